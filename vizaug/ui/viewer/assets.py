@@ -20,7 +20,9 @@ from vizaug.ui.viewer.panels import HeatMap, Panel, Points, Shape
 
 _JPEG_QUALITY = 85
 _HEAT_SIDE = 512
+# Inflating waits its turn behind Streamlit's own drawing, so small blobs go as they are.
 _PLAIN_RUNS = 8192
+_PLAIN_HEAT_BYTES = 160_000
 _DETAIL_BYTES = 4 << 20
 _DETAIL_SIDE = 768
 _BLEND_BYTES = 4 << 20
@@ -76,7 +78,6 @@ def _blend(sample: Sample, size: tuple[int, ...]) -> Asset | None:
 
 
 def _run_blobs(places: NDArray[Any], lengths: NDArray[Any]) -> dict[str, bytes]:
-    """Inflating waits its turn behind Streamlit's own drawing, so the usual few runs go as they are."""
     if len(places) <= _PLAIN_RUNS and max(places.max(), lengths.max()) < 2**16:
         return {"shortRuns": np.concatenate([places, lengths]).astype("<u2").tobytes()}
     return {"runs": _deflate(np.concatenate([places, lengths]).astype("<u4"))}
@@ -97,7 +98,10 @@ def heat_asset(heat: HeatMap) -> Asset:
     low, high = heat.range or (min(finite.min(initial=0), 0), finite.max(initial=0))
     size = preview_size(values.shape, _HEAT_SIDE)
     facts = {"height": size[0], "width": size[1], "range": (float(low), float(high)), "colours": HEAT}
-    return Asset(facts | {"dtype": "float32"}, {"values": _deflate(shrink_nearest(values, size))})
+    shown = shrink_nearest(values, size)
+    is_small = shown.nbytes <= _PLAIN_HEAT_BYTES
+    blobs = {"plainValues": shown.tobytes()} if is_small else {"values": _deflate(shown)}
+    return Asset(facts | {"dtype": "float32"}, blobs)
 
 
 def objects_asset(sample: Sample) -> Asset:

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import streamlit as st
+from numpy.typing import NDArray
 from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.render import ClassShare
-from vizaug.render.display import preview_size, shrink_nearest
+from vizaug.render.display import Display, preview_size, shrink_nearest
 from vizaug.ui.controls import display_controls
 from vizaug.ui.pages.patches.coverage import Census, Floats, Footprints
 from vizaug.ui.pages.patches.crop_settings import KINDS, SIDES, crop_controls, sampler_of
 from vizaug.ui.pages.patches.download import download_button
 from vizaug.ui.pages.patches.samplers import Sampler
 from vizaug.ui.pages.patches.wording import note, percent, plural
+from vizaug.ui.text import escape
 from vizaug.ui.viewer import HeatMap, Panel, Plot, Series, Shape, gallery, plots, viewer
 from vizaug.ui.workspace import Workspace
 
@@ -34,21 +37,26 @@ class _Effort:
     seconds: float
 
 
-_AT_REST, _MOVING = _Effort(10**9, 8_000_000, 3), _Effort(300, 100_000, 0.03)
+_AT_REST, _MOVING = _Effort(10**9, 8_000_000, 3), _Effort(200, 39_000, 0.03)
 
 
 @dataclass(frozen=True, eq=False)
 class _Result:
     """What one sampler sees. `heat` is each pixel's share of the patches, in percent."""
 
+    sample: Sample
     sampler: Sampler
     footprints: Footprints
-    heat: HeatMap
+    heat: NDArray[np.float32]
     unseen: float
     stride: int
     class_shares: dict[int, float]
     empty_share: float | None
-    patches: list[Sample]
+
+    @cached_property
+    def patches(self) -> list[Sample]:
+        """The first few. They are cut once the heat maps are on their way to the browser."""
+        return [self.sampler.patch(self.sample, index) for index in range(min(len(self.footprints), _SHOWN))]
 
 
 def crops_view(
@@ -60,28 +68,28 @@ def crops_view(
         display = display_controls(sample)
     values, moving = strip.values, strip.moving
     results: dict[str, _Result] = {}
-    panels = []
+    problems: dict[str, str] = {}
     for side in SIDES:
-        title = f"{side}: {KINDS[values[side]]}"
         try:
             sampler = sampler_of(side, values, sample.size, classes, workspace.recipe)
             results[side] = _result(workspace, side, sample, sampler, values["draws"], moving)
-            panels.append(_heat_panel(title, side, sample, results[side]))
         except InputError as error:
-            panels.append(Panel(title, message=str(error)))
+            problems[side] = str(error)
+    peak = max((float(result.heat.max()) for result in results.values()), default=0)
+    titles = {side: f"{side}: {KINDS[values[side]]}" for side in SIDES}
+    panels = [
+        _heat_panel(title, side, results[side], peak)
+        if side in results
+        else Panel(title, message=problems[side])
+        for side, title in titles.items()
+    ]
     viewer(panels, key="coverage", moving=moving, display=display)
 
     for side, column in zip(SIDES, st.columns(len(SIDES)), strict=True):
         if (result := results.get(side)) is not None:
             with column:
                 _summary(side, sample, result)
-                patches = [
-                    Panel(f"{side} {number}", patch, objects=False, group=f"{side} {number}")
-                    for number, patch in enumerate(result.patches, start=1)
-                ]
-                gallery(
-                    patches, key=f"crops-{side}", moving=moving, columns=_SHOWN, height=78, display=display
-                )
+                _first_patches(side, result, moving, display)
     if classes:
         plots([_shares_plot(classes, results)], key="class-shares", moving=moving, height=180)
     else:
@@ -101,31 +109,31 @@ def _result(
         footprints = sampler.footprints(sample, min(draws, effort.draws), effort.seconds)
         seen = census.of(footprints)
         heat = shrink_nearest(seen.seen, preview_size(census.size, _HEAT_SIDE)) * np.float32(100 / seen.count)
-        shown = range(min(seen.count, _SHOWN))
         known[effort] = _Result(
+            sample,
             sampler,
             footprints,
-            HeatMap(heat, "% of patches"),
+            heat,
             1 - np.count_nonzero(seen.seen) / seen.seen.size,
             census.stride,
             seen.class_shares,
             seen.empty_share,
-            [sampler.patch(sample, index) for index in shown],
         )
     return known[effort]
 
 
-def _heat_panel(title: str, side: str, sample: Sample, result: _Result) -> Panel:
+def _heat_panel(title: str, side: str, result: _Result, scale_end: float) -> Panel:
     shapes = [
         Shape(_corners(footprint), label=str(number), group=f"{side} {number}")
         for number, footprint in enumerate(result.footprints[:_SHOWN], start=1)
         if len(footprint)
     ]
     counted = "" if result.stride == 1 else f" (one pixel in {result.stride**2} is counted)"
-    patches, peak = plural(len(result.footprints), "patch"), percent(float(result.heat.values.max()) / 100)
+    patches, peak = plural(len(result.footprints), "patch"), percent(float(result.heat.max()) / 100)
     caption = f"How often each pixel is seen: in up to {peak} of {patches}{counted}"
+    heat = HeatMap(result.heat, "% of patches", (0, scale_end))
     return Panel(
-        title, sample, caption=caption, shapes=shapes, objects=False, heat=result.heat, max_side=1024
+        title, result.sample, caption=caption, shapes=shapes, objects=False, heat=heat, max_side=1024
     )
 
 
@@ -140,6 +148,18 @@ def _summary(side: str, sample: Sample, result: _Result) -> None:
         download_button(
             f"{plural(count, 'patch')}, CSV", sample.name, side, lambda: _with_facts(sample, result, count)
         )
+
+
+def _first_patches(side: str, result: _Result, moving: bool, display: Display) -> None:
+    try:
+        patches = [
+            Panel(f"{side} {number}", patch, objects=False, group=f"{side} {number}")
+            for number, patch in enumerate(result.patches, start=1)
+        ]
+    except InputError as error:  # a step of the recipe that only changes values
+        st.warning(escape(str(error)))
+    else:
+        gallery(patches, key=f"crops-{side}", moving=moving, columns=_SHOWN, height=78, display=display)
 
 
 def _shares_plot(classes: Sequence[ClassShare], results: Mapping[str, _Result]) -> Plot:

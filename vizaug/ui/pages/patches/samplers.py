@@ -1,6 +1,7 @@
 """The samplers that the Crops view compares: where each one's patches lie, and the patches themselves."""
 
 import time
+import weakref
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,12 +14,13 @@ from vizaug.core.seeds import Dice
 from vizaug.patches.classes import ClassPixels
 from vizaug.patches.tensorflow import stateless_offsets
 from vizaug.pipeline.calls import lanes_of_samples
-from vizaug.pipeline.lane import Lane
 from vizaug.pipeline.trace import Drawn, Tracer
 from vizaug.pipeline.transform import Geometric, Pixelwise
 from vizaug.ui.pages.patches.coverage import Floats, Footprints
 
 _MOST_GRID_PATCHES = 1_000_000
+# A mask is counted once, not for every draw or every move of a slider.
+_COUNTED: weakref.WeakKeyDictionary[Sample, ClassPixels] = weakref.WeakKeyDictionary()
 
 
 class Sampler(Protocol):
@@ -37,9 +39,8 @@ class CropStep:
     seed: int
 
     def footprints(self, sample: Sample, count: int, seconds: float) -> Floats:
-        (scene,) = lanes_of_samples([sample], self.seed, 0)
         boxes = []
-        for drawn in self._draws(scene, count):
+        for drawn in self._draws(sample, count):
             move = self.step.moves(drawn, sample.size)[0]
             assert move.axes is not None
             (_, _, left), (_, _, top) = move.axes
@@ -49,11 +50,12 @@ class CropStep:
     def patch(self, sample: Sample, index: int) -> Sample:
         return self.step(sample, seed=self.seed, index=index)
 
-    def _draws(self, scene: Lane, count: int) -> list[Drawn]:
+    def _draws(self, sample: Sample, count: int) -> list[Drawn]:
         dice = (Dice(self.seed, index, f"{type(self.step).__name__}-1") for index in range(count))
-        if isinstance(self.step, va.RandomClassCrop):  # counts the mask once, not for every draw
-            pixels = ClassPixels(scene.sample())
+        if isinstance(self.step, va.RandomClassCrop):
+            pixels = _COUNTED.get(sample) or _COUNTED.setdefault(sample, ClassPixels(sample))
             return [self.step._draw_among(own, pixels) for own in dice]
+        (scene,) = lanes_of_samples([sample], self.seed, 0)
         return [self.step.draw(own, scene) for own in dice]
 
 

@@ -42,11 +42,12 @@ async function attachAssets(header, held) {
   return header;
 }
 
-async function decodeAsset(facts, { image, runs, shortRuns, values, ids }) {
+async function decodeAsset(facts, { image, runs, shortRuns, values, plainValues, ids }) {
   const asset = { ...facts };
   if (image) asset.image = await decodeImage(image, facts);
   if (shortRuns) asset.places = expandRuns(new Uint16Array(shortRuns.slice().buffer), facts);
   if (runs) asset.places = expandRuns(new Uint32Array(await inflate(runs)), facts);
+  if (plainValues) asset.values = new ARRAY_TYPES[facts.dtype](plainValues.slice().buffer);
   if (values) asset.values = new ARRAY_TYPES[facts.dtype](await inflate(values));
   if (ids) asset.ids = new Float64Array(await inflate(ids));
   return asset;
