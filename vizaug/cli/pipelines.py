@@ -49,6 +49,13 @@ def open_pipeline(options: argparse.Namespace) -> "StoredRecipe | None":
     return StoredRecipe(pipeline, frozenset())
 
 
+def give_pipeline(options: argparse.Namespace) -> None:
+    """Hands the app what its visitors start on."""
+    from vizaug.ui import given
+
+    given.recipe = open_pipeline(options)
+
+
 def named_object(reference: str) -> object:
     """What FILE.py:NAME names, or what it returns if it is a function that takes nothing."""
     from vizaug.plugins import load_plugin

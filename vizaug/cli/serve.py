@@ -6,8 +6,7 @@ from streamlit.web import cli as streamlit_cli
 
 from vizaug.core.paths import APP_DIR
 from vizaug.io.datasets import Dataset
-from vizaug.recipes.files import StoredRecipe
-from vizaug.ui import devices, given, sources
+from vizaug.ui import devices, sources
 from vizaug.ui.text import counted
 from vizaug.ui.uploads import upload_limit_mib
 
@@ -18,12 +17,10 @@ def serve(
     device: str | None,
     path: str | None,
     data: Dataset | None,
-    recipe: StoredRecipe | None,
 ) -> None:
     """Serves until interrupted. Flags outrank the user's own Streamlit settings and environment."""
     if device is not None:
         devices.prefer(device)
-    given.recipe = recipe
     if path is not None and data is not None:
         # Visitors see the folder's name, and not where it lies.
         sources.give(Path(path).expanduser().resolve().name or path, data)

@@ -1,0 +1,51 @@
+"""`vizaug [DATA]`: the arguments of the app."""
+
+import argparse
+
+from vizaug.cli.data import add_data_arguments, open_data
+from vizaug.cli.pipelines import add_pipeline_arguments, give_pipeline
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="vizaug",
+        description="See, tune and debug data augmentation in your browser.",
+        epilog="Other commands, each with its own --help: vizaug apply, vizaug audit",
+    )
+    add_data_arguments(parser, required=False)
+    parser.add_argument(
+        "--port",
+        type=_port,
+        metavar="N",
+        help="the port to listen on (default: the first free one from 8501)",
+    )
+    parser.add_argument(
+        "--host",
+        type=_host,
+        default="127.0.0.1",
+        metavar="H",
+        help="the address to listen on (default: %(default)s, this machine only). The app has no login",
+    )
+    add_pipeline_arguments(parser, required=False, device_help="the best one")
+    parser.set_defaults(run=_serve)
+    return parser
+
+
+def _serve(options: argparse.Namespace) -> None:
+    from vizaug.cli.serve import serve
+
+    data = open_data(options)
+    give_pipeline(options)
+    serve(options.host, options.port, options.device, options.data, data)
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 65535):
+        raise argparse.ArgumentTypeError(f"must be a number from 1 to 65535, not {text!r}")
+    return int(text)
+
+
+def _host(text: str) -> str:
+    if not text.strip():  # to Streamlit, no address means every interface
+        raise argparse.ArgumentTypeError("must name an address, such as 127.0.0.1")
+    return text
