@@ -1,0 +1,46 @@
+"""The data before and after a pipeline, over all draws."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class ClassShare(NamedTuple):
+    name: str
+    before: float  # of the mask's pixels, as a mean over draws
+    after: float
+
+
+class SizeBand(NamedTuple):
+    """Objects of about one size in the source, counted once for each draw."""
+
+    label: str  # such as "8–16 px", of the square with the same area
+    seen: int
+    lost: int
+
+
+class Histogram(NamedTuple):
+    edges: Tensor  # (bins + 1,), in the image's own values
+    shares: Tensor  # (channels, bins); each row sums to 1
+
+
+class WorstDraw(NamedTuple):
+    sample_index: int
+    sample_name: str
+    seed: int
+    why: str
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Each field is empty or None where the data cannot show it."""
+
+    classes: Mapping[int, ClassShare] = field(default_factory=dict)
+    objects: tuple[SizeBand, ...] = ()
+    padding: float | None = None  # the mean share of the output that shows no source
+    values_before: Histogram | None = None
+    values_after: Histogram | None = None
+    coverage: Tensor | None = None  # (rows, columns) over the source: the share of draws that show each cell
+    worst: tuple[WorstDraw, ...] = ()
