@@ -126,6 +126,11 @@ class Recipe:
             path.rpartition("/")[0], lambda steps: [new if step is old else step for step in steps]
         )
 
+    def rebuilt(self, change: Callable[[va.Compose], va.Compose]) -> Self:
+        """With a change that is made to all its steps as a pipeline. Those that are off stay off."""
+        new = self.from_stored(StoredRecipe(change(self.stored().pipeline), self.off))
+        return dataclasses.replace(new, off=self.off.intersection(new.paths))
+
     def with_mask_fill(self, mask_fill: int | None) -> Self:
         return dataclasses.replace(self, mask_fill=va.Compose([], mask_fill=mask_fill).mask_fill)
 
