@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
@@ -132,6 +133,12 @@ def canvas_pixels(canvas: Locator) -> np.ndarray:
     """What a canvas holds, as (H, W, 3) uint8."""
     encoded = canvas.evaluate("canvas => canvas.toDataURL()").partition(",")[2]
     return np.array(Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB"))
+
+
+def server_process(address: str) -> psutil.Process:
+    """The process that `serve` started for this address."""
+    port = address.rpartition(":")[2]
+    return next(child for child in psutil.Process().children() if port in child.cmdline())
 
 
 def _free_port() -> int:

@@ -17,6 +17,7 @@ def launched(monkeypatch):
     """The arguments that reach Streamlit."""
     calls = []
     monkeypatch.setattr(serve.streamlit_cli, "main", lambda arguments, **_: calls.extend(arguments))
+    monkeypatch.setattr(serve, "prepare_process", lambda: None)
     monkeypatch.setattr(devices, "_preferred", None)
     monkeypatch.setattr(sources, "_given", None)
     return calls

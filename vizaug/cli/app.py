@@ -22,9 +22,13 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--host",
         type=_host,
-        default="127.0.0.1",
         metavar="H",
-        help="the address to listen on (default: %(default)s, this machine only). The app has no login",
+        help="the address to listen on (default: 127.0.0.1, this machine only). The app has no login",
+    )
+    parser.add_argument(
+        "--classroom",
+        action="store_true",
+        help="listen on the local network, print the address to hand out, and give each visitor small limits",
     )
     add_pipeline_arguments(parser, required=False, device_help="the best one")
     parser.set_defaults(run=_serve)
@@ -36,7 +40,8 @@ def _serve(options: argparse.Namespace) -> None:
 
     data = open_data(options)
     give_pipeline(options)
-    serve(options.host, options.port, options.device, options.data, data)
+    host = options.host or ("0.0.0.0" if options.classroom else "127.0.0.1")
+    serve(host, options.port, options.device, options.data, data, options.classroom)
 
 
 def _port(text: str) -> int:

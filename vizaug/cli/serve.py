@@ -1,12 +1,16 @@
 """Starts the app in this process."""
 
+import os
 from pathlib import Path
 
 from streamlit.web import cli as streamlit_cli
 
+from vizaug.cli.network import free_port, invitation
+from vizaug.core import limits
 from vizaug.core.paths import APP_DIR
 from vizaug.io.datasets import Dataset
 from vizaug.ui import devices, sources
+from vizaug.ui.housekeeping import prepare_process
 from vizaug.ui.text import counted
 from vizaug.ui.uploads import upload_limit_mib
 
@@ -17,8 +21,13 @@ def serve(
     device: str | None,
     path: str | None,
     data: Dataset | None,
+    classroom: bool,
 ) -> None:
     """Serves until interrupted. Flags outrank the user's own Streamlit settings and environment."""
+    if classroom:
+        limits.use_classroom_limits()
+    for limit in limits.CLASSROOM:
+        limit.check(0, "Nothing")  # a mistyped setting shows here, and not to the first visitor
     if device is not None:
         devices.prefer(device)
     if path is not None and data is not None:
@@ -32,6 +41,11 @@ def serve(
         "--browser.gatherUsageStats=false",
         f"--server.maxUploadSize={upload_limit_mib()}",
     ]
+    prepare_process()
+    if classroom:
+        port = port or free_port(host)
+        flags += ["--server.headless=true", "--logger.hideWelcomeMessage=true"]
+        print(invitation(host, port, os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH", "")), flush=True)
     if port is not None:
         flags.append(f"--server.port={port}")
     streamlit_cli.main(["run", str(APP_DIR / "app.py"), *flags], prog_name="streamlit")

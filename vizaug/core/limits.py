@@ -9,12 +9,19 @@ from vizaug.core.errors import InputError, format_size
 
 @dataclass(frozen=True)
 class Limit:
-    """A ceiling. `default` and the environment variable count in `unit`s, each of `scale` things."""
+    """A ceiling. `default` and the environment variable count in `unit`s, each of `scale` things.
+
+    With a `default` of 0 there is none until the variable sets one.
+    """
 
     variable: str
     default: float
     unit: str
     scale: int
+
+    @property
+    def is_set(self) -> bool:
+        return self.value > 0
 
     @property
     def value(self) -> int:
@@ -28,7 +35,7 @@ class Limit:
             amount = math.nan
         if not 0 < amount < math.inf:
             raise InputError(f"{self.variable} must be a positive number of {self.unit}, not {setting!r}.")
-        return int(amount)
+        return max(int(amount), 1)
 
     def check(self, amount: int, what: str) -> None:
         ceiling = self.value
@@ -47,6 +54,28 @@ UPLOAD_BYTES = Limit("VIZAUG_MAX_UPLOAD_MB", 1000, "MB", 10**6)
 PICTURE_PIXELS = Limit("VIZAUG_MAX_MEGAPIXELS", 250, "megapixels", 10**6)
 ARRAY_BYTES = Limit("VIZAUG_MAX_ARRAY_GIB", 2, "GiB", 2**30)
 ZIP_ENTRIES = Limit("VIZAUG_MAX_ZIP_ENTRIES", 500_000, "entries", 1)
+# For each visitor of the app.
+KEPT_UPLOAD_BYTES = Limit("VIZAUG_MAX_KEPT_UPLOADS_MB", 4000, "MB", 10**6)
+CACHE_BYTES = Limit("VIZAUG_CACHE_MB", 256, "MB", 10**6)
+SHRUNK_PIXELS = Limit("VIZAUG_SHRINK_TO_MEGAPIXELS", 0, "megapixels", 10**6)
+RUN_MILLISECONDS = Limit("VIZAUG_MAX_RUN_SECONDS", 0, "seconds", 1000)
+
+CLASSROOM = {
+    UPLOAD_BYTES: 50,
+    PICTURE_PIXELS: 35,
+    ARRAY_BYTES: 0.1,
+    ZIP_ENTRIES: 5000,
+    KEPT_UPLOAD_BYTES: 100,
+    CACHE_BYTES: 24,
+    SHRUNK_PIXELS: 1,
+    RUN_MILLISECONDS: 2,
+}
+
+
+def use_classroom_limits() -> None:
+    """Makes the limits small, except those that the environment sets."""
+    for limit, amount in CLASSROOM.items():
+        os.environ[limit.variable] = os.environ.get(limit.variable) or str(amount)
 
 
 def check_allocation(nbytes: int, what: str) -> None:

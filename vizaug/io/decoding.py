@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from vizaug.core.errors import InputError
 from vizaug.io.raster import Raster
+from vizaug.io.reuse import reusing
 from vizaug.io.source import File, file_path, naming, open_file
 
 # A format's first bytes, and the module under `formats` that has its read_<format>.
@@ -36,6 +37,7 @@ _LOOKALIKES = {
 }
 
 
+@reusing
 def read_raster(file: File) -> Raster:
     with naming(file_path(file)), open_file(file) as stream:
         name = picture_format(stream)

@@ -33,6 +33,7 @@ class Loaded:
         warnings: Signs that the sample is wrong as it stands.
         mask_affine: The mask's own affine, only where it differs from `sample.affine`.
         is_oriented: `sample.affine` says where right, anterior and superior are, and not just the spacing.
+        shrinking: Says so if the sample is smaller than its files.
     """
 
     sample: Sample
@@ -41,6 +42,7 @@ class Loaded:
     warnings: tuple[str, ...] = ()
     mask_affine: Tensor | None = None
     is_oriented: bool = False
+    shrinking: str = ""
 
     def noting(self, *notes: str) -> "Loaded":
         """With further notes, of which the doubts are warnings too."""

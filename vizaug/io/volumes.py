@@ -12,6 +12,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.io.decoding import decoding, picture_format
 from vizaug.io.raster import Volume, row_major
+from vizaug.io.reuse import reusing
 from vizaug.io.source import File, file_path, naming, open_file
 
 _NIFTI = re.compile(rb"\x1f\x8b|.{344}n\+1\0|.{4}n\+2\0", re.DOTALL)
@@ -36,6 +37,7 @@ def read_volume(path: File) -> Tensor:
     return volume_tensor(read_stored_volume(path))
 
 
+@reusing
 def read_stored_volume(file: File) -> Volume:
     with naming(file_path(file)), open_file(file) as stream:
         name = _format(stream)

@@ -6,8 +6,8 @@ import streamlit as st
 
 from vizaug.io.datasets import LABELS_FILE_NAME, Labels
 from vizaug.io.masks.scheme import Kind
-from vizaug.io.source import MemoryFile
 from vizaug.ui.corrections import corrected, label_rows
+from vizaug.ui.hosting import taken
 from vizaug.ui.progress import progress_bar
 from vizaug.ui.shelf import Shelf
 from vizaug.ui.text import counted, escape, failures_as_messages, plain
@@ -82,12 +82,12 @@ def _labels_tab(shelf: Shelf) -> None:
         help="The table as a file for `--labels` and `open_dataset(labels=)`.",
     )
     # A new key forgets a file once it is taken, so it cannot override a later correction.
-    taken = st.session_state.setdefault("labels-taken", 0)
+    count = st.session_state.setdefault("labels-taken", 0)
     with buttons.container(key="labels-uploader"):
-        file = st.file_uploader(":material/upload: Upload a labels file", key=f"upload-labels-{taken}")
+        file = st.file_uploader(":material/upload: Upload a labels file", key=f"upload-labels-{count}")
     if file is not None:
         st.session_state["labels-taken"] += 1
-        shelf.correct(MemoryFile(file.name, file.getvalue()))
+        shelf.correct(*taken(file))
     elif apply or undo:
         shelf.correct(corrected(labels, edited) if apply else None)
     else:

@@ -4,13 +4,16 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from vizaug.core.errors import InputError
+from vizaug.core.limits import KEPT_UPLOAD_BYTES
 from vizaug.io.masks.stored import listing
 from vizaug.io.source import MemoryFile
 from vizaug.ui.browsing import browser
 from vizaug.ui.callbacks import with_value
 from vizaug.ui.data_dialog import data_dialog, reading
+from vizaug.ui.hosting import taken
 from vizaug.ui.shelf import Shelf
-from vizaug.ui.text import counted, escape, failures_as_messages, plain
+from vizaug.ui.text import counted, escape, explain, failures_as_messages, plain
 from vizaug.ui.uploads import upload_limit_mib
 from vizaug.ui.workspace import Workspace
 
@@ -31,8 +34,8 @@ def data_picker(workspace: Workspace, opens_on: str = "astronaut", volumes: bool
     with st.container(key="picker", gap="xsmall"):
         _chooser(shelf)
         with st.container(key="uploaders", horizontal=True, wrap=False, gap="xsmall"):
-            _uploader("pictures", "Upload files or zip", shelf.add_pictures)
-            _uploader("masks", "Upload labels", shelf.add_masks)
+            _uploader(shelf, "pictures", "Upload files or zip", shelf.add_pictures)
+            _uploader(shelf, "masks", "Upload labels", shelf.add_masks)
         if len(shelf.data) > 1:
             with failures_as_messages():
                 browser(workspace)
@@ -73,15 +76,18 @@ def _told_apart(titles: dict[str, str]) -> dict[str, str]:
     return dict(reversed(unique.items()))
 
 
-def _uploader(kind: str, title: str, add: Callable[[list[MemoryFile]], None]) -> None:
+def _uploader(shelf: Shelf, kind: str, title: str, add: Callable[[list[MemoryFile]], None]) -> None:
     # The shelf takes the files. A new key then empties the widget, as a page switch would anyway.
     counter = f"{kind}-taken"
     key = f"upload-{kind}-{st.session_state.setdefault(counter, 0)}"
 
     def take() -> None:
         if files := st.session_state.get(key):
-            add([MemoryFile(file.name, file.getvalue()) for file in files])
             st.session_state[counter] += 1
+            try:
+                add(taken(*files))
+            except InputError as error:
+                shelf.problems = [explain(error)]
 
     st.file_uploader(
         f":material/upload: {title}",
@@ -108,6 +114,13 @@ def _notes(shelf: Shelf) -> None:
     if shelf.waiting:
         waiting = f"Waiting for a picture with a matching name: {listing(shelf.waiting, 3)}"
         _notice("waiting", st.info, [waiting], shelf.waiting.clear)
+    if shelf.closed:
+        closed = (
+            f"Closed to make room: {listing(shelf.closed[::-1], 3)}. This server keeps "
+            f"{KEPT_UPLOAD_BYTES.value / 10**6:,g} MB of your uploads. Upload a file again to go back to it."
+        )
+        _notice("closed", st.warning, [closed], shelf.closed.clear)
+    _notice("shrunk", st.info, [loaded.shrinking] if loaded.shrinking else [])
     _notice("warnings", st.warning, [plain(warning) for warning in loaded.warnings])
     _notice("problems", st.error, shelf.problems, shelf.problems.clear)
 

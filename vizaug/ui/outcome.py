@@ -7,6 +7,7 @@ from vizaug.core.errors import StepError
 from vizaug.core.sample import Sample
 from vizaug.pipeline import nesting
 from vizaug.pipeline.trace import Run, StepTrace
+from vizaug.ui.effort import time_limit
 from vizaug.ui.recipe import WHOLE_RECIPE, Recipe, owners_of
 from vizaug.ui.text import label, plain
 
@@ -33,7 +34,8 @@ def attempt(recipe: Recipe, sample: Sample, seed: int, keep_steps: bool = False)
     while True:  # a shorter pipeline may in turn fail at an earlier step
         pipeline = recipe.pipeline(before=failure.key if failure else None)
         try:
-            run = pipeline.run(sample, seed=seed, keep_steps=keep_steps, partners=recipe.partners)
+            with time_limit():
+                run = pipeline.run(sample, seed=seed, keep_steps=keep_steps, partners=recipe.partners)
             return Outcome(run, failure, culprit)
         except StepError as error:
             failure = StepError(error.key.partition("/")[0], plain(error.reason))

@@ -5,6 +5,7 @@ import time
 import streamlit as st
 
 from vizaug.io.datasets.settling import Progress
+from vizaug.ui.effort import renew_time_limit
 
 _PAUSE_S = 0.1
 
@@ -15,6 +16,7 @@ def progress_bar(things: str) -> Progress:
 
     def report(done: int, total: int) -> None:
         nonlocal shown_at
+        renew_time_limit()
         if done >= total:
             bar.empty()
         elif time.monotonic() - shown_at > _PAUSE_S:

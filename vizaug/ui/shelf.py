@@ -4,20 +4,24 @@ import bisect
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from vizaug.core.errors import InputError
+from vizaug.core.limits import KEPT_UPLOAD_BYTES
 from vizaug.core.sample import Sample
 from vizaug.io.bundled import bundled_samples
 from vizaug.io.datasets import Dataset, Labels
 from vizaug.io.datasets.settling import Progress
 from vizaug.io.loading import Loaded
 from vizaug.io.masks.stored import listing
+from vizaug.io.reuse import decoding_once
 from vizaug.io.scenes import read_any_mask
 from vizaug.io.source import File, MemoryFile
+from vizaug.io.spool import SpooledFile, spooled
 from vizaug.labels.clusters import cluster_mask
 from vizaug.ui import uploads
+from vizaug.ui.effort import turn_to_decode
 from vizaug.ui.sources import Source, bundled_source, first_readable, given_source
 from vizaug.ui.text import explain, plain
 
@@ -37,18 +41,20 @@ class _Opened:
 
 
 class Shelf:
-    """Each upload is a data set, kept as its files' bytes. Only the open sample is held decoded.
+    """Each upload is a data set, kept in a temporary file. Only the open sample is held decoded.
 
     Attributes:
         stand_in: Whether a picture without a mask gets one made by colour clustering.
         problems: What went wrong in the last thing that the user did. Each names its file.
+        closed: The titles of the uploads that were closed to make room, until the user has seen them.
         waiting: Uploaded labels that have no picture yet, by name.
     """
 
     def __init__(self) -> None:
         self.stand_in = False
         self.problems: list[str] = []
-        self.waiting: dict[str, MemoryFile] = {}
+        self.closed: list[str] = []
+        self.waiting: dict[str, SpooledFile] = {}
         self._bundled = bundled_samples()
         self._sources: dict[str, Source] = {}
         self._numbers = itertools.count(1)
@@ -94,6 +100,10 @@ class Shelf:
 
     def sample(self) -> Sample:
         return self._current().with_stand_in if self.shows_stand_in() else self.loaded().sample
+
+    def decoded(self) -> object:
+        """Whatever is held decoded now. Nothing is read for it."""
+        return self._opened
 
     def lacks_mask(self) -> bool:
         return self.loaded().sample.mask is None
@@ -145,7 +155,7 @@ class Shelf:
     def close(self) -> None:
         """Forgets the open upload."""
         if self.source.files:
-            del self._sources[self._chosen.pop(self._volumes)]
+            self._forget(self.open_id)
 
     def correct(self, labels: Labels | File | None) -> None:
         """Reads the open data under other labels; with None, under those that it opened with.
@@ -169,11 +179,12 @@ class Shelf:
 
     def add_pictures(self, files: Sequence[MemoryFile]) -> None:
         """Opens files or zips as a new data set. Labels that came earlier join it."""
-        if uploads.are_labels_for(files, self._uploads().values()):
-            self.add_masks(files)
-            return
-        with self._attempt(listing((file.name for file in files), 3)):
-            source = uploads.open_upload(files)
+        with self._taking(files):
+            kept = self._admitted(files)
+            if uploads.are_labels_for(kept, self._uploads().values()):
+                self._add_labels(kept)
+                return
+            source = uploads.open_upload(kept)
             self._show(f"upload {next(self._numbers)}", source)
             # A first picture and the one mask that was waiting belong together, whatever their names.
             is_lone = len(self._uploads()) == len(source.found) == len(self.waiting) == 1
@@ -181,7 +192,37 @@ class Shelf:
 
     def add_masks(self, files: Sequence[MemoryFile]) -> None:
         """Masks find their pictures by name. Other labels, and a lone mask of any name, join the open one."""
-        self.problems = []
+        with self._taking(files):
+            self._add_labels(self._admitted(files, beside=self.open_id))
+
+    @contextlib.contextmanager
+    def _taking(self, files: Sequence[MemoryFile]) -> Iterator[None]:
+        """Older uploads make room only afterwards, so a file that cannot be read costs nothing."""
+        with self._attempt(listing((file.name for file in files), 3)), turn_to_decode(), decoding_once():
+            yield
+            for id_, source in self._uploads().items():
+                is_over = self._kept_bytes(self._uploads()) > KEPT_UPLOAD_BYTES.value
+                if is_over and source.corrected is None and id_ != self._latest:
+                    self.closed.append(source.title)
+                    self._forget(id_)
+
+    def _admitted(self, files: Sequence[MemoryFile], beside: str = "") -> list[SpooledFile]:
+        """Refuses what would not fit even beside only the uploads that must stay."""
+        staying = [id_ for id_, each in self._uploads().items() if each.corrected or id_ == beside]
+        held, name = self._kept_bytes(staying), listing((file.name for file in files), 3)
+        what = "With the uploads that you have corrected or are labelling, it" if held else "The upload"
+        KEPT_UPLOAD_BYTES.check(held + sum(len(file.data) for file in files), f"{name}: {what}")
+        return spooled(files)
+
+    def _kept_bytes(self, ids: Iterable[str]) -> int:
+        held = [self.waiting, *(self._sources[id_].files for id_ in ids)]
+        return sum(uploads.size_of(files.values()) for files in held)
+
+    def _forget(self, id_: str) -> None:
+        del self._sources[id_]
+        self._chosen = {kind: chosen for kind, chosen in self._chosen.items() if chosen != id_}
+
+    def _add_labels(self, files: Sequence[SpooledFile]) -> None:
         masks = [file for file in files if uploads.is_one_mask(file)]
         # Joining reads a mask anyway, so only those that may have to wait are read here.
         paired = {
@@ -194,7 +235,7 @@ class Shelf:
                 self.waiting[file.name] = file
         self._join_waiting(self.open_id, lone=files[0] if len(files) == 1 else None)
 
-    def _join_waiting(self, first: str | None, lone: MemoryFile | None = None) -> None:
+    def _join_waiting(self, first: str | None, lone: SpooledFile | None = None) -> None:
         for id_ in sorted(self._uploads(), key=lambda id_: id_ == first)[::-1]:
             files = self.waiting.values()
             masks = uploads.partners(
@@ -204,7 +245,7 @@ class Shelf:
         if lone is not None and lone.name in self.waiting and first in self._uploads():
             self._join(first, {self._sources[first].index: lone}, [])
 
-    def _join(self, id_: str, masks: dict[int, MemoryFile], others: list[MemoryFile]) -> None:
+    def _join(self, id_: str, masks: dict[int, SpooledFile], others: list[SpooledFile]) -> None:
         source, fitting = self._sources[id_], {}
         for file in [*masks.values(), *others]:
             del self.waiting[file.name]

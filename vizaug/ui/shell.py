@@ -1,25 +1,21 @@
 """What surrounds every page: navigation, the device selector and the page's style."""
 
-import functools
-import gc
-import importlib
-import os
 from pathlib import Path
 
 import streamlit as st
-import torch
 
 from vizaug.ui import devices
 from vizaug.ui.address import address_in_step
+from vizaug.ui.housekeeping import look_after, prepare_process
 from vizaug.ui.pages import all_pages
-from vizaug.ui.text import failures_as_messages
-from vizaug.ui.workspace import current_workspace
+from vizaug.ui.text import escape, failures_as_messages
+from vizaug.ui.workspace import Workspace, current_workspace
 
 _FOLDER = Path(__file__).parent
 
 
 def show_page() -> None:
-    _prepare_process()
+    prepare_process()
     # A Material icon here would be fetched from Google.
     st.set_page_config(page_title="vizaug", page_icon=str(_FOLDER / "icon.svg"), layout="wide")
     pages = [
@@ -31,32 +27,26 @@ def show_page() -> None:
     st.html(_FOLDER / "shell.css")
     st.html(_FOLDER / "data_picker.css")
     with failures_as_messages():
-        _device_selector()
-        with address_in_step(page.url_path):
+        workspace = current_workspace()
+        look_after(workspace)
+        _device_selector(workspace)
+        with workspace.showing_page(), address_in_step(page.url_path):
             page.run()
 
 
-def _device_selector() -> None:
-    workspace = current_workspace()
+def _device_selector(workspace: Workspace) -> None:
     labels = devices.available()
-    workspace.device = st.selectbox(
+    if full := devices.take_fallback():
+        notice = f"The memory of {full} ran out, so the CPU has taken over. Your data and recipe are kept."
+        st.toast(escape(notice), icon=":material/memory:", duration="infinite")
+    st.session_state.setdefault(devices.SELECTOR, devices.default())
+    device = st.selectbox(
         "Device",
         list(labels),
-        index=list(labels).index(devices.default()),
         format_func=labels.__getitem__,
-        key="device",
+        key=devices.SELECTOR,
         icon=":material/memory:",
         label_visibility="collapsed",
         filter_mode=None,
     )
-
-
-@functools.cache
-def _prepare_process() -> None:
-    # torch's threads wait for each other, so they stall badly when the browser takes a core from one.
-    torch.set_num_threads(max(min(torch.get_num_threads(), (os.cpu_count() or 1) // 2), 1))
-    # Streamlit collects garbage after every run, and walking torch's objects takes a quarter of a second.
-    importlib.import_module("pandas")  # Streamlit loads it with the first widget, too late to be frozen
-    all_pages()
-    gc.collect()
-    gc.freeze()
+    workspace.move_to(device)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from vizaug.core.errors import InputError
+from vizaug.core.limits import SHRUNK_PIXELS
 from vizaug.core.sample import Sample
 from vizaug.io.bundled import BundledSample
 from vizaug.io.datasets import Dataset, open_dataset
 from vizaug.io.loading import Loaded
-from vizaug.io.source import MemoryFile
+from vizaug.io.spool import SpooledFile
 
 _MOST_TRIES = 20
 
@@ -33,7 +34,7 @@ class Source:
     found: Dataset
     is_volume: bool
     bundled: BundledSample | None = None
-    files: Mapping[str, MemoryFile] = field(default_factory=dict)
+    files: Mapping[str, SpooledFile] = field(default_factory=dict)
     index: int = 0
     query: str = ""
     corrected: Dataset | None = None
@@ -77,8 +78,9 @@ def given_source() -> Source | None:
     return _given and replace(_given)
 
 
-def own_source(title: str, data: Dataset, files: Mapping[str, MemoryFile] | None = None) -> Source:
+def own_source(title: str, data: Dataset, files: Mapping[str, SpooledFile] | None = None) -> Source:
     """Starts on the first sample that can be read, which also tells pictures from volumes."""
+    data = data._shrinking(SHRUNK_PIXELS.value)
     index, loaded = first_readable(data.explained, range(len(data)))
     is_volume = len(loaded.sample.size) == 3
     return Source(title, data, is_volume, files=files or {}, index=index, read_ahead={index: loaded})

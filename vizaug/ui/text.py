@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import streamlit as st
 
 from vizaug.core.errors import InputError
+from vizaug.ui import devices
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit finds addresses, :emoji: and arrows in text after it has read the escapes.
@@ -47,6 +48,8 @@ def explain(error: Exception, name: str = "") -> str:
     if isinstance(error, InputError):
         return plain(str(error))
     subject = f"{name}: " if name else ""
+    if devices.is_out_of_memory(error):
+        return f"{subject}The GPU's memory ran out. Ask for a smaller size, or keep to the CPU."
     logging.getLogger("vizaug").error("Unexpected failure", exc_info=error)
     return (
         f"{subject}vizaug could not do this ({type(error).__name__}). Your data and recipe are kept; "
@@ -56,8 +59,13 @@ def explain(error: Exception, name: str = "") -> str:
 
 @contextlib.contextmanager
 def failures_as_messages() -> Iterator[None]:
-    """Shows an error in place of the rest of the block. Also works as a decorator."""
+    """Shows an error in place of the rest of the block. Also works as a decorator.
+
+    If a GPU's memory runs out, the page starts again on the CPU instead.
+    """
     try:
         yield
     except Exception as error:
+        if devices.is_out_of_memory(error):
+            devices.fall_back_to_cpu()
         st.error(escape(explain(error)), icon=":material/error:")

@@ -1,19 +1,27 @@
 """What one visitor has open. Every page shares it, and it outlives their widgets."""
 
-from collections.abc import Callable
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import streamlit as st
 
+from vizaug.core.limits import CACHE_BYTES
 from vizaug.core.sample import Sample
 from vizaug.io.loading import Loaded
-from vizaug.ui import devices, given
+from vizaug.ui import devices, given, memory
+from vizaug.ui.effort import time_limit
 from vizaug.ui.outcome import Outcome, attempt
 from vizaug.ui.recipe import OPENING_FILL, OPENING_SEED, Recipe, opening_recipe
 from vizaug.ui.shelf import Shelf
 
 T = TypeVar("T")
+
+_RUNS_FOR_A_VIEW = 3
+_IDLE_S = 120
 
 
 @dataclass
@@ -35,7 +43,9 @@ class Workspace:
     moving: bool = False
     last_message: str = ""
     refusals: dict[tuple[str | None, str | None], str] = field(default_factory=dict)
-    _remembered: dict[str, tuple[object, Any]] = field(default_factory=dict)
+    _remembered: dict[str, memory.Remembered] = field(default_factory=dict)
+    _shown_since: float = 0
+    _trimmed: tuple[float, float] = (0, 0)
 
     def sample(self) -> Sample:
         """The open picture on the chosen device. It stays the same object, so it is sent only once."""
@@ -66,12 +76,43 @@ class Workspace:
             self.recipe = self.recipe.with_mask_fill(next(free, OPENING_FILL))
 
     def remember(self, slot: str, inputs: object, compute: Callable[[], T]) -> T:
-        """`compute()`, unless the slot's last result came from equal `inputs`. A slot holds one result."""
-        if slot not in self._remembered or self._remembered[slot][0] != inputs:
+        """`compute()`, unless the slot's last result came from equal `inputs`. A slot holds one result.
+
+        A large result that is off screen may be dropped for the memory budget. A small one never is.
+        """
+        kept = self._remembered.get(slot)
+        if kept is None or kept.inputs != inputs:
+            kept = None
             self._remembered.pop(slot, None)  # frees the old result before the new one is made
-            self._remembered[slot] = (inputs, compute())
-        result: T = self._remembered[slot][1]
+            with time_limit(_RUNS_FOR_A_VIEW):
+                kept = self._remembered[slot] = memory.Remembered(inputs, compute())
+        kept.used_at = time.monotonic()
+        result: T = kept.result
         return result
+
+    @contextlib.contextmanager
+    def showing_page(self) -> Iterator[None]:
+        """Goes around a whole page's run. What it and its fragments remember is on screen."""
+        began = time.monotonic()
+        yield
+        self._shown_since = began
+
+    def trim(self, now: float) -> None:
+        """Holds what is remembered to the budget. What is on screen stays, unless the visitor is idle."""
+        slots = self._remembered.copy()
+        active_at = max((slot.used_at for slot in slots.values()), default=0)
+        keep_since = math.inf if now - active_at > _IDLE_S else self._shown_since
+        # Results grow after they are stored, so each state is weighed until it has rested.
+        if self._trimmed != (active_at, keep_since):
+            self._trimmed = (active_at, keep_since) if now - active_at > 1 else (0, 0)
+            open_sample = (self.shelf.decoded(), slots.get("sample"))
+            memory.trim(self._remembered, CACHE_BYTES.value, open_sample, keep_since)
+
+    def move_to(self, device: str) -> None:
+        """Lets go of the pictures on the device before."""
+        if device != self.device:
+            self.device, self.recipe = device, self.recipe.with_partners(())
+            memory.trim(self._remembered, 0, None, math.inf)
 
 
 def current_workspace() -> Workspace:

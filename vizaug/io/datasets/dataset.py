@@ -28,6 +28,7 @@ from vizaug.io.masks import StoredMask
 from vizaug.io.masks.scheme import Kind
 from vizaug.io.masks.stored import listing
 from vizaug.io.scenes import read_any_mask, read_scene
+from vizaug.io.shrinking import shrunk, shrunk_mask
 from vizaug.io.source import File
 from vizaug.io.thumbnails import read_thumbnail
 
@@ -63,6 +64,7 @@ class Dataset(Sequence[Sample]):
         self._met: set[Problem] = set()  # in reading entries, which depends on the labels
         self._notes = (*layout.notes, *settled.notes)
         self._warned = 0
+        self._most_pixels = 0  # larger pictures are shrunk to this, unless it is 0
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -165,7 +167,7 @@ class Dataset(Sequence[Sample]):
         with self._noting_problems(entry):
             loaded = self._reader.read(entry)
         self._met.update(Problem.of_doubt(entry.name, text) for text in loaded.warnings)
-        return loaded
+        return shrunk(loaded, self._most_pixels) if self._most_pixels else loaded
 
     def thumbnail(self, index: int, side: int = 128) -> Sample:
         """The picture alone, at most `side` pixels a side. Of a volume, its middle slice."""
@@ -188,9 +190,10 @@ class Dataset(Sequence[Sample]):
             return None
         with self._noting_problems(entry):
             try:
-                return read_any_mask(tree.file(entry.mask))
+                mask: StoredMask | None = read_any_mask(tree.file(entry.mask))
             except InputError:  # an array of a few slices is known for a volume only beside its image
-                return read_scene([tree.file(entry.name)], tree.file(entry.mask)).mask
+                mask = read_scene([tree.file(entry.name)], tree.file(entry.mask)).mask
+        return shrunk_mask(mask, self._most_pixels) if mask and self._most_pixels else mask
 
     def files(self, index: int) -> dict[str, list[File]]:
         """The entry's own files under "image", "mask" and "annotation", for `open_file` and the readers."""
@@ -257,7 +260,13 @@ class Dataset(Sequence[Sample]):
                 readable.append(index)
             report((total + index) // 2, total)
         report(total, total)
-        return other.subset(readable)
+        return other.subset(readable)._shrinking(self._most_pixels)
+
+    def _shrinking(self, most_pixels: int) -> Self:
+        """The same samples, of which the larger are shrunk as they are read. For a shared server."""
+        other = copy.copy(self)
+        other._most_pixels = most_pixels
+        return other
 
     def _with(self, entries: list[Entry]) -> Self:
         other = copy.copy(self)

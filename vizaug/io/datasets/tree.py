@@ -36,6 +36,8 @@ class Tree:
         found = self.files[name]
         if isinstance(found, tuple):
             return PackedFile(name, functools.partial(found[0].open, found[1]))
+        if isinstance(found, PackedFile):
+            return PackedFile(name, found.open)
         return PackedFile(name, functools.partial(open_file, found or Path(self.root, name)))
 
     def problem(self, name: str, error: InputError) -> Problem:

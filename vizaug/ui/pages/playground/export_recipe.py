@@ -12,6 +12,7 @@ from vizaug.interop.ultralytics_back import settings_of
 from vizaug.interop.writing import Mark
 from vizaug.recipes.files import StoredRecipe, decode_recipe, encode_recipe
 from vizaug.ui.editor import replace_recipe
+from vizaug.ui.hosting import taken
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.text import escape, explain, plain
 from vizaug.ui.workspace import Workspace
@@ -98,9 +99,10 @@ def _upload(workspace: Workspace, kind: str, read: Callable[[bytes], Recipe]) ->
         return
     st.session_state[counter] += 1
     try:
+        (recipe_file,) = taken(file)
         if file.size > _LARGEST_UPLOAD:
             raise InputError("It is over 1 MB. Check that it is the right file.")
-        replace_recipe(workspace, read(file.getvalue()))
+        replace_recipe(workspace, read(recipe_file.data))
     except Exception as error:
         st.session_state[_REFUSAL] = f"{file.name}: {explain(error)}"
     st.rerun()

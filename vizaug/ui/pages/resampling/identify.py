@@ -14,6 +14,7 @@ from vizaug.io.images import read_image
 from vizaug.io.source import MemoryFile
 from vizaug.ops.resizing.patterns import pattern
 from vizaug.ops.resizing.ranking import Match, best_fits, rank_conventions
+from vizaug.ui.hosting import taken
 from vizaug.ui.pages.resampling.comparison import Comparison
 from vizaug.ui.pages.resampling.words import number, table
 from vizaug.ui.workspace import current_workspace
@@ -47,7 +48,7 @@ def _uploader(role: str) -> MemoryFile | None:
 
     def take() -> None:
         if (file := st.session_state.get(key)) is not None:
-            st.session_state[slot] = (count + 1, MemoryFile(file.name, file.getvalue()))
+            st.session_state[slot] = (count + 1, *taken(file))
 
     st.file_uploader(f"Upload {role}", key=key, on_change=take)
     file: MemoryFile | None = kept

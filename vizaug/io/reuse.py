@@ -1,0 +1,57 @@
+"""Opening data reads its first files several times: to check them, to settle their labels, to show them."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from vizaug.io.raster import Raster, Volume
+from vizaug.io.source import File, PackedFile
+
+Decoded = TypeVar("Decoded", Raster, Volume)
+
+_ALWAYS_KEPT = 2  # a picture and its mask, whatever their size
+_MOST_BYTES = 256 * 2**20
+_MOST_FILES = 8
+
+_kept: ContextVar[dict[Hashable, Raster | Volume] | None] = ContextVar("decoded", default=None)
+
+
+@contextlib.contextmanager
+def decoding_once() -> Iterator[None]:
+    """Within the block, this thread keeps the first files that it decodes."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
+def reusing(read: Callable[[File], Decoded]) -> Callable[[File], Decoded]:
+    """Makes a reader take part in `decoding_once`."""
+
+    @functools.wraps(read)
+    def reader(file: File) -> Decoded:
+        kept = _kept.get()
+        if kept is None or not isinstance(file, PackedFile):
+            return read(file)
+        key = (read, _origin(file.open))
+        if key in kept:
+            return kept[key]  # type: ignore[return-value]  # the key holds the reader
+        decoded = read(file)
+        has_room = len(kept) < _MOST_FILES and sum(map(_size, [*kept.values(), decoded])) <= _MOST_BYTES
+        if has_room or len(kept) < _ALWAYS_KEPT:
+            kept[key] = decoded
+        return decoded
+
+    return reader
+
+
+def _origin(opener: Callable[..., object]) -> Hashable:
+    """The same for a file under any name."""
+    return (opener.func, opener.args) if isinstance(opener, functools.partial) else opener
+
+
+def _size(decoded: Raster | Volume) -> int:
+    return (decoded.pixels if isinstance(decoded, Raster) else decoded.voxels).nbytes

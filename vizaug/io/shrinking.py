@@ -1,0 +1,75 @@
+"""A large picture made small, together with its mask and its objects."""
+
+import math
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vizaug.core.errors import format_size
+from vizaug.core.sample import Outline
+from vizaug.io.loading import Loaded
+from vizaug.io.masks import StoredMask
+
+Plane = TypeVar("Plane", Tensor, np.ndarray[Any, Any])
+
+
+def shrunk(loaded: Loaded, most_pixels: int) -> Loaded:
+    """With its shape kept, and a notice. Volumes and smaller pictures stay as they are."""
+    sample = loaded.sample
+    size = _fitting_size(sample.size, most_pixels)
+    if size == sample.size:
+        return loaded
+    scale = torch.tensor([size[1] / sample.size[1], size[0] / sample.size[0]])
+
+    def outline(own: Outline) -> Outline:
+        if isinstance(own, Tensor):
+            return _nearest(own, size)
+        return None if own is None else [polygon * scale for polygon in own]
+
+    small = sample.replace(
+        image=_smoothly(sample.image, size),
+        mask=None if sample.mask is None else _nearest(sample.mask, size),
+        boxes=None if sample.boxes is None else sample.boxes * scale.repeat(2),
+        keypoints=None if sample.keypoints is None else sample.keypoints * torch.cat([scale, torch.ones(1)]),
+        instances=None if sample.instances is None else [outline(own) for own in sample.instances],
+    )
+    labels = ", with its labels," if sample.mask is not None or sample.object_count else ""
+    notice = (
+        f"{sample.name} was shrunk{labels} from {format_size(sample.size)} to {format_size(size)} "
+        "pixels, to keep this server quick for everyone."
+    )
+    return replace(loaded, sample=small, notes=(*loaded.notes, notice), shrinking=notice)
+
+
+def shrunk_mask(mask: StoredMask, most_pixels: int) -> StoredMask:
+    """The very pixels that `shrunk` keeps of a sample's mask."""
+    size = _fitting_size(mask.values.shape, most_pixels)
+    return mask if size == mask.values.shape else replace(mask, values=_nearest(mask.values, size))
+
+
+def _fitting_size(size: tuple[int, ...], most_pixels: int) -> tuple[int, ...]:
+    if len(size) != 2 or math.prod(size) <= most_pixels:
+        return size
+    factor = math.sqrt(most_pixels / math.prod(size))
+    return tuple(min(max(int(side * factor), 1), most_pixels) for side in size)
+
+
+def _smoothly(image: Tensor, size: tuple[int, ...]) -> Tensor:
+    if image.dtype == torch.uint8:
+        return functional.interpolate(image[None], size, mode="bilinear", antialias=True)[0]
+    exact = torch.float32 if image.itemsize <= 2 or image.dtype == torch.float32 else torch.float64
+    small = functional.interpolate(image[None].to(exact), size, mode="bilinear", antialias=True)[0]
+    return (small if image.is_floating_point() else small.round()).to(image.dtype)
+
+
+def _nearest(plane: Plane, size: tuple[int, ...]) -> Plane:
+    if isinstance(plane, Tensor):  # torch cannot index every dtype
+        return torch.from_numpy(_nearest(plane.numpy(), size))
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(plane.shape, size, strict=True)
+    )
+    return plane.take(rows, 0).take(columns, 1)
