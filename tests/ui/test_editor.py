@@ -52,7 +52,7 @@ def test_a_slider_changes_only_its_own_draw(workspace):
 
 def test_twins_keep_their_draws_through_any_adding_moving_switching_and_removing():
     workspace, chance = only("RandomRotation"), random.Random(0)
-    workspace.shelf.open(list(workspace.shelf.titles())[-1])
+    workspace.shelf.open("nuclei")
     known = {}
     for _ in range(40):
         keys = [step.key for step in workspace.recipe.steps]

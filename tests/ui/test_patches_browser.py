@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, chromium, picture, point_at, require_chromium, serve, settle, visit
+from browser import canvas_pixels, picture, point_at, settle, visit
 from PIL import Image
 from playwright.sync_api import expect
 from support import noise
@@ -18,9 +18,8 @@ PATIENCE = {"timeout": 60_000}
 
 
 @pytest.fixture(scope="module")
-def tab():
-    require_chromium()
-    with serve() as address, chromium() as browser, visit(browser, address) as page:
+def tab(app):
+    with visit(*app) as page:
         page.get_by_role("link", name="Patches").click()
         settle(page, "Patch 8")
         yield page
