@@ -57,7 +57,7 @@ def visit(restore_threads):
 def test_a_version_1_link_opens():
     assert decode_link(fields(VERSION_1)) == Link(7, "chart", (va.Compose(STEPS_1, 254), OFF_1))
     for_volumes = VERSION_1.replace("seed=", "volume_seed=").replace("recipe=", "volume_recipe=")
-    assert decode_link(fields(for_volumes))[3:] == (7, (va.Compose(STEPS_1, 254), OFF_1))
+    assert decode_link(fields(for_volumes))[3:5] == (7, (va.Compose(STEPS_1, 254), OFF_1))
 
 
 @pytest.mark.parametrize("preset", PRESETS)

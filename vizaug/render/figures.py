@@ -62,7 +62,7 @@ def panels_figure(run: "Run", *, opacity: float = 0.55, objects: bool = True) ->
         ids = shrink_nearest(ids, preview_size(output.size, _MAX_SIDE))
         blend = (shown * (1 - opacity) + paint_mask(ids, ignore) * opacity) / 255
         _show(top[2], blend.clip(0, 1), output, "Mask", describe_mask(run.output))
-        _draw_legend(figure, shares)
+        draw_legend(figure, shares, loc="outside lower center", ncols=6, fontsize=9)
         classes = [entry for entry in shares if not entry.ignored]
         cells = rows[1].subgridspec(1, _MAX_PLANES)
         for column, entry in enumerate(_largest(classes, _MAX_PLANES)):
@@ -135,7 +135,8 @@ def _draw_objects(axes: Axes, sample: Sample) -> None:
             text.set_bbox({"facecolor": colour, "edgecolor": "none", "pad": 1})
 
 
-def _draw_legend(figure: Figure, shares: list[ClassShare]) -> None:
+def draw_legend(figure: Figure, shares: list[ClassShare], **placing: Any) -> None:
+    """Of the largest classes. `placing` is for matplotlib's `legend`."""
     entries = _largest([entry for entry in shares if entry.share], _MAX_LEGEND)
     swatches = [
         Patch(facecolor="white", edgecolor="black", hatch="////")
@@ -144,7 +145,7 @@ def _draw_legend(figure: Figure, shares: list[ClassShare]) -> None:
         for entry in entries
     ]
     labels = [_short(entry.name) + ("" if _is_unnamed(entry) else f" ({entry.id})") for entry in entries]
-    legend = figure.legend(swatches, labels, loc="outside lower center", ncols=6, frameon=False, fontsize=9)
+    legend = figure.legend(swatches, labels, frameon=False, **placing)
     for text in legend.get_texts():
         text.set_parse_math(False)
 

@@ -28,6 +28,8 @@ class Link(NamedTuple):
     recipe: StoredRecipe | None = None
     volume_seed: int | None = None
     volume_recipe: StoredRecipe | None = None
+    lesson: str | None = None
+    view: str | None = None  # of the lesson
 
 
 def encode_link(link: Link) -> str:
@@ -57,7 +59,7 @@ def decode_link(query: Mapping[str, str]) -> Link:
     recipe, volume_recipe = (
         _unpacked(query[name]) if name in query else None for name in ("recipe", "volume_recipe")
     )
-    return Link(seed, sample, recipe, volume_seed, volume_recipe)
+    return Link(seed, sample, recipe, volume_seed, volume_recipe, query.get("lesson"), query.get("view"))
 
 
 def _whole_number(text: str, name: str, least: int) -> int:

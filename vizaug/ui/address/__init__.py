@@ -16,6 +16,7 @@ from vizaug.core.errors import InputError
 from vizaug.ui.address.volumes import open_volume_tuning, with_volume_tuning
 from vizaug.ui.controls.mounting import Component
 from vizaug.ui.links import Link, decode_link, encode_link
+from vizaug.ui.pages.lessons import visit as lessons
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.shelf import Shelf
 from vizaug.ui.text import escape, explain
@@ -42,11 +43,12 @@ def address_in_step(page: str) -> Iterator[None]:
         _write(page)
 
 
-def current_link(workspace: Workspace) -> tuple[str, str]:
+def current_link(workspace: Workspace, page: str = "") -> tuple[str, str]:
     """The address's query, and a few words on what it leaves out."""
     shelf = workspace.shelf
     is_bundled = shelf.source.bundled is not None
     link = Link(workspace.seed, shelf.open_id if is_bundled and _is_chosen(shelf) else None)
+    link = lessons.with_lesson(link) if page == lessons.PATH else link
     lacks = [] if is_bundled else ["your uploads" if shelf.source.files else "your data"]
     try:
         query = encode_link(with_volume_tuning(link)._replace(recipe=workspace.recipe.stored()))
@@ -56,6 +58,7 @@ def current_link(workspace: Workspace) -> tuple[str, str]:
 
 
 def _open(link: Link, workspace: Workspace) -> None:
+    lessons.open_lesson(link)
     if link.sample is not None:
         workspace.shelf.open(link.sample)
     if link.seed is not None:
@@ -69,7 +72,7 @@ def _open(link: Link, workspace: Workspace) -> None:
 
 @st.fragment
 def _write(page: str) -> None:
-    query, lacks = current_link(current_workspace())
+    query, lacks = current_link(current_workspace(), page)
     data = {"query": query, "page": page, "visit": st.session_state[_VISIT]}
     _WRITER(key="address-writer", data=data, moving=False, on_rested_change=lambda: None)
     if lacks:

@@ -21,7 +21,7 @@ from vizaug.ui.viewer.panels import Panel
 
 _AS_GIVEN = (
     *("title", "show", "caption", "message", "clickable", "group"),
-    *("marked_name", "edge_labels", "steps", "tells"),
+    *("marked_name", "edge_labels", "steps", "tells", "headline", "accent"),
 )
 
 
@@ -128,7 +128,8 @@ class _Frame:
         labels = (tuple(whole.classes.items()), whole.ignore, whole.planes)
         if panel.show in ("picture", "overlay"):
             # A lossless copy that the browser holds serves a moving frame as well.
-            lossless = not self.moving or self._find(whole.image, ("picture", look, True)) is not None
+            is_held = self._find(whole.image, ("picture", look, True)) is not None
+            lossless = panel.exact or not self.moving or is_held
             tokens["picture"] = self._token(
                 whole.image,
                 ("picture", look, lossless),

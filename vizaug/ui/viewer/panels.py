@@ -137,6 +137,9 @@ class Panel:
         steps: The wheel, and the up and down keys, report steps to the viewer's `on_step`, as for
             scrolling through slices. The wheel then zooms only with Ctrl.
         tells: More lines of hover text: the "colour" as shown, and the "one-hot" vector of the mask.
+        headline: A few characters in large type, between the picture and its caption.
+        accent: A CSS colour for the headline, and for a frame around the picture.
+        exact: Sent without loss even while a control moves: for small pictures whose pixels are the point.
     """
 
     title: str
@@ -165,3 +168,6 @@ class Panel:
     aspect: float = 1
     steps: bool = False
     tells: Sequence[Literal["colour", "one-hot"]] = ()
+    headline: str = ""
+    accent: str = ""
+    exact: bool = False

@@ -1,6 +1,6 @@
 // What helps to read a picture: a grid of cells, a crosshair, edge labels, and the pixels' own values.
 
-import { channelsOf } from "./dom.js";
+import { channelsOf, clamp } from "./dom.js";
 import { classAt } from "./masks.js";
 import { shownColours, valuesAt } from "./readout.js";
 import { inkOn, strokeWithHalo } from "./shapes.js";
@@ -10,6 +10,7 @@ const CROSSHAIR_GAP = 6;
 const SMALLEST_CELL = 5;
 const SMALLEST_WRITTEN_PIXEL = 24;
 const VALUE_HEIGHT = 11;
+const TALLEST_VALUE = 28;
 
 export function drawGuides(context, panel, place) {
   if (panel.grid) drawGrid(context, panel, place);
@@ -80,18 +81,21 @@ export function drawValues(context, panel, place, font) {
   const x1 = Math.min(panel.width, Math.ceil((u1 - left) / scale));
   const y1 = Math.min(panel.height, Math.ceil((v1 - top) / scaleY));
   const room = Math.floor((scaleY - 4) / VALUE_HEIGHT);
+  const pitch = clamp(Math.min(scale, scaleY) / 4, VALUE_HEIGHT, TALLEST_VALUE);
   const colourAt = panel.show === "picture" && shownColours(panel, x0, y0, x1 - x0, y1 - y0);
   context.save();
-  Object.assign(context, { font: `10px ${font}`, textAlign: "center", textBaseline: "middle" });
+  Object.assign(context, { textAlign: "center", textBaseline: "middle" });
   for (let y = y0; y < y1; y++) {
     for (let x = x0; x < x1; x++) {
       const entry = !colourAt && classAt(panel, x, y);
       let lines = colourAt ? valuesAt(panel, x, y, colourAt) : entry && entry.id >= 0 && [String(entry.id)];
       if (!lines) continue;
       if (lines.length > room) lines = [...lines.slice(0, room - 1), "…"];
+      const leading = Math.min(pitch, (scaleY - 4) / lines.length);
+      context.font = `${leading - 1}px ${font}`;
       context.fillStyle = inkOn(colourAt ? colourAt(x, y) : channelsOf(entry.colour));
       lines.forEach((text, line) => {
-        const level = top + (y + 0.5) * scaleY + (line - (lines.length - 1) / 2) * VALUE_HEIGHT;
+        const level = top + (y + 0.5) * scaleY + (line - (lines.length - 1) / 2) * leading;
         context.fillText(text, left + (x + 0.5) * scale, level, scale - 3);
       });
     }

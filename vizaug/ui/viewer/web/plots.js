@@ -30,7 +30,7 @@ class PlotView {
       if (key === "Enter") click();
     };
     this.observer = new ResizeObserver(([{ contentRect }]) => {
-      this.width = contentRect.width;
+      [this.width, this.height] = [contentRect.width, contentRect.height];
       this.draw();
     });
     this.observer.observe(this.canvas);
@@ -48,14 +48,14 @@ class PlotView {
   }
 
   show(plot, { height, clickable }) {
-    Object.assign(this, { plot, height });
+    this.plot = plot;
     const [low, high] = plot.x.range ?? [-Infinity, Infinity];
     const isInView = (x) => x !== null && (x - low) * (x - high) <= 0;
     this.xs = [...new Set(plot.series.flatMap(({ x }) => x.filter(isInView)))].sort((a, b) => a - b);
     setText(this.title, plot.title);
     setText(this.caption, plot.caption);
     this.canvas.ariaLabel = plot.caption ? `${plot.title}: ${plot.caption}` : plot.title;
-    Object.assign(this.canvas.style, { height: `${height}px`, cursor: clickable ? "pointer" : "" });
+    Object.assign(this.canvas.style, { height: `var(--plot-height, ${height}px)`, cursor: clickable ? "pointer" : "" });
     this.keys.replaceChildren();
     for (const { name, colours } of plot.series.filter((series) => series.name)) {
       const key = element("span", "chip", this.keys);
@@ -67,15 +67,18 @@ class PlotView {
   }
 
   draw() {
-    const { plot, width, height, canvas } = this;
-    if (!width) return;
-    const context = blank(canvas, ...[width, height].map((side) => Math.round(side * devicePixelRatio)));
-    context.scale(devicePixelRatio, devicePixelRatio);
-    const { color: ink, fontFamily } = getComputedStyle(canvas);
+    const { plot, canvas } = this;
+    if (!this.width) return;
+    const style = getComputedStyle(canvas);
+    const { color: ink, fontFamily } = style;
+    const type = Number(style.getPropertyValue("--type")) || 1;
+    const [width, height] = [this.width / type, this.height / type];
+    const context = blank(canvas, ...[this.width, this.height].map((side) => Math.round(side * devicePixelRatio)));
+    context.scale(type * devicePixelRatio, type * devicePixelRatio);
     context.font = `11px ${fontFamily}`;
     const scales = { x: axisScale(plot, "x", width / 70), y: axisScale(plot, "y", height / 40) };
     const frame = drawAxes(context, plot, scales, { width, height, ink });
-    this.toX = frame.toX;
+    this.toX = (x) => type * frame.toX(x);
     drawSeries(context, plot.series, frame, this.near);
     setText(this.readout, this.near === null ? "" : describeAt(plot, this.near));
     canvas.dataset.frame = this.frames;

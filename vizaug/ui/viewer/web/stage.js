@@ -31,6 +31,7 @@ export class Stage {
     );
     this.message = element("div", "message", this.area);
     const foot = element("div", "foot", this.root);
+    this.headline = element("div", "headline", foot);
     this.caption = element("div", "caption", foot);
     this.readout = element("div", "readout", foot);
     (thumbnail ? listenToThumbnail : listenToStage)(this, viewer);
@@ -51,13 +52,17 @@ export class Stage {
     const caption = panel.caption ?? panel.picture?.caption ?? "";
     setText(this.title, panel.title);
     setText(this.caption, caption);
+    setText(this.headline, panel.headline);
+    this.root.style.setProperty("--accent", panel.accent);
+    this.root.classList.toggle("accented", Boolean(panel.accent));
     setText(this.message, panel.assets ? "" : panel.message);
     this.root.classList.toggle("empty", !panel.assets);
     this.root.classList.toggle("clickable", panel.clickable);
     this.root.classList.toggle("selected", selected);
     this.face = panel.assets && (panel.show === "picture" ? this.pixels : this.paint);
+    const told = `${panel.headline} ${caption}`.trim();
     for (const canvas of [this.pixels, this.paint]) {
-      const label = panel.label ?? (caption ? `${panel.title}: ${caption}` : panel.title);
+      const label = panel.label ?? (told ? `${panel.title}: ${told}` : panel.title);
       Object.assign(
         canvas,
         canvas === this.face ? { role: "img", ariaLabel: label, ariaHidden: null } : HIDDEN,

@@ -1,0 +1,108 @@
+"""The Lessons page: one idea at a time, the wrong way beside the right one."""
+
+import functools
+from pathlib import Path
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from vizaug.ui.callbacks import with_value
+from vizaug.ui.controls import controls, current_display
+from vizaug.ui.pages import Page
+from vizaug.ui.pages.lessons.bar import bar, full_page_button, lesson_strip, save_menu, strip_key
+from vizaug.ui.pages.lessons.lesson import Lesson
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.pages.lessons.visit import PATH, Visit, current_visit
+from vizaug.ui.shelf import STAND_IN_NOTE
+from vizaug.ui.text import escape, failures_as_messages
+from vizaug.ui.viewer import plots, viewer
+from vizaug.ui.workspace import Workspace, current_workspace
+
+_NEEDS_A_MASK = (
+    "This lesson needs a mask, and your picture has none. Upload its labels under Picture, "
+    "or make a stand-in by grouping its colours."
+)
+
+
+def lessons() -> None:
+    st.html(Path(__file__).with_name("page.css"))
+    workspace, visit = current_workspace(), current_visit()
+    lesson = visit.lesson
+    with st.container(key="presenting" if visit.is_presenting else "studying", gap="xsmall"):
+        save_place = bar(workspace, visit)
+        _question(visit)
+        sample = workspace.shelf.sample()
+        if lesson.needs_mask and sample.mask is None:
+            st.info(_NEEDS_A_MASK, icon=":material/label_off:")
+            st.button("Make a stand-in mask", on_click=setattr, args=(workspace.shelf, "stand_in", True))
+            return
+        inputs = (sample, current_display(sample))
+        picture = workspace.remember("lesson picture", (lesson, *inputs), lambda: lesson.picture_of(*inputs))
+        with save_place:
+            save_menu(lesson, picture)
+        _body(workspace, visit, picture)
+
+
+def _question(visit: Visit) -> None:
+    lesson = visit.lesson
+    key = f"guess-{lesson.name}"
+    st.session_state[key] = visit.guesses.get(lesson.name)
+    with st.container(key="lesson-question", horizontal=True, wrap=False, vertical_alignment="center"):
+        st.markdown(lesson.question, width="stretch")
+        st.pills(
+            "Your guess",
+            lesson.guesses,
+            key=key,
+            on_change=with_value(key, functools.partial(visit.guesses.__setitem__, lesson.name)),
+            label_visibility="collapsed",
+        )
+
+
+def _body(workspace: Workspace, visit: Visit, picture: Picture) -> None:
+    lesson, guess = visit.lesson, visit.guesses.get(visit.lesson.name)
+    pictures = st.container(key="lesson-pictures")
+    with st.container(key="lesson-foot", horizontal=True, gap="medium"):
+        with st.container(key="lesson-words", gap="xsmall"):
+            controls_place = st.container(key="lesson-controls")
+            if guess is None:
+                st.caption("Pick a guess above, then move the slider to test it.")
+            else:
+                verdict = "Yes." if guess == lesson.answer else f"No: {lesson.answer.lower()}."
+                st.markdown(f"**{verdict}** {lesson.why}")
+        plot_place = st.container(key="lesson-plot")
+        with st.container(key="lesson-code", gap="xsmall"):
+            code_place = st.container()
+            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+                full_page_button(workspace, visit, picture)
+                is_stand_in = lesson.needs_mask and workspace.shelf.shows_stand_in()
+                if notes := picture.notes + [f"{STAND_IN_NOTE}."] * is_stand_in:
+                    st.caption(escape(" ".join(notes)), width="stretch")
+    with pictures:
+        _stage(lesson, picture, controls_place, plot_place, code_place)
+
+
+@st.fragment
+def _stage(
+    lesson: Lesson,
+    picture: Picture,
+    controls_place: DeltaGenerator,
+    plot_place: DeltaGenerator,
+    code_place: DeltaGenerator,
+) -> None:
+    """All that a slider's move must rerun, the pictures first."""
+    workspace, strip = current_workspace(), lesson_strip(lesson)
+    values, moving = strip.values, strip.moving
+    with failures_as_messages():
+        demo = workspace.remember("lesson demo", (picture, values), lambda: lesson.demo(picture, **values))
+        viewer(demo.panels, key=f"lesson-panels-{lesson.name}", moving=moving)
+        with plot_place:
+            plots([demo.plot], key=f"lesson-plot-{lesson.name}", moving=moving)
+        # Highlighting new code would slow a drag, so it follows at rest.
+        if not moving or "lessons:code" not in st.session_state:
+            st.session_state["lessons:code"] = lesson.program(demo)
+        code_place.code(st.session_state["lessons:code"])
+    with controls_place:
+        controls(lesson.settings, key=strip_key(lesson), across=True)
+
+
+PAGE = Page(7, "Lessons", PATH, lessons)

@@ -1,0 +1,146 @@
+"""The buttons around a lesson: moving through the course, the picture, saving, and the full page."""
+
+import functools
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from vizaug.pipeline import nesting
+from vizaug.ui.callbacks import with_value
+from vizaug.ui.controls import Strip, display_controls, strip_of
+from vizaug.ui.data_picker import data_picker
+from vizaug.ui.editor import replace_recipe
+from vizaug.ui.pages import all_pages
+from vizaug.ui.pages.lessons.lesson import Lesson, all_lessons
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.pages.lessons.slides import figure_file, sweep_gif
+from vizaug.ui.pages.lessons.visit import Visit
+from vizaug.ui.recipe import Recipe
+from vizaug.ui.text import failures_as_messages
+from vizaug.ui.workspace import Workspace
+
+
+def strip_key(lesson: Lesson) -> str:
+    return f"lesson-strip-{lesson.name}"
+
+
+def lesson_strip(lesson: Lesson) -> Strip:
+    return strip_of(strip_key(lesson), lesson.settings)
+
+
+def bar(workspace: Workspace, visit: Visit) -> DeltaGenerator:
+    """Returns the place for `save_menu`, which needs the picture that is chosen here."""
+    shelf, lesson = workspace.shelf, visit.lesson
+    shelf.turn_to(lesson.opens_on, volumes=False)
+    if visit.lent != shelf.open_id:
+        visit.lent = None
+    elif visit.lent != lesson.opens_on:
+        _lend(workspace, visit)
+    with st.container(
+        key="lesson-bar", horizontal=True, wrap=False, gap="xsmall", vertical_alignment="center"
+    ):
+        _course(visit)
+        with st.container(key="lesson-tools", horizontal=True, wrap=False, gap="xsmall", width="content"):
+            if shelf.open_id != lesson.opens_on:
+                st.button(
+                    "Sample",
+                    icon=":material/undo:",
+                    help="Show each lesson on its own sample again. Your data stays under Picture.",
+                    on_click=_lend,
+                    args=(workspace, visit),
+                )
+            with st.popover("Picture", icon=":material/image:", key="lesson-picture"), failures_as_messages():
+                with st.container(width=320, gap="xsmall"):
+                    data_picker(workspace, opens_on=lesson.opens_on)
+                    display_controls(shelf.sample())
+            save_place = st.container(width="content")
+        st.button(
+            "Leave" if visit.is_presenting else "Present",
+            key="lesson-present",
+            icon=":material/close_fullscreen:" if visit.is_presenting else ":material/open_in_full:",
+            on_click=setattr,
+            args=(visit, "is_presenting", not visit.is_presenting),
+        )
+    return save_place
+
+
+def _lend(workspace: Workspace, visit: Visit) -> None:
+    """Opens the lesson's own sample in such a way that the next lesson still opens on its own."""
+    workspace.shelf.open(visit.lesson.opens_on)
+    visit.lent = visit.lesson.opens_on
+
+
+def _course(visit: Visit) -> None:
+    lessons = all_lessons()
+    names = list(lessons)
+    at = names.index(visit.lesson.name)
+
+    def go_to(name: str) -> None:
+        visit.lesson = lessons[name]
+
+    def step(by: int) -> None:
+        go_to(names[min(max(names.index(visit.lesson.name) + by, 0), len(names) - 1)])
+
+    # A presenter's clicker sends these two keys.
+    for title, by, key in (("Previous", -1, "PageUp"), ("Next", 1, "PageDown")):
+        is_last = not 0 <= at + by < len(names)
+        st.button(
+            title, key=f"lesson-{title.lower()}", disabled=is_last, shortcut=key, on_click=step, args=(by,)
+        )
+    st.session_state["lesson-title"] = visit.lesson.name
+    st.selectbox(
+        "Lesson",
+        names,
+        format_func=lambda name: f"{names.index(name) + 1}. {lessons[name].title}",
+        key="lesson-title",
+        on_change=with_value("lesson-title", go_to),
+        label_visibility="collapsed",
+        filter_mode=None,
+    )
+
+
+def save_menu(lesson: Lesson, picture: Picture) -> None:
+    """A file is made only when its button is pressed, from the controls as they are by then."""
+    strip = lesson_strip(lesson)
+
+    def make(suffix: str) -> bytes:
+        if suffix == "gif":
+            return sweep_gif(lesson, picture, strip.values)
+        return figure_file(lesson, picture, strip.values, suffix)
+
+    swept = next(iter(lesson.settings.values())).label
+    titles = {suffix: f"Figure, {suffix.upper()}" for suffix in ("png", "pdf", "svg")}
+    with st.popover("Save", icon=":material/download:", key="lesson-save"), st.container(gap="xsmall"):
+        for suffix, title in (titles | {"gif": f"Sweep of “{swept}”, GIF"}).items():
+            st.download_button(
+                title,
+                functools.partial(make, suffix),
+                file_name=f"lesson_{lesson.name}.{suffix}",
+                key=f"lesson-save-{suffix}",
+                on_click="ignore",
+                width="stretch",
+            )
+
+
+def full_page_button(workspace: Workspace, visit: Visit, picture: Picture) -> None:
+    lesson = visit.lesson
+    setup = lesson.setup(picture, **lesson_strip(lesson).values)
+    warning = (
+        None if setup.recipe is None else "This replaces your recipe. The Playground's Undo brings it back."
+    )
+    if not st.button(f"Open in {setup.page}", key="lesson-open", icon=":material/open_in_new:", help=warning):
+        return
+    if workspace.shelf.open_id == lesson.opens_on:
+        _lend(workspace, visit)  # or the page would show a sample of its own
+    if setup.recipe is not None:
+        replace_recipe(workspace, Recipe.of(nesting.children(setup.recipe) or (), setup.recipe.mask_fill))
+    if setup.seed is not None:
+        workspace.seed = setup.seed
+    for key, values in setup.strips.items():
+        strip = strip_of(key)
+        strip.reset()
+        for name, value in values.items():
+            strip.set(name, value)
+    st.session_state.update(setup.widgets)
+    page = next(each for each in all_pages() if each.title == setup.page)
+    st.switch_page(st.Page(page.show, title=page.title, url_path=page.path, default=not page.path))

@@ -1,0 +1,97 @@
+"""What a lesson is made of. Each module of `topics` defines a `LESSON`, and is found by that alone."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from vizaug.core.sample import Sample
+from vizaug.pipeline.compose import Compose
+from vizaug.render import Display
+from vizaug.ui.controls import Setting
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.viewer import Panel, Plot
+
+_TOPICS = f"{__package__}.topics"
+
+
+@dataclass(frozen=True)
+class Demo:
+    """What a lesson shows for one position of its controls.
+
+    Attributes:
+        code: The right way. It follows the lines that import vizaug and load `sample`.
+    """
+
+    panels: Sequence[Panel]
+    plot: Plot
+    code: str
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The same thing on a full page.
+
+    Attributes:
+        page: Its title.
+        recipe, seed: Become the visitor's, the recipe as one edit that undo takes back.
+        strips: Values for the page's controls, by the key of their strip.
+        widgets: Values for Streamlit's own widgets, such as tabs, by key.
+    """
+
+    page: str
+    recipe: Compose | None = None
+    seed: int | None = None
+    strips: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    widgets: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Lesson:
+    """
+    Attributes:
+        place: In the course.
+        guesses: Short answers to the `question`, of which `answer` is the true one.
+        why: Shown after a guess, as Markdown. It holds no measured figure: `demo` computes those.
+        settings: One or two controls. The first is a slider, which the GIF sweeps.
+        demo, setup: Take the picture, and the controls' values by name.
+        opens_on: The bundled sample that it shows until the visitor chooses a picture.
+        side: The longest side of the picture that it gets.
+    """
+
+    place: int
+    title: str
+    question: str
+    guesses: tuple[str, ...]
+    answer: str
+    why: str
+    settings: Mapping[str, Setting]
+    demo: Callable[..., Demo]
+    setup: Callable[..., Setup]
+    opens_on: str = "astronaut"
+    needs_mask: bool = False
+    side: int = 512
+
+    @property
+    def name(self) -> str:
+        """In addresses and file names: its module's."""
+        return self.demo.__module__.rpartition(".")[2].replace("_", "-")
+
+    def program(self, demo: Demo) -> str:
+        """The demo's code, complete."""
+        labels = ', labels="mask.png"' if self.needs_mask else ""
+        imports = "import torch\n" * ("torch." in demo.code) + "import vizaug as va"
+        return f'{imports}\nsample = va.load("photo.png"{labels})\n{demo.code}'
+
+    def picture_of(self, sample: Sample, display: Display | None = None) -> Picture:
+        return Picture(sample, display or Display(), self.side, self.needs_mask)
+
+
+@functools.cache
+def all_lessons() -> dict[str, Lesson]:
+    """By name, in the order of the course."""
+    found = pkgutil.iter_modules(importlib.import_module(_TOPICS).__path__)
+    lessons = (importlib.import_module(f"{_TOPICS}.{module.name}").LESSON for module in found)
+    return {lesson.name: lesson for lesson in sorted(lessons, key=lambda lesson: lesson.place)}

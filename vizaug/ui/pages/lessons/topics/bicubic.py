@@ -1,0 +1,116 @@
+"""Bicubic, one pixel at a time; aliasing."""
+
+import torch
+
+import vizaug as va
+from vizaug.render.display import preview_size
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
+from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, grey_of, outlines, right, signed, slider, wrong
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.viewer import Panel, Plot, Series
+
+_REACH = 22  # of the close-up, which holds the widest kernel
+_WAYS = ((wrong, "plain bicubic", "torch", WRONG), (right, "with antialiasing", "torch_antialias", RIGHT))
+
+
+def _spectrum(picture: Picture) -> torch.Tensor:
+    spectrum: torch.Tensor = torch.fft.rfft2(picture.once(grey_of))
+    return spectrum
+
+
+def _finest_row(picture: Picture) -> int:
+    return int(picture.once(grey_of).diff().abs().sum(1).argmax())
+
+
+def _too_fine(picture: Picture, size: tuple[int, int]) -> torch.Tensor:
+    """The part of the picture that `size` cannot hold. Whatever a resize leaves of it is a false pattern."""
+    spectrum, (rows, columns) = picture.once(_spectrum).clone(), (side // 2 + 1 for side in size)
+    spectrum[:rows, :columns] = spectrum[len(spectrum) - rows + 1 :, :columns] = 0
+    detail: torch.Tensor = torch.fft.irfft2(spectrum, picture.size)
+    return detail
+
+
+def _pixel(picture: Picture, size: tuple[int, ...], across: int) -> tuple[int, int]:
+    return picture.once(_finest_row) * size[0] // picture.size[0], round((size[1] - 1) * across / 100)
+
+
+def demo(picture: Picture, scale: int, across: int) -> Demo:
+    size = preview_size(picture.size, max(picture.size) * scale // 100)
+    row, column = _pixel(picture, size, across)
+    top, left = (
+        min(max(int((at + 0.5) * old / new) - _REACH, 0), old - 2 * _REACH)
+        for at, old, new in zip((row, column), picture.size, size, strict=True)
+    )
+    layers = torch.cat([picture.image.float(), _too_fine(picture, size)[None]])
+    reach = size[1] / 40
+    mark = outlines([(column - reach, row - reach, column + 1 + reach, row + 1 + reach)], "#ffd400")
+    panels, series, boxes, sums = [], [], [], []
+    for judge, title, convention, colour in _WAYS:
+        small, leak = va.resize(layers, size, "bicubic", convention).split(3)
+        rows, columns = (
+            va.resize_taps(*sides, "bicubic", convention) for sides in zip(picture.size, size, strict=True)
+        )
+        ys, xs = (
+            rows.indices[row][rows.weights[row] != 0],
+            columns.indices[column][columns.weights[column] != 0],
+        )
+        boxes += outlines(
+            [(int(xs[0]) - left, int(ys[0]) - top, int(xs[-1]) + 1 - left, int(ys[-1]) + 1 - top)], colour
+        )
+        offsets = columns.indices[column] - columns.positions[column]
+        series.append(Series(offsets, columns.weights[column], "stems", name=judge.__name__, colour=colour))
+        sums.append(f"{float(small[:, row, column].mean()):.0f}")
+        panels.append(
+            judge(
+                title,
+                va.Sample(small.round().clamp(0, 255).byte()),
+                f"{float(leak.square().mean().sqrt()):.1f} levels false",
+                f"each pixel weighs {len(ys)} × {len(xs)} of the source",
+                shapes=mark,
+                exact=True,
+            )
+        )
+    close = Panel(
+        "What the yellow pixel reads",
+        va.Sample(picture.image[:, top : top + 2 * _REACH, left : left + 2 * _REACH]),
+        shapes=boxes,
+        exact=True,
+        headline=signed(" or ".join(sums)),
+        caption="its grey, from the small or the large box",
+    )
+    code = (
+        f'small = va.resize(sample.image, {size}, "bicubic",\n                  convention="torch_antialias")'
+    )
+    plot = Plot("Its weights along a row", series, x_label="distance in source pixels", y_rules=[0])
+    return Demo([close, *panels], plot, code)
+
+
+def setup(picture: Picture, scale: int, across: int) -> Setup:
+    size = tuple(max(round(side * scale / 100), 1) for side in picture.original.size)
+    strips = {
+        "resampling-source": {"scale": scale / 100},
+        "resampling-A": {"convention": "torch"},
+        "resampling-B": {"convention": "torch_antialias"},
+        "resampling-inspect": {"pixel": _pixel(picture, size, across)[::-1]},
+    }
+    return Setup("Resampling", strips=strips, widgets={"resampling-tab": "One pixel"})
+
+
+LESSON = Lesson(
+    place=7,
+    title="Bicubic and aliasing",
+    question="Bicubic makes each new pixel from 4 × 4 old ones. As you shrink further, what do fine stripes "
+    "become?",
+    guesses=("Even grey", "False patterns", "Finer stripes"),
+    answer="False patterns",
+    why="A new pixel is a weighted sum of the old ones around it. Shrink a lot, and the 4 × 4 window sees "
+    "too little: it lands on a dark stripe here and a light one there, and draws a pattern that is not in "
+    "the picture. That is aliasing. Antialiasing widens the window as you shrink.",
+    settings={
+        "scale": slider("new size", "As a share of the picture's sides.", 10, 60, 24, unit="%"),
+        "across": slider("yellow pixel", "How far along its row it lies.", 0, 100, 60, unit="%"),
+    },
+    demo=demo,
+    setup=setup,
+    opens_on="chart",
+)

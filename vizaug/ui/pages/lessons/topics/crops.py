@@ -1,0 +1,109 @@
+"""Where random crops land, and which objects they lose."""
+
+import numpy as np
+
+import vizaug as va
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
+from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, right, slider, wrong
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.pages.patches import crop_settings
+from vizaug.ui.pages.patches.coverage import Census, Floats
+from vizaug.ui.pages.patches.samplers import CropStep
+from vizaug.ui.viewer import HeatMap, Panel, Plot, Series, Shape
+
+_SEED = 0
+_OUTLINED = 6
+_CROSS = 7 * np.array([(-1, -1), (1, 1), (-1, 1), (1, -1)])
+_MOST_OBJECTS = 1000
+
+
+def _objects(picture: Picture) -> tuple[Floats, str]:
+    """The centres of its boxes, or else evenly spread spots; and which of the two they are."""
+    boxes, size = picture.original.boxes, np.array(picture.size[::-1])
+    if boxes is None or not len(boxes):
+        return (np.indices((20, 20)).reshape(2, -1).T + 0.5) * size / 20, "spots"
+    centres = boxes[:_MOST_OBJECTS].cpu().double().view(-1, 2, 2).mean(1).numpy()
+    return (centres * size / picture.original.size[::-1]).clip(0, size - 0.5), "objects"
+
+
+def _census(picture: Picture) -> Census:
+    return Census(picture.sample, 128**2)
+
+
+def _padded(side: int) -> va.RandomCrop:
+    return va.RandomCrop(side, padding=side - 1)
+
+
+def demo(picture: Picture, size: int, count: int) -> Demo:
+    sample, side = picture.sample, min(picture.size) * size // 100
+    centres, things = picture.once(_objects)
+    plain, padded = (
+        CropStep(step, _SEED).footprints(sample, count, 0) for step in (va.RandomCrop(side), _padded(side))
+    )
+    seen = [picture.once(_census).of(boxes).seen for boxes in (plain, padded)]
+    panels = [
+        Panel(
+            f"The first {_OUTLINED} crops",
+            sample,
+            shapes=outlines(plain[:_OUTLINED].tolist(), "#ffffff"),
+            headline=f"{len(centres)} {things}",
+            caption=f"{count} crops of {side} × {side} pixels",
+        )
+    ]
+    series = []
+    for judge, title, colour, boxes, times in (
+        (wrong, "crops stay inside", WRONG, plain, seen[0]),
+        (right, "pad, then crop", RIGHT, padded, seen[1]),
+    ):
+        x, y = centres.T[..., None]
+        x0, y0, x1, y1 = boxes.T
+        lost = centres[~((x0 <= x) & (x < x1) & (y0 <= y) & (y < y1)).any(1)]
+        panels.append(
+            judge(
+                title,
+                sample,
+                f"{len(lost)} never seen",
+                f"crosses: {things} whose centre is in no crop",
+                heat=HeatMap(times, "times seen", (0, max(int(np.max(seen)), 1))),
+                shapes=[
+                    Shape(
+                        (lost[:, None] + _CROSS).reshape(-1, 2), "segments", colour="#5df2ff", selected=True
+                    )
+                ],
+            )
+        )
+        columns = np.linspace(0, picture.size[1], times.shape[1])
+        series.append(Series(columns, times.mean(0), name=judge.__name__, colour=colour))
+    code = (
+        "# With this padding, all pixels have one chance.\n"
+        f"crop = va.RandomCrop({side}, padding={side - 1})\n"
+        f"crops = [crop(sample, seed={_SEED}, index=i)\n"
+        f"         for i in range({count})]"
+    )
+    return Demo(panels, Plot("Times a pixel is seen", series, x_label="column", y_rules=[0]), code)
+
+
+def setup(picture: Picture, size: int, count: int) -> Setup:
+    side = max(min(picture.original.size) * size // 100, 1)
+    values = {"A": "random", "B": "recipe", "side": side, "draws": count, "seed": _SEED}
+    recipe = va.Compose([_padded(side)])
+    return Setup("Patches", recipe, strips={crop_settings.KEY: values}, widgets={"patches-view": "Crops"})
+
+
+LESSON = Lesson(
+    place=6,
+    title="Where random crops land",
+    question="Every crop position is equally likely. Which part of the picture does the model see least?",
+    guesses=("The centre", "The corners", "All parts alike"),
+    answer="The corners",
+    why="Many crop positions cover a pixel in the middle, but only one covers the very corner. So objects "
+    "near the border are seldom seen, and larger crops make that gap wider. Padding first gives every pixel "
+    "the same chance. Its price is crops that are partly empty.",
+    settings={
+        "size": slider("crop size", "As a share of the picture's shorter side.", 10, 70, 30, unit="%"),
+        "count": slider("crops", "How many are drawn.", 20, 300, 100),
+    },
+    demo=demo,
+    setup=setup,
+    opens_on="nuclei",
+)

@@ -1,0 +1,89 @@
+"""Why masks are never interpolated, and the half-pixel shift."""
+
+import torch
+
+import vizaug as va
+from vizaug.render.display import preview_size, shrink_nearest
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
+from vizaug.ui.pages.lessons.parts import PLAIN, WRONG, edges_of, percent, right, share, slider, wrong
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.viewer import Plot, Series
+
+_BLEND = ("bilinear", "torch_antialias")  # what torchvision's Resize does to a plain tensor
+
+
+def _busiest_row(picture: Picture) -> int:
+    """The one whose ids jump furthest."""
+    return int(picture.mask.long().diff().abs().sum(1).argmax())
+
+
+def _invented(ids: torch.Tensor, blended: torch.Tensor) -> torch.Tensor:
+    """Where the blend has an id that none of the pixels that it averaged has."""
+    (rows, down), (columns, across) = (
+        va.resize_taps(old, new, *_BLEND)[2:] for old, new in zip(ids.shape, blended.shape, strict=True)
+    )
+    read = ids.numpy().take(rows.numpy(), 0).take(columns.numpy(), 2)
+    found = (read == blended.numpy()[:, None, :, None]) & (down > 0).numpy()[..., None, None]
+    return torch.from_numpy(~(found.any(1) & (across > 0).numpy()).any(-1))
+
+
+def _shift(old: int, new: int, mode: str) -> str:
+    """How far a label lies from where it was read, on average, in output pixels."""
+    read = (va.resize_taps(old, new, mode).pixels[:, 0] + 0.5) * new / old
+    return f"{abs(float((torch.arange(new) + 0.5 - read).mean())):.2f} px off"
+
+
+def demo(picture: Picture, side: int) -> Demo:
+    ids, size = picture.mask, preview_size(picture.size, side)
+    blended = va.resize(ids, size, *_BLEND).round().to(ids.dtype)
+    nearest, exact = (va.resize(ids, size, mode) for mode in ("nearest", "nearest-exact"))
+    height, width = picture.size
+
+    def enlarged(mask: torch.Tensor) -> va.Sample:
+        return picture.sample.replace(mask=shrink_nearest(mask.numpy(), (height, width)))
+
+    look = {"show": "mask", "marked": picture.once(edges_of), "marked_name": "true edges"}
+    invented = f"{percent(share(_invented(ids, blended)))} invented"
+    shifts = [_shift(width, size[1], mode) for mode in ("nearest", "nearest-exact")]
+    panels = [
+        wrong("bilinear", enlarged(blended), invented, "labels that no pixel near them had", **look),
+        wrong("torch's “nearest”", enlarged(nearest), shifts[0], "labels slide right and down", **look),
+        right(
+            "“nearest-exact”", enlarged(exact), shifts[1], "each label comes from a pixel's centre", **look
+        ),
+    ]
+    row = picture.once(_busiest_row)
+    centres = (torch.arange(size[1]) + 0.5) * width / size[1]
+    series = [
+        Series(torch.arange(width) + 0.5, ids[row], "steps", name="true", colour=PLAIN),
+        Series(centres, blended[row * size[0] // height], "points", name="bilinear", colour=WRONG),
+    ]
+    code = (
+        f'image = va.resize(sample.image, {size}, "bilinear",\n'
+        '                  "torch_antialias")\n'
+        f'mask = va.resize(sample.mask, {size}, "nearest-exact")'
+    )
+    return Demo(panels, Plot(f"Class ids along row {row}", series, x_label="column"), code)
+
+
+def setup(picture: Picture, side: int) -> Setup:
+    strips = {"resampling-source": {"scale": round(side / max(picture.size), 2)}}
+    return Setup("Resampling", strips=strips, widgets={"resampling-tab": "Masks"})
+
+
+LESSON = Lesson(
+    place=3,
+    title="Never interpolate a mask",
+    question="Class 0 touches class 6, and you shrink the mask as you would a photo. What lies along their "
+    "border?",
+    guesses=("Only 0 and 6", "Other classes", "Holes"),
+    answer="Other classes",
+    why="Ids are names, not amounts: the average of 0 and 6 is 3, a class that was never there. So copy the "
+    "nearest label. But torch's `nearest` reads at each new pixel's corner, which moves the mask by up to "
+    "half a pixel. `nearest-exact` reads at its centre.",
+    settings={"side": slider("new size", "The longer side after shrinking.", 16, 128, 40, unit="px")},
+    demo=demo,
+    setup=setup,
+    needs_mask=True,
+    side=384,
+)

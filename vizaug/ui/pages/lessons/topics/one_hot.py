@@ -1,0 +1,102 @@
+"""From colours to ids to one-hot and back, and what "ignore" is for."""
+
+import torch
+from torch.nn import functional
+
+import vizaug as va
+from vizaug.render import class_colour
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
+from vizaug.ui.pages.lessons.parts import (
+    class_bars,
+    class_shares,
+    edges_of,
+    percent,
+    right,
+    share,
+    slider,
+    wrong,
+)
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.viewer import Panel
+
+_WIDEST = 16
+_LONGEST_VECTOR = 9
+
+
+def _distances(picture: Picture) -> torch.Tensor:
+    """How many pixels lie between each one and the nearest edge, up to the widest band."""
+    near = picture.once(edges_of)[None].float()
+    distances = torch.zeros_like(near)
+    for _ in range(_WIDEST):
+        distances += 1 - near
+        near = functional.max_pool2d(near, 3, 1, 1)
+    return distances[0].byte()
+
+
+def demo(picture: Picture, band: int, plane: int) -> Demo:
+    sample, ignore, classes = picture.sample, picture.ignore, list(picture.sample.classes)
+    ids = picture.mask.masked_fill(picture.once(_distances) < band, ignore)
+    planes = va.one_hot(ids, classes, ignore, torch.uint8)
+    back = torch.tensor(classes, dtype=ids.dtype).take(va.argmax_onehot(planes))
+    kept = back.masked_fill(planes.amax(0) == 0, ignore)
+
+    plane %= len(classes)
+    name, first = sample.classes[classes[plane]], sample.classes[classes[0]]
+    colour = tuple(bytes.fromhex(class_colour(classes[plane])[1:]))
+    vector = " ".join(str(int(at == plane)) for at in range(len(classes)))
+    panels = [
+        Panel(
+            "Colours stand for ids",
+            sample.replace(mask=ids),
+            show="mask",
+            headline=f"id {classes[plane]}",
+            caption=f"RGB {colour} is {name}",
+        ),
+        Panel(
+            f"Plane {plane} of one-hot",
+            va.Sample(planes[plane], value_range=(0, 1)),
+            headline=vector if len(classes) <= _LONGEST_VECTOR else f"1 in plane {plane}",
+            caption=f"{name}, in all {len(classes)} planes",
+        ),
+    ]
+    for judge, title, mask, caption in (
+        (wrong, "argmax alone", back, f"stripes become {first}"),
+        (right, "keep “ignore”", kept, "stripes stay ignored"),
+    ):
+        changed = f"{percent(share(mask != ids))} changed"
+        panels.append(judge(title, sample.replace(mask=mask), changed, caption, show="mask"))
+    bars = {
+        name: class_shares(picture, mask)
+        for name, mask in (("before", ids), ("wrong", back), ("right", kept))
+    }
+    code = (
+        f"ids = {classes}\n"
+        f"planes = va.one_hot(sample.mask, ids, ignore={ignore})\n"
+        "mask = torch.tensor(ids)[va.argmax_onehot(planes)]\n"
+        f"mask[planes.sum(0) == 0] = {ignore}"
+    )
+    return Demo(panels, class_bars("Share of the labels", picture, bars), code)
+
+
+def setup(picture: Picture, band: int, plane: int) -> Setup:
+    return Setup("Masks")
+
+
+LESSON = Lesson(
+    place=4,
+    title="Colours, ids, one-hot and back",
+    question="Striped pixels are “ignore”: 0 in every one-hot plane. What does argmax turn them into?",
+    guesses=("Ignore", "The first class", "The nearest class"),
+    answer="The first class",
+    why="A mask file holds colours, each colour stands for an id, and one-hot gives each id a plane of 0s "
+    "and 1s. Argmax goes back by picking the largest plane, and the first wins a tie. “Ignore” marks pixels "
+    "that nobody could label, so that the loss skips them. Put it back.",
+    settings={
+        "band": slider("unsure edge", "Pixels this near an edge are ignored.", 0, _WIDEST, 6, unit="px"),
+        "plane": slider("plane", "Which class to follow. After the last comes the first.", 0, 6, 3),
+    },
+    demo=demo,
+    setup=setup,
+    needs_mask=True,
+    side=384,
+)

@@ -1,0 +1,71 @@
+"""Padding is not background."""
+
+import vizaug as va
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
+from vizaug.ui.pages.lessons.parts import class_bars, class_shares, percent, right, share, slider, wrong
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.viewer import Panel, Shape
+
+
+def _turn(angle: int, fill: int) -> va.Compose:
+    return va.Compose([va.RandomRotation((angle, angle))], mask_fill=fill)
+
+
+def demo(picture: Picture, angle: int) -> Demo:
+    sample, ignore = picture.sample, picture.ignore
+    first, name = next(iter(sample.classes.items()))  # id 0, where the mask has it
+    run = _turn(angle, ignore).run(sample, seed=0)
+    good, bad = run.output, _turn(angle, first)(sample, seed=0)
+    assert good.mask is not None and bad.mask is not None and run.warp is not None
+    is_padding = good.mask != bad.mask
+    height, width = picture.size
+    corners = picture.image.new_tensor([(0, 0), (1, 0), (1, 1), (0, 1)]).double()
+    edge, _ = run.warp.to_output(corners * corners.new_tensor([width, height]))
+    look = {"show": "mask", "shapes": [Shape(edge, selected=True)]}
+    panels = [
+        Panel(
+            "The turned picture",
+            va.Sample(good.image),
+            headline=f"{percent(share(is_padding))} padding",
+            caption="made-up pixels, filled with black",
+        )
+    ]
+    for judge, title, fill, mask, caption in (
+        (wrong, "fill with a class", first, bad.mask, f"the corners are labelled “{name}”"),
+        (right, "fill with “ignore”", ignore, good.mask, "the loss skips the corners"),
+    ):
+        false = percent(share(is_padding & (mask != ignore)))
+        panels.append(
+            judge(title, good.replace(mask=mask), f"{false} false labels", f"id {fill}: {caption}", **look)
+        )
+    masks = {"before": picture.mask, "wrong": bad.mask, "right": good.mask}
+    bars = {title: class_shares(picture, mask) for title, mask in masks.items()}
+    code = (
+        f"turn = va.Compose([va.RandomRotation(({angle}, {angle}))],\n"
+        f"                  mask_fill={ignore})\n"
+        "image, mask = turn(sample.image, sample.mask)\n"
+        f"loss = torch.nn.CrossEntropyLoss(ignore_index={ignore})"
+    )
+    return Demo(panels, class_bars("Share of the labels", picture, bars), code)
+
+
+def setup(picture: Picture, angle: int) -> Setup:
+    return Setup("Playground", _turn(angle, picture.ignore))
+
+
+LESSON = Lesson(
+    place=5,
+    title="Padding is not background",
+    question="Turning a picture leaves empty corners. By default, what label do most libraries give them?",
+    guesses=("None", "Class 0", "The nearest class"),
+    answer="Class 0",
+    why="They fill the mask with 0, and 0 is usually a real class. The model then learns that black corners "
+    "belong to it, and that class looks more common than it is. Fill the mask with an id that is no class, "
+    "and tell the loss to ignore that id.",
+    settings={"angle": slider("angle", "How far to turn.", 0, 90, 30, unit="°")},
+    demo=demo,
+    setup=setup,
+    opens_on="tissue",
+    needs_mask=True,
+    side=384,
+)

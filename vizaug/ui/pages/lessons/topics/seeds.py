@@ -1,0 +1,98 @@
+"""Seeds: stateless crops, and loader workers that repeat each other."""
+
+from typing import NamedTuple
+
+import torch
+
+import vizaug as va
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
+from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, right, sheet, slider, wrong
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.pages.patches import crop_settings
+from vizaug.ui.viewer import Panel, Plot, Series
+
+_SAMPLES = _MOST_EPOCHS = 6
+_SEED = 3
+
+
+class _Crop(NamedTuple):
+    box: tuple[int, int, int, int]
+    image: torch.Tensor
+
+
+def _side(size: tuple[int, ...]) -> int:
+    return max(min(size) // 3, 1)
+
+
+def _crop(run: va.Run) -> _Crop:
+    top, left, side = run.steps[0].drawn["top"], run.steps[0].drawn["left"], run.output.size[0]
+    return _Crop((left, top, left + side, top + side), run.output.image)
+
+
+def _stream(picture: Picture) -> list[_Crop]:
+    """What a generator that the data set stores gives, call after call. Each copy of it gives the same."""
+    crop, generator = va.RandomCrop(_side(picture.size)), torch.Generator().manual_seed(_SEED)
+    return [_crop(crop.run(picture.sample, seed=generator)) for _ in range(_SAMPLES)]
+
+
+def _stateless(picture: Picture) -> list[_Crop]:
+    seeds = ((epoch, index) for epoch in range(_MOST_EPOCHS) for index in range(_SAMPLES))
+    steps = (va.StatelessRandomCrop(_side(picture.size), each) for each in seeds)
+    return [_crop(step.run(picture.sample, seed=0)) for step in steps]
+
+
+def demo(picture: Picture, workers: int, epochs: int) -> Demo:
+    # Samples are dealt to the workers in turn, and every epoch starts new workers, each with a fresh copy.
+    copied = [picture.once(_stream)[index // workers] for _ in range(epochs) for index in range(_SAMPLES)]
+    stateless = picture.once(_stateless)[: epochs * _SAMPLES]
+    panels, series, boxes = [], [], []
+    for judge, title, colour, crops in (
+        (wrong, "a stored generator", WRONG, copied),
+        (right, "seed = (epoch, sample)", RIGHT, stateless),
+    ):
+        places = [crop.box for crop in crops]
+        distinct = [len(set(places[: epoch * _SAMPLES])) for epoch in range(1, epochs + 1)]
+        tiles = sheet([crop.image[:, ::2, ::2] for crop in crops], _SAMPLES)
+        headline = f"{distinct[-1]} different"
+        panels.append(judge(title, tiles, headline, "a row is an epoch, a column a sample"))
+        series.append(Series(range(1, epochs + 1), distinct, "bars", name=judge.__name__, colour=colour))
+        boxes.append(list(dict.fromkeys(places)))
+    first = Panel(
+        "Where the wrong way crops",
+        picture.sample,
+        shapes=outlines(boxes[0], "#ffffff"),
+        headline=f"{len(copied)} crops",
+        caption=f"epochs × samples: {epochs} × {_SAMPLES}",
+    )
+    code = (
+        "def crop(epoch, index):  # keeps no state to copy\n"
+        f"    step = va.StatelessRandomCrop({_side(picture.size)}, (epoch, index))\n"
+        "    return step(sample.image)\n"
+        f"crops = [crop(e, i) for e in range({epochs}) for i in range({_SAMPLES})]"
+    )
+    return Demo([first, *panels], Plot("Different crops so far", series, x_label="epoch"), code)
+
+
+def setup(picture: Picture, workers: int, epochs: int) -> Setup:
+    values = {"A": "tensorflow", "A tensorflow": (0, 0), "B": "random", "side": _side(picture.original.size)}
+    return Setup("Patches", strips={crop_settings.KEY: values}, widgets={"patches-view": "Crops"})
+
+
+LESSON = Lesson(
+    place=10,
+    title="Seeds and loader workers",
+    question="Your data set keeps one random generator. With more loader workers, how many different crops "
+    "do you get?",
+    guesses=("More", "As many", "Fewer"),
+    answer="Fewer",
+    why="Each worker gets a copy of the generator, and copies draw the same numbers. Every epoch starts new "
+    "workers from the same state, so epochs repeat too. A stateless crop depends only on its seed: make "
+    "that from the epoch and the sample's number, and workers no longer matter.",
+    settings={
+        "workers": slider("workers", "The DataLoader's num_workers.", 1, _SAMPLES, 2),
+        "epochs": slider("epochs", "Passes over the data set.", 1, _MOST_EPOCHS, _MOST_EPOCHS),
+    },
+    demo=demo,
+    setup=setup,
+    side=384,
+)

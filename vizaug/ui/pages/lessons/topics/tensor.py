@@ -1,0 +1,107 @@
+"""An image is a tensor: channels, dtype, range, and what normalising does."""
+
+import torch
+
+import vizaug as va
+from vizaug.core.errors import format_size
+from vizaug.core.tensors import dtype_name
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
+from vizaug.ui.pages.lessons.parts import outlines, right, signed, slider, wrong
+from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.viewer import Panel, Plot, Series, Shape
+
+_CLOSE = 4
+_EXPECTED = (-3.0, 3.0)  # shown as black and white
+_BANDS = {"red": "#e5484d", "green": "#30a46c", "blue": "#3e8ef7"}
+
+
+def _shown(picture: Picture) -> va.Sample:
+    """The stored values of the bands on screen, at every few pixels of a large picture."""
+    original = picture.original
+    stride = -(-max(original.size) // 512)
+    bands = list(picture.display.bands_of(original) or range(3 if len(original.image) >= 3 else 1))
+    black, white = (torch.as_tensor(level).double().mean().item() for level in original.value_range)
+    values = original.image[:, ::stride, ::stride].cpu().float()[bands].nan_to_num(black, white, black)
+    return va.Sample(values, value_range=(black, white))
+
+
+def _span(values: torch.Tensor) -> str:
+    ends = map(float, values.aminmax())
+    return signed(" to ".join(f"{end:,.0f}" if abs(end) >= 100 else f"{end:.2f}" for end in ends))
+
+
+def demo(picture: Picture, row: int, std: float) -> Demo:
+    original, shown = picture.original, picture.once(_shown)
+    black, white = shown.value_range
+    normalize = va.Normalize(mean=0.5, std=std)
+    good = normalize((shown.image - black) / (white - black))
+    # Values that already run from 0 to 1 invite the opposite mistake.
+    is_scaled = (black, white) == (0, 1)
+    bad = normalize(shown.image / 255 if is_scaled else shown.image)
+
+    height, width = original.size
+    top, left = round(max(height - _CLOSE, 0) * row / 100), max(int(0.4 * width) - _CLOSE // 2, 0)
+    close = va.Sample(original.image[:, top : top + _CLOSE, left : left + _CLOSE], value_range=(black, white))
+    x, y = left * picture.size[1] / width, top * picture.size[0] / height
+    line = Shape([(0, y), (picture.size[1], y)], "segments")
+    marks = [line, *outlines([(x - 8, y - 8, x + 12, y + 12)], "#ffffff")]
+    values = good[:, top * shown.size[0] // height]
+    names = _BANDS if len(values) == 3 else {"": "#8a8f9f"}
+    series = [
+        Series(torch.linspace(0, width - 1, len(band))[::2], band[::2], name=name, colour=colour)
+        for band, (name, colour) in zip(values, names.items(), strict=False)
+    ]
+    panels = [
+        Panel(
+            "The picture",
+            picture.sample,
+            shapes=marks,
+            headline=format_size(tuple(original.image.shape)),
+            caption="channels × rows × columns",
+        ),
+        Panel(
+            "Close up: numbers",
+            close,
+            exact=True,
+            display=picture.display,
+            headline=dtype_name(original.image.dtype),
+            caption=signed(f"{black:g} is black, {white:g} is white"),
+        ),
+        wrong(
+            "scaled twice" if is_scaled else "not scaled first",
+            va.Sample(bad, value_range=_EXPECTED),
+            _span(bad),
+            "shown from −3 to 3",
+        ),
+        right("0 to 1 first", va.Sample(good, value_range=_EXPECTED), _span(good), "shown from −3 to 3"),
+    ]
+    code = (
+        "black, white = sample.value_range\n"
+        "scaled = (sample.image.float() - black) / (white - black)\n"
+        f"x = va.Normalize(mean=0.5, std={std})(scaled)"
+    )
+    plot = Plot(f"Row {top}, normalised", series, x_label="column", y_range=_EXPECTED, y_rules=[0])
+    return Demo(panels, plot, code)
+
+
+def setup(picture: Picture, row: int, std: float) -> Setup:
+    return Setup("Playground", va.Compose([va.Normalize(0.5, std)]), widgets={"tab": "Histogram"})
+
+
+LESSON = Lesson(
+    place=1,
+    title="An image is a tensor",
+    question="Normalising computes (x − mean) / std. If you make std smaller, what happens to the numbers?",
+    guesses=("They spread out", "They bunch up", "They only shift"),
+    answer="They spread out",
+    why="A picture is a grid of numbers for each channel. Normalising centres them on 0 and sets their "
+    "spread, to suit a network. The usual mean and std assume values from 0 to 1. Give them another "
+    "range and you get no error, only numbers that the network has never seen.",
+    settings={
+        "row": slider("row", "How far down the picture to look.", 0, 100, 20, unit="%"),
+        "std": slider("std", "What normalising divides by.", 0.05, 1, 0.2, step=0.01),
+    },
+    demo=demo,
+    setup=setup,
+    side=384,
+)
