@@ -37,10 +37,9 @@ def shrunk(loaded: Loaded, most_pixels: int) -> Loaded:
         keypoints=None if sample.keypoints is None else sample.keypoints * torch.cat([scale, torch.ones(1)]),
         instances=None if sample.instances is None else [outline(own) for own in sample.instances],
     )
-    labels = ", with its labels," if sample.mask is not None or sample.object_count else ""
+    labels = " with its labels" if sample.mask is not None or sample.object_count else ""
     notice = (
-        f"{sample.name} was shrunk{labels} from {format_size(sample.size)} to {format_size(size)} "
-        "pixels, to keep this server quick for everyone."
+        f"Shrunk{labels} from {format_size(sample.size)} to {format_size(size)} to keep this server quick."
     )
     return replace(loaded, sample=small, notes=(*loaded.notes, notice), shrinking=notice)
 

@@ -82,12 +82,13 @@ def _uploader(shelf: Shelf, kind: str, title: str, add: Callable[[list[MemoryFil
     key = f"upload-{kind}-{st.session_state.setdefault(counter, 0)}"
 
     def take() -> None:
-        if files := st.session_state.get(key):
-            st.session_state[counter] += 1
-            try:
-                add(taken(*files))
-            except InputError as error:
-                shelf.problems = [explain(error)]
+        try:
+            if not (files := taken(*st.session_state.get(key) or ())):
+                return
+            add(files)
+        except InputError as error:
+            shelf.problems = [explain(error)]
+        st.session_state[counter] += 1
 
     st.file_uploader(
         f":material/upload: {title}",

@@ -47,8 +47,8 @@ def _uploader(role: str) -> MemoryFile | None:
     key = f"{slot} {count}"
 
     def take() -> None:
-        if (file := st.session_state.get(key)) is not None:
-            st.session_state[slot] = (count + 1, *taken(file))
+        for file in taken(st.session_state.get(key)):
+            st.session_state[slot] = (count + 1, file)
 
     st.file_uploader(f"Upload {role}", key=key, on_change=take)
     file: MemoryFile | None = kept
