@@ -37,6 +37,8 @@ def one_hot(
 def class_ids(classes: int | Iterable[int]) -> tuple[int, ...]:
     if hasattr(classes, "tolist"):  # such as `mask.max() + 1`, which looks iterable but is not
         classes = classes.tolist()
+    if isinstance(classes, int):
+        check_allocation(128 * classes, f"A list of {classes:,} classes")
     try:
         ids = tuple(map(operator.index, classes if isinstance(classes, Iterable) else range(classes)))
     except TypeError:
