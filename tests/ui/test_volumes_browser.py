@@ -86,6 +86,9 @@ def patch_seed(page):
 
 
 def test_the_output_is_that_of_the_downloaded_recipe(page):
+    page.get_by_role("button", name="Add a step").click()
+    expect(page.get_by_role("option", name="RandomBiasField").locator("img")).to_be_attached()
+    page.keyboard.press("Escape")
     page.get_by_role("switch", name="mask on top").click()
     page.get_by_role("switch", name="Use StdNormalize").click()
     page.get_by_text("1 × 96 × 115 × 48 · uint8").wait_for()

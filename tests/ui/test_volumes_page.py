@@ -1,9 +1,13 @@
 """The Volumes page, run by Streamlit's AppTest, and its parts that need no browser."""
 
+import base64
+import io
+
 import nibabel as nib
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from streamlit.testing.v1 import AppTest
 
 import vizaug as va
@@ -11,15 +15,18 @@ from vizaug.io.source import MemoryFile
 from vizaug.io.writing import encode_npy
 from vizaug.patches.classes import ClassPixels
 from vizaug.recipes.presets import PRESETS
-from vizaug.render.volumes import Orientation
+from vizaug.render.display import Display
+from vizaug.render.volumes import Orientation, View
 from vizaug.ui.editor import Draft, editor_data
+from vizaug.ui.editor.previews import previews
 from vizaug.ui.pages.volumes import MODES, patching
 from vizaug.ui.pages.volumes.crosshair import Crosshair
 from vizaug.ui.pages.volumes.editor import name_axes
+from vizaug.ui.pages.volumes.previews import middle_slice
 from vizaug.ui.pages.volumes.recipe_mode import volume_warp
-from vizaug.ui.pages.volumes.steps import opening_recipe, paired_classes, volume_steps
+from vizaug.ui.pages.volumes.steps import opening_recipe, paired_classes, volume_step, volume_steps
 from vizaug.ui.pages.volumes.views import _grid_in_words
-from vizaug.ui.recipe import Recipe
+from vizaug.ui.recipe import Recipe, offered
 
 SIZE = (10, 12, 8)
 NUMBERED = torch.arange(960, dtype=torch.int16).view(1, *SIZE) - 1000
@@ -209,3 +216,18 @@ def test_every_step_of_the_nnunet_preset_runs_on_the_page(app, kind):
     assert errors(app, "Recipe") == []
     outcome = draft.outcome(source)
     assert (outcome.failure, outcome.run.output.size) == (None, (128, 128, 64))
+
+
+def test_the_pickers_thumbnail_is_the_middle_slice_in_true_proportions():
+    voxels = torch.zeros(1, *SIZE, dtype=torch.uint8)
+    voxels[:, SIZE[0] // 2] = 200
+    shown = previews(
+        va.Sample(voxels, affine=ASR),
+        Display(),
+        [offered()["RandomInvert"]],
+        volume_step,
+        lambda output: middle_slice(output, View(0, 1, 2), None),
+    )
+    tile = Image.open(io.BytesIO(base64.b64decode(shown["RandomInvert"]["picture"].partition(",")[2])))
+    assert tile.size == (128, 96)  # 8 voxels of 2 mm across, 12 of 1 mm down
+    np.testing.assert_allclose(np.array(tile, float), 55, atol=1)

@@ -18,6 +18,7 @@ from vizaug.ui.controls import fields
 from vizaug.ui.controls.inbox import message_of
 from vizaug.ui.editor import Draft, edits, show_editor
 from vizaug.ui.outcome import Outcome, brief
+from vizaug.ui.pages.volumes.previews import step_previews
 from vizaug.ui.pages.volumes.steps import (
     FLIP_FLAGS,
     OPENING_SEED,
@@ -26,6 +27,7 @@ from vizaug.ui.pages.volumes.steps import (
     refitted,
     volume_steps,
 )
+from vizaug.ui.pages.volumes.views import Stage
 from vizaug.ui.recipe import Recipe, controls_of
 
 KEY = "volume-steps"
@@ -80,8 +82,13 @@ def kept_tuning() -> KeptTuning:
     return kept
 
 
-def show_volume_editor(draft: Draft, outcome: Outcome, is_oriented: bool) -> None:
-    show_editor(draft, outcome, reword=lambda data: name_axes(data, draft.recipe, outcome, is_oriented))
+def show_volume_editor(draft: Draft, outcome: Outcome, stage: Stage) -> None:
+    def reworded(data: dict[str, Any]) -> dict[str, Any]:
+        is_picking = (message_of(KEY) or {}).get("picking")
+        data["previews"] = step_previews(stage, draft) if is_picking else {}
+        return name_axes(data, draft.recipe, outcome, stage.is_oriented)
+
+    show_editor(draft, outcome, reword=reworded)
 
 
 def name_axes(data: dict[str, Any], recipe: Recipe, outcome: Outcome, is_oriented: bool) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def recipe_mode(stage: Stage, controls_place: DeltaGenerator) -> None:
     draft = volume_draft(stage.source, stage.orientation(stage.source))
     outcome = draft.outcome(stage.source)
     with controls_place:
-        show_volume_editor(draft, outcome, stage.is_oriented)
+        show_volume_editor(draft, outcome, stage)
     warp = volume_warp(outcome.run)
     _views(stage, draft, outcome, warp, None if warp is None else Footprint(warp))
 

@@ -32,10 +32,15 @@ def volume_steps(volume: Sample) -> list[Transform]:
     """One of each registered step that runs on a tiny volume with as many channels."""
     channels = len(volume.image)
     return [
-        declaration.cls(**_fitted(declaration, volume.size, channels, paired_classes(volume.classes)))
+        volume_step(declaration, volume)
         for declaration in offered().values()
         if _runs(declaration.name, min(channels, _MOST_TRIAL_CHANNELS))
     ]
+
+
+def volume_step(declaration: Declaration, volume: Sample) -> Transform:
+    pairs = paired_classes(volume.classes)
+    return declaration.cls(**_fitted(declaration, volume.size, len(volume.image), pairs))
 
 
 def opening_recipe(volume: Sample, orientation: Orientation) -> Recipe:
