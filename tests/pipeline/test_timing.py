@@ -87,6 +87,22 @@ def test_outputs_of_several_sizes_are_measured_as_samples():
     assert not measure([va.RandomRotation(40, expand=True)], make_sample()).stacked
 
 
+@pytest.mark.parametrize("side", [24, 30])
+def test_mixing_steps_are_timed_with_their_partners(side, monkeypatch):
+    partner = va.Sample(torch.ones(3, side, side), torch.zeros(side, side, dtype=torch.uint8))
+    batches, mix = [], va.MixUp._mix
+
+    def watched(step, lanes, drawn):
+        batches.append([bool((lane.sample().image == 1).all()) for lane in lanes])
+        mix(step, lanes, drawn)
+
+    monkeypatch.setattr(va.MixUp, "_mix", watched)
+    speed = measure([va.MixUp()], partners=[partner])
+    assert {len(batch) for batch in batches} == {2, 4, 16}
+    assert all(batch == [False, True] * (len(batch) // 2) for batch in batches)
+    assert (speed.stacked, speed.stage_batch, speed.rates["cpu"][1]) == (side == 24, 2, timing.TOO_FEW)
+
+
 def test_the_clock_waits_for_a_gpu(monkeypatch):
     waited = []
     monkeypatch.setattr(torch.accelerator, "synchronize", waited.append)

@@ -1,5 +1,6 @@
 """How fast a pipeline runs here: each fused stage's time, and samples a second by device and batch size."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -21,6 +22,7 @@ from vizaug.pipeline.transform import Geometric, Transform
 BATCH_SIZES = (1, 8, 32, 128)
 TOO_LARGE = "skipped: memory"
 TOO_SLOW = "skipped: time"
+TOO_FEW = "skipped: too few to mix"
 _STAGE_BATCH = 8
 _SHARED_MEMORY = 2**30  # what a batch may take where the device shares its memory with everything else
 _BYTES_PER_VALUE = 24  # a step holds several float32 copies at once
@@ -53,6 +55,7 @@ def measure(
     sample: Sample,
     devices: Sequence[str],
     *,
+    partners: Sequence[Sample] = (),
     objects: bool = False,
     seconds: float = 0.5,
     progress: Callable[[int, int], None] = lambda done, total: None,
@@ -61,18 +64,24 @@ def measure(
 
     Each figure takes about `seconds`, after a call to warm up. It is a mean, so a step counts as often as
     its gate opens. The copies are stacked tensors, unless `objects` must follow or the steps need Samples.
+    The sample's `partners`, for the steps that mix, take turns with it in every batch.
     """
-    values = _most_values(pipeline, sample)
+    group = (sample, *partners)
+    values = _most_values(pipeline, group)
+
+    def bench_on(device: str, stacked: bool) -> _Bench:
+        return _Bench(pipeline, tuple(each.to(device) for each in group), stacked, seconds, values)
 
     def measured(stacked: bool) -> Speed:
         total, done = 1 + len(devices) * len(BATCH_SIZES), itertools.count(1)
         progress(0, total)
-        first = _Bench(pipeline, sample.to(devices[0]), stacked, seconds, values)
-        stage_batch = min(first.largest_batch(), 1 if first.device.type == "cpu" else _STAGE_BATCH)
+        first = bench_on(devices[0], stacked)
+        usual = 1 if first.device.type == "cpu" else _STAGE_BATCH
+        stage_batch = max(min(first.largest_batch(), usual), len(group))
         stages = first.stage_times(stage_batch)
         rates: dict[str, dict[int, float | str]] = {device: {} for device in devices}
         for device, row in rates.items():
-            bench = _Bench(pipeline, sample.to(device), stacked, seconds, values)
+            bench = bench_on(device, stacked)
             for size in BATCH_SIZES:
                 progress(next(done), total)
                 best = max((rate for rate in row.values() if isinstance(rate, float)), default=math.inf)
@@ -80,11 +89,9 @@ def measure(
         progress(total, total)
         return Speed(stages, stage_batch, rates, stacked)
 
-    try:
-        return measured(stacked=not objects)
-    except InputError:  # such as outputs of several sizes, or a step that needs the class list
-        if objects:
-            raise
+    if not objects and len({each.size for each in group}) == 1:
+        with contextlib.suppress(InputError):  # outputs of several sizes, or a step that needs the class list
+            return measured(stacked=True)
     return measured(stacked=False)
 
 
@@ -93,14 +100,14 @@ class _Bench:
     """One device. `values` counts the numbers of one sample where it is largest."""
 
     pipeline: Compose
-    sample: Sample
+    group: tuple[Sample, ...]  # the sample and its partners
     stacked: bool
     seconds: float
     values: int
 
     @property
     def device(self) -> torch.device:
-        return self.sample.image.device
+        return self.group[0].image.device
 
     def largest_batch(self) -> int:
         """At least one: the app has just run that. On a card, half of the free memory stays for others."""
@@ -108,6 +115,8 @@ class _Bench:
         return max(room // (_BYTES_PER_VALUE * self.values), 1)
 
     def rate(self, size: int) -> float | str:
+        if size < len(self.group):
+            return TOO_FEW
         if size > self.largest_batch():
             return TOO_LARGE
         try:
@@ -152,10 +161,11 @@ class _Bench:
 
     def _copies(self, size: int) -> tuple[Any, ...]:
         """The arguments of `batch`."""
+        samples = list(itertools.islice(itertools.cycle(self.group), size))
         if not self.stacked:
-            return [self.sample] * size, None
-        pair = (self.sample.image, self.sample.mask)
-        return tuple(None if each is None else torch.stack([each] * size) for each in pair)
+            return samples, None
+        masks = [each.mask for each in samples if each.mask is not None]
+        return torch.stack([each.image for each in samples]), torch.stack(masks) if masks else None
 
     def _lanes(self, copies: tuple[Any, ...], seed: int) -> list[Lane]:
         xs, ys = copies
@@ -197,14 +207,14 @@ def _run_stage(steps: Sequence[Transform], lanes: list[Lane]) -> None:
     resample(lanes)
 
 
-def _most_values(pipeline: Compose, sample: Sample) -> int:
-    run = pipeline.run(sample, seed=0)
-    ends = (sample, run.output)
+def _most_values(pipeline: Compose, group: Sequence[Sample]) -> int:
+    run = pipeline.run(group[0], seed=0, partners=group[1:])
+    ends = (*group, run.output)
     planes = max(
         (end.image.numel() + (0 if end.mask is None else end.mask.numel())) // math.prod(end.size)
         for end in ends
     )
-    return planes * max(map(math.prod, [sample.size, *(step.size for step in run.steps)]))
+    return planes * max(map(math.prod, [*(each.size for each in group), *(step.size for step in run.steps)]))
 
 
 def _clock(device: torch.device) -> float:

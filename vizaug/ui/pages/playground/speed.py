@@ -46,9 +46,10 @@ def speed_tab(workspace: Workspace) -> None:
         changed = "The recipe or its input has changed. " if speed else ""
         status.caption(f"{changed}Times the recipe on this picture and this machine, in a few seconds.")
         return
+    partners = f", in turn with {counted(len(recipe.partners), 'partner')}" if recipe.partners else ""
     status.caption(
         f"{'Stacked tensors' if speed.stacked else 'Samples'} of {format_size(tuple(sample.image.shape))}"
-        f"{'' if sample.mask is None else ' with masks'}, already read and on the device."
+        f"{'' if sample.mask is None else ' with masks'}{partners}, already read and on the device."
     )
     stages, rates = st.columns(2, gap="large")
     stages.html(_stage_table(speed, recipe))
@@ -64,6 +65,7 @@ def _measure(workspace: Workspace, objects: bool) -> Speed:
             workspace.recipe.pipeline(),
             workspace.sample(),
             _one_of_each_kind(workspace.device),
+            partners=workspace.recipe.partners,
             objects=objects,
             progress=progress_bar("measurements"),
         )
