@@ -35,9 +35,11 @@ from .pipeline.trace import Run as Run
 from .pipeline.trace import StepTrace as StepTrace
 from .pipeline.transform import Transform as Transform
 from .recipes.files import load_recipe as load_recipe
+from .transforms.affine import Affine as Affine
 from .transforms.axes import AddChannel as AddChannel
 from .transforms.axes import Slice2D as Slice2D
 from .transforms.axes import Transpose as Transpose
+from .transforms.blur import BoxBlur as BoxBlur
 from .transforms.blur import Defocus as Defocus
 from .transforms.blur import Downscale as Downscale
 from .transforms.blur import GaussianBlur as GaussianBlur
@@ -103,6 +105,9 @@ from .transforms.resizes import RandomResizedCrop as RandomResizedCrop
 from .transforms.resizes import Resize as Resize
 from .transforms.samplers import RandomClassCrop as RandomClassCrop
 from .transforms.samplers import StatelessRandomCrop as StatelessRandomCrop
+from .transforms.smears import AdvancedBlur as AdvancedBlur
+from .transforms.smears import GlassBlur as GlassBlur
+from .transforms.smears import ZoomBlur as ZoomBlur
 from .transforms.tones import CLAHE as CLAHE
 from .transforms.tones import RandomAdjustSharpness as RandomAdjustSharpness
 from .transforms.tones import RandomAutocontrast as RandomAutocontrast
@@ -114,7 +119,13 @@ from .transforms.turns import RandomAffine as RandomAffine
 from .transforms.turns import RandomRotation as RandomRotation
 from .transforms.weather import RandomFog as RandomFog
 from .transforms.weather import RandomShadow as RandomShadow
+from .transforms.windows import AtLeastOneBBoxRandomCrop as AtLeastOneBBoxRandomCrop
+from .transforms.windows import BBoxSafeRandomCrop as BBoxSafeRandomCrop
+from .transforms.windows import CropAndPad as CropAndPad
+from .transforms.windows import RandomSizedCrop as RandomSizedCrop
 from .transforms.zooms import LetterBox as LetterBox
+from .transforms.zooms import RandomScale as RandomScale
 from .transforms.zooms import RandomShortestSize as RandomShortestSize
+from .transforms.zooms import ResizeToFit as ResizeToFit
 from .transforms.zooms import ResizeToSpacing as ResizeToSpacing
 from .transforms.zooms import ScaleJitter as ScaleJitter

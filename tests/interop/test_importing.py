@@ -61,7 +61,7 @@ def test_the_classification_recipes_come_over_whole(t, policy):
         [v2.ToImage(), v2.RandomIoUCrop(), v2.ConvertBoundingBoxFormat("XYXY"), v2.SanitizeBoundingBoxes()],
         [v2.ScaleJitter((64, 64)), v2.RandomCrop(64, pad_if_needed=True)],
         [v2.RandomShortestSize((48, 56), 90), v2.RandomApply([v2.GaussianBlur(3), v2.RandomGrayscale()])],
-        [v2.RandomResize(20, 80), PadIfSmaller(), v2.RandomCrop(40)],
+        [v2.RandomResize(30, 60), PadIfSmaller(), v2.RandomCrop(40)],
         [v2.ToDtype({tv_tensors.Image: torch.float32, tv_tensors.Mask: torch.int64, "others": None}, True)],
         [v2.RandomChoice([v2.MixUp(alpha=0.2, num_classes=10), v2.CutMix(num_classes=10)])],
     ],
@@ -78,15 +78,11 @@ def test_the_transforms_of_pretrained_weights_give_the_same_tensor():
 
 
 @pytest.mark.parametrize("t", [v1, v2], ids=["v1", "v2"])
-def test_a_padding_joins_the_crop_after_it(t):
-    pipe = va.from_torchvision(
-        t.Compose([t.Pad(4, padding_mode="reflect"), t.RandomHorizontalFlip(), t.RandomCrop(32)])
-    )
-    assert pipe == va.Compose([va.RandomHorizontalFlip(), va.RandomCrop(32, 4, padding_mode="reflect")])
+@pytest.mark.parametrize("margins", [4, (1, 2), (1, 2, 3, 4)], ids=str)
+def test_a_padding_by_margins_gives_the_same_pixels(t, margins):
+    image, theirs = noise(3, 9, 11), t.Pad(margins, padding_mode="reflect")
+    assert torch.equal(va.from_torchvision(theirs)(image), theirs(image))
     assert va.from_torchvision(t.RandomCrop(8, (1, 2, 3, 4))).transforms[0].padding == (1, 2, 3, 4)
-    with pytest.warns(UserWarning, match="Pad: Left out"):
-        pipe = va.from_torchvision(t.Compose([t.RandomApply([t.Pad(4)]), t.RandomCrop(32)]))
-    assert pipe == va.Compose([va.RandomCrop(32)])
 
 
 def test_an_everyday_albumentations_pipeline_comes_over_whole():
@@ -117,18 +113,29 @@ def test_an_everyday_albumentations_pipeline_comes_over_whole():
         ],
         bbox_params=A.BboxParams("coco", min_area=16),
     )
-    pipe = va.from_albumentations(theirs)
+    pipe, notes = import_pipeline(theirs)
+    changed = [
+        "CenterCrop",
+        "MedianBlur",
+        "MotionBlur",
+        "CoarseDropout",
+        "Compose",
+        "Affine",
+        "ShiftScaleRotate",
+    ]
+    assert [note.partition(":")[0] for note in notes] == changed
+    assert notes[-1].endswith("Its mask fill, 0, became the pipeline's, 255.")
     steps = {step.key: step for step in pipe.transforms}
     assert len(steps) == 22
     assert pipe.mask_fill == 255
-    assert (steps["RandomChoice-1"].p, steps["RandomChoice-1"].weights) == (0.3, (0.2, 0.5, 0.5, 0.5))
-    assert {step.p for step in steps["RandomChoice-1"].transforms} == {1}
-    shift = steps["RandomAffine-2"]
-    assert (shift.degrees, shift.translate, shift.scale, shift.p) == ((-30, 30), (0.1, 0.1), (0.8, 1.2), 0.5)
-    assert steps["CoarseDropout-1"].hole_height_range == (0.125, 0.25)
+    assert (steps["RandomChoice-2"].p, steps["RandomChoice-2"].weights) == (0.3, (0.2, 0.5, 0.5, 0.5))
+    assert {step.p for step in steps["RandomChoice-2"].transforms} == {1}
+    assert steps["Affine-2"] == va.Affine(
+        (0.8, 1.2), (-0.1, 0.1), rotate=(-30, 30), antialias=False, p=0.5, key="Affine-2"
+    )
+    assert steps["CoarseDropout-1"].hole_height_px == (6, 12)
     assert steps["SanitizeBoundingBoxes-1"].min_area == 16
     assert works(pipe)
-    assert "GaussNoise: `std_range` became its middle, 0.32." in import_pipeline(theirs).notes
 
 
 @pytest.mark.parametrize(
@@ -149,7 +156,7 @@ def test_an_everyday_albumentations_pipeline_comes_over_whole():
 def test_imported_steps_give_nearly_their_pixels(theirs, levels):
     image = (ramps() * 255).byte()
     wanted = torch.from_numpy(theirs(image=image.permute(1, 2, 0).contiguous().numpy())["image"])
-    assert (va.from_albumentations(theirs)(image).permute(1, 2, 0).float() - wanted).abs().max() <= levels
+    assert (import_pipeline(theirs).pipeline(image).permute(1, 2, 0).float() - wanted).abs().max() <= levels
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -209,14 +216,11 @@ def test_any_of_the_three_kinds_becomes_a_compose():
         va.from_torchvision(A.HorizontalFlip())
 
 
-@pytest.mark.parametrize(
-    ("theirs", "words"),
-    [(A.PadIfNeeded(43, 53), "odd pixel"), (A.Affine(shear=(20, 20), p=1), "two shears")],
-    ids=["pad", "shear"],
-)
-def test_an_imported_step_that_places_pixels_elsewhere_says_so(theirs, words):
-    image = torch.randint(256, (3, 40, 50), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    wanted = torch.from_numpy(theirs(image=image.permute(1, 2, 0).contiguous().numpy())["image"])
-    pipe, notes = import_pipeline(theirs)
-    assert (pipe(image).permute(1, 2, 0).float() - wanted).abs().mean() > 10
-    assert any(words in note for note in notes)
+def test_the_warning_and_the_notes_name_the_same_losses_and_changes():
+    theirs = A.Compose([A.MotionBlur(), A.RandomCropNearBBox(), A.RandomGamma()])
+    with pytest.warns(UserWarning, match="Not everything") as caught:
+        va.from_albumentations(theirs)
+    _, *lines = str(caught[0].message).split("\n  ")
+    assert tuple(lines) == import_pipeline(theirs).notes
+    assert [line.partition(":")[0] for line in lines] == ["RandomCropNearBBox", "MotionBlur", "RandomGamma"]
+    assert "`cropping_bbox` in every call" in lines[0]

@@ -23,11 +23,16 @@ MASK_FILL = 99
 _INNER = {"transforms": (va.RandomHorizontalFlip(1), va.RandomInvert(1), va.RandomRotate90((1, 1)))}
 # Beyond pinning each range to one end: arguments that leave few outcomes, or that reach an exact twin.
 FIXED = {
+    "Affine": {"scale": {"x": 1.17, "y": 1.05}, "shear": {"x": 9, "y": -4}},
+    "CropAndPad": {"percent": (-0.1, -0.2, -0.06, 0)},
+    "RandomScale": {"scale_limit": (0.41, 0.41)},
+    "ResizeToFit": {"size": 64},
+    "RandomSizedCrop": {"min_max_height": 39, "w2h_ratio": 1.16, "size": (50, 52)},
     "CenterCrop": {"size": (31, 33)},
     "ColorJitter": {"brightness": 0, "saturation": 0, "hue": 0},
     "Compose": _INNER,
     "OneHot": {"classes": 256},
-    "Pad": {"size": (45, 53), "fill": 1},
+    "Pad": {"size": (43, 47), "fill": 1},
     "PadToMultiple": {"multiple": 7},
     "RandomAffine": {"translate": 0, "shear": 0, "scale": (1.17, 1.17)},
     "RandomApply": _INNER,
@@ -46,6 +51,10 @@ FIXED = {
 }
 # Settings that no example has.
 MORE = [
+    va.CropAndPad((1, 2, 3, 4), keep_size=False, border="reflect"),
+    va.CropAndPad((-1, 2, 3, -4), keep_size=False, fill=7),
+    va.Pad((45, 53), odd_pixel="after", border="edge"),
+    va.ResizeToFit((0, 61), antialias=False),
     va.ColorJitter(brightness=(1.3, 1.3)),
     va.ColorJitter(saturation=(1.6, 1.6)),
     va.ColorJitter(hue=(0.2, 0.2)),
@@ -124,7 +133,7 @@ def distance(ours, theirs, warps):
 def assert_same_outcomes(step, transform, target):
     """Whatever the twin gives is something that the step gives."""
     image, mask = inputs(target)
-    warps = isinstance(step, va.RandomRotation | va.RandomAffine) and step.interpolation
+    warps = isinstance(step, va.RandomRotation | va.RandomAffine | va.Affine) and step.interpolation
     pipe = wrapped(step)
     ours = []
     for seed in range(3):
@@ -162,7 +171,7 @@ def test_exact_twins_give_our_pixels_and_read_back(name, target):
     # Albumentations' Normalize does not say what range it is given.
     if target == "torchvision" or (target == "albumentations" and not isinstance(step, va.RangeNormalize)):
         steps = import_pipeline(transform).pipeline.transforms
-        warps = isinstance(step, va.RandomRotation | va.RandomAffine)
+        warps = isinstance(step, va.RandomRotation | va.RandomAffine | va.Affine)
         assert_same_outcomes(steps[0] if warps else va.Compose(steps), transform, target)
 
 

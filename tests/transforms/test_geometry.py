@@ -111,7 +111,7 @@ def test_letterbox_keeps_proportions_and_pads_evenly():
 def test_pad_to_multiple():
     image = counting(1, 5, 8)
     assert_close(va.PadToMultiple(4)(image), F.pad(image, (0, 0, 2, 1)))
-    assert_close(va.PadToMultiple(4, centred=False)(image), F.pad(image, (0, 0, 0, 3)))
+    assert_close(va.PadToMultiple(4, position="top_left")(image), F.pad(image, (0, 0, 0, 3)))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -21,18 +21,27 @@ class CentredMasks(v2.Transform):
 ''',
     "PadTo": '''\
 class PadTo(v2.Transform):
-    """Pads up to a size, or to a multiple. An odd pixel goes before."""
+    """Pads up to a size, or to a multiple."""
 
-    def __init__(self, size=(0, 0), multiple=1, centred=True, fill=0, padding_mode="constant"):
+    def __init__(
+        self, size=(0, 0), multiple=1, position="center", odd_pixel="before", fill=0, padding_mode="constant"
+    ):
         super().__init__()
-        self.size, self.multiple, self.centred = size, multiple, centred
+        self.size, self.multiple, self.position, self.odd_pixel = size, multiple, position, odd_pixel
         self.fill, self.padding_mode = fill, padding_mode
+
+    def before(self, margin, far_side):
+        if self.position == "center":
+            return (margin + (self.odd_pixel == "before")) // 2
+        if self.position == "random":
+            return int(torch.randint(margin + 1, ()))
+        return margin if far_side in self.position else 0
 
     def make_params(self, inputs):
         sides = zip(v2.query_size(inputs), self.size)
         down, across = (max(least - side, -side % self.multiple) for side, least in sides)
-        bottom, right = (down // 2, across // 2) if self.centred else (down, across)
-        return {"padding": [across - right, down - bottom, right, bottom]}
+        top, left = self.before(down, "bottom"), self.before(across, "right")
+        return {"padding": [left, top, across - left, down - top]}
 
     def transform(self, x, params):
         return v2.Pad(params["padding"], self.fill, self.padding_mode)(x)

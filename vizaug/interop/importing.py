@@ -19,12 +19,12 @@ class Imported(NamedTuple):
 
 
 def from_torchvision(pipeline: Any) -> Compose:
-    """A torchvision transform or pipeline, v2 or v1, as steps. A warning names what is not carried over."""
+    """A torchvision transform or pipeline, v2 or v1, as steps. A warning names what is lost or changed."""
     return _with_warning(pipeline, TV)
 
 
 def from_albumentations(pipeline: Any) -> Compose:
-    """An Albumentations transform or pipeline as steps. A warning names what is not carried over."""
+    """An Albumentations transform or pipeline as steps. A warning names what is lost or changed."""
     return _with_warning(pipeline, ALBU)
 
 
@@ -32,11 +32,6 @@ def import_pipeline(pipeline: Any) -> Imported:
     """A pipeline of vizaug, torchvision or Albumentations as a Compose. It gives notes, and no warning."""
     if isinstance(pipeline, Transform):
         return Imported(pipeline if isinstance(pipeline, Compose) else Compose([pipeline]), ())
-    steps, reading = _read(pipeline)
-    return Imported(steps, tuple(dict.fromkeys(reading.losses + reading.differences)))
-
-
-def _read(pipeline: Any) -> tuple[Compose, Reading]:
     library, parts = _opened(pipeline)
     if library is None:
         raise InputError(
@@ -46,9 +41,9 @@ def _read(pipeline: Any) -> tuple[Compose, Reading]:
     reading = Reading(library)
     steps = reading.steps(parts)
     whole = steps[0] if len(steps) == 1 and isinstance(steps[0], Compose) else Compose(steps)
-    if reading.mask_fill is not None:
-        whole = whole.replace(mask_fill=reading.mask_fill)
-    return whole, reading
+    if (mask_fill := reading.settle_mask_fill()) is not None:
+        whole = whole.replace(mask_fill=mask_fill)
+    return Imported(whole, tuple(dict.fromkeys(reading.losses + reading.differences)))
 
 
 def _opened(pipeline: Any) -> tuple[str | None, list[Any]]:
@@ -65,7 +60,9 @@ def _with_warning(pipeline: Any, library: str) -> Compose:
     if (found := _opened(pipeline)[0]) != library:
         way_out = f"Use from_{found}." if found else "Pass a Compose of that library, or one transform."
         raise InputError(f"from_{library}: A {type(pipeline).__name__} is not from {library}. {way_out}")
-    steps, reading = _read(pipeline)
-    if notes := dict.fromkeys(reading.losses):
-        warnings.warn("\n  ".join([f"Not everything came over from {library}:", *notes]), stacklevel=3)
+    steps, notes = import_pipeline(pipeline)
+    if notes:
+        warnings.warn(
+            "\n  ".join([f"Not everything came over from {library} unchanged:", *notes]), stacklevel=3
+        )
     return steps

@@ -4,24 +4,19 @@ import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any, cast, get_args
 
-from vizaug.core.errors import InputError, format_size
+from vizaug.core.errors import InputError
 from vizaug.core.move import Interpolation
 from vizaug.interop.helpers import HELPERS
 from vizaug.interop.libraries import (
     CV_BORDER_NUMBERS,
     CV_INTERPOLATION_NUMBERS,
     PILLOW_INTERPOLATION_NUMBERS,
-    middle,
 )
 from vizaug.interop.table import ALBU, READERS, TV, NoTwinError, Watched
 from vizaug.pipeline.compose import Compose
-from vizaug.pipeline.transform import Geometric, Transform
-from vizaug.transforms.arguments import entries
+from vizaug.pipeline.transform import Transform
 from vizaug.transforms.choices import RandomApply
-from vizaug.transforms.crops import RandomCrop
-from vizaug.transforms.flips import Mirror
 
-_USUAL_SIZE = (512, 512)
 # They change no result, or set how labels are carried, which follows one rule here.
 _IMMATERIAL = {
     "p", "inplace", "labels_getter", "mask_interpolation", "area_for_downscale", "keypoint_remapping_method",
@@ -42,46 +37,18 @@ class Reading:
         self.library = library
         self.losses: list[str] = []
         self.differences: list[str] = []  # of what did come over
-        self.size: tuple[int, ...] | None = None  # of the picture here, if an earlier step fixes it
-        self.mask_fill: int | None = None
+        self.previous: Transform | None = None  # the step just before, in a row
+        self.has_boxes = False
+        self._mask_fills: list[tuple[str, int]] = []  # by the name of each transform that pads
         self.is_scaled = False  # whether an earlier step brought the values to 0..1
         self._name = ""
-        self._padding: tuple[RandomCrop, str] | None = None
 
     def lost(self, what: str) -> None:
         self.losses.append(f"{self._name}: {what}")
 
     def differs(self, how: str) -> None:
-        self.differences.append(f"{self._name}: {how}")
-
-    def fixed(self, name: str, span: Any) -> float:
-        """One value for a range that ours does not draw from."""
-        if span[0] != span[1]:
-            self.differs(f"`{name}` became its middle, {middle(span):g}.")
-        return middle(span)
-
-    def assumed_size(self) -> tuple[int, ...]:
-        """For lengths in pixels that ours takes as shares of the picture, or the reverse."""
-        if self.size is None:
-            self.lost(
-                f"No earlier step fixes the size, so its lengths suit a {format_size(_USUAL_SIZE)} picture."
-            )
-        return self.size or _USUAL_SIZE
-
-    def postponed(self, padding: RandomCrop) -> list[Transform]:
-        """Keeps a padding for the next RandomCrop. It counts as lost until that comes."""
-        self.lost("Left out. Ours pads to a size, or as part of a RandomCrop.")
-        self._padding = padding, self.losses[-1]
-        return []
-
-    def _padded(self, step: Transform) -> Transform:
-        if self._padding is None or isinstance(step, Mirror):  # a flip may come between the two
-            return step
-        (padding, loss), self._padding = self._padding, None
-        if not isinstance(step, RandomCrop) or any(entries(step.padding)):
-            return step
-        self.losses.remove(loss)
-        return padding.replace(crop_size=step.crop_size, pad_if_needed=step.pad_if_needed)
+        if how:
+            self.differences.append(f"{self._name}: {how}")
 
     def arguments(self, other: Any, names: Mapping[str, str]) -> dict[str, Any]:
         """A transform's arguments under our names and in our forms."""
@@ -105,26 +72,37 @@ class Reading:
             self.lost("Its `border_mode` became a constant fill.")
         return CV_BORDER_NUMBERS.get(other.border_mode, "constant")
 
-    def fill(self, other: Any) -> Any:
+    def fill(self, other: Any, *, pads: bool = True) -> Any:
         """The image's fill. That of the mask goes to the pipeline, which has one for all its steps."""
         fill, for_mask = other.fill, getattr(other, "fill_mask", 0)
         if isinstance(fill, Mapping):
             fill, for_mask = for_kind(fill, "Image", "Tensor"), for_kind(fill, "Mask")
-        self.fill_mask(for_mask)
+        border = getattr(other.subject, "border_mode", getattr(other.subject, "padding_mode", "constant"))
+        if pads and border in (0, "constant"):
+            self.fill_mask(for_mask or 0)
         return 0 if fill is None else fill
 
     def fill_mask(self, value: Any) -> None:
-        value = value[0] if isinstance(value, list | tuple) else value
-        if value and self.mask_fill not in (None, int(value)):
-            self.lost(f"Its mask fill, {value:g}, became the pipeline's, {self.mask_fill}.")
-        elif value:
-            self.mask_fill = int(value)
+        self._mask_fills.append((self._name, int(value[0] if isinstance(value, list | tuple) else value)))
+
+    def settle_mask_fill(self) -> int | None:
+        """The pipeline's one fill: the first that is not 0. The transforms that had another are noted."""
+        chosen = next((value for _, value in self._mask_fills if value), None)
+        for name, value in self._mask_fills:
+            if chosen not in (None, value):
+                self.differences.append(f"{name}: Its mask fill, {value}, became the pipeline's, {chosen}.")
+        return chosen
 
     def steps(self, others: Iterable[Any]) -> list[Transform]:
-        return [step for other in others for step in self.read(other)]
+        steps: list[Transform] = []
+        for other in others:
+            self.previous = steps[-1] if steps else None
+            steps += self.read(other)
+        return steps
 
     def one(self, other: Any, *, forced: bool = False) -> Transform:
         """Exactly one step, so that a choice among several keeps its odds."""
+        self.previous = None
         steps = self.read(other, forced=forced)
         return steps[0] if len(steps) == 1 else Compose(steps)
 
@@ -152,13 +130,7 @@ class Reading:
             raise NoTwinError("It has no twin.")
         watched = Watched(other, **({"p": 1.0} if forced else {}))
         made = reader(watched, self)
-        steps = [self._padded(step) for step in ([made] if isinstance(made, Transform) else made)]
-        if hasattr(other, "transforms") or (getattr(other, "p", 1) != 1 and not steps):
-            self._padding = None  # one that may not run cannot join a crop that does
-        for step in steps:
-            size = getattr(step, "crop_size", getattr(step, "size", None))
-            if isinstance(step, Geometric) and isinstance(size, tuple):
-                self.size = size if len(size) == 2 and all(size) else None
+        steps = [made] if isinstance(made, Transform) else list(made)
         defaults = {
             name: parameter.default
             for name, parameter in inspect.signature(kind.__init__).parameters.items()

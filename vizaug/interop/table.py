@@ -97,8 +97,7 @@ def twin(
 
     @reads(library, theirs)
     def read(other: Any, into: "Reading") -> Transform:
-        if differs:
-            into.differs(differs.replace("It ", "The original "))
+        into.differs(differs.replace("It ", "The original ").replace("Its ", "The original's "))
         return step(**into.arguments(other, names))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from vizaug.interop.helpers import HELPERS
-from vizaug.interop.libraries import CV_BORDERS, CV_INTERPOLATIONS, lone, tidy, tv_interpolation
+from vizaug.interop.libraries import CV_BORDERS, CV_INTERPOLATIONS, lone, middle, tidy, tv_interpolation
 from vizaug.interop.source import Block, Call, Entry, Name
 from vizaug.interop.table import ALBU, MONAI, TV, WRITERS, NoTwinError, Watched
 from vizaug.pipeline.compose import keyed_steps
@@ -51,6 +51,15 @@ class Writing:
     def differs(self, how: str) -> None:
         if how:
             self._notes[how] = True
+
+    def fixed(self, step: Any, name: str) -> Any:
+        """One value for a range that the twin does not draw from."""
+        low, high = getattr(step, name)
+        if low == high:
+            return low
+        value = round(middle((low, high))) if isinstance(low, int) else middle((low, high))
+        self.differs(f"`{name}` is fixed at its middle, {value:g}.")
+        return value
 
     def remark(self, text: str) -> None:
         self._notes.setdefault(text, False)

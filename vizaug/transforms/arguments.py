@@ -8,13 +8,14 @@ import torch
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.move import Interpolation
-from vizaug.pipeline.controls import Choice, Flag, Numbers
+from vizaug.pipeline.controls import Choice, Flag, Numbers, Span
 
 N = TypeVar("N", int, float)
 
 # What callers may write. The argument's control stores it as a tuple, which `entries` gives back.
 Floats = float | Sequence[float]
 Ints = int | Sequence[int]
+Ranges = float | Sequence[float | Sequence[float]] | Mapping[str, float | Sequence[float]]
 
 # Pillow's numbers, which torchvision takes too.
 PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
@@ -36,6 +37,30 @@ class ImageFill(Numbers):
         if isinstance(value, Mapping):
             raise ValueError("Give only the image's value. The mask's is Compose(..., mask_fill=).")
         return super().widen(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Spans(Span):
+    """A range for each of `parts`, given once for all, as a list of them, or as a dict by their names."""
+
+    def widen(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            if set(value) != set(self.parts):
+                raise ValueError(f"must have the keys {', '.join(self.parts)}")
+            return tuple(end for part in self.parts for end in self._ends(value[part]))
+        value = Numbers.widen(self, value)
+        if not isinstance(value, tuple):
+            return value
+        if len(value) <= 2 and not any(isinstance(entry, Sequence) for entry in value):
+            return self._ends(value) * len(self.parts)
+        if len(value) == len(self.parts):
+            return tuple(end for entry in value for end in self._ends(entry))
+        return value
+
+    @staticmethod
+    def _ends(span: Any) -> tuple[Any, ...]:
+        ends = tuple(span) if isinstance(span, Sequence) else (span,)
+        return ends * 2 if len(ends) == 1 else ends
 
 
 InterpolationName = Annotated[
@@ -97,8 +122,8 @@ def entries(stored: N | Sequence[N] | None) -> tuple[N, ...]:
     return stored
 
 
-def pairs(stored: Any) -> list[tuple[int, int]]:
-    """A `Pairs` argument as its pairs."""
+def pairs(stored: Any) -> list[tuple[Any, Any]]:
+    """A `Pairs` argument as its pairs, or a `Spans` argument as its ranges."""
     return [] if stored is None else list(zip(stored[::2], stored[1::2], strict=True))
 
 

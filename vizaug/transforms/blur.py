@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import KW_ONLY
-from typing import Annotated
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.seeds import Dice
+from vizaug.core.tensors import upload
 from vizaug.ops.coarsening import coarsened
 from vizaug.ops.filters import Kernel, correlate, filter_axis, gaussian_kernels
 from vizaug.ops.median import median_filter
@@ -26,6 +27,21 @@ from vizaug.transforms.arguments import Floats, Ints, entries
 from vizaug.transforms.pixels import IN_VOLUMES, fineness
 
 _LARGEST_MEDIAN = 7**3
+
+
+@dataclass(frozen=True, eq=False)
+class OddSpan(Span):
+    """The sides of a window that has a middle pixel."""
+
+    def check(self, value: Any) -> Any:
+        if any(side % 2 == 0 for side in value):
+            raise ValueError("must be odd")
+        return super().check(value)
+
+
+def odd_sides(most: int, useful: int, remark: str = IN_VOLUMES) -> OddSpan:
+    help = f"The window's odd side. {remark}".strip()
+    return OddSpan(help, 1, most, whole=True, slider=(1, useful), step=2, unit="px")
 
 
 @transform("Blur and noise", example={"kernel_size": 13, "sigma": (1.0, 3.0)})
@@ -76,6 +92,27 @@ class GaussianBlur(Pixelwise):
         return batch.with_values(values)
 
 
+@transform("Blur and noise", example={"blur_limit": (7, 13)})
+class BoxBlur(Pixelwise):
+    """Gives each pixel the mean of a square window around it."""
+
+    blur_limit: Annotated[Ints, odd_sides(255, 31)] = (3, 7)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"window": _window(dice, scene, self.blur_limit)}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        values = batch.values()
+        windows = np.array([own["window"] for own in drawn])
+        for dim, sides in enumerate(windows.T, start=2):
+            reach = (sides.max() if values.is_cpu else entries(self.blur_limit)[1]) // 2
+            kernels = (np.abs(np.arange(-reach, reach + 1)) <= sides[:, None] // 2) / sides[:, None]
+            values = filter_axis(values, upload(kernels, values.device, values.dtype), dim)
+        return batch.with_values(values)
+
+
 @transform("Blur and noise", example={"blur_limit": (11, 25)})
 class MotionBlur(Pixelwise):
     """Smears along a straight line of random length and direction. The picture stays centred on its mask."""
@@ -113,7 +150,7 @@ class MotionBlur(Pixelwise):
         return {**drawn, **_axis_scales(scene)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        return _filtered(batch, lambda values: correlate(values, [_line(own) for own in drawn]))
+        return filtered(batch, lambda values: correlate(values, [_line(own) for own in drawn]))
 
 
 @transform("Blur and noise", example={"radius": (3, 8)})
@@ -130,27 +167,19 @@ class Defocus(Pixelwise):
         return {"radius": dice.uniform("radius", self.radius), **_axis_scales(scene)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        return _filtered(batch, lambda values: correlate(values, [_disc(own) for own in drawn]))
+        return filtered(batch, lambda values: correlate(values, [_disc(own) for own in drawn]))
 
 
 @transform("Blur and noise", example={"blur_limit": (5, 7)})
 class MedianBlur(Pixelwise):
     """Gives each pixel the median of a window around it, which removes specks and keeps edges."""
 
-    blur_limit: Annotated[
-        Ints,
-        Span(f"The window's odd side. {IN_VOLUMES}", 1, 17, whole=True, slider=(1, 11), step=2, unit="px"),
-    ] = (3, 7)
+    blur_limit: Annotated[Ints, odd_sides(17, 11)] = (3, 7)
     _: KW_ONLY
     p: Chance = 1.0
 
-    def __post_init__(self) -> None:
-        if any(side % 2 == 0 for side in entries(self.blur_limit)):
-            raise ValueError(f"`blur_limit` must be odd, but got {self.blur_limit}.")
-
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        reach = dice.integer("side", *(side // 2 for side in entries(self.blur_limit)))
-        return {"window": tuple(2 * round(reach * scale) + 1 for scale in fineness(scene))}
+        return {"window": _window(dice, scene, self.blur_limit)}
 
     def _batch_kind(self, drawn: Drawn) -> Hashable:
         return tuple(drawn["window"])
@@ -193,16 +222,21 @@ class Downscale(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         sizes = [own["size"] for own in drawn]
-        return _filtered(batch, lambda values: coarsened(values, sizes, self.upscale))
+        return filtered(batch, lambda values: coarsened(values, sizes, self.upscale))
 
 
-def _filtered(batch: Batch, filter: Callable[[Tensor], Tensor]) -> Batch:
+def filtered(batch: Batch, filter: Callable[[Tensor], Tensor]) -> Batch:
     """Holds the result within each channel's extremes, which a cubic or a Fourier transform can overshoot."""
     values = batch.values()
     axes = tuple(range(2, values.ndim))
     known = values.detach().nan_to_num() if batch.dtype.is_floating_point else values
     low, high = known.amin(axes, keepdim=True), known.amax(axes, keepdim=True)
     return batch.with_values(filter(values).maximum(low).minimum(high), in_range=True)
+
+
+def _window(dice: Dice, scene: Scene, sides: Ints) -> tuple[int, ...]:
+    reach = dice.integer("side", *(side // 2 for side in entries(sides)))
+    return tuple(2 * round(reach * scale) + 1 for scale in fineness(scene))
 
 
 def _axis_scales(scene: Scene) -> Drawn:

@@ -1,5 +1,6 @@
 """Steps that look at the objects' boxes."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
@@ -45,6 +46,9 @@ class SanitizeBoundingBoxes(Transform):
         1.0
     )
     _: KW_ONLY
+    min_visibility: Annotated[
+        float, Number("The least share of a box's area that crops and shifts must have left.", 0, 1)
+    ] = 0.0
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -54,6 +58,9 @@ class SanitizeBoundingBoxes(Transform):
         low, high = boxes.chunk(2, dim=1)
         sides = high - low
         kept = (sides >= self.min_size).all(1) & (sides.prod(1) >= self.min_area)
+        if self.min_visibility:
+            assert isinstance(scene, Lane)
+            kept &= sides.prod(1) >= (self.min_visibility - 1e-6) * _uncut_areas(scene)
         return {"dropped": tuple((~kept).nonzero().flatten().tolist())}
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
@@ -107,11 +114,9 @@ class RandomIoUCrop(Geometric):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         height, width = flat_size(scene.size)
-        boxes = scene.boxes()
-        if boxes is None:
+        if scene.boxes() is None:
             raise InputError("This step needs boxes. Pass a Sample that has them, or use RandomResizedCrop.")
-        options, ends = entries(self.sampler_options), boxes.detach().cpu().double().numpy().reshape(-1, 2, 2)
-        ends = ends[(ends[:, 1] > ends[:, 0]).all(1)]
+        options, ends = entries(self.sampler_options), box_ends(scene)
         for attempt in range(_ROUNDS if len(ends) else 0):
             least = options[dice.integer(f"overlap {attempt}", 0, len(options) - 1)]
             if least >= 1:
@@ -156,6 +161,27 @@ class RandomIoUCrop(Geometric):
             held = ((within > 0) & (within < extent)).all(1)
             lane.origin = lane.origin._with(boxes=lane.origin.boxes * held[:, None])
         super()._act(drawn, key)
+
+
+def box_ends(scene: Scene) -> np.ndarray:
+    """The (N, 2, 2) low and high (x, y) of a picture's boxes that have an area, on the host."""
+    boxes = scene.boxes()
+    if boxes is None:
+        return np.zeros((0, 2, 2))
+    ends: np.ndarray = boxes.detach().cpu().double().numpy().reshape(-1, 2, 2)
+    return ends[np.flatnonzero((ends[:, 1] > ends[:, 0]).all(1))]
+
+
+def _uncut_areas(lane: Lane) -> Tensor:
+    """The areas that the boxes would have by now, had no canvas cut them."""
+    assert lane.origin is not None
+    assert lane.origin.boxes is not None
+    low, high = lane.origin.boxes[:, None].chunk(2, dim=-1)
+    shares = list(itertools.product((0, 0.5, 1), repeat=len(lane.size)))
+    points = low + (high - low) * upload(shares, low.device, low.dtype)
+    for move in lane._warp(lane.origin)._moves:
+        points = move.to_output(points)
+    return (points.amax(1) - points.amin(1)).prod(1)
 
 
 def _around(outline: Outline, box: Tensor) -> Tensor:

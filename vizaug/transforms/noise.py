@@ -12,12 +12,12 @@ from vizaug.ops.colour import at_least
 from vizaug.ops.jpeg import recompressed
 from vizaug.ops.noise import normal_noise, poisson_counts, uniform_noise
 from vizaug.pipeline.batch import Batch
-from vizaug.pipeline.controls import Chance, Number, Span
+from vizaug.pipeline.controls import Chance, Span
 from vizaug.pipeline.lane import Scene
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
-from vizaug.transforms.arguments import Floats, Ints
+from vizaug.transforms.arguments import Floats, Ints, entries
 from vizaug.transforms.pixels import Clip, Colouring, columns, log_uniform, relevelled, whole
 
 
@@ -25,12 +25,12 @@ from vizaug.transforms.pixels import Clip, Colouring, columns, log_uniform, rele
 class GaussianNoise(Pixelwise):
     """Adds normal noise to every value. The noise repeats on one device, and may differ on another."""
 
-    mean: Annotated[float, Number("The noise's mean, as a share of the value range.", slider=(-0.5, 0.5))] = (
+    mean: Annotated[Floats, Span("The noise's mean, as a share of the value range.", slider=(-0.5, 0.5))] = (
         0.0
     )
     sigma: Annotated[
-        float,
-        Number(
+        Floats,
+        Span(
             "The noise's standard deviation, as a share of the value range.", 0, slider=(0, 0.5), step=0.005
         ),
     ] = 0.1
@@ -39,12 +39,17 @@ class GaussianNoise(Pixelwise):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"noise_seed": dice.bits("noise")}
+        spans = {"mean": entries(self.mean), "sigma": entries(self.sigma)}
+        drawn = {name: dice.uniform(name, span) for name, span in spans.items() if span[0] != span[1]}
+        return {**drawn, "noise_seed": dice.bits("noise")}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        fixed = {"mean": entries(self.mean)[0], "sigma": entries(self.sigma)[0]}
+        mean, sigma = columns(batch, [{**fixed, **own} for own in drawn], *fixed)
+
         def add_noise(values: Tensor, white: float) -> Tensor:
             noise = normal_noise([own["noise_seed"] for own in drawn], values)
-            return noise.mul_(self.sigma * white).add_(self.mean * white).add_(values)
+            return noise.mul_(sigma * white).add_(mean * white).add_(values)
 
         return batch.recoloured(add_noise, clip=self.clip)
 

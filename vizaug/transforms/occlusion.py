@@ -21,7 +21,7 @@ from vizaug.pipeline.registry import transform
 from vizaug.pipeline.stage import check_mask_fill
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Transform
-from vizaug.transforms.arguments import Floats, Ints
+from vizaug.transforms.arguments import Floats, Ints, entries
 from vizaug.transforms.pixels import IN_VOLUMES, filling, fineness, log_uniform, whole
 
 _ATTEMPTS = 10
@@ -144,6 +144,10 @@ def _share(help: str, advanced: bool = False) -> Span:
     return Span(help, 0, 1, slider=(0, 0.5), advanced=advanced)
 
 
+def _pixels(help: str) -> Span:
+    return Span(help, 0, whole=True, slider=(1, 128), step=1, optional=True, advanced=True)
+
+
 @transform("Occlusion", example={"num_holes_range": (5, 9)})
 class CoarseDropout(Occlusion):
     """Cuts several rectangular holes, which may overlap."""
@@ -157,20 +161,28 @@ class CoarseDropout(Occlusion):
     fill: HoleFill = 0.0
     _: KW_ONLY
     hole_depth_range: Annotated[Floats, _share("A hole's share of a volume's first axis.", True)] = (0.1, 0.2)
+    hole_height_px: Annotated[Ints | None, _pixels("A hole's height in pixels, in place of its share.")] = (
+        None
+    )
+    hole_width_px: Annotated[Ints | None, _pixels("A hole's width in pixels, in place of its share.")] = None
     ignore_mask: IgnoreMask = False
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        spans = (self.hole_depth_range, self.hole_height_range, self.hole_width_range)
+        axes = range(-len(scene.size), 0)
         sizes = tuple(
-            tuple(
-                math.ceil(scene.size[axis] * dice.uniform(f"size {hole} {axis}", spans[axis]) - 1e-9)
-                for axis in range(-len(scene.size), 0)
-            )
+            tuple(self._side(dice, f"size {hole} {axis}", axis, scene.size[axis]) for axis in axes)
             for hole in range(whole(dice, "holes", self.num_holes_range))
         )
         starts = tuple(_placed(dice, str(hole), size, scene.size) for hole, size in enumerate(sizes))
         return {"holes": len(sizes), "starts": starts, "sizes": sizes, **self._noise_seed(dice)}
+
+    def _side(self, dice: Dice, name: str, axis: int, longest: int) -> int:
+        pixels = (None, self.hole_height_px, self.hole_width_px)[axis]
+        if pixels is not None:
+            return whole(dice, name, tuple(min(end, longest) for end in entries(pixels)))
+        shares = (self.hole_depth_range, self.hole_height_range, self.hole_width_range)[axis]
+        return math.ceil(longest * dice.uniform(name, shares) - 1e-9)
 
     def holes(self, drawn: Drawn) -> Sequence[Hole]:
         return list(map(Hole, drawn["starts"], drawn["sizes"]))
@@ -197,6 +209,21 @@ class GridDropout(Occlusion):
         ),
     ] = (16, 64)
     _: KW_ONLY
+    cells: Annotated[
+        Ints | None,
+        Numbers(
+            "The number of holes down and across, in place of their distance.",
+            1,
+            whole=True,
+            lengths=(2,),
+            repeat=2,
+            parts=("down", "across"),
+            slider=(1, 32),
+            step=1,
+            optional=True,
+            advanced=True,
+        ),
+    ] = None
     fill: HoleFill = 0.0
     ignore_mask: IgnoreMask = False
     p: Chance = 1.0
@@ -204,6 +231,9 @@ class GridDropout(Occlusion):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         unit = whole(dice, "unit", self.unit_size_range)
         period = tuple(max(round(unit * scale), 2) for scale in fineness(scene))
+        if self.cells is not None:
+            counts = zip(scene.size[-2:], entries(self.cells), strict=True)
+            period = (*period[:-2], *(max(round(side / count), 2) for side, count in counts))
         start = tuple(
             dice.integer(f"offset {axis}", 0, length - 1) * self.random_offset
             for axis, length in enumerate(period)

@@ -12,7 +12,7 @@ from vizaug.core.move import Move
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import as_dtype, as_signed
 from vizaug.pipeline.batch import Batch
-from vizaug.pipeline.controls import Chance, Flag, Number, Size, Span
+from vizaug.pipeline.controls import Chance, Choice, Number, Size, Span
 from vizaug.pipeline.lane import Lane, Scene, apply
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
@@ -33,9 +33,57 @@ class LeastSize(Size):
         )
 
 
+# The share of the padding that lies before the picture: down, and across.
+_CORNERS = {"top_left": (0, 0), "top_right": (0, 1), "bottom_left": (1, 0), "bottom_right": (1, 1)}
+Position = Annotated[
+    str,
+    Choice(
+        "Where the picture lies. At the top left, coordinates stay. A volume's first axis follows the rows.",
+        ("center", *_CORNERS, "random"),
+        labels=("centre", "top left", "top right", "bottom left", "bottom right", "random"),
+    ),
+]
+OddPixel = Annotated[
+    str,
+    Choice(
+        "The side of a centred picture that takes an odd pixel. Albumentations and MONAI put it after.",
+        ("before", "after"),
+        advanced=True,
+    ),
+]
+
+
+class Padding(Geometric):
+    """A step that puts the picture on a larger canvas. Its declaration has `Pad`'s keywords."""
+
+    def canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        if vars(self)["position"] != "random":
+            return {}
+        margins = enumerate(self._margins(scene.size))
+        return {"before": tuple(dice.integer(f"before {axis}", 0, margin) for axis, margin in margins)}
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        own, margins = vars(self), self._margins(size)
+        if own["position"] == "center":
+            before = [(margin + (own["odd_pixel"] == "before")) // 2 for margin in margins]
+        elif own["position"] in _CORNERS:
+            down, across = _CORNERS[own["position"]]
+            before = [*(margin * down for margin in margins[:-1]), margins[-1] * across]
+        else:
+            before = drawn["before"]
+        options = beyond(own["border"], own["fill"])
+        return [Move.window(size, [-pixels for pixels in before], self.canvas(size), **options)]
+
+    def _margins(self, size: tuple[int, ...]) -> list[int]:
+        return [new - side for new, side in zip(self.canvas(size), size, strict=True)]
+
+
 @transform("Crop and pad", example={"size": (640, 640)})
-class Pad(Geometric):
-    """Pads on both sides up to a size. It never crops, and an odd pixel goes before.
+class Pad(Padding):
+    """Pads up to a size, and never crops. By default the picture is centred, and an odd pixel goes before.
 
     The entries of `size` belong to the last axes. If they reach the channel axis, the image gains channels of
     zeros; the mask never does.
@@ -51,15 +99,16 @@ class Pad(Geometric):
         ),
     ]
     _: KW_ONLY
+    position: Position = "center"
+    odd_pixel: OddPixel = "before"
     fill: Fill = 0
     border: BorderName = "constant"
 
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+    def canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
         wanted = entries(self.size)
         if len(wanted) > len(size) + 1:
             trailing(size, wanted)
-        wanted = wanted[-len(size) :]
-        return [padding_to(size, wanted, self.border, self.fill)]
+        return tuple(map(max, size, (*[0] * len(size), *wanted)[-len(size) :]))
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
         super()._act(drawn, key)
@@ -69,24 +118,20 @@ class Pad(Geometric):
 
 
 @transform("Crop and pad", example={"multiple": 100})
-class PadToMultiple(Geometric):
+class PadToMultiple(Padding):
     """Pads until every side is a multiple of a number, as a network with several halvings needs."""
 
     multiple: Annotated[
         int, Number("What the sides must divide by.", 1, whole=True, slider=(1, 256), step=1, unit="px")
     ]
     _: KW_ONLY
-    centred: Annotated[
-        bool, Flag("Pad on both sides. Otherwise only after the picture, so coordinates stay.")
-    ] = True
+    position: Position = "center"
+    odd_pixel: OddPixel = "before"
     fill: Fill = 0
     border: BorderName = "constant"
 
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        padded = [-(-side // self.multiple) * self.multiple for side in size]
-        if self.centred:
-            return [padding_to(size, padded, self.border, self.fill)]
-        return [Move.window(size, [0] * len(size), padded, **beyond(self.border, self.fill))]
+    def canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(-(-side // self.multiple) * self.multiple for side in size)
 
 
 @transform("Crop and pad", example={"side_range": (1.0, 2.0), "p": 1.0})
@@ -117,14 +162,6 @@ class RandomZoomOut(Geometric):
         return [Move.window(size, start, canvas, **beyond(self.border, self.fill))]
 
 
-def padding_to(size: tuple[int, ...], least: Sequence[int], border: str, fill: Floats) -> Move:
-    """Pads the last axes on both sides until they are `least` long. An odd pixel goes before."""
-    current = trailing(size, least)
-    padded = [max(side, wanted) for side, wanted in zip(current, least, strict=True)]
-    start = [(side - new) // 2 for side, new in zip(current, padded, strict=True)]
-    return Move.window(size, start, padded, **beyond(border, fill))
-
-
 def _with_channels(batch: Batch, channels: int) -> Batch:
     check_allocation(4 * channels * math.prod(batch.size), f"An image of {channels} channels")
     images = as_signed(batch.images())
@@ -135,3 +172,11 @@ def _with_channels(batch: Batch, channels: int) -> Batch:
     return batch.reshaped(
         as_dtype(torch.cat([before, images, after], dim=1), batch.dtype), batch.as_given()[1]
     )
+
+
+def padding_to(size: tuple[int, ...], least: Sequence[int], border: str, fill: Floats) -> Move:
+    """Pads the last axes on both sides until they are `least` long. An odd pixel goes before."""
+    current = trailing(size, least)
+    padded = [max(side, wanted) for side, wanted in zip(current, least, strict=True)]
+    start = [(side - new) // 2 for side, new in zip(current, padded, strict=True)]
+    return Move.window(size, start, padded, **beyond(border, fill))

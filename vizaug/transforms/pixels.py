@@ -124,6 +124,15 @@ def log_uniform(dice: Dice, name: str, span: Floats) -> float:
     return float(low * (high / low) ** dice.unit(name))
 
 
+def balanced(dice: Dice, name: str, span: Floats) -> float:
+    """A value of a `Span` argument that is as often below 1 as above, if the range reaches both ways."""
+    low, high = entries(span)
+    if not low < 1 < high:
+        return dice.uniform(name, span)
+    way = 2 * dice.unit(name) - 1
+    return float(1 + way * (high - 1 if way > 0 else 1 - low))
+
+
 def pattern_seed(dice: Dice) -> int:
     """A seed for a pattern that has too many numbers for a trace to list."""
     return dice.bits("pattern") % 2**32

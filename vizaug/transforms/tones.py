@@ -11,13 +11,14 @@ from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
 from vizaug.ops.colour import at_least, known_extremes, luma
 from vizaug.ops.histograms import equalised, equalised_by_tile
+from vizaug.ops.lightness import with_lightness
 from vizaug.pipeline.batch import Batch
-from vizaug.pipeline.controls import Chance, Number, Numbers, Span
+from vizaug.pipeline.controls import Chance, Choice, Numbers, Span
 from vizaug.pipeline.lane import Scene
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
 from vizaug.transforms.arguments import Floats, Ints, entries
-from vizaug.transforms.pixels import TOP_LEVEL, Colouring, columns, is_bytes, relevelled
+from vizaug.transforms.pixels import TOP_LEVEL, Colouring, columns, is_bytes, relevelled, whole
 
 
 @transform("Colour", example={"p": 1.0})
@@ -36,11 +37,11 @@ class RandomInvert(Colouring):
 class RandomPosterize(Colouring):
     """Rounds each channel down to a few levels."""
 
-    bits: Annotated[int, Number("The bits that are kept: n leaves 2ⁿ levels.", 0, 8, whole=True, step=1)]
+    bits: Annotated[Ints, Span("The bits that are kept: n leaves 2ⁿ levels.", 0, 8, whole=True, step=1)]
     p: Chance = 0.5
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"bits": self.bits}
+        return {"bits": whole(dice, "bits", self.bits)}
 
     def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         (count,) = batch.per_sample([[2 ** own["bits"]] for own in drawn])
@@ -58,8 +59,8 @@ class RandomSolarize(Colouring):
     """Inverts the values that reach a threshold."""
 
     threshold: Annotated[
-        float,
-        Number(
+        Floats,
+        Span(
             "Up to 1, a share of the value range. Above 1, one of the image's own values, such as 128.",
             0,
             slider=(0, 1),
@@ -67,18 +68,24 @@ class RandomSolarize(Colouring):
     ]
     p: Chance = 0.5
 
+    def __post_init__(self) -> None:
+        low, high = entries(self.threshold)
+        if 0 < low <= 1 < high:
+            raise ValueError("`threshold` must be two shares, or two of the image's own values.")
+
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"threshold": self.threshold}
+        return {"threshold": dice.uniform("threshold", self.threshold)}
 
     def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         black, white = batch.black, batch.white
-        if self.threshold > 1 and (isinstance(white, Tensor) or self.threshold > white):
+        highest = entries(self.threshold)[1]
+        if highest > 1 and (isinstance(white, Tensor) or highest > white):
             raise InputError(
-                f"`threshold` {self.threshold:g} is not within this image's value range. "
+                f"`threshold` {highest:g} is not within this image's value range. "
                 "Give it as a share of the range, from 0 to 1."
             )
         (threshold,) = columns(batch, drawn, "threshold")
-        if self.threshold <= 1:
+        if highest <= 1:
             threshold = threshold * (white - black) + black
         if is_bytes(batch):
             images = batch.images()
@@ -145,6 +152,14 @@ class CLAHE(Colouring):
         ),
     ] = 8
     _: KW_ONLY
+    brightness: Annotated[
+        str,
+        Choice(
+            "What is equalised in RGB: the quicker luma, or CIELAB's lightness as in Albumentations.",
+            ("luma", "cielab"),
+            advanced=True,
+        ),
+    ] = "luma"
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -166,6 +181,14 @@ class CLAHE(Colouring):
                 grey = grey.round_().short()
             return colours + (equalised_by_tile(grey, grid, limits) - grey)
 
+        def equalise_lightness(values: Tensor, white: float) -> Tensor:
+            return white * with_lightness(
+                (values / white).clamp_(0, 1),
+                lambda lightness: equalised_by_tile(lightness * TOP_LEVEL, grid, limits) / TOP_LEVEL,
+            )
+
+        if batch.channels == 3 and self.brightness == "cielab":
+            return batch.recoloured(equalise_lightness)
         return relevelled(batch, equalise)
 
 
@@ -174,12 +197,12 @@ class RandomAdjustSharpness(Colouring):
     """Sharpens or softens by a 3 × 3 filter. The outermost pixels stay; a volume goes slice by slice."""
 
     sharpness_factor: Annotated[
-        float, Number("0 softens, 1 changes nothing, and more sharpens.", 0, slider=(0, 10), step=0.1)
+        Floats, Span("0 softens, 1 changes nothing, and more sharpens.", 0, slider=(0, 10), step=0.1)
     ]
     p: Chance = 0.5
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"sharpness": self.sharpness_factor}
+        return {"sharpness": dice.uniform("sharpness", self.sharpness_factor)}
 
     def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         (factor,) = columns(batch, drawn, "sharpness")

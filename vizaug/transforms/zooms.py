@@ -8,7 +8,7 @@ from typing import Annotated
 from vizaug.core.errors import InputError
 from vizaug.core.move import Move
 from vizaug.core.seeds import Dice
-from vizaug.pipeline.controls import Number, Numbers, Size, Span
+from vizaug.pipeline.controls import Chance, Flag, Number, Numbers, Size, Span
 from vizaug.pipeline.lane import Scene
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
@@ -66,6 +66,47 @@ class RandomShortestSize(Geometric):
         return [_resize(size, drawn, self.interpolation, self.antialias)]
 
 
+@transform("Resize", example={"scale_limit": (-0.5, -0.2)})
+class RandomScale(Geometric):
+    """Resizes by a random factor on the picture's own size, keeping the proportions."""
+
+    scale_limit: Annotated[
+        Floats,
+        Span("The factor less 1: -0.5 halves. One number d means -d to d.", -1, neutral=0, slider=(-0.9, 2)),
+    ] = 0.1
+    interpolation: InterpolationName = "bilinear"
+    antialias: Antialias = True
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return _scaled(scene.size, 1 + dice.uniform("scale", self.scale_limit))
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        return [_resize(size, drawn, self.interpolation, self.antialias)]
+
+
+@transform("Resize", example={"size": (256, 256)})
+class ResizeToFit(Geometric):
+    """Scales the picture to fit within a frame, or to cover it, keeping its proportions.
+
+    Sides are rounded to the nearest pixel, where `Resize` rounds down.
+    """
+
+    size: Annotated[Ints, Size("The frame's (height, width). A side of 0 does not count.", 0)]
+    cover: Annotated[bool, Flag("Cover the frame: the picture is at least as large on every side.")] = False
+    interpolation: InterpolationName = "bilinear"
+    antialias: Antialias = True
+
+    def __post_init__(self) -> None:
+        if not any(entries(self.size)):
+            raise ValueError("`size` needs a side above 0.")
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        fitted = _fitted(size, entries(self.size), self.cover)
+        return [Move.resize(size, fitted, interpolation=self.interpolation, antialias=self.antialias)]
+
+
 @transform("Resize", example={"size": (256, 384)})
 class LetterBox(Geometric):
     """Scales the picture to fit a size, keeping its proportions, and pads the rest on both sides."""
@@ -78,9 +119,7 @@ class LetterBox(Geometric):
     border: BorderName = "constant"
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        current = trailing(size, entries(self.size))
-        factor = _fit(current, entries(self.size))
-        fitted = [max(round(side * factor), 1) for side in current]
+        fitted = _fitted(size, entries(self.size))
         resize = Move.resize(size, fitted, interpolation=self.interpolation, antialias=self.antialias)
         return [resize, padding_to(resize.size, entries(self.size), self.border, self.fill)]
 
@@ -122,8 +161,14 @@ class ResizeToSpacing(Geometric):
         return [Move(size, canvas, axes, interpolation=self.interpolation, antialias=self.antialias)]
 
 
-def _fit(size: Sequence[int], frame: Sequence[int]) -> float:
-    return min(room / side for side, room in zip(size, frame, strict=True))
+def _fit(size: Sequence[int], frame: Sequence[int], cover: bool = False) -> float:
+    return (max if cover else min)(room / side for side, room in zip(size, frame, strict=True) if room)
+
+
+def _fitted(size: tuple[int, ...], frame: Sequence[int], cover: bool = False) -> list[int]:
+    current = trailing(size, frame)
+    factor = _fit(current, frame, cover)
+    return [max(round(side * factor), 1) for side in current]
 
 
 def _scaled(size: tuple[int, ...], factor: float) -> Drawn:

@@ -1,6 +1,7 @@
 """Blurs, noise and compression."""
 
 import math
+from collections import Counter
 from typing import Any
 
 from vizaug.interop.libraries import (
@@ -11,14 +12,18 @@ from vizaug.interop.libraries import (
     mapped,
     middle,
     odd,
+    reach,
 )
 from vizaug.interop.reading import Reading
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, NoTwinError, reads, twin, writes
 from vizaug.interop.writing import Writing
-from vizaug.transforms.blur import Defocus, Downscale, GaussianBlur, MedianBlur, MotionBlur
+from vizaug.transforms.blur import BoxBlur, Defocus, Downscale, GaussianBlur, MedianBlur, MotionBlur
+from vizaug.transforms.choices import RandomChoice
 from vizaug.transforms.noise import JPEG, GaussianNoise, SaltAndPepper, ShotNoise
+from vizaug.transforms.smears import AdvancedBlur, GlassBlur, ZoomBlur
 
 _OWN_NOISE = "It draws other noise, of the same strength."
+_MOST_KERNELS = 8
 
 
 def _needs_bytes(step: Any, out: Writing) -> None:
@@ -30,8 +35,18 @@ def _tv_kernel(step: Any, out: Writing) -> dict[str, Any]:
     return {"kernel_size": step.kernel_size[0] if len(step.kernel_size) == 1 else flat(step.kernel_size)}
 
 
+def _tv_noise(step: Any, out: Writing) -> dict[str, Any]:
+    out.differs(_OWN_NOISE)
+    return {name: out.fixed(step, name) for name in ("mean", "sigma")}
+
+
+def _from_three(step: Any, out: Writing) -> dict[str, Any]:
+    out.differs("Its least window is 3." * (step.blur_limit[0] < 3))
+    return {"blur_limit": tuple(odd(side, 3) for side in step.blur_limit)}
+
+
 twin(TV, GaussianBlur, "kernel_size sigma", also=_tv_kernel)
-twin(TV, GaussianNoise, "mean sigma clip", differs=_OWN_NOISE)
+twin(TV, GaussianNoise, "mean sigma clip", also=_tv_noise)
 twin(TV, JPEG, "quality", also=_needs_bytes)
 twin(
     ALBU,
@@ -40,14 +55,15 @@ twin(
     name="ImageCompression",
     differs="It compresses RGB as if it were BGR.",
 )
-twin(ALBU, SaltAndPepper, "amount salt_vs_pepper", differs=_OWN_NOISE)
+twin(ALBU, SaltAndPepper, "amount salt_vs_pepper", also=lambda step, out: out.differs(_OWN_NOISE))
 twin(
     ALBU,
     MedianBlur,
     "blur_limit",
-    differs="It repeats the edge pixels, where ours mirrors them. Its least window is 3.",
-    also=lambda step, out: {"blur_limit": tuple(odd(side, 3) for side in step.blur_limit)},
+    differs="It repeats the edge pixels, where ours mirrors them.",
+    also=_from_three,
 )
+twin(ALBU, BoxBlur, "blur_limit", name="Blur", also=_from_three)
 
 
 @writes(ALBU, GaussianBlur)
@@ -60,17 +76,53 @@ def _albu_gaussian(step: Any, out: Writing) -> Calls:
 @reads(ALBU, "GaussianBlur")
 def _read_gaussian(other: Any, into: Reading) -> Made:
     low, high = other.blur_limit
-    if high and max(low, 3) != high:
-        into.differs("The kernel always has the largest size.")
     sigma = [max(end, 0.01) for end in other.sigma_limit]
-    return GaussianBlur(odd(high or 7 * sigma[1]), sigma)
+    # It draws a whole number and makes that odd. 0 stands for as wide as the bell.
+    sides = Counter(odd(side or 7 * sigma[1]) for side in range(low, high + 1))
+    if len(sides) > _MOST_KERNELS:
+        into.differs("The kernel always has the largest size.")
+    if not 1 < len(sides) <= _MOST_KERNELS:
+        return GaussianBlur(max(sides), sigma)
+    return RandomChoice([GaussianBlur(side, sigma) for side in sides], weights=list(sides.values()))
 
 
-@reads(ALBU, "Blur")
-def _read_box_blur(other: Any, into: Reading) -> Made:
-    into.differs("The box became a Gaussian of the same variance.")
-    sigma = [round(math.sqrt((max(side, 3) ** 2 - 1) / 12), 2) for side in other.blur_limit]
-    return GaussianBlur(odd(7 * sigma[1]), sigma)
+@writes(ALBU, AdvancedBlur)
+def _albu_advanced(step: Any, out: Writing) -> Calls:
+    out.differs("It draws other factors for the kernel's weights.")
+    low, high = step.beta_limit
+    out.differs("Its range of beta always reaches both sides of 1." * (not low < 1 < high))
+    turns = (math.floor(step.rotate_limit[0]), math.ceil(step.rotate_limit[1]))
+    out.differs("Its limits on the turn are whole degrees." * (turns != step.rotate_limit))
+    same = {name: getattr(step, name) for name in ("sigma_x_limit", "sigma_y_limit", "noise_limit")}
+    beta = (min(low, 0.999), max(high, 1.001))
+    return out.call("AdvancedBlur", **_from_three(step, out), **same, rotate_limit=turns, beta_limit=beta)
+
+
+@reads(ALBU, "AdvancedBlur")
+def _read_advanced(other: Any, into: Reading) -> Made:
+    sides = [odd(side, 3) for side in other.blur_limit]
+    sigmas = [[max(end, 0.01) for end in span] for span in (other.sigma_x_limit, other.sigma_y_limit)]
+    beta = [max(end, 0.01) for end in other.beta_limit]
+    return AdvancedBlur(sides, sigmas[0], sigmas[1], other.rotate_limit, beta, other.noise_limit)
+
+
+twin(
+    ALBU,
+    GlassBlur,
+    "sigma max_delta iterations",
+    also=lambda step, out: {"sigma": _glass_sigma(step, out)},
+)
+twin(
+    ALBU,
+    ZoomBlur,
+    "max_factor step_factor",
+    also=lambda step, out: out.differs("It rounds each zoom's window to whole pixels."),
+)
+
+
+def _glass_sigma(step: Any, out: Writing) -> float:
+    out.differs("It scatters the pixels by its own draws, equally far.")
+    return float(max(step.sigma, 0.01))
 
 
 @writes(MONAI, GaussianBlur)
@@ -121,6 +173,8 @@ def _albu_defocus(step: Any, out: Writing) -> Calls:
 
 @reads(ALBU, "Defocus")
 def _read_defocus(other: Any, into: Reading) -> Made:
+    other.skip("alias_blur")
+    into.differs("The radius need not be whole, and the disc's rim is always a pixel wide.")
     return Defocus(other.radius)
 
 
@@ -152,23 +206,23 @@ def _monai_downscale(step: Any, out: Writing) -> Calls:
 
 @writes(ALBU, GaussianNoise)
 def _albu_noise(step: Any, out: Writing) -> Calls:
-    if step.sigma > 1 or abs(step.mean) > 1:
+    if reach((*step.sigma, *step.mean)) > 1:
         raise NoTwinError("Its twin takes a sigma and a mean of at most 1.")
     out.differs(_OWN_NOISE)
-    return out.call("GaussNoise", std_range=(step.sigma,) * 2, mean_range=(step.mean,) * 2)
+    return out.call("GaussNoise", std_range=step.sigma, mean_range=step.mean)
 
 
 @reads(ALBU, "GaussNoise")
 def _read_noise(other: Any, into: Reading) -> Made:
-    return GaussianNoise(into.fixed("mean_range", other.mean_range), into.fixed("std_range", other.std_range))
+    return GaussianNoise(other.mean_range, other.std_range)
 
 
 @writes(MONAI, GaussianNoise)
 def _monai_noise(step: Any, out: Writing) -> Calls:
     out.differs(_OWN_NOISE + " It does not clip." * step.clip)
-    return out.call(
-        "RandGaussianNoised", IMAGE, prob=step.p, mean=step.mean, std=step.sigma, sample_std=False
-    )
+    is_drawn = step.sigma[0] == 0 < step.sigma[1]  # the one range that it can draw from
+    mean, std = out.fixed(step, "mean"), step.sigma[1] if is_drawn else out.fixed(step, "sigma")
+    return out.call("RandGaussianNoised", IMAGE, prob=step.p, mean=mean, std=std, sample_std=is_drawn)
 
 
 @writes(ALBU, ShotNoise)

@@ -7,7 +7,9 @@ from vizaug.interop.libraries import IMAGE, flat, mapped, tidy
 from vizaug.interop.reading import Reading
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, NoTwinError, reads, twin, writes
 from vizaug.interop.writing import Writing
+from vizaug.pipeline.compose import Compose
 from vizaug.transforms.channels import ChannelDropout, RandomChannelPermutation
+from vizaug.transforms.choices import RandomOrder
 from vizaug.transforms.colour import (
     ColorJitter,
     HEStain,
@@ -27,30 +29,29 @@ from vizaug.transforms.tones import (
 
 _NEUTRAL = {"brightness": (1, 1), "contrast": (1, 1), "saturation": (1, 1), "hue": (0, 0)}
 _SHUFFLES = "It makes its changes in a random order, and clips after each."
+_FEW_HUES = "It has only 180 hues."
 # The weight of a pixel's difference from its eight neighbours, for each unit of sharpness.
 _SHARPNESS = 1 / 13
 
 twin(TV, RandomGrayscale, "p")
 twin(TV, RandomInvert, "p")
-twin(TV, RandomPosterize, "bits p")
+twin(TV, RandomPosterize, "bits p", also=lambda step, out: {"bits": out.fixed(step, "bits")})
 twin(TV, RandomAutocontrast, "p")
 twin(TV, RandomEqualize, "p")
-twin(TV, RandomAdjustSharpness, "sharpness_factor p")
+twin(
+    TV,
+    RandomAdjustSharpness,
+    "sharpness_factor p",
+    also=lambda step, out: {"sharpness_factor": out.fixed(step, "sharpness_factor")},
+)
 twin(TV, RandomChannelPermutation)
 twin(TV, RandomSolarize, "threshold p", also=lambda step, out: {"threshold": _threshold(step, out)})
 
 twin(
     ALBU,
-    ColorJitter,
-    "brightness contrast saturation hue",
-    differs=f"{_SHUFFLES} It has only 180 hues.",
-    also=lambda step, out: _jitter_ranges(step),
-)
-twin(
-    ALBU,
     HueSaturationValue,
     "hue_shift_limit sat_shift_limit val_shift_limit",
-    differs="It has only 180 hues.",
+    also=lambda step, out: out.differs(_FEW_HUES),
 )
 twin(ALBU, RandomGrayscale, "p", name="ToGray")
 twin(ALBU, RandomInvert, "p", name="InvertImg")
@@ -58,8 +59,9 @@ twin(ALBU, RandomChannelPermutation, name="ChannelShuffle")
 
 
 def _threshold(step: Any, out: Writing) -> float:
-    is_share = step.threshold <= 1 and out.values == "bytes"
-    return float(math.ceil(tidy(step.threshold * 255)) if is_share else step.threshold)
+    threshold = out.fixed(step, "threshold")
+    is_share = threshold <= 1 and out.values == "bytes"
+    return float(math.ceil(tidy(threshold * 255)) if is_share else threshold)
 
 
 def _jitter_ranges(step: Any) -> dict[str, Any]:
@@ -71,6 +73,12 @@ def _tv_jitter(step: Any, out: Writing) -> Calls:
     active = {name: span for name, span in _jitter_ranges(step).items() if span != _NEUTRAL[name]}
     out.differs(_SHUFFLES * (len(active) > 1))
     return out.call("ColorJitter", **active)
+
+
+@writes(ALBU, ColorJitter)
+def _albu_jitter(step: Any, out: Writing) -> Calls:
+    out.differs(f"{_SHUFFLES} {_FEW_HUES}")
+    return out.call("ColorJitter", **_jitter_ranges(step))
 
 
 @writes(MONAI, ColorJitter)
@@ -85,15 +93,20 @@ def _monai_jitter(step: Any, out: Writing) -> Calls:
 
 
 @reads(TV, "ColorJitter")
+@reads(ALBU, "ColorJitter")
 def _read_jitter(other: Any, into: Reading) -> Made:
-    return ColorJitter(*(getattr(other, name) for name in _NEUTRAL))
+    step = ColorJitter(*(getattr(other, name) for name in _NEUTRAL))
+    if sum(span != _NEUTRAL[name] for name, span in _jitter_ranges(step).items()) > 1:
+        into.differs("The changes come in one order, and not a random one, with one clipping at the end.")
+    return step
 
 
 @reads(TV, "RandomPhotometricDistort")
 def _read_photometric(other: Any, into: Reading) -> Made:
-    into.differs("Contrast always comes second.")
-    jitters = [ColorJitter(**{name: getattr(other, name)}, p=other.p) for name in _NEUTRAL]
-    return [*jitters, RandomChannelPermutation(p=other.p)]
+    brightness, contrast, *colours = (
+        ColorJitter(**{name: getattr(other, name)}, p=other.p) for name in _NEUTRAL
+    )
+    return [brightness, RandomOrder([contrast, Compose(colours)]), RandomChannelPermutation(p=other.p)]
 
 
 @writes(TV, HueSaturationValue)
@@ -117,27 +130,31 @@ def _read_grey(other: Any, into: Reading) -> Made:
 
 @writes(ALBU, RandomPosterize)
 def _albu_posterize(step: Any, out: Writing) -> Calls:
-    if not step.bits:
+    low, high = step.bits
+    if not high:
         raise NoTwinError("Its twin keeps at least one bit.")
-    return out.call("Posterize", num_bits=step.bits) if step.bits < 8 else []
+    if low == 8:
+        return []
+    out.differs("It keeps from 1 to 7 bits." * (low < 1 or high > 7))
+    return out.call("Posterize", num_bits=(max(low, 1), min(high, 7)))
 
 
 @reads(ALBU, "Posterize")
 def _read_posterize(other: Any, into: Reading) -> Made:
     if not isinstance(other.num_bits[0], int):
         raise NoTwinError("Ours keeps the same bits of every channel.")
-    return RandomPosterize(round(into.fixed("num_bits", other.num_bits)), 1)
+    return RandomPosterize(other.num_bits, 1)
 
 
 @writes(ALBU, RandomSolarize)
 def _albu_solarize(step: Any, out: Writing) -> Calls:
-    share = step.threshold if step.threshold <= 1 else min(tidy(step.threshold / 255), 1.0)
-    return out.call("Solarize", threshold_range=(share, share))
+    shares = tuple(end if step.threshold[1] <= 1 else min(tidy(end / 255), 1.0) for end in step.threshold)
+    return out.call("Solarize", threshold_range=shares)
 
 
 @reads(ALBU, "Solarize")
 def _read_solarize(other: Any, into: Reading) -> Made:
-    return RandomSolarize(into.fixed("threshold_range", other.threshold_range), 1)
+    return RandomSolarize(other.threshold_range, 1)
 
 
 @writes(ALBU, RandomAutocontrast)
@@ -147,6 +164,7 @@ def _albu_autocontrast(step: Any, out: Writing) -> Calls:
 
 @reads(ALBU, "AutoContrast")
 def _read_autocontrast(other: Any, into: Reading) -> Made:
+    into.differs("It became an equalisation, which its `cdf` method nearly is." * (other.method != "pil"))
     return RandomAutocontrast(1) if other.method == "pil" else RandomEqualize(1)
 
 
@@ -164,30 +182,31 @@ def _read_equalize(other: Any, into: Reading) -> Made:
 
 @writes(ALBU, CLAHE)
 def _albu_clahe(step: Any, out: Writing) -> Calls:
-    out.differs("It equalises the lightness of CIELAB, where ours takes the luma.")
+    is_luma = step.brightness == "luma"
+    out.differs(
+        "It equalises the lightness of CIELAB" + (", and not the luma." if is_luma else " in whole levels.")
+    )
     return out.call("CLAHE", clip_limit=step.clip_limit, tile_grid_size=flat(step.tile_grid_size)[::-1])
 
 
 @reads(ALBU, "CLAHE")
 def _read_clahe(other: Any, into: Reading) -> Made:
-    into.differs("It equalises the luma, where the original takes the lightness of CIELAB.")
-    return CLAHE(other.clip_limit, other.tile_grid_size[::-1])
+    return CLAHE(other.clip_limit, other.tile_grid_size[::-1], brightness="cielab")
 
 
 @writes(ALBU, RandomAdjustSharpness)
 def _albu_sharpen(step: Any, out: Writing) -> Calls:
-    alpha = round((step.sharpness_factor - 1) * _SHARPNESS, 4)
-    if not 0 <= alpha <= 1:
+    alpha = tuple(round((end - 1) * _SHARPNESS, 4) for end in step.sharpness_factor)
+    if not 0 <= alpha[0] <= alpha[1] <= 1:
         raise NoTwinError("Its twin only sharpens, by factors from 1 to 14.")
     out.differs("It also sharpens the outermost pixels.")
-    return out.call("Sharpen", alpha=(alpha, alpha), lightness=(1.0, 1.0))
+    return out.call("Sharpen", alpha=alpha, lightness=(1.0, 1.0))
 
 
 @reads(ALBU, "Sharpen")
 def _read_sharpen(other: Any, into: Reading) -> Made:
-    if other.lightness != (1, 1):
-        into.differs("The brightness stays.")
-    return RandomAdjustSharpness(round(1 + into.fixed("alpha", other.alpha) / _SHARPNESS, 2), 1)
+    into.differs("The outermost pixels stay." + " So does the brightness." * (other.lightness != (1, 1)))
+    return RandomAdjustSharpness([round(1 + end / _SHARPNESS, 2) for end in other.alpha], 1)
 
 
 @writes(ALBU, ChannelDropout)

@@ -8,16 +8,18 @@ from vizaug.interop.reading import Reading
 from vizaug.interop.source import Call
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, NoTwinError, reads, twin, writes
 from vizaug.interop.writing import Writing
+from vizaug.transforms.arguments import entries
 from vizaug.transforms.boxes import RandomIoUCrop
 from vizaug.transforms.crops import CenterCrop, RandomCrop, SpecialCrop
 from vizaug.transforms.pads import Pad, PadToMultiple, RandomZoomOut
+from vizaug.transforms.resizes import Resize
 from vizaug.transforms.samplers import RandomClassCrop, StatelessRandomCrop
 
 _ODD_MARGIN = "With an odd margin it may lie one pixel further up or left."
 _CENTRING = "With an odd margin it may lie one pixel away."
 
 
-def _padding(step: Any, out: Writing, border: str) -> dict[str, Any]:
+def padding_options(step: Any, out: Writing, border: str) -> dict[str, Any]:
     return {**(out.fill(step.fill) if border in ("constant", "minimum") else {}), **out.border(border)}
 
 
@@ -43,7 +45,7 @@ def _tv_random(step: Any, out: Writing) -> Calls:
     if step.pad_if_needed:
         options["pad_if_needed"] = True
     if options:
-        options |= _padding(step, out, step.padding_mode)
+        options |= padding_options(step, out, step.padding_mode)
     step.skip("fill", "padding_mode")
     return out.call("RandomCrop", flat(step.crop_size), **options)
 
@@ -51,7 +53,7 @@ def _tv_random(step: Any, out: Writing) -> Calls:
 @writes(ALBU, RandomCrop)
 def _albu_random(step: Any, out: Writing) -> Calls:
     pads = any(step.padding)
-    padding = _padding(step, out, step.padding_mode) if pads or step.pad_if_needed else {}
+    padding = padding_options(step, out, step.padding_mode) if pads or step.pad_if_needed else {}
     step.skip("fill", "padding_mode")
     options = {"pad_if_needed": True, "pad_position": "random", **padding} if step.pad_if_needed else {}
     crop = out.call("RandomCrop", *flat(step.crop_size), **options)
@@ -79,22 +81,42 @@ def _read_tv_random(other: Any, into: Reading) -> Made:
     if ".v2." in type(other.subject).__module__ and padding is not None:
         left, right, top, bottom = padding  # as v2 stores them
         padding = left if len(set(padding)) == 1 else (left, top, right, bottom)
-    return RandomCrop(lone(other.size), padding, other.pad_if_needed, into.fill(other), other.padding_mode)
+    fill = into.fill(other, pads=bool(padding or other.pad_if_needed))
+    return RandomCrop(lone(other.size), padding, other.pad_if_needed, fill, other.padding_mode)
 
 
 @reads(TV, "FixedSizeCrop")
 def _read_fixed_size(other: Any, into: Reading) -> Made:
-    into.differs("A picture that is too small lies at a random place, not in the corner.")
     size = (other.crop_height, other.crop_width)
-    return RandomCrop(size, None, True, into.fill(other), other.padding_mode)
+    return [
+        Pad(size, position="top_left", fill=into.fill(other), border=other.padding_mode),
+        RandomCrop(size),
+    ]
 
 
 @reads(ALBU, "RandomCrop")
 def _read_albu_random(other: Any, into: Reading) -> Made:
-    if other.pad_position != "random" and other.pad_if_needed:
-        into.differs("A picture that is too small lies at a random place.")
     size = (other.height, other.width)
-    return RandomCrop(size, None, other.pad_if_needed, into.fill(other), into.border(other))
+    if other.pad_if_needed and other.pad_position == "random":
+        return RandomCrop(size, None, True, into.fill(other), into.border(other))
+    return [*_pad_before_crop(other, into), RandomCrop(size)]
+
+
+def _pad_before_crop(other: Any, into: Reading) -> list[Pad]:
+    other.skip("pad_position", "border_mode", "fill", "fill_mask")
+    if not other.pad_if_needed:
+        return []
+    return [Pad((other.height, other.width), **_albu_padding(other, into, other.pad_position))]
+
+
+def _albu_padding(other: Any, into: Reading, position: str) -> dict[str, Any]:
+    odd_pixel = "after" if position == "center" else "before"
+    return {
+        "position": position,
+        "odd_pixel": odd_pixel,
+        "fill": into.fill(other),
+        "border": into.border(other),
+    }
 
 
 @writes(TV, StatelessRandomCrop)
@@ -151,10 +173,12 @@ def _read_tv_centre(other: Any, into: Reading) -> Made:
 
 @reads(ALBU, "CenterCrop")
 def _read_albu_centre(other: Any, into: Reading) -> Made:
-    size, fill, border = (other.height, other.width), into.fill(other), into.border(other)
-    if other.pad_if_needed and (fill or border != "constant"):
-        return [Pad(size, fill=fill, border=border), CenterCrop(size)]
-    return CenterCrop(size)
+    size, before = (other.height, other.width), into.previous
+    sides = entries(before.size or ()) if isinstance(before, Resize) else ()
+    # Ours rounds half a margin to the even number, and the original rounds it down.
+    if len(sides) != 2 or any((side - own) % 4 == 3 for side, own in zip(sides, size, strict=True)):
+        into.differs("With an odd margin, the window may lie one pixel further down or right.")
+    return [*_pad_before_crop(other, into), CenterCrop(size)]
 
 
 @reads(ALBU, "Crop")
@@ -171,83 +195,70 @@ def _pad(step: Any, out: Writing) -> Calls:
 
 
 def pad_to(size: tuple[int, int], step: Any, out: Writing) -> Call:
+    options = {**_placing(step, out), **padding_options(step, out, step.border)}
     if out.library == TV:
-        return out.helper("PadTo", size, **_padding(step, out, step.border))
-    out.differs(_ODD_MARGIN)
-    return out.call("PadIfNeeded", *(max(side, 1) for side in size), **_padding(step, out, step.border))
+        return out.helper("PadTo", size, **options)
+    return out.call("PadIfNeeded", *(max(side, 1) for side in size), **options)
+
+
+def _placing(step: Any, out: Writing) -> dict[str, str]:
+    """Where the picture lies, as the library's arguments. A LetterBox has no choice."""
+    position, odd_pixel = getattr(step, "position", "center"), getattr(step, "odd_pixel", "before")
+    if position == "center" and out.library == TV:
+        return {} if odd_pixel == "before" else {"odd_pixel": odd_pixel}
+    if position == "center":
+        out.differs(_ODD_MARGIN * (odd_pixel == "before"))
+        return {}
+    if out.library != MONAI:
+        return {"position": position}
+    out.differs("It centres the volume." * (position != "top_left"))
+    return {"method": "end"} if position == "top_left" else {}
 
 
 @writes(MONAI, Pad)
 def _monai_pad(step: Any, out: Writing) -> Calls:
-    out.differs(_ODD_MARGIN)
-    return monai_pads("SpatialPadd", step, out, step.border, spatial_size=solid(step.size))
+    return monai_pads(
+        "SpatialPadd", step, out, step.border, spatial_size=solid(step.size), **_placing(step, out)
+    )
 
 
 @writes(TV, PadToMultiple)
-def _tv_multiple(step: Any, out: Writing) -> Calls:
-    return out.helper(
-        "PadTo", multiple=step.multiple, centred=step.centred, **_padding(step, out, step.border)
-    )
-
-
 @writes(ALBU, PadToMultiple)
-def _albu_multiple(step: Any, out: Writing) -> Calls:
-    out.differs(_ODD_MARGIN * step.centred)
-    return out.call(
-        "PadIfNeeded",
-        min_height=None,
-        min_width=None,
-        pad_height_divisor=step.multiple,
-        pad_width_divisor=step.multiple,
-        position="center" if step.centred else "top_left",
-        **_padding(step, out, step.border),
-    )
+def _multiple(step: Any, out: Writing) -> Calls:
+    options = {**_placing(step, out), **padding_options(step, out, step.border)}
+    if out.library == TV:
+        return out.helper("PadTo", multiple=step.multiple, **options)
+    divisors = dict.fromkeys(("pad_height_divisor", "pad_width_divisor"), step.multiple)
+    return out.call("PadIfNeeded", min_height=None, min_width=None, **divisors, **options)
 
 
 @writes(MONAI, PadToMultiple)
 def _monai_multiple(step: Any, out: Writing) -> Calls:
-    out.differs(_ODD_MARGIN * step.centred)
-    method = "symmetric" if step.centred else "end"
-    return monai_pads("DivisiblePadd", step, out, step.border, k=step.multiple, method=method)
+    return monai_pads("DivisiblePadd", step, out, step.border, k=step.multiple, **_placing(step, out))
 
 
 @reads(TV, "PadTo")
 def _read_pad_to(other: Any, into: Reading) -> Made:
     options = {"fill": into.fill(other), "border": other.padding_mode}
-    if any(other.size):
-        return Pad(other.size, **options)
-    return PadToMultiple(other.multiple, centred=other.centred, **options)
+    options |= {"position": other.position, "odd_pixel": other.odd_pixel}
+    return Pad(other.size, **options) if any(other.size) else PadToMultiple(other.multiple, **options)
 
 
 @reads(TV, "PadIfSmaller")
 def _read_pad_if_smaller(other: Any, into: Reading) -> Made:
-    into.differs("The picture is centred, and not in the corner.")
-    return Pad((other.size, other.size), fill=into.fill(other))
+    return Pad((other.size, other.size), position="top_left", fill=into.fill(other))
 
 
 @reads(ALBU, "PadIfNeeded")
 def _read_pad_if_needed(other: Any, into: Reading) -> Made:
-    options = {"fill": into.fill(other), "border": into.border(other)}
+    options = _albu_padding(other, into, other.position)
     other.skip("padding")
     least = (other.min_height or 0, other.min_width or 0)
     divisors = {other.pad_height_divisor, other.pad_width_divisor} - {None}
-    if other.position != "center" and (any(least) or other.position != "top_left"):
-        into.differs(f"The picture is centred, where its position was {other.position}.")
-    elif any(least):
-        into.differs("The odd pixel of a margin goes before the picture, and not after it.")
     if divisors and (len(divisors) > 1 or any(least)):
         into.lost("Both sides are padded to one multiple.")
     steps: list[Any] = [Pad(least, **options)] if any(least) else []
-    if divisors:
-        steps.append(PadToMultiple(math.lcm(*divisors), centred=other.position != "top_left", **options))
-    return steps
-
-
-@reads(TV, "Pad")
-@reads(ALBU, "Pad")
-def _read_margins(other: Any, into: Reading) -> Made:
-    border = into.border(other) if into.library == ALBU else other.padding_mode
-    return into.postponed(RandomCrop(1, other.padding, False, into.fill(other), border))
+    return [*steps, PadToMultiple(math.lcm(*divisors), **options)] if divisors else steps
 
 
 twin(TV, RandomZoomOut, "fill side_range p")
@@ -270,7 +281,7 @@ def _read_iou(other: Any, into: Reading) -> Made:
 def _albu_zoom_out(step: Any, out: Writing) -> Calls:
     out.differs("It shrinks the picture in the centre of its canvas, where ours enlarges the canvas.")
     scale = tuple(tidy(1 / side) for side in step.side_range[::-1])
-    return out.call("Affine", scale=scale, keep_ratio=True, **_padding(step, out, step.border))
+    return out.call("Affine", scale=scale, keep_ratio=True, **padding_options(step, out, step.border))
 
 
 @writes(ALBU, RandomClassCrop)

@@ -71,6 +71,9 @@ def _albu_gamma(step: Any, out: Writing) -> Calls:
 
 @reads(ALBU, "RandomGamma")
 def _read_gamma(other: Any, into: Reading) -> Made:
+    into.differs(
+        "The power's logarithm is drawn evenly, and not the power." * (len(set(other.gamma_limit)) > 1)
+    )
     return RandomGamma(mapped(other.gamma_limit, 0.01))
 
 

@@ -28,6 +28,8 @@ twin(TV, SanitizeBoundingBoxes, "min_size min_area", also=_least_box)
 def _albu_sanitize(step: Any, out: Writing) -> Calls:
     out.differs("Its limits are in `bbox_params`, and hold after every step.")
     out.box_limits = {"min_width": step.min_size, "min_height": step.min_size, "min_area": step.min_area}
+    if step.min_visibility:
+        out.box_limits["min_visibility"] = step.min_visibility
     return []
 
 

@@ -1,6 +1,5 @@
 """Holes, fog and shadows."""
 
-import math
 from typing import Any
 
 from vizaug.interop.libraries import lone, tidy
@@ -22,7 +21,10 @@ def _hole_options(other: Any, into: Reading, name: str = "fill") -> dict[str, An
     fill = other.fill
     if isinstance(fill, str) and fill != "random":
         into.lost(f"Its fill, {fill}, became noise.")
-    into.fill_mask(other.fill_mask)
+    into.differs("The noise in a hole is normal, and not uniform." * (fill == "random"))
+    into.differs("Boxes stay as they are, however much a hole hides." * into.has_boxes)
+    if other.fill_mask is not None:
+        into.fill_mask(other.fill_mask)
     return {name: None if isinstance(fill, str) else fill, "ignore_mask": other.fill_mask is not None}
 
 
@@ -43,6 +45,7 @@ def _albu_erasing(step: Any, out: Writing) -> Calls:
 
 @reads(ALBU, "Erasing")
 def _read_erasing(other: Any, into: Reading) -> Made:
+    into.differs("The shape's logarithm is drawn evenly, as in torchvision." * (len(set(other.ratio)) > 1))
     ratio = [round(1 / end, 4) for end in other.ratio[::-1]]
     return RandomErasing(other.p, other.scale, ratio, **_hole_options(other, into, "value"))
 
@@ -51,11 +54,18 @@ def _read_erasing(other: Any, into: Reading) -> Made:
 def _albu_holes(step: Any, out: Writing) -> Calls:
     step.skip("hole_depth_range")
     low, high = step.num_holes_range
-    out.differs("It rounds a hole's sides down, not up." + " It cuts at least one." * (low < 1))
-    sides = {  # from 1 on, it would count pixels
-        name: tuple(min(max(end, 1e-6), 0.9999) for end in getattr(step, name))
-        for name in ("hole_height_range", "hole_width_range")
-    }
+    out.differs("It places the holes by its own draws.")
+    out.differs("It cuts at least one." * (low < 1))
+    names = ("hole_height_range", "hole_width_range")
+    if step.hole_height_px and step.hole_width_px:
+        step.skip(*names)
+        out.differs("A hole is at least a pixel long." * (0 in (*step.hole_height_px, *step.hole_width_px)))
+        pixels = (step.hole_height_px, step.hole_width_px)
+        sides = {name: tuple(max(end, 1) for end in span) for name, span in zip(names, pixels, strict=True)}
+    else:  # from 1 on, it would count pixels
+        out.differs("It rounds a hole's sides down, not up.")
+        out.differs("It takes both sides as shares." * bool(step.hole_height_px or step.hole_width_px))
+        sides = {name: tuple(min(max(end, 1e-6), 0.9999) for end in getattr(step, name)) for name in names}
     holes = out.call(
         "CoarseDropout", num_holes_range=(max(low, 1), high), **sides, **_hole(step.fill, step, out)
     )
@@ -65,12 +75,11 @@ def _albu_holes(step: Any, out: Writing) -> Calls:
 @reads(ALBU, "CoarseDropout")
 def _read_holes(other: Any, into: Reading) -> Made:
     heights, widths = other.hole_height_range, other.hole_width_range
-    if heights[1] >= 1:  # pixels
-        heights, widths = (
-            [min(math.floor(1e4 * end / side) / 1e4, 1) for end in span]
-            for span, side in zip((heights, widths), into.assumed_size(), strict=True)
-        )
-    return CoarseDropout(other.num_holes_range, heights, widths, **_hole_options(other, into))
+    options = _hole_options(other, into)
+    if heights[1] < 1:
+        return CoarseDropout(other.num_holes_range, heights, widths, **options)
+    heights, widths = ([int(end) for end in span] for span in (heights, widths))
+    return CoarseDropout(other.num_holes_range, hole_height_px=heights, hole_width_px=widths, **options)
 
 
 @writes(ALBU, GridDropout)
@@ -78,16 +87,23 @@ def _albu_grid(step: Any, out: Writing) -> Calls:
     out.differs("It shifts the grid less far, and cuts only whole cells.")
     low, high = step.unit_size_range
     options = {"random_offset": step.random_offset, "unit_size_range": (low, max(high, low + 1))}
+    if step.cells is not None:  # despite its name, it is read as (down, across)
+        options = {"random_offset": step.random_offset, "holes_number_xy": step.cells}
     grid = out.call("GridDropout", ratio=step.ratio, **options, **_hole(step.fill, step, out))
     return grid if step.ratio else []
 
 
 @reads(ALBU, "GridDropout")
 def _read_grid(other: Any, into: Reading) -> Made:
-    units = other.unit_size_range
-    if units is None:
-        units = max(max(into.assumed_size()) // max(other.holes_number_xy or (10,)), 2)
-    return GridDropout(other.ratio, other.random_offset, units, **_hole_options(other, into))
+    into.differs(
+        "The holes shift together, where the original shifts each within its cell."
+        if other.random_offset
+        else "The cells are all alike, where the original stretches some to fill the picture."
+    )
+    units, options = other.unit_size_range, _hole_options(other, into)
+    if other.holes_number_xy or units is None:
+        return GridDropout(other.ratio, other.random_offset, cells=other.holes_number_xy or 10, **options)
+    return GridDropout(other.ratio, other.random_offset, (units[0], max(units[1] - 1, units[0])), **options)
 
 
 twin(ALBU, RandomFog, "fog_coef_range", differs="It paints the fog as blurred discs.")
@@ -95,7 +111,7 @@ twin(
     ALBU,
     RandomShadow,
     "num_shadows_limit shadow_intensity_range",
-    differs="It casts hard shadows of any size.",
+    differs="It casts hard shadows of any size, within `shadow_roi`.",
     also=lambda step, out: {
         "num_shadows_limit": tuple(max(count, 1) for count in step.num_shadows_limit),
         "shadow_roi": (0, 0, 1, 1),

@@ -1,6 +1,5 @@
 """Steps that change the scale."""
 
-import math
 from typing import Any
 
 from vizaug.interop.libraries import (
@@ -10,7 +9,6 @@ from vizaug.interop.libraries import (
     lone,
     mapped,
     solid,
-    tidy,
     tv_interpolation,
 )
 from vizaug.interop.reading import Reading
@@ -22,10 +20,18 @@ from vizaug.transforms.choices import RandomChoice
 from vizaug.transforms.crops import CenterCrop
 from vizaug.transforms.normalising import Normalize, ToDtype
 from vizaug.transforms.resizes import RandomResizedCrop, Resize
-from vizaug.transforms.zooms import LetterBox, RandomShortestSize, ResizeToSpacing, ScaleJitter
+from vizaug.transforms.zooms import (
+    LetterBox,
+    RandomScale,
+    RandomShortestSize,
+    ResizeToFit,
+    ResizeToSpacing,
+    ScaleJitter,
+)
 
 _MOST_LENGTHS = 32
 _CV_AREA = 3
+_ENDLESS = 1_000_000
 _ROUNDED = "A side may come out one pixel longer or shorter."
 _OTHER_CUBIC = "Its bicubic kernel and rounding differ a little."
 
@@ -42,7 +48,7 @@ def _tv(name: str, step: Any, out: Writing, *args: Any, **options: Any) -> Call:
     return out.helper("CentredMasks", out.call(name, *args, **options))
 
 
-def _albu(name: str, step: Any, out: Writing, *args: Any, averages: bool, **options: Any) -> Call:
+def albu_resize(name: str, step: Any, out: Writing, *args: Any, averages: bool, **options: Any) -> Call:
     if step.interpolation != "bilinear":
         options["interpolation"] = CV_INTERPOLATIONS[_centred(step.interpolation)]
     out.differs(_OTHER_CUBIC * (step.interpolation == "bicubic"))
@@ -57,11 +63,12 @@ def _monai_modes(step: Any, out: Writing, linear: str, nearest: str) -> tuple[st
     return nearest if step.interpolation.startswith("nearest") else linear, nearest
 
 
-def _options(other: Any, into: Reading) -> dict[str, Any]:
+def resize_options(other: Any, into: Reading) -> dict[str, Any]:
     """How a resize of theirs reads the image."""
     if into.library == TV:
         return {"interpolation": into.interpolation(other), "antialias": other.antialias is not False}
-    averages = other.interpolation == _CV_AREA or other.area_for_downscale is not None
+    averages = other.interpolation == _CV_AREA or getattr(other, "area_for_downscale", None) is not None
+    into.differs("It shrinks by a bilinear filter, which is a little softer than averaging areas." * averages)
     return {"interpolation": into.interpolation(other), "antialias": averages}
 
 
@@ -89,11 +96,11 @@ def _tv_resize(step: Any, out: Writing) -> Calls:
 def _albu_resize(step: Any, out: Writing) -> Calls:
     averages = _antialias(step, out, {"opencv": False})
     if step.size and len(step.size) > 1:
-        return _albu("Resize", step, out, *flat(step.size), averages=averages)
+        return albu_resize("Resize", step, out, *flat(step.size), averages=averages)
     out.differs(_ROUNDED)
     if step.size:
-        return _albu("SmallestMaxSize", step, out, step.size[0], averages=averages)
-    return _albu("LongestMaxSize", step, out, step.max_size, averages=averages)
+        return albu_resize("SmallestMaxSize", step, out, step.size[0], averages=averages)
+    return albu_resize("LongestMaxSize", step, out, step.max_size, averages=averages)
 
 
 @writes(MONAI, Resize)
@@ -117,35 +124,42 @@ def _read_centred(other: Any, into: Reading) -> Made:
 
 @reads(TV, "Resize")
 def _read_tv_resize(other: Any, into: Reading) -> Made:
-    return Resize(other.size, max_size=other.max_size, **_options(other, into))
+    return Resize(other.size, max_size=other.max_size, **resize_options(other, into))
 
 
 @reads(ALBU, "Resize")
 def _read_albu_resize(other: Any, into: Reading) -> Made:
-    return Resize((other.height, other.width), **_options(other, into))
+    return Resize((other.height, other.width), **resize_options(other, into))
 
 
-@reads(ALBU, "SmallestMaxSize")
-def _read_smallest(other: Any, into: Reading) -> Made:
-    lengths = _lengths(other, into, max)
-    make = Resize if len(lengths) == 1 else RandomShortestSize
-    return make(lengths, **_options(other, into))
+@writes(ALBU, ResizeToFit)
+def _albu_fit(step: Any, out: Writing) -> Calls:
+    height, width = flat(step.size)
+    frame = {"max_size": height} if height == width else {"max_size_hw": (height or None, width or None)}
+    return albu_resize(
+        "SmallestMaxSize" if step.cover else "LongestMaxSize", step, out, averages=step.antialias, **frame
+    )
 
 
-@reads(ALBU, "LongestMaxSize")
-def _read_longest(other: Any, into: Reading) -> Made:
-    lengths = _lengths(other, into, min)
-    steps = [Resize(None, max_size=length, **_options(other, into)) for length in lengths]
+@writes(TV, ResizeToFit)
+def _tv_fit(step: Any, out: Writing) -> Calls:
+    height, width = flat(step.size)
+    out.differs(_ROUNDED)
+    if not step.cover:
+        return _tv("ScaleJitter", step, out, (width or _ENDLESS, height or _ENDLESS), scale_range=(1.0, 1.0))
+    out.differs("It covers a square of the frame's longer side." * (height != width))
+    return _tv("Resize", step, out, max(height, width))
+
+
+@reads(ALBU, "SmallestMaxSize", "LongestMaxSize")
+def _read_fit(other: Any, into: Reading) -> Made:
+    if other.max_size is None:
+        frames = [[side or 0 for side in other.max_size_hw]]
+    else:
+        frames = list(other.max_size) if isinstance(other.max_size, list | tuple) else [other.max_size]
+    cover = type(other.subject).__name__ == "SmallestMaxSize"
+    steps = [ResizeToFit(frame, cover, **resize_options(other, into)) for frame in frames]
     return steps[0] if len(steps) == 1 else RandomChoice(steps)
-
-
-def _lengths(other: Any, into: Reading, pick: Any) -> tuple[int, ...]:
-    if other.max_size_hw is None:
-        return tuple(other.max_size) if isinstance(other.max_size, list | tuple) else (other.max_size,)
-    sides = [side for side in other.max_size_hw if side]
-    if len(sides) < 2 or sides[0] != sides[1]:
-        into.lost(f"`max_size_hw` became one length, {pick(sides)}.")
-    return (pick(sides),)
 
 
 @writes(TV, RandomResizedCrop)
@@ -156,26 +170,23 @@ def _tv_resized_crop(step: Any, out: Writing) -> Calls:
 @writes(ALBU, RandomResizedCrop)
 def _albu_resized_crop(step: Any, out: Writing) -> Calls:
     options = {"scale": tuple(min(end, 1.0) for end in step.scale), "ratio": step.ratio}
-    return _albu("RandomResizedCrop", step, out, step.size, averages=step.antialias, **options)
+    return albu_resize("RandomResizedCrop", step, out, step.size, averages=step.antialias, **options)
 
 
 @reads(TV, "RandomResizedCrop")
 @reads(ALBU, "RandomResizedCrop")
 def _read_resized_crop(other: Any, into: Reading) -> Made:
-    return RandomResizedCrop(lone(other.size), other.scale, other.ratio, **_options(other, into))
+    return RandomResizedCrop(lone(other.size), other.scale, other.ratio, **resize_options(other, into))
 
 
-@reads(ALBU, "RandomSizedCrop")
-def _read_sized_crop(other: Any, into: Reading) -> Made:
-    area, ratio = math.prod(into.assumed_size()), other.w2h_ratio
-    shares = [min(tidy(height**2 * ratio / area), 1) for height in other.min_max_height]
-    return RandomResizedCrop(other.size, shares, ratio, **_options(other, into))
+@writes(ALBU, RandomScale)
+def _albu_random_scale(step: Any, out: Writing) -> Calls:
+    return albu_resize("RandomScale", step, out, step.scale_limit, averages=step.antialias)
 
 
 @reads(ALBU, "RandomScale")
 def _read_random_scale(other: Any, into: Reading) -> Made:
-    factors = mapped(other.scale_limit, offset=1)
-    return ScaleJitter(into.assumed_size()[::-1], factors, **_options(other, into))
+    return RandomScale(other.scale_limit, **resize_options(other, into))
 
 
 @writes(TV, ScaleJitter)
@@ -188,14 +199,14 @@ def _tv_jitter(step: Any, out: Writing) -> Calls:
 def _albu_jitter(step: Any, out: Writing) -> Calls:
     out.differs("It resizes twice: to the target, and then by the factor.")
     return [
-        _albu("LongestMaxSize", step, out, max_size_hw=step.target_size[::-1], averages=step.antialias),
-        _albu("RandomScale", step, out, mapped(step.scale_range, offset=-1), averages=step.antialias),
+        albu_resize("LongestMaxSize", step, out, max_size_hw=step.target_size[::-1], averages=step.antialias),
+        albu_resize("RandomScale", step, out, mapped(step.scale_range, offset=-1), averages=step.antialias),
     ]
 
 
 @reads(TV, "ScaleJitter")
 def _read_jitter(other: Any, into: Reading) -> Made:
-    return ScaleJitter(other.target_size, other.scale_range, **_options(other, into))
+    return ScaleJitter(other.target_size, other.scale_range, **resize_options(other, into))
 
 
 @writes(TV, RandomShortestSize)
@@ -206,12 +217,12 @@ def _tv_shortest(step: Any, out: Writing) -> Calls:
 @writes(ALBU, RandomShortestSize)
 def _albu_shortest(step: Any, out: Writing) -> Calls:
     out.differs(_ROUNDED)
-    return _albu("SmallestMaxSize", step, out, list(step.min_size), averages=step.antialias)
+    return albu_resize("SmallestMaxSize", step, out, list(step.min_size), averages=step.antialias)
 
 
 @reads(TV, "RandomShortestSize")
 def _read_shortest(other: Any, into: Reading) -> Made:
-    return RandomShortestSize(other.min_size, other.max_size, **_options(other, into))
+    return RandomShortestSize(other.min_size, other.max_size, **resize_options(other, into))
 
 
 @reads(TV, "RandomResize")
@@ -221,7 +232,7 @@ def _read_random_resize(other: Any, into: Reading) -> Made:
         into.differs(f"It picks among {_MOST_LENGTHS} evenly spaced lengths.")
     count = min(len(lengths), _MOST_LENGTHS)
     picked = [lengths[place * (len(lengths) - 1) // max(count - 1, 1)] for place in range(count)]
-    return RandomShortestSize(picked, **_options(other, into))
+    return RandomShortestSize(picked, **resize_options(other, into))
 
 
 @writes(TV, LetterBox)
@@ -234,7 +245,7 @@ def _tv_letterbox(step: Any, out: Writing) -> Calls:
 
 @writes(ALBU, LetterBox)
 def _albu_letterbox(step: Any, out: Writing) -> Calls:
-    fit = _albu("LongestMaxSize", step, out, max_size_hw=flat(step.size), averages=step.antialias)
+    fit = albu_resize("LongestMaxSize", step, out, max_size_hw=flat(step.size), averages=step.antialias)
     return [fit, pad_to(step.size, step, out)]
 
 
@@ -252,7 +263,7 @@ def _read_weights_preset(other: Any, into: Reading) -> Made:
     """What `weights.transforms()` returns."""
     steps: list[Any] = []
     if getattr(other, "resize_size", None):
-        steps.append(Resize(other.resize_size, **_options(other, into)))
+        steps.append(Resize(other.resize_size, **resize_options(other, into)))
     if hasattr(other, "crop_size"):
         steps.append(CenterCrop(lone(other.crop_size)))
     return [*steps, Normalize(other.mean, other.std) if hasattr(other, "mean") else ToDtype("float32", True)]

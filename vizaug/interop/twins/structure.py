@@ -63,13 +63,23 @@ def _read_row(other: Any, into: Reading) -> Made:
 
 @reads(ALBU, "Compose", "ReplayCompose")
 def _read_whole(other: Any, into: Reading) -> Made:
-    other.skip("additional_targets", "is_check_shapes", "strict", "seed", "save_applied_params", "save_key")
-    steps = into.steps(other.transforms)
+    other.skip("is_check_shapes", "strict", "seed", "save_applied_params", "save_key")
+    if other.additional_targets:
+        into.lost("`additional_targets` is not carried over. Stack them as channels, or call with one seed.")
     boxes = getattr(other.processors.get("bboxes"), "params", None)
+    into.has_boxes |= boxes is not None
+    steps = into.steps(other.transforms)
     if boxes is not None:  # it drops the boxes that are cut off
-        steps.append(SanitizeBoundingBoxes(max(boxes.min_width, boxes.min_height, 1), max(boxes.min_area, 1)))
-        if boxes.min_visibility:
-            into.lost("`min_visibility` is not carried over.")
+        side = max(boxes.min_width, boxes.min_height, 1)
+        steps.append(SanitizeBoundingBoxes(side, max(boxes.min_area, 1), min_visibility=boxes.min_visibility))
+        if max(min(boxes.min_width, boxes.min_height), 1) != side:
+            into.differs(f"`min_width` and `min_height` became one length, {side:g}.")
+        if boxes.check_each_transform and (boxes.min_visibility or max(side, boxes.min_area) > 1):
+            into.differs("The limits on boxes hold once, at the end, and not after every step.")
+        if boxes.max_accept_ratio is not None:
+            into.lost("`max_accept_ratio` is not carried over.")
+    if getattr(getattr(other.processors.get("keypoints"), "params", None), "remove_invisible", False):
+        into.differs("Keypoints that leave the picture are marked invisible, and not removed.")
     return Compose(steps)
 
 

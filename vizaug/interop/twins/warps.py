@@ -53,7 +53,7 @@ twin(
 )
 
 
-def _albu(name: str, step: Any, out: Writing, **options: Any) -> Call:
+def albu_warp(name: str, step: Any, out: Writing, **options: Any) -> Call:
     shared = {"interpolation": "interpolation", "border": "border_mode", "fill": "fill"}
     if step.border not in ("constant", "minimum"):
         del shared["fill"]
@@ -62,7 +62,7 @@ def _albu(name: str, step: Any, out: Writing, **options: Any) -> Call:
     return out.call(name, **options, **out.arguments(step, shared))
 
 
-def _options(other: Any, into: Reading) -> dict[str, Any]:
+def warp_options(other: Any, into: Reading) -> dict[str, Any]:
     return into.arguments(other, {"interpolation": "interpolation", "border": "border_mode", "fill": "fill"})
 
 
@@ -71,13 +71,13 @@ def _albu_rotation(step: Any, out: Writing) -> Calls:
     _loose_boxes(step, out)
     if step.expand:
         out.differs("Its grown canvas may differ by a few pixels.")
-        return _albu("Affine", step, out, rotate=step.degrees, fit_output=True)
-    return _albu("Rotate", step, out, limit=step.degrees)
+        return albu_warp("Affine", step, out, rotate=step.degrees, fit_output=True)
+    return albu_warp("Rotate", step, out, limit=step.degrees)
 
 
 @reads(ALBU, "Rotate")
 def _read_rotate(other: Any, into: Reading) -> Made:
-    return RandomRotation(other.limit, **_options(other, into))
+    return RandomRotation(other.limit, **warp_options(other, into))
 
 
 @writes(ALBU, RandomAffine)
@@ -93,32 +93,7 @@ def _albu_affine(step: Any, out: Writing) -> Calls:
     if any(step.shear):
         out.differs("It shears in another order.")
         options["shear"] = {"x": step.shear[:2], "y": step.shear[2:]}
-    return _albu("Affine", step, out, **options)
-
-
-@reads(ALBU, "Affine", "ShiftScaleRotate")
-def _read_affine(other: Any, into: Reading) -> Made:
-    other.skip(
-        "scale_limit", "rotate_limit", "shift_limit", "shift_limit_x", "shift_limit_y", "balanced_scale"
-    )
-    shifts = [(other.translate_percent or other.translate_px)[axis] for axis in "xy"]
-    if other.translate_percent is None and any(map(reach, shifts)):
-        shifts = [
-            mapped(span, 1 / side) for span, side in zip(shifts, into.assumed_size()[::-1], strict=True)
-        ]
-    if any(span[0] != -span[1] for span in shifts):
-        into.differs("The shift reaches equally far both ways.")
-    scales = (*other.scale["x"], *other.scale["y"])
-    if not other.keep_ratio and len(set(scales)) > 1:
-        into.differs("Both axes are scaled by the same factor.")
-    shear = (*other.shear["x"], *other.shear["y"])
-    if any(shear[:2]) and any(shear[2:]):
-        into.differs("The two shears combine in another way.")
-    if set(scales) == {1} and not any(shear) and not any(map(reach, shifts)):
-        return RandomRotation(other.rotate, expand=other.fit_output, **_options(other, into))
-    shares = [min(reach(span), 1) for span in shifts]
-    scale = (min(scales), max(scales))
-    return RandomAffine(mapped(other.rotate, -1), shares, scale, shear, **_options(other, into))
+    return albu_warp("Affine", step, out, **options)
 
 
 # Albumentations' `scale` is the deviation of a corner's move as a share of the side, whose mean is 0.8 of it.
@@ -129,14 +104,14 @@ _PERSPECTIVE_GAIN = 3.2
 @writes(ALBU, RandomPerspective)
 def _albu_perspective(step: Any, out: Writing) -> Calls:
     out.differs("It zooms into a random quadrilateral, where ours shrinks the picture into one.")
-    return _albu("Perspective", step, out, scale=(tidy(step.distortion_scale / _PERSPECTIVE_GAIN),) * 2)
+    return albu_warp("Perspective", step, out, scale=(tidy(step.distortion_scale / _PERSPECTIVE_GAIN),) * 2)
 
 
 @reads(ALBU, "Perspective")
 def _read_perspective(other: Any, into: Reading) -> Made:
     into.differs("The picture shrinks into a random quadrilateral, where the original zooms into one.")
     return RandomPerspective(
-        min(tidy(middle(other.scale) * _PERSPECTIVE_GAIN), 1), other.p, **_options(other, into)
+        min(tidy(middle(other.scale) * _PERSPECTIVE_GAIN), 1), other.p, **warp_options(other, into)
     )
 
 
@@ -144,7 +119,7 @@ def _read_perspective(other: Any, into: Reading) -> Made:
 def _albu_elastic(step: Any, out: Writing) -> Calls:
     out.differs(_OWN_FIELD)
     alpha, sigma = middle(step.alpha) / _ELASTIC_GAINS["uniform"], max(middle(step.sigma), 1)
-    return _albu("ElasticTransform", step, out, alpha=alpha, sigma=sigma, noise_distribution="uniform")
+    return albu_warp("ElasticTransform", step, out, alpha=alpha, sigma=sigma, noise_distribution="uniform")
 
 
 @reads(ALBU, "ElasticTransform")
@@ -152,7 +127,7 @@ def _read_elastic(other: Any, into: Reading) -> Made:
     other.skip("approximate")
     into.differs("The field is another, of about the same strength.")
     alpha = round(other.alpha * _ELASTIC_GAINS[other.noise_distribution], 2)
-    return ElasticTransform(alpha, other.sigma, **_options(other, into))
+    return ElasticTransform(alpha, other.sigma, **warp_options(other, into))
 
 
 twin(
@@ -176,13 +151,15 @@ def _read_grid(other: Any, into: Reading) -> Made:
 @writes(ALBU, OpticalDistortion)
 def _albu_lens(step: Any, out: Writing) -> Calls:
     out.differs("Its lens has a second term, and is stretched with the picture.")
-    return _albu("OpticalDistortion", step, out, distort_limit=mapped(step.distort_limit, 4 / 3))
+    return albu_warp("OpticalDistortion", step, out, distort_limit=mapped(step.distort_limit, 4 / 3))
 
 
 @reads(ALBU, "OpticalDistortion")
 def _read_lens(other: Any, into: Reading) -> Made:
     into.differs("The lens is round, and moves the corners equally far.")
-    return OpticalDistortion(_within(mapped(other.distort_limit, 3 / 4), 0.18, into), **_options(other, into))
+    return OpticalDistortion(
+        _within(mapped(other.distort_limit, 3 / 4), 0.18, into), **warp_options(other, into)
+    )
 
 
 def _within(span: Any, limit: float, into: Reading) -> list[float]:
