@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, cast
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
@@ -190,9 +191,14 @@ def read_field(fields: Tensor, unit: Tensor) -> Tensor:
     return F.grid_sample(fields, grid.movedim(1, -1), align_corners=True)
 
 
+def is_perspective(last_row: Sequence[float]) -> bool:
+    """Whether a homogeneous matrix that ends with this row needs a division."""
+    return any(last_row[:-1]) or last_row[-1] != 1
+
+
 def _axes_of(matrix: Matrix) -> Axes | None:
     *rows, last = matrix.tolist()
-    if any(last[:-1]) or last[-1] != 1:
+    if is_perspective(last):
         return None
     found = [
         (old, row[new], row[-1])
@@ -204,7 +210,11 @@ def _axes_of(matrix: Matrix) -> Axes | None:
 
 
 def _project(matrix: NDArray[np.floating[Any]], points: Tensor) -> Tensor:
+    is_projective = is_perspective(matrix[-1].tolist())
+    *columns, mapped = upload(
+        (matrix if is_projective else matrix[:-1]).T, points.device, points.dtype
+    ).unbind()
     # Products and sums, not a matmul: autocast and TF32 would cost whole pixels.
-    columns = upload(matrix, points.device, points.dtype)
-    mapped = (points[..., None, :] * columns[:, :-1]).sum(-1) + columns[:, -1]
-    return mapped[..., :-1] / mapped[..., -1:]
+    for coordinate, column in zip(points.chunk(len(columns), -1), columns, strict=True):
+        mapped = torch.addcmul(mapped, coordinate, column)
+    return mapped[..., :-1] / mapped[..., -1:] if is_projective else mapped

@@ -13,6 +13,7 @@ from vizaug.core.errors import InputError
 Array = Tensor | NDArray[np.generic]
 
 _CPU = torch.device("cpu")
+_NUMPY_FLOATS = {torch.float32: np.float32, torch.float64: np.float64}
 _SIGNED_TWINS = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 
@@ -81,5 +82,9 @@ def as_dtype(signed: Tensor, dtype: torch.dtype) -> Tensor:
 
 def upload(values: object, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
     """Host numbers as a tensor on `device`, without waiting for the work that is queued there."""
-    tensor = torch.as_tensor(values, dtype=dtype)
+    twin = _NUMPY_FLOATS.get(dtype)  # NumPy reads lists several times faster
+    if twin is None or isinstance(values, Tensor):
+        tensor = torch.as_tensor(values, dtype=dtype)
+    else:
+        tensor = torch.from_numpy(np.asarray(values, dtype=twin))
     return tensor if device == _CPU else tensor.to(device, non_blocking=device.type == "cuda")

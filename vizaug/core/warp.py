@@ -1,6 +1,7 @@
 """A chain of moves, and the way of points, boxes and polygons through it."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 
@@ -13,6 +14,9 @@ from vizaug.core.errors import InputError
 from vizaug.core.move import Matrix, Move
 from vizaug.core.polygons import Polygons
 from vizaug.core.tensors import upload
+
+# The least and the largest value of each coordinate, as plain floats.
+Bounds = list[tuple[float, float]]
 
 _BENDABLE_SIDE = 4.0  # px
 _POINTS_ON_A_BENT_SIDE = 17
@@ -89,39 +93,26 @@ class Warp:
         ends = _precise(boxes).unflatten(-1, (2, rank))
         moves = self._moves
         straight = next((count for count, move in enumerate(moves) if move.axes is None), len(moves))
-        head = Warp(self.source_size, moves[:straight])
+        merged = moves if self._bends() else [Move(self.source_size, self.size, self._linear_part())]
         # While axes stay axes a box stays a box, so it can be clipped exactly.
-        ends = _enclose(_merged(head, ends), head._surviving())
+        kept = _surviving(_whole(self.source_size), moves[:straight])
         if straight == len(moves):
-            return _like(ends.flatten(1), boxes)
+            return _like(_enclose(_carried(ends, merged), kept).flatten(1), boxes)
+        ends = _held(ends, _read_by(kept, moves[:straight]))
 
-        tail = Warp(head.size, moves[straight:])
-        shown = tail._surviving()
-        count = _POINTS_ON_A_BENT_SIDE if tail._bends() else 2
-        enclosed = _enclose(_merged(tail, _lattice_in(ends, count)), shown)
+        shown = _surviving(_whole(moves[straight].source_size), moves[straight:])
+        count = _POINTS_ON_A_BENT_SIDE if self._bends() else 2
+        enclosed = _enclose(_carried(_lattice_in(ends, count), merged), shown)
         # A turned box's enclosure can reach into the picture although the box itself does not.
-        read = _lattice_in(torch.from_numpy(shown)[None], count)
-        for move in reversed(tail._moves):
+        read = _lattice_in(torch.tensor([shown], dtype=torch.float64).mT, count)
+        for move in reversed(merged):
             read = move.to_source(read)
-        overlap = _enclose(ends, torch.stack([read[0].amin(0), read[0].amax(0)]).numpy())
-        is_seen = (overlap[:, 1] > overlap[:, 0]).all(-1)
-        return _like(torch.where(is_seen[:, None, None], enclosed, enclosed[:, :1]).flatten(1), boxes)
+        starts, stops = _held(ends, _bounds(read[0].T.tolist())).unbind(1)
+        is_seen = (starts != stops).all(-1).view(-1, 1, 1)
+        return _like(torch.where(is_seen, enclosed, enclosed[:, :1]).flatten(1), boxes)
 
     def _bends(self) -> bool:
         return any(move.field is not None for move in self._moves)
-
-    def _surviving(self) -> Matrix:
-        """The (2, rank) ends of a box on the output around all that no canvas has cut off."""
-        rank = len(self.size)
-        ends = np.array([(0,) * rank, self.source_size[::-1]], dtype=np.float64)
-        for move in self._moves:
-            corners = np.ones((2**rank, rank + 1))
-            corners[:, :-1] = ends[0] + (ends[1] - ends[0]) * _unit_lattice(rank, 2)
-            landed = np.linalg.solve(move.matrix, corners.T)
-            landed = landed[:-1] / landed[-1]
-            reach = 0 if move.field is None else np.abs(move.field).max()
-            ends = np.array([landed.min(1) - reach, landed.max(1) + reach]).clip(0, move.size[::-1])
-        return ends
 
     def _affine_of_output(self, affine: Tensor) -> Tensor:
         """A volume's voxel-to-world map after the warp. A field moves the content, not the grid."""
@@ -148,24 +139,63 @@ def _carry_polygons(
     return Polygons(carry(torch.from_numpy(shapes.corners)).numpy(), shapes.owners).clipped(size)
 
 
-def _merged(warp: Warp, points: Tensor) -> Tensor:
-    """Where source points land, with no regard to canvases, and so in one move unless the warp bends."""
-    moves = warp._moves if warp._bends() else [Move(warp.source_size, warp.size, warp._linear_part())]
+def _carried(points: Tensor, moves: Sequence[Move]) -> Tensor:
+    """Where points land, with no regard to canvases."""
     for move in moves:
         points = move.to_output(points)
     return points
 
 
-def _enclose(points: Tensor, limits: Matrix) -> Tensor:
-    """The (N, 2, rank) ends of the boxes around (N, P, rank) points, held within (2, rank) limits."""
-    low, high = upload(limits, points.device, points.dtype)
-    return torch.stack([points.amin(1), points.amax(1)], dim=1).clamp(low, high)
+def _whole(size: tuple[int, ...]) -> Bounds:
+    return [(0.0, float(side)) for side in size[::-1]]
+
+
+def _bounds(coordinates: Iterable[Sequence[float]]) -> Bounds:
+    return [(min(values), max(values)) for values in coordinates]
+
+
+def _surviving(bounds: Bounds, moves: Sequence[Move]) -> Bounds:
+    """A box on the last canvas around all of `bounds` that no canvas has cut off."""
+    for move in moves:
+        if move.axes is None:
+            corners = np.array([(*corner, 1.0) for corner in itertools.product(*bounds)])
+            landed = np.linalg.solve(move.matrix, corners.T)
+            bounds = _bounds((landed[:-1] / landed[-1]).tolist())
+        else:
+            bounds = _bounds(
+                [(end - shift) / scale for end in bounds[old]] for old, scale, shift in move.axes
+            )
+        reach = 0.0 if move.field is None else float(np.abs(move.field).max())
+        bounds = [
+            (min(max(low - reach, 0.0), side), min(max(high + reach, 0.0), side))
+            for (low, high), side in zip(bounds, move.size[::-1], strict=True)
+        ]
+    return bounds
+
+
+def _read_by(bounds: Bounds, moves: Sequence[Move]) -> Bounds:
+    """Where a box on the last canvas lies on the first, for moves that keep axes on axes."""
+    for move in reversed(moves):
+        assert move.axes is not None
+        pairs = sorted(zip(move.axes, bounds, strict=True))
+        bounds = _bounds([scale * end + shift for end in ends] for (_, scale, shift), ends in pairs)
+    return bounds
+
+
+def _held(points: Tensor, bounds: Bounds) -> Tensor:
+    return points.clamp(*upload(list(zip(*bounds, strict=True)), points.device, points.dtype).unbind())
+
+
+def _enclose(points: Tensor, bounds: Bounds) -> Tensor:
+    """The (N, 2, rank) ends of the boxes around (N, P, rank) points, held within `bounds`."""
+    return _held(torch.stack([points.amin(1), points.amax(1)], dim=1), bounds)
 
 
 def _lattice_in(ends: Tensor, count: int) -> Tensor:
     """`count` points along each axis of every box."""
     unit = upload(_unit_lattice(ends.shape[-1], count), ends.device, ends.dtype)
-    return torch.lerp(ends[:, :1], ends[:, 1:], unit)
+    starts, stops = ends.chunk(2, dim=1)
+    return starts.lerp(stops, unit)
 
 
 @cache
