@@ -43,11 +43,19 @@ def resample_separable(
 
 
 def read_axes(
-    images: Tensor, axes: Sequence[Sequence[Axis]], interpolation: Interpolation, antialias: bool
+    images: Tensor,
+    axes: Sequence[Sequence[Axis]],
+    interpolation: Interpolation,
+    antialias: bool,
+    *,
+    any_order: bool = False,
 ) -> Tensor:
-    """The longest length of each axis, in which pixels beyond `shown` repeat its ends. May be a view."""
+    """The longest length of each axis, in which pixels beyond `shown` repeat its ends. May be a view.
+
+    Bytes are rounded after each axis, in torch's own order unless `any_order` will do.
+    """
     if len(axes) == 1 and images.is_cpu:
-        result = _read_natively(images, axes[0], interpolation, antialias)
+        result = _read_natively(images, axes[0], interpolation, antialias, any_order)
         if result is not None:
             return result
     columns = list(zip(*axes, strict=True))
@@ -65,7 +73,7 @@ def read_axes(
 
 
 def _read_natively(
-    image: Tensor, axes: Sequence[Axis], interpolation: Interpolation, antialias: bool
+    image: Tensor, axes: Sequence[Axis], interpolation: Interpolation, antialias: bool, any_order: bool
 ) -> Tensor | None:
     """The CPU's way for one sample, by slices and `interpolate`; None where those cannot express it."""
     windows, size, cuts, flipped, pads = [], [], [], [], []
@@ -96,7 +104,7 @@ def _read_natively(
             or size[0] * size[1] > _WORTHWHILE_WASTE * kept
         ):
             return None
-        result = _interpolate(result, size, interpolation, antialias)
+        result = _interpolate(result, size, interpolation, antialias, any_order)
     for cut in cuts:
         result = result.narrow(*cut)
     if flipped:
@@ -106,14 +114,16 @@ def _read_natively(
     return result
 
 
-def _interpolate(image: Tensor, size: list[int], interpolation: Interpolation, antialias: bool) -> Tensor:
+def _interpolate(
+    image: Tensor, size: list[int], interpolation: Interpolation, antialias: bool, any_order: bool
+) -> Tensor:
     # The 8-bit kernel is several times faster, but clips bicubic's overshoot between its two passes.
     if image.dtype != torch.uint8 or interpolation != "bilinear":
         return F.interpolate(
             image.to(working_dtype(image.dtype)), size, mode=interpolation, antialias=antialias
         )
     # It wants a pixel's three or four bytes side by side, and is slow at arranging that itself.
-    _, channels, height, _ = shape = image.shape
+    _, channels, height, width = shape = image.shape
     _, *strides = image.stride()
     if channels in (3, 4) and strides[0] == 1:
         image = image.as_strided(
@@ -123,9 +133,12 @@ def _interpolate(image: Tensor, size: list[int], interpolation: Interpolation, a
         words = image[:, 0].to(torch.int32, memory_format=torch.contiguous_format)
         for channel in range(1, channels):
             words |= image[:, channel].int() << (8 * channel)
-        packed = words[..., None].view(torch.uint8).permute(0, 3, 1, 2)
-        return F.interpolate(packed, size, mode="bilinear", antialias=antialias)[:, :channels]
-    return F.interpolate(image, size, mode="bilinear", antialias=antialias)
+        image = words[..., None].view(torch.uint8).permute(0, 3, 1, 2)
+    # Its pass along the rows is by far the slower, and comes first. Better to leave it fewer rows.
+    if any_order and size[0] < height and size[1] != width > 1:
+        image = F.interpolate(image, (size[0], width), mode="bilinear", antialias=antialias)
+    image = F.interpolate(image, size, mode="bilinear", antialias=antialias)
+    return image if image.shape[1] == channels else image[:, :channels]
 
 
 def _reach(column: Sequence[Axis]) -> tuple[int, int]:
