@@ -1,5 +1,7 @@
 """Colour arithmetic on float images."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -8,18 +10,20 @@ _LUMA = (0.299, 0.587, 0.114)
 TINY = 1e-12
 
 
-def spatial_mean(images: Tensor) -> Tensor:
-    """The mean of each channel, kept broadcastable."""
+def spatial_sum(images: Tensor) -> Tensor:
+    """The sum of each channel, kept broadcastable."""
     # Axis by axis: one reduction over everything is split between threads, and its sum follows their number.
     for dim in range(images.ndim - 1, 1, -1):
-        images = images.mean(dim, keepdim=True)
+        images = images.sum(dim, keepdim=True)
     return images
 
 
-def known_mean(images: Tensor, may_hold_nan: bool = True) -> Tensor:
+def spatial_mean(images: Tensor) -> Tensor:
+    return spatial_sum(images) / math.prod(images.shape[2:])
+
+
+def known_mean(images: Tensor) -> Tensor:
     """`spatial_mean` without the NaNs that stand for missing data."""
-    if not may_hold_nan:
-        return spatial_mean(images)
     return spatial_mean(images.nan_to_num(0.0, 0.0, 0.0)) / known_share(images)
 
 
@@ -40,7 +44,7 @@ def luma(images: Tensor) -> Tensor:
     if images.shape[1] != 3:
         return images.mean(1, keepdim=True)
     red, green, blue = images.chunk(3, dim=1)
-    return (red * _LUMA[0]).add_(green, alpha=_LUMA[1]).add_(blue, alpha=_LUMA[2])
+    return red.lerp(green, _LUMA[1] / (1 - _LUMA[2])).lerp_(blue, _LUMA[2])
 
 
 def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:

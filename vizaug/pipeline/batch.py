@@ -70,6 +70,13 @@ class Batch(NamedTuple):
         """(B, C, *size) as floats, unscaled."""
         return self.stored.to(working_dtype(self.dtype), memory_format=torch.contiguous_format)
 
+    def _room(self, values: Tensor) -> Tensor | None:
+        """`values()` as the `out` of an operation on them, or None if they must stay as they are."""
+        return None if values is self.stored or not self._is_plain_integers() else values
+
+    def _is_plain_integers(self) -> bool:
+        return not self.dtype.is_floating_point and not isinstance(self.black, Tensor)
+
     def value_range(self) -> tuple[Level, Level]:
         """The first sample's black and white, as a Sample holds them."""
         if isinstance(self.black, Tensor) and isinstance(self.white, Tensor):
@@ -161,3 +168,13 @@ class Batch(NamedTuple):
             if isinstance(tensors[0], Tensor):
                 changes[field] = as_dtype(combine([as_signed(each) for each in tensors]), tensors[0].dtype)
         return parts[0]._replace(**changes)  # type: ignore[arg-type]
+
+
+class SpentBatch(Batch):
+    """A batch that nothing reads after the step that gets it. New memory costs more than most arithmetic."""
+
+    __slots__ = ()
+
+    def _room(self, values: Tensor) -> Tensor | None:
+        # Floats that stand for integers are the pipeline's own. Other pixels may be the caller's.
+        return values if self._is_plain_integers() and values.is_contiguous() else None

@@ -132,9 +132,7 @@ def _least_values(batch: Batch) -> Tensor:
 
 def _undoes_a_shrink(moves: Sequence[Move], move: Move) -> bool:
     """Whether `move` enlarges what `moves` shrank. Fused, the detail that was lost would come back."""
-    if move.density() < _LOSSY:
-        return False
-    return math.prod(earlier.density() for earlier in moves) <= 1 / _LOSSY
+    return math.prod(earlier.density() for earlier in moves) <= 1 / _LOSSY and move.density() >= _LOSSY
 
 
 def _check_padding(padding: Padding, batch: Batch) -> None:

@@ -13,7 +13,7 @@ from vizaug.core.move import Move
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice, Seed
 from vizaug.core.tensors import Array, as_tensor
-from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.batch import Batch, SpentBatch
 from vizaug.pipeline.calls import lane_of_tensor, lanes_of_samples, lanes_of_stack, stacked
 from vizaug.pipeline.controls import Key
 from vizaug.pipeline.lane import Lane, Scene, add_moves, apply, resample
@@ -184,6 +184,8 @@ class Geometric(Transform):
 class Pixelwise(Transform):
     """A step that works on the pixels of a whole batch at once."""
 
+    _reads_once: ClassVar[bool] = False  # so `apply` may work in its batch's memory: see `Batch._room`
+
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         """The changed batch. `drawn` has each sample's parameters."""
         raise NotImplementedError
@@ -193,11 +195,11 @@ class Pixelwise(Transform):
         return None
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
-        apply(
-            list(drawn),
-            lambda batch, lanes: self.apply(batch, [drawn[lane] for lane in lanes]),
-            lambda lane: self._batch_kind(drawn[lane]),
-        )
+        def change(batch: Batch, lanes: list[Lane]) -> Batch:
+            own = [drawn[lane] for lane in lanes]
+            return Batch(*self.apply(SpentBatch(*batch), own)) if self._reads_once else self.apply(batch, own)
+
+        apply(list(drawn), change, lambda lane: self._batch_kind(drawn[lane]))
 
 
 class Mixing(Transform):

@@ -1,5 +1,6 @@
 """Changes of colour. They work within the sample's value range, and leave the mask alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar
@@ -12,7 +13,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
-from vizaug.ops.colour import TINY, from_hcv, known_mean, luma, mix_channels, shift_hue, to_hcv
+from vizaug.ops.colour import TINY, from_hcv, known_mean, luma, mix_channels, shift_hue, spatial_sum, to_hcv
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Span
 from vizaug.pipeline.lane import Scene
@@ -47,6 +48,7 @@ class ColorJitter(Colouring):
     taken for alpha, and kept.
     """
 
+    _reads_once: ClassVar[bool] = True
     brightness: Annotated[Floats | None, _factor("The factor on all values: 0 is black.")] = None
     contrast: Annotated[Floats | None, _factor("The factor on the distance from mean grey: 0 is flat.")] = (
         None
@@ -73,7 +75,7 @@ class ColorJitter(Colouring):
                 "Leave those two at their defaults."
             )
         # The three factors are one linear map of a pixel, its grey and the picture's mean grey.
-        rows = []
+        rows, pixels = [], math.prod(batch.size)
         for own in drawn:
             gain, contrast = own["brightness"], own["contrast"]
             saturation = own["saturation"] if is_rgb else 1.0
@@ -81,19 +83,17 @@ class ColorJitter(Colouring):
                 (
                     gain * contrast * saturation,
                     gain * contrast * (1 - saturation),
-                    gain * (1 - contrast),
+                    gain * (1 - contrast) / pixels,
                     own["hue"],
                 )
             )
-        of_pixel, of_grey, of_mean, turns = batch.per_sample(rows)
+        of_pixel, of_grey, of_total, turns = batch.per_sample(rows)
 
         def jitter(values: Tensor, white: float) -> Tensor:
             grey = luma(values)
-            values = torch.addcmul(
-                (grey * of_grey).add_(known_mean(grey, batch.dtype.is_floating_point) * of_mean),
-                values,
-                of_pixel,
-            )
+            total = known_mean(grey) * pixels if batch.dtype.is_floating_point else spatial_sum(grey)
+            grey = torch.mul(grey, of_grey, out=None if grey.requires_grad else grey).add_(total * of_total)
+            values = torch.addcmul(grey, values, of_pixel, out=batch._room(values))
             return shift_hue(values, turns) if is_rgb and self.hue != (0, 0) else values
 
         return batch.recoloured(jitter)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import torch
 from torch import Tensor
@@ -28,6 +28,7 @@ _PER_CHANNEL = "One number, or one for each channel."
 class Normalize(Pixelwise):
     """Subtracts a mean and divides by a deviation, into float32. Integers are scaled to 0..1 first."""
 
+    _reads_once: ClassVar[bool] = True
     mean: Annotated[Floats, Numbers(f"What is subtracted. {_PER_CHANNEL}", step=0.001)]
     std: Annotated[Floats, Numbers(f"What is divided by. {_PER_CHANNEL}", 0, above_low=True, step=0.001)]
     inplace: InitVar[bool] = False  # torchvision's; taken and dropped, since no step changes its input
@@ -41,7 +42,8 @@ class Normalize(Pixelwise):
         centre, gain, black, white = prepare(
             self.mean, self.std, batch.black, batch.white, shape, batch.dtype, batch.device
         )
-        values = (batch.values() - centre).mul_(gain)
+        values = batch.values()
+        values = torch.sub(values, centre, out=batch._room(values)).mul_(gain)
         return batch.converted(values.float(), black, white)
 
 
