@@ -11,6 +11,7 @@ from support import blocks, noise
 
 import vizaug as va
 from vizaug.interop.importing import import_pipeline
+from vizaug.ops.lightness import with_lightness
 
 pytestmark = pytest.mark.filterwarnings(
     "error:Not everything came over", "ignore:ShiftScaleRotate is", "ignore:Got processor"
@@ -84,6 +85,15 @@ def test_clahe_makes_their_change():
     errors = (va.from_albumentations(theirs)(image).permute(1, 2, 0).float() - wanted).abs()
     assert errors.mean() < 2  # the original works in whole levels of CIELAB
     assert (image.permute(1, 2, 0).float() - wanted).abs().mean() > 10
+
+
+def test_cielab_lightness_is_that_of_opencv_and_comes_back():
+    image, seen = noise(1, 3, 30, 30) ** 3, []
+    torch.testing.assert_close(
+        with_lightness(image, lambda each: seen.append(each) or each), image, rtol=0, atol=1e-4
+    )
+    wanted = cv2.cvtColor(image[0].permute(1, 2, 0).contiguous().numpy(), cv2.COLOR_RGB2LAB)[..., 0] / 100
+    np.testing.assert_allclose(seen[0][0, 0], wanted, atol=0.004)
 
 
 def test_the_zoom_blur_makes_their_change():

@@ -19,6 +19,18 @@ class CentredMasks(v2.Transform):
         resized = self.for_masks.transform(tv_tensors.Image(x), params)
         return tv_tensors.Mask(resized.reshape(x.shape[:-2] + resized.shape[-2:]))
 ''',
+    "RandomScale": '''\
+class RandomScale(v2.ScaleJitter):
+    """Resizes by a random factor on the picture's own size."""
+
+    def __init__(self, scale_range, **options):
+        super().__init__((1, 1), scale_range, **options)
+
+    def make_params(self, inputs):
+        low, high = self.scale_range
+        factor = low + (high - low) * torch.rand(()).item()
+        return {"size": [max(int(side * factor), 1) for side in v2.query_size(inputs)]}
+''',
     "PadTo": '''\
 class PadTo(v2.Transform):
     """Pads up to a size, or to a multiple."""

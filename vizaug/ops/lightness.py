@@ -13,22 +13,31 @@ _TO_XYZ = np.array(
 )
 _FROM_XYZ = np.linalg.inv(_TO_XYZ)
 _KNEE = 6 / 29
+_SLOPE = 3 * _KNEE**2
+_SRGB_KNEE = 0.04045
 
 
 def with_lightness(images: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
     """Runs `change` on the (B, 1, *size) lightness from 0 to 1, and keeps a* and b*."""
-    linear = torch.where(images > 0.04045, ((images.clamp(min=0.04) + 0.055) / 1.055) ** 2.4, images / 12.92)
+    # Each curve is a line up to a knee and a power beyond it. Adding the two parts is quicker than choosing.
+    linear = _power(images.clamp(min=_SRGB_KNEE).add(0.055).div_(1.055), 2.4)
+    linear = linear.add((images - _SRGB_KNEE).clamp(max=0), alpha=1 / 12.92)
     xyz = _mixed(linear, _TO_XYZ)
-    roots = torch.where(xyz > _KNEE**3, xyz.clamp(min=0.008) ** (1 / 3), xyz / (3 * _KNEE**2) + 4 / 29)
+    roots = _power(xyz.clamp(min=_KNEE**3), 1 / 3).add((xyz - _KNEE**3).clamp(max=0), alpha=1 / _SLOPE)
     lightness = (1.16 * roots[:, 1:2] - 0.16).clamp(0, 1)
     # a* and b* are differences of the roots, so moving all three alike keeps them.
     roots = roots + (change(lightness) - lightness) / 1.16
-    linear = _mixed(torch.where(roots > _KNEE, roots**3, 3 * _KNEE**2 * (roots - 4 / 29)), _FROM_XYZ)
-    return torch.where(
-        linear > 0.0031308, 1.055 * linear.clamp(min=0.003) ** (1 / 2.4) - 0.055, 12.92 * linear
-    )
+    linear = _mixed((roots.clamp(min=_KNEE) ** 3).add((roots - _KNEE).clamp(max=0), alpha=_SLOPE), _FROM_XYZ)
+    knee = _SRGB_KNEE / 12.92
+    stored = (1.055 * _power(linear.clamp(min=knee), 1 / 2.4)).sub_(0.055)
+    return stored.add_((linear - knee).clamp(max=0), alpha=12.92)
+
+
+def _power(values: Tensor, exponent: float) -> Tensor:
+    return values.log().mul_(exponent).exp_()  # several times quicker than `pow` on the CPU
 
 
 def _mixed(images: Tensor, matrix: NDArray[np.floating]) -> Tensor:
     first, second, third = images.unbind(1)
-    return torch.stack([first * a + second * b + third * c for a, b, c in matrix.tolist()], dim=1)
+    rows = [(first * a).add_(second, alpha=b).add_(third, alpha=c) for a, b, c in matrix.tolist()]
+    return torch.stack(rows, dim=1)

@@ -45,13 +45,26 @@ class Affine(Geometric):
         Ranges, Spans("The zoom: above 1 enlarges.", 0, above_low=True, parts=_AXES, slider=(0.1, 3))
     ] = 1.0
     translate_percent: Annotated[
-        Ranges,
-        Spans("The shift right and down, as a share of the side.", -10, 10, parts=_AXES, slider=(-0.5, 0.5)),
+        Ranges | None,
+        Spans(
+            "The shift right and down, as a share of the side.",
+            -10,
+            10,
+            parts=_AXES,
+            neutral=0,
+            slider=(-0.5, 0.5),
+        ),
     ] = 0.0
     translate_px: Annotated[
-        Ranges,
+        Ranges | None,
         Spans(
-            "A further shift, in pixels.", whole=True, parts=_AXES, slider=(-128, 128), step=1, advanced=True
+            "A further shift, in pixels.",
+            whole=True,
+            parts=_AXES,
+            neutral=0,
+            slider=(-128, 128),
+            step=1,
+            advanced=True,
         ),
     ] = 0
     rotate: Annotated[Floats, Span("The angle, anticlockwise.", slider=(-180, 180), step=1, unit="°")] = 0.0

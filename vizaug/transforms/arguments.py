@@ -41,7 +41,10 @@ class ImageFill(Numbers):
 
 @dataclass(frozen=True, eq=False)
 class Spans(Span):
-    """A range for each of `parts`, given once for all, as a list of them, or as a dict by their names."""
+    """A range for each of `parts`, given once for all, as a list of them, or as a dict by their names.
+
+    A lone number is that very value, and None is `neutral`.
+    """
 
     def widen(self, value: Any) -> Any:
         if isinstance(value, Mapping):

@@ -181,14 +181,19 @@ class CLAHE(Colouring):
                 grey = grey.round_().short()
             return colours + (equalised_by_tile(grey, grid, limits) - grey)
 
-        def equalise_lightness(values: Tensor, white: float) -> Tensor:
-            return white * with_lightness(
-                (values / white).clamp_(0, 1),
-                lambda lightness: equalised_by_tile(lightness * TOP_LEVEL, grid, limits) / TOP_LEVEL,
+        def equalise_lightness(lightness: Tensor) -> Tensor:
+            levels = lightness * TOP_LEVEL
+            return (
+                equalised_by_tile(levels.round().short() if is_bytes(batch) else levels, grid, limits)
+                / TOP_LEVEL
             )
 
         if batch.channels == 3 and self.brightness == "cielab":
-            return batch.recoloured(equalise_lightness)
+            return batch.recoloured(
+                lambda values, white: (
+                    white * with_lightness((values / white).clamp_(0, 1), equalise_lightness)
+                )
+            )
         return relevelled(batch, equalise)
 
 

@@ -73,12 +73,19 @@ class CropAndPad(Geometric):
     """
 
     px: Annotated[
-        Ranges,
-        Spans("The move in pixels.", whole=True, parts=_SIDES, slider=(-128, 128), step=1),
+        Ranges | None,
+        Spans("The move in pixels.", whole=True, parts=_SIDES, neutral=0, slider=(-128, 128), step=1),
     ] = 0
     percent: Annotated[
-        Ranges,
-        Spans("The move as a share of the height or the width.", -1, 10, parts=_SIDES, slider=(-0.5, 0.5)),
+        Ranges | None,
+        Spans(
+            "The move as a share of the height or the width.",
+            -1,
+            10,
+            parts=_SIDES,
+            neutral=0,
+            slider=(-0.5, 0.5),
+        ),
     ] = 0.0
     keep_size: Annotated[bool, Flag("Scale the result back to the picture's size.")] = True
     sample_independently: Annotated[bool, Flag("Draw for each side. If not, all sides move together.")] = True

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vizaug.interop.helpers import HELPERS
 from vizaug.interop.libraries import (
     BOTH,
     CV_INTERPOLATIONS,
@@ -45,7 +46,8 @@ def _tv(name: str, step: Any, out: Writing, *args: Any, **options: Any) -> Call:
     out.differs(_OTHER_CUBIC * (step.interpolation == "bicubic"))
     if step.interpolation != "bilinear":
         options["interpolation"] = tv_interpolation(_centred(step.interpolation))
-    return out.helper("CentredMasks", out.call(name, *args, **options))
+    make = out.helper if name in HELPERS else out.call
+    return out.helper("CentredMasks", make(name, *args, **options))
 
 
 def albu_resize(name: str, step: Any, out: Writing, *args: Any, averages: bool, **options: Any) -> Call:
@@ -179,14 +181,21 @@ def _read_resized_crop(other: Any, into: Reading) -> Made:
     return RandomResizedCrop(lone(other.size), other.scale, other.ratio, **resize_options(other, into))
 
 
+@writes(TV, RandomScale)
+def _tv_random_scale(step: Any, out: Writing) -> Calls:
+    return _tv("RandomScale", step, out, mapped(step.scale_limit, offset=1))
+
+
 @writes(ALBU, RandomScale)
 def _albu_random_scale(step: Any, out: Writing) -> Calls:
     return albu_resize("RandomScale", step, out, step.scale_limit, averages=step.antialias)
 
 
+@reads(TV, "RandomScale")
 @reads(ALBU, "RandomScale")
 def _read_random_scale(other: Any, into: Reading) -> Made:
-    return RandomScale(other.scale_limit, **resize_options(other, into))
+    limit = other.scale_limit if into.library == ALBU else mapped(other.scale_range, offset=-1)
+    return RandomScale(limit, **resize_options(other, into))
 
 
 @writes(TV, ScaleJitter)
