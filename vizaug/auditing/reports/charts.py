@@ -1,0 +1,104 @@
+"""The statistics as HTML: tables with bars, and curves in SVG."""
+
+import base64
+from collections.abc import Iterable, Sequence
+
+from vizaug.auditing.reports.pictures import heat_png
+from vizaug.auditing.reports.wording import literal, which_draw
+from vizaug.auditing.statistics import ClassShare, Histogram, Statistics
+from vizaug.render.palette import class_colour
+
+COVERAGE = "Where patches fall"
+_MOST_CLASSES = 12
+
+
+def charts(statistics: Statistics) -> list[str]:
+    """One <figure> for each statistic that the data could show."""
+    shown = [class_shares(statistics), lost_objects(statistics), padding(statistics)]
+    for title, values in histograms(statistics).items():
+        shown.append(_figure(title, _curves(title, values), "Share of pixels, on a square-root scale"))
+    if statistics.coverage is not None:
+        note = "The source picture: black is never shown, pale yellow in every draw"
+        shown.append(_figure(COVERAGE, image(heat_png(statistics.coverage), COVERAGE), note))
+    return [chart for chart in shown if chart]
+
+
+def histograms(statistics: Statistics) -> dict[str, Histogram]:
+    both = {"Values before": statistics.values_before, "Values after": statistics.values_after}
+    return {title: values for title, values in both.items() if values is not None}
+
+
+def channel_colours(count: int) -> list[str]:
+    return [class_colour(id_) for id_ in ((6, 3, 5) if count == 3 else range(1, count + 1))]
+
+
+def class_shares(statistics: Statistics) -> str:
+    def change(entry: ClassShare) -> float:
+        return abs(entry.after - entry.before) / (entry.after + entry.before or 1)
+
+    classes = statistics.classes
+    ids = sorted(sorted(classes, key=lambda id_: -change(classes[id_]))[:_MOST_CLASSES])
+    most = max((max(classes[id_].before, classes[id_].after) for id_ in ids), default=0)
+    rows = [
+        (classes[id_].name, _bar(classes[id_].before, most), _bar(classes[id_].after, most)) for id_ in ids
+    ]
+    note = f"The {len(ids)} of {len(classes):,} that change most" if len(ids) < len(classes) else ""
+    return _figure("Class shares", _table(("Class", "Before", "After"), rows), note) if rows else ""
+
+
+def lost_objects(statistics: Statistics) -> str:
+    rows = [
+        (label, f"{lost:,} of {seen:,}", _bar(lost / seen))
+        for label, seen, lost in statistics.objects
+        if seen
+    ]
+    note = "Each object counts once in every draw"
+    return _figure("Objects lost, by size", _table(("Size", "Lost", "Share"), rows), note) if rows else ""
+
+
+def padding(statistics: Statistics) -> str:
+    if statistics.padding is None:
+        return ""
+    return _figure("Share of padding", _bar(statistics.padding), "Of the output, as a mean over the draws")
+
+
+def worst_draws(statistics: Statistics) -> str:
+    rows = [(which_draw(*draw[:3]), literal(draw.why)) for draw in statistics.worst]
+    return _table(("Draw", "Why"), rows) if rows else ""
+
+
+def image(png: bytes, title: str) -> str:
+    return f'<img alt="{literal(title)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+
+
+def _figure(title: str, content: str, note: str) -> str:
+    return f'<figure class="chart"><figcaption>{title}</figcaption>{content}<small>{note}</small></figure>'
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A row's first cell is text, and the others are HTML."""
+    body = "".join(
+        f"<tr><th>{literal(first)}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+        for first, *cells in rows
+    )
+    head = "".join(f"<th>{each}</th>" for each in heads)
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _bar(share: float, most: float = 1) -> str:
+    told = "&lt;0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    return (
+        f'<span class="bar"><span>{told}</span><i><b style="width:{share / (most or 1):.1%}"></b></i></span>'
+    )
+
+
+def _curves(title: str, values: Histogram) -> str:
+    heights = values.shares.nan_to_num(0).sqrt()
+    heights = 100 - 98 * heights / (float(heights.max()) or 1)
+    lines = []
+    for row, colour in zip(heights.tolist(), channel_colours(len(heights)), strict=True):
+        points = " ".join(f"{at},{y:.1f} {at + 1},{y:.1f}" for at, y in enumerate(row))
+        lines.append(f'<polyline points="{points}" stroke="{colour}"/>')
+    frame = f'role="img" aria-label="{title}" viewBox="0 0 {heights.shape[1]} 100" preserveAspectRatio="none"'
+    low, high = (f"{float(values.edges[end]):.5g}" for end in (0, -1))
+    return f'<svg {frame}>{"".join(lines)}</svg><div class="ends"><span>{low}</span><span>{high}</span></div>'
