@@ -13,7 +13,8 @@ nor sent again. So keep a source's Sample between reruns, and never change a sho
 The browser can rerun the page or fragment around a viewer: to fetch the real values under the pointer, or
 a picture that it has lost.
 
-A page's CSS may set `--height` for the pictures, `--plot-height`, and `--type`, a factor on all their text.
+A page's CSS may set `--height` for the pictures, `--plot-height`, `--type`, a factor on all their text, and
+`--veil`, a filter over the panels that have an accent.
 
 For browser tests (Playwright's selectors reach into the shadow root):
 

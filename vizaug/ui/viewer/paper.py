@@ -20,7 +20,7 @@ from vizaug.ui.viewer.plots import Plot, plot_facts
 
 _MAX_SIDE = 1024
 _OPACITY = 0.55
-_MARKED = (255, 61, 219)
+_MARKED = np.array([255, 61, 219], np.uint8)
 _LONGEST_WRITTEN = 8  # a picture of so few pixels across shows their values
 _INK, _QUIET = "#1b1e2b", "#5f6270"
 
@@ -65,7 +65,7 @@ def _draw_panel(axes: Axes, panel: Panel, sample: Sample) -> None:
         opacity = _OPACITY if panel.show == "overlay" else 1
         rgb = (rgb * (1 - opacity) + paint_mask(shrink_nearest(ids, size), ignore) * opacity).astype(np.uint8)
     if panel.marked is not None:
-        rgb = np.where(shrink_nearest(np.asarray(panel.marked), size)[..., None], np.uint8(_MARKED), rgb)
+        rgb = np.where(shrink_nearest(np.asarray(panel.marked), size)[..., None], _MARKED, rgb)
     extent = (0, width, height, 0)
     axes.imshow(rgb, extent=extent, interpolation="nearest" if panel.exact or width < 256 else None)
     if (heat := panel.heat) is not None:
@@ -92,9 +92,13 @@ def _draw_shape(axes: Axes, shape: Shape) -> None:
         axes.scatter(points[:, 0], points[:, 1], s=24, color=shape.colour)
     elif shape.kind == "segments":
         axes.add_collection(LineCollection(list(points.reshape(-1, 2, 2)), colors=shape.colour, lw=width))
+    elif shape.kind == "spotlight":
+        # A ring from far outside the picture. It runs the other way round, which leaves the shape clear.
+        far = points.mean(0) + 1000 * (points[::-1] - points.mean(0))
+        ring = np.concatenate([points, points[:1], far, far[:1]])
+        axes.add_artist(Polygon(ring, facecolor="black", alpha=0.5, lw=0))
     elif len(points):
-        hatch = "///" if shape.kind == "inside" else None
-        axes.add_patch(Polygon(points, fill=False, edgecolor=shape.colour, lw=width, hatch=hatch))
+        axes.add_patch(Polygon(points, fill=False, edgecolor=shape.colour, lw=width))
 
 
 def _draw_plot(axes: Axes, plot: Plot) -> None:

@@ -36,11 +36,16 @@ def lessons() -> None:
             st.info(_NEEDS_A_MASK, icon=":material/label_off:")
             st.button("Make a stand-in mask", on_click=setattr, args=(workspace.shelf, "stand_in", True))
             return
-        inputs = (sample, current_display(sample))
-        picture = workspace.remember("lesson picture", (lesson, *inputs), lambda: lesson.picture_of(*inputs))
+        picture = _picture(workspace, lesson)
         with save_place:
             save_menu(lesson, picture)
         _body(workspace, visit, picture)
+
+
+def _picture(workspace: Workspace, lesson: Lesson) -> Picture:
+    sample = workspace.shelf.sample()
+    inputs = (sample, current_display(sample))
+    return workspace.remember("lesson picture", (lesson, *inputs), lambda: lesson.picture_of(*inputs))
 
 
 def _question(visit: Visit) -> None:
@@ -65,7 +70,8 @@ def _body(workspace: Workspace, visit: Visit, picture: Picture) -> None:
         with st.container(key="lesson-words", gap="xsmall"):
             controls_place = st.container(key="lesson-controls")
             if guess is None:
-                st.caption("Pick a guess above, then move the slider to test it.")
+                with st.container(key="lesson-covered" if visit.guesses_first else "lesson-hint"):
+                    st.caption("Pick a guess above, then move the slider to test it.")
             else:
                 verdict = "Yes." if guess == lesson.answer else f"No: {lesson.answer.lower()}."
                 st.markdown(f"**{verdict}** {lesson.why}")
@@ -74,23 +80,29 @@ def _body(workspace: Workspace, visit: Visit, picture: Picture) -> None:
             code_place = st.container()
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 full_page_button(workspace, visit, picture)
-                is_stand_in = lesson.needs_mask and workspace.shelf.shows_stand_in()
-                if notes := picture.notes + [f"{STAND_IN_NOTE}."] * is_stand_in:
+                if notes := _notes(workspace, lesson, picture):
                     st.caption(escape(" ".join(notes)), width="stretch")
     with pictures:
-        _stage(lesson, picture, controls_place, plot_place, code_place)
+        _stage(lesson, controls_place, plot_place, code_place)
+
+
+def _notes(workspace: Workspace, lesson: Lesson, picture: Picture) -> list[str]:
+    is_stand_in = lesson.needs_mask and workspace.shelf.shows_stand_in()
+    return ([] if lesson.reads_original else picture.notes) + ([f"{STAND_IN_NOTE}."] if is_stand_in else [])
 
 
 @st.fragment
+@failures_as_messages()
 def _stage(
     lesson: Lesson,
-    picture: Picture,
     controls_place: DeltaGenerator,
     plot_place: DeltaGenerator,
     code_place: DeltaGenerator,
 ) -> None:
     """All that a slider's move must rerun, the pictures first."""
-    workspace, strip = current_workspace(), lesson_strip(lesson)
+    workspace = current_workspace()
+    picture = _picture(workspace, lesson)
+    strip = lesson_strip(lesson, picture)
     values, moving = strip.values, strip.moving
     with failures_as_messages():
         demo = workspace.remember("lesson demo", (picture, values), lambda: lesson.demo(picture, **values))
@@ -102,7 +114,7 @@ def _stage(
             st.session_state["lessons:code"] = lesson.program(demo)
         code_place.code(st.session_state["lessons:code"])
     with controls_place:
-        controls(lesson.settings, key=strip_key(lesson), across=True)
+        controls(strip.settings, key=strip_key(lesson), across=True)
 
 
 PAGE = Page(7, "Lessons", PATH, lessons)

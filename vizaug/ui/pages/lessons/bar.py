@@ -9,7 +9,6 @@ from vizaug.pipeline import nesting
 from vizaug.ui.callbacks import with_value
 from vizaug.ui.controls import Strip, display_controls, strip_of
 from vizaug.ui.data_picker import data_picker
-from vizaug.ui.editor import replace_recipe
 from vizaug.ui.pages import all_pages
 from vizaug.ui.pages.lessons.lesson import Lesson, all_lessons
 from vizaug.ui.pages.lessons.picture import Picture
@@ -24,8 +23,8 @@ def strip_key(lesson: Lesson) -> str:
     return f"lesson-strip-{lesson.name}"
 
 
-def lesson_strip(lesson: Lesson) -> Strip:
-    return strip_of(strip_key(lesson), lesson.settings)
+def lesson_strip(lesson: Lesson, picture: Picture) -> Strip:
+    return strip_of(strip_key(lesson), lesson.controls_for(picture))
 
 
 def bar(workspace: Workspace, visit: Visit) -> DeltaGenerator:
@@ -40,7 +39,20 @@ def bar(workspace: Workspace, visit: Visit) -> DeltaGenerator:
         key="lesson-bar", horizontal=True, wrap=False, gap="xsmall", vertical_alignment="center"
     ):
         _course(visit)
-        with st.container(key="lesson-tools", horizontal=True, wrap=False, gap="xsmall", width="content"):
+        with st.container(
+            key="lesson-tools",
+            vertical_alignment="center",
+            horizontal=True,
+            wrap=False,
+            gap="xsmall",
+            width="content",
+        ):
+            st.session_state["lesson-cover"] = visit.guesses_first
+            st.toggle(
+                "Guess first",
+                key="lesson-cover",
+                on_change=with_value("lesson-cover", functools.partial(setattr, visit, "guesses_first")),
+            )
             if shelf.open_id != lesson.opens_on:
                 st.button(
                     "Sample",
@@ -49,10 +61,10 @@ def bar(workspace: Workspace, visit: Visit) -> DeltaGenerator:
                     on_click=_lend,
                     args=(workspace, visit),
                 )
-            with st.popover("Picture", icon=":material/image:", key="lesson-picture"), failures_as_messages():
-                with st.container(width=320, gap="xsmall"):
-                    data_picker(workspace, opens_on=lesson.opens_on)
-                    display_controls(shelf.sample())
+            menu = st.popover("Picture", icon=":material/image:", key="lesson-picture")
+            with menu.container(width=320, gap="xsmall"), failures_as_messages():
+                data_picker(workspace, opens_on=lesson.opens_on)
+                display_controls(shelf.sample())
             save_place = st.container(width="content")
         st.button(
             "Leave" if visit.is_presenting else "Present",
@@ -101,12 +113,13 @@ def _course(visit: Visit) -> None:
 
 def save_menu(lesson: Lesson, picture: Picture) -> None:
     """A file is made only when its button is pressed, from the controls as they are by then."""
-    strip = lesson_strip(lesson)
+    strip, source = lesson_strip(lesson, picture), (picture.original, picture.display)
 
     def make(suffix: str) -> bytes:
+        anew = lesson.picture_of(*source)  # a button that held the picture would escape the memory budget
         if suffix == "gif":
-            return sweep_gif(lesson, picture, strip.values)
-        return figure_file(lesson, picture, strip.values, suffix)
+            return sweep_gif(lesson, anew, strip.values)
+        return figure_file(lesson, anew, strip.values, suffix)
 
     swept = next(iter(lesson.settings.values())).label
     titles = {suffix: f"Figure, {suffix.upper()}" for suffix in ("png", "pdf", "svg")}
@@ -124,7 +137,7 @@ def save_menu(lesson: Lesson, picture: Picture) -> None:
 
 def full_page_button(workspace: Workspace, visit: Visit, picture: Picture) -> None:
     lesson = visit.lesson
-    setup = lesson.setup(picture, **lesson_strip(lesson).values)
+    setup = lesson.setup(picture, **lesson_strip(lesson, picture).values)
     warning = (
         None if setup.recipe is None else "This replaces your recipe. The Playground's Undo brings it back."
     )
@@ -133,7 +146,8 @@ def full_page_button(workspace: Workspace, visit: Visit, picture: Picture) -> No
     if workspace.shelf.open_id == lesson.opens_on:
         _lend(workspace, visit)  # or the page would show a sample of its own
     if setup.recipe is not None:
-        replace_recipe(workspace, Recipe.of(nesting.children(setup.recipe) or (), setup.recipe.mask_fill))
+        fill = workspace.recipe.mask_fill if setup.recipe.mask_fill is None else setup.recipe.mask_fill
+        workspace.recipe = workspace.recipe.followed_by(Recipe.of(nesting.children(setup.recipe) or (), fill))
     if setup.seed is not None:
         workspace.seed = setup.seed
     for key, values in setup.strips.items():

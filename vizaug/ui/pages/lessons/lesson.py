@@ -56,9 +56,11 @@ class Lesson:
         guesses: Short answers to the `question`, of which `answer` is the true one.
         why: Shown after a guess, as Markdown. It holds no measured figure: `demo` computes those.
         settings: One or two controls. The first is a slider, which the GIF sweeps.
+        fitted: More controls, whose limits or options depend on the picture.
         demo, setup: Take the picture, and the controls' values by name.
         opens_on: The bundled sample that it shows until the visitor chooses a picture.
         side: The longest side of the picture that it gets.
+        reads_original: Its figures come from the values as stored, not from the plain copy.
     """
 
     place: int
@@ -73,6 +75,8 @@ class Lesson:
     opens_on: str = "astronaut"
     needs_mask: bool = False
     side: int = 512
+    reads_original: bool = False
+    fitted: Callable[[Picture], Mapping[str, Setting]] = lambda _: {}
 
     @property
     def name(self) -> str:
@@ -84,6 +88,9 @@ class Lesson:
         labels = ', labels="mask.png"' if self.needs_mask else ""
         imports = "import torch\n" * ("torch." in demo.code) + "import vizaug as va"
         return f'{imports}\nsample = va.load("photo.png"{labels})\n{demo.code}'
+
+    def controls_for(self, picture: Picture) -> dict[str, Setting]:
+        return {**self.settings, **self.fitted(picture)}
 
     def picture_of(self, sample: Sample, display: Display | None = None) -> Picture:
         return Picture(sample, display or Display(), self.side, self.needs_mask)

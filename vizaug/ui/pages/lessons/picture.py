@@ -42,7 +42,7 @@ class Picture:
         planes = [shrink_nearest(rgb[..., channel], (height, width)) for channel in range(3)]
         self.image = torch.from_numpy(np.stack(planes))
         if (self.image.shape, self.image.dtype) != (original.image.shape, original.image.dtype):
-            self.notes.append(f"This lesson works on an 8-bit RGB copy of {format_size(self.size)}.")
+            self.notes.append(f"On a copy of the picture: {format_size(self.size)}, 8-bit RGB.")
         self.sample = Sample(self.image, name=original.name)
         if with_mask:
             ids, ignore = class_ids(original)

@@ -36,7 +36,7 @@ def sweep_gif(lesson: Lesson, picture: Picture, values: Mapping[str, Any]) -> by
         canvas.draw()  # type: ignore[no-untyped-call]
         pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])  # type: ignore[no-untyped-call]
         # Undithered, since dithering would pass for aliasing.
-        frames.append(pixels.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE))
+        frames.append(pixels.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE))
     stream = io.BytesIO()
     rest = frames[1:] + frames[-2:0:-1]
     frames[0].save(
@@ -55,7 +55,9 @@ def sweep_stops(lesson: Lesson) -> list[float]:
 def _figure(lesson: Lesson, picture: Picture, values: Mapping[str, Any]) -> Figure:
     demo = lesson.demo(picture, **values)
     told = [
-        f"{setting.label} {values[name]} {getattr(setting.control, 'unit', '')}".strip().replace(" °", "°")
+        f"{setting.label} {values[name]} {getattr(setting.control, 'unit', '')}".strip()
+        .replace(" °", "°")
+        .replace(" %", "%")
         for name, setting in lesson.settings.items()
     ]
     return slide(lesson.title, " · ".join(told), demo.panels, demo.plot)

@@ -13,7 +13,7 @@ from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.pages.patches import attention_settings
 from vizaug.ui.viewer import Panel, Plot, Series
 
-_SEED = 0
+_SEED = 1
 _CELLS = 1600  # so that 16 patches are about one percent
 _GLANCE = 4  # pixels of the small view along a cell
 
@@ -34,7 +34,7 @@ def _glance(picture: Picture) -> _Glance:
     side = max(8 * round(math.sqrt(math.prod(picture.size) / _CELLS) / 8), 8)
     rows, columns = (each // side for each in picture.size)
     whole = picture.image[:, : rows * side, : columns * side]
-    small = va.resize(whole, (_GLANCE * rows, _GLANCE * columns), "bilinear", "torch_antialias")
+    small = va.resize(whole, (_GLANCE * rows, _GLANCE * columns), "bilinear", "pillow")
     attention = functional.avg_pool2d(torch.hypot(*torch.gradient(small.mean(0)))[None], _GLANCE) + 1e-3
     return _Glance(side, va.Sample(small.round().byte()), attention, float(_detail(whole[None, :, ::7])))
 
@@ -65,10 +65,11 @@ def demo(picture: Picture, count: int, temperature: float) -> Demo:
     height, width = (each // _GLANCE * side for each in view.size)
     code = (
         f"x = sample.image[None, :, :{height}, :{width}]\n"
-        f'glance = va.resize(x, {view.size}, "bilinear", "torch_antialias")\n'
+        f'glance = va.resize(x, {view.size}, "bilinear", "pillow")\n'
         "edges = torch.hypot(*torch.gradient(glance[0].mean(0)))\n"
         f"attention = torch.nn.AvgPool2d({_GLANCE})(edges[None]) + 1e-3\n"
-        f"cells, _ = va.sample_attention(attention, {count}, temperature={temperature}, seed={_SEED})\n"
+        f"cells, _ = va.sample_attention(attention, {count}, seed={_SEED},\n"
+        f"                               temperature={temperature})\n"
         f"patches = va.extract_patches(x, cells * {side}, ({side}, {side}))"
     )
     return Demo([first, *panels], Plot("Detail in each patch", series, x_label="patch", y_rules=[1]), code)
@@ -85,16 +86,15 @@ def setup(picture: Picture, count: int, temperature: float) -> Setup:
 LESSON = Lesson(
     place=9,
     title="Attention sampling",
-    question="You can afford to read one percent of a huge picture. What will patches from random places "
-    "mostly show?",
+    question="You can read only 1% of a huge picture. What will patches from random places show?",
     guesses=("What is common", "What is rare", "What is detailed"),
     answer="What is common",
-    why="Random patches show what most of the picture is, and that is often nothing much. So glance at a "
-    "small copy, give each cell a score, its attention, and draw cells with those chances. Only they are read "
-    "at full size. Here the score is edge strength; in training, a small network learns it.",
+    why="Most of a large picture is often nothing much. So glance at a small copy, give each cell a score, "
+    "its attention, and draw cells with those chances. Only they are read at full size. Here the score is "
+    "edge strength; in training, a small network learns it.",
     settings={
         "count": slider("patches", "How many to read at full size.", 1, 36, 16),
-        "temperature": slider("temperature", "Lower follows attention more strictly.", 0.1, 4, 0.4, step=0.1),
+        "temperature": slider("temperature", "Lower follows attention more strictly.", 0.1, 4, 0.2, step=0.1),
     },
     demo=demo,
     setup=setup,

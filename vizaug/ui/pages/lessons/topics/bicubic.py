@@ -7,9 +7,10 @@ from vizaug.render.display import preview_size
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
 from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, grey_of, outlines, right, signed, slider, wrong
 from vizaug.ui.pages.lessons.picture import Picture
-from vizaug.ui.viewer import Panel, Plot, Series
+from vizaug.ui.viewer import Panel, Plot, Series, Shape
 
 _REACH = 22  # of the close-up, which holds the widest kernel
+_FAINT = 0.01  # grey levels: less is only rounding
 _WAYS = ((wrong, "plain bicubic", "torch", WRONG), (right, "with antialiasing", "torch_antialias", RIGHT))
 
 
@@ -28,6 +29,10 @@ def _too_fine(picture: Picture, size: tuple[int, int]) -> torch.Tensor:
     spectrum[:rows, :columns] = spectrum[len(spectrum) - rows + 1 :, :columns] = 0
     detail: torch.Tensor = torch.fft.irfft2(spectrum, picture.size)
     return detail
+
+
+def _strength(detail: torch.Tensor) -> float:
+    return float(detail.square().mean().sqrt())
 
 
 def _pixel(picture: Picture, size: tuple[int, ...], across: int) -> tuple[int, int]:
@@ -50,13 +55,8 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
         rows, columns = (
             va.resize_taps(*sides, "bicubic", convention) for sides in zip(picture.size, size, strict=True)
         )
-        ys, xs = (
-            rows.indices[row][rows.weights[row] != 0],
-            columns.indices[column][columns.weights[column] != 0],
-        )
-        boxes += outlines(
-            [(int(xs[0]) - left, int(ys[0]) - top, int(xs[-1]) + 1 - left, int(ys[-1]) + 1 - top)], colour
-        )
+        ys, xs = (rows.indices[row] - top).tolist(), (columns.indices[column] - left).tolist()
+        boxes += outlines([(xs[0], ys[0], xs[-1] + 1, ys[-1] + 1)], colour)
         offsets = columns.indices[column] - columns.positions[column]
         series.append(Series(offsets, columns.weights[column], "stems", name=judge.__name__, colour=colour))
         sums.append(f"{float(small[:, row, column].mean()):.0f}")
@@ -64,8 +64,8 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
             judge(
                 title,
                 va.Sample(small.round().clamp(0, 255).byte()),
-                f"{float(leak.square().mean().sqrt()):.1f} levels false",
-                f"each pixel weighs {len(ys)} × {len(xs)} of the source",
+                f"{_strength(leak) / max(_strength(layers[3]), _FAINT):.0%} leaks through",
+                f"of the too-fine detail; it reads {len(ys)} × {len(xs)}",
                 shapes=mark,
                 exact=True,
             )
@@ -73,10 +73,10 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
     close = Panel(
         "What the yellow pixel reads",
         va.Sample(picture.image[:, top : top + 2 * _REACH, left : left + 2 * _REACH]),
-        shapes=boxes,
+        shapes=[Shape(boxes[1].points, "spotlight"), *boxes],
         exact=True,
         headline=signed(" or ".join(sums)),
-        caption="its grey, from the small or the large box",
+        caption="its grey: from the small box, or the large",
     )
     code = (
         f'small = va.resize(sample.image, {size}, "bicubic",\n                  convention="torch_antialias")'
@@ -87,7 +87,7 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
 
 def setup(picture: Picture, scale: int, across: int) -> Setup:
     size = tuple(max(round(side * scale / 100), 1) for side in picture.original.size)
-    strips = {
+    strips: dict[str, dict[str, object]] = {
         "resampling-source": {"scale": scale / 100},
         "resampling-A": {"convention": "torch"},
         "resampling-B": {"convention": "torch_antialias"},
@@ -108,7 +108,7 @@ LESSON = Lesson(
     "the picture. That is aliasing. Antialiasing widens the window as you shrink.",
     settings={
         "scale": slider("new size", "As a share of the picture's sides.", 10, 60, 24, unit="%"),
-        "across": slider("yellow pixel", "How far along its row it lies.", 0, 100, 60, unit="%"),
+        "across": slider("yellow pixel", "How far along its row it lies.", 0, 100, 62, unit="%"),
     },
     demo=demo,
     setup=setup,

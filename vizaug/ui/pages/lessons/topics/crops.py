@@ -1,5 +1,7 @@
 """Where random crops land, and which objects they lose."""
 
+import math
+
 import numpy as np
 
 import vizaug as va
@@ -26,6 +28,12 @@ def _objects(picture: Picture) -> tuple[Floats, str]:
     return (centres * size / picture.original.size[::-1]).clip(0, size - 0.5), "objects"
 
 
+def _brightened(picture: Picture) -> va.Sample:
+    """So that the objects of a dark picture show from afar."""
+    white = max(float(picture.image[:, ::4, ::4].float().quantile(0.99)), 1)
+    return va.Sample((picture.image * (255 / white)).clamp(max=255).byte())
+
+
 def _census(picture: Picture) -> Census:
     return Census(picture.sample, 128**2)
 
@@ -35,7 +43,7 @@ def _padded(side: int) -> va.RandomCrop:
 
 
 def demo(picture: Picture, size: int, count: int) -> Demo:
-    sample, side = picture.sample, min(picture.size) * size // 100
+    sample, side = picture.once(_brightened), min(picture.size) * size // 100
     centres, things = picture.once(_objects)
     plain, padded = (
         CropStep(step, _SEED).footprints(sample, count, 0) for step in (va.RandomCrop(side), _padded(side))
@@ -64,7 +72,7 @@ def demo(picture: Picture, size: int, count: int) -> Demo:
                 sample,
                 f"{len(lost)} never seen",
                 f"crosses: {things} whose centre is in no crop",
-                heat=HeatMap(times, "times seen", (0, max(int(np.max(seen)), 1))),
+                heat=HeatMap(times, "times seen", (0, math.ceil(2 * seen[0].mean()))),
                 shapes=[
                     Shape(
                         (lost[:, None] + _CROSS).reshape(-1, 2), "segments", colour="#5df2ff", selected=True
@@ -75,7 +83,7 @@ def demo(picture: Picture, size: int, count: int) -> Demo:
         columns = np.linspace(0, picture.size[1], times.shape[1])
         series.append(Series(columns, times.mean(0), name=judge.__name__, colour=colour))
     code = (
-        "# With this padding, all pixels have one chance.\n"
+        "# With this padding, all pixels are equally likely.\n"
         f"crop = va.RandomCrop({side}, padding={side - 1})\n"
         f"crops = [crop(sample, seed={_SEED}, index=i)\n"
         f"         for i in range({count})]"
@@ -100,8 +108,8 @@ LESSON = Lesson(
     "near the border are seldom seen, and larger crops make that gap wider. Padding first gives every pixel "
     "the same chance. Its price is crops that are partly empty.",
     settings={
-        "size": slider("crop size", "As a share of the picture's shorter side.", 10, 70, 30, unit="%"),
-        "count": slider("crops", "How many are drawn.", 20, 300, 100),
+        "size": slider("crop size", "As a share of the picture's shorter side.", 10, 70, 25, unit="%"),
+        "count": slider("crops", "How many are drawn.", 20, 300, 150),
     },
     demo=demo,
     setup=setup,

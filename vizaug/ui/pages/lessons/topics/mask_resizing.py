@@ -1,6 +1,7 @@
 """Why masks are never interpolated, and the half-pixel shift."""
 
 import torch
+from torch.nn import functional
 
 import vizaug as va
 from vizaug.render.display import preview_size, shrink_nearest
@@ -15,6 +16,10 @@ _BLEND = ("bilinear", "torch_antialias")  # what torchvision's Resize does to a 
 def _busiest_row(picture: Picture) -> int:
     """The one whose ids jump furthest."""
     return int(picture.mask.long().diff().abs().sum(1).argmax())
+
+
+def _bold_edges(picture: Picture) -> torch.Tensor:
+    return functional.max_pool2d(edges_of(picture)[None].float(), 3, 1, 1)[0].bool()
 
 
 def _invented(ids: torch.Tensor, blended: torch.Tensor) -> torch.Tensor:
@@ -36,22 +41,29 @@ def _shift(old: int, new: int, mode: str) -> str:
 def demo(picture: Picture, side: int) -> Demo:
     ids, size = picture.mask, preview_size(picture.size, side)
     blended = va.resize(ids, size, *_BLEND).round().to(ids.dtype)
-    nearest, exact = (va.resize(ids, size, mode) for mode in ("nearest", "nearest-exact"))
     height, width = picture.size
 
     def enlarged(mask: torch.Tensor) -> va.Sample:
         return picture.sample.replace(mask=shrink_nearest(mask.numpy(), (height, width)))
 
-    look = {"show": "mask", "marked": picture.once(edges_of), "marked_name": "true edges"}
     invented = f"{percent(share(_invented(ids, blended)))} invented"
-    shifts = [_shift(width, size[1], mode) for mode in ("nearest", "nearest-exact")]
     panels = [
-        wrong("bilinear", enlarged(blended), invented, "labels that no pixel near them had", **look),
-        wrong("torch's “nearest”", enlarged(nearest), shifts[0], "labels slide right and down", **look),
-        right(
-            "“nearest-exact”", enlarged(exact), shifts[1], "each label comes from a pixel's centre", **look
-        ),
+        wrong("bilinear", enlarged(blended), invented, "labels that no pixel near them had", show="mask")
     ]
+    for judge, mode in ((wrong, "nearest"), (right, "nearest-exact")):
+        sample = enlarged(va.resize(ids, size, mode))
+        assert sample.mask is not None
+        panels.append(
+            judge(
+                f"torch's “{mode}”",
+                sample,
+                _shift(width, size[1], mode),
+                f"{percent(share(ids != sample.mask))} of the pixels change label",
+                show="mask",
+                marked=picture.once(_bold_edges),
+                marked_name="true edges",
+            )
+        )
     row = picture.once(_busiest_row)
     centres = (torch.arange(size[1]) + 0.5) * width / size[1]
     series = [
@@ -67,7 +79,8 @@ def demo(picture: Picture, side: int) -> Demo:
 
 
 def setup(picture: Picture, side: int) -> Setup:
-    strips = {"resampling-source": {"scale": round(side / max(picture.size), 2)}}
+    scale = max(round(side / max(picture.size), 2), 0.1)  # the page shrinks no further
+    strips = {"resampling-source": {"scale": scale}}
     return Setup("Resampling", strips=strips, widgets={"resampling-tab": "Masks"})
 
 
@@ -79,9 +92,9 @@ LESSON = Lesson(
     guesses=("Only 0 and 6", "Other classes", "Holes"),
     answer="Other classes",
     why="Ids are names, not amounts: the average of 0 and 6 is 3, a class that was never there. So copy the "
-    "nearest label. But torch's `nearest` reads at each new pixel's corner, which moves the mask by up to "
+    "nearest label. But torch's `nearest` reads at each new pixel's corner, which moves the mask by about "
     "half a pixel. `nearest-exact` reads at its centre.",
-    settings={"side": slider("new size", "The longer side after shrinking.", 16, 128, 40, unit="px")},
+    settings={"side": slider("new size", "The longer side after shrinking.", 16, 128, 28, unit="px")},
     demo=demo,
     setup=setup,
     needs_mask=True,

@@ -22,6 +22,7 @@ def demo(picture: Picture, degrees: int, seed: int) -> Demo:
     panels = [Panel("Before", sample, show="overlay", headline=f"±{degrees}°", caption="the range of angles")]
     fitting = {}
     for judge, title, run in ((wrong, "a draw each", apart), (right, "one draw for both", together)):
+        assert run.output.mask is not None
         counts = class_counts(picture, truth.where(run.output.mask == truth, picture.ignore))
         fitting[judge.__name__] = counts / totals.clamp(min=1)
         angles = [each.steps[0].drawn["angle"] for each in (together, run)]
@@ -49,13 +50,12 @@ def setup(picture: Picture, degrees: int, seed: int) -> Setup:
 LESSON = Lesson(
     place=2,
     title="One draw for image and mask",
-    question="You call a random turn on the image, then again on its mask. Which classes suffer first as "
-    "the angle grows?",
-    guesses=("Large ones", "Small ones", "None"),
-    answer="Small ones",
-    why="Each call draws a new angle, so the mask turns one way and the image another. A large region still "
-    "overlaps itself; a small one soon misses altogether. Nothing raises an error. Pass image and mask in "
-    "one call, and they share one draw.",
+    question="You call one random turn twice: on the image, then on its mask. Do they still match?",
+    guesses=("Always", "Half the time", "Almost never"),
+    answer="Almost never",
+    why="Each call draws a new angle, so the image turns by one and the mask by another. Nothing raises an "
+    "error, and the model learns from labels that lie beside their objects. Pass image and mask in one "
+    "call, and they share one draw.",
     settings={
         "degrees": slider(
             "largest angle", "The angle is drawn from minus to plus this.", 0, 60, 25, unit="°"

@@ -4,7 +4,9 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
+from vizaug.pipeline.controls import Choice
 from vizaug.render import class_colour
+from vizaug.ui.controls import Setting
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
 from vizaug.ui.pages.lessons.parts import (
     class_bars,
@@ -33,6 +35,12 @@ def _distances(picture: Picture) -> torch.Tensor:
     return distances[0].byte()
 
 
+def _plane_choice(picture: Picture) -> dict[str, Setting]:
+    names = tuple(picture.sample.classes.values())
+    choice = Choice("The class to follow.", tuple(range(len(names))), labels=names)
+    return {"plane": Setting(choice, len(names) // 2, label="plane")}
+
+
 def demo(picture: Picture, band: int, plane: int) -> Demo:
     sample, ignore, classes = picture.sample, picture.ignore, list(picture.sample.classes)
     ids = picture.mask.masked_fill(picture.once(_distances) < band, ignore)
@@ -40,7 +48,6 @@ def demo(picture: Picture, band: int, plane: int) -> Demo:
     back = torch.tensor(classes, dtype=ids.dtype).take(va.argmax_onehot(planes))
     kept = back.masked_fill(planes.amax(0) == 0, ignore)
 
-    plane %= len(classes)
     name, first = sample.classes[classes[plane]], sample.classes[classes[0]]
     colour = tuple(bytes.fromhex(class_colour(classes[plane])[1:]))
     vector = " ".join(str(int(at == plane)) for at in range(len(classes)))
@@ -70,7 +77,7 @@ def demo(picture: Picture, band: int, plane: int) -> Demo:
         for name, mask in (("before", ids), ("wrong", back), ("right", kept))
     }
     code = (
-        f"ids = {classes}\n"
+        f"ids = {classes}  # one for each colour\n"
         f"planes = va.one_hot(sample.mask, ids, ignore={ignore})\n"
         "mask = torch.tensor(ids)[va.argmax_onehot(planes)]\n"
         f"mask[planes.sum(0) == 0] = {ignore}"
@@ -93,8 +100,8 @@ LESSON = Lesson(
     "that nobody could label, so that the loss skips them. Put it back.",
     settings={
         "band": slider("unsure edge", "Pixels this near an edge are ignored.", 0, _WIDEST, 6, unit="px"),
-        "plane": slider("plane", "Which class to follow. After the last comes the first.", 0, 6, 3),
     },
+    fitted=_plane_choice,
     demo=demo,
     setup=setup,
     needs_mask=True,

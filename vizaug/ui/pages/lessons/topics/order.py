@@ -7,12 +7,14 @@ import vizaug as va
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
 from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, grey_of, percent, right, share, slider, wrong
 from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.text import counted
 from vizaug.ui.viewer import Plot, Series
 
 _NORMALIZE = va.Normalize(0.5, 0.25)
 _BLACK_AND_WHITE = (-2.0, 2.0)  # after it
-_ANGLE, _MOST_TURNS, _PART = 30, 8, 128
-_CLOSE = va.CenterCrop(64)
+_ANGLE, _MOST_TURNS = 30, 8
+_PART, _RIM = 128, 32
+_CLOSE = va.CenterCrop(_PART - 2 * _RIM)
 
 
 def _turns(count: int) -> list[va.RandomRotation]:
@@ -28,12 +30,9 @@ def _sharpness(image: torch.Tensor) -> float:
 
 def _close_ups(picture: Picture) -> list[list[tuple[va.Sample, float]]]:
     """For each count of turns, the most detailed part and its sharpness: step by step, and fused."""
-    detail = functional.avg_pool2d(picture.once(grey_of).diff(2).abs()[None], 64, 8)[0]
-    detail = (
-        detail[4 : max(len(detail) - 4, 5), 4 : max(detail.shape[1] - 4, 5)]
-        if min(detail.shape) > 4
-        else detail
-    )
+    # A close-up is the middle of a part, which must lie within the picture.
+    slopes = torch.hypot(*torch.gradient(picture.once(grey_of)))[None, _RIM:-_RIM, _RIM:-_RIM]
+    detail = functional.avg_pool2d(slopes, _PART - 2 * _RIM, 8)[0]
     top, left = (8 * at for at in divmod(int(detail.argmax()), detail.shape[1]))
     part = picture.image[:, top : top + _PART, left : left + _PART]
     before = _sharpness(_CLOSE(part))
@@ -61,7 +60,7 @@ def demo(picture: Picture, turns: int, brightness: float) -> Demo:
         sample = va.Sample(output, value_range=_BLACK_AND_WHITE)
         panels.append(judge(title, sample, f"{clipped} clipped", "of the values, by the jitter"))
     close_ups = picture.once(_close_ups)
-    titles = (f"resample {turns} ×", "resample once")
+    titles = (counted(turns, "resample"), "one resample")
     for judge, title, (sample, kept) in zip((wrong, right), titles, close_ups[turns - 1], strict=True):
         panels.append(
             judge(title, sample, f"{kept:.0%} sharp", f"a close-up, turned {_ANGLE}° in all", exact=True)
@@ -103,5 +102,5 @@ LESSON = Lesson(
     },
     demo=demo,
     setup=setup,
-    side=384,
+    opens_on="chart",
 )

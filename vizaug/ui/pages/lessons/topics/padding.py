@@ -1,6 +1,9 @@
 """Padding is not background."""
 
+import torch
+
 import vizaug as va
+from vizaug.core.polygons import Polygon, Polygons
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
 from vizaug.ui.pages.lessons.parts import class_bars, class_shares, percent, right, share, slider, wrong
 from vizaug.ui.pages.lessons.picture import Picture
@@ -11,17 +14,22 @@ def _turn(angle: int, fill: int) -> va.Compose:
     return va.Compose([va.RandomRotation((angle, angle))], mask_fill=fill)
 
 
+def _real_part(run: va.Run) -> Polygon:
+    assert run.warp is not None
+    height, width = run.source.size
+    corners, _ = run.warp.to_output(torch.tensor([(0.0, 0), (width, 0), (width, height), (0, height)]))
+    return Polygons.of([corners.numpy()]).clipped(run.output.size).corners
+
+
 def demo(picture: Picture, angle: int) -> Demo:
     sample, ignore = picture.sample, picture.ignore
     first, name = next(iter(sample.classes.items()))  # id 0, where the mask has it
     run = _turn(angle, ignore).run(sample, seed=0)
     good, bad = run.output, _turn(angle, first)(sample, seed=0)
-    assert good.mask is not None and bad.mask is not None and run.warp is not None
+    assert good.mask is not None
+    assert bad.mask is not None
     is_padding = good.mask != bad.mask
-    height, width = picture.size
-    corners = picture.image.new_tensor([(0, 0), (1, 0), (1, 1), (0, 1)]).double()
-    edge, _ = run.warp.to_output(corners * corners.new_tensor([width, height]))
-    look = {"show": "mask", "shapes": [Shape(edge, selected=True)]}
+    outline = Shape(_real_part(run), selected=True)
     panels = [
         Panel(
             "The turned picture",
@@ -36,7 +44,14 @@ def demo(picture: Picture, angle: int) -> Demo:
     ):
         false = percent(share(is_padding & (mask != ignore)))
         panels.append(
-            judge(title, good.replace(mask=mask), f"{false} false labels", f"id {fill}: {caption}", **look)
+            judge(
+                title,
+                good.replace(mask=mask),
+                f"{false} false labels",
+                f"id {fill}: {caption}",
+                show="mask",
+                shapes=[outline],
+            )
         )
     masks = {"before": picture.mask, "wrong": bad.mask, "right": good.mask}
     bars = {title: class_shares(picture, mask) for title, mask in masks.items()}
@@ -61,7 +76,7 @@ LESSON = Lesson(
     answer="Class 0",
     why="They fill the mask with 0, and 0 is usually a real class. The model then learns that black corners "
     "belong to it, and that class looks more common than it is. Fill the mask with an id that is no class, "
-    "and tell the loss to ignore that id.",
+    "and tell the loss to ignore it.",
     settings={"angle": slider("angle", "How far to turn.", 0, 90, 30, unit="°")},
     demo=demo,
     setup=setup,

@@ -12,7 +12,7 @@ from vizaug.ui.pages.patches import crop_settings
 from vizaug.ui.viewer import Panel, Plot, Series
 
 _SAMPLES = _MOST_EPOCHS = 6
-_SEED = 3
+_SEED = 4
 
 
 class _Crop(NamedTuple):

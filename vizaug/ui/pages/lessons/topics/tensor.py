@@ -94,7 +94,7 @@ LESSON = Lesson(
     question="Normalising computes (x − mean) / std. If you make std smaller, what happens to the numbers?",
     guesses=("They spread out", "They bunch up", "They only shift"),
     answer="They spread out",
-    why="A picture is a grid of numbers for each channel. Normalising centres them on 0 and sets their "
+    why="A picture is a grid of numbers for each channel. Normalising moves them near 0 and sets their "
     "spread, to suit a network. The usual mean and std assume values from 0 to 1. Give them another "
     "range and you get no error, only numbers that the network has never seen.",
     settings={
@@ -104,4 +104,5 @@ LESSON = Lesson(
     demo=demo,
     setup=setup,
     side=384,
+    reads_original=True,
 )

@@ -1,0 +1,72 @@
+"""The Lessons page in Chromium: one visitor goes through the course."""
+
+import re
+from urllib.parse import parse_qs, urlsplit
+
+import numpy as np
+from browser import canvas_pixels, picture, settle, visit
+from PIL import Image
+from playwright.sync_api import expect
+
+from vizaug.ui.pages.lessons.lesson import all_lessons
+
+WAIT = 60_000
+
+
+def at_lesson(page, name):
+    page.wait_for_url(lambda url: parse_qs(urlsplit(url).query).get("lesson") == [name])
+    settle(page, "Right")
+
+
+def results(page):
+    return [canvas_pixels(canvas) for canvas in page.locator('.accented canvas[role="img"]').all()]
+
+
+def test_every_lesson_fits_a_projector_and_follows_its_slider(app):
+    browser, address = app
+    with visit(browser, f"{address}/lessons", (1024, 768)) as page:
+        for name, lesson in all_lessons().items():
+            at_lesson(page, name)
+            slider = page.get_by_role("slider", name=next(iter(lesson.settings.values())).label, exact=True)
+            for part in (page.locator(".st-key-lesson-question"), slider, page.locator(".plot canvas")):
+                expect(part).to_be_in_viewport(ratio=1)
+            # The first lesson's slider moves the close-up.
+            read = (lambda page: [canvas_pixels(picture(page, "Close up"))]) if name == "tensor" else results
+            before, frame = read(page), picture(page, "Right").get_attribute("data-frame")
+            slider.press("End")
+            expect(picture(page, "Right")).not_to_have_attribute("data-frame", frame, timeout=WAIT)
+            settle(page, "Right")
+            assert not all(map(np.array_equal, before, read(page))), name
+            page.locator(".st-key-lesson-question p").first.click()
+            page.keyboard.press("PageDown")
+        expect(page.get_by_role("button", name="Next")).to_be_disabled()
+
+
+def test_a_teacher_presents_saves_and_opens_the_full_page(app):
+    browser, address = app
+    with visit(browser, f"{address}/lessons?lesson=bicubic&view=presenter") as page:
+        settle(page, "Right")
+        expect(page.get_by_test_id("stHeader")).to_be_hidden()
+        expect(page.get_by_test_id("stCode")).to_be_hidden()
+        large = [page.locator(part).first.bounding_box()["height"] for part in (".stage", ".headline")]
+        page.get_by_role("button", name="Leave").click()
+        page.wait_for_url(lambda url: "view=" not in url)
+        settle(page, "Right")
+        for part, height in zip((".stage", ".headline"), large, strict=True):
+            assert page.locator(part).first.bounding_box()["height"] < height
+
+        page.get_by_text("Guess first").click()
+        expect(picture(page, "Wrong")).to_have_css("filter", re.compile("blur"), timeout=WAIT)
+        page.get_by_text("Even grey").click()
+        page.get_by_text("No: false patterns.").wait_for()
+        expect(picture(page, "Wrong")).to_have_css("filter", "none")
+
+        page.get_by_role("button", name="Save").click()
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Figure, PNG").click()
+        assert Image.open(download.value.path()).size == (1920, 1080)
+        page.keyboard.press("Escape")
+
+        page.get_by_role("button", name="Open in Resampling").click()
+        page.wait_for_url(re.compile(r"/resampling\?(?!.*lesson=).*sample=chart"))
+        expect(page.get_by_label("B convention")).to_have_value("torch_antialias", timeout=WAIT)
