@@ -184,7 +184,7 @@ def test_search_and_steps_within_a_choice_compared_with_the_pinned_recipe(page):
         "one-hot": "OneHot",
         "center crop": "CenterCrop",
         "horizontal": "RandomHorizontalFlip",
-        "zoom": "RandomZoomOut",
+        "zoom out": "RandomZoomOut",
         "OneOf": "RandomChoice",
     }.items():
         page.get_by_role("combobox", name="Search the steps").fill(words)
