@@ -75,5 +75,5 @@ def brief(value: object) -> str:
     if isinstance(value, int | float):
         return (f"{value:.3g}" if abs(value) < 999 else str(round(value))).replace("-", "−")
     if isinstance(value, tuple | list):
-        return ", ".join(brief(entry) for entry in value)
+        return ", ".join(brief(entry) for entry in value) or "none"
     return str(value)
