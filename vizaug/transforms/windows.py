@@ -154,7 +154,7 @@ class BBoxSafeRandomCrop(Geometric):
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
 class AtLeastOneBBoxRandomCrop(Geometric):
-    """Cuts a window of a fixed size that holds one of the boxes, picked at random.
+    """Cuts a fixed-size window around a box that is picked at random.
 
     A box that is larger than the window fills it. Without boxes, the window lies anywhere.
     """
