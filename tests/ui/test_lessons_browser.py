@@ -37,8 +37,7 @@ def test_every_lesson_fits_a_projector_and_follows_its_slider(app):
             expect(picture(page, "Right")).not_to_have_attribute("data-frame", frame, timeout=WAIT)
             settle(page, "Right")
             assert not all(map(np.array_equal, before, read(page))), name
-            page.locator(".st-key-lesson-question p").first.click()
-            page.keyboard.press("PageDown")
+            page.keyboard.press("PageDown")  # as a clicker does, with the focus still on the slider
         expect(page.get_by_role("button", name="Next")).to_be_disabled()
 
 

@@ -1,6 +1,7 @@
 """The buttons around a lesson: moving through the course, the picture, saving, and the full page."""
 
 import functools
+from pathlib import Path
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -17,6 +18,8 @@ from vizaug.ui.pages.lessons.visit import Visit
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.text import failures_as_messages
 from vizaug.ui.workspace import Workspace
+
+_CLICKER = Path(__file__).with_name("clicker.js").read_text(encoding="utf-8")
 
 
 def strip_key(lesson: Lesson) -> str:
@@ -61,10 +64,14 @@ def bar(workspace: Workspace, visit: Visit) -> DeltaGenerator:
                     on_click=_lend,
                     args=(workspace, visit),
                 )
-            menu = st.popover("Picture", icon=":material/image:", key="lesson-picture")
-            with menu.container(width=320, gap="xsmall"), failures_as_messages():
-                data_picker(workspace, opens_on=lesson.opens_on)
-                display_controls(shelf.sample())
+            st.button(
+                "Picture",
+                key="lesson-picture",
+                icon=":material/image:",
+                type="primary" if visit.is_choosing else "secondary",
+                on_click=setattr,
+                args=(visit, "is_choosing", not visit.is_choosing),
+            )
             save_place = st.container(width="content")
         st.button(
             "Leave" if visit.is_presenting else "Present",
@@ -73,6 +80,13 @@ def bar(workspace: Workspace, visit: Visit) -> DeltaGenerator:
             on_click=setattr,
             args=(visit, "is_presenting", not visit.is_presenting),
         )
+    # Not in a popover: while that is closed its widgets keep old values, and would send them back.
+    with st.container(key="lesson-chooser", horizontal=True, border=True):
+        if visit.is_choosing and not visit.is_presenting:
+            with st.container(width=320), failures_as_messages():
+                data_picker(workspace, opens_on=lesson.opens_on)
+            with st.container(width=320), failures_as_messages():
+                display_controls(shelf.sample())
     return save_place
 
 
@@ -93,12 +107,11 @@ def _course(visit: Visit) -> None:
     def step(by: int) -> None:
         go_to(names[min(max(names.index(visit.lesson.name) + by, 0), len(names) - 1)])
 
-    # A presenter's clicker sends these two keys.
-    for title, by, key in (("Previous", -1, "PageUp"), ("Next", 1, "PageDown")):
+    for title, by in (("Previous", -1), ("Next", 1)):
         is_last = not 0 <= at + by < len(names)
-        st.button(
-            title, key=f"lesson-{title.lower()}", disabled=is_last, shortcut=key, on_click=step, args=(by,)
-        )
+        st.button(title, key=f"lesson-{title.lower()}", disabled=is_last, on_click=step, args=(by,))
+    with st.container(key="lesson-clicker"):
+        st.html(f"<script>{_CLICKER}</script>", unsafe_allow_javascript=True)
     st.session_state["lesson-title"] = visit.lesson.name
     st.selectbox(
         "Lesson",

@@ -16,6 +16,7 @@ _PRESENTER = "presenter"
 class Visit:
     """
     Attributes:
+        is_choosing: The data picker is open.
         guesses_first: A lesson's results are covered until it has a guess.
         guesses: The visitor's, by lesson.
         lent: The open data's id, while it is open because a lesson chose it and not because the user did.
@@ -23,6 +24,7 @@ class Visit:
 
     lesson: Lesson = field(default_factory=lambda: next(iter(all_lessons().values())))
     is_presenting: bool = False
+    is_choosing: bool = False
     guesses_first: bool = False
     guesses: dict[str, str | None] = field(default_factory=dict)
     lent: str | None = None

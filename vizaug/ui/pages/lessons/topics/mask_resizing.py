@@ -46,10 +46,9 @@ def demo(picture: Picture, side: int) -> Demo:
     def enlarged(mask: torch.Tensor) -> va.Sample:
         return picture.sample.replace(mask=shrink_nearest(mask.numpy(), (height, width)))
 
-    invented = f"{percent(share(_invented(ids, blended)))} invented"
-    panels = [
-        wrong("bilinear", enlarged(blended), invented, "labels that no pixel near them had", show="mask")
-    ]
+    invented = share(_invented(ids, blended))
+    caption = "labels that no pixel near them had" if invented else "by luck: each average is a nearby id"
+    panels = [wrong("bilinear", enlarged(blended), f"{percent(invented)} invented", caption, show="mask")]
     for judge, mode in ((wrong, "nearest"), (right, "nearest-exact")):
         sample = enlarged(va.resize(ids, size, mode))
         assert sample.mask is not None
