@@ -8,14 +8,19 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
 from torch.overrides import TorchFunctionMode
 
 from vizaug.core.errors import InputError
-from vizaug.core.limits import RUN_MILLISECONDS
+from vizaug.core.limits import RUN_MILLISECONDS, check_allocation
 
 # Decoding takes several times a picture's memory, and a class uploads all at once.
 _DECODERS = threading.Semaphore(max(os.cpu_count() or 1, 2))
 _LONGEST_WAIT_S = 60
+# They take a shape, so one call can fill the machine's memory before the clock is read again.
+_MAKERS = {getattr(torch, name) for name in ("empty", "zeros", "ones", "full", "rand", "randn")} | {
+    getattr(torch.Tensor, f"new_{name}") for name in ("empty", "zeros", "ones", "full")
+}
 
 
 class _Thread(threading.local):
@@ -88,6 +93,8 @@ class _Deadline(TorchFunctionMode):
     ) -> Any:
         if time.monotonic() >= self._next_look:
             self._look()
+        if func in _MAKERS:
+            _check_new_array(args, (kwargs or {}).get("dtype"))
         return func(*args, **kwargs) if kwargs else func(*args)
 
     def _look(self) -> None:
@@ -100,3 +107,10 @@ class _Deadline(TorchFunctionMode):
                 f"{RUN_MILLISECONDS.variable}."
             )
         self._next_look = time.monotonic() + left
+
+
+def _check_new_array(args: tuple[Any, ...], dtype: torch.dtype | None) -> None:
+    if args and isinstance(args[0], torch.Tensor):
+        dtype, args = dtype or args[0].dtype, args[1:]
+    shape = args[0] if args and isinstance(args[0], tuple | list) else args
+    check_allocation(math.prod(shape) * (dtype or torch.float32).itemsize, "An array that this needs")

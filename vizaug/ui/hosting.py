@@ -7,7 +7,7 @@ from typing import Any
 
 from streamlit import net_util, runtime
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
-from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import DeletedFile, UploadedFile, UploadedFileRec
 
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
@@ -81,7 +81,23 @@ def drop_old_downloads(media: Any, now: float) -> None:
     media.remove_orphaned_files()
 
 
-def end_session(session_id: str) -> None:
-    """Streamlit lets go of a closed tab's session only when another tab opens or closes."""
-    # Made for logging out, and the one way to end a session from another thread.
-    runtime.get_instance().clear_user_info_for_session(session_id)
+class Session:
+    """The session of the present run."""
+
+    def __init__(self, context: ScriptRunContext) -> None:
+        self.id = context.session_id
+        self._fragments = context.fragment_storage
+        self._session = runtime.get_instance().get_app_session(self.id)
+
+    def is_connected(self) -> bool:
+        return runtime.get_instance().is_active_session(self.id)
+
+    def end(self) -> None:
+        """Streamlit lets go of a closed tab only when another one closes, and never of the last one."""
+        # Made for logging out, and the one way to end a session from another thread.
+        runtime.get_instance().clear_user_info_for_session(self.id)
+        self._fragments.clear()
+        if self._session is not None:
+            state = self._session.session_state
+            state.clear()
+            state._new_widget_state.widget_metadata.clear()  # the callbacks, which hold the visitor's data

@@ -14,9 +14,8 @@ import weakref
 from dataclasses import dataclass
 
 import psutil
-import streamlit as st
 import torch
-from streamlit import runtime
+from streamlit import config, runtime
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
@@ -35,6 +34,7 @@ _starting = threading.Lock()
 
 @dataclass
 class _Visit:
+    session: hosting.Session
     workspace: weakref.ref[Workspace]
     connected_at: float
 
@@ -48,10 +48,12 @@ def prepare_process() -> None:
 def look_after(workspace: Workspace) -> None:
     """Puts the visitor of this run in the housekeeper's care."""
     context = get_script_run_ctx()
-    if context is not None and not st.get_option("global.appTest"):
+    if context is not None and not config.get_option("global.appTest"):
         with _starting:
             _start_housekeeper()
-        _visits[context.session_id] = _Visit(weakref.ref(workspace), time.monotonic())
+        session = hosting.Session(context)
+        if session.is_connected():  # or this run is the last of a tab that has closed
+            _visits[session.id] = _Visit(session, weakref.ref(workspace), time.monotonic())
 
 
 @functools.cache
@@ -69,12 +71,7 @@ def _prepare_process() -> None:
     torch.set_num_threads(max(min(torch.get_num_threads(), (os.cpu_count() or 1) // 2), 1))
     importlib.import_module("pandas")  # Streamlit loads it with the first widget, too late to be frozen
     all_pages()
-    _freeze()
-
-
-def _freeze() -> None:
-    """Walking torch's objects takes a quarter of a second, so the collector leaves out all that exists."""
-    gc.unfreeze()
+    # Walking torch's objects takes a quarter of a second, so the collector leaves out all that exists now.
     gc.collect()
     gc.freeze()
 
@@ -104,16 +101,17 @@ class _Housekeeper:
                 logging.getLogger("vizaug").exception("Could not free memory")
 
     def _round(self, now: float) -> None:
-        server = runtime.get_instance()
+        # A little early: once its time is up, a session can no longer be found, and so not be ended.
+        grace_s = config.get_option("server.disconnectedSessionTTL") - 2 * _ROUND_S
         for session_id, visit in _visits.copy().items():
-            if server.is_active_session(session_id):
+            if visit.session.is_connected():
                 visit.connected_at = now
-            elif now - visit.connected_at > st.get_option("server.disconnectedSessionTTL"):
+            elif now - visit.connected_at > grace_s:
                 del _visits[session_id]
-                hosting.end_session(session_id)
+                visit.session.end()
                 self._rounds_due = _ROUNDS_AFTER_LEAVING
             self._trim(visit, now)
-        hosting.drop_old_downloads(server.media_file_mgr, now)
+        hosting.drop_old_downloads(runtime.get_instance().media_file_mgr, now)
         self._least_bytes = min(self._least_bytes, size := self._process.memory_info().rss)
         if self._rounds_due or size - self._least_bytes > _GROWTH_BYTES:
             self._rounds_due = max(self._rounds_due - 1, 0)
@@ -124,11 +122,7 @@ class _Housekeeper:
             workspace.trim(now)
 
     def _give_back(self) -> None:
-        # Under `streamlit run`, the first visitor's session was frozen too. Now there is nobody to hold up.
-        if _visits:
-            gc.collect()
-        else:
-            _freeze()
+        gc.collect()
         if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
             torch.cuda.empty_cache()
         _call_glibc("malloc_trim", 0)

@@ -1,0 +1,81 @@
+"""The server's memory over 1,000 changes and 50 uploads in one tab, and after the tab is closed.
+
+Each upload is a 12-megapixel photo with its mask. Memory is the process's resident set, read when the page
+has rested. Streamlit keeps a closed tab for two minutes in case it comes back; here that is cut to 8 s.
+"""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+from benchmarks.timing import print_table, verdict
+from benchmarks.visitors import (
+    errors_on,
+    finish_changes,
+    finish_upload,
+    photo_and_mask,
+    resident_mib,
+    start_changes,
+    start_upload,
+)
+from tests.browser import chromium, serve, settle, visit
+
+UPLOADS = 50
+CHANGES_AN_UPLOAD = 20
+REST_S = 3  # the housekeeper comes every 2 s
+FREED_S = 14
+
+
+def main(uploads: int = UPLOADS, port: int | None = None) -> None:
+    files, sizes, errors = photo_and_mask(), {}, 0
+    with (
+        mock.patch.dict(os.environ, STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL="8"),
+        tempfile.TemporaryDirectory() as folder,
+        serve(port=port) as address,
+        chromium() as browser,
+        visit(browser, address) as bystander,
+    ):
+        settle(bystander)
+        time.sleep(REST_S)
+        before = resident_mib(address)
+        with visit(browser, address) as page:
+            settle(page)
+            for number in range(1, uploads + 1):
+                start_upload(page, Path(folder), number, files)
+                finish_upload(page, number)
+                start_changes(page, CHANGES_AN_UPLOAD)
+                finish_changes(page)
+                settle(page)
+                errors += errors_on(page)
+                if number in (max(uploads // 10, 1), uploads):
+                    time.sleep(REST_S)
+                    sizes[number] = resident_mib(address)
+        time.sleep(FREED_S)
+        after = resident_mib(address)
+
+    (first, tenth), (last, end) = sizes.items()
+    growth, photo_mib = end / tenth - 1, 12e6 * 3 / 2**20
+    rows = [
+        ["One idle tab", f"{before:.0f}", "", ""],
+        [f"After {first * CHANGES_AN_UPLOAD:,} changes and {first} uploads", f"{tenth:.0f}", "", ""],
+        [
+            f"After {last * CHANGES_AN_UPLOAD:,} changes and {last} uploads",
+            f"{end:.0f}",
+            f"{growth:+.1%}",
+            f"within 20%, {verdict(abs(growth) <= 0.2 and not errors)}",
+        ],
+        [
+            "After that tab is closed",
+            f"{after:.0f}",
+            f"{after - before:+.0f} MiB on the idle tab",
+            f"less than its decoded photo ({photo_mib:.0f} MiB), {verdict(after - before < photo_mib)}",
+        ],
+    ]
+    print_table(["The server", "MiB", "Change", "Target"], rows)
+    print(f"{errors} errors.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""What a visitor does to the Playground, for the benchmarks of a shared server."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import Page
+
+from benchmarks.app import PLAYGROUND
+from tests.browser import ROOT, picture, server_process, settle
+
+PHOTO_SIZE = (4000, 3000)
+
+# The page drives itself, so that the benchmark's own process takes no time from the server. A change that
+# must wait for the one before is timed from when it was due.
+_CHANGE = """(slider, [canvas, count, periodMs, startAt]) => {
+    const pause = (ms) => new Promise((done) => setTimeout(done, ms));
+    const editor = slider.closest(".editor");
+    const painted = () => new Promise((done) => {
+        const last = canvas.dataset.frame;
+        const watcher = new MutationObserver(() => {
+            if (canvas.dataset.frame === last) return;
+            watcher.disconnect();
+            requestAnimationFrame(() => done(Date.now()));
+        });
+        watcher.observe(canvas, { attributeFilter: ["data-frame"] });
+    });
+    window.changes = (async () => {
+        const times = [];
+        for (let turn = 0; turn < count; turn++) {
+            const due = periodMs ? startAt + turn * periodMs : Date.now();
+            await pause(due - Date.now());
+            while (periodMs && editor.getAttribute("aria-busy") === "true") await pause(20);
+            const answer = painted();
+            slider.stepUp(turn % 20 < 10 ? 1 : -1);
+            slider.dispatchEvent(new Event("input", { bubbles: true }));
+            const at = await Promise.race([answer, pause(60000)]);
+            if (!at) throw new Error("A change got no answer in a minute.");
+            times.push(at - due);
+        }
+        return times;
+    })();
+}"""
+
+
+def start_changes(page: Page, count: int, period_s: float = 0, start_at: float = 0) -> None:
+    """Steps a slider every `period_s` from the time `start_at`; without a period, as fast as frames come."""
+    canvas = picture(page, PLAYGROUND.canvas).element_handle()
+    PLAYGROUND.find_control(page).evaluate(_CHANGE, [canvas, count, period_s * 1000, start_at * 1000])
+
+
+def finish_changes(page: Page) -> list[float]:
+    """The milliseconds from each change to its pixels."""
+    return page.evaluate("changes")
+
+
+def errors_on(page: Page) -> int:
+    return page.locator('[data-testid="stAlertContentError"], [data-testid="stException"]').count()
+
+
+def photo_and_mask() -> tuple[bytes, bytes]:
+    """A 12-megapixel JPEG with a phone's grain and file size, and a PNG of class ids."""
+    smooth = Image.open(ROOT / "sample_data/astronaut.png").convert("RGB").resize(PHOTO_SIZE)
+    grain = np.random.default_rng(0).integers(-9, 10, (*PHOTO_SIZE[::-1], 1), dtype=np.int16)
+    photo, mask = io.BytesIO(), io.BytesIO()
+    Image.fromarray((np.array(smooth) + grain).clip(0, 255).astype(np.uint8)).save(photo, "JPEG", quality=92)
+    ids = Image.open(ROOT / "sample_data/astronaut_mask.png")
+    ids.resize(PHOTO_SIZE, Image.Resampling.NEAREST).save(mask, "PNG")
+    return photo.getvalue(), mask.getvalue()
+
+
+def start_upload(page: Page, folder: Path, number: int, files: tuple[bytes, bytes]) -> None:
+    """Each upload has bytes of its own, which a JPEG decoder skips."""
+    paths = [folder / f"photo {number}.jpg", folder / f"photo {number}_mask.png"]
+    comment = b"\xff\xfe\x00\x0a" + b"%08d" % number
+    paths[0].write_bytes(files[0][:2] + comment + files[0][2:])
+    paths[1].write_bytes(files[1])
+    page.locator('[class*="st-key-upload-pictures"] input[type="file"]').set_input_files(paths)
+
+
+def finish_upload(page: Page, number: int) -> None:
+    page.locator(f'.st-key-picture input[value="photo {number}.jpg"]').wait_for()
+    settle(page)
+
+
+def resident_mib(address: str) -> float:
+    return server_process(address).memory_info().rss / 2**20
