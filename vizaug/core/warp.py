@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.borders import fold
@@ -104,10 +106,7 @@ class Warp:
         count = _POINTS_ON_A_BENT_SIDE if self._bends() else 2
         enclosed = _enclose(_carried(_lattice_in(ends, count), merged), shown)
         # A turned box's enclosure can reach into the picture although the box itself does not.
-        read = _lattice_in(torch.tensor([shown], dtype=torch.float64).mT, count)
-        for move in reversed(merged):
-            read = move.to_source(read)
-        starts, stops = _held(ends, _bounds(read[0].T.tolist())).unbind(1)
+        starts, stops = _held(ends, _read_by(shown, merged)).unbind(1)
         is_seen = (starts != stops).all(-1).view(-1, 1, 1)
         return _like(torch.where(is_seen, enclosed, enclosed[:, :1]).flatten(1), boxes)
 
@@ -158,9 +157,7 @@ def _surviving(bounds: Bounds, moves: Sequence[Move]) -> Bounds:
     """A box on the last canvas around all of `bounds` that no canvas has cut off."""
     for move in moves:
         if move.axes is None:
-            corners = np.array([(*corner, 1.0) for corner in itertools.product(*bounds)])
-            landed = np.linalg.solve(move.matrix, corners.T)
-            bounds = _bounds((landed[:-1] / landed[-1]).tolist())
+            bounds = _around(bounds, np.linalg.inv(move.matrix))
         else:
             bounds = _bounds(
                 [(end - shift) / scale for end in bounds[old]] for old, scale, shift in move.axes
@@ -174,12 +171,19 @@ def _surviving(bounds: Bounds, moves: Sequence[Move]) -> Bounds:
 
 
 def _read_by(bounds: Bounds, moves: Sequence[Move]) -> Bounds:
-    """Where a box on the last canvas lies on the first, for moves that keep axes on axes."""
+    """A box on the first canvas around all that `bounds` on the last one read."""
+    if all(move.field is None for move in moves):
+        return reduce(_around, (move.matrix for move in reversed(moves)), bounds)
+    points = _lattice_in(torch.tensor([bounds], dtype=torch.float64).mT, _POINTS_ON_A_BENT_SIDE)[0]
     for move in reversed(moves):
-        assert move.axes is not None
-        pairs = sorted(zip(move.axes, bounds, strict=True))
-        bounds = _bounds([scale * end + shift for end in ends] for (_, scale, shift), ends in pairs)
-    return bounds
+        points = move.to_source(points)
+    return _bounds(points.T.tolist())
+
+
+def _around(bounds: Bounds, matrix: NDArray[np.floating[Any]]) -> Bounds:
+    corners = np.array([(*corner, 1.0) for corner in itertools.product(*bounds)])
+    landed = matrix @ corners.T
+    return _bounds((landed[:-1] / landed[-1]).tolist())
 
 
 def _held(points: Tensor, bounds: Bounds) -> Tensor:
@@ -213,7 +217,7 @@ def _on_canvas(points: Tensor, size: tuple[int, ...]) -> Tensor:
 
 
 def _precise(points: Tensor) -> Tensor:
-    return points.float() if points.device.type == "mps" else points.double()
+    return points.float() if points.is_mps else points.double()
 
 
 def _like(precise: Tensor, original: Tensor) -> Tensor:

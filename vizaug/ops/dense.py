@@ -7,12 +7,14 @@ from itertools import takewhile
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.borders import FillValues, fill_table, fold
 from vizaug.core.move import Interpolation, Matrix, is_perspective, read_field
 from vizaug.core.tensors import as_dtype, as_signed, upload, working_dtype
 from vizaug.ops.outside import Outside
+from vizaug.ops.resizing.filtering import filter_axis
 from vizaug.ops.routes import Axis, Dense, Leg
 from vizaug.ops.separable import read_axes
 
@@ -31,20 +33,26 @@ class DenseReader:
         self._dtype = dtype = working_dtype(dtype)
         size = routes[0].size
         columns = list(zip(*(route.legs for route in routes), strict=True))
-        straight = [_matrices(legs) for legs in takewhile(_are_affine_cuts, columns)]
+        straight = [_matrices(legs) for legs in takewhile(lambda legs: legs[0].is_affine_cut, columns)]
         self._outside = Outside(size, straight, device, dtype)
         # One tensor for each coordinate. They broadcast, and stay 1-D until a field or a fold needs more.
         self._points: Sequence[Tensor] = self._outside.centres
         for legs in columns[len(straight) :]:
-            unit, action = self._mapped(_matrices(legs)), legs[0].action
+            matrices, action = _matrices(legs), legs[0].action
             if isinstance(action, np.ndarray):
-                fields = upload(np.stack([leg.action for leg in legs]), device, dtype)
-                self._points = read_field(fields, unit).add_(unit).split(1, dim=1)
+                fields = np.array([leg.action for leg in legs])
+                if self._points[0].ndim == 1 and legs[0].is_aligned_field:
+                    moved = self._displaced_by_axis(fields, matrices)
+                else:
+                    unit = self._mapped(matrices)
+                    moved = read_field(upload(fields, device, dtype), unit).add_(unit)
+                self._points = moved.chunk(len(size), dim=1)
             elif action != "constant":
                 extent = upload([leg.size[::-1] for leg in legs], device, dtype)
-                self._points = fold(unit, action, extent[..., *(None,) * len(size)]).split(1, dim=1)
+                folded = fold(self._mapped(matrices), action, extent[..., *(None,) * len(size)])
+                self._points = folded.chunk(len(size), dim=1)
             else:
-                self._outside.cut(unit)
+                self._outside.cut(self._mapped(matrices))
 
     def __call__(
         self, images: Tensor, interpolation: Interpolation, antialias: bool, fill: FillValues
@@ -87,10 +95,32 @@ class DenseReader:
         for pixels, side in zip(positions.unbind(1), size[::-1], strict=True):
             pixels.clamp_(0, side - 1)
         whole = positions.floor_() if math.prod(size) < _WHOLE_IN_FLOAT32 else positions.long()
-        index, *others = whole.split(1, dim=1)
+        index, *others = whole.chunk(len(size), dim=1)
         for coordinate, pixels in enumerate(others, start=1):
             index.add_(pixels, alpha=math.prod(size[-coordinate:]))
         return index
+
+    def _displaced_by_axis(self, fields: NDArray[np.float32], matrices: Matrix) -> Tensor:
+        """The output's centres moved by fields whose axes lie along its own, one axis at a time.
+
+        It overwrites `fields`. A centre beyond their canvas, which is fill, stops at the edge.
+        """
+        # Where the nodes move to, between which positions are as linear as the shifts are.
+        for coordinate, count in enumerate(fields.shape[:1:-1]):
+            fields[:, coordinate] += (np.arange(count) / (count - 1)).reshape(-1, *(1,) * coordinate)
+        moved = upload(fields, self._device, self._dtype)
+        for coordinate, part in enumerate(self._outside.box[::-1]):
+            row, dim = matrices[:, coordinate], moved.ndim - 1 - coordinate
+            unit = row[:, coordinate, None] * np.arange(part.start + 0.5, part.stop) + row[:, -1:]
+            last = moved.shape[dim] - 1
+            before, share = np.divmod(unit.clip(0, 1) * last, 1)
+            indices = upload(np.array([before, np.minimum(before + 1, last)]), self._device, torch.int64)
+            weights = upload(np.array([1 - share, share]), self._device, self._dtype)
+            if coordinate == 0:  # rows are filtered much faster than columns, and the field is still small
+                moved = filter_axis(moved.mT, dim - 1, indices, weights).mT
+            else:
+                moved = filter_axis(moved, dim, indices, weights)
+        return moved
 
     def _footprints(
         self, images: Tensor, sizes: Sequence[tuple[int, ...]], interpolation: Interpolation
@@ -110,28 +140,26 @@ class DenseReader:
 
     def _mapped(self, matrices: Matrix) -> Tensor:
         """The current points through each sample's matrix, as (B, rank, *size)."""
-        projective = _is_projective(matrices)
+        projective = any(map(is_perspective, matrices[:, -1].tolist()))
         rows = upload(matrices if projective else matrices[:, :-1], self._device, self._dtype)
         *columns, total = rows.view(*rows.shape, *(1,) * len(self._points)).unbind(2)
-        is_dense = self._points[0].ndim > 1
         # Products and sums, not a matmul: autocast and TF32 would cost whole pixels.
-        for column, points in zip(columns, self._points, strict=True):
-            term = column * points
-            total = term.add_(total) if is_dense else total + term
+        (first_column, first), *others = zip(columns, self._points, strict=True)
+        if first.ndim == 1:  # only the last sum is of full size
+            total = torch.addcmul(total, first_column, first)
+            for column, points in others:
+                total = total + column * points
+        else:
+            # As a whole row, since the CPU vectorises no operation that has two constants.
+            offsets = total.expand(*total.shape[:-1], first.shape[-1]).contiguous()
+            total = torch.addcmul(offsets, first_column, first)
+            for column, points in others:
+                total.addcmul_(column, points)
         return (total[:, :-1] / total[:, -1:]).nan_to_num_(-1.0) if projective else total
 
 
 def _matrices(parts: Sequence[Leg | Dense]) -> Matrix:
     return np.array([part.matrix for part in parts])
-
-
-def _are_affine_cuts(legs: Sequence[Leg]) -> bool:
-    action = legs[0].action
-    return isinstance(action, str) and action == "constant" and not _is_projective(_matrices(legs))
-
-
-def _is_projective(matrices: Matrix) -> bool:
-    return any(map(is_perspective, matrices[:, -1].tolist()))
 
 
 def _lengths(route: Dense) -> tuple[int, ...]:

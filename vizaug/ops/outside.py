@@ -25,8 +25,8 @@ class Outside:
     row, which the host works out. Any other canvas needs a position for every pixel, and goes to `cut`.
 
     Attributes:
-        centres: For each coordinate, the centres of the pixels that need sampling: a box around all that
-            shows. They broadcast against each other.
+        box: The pixels that need sampling, in array order. It holds all that shows.
+        centres: Their centres along each coordinate, shaped to broadcast against each other.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class Outside:
         self._size = size
         spans = _spans(maps, size) if maps else None
         box = [slice(0, side) for side in size] if spans is None else _box(*spans, size)
-        self._box = box
+        self.box = box
         self.centres = [
             torch.arange(part.start + 0.5, part.stop, device=device, dtype=dtype).view(-1, *(1,) * coordinate)
             for coordinate, part in enumerate(box[::-1])
@@ -48,7 +48,7 @@ class Outside:
 
     def cut(self, unit: Tensor) -> None:
         """Adds a canvas, by the (B, rank, *box) positions of `centres` on it. They are overwritten."""
-        beyond, *others = unit.floor_().abs_().split(1, dim=1)
+        beyond, *others = unit.floor_().abs_().chunk(len(self._size), dim=1)
         for other in others if self._weights is None else (*others, self._weights):
             beyond += other
         self._weights = beyond.clamp_(max=1)
@@ -65,7 +65,7 @@ class Outside:
         if sampled.shape[2:] == self._size:
             return sampled
         whole = sampled.new_empty((*sampled.shape[:2], *self._size)).copy_(colours)
-        whole[:, :, *self._box] = sampled
+        whole[:, :, *self.box] = sampled
         return whole
 
 

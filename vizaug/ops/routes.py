@@ -2,14 +2,16 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vizaug.core.borders import Border
-from vizaug.core.move import EPSILON, Matrix, Move
+from vizaug.core.move import EPSILON, Matrix, Move, is_perspective
 
 # A milder shrink hardly aliases, and a prefilter would only soften it a second time.
 _PREFILTER_FROM = 1.2
@@ -52,6 +54,27 @@ class Leg(NamedTuple):
     size: tuple[int, ...]  # that canvas's
     action: Border | NDArray[np.float32]  # its border rule, or its displacement field
 
+    @property
+    def is_affine_cut(self) -> bool:
+        return isinstance(self.action, str) and self.action == "constant" and not self._is_perspective()
+
+    @property
+    def is_aligned_field(self) -> bool:
+        """Whether it is a field on which each coordinate depends on that coordinate alone."""
+        if isinstance(self.action, str) or min(self.action.shape) == 1 or self._is_perspective():
+            return False
+        linear = self.matrix[:-1, :-1]
+        return bool(np.count_nonzero(linear) == np.count_nonzero(linear.diagonal()))
+
+    @property
+    def kind(self) -> Hashable:
+        if isinstance(self.action, str):
+            return self.action, self.is_affine_cut
+        return self.action.shape, self.is_aligned_field
+
+    def _is_perspective(self) -> bool:
+        return is_perspective(self.matrix[-1].tolist())
+
 
 class Dense(NamedTuple):
     """Any other warp: it needs a position for every pixel."""
@@ -64,7 +87,7 @@ class Dense(NamedTuple):
 
     @property
     def kind(self) -> Hashable:
-        return tuple(leg.action if isinstance(leg.action, str) else leg.action.shape for leg in self.legs)
+        return tuple(leg.kind for leg in self.legs)
 
 
 def plan(moves: Sequence[Move]) -> Separable | Dense:
@@ -107,7 +130,7 @@ def _dense(moves: Sequence[Move], window: list[tuple[int, int]]) -> Dense:
     size = moves[-1].size
     rank = len(size)
     legs: list[Leg] = []
-    matrix = overall = np.eye(rank + 1)
+    matrix = overall = identity = np.eye(rank + 1)
     # The corners of a convex region that holds every position that is not known to be fill.
     hull = _corners([(0.5, side - 0.5) for side in size[::-1]])
     for move in reversed(moves):
@@ -139,7 +162,7 @@ def _dense(moves: Sequence[Move], window: list[tuple[int, int]]) -> Dense:
     if max(shrinks) < _PREFILTER_FROM:
         shrinks = [1.0] * rank
     footprint, reduced = [], []
-    to_footprint = np.eye(rank + 1)
+    to_footprint = identity.copy()
     for coordinate, ((low, high), (first, stop)) in enumerate(zip(_bounds(hull), window, strict=True)):
         shrink = max(shrinks[coordinate], 1.0)
         margin = 4 * shrink  # the prefilter's reach and then the interpolation's, at their widest
@@ -147,16 +170,20 @@ def _dense(moves: Sequence[Move], window: list[tuple[int, int]]) -> Dense:
         first, stop = (first, stop) if first < stop else (0, 1)  # all fill: any pixel will do
         footprint.append((first, stop))
         reduced.append(max(round((stop - first) / shrink), 1))
-        to_footprint[coordinate, [coordinate, -1]] = 1 / (stop - first), -first / (stop - first)
+        to_footprint[coordinate, coordinate] = 1 / (stop - first)
+        to_footprint[coordinate, -1] = -first / (stop - first)
     return Dense(size, tuple(legs), to_footprint @ matrix, tuple(footprint[::-1]), tuple(reduced[::-1]))
 
 
 def _shrinks(matrix: Matrix, size: tuple[int, ...]) -> list[float]:
     """Source pixels for each output pixel along every source coordinate, at the output's centre."""
-    centre = matrix @ np.array([*(side / 2 for side in size[::-1]), 1.0])
-    depth = centre[-1] if abs(centre[-1]) > EPSILON else EPSILON
-    slopes = (matrix[:-1, :-1] - centre[:-1, None] / depth * matrix[-1, :-1]) / depth
-    return [math.hypot(*row) for row in slopes.tolist()]
+    *rows, last = matrix.tolist()
+    *centre, depth = (matrix @ [*(side / 2 for side in size[::-1]), 1.0]).tolist()
+    depth = depth if abs(depth) > EPSILON else EPSILON
+    return [
+        math.dist(row[:-1], [position / depth * tilt for tilt in last[:-1]]) / abs(depth)
+        for row, position in zip(rows, centre, strict=True)
+    ]
 
 
 def _corners(bounds: Sequence[Sequence[float]]) -> Matrix:
@@ -167,14 +194,16 @@ def _bounds(hull: Matrix) -> list[tuple[float, float]]:
     *rows, depths = hull.tolist()
     if min(depths) * max(depths) <= 0:  # a perspective's horizon crosses the region
         return [(-math.inf, math.inf)] * len(rows)
-    positions = ([value / depth for value, depth in zip(row, depths, strict=True)] for row in rows)
+    positions = [list(map(operator.truediv, row, depths)) for row in rows]
     return [(min(values), max(values)) for values in positions]
 
 
+@lru_cache(maxsize=64)
 def _to_unit(size: tuple[int, ...]) -> Matrix:
     return np.diag([*(1 / side for side in size[::-1]), 1.0])
 
 
+@lru_cache(maxsize=64)
 def _from_unit(size: tuple[int, ...]) -> Matrix:
     return np.diag([*size[::-1], 1.0])
 

@@ -83,7 +83,7 @@ def _counters(seed: Seed, index: int) -> tuple[int, int]:
 def _check_dtype(image: Tensor) -> None:
     if image.dtype == torch.bool:
         raise InputError("The image is bool. Convert it with .float(), or pass it as the mask.")
-    if image.device.type == "mps" and working_dtype(image.dtype) == torch.float64:
+    if image.is_mps and working_dtype(image.dtype) == torch.float64:
         raise InputError(
             f"An {dtype_name(image.dtype)} image needs float64, which Apple's GPUs lack. "
             "Convert it with .float(), or run on the CPU."

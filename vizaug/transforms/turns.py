@@ -155,14 +155,13 @@ def _draw_turn(dice: Dice, scene: Scene, degrees: Floats, about: int | str) -> d
 def _turn(drawn: Drawn, rank: int, sign: int) -> Matrix:
     """With sign 1, clockwise on the screen, where y points down. A lone angle turns the last two axes."""
     angles = drawn["angle"] if isinstance(drawn["angle"], tuple) else (drawn["angle"],)
-    turn = np.eye(rank)
+    turn = [[float(row == column) for column in range(rank)] for row in range(rank)]
     for (first, second), degrees in zip(((0, 1), (0, 2), (1, 2)), angles, strict=False):
         cos, sin = math.cos(math.radians(degrees)), sign * math.sin(math.radians(degrees))
-        turn[first], turn[second] = (
-            cos * turn[first] - sin * turn[second],
-            sin * turn[first] + cos * turn[second],
-        )
-    return turn
+        pairs = list(zip(turn[first], turn[second], strict=True))
+        turn[first] = [cos * one - sin * other for one, other in pairs]
+        turn[second] = [sin * one + cos * other for one, other in pairs]
+    return np.array(turn)
 
 
 def _on_grid(linear: Matrix, drawn: Drawn) -> Matrix:
