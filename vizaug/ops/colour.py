@@ -1,9 +1,12 @@
 """Colour arithmetic on float images."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+
+from vizaug.core.tensors import upload
 
 _LUMA = (0.299, 0.587, 0.114)
 # Stands in for 0 under a division or a logarithm.
@@ -24,12 +27,13 @@ def spatial_mean(images: Tensor) -> Tensor:
 
 def known_mean(images: Tensor) -> Tensor:
     """`spatial_mean` without the NaNs that stand for missing data."""
-    return spatial_mean(images.nan_to_num(0.0, 0.0, 0.0)) / known_share(images)
+    return spatial_sum(images.nan_to_num(0.0, 0.0, 0.0)) / known_count(images)
 
 
-def known_share(images: Tensor) -> Tensor:
-    """The share of each channel's values that are finite."""
-    return spatial_mean((images.detach() * 0 + 1).nan_to_num_(0.0)).clamp_(min=TINY)
+def known_count(images: Tensor) -> Tensor:
+    """How many of each channel's values are finite, but 1 at least."""
+    values = images.detach()
+    return spatial_sum((values - values).eq_(0)).clamp_(min=1)
 
 
 def known_extremes(images: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
@@ -45,6 +49,37 @@ def luma(images: Tensor) -> Tensor:
         return images.mean(1, keepdim=True)
     red, green, blue = images.chunk(3, dim=1)
     return red.lerp(green, _LUMA[1] / (1 - _LUMA[2])).lerp_(blue, _LUMA[2])
+
+
+def mix_with_grey(
+    images: Tensor, weights: Sequence[tuple[float, float, float]], may_hold_nan: bool, out: Tensor | None
+) -> Tensor:
+    """Sums each value, its pixel's luma and its picture's mean luma, by each sample's three weights.
+
+    `out` is memory that the result may take, such as `images` themselves.
+    """
+    if not images.is_cpu or images.requires_grad:
+        return batched_mix_with_grey(images, weights, may_hold_nan)
+    # Sample by sample the weights are plain numbers, which saves passes, and the work stays in cache.
+    out = torch.empty_like(images) if out is None else out
+    samples = [(images, out)] if len(weights) == 1 else zip(images.split(1), out.split(1), strict=True)
+    for (image, result), (of_value, of_grey, of_mean) in zip(samples, weights, strict=True):
+        grey = luma(image)
+        mean = known_mean(grey).item() if may_hold_nan else spatial_sum(grey).item() / grey.numel()
+        torch.add(grey.new_full((), mean * of_mean), grey, alpha=of_grey, out=grey)
+        torch.add(grey, image, alpha=of_value, out=result)
+    return out
+
+
+def batched_mix_with_grey(
+    images: Tensor, weights: Sequence[tuple[float, float, float]], may_hold_nan: bool
+) -> Tensor:
+    """The same in a fixed number of kernels, and with gradients."""
+    table = upload(weights, images.device, images.dtype)
+    of_value, of_grey, of_mean = table.view(len(weights), 3, *(1,) * (images.ndim - 1)).unbind(1)
+    grey = luma(images)
+    mean = known_mean(grey) if may_hold_nan else spatial_mean(grey)
+    return torch.addcmul((grey * of_grey).add_(mean * of_mean), images, of_value)
 
 
 def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from vizaug.core.tensors import as_dtype, as_signed, default_range, upload, work
 
 
 class Batch(NamedTuple):
-    """What a step's `apply` gets and returns. Its tensors are never modified in place."""
+    """What a step's `apply` gets and returns. The step must not modify its tensors in place."""
 
     stored: Tensor  # (B, C, *size). Between steps an integer image may wait here as whole floats
     dtype: torch.dtype  # the images' real dtype

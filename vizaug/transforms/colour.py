@@ -1,6 +1,5 @@
 """Changes of colour. They work within the sample's value range, and leave the mask alone."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar
@@ -13,7 +12,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
-from vizaug.ops.colour import TINY, from_hcv, known_mean, luma, mix_channels, shift_hue, spatial_sum, to_hcv
+from vizaug.ops.colour import TINY, from_hcv, luma, mix_channels, mix_with_grey, shift_hue, to_hcv
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Span
 from vizaug.pipeline.lane import Scene
@@ -75,26 +74,19 @@ class ColorJitter(Colouring):
                 "Leave those two at their defaults."
             )
         # The three factors are one linear map of a pixel, its grey and the picture's mean grey.
-        rows, pixels = [], math.prod(batch.size)
+        weights = []
         for own in drawn:
             gain, contrast = own["brightness"], own["contrast"]
             saturation = own["saturation"] if is_rgb else 1.0
-            rows.append(
-                (
-                    gain * contrast * saturation,
-                    gain * contrast * (1 - saturation),
-                    gain * (1 - contrast) / pixels,
-                    own["hue"],
-                )
+            weights.append(
+                (gain * contrast * saturation, gain * contrast * (1 - saturation), gain * (1 - contrast))
             )
-        of_pixel, of_grey, of_total, turns = batch.per_sample(rows)
 
         def jitter(values: Tensor, white: float) -> Tensor:
-            grey = luma(values)
-            total = known_mean(grey) * pixels if batch.dtype.is_floating_point else spatial_sum(grey)
-            grey = torch.mul(grey, of_grey, out=None if grey.requires_grad else grey).add_(total * of_total)
-            values = torch.addcmul(grey, values, of_pixel, out=batch._room(values))
-            return shift_hue(values, turns) if is_rgb and self.hue != (0, 0) else values
+            values = mix_with_grey(values, weights, batch.dtype.is_floating_point, batch._room(values))
+            return (
+                shift_hue(values, *columns(batch, drawn, "hue")) if is_rgb and self.hue != (0, 0) else values
+            )
 
         return batch.recoloured(jitter)
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Level
 from vizaug.core.tensors import default_range, upload, working_dtype
-from vizaug.ops.colour import known_extremes, known_share, spatial_mean
+from vizaug.ops.colour import known_count, known_extremes, spatial_sum
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Flag, Numbers
 from vizaug.pipeline.registry import transform
@@ -102,15 +102,10 @@ class StdNormalize(Pixelwise):
         # Measured from its first pixel, a constant channel is exactly 0, whatever rounding does to a mean.
         first = values[:, :, *(slice(1),) * len(batch.size)].nan_to_num(0.0, 0.0, 0.0)
         shifted = values - first
-        share = known_share(values) if batch.dtype.is_floating_point else torch.ones_like(first)
-        offset = spatial_mean(shifted.nan_to_num(0.0, 0.0, 0.0)) / share
+        count = known_count(shifted)
+        offset = spatial_sum(shifted.nan_to_num(0.0, 0.0, 0.0)) / count
         centred = shifted - offset
-        count = math.prod(batch.size)
-        variance = (
-            spatial_mean(centred.nan_to_num(0.0, 0.0, 0.0).square())
-            * count
-            / (share * count - 1).clamp(min=1)
-        )
+        variance = spatial_sum(centred.nan_to_num(0.0, 0.0, 0.0).square_()) / (count - 1).clamp_(min=1)
         spread = torch.where(variance == 0, 1.0, variance).sqrt()
         black, white = ((level - first - offset) / spread for level in (batch.black, batch.white))
         return batch.converted((centred / spread).to(_float_dtype(batch)), black, white)
