@@ -1,0 +1,42 @@
+"""One way to run any pipeline. No library is imported unless the pipeline comes from it."""
+
+import inspect
+
+from vizaug.auditing.adapters.base import Adapter
+from vizaug.auditing.adapters.for_albumentations import AlbumentationsAdapter
+from vizaug.auditing.adapters.for_kornia import KorniaAdapter
+from vizaug.auditing.adapters.for_monai import MonaiAdapter
+from vizaug.auditing.adapters.for_torchvision import TorchvisionAdapter
+from vizaug.auditing.adapters.foreign import FunctionAdapter
+from vizaug.auditing.adapters.own import OwnAdapter
+from vizaug.core.errors import InputError
+from vizaug.pipeline.transform import Transform
+
+_LIBRARIES = (TorchvisionAdapter, AlbumentationsAdapter, KorniaAdapter, MonaiAdapter)
+_WAY_OUT = (
+    "Pass a pipeline of vizaug, torchvision v2, Albumentations, kornia or MONAI, "
+    "or a function f(image, mask) that returns both."
+)
+
+
+def adapt(pipeline: object) -> Adapter:
+    """The adapter for `pipeline`. It runs nothing."""
+    if isinstance(pipeline, Transform):
+        return OwnAdapter(pipeline)
+    if isinstance(pipeline, type):
+        raise InputError(
+            f"{pipeline.__name__} is a class. Write {pipeline.__name__}(...) to make a pipeline."
+        )
+    if not callable(pipeline):
+        raise InputError(f"A {type(pipeline).__name__} is not a pipeline. {_WAY_OUT}")
+    roots = {base.__module__.partition(".")[0] for base in type(pipeline).__mro__}
+    for adapter in _LIBRARIES:
+        if adapter.library in roots:
+            return adapter(pipeline)
+    try:
+        inspect.signature(pipeline).bind("image", "mask")
+    except TypeError:
+        raise InputError(f"The pipeline cannot be called with an image and a mask. {_WAY_OUT}") from None
+    except ValueError:
+        pass  # compiled code has no signature
+    return FunctionAdapter(pipeline)

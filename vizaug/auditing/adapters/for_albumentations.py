@@ -1,0 +1,124 @@
+"""Albumentations: `pipeline(image=, mask=)` on channels-last arrays, with the objects that it declares."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vizaug.auditing.adapters.foreign import ListAdapter, Recording
+from vizaug.auditing.adapters.reading import Held, pixel_indices
+from vizaug.core.sample import Sample
+
+_FIELDS = {"boxes": ("bboxes", "bbox_params"), "keypoints": ("keypoints", "keypoint_params")}
+_INNER_POINT = "xyzas"  # the columns of a keypoint between steps
+
+
+class AlbumentationsAdapter(ListAdapter):
+    library = "albumentations"
+
+    def __init__(self, pipeline: Any) -> None:
+        self._library = importlib.import_module("albumentations")
+        self._boxes = importlib.import_module("albumentations.core.bbox_utils")
+        super().__init__(pipeline)
+
+    def refuses(self, objects: str) -> str | None:
+        field, argument = _FIELDS[objects]
+        return None if field in self.pipeline.processors else f"The Compose has no `{argument}`."
+
+    def _is_sequence(self, step: Any) -> bool:
+        is_inner = hasattr(self, "_whole") and isinstance(step, self._library.Sequential)
+        return is_inner or isinstance(step, self._library.Compose)
+
+    def _sequence_of(self, step: Any) -> Any:
+        return self._library.Compose([step])
+
+    def _tap(self, name: str) -> Callable[..., Any]:
+        def tap(**data: Any) -> Any:
+            self._hear(name, data)
+            return data
+
+        return tap
+
+    def _call(self, recording: Recording) -> Any:
+        source = recording.source
+        image_key, mask_key = _keys(source)
+        data: dict[str, Any] = {image_key: source.image.movedim(0, -1).numpy().copy()}
+        if source.mask is not None:
+            mask = source.mask if source.mask.ndim < source.image.ndim else source.mask.movedim(0, -1)
+            data[mask_key] = (mask.byte() if mask.dtype == torch.bool else mask).numpy().copy()
+        recording.start(Held(data[image_key], data.get(mask_key)))
+        for field, processor in self.pipeline.processors.items():
+            table = self._box_table if field == "bboxes" else _point_table
+            data[field] = table(source, processor.params.format)
+            for label_field in processor.params.label_fields or ():
+                data[label_field] = [int(row) for row in data[field][:, -1]]
+        return self.pipeline(**data)
+
+    def _box_table(self, source: Sample, layout: str) -> Any:
+        """Each box ends with its row, which stays with it when others are dropped."""
+        if source.boxes is None or not len(source.boxes):
+            return np.zeros((0, 5), np.float32)
+        unit = (source.boxes.numpy() / np.tile(source.size[::-1], 2)).clip(0, 1)
+        table = np.column_stack([unit, np.arange(len(unit))]).astype(np.float32)
+        if layout == "albumentations":
+            return table
+        return self._boxes.convert_bboxes_from_albumentations(table, layout, _shape(source.size))
+
+    def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
+        image_key, mask_key = _keys(source)
+        image = data[image_key]
+        held = Held(image, data.get(mask_key))
+        processors = self.pipeline.processors
+        if source.boxes is not None:
+            size = image.shape[-2:] if isinstance(image, Tensor) else image.shape[:2]
+            table = _table(data["bboxes"], 5)
+            layout = processors["bboxes"].params.format
+            if is_final and layout != "albumentations" and len(table):
+                table = self._boxes.convert_bboxes_to_albumentations(table, layout, _shape(size))
+            boxes = torch.from_numpy(table[:, :4] * np.tile(tuple(size)[::-1], 2))
+            held = held._replace(rows=torch.from_numpy(table[:, 4]).round().long(), boxes=boxes)
+        if source.keypoints is not None:
+            layout = processors["keypoints"].params.format if is_final else _INNER_POINT
+            held = held._replace(points=_points(_table(data["keypoints"], len(layout) + 1), layout, source))
+        return held
+
+
+def _keys(source: Sample) -> tuple[str, str]:
+    return ("image", "mask") if len(source.size) == 2 else ("volume", "mask3d")
+
+
+def _shape(size: Any) -> tuple[int, int]:
+    return int(size[0]), int(size[1])
+
+
+def _table(rows: Any, columns: int) -> Any:
+    return np.array(rows, np.float32) if len(rows) else np.zeros((0, columns), np.float32)
+
+
+def _visible(source: Sample) -> Tensor:
+    assert source.keypoints is not None
+    return source.keypoints[..., -1].flatten().nonzero()[:, 0]
+
+
+def _point_table(source: Sample, layout: str) -> Any:
+    """The visible points in one list, each ending with its place among all."""
+    if source.keypoints is None:
+        return np.zeros((0, len(layout) + 1), np.float32)
+    places = _visible(source)
+    x, y = pixel_indices(source).flatten(0, 1)[places].T
+    columns = [{"x": x, "y": y}.get(letter, torch.zeros_like(x)) for letter in layout]
+    return torch.stack([*columns, places.float()], dim=1).numpy()
+
+
+def _points(table: Any, layout: str, source: Sample) -> Tensor:
+    assert source.keypoints is not None
+    places = _visible(source)
+    if len(table) != len(places):  # else their order counts, which a step that trades sides changes
+        places, first = map(torch.from_numpy, np.unique(table[:, len(layout)].astype(int), return_index=True))
+        table = table[first.numpy()]
+    points = torch.full((source.keypoints[..., 0].numel(), 2), torch.nan)
+    points[places] = torch.from_numpy(table[:, [layout.index("x"), layout.index("y")]]) + 0.5
+    return points.view(*source.keypoints.shape[:2], 2)

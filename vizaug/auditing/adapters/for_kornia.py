@@ -1,0 +1,108 @@
+"""kornia: a batch of one, as floats from 0 to 1, in the order of the pipeline's `data_keys`."""
+
+import copy
+import importlib
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vizaug.auditing.adapters.foreign import ForeignAdapter, Recording, private_copy
+from vizaug.auditing.adapters.reading import Held, pixel_indices
+from vizaug.core.sample import Sample
+
+_ROLES = {
+    "MASK": "mask",
+    "BBOX": "boxes",
+    "BBOX_XYXY": "boxes",
+    "BBOX_XYWH": "boxes",
+    "KEYPOINTS": "keypoints",
+}
+
+
+class KorniaAdapter(ForeignAdapter):
+    library = "kornia"
+
+    def refuses(self, objects: str) -> str | None:
+        return None if objects in self._keys else f"The pipeline's `data_keys` name no {objects}."
+
+    def _tapped(self, pipeline: Any) -> Any:
+        container = importlib.import_module("kornia.augmentation").AugmentationSequential
+        pipeline = private_copy(pipeline)
+        self._whole = pipeline if isinstance(pipeline, container) else container(pipeline)
+        self._keys = _keys_by_role([key.name for key in self._whole.data_keys or ()])
+        modules = dict(self._whole.named_children())
+        self._by_name = dict(self._named(modules.values()))
+        names = dict(zip(modules, self._by_name, strict=True))
+
+        # The container hands each of its steps, with all of the data, to this one method.
+        tapped = copy.copy(self._whole)
+        tapped.transform_op = copy.copy(tapped.transform_op)
+        apply = tapped.transform_op.transform
+
+        def tap(*inputs: Any, param: Any, **options: Any) -> Any:
+            outputs = apply(*inputs, param=param, **options)
+            self._hear(names[param.name], outputs)
+            return outputs
+
+        tapped.transform_op.transform = tap
+        return tapped
+
+    def _untapped(self) -> object:
+        return self._whole
+
+    def _given(self, sample: Sample) -> Sample:
+        given = super()._given(sample)
+        if given.image.is_floating_point():
+            return given
+        black, white = (torch.as_tensor(end).view(-1, *(1,) * len(given.size)) for end in given.value_range)
+        return given._with(image=(given.image.float() - black) / (white - black), value_range=(0.0, 1.0))
+
+    def _roles(self, source: Sample) -> list[str]:
+        return [role for role in self._keys if getattr(source, role) is not None]
+
+    def _call(self, recording: Recording) -> Any:
+        source = recording.source
+        roles = self._roles(source)
+        given = {role: self._argument(role, source) for role in roles}
+        recording.start(Held(given["image"], given.get("mask")))
+        return self.pipeline(*given.values(), data_keys=[self._keys[role].lower() for role in roles])
+
+    def _argument(self, role: str, source: Sample) -> Tensor:
+        if role == "keypoints":
+            return pixel_indices(source).flatten(0, 1)[None]
+        value: Tensor = getattr(source, role)
+        if role != "boxes":
+            return value.to(source.image.dtype, copy=True).reshape(1, -1, *source.size)
+        # kornia counts a box's last pixel, not its far edge.
+        x0, y0, x1, y1 = value.float().T
+        columns = {
+            "BBOX_XYXY": [x0, y0, x1 - 1, y1 - 1],
+            "BBOX_XYWH": [x0, y0, x1 - x0, y1 - y0],
+            "BBOX": [x0, y0, x1 - 1, y0, x1 - 1, y1 - 1, x0, y1 - 1],
+        }[self._keys[role]]
+        table = torch.stack(columns, dim=1)[None]
+        return table.unflatten(-1, (4, 2)) if len(columns) == 8 else table
+
+    def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
+        parts = dict(zip(self._roles(source), [data] if isinstance(data, Tensor) else data, strict=True))
+        held = Held(parts["image"], parts.get("mask"))
+        if "boxes" in parts:
+            held = held._replace(boxes=self._corners(parts["boxes"].data[0]))
+        if source.keypoints is not None:
+            points = parts["keypoints"].data.reshape(*source.keypoints.shape[:2], 2)
+            held = held._replace(points=points + 0.5)
+        return held
+
+    def _corners(self, boxes: Tensor) -> Tensor:
+        if boxes.ndim == 3:
+            return torch.cat([boxes.amin(1), boxes.amax(1) + 1], dim=1)
+        far = boxes[:, :2] + boxes[:, 2:] if self._keys["boxes"] == "BBOX_XYWH" else boxes[:, 2:] + 1
+        return torch.cat([boxes[:, :2], far], dim=1)
+
+
+def _keys_by_role(declared: list[str]) -> dict[str, str]:
+    """The image comes first. A second image stands for the mask, unless one is declared."""
+    images = [key for key in declared if key in ("INPUT", "IMAGE")]
+    keys = {"image": "INPUT", "mask": "INPUT" if len(images) > 1 else "MASK"}
+    return keys | {_ROLES[key]: key for key in declared if key in _ROLES}

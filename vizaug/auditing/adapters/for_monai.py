@@ -1,0 +1,83 @@
+"""MONAI: `pipeline({"image": ..., "label": ...})`, both with channels first."""
+
+import copy
+import importlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from vizaug.auditing.adapters.foreign import ListAdapter, Recording
+from vizaug.auditing.adapters.reading import Held, plain_mask
+from vizaug.core.errors import InputError
+from vizaug.core.sample import Sample
+
+_MASK_KEYS = ("label", "mask", "seg")
+
+
+class MonaiAdapter(ListAdapter):
+    library = "monai"
+
+    def __init__(self, pipeline: Any) -> None:
+        self._transforms = importlib.import_module("monai.transforms")
+        self._lazy = importlib.import_module("monai.transforms.lazy.functional")
+        self._tensor = importlib.import_module("monai.data").MetaTensor
+        super().__init__(pipeline)
+        named = set(_keys(self._whole))
+        self._mask_key = next((key for key in _MASK_KEYS if key in named), _MASK_KEYS[0])
+
+    def refuses(self, objects: str) -> str:
+        return f"A MONAI pipeline is given only an image and a label, no {objects}."
+
+    def _is_sequence(self, step: Any) -> bool:
+        library = self._transforms
+        choices = (library.OneOf, library.SomeOf, library.RandomOrder)
+        return isinstance(step, library.Compose) and not isinstance(step, choices)
+
+    def _sequence_of(self, step: Any) -> Any:
+        sequence = self._transforms.Compose()  # given the step, it would seed it anew
+        sequence.transforms = (step,)
+        return sequence
+
+    def _tap(self, name: str) -> Callable[..., Any]:
+        def listen(_: object, data: Any, lazy: bool | None = None) -> Any:
+            self._hear(name, data)
+            return data
+
+        # Any step that is not lazy would make a lazy pipeline resample there.
+        members = {"__call__": listen, "lazy": True, "requires_current_data": False}
+        tap: Callable[..., Any] = type("Tap", (self._transforms.LazyTrait,), members)()
+        return tap
+
+    def _call(self, recording: Recording) -> Any:
+        source = recording.source
+        affine = torch.eye(len(source.size) + 1) if source.affine is None else source.affine
+        image, label = (
+            self._tensor(each, affine=affine.clone(), meta={"original_channel_dim": 0})
+            for each in (source.image.clone(), plain_mask(source).reshape(-1, *source.size))
+        )
+        recording.start(Held(image, label))
+        return self.pipeline({"image": image, self._mask_key: label})
+
+    def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
+        while isinstance(data, list | tuple) and data:
+            data = data[0]
+        if not isinstance(data, Mapping) or "image" not in data:
+            raise InputError(f'It must be a dictionary with an "image", but is a {type(data).__name__}.')
+        return Held(*(self._resampled(data.get(key)) for key in ("image", self._mask_key)))
+
+    def _resampled(self, tensor: Any) -> Any:
+        if not getattr(tensor, "pending_operations", None):
+            return tensor
+        return self._lazy.apply_pending(copy.deepcopy(tensor))[0]
+
+    def _cause(self, error: BaseException) -> BaseException:
+        while error.__cause__ is not None and str(error).startswith("applying transform"):
+            error = error.__cause__
+        return error
+
+
+def _keys(step: Any) -> list[object]:
+    own = getattr(step, "keys", ())
+    inner = [key for child in getattr(step, "transforms", ()) for key in _keys(child)]
+    return [*(own if isinstance(own, tuple) else ()), *inner]

@@ -1,0 +1,98 @@
+"""torchvision v2: `pipeline(image, mask)` on tv_tensors, or `pipeline(image, target)` with objects."""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vizaug.auditing.adapters.base import Trace
+from vizaug.auditing.adapters.foreign import ListAdapter, Recording
+from vizaug.auditing.adapters.reading import Held, pixel_indices
+from vizaug.core.errors import InputError
+from vizaug.core.sample import Sample
+from vizaug.core.tensors import as_tensor
+
+
+class TorchvisionAdapter(ListAdapter):
+    library = "torchvision"
+
+    def __init__(self, pipeline: Any) -> None:
+        self._v2 = importlib.import_module("torchvision.transforms.v2")
+        self._kinds = importlib.import_module("torchvision.tv_tensors")
+        self._takes_objects = True
+        if not isinstance(pipeline, self._v2.Transform):
+            raise InputError(
+                f"This {type(pipeline).__name__} is not from torchvision.transforms.v2, so it takes no mask. "
+                "Use v2, or pass the function f(image, mask) that calls it in your data set."
+            )
+        super().__init__(pipeline)
+
+    def refuses(self, objects: str) -> str | None:
+        if not self._takes_objects:
+            return f"A step takes the second argument for a mask, so the pipeline cannot be given {objects}."
+        if objects == "keypoints" and not hasattr(self._kinds, "KeyPoints"):
+            return "This version of torchvision has no keypoints."
+        return None
+
+    def trace(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> Trace:
+        trace = super().trace(sample, seed)
+        if trace.failure and trace.source.object_count and sample.mask is not None:
+            # The user's own steps may be written for (image, mask).
+            bare = sample._with(boxes=None, box_labels=None, keypoints=None, instances=None)
+            plain = super().trace(bare, seed)
+            if plain.failure is None or len(plain.steps) > len(trace.steps):
+                self._takes_objects = False
+                return plain
+        return trace
+
+    def _is_sequence(self, step: Any) -> bool:
+        return isinstance(step, self._v2.Compose)
+
+    def _sequence_of(self, step: Any) -> Any:
+        return self._v2.Compose([step])
+
+    def _tap(self, name: str) -> Callable[..., Any]:
+        def tap(*inputs: Any) -> Any:
+            data = inputs if len(inputs) > 1 else inputs[0]
+            self._hear(name, data)
+            return data
+
+        return tap
+
+    def _call(self, recording: Recording) -> Any:
+        source, kinds = recording.source, self._kinds
+        image = kinds.Image(source.image.clone())
+        mask = None if source.mask is None else kinds.Mask(source.mask.clone())
+        recording.start(Held(image, mask))
+        if source.boxes is None and source.keypoints is None:
+            return self.pipeline(image) if mask is None else self.pipeline(image, mask)
+        target = {} if mask is None else {"mask": mask}
+        if source.boxes is not None:
+            boxes = source.boxes.float().clone()
+            target["boxes"] = kinds.BoundingBoxes(boxes, format="XYXY", canvas_size=source.size)
+            target["labels"] = torch.arange(len(boxes))
+        if source.keypoints is not None:
+            target["keypoints"] = kinds.KeyPoints(pixel_indices(source), canvas_size=source.size)
+        return self.pipeline(image, target)
+
+    def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
+        if source.mask is None and source.boxes is None and source.keypoints is None:
+            return Held(data)
+        if not isinstance(data, tuple | list) or len(data) != 2:
+            raise InputError(f"It must be the image and its labels, but is a {type(data).__name__}.")
+        image, target = data
+        if not isinstance(target, Mapping):
+            return Held(image, target)
+        points = as_tensor(target["keypoints"], "keypoints") + 0.5 if "keypoints" in target else None
+        return Held(
+            image, target.get("mask"), target.get("labels"), self._corners(target.get("boxes")), points
+        )
+
+    def _corners(self, boxes: Any) -> Tensor | None:
+        if isinstance(boxes, self._kinds.BoundingBoxes):
+            boxes = self._v2.functional.convert_bounding_box_format(boxes, new_format="XYXY")
+        elif boxes is not None:  # a plain tensor no longer tells its format
+            return None
+        return None if boxes is None else as_tensor(boxes, "boxes")

@@ -1,0 +1,105 @@
+"""Our own pipelines, read from the trace that every run leaves."""
+
+import math
+from collections.abc import Sequence
+
+from vizaug.auditing.adapters.base import Adapter, Failure, Step, Trace, described
+from vizaug.auditing.adapters.randomness import Generators
+from vizaug.core.errors import StepError
+from vizaug.core.sample import Sample
+from vizaug.core.seeds import resolve_seed
+from vizaug.pipeline.calls import lanes_of_samples
+from vizaug.pipeline.compose import Compose
+from vizaug.pipeline.foreign import Foreign
+from vizaug.pipeline.nesting import children, walk, without
+from vizaug.pipeline.trace import Tracer
+from vizaug.pipeline.transform import Mixing, Transform
+
+PARTNERS = 3  # a mosaic's
+
+
+class OwnAdapter(Adapter):
+    library = "vizaug"
+
+    def __init__(self, pipeline: Transform) -> None:
+        whole = pipeline if isinstance(pipeline, Compose) else Compose([pipeline])
+        # An audit must not fill the user's folder with probes.
+        self.pipeline = without(whole, [path for path, step in walk(whole) if step._has_effects])
+        self._by_path = dict(walk(self.pipeline))
+        self.steps = tuple(path for path, step in self._by_path.items() if children(step) is None)
+        self.mixes = any(isinstance(step, Mixing) for step in self._by_path.values())
+        if functions := [step.function for step in self._by_path.values() if isinstance(step, Foreign)]:
+            self.generators = Generators(functions)
+
+    def step(self, name: str | None) -> Transform | None:
+        return self._by_path.get(name or "")
+
+    def chance(self, name: str) -> float:
+        keys = name.split("/")
+        paths = ["/".join(keys[: count + 1]) for count in range(len(keys))]
+        gate = math.prod(Adapter.chance(self, path) for path in paths) * self.pipeline.p
+        # A step within another may be one choice among its siblings.
+        return gate / math.prod(len(children(self._by_path[path]) or ()) for path in paths[:-1])
+
+    def run(self, sample: Sample, seed: int | None, partners: Sequence[Sample] = ()) -> Trace:
+        return self._run(self.pipeline, sample, resolve_seed(seed), partners)
+
+    def probe(self, sample: Sample, seed: int) -> Trace:
+        trace = self.trace(sample, seed)
+        if trace.failure is None or self.generators is not None or trace.failure.step not in self.steps:
+            return trace
+        # Such as a one-hot step that meets a mask of coordinates. The others draw the same without it.
+        return self._run(without(self.pipeline, [str(trace.failure.step)]), sample, seed, ())
+
+    def _run(self, pipeline: Compose, sample: Sample, seed: int, partners: Sequence[Sample]) -> Trace:
+        others = [*partners, *[sample] * PARTNERS][:PARTNERS] if self.mixes else []
+        if self.generators is not None:  # a function may not do the same twice
+            return self._stepwise(pipeline, sample, seed, others)
+        try:
+            run = pipeline.run(sample, seed=seed, partners=others)
+        except Exception:
+            return self._stepwise(pipeline, sample, seed, others)
+        ran = [entry for entry in run.steps if entry.applied]
+        return Trace(
+            sample,
+            _on_cpu(run.output),
+            lambda: self._stepwise(pipeline, sample, seed, others).steps,
+            warp=None if any(isinstance(entry.step, Mixing) for entry in ran) else run.warp,
+            ran=frozenset(entry.key for entry in ran),
+        )
+
+    def _stepwise(self, pipeline: Compose, sample: Sample, seed: int, others: Sequence[Sample]) -> Trace:
+        """`Transform.run` with `keep_steps`, except that the steps before a failure are kept."""
+        tracer, failure = Tracer(sample.size, keep_steps=True), None
+        try:
+            lanes = lanes_of_samples([sample, *others], seed, 0)
+            lanes[0].tracer = tracer
+            pipeline._start(lanes)
+        except StepError as error:
+            failure = Failure(error.key, error.reason)
+        except Exception as error:
+            failure = Failure(_running(error), f"It raised {described(error)}")
+        return Trace.of(sample, self._steps(sample, tracer), failure)
+
+    def _steps(self, source: Sample, tracer: Tracer) -> tuple[Step, ...]:
+        steps: list[Step] = []
+        for entry in tracer.steps:
+            if entry.applied and entry.output is not None and children(entry.step) is None:
+                after = _on_cpu(entry.output)
+                before = steps[-1].after if steps else source
+                steps.append(Step(entry.key, before, after, mixes=isinstance(entry.step, Mixing)))
+        return tuple(steps)
+
+
+def _on_cpu(sample: Sample) -> Sample:
+    return sample if sample.image.is_cpu else sample.to("cpu")
+
+
+def _running(error: Exception) -> str | None:
+    """The path of the innermost step that `error` passed through."""
+    path, entry = None, error.__traceback__
+    while entry is not None:
+        if entry.tb_frame.f_code is Transform._run.__code__:
+            path = entry.tb_frame.f_locals["key"]
+        entry = entry.tb_next
+    return path or None

@@ -1,0 +1,154 @@
+"""How well the edges in a probe's image lie on those in its mask.
+
+Edges are compared by direction, with the angle doubled, so no change of tone or colour matters, not even an
+inversion. Noise and erased parts add to no direction, and so only weaken the match.
+"""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from vizaug.auditing.facts import Array, as_array
+from vizaug.core.sample import Sample
+
+_WINDOW = 384  # px; of larger outputs, the middle is measured
+_REACH = 3  # px within which an offset is sought
+_FEWEST_EDGE_PIXELS = 400
+_APART, _TOGETHER = 0.15, 0.35
+
+
+class Alignment(NamedTuple):
+    agreement: float  # 1 where the image's edges all follow the mask's, about 0 by chance
+    shows_pattern: bool  # whether the image has the probe's edges anywhere
+    offset: Array | None  # of the mask from the image, along each axis
+    parts: Array | None  # the offset's median length over the output's quarters, along each axis
+
+    @property
+    def is_apart(self) -> bool | None:
+        """None if too little of the pattern is left to tell."""
+        if self.agreement > _TOGETHER:
+            return False
+        return True if self.agreement < _APART and self.shows_pattern else None
+
+
+def alignment(sample: Sample, ids: tuple[int, int] | None) -> Alignment | None:
+    """None if the mask has too few edges. A volume is measured on its three middle planes."""
+    if sample.mask is None:
+        return None
+    rank = len(sample.size)
+    found = {}
+    for axes in itertools.combinations(range(rank), 2):
+        window = tuple(
+            slice(max(0, side - _WINDOW) // 2, (side + _WINDOW) // 2) if axis in axes else side // 2
+            for axis, side in enumerate(sample.size)
+        )
+        image = as_array(sample.image[(slice(None), *window)]).mean(0, dtype=np.float32)
+        mask = _levels(as_array(sample.mask[(..., *window)]).astype(np.float32), ids)
+        if min(image.shape) >= 16 and (plane := _of_plane(np.nan_to_num(image, False, 0, 0, 0), mask)):
+            found[axes] = plane
+    if not found:
+        return None
+    worst = min(found.values(), key=lambda plane: plane.agreement)
+    if any(plane.offset is None for plane in found.values()):
+        return worst._replace(offset=None, parts=None)
+    sums, counts = np.zeros((2, rank)), np.zeros(rank)
+    for axes, plane in found.items():
+        sums[:, axes] += np.array([plane.offset, plane.parts])
+        counts[list(axes)] += 1
+    offset, parts = sums / np.maximum(counts, 1)
+    return worst._replace(offset=offset, parts=parts)
+
+
+def far_offset(sample: Sample, ids: tuple[int, int] | None) -> Array | None:
+    """The one shift of any length that explains a picture's mask, if there is one."""
+    if sample.mask is None or len(sample.size) != 2 or min(sample.size) < 16:
+        return None
+    image = _directions(np.nan_to_num(as_array(sample.image).mean(0, dtype=np.float32)))
+    mask = _directions(_levels(as_array(sample.mask).astype(np.float32), ids))
+    match = np.fft.ifft2(np.fft.fft2(mask) * np.fft.fft2(image).conj()).real
+    if match.max() < 0.5 * np.linalg.norm(image) * np.linalg.norm(mask):
+        return None
+    size = np.array(match.shape)
+    return (np.array(np.unravel_index(match.argmax(), match.shape)) + size // 2) % size - size // 2
+
+
+def _levels(mask: Array, ids: tuple[int, int] | None) -> Array:
+    if mask.ndim == 3:
+        return mask[0] if len(mask) == 1 else mask[-1] - mask[0]
+    # Padding's id may be far from the others, and would outweigh them.
+    if ids is not None and (mask == ids[0]).any() and (mask == ids[1]).any():
+        return mask.clip(*ids)
+    return np.nan_to_num(mask)
+
+
+def _of_plane(image: Array, mask: Array) -> Alignment | None:
+    seen, told = _directions(image), _directions(mask)
+    margin = (slice(_REACH + 1, -_REACH - 1),) * 2
+    edges = np.zeros(told.shape, bool)
+    edges[margin] = np.abs(told[margin]) > 0.35
+    at = np.flatnonzero(edges)
+    if len(at) < _FEWEST_EDGE_PIXELS:
+        return None
+    weights, nearby = told.ravel()[at].conj(), seen.ravel()
+    agreement = float((nearby[at] * weights).real.sum() / (np.abs(nearby[at] * weights).sum() + 1e-6))
+
+    def matches(step: int) -> Array:
+        return np.stack([(nearby[at - count * step] * weights).real for count in range(-_REACH, _REACH + 1)])
+
+    if agreement <= _TOGETHER:
+        return Alignment(agreement, _shows_pattern(image, seen, told), None, None)
+    height, width = told.shape
+    quarter = (at // width >= height / 2) * 2 + (at % width >= width / 2)
+    groups = [quarter == each for each in range(4) if (quarter == each).sum() >= _FEWEST_EDGE_PIXELS]
+    profiles = [matches(width), matches(1)]
+    offset = np.array([_peak(profile.sum(1)) for profile in profiles])
+    parts = [[abs(_peak(profile @ group)) for group in groups] for profile in profiles]
+    if np.isnan(offset).any():
+        return Alignment(agreement, True, None, None)
+    return Alignment(
+        agreement, True, offset, np.nan_to_num(np.median(parts, axis=1)) if groups else abs(offset)
+    )
+
+
+def _peak(profile: Array) -> float:
+    """Where a bell through the highest three values has its top."""
+    top = int(profile.argmax())
+    if top in (0, len(profile) - 1) or profile[top - 1 : top + 2].min() <= 0:
+        return math.nan
+    left, middle, right = np.log(profile[top - 1 : top + 2].astype(float))
+    return float(top - _REACH + (right - left) / (2 * (2 * middle - left - right) + 1e-12))
+
+
+def _smoothed(plane: Array) -> Array:
+    for _ in range(2):
+        plane = plane[:-2] + 2 * plane[1:-1] + plane[2:]
+        plane = plane[:, :-2] + 2 * plane[:, 1:-1] + plane[:, 2:]
+    return plane / 256
+
+
+def _directions(plane: Array) -> Array:
+    """Each pixel's gradient with its angle doubled, of length 1 on a clear edge and never more."""
+    smooth = _smoothed(plane - plane[::4, ::4].mean())
+    slope = np.empty((len(smooth) - 2, smooth.shape[1] - 2), np.complex64)
+    slope.real, slope.imag = smooth[1:-1, 2:] - smooth[1:-1, :-2], smooth[2:, 1:-1] - smooth[:-2, 1:-1]
+    length = np.abs(slope)
+    clear = max(float(np.quantile(length[::3, ::3], 0.97)), 0.05 * float(length.max()))
+    if not clear > 1e-5 * np.abs(plane[::4, ::4]).max():
+        return np.zeros_like(slope)
+    slope /= clear
+    length /= clear
+    directions: Array = slope * slope * (1 / (np.maximum(length, 1) * length + 1e-12))
+    return directions
+
+
+def _shows_pattern(image: Array, seen: Array, told: Array) -> bool:
+    """Whether the image has about as many edges as the mask, neither noise nor the sides of boxes."""
+    strong = np.abs(seen) > 0.35
+    amount = strong.mean() / (np.abs(told) > 0.35).mean()
+    if not 0.4 < amount < 2.5:
+        return False
+    is_smooth = _smoothed(image).var() > 0.45 * image.var()
+    slanted = np.abs(seen.imag[strong]) > np.abs(seen.real[strong])
+    return bool(is_smooth and 0.25 < slanted.mean() < 0.75)

@@ -1,0 +1,252 @@
+"""Decides what to run, and shows each run to the checks."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vizaug.auditing.adapters import adapt
+from vizaug.auditing.adapters.base import described
+from vizaug.auditing.adapters.own import PARTNERS, OwnAdapter
+from vizaug.auditing.checks.aliasing import LEAST_SHRINK, Aliasing
+from vizaug.auditing.checks.base import Check
+from vizaug.auditing.checks.effect import Fails, NoEffect
+from vizaug.auditing.checks.labels import FillAsClass, InventedLabels
+from vizaug.auditing.checks.lost import LostObjects
+from vizaug.auditing.checks.misaligned import Misaligned
+from vizaug.auditing.checks.repeats import RepeatedDraws
+from vizaug.auditing.checks.shapes import Keypoints, LooseBoxes
+from vizaug.auditing.checks.values import Clipping, NonFinite, ValueRange
+from vizaug.auditing.checks.wraparound import Wraparound
+from vizaug.auditing.draws import Draw, Kind
+from vizaug.auditing.facts import Facts
+from vizaug.auditing.findings import CHECKS, SEVERITIES, TITLES, Finding, Report
+from vizaug.auditing.gathering import Gatherer
+from vizaug.auditing.probes import Probes
+from vizaug.core.errors import InputError
+from vizaug.core.sample import Sample
+from vizaug.core.seeds import whole_number
+
+_WATCHERS = (
+    Fails, Misaligned, InventedLabels, FillAsClass, ValueRange, Clipping, Wraparound, NonFinite, LooseBoxes,
+    Keypoints, Aliasing, NoEffect,
+)  # fmt: skip
+_PROBED = 16  # the first draws get every probe; twice as many where nothing tells which steps ran
+_TRACED = 40  # and these the mask of coordinates
+_SIGHTINGS = 6  # later draws are probed too, until each step has been probed at work this often
+_FLAT = 4
+
+
+class Progress(NamedTuple):
+    share: float
+    doing: str
+
+
+def audit(pipeline: Any, data: Sample | Sequence[Sample], draws: int = 200, seed: int = 0) -> Report:
+    """Measures what a pipeline does to pictures and labels, and names the steps that do harm.
+
+    Args:
+        pipeline: Ours; a torchvision v2 or Albumentations Compose; a kornia AugmentationSequential; a MONAI
+            Compose over "image" and "label"; or a function `f(image, mask)` that returns both.
+        data: A Sample, a list of them, or an opened data set.
+        draws: How often the pipeline runs on the data. Probes take about as many runs again.
+        seed: The seed of the first draw; each further draw takes the next number.
+
+    A pipeline that raises gives a finding, not an exception. All random state is left as it was.
+    """
+    job = Audit(pipeline, data, draws, seed)
+    for _ in job:
+        pass
+    return job.report()
+
+
+class Audit:
+    """An audit that runs while it is iterated, and can report at any time."""
+
+    def __init__(
+        self, pipeline: Any, data: Sample | Sequence[Sample], draws: int = 200, seed: int = 0
+    ) -> None:
+        self._adapter = adapter = adapt(pipeline)
+        self._data = _checked(data)
+        self._draws = whole_number(draws, "`draws` must be an integer")
+        self._seed = whole_number(seed, "`seed` must be an integer")
+        if self._draws < 1:
+            raise InputError(f"`draws` must be at least 1, not {draws}.")
+        self._lost, self._repeats = LostObjects(adapter), RepeatedDraws(adapter)
+        self._checks: list[Check] = [*(check(adapter) for check in _WATCHERS), self._lost, self._repeats]
+        self._broken: dict[str, str] = {}
+        self._gatherer = Gatherer()
+        self._probes: dict[int, Probes] = {}
+        self._unreadable: dict[int, InputError] = {}
+        self._sightings: Counter[str | None] = Counter()
+        self._made = self._completed = 0
+        self._order = random.Random(self._seed).sample(range(len(self._data)), min(len(self._data), draws))
+        self._next = 0
+        self.finished = False
+
+    def __iter__(self) -> Iterator[Progress]:
+        probed = min(self._draws, _PROBED)
+        effort = self._draws + 6 * probed + 32
+        while self._next < self._draws:
+            number, self._next = self._next, self._next + 1
+            self._draw(number)
+            done = self._next + 6 * min(self._next, probed)
+            yield Progress(done / effort, f"Draw {self._next} of {self._draws}")
+        if not self.finished:
+            if not self._made:
+                raise next(iter(self._unreadable.values()))
+            yield Progress(1 - 32 / effort, "Running loader workers")
+            self._repeats.run_loader()
+            self.finished = True
+            yield Progress(1.0, "Done")
+
+    def report(self) -> Report:
+        findings = ranked([each for check in self._checks for each in check.findings()], self._adapter.steps)
+        found = {finding.check for finding in findings}
+        checks = {check.name: check for check in self._checks}
+        reasons = {name: self._why_not(checks[name]) for name in CHECKS if name not in found}
+        return Report(
+            findings=findings,
+            passed=tuple(name for name, reason in reasons.items() if reason is None),
+            not_checked={name: reason for name, reason in reasons.items() if reason is not None},
+            library=self._adapter.library,
+            steps=self._adapter.steps,
+            draws=self._made,
+            seed=self._seed,
+            _statistics=self._gatherer.statistics(self._lost.bands(), findings),
+        )
+
+    def _why_not(self, check: Check) -> str | None:
+        if not self.finished:
+            return f"The audit was stopped after {self._made} of {self._draws} draws."
+        if not self._completed:
+            return "The pipeline failed in every draw."
+        return self._broken.get(check.name) or (None if check.has_measured else check.why_not)
+
+    def _draw(self, number: int) -> None:
+        if (probes := self._probes_for(number)) is None:
+            return
+        seed = self._seed + number
+        trace = self._adapter.trace(probes.sample, seed, self._partners(probes.facts))
+        draw = Draw(Kind.DATA, probes, seed, trace)
+        self._made += 1
+        if trace.failure is None:
+            self._completed += 1
+            first = _PROBED if self._adapter.steps else 2 * _PROBED
+            is_rare = any(self._sightings[name] < _SIGHTINGS for name in draw.acting)
+            draw.is_close = self._completed <= first or is_rare
+        self._show(draw)
+        if trace.failure is None and (draw.is_close or self._completed <= _TRACED):
+            traced = self._probe(Kind.TRACED, draw, probes.traced)
+            if draw.is_close:
+                self._sightings.update(draw.acting)
+                self._probe_closely(draw, traced)
+
+    def _probe_closely(self, draw: Draw, traced: Draw) -> None:
+        probes, classes = draw.probes, draw.facts.classes
+        if traced.located is not None:
+            shrink = traced.located.shrink
+        else:  # a smaller output may as well be a crop, so the draws take turns
+            ratio = max(draw.source.size) / max(draw.last.size)
+            shrink = np.array([ratio if self._completed % 2 else min(ratio, 1)])
+        typical = float(np.exp(np.log(shrink).mean()))
+        self._probe(Kind.RAMP, draw, probes.ramp)
+        if draw.source.mask is not None:
+            self._probe(Kind.BLOBS, draw, probes.blobs(typical))
+        if classes:
+            # Padding is nearly always 0, but must show whichever class it takes.
+            class_id = probes.two_ids[self._completed % 4 != 0]
+            self._probe(Kind.PLAIN, draw, probes.plain(class_id), class_id)
+        if traced.located is not None and shrink.max() >= LEAST_SHRINK:
+            self._probe(Kind.STRIPES, draw, *probes.stripes(shrink.tolist()))
+        if len(draw.source.size) == 2 and (
+            draw.source.boxes is not None or draw.source.keypoints is not None
+        ):
+            self._probe(Kind.MARKS, draw, *probes.marks(typical))
+        if self._completed <= _FLAT or self._completed > _PROBED:
+            self._probe(Kind.FLAT, draw, probes.flat(self._completed % 2 / 2))
+        if self._completed <= _FLAT:
+            self._probe(Kind.CORNER, draw, probes.corner())
+
+    def _probe(self, kind: Kind, like: Draw, sample: Sample, design: Any = None) -> Draw:
+        draw = Draw(kind, like.probes, like.seed, self._adapter.probe(sample, like.seed), design)
+        self._show(draw)
+        return draw
+
+    def _show(self, draw: Draw) -> None:
+        with np.errstate(all="ignore"):
+            self._gatherer.see(draw)
+            for check in self._checks:
+                if draw.kind in check.watches and check.name not in self._broken:
+                    try:
+                        check.see(draw)
+                    except Exception as error:  # a pipeline may return anything, and the other checks go on
+                        self._broken[check.name] = (
+                            f"Its measurement failed on this output. {described(error)}"
+                        )
+
+    def _probes_for(self, number: int) -> Probes | None:
+        """The sample of a draw, or the next one that can be read."""
+        for step in range(len(self._order)):
+            index = self._order[(number + step) % len(self._order)]
+            if index not in self._probes and (sample := self._read(index)) is not None:
+                # A few samples are kept with their probes; of many, only the last.
+                self._probes = self._probes if len(self._order) <= _FLAT else {}
+                self._probes[index] = Probes(Facts(index, sample))
+            if index in self._probes:
+                return self._probes[index]
+        return None
+
+    def _read(self, index: int) -> Sample | None:
+        if index in self._unreadable:
+            return None
+        try:
+            sample = self._data[index]
+        except InputError as error:  # the data set lists it among its problems
+            self._unreadable[index] = error
+            return None
+        _check_sample(sample)
+        return sample if sample.image.is_cpu else sample.to("cpu")
+
+    def _partners(self, facts: Facts) -> list[Sample]:
+        """The samples that follow, as far as they can be mixed with this one."""
+        if not (isinstance(self._adapter, OwnAdapter) and self._adapter.mixes):
+            return []
+        count = len(self._data)
+        following = (self._read((facts.index + step) % count) for step in range(1, min(PARTNERS + 1, count)))
+        return [each for each in following if each is not None and _kind(each) == _kind(facts.sample)]
+
+
+def ranked(findings: Sequence[Finding], steps: Sequence[str]) -> tuple[Finding, ...]:
+    def rank(finding: Finding) -> tuple[int, ...]:
+        place = steps.index(finding.step) if finding.step in steps else -1
+        return SEVERITIES.index(finding.severity), place, list(TITLES).index(finding.check)
+
+    return tuple(sorted(findings, key=rank))
+
+
+def _kind(sample: Sample) -> tuple[object, ...]:
+    mask = None if sample.mask is None else (sample.mask.dtype, sample.mask.ndim)
+    return len(sample.image), sample.image.dtype, mask, sample.label is None
+
+
+def _checked(data: object) -> Sequence[Sample]:
+    if isinstance(data, Sample):
+        return [data]
+    if not isinstance(data, Sequence) or isinstance(data, str):
+        raise InputError(
+            f"`data` must be a Sample, a list of them or an opened data set, not a {type(data).__name__}. "
+            "Use Sample(image, mask), or open_dataset(folder)."
+        )
+    if not len(data):
+        raise InputError("`data` holds no samples.")
+    for sample in data if isinstance(data, list | tuple) else ():
+        _check_sample(sample)
+    return data
+
+
+def _check_sample(sample: object) -> None:
+    if not isinstance(sample, Sample):
+        raise InputError(f"`data` must hold Samples, not a {type(sample).__name__}. Use Sample(image, mask).")

@@ -1,0 +1,133 @@
+"""What the checks share: they watch draws, keep the worst, and word it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vizaug.auditing.adapters.base import Adapter, Step
+from vizaug.auditing.draws import Draw, Kind
+from vizaug.auditing.facts import Array, glance
+from vizaug.auditing.findings import Exhibit, Finding, Severity
+from vizaug.auditing.fixes import fix_for
+from vizaug.auditing.repairs import repair_for
+from vizaug.core.sample import Sample
+
+NO_MASK = "The data has no masks."
+NO_IDS = "The data has no masks of class ids."
+NO_COORDINATES = "A mask of coordinates does not survive the pipeline, so its pixels cannot be traced."
+
+
+class Case(NamedTuple):
+    """A step at its worst. It keeps pictures, not the whole draw."""
+
+    size: float
+    step: Step
+    sample_index: int
+    sample_name: str
+    seed: int
+    is_probe: bool
+    detail: Any = None
+
+    @classmethod
+    def of(cls, size: float, draw: Draw, step: Step, detail: Any = None) -> "Case":
+        facts = draw.facts
+        is_probe = draw.source.image is not facts.sample.image and draw.kind not in (Kind.DATA, Kind.TRACED)
+        return cls(size, step, facts.index, facts.sample.name, draw.seed, is_probe, detail)
+
+    def pictures(self, marked: Array | Tensor | None = None, *, masks: bool = True) -> tuple[Exhibit, ...]:
+        """Before and after the step."""
+        name = self.step.name or "the pipeline"
+        before, after = (shown(each, masks) for each in (self.step.before, self.step.after))
+        what = "A probe, before" if self.is_probe else "Before"
+        pixels = None if marked is None else torch.as_tensor(marked).reshape(after.size)
+        return Exhibit(f"{what} {name}", before), Exhibit(f"After {name}", after, pixels)
+
+
+class Tally:
+    """For each step, a size from every draw that measured one, and the case of the largest."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[str | None, list[float]] = {}
+        self._worst: dict[str | None, Case] = {}
+
+    def add(self, size: float, draw: Draw, step: Step, detail: Any = None) -> None:
+        self._sizes.setdefault(step.name, []).append(size)
+        if step.name not in self._worst or size > self._worst[step.name].size:
+            self._worst[step.name] = Case.of(size, draw, step, detail)
+
+    def __contains__(self, name: str | None) -> bool:
+        return name in self._sizes
+
+    def __iter__(self) -> Iterator[tuple[Case, Array]]:
+        return ((self._worst[name], np.array(sizes)) for name, sizes in self._sizes.items())
+
+
+class Check:
+    name: ClassVar[str]
+    watches: ClassVar[tuple[Kind, ...]]
+
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+        self.has_measured = False
+        self.why_not = "The pipeline ran on none of this check's probes."
+
+    def see(self, draw: Draw) -> None:
+        raise NotImplementedError
+
+    def findings(self) -> Iterable[Finding]:
+        raise NotImplementedError
+
+    def place(self, name: str | None) -> int:
+        return self.adapter.steps.index(name) if name in self.adapter.steps else -1
+
+    def finding(
+        self,
+        severity: Severity,
+        case: Case,
+        message: str,
+        evidence: Sequence[Exhibit],
+        fault: str = "",
+        **terms: Any,
+    ) -> Finding:
+        """`fault` picks among a check's fixes, and `terms` fill them in."""
+        key = f"{self.name} {fault}".strip()
+        return Finding(
+            self.name,
+            severity=severity,
+            step=case.step.name,
+            message=message,
+            fix=fix_for(key, self.adapter.library, terms),
+            sample_index=case.sample_index,
+            sample_name=case.sample_name,
+            seed=case.seed,
+            _evidence=tuple(evidence),
+            _repair=repair_for(key, self.adapter, case.step, terms),
+        )
+
+
+def shown(sample: Sample, masks: bool = True) -> Sample:
+    """`sample` with a value range that displays it, whatever a pipeline has made of its values."""
+    sample = sample if masks else sample._with(mask=None, planes=None)
+    if not sample.image.is_floating_point() or isinstance(sample.value_range[0], Tensor):
+        return sample
+    low, high = extremes(glance(sample))
+    black, white = sample.value_range
+    slack = 0.25 * abs(white - black)
+    fits = min(black, white) - slack <= low and high <= max(black, white) + slack
+    return sample if fits else sample._with(value_range=(low, high if high > low else low + 1))
+
+
+def extremes(values: Array) -> tuple[float, float]:
+    finite = values[np.isfinite(values)]
+    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.{0 if share >= 0.095 else 1}f}%"
+
+
+def of_draws(count: int, total: int) -> str:
+    return f"in {count} of {total} draws" if total > 1 else "in this draw"

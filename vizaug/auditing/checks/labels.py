@@ -1,0 +1,228 @@
+"""Ids that come out of a pipeline though the data never had them there."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from vizaug.auditing.adapters.base import Adapter, Step
+from vizaug.auditing.checks.base import NO_IDS, Case, Check, Tally, percent, shown
+from vizaug.auditing.draws import Draw, Kind, same
+from vizaug.auditing.facts import USUAL_VOIDS, Array, Facts, counted, id_map, sparse
+from vizaug.auditing.findings import Exhibit, Finding, Severity
+from vizaug.core.sample import Sample
+from vizaug.core.tensors import can_hold_id
+
+_MOST_NEW_IDS = 4  # a change of both ids, a fill, and an id for erased pixels
+_SOME_PADDING = 0.005
+_MUCH_PADDING = 0.05
+
+
+class InventedLabels(Check):
+    name = "invented-labels"
+    watches = (Kind.DATA, Kind.BLOBS)
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self.why_not = NO_IDS
+        self._blended = Tally()
+        self._renamed = Tally()
+        self._new_ids: dict[str | None, set[float]] = defaultdict(set)
+        self._all_ids: set[float] = set()
+        self._merged = Tally()
+        self._probes = 0
+        self._data_has_classes = False
+        self._data_keeps_classes = False
+
+    def see(self, draw: Draw) -> None:
+        if not draw.facts.classes or draw.trace.failure:
+            return
+        if draw.kind is Kind.DATA:
+            self._see_data(draw)
+            return
+        ids = draw.probes.two_ids
+        # A mask that ends as planes is judged by what it was before.
+        results = [draw.last] if id_map(draw.last) is not None else [each.after for each in draw.steps][::-1]
+        found = next((ids for sample in results if (ids := id_map(sample)) is not None), None)
+        if found is None:
+            self.why_not = "The mask comes out as planes, in which fractions may be meant."
+            return
+        self.has_measured = True
+        self._probes += 1
+        values = set(counted(found))
+        self._all_ids |= values
+        if _is_blended(found, ids):
+            step = draw.culprit(lambda sample: _tell(sample, lambda mask: _is_blended(mask, ids)))
+            assert step is not None
+            self._blended.add(len(values), draw, step, ids)
+        elif len(values - {draw.last.ignore, *USUAL_VOIDS[1:]}) == 1:
+            step = draw.culprit(lambda sample: _tell(sample, lambda mask: len(counted(mask)) == 1))
+            if step is not None:
+                self._merged.add(0, draw, step, (ids, *values))
+        if len(self._all_ids) > _MOST_NEW_IDS and not values >= set(ids):
+            self._see_renaming(draw)
+
+    def _see_data(self, draw: Draw) -> None:
+        self.why_not = "The pipeline ran on none of this check's probes."
+        if not self._data_keeps_classes and (mask := id_map(draw.last)) is not None:
+            present = set(draw.facts.counts)
+            voids = present - set(draw.facts.classes)
+            self._data_has_classes |= len(present - voids) > 1
+            self._data_keeps_classes = len(counted(mask)) > 1 + len(voids)
+
+    def _see_renaming(self, draw: Draw) -> None:
+        for step in draw.steps:
+            before, after = id_map(step.before), id_map(step.after)
+            if (
+                before is not None
+                and after is not None
+                and (new := set(counted(after)) - set(counted(before)))
+            ):
+                self._new_ids[step.name] |= new
+                self._renamed.add(len(new), draw, step)
+                return
+
+    def findings(self) -> Iterator[Finding]:
+        for case, _ in self._blended:
+            yield self._blend(case)
+        for case, _ in self._renamed:
+            if (
+                case.step.name not in self._blended
+                and len(new := self._new_ids[case.step.name]) > _MOST_NEW_IDS
+            ):
+                message = (
+                    f"Over the draws, a probe's two ids become {len(new)} others: the mask is recoloured."
+                )
+                yield self.finding("error", case, message, case.pictures(), "scaled")
+        for case, sizes in self._merged:
+            if len(sizes) == self._probes and self._data_has_classes and not self._data_keeps_classes:
+                (first, last), left, *_ = case.detail
+                message = f"Every class becomes {left:g}: in each draw, ids {first} and {last} end as one."
+                yield self.finding("error", case, message, case.pictures(), "scaled")
+
+    def _blend(self, case: Case) -> Finding:
+        mask = id_map(case.step.after)
+        assert mask is not None
+        values, invented = list(counted(mask)), ~np.isin(mask, case.detail)
+        first, last = case.detail
+        if len(values) == 2 or invented.mean() > 0.97:
+            message = (
+                f"The mask is scaled: ids {first} and {last} become {min(values):.3g} and {max(values):.3g}."
+            )
+            return self.finding("error", case, message, case.pictures(invented), "scaled")
+        message = (
+            f"The mask is interpolated: ids {first} and {last} become {len(values)} different values, and "
+            f"{percent(invented.mean())} of a probe's pixels are neither."
+        )
+        return self.finding("error", case, message, case.pictures(invented), "blended")
+
+
+def _tell(sample: Sample, question: Callable[[Array], bool]) -> bool | None:
+    mask = id_map(sample)
+    return None if mask is None else question(mask)
+
+
+def _is_blended(mask: Array, ids: tuple[int, int]) -> bool:
+    """Whether a mask of two ids now holds fractions, many values, or a third id along their borders."""
+    new = [value for value in counted(mask) if value not in ids]
+    # Sampling at whole pixels with linear weights leaves errors in the last digits, which `long()` rounds down.
+    if len(new) > _MOST_NEW_IDS or any(not float(value).is_integer() for value in new):
+        return True
+    between = (mask > ids[0]) & (mask < ids[1])
+    if not (count := np.count_nonzero(between)):
+        return False
+    low, high = mask == ids[0], mask == ids[1]
+    flanked = np.zeros_like(between)
+    for axis in range(mask.ndim):
+        for reach in (1, 2, 4):
+            for one, other in ((low, high), (high, low)):
+                flanked |= np.roll(one, reach, axis) & np.roll(other, -reach, axis)
+    return bool(count >= 8 and np.count_nonzero(flanked & between) > 0.7 * count)
+
+
+class FillAsClass(Check):
+    name = "fill-as-class"
+    watches = (Kind.DATA, Kind.PLAIN)
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self.why_not = NO_IDS
+        self._filled = Tally()
+
+    def see(self, draw: Draw) -> None:
+        if draw.kind is Kind.DATA:
+            if draw.facts.classes and self.why_not == NO_IDS:
+                self.why_not = "The pipeline does not run on a mask of a single class."
+            return
+        if draw.trace.failure:
+            return
+        self.has_measured = True
+        if (result := _strangers(draw.last, draw.design, draw.facts)) is None:
+            return
+        steps = [step for step in draw.steps if not same(step.before.mask, step.after.mask)]
+        earlier = 0.0
+        for step in steps:
+            found = _strangers(step.after, draw.design, draw.facts)
+            # A later step that only enlarges or turns the padding did not make it.
+            if found is not None and (
+                not earlier or step.name in self._filled or _pads(step, found, earlier)
+            ):
+                self._filled.add(min(found[1], result[1]), draw, step, (found[0], draw.facts, draw.design))
+            earlier = 0.0 if found is None else found[1]
+
+    def findings(self) -> Iterator[Finding]:
+        for case, _ in self._filled:
+            if case.size < _SOME_PADDING:
+                continue
+            fill, facts, _ = case.detail
+            is_class = fill in facts.classes or fill == 0
+            what = facts.class_name(fill) if is_class else f"{fill:g}, which is neither a class nor ignored"
+            severity: Severity = "error" if fill != 0 and case.size >= _MUCH_PADDING else "warning"
+            message = (
+                f"Padding shows nothing, but up to {percent(case.size)} of the mask is labelled as {what}."
+            )
+            yield self.finding(severity, case, message, _evidence(case), void=_void_for(facts))
+
+
+def _pads(step: Step, found: tuple[float, float], earlier: float) -> bool:
+    return step.before.size == step.after.size and found[1] > 1.5 * earlier + 0.05
+
+
+def _ids_of(sample: Sample) -> Array | None:
+    """Its ids; of planes, the class of the strongest, and -1 where none is set."""
+    if sample.mask is None or (ids := id_map(sample)) is not None:
+        return None if sample.mask is None else ids
+    planes = sample.mask.float().numpy()
+    names = np.array(sample.planes or range(len(planes)))
+    return np.where(planes.max(0) > 0, names[planes.argmax(0)], -1)
+
+
+def _strangers(sample: Sample, class_id: int, facts: Facts) -> tuple[float, float] | None:
+    """The commonest id that is neither the probe's nor ignored, and its share."""
+    if (ids := _ids_of(sample)) is None:
+        return None
+    ids = ids[sparse(ids.shape, 256**2)]
+    counts = counted(ids.round() if ids.dtype.kind == "f" else ids)
+    if class_id not in counts:  # its ids were changed on purpose, and then the middle tells to what
+        class_id = ids[tuple(side // 2 for side in ids.shape)].round().item()
+    voids = {sample.ignore, *USUAL_VOIDS} - set(facts.classes) | {facts.sample.ignore}
+    others = {value: count for value, count in counts.items() if value != class_id and value not in voids}
+    if not others:
+        return None
+    fill = max(others, key=others.__getitem__)
+    # Interpolation leaves a thin rim of ids between the probe's and the fill.
+    is_rim = len(others) > 2 and others[fill] < 0.5 * sum(others.values())
+    return None if is_rim else (fill, others[fill] / ids.size)
+
+
+def _evidence(case: Case) -> tuple[Exhibit, ...]:
+    before, after = case.pictures(_ids_of(case.step.after) == case.detail[0], masks=False)
+    return before, Exhibit(f"{after.title}: the padding", shown(after.sample), after.marked)
+
+
+def _void_for(facts: Facts) -> int:
+    """An id that padding could take."""
+    mask, ignore = facts.sample.mask, facts.sample.ignore
+    assert mask is not None
+    free = (each for each in (255, -1, 254) if each not in facts.classes and can_hold_id(mask.dtype, each))
+    return next(free, 255) if ignore is None else ignore

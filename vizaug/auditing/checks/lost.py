@@ -1,0 +1,248 @@
+"""Objects that a pipeline cuts off, shrinks away, or leaves behind as empty boxes."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+
+from vizaug.auditing.adapters.base import Adapter
+from vizaug.auditing.checks.base import NO_COORDINATES, Case, Check, Tally, of_draws, percent, shown
+from vizaug.auditing.draws import Draw, Kind
+from vizaug.auditing.facts import Array, Facts, id_map
+from vizaug.auditing.findings import Exhibit, Finding
+from vizaug.auditing.objects import regions
+from vizaug.auditing.origins import Coordinates, Origins
+from vizaug.auditing.statistics import SizeBand
+from vizaug.core.sample import Sample
+
+_BANDS = (8, 16, 32, 96)  # px, the side of a square of the same area
+_SPECK = 4  # pixels; fewer are noise in the labels
+_OFTEN = 0.5
+_SHRUNK_AWAY = 0.25
+_FEWEST = 8  # sightings from which a rate is taken
+
+
+class Objects:
+    """One mask's objects, with some of each one's pixels."""
+
+    def __init__(self, facts: Facts) -> None:
+        ids = id_map(facts.sample)
+        assert ids is not None
+        self.facts = facts
+        self.numbers = regions(ids).ravel()
+        self.areas = np.bincount(self.numbers)
+        some_pixel = np.zeros(len(self.areas), np.int64)
+        some_pixel[self.numbers] = np.arange(len(self.numbers))
+        self.classes = ids.ravel()[some_pixel].astype(np.int64)
+        self.counts = np.isin(self.classes, facts.classes) & (self.classes != 0) & (self.areas >= _SPECK)
+        self.sides = self.areas ** (1 / ids.ndim)
+        more = np.random.default_rng(0).integers(0, ids.size, min(ids.size, 20_000))
+        pixels = np.concatenate([some_pixel, more])
+        self.pixels = pixels[self.counts[self.numbers[pixels]]]
+
+    def shown_in(self, origins: Origins) -> Array:
+        found = np.zeros(len(self.areas), bool)
+        found[self.numbers[origins.flat[origins.flat >= 0]]] = True
+        return found
+
+    def shrunk_away(self, origins: Origins) -> Array:
+        """For each object, the share of its pixels in view with none of it left nearby. NaN if out of view."""
+        cell = np.maximum(origins.shrink, 1)[:, None]
+        grid = np.full(np.ceil(origins.source_size / cell[:, 0]).astype(int) + 2, -1, np.int32)
+        flat = origins.flat[origins.flat >= 0]
+        grid[tuple((origins.places(flat) / cell).astype(int) + 1)] = self.numbers[flat]
+        own, at = self.numbers[self.pixels], (origins.places(self.pixels) / cell).astype(int)
+        ways = itertools.product(range(3), repeat=grid.ndim)
+        around = np.stack([grid[tuple(at + np.array(way)[:, None])] for way in ways])
+        in_view = (around >= 0).mean(0) > 0.7
+        gone = in_view & ~(around == own).any(0)
+        with np.errstate(invalid="ignore"):
+            shares: Array = np.bincount(own, gone, len(self.areas)) / np.bincount(
+                own, in_view, len(self.areas)
+            )
+        return shares
+
+
+class LostObjects(Check):
+    name = "lost-objects"
+    watches = (Kind.DATA, Kind.TRACED)
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self.why_not = "The data has neither boxes nor masks of class ids."
+        self._objects: Objects | None = None
+        self._real: Sample | None = None  # the result that the next probe retraces
+        self._seen, self._lost = np.zeros((2, len(_BANDS) + 1), int)
+        self._class_draws: Counter[int] = Counter()
+        self._class_losses: dict[int, Tally] = defaultdict(Tally)
+        self._small, self._shrunk, self._empty = Tally(), Tally(), Tally()
+        self._shrinks: list[float] = []
+        self._draws = 0
+
+    def see(self, draw: Draw) -> None:
+        if draw.trace.failure:
+            return
+        if draw.kind is Kind.DATA:
+            self._real = draw.last
+            self._draws += 1
+            self._see_empty_boxes(draw)
+            if draw.facts.classes:
+                self.why_not = NO_COORDINATES
+            return
+        has_boxes = draw.source.boxes is not None and draw.last.box_labels is not None
+        if has_boxes:
+            self.has_measured = True
+            self._see_boxes(draw)
+        if draw.facts.classes and draw.located is not None:
+            self.has_measured = True
+            if self._objects is None or self._objects.facts is not draw.facts:
+                self._objects = Objects(draw.facts)
+            self._see_shrinking(draw, self._objects, draw.located)
+            if self._real is not None and draw.shows_what(self._real):
+                self._see_regions(draw, self._objects, draw.located, has_boxes)
+
+    def _see_empty_boxes(self, draw: Draw) -> None:
+        if (count := _empty_boxes(draw.last)) > _empty_boxes(draw.source):
+            step = draw.culprit(lambda sample: _empty_boxes(sample) > _empty_boxes(draw.source))
+            if step is not None:
+                self._empty.add(count, draw, step)
+
+    def _see_boxes(self, draw: Draw) -> None:
+        boxes = draw.source.boxes
+        assert boxes is not None
+        rank = boxes.shape[1] // 2
+        sides = (boxes[:, rank:] - boxes[:, :rank]).clamp(min=0).prod(1).numpy() ** (1 / rank)
+
+        def kept(sample: Sample) -> Array:
+            assert sample.box_labels is not None
+            return np.isin(np.arange(len(sides)), sample.box_labels[_has_area(sample)].numpy()) | (sides == 0)
+
+        lost = ~kept(draw.last)
+        small = self._count(sides, lost)
+        if small.any():
+            self._add_small(draw, sides[small], lambda sample: not kept(sample)[small].all())
+
+    def _see_regions(self, draw: Draw, objects: Objects, origins: Origins, has_boxes: bool) -> None:
+        lost = ~objects.shown_in(origins)
+
+        def lacks(sample: Sample, which: Array) -> bool | None:
+            found = draw.origins(sample)
+            return None if found is None else not objects.shown_in(found)[which].any()
+
+        for class_id in np.unique(objects.classes[objects.counts]).tolist():
+            self._class_draws[class_id] += 1
+            members = objects.classes == class_id
+            if lost[members].all() and (step := draw.culprit(lambda each: lacks(each, members))):  # noqa: B023
+                size = -float(objects.sides[members].max())
+                self._class_losses[class_id].add(size, draw, step, draw.facts)
+        if not has_boxes:
+            small = objects.counts.copy()
+            small[small] = self._count(objects.sides[small], lost[small])
+            if small.any():
+                self._add_small(draw, objects.sides[small], lambda sample: lacks(sample, small))
+
+    def _count(self, sides: Array, lost: Array) -> Array:
+        """Adds to the size bands, and gives the lost objects that are small."""
+        bands = np.searchsorted(_BANDS, sides, side="right")
+        np.add.at(self._seen, bands, 1)
+        np.add.at(self._lost, bands, lost)
+        small: Array = lost & (sides < _BANDS[2])
+        return small
+
+    def _add_small(self, draw: Draw, sides: Array, is_bad: Callable[[Sample], bool | None]) -> None:
+        if (step := draw.culprit(is_bad)) is not None:
+            self._small.add(len(sides), draw, step, draw.facts)
+
+    def _see_shrinking(self, draw: Draw, objects: Objects, origins: Origins) -> None:
+        def loss(found: Origins | None) -> float:
+            shares = np.array([]) if found is None or found.shrink.max() < 1.3 else objects.shrunk_away(found)
+            return float(np.nanmean(shares)) if np.isfinite(shares).any() else 0.0
+
+        if len(self._shrinks) >= _FEWEST and not any(size > _SHRUNK_AWAY for size in self._shrinks):
+            return
+        self._shrinks.append(size := loss(origins))
+        if size > _SHRUNK_AWAY:
+            step = draw.culprit(lambda sample: (found := draw.origins(sample)) and loss(found) > _SHRUNK_AWAY)
+            if step is not None:
+                self._shrunk.add(size, draw, step, (draw.facts, float(origins.shrink.max())))
+
+    def bands(self) -> tuple[SizeBand, ...]:
+        middle = (f"{low}–{high} px" for low, high in itertools.pairwise(_BANDS))
+        labels = (f"under {_BANDS[0]} px", *middle, f"over {_BANDS[-1]} px")
+        rows = zip(labels, self._seen.tolist(), self._lost.tolist(), strict=True)
+        return tuple(SizeBand(*row) for row in rows if row[1])
+
+    def findings(self) -> Iterator[Finding]:
+        blamed = set()
+        for case, sizes in self._shrunk:
+            if 2 * len(sizes) >= len(self._shrinks):
+                facts, shrink = case.detail
+                blamed.add(case.step.name)
+                message = (
+                    f"Shrinking by {shrink:.1f} drops thin and small objects: of those in view, "
+                    f"{percent(float(np.mean(sizes)))} is gone from the mask."
+                )
+                yield self.finding("warning", case, message, _evidence(case, facts), "shrunk")
+        for finding in (*self._lost_classes(), *self._lost_small()):
+            if finding.step not in blamed:
+                blamed.add(finding.step)
+                yield finding
+        for case, sizes in sorted(self._empty, key=lambda each: self.place(each[0].step.name))[:1]:
+            count = sum(len(each) for _, each in self._empty)
+            message = (
+                f"Lost objects stay among the labels {of_draws(count, self._draws)}, as up to {sizes.max():.0f} "
+                "boxes with no area in the picture."
+            )
+            yield self.finding("warning", case, message, case.pictures(), "empty")
+
+    def _lost_classes(self) -> Iterator[Finding]:
+        rates = {
+            class_id: sum(len(sizes) for _, sizes in tally) / self._class_draws[class_id]
+            for class_id, tally in self._class_losses.items()
+            if self._class_draws[class_id] >= _FEWEST
+        }
+        often = sorted((each for each in rates if rates[each] > _OFTEN), key=rates.__getitem__, reverse=True)
+        if often:
+            case, _ = max(self._class_losses[often[0]], key=lambda each: len(each[1]))
+            named = ", ".join(
+                f"{case.detail.class_name(each)} in {percent(rates[each])}" for each in often[:3]
+            )
+            more = f" So are {len(often) - 3} more classes." if len(often) > 3 else ""
+            message = f"Whole classes are cut off: {named} of the draws whose source has it.{more}"
+            yield self.finding("warning", case, message, _evidence(case, case.detail), "cut")
+
+    def _lost_small(self) -> Iterator[Finding]:
+        seen, lost = self._seen[:3].sum(), self._lost[:3].sum()
+        cases = sorted(self._small, key=lambda each: each[1].sum())
+        if cases and seen >= _FEWEST and lost > _OFTEN * seen:
+            case = cases[-1][0]
+            message = f"Objects under {_BANDS[2]} px are lost {percent(lost / seen)} of the time ({lost} of {seen})."
+            # Training on patches leaves most objects out of each, by design.
+            yield self.finding("note", case, message, _evidence(case, case.detail), "cut")
+
+
+def _has_area(sample: Sample) -> torch.Tensor:
+    assert sample.boxes is not None
+    rank = len(sample.size)
+    low, high = sample.boxes.clamp(min=0).minimum(torch.tensor(sample.size[::-1] * 2)).split(rank, dim=1)
+    return (high > low).all(1)
+
+
+def _empty_boxes(sample: Sample) -> int:
+    return 0 if sample.boxes is None else int((~_has_area(sample)).sum())
+
+
+def _evidence(case: Case, facts: Facts) -> list[Exhibit]:
+    """The real labels, as the probe's coordinates say that they went."""
+    source, after = facts.sample, case.step.after
+    ids, origins = id_map(source), Coordinates(source.size).read(after)
+    mask = None
+    if ids is not None and origins is not None:
+        mask = torch.from_numpy(np.where(origins.flat >= 0, ids.ravel()[origins.flat], 0).astype(ids.dtype))
+    labels = None
+    if source.box_labels is not None and after.box_labels is not None:
+        labels = source.box_labels[after.box_labels.clamp(0, len(source.box_labels) - 1)]
+    result = shown(after._with(mask=mask, planes=None, box_labels=labels))
+    return [Exhibit("Source", shown(source)), Exhibit(f"After {case.step.name or 'the pipeline'}", result)]

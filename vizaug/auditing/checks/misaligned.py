@@ -1,0 +1,127 @@
+"""Whether the mask lies on the image."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from vizaug.auditing.adapters.base import Adapter, Step
+from vizaug.auditing.alignment import Alignment, alignment, far_offset
+from vizaug.auditing.checks.base import NO_MASK, Case, Check, Tally, of_draws, percent
+from vizaug.auditing.draws import Draw, Kind, same
+from vizaug.auditing.facts import Array
+from vizaug.auditing.findings import Finding
+from vizaug.core.sample import Sample
+
+_NOTICED = 0.31  # px; the best nearest-neighbour rule is off by 0.25 at an exact halving
+_WRONG = 0.9
+_GROWTH = 0.15
+_WAYS = (("behind", "in front of"), ("above", "below"), ("left of", "right of"))
+
+
+class Misaligned(Check):
+    name = "misaligned"
+    watches = (Kind.DATA, Kind.BLOBS)
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self.why_not = NO_MASK
+        self._apart = Tally()
+        self._shifted = Tally()
+        self._offsets: dict[str | None, list[tuple[Array, Array]]] = defaultdict(list)
+        self._draws = 0
+        self._is_wary = False
+
+    def see(self, draw: Draw) -> None:
+        if draw.source.mask is None:
+            return
+        if draw.kind is Kind.DATA:
+            self.why_not = "Too little of the probe's pattern is left in the output to compare."
+            return
+        if draw.trace.failure:
+            return
+        ids = draw.probes.two_ids if draw.facts.classes else None
+        known: dict[Sample, Alignment | None] = {}
+
+        def measured(sample: Sample) -> Alignment | None:
+            if sample not in known:
+                known[sample] = alignment(sample, ids)
+            return known[sample]
+
+        result = measured(draw.last)
+        if result is None or result.is_apart is None:
+            return
+        self.has_measured = True
+        self._draws += 1
+        if result.is_apart:
+            step = draw.culprit(lambda sample: (found := measured(sample)) and found.is_apart)
+            if step is not None and not step.mixes:
+                self._apart.add(-result.agreement, draw, step, (result.agreement, ids))
+            return
+        # From the first sign on, every draw counts, so that the bad ones are not picked out.
+        self._is_wary |= result.parts is not None and bool(result.parts.max() > _NOTICED)
+        if self._is_wary and result.offset is not None:
+            earlier = 0.0
+            for step in draw.steps:
+                if (found := measured(step.after)) is not None and found.parts is not None:
+                    self._note_offset(draw, step, found, earlier)
+                    earlier = float(np.linalg.norm(found.parts))
+
+    def _note_offset(self, draw: Draw, step: Step, found: Alignment, earlier: float) -> None:
+        assert found.offset is not None
+        assert found.parts is not None
+        grew = bool(np.linalg.norm(found.parts) > earlier + _GROWTH)
+        if grew or not same(step.before.mask, step.after.mask):
+            self._offsets[step.name].append((found.offset * grew, found.parts * grew))
+            zoom = max(1.0, *np.divide(step.after.size[-2:], step.before.size[-2:]))
+            self._shifted.add(float(found.parts.max() * grew), draw, step, zoom)
+
+    def findings(self) -> Iterator[Finding]:
+        for case, sizes in self._apart:
+            # One draw alone could be a freak of erasing and noise.
+            if len(sizes) >= min(2, self._draws):
+                yield self._far(case, len(sizes))
+        for case, _ in sorted(self._shifted, key=lambda each: self.place(each[0].step.name)):
+            if case.step.name not in self._apart and (finding := self._near(case)):
+                yield finding
+                return  # later steps inherit the offset
+
+    def _far(self, case: Case, count: int) -> Finding:
+        agreement, ids = case.detail
+        step = case.step
+        if (offset := far_offset(step.after, ids)) is not None and offset.any():
+            what = f"The mask lies {_worded(offset)} the image"
+        elif same(step.before.mask, step.after.mask):
+            what = "The image moves and the mask stays"
+        elif same(step.before.image, step.after.image):
+            what = "The mask moves and the image stays"
+        else:
+            what = "The image and the mask move differently"
+        message = (
+            f"{what}, {of_draws(count, self._draws)} of a probe. Their edges then agree to "
+            f"{percent(max(agreement, 0))}, where a correct step gives over 90%."
+        )
+        return self.finding("error", case, message, case.pictures(), "apart")
+
+    def _near(self, case: Case) -> Finding | None:
+        offsets, parts = (np.array(each) for each in zip(*self._offsets[case.step.name], strict=True))
+        low, size, high = np.quantile(parts, (0.25, 0.5, 0.75), axis=0)
+        # A shift by a random fraction leaves any nearest-neighbour mask off by up to half a pixel.
+        is_steady = (high - low < 0.15) & (len(parts) >= min(4, self._draws))
+        is_off = (low > _NOTICED) & (is_steady | (len(parts) >= 12) & (size > 0.42))
+        if not is_off.any():
+            return None
+        one_way = np.abs(np.sign(offsets).mean(0)) > 0.75
+        middle = np.median(offsets, axis=0) * one_way
+        if (np.abs(middle) > _NOTICED)[is_off].all():
+            message = f"The mask lies {_worded(middle * (np.abs(middle) > 0.2))} the image."
+        else:
+            message = f"The mask lies {size.max():.1f} px off the image, in a direction that varies."
+        is_wrong = (is_steady & (size > _WRONG * case.detail)).any() and np.abs(middle).max() > _WRONG
+        fault = "apart" if is_wrong else "shifted"
+        return self.finding("error" if is_wrong else "warning", case, message, case.pictures(), fault)
+
+
+def _worded(offset: Array) -> str:
+    ways = zip(offset[::-1].tolist(), _WAYS[::-1], strict=False)
+    return " and ".join(f"{round(abs(size), 1):g} px {words[size > 0]}" for size, words in ways if size)

@@ -1,0 +1,251 @@
+"""Values that end far from where they belong, at the limits, or as no number at all."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from vizaug.auditing.adapters.base import Adapter, Step
+from vizaug.auditing.checks.base import Case, Check, Tally, extremes, of_draws, percent
+from vizaug.auditing.checks.wraparound import signed_wrap
+from vizaug.auditing.draws import Draw, Kind, same
+from vizaug.auditing.facts import Array, glance
+from vizaug.auditing.findings import Finding, Severity
+from vizaug.core.sample import Sample
+from vizaug.core.tensors import dtype_name
+
+_NEARLY_ALWAYS = 0.9
+_TINY_SPAN = 0.025
+_HUGE = 50.0
+_MUCH_CLIPPING = 0.25
+_MOST_CLIPPED = 0.5
+
+
+class ValueRange(Check):
+    name = "value-range"
+    watches = (Kind.DATA, Kind.RAMP)
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self._faults = {"squeezed": Tally(), "blown": Tally()}
+        self._signed = Tally()
+
+    def see(self, draw: Draw) -> None:
+        if draw.kind is Kind.RAMP:
+            if (found := signed_wrap(draw)) is not None:
+                self._signed.add(0, draw, *found)
+            return
+        if draw.trace.failure:
+            return
+        self.has_measured = True
+        if not draw.is_close:
+            return
+        source = glance(draw.source)
+        for fault, is_bad in (("squeezed", _is_squeezed), ("blown", _is_blown)):
+            ends_badly = is_bad(draw.last, source)
+            culprit = draw.culprit(lambda each: is_bad(each, source)) if ends_badly else None  # noqa: B023
+            if culprit is not None and fault == "squeezed" and not _squeezes(culprit):
+                continue  # it cut out a flat part
+            for step in draw.steps:
+                if step.name in draw.acting:
+                    self._faults[fault].add(float(step is culprit), draw, step)
+
+    def findings(self) -> Iterator[Finding]:
+        for fault, tally in self._faults.items():
+            for case, sizes in tally:
+                # A strong random change does this now and then; a wrong scale does it every time.
+                if sizes.mean() >= _NEARLY_ALWAYS and (len(sizes) >= 3 or self._always_runs(case)):
+                    yield self._squeezed(case) if fault == "squeezed" else self._blown(case)
+        for case, _ in self._signed:
+            value, result = case.detail
+            message = f"Unsigned values are read as signed: {value:.0f} becomes {result:.0f}."
+            yield self.finding("error", case, message, case.pictures(masks=False), "signed")
+
+    def _always_runs(self, case: Case) -> bool:
+        return case.step.name is None or self.adapter.chance(case.step.name) == 1
+
+    def _squeezed(self, case: Case) -> Finding:
+        before, after = glance(case.step.before), glance(case.step.after)
+        low, high = extremes(after[0])
+        channel = "the first channel" if len(after) > 1 else "them"
+        message = f"It gets {_span(case.step.before)}, and squeezes {channel} into {low:.4g} to {high:.4g}."
+        # Sixteen bits that are little used come out faint, though nothing is scaled twice.
+        is_faint = extremes(before)[1] > 255 and abs(low) < 20 * (high - low)
+        return self.finding("warning" if is_faint else "error", case, message, case.pictures(), "squeezed")
+
+    def _blown(self, case: Case) -> Finding:
+        low, high = extremes(glance(case.step.after))
+        message = (
+            f"It gets {_span(case.step.before)}, and gives {low:.4g} to {high:.4g}: they were not scaled."
+        )
+        return self.finding("error", case, message, case.pictures(), "blown")
+
+
+def _span(sample: Sample) -> str:
+    low, high = extremes(glance(sample))
+    return f"{dtype_name(sample.image.dtype)} values from {low:.4g} to {high:.5g}"
+
+
+def _width(values: Array) -> float:
+    return max(high - low for low, high in map(extremes, values))
+
+
+def _is_squeezed(sample: Sample, source: Array) -> bool:
+    width = _width(glance(sample))
+    if sample.image.is_floating_point():
+        return 0 < width < _TINY_SPAN and width < _width(source) / 20
+    return width <= 1 and len(np.unique(source)) > 8
+
+
+def _squeezes(step: Step) -> bool:
+    """Whether it scaled the values, where a crop could have left as few."""
+    before, after = step.before.image, step.after.image
+    if not after.is_floating_point():
+        return before.is_floating_point()
+    return step.name is None or _width(glance(step.after)) < _width(glance(step.before)) / 10
+
+
+def _is_blown(sample: Sample, source: Array) -> bool:
+    reach, usual = (max(map(abs, extremes(values))) for values in (glance(sample), source))
+    # Floats from 0 to 255 are a convention of their own.
+    return sample.image.is_floating_point() and reach > max(_HUGE, 1.8 * (usual if usual > 2 else 255))
+
+
+class Clipping(Check):
+    name = "clipping"
+    watches = (Kind.DATA, Kind.TRACED)
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self.why_not = "The output's pixels cannot be matched with the source's."
+        self._shares = Tally()
+
+    def see(self, draw: Draw) -> None:
+        if draw.trace.failure or not draw.is_close:
+            return
+        if draw.kind is Kind.DATA and (self.adapter.steps or draw.source.mask is not None):
+            self.has_measured |= bool(self.adapter.steps)
+            for step in draw.steps:
+                if step.name in draw.acting and _stays_in_place(step):
+                    self._add(draw, step, glance(step.before), glance(step.after))
+        elif draw.kind is Kind.TRACED and not self.adapter.steps and not _stays_in_place(draw.steps[0]):
+            if draw.located is not None:
+                flat, after = draw.located.pairs(draw.last)
+                before = draw.source.image.flatten(1).numpy()[:, flat].astype(np.float32)
+                self._add(draw, draw.steps[0], before, after)
+        elif draw.kind is Kind.TRACED and not self.adapter.steps and draw.facts.sample.mask is None:
+            self._add(draw, draw.steps[0], glance(draw.source), glance(draw.last))
+
+    def _add(self, draw: Draw, step: Step, before: Array, after: Array) -> None:
+        self.has_measured = True
+        if len(before) != len(after):
+            before, after = before.mean(0, keepdims=True), after.mean(0, keepdims=True)
+        if np.isfinite(before).all() and np.isfinite(after).all():
+            share = np.mean([_newly_clipped(*pair) for pair in zip(before, after, strict=True)])
+            is_picture = draw.source.image.dtype == torch.uint8 or extremes(draw.facts.values)[1] <= 1
+            is_picture &= extremes(draw.facts.values)[0] >= 0
+            self._shares.add(float(share), draw, step, (_cuts_to_unit(before, after), is_picture))
+
+    def findings(self) -> Iterator[Finding]:
+        for case, shares in self._shares:
+            is_often = np.mean(shares > _MOST_CLIPPED) >= 0.15 and np.sum(shares > _MOST_CLIPPED) >= 2
+            if shares.mean() < _MUCH_CLIPPING and not is_often:
+                continue
+            cuts_to_unit, is_picture = case.detail
+            # A window over a scan's values is meant to cut, and a strong colour change may.
+            severity: Severity = "warning" if is_picture else "note"
+            is_steady = np.quantile(shares, 0.1) >= _MOST_CLIPPED
+            if cuts_to_unit or (is_picture and case.step.name is None and is_steady and len(shares) > 3):
+                severity = "error"
+            low, high = extremes(glance(case.step.after))
+            message = (
+                f"It gets {_span(case.step.before)}, and cuts {percent(shares.mean())} of them to the limits "
+                f"{low:.4g} and {high:.4g}; at worst {percent(case.size)}."
+            )
+            values = case.step.after.image.float().flatten(1)
+            at_limits = (values == values.amin(1, True)) | (values == values.amax(1, True))
+            evidence = case.pictures(at_limits.any(0), masks=False)
+            yield self.finding(
+                severity, case, message, evidence, "range" if severity == "error" else "strong"
+            )
+
+
+def _stays_in_place(step: Step) -> bool:
+    before, after = step.before, step.after
+    return before.size == after.size and same(before.mask, after.mask) and not step.mixes
+
+
+def _newly_clipped(before: Array, after: Array) -> float:
+    """The share of one channel that was spread over the tails, and now lies at the limits."""
+    low, high = after.min(), after.max()
+    inner = (after > low) & (after < high)
+    if inner.mean() < 0.03:
+        return float(1 - inner.mean()) if _cuts_to_unit(before, after) else 0.0
+    share = 0.0
+    for sign, limit in ((-1, low), (1, high)):
+        pile = sign * before[after == limit]
+        if len(pile) < 0.01 * len(after):
+            continue
+        # Erasing takes any pixels, not the tail. Posterising and thresholds leave a gap below their top level.
+        is_tail = np.mean(pile >= np.quantile(sign * before[inner], 0.8)) > 0.7
+        gap = np.abs(after[inner] - limit).min() / (high - low)
+        if is_tail and gap < 0.03:
+            share += np.count_nonzero(pile < pile.max()) / len(after)
+    return share
+
+
+def _cuts_to_unit(before: Array, after: Array) -> bool:
+    """Whether values that lay well outside 0 to 1 were cut to it, without being scaled first."""
+    if after.min() < 0 or after.max() > 1 or np.mean((before < -0.1) | (before > 1.1)) < 0.15:
+        return False
+    inner = (after > 0) & (after < 1)
+    if inner.mean() < 0.1 and before.min() >= 0:
+        return bool(np.mean(after == 1) > 0.5 and np.mean((after == 1) == (before >= 1)) > 0.9)
+    return bool(inner.any() and inner.mean() < 0.85 and np.quantile(np.abs(before[inner]), 0.9) < 3)
+
+
+class NonFinite(Check):
+    name = "non-finite"
+    watches = (Kind.DATA, Kind.FLAT)
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self._tallies = {"data": Tally(), "flat": Tally(), "source": Tally()}
+        self._draws = 0
+
+    def see(self, draw: Draw) -> None:
+        if draw.trace.failure:
+            return
+        is_data = draw.kind is Kind.DATA
+        self.has_measured |= is_data
+        self._draws += is_data
+        if not _has_non_finite(draw.last):
+            return
+        share = float((~draw.last.image.isfinite()).float().mean())
+        if _has_non_finite(draw.source):
+            self._tallies["source"].add(share, draw, Step(None, draw.source, draw.last))
+        elif (step := draw.culprit(_has_non_finite)) is not None:
+            self._tallies["data" if is_data else "flat"].add(share, draw, step)
+
+    def findings(self) -> Iterator[Finding]:
+        for where, tally in self._tallies.items():
+            for case, shares in tally:
+                if where == "flat" and case.step.name in self._tallies["data"]:
+                    continue
+                size, often = percent(case.size), of_draws(len(shares), self._draws)
+                message = {
+                    "data": f"NaN or infinity appears {often}, in up to {size} of the values.",
+                    "flat": f"On a picture of one colour, such as an empty patch, {size} of the values become "
+                    "NaN or infinite. No draw from the data met this.",
+                    "source": f"The data itself holds NaN or infinity, which reaches the output {often}, in up "
+                    f"to {size} of the values.",
+                }[where]
+                evidence = case.pictures(~case.step.after.image.isfinite().all(0), masks=False)
+                fault = "source" if where == "source" else "made"
+                yield self.finding("warning" if where == "flat" else "error", case, message, evidence, fault)
+
+
+def _has_non_finite(sample: Sample) -> bool:
+    image = sample.image
+    # A sum is far quicker, though it may overflow by itself.
+    return image.is_floating_point() and not (image.sum().isfinite() or image.isfinite().all())

@@ -1,0 +1,129 @@
+"""One run of a pipeline, on the user's data or on a probe, as the checks see it."""
+
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vizaug.auditing.adapters.base import Step, Trace
+from vizaug.auditing.facts import glance
+from vizaug.auditing.origins import Origins
+from vizaug.auditing.probes import Probes
+from vizaug.core.sample import Sample
+from vizaug.core.tensors import as_signed
+
+
+class Kind(Enum):
+    """What went in: the data, or the probe of this name."""
+
+    DATA = auto()
+    TRACED = auto()
+    BLOBS = auto()
+    PLAIN = auto()
+    FLAT = auto()
+    CORNER = auto()
+    RAMP = auto()
+    STRIPES = auto()
+    MARKS = auto()
+
+
+class Draw:
+    """Asking for `steps` can cost far more than the run did, so checks first look at the result."""
+
+    def __init__(self, kind: Kind, probes: Probes, seed: int, trace: Trace, design: Any = None) -> None:
+        self.kind = kind
+        self.probes = probes
+        self.facts = probes.facts
+        self.seed = seed
+        self.trace = trace
+        self.design = design  # what the probe was built with
+        self.is_close = kind is not Kind.DATA  # whether to look at each step even if the result is fine
+        self._origins: dict[Tensor, Origins | None] = {}
+
+    @property
+    def source(self) -> Sample:
+        return self.trace.source
+
+    @property
+    def last(self) -> Sample:
+        return self.trace.last
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.trace.steps
+
+    @cached_property
+    def acting(self) -> frozenset[str | None]:
+        """The steps that ran, where the pipeline tells; else those that changed something."""
+        if self.trace.ran is not None:
+            return self.trace.ran
+        return frozenset(step.name for step in self.steps if changes(step))
+
+    def origins(self, sample: Sample) -> Origins | None:
+        """Where the pixels of one of its samples came from, if the probe's mask still tells."""
+        if sample.mask is None:
+            return None
+        if sample.mask not in self._origins:
+            self._origins[sample.mask] = self.probes.coordinates.read(sample)
+        return self._origins[sample.mask]
+
+    def located_steps(self) -> Iterator[tuple[Step, Origins]]:
+        """The steps for as long as their pixels can be traced."""
+        origins = None
+        for step in self.steps:
+            found = self.origins(step.after)
+            # Making planes of the mask, or other ids, moves nothing; nor does a step that leaves it alone.
+            stays = same(step.before.image, step.after.image) or same(step.before.mask, step.after.mask)
+            origins = found or (origins or self.origins(step.before) if stays else None)
+            if origins is None or origins.flat.shape != step.after.size:
+                return
+            yield step, origins
+
+    @cached_property
+    def located(self) -> Origins | None:
+        """Where the output's pixels came from."""
+        if self.trace.failure is not None:
+            return None
+        if (origins := self.origins(self.last)) is not None:
+            return origins
+        found = [origins for _, origins in self.located_steps()]
+        return found[-1] if found and len(found) == len(self.steps) else None
+
+    def shows_what(self, real: Sample) -> bool:
+        """Whether the traced probe went as the real sample did. A sampler that reads the mask may not."""
+        if real.size != self.last.size:
+            return False
+        return np.array_equal(glance(real), glance(self.last), equal_nan=True)
+
+    def culprit(self, is_bad: Callable[[Sample], bool | None]) -> Step | None:
+        """The step since which every result was bad. None stands for a result that does not tell."""
+        culprit = None
+        for step in reversed(self.steps):
+            verdict = is_bad(step.after)
+            if verdict:
+                culprit = step
+            elif verdict is not None:
+                break
+        return culprit
+
+
+def same(first: Tensor | None, second: Tensor | None) -> bool:
+    if first is None or second is None or first is second:
+        return first is second
+    if first.shape != second.shape:
+        return False
+    if first.dtype != second.dtype:
+        return torch.equal(first.double(), second.double())
+    return torch.equal(as_signed(first), as_signed(second))
+
+
+def changes(step: Step) -> bool:
+    before, after = step.before, step.after
+    fields = ("image", "mask", "boxes", "box_labels", "keypoints")
+    return before.image.dtype != after.image.dtype or not all(
+        same(getattr(before, field), getattr(after, field)) for field in fields
+    )

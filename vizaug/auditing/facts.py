@@ -1,0 +1,97 @@
+"""What the checks and probes need to know of a sample."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from vizaug.core.sample import Sample
+
+Array = NDArray[Any]
+
+# What losses are usually told to ignore.
+USUAL_VOIDS = (255, -1, -100, 65535)
+_GLANCE = 128**2
+
+
+def as_array(tensor: Tensor) -> Array:
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().numpy()
+
+
+def sparse(size: tuple[int, ...], most: int = _GLANCE) -> tuple[slice, ...]:
+    """An index for a regular subset of about `most` pixels. Its step is odd, so as to meet even patterns."""
+    step = math.ceil((math.prod(size) / most) ** (1 / len(size))) | 1
+    return (slice(None, None, step),) * len(size)
+
+
+def glance(sample: Sample) -> Array:
+    """(C, N) floats: the image's values on a regular subset of its pixels."""
+    values = as_array(sample.image[(slice(None), *sparse(sample.size))])
+    return values.astype(np.float32).reshape(len(values), -1)
+
+
+def id_map(sample: Sample) -> Array | None:
+    """Its mask, if that is one plane."""
+    mask = sample.mask
+    if mask is None or sample.planes is not None or mask.numel() != math.prod(sample.size):
+        return None
+    return as_array(mask.byte() if mask.dtype == torch.bool else mask).reshape(sample.size)
+
+
+def counted(ids: Array) -> dict[float, int]:
+    """How often each value occurs."""
+    if ids.dtype == np.uint8:
+        counts = np.bincount(ids.ravel())
+        return {int(value): int(counts[value]) for value in counts.nonzero()[0]}
+    values, counts = np.unique(ids, return_counts=True)
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+
+
+class Facts:
+    """One sample of the user's, and its place in the data."""
+
+    def __init__(self, index: int, sample: Sample) -> None:
+        self.index = index
+        self.sample = sample
+
+    @cached_property
+    def counts(self) -> dict[int, int]:
+        """The pixels of each id; empty unless the mask holds ids."""
+        ids = id_map(self.sample)
+        counts = {} if ids is None else counted(ids)
+        if not all(float(value).is_integer() for value in counts):
+            return {}
+        return {int(value): count for value, count in counts.items()}
+
+    @cached_property
+    def classes(self) -> tuple[int, ...]:
+        """The ids that stand for something, ascending; empty unless the mask holds ids."""
+        if not self.counts:
+            return ()
+        named, found = set(self.sample.classes), set(self.counts)
+        # Beside 0 alone, 255 is a binary mask's foreground.
+        voids = set(USUAL_VOIDS) - named if named or len(found) > 2 else set()
+        return tuple(sorted((named | found) - voids - {self.sample.ignore}))
+
+    @cached_property
+    def values(self) -> Array:
+        return glance(self.sample)
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The values that such data spans: for 8 bits, all."""
+        if self.sample.image.dtype == torch.uint8:
+            return 0.0, 255.0
+        finite = self.values[np.isfinite(self.values)]
+        if finite.size and finite.max() > finite.min():
+            return float(finite.min()), float(finite.max())
+        black, white = (float(torch.as_tensor(end).float().mean()) for end in self.sample.value_range)
+        return max(black, 0.0), white
+
+    def class_name(self, class_id: float) -> str:
+        name = self.sample.classes.get(int(class_id))
+        return f"class {class_id:g}" + (f" ({name})" if name and name != f"{class_id:g}" else "")

@@ -1,0 +1,175 @@
+"""Adds up the statistics, draw by draw."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from vizaug.auditing.draws import Draw, Kind
+from vizaug.auditing.facts import Array, as_array, counted, id_map, sparse
+from vizaug.auditing.findings import Finding
+from vizaug.auditing.origins import Origins
+from vizaug.auditing.statistics import ClassShare, Histogram, SizeBand, Statistics, WorstDraw
+from vizaug.core.sample import Sample
+
+_CELLS = 48
+_BINS = 64
+_MOST_CHANNELS = 4
+_VALUES_A_DRAW = 40**2
+_MOST_DRAWS_OF_VALUES = 1000
+_WORST = 8
+
+
+class Gatherer:
+    def __init__(self) -> None:
+        self._names: dict[int, str] = {}
+        self._shares: tuple[dict[int, float], ...] = (defaultdict(float), defaultdict(float))
+        self._masks = 0
+        self._values: tuple[list[Array], ...] = ([], [])
+        self._paddings: list[float] = []
+        self._coverage = torch.zeros(_CELLS, _CELLS)
+        self._covered = 0
+        self._is_told = False  # the last draw told its geometry, so its probe need not
+        self._bad: dict[str, list[tuple[float, WorstDraw]]] = defaultdict(list)
+
+    def see(self, draw: Draw) -> None:
+        if draw.trace.failure:
+            return
+        if draw.kind is Kind.DATA:
+            self._see_values(draw)
+            self._see_classes(draw)
+            self._is_told = draw.trace.warp is not None and len(draw.source.size) == 2
+            if self._is_told:
+                self._see_warp(draw)
+        elif draw.kind is Kind.TRACED and not self._is_told and (origins := draw.located) is not None:
+            covered = _covered(origins) if len(origins.source_size) == 2 else None
+            self._see_geometry(draw, float(np.mean(origins.flat < 0)), covered)
+
+    def _see_values(self, draw: Draw) -> None:
+        before, after = (_some_values(sample) for sample in (draw.facts.sample, draw.last))
+        for kept, values in zip(self._values, (before, after), strict=True):
+            if len(kept) < _MOST_DRAWS_OF_VALUES and (not kept or len(kept[0]) == len(values)):
+                kept.append(values)
+        if (flat := _share_at_limits(after)) > _share_at_limits(before) + 0.2:
+            self._note("flat", flat, draw, f"{flat:.0%} of the values are at the darkest or the brightest")
+
+    def _see_classes(self, draw: Draw) -> None:
+        facts, after = draw.facts, _class_shares(draw.last)
+        if not facts.counts or after is None:
+            return
+        self._masks += 1
+        total = sum(facts.counts.values())
+        before = {class_id: count / total for class_id, count in facts.counts.items()}
+        for sums, shares in zip(self._shares, (before, after), strict=True):
+            for class_id, share in shares.items():
+                sums[class_id] += share
+        self._names |= {
+            each: "ignored" for each in (facts.sample.ignore, draw.last.ignore) if each is not None
+        }
+        self._names |= facts.sample.classes
+        present = [each for each in facts.classes if each in before]
+        if lost := [each for each in present if each not in after]:
+            why = f"{len(lost)} of {len(present)} classes {'is' if len(lost) == 1 else 'are'} gone"
+            self._note("classes", len(lost) / len(present), draw, why)
+
+    def _see_warp(self, draw: Draw) -> None:
+        warp = draw.trace.warp
+        assert warp is not None
+        _, shows = warp.to_source(_centres(warp.size))
+        _, covered = warp.to_output(_centres(warp.source_size))
+        self._see_geometry(draw, 1 - float(shows.float().mean()), covered)
+
+    def _see_geometry(self, draw: Draw, padding: float, covered: Tensor | None) -> None:
+        self._paddings.append(padding)
+        if padding > 0.02:
+            self._note("padding", padding, draw, f"{padding:.0%} is padding")
+        if covered is not None:
+            self._coverage += covered
+            self._covered += 1
+
+    def _note(self, kind: str, size: float, draw: Draw, why: str) -> None:
+        worst = WorstDraw(draw.facts.index, draw.facts.sample.name, draw.seed, why)
+        self._bad[kind] = sorted([*self._bad[kind], (-size, worst)])[:3]
+
+    def statistics(self, objects: tuple[SizeBand, ...], findings: Sequence[Finding]) -> Statistics:
+        before, after = self._shares
+        classes = {
+            each: ClassShare(
+                self._names.get(each, str(each)),
+                before.get(each, 0.0) / self._masks,
+                after.get(each, 0.0) / self._masks,
+            )
+            for each in sorted({*before, *after})
+        }
+        errors = [
+            WorstDraw(each.sample_index, each.sample_name, each.seed, f"Shows {each.check} best")
+            for each in findings
+            if each.severity == "error"
+        ]
+        others = [worst for _, worst in sorted(each for kind in self._bad.values() for each in kind)]
+        worst: dict[tuple[int, int], WorstDraw] = {}
+        for each in (*errors, *others):
+            worst.setdefault((each.sample_index, each.seed), each)
+        return Statistics(
+            classes,
+            objects,
+            float(np.mean(self._paddings)) if self._paddings else None,
+            *(_histogram(values) for values in self._values),
+            self._coverage / self._covered if self._covered else None,
+            tuple(worst.values())[:_WORST],
+        )
+
+
+def _some_values(sample: Sample) -> Array:
+    values = as_array(sample.image[(slice(_MOST_CHANNELS), *sparse(sample.size, _VALUES_A_DRAW))])
+    return values.astype(np.float32).reshape(len(values), -1)
+
+
+def _share_at_limits(values: Array) -> float:
+    return float(np.mean((values == values.min(1, keepdims=True)) | (values == values.max(1, keepdims=True))))
+
+
+def _class_shares(sample: Sample) -> dict[int, float] | None:
+    if sample.mask is None:
+        return None
+    subset = sparse(sample.size, 192**2)
+    if (ids := id_map(sample)) is None:
+        means = sample.mask[(slice(None), *subset)].flatten(1).float().mean(1).tolist()
+        return {
+            each: mean for each, mean in zip(sample.planes or range(len(means)), means, strict=True) if mean
+        }
+    ids = ids[subset]
+    ids = np.nan_to_num(ids, posinf=0, neginf=0).round() if ids.dtype.kind == "f" else ids
+    return {int(value): count / ids.size for value, count in counted(ids).items()}
+
+
+def _centres(size: tuple[int, ...]) -> Tensor:
+    unit = (torch.arange(_CELLS) + 0.5) / _CELLS
+    return torch.stack(torch.meshgrid(unit * size[1], unit * size[0], indexing="xy"), dim=-1)
+
+
+def _covered(origins: Origins) -> Tensor:
+    """The cells that the output shows. They are first made large enough that none is missed by chance."""
+    size = np.array(origins.source_size)
+    cells = np.clip(size / (1.5 * np.maximum(origins.shrink, 1)), 1, 4 * _CELLS).astype(int)
+    hit = np.zeros(cells, np.float32)
+    hit[tuple(origins.places(origins.flat[origins.flat >= 0]) * cells[:, None] // size[:, None])] = 1
+    return interpolate(torch.from_numpy(hit)[None, None], (_CELLS, _CELLS), mode="area")[0, 0]
+
+
+def _histogram(parts: Sequence[Array]) -> Histogram | None:
+    values = np.concatenate(parts, axis=1).astype(np.float64) if parts else np.zeros((0, 0))
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        return None
+    low, high = finite.min(), finite.max()
+    if (finite == finite.round()).all():  # whole levels in each bin, or rounding draws a comb
+        width = np.ceil((high - low + 1) / _BINS)
+        edges = low - 0.5 + width * np.arange(np.ceil((high - low + 1) / width) + 1)
+    else:
+        edges = np.linspace(low, high if high > low else low + 1, _BINS + 1)
+    counts = np.stack([np.histogram(channel[np.isfinite(channel)], edges)[0] for channel in values])
+    return Histogram(torch.from_numpy(edges), torch.from_numpy(counts / counts.sum(1, keepdims=True).clip(1)))

@@ -1,0 +1,177 @@
+"""Made-up samples of the user's size and types, each built so that one fault shows."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from vizaug.auditing.facts import Array, Facts
+from vizaug.auditing.origins import Coordinates
+from vizaug.core.sample import Sample
+
+# All in pixels of the output.
+_BLOB = 10
+_SWELL = 24
+_RAMP = 160
+_MARK_SPACING = 18
+
+_FINEST = 0.43  # cycles a pixel; stripes any finer would beat against the source's own grid
+_MOST_OBJECTS_ACROSS = 6
+
+
+class Waves(NamedTuple):
+    """Cycles for each source pixel: of the fine stripes along each axis, and of one slow diagonal swell."""
+
+    stripes: tuple[float, ...]
+    swell: float
+
+
+class Probes:
+    """The probes for one sample. `shrink` is how many of its pixels an output pixel spans."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.sample = facts.sample
+        self._blobs: dict[int, Sample] = {}
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.sample.size)
+
+    @cached_property
+    def traced(self) -> Sample:
+        """The real image, a mask of coordinates, and boxes that are labelled with their rows."""
+        rows = None if self.sample.boxes is None else torch.arange(len(self.sample.boxes))
+        return self.sample._with(mask=self.coordinates.mask, planes=None, box_labels=rows)
+
+    @property
+    def two_ids(self) -> tuple[int, int]:
+        """The classes that lie farthest apart."""
+        first, last = self.facts.classes[0], self.facts.classes[-1]
+        return (first, last) if first != last else (0, last) if last else (0, 1)
+
+    def plain(self, class_id: int) -> Sample:
+        """The real image, all of one class: any other id that comes out is padding."""
+        assert self.sample.mask is not None
+        return self.sample._with(mask=torch.full_like(self.sample.mask, class_id))
+
+    def flat(self, level: float) -> Sample:
+        return self.sample._with(image=self._image(torch.full((1,) * len(self.sample.size), level)))
+
+    def blobs(self, shrink: float) -> Sample:
+        """One random pattern in image and mask alike, in two mid greys and two ids."""
+        side = max(_BLOB // 2, round(_BLOB * 2 ** round(math.log2(max(shrink, 0.5)))))
+        if side not in self._blobs:
+            inside = _pattern(self.sample.size, side)
+            self._blobs[side] = self.sample._with(
+                image=self._image(0.3 + 0.3 * inside), mask=self._two_classes(inside)
+            )
+        return self._blobs[side]
+
+    def corner(self) -> Sample:
+        """A small, odd-sized part of the real sample: what pads or resizes only when needed, then does."""
+        part = (..., *(slice(side // 3 | 1) for side in self.sample.size))
+        mask = None if self.sample.mask is None else self.sample.mask[part]
+        return self.sample._with(image=self.sample.image[part], mask=mask, instances=None)
+
+    @cached_property
+    def ramp(self) -> Sample:
+        """Grey that rises and falls through the data's whole range, over coordinates."""
+        size = self.sample.size
+        length = min(_RAMP, max(size) // 2 + 1)
+        # Unequal slopes give each level its pixels, even on a short ramp.
+        way = sum(slope * axis for slope, axis in zip((0.37, 0.93, 0.61), _axes(size), strict=False))
+        return self.traced._with(image=self._image((torch.as_tensor(way) / length % 2 - 1).abs()))
+
+    def stripes(self, shrink: Sequence[float]) -> tuple[Sample, Waves]:
+        """Stripes too fine for the output, on a swell that any filter keeps, over coordinates."""
+        waves = Waves(tuple(min(_FINEST, 0.85 / each) for each in shrink), 1 / (_SWELL * max(shrink)))
+        axes = _axes(self.sample.size)
+        parts = [torch.cos(math.tau * rate * axis) for rate, axis in zip(waves.stripes, axes, strict=True)]
+        swell = torch.cos(torch.as_tensor(sum(math.tau * waves.swell * axis for axis in axes)))
+        unit = swell.add_(sum(parts[1:], parts[0])).mul_(0.3 / (len(axes) + 1)).add_(0.5)
+        return self.traced._with(image=self._image(unit)), waves
+
+    def marks(self, shrink: float) -> tuple[Sample, float]:
+        """A lattice of square objects with a bright dot at each keypoint, over coordinates; and its radius."""
+        height, width = self.sample.size
+        count = 1 if self.sample.keypoints is None else max(1, self.sample.keypoints.shape[1])
+        across = math.ceil(math.sqrt(count))
+        spacing = max(4, min(round(_MARK_SPACING * max(shrink, 0.7)), min(height, width) // (across + 2)))
+        cell = (max(across, 2) + 1) * spacing
+        ys, xs = (_lattice(side, cell) for side in (height, width))
+        centres = torch.cartesian_prod(xs, ys).view(-1, 2).floor() + 0.5
+        order = torch.arange(count)
+        offsets = (torch.stack([order % across, order // across], dim=1) - (across - 1) / 2) * spacing
+        points = centres[:, None] + offsets.round()
+        reach = (cell - spacing) // 2 + 0.5
+        boxes = torch.cat([centres - reach, centres + reach], dim=1).clamp(min=0)
+        radius = spacing / 4.5
+        probe = self.traced._with(
+            image=self._image(0.3 + 0.3 * _dots(self.sample.size, points.flatten(0, 1), radius)),
+            boxes=None if self.sample.boxes is None else boxes.minimum(torch.tensor([width, height] * 2)),
+            box_labels=None if self.sample.boxes is None else torch.arange(len(boxes)),
+            keypoints=None
+            if self.sample.keypoints is None
+            else torch.cat([points, torch.ones(*points.shape[:2], 1)], dim=-1),
+            instances=None
+            if self.sample.instances is None
+            else tuple((_circle(centre, reach),) for centre in centres),
+        )
+        return probe, radius
+
+    def _image(self, unit: Tensor) -> Tensor:
+        """Values from 0 to 1 as a grey image like the sample's."""
+        low, high = self.facts.limits
+        image = self.sample.image
+        values = unit * (high - low) + low
+        values = (values if image.is_floating_point() else values.round_().int()).to(image.dtype)
+        return values.expand(image.shape).contiguous()
+
+    def _two_classes(self, inside: Tensor) -> Tensor | None:
+        mask = self.sample.mask
+        if mask is None:
+            return None
+        if mask.numel() == inside.numel():
+            first, last = self.two_ids if self.facts.classes else (0, 1)
+            return (inside.int() * (last - first) + first).to(mask.dtype).view(mask.shape)
+        planes = torch.zeros(mask.shape, dtype=torch.bool)
+        planes[0], planes[-1] = ~inside, inside
+        return planes.to(mask.dtype)
+
+
+def _axes(size: tuple[int, ...]) -> list[Tensor]:
+    """Each axis's indices, shaped to broadcast."""
+    return [torch.arange(float(side)).view(-1, *(1,) * (len(size) - 1 - at)) for at, side in enumerate(size)]
+
+
+def _pattern(size: tuple[int, ...], side: int) -> Tensor:
+    """Blobs about `side` wide that cover half, with edges in every direction and no symmetry."""
+    coarse = [math.ceil(each / side) + 1 for each in size]
+    noise = torch.from_numpy(np.random.default_rng(0).standard_normal((1, 1, *coarse), np.float32))
+    return interpolate(noise, size, mode="bicubic" if len(size) == 2 else "trilinear")[0, 0] > 0
+
+
+def _lattice(side: int, cell: int) -> Tensor:
+    count = max(1, min(side // cell, _MOST_OBJECTS_ACROSS))
+    return (torch.arange(count) + 0.5) * side / count
+
+
+def _dots(size: tuple[int, ...], centres: Tensor, radius: float) -> Tensor:
+    reach = math.ceil(radius) + 1
+    ys, xs = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    dot: Array = (radius + 0.5 - np.hypot(ys, xs)).clip(0, 1)
+    unit = np.zeros(size, np.float32)
+    for x, y in centres.floor().long().tolist():
+        unit[(ys + y).clip(0, size[0] - 1), (xs + x).clip(0, size[1] - 1)] = dot
+    return torch.from_numpy(unit)
+
+
+def _circle(centre: Tensor, radius: float) -> Tensor:
+    angles = torch.arange(48) * math.tau / 48
+    return centre + radius * torch.stack([angles.cos(), angles.sin()], dim=1)

@@ -1,0 +1,38 @@
+"""The checks that are cheap enough to run while a slider moves."""
+
+import numpy as np
+
+from vizaug.auditing.adapters.own import OwnAdapter
+from vizaug.auditing.auditor import ranked
+from vizaug.auditing.checks.effect import NoEffect
+from vizaug.auditing.checks.labels import FillAsClass
+from vizaug.auditing.checks.lost import LostObjects
+from vizaug.auditing.checks.values import Clipping, NonFinite, ValueRange
+from vizaug.auditing.draws import Draw, Kind
+from vizaug.auditing.facts import Facts
+from vizaug.auditing.findings import Finding
+from vizaug.auditing.probes import Probes
+from vizaug.core.sample import Sample
+from vizaug.pipeline.transform import Transform
+
+
+def quick_findings(pipeline: Transform, sample: Sample, seed: int = 0) -> tuple[Finding, ...]:
+    """What this one draw shows: padding as a class, wrong ranges, clipping, NaN, empty boxes and p=0."""
+    adapter = OwnAdapter(pipeline)
+    probes = Probes(Facts(0, sample if sample.image.is_cpu else sample.to("cpu")))
+    draws = [Draw(Kind.DATA, probes, seed, adapter.trace(probes.sample, seed))]
+    draws[0].is_close = True
+    if draws[0].trace.failure is not None:
+        return ()  # whoever runs it shows that
+    if probes.facts.classes:
+        class_id = probes.two_ids[1]
+        draws.append(Draw(Kind.PLAIN, probes, seed, adapter.probe(probes.plain(class_id), seed), class_id))
+    checks = [
+        check(adapter) for check in (FillAsClass, ValueRange, Clipping, NonFinite, LostObjects, NoEffect)
+    ]
+    with np.errstate(all="ignore"):
+        for draw in draws:
+            for check in checks:
+                if draw.kind in check.watches:
+                    check.see(draw)
+    return ranked([finding for check in checks for finding in check.findings()], adapter.steps)
