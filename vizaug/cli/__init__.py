@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Sequence
 
-from vizaug.cli import app, apply
+from vizaug.cli import app, apply, audit
 from vizaug.core.errors import InputError
 
-_COMMANDS = {"apply": apply.parser}
+_COMMANDS = {"apply": apply.parser, "audit": audit.parser}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,8 +1,10 @@
 """The arguments that name a pipeline, plugins and a device."""
 
 import argparse
+import contextlib
 import inspect
 import sys
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from vizaug.core.errors import InputError
@@ -11,13 +13,19 @@ if TYPE_CHECKING:
     from vizaug.recipes.files import StoredRecipe
 
 
-def add_pipeline_arguments(parser: argparse.ArgumentParser, *, required: bool, device_help: str) -> None:
+def add_pipeline_arguments(
+    parser: argparse.ArgumentParser, *, required: bool, device_help: str, as_steps: bool = False
+) -> None:
+    """`as_steps`: the command takes only a pipeline that can become steps."""
+    kinds = "a vizaug, torchvision or Albumentations pipeline"
+    if not as_steps:
+        kinds = "a vizaug, torchvision, Albumentations, kornia or MONAI pipeline, an f(image, mask)"
     choice = parser.add_mutually_exclusive_group(required=required)
     choice.add_argument("--recipe", metavar="R.json", help="a recipe file")
     choice.add_argument(
         "--pipeline",
         metavar="FILE.py:NAME",
-        help="a vizaug, torchvision or Albumentations pipeline, or a function that returns one",
+        help=f"{kinds}, or a function that returns one",
     )
     parser.add_argument(
         "--plugin",
@@ -30,30 +38,83 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser, *, required: bool, d
 
 
 def open_pipeline(options: argparse.Namespace) -> "StoredRecipe | None":
-    """Loads the plugins, and then the pipeline if one was named."""
+    """Loads the plugins, and then, as steps, the pipeline if one was named."""
+    named = _named(options)
+    return None if named is None else _as_steps(named)
+
+
+def open_as_it_is(options: argparse.Namespace) -> object:
+    """Loads the plugins, and then the pipeline, which is not converted."""
+    return _as_it_is(_named(options), options)
+
+
+def title_of(options: argparse.Namespace) -> str:
+    """The pipeline's name, without the folder that it lies in."""
+    return PurePath(options.recipe or options.pipeline).name
+
+
+def give_pipeline(options: argparse.Namespace) -> None:
+    """Hands the app what its visitors start on."""
+    from vizaug.recipes.files import encode_recipe
+    from vizaug.ui import given
+
+    given.recipe = given.pipeline = None
+    if (named := _named(options)) is None:
+        return
+    with contextlib.suppress(InputError):
+        recipe = _as_steps(named)
+        encode_recipe(*recipe)  # the editor has cards only for what a recipe can hold
+        given.recipe = recipe
+    try:
+        given.pipeline = given.Pipeline(title_of(options), _as_it_is(named, options))
+    except InputError:
+        if given.recipe is None:  # a list of transforms can become steps, though it cannot be called
+            raise
+    if note := given.audit_only_note():
+        print(note, file=sys.stderr)
+
+
+def _named(options: argparse.Namespace) -> object:
     from vizaug.plugins import load_plugin
-    from vizaug.recipes.files import StoredRecipe, read_recipe
+    from vizaug.recipes.files import read_recipe
 
-    for plugin in options.plugin:
-        load_plugin(plugin)
-    if options.recipe is not None:
-        return read_recipe(options.recipe)
-    if options.pipeline is None:
-        return None
+    try:
+        for plugin in options.plugin:
+            load_plugin(plugin)
+        if options.recipe is not None:
+            return read_recipe(options.recipe)
+        return None if options.pipeline is None else named_object(options.pipeline)
+    except SystemExit as stop:  # its status would pass for ours
+        raise InputError(
+            f"The Python file called sys.exit({stop.code!r}) while it was loaded. "
+            'Put its script under `if __name__ == "__main__":`.'
+        ) from None
 
+
+def _as_steps(named: object) -> "StoredRecipe":
     from vizaug.interop.importing import import_pipeline
+    from vizaug.recipes.files import StoredRecipe
 
-    pipeline, notes = import_pipeline(named_object(options.pipeline))
+    if isinstance(named, StoredRecipe):
+        return named
+    pipeline, notes = import_pipeline(named)
     for note in notes:
         print(note, file=sys.stderr)
     return StoredRecipe(pipeline, frozenset())
 
 
-def give_pipeline(options: argparse.Namespace) -> None:
-    """Hands the app what its visitors start on."""
-    from vizaug.ui import given
+def _as_it_is(named: object, options: argparse.Namespace) -> object:
+    from vizaug.auditing.adapters import adapt
+    from vizaug.pipeline.nesting import without
+    from vizaug.recipes.files import StoredRecipe
 
-    given.recipe = open_pipeline(options)
+    if isinstance(named, StoredRecipe):
+        return without(*named)
+    try:
+        adapt(named)
+    except InputError as error:
+        raise InputError(f"{options.pipeline}: {error}") from None
+    return named
 
 
 def named_object(reference: str) -> object:
@@ -67,13 +128,21 @@ def named_object(reference: str) -> object:
     if not hasattr(module, name):
         raise InputError(f"{path}: It defines no {name}. Check the name after the colon.")
     found = getattr(module, name)
+    if _is_factory(found):
+        try:
+            found = found()
+        except Exception as error:
+            raise InputError(f"{reference} raised {type(error).__name__}: {error}") from error
+    if found is None:
+        raise InputError(f"{reference} gives None. Name a pipeline, or a function that returns one.")
+    return found
+
+
+def _is_factory(found: object) -> bool:
     if not inspect.isfunction(found):
-        return found
+        return False
     try:
         inspect.signature(found).bind()
     except TypeError:
-        return found
-    try:
-        return found()
-    except Exception as error:
-        raise InputError(f"{reference} raised {type(error).__name__}: {error}") from error
+        return False
+    return True

@@ -1,5 +1,21 @@
-"""The recipe that the command line named, which every visitor starts on."""
+"""What the command line named, which every visitor starts on."""
+
+from typing import NamedTuple
 
 from vizaug.recipes.files import StoredRecipe
 
-recipe: StoredRecipe | None = None
+
+class Pipeline(NamedTuple):
+    title: str
+    as_it_is: object  # of any library, and never converted
+
+
+recipe: StoredRecipe | None = None  # None too where the pipeline cannot become steps
+pipeline: Pipeline | None = None
+
+
+def audit_only_note() -> str:
+    """Says so if the pipeline could not become the recipe."""
+    if pipeline is None or recipe is not None:
+        return ""
+    return f"{pipeline.title} cannot become editable steps. The Audit page runs it as it is."

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vizaug.auditing.findings import TITLES, Exhibit, Finding, Report
 from vizaug.auditing.reports.charts import charts, image, worst_draws
-from vizaug.auditing.reports.pictures import exhibit_png, telling_slice
+from vizaug.auditing.reports.pictures import evidence_of, exhibit_png
 from vizaug.auditing.reports.wording import SIGNS, literal, prose, scope, shown_by, verdict
 from vizaug.render.display import describe
 
@@ -16,7 +16,8 @@ _DOCUMENT = """<!doctype html>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{title}</title>
 </head>
 <body style="max-width: 70rem; margin: 2rem auto; padding: 0 1rem; font: 15px system-ui, sans-serif">
@@ -62,7 +63,7 @@ def fix(finding: Finding) -> str:
 def checks(report: Report) -> str:
     """The checks that passed, and those that were not made, each with its reason."""
     lists = {
-        "Passed": [f"{_named(check, 'passed', '✓')}" for check in report.passed],
+        "Passed": [_named(check, "passed", "✓") for check in report.passed],
         "Not checked": [
             f"{_named(check, '', '–')}<br>{prose(reason)}" for check, reason in report.not_checked.items()
         ],
@@ -83,7 +84,7 @@ def _named(check: str, kind: str, sign: str) -> str:
 def _finding(finding: Finding) -> str:
     level = f'<span class="sign">{SIGNS[finding.severity]} {finding.severity.capitalize()}</span>'
     place = f" in <code>{literal(finding.step)}</code>" if finding.step else ""
-    evidence = "".join(_exhibit(telling_slice(exhibit)) for exhibit in finding._evidence)
+    evidence = "".join(map(_exhibit, evidence_of(finding)))
     return (
         f'<article class="{finding.severity}"><h3>{level}{place}: {literal(TITLES[finding.check])}</h3>'
         f'<p>{prose(finding.message)}</p><div class="evidence">{evidence}</div>{fix(finding)}'

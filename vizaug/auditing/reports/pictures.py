@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vizaug.auditing.findings import Exhibit
+from vizaug.auditing.findings import Exhibit, Finding
 from vizaug.core.sample import Sample
 from vizaug.io.writing import encode_png
 from vizaug.render.classes import class_ids
@@ -18,6 +18,16 @@ _SIDE = 384
 _OPACITY = 0.55
 _MARKED = np.array([(255, 61, 219), (43, 0, 36)])  # the viewer's stripes
 _STRIPE = 3
+_ABOUT_OBJECTS = ("lost-objects", "loose-boxes", "keypoints")
+
+
+def evidence_of(finding: Finding) -> list[Exhibit]:
+    """Flat, and without boxes and points unless they are what the finding is about."""
+    exhibits = [telling_slice(exhibit) for exhibit in finding._evidence]
+    if finding.check in _ABOUT_OBJECTS:
+        return exhibits
+    bare = dict.fromkeys(("boxes", "box_labels", "keypoints", "instances"))
+    return [exhibit._replace(sample=exhibit.sample._with(**bare)) for exhibit in exhibits]
 
 
 def telling_slice(exhibit: Exhibit) -> Exhibit:

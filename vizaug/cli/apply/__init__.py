@@ -15,7 +15,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add_data_arguments(parser, required=True)
     parser.add_argument("out", metavar="OUT", help="a new folder, or that of the same run")
-    add_pipeline_arguments(parser, required=True, device_help="cpu")
+    add_pipeline_arguments(parser, required=True, device_help="cpu", as_steps=True)
     parser.add_argument(
         "--copies", type=_at_least_one, default=1, metavar="N", help="outputs for each sample (default: 1)"
     )

@@ -1,0 +1,114 @@
+"""`vizaug audit`: measures what a pipeline does to a data set's labels."""
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vizaug.cli.data import add_data_arguments, open_data
+from vizaug.cli.pipelines import add_pipeline_arguments, open_as_it_is, title_of
+from vizaug.core.errors import InputError
+
+if TYPE_CHECKING:
+    from vizaug.auditing.findings import Report
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="vizaug audit",
+        description="Measures what a pipeline does to pictures and labels, and names the guilty step.",
+        epilog="The exit status is 1 if an error was found, and 2 if nothing could be audited.",
+    )
+    add_data_arguments(parser, required=True)
+    add_pipeline_arguments(parser, required=True, device_help="cpu, where every audit runs")
+    parser.add_argument("--draws", type=_draws, default=200, metavar="N", help="runs to make (default: 200)")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="S", help="that of the first draw (default: 0)"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the readable report")
+    parser.add_argument("--html", metavar="FILE", help="also write the report, with pictures, to one file")
+    parser.set_defaults(run=_run)
+    return parser
+
+
+def _run(options: argparse.Namespace) -> int:
+    if options.html is not None:
+        _check_target(options)
+    with _printing_to_stderr():
+        report = _audit(options)
+
+    from vizaug.auditing.reports import as_html, as_json, as_text
+    from vizaug.io.writing import write_atomically
+
+    text, encoding = as_json(report) if options.json else as_text(report), sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    if options.html is not None:
+        subject = f"{title_of(options)} on {Path(options.data).expanduser().resolve().name}"
+        write_atomically(options.html, as_html(report, subject).encode())
+    return int(any(finding.severity == "error" for finding in report.findings))
+
+
+def _audit(options: argparse.Namespace) -> "Report":
+    from tqdm import tqdm
+
+    from vizaug.auditing.auditor import Audit
+    from vizaug.core import devices
+
+    if devices.checked(options.device or "cpu") != "cpu":
+        print("Note: the audit measures on the CPU, whatever --device says.")
+    pipeline, data = open_as_it_is(options), open_data(options)
+    assert data is not None
+    job = Audit(pipeline, data, draws=options.draws, seed=options.seed)
+    # `disable=None` keeps the bar out of a log.
+    with tqdm(total=1, leave=False, disable=None, bar_format="{percentage:3.0f}% {bar:30} {desc}") as bar:
+        for share, doing in job:
+            bar.set_description_str(doing, refresh=False)
+            bar.update(share - bar.n)
+    if problems := data.problems:
+        print(f"Warning: files left out or in doubt: {len(problems):,}. The first is {problems[0]}")
+    return job.report()
+
+
+def _check_target(options: argparse.Namespace) -> None:
+    """Before the work. Which files a data set or a pipeline reads is open, so only HTML is replaced."""
+    target = Path(os.path.realpath(Path(options.html).expanduser()))
+    script = (options.pipeline or "").rpartition(":")[0]
+    named = [options.data, options.recipe, options.labels, script, *options.plugin]
+    try:
+        if not target.parent.is_dir():
+            raise InputError(f"{options.html}: Its folder does not exist. Make it, or choose another place.")
+        if not target.exists():
+            return
+        if any(target == Path(os.path.realpath(Path(each).expanduser())) for each in named if each):
+            raise InputError(f"{options.html}: It is an input of this audit. Name another file.")
+        if not target.is_file() or (target.suffix.lower() not in (".html", ".htm") and target.stat().st_size):
+            raise InputError(f"{options.html}: It exists and is no HTML file. Name another file.")
+    except OSError as error:
+        raise InputError(
+            f"{options.html}: It cannot be written ({error.strerror}). Name another file."
+        ) from None
+
+
+@contextlib.contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Keeps the report apart from what a pipeline prints, also from compiled code and from its workers."""
+    own = sys.__stdout__ or sys.stdout
+    own.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        own.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _draws(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
+    return int(text)
