@@ -18,6 +18,7 @@ from vizaug.ui.controls import current_display, fields
 from vizaug.ui.controls.inbox import message_of, receipt
 from vizaug.ui.controls.mounting import Component
 from vizaug.ui.editor import edits
+from vizaug.ui.editor.badges import step_badges
 from vizaug.ui.editor.cards import cards
 from vizaug.ui.editor.draft import Draft
 from vizaug.ui.editor.edits import Edited, replace_recipe
@@ -80,6 +81,8 @@ def show_editor(
             {"id": id_, "title": each.title, "source": each.source} for id_, each in presets.items()
         ]
     if isinstance(workspace, Workspace) and outcome is not None:
+        if not workspace.moving:
+            data["badges"] = step_badges(workspace)
         data["previews"] = _previews(workspace) if (message_of(key) or {}).get("picking") else {}
 
     def preset_picked() -> None:

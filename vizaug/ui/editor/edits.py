@@ -12,6 +12,7 @@ from vizaug.pipeline.transform import Transform
 from vizaug.ui.controls import fields
 from vizaug.ui.controls.inbox import new_edits
 from vizaug.ui.controls.strip import LARGEST_SEED
+from vizaug.ui.editor.badges import mended
 from vizaug.ui.editor.draft import Draft
 from vizaug.ui.editor.fitting import fitted_step
 from vizaug.ui.outcome import attempt
@@ -104,4 +105,6 @@ def _edited(workspace: Edited, edit: Mapping[str, Any]) -> Recipe:
             return recipe.moved(key, place, edit.get("into"))
         case {"op": "switch", "key": key, "on": on}:
             return recipe.switched(key, on)
+        case {"op": "fix", "key": key, "check": check} if isinstance(workspace, Workspace):
+            return mended(workspace, key, check)
     raise InputError("The app does not know this edit. Reload the page.")

@@ -3,6 +3,7 @@
 import { Channel } from "../../controls/web/channel.js";
 import { el, icon, iconButton, setText } from "../../controls/web/dom.js";
 import { fieldList, seedBar } from "../../controls/web/fields.js";
+import { badgeList } from "./badges.js";
 import { presetPicker, stepPicker } from "./picker.js";
 import { stepList } from "./steps.js";
 
@@ -34,7 +35,8 @@ function createEditor(parent) {
   const steps = el("ol", { "aria-label": "Steps of the recipe" });
   const empty = el("p", { class: "empty" }, "No steps yet, so the output is the source. Add one to begin.");
   const settings = el("div", { class: "settings" });
-  const root = el("div", { class: "editor" }, seed.node, refusal, steps, empty, actions, settings);
+  const unplaced = badgeList("", send);
+  const root = el("div", { class: "editor" }, seed.node, refusal, steps, empty, unplaced.node, actions, settings);
   parent.append(root);
   root.addEventListener("pointerdown", newGesture, true);
   root.addEventListener("keydown", (event) => event.key.startsWith("Arrow") || newGesture(), true);
@@ -43,9 +45,10 @@ function createEditor(parent) {
   // A step that is added opens. Of many that come at once, as a preset's do, only the first few do.
   let known = [];
   let arriving = [];
+  let badges;
   const startsOpen = ({ key }) => arriving.slice(0, OPEN_AT_FIRST).includes(key);
   const leads = ({ key }) => key === arriving[0];
-  const showSteps = stepList(steps, { send, startsOpen, leads, pickInto: picker.open });
+  const showSteps = stepList(steps, { send, startsOpen, leads, badges: () => badges, pickInto: picker.open });
   const showSettings = fieldList(settings, "", (name, value) => send({ op: "set", key: null, name, value }));
 
   return ({ data, setStateValue, setTriggerValue }) => {
@@ -58,6 +61,7 @@ function createEditor(parent) {
     setText(refusal, data.refusal);
     const keys = keysOf(data.steps);
     [arriving, known] = [keys.filter((key) => !known.includes(key)), keys];
+    unplaced.show((badges = data.badges));
     showSteps(data.steps, channel.caughtUp);
     showSettings(data.settings, channel.caughtUp);
     empty.hidden = data.steps.length > 0;

@@ -2,10 +2,11 @@
 
 import { el, icon, iconButton, setText, viewList } from "../../controls/web/dom.js";
 import { fieldList } from "../../controls/web/fields.js";
+import { badgeList } from "./badges.js";
 
 const STEP_DRAG = "application/x-vizaug-step";
 
-/** `editor` has `send(edit)`, `startsOpen(step)`, `leads(step)` for the new step to scroll to, and `pickInto(key, title)`. */
+/** `editor` has `send(edit)`, `badges()`, `startsOpen(step)`, `leads(step)` for the new step to scroll to, and `pickInto(key, title)`. */
 export function stepList(parent, editor) {
   const show = viewList(parent, (step) => `${step.key} ${step.title}`, (step) => stepCard(step, editor));
   return (steps, caughtUp, ownerPlace) => show(steps, caughtUp, steps, ownerPlace);
@@ -74,7 +75,9 @@ function stepCard(first, editor) {
   const ondragstart = (event) => event.dataTransfer.setData(STEP_DRAG, key);
   const top = el("header", { draggable: "true", ondragstart }, opener, power);
   const inner = first.steps && innerSteps(first, editor);
-  const node = el("li", { class: "step", "aria-label": title }, top, problem, body, inner?.node);
+  // Below the sliders, which must not move under the pointer when a badge comes or goes.
+  const badges = badgeList(key, send);
+  const node = el("li", { class: "step", "aria-label": title }, top, problem, body, badges.node, inner?.node);
   acceptSteps(node, (moved) => moveTo(place, moved));
   const onSet = (name, value) => send({ op: "set", key, name, value });
   const [showUsual, showSeldom] = [usual, seldom].map((parent) => fieldList(parent, title, onSet));
@@ -97,6 +100,7 @@ function stepCard(first, editor) {
     setText(drew, step.status);
     drew.title = step.status;
     setText(problem, step.problem);
+    badges.show(editor.badges());
     if (caughtUp) power.checked = step.on;
     node.classList.toggle("off", !step.on);
     node.classList.toggle("failed", Boolean(step.problem));

@@ -8,6 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.recipes.presets import PRESETS, Preset
+from vizaug.ui import given
 from vizaug.ui.controls import current_display, display_controls, display_strip
 from vizaug.ui.editor import show_editor, take_edits
 from vizaug.ui.layout import page_columns
@@ -18,7 +19,7 @@ from vizaug.ui.pages.playground.presets import follow_preset, open_preset
 from vizaug.ui.pages.playground.tabs import tabs
 from vizaug.ui.recipe import WHOLE_RECIPE
 from vizaug.ui.shelf import STAND_IN_NOTE
-from vizaug.ui.text import failures_as_messages
+from vizaug.ui.text import escape, failures_as_messages
 from vizaug.ui.viewer import Panel, run_panels, viewer
 from vizaug.ui.workspace import Workspace, current_workspace
 
@@ -27,6 +28,8 @@ def playground() -> None:
     follow_preset()
     controls, pictures = page_columns()
     with controls:
+        if note := given.audit_only_note():
+            st.caption(f":material/info: {escape(note)}")
         editor_place = st.container()
     with pictures:
         _stage(editor_place)

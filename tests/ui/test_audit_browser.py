@@ -1,0 +1,113 @@
+"""The Audit page and the Playground's badges in Chromium, on a data set and a torchvision pipeline."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from browser import canvas_pixels, chromium, picture, require_chromium, serve, settle, visit
+from PIL import Image
+from playwright.sync_api import expect
+from torchvision.transforms.v2 import functional
+
+import vizaug as va
+from vizaug.auditing.examples import EXAMPLES
+
+SCRIPT = """
+from torchvision.transforms import v2
+
+transform = v2.Compose([v2.CenterCrop(64), v2.RandomRotation((30, 30))])
+"""
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audit")
+    ids = (np.arange(96)[:, None] // 48 + np.arange(96) // 32).astype(np.uint8)
+    for number in range(3):
+        pixels = np.stack([ids * 40 + 30 + 20 * number, ids.T * 50 + 20, np.full_like(ids, 128)], -1)
+        for kind, values in (("images", pixels), ("masks", ids)):
+            (folder / "data" / kind).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(values).save(folder / "data" / kind / f"![{number}](x).png")
+    (folder / "train.py").write_text(SCRIPT)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def page(folder):
+    require_chromium()
+    flags = [str(folder / "data"), "--pipeline", f"{folder}/train.py:transform"]
+    with serve(flags=flags) as address, chromium() as browser, visit(browser, f"{address}/audit") as page:
+        yield page
+
+
+def button(page, name):
+    return page.get_by_test_id("stMain").get_by_role("button", name=name).first
+
+
+def set_draws(page, draws):
+    box = page.get_by_role("spinbutton", name="Draws")
+    box.fill(str(draws))
+    box.press("Enter")
+
+
+def report(page, words):
+    """The JSON download, once the verdict has these words."""
+    expect(page.locator(".verdict")).to_contain_text(words)
+    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    with page.expect_download() as started:
+        button(page, "JSON report").click()
+    return json.loads(started.value.path().read_text())
+
+
+def test_a_foreign_pipeline_is_audited_and_shown_as_it_runs(page, folder):
+    first = report(page, "torchvision pipeline")["findings"][0]
+    assert (first["check"], first["step"]) == ("fill-as-class", "RandomRotation-1")
+    picture(page, "After RandomRotation-1").wait_for()
+    expect(page.locator('img[src$="x"]')).to_have_count(0)
+    expect(button(page, "Apply the fix")).to_have_count(0)
+
+    button(page, "Open this draw step by step").click()
+    settle(page)
+    picture(page, "CenterCrop-1").wait_for()
+    source = va.open_dataset(folder / "data")[first["sample_index"]].image
+    wanted = functional.rotate(functional.center_crop(source, [64]), 30)  # nearest, where ours is bilinear
+    assert torch.equal(torch.tensor(canvas_pixels(picture(page, "Output"))), wanted.permute(1, 2, 0))
+
+    page.get_by_role("tab", name="Before and after").click()
+    for title in ("Where patches fall", "Values after"):
+        picture(page, title).wait_for()
+    page.get_by_role("tab", name="Findings").click()
+
+
+def test_a_stopped_audit_passes_nothing(page):
+    set_draws(page, 10_000)
+    expect(page.get_by_test_id("stProgress")).to_contain_text("of 10000")
+    button(page, "Stop").click()
+    button(page, "carry on").wait_for()
+    stopped = report(page, "not checked")
+    assert 0 < stopped["draws"] < 10_000
+    assert stopped["passed"] == []
+    set_draws(page, 4)
+    expect(page.locator(".verdict")).to_contain_text("4 draws")
+
+
+def test_a_draw_opens_in_the_playground_whose_badge_mends_it(page, folder):
+    page.get_by_role("combobox", name="Pipeline").click()
+    page.get_by_role("option", name="a hasty recipe").click()
+    first = report(page, "vizaug pipeline")["findings"][0]
+    button(page, "Open this draw in the Playground").click()
+    badge = page.get_by_role("listitem", name="RandomRotation").locator(".badge")
+    expect(badge).to_contain_text("Padding takes a real class")
+    settle(page)
+    sample = va.open_dataset(folder / "data")[first["sample_index"]]
+    wanted = EXAMPLES["corners"].pipeline.run(sample, seed=first["seed"]).output.image
+    np.testing.assert_array_equal(canvas_pixels(picture(page, "Output")), wanted.permute(1, 2, 0))
+
+    badge.get_by_role("button", name="Fix").click()
+    expect(badge).to_have_count(0)
+    expect(page.get_by_role("spinbutton", name="mask fill")).to_have_value("255")
+    page.keyboard.press("Control+z")
+    expect(badge).to_have_count(1)
