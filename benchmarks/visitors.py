@@ -31,7 +31,10 @@ _CHANGE = """(slider, [canvas, count, periodMs, startAt]) => {
         for (let turn = 0; turn < count; turn++) {
             const due = periodMs ? startAt + turn * periodMs : Date.now();
             await pause(due - Date.now());
-            while (periodMs && editor.getAttribute("aria-busy") === "true") await pause(20);
+            for (let waits = 0; periodMs && editor.getAttribute("aria-busy") === "true"; waits++) {
+                if (waits === 3000) throw new Error("The page stayed busy for a minute.");
+                await pause(20);
+            }
             const answer = painted();
             slider.stepUp(turn % 20 < 10 ? 1 : -1);
             slider.dispatchEvent(new Event("input", { bubbles: true }));

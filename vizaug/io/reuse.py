@@ -33,15 +33,15 @@ def reusing(read: Callable[[File], Decoded]) -> Callable[[File], Decoded]:
 
     @functools.wraps(read)
     def reader(file: File) -> Decoded:
-        kept = _kept.get()
+        kept: dict[Hashable, Raster | Volume] | None = _kept.get()
         if kept is None or not isinstance(file, PackedFile):
             return read(file)
         key = (read, _origin(file.open))
         if key in kept:
             return kept[key]  # type: ignore[return-value]  # the key holds the reader
         decoded = read(file)
-        has_room = len(kept) < _MOST_FILES and sum(map(_size, [*kept.values(), decoded])) <= _MOST_BYTES
-        if has_room or len(kept) < _ALWAYS_KEPT:
+        held = _size(decoded) + sum(_size(each) for each in kept.values())
+        if len(kept) < _ALWAYS_KEPT or (len(kept) < _MOST_FILES and held <= _MOST_BYTES):
             kept[key] = decoded
         return decoded
 
