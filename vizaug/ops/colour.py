@@ -27,13 +27,19 @@ def spatial_mean(images: Tensor) -> Tensor:
 
 def known_mean(images: Tensor) -> Tensor:
     """`spatial_mean` without the NaNs that stand for missing data."""
-    return spatial_sum(images.nan_to_num(0.0, 0.0, 0.0)) / known_count(images)
+    total, count = known_sum(images)
+    return total / count
 
 
-def known_count(images: Tensor) -> Tensor:
-    """How many of each channel's values are finite, but 1 at least."""
+def known_sum(images: Tensor) -> tuple[Tensor, Tensor]:
+    """The sum of each channel's finite values, and how many they are, but 1 at least."""
+    if images.is_cpu:  # where looking first costs no wait, and mostly finds nothing missing
+        total = spatial_sum(images)
+        if math.isfinite(sum(total.flatten().tolist())):
+            return total, torch.full_like(total, math.prod(images.shape[2:]))
     values = images.detach()
-    return spatial_sum((values - values).eq_(0)).clamp_(min=1)
+    count = spatial_sum((values - values).eq_(0)).clamp_(min=1)
+    return spatial_sum(images.nan_to_num(0.0, 0.0, 0.0)), count
 
 
 def known_extremes(images: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:

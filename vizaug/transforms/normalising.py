@@ -13,7 +13,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Level
 from vizaug.core.tensors import default_range, upload, working_dtype
-from vizaug.ops.colour import known_count, known_extremes, spatial_sum
+from vizaug.ops.colour import known_extremes, known_sum
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Flag, Numbers
 from vizaug.pipeline.registry import transform
@@ -102,10 +102,10 @@ class StdNormalize(Pixelwise):
         # Measured from its first pixel, a constant channel is exactly 0, whatever rounding does to a mean.
         first = values[:, :, *(slice(1),) * len(batch.size)].nan_to_num(0.0, 0.0, 0.0)
         shifted = values - first
-        count = known_count(shifted)
-        offset = spatial_sum(shifted.nan_to_num(0.0, 0.0, 0.0)) / count
+        total, count = known_sum(shifted)
+        offset = total / count
         centred = shifted - offset
-        variance = spatial_sum(centred.nan_to_num(0.0, 0.0, 0.0).square_()) / (count - 1).clamp_(min=1)
+        variance = known_sum(centred.square())[0] / (count - 1).clamp_(min=1)
         spread = torch.where(variance == 0, 1.0, variance).sqrt()
         black, white = ((level - first - offset) / spread for level in (batch.black, batch.white))
         return batch.converted((centred / spread).to(_float_dtype(batch)), black, white)
