@@ -3,8 +3,7 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
-import numpy as np
-from browser import canvas_pixels, picture, settle, visit
+from browser import picture, settle, visit
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -18,8 +17,14 @@ def at_lesson(page, name):
     settle(page, "Right")
 
 
-def results(page):
-    return [canvas_pixels(canvas) for canvas in page.locator('.accented canvas[role="img"]').all()]
+def pixels(page):
+    """A sum over each picture, with its mask or heat map, and without the shapes on it."""
+    return page.locator(".stage canvas:not(.marks, [hidden])").evaluate_all(
+        """canvases => canvases.map((canvas) => {
+            const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+            return data.reduce((sum, value) => sum + value, 0);
+        })"""
+    )
 
 
 def test_every_lesson_fits_a_projector_and_follows_its_slider(app):
@@ -30,13 +35,11 @@ def test_every_lesson_fits_a_projector_and_follows_its_slider(app):
             slider = page.get_by_role("slider", name=next(iter(lesson.settings.values())).label, exact=True)
             for part in (page.locator(".st-key-lesson-question"), slider, page.locator(".plot canvas")):
                 expect(part).to_be_in_viewport(ratio=1)
-            # The first lesson's slider moves the close-up.
-            read = (lambda page: [canvas_pixels(picture(page, "Close up"))]) if name == "tensor" else results
-            before, frame = read(page), picture(page, "Right").get_attribute("data-frame")
+            before, frame = pixels(page), picture(page, "Right").get_attribute("data-frame")
             slider.press("End")
             expect(picture(page, "Right")).not_to_have_attribute("data-frame", frame, timeout=WAIT)
             settle(page, "Right")
-            assert not all(map(np.array_equal, before, read(page))), name
+            assert pixels(page) != before, name
             page.keyboard.press("PageDown")  # as a clicker does, with the focus still on the slider
         expect(page.get_by_role("button", name="Next")).to_be_disabled()
 
