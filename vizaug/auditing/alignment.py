@@ -14,9 +14,10 @@ from vizaug.auditing.facts import Array, as_array
 from vizaug.core.sample import Sample
 
 _WINDOW = 384  # px; of larger outputs, the middle is measured
-_REACH = 3  # px within which an offset is sought
-_FEWEST_EDGE_PIXELS = 400
-_APART, _TOGETHER = 0.15, 0.35
+_REACH = 5  # px within which an offset is sought
+_FEWEST_EDGE_PIXELS = 120
+_EDGE_PIXELS_A_QUARTER = 600
+_APART, _TOGETHER = 0.35, 0.5
 
 
 class Alignment(NamedTuple):
@@ -65,8 +66,8 @@ def far_offset(sample: Sample, ids: tuple[int, int] | None) -> Array | None:
     """The one shift of any length that explains a picture's mask, if there is one."""
     if sample.mask is None or len(sample.size) != 2 or min(sample.size) < 16:
         return None
-    image = _directions(np.nan_to_num(as_array(sample.image).mean(0, dtype=np.float32)))
-    mask = _directions(_levels(as_array(sample.mask).astype(np.float32), ids))
+    image = _doubled(_slopes(np.nan_to_num(as_array(sample.image).mean(0, dtype=np.float32))))
+    mask = _doubled(_slopes(_levels(as_array(sample.mask).astype(np.float32), ids)))
     match = np.fft.ifft2(np.fft.fft2(mask) * np.fft.fft2(image).conj()).real
     if match.max() < 0.5 * np.linalg.norm(image) * np.linalg.norm(mask):
         return None
@@ -84,15 +85,21 @@ def _levels(mask: Array, ids: tuple[int, int] | None) -> Array:
 
 
 def _of_plane(image: Array, mask: Array) -> Alignment | None:
-    seen, told = _directions(image), _directions(mask)
-    margin = (slice(_REACH + 1, -_REACH - 1),) * 2
+    image_slopes, mask_slopes = _slopes(image), _slopes(mask)
+    seen, told = _doubled(image_slopes), _doubled(mask_slopes)
+    margin = (slice(_REACH, -_REACH),) * 2
     edges = np.zeros(told.shape, bool)
     edges[margin] = np.abs(told[margin]) > 0.35
     at = np.flatnonzero(edges)
     if len(at) < _FEWEST_EDGE_PIXELS:
         return None
     weights, nearby = told.ravel()[at].conj(), seen.ravel()
-    agreement = float((nearby[at] * weights).real.sum() / (np.abs(nearby[at] * weights).sum() + 1e-6))
+    parallel = float((nearby[at] * weights).real.sum() / (np.abs(nearby[at] * weights).sum() + 1e-6))
+    # Strong edges from erasing swamp that, but not a vote on which side of an edge is the brighter.
+    turns = image_slopes.ravel()[at] * mask_slopes.ravel()[at].conj()
+    votes = np.sign(turns.real)[np.abs(turns.real) > 2 * np.abs(turns.imag) + 1e-3]
+    vote = abs(float(votes.mean())) if len(votes) else 0.0
+    agreement = max(vote, parallel) if parallel > _TOGETHER else vote
 
     def matches(step: int) -> Array:
         return np.stack([(nearby[at - count * step] * weights).real for count in range(-_REACH, _REACH + 1)])
@@ -101,11 +108,11 @@ def _of_plane(image: Array, mask: Array) -> Alignment | None:
         return Alignment(agreement, _shows_pattern(image, seen, told), None, None)
     height, width = told.shape
     quarter = (at // width >= height / 2) * 2 + (at % width >= width / 2)
-    groups = [quarter == each for each in range(4) if (quarter == each).sum() >= _FEWEST_EDGE_PIXELS]
+    groups = [quarter == each for each in range(4) if (quarter == each).sum() >= _EDGE_PIXELS_A_QUARTER]
     profiles = [matches(width), matches(1)]
     offset = np.array([_peak(profile.sum(1)) for profile in profiles])
     parts = [[abs(_peak(profile @ group)) for group in groups] for profile in profiles]
-    if np.isnan(offset).any():
+    if np.isnan(offset).any() or len(at) < 3 * _FEWEST_EDGE_PIXELS:
         return Alignment(agreement, True, None, None)
     return Alignment(
         agreement, True, offset, np.nan_to_num(np.median(parts, axis=1)) if groups else abs(offset)
@@ -128,8 +135,8 @@ def _smoothed(plane: Array) -> Array:
     return plane / 256
 
 
-def _directions(plane: Array) -> Array:
-    """Each pixel's gradient with its angle doubled, of length 1 on a clear edge and never more."""
+def _slopes(plane: Array) -> Array:
+    """Each pixel's gradient as a complex number, of length 1 on a clear edge and never more."""
     smooth = _smoothed(plane - plane[::4, ::4].mean())
     slope = np.empty((len(smooth) - 2, smooth.shape[1] - 2), np.complex64)
     slope.real, slope.imag = smooth[1:-1, 2:] - smooth[1:-1, :-2], smooth[2:, 1:-1] - smooth[:-2, 1:-1]
@@ -137,10 +144,13 @@ def _directions(plane: Array) -> Array:
     clear = max(float(np.quantile(length[::3, ::3], 0.97)), 0.05 * float(length.max()))
     if not clear > 1e-5 * np.abs(plane[::4, ::4]).max():
         return np.zeros_like(slope)
-    slope /= clear
-    length /= clear
-    directions: Array = slope * slope * (1 / (np.maximum(length, 1) * length + 1e-12))
-    return directions
+    slope *= 1 / np.maximum(length, clear)
+    return slope
+
+
+def _doubled(slopes: Array) -> Array:
+    doubled: Array = slopes * slopes * (1 / (np.abs(slopes) + 1e-12))
+    return doubled
 
 
 def _shows_pattern(image: Array, seen: Array, told: Array) -> bool:

@@ -99,7 +99,7 @@ class Draw:
             return False
         return np.array_equal(glance(real), glance(self.last), equal_nan=True)
 
-    def culprit(self, is_bad: Callable[[Sample], bool | None]) -> Step | None:
+    def culprit(self, is_bad: Callable[[Sample], object]) -> Step | None:
         """The step since which every result was bad. None stands for a result that does not tell."""
         culprit = None
         for step in reversed(self.steps):

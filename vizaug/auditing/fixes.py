@@ -29,12 +29,12 @@ _FIXES: dict[str, dict[str, str]] = {
     "misaligned apart": _BOTH,
     "misaligned shifted": {
         _OWN: "Remove the `convention`, or make the step move image and mask by the same rule.",
-        _TV: "Pass `interpolation=v2.InterpolationMode.NEAREST_EXACT` for the mask: v2 resizes a `Mask` with "
-        "the older `NEAREST` otherwise. In a step of your own, call `v2.functional.resize` on the image and on "
-        "`mask.as_subclass(torch.Tensor)[None]` in turn.",
+        _TV: "v2 resizes a `Mask` by the older nearest rule, unless the image too takes `NEAREST_EXACT`. In a "
+        "step of your own, call `v2.functional.resize` (or `resized_crop`) twice, and give the mask's call "
+        "`v2.InterpolationMode.NEAREST_EXACT`.",
         _ALBU: "Pass `mask_interpolation=cv2.INTER_NEAREST_EXACT` to a step that resizes. For `MotionBlur`, pass "
         "`allow_shifted=False, direction_range=(0, 0)`.",
-        _KORNIA: "KORNIA",
+        _KORNIA: "Pass `align_corners=False`.",
         _MONAI: 'Resize the label with "nearest-exact": `mode=("bilinear", "nearest-exact")`.',
         _ANY: 'Resize the mask with `mode="nearest-exact"` (in OpenCV, `INTER_NEAREST_EXACT`), and the image with '
         "`align_corners=False`.",

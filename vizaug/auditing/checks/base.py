@@ -28,20 +28,19 @@ class Case(NamedTuple):
     sample_index: int
     sample_name: str
     seed: int
-    is_probe: bool
+    kind: Kind
     detail: Any = None
 
     @classmethod
     def of(cls, size: float, draw: Draw, step: Step, detail: Any = None) -> "Case":
         facts = draw.facts
-        is_probe = draw.source.image is not facts.sample.image and draw.kind not in (Kind.DATA, Kind.TRACED)
-        return cls(size, step, facts.index, facts.sample.name, draw.seed, is_probe, detail)
+        return cls(size, step, facts.index, facts.sample.name, draw.seed, draw.kind, detail)
 
     def pictures(self, marked: Array | Tensor | None = None, *, masks: bool = True) -> tuple[Exhibit, ...]:
         """Before and after the step."""
         name = self.step.name or "the pipeline"
         before, after = (shown(each, masks) for each in (self.step.before, self.step.after))
-        what = "A probe, before" if self.is_probe else "Before"
+        what = "Before" if self.kind in (Kind.DATA, Kind.TRACED, Kind.PLAIN) else "A probe, before"
         pixels = None if marked is None else torch.as_tensor(marked).reshape(after.size)
         return Exhibit(f"{what} {name}", before), Exhibit(f"After {name}", after, pixels)
 

@@ -43,7 +43,7 @@ class InventedLabels(Check):
         ids = draw.probes.two_ids
         # A mask that ends as planes is judged by what it was before.
         results = [draw.last] if id_map(draw.last) is not None else [each.after for each in draw.steps][::-1]
-        found = next((ids for sample in results if (ids := id_map(sample)) is not None), None)
+        found = next((each for each in map(id_map, results) if each is not None), None)
         if found is None:
             self.why_not = "The mask comes out as planes, in which fractions may be meant."
             return

@@ -10,7 +10,7 @@ import torch
 from vizaug.auditing.adapters.base import Adapter
 from vizaug.auditing.checks.base import NO_COORDINATES, Case, Check, Tally, of_draws, percent, shown
 from vizaug.auditing.draws import Draw, Kind
-from vizaug.auditing.facts import Array, Facts, id_map
+from vizaug.auditing.facts import USUAL_VOIDS, Array, Facts, counted, id_map
 from vizaug.auditing.findings import Exhibit, Finding
 from vizaug.auditing.objects import regions
 from vizaug.auditing.origins import Coordinates, Origins
@@ -73,7 +73,7 @@ class LostObjects(Check):
         super().__init__(adapter)
         self.why_not = "The data has neither boxes nor masks of class ids."
         self._objects: Objects | None = None
-        self._real: Sample | None = None  # the result that the next probe retraces
+        self._real: Draw | None = None  # the draw that the next probe retraces
         self._seen, self._lost = np.zeros((2, len(_BANDS) + 1), int)
         self._class_draws: Counter[int] = Counter()
         self._class_losses: dict[int, Tally] = defaultdict(Tally)
@@ -82,14 +82,20 @@ class LostObjects(Check):
         self._draws = 0
 
     def see(self, draw: Draw) -> None:
-        if draw.trace.failure:
-            return
         if draw.kind is Kind.DATA:
-            self._real = draw.last
+            if draw.trace.failure:
+                return
+            self._real = draw
             self._draws += 1
             self._see_empty_boxes(draw)
             if draw.facts.classes:
                 self.why_not = NO_COORDINATES
+            return
+        assert self._real is not None
+        is_retraced = draw.located is not None and draw.shows_what(self._real.last)
+        if draw.facts.classes and not is_retraced:
+            self._see_classes(self._real)
+        if draw.trace.failure:
             return
         has_boxes = draw.source.boxes is not None and draw.last.box_labels is not None
         if has_boxes:
@@ -100,8 +106,26 @@ class LostObjects(Check):
             if self._objects is None or self._objects.facts is not draw.facts:
                 self._objects = Objects(draw.facts)
             self._see_shrinking(draw, self._objects, draw.located)
-            if self._real is not None and draw.shows_what(self._real):
+            if is_retraced:
                 self._see_regions(draw, self._objects, draw.located, has_boxes)
+
+    def _see_classes(self, draw: Draw) -> None:
+        """All that the real mask alone can tell, as when a sampler reads it."""
+
+        def ids(sample: Sample) -> set[float] | None:
+            mask = id_map(sample)
+            return None if mask is None else set(counted(mask))
+
+        left = ids(draw.last)
+        if left is None or not left <= {*draw.facts.counts, *USUAL_VOIDS, 0}:
+            return  # its ids are others now
+        self.has_measured = True
+        for class_id in set(draw.facts.counts) & set(draw.facts.classes) - {0}:
+            self._class_draws[class_id] += 1
+            if class_id not in left:
+                step = draw.culprit(lambda each: (found := ids(each)) and class_id not in found)  # noqa: B023
+                if step is not None and step.before.size != step.after.size:
+                    self._class_losses[class_id].add(0, draw, step, draw.facts)
 
     def _see_empty_boxes(self, draw: Draw) -> None:
         if (count := _empty_boxes(draw.last)) > _empty_boxes(draw.source):
@@ -237,6 +261,8 @@ def _empty_boxes(sample: Sample) -> int:
 def _evidence(case: Case, facts: Facts) -> list[Exhibit]:
     """The real labels, as the probe's coordinates say that they went."""
     source, after = facts.sample, case.step.after
+    if case.kind is Kind.DATA:
+        return list(case.pictures())
     ids, origins = id_map(source), Coordinates(source.size).read(after)
     mask = None
     if ids is not None and origins is not None:

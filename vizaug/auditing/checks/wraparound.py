@@ -13,7 +13,7 @@ from vizaug.auditing.findings import Finding
 from vizaug.core.sample import Sample
 
 _BINS = 128
-_BLUR = 3  # bins over which resampling may have smeared a jump
+_BLURS = (1, 3, 8)  # bins over which resampling may have smeared a jump
 _RUN = 14  # bins on each side in which the slope is taken
 
 
@@ -39,7 +39,7 @@ class Wraparound(Check):
             return
         self.has_measured = True
         self._draws += 1
-        if _jump(*result) is not None:
+        if _jump(*result) is not None or (draw.trace.ran is None and _first_jump(draw)):
             found = _first_jump(draw)
             if found is not None and not _is_signed(draw, found[1]):
                 self._jumps.add(-abs(found[1].level - np.mean(draw.facts.limits)), draw, *found)
@@ -110,12 +110,13 @@ def _jump(levels: Array, values: Array) -> Wrap | None:
     low, curve, high = (values[order[starts + counts * quarter // 4]] for quarter in (1, 2, 3))
     if len(curve) < 12 or not (span := np.ptp(curve)) or np.median(high - low) > 0.15 * span:
         return None
-    falls = curve[_BLUR:] - curve[:-_BLUR]
-    for at in np.flatnonzero(np.abs(falls) > 0.7 * span):
-        left, right = curve[max(0, at - _RUN) : at + 1], curve[at + _BLUR : at + _BLUR + _RUN]
-        if _runs_against(left, falls[at]) and _runs_against(right, falls[at]):
-            level = levels[order[starts[at + _BLUR] + counts[at + _BLUR] // 2]]
-            return Wrap(float(level), float(right[0]), float(left[-1]))
+    for blur in _BLURS:
+        falls = curve[blur:] - curve[:-blur]
+        for at in np.flatnonzero(np.abs(falls) > 0.7 * span):
+            left, right = curve[max(0, at - _RUN) : at + 1], curve[at + blur : at + blur + _RUN]
+            if _runs_against(left, falls[at]) and _runs_against(right, falls[at]):
+                level = levels[order[starts[at + blur] + counts[at + blur] // 2]]
+                return Wrap(float(level), float(right[0]), float(left[-1]))
     return None
 
 
