@@ -98,7 +98,7 @@ class Probes:
         return self.traced._with(image=self._image(unit)), waves
 
     def marks(self, shrink: float) -> tuple[Sample, float]:
-        """A lattice of square objects with a bright dot at each keypoint, over coordinates; and its radius."""
+        """Square objects with a bright dot at each keypoint, over coordinates; and the dots' radius."""
         height, width = self.sample.size
         count = 1 if self.sample.keypoints is None else max(1, self.sample.keypoints.shape[1])
         across = math.ceil(math.sqrt(count))

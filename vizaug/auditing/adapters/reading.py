@@ -1,4 +1,4 @@
-"""Makes Samples of whatever someone else's pipeline holds: tensors, arrays or Pillow images, in any layout."""
+"""Makes Samples of what another pipeline holds: tensors, arrays or Pillow images, in any layout."""
 
 from typing import Any, NamedTuple
 

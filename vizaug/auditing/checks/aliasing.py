@@ -47,8 +47,10 @@ class Aliasing(Check):
         for case, sizes in self._left:
             if len(sizes) >= min(2, self._draws):
                 message = (
-                    f"It shrinks by {case.detail:.1f} without a prefilter: stripes too fine for the output keep "
-                    f"{percent(min(case.size, 1))} of their contrast, as a coarse pattern that was never there."
+                    f"It shrinks by {case.detail:.1f} without a prefilter: stripes too fine for the "
+                    "output keep "
+                    f"{percent(min(case.size, 1))} of their contrast, as a coarse pattern that was "
+                    "never there."
                 )
                 yield self.finding("warning", case, message, case.pictures(masks=False))
 

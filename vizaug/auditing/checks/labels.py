@@ -125,7 +125,7 @@ def _tell(sample: Sample, question: Callable[[Array], bool]) -> bool | None:
 def _is_blended(mask: Array, ids: tuple[int, int]) -> bool:
     """Whether a mask of two ids now holds fractions, many values, or a third id along their borders."""
     new = [value for value in counted(mask) if value not in ids]
-    # Sampling at whole pixels with linear weights leaves errors in the last digits, which `long()` rounds down.
+    # Even errors in the last digits count, since `long()` rounds them down.
     if len(new) > _MOST_NEW_IDS or any(not float(value).is_integer() for value in new):
         return True
     between = (mask > ids[0]) & (mask < ids[1])

@@ -48,7 +48,7 @@ class Objects:
         return found
 
     def shrunk_away(self, origins: Origins) -> Array:
-        """For each object, the share of its pixels in view with none of it left nearby. NaN if out of view."""
+        """Each object's share of pixels in view with none of it left nearby. NaN if out of view."""
         cell = np.maximum(origins.shrink, 1)[:, None]
         grid = np.full(np.ceil(origins.source_size / cell[:, 0]).astype(int) + 2, -1, np.int32)
         flat = origins.flat[origins.flat >= 0]
@@ -216,7 +216,8 @@ class LostObjects(Check):
         for case, sizes in sorted(self._empty, key=lambda each: self.place(each[0].step.name))[:1]:
             count = sum(len(each) for _, each in self._empty)
             message = (
-                f"Lost objects stay among the labels {of_draws(count, self._draws)}, as up to {sizes.max():.0f} "
+                f"Lost objects stay among the labels {of_draws(count, self._draws)}, as up to "
+                f"{sizes.max():.0f} "
                 "boxes with no area in the picture."
             )
             yield self.finding("warning", case, message, case.pictures(), "empty")
@@ -242,7 +243,10 @@ class LostObjects(Check):
         cases = sorted(self._small, key=lambda each: each[1].sum())
         if cases and seen >= _FEWEST and lost > _OFTEN * seen:
             case = cases[-1][0]
-            message = f"Objects under {_BANDS[2]} px are lost {percent(lost / seen)} of the time ({lost} of {seen})."
+            message = (
+                f"Objects under {_BANDS[2]} px are lost {percent(lost / seen)} of the time ({lost} of "
+                f"{seen})."
+            )
             # Training on patches leaves most objects out of each, by design.
             yield self.finding("note", case, message, _evidence(case, case.detail), "cut")
 

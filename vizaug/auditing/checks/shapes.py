@@ -164,7 +164,8 @@ class Keypoints(ShapeCheck):
                     yield self.finding("warning", case, message, evidence, "off")
         for case, sizes in self._unswapped:
             message = (
-                f"It mirrors the picture {of_draws(len(sizes), self._draws)} of a probe, and every point keeps "
+                f"It mirrors the picture {of_draws(len(sizes), self._draws)} of a probe, and every "
+                "point keeps "
                 "its number. If points have sides, a left eye is then labelled as the right."
             )
             yield self.finding("warning", case, message, case.pictures(masks=False), "sides")

@@ -186,7 +186,7 @@ def _newly_clipped(before: Array, after: Array) -> float:
         pile = sign * before[after == limit]
         if len(pile) < 0.01 * len(after):
             continue
-        # Erasing takes any pixels, not the tail. Posterising and thresholds leave a gap below their top level.
+        # Erasing takes any pixels, not the tail. Posterising leaves a gap below its top level.
         is_tail = np.mean(pile >= np.quantile(sign * before[inner], 0.8)) > 0.7
         gap = np.abs(after[inner] - limit).min() / (high - low)
         if is_tail and gap < 0.03:
@@ -235,9 +235,11 @@ class NonFinite(Check):
                 size, often = percent(case.size), of_draws(len(shares), self._draws)
                 message = {
                     "data": f"NaN or infinity appears {often}, in up to {size} of the values.",
-                    "flat": f"On a picture of one colour, such as an empty patch, {size} of the values become "
+                    "flat": f"On a picture of one colour, such as an empty patch, {size} of the values "
+                    "become "
                     "NaN or infinite. No draw from the data met this.",
-                    "source": f"The data itself holds NaN or infinity, which reaches the output {often}, in up "
+                    "source": "The data itself holds NaN or infinity, which reaches the output "
+                    f"{often}, in up "
                     f"to {size} of the values.",
                 }[where]
                 evidence = case.pictures(~case.step.after.image.isfinite().all(0), masks=False)

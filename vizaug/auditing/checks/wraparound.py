@@ -52,14 +52,16 @@ class Wraparound(Check):
         for case, sizes in self._jumps:
             level, result, neighbour = case.detail
             message = (
-                f"Values overflow {of_draws(len(sizes), self._draws)} of a ramp: the level {level:.5g} becomes "
+                f"Values overflow {of_draws(len(sizes), self._draws)} of a ramp: the level {level:.5g} "
+                "becomes "
                 f"{result:.5g}, where a slightly smaller one becomes {neighbour:.5g}."
             )
             yield self.finding("error", case, message, case.pictures(masks=False))
         for case, sizes in self._speckles:
             if len(sizes) >= 2 and case.step.name not in self._jumps:
                 message = (
-                    f"Noise overflows {of_draws(len(sizes), self._draws)} of a ramp: up to {case.size:.0%} of the "
+                    f"Noise overflows {of_draws(len(sizes), self._draws)} of a ramp: up to "
+                    f"{case.size:.0%} of the "
                     "brightest pixels turn dark, and the darkest turn bright."
                 )
                 yield self.finding("error", case, message, case.pictures(masks=False))
