@@ -10,7 +10,7 @@ from vizaug.core.devices import checked
 
 SELECTOR = "device"
 
-_RAN_OUT = "device:ran-out"
+_RAN_OUT, _UNTOLD = "device:ran-out", "device:untold"
 # Only CUDA's own allocator raises OutOfMemoryError: its libraries and Apple's GPUs say it in words.
 _OUT_OF_MEMORY = re.compile(r"(CUDA|HIP|MPS)\b.*out of memory|_ALLOC_FAILED")
 
@@ -36,13 +36,18 @@ def is_out_of_memory(error: Exception) -> bool:
 def fall_back_to_cpu() -> None:
     """Starts the page again on the CPU. It returns only if that is where the visitor is."""
     if (device := st.session_state.get(SELECTOR, "cpu")) != "cpu":
-        st.session_state[_RAN_OUT] = device
+        st.session_state[_RAN_OUT] = st.session_state[_UNTOLD] = device
         st.rerun()
 
 
-def take_fallback() -> str | None:
-    """The device whose memory has just run out, if any. Call it before the selector is shown."""
-    device: str | None = st.session_state.pop(_RAN_OUT, None)
-    if device is not None:
+def preset_selector() -> None:
+    """Call it before the selector is shown: afterwards its value cannot be set."""
+    st.session_state.setdefault(SELECTOR, default())
+    if st.session_state.pop(_RAN_OUT, None):
         st.session_state[SELECTOR] = "cpu"
+
+
+def untold_fallback() -> str | None:
+    """The device whose memory ran out, once."""
+    device: str | None = st.session_state.pop(_UNTOLD, None)
     return device

@@ -32,14 +32,14 @@ def show_page() -> None:
         _device_selector(workspace)
         with workspace.showing_page(), address_in_step(page.url_path):
             page.run()
+    if full := devices.untold_fallback():  # last, since a page may start its run again
+        notice = f"The memory of {full} ran out, so the CPU has taken over. Your data and recipe are kept."
+        st.toast(escape(notice), icon=":material/memory:", duration="infinite")
 
 
 def _device_selector(workspace: Workspace) -> None:
     labels = devices.available()
-    if full := devices.take_fallback():
-        notice = f"The memory of {full} ran out, so the CPU has taken over. Your data and recipe are kept."
-        st.toast(escape(notice), icon=":material/memory:", duration="infinite")
-    st.session_state.setdefault(devices.SELECTOR, devices.default())
+    devices.preset_selector()
     device = st.selectbox(
         "Device",
         list(labels),
