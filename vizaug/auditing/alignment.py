@@ -72,12 +72,13 @@ def far_offset(sample: Sample, ids: tuple[int, int] | None) -> Array | None:
     if match.max() < 0.5 * np.linalg.norm(image) * np.linalg.norm(mask):
         return None
     size = np.array(match.shape)
-    return (np.array(np.unravel_index(match.argmax(), match.shape)) + size // 2) % size - size // 2
+    offset: Array = (np.array(np.unravel_index(match.argmax(), match.shape)) + size // 2) % size - size // 2
+    return offset
 
 
 def _levels(mask: Array, ids: tuple[int, int] | None) -> Array:
     if mask.ndim == 3:
-        return mask[0] if len(mask) == 1 else mask[-1] - mask[0]
+        return np.asarray(mask[0] if len(mask) == 1 else mask[-1] - mask[0])
     # Padding's id may be far from the others, and would outweigh them.
     if ids is not None and (mask == ids[0]).any() and (mask == ids[1]).any():
         return mask.clip(*ids)
@@ -157,8 +158,9 @@ def _shows_pattern(image: Array, seen: Array, told: Array) -> bool:
     """Whether the image has about as many edges as the mask, neither noise nor the sides of boxes."""
     strong = np.abs(seen) > 0.35
     amount = strong.mean() / (np.abs(told) > 0.35).mean()
-    if not 0.4 < amount < 2.5:
+    if not 0.4 < amount < 1.8:
         return False
     is_smooth = _smoothed(image).var() > 0.45 * image.var()
-    slanted = np.abs(seen.imag[strong]) > np.abs(seen.real[strong])
-    return bool(is_smooth and 0.25 < slanted.mean() < 0.75)
+    # Doubled once more, the sides of boxes all point one way, however the picture was turned.
+    boxiness = abs(np.mean(np.square(seen[strong] / np.abs(seen[strong]))))
+    return bool(is_smooth and boxiness < 0.42)

@@ -33,7 +33,7 @@ _WATCHERS = (
     Fails, Misaligned, InventedLabels, FillAsClass, ValueRange, Clipping, Wraparound, NonFinite, LooseBoxes,
     Keypoints, Aliasing, NoEffect,
 )  # fmt: skip
-_PROBED = 16  # the first draws get every probe; twice as many where nothing tells which steps ran
+_PROBED = 12  # the first draws get every probe; twice as many where nothing tells which steps ran
 _TRACED = 40  # and these the mask of coordinates
 _SIGHTINGS = 6  # later draws are probed too, until each step has been probed at work this often
 _FLAT = 4
@@ -154,7 +154,7 @@ class Audit:
         typical = float(np.exp(np.log(shrink).mean()))
         self._probe(Kind.RAMP, draw, probes.ramp)
         if draw.source.mask is not None:
-            self._probe(Kind.BLOBS, draw, probes.blobs(typical))
+            self._probe(Kind.BLOBS, draw, probes.blobs(typical, draw.seed))
         if classes:
             # Padding is nearly always 0, but must show whichever class it takes.
             class_id = probes.two_ids[self._completed % 4 != 0]

@@ -45,7 +45,8 @@ _FIXES: dict[str, dict[str, str]] = {
         _ALBU: "Pass `mask_interpolation=cv2.INTER_NEAREST_EXACT` to a resize, and `cv2.INTER_NEAREST` "
         "to a warp.",
         _KORNIA: 'Name the mask "mask" in `data_keys`, and set no other `resample` for it in `extra_args`.',
-        _MONAI: 'Give each key its own mode: `mode=("bilinear", "nearest")`, or "nearest-exact" in a resize.',
+        _MONAI: 'Give each key its own mode: `mode=("bilinear", "nearest")`, or "nearest-exact" in a resize. '
+        'A lazy Compose also needs `overrides={{"label": {{"mode": "nearest"}}}}`.',
         _ANY: 'Resample the mask with `mode="nearest-exact"`, or "nearest" in `grid_sample`.',
     },
     "invented-labels scaled": {

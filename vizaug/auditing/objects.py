@@ -24,7 +24,8 @@ def regions(ids: Array) -> Array:
         np.minimum.at(root, np.maximum(root[first], root[second]), np.minimum(root[first], root[second]))
         for _ in range(math.ceil(math.log2(count))):
             root = root[root]
-    return np.unique(root, return_inverse=True)[1].astype(np.int32)[runs]
+    numbers: Array = np.unique(root, return_inverse=True)[1].astype(np.int32)[runs]
+    return numbers
 
 
 def _touching(ids: Array, runs: Array, starts: Array) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -37,7 +37,7 @@ class Probes:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.sample = facts.sample
-        self._blobs: dict[int, Sample] = {}
+        self._blobs: dict[tuple[int, int], Sample] = {}
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -63,19 +63,22 @@ class Probes:
     def flat(self, level: float) -> Sample:
         return self.sample._with(image=self._image(torch.full((1,) * len(self.sample.size), level)))
 
-    def blobs(self, shrink: float) -> Sample:
+    def blobs(self, shrink: float, seed: int) -> Sample:
         """One random pattern in image and mask alike, in two mid greys and two ids."""
-        side = max(_BLOB // 2, round(_BLOB * 2 ** round(math.log2(max(shrink, 0.5)))))
-        if side not in self._blobs:
-            inside = _pattern(self.sample.size, side)
-            self._blobs[side] = self.sample._with(
+        side = round(_BLOB * 2 ** round(math.log2(max(shrink, 0.5))))
+        side = max(_BLOB // 2, min(side, min(self.sample.size) // 6))
+        # Few blobs can match their own mirror image by luck, so a small sample gets several patterns.
+        key = side, seed % (4 if min(self.sample.size) < 24 * side else 1)
+        if key not in self._blobs:
+            inside = _pattern(self.sample.size, *key)
+            self._blobs[key] = self.sample._with(
                 image=self._image(0.3 + 0.3 * inside), mask=self._two_classes(inside)
             )
-        return self._blobs[side]
+        return self._blobs[key]
 
     def corner(self) -> Sample:
         """A small, odd-sized part of the real sample: what pads or resizes only when needed, then does."""
-        part = (..., *(slice(side // 3 | 1) for side in self.sample.size))
+        part: tuple[Any, ...] = (..., *(slice(side // 3 | 1) for side in self.sample.size))
         mask = None if self.sample.mask is None else self.sample.mask[part]
         return self.sample._with(image=self.sample.image[part], mask=mask, instances=None)
 
@@ -150,10 +153,10 @@ def _axes(size: tuple[int, ...]) -> list[Tensor]:
     return [torch.arange(float(side)).view(-1, *(1,) * (len(size) - 1 - at)) for at, side in enumerate(size)]
 
 
-def _pattern(size: tuple[int, ...], side: int) -> Tensor:
+def _pattern(size: tuple[int, ...], side: int, seed: int) -> Tensor:
     """Blobs about `side` wide that cover half, with edges in every direction and no symmetry."""
     coarse = [math.ceil(each / side) + 1 for each in size]
-    noise = torch.from_numpy(np.random.default_rng(0).standard_normal((1, 1, *coarse), np.float32))
+    noise = torch.from_numpy(np.random.default_rng(seed).standard_normal((1, 1, *coarse), np.float32))
     return interpolate(noise, size, mode="bicubic" if len(size) == 2 else "trilinear")[0, 0] > 0
 
 

@@ -20,13 +20,15 @@ def quick_findings(pipeline: Transform, sample: Sample, seed: int = 0) -> tuple[
     """What this one draw shows: padding as a class, wrong ranges, clipping, NaN, empty boxes and p=0."""
     adapter = OwnAdapter(pipeline)
     probes = Probes(Facts(0, sample if sample.image.is_cpu else sample.to("cpu")))
-    draws = [Draw(Kind.DATA, probes, seed, adapter.trace(probes.sample, seed))]
-    draws[0].is_close = True
-    if draws[0].trace.failure is not None:
+    # One run serves all: the real image shows its values, and a mask of one class shows the padding.
+    class_id = probes.two_ids[1] if probes.facts.classes else None
+    trace = adapter.stepwise(probes.sample if class_id is None else probes.plain(class_id), seed)
+    if trace.failure is not None:
         return ()  # whoever runs it shows that
-    if probes.facts.classes:
-        class_id = probes.two_ids[1]
-        draws.append(Draw(Kind.PLAIN, probes, seed, adapter.probe(probes.plain(class_id), seed), class_id))
+    draws = [Draw(Kind.DATA, probes, seed, trace)]
+    draws[0].is_close = True
+    if class_id is not None:
+        draws.append(Draw(Kind.PLAIN, probes, seed, trace, class_id))
     checks = [
         check(adapter) for check in (FillAsClass, ValueRange, Clipping, NonFinite, LostObjects, NoEffect)
     ]

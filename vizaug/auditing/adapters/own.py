@@ -51,6 +51,12 @@ class OwnAdapter(Adapter):
         # Such as a one-hot step that meets a mask of coordinates. The others draw the same without it.
         return self._run(without(self.pipeline, [str(trace.failure.step)]), sample, seed, ())
 
+    def stepwise(self, sample: Sample, seed: int) -> Trace:
+        """`trace` in one run, for a caller that will look at every step."""
+        if self.generators is not None:
+            return self.trace(sample, seed)
+        return self._stepwise(self.pipeline, sample, seed, [sample] * PARTNERS if self.mixes else [])
+
     def _run(self, pipeline: Compose, sample: Sample, seed: int, partners: Sequence[Sample]) -> Trace:
         others = [*partners, *[sample] * PARTNERS][:PARTNERS] if self.mixes else []
         if self.generators is not None:  # a function may not do the same twice

@@ -86,7 +86,7 @@ def _on(mask: Tensor, size: tuple[int, ...]) -> Tensor:
     return mask
 
 
-def _objects(held: Held, source: Sample, size: tuple[int, ...]) -> dict[str, Tensor]:
+def _objects(held: Held, source: Sample, size: tuple[int, ...]) -> dict[str, Any]:
     fields = {}
     rows = torch.arange(source.object_count) if held.rows is None else held.rows
     if held.boxes is not None:

@@ -38,7 +38,7 @@ class Objects:
         self.classes = ids.ravel()[some_pixel].astype(np.int64)
         self.counts = np.isin(self.classes, facts.classes) & (self.classes != 0) & (self.areas >= _SPECK)
         self.sides = self.areas ** (1 / ids.ndim)
-        more = np.random.default_rng(0).integers(0, ids.size, min(ids.size, 20_000))
+        more = np.random.default_rng(0).integers(0, ids.size, min(ids.size, 8_000))
         pixels = np.concatenate([some_pixel, more])
         self.pixels = pixels[self.counts[self.numbers[pixels]]]
 
@@ -184,7 +184,7 @@ class LostObjects(Check):
             shares = np.array([]) if found is None or found.shrink.max() < 1.3 else objects.shrunk_away(found)
             return float(np.nanmean(shares)) if np.isfinite(shares).any() else 0.0
 
-        if len(self._shrinks) >= _FEWEST and not any(size > _SHRUNK_AWAY for size in self._shrinks):
+        if len(self._shrinks) >= _FEWEST:
             return
         self._shrinks.append(size := loss(origins))
         if size > _SHRUNK_AWAY:

@@ -55,7 +55,8 @@ class Misaligned(Check):
         self._draws += 1
         if result.is_apart:
             step = draw.culprit(lambda sample: (found := measured(sample)) and found.is_apart)
-            if step is not None and not step.mixes:
+            # If the pattern was already past reading, this step has only made that look otherwise.
+            if step is not None and not step.mixes and _is_readable(measured(step.before), step, draw):
                 self._apart.add(-result.agreement, draw, step, (result.agreement, ids))
             return
         # From the first sign on, every draw counts, so that the bad ones are not picked out.
@@ -120,6 +121,10 @@ class Misaligned(Check):
         is_wrong = (is_steady & (size > _WRONG * case.detail)).any() and np.abs(middle).max() > _WRONG
         fault = "apart" if is_wrong else "shifted"
         return self.finding("error" if is_wrong else "warning", case, message, case.pictures(), fault)
+
+
+def _is_readable(before: Alignment | None, step: Step, draw: Draw) -> bool:
+    return step.before is draw.source or before is None or before.is_apart is not None
 
 
 def _worded(offset: Array) -> str:
