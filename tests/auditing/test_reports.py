@@ -13,7 +13,7 @@ from PIL import Image
 
 import vizaug as va
 from vizaug.auditing.findings import Exhibit, Finding, Report
-from vizaug.auditing.reports import as_html, as_json
+from vizaug.auditing.reports import as_fragment, as_html, as_json
 from vizaug.auditing.reports.pictures import exhibit_png, telling_slice
 from vizaug.auditing.statistics import ClassShare, Histogram, SizeBand, Statistics, WorstDraw
 
@@ -143,8 +143,8 @@ def test_a_users_text_adds_no_tag_and_the_file_refers_to_nothing():
     assert (pixels_of(base64.b64decode(links[0].partition(",")[2])) == 90).all()
 
 
-def test_the_html_has_the_statistics_and_so_has_a_notebook():
-    for html in (as_html(made()), made()._repr_html_()):
+def test_the_html_has_the_statistics_and_so_has_the_fragment():
+    for html in (as_html(made()), as_fragment(made())):
         text = Parsed(html).text
         assert all(figure in text for figure in ("25.0%", "12.5%", "6 of 8", "75.0%", "15.5%", "✖ Error"))
 

@@ -40,7 +40,6 @@ def page(workspace, subject=None):
     app = AppTest.from_string("from vizaug.ui.pages.audit import audit\naudit()", default_timeout=60)
     app.session_state["workspace"], app.session_state["audit-draws"] = workspace, 3
     app.session_state["audit:choices"] = Choices(subject)
-    app.session_state["audit:has-waited"] = True
     return app.run()
 
 

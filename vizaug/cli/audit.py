@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import ctypes
 import os
 import sys
 from collections.abc import Iterator
@@ -104,6 +105,8 @@ def _printing_to_stderr() -> Iterator[None]:
             yield
     finally:
         own.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)  # or C's own buffer would follow the report out
         os.dup2(kept, 1)
         os.close(kept)
 

@@ -1,7 +1,6 @@
 """An audit that goes on across reruns, and can be stopped."""
 
 import threading
-import time
 from collections.abc import Iterator, Sequence
 
 import streamlit as st
@@ -17,7 +16,6 @@ from vizaug.ui.text import escape
 # new thread while the old one is still at work.
 _TURN = threading.Lock()
 _RUNS_FOR_A_PART = 10
-_HAS_WAITED, _HEAD_START_S = "audit:has-waited", 0.8
 
 
 class Job:
@@ -39,10 +37,6 @@ class Job:
     def work(self) -> None:
         """Shows a progress bar. Whatever the visitor does ends the call, and the next one carries on."""
         bar, shown = st.progress(self._share, "Starting"), None
-        if not st.session_state.get(_HAS_WAITED):
-            # A new visitor's browser is still fetching its widgets' scripts, which the work would hold up.
-            st.session_state[_HAS_WAITED] = True
-            time.sleep(_HEAD_START_S)
         while self.is_due:
             self._share, doing = self._advance()
             if shown != (shown := (round(self._share, 2), doing)):
