@@ -117,7 +117,8 @@ class Gatherer:
             classes,
             objects,
             float(np.mean(self._paddings)) if self._paddings else None,
-            *(_histogram(values) for values in self._values),
+            _histogram(self._values[0]),
+            _histogram(self._values[1]),
             self._coverage / self._covered if self._covered else None,
             tuple(worst.values())[:_WORST],
         )

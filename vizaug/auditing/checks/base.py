@@ -113,7 +113,7 @@ def shown(sample: Sample, masks: bool = True) -> Sample:
     if not sample.image.is_floating_point() or isinstance(sample.value_range[0], Tensor):
         return sample
     low, high = extremes(glance(sample))
-    black, white = sample.value_range
+    black, white = (float(level) for level in sample.value_range)
     slack = 0.25 * abs(white - black)
     fits = min(black, white) - slack <= low and high <= max(black, white) + slack
     return sample if fits else sample._with(value_range=(low, high if high > low else low + 1))

@@ -141,7 +141,8 @@ class LostObjects(Check):
 
         def kept(sample: Sample) -> Array:
             assert sample.box_labels is not None
-            return np.isin(np.arange(len(sides)), sample.box_labels[_has_area(sample)].numpy()) | (sides == 0)
+            rows = sample.box_labels[_has_area(sample)].numpy()
+            return np.asarray(np.isin(np.arange(len(sides)), rows) | (sides == 0))
 
         lost = ~kept(draw.last)
         small = self._count(sides, lost)
@@ -255,7 +256,7 @@ def _has_area(sample: Sample) -> torch.Tensor:
     assert sample.boxes is not None
     rank = len(sample.size)
     low, high = sample.boxes.clamp(min=0).minimum(torch.tensor(sample.size[::-1] * 2)).split(rank, dim=1)
-    return (high > low).all(1)
+    return torch.gt(high, low).all(1)
 
 
 def _empty_boxes(sample: Sample) -> int:

@@ -5,7 +5,7 @@ import multiprocessing
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -172,7 +172,7 @@ def _who_repeats(streams: Sequence[Sequence[object]]) -> str | None:
     )
 
 
-def _as_it_is(result: Result) -> Result:
+def _as_it_is(result: Any) -> Any:
     return result
 
 
@@ -182,7 +182,7 @@ def _digests(trace: Trace) -> dict[str | None, bytes]:
 
 def _digest(sample: Sample) -> bytes:
     def some(tensor: Tensor) -> bytes:
-        return as_array(tensor[(..., *sparse(sample.size))]).tobytes()
+        return as_array(tensor)[(..., *sparse(sample.size))].tobytes()
 
     parts = [some(each) for each in (sample.image, sample.mask) if each is not None]
     return hashlib.blake2b(b"".join(parts), digest_size=8).digest()

@@ -41,7 +41,7 @@ class ShapeCheck(Check):
     def _measure(self, draw: Draw, origins: Origins) -> None:
         raise NotImplementedError
 
-    def _first(self, draw: Draw, is_bad: Callable[[Sample, Origins], bool | None]) -> Step | None:
+    def _first(self, draw: Draw, is_bad: Callable[[Sample, Origins], object]) -> Step | None:
         return draw.culprit(lambda sample: (origins := draw.origins(sample)) and is_bad(sample, origins))
 
 
