@@ -182,7 +182,8 @@ def _digests(trace: Trace) -> dict[str | None, bytes]:
 
 def _digest(sample: Sample) -> bytes:
     def some(tensor: Tensor) -> bytes:
-        return as_array(tensor)[(..., *sparse(sample.size))].tobytes()
+        subset: tuple[Any, ...] = (..., *sparse(sample.size))
+        return as_array(tensor[subset]).tobytes()
 
     parts = [some(each) for each in (sample.image, sample.mask) if each is not None]
     return hashlib.blake2b(b"".join(parts), digest_size=8).digest()
