@@ -8,19 +8,9 @@ import pytest
 from streamlit import net_util
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
-from vizaug.cli import main, network, serve
+from vizaug.cli import main, network
 from vizaug.core import limits
 from vizaug.ui import hosting
-
-
-@pytest.fixture
-def launched(monkeypatch):
-    calls = []
-    monkeypatch.setattr(serve.streamlit_cli, "main", lambda arguments, **_: calls.extend(arguments))
-    monkeypatch.setattr(serve, "prepare_process", lambda: None)
-    for limit in limits.CLASSROOM:
-        monkeypatch.setenv(limit.variable, "")
-    return calls
 
 
 def interfaces(monkeypatch, down=(), **addresses):

@@ -6,21 +6,10 @@ import pytest
 from browser import ROOT
 from PIL import Image
 
-from vizaug.cli import main, serve
+from vizaug.cli import main
 from vizaug.io.datasets import Labels
-from vizaug.ui import devices, sources
+from vizaug.ui import devices
 from vizaug.ui.shelf import Shelf
-
-
-@pytest.fixture
-def launched(monkeypatch):
-    """The arguments that reach Streamlit."""
-    calls = []
-    monkeypatch.setattr(serve.streamlit_cli, "main", lambda arguments, **_: calls.extend(arguments))
-    monkeypatch.setattr(serve, "prepare_process", lambda: None)
-    monkeypatch.setattr(devices, "_preferred", None)
-    monkeypatch.setattr(sources, "_given", None)
-    return calls
 
 
 def test_help_imports_neither_torch_nor_streamlit():
