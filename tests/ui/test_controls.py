@@ -36,6 +36,12 @@ def test_a_refused_value_is_explained_and_changes_nothing(value, reason):
     assert (strip["slice"], strip.describe()[0]["problem"], strip.moving) == (8, "", True)
 
 
+@pytest.mark.parametrize(("high", "ends"), [(2000, (1, 1024)), (30, (1, 30)), (1, None)])
+def test_a_slider_ends_within_its_limits_and_one_value_has_none(high, ends):
+    (field,) = Strip({"side": Setting(Number("", 1, high, whole=True, slider=(1, 1024)), 1)}).describe()
+    assert field["slider"] == (ends and {"min": ends[0], "max": ends[1], "step": 1})
+
+
 def test_values_follow_limits_and_options_that_change():
     strip = Strip(slices(100))
     strip.settings = slices(50)

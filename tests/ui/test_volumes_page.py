@@ -87,6 +87,15 @@ def test_odd_volumes_open_in_every_mode(app, files):
     assert [errors(app, mode) for mode in MODES] == [[]] * len(MODES)
 
 
+def test_a_step_that_fails_unexpectedly_leaves_the_editor(app, monkeypatch):
+    upload(app, *ODD["one slice"])
+    monkeypatch.setattr("vizaug.ui.editor.draft.attempt", lambda *_: 1 / 0)
+    app.session_state["volume-steps:kept"].draft.seed += 1
+    (message,) = errors(app, "Recipe")
+    assert "ZeroDivisionError" in message
+    assert any(each.proto.component_name == "vizaug_editor" for each in app.get("bidi_component"))
+
+
 def test_a_volume_with_no_slice_to_pick_says_so(app):
     upload(app, *ODD["all zero"])
     errors(app, "Slice2D")

@@ -51,9 +51,10 @@ def choices(control: Choice) -> tuple[list[Any], list[str]]:
 def stretch(control: Number) -> tuple[float, float] | None:
     """The ends of a control's slider, both of them allowed values. None if it has no slider."""
     low, high = control.slider or (control.low, control.high)
+    low, high = max(low, control.low), min(high, control.high)  # limits may follow the data
     if control.above_low and low <= control.low:
         low = control.low + step(control)
-    return (low, high) if math.isfinite(low) and math.isfinite(high) else None
+    return (low, high) if -math.inf < low < high < math.inf else None
 
 
 def step(control: Number) -> float:

@@ -66,9 +66,7 @@ def attention_controls(size: tuple[int, ...], classes: list[ClassShare]) -> Stri
         rarest = min(classes, key=lambda each: each.share).id
         choice = Choice("A cell's attention is its share of this class.", ids, labels=names)
         settings["class"] = Setting(choice, rarest)
-    chosen = _whole(
-        "The patch to explain, or to descend into.", 1, strip["k"], slider=(1, max(strip["k"], 2))
-    )
+    chosen = _whole("The patch to explain, or to descend into.", 1, strip["k"])
     side = Setting(_SAMPLING["side"].control, min(max(min(size) // 16, 8), 64), label="patch size")
     controls(
         settings | _SAMPLING | {"side": side, "chosen": Setting(chosen, 1, label="chosen patch")}, key=KEY

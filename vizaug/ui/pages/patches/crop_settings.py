@@ -49,14 +49,8 @@ def crop_controls(size: tuple[int, ...], classes: Sequence[ClassShare]) -> Strip
     opening = dict(zip(SIDES, ("random", "class" if classes else "resized"), strict=True))
     pickers = {side: Setting(kind, opening[side], label=f"sampler {side}") for side in SIDES}
     strip = strip_of(KEY, {**strip_of(KEY).settings, **pickers})
-    longest = max(size)
     side_control = Number(
-        "A patch's side, cut to the picture's.",
-        1,
-        longest,
-        whole=True,
-        slider=(1, min(max(longest, 2), 1024)),
-        unit="px",
+        "A patch's side, cut to the picture's.", 1, max(size), whole=True, slider=(1, 1024), unit="px"
     )
     settings = {
         "seed": Setting(SEED, 0),

@@ -82,11 +82,11 @@ def kept_tuning() -> KeptTuning:
     return kept
 
 
-def show_volume_editor(draft: Draft, outcome: Outcome, stage: Stage) -> None:
+def show_volume_editor(draft: Draft, outcome: Outcome | None, stage: Stage) -> None:
     def reworded(data: dict[str, Any]) -> dict[str, Any]:
         is_picking = (message_of(KEY) or {}).get("picking")
         data["previews"] = step_previews(stage, draft) if is_picking else {}
-        return name_axes(data, draft.recipe, outcome, stage.is_oriented)
+        return data if outcome is None else name_axes(data, draft.recipe, outcome, stage.is_oriented)
 
     show_editor(draft, outcome, reword=reworded)
 

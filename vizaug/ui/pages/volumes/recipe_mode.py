@@ -21,9 +21,13 @@ from vizaug.ui.viewer import Panel
 
 def recipe_mode(stage: Stage, controls_place: DeltaGenerator) -> None:
     draft = volume_draft(stage.source, stage.orientation(stage.source))
-    outcome = draft.outcome(stage.source)
+    outcome = None
+    with failures_as_messages():  # without its editor, the visitor could not get away from this recipe
+        outcome = draft.outcome(stage.source)
     with controls_place:
         show_volume_editor(draft, outcome, stage)
+    if outcome is None:
+        return
     warp = volume_warp(outcome.run)
     _views(stage, draft, outcome, warp, None if warp is None else Footprint(warp))
 
