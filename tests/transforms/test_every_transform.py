@@ -117,6 +117,21 @@ def test_every_slider_end_is_valid_and_runs_or_says_why_not(case):
         assert not image.is_floating_point() or image.isfinite().all(), (name, value)
 
 
+@sweep(EXAMPLES, lambda case: any(slider_ends(case)))
+@pytest.mark.filterwarnings("ignore:overflow encountered")
+def test_an_absurd_number_runs_or_is_refused(case):
+    sample = case.sample(dtype=torch.uint8, channels=3)
+    for name, value in dict(slider_ends(case)).items():
+        for number in (1e-300, 1e10, 1e300):
+            # Only the last range, so that axes differ.
+            absurd = (*value[:-2], *(number,) * len(value[-2:])) if isinstance(value, tuple) else number
+            try:
+                output = case.step(**{name: absurd})(sample, seed=1)
+            except va.InputError:
+                continue
+            assert output.image.numel(), (name, absurd)
+
+
 @sweep(EXAMPLES)
 def test_takes_p_if_it_keeps_the_size(case):
     sizes = [case.size, tuple(side + 3 for side in case.size)]

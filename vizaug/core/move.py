@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.borders import Border
+from vizaug.core.errors import InputError
 from vizaug.core.tensors import upload
 
 Matrix = NDArray[np.float64]
@@ -22,6 +23,7 @@ Interpolation = Literal["nearest", "bilinear", "bicubic"]
 EPSILON = 1e-9
 # Each round multiplies the error by at most the field's slope.
 _INVERSION_ROUNDS = 20
+_MOST_ZOOM = 1e7  # beyond it, coefficients pass for zero, and positions overflow
 _IDENTITY: Axes = [(coordinate, 1.0, 0.0) for coordinate in range(3)]
 
 
@@ -200,6 +202,8 @@ def _axes_of(matrix: Matrix) -> Axes | None:
     *rows, last = matrix.tolist()
     if is_perspective(last):
         return None
+    if not all(1 / _MOST_ZOOM <= math.hypot(*row[:-1]) <= _MOST_ZOOM for row in rows):
+        raise InputError("This zooms in or out over ten million times. Choose a scale nearer to 1.")
     found = [
         (old, row[new], row[-1])
         for new in range(len(rows))

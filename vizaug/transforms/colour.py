@@ -24,6 +24,7 @@ from vizaug.transforms.pixels import TOP_LEVEL, Colouring, columns, is_bytes, pe
 _XYZ_TO_SRGB = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])
 _DISPLAY_GAMMA = 2.2
 _DAYLIGHT = 6500
+_MOST_FACTOR = 1e6  # so that the product of three fits a float32
 # Ruifrok and Johnston's optical densities of haematoxylin and eosin in R, G and B, and what is neither.
 _STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11]])
 _STAINS = np.vstack([_STAINS, np.cross(*_STAINS)])
@@ -32,7 +33,7 @@ _UNMIXING = np.linalg.inv(_STAINS.T)
 
 
 def _factor(help: str) -> Span:
-    return Span(f"{help} One number d means 1 - d to 1 + d.", 0, neutral=1, slider=(0, 2))
+    return Span(f"{help} One number d means 1 - d to 1 + d.", 0, _MOST_FACTOR, neutral=1, slider=(0, 2))
 
 
 def _shift(help: str, limit: float) -> Span:
