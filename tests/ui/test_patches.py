@@ -62,6 +62,11 @@ def test_the_counts_are_those_of_the_real_patches(numbered, sampler):
     assert coverage.class_shares == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_sampler_that_is_out_of_time_gives_the_patches_that_it_has(numbered):
+    sampler = CropStep(va.RandomClassCrop((7, 9)), 1)
+    assert np.array_equal(sampler.footprints(numbered, 20_000, -1), sampler.footprints(numbered, 5, 60)[:1])
+
+
 def test_a_turned_outline_counts_the_pixels_that_the_warp_keeps(numbered):
     pipe = va.Compose([va.RandomFlip(), va.RandomRotation(40), va.RandomCrop(30)])
     coverage = Census(numbered, 10**6).of(WholeRecipe(pipe, 2).footprints(numbered, 20, 60))

@@ -2,6 +2,7 @@
 
 import time
 import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -40,23 +41,26 @@ class CropStep:
 
     def footprints(self, sample: Sample, count: int, seconds: float) -> Floats:
         boxes = []
+        deadline = time.monotonic() + seconds
         for drawn in self._draws(sample, count):
             move = self.step.moves(drawn, sample.size)[0]
             assert move.axes is not None
             (_, _, left), (_, _, top) = move.axes
             boxes.append((left, top, left + move.size[1], top + move.size[0]))
+            if time.monotonic() > deadline:  # a draw among a thousand classes takes milliseconds
+                break
         return np.array(boxes, np.float64)
 
     def patch(self, sample: Sample, index: int) -> Sample:
         return self.step(sample, seed=self.seed, index=index)
 
-    def _draws(self, sample: Sample, count: int) -> list[Drawn]:
+    def _draws(self, sample: Sample, count: int) -> Iterator[Drawn]:
         dice = (Dice(self.seed, index, f"{type(self.step).__name__}-1") for index in range(count))
         if isinstance(self.step, va.RandomClassCrop):
             pixels = _COUNTED.get(sample) or _COUNTED.setdefault(sample, ClassPixels(sample))
-            return [self.step._draw_among(own, pixels) for own in dice]
+            return (self.step._draw_among(own, pixels) for own in dice)
         (scene,) = lanes_of_samples([sample], self.seed, 0)
-        return [self.step.draw(own, scene) for own in dice]
+        return (self.step.draw(own, scene) for own in dice)
 
 
 @dataclass(frozen=True)
