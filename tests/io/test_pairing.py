@@ -1,7 +1,10 @@
 import pytest
+import torch
 
-from vizaug.io.pairing import Pairing, pair_files
+from vizaug.io.datasets import open_dataset
+from vizaug.io.pairing import pair_names
 from vizaug.io.source import MemoryFile
+from vizaug.io.writing import encode_png
 
 
 @pytest.mark.parametrize(
@@ -23,23 +26,24 @@ from vizaug.io.source import MemoryFile
 def test_naming_habits(image, mask):
     numbers = (1, 11, 2)
     images, masks = ([pattern.format(number) for number in numbers] for pattern in (image, mask))
-    assert pair_files(images, masks[::-1]) == Pairing(list(zip(images, masks, strict=True)), [])
+    assert pair_names(images, masks[::-1]) == {0: 2, 1: 1, 2: 0}
 
 
-def test_one_and_one_always_pair():
-    image, mask = MemoryFile("holiday.jpg", b""), MemoryFile("export.png", b"")
-    assert pair_files([image], [mask]).pairs == [(image, mask)]
+def test_one_picture_and_one_mask_pair_whatever_their_names():
+    ids = torch.arange(8, dtype=torch.uint8).expand(8, 8) // 4
+    files = [MemoryFile("holiday.png", encode_png(ids.T * 90)), MemoryFile("export.png", encode_png(ids))]
+    (sample,) = open_dataset(files, masks="export.png")
+    assert sample.name == "holiday.png"
+    assert torch.equal(sample.mask, ids)
 
 
 def test_leftovers_are_not_forced_together():
-    pairing = pair_files(["a.jpg", "b.jpg"], ["a.png", "c.png"])
-    assert pairing == Pairing([("a.jpg", "a.png"), ("b.jpg", None)], ["c.png"])
+    assert pair_names(["a.jpg", "b.jpg"], ["a.png", "c.png"]) == {0: 0}
 
 
 def test_an_ambiguous_name_pairs_with_nothing():
-    masks = ["a_mask.png", "a_gt.png"]
-    assert pair_files(["a.jpg"], masks) == Pairing([("a.jpg", None)], masks)
+    assert pair_names(["a.jpg"], ["a_mask.png", "a_gt.png"]) == {}
 
 
 def test_the_exact_stem_wins():
-    assert pair_files(["a.jpg"], ["a_mask.png", "a.png"]) == Pairing([("a.jpg", "a.png")], ["a_mask.png"])
+    assert pair_names(["a.jpg"], ["a_mask.png", "a.png"]) == {0: 1}

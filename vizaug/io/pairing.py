@@ -5,10 +5,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from unicodedata import normalize
-
-from vizaug.io.source import File, file_path
 
 PICTURE_EXTENSIONS = r"png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|npy|nii"
 # Words that say what a file is, and not which scene it shows.
@@ -28,27 +25,6 @@ _WORDS = re.compile(r"\d+|[^\W\d_]+")
 _JOINED = re.compile(r"(train|val|test)(annot)|(images|labels)(t[rs])\b")
 
 Words = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Pairing:
-    """Every picture in the order given, with its mask or None; and the masks that found no picture."""
-
-    pairs: list[tuple[File, File | None]]
-    unmatched: list[File]
-
-
-def pair_files(images: Sequence[File], masks: Sequence[File]) -> Pairing:
-    """`pair_names` for files. One picture and one mask always pair."""
-    if len(images) == len(masks) == 1:
-        return Pairing([(images[0], masks[0])], [])
-    image_names, mask_names = ([file_path(file) for file in files] for files in (images, masks))
-    partners = pair_names(image_names, mask_names)
-    taken = set(partners.values())
-    return Pairing(
-        [(image, masks[partners[at]] if at in partners else None) for at, image in enumerate(images)],
-        [mask for at, mask in enumerate(masks) if at not in taken],
-    )
 
 
 def pair_names(images: Sequence[str], masks: Sequence[str]) -> dict[int, int]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from vizaug.core.limits import check_allocation
 
 Pixels = NDArray[Any]
+ORIENTATION_TAG = 0x0112  # in EXIF
 
 
 @dataclass(frozen=True, eq=False)

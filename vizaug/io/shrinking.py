@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Outline
+from vizaug.core.tensors import working_dtype
 from vizaug.io.loading import Loaded
 from vizaug.io.masks import StoredMask
 
@@ -60,8 +61,8 @@ def _fitting_size(size: tuple[int, ...], most_pixels: int) -> tuple[int, ...]:
 def _smoothly(image: Tensor, size: tuple[int, ...]) -> Tensor:
     if image.dtype == torch.uint8:
         return functional.interpolate(image[None], size, mode="bilinear", antialias=True)[0]
-    exact = torch.float32 if image.itemsize <= 2 or image.dtype == torch.float32 else torch.float64
-    small = functional.interpolate(image[None].to(exact), size, mode="bilinear", antialias=True)[0]
+    floats = image[None].to(working_dtype(image.dtype))
+    small = functional.interpolate(floats, size, mode="bilinear", antialias=True)[0]
     return (small if image.is_floating_point() else small.round()).to(image.dtype)
 
 

@@ -13,11 +13,9 @@ from vizaug.core.sample import Sample
 from vizaug.core.tensors import dtype_name
 from vizaug.io.decoding import picture_format, read_raster
 from vizaug.io.images import fitting_range, image_tensor
-from vizaug.io.raster import Raster, known_orientation, with_bands
+from vizaug.io.raster import ORIENTATION_TAG, Raster, known_orientation, with_bands
 from vizaug.io.source import File, file_path, open_file
 from vizaug.io.volumes import holds_volume, read_stored_volume
-
-_ORIENTATION_TAG = 0x0112
 
 
 def read_thumbnail(file: File, side: int, value_ranges: Mapping[str, tuple[float, float]]) -> Sample:
@@ -46,7 +44,7 @@ def _reduced_jpeg(file: File, side: int) -> Raster | None:
             image = JpegImagePlugin.JpegImageFile(stream)
             check_picture(image.height, image.width, 4)
             if image.mode != "CMYK":
-                orientation = known_orientation(image.getexif().get(_ORIENTATION_TAG))
+                orientation = known_orientation(image.getexif().get(ORIENTATION_TAG))
                 image.thumbnail((side, side))
                 image.load()
                 return Raster(with_bands(np.array(image)), orientation=orientation)

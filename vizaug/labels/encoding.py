@@ -9,9 +9,10 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
-from vizaug.core.tensors import Array, as_signed, as_tensor, can_hold_id, dtype_name, upload
+from vizaug.core.tensors import Array, as_signed, as_tensor, can_hold_id, dtype_name
+from vizaug.core.uploads import constant
+from vizaug.core.wording import listing
 
-_STRAYS_NAMED = 8
 _WIDE_INTEGERS = (torch.int16, torch.int32, torch.int64)
 
 
@@ -73,7 +74,7 @@ def match_planes(masks: Tensor, ids: Sequence[int], final_dtype: torch.dtype = t
     check_allocation(nbytes, f"A one-hot mask of {len(ids)} planes")
     masks = _narrowed(masks.detach())
     held = [class_id if can_hold_id(masks.dtype, class_id) else 0 for class_id in ids]
-    column = as_signed(upload(held, masks.device, masks.dtype)).view(len(ids), *(1,) * (masks.ndim - 2))
+    column = as_signed(constant(held, masks.device, masks.dtype)).view(len(ids), *(1,) * (masks.ndim - 2))
     # The CPU compares in vectors only when the result has the operands' dtype.
     planes = masks.new_empty((len(masks), len(ids), *masks.shape[2:]), dtype=torch.uint8)
     torch.eq(as_signed(masks), column, out=planes if masks.dtype == torch.uint8 else planes.view(torch.bool))
@@ -91,8 +92,7 @@ def name_strays(masks: Tensor, planes: Tensor, ignored: Collection[int] = ()) ->
     if claimed.numel() == 0 or claimed.is_meta or claimed.min():
         return ""
     strays = masks.cpu().double()[claimed.cpu() == 0].unique().tolist()
-    named = ", ".join(f"{stray:.10g}" for stray in strays[:_STRAYS_NAMED])
-    return named + (f" and {len(strays) - _STRAYS_NAMED} more" if len(strays) > _STRAYS_NAMED else "")
+    return listing(f"{stray:.10g}" for stray in strays)
 
 
 def _narrowed(masks: Tensor) -> Tensor:

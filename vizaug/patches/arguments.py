@@ -10,6 +10,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.tensors import Array, as_tensor, can_hold, dtype_name
+from vizaug.core.wording import counted
 
 Sides = int | Sequence[int]
 # Positions in array order, rows before columns: a tensor, an array or nested lists.
@@ -70,5 +71,5 @@ def check_fill(fill: float, dtype: torch.dtype) -> None:
 def check_patches(count: int, size: tuple[int, ...], batch: Tensor) -> None:
     """Refuses `count` patches of a (B, C, ...) batch if they, or their pixels' addresses, pass the limit."""
     bytes_per_pixel = max(batch.shape[1] * batch.dtype.itemsize, _ADDRESS_BYTES)
-    what = f"The memory for {count:,} patch{'es' * (count != 1)} of {format_size(size)}"
+    what = f"The memory for {counted(count, 'patch')} of {format_size(size)}"
     check_allocation(max(count, 1) * math.prod(size) * bytes_per_pixel, what)

@@ -11,6 +11,7 @@ from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
 from vizaug.core.seeds import Dice, Seed, resolve_seed, whole_number
 from vizaug.core.tensors import Array, as_dtype, as_signed, as_tensor, upload
+from vizaug.core.wording import counted
 
 
 def sample_attention(
@@ -95,6 +96,6 @@ def _check_values(weights: Tensor, needed: int) -> None:
             raise InputError(f"{which} is zero everywhere, so there is no cell to draw. Give it some weight.")
         if count < needed:
             raise InputError(
-                f"{which} has attention in only {count:,} cell{'s' * (count > 1)}, but {needed:,} different "
+                f"{which} has attention in only {counted(count, 'cell')}, but {needed:,} different "
                 "ones were asked for. Draw fewer, or draw with replacement."
             )

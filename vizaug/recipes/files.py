@@ -1,12 +1,12 @@
 """The recipe format: JSON that names steps and their arguments, and can do nothing else."""
 
-import difflib
 import json
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import vizaug.transforms  # noqa: F401  # registers the names that a recipe may use
 from vizaug.core.errors import InputError
+from vizaug.core.wording import closest
 from vizaug.io.source import File, file_path, naming, open_file
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.nesting import children, without
@@ -156,10 +156,8 @@ def _refuse_unknown(fields: dict[str, Any], allowed: tuple[str, ...], place: str
 
 
 def _suggestion(name: str, known: Iterable[str]) -> str:
-    by_lower = {each.lower(): each for each in known}
-    return "".join(
-        f"Did you mean {by_lower[close]!r}?" for close in difflib.get_close_matches(name.lower(), by_lower, 1)
-    )
+    close = closest(name, known)
+    return f"Did you mean {close!r}?" if close else ""
 
 
 def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vizaug.core.errors import InputError
+from vizaug.core.wording import listing
 from vizaug.io.datasets import Labels
-from vizaug.io.masks.stored import colour_name, listing, pack
+from vizaug.io.masks.stored import colour_name, pack
 
 Row = Mapping[str, Any]
 

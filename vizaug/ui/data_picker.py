@@ -6,7 +6,7 @@ import streamlit as st
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
-from vizaug.io.masks.stored import listing
+from vizaug.core.wording import listing
 from vizaug.io.source import MemoryFile
 from vizaug.ui.browsing import browser
 from vizaug.ui.callbacks import with_value

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from vizaug.core.errors import InputError
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
 from vizaug.core.sample import Sample
+from vizaug.core.wording import listing
 from vizaug.io.bundled import bundled_samples
 from vizaug.io.datasets import Dataset, Labels
 from vizaug.io.datasets.settling import Progress
 from vizaug.io.loading import Loaded
-from vizaug.io.masks.stored import listing
 from vizaug.io.reuse import decoding_once
 from vizaug.io.scenes import read_any_mask
 from vizaug.io.source import File, MemoryFile

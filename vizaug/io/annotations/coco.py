@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from vizaug.core.errors import InputError
+from vizaug.core.wording import listing
 from vizaug.io.annotations.model import AnnotatedPicture, AnnotationFile, Box, Canvas, Category, Shape
 from vizaug.io.annotations.values import (
     LARGEST_ID,
@@ -18,7 +19,6 @@ from vizaug.io.annotations.values import (
     json_fields,
     picture_name,
 )
-from vizaug.io.masks.stored import listing
 from vizaug.io.raster import Pixels
 from vizaug.io.source import naming
 from vizaug.labels.segmentation import read_numbers, read_segmentation

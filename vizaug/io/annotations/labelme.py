@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.wording import listing
 from vizaug.io.annotations.model import AnnotatedPicture, AnnotationFile, Canvas, Category, Shape
 from vizaug.io.annotations.values import class_name, declared_size, decoded, json_fields, picture_name
 from vizaug.io.decoding import read_raster
-from vizaug.io.masks.stored import listing
 from vizaug.io.raster import Pixels
 from vizaug.io.source import MemoryFile, naming
 from vizaug.labels.rasterise import Polygon, Region, circle, placed, stroke

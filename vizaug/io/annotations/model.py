@@ -11,6 +11,7 @@ from vizaug.io.raster import Pixels
 from vizaug.labels.rasterise import Polygon, Region, Size
 
 Format = Literal["coco", "yolo", "voc", "labelme"]
+FORMAT_NAMES = {"coco": "COCO", "yolo": "YOLO", "voc": "Pascal VOC", "labelme": "LabelMe"}
 # How a file refers to a class: YOLO by number, the others by name.
 Key = int | str
 Box = tuple[float, float, float, float]

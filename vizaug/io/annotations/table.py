@@ -9,13 +9,12 @@ from unicodedata import normalize
 import numpy as np
 
 from vizaug.core.errors import InputError
+from vizaug.core.wording import counted, listing
 from vizaug.io.annotations.class_lists import ClassList
-from vizaug.io.annotations.model import AnnotationFile, Category, Key
-from vizaug.io.masks.stored import listing
+from vizaug.io.annotations.model import FORMAT_NAMES, AnnotationFile, Category, Key
 
 IGNORE = "__ignore__"
 _BACKGROUNDS = ("_background_", "__background__", "background")
-_FORMAT_NAMES = {"coco": "COCO", "yolo": "YOLO", "voc": "Pascal VOC", "labelme": "LabelMe"}
 
 
 @dataclass(frozen=True)
@@ -88,8 +87,8 @@ def settle_classes(files: Iterable[AnnotationFile], class_list: ClassList | None
     shape = class_list.keypoint_shape if class_list else None
     joints = tuple(sorted({name for file in files for name in file.keypoint_names}))
     has_masks = not shape and any(file.has_outlines for file in files)
-    kind = " and ".join(name for key, name in _FORMAT_NAMES.items() if key in formats) or "No"
-    count = f"{len(classes) - 1} class{'' if len(classes) == 2 else 'es'}"
+    kind = " and ".join(name for key, name in FORMAT_NAMES.items() if key in formats) or "No"
+    count = counted(len(classes) - 1, "class")
     return ClassTable(
         classes,
         ids,

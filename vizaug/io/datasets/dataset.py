@@ -14,6 +14,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
+from vizaug.core.wording import counted, listing
 from vizaug.io.annotations import AnnotatedPicture, ClassTable, Format
 from vizaug.io.annotations.model import Category
 from vizaug.io.annotations.painting import crowd_rows
@@ -26,7 +27,6 @@ from vizaug.io.datasets.tree import Tree
 from vizaug.io.loading import Loaded
 from vizaug.io.masks import StoredMask
 from vizaug.io.masks.scheme import Kind
-from vizaug.io.masks.stored import listing
 from vizaug.io.scenes import read_any_mask, read_scene
 from vizaug.io.shrinking import shrunk, shrunk_mask
 from vizaug.io.source import File
@@ -106,7 +106,7 @@ class Dataset(Sequence[Sample]):
         if counts and (rest := len(self) - counts.total()):
             counts["no split"] = rest
         parts = ", ".join(f"{split} {count:,}" for split, count in counts.items())
-        count = f"{len(self):,} sample{'' if len(self) == 1 else 's'}"
+        count = counted(len(self), "sample")
         return f"{self._reader.layout.title}: {count}{f' ({parts})' if parts else ''}"
 
     @property

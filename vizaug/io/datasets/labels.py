@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from vizaug.core.errors import InputError
+from vizaug.core.wording import listing
 from vizaug.io.masks import LabelScheme
-from vizaug.io.masks.stored import listing
 from vizaug.io.writing import write_atomically
 
 

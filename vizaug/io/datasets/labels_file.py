@@ -1,6 +1,5 @@
 """The labels file. Every version that was ever written must keep opening with the same meaning."""
 
-import difflib
 import json
 import re
 import reprlib
@@ -8,9 +7,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from vizaug.core.errors import InputError
+from vizaug.core.wording import closest, listing
 from vizaug.io.annotations.values import read_text
 from vizaug.io.datasets.labels import Labels
-from vizaug.io.masks.stored import Colour, listing
+from vizaug.io.masks.stored import Colour
 from vizaug.io.source import File, file_path, naming
 
 # A file of this name inside a data set is used without being asked for.
@@ -87,8 +87,8 @@ def read_labels(file: File) -> Labels:
 
 def _version_1(document: dict[str, Any]) -> Labels:
     for key in document.keys() - set(_KEYS):
-        close = difflib.get_close_matches(key, _KEYS, 1)
-        way_out = f"Did you mean `{close[0]}`?" if close else f"The keys are {listing(_KEYS, len(_KEYS))}."
+        close = closest(key, _KEYS)
+        way_out = f"Did you mean `{close}`?" if close else f"The keys are {listing(_KEYS, len(_KEYS))}."
         raise InputError(f"It has an unknown key, {reprlib.repr(key)}. {way_out}")
     if document.get("damage") not in (None, "smoothed", "noisy"):
         raise _wrong("`damage`", 'null, "smoothed" or "noisy"', document["damage"])

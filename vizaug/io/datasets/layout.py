@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 
 from vizaug.core.errors import InputError
+from vizaug.io.annotations.model import FORMAT_NAMES
 from vizaug.io.datasets.annotated import add_annotations
 from vizaug.io.datasets.entries import Entry, Layout, Problem
 from vizaug.io.datasets.legends import LEGEND_NAMES, find_legend_files
@@ -26,7 +27,6 @@ _UNREAD_DATA = re.compile(
 )
 _MOST_SNIFFED = 20
 _CHANNEL = re.compile(r"(.*)_(\d{4})(\.[\w.]+)")
-_FORMAT_NAMES = {"coco": "COCO", "yolo": "YOLO", "voc": "Pascal VOC", "labelme": "LabelMe"}
 
 
 def find_layout(tree: Tree, images: str | None, masks: str | None) -> Layout:
@@ -50,7 +50,7 @@ def find_layout(tree: Tree, images: str | None, masks: str | None) -> Layout:
     if has_masks:
         layout.title = "nnU-Net" if is_nnunet else _mask_title(layout)
     elif layout.annotation_format:
-        layout.title = _FORMAT_NAMES[layout.annotation_format]
+        layout.title = FORMAT_NAMES[layout.annotation_format]
     else:
         layout.title = "A folder a class" if _add_folder_classes(layout.entries) else "No labels"
         if any(entry.folder for entry in layout.entries) and mask_names:

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from vizaug.core.wording import listing
 from vizaug.io.datasets.legends import Legend
 from vizaug.io.masks import LabelScheme
 from vizaug.io.masks.conventions import voc_colour
-from vizaug.io.masks.stored import colour_name, listing, pack
+from vizaug.io.masks.stored import colour_name, pack
 
 VOC_CLASSES = (
     "background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow",

@@ -57,7 +57,7 @@ def open_dataset(
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Every file makes a few lasting objects, and walking them again and again took a quarter of the time."""
+    """Every file makes a few lasting objects, and walking them again and again takes much time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -15,9 +15,8 @@ from vizaug.core.errors import InputError
 from vizaug.core.limits import check_picture
 from vizaug.io.formats.jpeg_damage import check_scans
 from vizaug.io.notes import Doubt
-from vizaug.io.raster import Pixels, Raster, grey_ramp, known_orientation, with_bands
+from vizaug.io.raster import ORIENTATION_TAG, Pixels, Raster, grey_ramp, known_orientation, with_bands
 
-_ORIENTATION_TAG = 0x0112
 _PNG_GREY = 0
 _PNG_BANDS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -59,7 +58,7 @@ def read_jpeg(stream: BinaryIO) -> Raster:
         raise EOFError("the end is missing")
     tags = Image.Exif()
     tags.load(exif)
-    orientation = known_orientation(tags.get(_ORIENTATION_TAG))
+    orientation = known_orientation(tags.get(ORIENTATION_TAG))
     return Raster(with_bands(imagecodecs.jpeg8_decode(data)), lossy=lossy, bits=bits, orientation=orientation)
 
 
@@ -117,7 +116,7 @@ def _from_pillow(image: Image.Image) -> Raster:
         pixels = cmyk_to_rgb(pixels, image.info.get("icc_profile"))
         notes += ("It is stored as CMYK, and was converted to RGB.",)
     try:
-        orientation = known_orientation(image.getexif().get(_ORIENTATION_TAG))
+        orientation = known_orientation(image.getexif().get(ORIENTATION_TAG))
     except (SyntaxError, ValueError, OSError, struct.error):
         orientation = 1
         notes += (Doubt("Its EXIF data is damaged, so it is shown as stored and may not be upright."),)

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.wording import counted, listing
 from vizaug.io.masks.repair import class_indices
 from vizaug.io.masks.shades import NOISE, distance_from_blends, nearest, points
-from vizaug.io.masks.stored import Colour, StoredMask, colour_name, listing, pack
+from vizaug.io.masks.stored import Colour, StoredMask, colour_name, pack
 from vizaug.io.masks.survey import Damage, survey
 from vizaug.io.raster import Pixels
 from vizaug.io.source import naming
@@ -72,7 +73,7 @@ class LabelScheme:
     @property
     def description(self) -> str:
         """One line for the user."""
-        count = f"{len(self.classes)} class{'' if len(self.classes) == 1 else 'es'}"
+        count = counted(len(self.classes), "class")
         ignored = "" if self.ignore is None else f"; {self.ignore} is ignored"
         summary = f"{_KIND_NAMES[self.kind]}: {count} ({listing(self.classes)}){ignored}."
         return " ".join(filter(None, [summary, _DAMAGE_NAMES.get(self.damage or ""), self.doubt]))

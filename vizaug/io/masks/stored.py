@@ -1,6 +1,6 @@
 """A mask file as one whole number a pixel, whatever it means."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -129,11 +129,6 @@ def unpack(value: int) -> Colour:
 
 def colour_name(value: int) -> str:
     return "transparent" if value >> 24 == 255 else "#" + bytes(unpack(value)).hex()
-
-
-def listing(items: Iterable[object], most: int = 8) -> str:
-    names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def whole_numbers(values: Pixels) -> Pixels:

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
+from vizaug.core.wording import listing
 from vizaug.io.masks import LabelScheme, StoredMask
-from vizaug.io.masks.stored import listing
 from vizaug.io.raster import Pixels
 from vizaug.labels.encoding import class_ids, one_hot
 from vizaug.labels.ground_truth import argmax_onehot, gt_to_one_hot_hisdb

@@ -1,0 +1,20 @@
+"""Counts, lists and hints, as every message writes them."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def counted(count: int, thing: str) -> str:
+    """Such as "1 class" and "1,200 patches"."""
+    return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith(('s', 'x', 'ch')) else 's'}"
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that was probably meant, whatever the case."""
+    by_lower = {each.lower(): each for each in known}
+    return next((by_lower[close] for close in difflib.get_close_matches(name.lower(), by_lower, 1)), None)
