@@ -10,6 +10,7 @@ from picture_files import INPUTS, saved, with_palette
 
 from vizaug import InputError, Labels, open_dataset
 from vizaug.io.datasets import read_labels
+from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.source import MemoryFile
 
 # Never edit or regenerate this file: users have ones like it.
@@ -129,7 +130,7 @@ def test_another_kind(folder):
 def test_corrections_reach_annotations(folder, files):
     files = files | {"a.png": picture(1), "b.png": picture(2)}
     labels = open_dataset(folder(files)).labels.remapped({1: 5}).renamed({5: "Katze"})
-    data = open_dataset(folder(files | {"vizaug-labels.json": labels.to_json()}))
+    data = open_dataset(folder(files | {"vizaug-labels.json": encode_labels(labels)}))
     assert [sample.box_labels.tolist() for sample in data] == [[5], [2]]
     assert (data[0].classes[5], data.problems) == ("Katze", [])
 
@@ -156,7 +157,7 @@ def test_version_1_keeps_its_meaning(folder):
     assert (sample.ignore, sample.value_range) == (255, (0, 127))
     labels = read_labels(VERSION_1)
     assert (labels.remap, labels.names, labels.damage) == ({-1: 255}, {"road": 7}, "smoothed")
-    assert json.loads(labels.to_json()) == json.loads(VERSION_1.read_bytes())
+    assert json.loads(encode_labels(labels)) == json.loads(VERSION_1.read_bytes())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -222,4 +223,4 @@ def test_fuzz():
         labels = None
         with contextlib.suppress(InputError):
             labels = read_labels(MemoryFile("l.json", json.dumps(document).encode()))
-        assert labels is None or read_labels(MemoryFile("l.json", labels.to_json())) == labels
+        assert labels is None or read_labels(MemoryFile("l.json", encode_labels(labels))) == labels

@@ -150,7 +150,7 @@ def test_nothing_strays_from_the_device_or_waits_for_it(rank):
         again, _ = va.sample_attention(levels.data(0).mean(1), 2, True, check=False, seed=0)
         patches, starts = levels.patches(cells, torch.zeros(2, 2, rank), 3, 3, 4, 0, 2)
         tiles, offsets = va.grid_patches(x, 5, 2)
-        stitched = [va.stitch_patches(tiles, offsets, 12, blend) for blend in ("centre", "mean", "gaussian")]
+        stitched = [va.stitch_patches(tiles, offsets, 12, blend) for blend in ("center", "mean", "gaussian")]
         crops = [va.random_crop(x, (1,) * x.ndim), va.stateless_random_crop(x, (1,) * x.ndim, (1, 2))]
     assert all(each.is_meta for each in (attention, again, patches, starts, offsets, *stitched, *crops))
 

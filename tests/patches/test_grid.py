@@ -36,13 +36,13 @@ def test_each_blend_where_patches_disagree():
     def stitched(blend):
         return va.stitch_patches(patches, [[[-1], [1]]], 6, blend, fill=-1).flatten().tolist()
 
-    assert stitched("centre") == [10, 10, 20, 20, 20, -1]
+    assert stitched("center") == [10, 10, 20, 20, 20, -1]
     assert stitched("mean") == [10, 15, 15, 20, 20, -1]
     far = math.exp(-4.5) / (math.exp(-4.5) + math.exp(-0.5))  # three σ against one
     assert stitched("gaussian") == pytest.approx([10, 10 + 10 * far, 20 - 10 * far, 20, 20, -1])
 
 
-@pytest.mark.parametrize("blend", ["centre", "mean", "gaussian"])
+@pytest.mark.parametrize("blend", ["center", "mean", "gaussian"])
 def test_stitching_has_true_gradients(blend):
     patches = noise(1, 2, 2, 3, 3, dtype=torch.float64).requires_grad_()
     assert torch.autograd.gradcheck(

@@ -6,6 +6,7 @@ from upload_files import coco, mask, photo, png, square, volume, zipped
 
 from vizaug.core.errors import InputError
 from vizaug.io.datasets import Dataset, open_dataset
+from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.source import MemoryFile
 from vizaug.ui import sources, uploads
 from vizaug.ui.corrections import corrected, label_rows
@@ -226,7 +227,7 @@ def test_the_table_corrects_the_labels_and_its_file_does_the_same(edits, ids, cl
     rows = [{**row, **edits.get(at, {})} for at, row in enumerate(label_rows(shelf.data.labels))]
     rows[1]["name"] = "cat"
     shelf.correct(corrected(shelf.data.labels, rows))
-    saved = MemoryFile("labels.json", shelf.data.labels.to_json())
+    saved = MemoryFile("labels.json", encode_labels(shelf.data.labels))
     for sample in (shelf.sample(), open_dataset(files, saved)[0]):
         assert (sample.mask[0, ::8].tolist(), list(sample.classes), sample.ignore) == (ids, classes, ignore)
         assert sample.classes[ids[1]] == "cat"

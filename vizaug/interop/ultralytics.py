@@ -41,26 +41,29 @@ _GREY = 114
 _LEAST_SCALE = 0.01
 
 
-def from_ultralytics(settings: Mapping[str, Any] = DEFAULTS) -> Compose:
+def from_ultralytics(settings: Mapping[str, Any] | None = None) -> Compose:
     """The pipeline that Ultralytics trains uint8 pictures with. Settings that are left out keep its defaults.
 
     Settings that are not about augmentation are ignored, so a run's whole `args.yaml` will do.
     """
-    given = _checked(settings)
+    given = _checked({} if settings is None else settings)
     return Compose(list(_classifying(given) if given["task"] == "classify" else _detecting(given)))
 
 
-def to_ultralytics(pipe: Transform) -> dict[str, Any]:
+def to_ultralytics(pipeline: Transform) -> dict[str, Any]:
     """Arguments for `model.train`. A warning names the steps and arguments that no setting stands for."""
-    settings, notes = settings_of(pipe)
+    settings, notes = settings_of(pipeline)
     if notes:
         warnings.warn("\n  ".join(["Ultralytics has no setting for everything:", *notes]), stacklevel=2)
     return settings
 
 
 def from_ultralytics_yaml(text: str) -> Compose:
+    """`from_ultralytics` for the text of a settings file."""
     import yaml
 
+    if not isinstance(text, str):
+        raise InputError(f"Pass the settings file's text, not a {type(text).__name__}: use path.read_text().")
     try:
         settings = yaml.safe_load(text.removeprefix("\ufeff"))
     except (yaml.YAMLError, RecursionError, ValueError) as error:
@@ -69,14 +72,14 @@ def from_ultralytics_yaml(text: str) -> Compose:
         raise InputError(
             f"The Ultralytics settings are not YAML{place}. Write `name: value` lines."
         ) from None
-    return from_ultralytics({} if settings is None else settings)
+    return from_ultralytics(settings)
 
 
-def to_ultralytics_yaml(pipe: Transform) -> str:
-    """A file for `yolo train cfg=FILE`. Its comments name what no setting stands for."""
+def to_ultralytics_yaml(pipeline: Transform) -> str:
+    """The text of a file for `yolo train cfg=FILE`. Its comments name what no setting stands for."""
     import yaml
 
-    settings, notes = settings_of(pipe)
+    settings, notes = settings_of(pipeline)
     remarks = "".join(f"{line}\n" for note in notes for line in comment(note))
     return remarks + yaml.safe_dump(settings, sort_keys=False)
 

@@ -22,7 +22,7 @@ from vizaug.patches.arguments import (
 )
 from vizaug.patches.extraction import extract_patches
 
-Blend = Literal["centre", "mean", "gaussian"]
+Blend = Literal["center", "mean", "gaussian"]
 
 _SIGMAS_A_SIDE = 8
 
@@ -54,14 +54,14 @@ def grid_patches(x: Array, size: Sides, overlap: Sides = 0, fill: float = 0) -> 
 
 
 def stitch_patches(
-    patches: Array, offsets: Positions, shape: Sides, blend: Blend = "centre", fill: float = 0
+    patches: Array, offsets: Positions, shape: Sides, blend: Blend = "center", fill: float = 0
 ) -> Tensor:
     """Puts (B, K, C, *size) patches back at their (B, K, n) `offsets`, as a (B, C, *shape) batch.
 
     What overhangs is dropped, and what no patch covers is `fill`. Gradients reach the patches.
 
     Args:
-        blend: What a pixel of several patches becomes. "centre" takes it from the one in which it lies
+        blend: What a pixel of several patches becomes. "center" takes it from the one in which it lies
             deepest: exact, and right for class ids. "mean" averages them. "gaussian" weights them by a bell
             whose σ is an eighth of the patch's side, which hides the seams between a model's outputs.
     """
@@ -78,7 +78,7 @@ def stitch_patches(
     _check_blend(blend, parts.dtype)
     check_fill(fill, parts.dtype)
     pixels = math.prod(sides)
-    depth = max(8, channels * (parts.dtype if blend == "centre" else working_dtype(parts.dtype)).itemsize)
+    depth = max(8, channels * (parts.dtype if blend == "center" else working_dtype(parts.dtype)).itemsize)
     check_allocation(count * pixels * depth, f"The memory for stitching {format_size(sides)} pixels")
     check_patches(count * k, tuple(size), parts[:, 0])
 
@@ -86,7 +86,7 @@ def stitch_patches(
     addresses, outside = window_addresses(starts, size, sides, strides)
     addresses = addresses.masked_fill_(outside, pixels).flatten(1)  # one spare pixel takes all overhang
     values = as_signed(parts).transpose(1, 2).flatten(2)
-    if blend == "centre":
+    if blend == "center":
         stitched, covered = _deepest(values, addresses, size, pixels)
     else:
         stitched, covered = _averaged(values, addresses, _weights(size, blend, values).repeat(k), pixels)
@@ -113,11 +113,11 @@ def _layout(shape: Sequence[int], size: Sides, overlap: Sides) -> tuple[list[int
 
 
 def _check_blend(blend: str, dtype: torch.dtype) -> None:
-    if blend not in ("centre", "mean", "gaussian"):
-        raise InputError(f'`blend` must be "centre", "mean" or "gaussian", not {blend!r}.')
-    if blend != "centre" and not dtype.is_floating_point:
+    if blend not in ("center", "mean", "gaussian"):
+        raise InputError(f'`blend` must be "center", "mean" or "gaussian", not {blend!r}.')
+    if blend != "center" and not dtype.is_floating_point:
         raise InputError(
-            f'Blending {dtype_name(dtype)} patches would invent values. Use "centre", or convert to float.'
+            f'Blending {dtype_name(dtype)} patches would invent values. Use "center", or convert to float.'
         )
 
 

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 import streamlit as st
 
 from vizaug.io.datasets import LABELS_FILE_NAME, Labels
+from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.masks.scheme import Kind
 from vizaug.ui.corrections import corrected, label_rows
 from vizaug.ui.hosting import taken
@@ -74,7 +75,7 @@ def _labels_tab(shelf: Shelf) -> None:
     undo = buttons.button("Undo corrections", key="labels-undo", disabled=shelf.source.corrected is None)
     buttons.download_button(
         "Download",
-        lambda: corrected(labels, edited).to_json(),
+        lambda: encode_labels(corrected(labels, edited)),
         file_name=LABELS_FILE_NAME,
         key="labels-download",
         on_click="ignore",

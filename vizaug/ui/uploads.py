@@ -54,7 +54,7 @@ def partners(source: Source, masks: Sequence[SpooledFile]) -> dict[int, SpooledF
 
 def check_mask(source: Source, index: int, mask: SpooledFile) -> None:
     """A data set would leave the picture out together with a bad mask. Here it should stay."""
-    read_scene(source.found.files(index)["image"], mask)
+    read_scene(source.found._files(index)["image"], mask)
 
 
 def with_labels(source: Source, masks: Mapping[int, SpooledFile], others: Sequence[SpooledFile]) -> Source:
@@ -64,7 +64,7 @@ def with_labels(source: Source, masks: Mapping[int, SpooledFile], others: Sequen
         name = _MASKS + file.name if extension_of(file.name) == "zip" else file.name
         files[name] = replace(file, name=name)
     for index in masks:
-        for old in source.found.files(index)["mask"]:
+        for old in source.found._files(index)["mask"]:
             files.pop(file_path(old), None)
     for index, mask in masks.items():
         picture = source.found.names[index]

@@ -15,6 +15,7 @@ from vizaug.cli.apply.job import Job, Made
 from vizaug.core.errors import InputError
 from vizaug.io.annotations.coco import category_keys
 from vizaug.io.datasets.labels import Labels
+from vizaug.io.datasets.labels_file import encode_labels
 
 _STATE = ".vizaug"
 _FORMULA_STARTS = tuple("=+-@\t\r'")
@@ -84,7 +85,7 @@ class OutputFolder:
 def _summaries(job: Job, records: list[dict[str, Any]]) -> Iterator[tuple[str, bytes]]:
     yield "manifest.csv", _manifest(records)
     if job.data.labels.classes:
-        yield "vizaug-labels.json", _labels(job, records).to_json()
+        yield "vizaug-labels.json", encode_labels(_labels(job, records))
     splits = dict.fromkeys(record["split"] for record in records)
     if job.annotations == "yolo":
         yield "data.yaml", _yolo_settings(job, list(splits))
@@ -133,7 +134,7 @@ def _labels(job: Job, records: list[dict[str, Any]]) -> Labels:
 
 
 def _yolo_settings(job: Job, splits: list[str]) -> bytes:
-    classes, table = job.data.labels.classes, job.data.annotation_table
+    classes, table = job.data.labels.classes, job.data._annotation_table
     named = {number: classes[id_] for id_, number in job.numbers.items() if id_ in classes}
     settings: dict[str, Any] = {split or "train": f"{split}/images".lstrip("/") for split in splits}
     settings["names"] = {
@@ -165,7 +166,7 @@ def _coco(job: Job, records: list[dict[str, Any]]) -> bytes:
 
 
 def _categories(job: Job) -> list[dict[str, Any]]:
-    labels, table = job.data.labels, job.data.annotation_table
+    labels, table = job.data.labels, job.data._annotation_table
     joints = {"keypoints": list(table.keypoint_names)} if table is not None and table.keypoint_names else {}
     details, unused = {}, {}
     for category in reversed(job.data._categories):

@@ -16,6 +16,7 @@ from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
 from vizaug.io.datasets import Dataset
+from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.source import open_file
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.nesting import walk
@@ -72,12 +73,12 @@ class Job:
             "copies": self.copies,
             "splits": len(self._held_out),
             "data": hashlib.sha256(names).hexdigest(),
-            "labels": hashlib.sha256(self.data.labels.to_json()).hexdigest(),
+            "labels": hashlib.sha256(encode_labels(self.data.labels)).hexdigest(),
         }
 
     def doubts(self) -> list[str]:
         """What is probably wrong with the recipe for this data set."""
-        table = self.data.annotation_table
+        table = self.data._annotation_table
         pairs = [[at, other] for at, other in enumerate(table.flip_order if table else ()) if at < other]
         doubts = [
             f"{path} mirrors keypoints without trading left for right, as the data set's `flip_idx` does. "
@@ -176,7 +177,7 @@ class Job:
         record["image"] = str(split / folder / f"{stem}{suffix}")
         made.files[record["image"]] = contents
         if self.annotations == "yolo":
-            table = self.data.annotation_table
+            table = self.data._annotation_table
             values = table.keypoint_shape[1] if table and table.keypoint_shape else 3
             made.files[str(split / "labels" / f"{stem}.txt")] = encoding.yolo_rows(
                 sample, self.numbers, values
@@ -198,7 +199,7 @@ class Job:
         return next(name for name, id_ in self.data.labels.names.items() if id_ == class_id)
 
     def _original(self, index: int) -> tuple[str, bytes]:
-        files = self.data.files(index)["image"]
+        files = self.data._files(index)["image"]
         if len(files) > 1:
             return encoding.image_file(self.data.explained(index).sample)
         with open_file(files[0]) as stream:

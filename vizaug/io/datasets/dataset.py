@@ -136,7 +136,7 @@ class Dataset(Sequence[Sample]):
         return self._reader.layout.annotation_format if self._reader.table else None
 
     @property
-    def annotation_table(self) -> ClassTable | None:
+    def _annotation_table(self) -> ClassTable | None:
         """How annotations are read: with `labels` applied, and with the keypoints' count and shape."""
         return self._reader.table
 
@@ -195,7 +195,7 @@ class Dataset(Sequence[Sample]):
                 mask = read_scene([tree.file(entry.name)], tree.file(entry.mask)).mask
         return shrunk_mask(mask, self._most_pixels) if mask and self._most_pixels else mask
 
-    def files(self, index: int) -> dict[str, list[File]]:
+    def _files(self, index: int) -> dict[str, list[File]]:
         """The entry's own files under "image", "mask" and "annotation", for `open_file` and the readers."""
         entry = self._entries[index]
         names = {"image": entry.channels, "mask": [entry.mask], "annotation": [entry.annotation]}

@@ -25,6 +25,7 @@ class Labels(LabelScheme):
         names: What annotation files or folders call a class, to its id.
         value_ranges: A dtype's name to the values of black and white in pictures of that dtype.
         damage: "smoothed" or "noisy" lets values between the classes join the nearest.
+        doubt: Why the user should check this reading. It is not saved.
     """
 
     names: Mapping[str, int] = field(default_factory=dict)
@@ -39,10 +40,6 @@ class Labels(LabelScheme):
         for dtype, (black, white) in self.value_ranges.items():
             if not 0 < abs(white - black) < math.inf:
                 raise InputError(f"The value range of {dtype} must be two different, finite numbers.")
-
-    @classmethod
-    def of(cls, scheme: LabelScheme) -> Self:
-        return cls(**vars(scheme))
 
     def renamed(self, names: Mapping[int, str]) -> Self:
         """With new names for some ids. An id that is not yet a class becomes one."""
@@ -77,19 +74,15 @@ class Labels(LabelScheme):
             names={name: new[id_] for name, id_ in self.names.items()},
         )
 
-    def ignoring(self, id_: int | None) -> Self:
+    def ignoring(self, id_: int | None, /) -> Self:
         """With another ignore id, or none. The former one becomes a class."""
         classes = dict(self.classes)
         if self.ignore is not None:
             classes[self.ignore] = f"class {self.ignore}"
         return replace(self, classes={key: name for key, name in classes.items() if key != id_}, ignore=id_)
 
-    def to_json(self) -> bytes:
-        """The labels file's contents."""
-        from vizaug.io.datasets.labels_file import encode_labels
-
-        return encode_labels(self)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the file that `open_dataset(labels=)` and `--labels` take, whole or not at all."""
-        write_atomically(path, self.to_json())
+        from vizaug.io.datasets.labels_file import encode_labels
+
+        write_atomically(path, encode_labels(self))

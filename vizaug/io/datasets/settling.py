@@ -61,7 +61,7 @@ def settle(
     files = survey.annotation_files()
     scheme = survey.mask_scheme(infer, kind)
     if scheme is not None:
-        result.labels = Labels.of(survey.named(scheme, files))
+        result.labels = Labels(**vars(survey.named(scheme, files)))
     elif folders := sorted({entry.folder for entry in layout.entries if entry.folder}):
         names = {name: id_ for id_, name in enumerate(folders)}
         result.labels = Labels("none", dict(enumerate(folders)), names=names)
