@@ -1,5 +1,6 @@
 """The `vizaug` command. Heavy imports wait until the arguments are read, so `--help` answers at once."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +11,8 @@ _COMMANDS = {"apply": apply.parser, "audit": audit.parser}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # A user's pipeline or plugin may import Albumentations, which would then ask PyPI for its newest version.
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     words = list(sys.argv[1:] if arguments is None else arguments)
     parser = _COMMANDS[words.pop(0)]() if words and words[0] in _COMMANDS else app.parser()
     options = parser.parse_args(words)
