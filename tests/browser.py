@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -44,29 +44,39 @@ def require_chromium() -> None:
 
 @contextlib.contextmanager
 def serve(
-    script: Path | None = None, port: int | None = None, flags: Sequence[str] = (), home: Path = ROOT
+    script: Path | None = None,
+    port: int | None = None,
+    flags: Sequence[str] = (),
+    home: Path = ROOT,
+    *,
+    module: str = "vizaug",
+    settings: Mapping[str, str] = {},
+    log: Path | None = None,
 ) -> Iterator[str]:
-    """Runs the app from the folder `home`, or another script under its settings, and gives its address."""
+    """Runs the app from the folder `home`, or another script under its settings, and gives its address.
+
+    `module` stands in for the command, `settings` join its environment, and `log` gets what it prints.
+    """
     port = port or _free_port()
     if script is None:
-        arguments = ["vizaug", "--port", str(port), "--device", "cpu", *flags]
+        arguments = [module, "--port", str(port), "--device", "cpu", *flags]
     else:
         arguments = ["streamlit", "run", str(script), "--server.port", str(port)]
-    environment = {**os.environ, "STREAMLIT_SERVER_HEADLESS": "true", "PYTHONPATH": str(home)}
-    with tempfile.TemporaryFile("w+") as log:
+    environment = {**os.environ, **settings, "STREAMLIT_SERVER_HEADLESS": "true", "PYTHONPATH": str(home)}
+    with log.open("w+") if log else tempfile.TemporaryFile("w+") as output:
         server = subprocess.Popen(
-            [sys.executable, "-m", *arguments], cwd=home, env=environment, stdout=log, stderr=log
+            [sys.executable, "-m", *arguments], cwd=home, env=environment, stdout=output, stderr=output
         )
         try:
             if not _starts_listening(server, port):
-                log.seek(0)
-                raise RuntimeError(f"The server did not start:\n{log.read()}")
+                output.seek(0)
+                raise RuntimeError(f"The server did not start:\n{output.read()}")
             yield f"http://{LOOPBACK}:{port}"
         finally:
             server.kill()
             server.wait()
-            log.seek(0)
-            if "Traceback" in (text := log.read()):  # the page hides the details
+            output.seek(0)
+            if log is None and "Traceback" in (text := output.read()):  # the page hides the details
                 print(text, file=sys.stderr)
 
 
