@@ -14,7 +14,9 @@ torch.set_num_threads(1)
 def strategy(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> str:
     """Runs a test with the CPU's way of resampling a batch, and again with the GPU's way on the CPU."""
     if request.param == "together":
-        monkeypatch.setattr("vizaug.pipeline.lane.resamples_together", lambda device: True)
+        from support import work_as_a_gpu  # only after its asserts are set to be rewritten
+
+        work_as_a_gpu(monkeypatch)
     return request.param
 
 

@@ -17,6 +17,12 @@ CLASSES = {0: "ground", 7: "cat", 50: "dog", 200: "bird"}
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
+def work_as_a_gpu(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Makes the CPU resample a batch together, from tables that are packed into one block."""
+    monkeypatch.setattr("vizaug.pipeline.lane.resamples_together", lambda device: True)
+    monkeypatch.setattr("vizaug.core.uploads.is_packed_for", lambda device: True)
+
+
 def rng(seed: int) -> torch.Generator:
     return torch.Generator().manual_seed(seed)
 
@@ -101,9 +107,18 @@ def assert_same(first: va.Sample, second: va.Sample) -> None:
 
 
 def assert_alike(
-    first: va.Sample, second: va.Sample, *, levels: float, mask_share: float, pixels: float = 1e-3
+    first: va.Sample,
+    second: va.Sample,
+    *,
+    levels: float,
+    mask_share: float,
+    pixels: float = 1e-3,
+    jumps: float = 0,
 ) -> None:
-    """Images agree within `levels` of 255, masks but for `mask_share`, and coordinates within `pixels`."""
+    """Images agree within `levels` of 255, masks but for `mask_share`, and coordinates within `pixels`.
+
+    The share `jumps` of the images' values may differ by more.
+    """
     for field in ("classes", "ignore", "name", "planes", "object_count"):
         assert getattr(first, field) == getattr(second, field), field
     assert (first.image.dtype, first.image.shape) == (second.image.dtype, second.image.shape)
@@ -111,17 +126,33 @@ def assert_alike(
     tolerance = levels * float((white - black).abs().max()) / 255
     if levels and not first.image.is_floating_point():
         tolerance = max(tolerance, 1)
-    torch.testing.assert_close(first.image.double(), second.image.double(), rtol=0, atol=tolerance)
-    torch.testing.assert_close(first.value_range, second.value_range, rtol=0, atol=tolerance)
+    images = first.image.double(), second.image.double()
+    if not (~((images[0] - images[1]).abs() <= tolerance)).double().mean() <= jumps:
+        torch.testing.assert_close(*images, rtol=0, atol=tolerance)
+    _assert_within(first.value_range, second.value_range, tolerance)
     for field in ("boxes", "box_labels", "keypoints", "affine", "label"):
-        torch.testing.assert_close(getattr(first, field), getattr(second, field), rtol=0, atol=pixels)
+        _assert_within(getattr(first, field), getattr(second, field), pixels)
     outlines = zip(first.instances or (), second.instances or (), strict=True)
     for mine, theirs in [(first.mask, second.mask), *outlines]:
         if isinstance(mine, Tensor):
             assert (mine.dtype, mine.shape) == (theirs.dtype, theirs.shape)
             assert (mine.double() != theirs.double()).double().mean() <= mask_share
         else:
-            torch.testing.assert_close(mine, theirs, rtol=0, atol=pixels)
+            _assert_within(mine, theirs, pixels)
+
+
+def _assert_within(first: object, second: object, tolerance: float) -> None:
+    """`assert_close`, which takes longer than most steps do, only for what is not plainly the same."""
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        if (first.dtype, first.device) == (second.dtype, second.device) and torch.equal(first, second):
+            return
+    elif isinstance(first, tuple) and isinstance(second, tuple):
+        for pair in zip(first, second, strict=True):
+            _assert_within(*pair, tolerance)
+        return
+    elif type(first) is type(second) and first == second:
+        return
+    torch.testing.assert_close(first, second, rtol=0, atol=tolerance)
 
 
 def near_an_edge(mask: Tensor) -> Tensor:
@@ -133,7 +164,7 @@ def near_an_edge(mask: Tensor) -> Tensor:
 def shrunk(region: Tensor, margin: int) -> Tensor:
     """An (H, W) bool region without its outer `margin` pixels; the canvas's edge counts as outside."""
     outside = F.pad((~region).float(), (margin,) * 4, value=1.0)
-    return F.max_pool2d(outside[None], 2 * margin + 1, 1)[0] == 0
+    return outside.unfold(0, 2 * margin + 1, 1).amax(-1).unfold(1, 2 * margin + 1, 1).amax(-1) == 0
 
 
 class OneDevice(TorchDispatchMode):

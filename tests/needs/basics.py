@@ -13,7 +13,7 @@ NEEDS = {
     "RangeNormalize": Needs(converts=True),
     "Slice2D": Needs(ranks=(3,), objects=False, host="reject_zeros"),
     "StdNormalize": Needs(converts=True),
-    "ToCuda": Needs(cuda=True, host=True),
+    "ToCuda": Needs(cuda=True, host=True, stacked={"p": 1}),
     "ToFile": Needs(host=True, ranks=(2,)),
     "TypeCast": Needs(converts=True),
 }

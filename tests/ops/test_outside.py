@@ -6,6 +6,7 @@ import torch
 from scipy import ndimage
 
 from vizaug.core.move import Move
+from vizaug.core.uploads import Parcel
 from vizaug.ops.outside import Outside
 from vizaug.ops.resample import reader
 from vizaug.ops.routes import plan
@@ -18,7 +19,7 @@ def centres(size):
 
 
 def shown_by(outside, count):
-    box = [part.stop - part.start for part in outside.box]
+    box = [len(centres) for centres in outside.start()[::-1]]
     return (
         outside.fill(torch.ones(count, 1, *box), torch.zeros(1, 1), is_finite=True).flatten(1).bool().numpy()
     )
@@ -34,7 +35,7 @@ def test_the_spans_hold_exactly_the_centres_that_lie_on_every_canvas(size, count
         middle = (rng.uniform(0, 1, rank) * size)[::-1]
         maps[..., :-1, :-1], maps[..., :-1, -1] = slopes, rng.uniform(-0.1, 1, rank) - slopes @ middle
         unit = (maps @ centres(size))[:, :, :-1]
-        outside = Outside(size, list(maps), CPU, torch.float32)
+        outside = Outside(size, list(maps), Parcel(CPU), torch.float32)
         np.testing.assert_array_equal(shown_by(outside, count), ((unit >= 0) & (unit < 1)).all((0, 2)))
         boxed += outside.box != [slice(0, side) for side in size]
     assert 0 < boxed < 60
@@ -45,7 +46,7 @@ def test_the_spans_hold_exactly_the_centres_that_lie_on_every_canvas(size, count
 )
 def test_a_centre_on_a_canvas_s_first_edge_shows_and_one_on_its_last_does_not(slope, offset, expected):
     to_canvas = np.array([[[slope / 3, 0, offset / 3], [0, 1, 0], [0, 0, 1]]])
-    assert shown_by(Outside((1, 6), [to_canvas], CPU, torch.float32), 1).tolist() == [expected]
+    assert shown_by(Outside((1, 6), [to_canvas], Parcel(CPU), torch.float32), 1).tolist() == [expected]
 
 
 @pytest.mark.parametrize("size", [(20, 26), (12, 14, 16)])
@@ -58,7 +59,7 @@ def test_a_field_is_read_between_its_nodes(size, swapped):
     route = plan(chain)
     assert route.legs[0].is_aligned_field != swapped
     ramps = torch.from_numpy(np.indices(size)[::-1] + 0.5)
-    result = reader([route], CPU, ramps.dtype)(ramps[None], "bilinear", False, (0,))[0]
+    result = reader([route], Parcel(CPU), ramps.dtype)(ramps.dtype, "bilinear", False)(ramps[None], (0,))[0]
     nodes = centres(size)[-2::-1] * ((np.array(field.shape[1:]) - 1) / size)[:, None]
     shifts = np.array([ndimage.map_coordinates(part, nodes, order=1) for part in field]).reshape(ramps.shape)
     inner = (slice(None), *(slice(1, -1),) * rank)
@@ -73,5 +74,7 @@ def test_a_mask_with_more_pixels_than_float32_counts_is_read_exactly():
     route = plan([Move((side, side), (32, 32), shear, fill=(0,))])
     assert np.prod([stop - first for first, stop in route.footprint]) > 2**24
     rows, columns = np.indices((32, 32)) + 0.5
-    result = reader([route], CPU, torch.float32)(mask[None, None], "nearest", False, (255,))
+    result = reader([route], Parcel(CPU), torch.float32)(mask.dtype, "nearest", False)(
+        mask[None, None], (255,)
+    )
     np.testing.assert_array_equal(result[0, 0], np.floor(131 * columns + 0.2 * rows + 1e-3) % 251)

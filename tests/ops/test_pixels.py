@@ -3,10 +3,13 @@ import colorsys
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from scipy import ndimage, stats
 
+from vizaug.ops.coarsening import coarsened_together
 from vizaug.ops.colour import shift_hue
 from vizaug.ops.filters import filter_axis, gaussian_kernels
+from vizaug.ops.histograms import mapped_bytes
 from vizaug.ops.noise import hashed_normal_noise, normal_noise
 
 
@@ -38,3 +41,23 @@ def test_noise_is_normal_independent_and_each_samples_own(make):
     series = torch.cat([noise, noise.roll(1, 1), noise.roll(200, 1)])
     assert (series.corrcoef() - torch.eye(9)).abs().max() < 0.02
     assert torch.equal(make([2], like[:1]).flatten(), noise[1])
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_a_batch_is_coarsened_as_torch_does_it_to_each_sample(mode):
+    images, sizes = torch.rand(2, 3, 21, 30, generator=torch.Generator().manual_seed(0)), [(5, 8), (13, 4)]
+    for image, size, result in zip(images, sizes, coarsened_together(images, sizes, mode), strict=True):
+        small = F.interpolate(image[None], size, mode="nearest-exact")
+        torch.testing.assert_close(result, F.interpolate(small, (21, 30), mode=mode)[0])
+
+
+@pytest.mark.parametrize("start", [0, 1], ids=["aligned", "at an odd byte"])
+@pytest.mark.parametrize("shape", [(1, 3, 150, 160), (1, 1, 257, 257), (1, 1, 8, 100, 90), (2, 3, 5, 6)])
+def test_bytes_are_looked_up_in_any_layout(shape, start):
+    rng = np.random.default_rng(0)
+    tables = rng.integers(256, size=(shape[0], 256), dtype=np.uint8)
+    memory = torch.from_numpy(rng.integers(256, size=start + np.prod(shape), dtype=np.uint8))[start:]
+    interleaved = memory.view(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
+    for images in (memory.view(shape), interleaved, memory.view(shape).mT):
+        expected = [table[image] for table, image in zip(tables, images.numpy(), strict=True)]
+        np.testing.assert_array_equal(mapped_bytes(torch.from_numpy(tables), images), expected)

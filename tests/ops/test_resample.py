@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from scipy import ndimage
 
 from vizaug.core.move import Move
+from vizaug.core.uploads import Parcel
 from vizaug.core.warp import Warp
 from vizaug.ops.resample import reader
 from vizaug.ops.routes import Dense, plan
@@ -17,7 +18,9 @@ FILL = -1.0
 def read(images, chains, interpolation, antialias=True):
     routes = [plan(chain) for chain in chains]
     fill = (FILL if images.dtype.is_signed else 0,)
-    return reader(routes, images.device, images.dtype)(images, interpolation, antialias, fill)
+    return reader(routes, Parcel(images.device), images.dtype)(images.dtype, interpolation, antialias)(
+        images, fill
+    )
 
 
 def random_move(rng, size, kind):

@@ -45,8 +45,8 @@ def stepwise(pipe, sample, seed=0):
     ],
 )
 def test_how_often_a_pipeline_resamples(steps, count, monkeypatch):
-    calls, resample = [], Stage.resample
-    monkeypatch.setattr(Stage, "resample", lambda *given: calls.append(1) or resample(*given))
+    calls, resample = [], Stage.resampling
+    monkeypatch.setattr(Stage, "resampling", lambda *given: calls.append(1) or resample(*given))
     va.Compose(steps)(make_sample(), seed=0)
     assert len(calls) == count
 

@@ -15,17 +15,17 @@ SAMPLE = va.Sample(noise(3, 24, 24), torch.zeros(24, 24, dtype=torch.uint8))
 def cost(monkeypatch):
     """Each sample's resample takes 2 ms, and its Normalize `cost["normalize"]` seconds."""
     state = {"now": 0.0, "normalize": 0.003}
-    resample, apply = Stage.resample, va.Normalize.apply
+    resample, apply = Stage.resampling, va.Normalize.apply
 
-    def slow_resample(stage, batch, routes):
+    def slow_resample(stage, like, routes, parcel):
         state["now"] += 0.002 * len(routes)
-        return resample(stage, batch, routes)
+        return resample(stage, like, routes, parcel)
 
     def slow_apply(step, batch, drawn):
         state["now"] += state["normalize"] * len(drawn)
         return apply(step, batch, drawn)
 
-    monkeypatch.setattr(Stage, "resample", slow_resample)
+    monkeypatch.setattr(Stage, "resampling", slow_resample)
     monkeypatch.setattr(va.Normalize, "apply", slow_apply)
     monkeypatch.setattr(timing, "_clock", lambda device: state["now"])
     return state

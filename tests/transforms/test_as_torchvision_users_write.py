@@ -42,11 +42,9 @@ def test_a_fill_for_each_type_points_to_mask_fill():
         va.RandomRotation(5, fill={tv_tensors.Image: 0, tv_tensors.Mask: 255})
 
 
-def test_class_labels_in_the_masks_place_point_to_samples():
-    images, labels = torch.rand(4, 3, 8, 8), torch.arange(4)
-    for call in (va.MixUp(num_classes=4), va.MixUp(num_classes=4).batch):
-        with pytest.raises(va.InputError, match=r"Sample\(image, label="):
-            call(images, labels)
+def test_a_stack_with_class_labels_is_pointed_to_batch():
+    with pytest.raises(va.InputError, match=r"\.batch\(\), as \(images, labels\)"):
+        va.MixUp(num_classes=4)(torch.rand(4, 3, 8, 8), torch.arange(4))
 
 
 def test_the_ends_of_transposes_sliders_suit_a_picture():

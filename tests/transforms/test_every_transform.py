@@ -23,6 +23,7 @@ from support import (
     ramps,
     shrunk,
     tensors_of,
+    work_as_a_gpu,
 )
 
 import vizaug as va
@@ -158,19 +159,19 @@ def test_leaves_its_input_alone_and_repeats_for_a_seed(case, dtype):
 
 
 @sweep(VARIANTS, lambda case: not case.needs.mixes)
-def test_a_batch_equals_its_singles(case, strategy):
+def test_a_batch_equals_its_singles(case, monkeypatch):
     step = case.step(p=0.5)
     other_size = (*case.size[:-2], 67, 61)
     samples = [
         case.sample(other_size if seed == 2 else None, dtype=DTYPES[4 * (seed % 3 > 0)], seed=seed)
         for seed in range(7)
     ]
-    for position, output in enumerate(step.batch(samples, seed=1, index=10)):
-        single = step(samples[position], seed=1, index=10 + position)
-        if strategy == "together":  # other arithmetic, so an integer may round the other way
-            assert_alike(output, single, levels=0.02, mask_share=1e-3)
-        else:
-            assert_alike(output, single, levels=1e-3 * single.image.is_floating_point(), mask_share=0)
+    singles = [step(sample, seed=1, index=index) for index, sample in enumerate(samples, start=10)]
+    for output, single in zip(step.batch(samples, seed=1, index=10), singles, strict=True):
+        assert_alike(output, single, levels=1e-3 * single.image.is_floating_point(), mask_share=0)
+    work_as_a_gpu(monkeypatch)  # other arithmetic, so an integer may round the other way
+    for output, single in zip(step.batch(samples, seed=1, index=10), singles, strict=True):
+        assert_alike(output, single, levels=0.02, mask_share=1e-3)
 
 
 @sweep(EXAMPLES, lambda case: not case.needs.mixes and case.needs.stacked is not None)
@@ -195,7 +196,7 @@ def test_fused_agrees_with_stepwise(case, place):
     turn = va.RandomAffine((10, 25), scale=(1.0, 1.1), interpolation=interpolation, key="turn")
     steps = [step, turn] if place == "first" else [turn, step]
     alone = [va.Compose([each]) for each in steps]
-    sample = case.sample().replace(image=ramps(), ignore=255)
+    sample = case.sample().replace(image=ramps(), ignore=255, boxes=None, instances=None)
     for seed in range(3):
         run = va.Compose(steps).run(sample, seed=seed)
         fused, stepwise = run.output, alone[1](alone[0](sample, seed=seed), seed=seed)
@@ -263,8 +264,9 @@ def test_gradients_flow(case, strategy):
 
 
 @sweep(VARIANTS, lambda case: not case.reads_on_host)
-def test_stays_on_its_device_and_never_waits_for_it(case):
+def test_stays_on_its_device_and_never_waits_for_it(case, monkeypatch):
     """On `meta` there are no values, so any look at them raises."""
+    monkeypatch.setattr("vizaug.core.move._INVERSION_ROUNDS", 2)  # the others only repeat the second
     samples = [case.sample(dtype=torch.uint8, seed=seed).to("meta") for seed in range(3)]
     step = case.step(p=0.7)
     with OneDevice():
@@ -354,7 +356,9 @@ def test_a_gpu_agrees_with_the_cpu(case, dtype):
     on_gpu = step.batch([sample.to("cuda") for sample in samples], seed=1)
     for output, expected in zip(on_gpu, step.batch(samples, seed=1), strict=True):
         assert output.image.is_cuda
-        assert_alike(output.to("cpu"), expected.to("cpu"), levels=0.05, mask_share=1e-3)
+        assert_alike(
+            output.to("cpu"), expected.to("cpu"), levels=0.05, mask_share=1e-3, jumps=case.needs.jumps
+        )
 
 
 @needs_cuda

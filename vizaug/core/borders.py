@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from vizaug.core.tensors import upload
+from vizaug.core.uploads import constant
 
 Border = Literal["constant", "edge", "reflect", "symmetric"]
 # One value, one for each channel, or a (B, C) tensor on the images' device.
@@ -15,7 +15,7 @@ FillValues = Sequence[float] | Tensor
 
 def fill_table(fill: FillValues, device: torch.device, dtype: torch.dtype) -> Tensor:
     """`fill` as a tensor that broadcasts against (B, C)."""
-    return fill.to(dtype) if isinstance(fill, Tensor) else upload([fill], device, dtype)
+    return fill.to(dtype) if isinstance(fill, Tensor) else constant([fill], device, dtype)
 
 
 def fold(unit: Tensor, border: Border, extent: Tensor) -> Tensor:

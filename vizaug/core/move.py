@@ -1,7 +1,7 @@
 """One change of coordinates: all that a geometric step has to say."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -13,6 +13,7 @@ from torch import Tensor
 from vizaug.core.borders import Border
 from vizaug.core.errors import InputError
 from vizaug.core.tensors import upload
+from vizaug.core.uploads import Parcel
 
 Matrix = NDArray[np.float64]
 # For each new coordinate: (the old coordinate that it reads, scale, offset).
@@ -142,25 +143,18 @@ class Move:
 
     def to_source(self, points: Tensor) -> Tensor:
         """Where (..., rank) points of the new canvas read from."""
+        flat = points.reshape(1, -1, points.shape[-1])
         if self.field is not None:
-            points = points + self._displacement(points)
-        return _project(self.matrix, points)
+            field = upload(self.field, points.device, points.dtype)
+            unit = flat / upload(self.size[::-1], points.device, points.dtype)
+            offsets = read_field(field[None], _as_grid(unit).movedim(-1, 1))
+            flat = flat + offsets.movedim(1, -1).reshape(flat.shape)
+        return _projecting(self.matrix[None], Parcel(points.device), points.dtype)(flat).reshape(points.shape)
 
     def to_output(self, points: Tensor) -> Tensor:
         """Where (..., rank) points of the previous canvas land."""
-        target = points = _project(np.linalg.inv(self.matrix), points)
-        if self.field is not None:
-            field = upload(self.field, points.device, points.dtype)
-            for _ in range(_INVERSION_ROUNDS):
-                points = target - self._displacement(points, field)
-        return points
-
-    def _displacement(self, points: Tensor, field: Tensor | None = None) -> Tensor:
-        field = upload(self.field, points.device, points.dtype) if field is None else field
-        rank = len(self.size)
-        unit = points / upload(self.size[::-1], points.device, points.dtype)
-        offsets = read_field(field[None], unit.reshape(*(1,) * rank, -1, rank).movedim(-1, 1))
-        return offsets.movedim(1, -1).reshape(points.shape)
+        land = landing([self], Parcel(points.device), points.dtype)
+        return land(points.reshape(1, -1, points.shape[-1])).reshape(points.shape)
 
 
 class ConventionMove(Move):
@@ -184,6 +178,26 @@ class ConventionMove(Move):
         border: Border = "edge" if overhangs else "constant"
         super().__init__(source_size, size, axes, interpolation=interpolation, border=border)
         self.convention = convention
+
+
+def landing(moves: Sequence[Move], parcel: Parcel, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+    """Takes (B, P, rank) points through each sample's move. Their fields, if any, have one shape."""
+    project = _projecting(np.linalg.inv(np.array([move.matrix for move in moves])), parcel, dtype)
+    if moves[0].field is None:
+        return project
+    # In `grid_sample`'s own coordinates, from -1 to 1, which leaves three kernels in a round.
+    halves = np.array([move.size[::-1] for move in moves]) / 2
+    scaled = np.array([move.field for move in moves]) / halves[..., *(None,) * halves.shape[1]]
+    fields, half = parcel.add(scaled, dtype), parcel.add(halves[:, None], dtype)
+
+    def land(points: Tensor) -> Tensor:
+        points, field = project(points), fields()
+        target = grid = _as_grid(points / half() - 1)
+        for _ in range(_INVERSION_ROUNDS):
+            grid = target - F.grid_sample(field, grid.clamp(-1, 1), align_corners=True).movedim(1, -1)
+        return torch.addcmul(points, (grid - target).reshape(points.shape), half())
+
+    return land
 
 
 def read_field(fields: Tensor, unit: Tensor) -> Tensor:
@@ -213,12 +227,23 @@ def _axes_of(matrix: Matrix) -> Axes | None:
     return found if len(found) == len(rows) else None
 
 
-def _project(matrix: NDArray[np.floating[Any]], points: Tensor) -> Tensor:
-    is_projective = is_perspective(matrix[-1].tolist())
-    *columns, mapped = upload(
-        (matrix if is_projective else matrix[:-1]).T, points.device, points.dtype
-    ).unbind()
-    # Products and sums, not a matmul: autocast and TF32 would cost whole pixels.
-    for coordinate, column in zip(points.chunk(len(columns), -1), columns, strict=True):
-        mapped = torch.addcmul(mapped, coordinate, column)
-    return mapped[..., :-1] / mapped[..., -1:] if is_projective else mapped
+def _as_grid(points: Tensor) -> Tensor:
+    """(B, P, rank) points with the spatial axes that `grid_sample` wants."""
+    return points[:, *(None,) * (points.shape[-1] - 1)]
+
+
+def _projecting(matrices: Matrix, parcel: Parcel, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+    """Takes (B, P, rank) points through each sample's matrix."""
+    is_projective = any(map(is_perspective, matrices[:, -1].tolist()))
+    table = parcel.add(
+        (matrices if is_projective else matrices[:, :-1]).transpose(2, 0, 1)[:, :, None], dtype
+    )
+
+    def project(points: Tensor) -> Tensor:
+        *columns, mapped = table().unbind()
+        # Products and sums, not a matmul: autocast and TF32 would cost whole pixels.
+        for coordinate, column in zip(points.chunk(len(columns), -1), columns, strict=True):
+            mapped = torch.addcmul(mapped, coordinate, column)
+        return mapped[..., :-1] / mapped[..., -1:] if is_projective else mapped
+
+    return project

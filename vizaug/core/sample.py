@@ -119,7 +119,7 @@ def check_pair(image: Tensor, mask: Tensor | None) -> None:
     if mask.ndim < 2:
         raise InputError(
             f"The second argument is the mask, but its shape is {tuple(mask.shape)}. A picture's class goes "
-            "in Sample(image, label=...), and several Samples go to .batch() as a list."
+            "in Sample(image, label=...). Several go to .batch(), as (images, labels) or a list of Samples."
         )
     size = shape if image.ndim == 2 else shape[1:]
     if tuple(mask.shape[-len(size) :]) != size or mask.ndim > len(size) + 1:

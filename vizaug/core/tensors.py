@@ -87,4 +87,8 @@ def upload(values: object, device: torch.device, dtype: torch.dtype = torch.floa
         tensor = torch.as_tensor(values, dtype=dtype)
     else:
         tensor = torch.from_numpy(np.asarray(values, dtype=twin))
-    return tensor if device == _CPU else tensor.to(device, non_blocking=device.type == "cuda")
+    if device == _CPU:
+        return tensor
+    if device.type == "cuda" and tensor.is_cpu:  # only a copy from pinned memory is sure not to wait
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)

@@ -1,7 +1,8 @@
 """A chain of moves, and the way of points, boxes and polygons through it."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any
@@ -13,9 +14,9 @@ from torch import Tensor
 
 from vizaug.core.borders import fold
 from vizaug.core.errors import InputError
-from vizaug.core.move import Matrix, Move
+from vizaug.core.move import Matrix, Move, landing
 from vizaug.core.polygons import Polygons
-from vizaug.core.tensors import upload
+from vizaug.core.uploads import Parcel, constant
 
 # The least and the largest value of each coordinate, as plain floats.
 Bounds = list[tuple[float, float]]
@@ -49,25 +50,23 @@ class Warp:
 
     def to_source(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Where output points come from, and which of them show the source rather than fill."""
-        precise = _precise(points)
-        inside = _on_canvas(precise, self.size)
+        precise = points.to(_precise_dtype(points.device))
+        inside = _on_canvas(precise, _extent(self.size, precise))
         for move in reversed(self._moves):
             precise = move.to_source(precise)
+            extent = _extent(move.source_size, precise)
             if move.border == "constant":
-                inside &= _on_canvas(precise, move.source_size)
+                inside &= _on_canvas(precise, extent)
             else:
-                extent = _extent(move.source_size, precise)
                 precise = fold(precise / extent, move.border, extent) * extent
         return _like(precise, points), inside
 
     def to_output(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Where source points land, and which of them were never cut off."""
-        precise = _precise(points)
-        inside = _on_canvas(precise, self.source_size)
-        for move in self._moves:
-            precise = move.to_output(precise)
-            inside &= _on_canvas(precise, move.size)
-        return _like(precise, points), inside
+        landed, inside = carrying_points([self], Parcel(points.device))(
+            points.reshape(1, -1, points.shape[-1])
+        )
+        return landed.reshape(points.shape), inside.reshape(points.shape[:-1])
 
     def outline(self) -> Tensor:
         """The (P, 2) polygon around the part of the source that the output shows; empty if it shows none."""
@@ -90,25 +89,28 @@ class Warp:
         return corners.split_with_sizes(shapes.lengths(len(polygons)))
 
     def _boxes_to_output(self, boxes: Tensor) -> Tensor:
-        """Encloses each box once, after the whole chain. One that is cut off entirely keeps no area."""
-        rank = len(self.size)
-        ends = _precise(boxes).unflatten(-1, (2, rank))
+        return carrying_boxes([self], Parcel(boxes.device))(boxes[None])[0]
+
+    def _box_way(self) -> tuple[Sequence[Move], list[Bounds]]:
+        """The moves that boxes go through, and what of the output shows.
+
+        Unless axes stay axes, that is followed by two boxes on the source: around what the first crops
+        kept, and around what the output reads.
+        """
         moves = self._moves
         straight = next((count for count, move in enumerate(moves) if move.axes is None), len(moves))
         merged = moves if self._bends() else [Move(self.source_size, self.size, self._linear_part())]
         # While axes stay axes a box stays a box, so it can be clipped exactly.
         kept = _surviving(_whole(self.source_size), moves[:straight])
         if straight == len(moves):
-            return _like(_enclose(_carried(ends, merged), kept).flatten(1), boxes)
-        ends = _held(ends, _read_by(kept, moves[:straight]))
-
+            return merged, [kept]
         shown = _surviving(_whole(moves[straight].source_size), moves[straight:])
-        count = _POINTS_ON_A_BENT_SIDE if self._bends() else 2
-        enclosed = _enclose(_carried(_lattice_in(ends, count), merged), shown)
-        # A turned box's enclosure can reach into the picture although the box itself does not.
-        starts, stops = _held(ends, _read_by(shown, merged)).unbind(1)
-        is_seen = (starts != stops).all(-1).view(-1, 1, 1)
-        return _like(torch.where(is_seen, enclosed, enclosed[:, :1]).flatten(1), boxes)
+        return merged, [shown, _read_by(kept, moves[:straight]), _read_by(shown, merged)]
+
+    def _kind(self) -> Hashable:
+        """Warps of one kind can carry their objects together."""
+        fields = tuple(move.field.shape for move in self._moves if move.field is not None)
+        return fields, all(move.axes is not None for move in self._moves)
 
     def _bends(self) -> bool:
         return any(move.field is not None for move in self._moves)
@@ -128,6 +130,73 @@ class Warp:
         return f"Warp(source_size={self.source_size}, size={self.size})"
 
 
+def carrying_points(warps: Sequence[Warp], parcel: Parcel) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+    """`Warp.to_output` for (B, P, rank) points and B warps of one kind."""
+    dtype = _precise_dtype(parcel.device)
+    columns = list(_side_by_side([warp._moves for warp in warps], warps))
+    landings = [landing(column, parcel, dtype) for column in columns]
+    sizes = [[warp.source_size for warp in warps], *([move.size for move in column] for column in columns)]
+    extents = parcel.add(np.array(sizes)[:, :, None, ::-1].copy(), dtype)
+
+    def carry(points: Tensor) -> tuple[Tensor, Tensor]:
+        precise, (first, *later) = points.to(dtype), extents().unbind()
+        inside = _on_canvas(precise, first)
+        for land, extent in zip(landings, later, strict=True):
+            precise = land(precise)
+            inside &= _on_canvas(precise, extent)
+        return _like(precise, points), inside
+
+    return carry
+
+
+def carrying_boxes(warps: Sequence[Warp], parcel: Parcel) -> Callable[[Tensor], Tensor]:
+    """Takes (B, N, 2 * rank) boxes through B warps of one kind.
+
+    Each is enclosed once, after the whole chain. One that is cut off entirely keeps no area.
+    """
+    dtype, rank = _precise_dtype(parcel.device), len(warps[0].size)
+    chains, bounds = zip(*(warp._box_way() for warp in warps), strict=True)
+    landings = [landing(column, parcel, dtype) for column in _side_by_side(chains, warps)]
+    limits = parcel.add(np.array(bounds).transpose(1, 3, 0, 2)[:, :, :, None, None], dtype)
+    count = _POINTS_ON_A_BENT_SIDE if warps[0]._bends() else 2
+
+    def enclosed(points: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        """The (B, N, 2, rank) ends of the boxes around where (B, N, P, rank) points land."""
+        flat = points.flatten(1, 2)
+        for land in landings:
+            flat = land(flat)
+        points = flat.reshape(points.shape)
+        return torch.stack([points.amin(2), points.amax(2)], dim=2).clamp(low, high)
+
+    def carry(boxes: Tensor) -> Tensor:
+        ends, (shown, *on_source) = boxes.to(dtype).unflatten(-1, (2, rank)), limits().unbind()
+        if not on_source:
+            return _like(enclosed(ends, *shown.unbind()).flatten(2), boxes)
+        kept, read = on_source
+        ends = ends.clamp(*kept.unbind())
+        result = enclosed(_lattice_in(ends, count), *shown.unbind())
+        # A turned box's enclosure can reach into the picture although the box itself does not.
+        starts, stops = ends.clamp(*read.unbind()).chunk(2, dim=2)
+        is_seen = (starts != stops).all(-1, keepdim=True)
+        return _like(torch.where(is_seen, result, result[:, :, :1]).flatten(2), boxes)
+
+    return carry
+
+
+def _side_by_side(chains: Sequence[Sequence[Move]], warps: Sequence[Warp]) -> Iterator[list[Move]]:
+    """A move of each chain at a time. A chain stands still until all have reached their next field."""
+    queues, sizes = [deque(chain) for chain in chains], [warp.source_size for warp in warps]
+    while any(queues):
+        plain = [bool(queue) and queue[0].field is None for queue in queues]
+        at_fields = not any(plain)
+        column = [
+            queue.popleft() if is_plain or at_fields else Move.flip(size, [])
+            for queue, is_plain, size in zip(queues, plain, sizes, strict=True)
+        ]
+        sizes = [move.size for move in column]
+        yield column
+
+
 def _carry_polygons(
     shapes: Polygons, move: Move, carry: Callable[[Tensor], Tensor], size: tuple[int, ...]
 ) -> Polygons:
@@ -136,13 +205,6 @@ def _carry_polygons(
     if move.field is not None:
         shapes = shapes.subdivided(_BENDABLE_SIDE)
     return Polygons(carry(torch.from_numpy(shapes.corners)).numpy(), shapes.owners).clipped(size)
-
-
-def _carried(points: Tensor, moves: Sequence[Move]) -> Tensor:
-    """Where points land, with no regard to canvases."""
-    for move in moves:
-        points = move.to_output(points)
-    return points
 
 
 def _whole(size: tuple[int, ...]) -> Bounds:
@@ -186,19 +248,10 @@ def _around(bounds: Bounds, matrix: NDArray[np.floating[Any]]) -> Bounds:
     return _bounds((landed[:-1] / landed[-1]).tolist())
 
 
-def _held(points: Tensor, bounds: Bounds) -> Tensor:
-    return points.clamp(*upload(list(zip(*bounds, strict=True)), points.device, points.dtype).unbind())
-
-
-def _enclose(points: Tensor, bounds: Bounds) -> Tensor:
-    """The (N, 2, rank) ends of the boxes around (N, P, rank) points, held within `bounds`."""
-    return _held(torch.stack([points.amin(1), points.amax(1)], dim=1), bounds)
-
-
 def _lattice_in(ends: Tensor, count: int) -> Tensor:
     """`count` points along each axis of every box."""
-    unit = upload(_unit_lattice(ends.shape[-1], count), ends.device, ends.dtype)
-    starts, stops = ends.chunk(2, dim=1)
+    unit = constant(_unit_lattice(ends.shape[-1], count), ends.device, ends.dtype)
+    starts, stops = ends.chunk(2, dim=-2)
     return starts.lerp(stops, unit)
 
 
@@ -208,16 +261,16 @@ def _unit_lattice(rank: int, count: int) -> Matrix:
 
 
 def _extent(size: tuple[int, ...], like: Tensor) -> Tensor:
-    return upload(size[::-1], like.device, like.dtype)
+    return constant(size[::-1], like.device, like.dtype)
 
 
-def _on_canvas(points: Tensor, size: tuple[int, ...]) -> Tensor:
+def _on_canvas(points: Tensor, extent: Tensor) -> Tensor:
     slack = 1e-4  # a point on the very edge survives rounding
-    return ((points >= -slack) & (points <= _extent(size, points) + slack)).all(-1)
+    return ((points >= -slack) & (points <= extent + slack)).all(-1)
 
 
-def _precise(points: Tensor) -> Tensor:
-    return points.float() if points.is_mps else points.double()
+def _precise_dtype(device: torch.device) -> torch.dtype:
+    return torch.float32 if device.type == "mps" else torch.float64
 
 
 def _like(precise: Tensor, original: Tensor) -> Tensor:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.tensors import as_dtype, as_signed, can_hold_id, dtype_name, upload
+from vizaug.core.tensors import as_dtype, as_signed, can_hold_id, dtype_name
+from vizaug.core.uploads import constant
 
 
 def remapped(ids: Tensor, mapping: Mapping[int, int]) -> Tensor:
@@ -18,9 +19,9 @@ def remapped(ids: Tensor, mapping: Mapping[int, int]) -> Tensor:
                 f"A {dtype_name(ids.dtype)} mask cannot hold the id {new}. Give it a wider dtype first."
             )
     if ids.dtype == torch.uint8:
-        table = upload([mapping.get(old, old) for old in range(256)], ids.device, ids.dtype)
+        table = constant([mapping.get(old, old) for old in range(256)], ids.device, ids.dtype)
         return table.index_select(0, ids.flatten().int()).view(ids.shape)
     result = signed = as_signed(ids)
-    for old, new in as_signed(upload(list(mapping.items()), ids.device, ids.dtype)):
+    for old, new in as_signed(constant(list(mapping.items()), ids.device, ids.dtype)):
         result = torch.where(signed == old, new, result)
     return as_dtype(result, ids.dtype)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from vizaug.core.tensors import upload
+from vizaug.core.uploads import Parcel
 
 _LUMA = (0.299, 0.587, 0.114)
 # Stands in for 0 under a division or a logarithm.
@@ -58,14 +58,18 @@ def luma(images: Tensor) -> Tensor:
 
 
 def mix_with_grey(
-    images: Tensor, weights: Sequence[tuple[float, float, float]], may_hold_nan: bool, out: Tensor | None
+    images: Tensor,
+    weights: Sequence[tuple[float, float, float]],
+    may_hold_nan: bool,
+    out: Tensor | None,
+    parcel: Parcel | None = None,
 ) -> Tensor:
     """Sums each value, its pixel's luma and its picture's mean luma, by each sample's three weights.
 
-    `out` is memory that the result may take, such as `images` themselves.
+    `out` is memory that the result may take, such as `images` themselves. The weights may join a `parcel`.
     """
     if not images.is_cpu or images.requires_grad:
-        return batched_mix_with_grey(images, weights, may_hold_nan)
+        return batched_mix_with_grey(images, weights, may_hold_nan, parcel)
     # Sample by sample the weights are plain numbers, which saves passes, and the work stays in cache.
     out = torch.empty_like(images) if out is None else out
     samples = [(images, out)] if len(weights) == 1 else zip(images.split(1), out.split(1), strict=True)
@@ -78,10 +82,13 @@ def mix_with_grey(
 
 
 def batched_mix_with_grey(
-    images: Tensor, weights: Sequence[tuple[float, float, float]], may_hold_nan: bool
+    images: Tensor,
+    weights: Sequence[tuple[float, float, float]],
+    may_hold_nan: bool,
+    parcel: Parcel | None = None,
 ) -> Tensor:
     """The same in a fixed number of kernels, and with gradients."""
-    table = upload(weights, images.device, images.dtype)
+    table = (parcel or Parcel(images.device)).add(weights, images.dtype)()
     of_value, of_grey, of_mean = table.view(len(weights), 3, *(1,) * (images.ndim - 1)).unbind(1)
     grey = luma(images)
     mean = known_mean(grey) if may_hold_nan else spatial_mean(grey)

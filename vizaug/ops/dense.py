@@ -1,7 +1,7 @@
 """Resampling at a position for every pixel: rotations, perspectives, fields and folded borders."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 import numpy as np
@@ -12,72 +12,106 @@ from torch import Tensor
 
 from vizaug.core.borders import FillValues, fill_table, fold
 from vizaug.core.move import Interpolation, Matrix, is_perspective, read_field
-from vizaug.core.tensors import as_dtype, as_signed, upload, working_dtype
+from vizaug.core.tensors import as_dtype, as_signed, working_dtype
+from vizaug.core.uploads import Parcel, constant
 from vizaug.ops.outside import Outside
 from vizaug.ops.resizing.filtering import filter_axis
 from vizaug.ops.routes import Axis, Dense, Leg
-from vizaug.ops.separable import read_axes
+from vizaug.ops.separable import axes_reading
 
 # A centre that falls between two pixels goes to the later one, whatever float32 made of it.
 _TIE_BREAK = 1e-3
 _WHOLE_IN_FLOAT32 = 2**24
 
+# One tensor for each coordinate. They broadcast, and stay 1-D until a field or a fold needs more.
+Points = Sequence[Tensor]
+
 
 class DenseReader:
     """Follows routes of one kind back to the source once, then reads image and masks at those positions."""
 
-    def __init__(self, routes: Sequence[Dense], device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, routes: Sequence[Dense], parcel: Parcel, dtype: torch.dtype) -> None:
         self._routes = routes
-        self._device = device
+        self._parcel = parcel
+        self._device = parcel.device
         self._may_hold_nan = dtype.is_floating_point
         self._dtype = dtype = working_dtype(dtype)
-        size = routes[0].size
         columns = list(zip(*(route.legs for route in routes), strict=True))
         straight = [_matrices(legs) for legs in takewhile(lambda legs: legs[0].is_affine_cut, columns)]
-        self._outside = Outside(size, straight, device, dtype)
-        # One tensor for each coordinate. They broadcast, and stay 1-D until a field or a fold needs more.
-        self._points: Sequence[Tensor] = self._outside.centres
+        self._outside = Outside(routes[0].size, straight, parcel, dtype)
+        self._points: Points = ()
+        self._legs, at_centres = [], True
         for legs in columns[len(straight) :]:
-            matrices, action = _matrices(legs), legs[0].action
-            if isinstance(action, np.ndarray):
-                fields = np.array([leg.action for leg in legs])
-                if self._points[0].ndim == 1 and legs[0].is_aligned_field:
-                    moved = self._displaced_by_axis(fields, matrices)
-                else:
-                    unit = self._mapped(matrices)
-                    moved = read_field(upload(fields, device, dtype), unit).add_(unit)
-                self._points = moved.chunk(len(size), dim=1)
-            elif action != "constant":
-                extent = upload([leg.size[::-1] for leg in legs], device, dtype)
-                folded = fold(self._mapped(matrices), action, extent[..., *(None,) * len(size)])
-                self._points = folded.chunk(len(size), dim=1)
-            else:
-                self._outside.cut(self._mapped(matrices))
+            self._legs.append(self._following(legs, at_centres))
+            at_centres = at_centres and isinstance(legs[0].action, str) and legs[0].action == "constant"
 
     def __call__(
-        self, images: Tensor, interpolation: Interpolation, antialias: bool, fill: FillValues
+        self, dtype: torch.dtype, interpolation: Interpolation, antialias: bool
+    ) -> Callable[[Tensor, FillValues], Tensor]:
+        """Reads images of `dtype`. Nearest keeps that dtype; the other interpolations give floats."""
+        picks = interpolation == "nearest"
+        sizes = [route.reduced if antialias and not picks else _lengths(route) for route in self._routes]
+        # Each sample's footprint at its size, in one buffer; a smaller one repeats its edge to fill it.
+        axes = [
+            [Axis.across(window, length) for window, length in zip(route.footprint, size, strict=True)]
+            for route, size in zip(self._routes, sizes, strict=True)
+        ]
+        footprints = axes_reading(axes, self._parcel, dtype, interpolation, antialias=True, any_order=True)
+        if picks:
+            to_pixels = self._placing(np.array(sizes), _TIE_BREAK)
+            return lambda images, fill: self._pick(footprints(images), to_pixels(self._traced()), fill)
+        to_grid = self._placing(2 * np.array(sizes) / list(map(max, zip(*sizes, strict=True))), -1)
+        return lambda images, fill: self._sample(
+            footprints(images).to(self._dtype), to_grid(self._traced()), interpolation, fill
+        )
+
+    def _following(self, legs: Sequence[Leg], at_centres: bool) -> Callable[[Points], Points]:
+        """Takes points along one leg of each route."""
+        matrices, action, rank = _matrices(legs), legs[0].action, len(legs[0].size)
+        if at_centres and legs[0].is_aligned_field:
+            displaced = self._displacing_by_axis(np.array([leg.action for leg in legs]), matrices)
+            return lambda _: displaced().chunk(rank, dim=1)
+        mapped = self._mapping(matrices)
+        if isinstance(action, np.ndarray):
+            fields = self._parcel.add([leg.action for leg in legs], self._dtype)
+            return lambda points: read_field(fields(), unit := mapped(points)).add_(unit).chunk(rank, dim=1)
+        if action != "constant":
+            extent = self._parcel.add([leg.size[::-1] for leg in legs], self._dtype)
+            return lambda points: fold(mapped(points), action, extent()[..., *(None,) * rank]).chunk(
+                rank, dim=1
+            )
+
+        def cut(points: Points) -> Points:
+            self._outside.cut(mapped(points))
+            return points
+
+        return cut
+
+    def _traced(self) -> Points:
+        """The output's centres after the last leg."""
+        if not self._points:
+            self._points = self._outside.start()
+            while self._legs:  # which refer to this reader, and would leave its memory to the cycle collector
+                self._points = self._legs.pop(0)(self._points)
+        return self._points
+
+    def _sample(
+        self, patches: Tensor, grid: Tensor, interpolation: Interpolation, fill: FillValues
     ) -> Tensor:
-        """Nearest keeps the images' dtype; the other interpolations give floats."""
-        if interpolation == "nearest":
-            return self._pick(images, fill)
-        sizes = [route.reduced if antialias else _lengths(route) for route in self._routes]
-        patches = self._footprints(images, sizes, interpolation).to(self._dtype)
-        grid = self._positions(2 * np.array(sizes) / patches.shape[2:], -1).movedim(1, -1)
-        padding = "border"
+        grid, padding = grid.movedim(1, -1), "border"
         if self._device.type == "mps":  # which lacks that mode before torch 2.13
-            reach = upload([1 - 1 / side for side in patches.shape[:1:-1]], self._device, self._dtype)
+            reach = constant([1 - 1 / side for side in patches.shape[:1:-1]], self._device, self._dtype)
             grid, padding = grid.clamp(-reach, reach), "zeros"
         result = F.grid_sample(patches, grid, interpolation, padding_mode=padding, align_corners=False)
         colours = fill_table(fill, self._device, self._dtype)
         return self._outside.fill(result, colours, is_finite=not self._may_hold_nan)
 
-    def _pick(self, images: Tensor, fill: FillValues) -> Tensor:
-        sizes = [_lengths(route) for route in self._routes]
-        patches = as_signed(self._footprints(images, sizes, "nearest"))
+    def _pick(self, images: Tensor, positions: Tensor, fill: FillValues) -> Tensor:
+        patches = as_signed(images)
         batch, channels, *size = patches.shape
         count = math.prod(size)
         index_dtype = torch.int32 if count < 2**31 and batch * channels == 1 else torch.int64
-        index = self._addresses(self._positions(np.array(sizes), _TIE_BREAK), size)
+        index = self._addresses(positions, size)
         # The fill is one more pixel after the last, so that any dtype is padded exactly by the one lookup.
         index = self._outside.fill(index, index.new_full((1, 1), count), is_finite=True).to(index_dtype)
         pixels = patches.new_empty((batch, channels, count + 1))
@@ -100,7 +134,7 @@ class DenseReader:
             index.add_(pixels, alpha=math.prod(size[-coordinate:]))
         return index
 
-    def _displaced_by_axis(self, fields: NDArray[np.float32], matrices: Matrix) -> Tensor:
+    def _displacing_by_axis(self, fields: NDArray[np.float32], matrices: Matrix) -> Callable[[], Tensor]:
         """The output's centres moved by fields whose axes lie along its own, one axis at a time.
 
         It overwrites `fields`. A centre beyond their canvas, which is fill, stops at the edge.
@@ -108,54 +142,58 @@ class DenseReader:
         # Where the nodes move to, between which positions are as linear as the shifts are.
         for coordinate, count in enumerate(fields.shape[:1:-1]):
             fields[:, coordinate] += (np.arange(count) / (count - 1)).reshape(-1, *(1,) * coordinate)
-        moved = upload(fields, self._device, self._dtype)
+        nodes, taps = self._parcel.add(fields, self._dtype), []
         for coordinate, part in enumerate(self._outside.box[::-1]):
-            row, dim = matrices[:, coordinate], moved.ndim - 1 - coordinate
+            row, last = matrices[:, coordinate], fields.shape[-1 - coordinate] - 1
             unit = row[:, coordinate, None] * np.arange(part.start + 0.5, part.stop) + row[:, -1:]
-            last = moved.shape[dim] - 1
             before, share = np.divmod(unit.clip(0, 1) * last, 1)
-            indices = upload(np.array([before, np.minimum(before + 1, last)]), self._device, torch.int64)
-            weights = upload(np.array([1 - share, share]), self._device, self._dtype)
-            if coordinate == 0:  # rows are filtered much faster than columns, and the field is still small
-                moved = filter_axis(moved.mT, dim - 1, indices, weights).mT
-            else:
-                moved = filter_axis(moved, dim, indices, weights)
-        return moved
+            indices = self._parcel.add([before, np.minimum(before + 1, last)], torch.int64)
+            taps.append((indices, self._parcel.add([1 - share, share], self._dtype)))
 
-    def _footprints(
-        self, images: Tensor, sizes: Sequence[tuple[int, ...]], interpolation: Interpolation
-    ) -> Tensor:
-        """Each sample's footprint at its size, in one buffer; a smaller one repeats its edge to fill it."""
-        axes = [
-            [Axis.across(window, length) for window, length in zip(route.footprint, size, strict=True)]
-            for route, size in zip(self._routes, sizes, strict=True)
-        ]
-        return read_axes(images, axes, interpolation, antialias=True, any_order=True)
+        def displaced() -> Tensor:
+            moved = nodes()
+            for coordinate, (indices, weights) in enumerate(taps):
+                dim = moved.ndim - 1 - coordinate
+                if (
+                    coordinate == 0
+                ):  # rows are filtered much faster than columns, and the field is still small
+                    moved = filter_axis(moved.mT, dim - 1, indices(), weights()).mT
+                else:
+                    moved = filter_axis(moved, dim, indices(), weights())
+            return moved
 
-    def _positions(self, scales: np.ndarray, offset: float) -> Tensor:
-        """Positions in the footprints, on which 0..1 becomes `offset + scales * (0..1)`."""
+        return displaced
+
+    def _placing(self, scales: np.ndarray, offset: float) -> Callable[[Points], Tensor]:
+        """To positions in the footprints, on which 0..1 becomes `offset + scales * (0..1)`."""
         matrices = _matrices(self._routes)
         matrices[:, :-1] = matrices[:, :-1] * scales[:, ::-1, None] + offset * matrices[:, -1:]
-        return self._mapped(matrices)
+        return self._mapping(matrices)
 
-    def _mapped(self, matrices: Matrix) -> Tensor:
-        """The current points through each sample's matrix, as (B, rank, *size)."""
+    def _mapping(self, matrices: Matrix) -> Callable[[Points], Tensor]:
+        """Takes points through each sample's matrix, to (B, rank, *size)."""
         projective = any(map(is_perspective, matrices[:, -1].tolist()))
-        rows = upload(matrices if projective else matrices[:, :-1], self._device, self._dtype)
-        *columns, total = rows.view(*rows.shape, *(1,) * len(self._points)).unbind(2)
-        # Products and sums, not a matmul: autocast and TF32 would cost whole pixels.
-        (first_column, first), *others = zip(columns, self._points, strict=True)
-        if first.ndim == 1:  # only the last sum is of full size
-            total = torch.addcmul(total, first_column, first)
-            for column, points in others:
-                total = total + column * points
-        else:
-            # As a whole row, since the CPU vectorises no operation that has two constants.
-            offsets = total.expand(*total.shape[:-1], first.shape[-1]).contiguous()
-            total = torch.addcmul(offsets, first_column, first)
-            for column, points in others:
-                total.addcmul_(column, points)
-        return (total[:, :-1] / total[:, -1:]).nan_to_num_(-1.0) if projective else total
+        rows = self._parcel.add(matrices if projective else matrices[:, :-1], self._dtype)
+        return lambda points: _mapped(points, rows())
+
+
+def _mapped(coordinates: Points, rows: Tensor) -> Tensor:
+    """Through (B, rank, rank + 1) affine maps, or square projective ones."""
+    *columns, total = rows.view(*rows.shape, *(1,) * len(coordinates)).unbind(2)
+    # Products and sums, not a matmul: autocast and TF32 would cost whole pixels.
+    (first_column, first), *others = zip(columns, coordinates, strict=True)
+    if first.ndim == 1:  # only the last sum is of full size
+        total = torch.addcmul(total, first_column, first)
+        for column, points in others:
+            total = total + column * points
+    else:
+        # As a whole row, since the CPU vectorises no operation that has two constants.
+        offsets = total.expand(*total.shape[:-1], first.shape[-1]).contiguous()
+        total = torch.addcmul(offsets, first_column, first)
+        for column, points in others:
+            total.addcmul_(column, points)
+    is_projective = rows.shape[1] > len(coordinates)
+    return (total[:, :-1] / total[:, -1:]).nan_to_num_(-1.0) if is_projective else total
 
 
 def _matrices(parts: Sequence[Leg | Dense]) -> Matrix:

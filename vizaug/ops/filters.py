@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.tensors import upload
+from vizaug.core.uploads import constant
 
 Kernel = NDArray[np.float64]
 
@@ -36,9 +37,9 @@ def mirrored(images: Tensor, dim: int, before: int, after: int) -> Tensor:
     # By index, since torch's own mirroring refuses a margin that is longer than the axis.
     side = images.shape[dim]
     period = max(2 * side - 2, 1)
-    positions = np.arange(-before, side + after) % period
-    index = upload(np.minimum(positions, period - positions), images.device, torch.int64)
-    first, last = (images.index_select(dim, ends) for ends in (index[:before], index[before + side :]))
+    positions = np.concatenate([np.arange(-before, 0), np.arange(side, side + after)]) % period
+    index = constant(np.minimum(positions, period - positions), images.device, torch.int64)
+    first, last = (images.index_select(dim, ends) for ends in (index[:before], index[before:]))
     return torch.cat([first, images, last], dim)
 
 

@@ -11,15 +11,31 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vizaug.core.tensors import upload
+from vizaug.core.uploads import constant
 from vizaug.ops.filters import mirrored
 
 LEVELS = 256
+_WORTH_PAIRING = 2**16  # values: as many as the table of pairs has
 
 
 def lookup(tables: Tensor, index: Tensor) -> Tensor:
     """Each channel's own (B, C, N) table at (B, C, *size) places."""
     return tables.gather(2, index.flatten(2)).view(index.shape)
+
+
+def mapped_bytes(tables: Tensor, images: Tensor) -> Tensor:
+    """uint8 images through each sample's own (B, LEVELS) uint8 table."""
+    if not images.is_cpu or len(images) > 1 or images.numel() % 2 or images.numel() < _WORTH_PAIRING:
+        return lookup(tables[:, None].expand(-1, images.shape[1], -1), images.long())
+    # The CPU looks values up one by one, so it takes two bytes at a time, in the order that they lie in.
+    is_interleaved = images.stride(1) == 1
+    ordered = images.movedim(1, -1) if is_interleaved else images
+    flat = ordered.contiguous().view(-1)
+    pairs = (flat.clone() if flat.storage_offset() % 2 else flat).view(torch.uint16)
+    wide = tables[0].short()
+    both = ((wide[:, None] << 8) | wide).flatten()
+    result = both.index_select(0, pairs.int()).view(torch.uint8).view(ordered.shape)
+    return result.movedim(-1, 1) if is_interleaved else result
 
 
 def equalised(levels: Tensor) -> Tensor:
@@ -44,7 +60,7 @@ def equalised_by_tile(levels: Tensor, grid: Sequence[int], clip_limits: Tensor) 
     strides = [LEVELS * math.prod(grid[axis + 1 :]) for axis in range(len(grid))]
 
     def along(axis: int, values: object, dtype: torch.dtype = torch.int64) -> Tensor:
-        return upload(values, device, dtype).view(-1, *(1,) * (len(size) - 1 - axis))
+        return constant(values, device, dtype).view(-1, *(1,) * (len(size) - 1 - axis))
 
     places = nearest = _nearest(levels)
     for axis, (side, count, length) in enumerate(zip(size, grid, tile, strict=True)):

@@ -50,14 +50,15 @@ def in_holes(points: Tensor, holes: Sequence[Hole]) -> Tensor:
 
 def _covered(holes: Sequence[Sequence[Hole]], size: Sequence[int], device: torch.device) -> Tensor:
     """(B, 1, *size) bools."""
-    start, length, period = _table(holes, len(size))[..., None].transpose(2, 3, 0, 1, 4)
+    table = upload(_table(holes, len(size)), device, torch.int64)
+    start, length, period = table[..., None].permute(2, 3, 0, 1, 4)
     *leading, last = (
-        upload((np.arange(side) - start[axis]) % period[axis] < length[axis], device)
+        ((torch.arange(side, device=device) - start[axis]) % period[axis] < length[axis]).float()
         for axis, side in enumerate(size)
     )
     rows = leading[0] if len(leading) == 1 else (leading[0][..., None] * leading[1][:, :, None]).flatten(2)
     # The product counts the holes over each pixel, and no rounding makes a count 0.
-    return (rows.mT @ last).bool().view(len(holes), 1, *size)
+    return torch.bmm(rows.mT, last).bool().view(len(holes), 1, *size)
 
 
 def _table(holes: Sequence[Sequence[Hole]], rank: int) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.move import EPSILON, Matrix
-from vizaug.core.tensors import upload
+from vizaug.core.uploads import Parcel
 
 # Sampling only the box around what shows pays for padding it afterwards, up to this share of the output.
 _WORTHWHILE_BOX = 0.85
@@ -26,35 +26,42 @@ class Outside:
 
     Attributes:
         box: The pixels that need sampling, in array order. It holds all that shows.
-        centres: Their centres along each coordinate, shaped to broadcast against each other.
     """
 
     def __init__(
-        self, size: tuple[int, ...], maps: Sequence[Matrix], device: torch.device, dtype: torch.dtype
+        self, size: tuple[int, ...], maps: Sequence[Matrix], parcel: Parcel, dtype: torch.dtype
     ) -> None:
-        self._size = size
+        self._size, self._device, self._dtype = size, parcel.device, dtype
         spans = _spans(maps, size) if maps else None
-        box = [slice(0, side) for side in size] if spans is None else _box(*spans, size)
-        self.box = box
-        self.centres = [
-            torch.arange(part.start + 0.5, part.stop, device=device, dtype=dtype).view(-1, *(1,) * coordinate)
-            for coordinate, part in enumerate(box[::-1])
-        ]
-        self._weights: Tensor | None = None  # (B, 1, *box): 1 outside, else 0
+        self.box = [slice(0, side) for side in size] if spans is None else _box(*spans, size)
+        self._rows = None
         if spans is not None:
-            first, stop = (ends[:, None, *box[:-1], None] for ends in spans)
-            middles, reaches = upload(np.array([first + stop, stop - first]) / 2, device, dtype).unbind()
-            self._weights = (self.centres[0] - middles).abs_().ge_(reaches)
+            first, stop = (ends[:, None, *self.box[:-1], None] for ends in spans)
+            self._rows = parcel.add(np.array([first + stop, stop - first]) / 2, dtype)
+        self._weights: Tensor | None = None  # (B, 1, *box): 1 outside, else 0
+
+    def start(self) -> list[Tensor]:
+        """Begins the device's work, and gives the box's centres along each coordinate, which broadcast."""
+        centres = [
+            torch.arange(part.start + 0.5, part.stop, device=self._device, dtype=self._dtype).view(
+                -1, *(1,) * coordinate
+            )
+            for coordinate, part in enumerate(self.box[::-1])
+        ]
+        if self._rows is not None:
+            middles, reaches = self._rows().unbind()
+            self._weights = (centres[0] - middles).abs_().ge_(reaches)
+        return centres
 
     def cut(self, unit: Tensor) -> None:
-        """Adds a canvas, by the (B, rank, *box) positions of `centres` on it. They are overwritten."""
+        """Adds a canvas, by the (B, rank, *box) positions of the centres on it. They are overwritten."""
         beyond, *others = unit.floor_().abs_().chunk(len(self._size), dim=1)
         for other in others if self._weights is None else (*others, self._weights):
             beyond += other
         self._weights = beyond.clamp_(max=1)
 
     def fill(self, sampled: Tensor, colours: Tensor, *, is_finite: bool) -> Tensor:
-        """The whole output, from what was `sampled` at `centres` and (B or 1, C) `colours`. May overwrite."""
+        """The whole output, from what was `sampled` in the box and (B or 1, C) `colours`. May overwrite."""
         if self._weights is None:
             return sampled
         colours = colours.view(*colours.shape, *(1,) * len(self._size))

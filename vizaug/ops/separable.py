@@ -6,7 +6,7 @@ its working float dtype otherwise.
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -15,7 +15,8 @@ from torch import Tensor
 
 from vizaug.core.borders import FillValues, fill_table
 from vizaug.core.move import EPSILON, Interpolation
-from vizaug.core.tensors import as_dtype, as_signed, upload, working_dtype
+from vizaug.core.tensors import as_dtype, as_signed, working_dtype
+from vizaug.core.uploads import Parcel, Table
 from vizaug.ops.resizing.filtering import along, filter_axis, pick
 from vizaug.ops.resizing.kernels import renormalized, taps_around
 from vizaug.ops.routes import Axis, Separable
@@ -32,44 +33,89 @@ def resample_separable(
     fill: FillValues,
 ) -> Tensor:
     """Reads `images` along routes of one kind. Always a copy."""
-    axes = [route.axes for route in routes]
-    result = read_axes(images, axes, interpolation, antialias)
+    return separable_reading(routes, Parcel(images.device), images.dtype, interpolation, antialias)(
+        images, fill
+    )
+
+
+def separable_reading(
+    routes: Sequence[Separable],
+    parcel: Parcel,
+    dtype: torch.dtype,
+    interpolation: Interpolation,
+    antialias: bool,
+) -> Callable[[Tensor, FillValues], Tensor]:
+    """`resample_separable` for images of `dtype`, with its tables in `parcel`."""
+    axes, order = [route.axes for route in routes], routes[0].order
+    read_axes = axes_reading(axes, parcel, dtype, interpolation, antialias)
+    shown = None
     if any(axis.shown != (0, axis.length) for sample in axes for axis in sample):
-        result = _fill_around(result, axes, fill)
-    order = routes[0].order
-    if order != (0, 1, 2)[: len(order)]:
-        result = result.permute(0, 1, *(2 + axis for axis in order)).contiguous()
-    return result.clone() if result.untyped_storage() is images.untyped_storage() else result
+        shown = parcel.add([[axis.shown for axis in sample] for sample in axes], torch.int64)
+
+    def read(images: Tensor, fill: FillValues) -> Tensor:
+        result = read_axes(images)
+        if shown is not None:
+            result = _fill_around(result, shown(), fill)
+        if order != (0, 1, 2)[: len(order)]:
+            result = result.permute(0, 1, *(2 + axis for axis in order)).contiguous()
+        return result.clone() if result.untyped_storage() is images.untyped_storage() else result
+
+    return read
 
 
-def read_axes(
-    images: Tensor,
+def axes_reading(
     axes: Sequence[Sequence[Axis]],
+    parcel: Parcel,
+    dtype: torch.dtype,
     interpolation: Interpolation,
     antialias: bool,
     *,
     any_order: bool = False,
-) -> Tensor:
-    """The longest length of each axis, in which pixels beyond `shown` repeat its ends. May be a view.
+) -> Callable[[Tensor], Tensor]:
+    """Reads the longest length of each axis, in which pixels beyond `shown` repeat its ends. May give a view.
 
     Bytes are rounded after each axis, in torch's own order unless `any_order` will do.
     """
-    if len(axes) == 1 and images.is_cpu:
-        result = _read_natively(images, axes[0], interpolation, antialias, any_order)
-        if result is not None:
-            return result
-    columns = list(zip(*axes, strict=True))
-    origins = []
-    for dim, column in enumerate(columns, start=2):
-        first, stop = _reach(column)
-        images = images.narrow(dim, first, stop - first)
-        origins.append(first)
-    for dim, (column, origin) in enumerate(zip(columns, origins, strict=True), start=2):
-        if interpolation == "nearest" or all(axis.is_whole for axis in column):
-            images = pick(images, dim, upload(_nearest(column) - origin, images.device, torch.int64))
+    if len(axes) > 1 or parcel.device.type != "cpu":
+        return _by_tables(axes, parcel, dtype, interpolation, antialias)
+
+    def read(image: Tensor) -> Tensor:
+        result = _read_natively(image, axes[0], interpolation, antialias, any_order)
+        return _by_tables(axes, parcel, dtype, interpolation, antialias)(image) if result is None else result
+
+    return read
+
+
+def _by_tables(
+    axes: Sequence[Sequence[Axis]],
+    parcel: Parcel,
+    dtype: torch.dtype,
+    interpolation: Interpolation,
+    antialias: bool,
+) -> Callable[[Tensor], Tensor]:
+    passes: list[tuple[Sequence[Axis], tuple[int, int], bool, Table]] = []
+    for column in zip(*axes, strict=True):
+        origin, _ = reach = _reach(column)
+        picks = interpolation == "nearest" or all(axis.is_whole for axis in column)
+        if picks:
+            table = parcel.add(_nearest(column) - origin, torch.int64)
         else:
-            images = filter_axis(images, dim, *_taps(column, origin, interpolation, antialias, images))
-    return images
+            numbers = _table(column)
+            numbers[1:4] -= origin
+            table = parcel.add(numbers, working_dtype(dtype))
+        passes.append((column, reach, picks, table))
+
+    def read(images: Tensor) -> Tensor:
+        images = images[:, :, *(slice(*reach) for _, reach, _, _ in passes)]
+        for dim, (column, _, picks, table) in enumerate(passes, start=2):
+            if picks:
+                images = pick(images, dim, table())
+            else:
+                taps = _taps(column, table(), images.shape[dim], interpolation, antialias)
+                images = filter_axis(images, dim, *taps)
+        return images
+
+    return read
 
 
 def _read_natively(
@@ -169,27 +215,23 @@ def _nearest(column: Sequence[Axis]) -> np.ndarray:
 
 
 def _taps(
-    column: Sequence[Axis], origin: int, interpolation: Interpolation, antialias: bool, images: Tensor
+    column: Sequence[Axis], table: Tensor, extent: int, interpolation: Interpolation, antialias: bool
 ) -> tuple[Tensor, Tensor]:
-    """Indices and weights, each (taps, B, length)."""
-    table = _table(column)
-    table[1:4] -= origin
-    device, dtype = images.device, working_dtype(images.dtype)
-    scale, offset, low, high, first, last = upload(table, device, dtype)
+    """Indices below `extent` and weights, each (taps, B, length)."""
+    scale, offset, low, high, first, last = table
     widest = max(max(abs(axis.scale) for axis in column), 1) if antialias else 1
-    pixels = torch.arange(max(axis.length for axis in column), device=device, dtype=dtype)
+    pixels = torch.arange(max(axis.length for axis in column), device=table.device, dtype=table.dtype)
     positions = scale * (pixels.clamp(first, last) + 0.5) + offset - 0.5
     a = None if interpolation == "bilinear" else -0.5 if antialias else -0.75
     indices, weights = taps_around(positions, a, scale.abs().clamp(1, widest), widest)
     if antialias:  # taps beyond the window are dropped; without antialiasing they read its edge
         weights = renormalized(weights, (indices >= low) & (indices <= high))
-    extent = _reach(column)[1] - origin
     return indices.clamp(low, high).clamp(0, extent - 1).long(), weights
 
 
-def _fill_around(images: Tensor, axes: Sequence[Sequence[Axis]], fill: FillValues) -> Tensor:
+def _fill_around(images: Tensor, bounds: Tensor, fill: FillValues) -> Tensor:
+    """`bounds` are the (B, rank, 2) ends of what is shown."""
     shown = torch.ones((), dtype=torch.bool, device=images.device)
-    bounds = upload([[axis.shown for axis in sample] for sample in axes], images.device, torch.int64)
     for dim in range(2, images.ndim):
         pixels = torch.arange(images.shape[dim], device=images.device)
         first, stop = bounds[:, dim - 2, :, None].unbind(1)

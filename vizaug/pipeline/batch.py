@@ -8,6 +8,7 @@ from torch import Tensor
 
 from vizaug.core.sample import Level
 from vizaug.core.tensors import as_dtype, as_signed, default_range, upload, working_dtype
+from vizaug.core.uploads import Parcel
 
 
 class Batch(NamedTuple):
@@ -80,9 +81,15 @@ class Batch(NamedTuple):
     def value_range(self) -> tuple[Level, Level]:
         """The first sample's black and white, as a Sample holds them."""
         if isinstance(self.black, Tensor) and isinstance(self.white, Tensor):
-            black, white = torch.stack([self.black[0], self.white[0]]).flatten(1)
-            return black, white
+            return self.black[0].flatten(), self.white[0].flatten()
         return self.black, self.white
+
+    def for_caller(self) -> "Batch":
+        """With images in their own dtype, and levels that share no memory with a remembered constant."""
+        black, white = self.black, self.white
+        if isinstance(black, Tensor) and isinstance(white, Tensor):
+            black, white = torch.stack([black, white]).unbind()
+        return self._replace(stored=self.images(), black=black, white=white)
 
     def per_sample(self, rows: Sequence[Sequence[float]]) -> tuple[Tensor, ...]:
         """Uploads a row of numbers for each sample, and gives each column as (B, 1, 1, ...)."""
@@ -144,13 +151,11 @@ class Batch(NamedTuple):
         layout = (self.planes, self.bare, self.image_axis, self.mask_axis)
         return self.stored.shape[1:], self.device, self.dtype, mask, levels, layout
 
-    def take(self, rows: Sequence[int]) -> "Batch":
-        if list(rows) == list(range(self.stored.shape[0])):
+    def row(self, row: int) -> "Batch":
+        """A view of one sample."""
+        if self.stored.shape[0] == 1:
             return self
-        if len(rows) == 1:
-            return self._combined([self], lambda tensors: tensors[0][rows[0] : rows[0] + 1])
-        index = upload(rows, self.device, torch.int64)
-        return self._combined([self], lambda tensors: tensors[0].index_select(0, index))
+        return self._combined([self], lambda tensors: tensors[0][row : row + 1])
 
     @classmethod
     def join(cls, parts: Sequence["Batch"]) -> "Batch":
@@ -168,6 +173,16 @@ class Batch(NamedTuple):
             if isinstance(tensors[0], Tensor):
                 changes[field] = as_dtype(combine([as_signed(each) for each in tensors]), tensors[0].dtype)
         return parts[0]._replace(**changes)  # type: ignore[arg-type]
+
+
+def taking(rows: list[int], count: int, parcel: Parcel) -> Callable[[Batch], Batch]:
+    """Takes these rows from a batch of `count`."""
+    if len(rows) == 1:
+        return lambda batch: batch.row(rows[0])
+    if rows == list(range(count)):
+        return lambda batch: batch
+    index = parcel.add(rows, torch.int64)
+    return lambda batch: Batch._combined([batch], lambda tensors: tensors[0].index_select(0, index()))
 
 
 class SpentBatch(Batch):

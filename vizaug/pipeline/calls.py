@@ -10,7 +10,8 @@ from vizaug.core.sample import Sample, check_pair
 from vizaug.core.seeds import Seed, resolve_seed, whole_number
 from vizaug.core.tensors import dtype_name, working_dtype
 from vizaug.pipeline.batch import Batch
-from vizaug.pipeline.lane import Lane, gathered
+from vizaug.pipeline.gathering import in_order
+from vizaug.pipeline.lane import Lane
 
 
 def lanes_of_samples(samples: Sequence[Sample], seed: Seed, index: int) -> list[Lane]:
@@ -52,6 +53,19 @@ def lanes_of_stack(images: Tensor, masks: Tensor | None, seed: Seed, index: int)
     return [Lane(batch, row, None, number, first + row) for row in range(len(images))]
 
 
+def lanes_of_labelled_stack(images: Tensor, labels: Tensor, seed: Seed, index: int) -> list[Lane]:
+    """`labels` are (B,) class ids or (B, classes) weights."""
+    lanes = lanes_of_stack(images, None, seed, index)
+    if labels.shape[:1] != images.shape[:1]:
+        raise InputError(
+            f"There are {len(images)} images, but the second argument is {tuple(labels.shape)}. "
+            "Give (B, H, W) masks, (B,) class ids or (B, classes) weights."
+        )
+    for lane, label in zip(lanes, labels.unbind(), strict=True):
+        lane.label = label
+    return lanes
+
+
 def stacked(lanes: Sequence[Lane]) -> Batch:
     """Finished lanes as one batch, in their order."""
     # Bare tensors are returned without their value ranges, so those need not agree.
@@ -59,15 +73,19 @@ def stacked(lanes: Sequence[Lane]) -> Batch:
     plain = {key: batch._replace(black=0.0, white=1.0) for key, batch in batches.items()}
     for lane in lanes:
         lane.batch = plain[id(lane.batch)]
-    (batch, members), *others = gathered(lanes, lambda lane: None)
-    if others:
-        kinds = " and as ".join(_describe(each) for each in (batch, others[0][0]))
+    unlike = list({batch.kind(): batch for batch in plain.values()}.values())
+    if len(unlike) > 1:
+        kinds = " and as ".join(_describe(each) for each in unlike[:2])
         raise InputError(
             f"The samples end as {kinds}, so they cannot be stacked. End the pipeline with steps that make "
             "them alike, or pass a list of Samples."
         )
-    rows = {lane: row for row, lane in enumerate(members)}
-    return batch.take([rows[lane] for lane in lanes])
+    return in_order(lanes)
+
+
+def stacked_labels(lanes: Sequence[Lane]) -> Tensor:
+    """Finished lanes' labels, which are all ids or all weights by now."""
+    return torch.stack([torch.as_tensor(lane.label) for lane in lanes])
 
 
 def _describe(batch: Batch) -> str:

@@ -7,9 +7,8 @@ batches as their shapes allow, so gates and differing sizes need no code of thei
 import copy
 import math
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -18,14 +17,14 @@ from vizaug.core.errors import InputError
 from vizaug.core.move import Move
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import as_dtype, as_signed, can_hold_id
+from vizaug.core.uploads import Parcels
 from vizaug.core.warp import Warp
 from vizaug.ops.routes import plan
 from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.gathering import gathered, gatherings
 from vizaug.pipeline.objects import carried
 from vizaug.pipeline.stage import EMPTY_STAGE, Padding, Stage, check_move
 from vizaug.pipeline.trace import Tracer
-
-T = TypeVar("T")
 
 _LOOKS_CHANNELS_LAST = "Shape ({}, {}, {}) is read as (C, H, W). If it is (H, W, C), use permute(2, 0, 1)."
 
@@ -66,12 +65,25 @@ class Lane:
         self.fills: tuple[int, ...] = ()  # every `mask_fill` met so far
         self.mixed_classes = 0  # how many weights its label has, once a mixing step has made them
         self.origin = origin  # everything but the pixels, as it was before `_done`; None for bare tensors
+        self._bare_label: int | Tensor | None = None
         self._done: tuple[Stage, ...] = ()
         self._waiting = EMPTY_STAGE
 
     @property
     def ignore(self) -> int | None:
         return None if self.origin is None else self.origin.ignore
+
+    @property
+    def label(self) -> int | Tensor | None:
+        """The picture's class or class weights, which bare tensors may have too."""
+        return self._bare_label if self.origin is None else self.origin.label
+
+    @label.setter
+    def label(self, label: int | Tensor | None) -> None:
+        if self.origin is None:
+            self._bare_label = label
+        else:
+            self.origin = self.origin._with(label=label)
 
     @property
     def channels(self) -> int:
@@ -116,23 +128,7 @@ class Lane:
 
     def sample(self) -> Sample:
         """The sample as it stands. Waiting geometry is resampled aside, so looking changes no result."""
-        lane = self
-        if self._waiting.moves:
-            lane = self.fork()
-            resample([lane])
-        batch = lane.batch.take([lane.row])
-        image = batch.images()[0]
-        mask = None if batch.mask is None else batch.mask[0] if batch.mask_axis else batch.mask[0, 0]
-        origin = self.origin or Sample(image)
-        if origin.image.device != image.device:
-            origin = _labels_on(origin, image.device)
-        return origin._with(
-            image=image,
-            value_range=batch.value_range(),
-            planes=batch.planes,
-            **self._mask_and_ignore(mask),
-            **carried(origin, lane._done),
-        )
+        return samples_of([self])[0]
 
     def padding_id(self) -> int:
         """The mask's value in padding."""
@@ -147,20 +143,6 @@ class Lane:
         classes = self.batch.planes or (self.origin and self.origin.classes) or range(255 if own else 1)
         return own + [fill for fill in self.fills if fill not in classes]
 
-    def _mask_and_ignore(self, mask: Tensor | None) -> dict[str, Any]:
-        """The newest ignore id takes over the pixels of the earlier ones."""
-        voids = self._voids()
-        holds_ids = self.batch.planes is None and not self.batch.has_unnamed_planes
-        if mask is not None and holds_ids:
-            voids = [void for void in voids if can_hold_id(mask.dtype, void)]
-        if mask is None or not voids:
-            return {"mask": mask}
-        if holds_ids:
-            for void in set(voids) - {voids[-1]}:
-                old, new = as_signed(torch.tensor([void, voids[-1]], dtype=mask.dtype)).tolist()
-                mask = as_dtype(as_signed(mask).masked_fill(as_signed(mask) == old, new), mask.dtype)
-        return {"mask": mask, "ignore": voids[-1]}
-
     def _forget_geometry(self) -> None:
         if self.origin is not None:
             if self.origin.object_count:
@@ -169,6 +151,38 @@ class Lane:
         self._done, self.size = (), self.batch.size
         if self.tracer is not None:
             self.tracer.lose_track()
+
+
+def samples_of(lanes: Sequence[Lane]) -> list[Sample]:
+    """`Lane.sample` of each, in launches that do not grow with their number."""
+    lanes = [lane.fork() if lane._waiting.moves else lane for lane in lanes]
+    resample(lanes)
+    origins: dict[Lane, Sample] = {}
+    pixels: dict[Lane, dict[str, Any]] = {}
+    for batch, members in gathered(lanes, lambda lane: (id(lane.batch), *lane._voids())):
+        batch, ignore = _with_one_ignore(batch.for_caller(), members[0]._voids())
+        for row, lane in enumerate(members):
+            own = batch.row(row)
+            image = own.stored[0]
+            mask = None if own.mask is None else own.mask[0] if own.mask_axis else own.mask[0, 0]
+            origin = lane.origin or Sample(image)
+            origins[lane] = (
+                origin if origin.image.device == image.device else _labels_on(origin, image.device)
+            )
+            pixels[lane] = {
+                "image": image,
+                "mask": mask,
+                "value_range": own.value_range(),
+                "planes": own.planes,
+            }
+            if ignore is not None:
+                pixels[lane]["ignore"] = ignore
+    objects = carried(
+        [origins[lane] for lane in lanes],
+        [lane._done for lane in lanes],
+        masks_together=len(lanes) > 1 and resamples_together(lanes[0].batch.device),
+    )
+    return [origins[lane]._with(**pixels[lane], **own) for lane, own in zip(lanes, objects, strict=True)]
 
 
 def add_moves(moves: Mapping[Lane, Sequence[Move]]) -> None:
@@ -204,8 +218,20 @@ def resample(lanes: Iterable[Lane]) -> None:
     def kind(lane: Lane) -> Hashable:
         return (lane._waiting.kind(), routes[lane].kind) if resamples_together(lane.batch.device) else lane
 
-    for batch, members in gathered(list(routes), kind):
-        result = members[0]._waiting.resample(batch, [routes[lane] for lane in members])
+    # Every group's tables first, so that they go up together.
+    parcels, jobs = Parcels(), []
+    for gather, members in gatherings(list(routes), kind, parcels):
+        stage, like = members[0]._waiting, members[0].batch
+        jobs.append(
+            (
+                gather,
+                members,
+                stage.resampling(like, [routes[lane] for lane in members], parcels[like.device]),
+            )
+        )
+    while jobs:  # each is let go when done, with its position for every pixel
+        gather, members, run = jobs.pop()
+        result = run(gather())
         for row, lane in enumerate(members):
             lane.batch, lane.row = result, row
             lane._done, lane._waiting = (*lane._done, lane._waiting), EMPTY_STAGE
@@ -233,26 +259,18 @@ def apply(
                 lane._forget_geometry()
 
 
-def gathered(lanes: Sequence[Lane], kind: Callable[[Lane], Hashable]) -> Iterable[tuple[Batch, list[Lane]]]:
-    """The lanes that are alike, with their pixels as one batch whose rows are in their order."""
-    if len(lanes) == 1:
-        return [(lanes[0].batch.take([lanes[0].row]), list(lanes))]
-    return _gathered(lanes, kind)
-
-
-def _gathered(lanes: Sequence[Lane], kind: Callable[[Lane], Hashable]) -> Iterable[tuple[Batch, list[Lane]]]:
-    kinds = {id(batch): batch.kind() for batch in {id(lane.batch): lane.batch for lane in lanes}.values()}
-    for alike in _grouped(lanes, lambda lane: (kinds[id(lane.batch)], kind(lane))):
-        sources = _grouped(alike, lambda lane: id(lane.batch))
-        parts = [source[0].batch.take([lane.row for lane in source]) for source in sources]
-        yield Batch.join(parts), [lane for source in sources for lane in source]
-
-
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
+def _with_one_ignore(batch: Batch, voids: list[int]) -> tuple[Batch, int | None]:
+    """The newest ignore id takes over the pixels of the earlier ones."""
+    mask = batch.mask
+    if mask is None or not voids:
+        return batch, None
+    if batch.planes is not None or batch.has_unnamed_planes:
+        return batch, voids[-1]
+    voids = [void for void in voids if can_hold_id(mask.dtype, void)]
+    for void in set(voids) - set(voids[-1:]):
+        old, new = as_signed(torch.tensor([void, voids[-1]], dtype=mask.dtype)).tolist()
+        mask = as_dtype(as_signed(mask).masked_fill(as_signed(mask) == old, new), mask.dtype)
+    return batch._replace(mask=mask), voids[-1] if voids else None
 
 
 def _labels_on(sample: Sample, device: torch.device) -> Sample:

@@ -8,7 +8,8 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.tensors import as_dtype, as_signed
 from vizaug.pipeline.batch import Batch
-from vizaug.pipeline.lane import Lane, apply, gathered, resample
+from vizaug.pipeline.gathering import in_order
+from vizaug.pipeline.lane import Lane, apply, resample
 
 
 def overlay(layers: Mapping[Lane, Lane], cover: Callable[[Batch, list[Lane]], Tensor]) -> None:
@@ -72,9 +73,7 @@ def _stacked(layers: list[Lane], like: Batch) -> Batch:
     forks = [layer.fork() for layer in layers]
     for fork in forks:
         fork.batch = plain[id(fork.batch)]
-    ((batch, members),) = gathered(forks, lambda lane: None)
-    rows = {fork: row for row, fork in enumerate(members)}
-    return batch.take([rows[fork] for fork in forks])
+    return in_order(forks)
 
 
 def _where(region: Tensor, inside: Tensor, outside: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import as_dtype, as_signed, upload
+from vizaug.core.uploads import constant
 
 _TABLES = ("boxes", "box_labels", "keypoints")
 
@@ -63,7 +64,7 @@ def hidden_under(sample: Sample, region: Tensor) -> Sample:
     Keypoints there become invisible, instance masks lose it, and a box wholly within it loses its area.
     """
     fields: dict[str, Any] = {}
-    extent = upload(sample.size[::-1], region.device, torch.int64)
+    extent = constant(sample.size[::-1], region.device, torch.int64)
 
     def pixels(points: Tensor, beyond: int = 0) -> Tensor:
         return points.to(region.device).long().clamp(min=0).minimum(extent - 1 + beyond)

@@ -1,7 +1,7 @@
 """Fused geometry: moves wait in a stage, and are resampled together."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,10 +12,11 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.move import Interpolation, Move
 from vizaug.core.tensors import as_signed, can_hold, can_hold_id, dtype_name
+from vizaug.core.uploads import Parcel
 from vizaug.ops.resample import reader
 from vizaug.ops.resizing.conventions import method_of
 from vizaug.ops.resizing.functions import resize_by
-from vizaug.ops.routes import Dense, Separable, plan
+from vizaug.ops.routes import Dense, Separable
 from vizaug.pipeline.batch import Batch
 
 # Twice the pixels along each of two axes, less rounding.
@@ -52,21 +53,31 @@ class Stage(NamedTuple):
     def kind(self) -> Hashable:
         return self.filter, self.padding, self.moves[-1].size
 
-    def resample(self, batch: Batch, routes: Sequence[Separable | Dense]) -> Batch:
-        """Runs a batch along each sample's own route, with this stage's filter and padding."""
+    def resampling(
+        self, like: Batch, routes: Sequence[Separable | Dense], parcel: Parcel
+    ) -> Callable[[Batch], Batch]:
+        """Runs a batch of the kind of `like` along each sample's own route, with this filter and padding."""
         interpolation, antialias = self.filter or ("nearest", False)
         _, fill, mask_fill = self.padding or ("constant", (0.0,), 0)
-        read = reader(routes, batch.device, batch.dtype)
-        images = read(batch.stored, interpolation, antialias, fill or _least_values(batch))
-        batch = batch.with_values(images, in_range=interpolation != "bicubic")
-        if batch.mask is None:
-            return batch
-        ids = (mask_fill,) if batch.planes is None else [int(plane == mask_fill) for plane in batch.planes]
-        return batch._replace(mask=read(batch.mask, "nearest", False, ids))
+        reading = reader(routes, parcel, like.dtype)
+        read_images = reading(like.dtype, interpolation, antialias)
+        read_masks = None if like.mask is None else reading(like.mask.dtype, "nearest", False)
 
-    def outlines(self, masks: Tensor) -> Tensor:
-        """One sample's (1, N, *size) object masks, from the very pixels that its class mask takes."""
-        return reader([plan(self.moves)], masks.device, torch.float32)(masks, "nearest", False, (0,))
+        def resample(batch: Batch) -> Batch:
+            images = read_images(batch.stored, fill or _least_values(batch))
+            batch = batch.with_values(images, in_range=interpolation != "bicubic")
+            if batch.mask is None or read_masks is None:
+                return batch
+            ids = (
+                (mask_fill,) if batch.planes is None else [int(plane == mask_fill) for plane in batch.planes]
+            )
+            return batch._replace(mask=read_masks(batch.mask, ids))
+
+        return resample
+
+    def outlines(self, masks: Tensor, routes: Sequence[Separable | Dense]) -> Tensor:
+        """(B, N, *size) object masks, from the very pixels that the class masks take."""
+        return reader(routes, Parcel(masks.device), torch.float32)(masks.dtype, "nearest", False)(masks, (0,))
 
 
 class ConventionStage(Stage):
@@ -80,23 +91,26 @@ class ConventionStage(Stage):
     def kind(self) -> Hashable:
         return self.moves[0].convention, self.moves[0].size
 
-    def resample(self, batch: Batch, routes: Sequence[Separable | Dense]) -> Batch:
+    def resampling(
+        self, like: Batch, routes: Sequence[Separable | Dense], parcel: Parcel
+    ) -> Callable[[Batch], Batch]:
         (move,) = self.moves
         assert move.convention is not None
         method = method_of(*move.convention)
-        batch = batch.with_values(resize_by(batch.images(), move.size, method))
-        return batch if batch.mask is None else batch._replace(mask=self._masks(batch.mask, routes))
 
-    def outlines(self, masks: Tensor) -> Tensor:
-        return self._masks(masks, [plan(self.moves)])
+        def resample(batch: Batch) -> Batch:
+            batch = batch.with_values(resize_by(batch.images(), move.size, method))
+            return batch if batch.mask is None else batch._replace(mask=self.outlines(batch.mask, routes))
 
-    def _masks(self, masks: Tensor, routes: Sequence[Separable | Dense]) -> Tensor:
+        return resample
+
+    def outlines(self, masks: Tensor, routes: Sequence[Separable | Dense]) -> Tensor:
         (move,) = self.moves
         assert move.convention is not None
         method = method_of(*move.convention)
         if method.rule:  # the image's very pixels, even where the library's rounding breaks a tie
             return resize_by(masks, move.size, method)
-        return reader(routes, masks.device, torch.float32)(masks, "nearest", False, (0,))
+        return super().outlines(masks, routes)
 
 
 EMPTY_STAGE = Stage()

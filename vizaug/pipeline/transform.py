@@ -14,9 +14,16 @@ from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice, Seed
 from vizaug.core.tensors import Array, as_tensor
 from vizaug.pipeline.batch import Batch, SpentBatch
-from vizaug.pipeline.calls import lane_of_tensor, lanes_of_samples, lanes_of_stack, stacked
+from vizaug.pipeline.calls import (
+    lane_of_tensor,
+    lanes_of_labelled_stack,
+    lanes_of_samples,
+    lanes_of_stack,
+    stacked,
+    stacked_labels,
+)
 from vizaug.pipeline.controls import Key
-from vizaug.pipeline.lane import Lane, Scene, add_moves, apply, resample
+from vizaug.pipeline.lane import Lane, Scene, add_moves, apply, resample, samples_of
 from vizaug.pipeline.trace import Drawn, Run, Tracer
 from vizaug.pipeline.weights import weigh_all_labels
 
@@ -68,12 +75,17 @@ class Transform:
     ) -> list[Sample] | Tensor | tuple[Tensor, Tensor]:
         """Transforms stacked tensors, or Samples of any sizes, each with its own draws.
 
-        Result i is what a single call gives with `index + i`.
+        Result i is what a single call gives with `index + i`. `ys` are masks, or else the pictures' classes
+        as (B,) ids or (B, classes) weights. `MixUp` and `CutMix` return those as weights.
         """
         if isinstance(xs, Sequence):
             return self._samples(xs, ys, seed, index)
-        masks = None if ys is None else as_tensor(ys, "masks")
-        lanes = lanes_of_stack(as_tensor(xs, "batch of images"), masks, seed, index)
+        images = as_tensor(xs, "batch of images")
+        masks = None if ys is None else as_tensor(ys, "masks or labels")
+        if masks is not None and masks.ndim < 3:  # too few axes for masks
+            lanes = self._finish(lanes_of_labelled_stack(images, masks, seed, index))
+            return stacked(lanes).as_given()[0], stacked_labels(lanes)
+        lanes = lanes_of_stack(images, masks, seed, index)
         images, masks = stacked(self._finish(lanes)).as_given()
         return images if masks is None else (images, masks)
 
@@ -124,7 +136,7 @@ class Transform:
     ) -> list[Sample]:
         if masks is not None:
             raise InputError("A Sample carries its own mask. Pass Sample(image, mask), or two tensors.")
-        return [lane.sample() for lane in self._finish(lanes_of_samples(samples, seed, index))]
+        return samples_of(self._finish(lanes_of_samples(samples, seed, index)))
 
     def _finish(self, lanes: list[Lane]) -> list[Lane]:
         self._start(lanes)

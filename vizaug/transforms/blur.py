@@ -222,6 +222,9 @@ class Downscale(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         sizes = [own["size"] for own in drawn]
+        if self.upscale != "bicubic" and batch.dtype.itemsize <= 2 and not batch.dtype.is_floating_point:
+            # Nothing overshoots by enough to outlast rounding, and only the kept pixels need to be floats.
+            return batch.with_values(coarsened(batch.stored, sizes, self.upscale), in_range=True)
         return filtered(batch, lambda values: coarsened(values, sizes, self.upscale))
 
 

@@ -13,7 +13,8 @@ from vizaug.core.errors import InputError
 from vizaug.core.move import Move
 from vizaug.core.sample import Outline
 from vizaug.core.seeds import Dice
-from vizaug.core.tensors import upload
+from vizaug.core.tensors import upload, working_dtype
+from vizaug.core.uploads import constant
 from vizaug.pipeline.controls import Chance, Number, Numbers
 from vizaug.pipeline.lane import Lane, Scene, resample
 from vizaug.pipeline.registry import transform
@@ -176,9 +177,10 @@ def _uncut_areas(lane: Lane) -> Tensor:
     """The areas that the boxes would have by now, had no canvas cut them."""
     assert lane.origin is not None
     assert lane.origin.boxes is not None
-    low, high = lane.origin.boxes[:, None].chunk(2, dim=-1)
+    boxes = lane.origin.boxes
+    low, high = boxes.to(working_dtype(boxes.dtype))[:, None].chunk(2, dim=-1)
     shares = list(itertools.product((0, 0.5, 1), repeat=len(lane.size)))
-    points = low + (high - low) * upload(shares, low.device, low.dtype)
+    points = low + (high - low) * constant(shares, low.device, low.dtype)
     for move in lane._warp(lane.origin)._moves:
         points = move.to_output(points)
     return (points.amax(1) - points.amin(1)).prod(1)

@@ -12,6 +12,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
+from vizaug.core.uploads import Parcel
 from vizaug.ops.colour import TINY, from_hcv, luma, mix_channels, mix_with_grey, shift_hue, to_hcv
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Span
@@ -84,10 +85,14 @@ class ColorJitter(Colouring):
             )
 
         def jitter(values: Tensor, white: float) -> Tensor:
-            values = mix_with_grey(values, weights, batch.dtype.is_floating_point, batch._room(values))
-            return (
-                shift_hue(values, *columns(batch, drawn, "hue")) if is_rgb and self.hue != (0, 0) else values
+            parcel = turns = None
+            if is_rgb and self.hue != (0, 0):
+                parcel = Parcel(values.device)
+                turns = parcel.add([own["hue"] for own in drawn], values.dtype)
+            values = mix_with_grey(
+                values, weights, batch.dtype.is_floating_point, batch._room(values), parcel
             )
+            return values if turns is None else shift_hue(values, turns().view(-1, *(1,) * (values.ndim - 1)))
 
         return batch.recoloured(jitter)
 

@@ -9,8 +9,9 @@ import torch
 from vizaug.core.errors import InputError
 from vizaug.core.move import Move
 from vizaug.core.seeds import Dice
-from vizaug.core.tensors import upload
+from vizaug.core.uploads import constant
 from vizaug.pipeline.controls import Chance, Flag, Number, Pairs, Span
+from vizaug.pipeline.gathering import grouped
 from vizaug.pipeline.lane import Lane, Scene
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
@@ -56,8 +57,8 @@ class Mirror(Geometric):
             mirrored = [lane for lane, own in drawn.items() if _trades_sides(lane, self._axes(own))]
             if self.swap_classes:
                 remap_lanes(mirrored, _both_ways(self.swap_classes))
-            for lane in mirrored if self.swap_keypoints else ():
-                _swap_keypoints(lane, _both_ways(self.swap_keypoints))
+            if self.swap_keypoints:
+                _swap_keypoints(mirrored, _both_ways(self.swap_keypoints))
 
 
 @transform("Flip and turn")
@@ -131,13 +132,21 @@ def _both_ways(stored: Sequence[Any] | None) -> dict[int, int]:
     return {old: new for pair in pairs(stored) for old, new in (pair, pair[::-1])}
 
 
-def _swap_keypoints(lane: Lane, partner: dict[int, int]) -> None:
-    if lane.origin is None or lane.origin.keypoints is None or not lane.origin.object_count:
-        return
-    points = lane.origin.keypoints
-    if max(partner) >= points.shape[1]:
-        raise InputError(
-            f"`swap_keypoints` names keypoint {max(partner)}, but the last is {points.shape[1] - 1}."
+def _swap_keypoints(lanes: Sequence[Lane], partner: dict[int, int]) -> None:
+    tables = [
+        (lane, lane.origin, lane.origin.keypoints)
+        for lane in lanes
+        if lane.origin is not None and lane.origin.keypoints is not None and lane.origin.object_count
+    ]
+    for alike in grouped(tables, lambda entry: (entry[2].shape[1:], entry[2].dtype, entry[2].device)):
+        points = torch.cat([own for _, _, own in alike])
+        if max(partner) >= points.shape[1]:
+            raise InputError(
+                f"`swap_keypoints` names keypoint {max(partner)}, but the last is {points.shape[1] - 1}."
+            )
+        order = constant(
+            [partner.get(each, each) for each in range(points.shape[1])], points.device, torch.int64
         )
-    order = upload([partner.get(each, each) for each in range(points.shape[1])], points.device, torch.int64)
-    lane.origin = lane.origin._with(keypoints=points.index_select(1, order))
+        swapped = points.index_select(1, order).split_with_sizes([len(own) for _, _, own in alike])
+        for (lane, origin, _), keypoints in zip(alike, swapped, strict=True):
+            lane.origin = origin._with(keypoints=keypoints)

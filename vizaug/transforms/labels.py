@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.tensors import upload
+from vizaug.core.uploads import constant
 from vizaug.labels.encoding import class_ids, one_hot_batch
 from vizaug.labels.remapping import remapped
 from vizaug.pipeline.batch import Batch
@@ -122,14 +122,14 @@ def remap_lanes(lanes: Sequence[Lane], mapping: Mapping[int, int]) -> None:
         old = {mapping.get(class_id, class_id): plane for plane, class_id in enumerate(planes)}
         if set(old) != set(planes):
             raise InputError("Both classes of a pair need a one-hot plane.")
-        order = upload([old[class_id] for class_id in planes], batch.device, torch.int64)
+        order = constant([old[class_id] for class_id in planes], batch.device, torch.int64)
         return batch._replace(mask=batch.mask.index_select(1, order))
 
     apply([lane for lane in lanes if lane.batch.mask is not None], remap_masks)
     for lane in lanes:
-        if (origin := lane.origin) is not None:
-            labels = None if origin.box_labels is None else remapped(origin.box_labels, mapping)
-            lane.origin = origin._with(box_labels=labels, label=_remapped_label(origin.label, mapping))
+        lane.label = _remapped_label(lane.label, mapping)
+        if lane.origin is not None and lane.origin.box_labels is not None:
+            lane.origin = lane.origin._with(box_labels=remapped(lane.origin.box_labels, mapping))
 
 
 def _remapped_label(label: int | Tensor | None, mapping: Mapping[int, int]) -> int | Tensor | None:
@@ -143,4 +143,4 @@ def _remapped_label(label: int | Tensor | None, mapping: Mapping[int, int]) -> i
             f"The label has weights for the classes 0 to {len(label) - 1}, and a new id is not among them. "
             "Change the ids before the labels are mixed."
         )
-    return torch.zeros_like(label).index_add_(0, upload(places, label.device, torch.int64), label)
+    return torch.zeros_like(label).index_add_(0, constant(places, label.device, torch.int64), label)

@@ -12,10 +12,13 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.move import Matrix, Move
+from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
+from vizaug.core.tensors import upload
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Number, Size, Span
-from vizaug.pipeline.lane import Lane, Scene, add_moves, resample
+from vizaug.pipeline.gathering import grouped
+from vizaug.pipeline.lane import Lane, Scene, add_moves, resample, samples_of
 from vizaug.pipeline.layers import overlay
 from vizaug.pipeline.objects import carried
 from vizaug.pipeline.registry import transform
@@ -74,9 +77,8 @@ class MixUp(Mixing):
             lambda batch, members: batch.per_sample([[1 - drawn[lane]["own_share"]] for lane in members])[0],
         )
         _mix_labels(lanes, layers, drawn, self.num_classes)
-        for lane, layer in layers.items():
-            if len(lanes) > 1:
-                add_objects(lane, layer)
+        if len(lanes) > 1:
+            add_objects(layers)
 
 
 @transform("Mix samples")
@@ -150,8 +152,7 @@ class Mosaic(Mixing):
             }
             add_moves({layers[lane]: moves for lane, (moves, _) in placings.items()})
             _paste(layers, {lane: region for lane, (_, region) in placings.items()}, hides=False)
-            for lane, layer in layers.items():
-                add_objects(lane, layer)
+            add_objects(layers)
 
     def _placing(self, size: tuple[int, ...], drawn: Drawn, quarter: int) -> tuple[list[Move], Region]:
         """The moves that put a picture into a quarter, counted row by row, and that quarter."""
@@ -193,9 +194,15 @@ def fitted_partners(lanes: Sequence[Lane], mixed: Container[Lane]) -> dict[Lane,
     return layers
 
 
-def add_objects(lane: Lane, layer: Lane) -> None:
-    if lane.origin is not None and layer.origin is not None:
-        lane.restart(with_objects_of(lane.sample(), layer.sample()))
+def add_objects(layers: dict[Lane, Lane]) -> None:
+    for lane, own, theirs in _as_samples(layers):
+        lane.restart(with_objects_of(own, theirs))
+
+
+def _as_samples(layers: dict[Lane, Lane]) -> list[tuple[Lane, Sample, Sample]]:
+    """Each lane with its own sample and its layer's. Bare tensors have none."""
+    lanes = [lane for lane in layers if lane.origin is not None]
+    return list(zip(lanes, samples_of(lanes), samples_of([layers[lane] for lane in lanes]), strict=True))
 
 
 def _paste(layers: dict[Lane, Lane], regions: dict[Lane, Region], *, hides: bool) -> None:
@@ -211,42 +218,43 @@ def _paste(layers: dict[Lane, Lane], regions: dict[Lane, Region], *, hides: bool
         )
 
     overlay(layers, cover)
-    for lane, layer in layers.items() if hides else ():
-        if lane.origin is None or layer.origin is None:
-            continue
+    pairs = _as_samples(layers) if hides else []
+    stages = []
+    for lane, _, _ in pairs:
         top, left, height, width = regions[lane]
-        own, theirs = lane.sample(), layer.sample()
+        cut = Move.window(lane.size, (top, left), (height, width))
+        stages.append([Stage((cut, Move.window(cut.size, (-top, -left), lane.size[-2:])))])
+    within = carried([theirs for _, _, theirs in pairs], stages)
+    for (lane, own, theirs), fields in zip(pairs, within, strict=True):
         if own.object_count:
+            top, left, height, width = regions[lane]
             region = torch.zeros(lane.size, dtype=torch.bool, device=own.image.device)
             region[..., top : top + height, left : left + width] = True
             own = hidden_under(own, region)
-        cut = Move.window(lane.size, (top, left), (height, width))
-        back = Move.window(cut.size, (-top, -left), lane.size[-2:])
-        lane.restart(with_objects_of(own, theirs._with(**carried(theirs, [Stage((cut, back))]))))
+        lane.restart(with_objects_of(own, theirs._with(**fields)))
 
 
 def _mix_labels(
     lanes: Sequence[Lane], layers: dict[Lane, Lane], drawn: dict[Lane, Drawn], count: int | None
 ) -> None:
     """Every label becomes class weights, also where the gate stayed shut, so that they can be stacked."""
-    samples = [lane.origin for lane in lanes if lane.origin is not None and lane.origin.label is not None]
-    if not samples:
+    labels = [lane.label for lane in lanes if lane.label is not None]
+    if not labels:
         return
-    if len(samples) < len(lanes):
+    if len(labels) < len(lanes):
         raise InputError("Some of the samples have a label and some have none, so they cannot be mixed.")
-    lengths = [len(each.label) for each in samples if isinstance(each.label, Tensor) and each.label.ndim]
-    count = count or max(lengths or [max(sample.classes, default=-1) + 1 for sample in samples])
-
-    def weights_of(lane: Lane) -> Tensor:
-        assert lane.origin is not None
-        assert lane.origin.label is not None
-        return class_weights(lane.origin.label, count, lane.batch.device)
-
-    for lane, sample in zip(lanes, samples, strict=True):
-        weights = weights_of(lane)
-        if lane in layers:
-            weights = weights_of(layers[lane]).lerp(weights, drawn[lane]["own_share"])
-        lane.origin, lane.mixed_classes = sample._with(label=weights), count
+    lengths = [len(label) for label in labels if isinstance(label, Tensor) and label.ndim]
+    named = [max(lane.origin.classes, default=-1) + 1 for lane in lanes if lane.origin is not None]
+    count = count or max(lengths or named, default=0)
+    everyone = [*lanes, *layers.values()]
+    weights = dict(zip(everyone, class_weights(everyone, count), strict=True))
+    for mixed in grouped(layers, lambda lane: lane.batch.device):
+        own = torch.stack([weights[lane] for lane in mixed])
+        theirs = torch.stack([weights[layers[lane]] for lane in mixed])
+        shares = upload([[drawn[lane]["own_share"]] for lane in mixed], own.device)
+        weights.update(zip(mixed, theirs.lerp(own, shares).unbind(), strict=True))
+    for lane in lanes:
+        lane.label, lane.mixed_classes = weights[lane], count
 
 
 def _smaller_beta(unit: float, alpha: float) -> float:

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Level
-from vizaug.core.tensors import default_range, upload, working_dtype
+from vizaug.core.tensors import default_range, working_dtype
+from vizaug.core.uploads import constant
 from vizaug.ops.colour import known_extremes, known_sum
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Flag, Numbers
@@ -202,7 +203,7 @@ def _normalising(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """What to subtract and multiply by in the image's own values, and the new black and white."""
     rows = [for_each_channel("mean", mean, shape[1]), for_each_channel("std", std, shape[1])]
-    centre, spread = upload(rows, device, working_dtype(dtype)).view(2, *shape[1:])
+    centre, spread = constant(rows, device, working_dtype(dtype)).view(2, *shape[1:])
     if not dtype.is_floating_point:
         centre, spread = centre * (white - black) + black, spread * (white - black)
     gain = spread.reciprocal()
@@ -215,7 +216,7 @@ _remembered_normalising = lru_cache(maxsize=64)(_normalising)
 def _channel_columns(batch: Batch, **arguments: Floats) -> tuple[Tensor, ...]:
     """Each argument as a tensor that broadcasts along the channels."""
     rows = [for_each_channel(name, stored, batch.channels) for name, stored in arguments.items()]
-    table = upload(rows, batch.device, working_dtype(batch.dtype))
+    table = constant(rows, batch.device, working_dtype(batch.dtype))
     return table.view(*table.shape, *(1,) * len(batch.size)).unbind()
 
 

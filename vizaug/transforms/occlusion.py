@@ -11,7 +11,7 @@ from pydantic_core import CoreSchema, core_schema
 from torch import Tensor
 
 from vizaug.core.seeds import Dice
-from vizaug.core.tensors import upload
+from vizaug.core.uploads import constant
 from vizaug.ops.holes import Hole, filled, in_holes
 from vizaug.ops.noise import normal_noise
 from vizaug.pipeline.batch import Batch
@@ -79,7 +79,7 @@ class Occlusion(Transform):
             if not hides_labels or batch.mask is None:
                 return batch
             check_mask_fill(lanes[0].padding_id(), batch)
-            void = upload(
+            void = constant(
                 [0 if batch.planes is not None else lanes[0].padding_id()], batch.device, batch.mask.dtype
             )
             return batch._replace(mask=filled(batch.mask, own_holes, void))

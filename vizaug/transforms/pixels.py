@@ -9,7 +9,8 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import as_dtype, as_signed, can_hold, dtype_name, upload, working_dtype
-from vizaug.ops.histograms import LEVELS, lookup
+from vizaug.core.uploads import constant
+from vizaug.ops.histograms import LEVELS, mapped_bytes
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Flag
 from vizaug.pipeline.lane import Scene
@@ -69,7 +70,7 @@ def curved(batch: Batch, curve: Callable[[Tensor, float], Tensor]) -> Batch:
         batch.count, 1, *(1,) * (len(batch.size) - 1), -1
     )
     tables = batch._replace(stored=levels).recoloured(curve).stored.flatten(2)
-    return batch._replace(stored=lookup(tables.expand(-1, batch.channels, -1), batch.stored.long()))
+    return batch._replace(stored=mapped_bytes(tables[:, 0].byte(), batch.images()))
 
 
 def relevelled(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batch:
@@ -103,7 +104,7 @@ def filling(batch: Batch, name: str, fill: Floats) -> Tensor:
                 f"A {dtype_name(batch.dtype)} image cannot hold {value:g}. "
                 f"`{name}` is in the image's own values."
             )
-    return per_channel(batch, [values])
+    return constant(values, batch.device, working_dtype(batch.dtype)).view(1, -1, *(1,) * len(batch.size))
 
 
 def fineness(scene: Scene) -> tuple[float, ...]:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
+from vizaug.core.uploads import Parcel
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Number, Span
 from vizaug.pipeline.lane import Scene
@@ -71,8 +72,10 @@ class RandomShadow(Colouring):
                 terms[row, place] = self._sides(random, size, height, width)
 
         def shade(values: Tensor, white: float) -> Tensor:
-            by_row, by_column = upload(terms, values.device, values.dtype).split([height, width], dim=3)
-            shares, light = upload(intensities, values.device, values.dtype), values.new_ones(())
+            parcel = Parcel(values.device)
+            depths, strengths = parcel.add(terms, values.dtype), parcel.add(intensities, values.dtype)
+            by_row, by_column = depths().split([height, width], dim=3)
+            shares, light = strengths(), values.new_ones(())
             for place in range(most):
                 sides = (
                     by_row[:, place, side, :, None] + by_column[:, place, side, None]

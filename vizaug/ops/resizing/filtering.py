@@ -16,13 +16,10 @@ def filter_axis(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> T
     """Weighted sums along `dim`, in the weights' dtype. Tables are (taps, B or 1, length)."""
     if images.is_cpu and indices.shape[1] == 1 and not images.requires_grad:
         return _by_bags(images, dim, indices[:, 0].T.contiguous(), weights[:, 0].T.contiguous())
-    terms = (
-        pick(images, dim, index).to(weight.dtype) * along(weight, dim, images.ndim)
-        for index, weight in zip(indices, weights, strict=True)
-    )
-    total = next(terms)
-    for term in terms:
-        total += term
+    (first, first_weight), *others = zip(indices, weights, strict=True)
+    total = pick(images, dim, first).to(weights.dtype) * along(first_weight, dim, images.ndim)
+    for index, weight in others:
+        total.addcmul_(pick(images, dim, index).to(weights.dtype), along(weight, dim, images.ndim))
     return total
 
 
