@@ -50,13 +50,33 @@ def segment(device: str, count: int = COUNT) -> Contenders:
     }
 
 
+def detect(device: str, count: int = COUNT) -> Contenders:
+    images = torch.randint(256, (count, 3, 480, 640), dtype=torch.uint8, device=device)
+    corners = torch.rand(count, 20, 2, device=device) * 350
+    boxes, affine = torch.cat([corners, corners + 100], dim=2), (10, (0.1, 0.1), (0.5, 1.5))
+    ours = in_vizaug(va.Resize((512, 512)), va.RandomAffine(*affine))
+    torchvision = in_torchvision(v2.Resize((512, 512)), v2.RandomAffine(*affine, interpolation=BILINEAR))
+    kornia = in_kornia(K.Resize((512, 512)), K.RandomAffine(*affine, p=1), labels=("bbox_xyxy",))
+
+    def as_samples() -> object:
+        samples = ours.batch([va.Sample(image, boxes=own) for image, own in zip(images, boxes, strict=True)])
+        return torch.stack([each.image for each in samples]), [each.boxes for each in samples]
+
+    def one_by_one() -> object:
+        wrapped = (tv_tensors.BoundingBoxes(own, format="XYXY", canvas_size=(480, 640)) for own in boxes)
+        outputs, moved = zip(*map(torchvision, images, wrapped), strict=True)
+        return torch.stack(outputs), moved
+
+    return {"vizaug": as_samples, "torchvision": one_by_one, "kornia": lambda: kornia(images / 255, boxes)}
+
+
 def main() -> None:
     if not torch.cuda.is_available():
         print("Not measured: torch finds no CUDA GPU.\n")
         return
     print(torch.cuda.get_device_name(), end="\n\n")
     rows = []
-    for recipe in (classify, segment):
+    for recipe in (classify, segment, detect):
         times = medians({name: _finished(call) for name, call in recipe("cuda").items()})
         ours, *peers = times.values()
         lead = min(peers) / ours
