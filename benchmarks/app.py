@@ -12,17 +12,24 @@ import itertools
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
+import torch
 from playwright.sync_api import Locator, Page
 
-from benchmarks.timing import print_table, verdict
-from tests.browser import chromium, picture, serve, visit
+import vizaug as va
+from benchmarks.link import slow_link
+from benchmarks.timing import medians, print_table, verdict
+from benchmarks.visitors import CANVAS, SLIDER, finish_upload, photo_and_mask, start_upload
+from tests.browser import chromium, picture, serve, settle, visit
+from vizaug.ui.housekeeping import threads_for_the_app
+from vizaug.ui.recipe import OPENING_SEED, opening_recipe
 
-ROUNDS = 30
+ROUNDS = 16
 WARM_UP = 4
-REST_MS = 700  # long enough for the lossless frame, so that every press starts from a page at rest
+HUGE_SIZE = (8688, 5792)
+SLOW_LINK = {"latency_ms": 50, "bits_a_second": 10**7}
 
 FLOOR_PAGE = """
 import gc
@@ -49,6 +56,21 @@ _WATCH = """node => {
     watcher.observe(node, changes);
 }"""
 
+# Ends once the answer is painted and the page has rested, so that no press pays for the one before.
+_RESTED = """async (quietMs) => {
+    const app = document.querySelector("[data-test-script-state]");
+    const isBusy = () =>
+        !painted.length ||
+        app.dataset.testScriptState !== "notRunning" ||
+        [...(window.vizaugChannels ?? [])].some((channel) => channel.busy);
+    for (let [stillMs, allMs] = [0, 0]; stillMs < quietMs; allMs += 100) {
+        if (allMs > 60000) throw new Error("The page did not answer and rest within a minute.");
+        await new Promise((done) => setTimeout(done, 100));
+        stillMs = isBusy() ? 0 : stillMs + 100;
+    }
+}"""
+_QUIET_MS = 500  # the address is written in this time
+
 
 @dataclass(frozen=True)
 class Case:
@@ -62,6 +84,8 @@ class Case:
         drag_target: The same for the time between frames while the slider is dragged. None: no drag.
         prepare: Brings the page into the state to measure, such as by an upload.
         keys: Pressed in turn. The second undoes the first.
+        allowance: Measures milliseconds that are added to the target.
+        is_remote: The browser reaches the server over `SLOW_LINK`.
     """
 
     name: str
@@ -73,6 +97,8 @@ class Case:
     drag_target: float | None = None
     prepare: Callable[[Page], object] | None = None
     keys: tuple[str, str] = ("ArrowRight", "ArrowLeft")
+    allowance: Callable[[], float] | None = None
+    is_remote: bool = False
 
     def find_control(self, page: Page) -> Locator:
         if isinstance(self.control, str):
@@ -80,14 +106,42 @@ class Case:
         return self.control(page)
 
 
-PLAYGROUND = Case(
-    "Playground", control="RandomRotation degrees high", canvas="Output", target=2.5, drag_target=2
-)
+PLAYGROUND = Case("Playground", control=SLIDER, canvas=CANVAS, target=2.5, drag_target=2)
 _FLOOR = Case("Floor: an empty page, one slider", control=lambda page: page.get_by_role("slider"), canvas="")
 
 
 def main() -> None:
-    measure(PLAYGROUND)
+    still = replace(PLAYGROUND, drag_target=None)
+    with tempfile.TemporaryDirectory() as folder:
+        files = photo_and_mask(HUGE_SIZE)
+
+        def upload(page: Page) -> None:
+            settle(page)
+            start_upload(page, Path(folder), 0, files)
+            finish_upload(page, 0)
+
+        def open_draws(page: Page) -> None:
+            page.get_by_role("tab", name="Draws").click()
+
+        def own_run() -> float:
+            return _library_ms(*sorted(Path(folder).iterdir()))
+
+        measure(
+            PLAYGROUND,
+            replace(still, name="16 draws", canvas="Seed ", target=6, prepare=open_draws),
+        )
+        measure(
+            replace(still, name="Over 50 ms and 10 Mbit/s", target=8, is_remote=True),
+            replace(still, name="50 megapixels with a mask", target=4, prepare=upload, allowance=own_run),
+            rounds=8,
+        )
+
+
+def _library_ms(photo: Path, mask: Path) -> float:
+    """The opening recipe's run on these files, with as many threads as the app gives it."""
+    torch.set_num_threads(threads_for_the_app())
+    sample, pipeline = va.load(photo, mask), opening_recipe().pipeline()
+    return medians({"run": lambda: pipeline.run(sample, seed=OPENING_SEED)}, rounds=7)["run"]
 
 
 def measure(*cases: Case, rounds: int = ROUNDS) -> None:
@@ -101,14 +155,17 @@ def measure(*cases: Case, rounds: int = ROUNDS) -> None:
         drags = {case: _drag(pages[case], case.find_control(pages[case])) for case in dragged}
     floor_ms = statistics.median(times[_FLOOR][WARM_UP:])
 
-    def row(work: str, series: list[float], target: float | None) -> list[str]:
-        ms = statistics.median(series)
-        judged = "" if target is None else f"{target:g} ×, {verdict(ms <= target * floor_ms)}"
+    def row(work: str, series: list[float], target: float | None, allowed_ms: float = 0) -> list[str]:
+        ms, plus = statistics.median(series), f" + the library's {allowed_ms:.0f} ms" if allowed_ms else ""
+        judged = (
+            "" if target is None else f"{target:g} ×{plus}, {verdict(ms <= target * floor_ms + allowed_ms)}"
+        )
         return [work, f"{ms:.0f}", f"{ms / floor_ms:.2f}", judged]
 
     rows = [row(_FLOOR.name, [floor_ms], None)]
     for case in cases:
-        rows.append(row(f"{case.name}: key press to new pixels", times[case][WARM_UP:], case.target))
+        work, allowed_ms = f"{case.name}: key press to new pixels", case.allowance() if case.allowance else 0
+        rows.append(row(work, times[case][WARM_UP:], case.target, allowed_ms))
         if case in drags:
             rows.append(row(f"{case.name}: between frames of a drag", drags[case][0], case.drag_target))
     print_table(["In Chromium", "ms", "× floor", "Target"], rows)
@@ -125,7 +182,8 @@ def _pages(cases: Sequence[Case]) -> Iterator[dict[Case, Page]]:
         pages = {_FLOOR: stack.enter_context(visit(browser, floor_address))}
         pages[_FLOOR].get_by_test_id("stText").evaluate(_WATCH)
         for case in cases:
-            page = pages[case] = stack.enter_context(visit(browser, f"{address}/{case.path}"))
+            reached_at = stack.enter_context(slow_link(address, **SLOW_LINK)) if case.is_remote else address
+            page = pages[case] = stack.enter_context(visit(browser, f"{reached_at}/{case.path}"))
             if case.prepare is not None:
                 case.prepare(page)
             picture(page, case.canvas).evaluate(_WATCH)
@@ -136,8 +194,8 @@ def _press(page: Page, control: Locator, key: str) -> float:
     control.focus()
     page.evaluate("painted.length = 0")
     page.keyboard.press(key)
-    page.wait_for_timeout(REST_MS)  # asking the page meanwhile would take time from it
-    page.wait_for_function("painted.length")
+    page.wait_for_timeout(200)  # asking the page meanwhile would take time from it
+    page.evaluate(_RESTED, _QUIET_MS if page.evaluate("'vizaugChannels' in window") else 100)
     return page.evaluate("painted[0] - acted")
 
 
@@ -151,7 +209,7 @@ def _drag(page: Page, slider: Locator) -> tuple[list[float], int]:
     for share in (1.0, 0.6, 1.0, 0.6):
         page.mouse.move(rail["x"] + share * rail["width"], level, steps=50)
     page.mouse.up()
-    page.wait_for_timeout(3 * REST_MS)
+    page.evaluate(_RESTED, _QUIET_MS)
     painted, released = page.evaluate("[painted, acted]")
     during = [moment for moment in painted if moment <= released]
     return [later - earlier for earlier, later in itertools.pairwise(during)], len(painted) - len(during)

@@ -3,6 +3,7 @@
 Every visitor steps a slider of the Playground at a steady pace, and their turns are spread evenly. A change
 is timed in the page, from when it was due to the animation frame that paints the answer. The browsers share
 the machine with the server, which in a real class they do not: the server's own processor time is given too.
+In a crowd, lossless pictures, badges and tabs wait: the table tells for how long after the last change.
 """
 
 import contextlib
@@ -59,10 +60,10 @@ CLASS = Crowd(
 def main(crowds: tuple[Crowd, ...] = (TEAM, CLASS), port: int | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         floor_ms = _floor(browser, Path(folder), port)
-        rows = [[_FLOOR.name, f"{floor_ms:.0f}", "1.00", "", "", "", "", ""]]
+        rows = [[_FLOOR.name, f"{floor_ms:.0f}", "1.00", "", "", "", "", "", ""]]
         rows += [_row(crowd, browser, Path(folder), floor_ms, port) for crowd in crowds]
-    titles = ["Median ms", "× floor", "90th percentile", "Server's CPU ms a change", "Peak GiB", "Errors"]
-    print_table(["In Chromium", *titles, "Target"], rows)
+    titles = ["Median ms", "× floor", "90th percentile", "Server's CPU ms a change", "All at rest after, s"]
+    print_table(["In Chromium", *titles, "Peak GiB", "Errors", "Target"], rows)
 
 
 def _floor(browser: Browser, folder: Path, port: int | None) -> float:
@@ -84,7 +85,8 @@ def _row(crowd: Crowd, browser: Browser, folder: Path, floor_ms: float, port: in
         pages = []
         for _ in range(crowd.visitors):
             pages.append(stack.enter_context(visit(browser, address)))
-            settle(pages[-1])
+        for page in pages:
+            settle(page)
         if crowd.is_class:  # all at once, as when the teacher says so
             files = photo_and_mask()
             for number, page in enumerate(pages):
@@ -97,6 +99,10 @@ def _row(crowd: Crowd, browser: Browser, folder: Path, floor_ms: float, port: in
         spent_s = -sum(server_process(address).cpu_times()[:2])
         times = [each for page in pages for each in finish_changes(page)]
         spent_s += sum(server_process(address).cpu_times()[:2])
+        ended_at = time.monotonic()
+        for page in pages:
+            settle(page)
+        settled_s = time.monotonic() - ended_at
         errors = sum(map(errors_on, pages))
     ms, peak_gib = statistics.median(times), max(sizes) / 2**30
     is_met = ms <= crowd.target * floor_ms and not errors and peak_gib < (crowd.most_gib or float("inf"))
@@ -107,6 +113,7 @@ def _row(crowd: Crowd, browser: Browser, folder: Path, floor_ms: float, port: in
         f"{ms / floor_ms:.2f}",
         f"{statistics.quantiles(times, n=10)[-1]:.0f}",
         f"{1000 * spent_s / len(times):.0f}",
+        f"{settled_s:.1f}",
         f"{peak_gib:.2f}",
         str(errors),
         f"{crowd.target:g} ×, no error{memory}, {verdict(is_met)}",

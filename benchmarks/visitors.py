@@ -7,20 +7,21 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import Page
 
-from benchmarks.app import PLAYGROUND
 from tests.browser import ROOT, picture, server_process, settle
 
 PHOTO_SIZE = (4000, 3000)
+SLIDER = "RandomRotation degrees high"
+CANVAS = "Output"
 
 # The page drives itself, so that the benchmark's own process takes no time from the server. A change that
 # must wait for the one before is timed from when it was due.
 _CHANGE = """(slider, [canvas, count, periodMs, startAt]) => {
     const pause = (ms) => new Promise((done) => setTimeout(done, ms));
-    const editor = slider.closest(".editor");
     const painted = () => new Promise((done) => {
         const last = canvas.dataset.frame;
         const watcher = new MutationObserver(() => {
-            if (canvas.dataset.frame === last) return;
+            // A lossless frame is the rest after the change before.
+            if (canvas.dataset.frame === last || canvas.dataset.lossless === "true") return;
             watcher.disconnect();
             requestAnimationFrame(() => done(Date.now()));
         });
@@ -31,10 +32,6 @@ _CHANGE = """(slider, [canvas, count, periodMs, startAt]) => {
         for (let turn = 0; turn < count; turn++) {
             const due = periodMs ? startAt + turn * periodMs : Date.now();
             await pause(due - Date.now());
-            for (let waits = 0; periodMs && editor.getAttribute("aria-busy") === "true"; waits++) {
-                if (waits === 3000) throw new Error("The page stayed busy for a minute.");
-                await pause(20);
-            }
             const answer = painted();
             slider.stepUp(turn % 20 < 10 ? 1 : -1);
             slider.dispatchEvent(new Event("input", { bubbles: true }));
@@ -49,8 +46,9 @@ _CHANGE = """(slider, [canvas, count, periodMs, startAt]) => {
 
 def start_changes(page: Page, count: int, period_s: float = 0, start_at: float = 0) -> None:
     """Steps a slider every `period_s` from the time `start_at`; without a period, as fast as frames come."""
-    canvas = picture(page, PLAYGROUND.canvas).element_handle()
-    PLAYGROUND.find_control(page).evaluate(_CHANGE, [canvas, count, period_s * 1000, start_at * 1000])
+    canvas = picture(page, CANVAS).element_handle()
+    slider = page.get_by_role("slider", name=SLIDER, exact=True)
+    slider.evaluate(_CHANGE, [canvas, count, period_s * 1000, start_at * 1000])
 
 
 def finish_changes(page: Page) -> list[float]:
@@ -62,14 +60,14 @@ def errors_on(page: Page) -> int:
     return page.locator('[data-testid="stAlertContentError"], [data-testid="stException"]').count()
 
 
-def photo_and_mask() -> tuple[bytes, bytes]:
-    """A 12-megapixel JPEG with a phone's grain and file size, and a PNG of class ids."""
-    smooth = Image.open(ROOT / "sample_data/astronaut.png").convert("RGB").resize(PHOTO_SIZE)
-    grain = np.random.default_rng(0).integers(-9, 10, (*PHOTO_SIZE[::-1], 1), dtype=np.int16)
+def photo_and_mask(size: tuple[int, int] = PHOTO_SIZE) -> tuple[bytes, bytes]:
+    """A JPEG of this (width, height) with a phone's grain and file size, and a PNG of class ids."""
+    smooth = Image.open(ROOT / "sample_data/astronaut.png").convert("RGB").resize(size)
+    grain = np.random.default_rng(0).integers(-9, 10, (*size[::-1], 1), dtype=np.int16)
     photo, mask = io.BytesIO(), io.BytesIO()
     Image.fromarray((np.array(smooth) + grain).clip(0, 255).astype(np.uint8)).save(photo, "JPEG", quality=92)
     ids = Image.open(ROOT / "sample_data/astronaut_mask.png")
-    ids.resize(PHOTO_SIZE, Image.Resampling.NEAREST).save(mask, "PNG")
+    ids.resize(size, Image.Resampling.NEAREST).save(mask, "PNG")
     return photo.getvalue(), mask.getvalue()
 
 

@@ -78,7 +78,6 @@ def stage():
             Plot("Row", [Series(range(5), [0, 0, float("nan"), 9, 8], "steps"), Series([], [])], x_rules=[3]),
         ],
         key="plots",
-        moving=strip.moving,
         on_click=lambda click: st.session_state.update(clicked=tuple(click)),
     )
     st.text(f"{strip.values} {st.session_state.get('clicked')}")

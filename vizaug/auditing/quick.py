@@ -16,10 +16,17 @@ from vizaug.core.sample import Sample
 from vizaug.pipeline.transform import Transform
 
 
-def quick_findings(pipeline: Transform, sample: Sample, seed: int = 0) -> tuple[Finding, ...]:
-    """What this one draw shows: padding as a class, wrong ranges, clipping, NaN, empty boxes and p=0."""
+def facts_of(sample: Sample) -> Facts:
+    return Facts(0, sample if sample.image.is_cpu else sample.to("cpu"))
+
+
+def quick_findings(pipeline: Transform, sample: Sample | Facts, seed: int = 0) -> tuple[Finding, ...]:
+    """What this one draw shows: padding as a class, wrong ranges, clipping, NaN, empty boxes and p=0.
+
+    Given the same `facts_of(sample)` again, it does not count the mask again.
+    """
     adapter = OwnAdapter(pipeline)
-    probes = Probes(Facts(0, sample if sample.image.is_cpu else sample.to("cpu")))
+    probes = Probes(sample if isinstance(sample, Facts) else facts_of(sample))
     # One run serves all: the real image shows its values, and a mask of one class shows the padding.
     class_id = probes.two_ids[1] if probes.facts.classes else None
     trace = adapter.stepwise(probes.sample if class_id is None else probes.plain(class_id), seed)

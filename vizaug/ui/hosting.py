@@ -1,5 +1,9 @@
-"""Where a shared server needs more than Streamlit's settings offer. Nothing else reaches into its runtime."""
+"""Where a shared server needs more than Streamlit's settings offer.
 
+Only this and outbox.py reach into its runtime.
+"""
+
+import contextlib
 import functools
 import time
 from collections import deque
@@ -12,6 +16,7 @@ from streamlit.runtime.uploaded_file_manager import DeletedFile, UploadedFile, U
 
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
 from vizaug.io.source import MemoryFile
+from vizaug.ui import outbox
 
 _DROPPED = "vizaug/dropped; bytes="
 _DOWNLOAD_LIFE_S = 20
@@ -88,6 +93,11 @@ class Session:
         self.id = context.session_id
         self._fragments = context.fragment_storage
         self._session = runtime.get_instance().get_app_session(self.id)
+
+    def batch_frames(self) -> None:
+        if self._session is not None:
+            with contextlib.suppress(AttributeError):  # a later Streamlit may send its messages otherwise
+                outbox.batch_frames(self._session)
 
     def is_connected(self) -> bool:
         return runtime.get_instance().is_active_session(self.id)

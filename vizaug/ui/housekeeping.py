@@ -20,6 +20,7 @@ from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileMan
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from vizaug.ui import hosting
+from vizaug.ui.crowd import CROWD
 from vizaug.ui.pages import all_pages
 from vizaug.ui.workspace import Workspace
 
@@ -45,6 +46,11 @@ def prepare_process() -> None:
         _prepare_process()
 
 
+def threads_for_the_app() -> int:
+    """torch's threads wait for each other, so they stall badly when the browser takes a core from one."""
+    return max(min(torch.get_num_threads(), (os.cpu_count() or 1) // 2), 1)
+
+
 def look_after(workspace: Workspace) -> None:
     """Puts the visitor of this run in the housekeeper's care."""
     context = get_script_run_ctx()
@@ -53,6 +59,7 @@ def look_after(workspace: Workspace) -> None:
             _start_housekeeper()
         session = hosting.Session(context)
         if session.is_connected():  # or this run is the last of a tab that has closed
+            session.batch_frames()
             _visits[session.id] = _Visit(session, weakref.ref(workspace), time.monotonic())
 
 
@@ -67,8 +74,7 @@ def _prepare_process() -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= soft < 10_000:
             resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < 10_000 else 10_000, hard))
-    # torch's threads wait for each other, so they stall badly when the browser takes a core from one.
-    torch.set_num_threads(max(min(torch.get_num_threads(), (os.cpu_count() or 1) // 2), 1))
+    torch.set_num_threads(threads_for_the_app())
     importlib.import_module("pandas")  # Streamlit loads it with the first widget, too late to be frozen
     all_pages()
     # Walking torch's objects takes a quarter of a second, so the collector leaves out all that exists now.
@@ -106,10 +112,12 @@ class _Housekeeper:
         for session_id, visit in _visits.copy().items():
             if visit.session.is_connected():
                 visit.connected_at = now
-            elif now - visit.connected_at > grace_s:
-                del _visits[session_id]
-                visit.session.end()
-                self._rounds_due = _ROUNDS_AFTER_LEAVING
+            else:
+                CROWD.forget(session_id)
+                if now - visit.connected_at > grace_s:
+                    del _visits[session_id]
+                    visit.session.end()
+                    self._rounds_due = _ROUNDS_AFTER_LEAVING
             self._trim(visit, now)
         hosting.drop_old_downloads(runtime.get_instance().media_file_mgr, now)
         self._least_bytes = min(self._least_bytes, size := self._process.memory_info().rss)

@@ -29,6 +29,7 @@ _OWNED_ELSEWHERE = (Dataset, Shelf, Transform, History)
 class Remembered:
     inputs: object
     result: Any
+    cost_s: float = 0  # of processor time
     used_at: float = field(default_factory=time.monotonic)
 
 

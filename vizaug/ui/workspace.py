@@ -85,10 +85,16 @@ class Workspace:
             kept = None
             self._remembered.pop(slot, None)  # frees the old result before the new one is made
             with time_limit(_RUNS_FOR_A_VIEW):
-                kept = self._remembered[slot] = memory.Remembered(inputs, compute())
+                began, computed = time.thread_time(), compute()
+            kept = self._remembered[slot] = memory.Remembered(inputs, computed, time.thread_time() - began)
         kept.used_at = time.monotonic()
         result: T = kept.result
         return result
+
+    def cost_s(self, slot: str) -> float:
+        """The processor time that the slot's result took; infinite if it holds none."""
+        kept = self._remembered.get(slot)
+        return math.inf if kept is None else kept.cost_s
 
     @contextlib.contextmanager
     def showing_page(self) -> Iterator[None]:

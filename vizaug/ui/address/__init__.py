@@ -74,7 +74,7 @@ def _open(link: Link, workspace: Workspace) -> None:
 def _write(page: str) -> None:
     query, lacks = current_link(current_workspace(), page)
     data = {"query": query, "page": page, "visit": st.session_state[_VISIT]}
-    _WRITER(key="address-writer", data=data, moving=False, on_rested_change=lambda: None)
+    _WRITER(key="address-writer", data=data, on_rested_change=lambda: None)
     if lacks:
         st.caption(f":material/link_off: {lacks}")
 

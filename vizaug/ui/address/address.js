@@ -12,6 +12,7 @@ function watchFrames() {
     clearTimeout(timer);
     if (!isDue || isHeld) return;
     timer = setTimeout(() => {
+      if ([...(globalThis.vizaugChannels ?? [])].some((channel) => channel.expectsFrame)) return askSoon();
       isDue = false;
       state.ask?.();
     }, REST_MS);

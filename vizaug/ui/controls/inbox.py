@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from vizaug.ui.crowd import CROWD
 
 
 class Receiver(Protocol):
@@ -36,9 +39,22 @@ def new_edits(receiver: Receiver, message: Mapping[str, Any] | None) -> list[Map
         return []
     receiver.last_message = message["id"]
     receiver.moving = bool(message["moving"])
+    if receiver.moving:
+        CROWD.note_move(_visitor())
     return list(message["edits"])
 
 
 def receipt(receiver: Receiver) -> dict[str, Any]:
     """What the channel needs in each answer."""
-    return {"seen": receiver.last_message, "moving": receiver.moving}
+    pause = crowd_pause_ms() if receiver.moving else 0
+    return {"seen": receiver.last_message, "moving": receiver.moving, "pause": pause}
+
+
+def crowd_pause_ms() -> int:
+    """How long this visitor's optional work gives way to others. Zero on a server with room."""
+    return CROWD.pause_ms(_visitor())
+
+
+def _visitor() -> str:
+    context = get_script_run_ctx(suppress_warning=True)
+    return context.session_id if context else ""

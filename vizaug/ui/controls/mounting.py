@@ -8,6 +8,7 @@ from typing import Any
 
 import streamlit as st
 from streamlit.components.v2.types import ComponentRenderer
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 _IMPORT = re.compile(r'^import [^;]* from "([^"]+)";\n', re.MULTILINE)
 _COMMENTS_AND_INDENTS = re.compile(r"^( *//.*\n| */\*\*.*\*/\n| +)", re.MULTILINE)
@@ -18,30 +19,40 @@ sheet.replaceSync(%(style)s);
 globalThis.%(name)s = (component) => {
   const sheets = component.parentElement.adoptedStyleSheets;
   if (!sheets.includes(sheet)) sheets.push(sheet);
-  return mount(component);
+  return mount(takingTurns(component));
 };
 """
-# If a component first appears during a drag, it has no script yet, and shows nothing until the drag rests.
-# Streamlit takes a single line for a file name.
-_CALL = "\nexport default (component) =>\nglobalThis.%(name)s?.(component);"
+# The frame that brought the script may have been overtaken. Streamlit takes a single line for a file name.
+_CALL = """
+export default (component) =>
+globalThis.%(name)s ? %(name)s(component) : component.setTriggerValue("unknown", true);"""
+_TURNS = Path(__file__).parent / "web/turns.js"
+_KNOWN = "components:known"
 
 
 class Component:
     """`entry` is a module that exports `mount`. Its imports are joined, so top-level names must differ.
 
     Streamlit sends a component's script and style with every frame. They are larger than a picture, so
-    while a control moves, a call of the browser's copy goes in their place.
+    when a fragment reruns, a call of the browser's copy goes in their place.
     """
 
     def __init__(self, name: str, entry: Path, style: Path) -> None:
         self._name, self._entry, self._style = name, entry, style
 
-    def __call__(self, *, key: str, data: object, moving: bool, **callbacks: Any) -> Any:
+    def __call__(self, *, key: str, data: object, **callbacks: Any) -> Any:
         whole, brief = self._renderers
-        return (brief if moving else whole)(key=key, data=data, **callbacks)
+        known: set[str] = st.session_state.setdefault(_KNOWN, set())
+        context = get_script_run_ctx()
+        is_known = self._name in known and context is not None and bool(context.fragment_ids_this_run)
+        known.add(self._name)
+        return (brief if is_known else whole)(
+            key=key, data=data, on_unknown_change=lambda: known.discard(self._name), **callbacks
+        )
 
     def script(self) -> str:
-        modules = "\n".join(_with_imports(self._entry, set()))
+        seen: set[Path] = set()
+        modules = "\n".join(_with_imports(_TURNS, seen) + _with_imports(self._entry, seen))
         facts = {"name": self._name, "style": json.dumps(self._style.read_text(encoding="utf-8"))}
         return _COMMENTS_AND_INDENTS.sub("", modules) + (_INSTALL + _CALL) % facts
 

@@ -123,7 +123,7 @@ def controls(
             on_change()
 
     data = {**receipt(strip), "fields": strip.describe(), "across": across}
-    _STRIP(key=key, data=data, moving=strip.moving, on_message_change=changed)
+    _STRIP(key=key, data=data, on_message_change=changed)
     return strip
 
 

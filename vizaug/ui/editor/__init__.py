@@ -89,9 +89,7 @@ def show_editor(
         if (id_ := st.session_state.get(key, {}).get("preset")) in presets:
             on_preset(presets[id_])
 
-    _EDITOR(
-        key=key, data=data, moving=workspace.moving, on_message_change=on_edit, on_preset_change=preset_picked
-    )
+    _EDITOR(key=key, data=data, on_message_change=on_edit, on_preset_change=preset_picked)
 
 
 def _previews(workspace: Workspace) -> dict[str, Preview]:

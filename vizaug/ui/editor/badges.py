@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from vizaug.auditing.findings import FAILS, TITLES, Finding
-from vizaug.auditing.quick import quick_findings
+from vizaug.auditing.quick import facts_of, quick_findings
 from vizaug.core.errors import InputError
 from vizaug.ui.recipe import Recipe, owners_of
 from vizaug.ui.text import plain
@@ -44,7 +44,8 @@ def _findings(workspace: Workspace) -> list[Finding]:
         if workspace.outcome().failure is not None:  # its card says so already
             return []
         try:
-            return [each for each in quick_findings(recipe.pipeline(), sample, seed) if each.check != FAILS]
+            facts = workspace.remember("facts", sample, lambda: facts_of(sample))
+            return [each for each in quick_findings(recipe.pipeline(), facts, seed) if each.check != FAILS]
         except Exception:  # without its editor, the visitor could not get away from this recipe
             logging.getLogger("vizaug").exception("The live checks failed")
             return []

@@ -150,7 +150,6 @@ def _mount(
     count, steps = len(panels), _steps_of(key)
     moving = moving or steps.moving
     result = VIEWER(
-        moving=moving,
         key=key,
         data=writer.write(panels, {"viewer": key, **layout, **receipt(steps)}, moving=moving),
         on_click_change=clicked,

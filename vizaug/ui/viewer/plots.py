@@ -82,7 +82,6 @@ def plots(
     items: Sequence[Plot],
     *,
     key: str,
-    moving: bool = False,
     columns: int | None = None,
     height: int = 170,
     on_click: Callable[[PlotClick], None] | None = None,
@@ -99,7 +98,7 @@ def plots(
 
     layout = {"columns": columns or len(items), "height": height, "clickable": on_click is not None}
     data = {**layout, "plots": [plot_facts(plot) for plot in items]}
-    PLOTS(key=key, data=data, moving=moving, on_click_change=clicked)
+    PLOTS(key=key, data=data, on_click_change=clicked)
 
 
 def plot_facts(plot: Plot) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import { presetPicker, stepPicker } from "./picker.js";
 import { stepList } from "./steps.js";
 
 const OPEN_AT_FIRST = 2;
+const NOTICEABLE_MS = 800;
 
 function createEditor(parent) {
   const channel = new Channel();
@@ -36,7 +37,8 @@ function createEditor(parent) {
   const empty = el("p", { class: "empty" }, "No steps yet, so the output is the source. Add one to begin.");
   const settings = el("div", { class: "settings" });
   const unplaced = badgeList("", send);
-  const root = el("div", { class: "editor" }, seed.node, refusal, steps, empty, unplaced.node, actions, settings);
+  const crowded = el("p", { class: "empty" }, "Many are tuning at once, so the tabs and warnings follow in a few seconds.");
+  const root = el("div", { class: "editor" }, seed.node, refusal, steps, empty, unplaced.node, actions, settings, crowded);
   parent.append(root);
   root.addEventListener("pointerdown", newGesture, true);
   root.addEventListener("keydown", (event) => event.key.startsWith("Arrow") || newGesture(), true);
@@ -64,6 +66,7 @@ function createEditor(parent) {
     unplaced.show((badges = data.badges));
     showSteps(data.steps, channel.caughtUp);
     showSettings(data.settings, channel.caughtUp);
+    crowded.hidden = data.pause < NOTICEABLE_MS;
     empty.hidden = data.steps.length > 0;
     [undo.disabled, redo.disabled] = [!data.undo, !data.redo];
   };

@@ -108,7 +108,7 @@ def _stage(
         demo = workspace.remember("lesson demo", (picture, values), lambda: lesson.demo(picture, **values))
         viewer(demo.panels, key=f"lesson-panels-{lesson.name}", moving=moving)
         with plot_place:
-            plots([demo.plot], key=f"lesson-plot-{lesson.name}", moving=moving)
+            plots([demo.plot], key=f"lesson-plot-{lesson.name}")
         # Highlighting new code would slow a drag, so it follows at rest.
         if not moving or "lessons:code" not in st.session_state:
             st.session_state["lessons:code"] = lesson.program(demo)

@@ -91,7 +91,7 @@ def crops_view(
                 _summary(side, sample, result)
                 _first_patches(side, result, moving, display)
     if classes:
-        plots([_shares_plot(classes, results)], key="class-shares", moving=moving, height=180)
+        plots([_shares_plot(classes, results)], key="class-shares", height=180)
     else:
         st.caption("With a mask, this view also counts the classes that each sampler sees.")
 

@@ -16,7 +16,7 @@ from vizaug.ui.outcome import Outcome, fill_warning
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.playground.partners import partnered
 from vizaug.ui.pages.playground.presets import follow_preset, open_preset
-from vizaug.ui.pages.playground.tabs import tabs
+from vizaug.ui.pages.playground.tabs import follows_moves, tabs
 from vizaug.ui.recipe import WHOLE_RECIPE
 from vizaug.ui.shelf import STAND_IN_NOTE
 from vizaug.ui.text import escape, failures_as_messages
@@ -83,7 +83,7 @@ def _rerun_what_changed() -> None:
     take_edits(workspace)
     # The tabs cost several runs of the recipe, so they wait until a drag rests.
     with contextlib.suppress(InputError):  # the stage tells why the picture cannot be read
-        if _is_moving(workspace):
+        if _is_moving(workspace) and not follows_moves(workspace):
             return
     st.rerun(["stage", "tabs"])
 

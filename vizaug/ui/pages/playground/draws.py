@@ -48,7 +48,7 @@ def _over_seeds(workspace: Workspace) -> None:
         st.rerun(["stage", "tabs"])
 
     panels = workspace.remember("tab", ("draws", recipe, sample, first, display), draw_all)
-    gallery(panels, key="draws", columns=8, height=84, selected=workspace.seed - first, on_click=open_draw)
+    _show(workspace, panels, workspace.seed - first, open_draw)
 
 
 def _over_pictures(workspace: Workspace, seed_step: int) -> None:
@@ -77,7 +77,12 @@ def _over_pictures(workspace: Workspace, seed_step: int) -> None:
 
     inputs = ("pictures", recipe, sample, first, seed_step, current_display(sample))
     drawn = workspace.remember("tab", inputs, draw_all)
-    gallery([panel for panel, _ in drawn], key="draws", columns=8, height=84, selected=0, on_click=open_draw)
+    _show(workspace, [panel for panel, _ in drawn], 0, open_draw)
+
+
+def _show(workspace: Workspace, panels: list[Panel], selected: int, on_click: Callable[[int], None]) -> None:
+    moving = workspace.moving
+    gallery(panels, key="draws", moving=moving, columns=8, height=84, selected=selected, on_click=on_click)
 
 
 def _first_of(samples: list[Sample], count: int) -> list[Sample]:

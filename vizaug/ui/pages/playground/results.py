@@ -9,13 +9,24 @@ from vizaug.ui.recipe import Recipe
 from vizaug.ui.viewer import Panel
 
 _THUMBNAIL_SIDE = 256
+# The modules of vizaug.transforms with steps that look at a sample's labels.
+_READ_LABELS = {"axes", "boxes", "labels", "mixing", "pasting", "samplers", "windows"}
 
 
 def result(title: str, recipe: Recipe, sample: Sample, seed: int, display: Display) -> Panel:
-    outcome = attempt(recipe, sample, seed)
+    outcome = attempt(recipe, as_needed(sample, recipe), seed)
     if outcome.failure is not None:
         return Panel(title, message=f"{recipe.title(outcome.culprit)}: {outcome.failure.reason}")
     return Panel(title, thumbnail(outcome.run.output, display))
+
+
+def as_needed(sample: Sample, recipe: Recipe) -> Sample:
+    """`sample` without its labels, if the picture comes out the same: carrying them is half of a run."""
+    for step in recipe.paths.values():
+        package, _, module = type(step).__module__.rpartition(".")
+        if package != "vizaug.transforms" or module in _READ_LABELS:
+            return sample
+    return Sample(sample.image, name=sample.name, value_range=sample.value_range, affine=sample.affine)
 
 
 def thumbnail(sample: Sample, display: Display) -> Sample:

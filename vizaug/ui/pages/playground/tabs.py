@@ -7,17 +7,20 @@ from vizaug.pipeline.trace import StepTrace
 from vizaug.render import Display
 from vizaug.render.figures import histogram_figure
 from vizaug.ui.controls import current_display
+from vizaug.ui.controls.inbox import crowd_pause_ms
 from vizaug.ui.outcome import Outcome, attempt, what_it_drew
 from vizaug.ui.pages.playground.compare import compare_tab
 from vizaug.ui.pages.playground.draws import draws_tab
 from vizaug.ui.pages.playground.export import export_tab
-from vizaug.ui.pages.playground.results import result, thumbnail
+from vizaug.ui.pages.playground.results import as_needed, result, thumbnail
 from vizaug.ui.pages.playground.speed import speed_tab
 from vizaug.ui.pages.playground.sweep import Parameter, parameters
 from vizaug.ui.recipe import Recipe, owners_of
 from vizaug.ui.text import failures_as_messages
 from vizaug.ui.viewer import Panel, gallery
 from vizaug.ui.workspace import Workspace, current_workspace
+
+_QUICK_S = 0.25
 
 
 @st.fragment(key="tabs")
@@ -39,13 +42,20 @@ def tabs() -> None:
                 show(current_workspace())
 
 
+def follows_moves(workspace: Workspace) -> bool:
+    """Whether the open tab is drawn with each frame of a drag: the draws are, while that stays quick."""
+    is_open = st.session_state.get("tab") == "Draws"
+    return is_open and workspace.cost_s("tab") < _QUICK_S and not crowd_pause_ms()
+
+
 def _steps_tab(workspace: Workspace) -> None:
     recipe, sample, seed = inputs = (workspace.recipe, workspace.sample(), workspace.seed)
     display = current_display(sample)
     source = workspace.remember("source thumbnail", (sample, display), lambda: thumbnail(sample, display))
 
     def after_each_step() -> list[Panel]:
-        return step_panels(recipe, attempt(recipe, sample, seed, keep_steps=True), display)
+        start = sample if workspace.outcome().failure else as_needed(sample, recipe)
+        return step_panels(recipe, attempt(recipe, start, seed, keep_steps=True), display)
 
     panels = [
         Panel("Before the steps", source, caption=format_size(sample.size)),

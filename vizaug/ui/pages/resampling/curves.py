@@ -16,8 +16,8 @@ _EXAMPLE_LENGTH = 10
 
 
 def curves_tab(comparison: Comparison) -> None:
-    plots([_kernels(comparison), _row(comparison)], key="curves", moving=comparison.moving, height=195)
-    plots([_centres(comparison)], key="centres", moving=comparison.moving, height=120)
+    plots([_kernels(comparison), _row(comparison)], key="curves", height=195)
+    plots([_centres(comparison)], key="centres", height=120)
 
 
 def _kernels(comparison: Comparison) -> Plot:

@@ -7,6 +7,7 @@ const LARGEST_PIXEL = 64;
 const DRAG_SLACK = 4;
 const KEY_STRIDE = 8;
 const NOTCH = 30;
+const WHEEL_DELTA_A_NOTCH = 120;
 const STEPS = { ArrowUp: 1, ArrowDown: -1, PageUp: 10, PageDown: -10 };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -63,7 +64,9 @@ export function listenToStage(stage, viewer) {
       // A wheel's notch is one step. A touchpad's small moves add up to one.
       rolled += event.deltaMode ? event.deltaY * NOTCH : event.deltaY;
       if (Math.abs(rolled) < NOTCH) return;
-      viewer.step(stage.panel, -Math.sign(rolled));
+      // While the page is busy, the browser merges several notches into one event.
+      const notches = Math.max(1, Math.trunc(Math.abs(event.wheelDeltaY ?? 0) / WHEEL_DELTA_A_NOTCH));
+      viewer.step(stage.panel, -Math.sign(rolled) * notches);
       return (rolled = 0);
     }
     // With nothing left to zoom out of, the wheel scrolls the page.
