@@ -29,6 +29,13 @@ CV_BORDERS = {
 CV_BORDER_NUMBERS = {0: "constant", 1: "edge", 2: "symmetric", 4: "reflect"}
 PILLOW_INTERPOLATION_NUMBERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 
+# What several families of twins say.
+ALIASES = "It shrinks without antialiasing."
+OTHER_CUBIC = "Its bicubic kernel and rounding differ a little."
+NO_CUBIC = "It interpolates linearly, having no cubic."
+ONE_FILL = "All channels take the first channel's fill."
+GROWING_BOXES = "A box grows with every rotation, since it is enclosed again after each."
+
 
 def tv_interpolation(name: str) -> Name:
     return Name(f"v2.InterpolationMode.{name.upper().replace('-', '_')}")

@@ -1,15 +1,14 @@
 """What surrounds the steps in each target: the imports, the outermost call, and an example of its use."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from vizaug.interop.source import Block, Call, Entry, Name
 from vizaug.interop.table import ALBU, MONAI, TV
 from vizaug.interop.writing import Writing
-from vizaug.pipeline.compose import Compose, Steps, keyed_steps
+from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.controls import Size
+from vizaug.pipeline.nesting import walk
 from vizaug.pipeline.registry import declarations
-from vizaug.pipeline.transform import Transform
 from vizaug.transforms.axes import Slice2D
 from vizaug.transforms.normalising import Normalize
 
@@ -57,8 +56,8 @@ def outermost(pipe: Compose, out: Writing) -> Call:
     return out.call("Compose", block, bbox_params=boxes, strict=True)
 
 
-def shape_for(pipe: Transform, target: str) -> Shape:
-    steps = list(_within(pipe))
+def shape_for(pipe: Compose, target: str) -> Shape:
+    steps = [step for _, step in walk(pipe)]
     sizes = [
         size
         for step in steps
@@ -120,11 +119,3 @@ def example(target: str, shape: Shape, takes: set[str]) -> list[str | tuple[str,
         "result = transform(sample, seed=7)  # without a seed, every call draws anew",
         "image, mask, boxes = result.image, result.mask, result.boxes",
     ]
-
-
-def _within(step: Transform) -> Iterator[Transform]:
-    yield step
-    for argument in getattr(declarations().get(type(step).__name__), "arguments", ()):
-        if isinstance(argument.control, Steps):
-            for inner in keyed_steps(getattr(step, argument.name, ())):
-                yield from _within(inner)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vizaug.interop.libraries import mapped, reach
+from vizaug.interop.libraries import ALIASES, GROWING_BOXES, mapped, reach
 from vizaug.interop.reading import Reading
 from vizaug.interop.table import ALBU, MONAI, TV, WRITERS, Calls, Made, Watched, reads, writes
 from vizaug.interop.twins.warps import albu_warp, warp_options
@@ -22,8 +22,8 @@ def _by_axis(stored: Any) -> Any:
 @writes(ALBU, Affine)
 def _albu_affine(step: Any, out: Writing) -> Calls:
     if any(step.rotate) or any(step.shear):
-        out.caution("A box grows with every rotation, since it is enclosed again after each.")
-    out.differs("It shrinks without antialiasing." * (step.antialias and min(step.scale) < 1))
+        out.caution(GROWING_BOXES)
+    out.differs(ALIASES * (step.antialias and min(step.scale) < 1))
     out.differs(_FITTED * step.fit_output)
     scale = step.scale[:2] * 2 if step.keep_ratio else step.scale
     options = {"scale": _by_axis(scale), "rotate": step.rotate, "shear": _by_axis(step.shear)}

@@ -190,6 +190,8 @@ def _albu_downscale(step: Any, out: Writing) -> Calls:
 def _read_downscale(other: Any, into: Reading) -> Made:
     if CV_INTERPOLATION_NUMBERS.get(other.interpolation_pair["downscale"]) != "nearest":
         into.differs("It shrinks by keeping the nearest pixels.")
+    else:
+        into.differs("It keeps the pixels at the centres, so the picture stays on its mask.")
     return Downscale(
         other.scale_range, CV_INTERPOLATION_NUMBERS.get(other.interpolation_pair["upscale"], "bicubic")
     )

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from vizaug.interop.libraries import IMAGE, flat, mapped, tidy
+from vizaug.interop.libraries import IMAGE, ONE_FILL, flat, mapped, tidy
 from vizaug.interop.reading import Reading
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, NoTwinError, reads, twin, writes
 from vizaug.interop.writing import Writing
@@ -177,6 +177,7 @@ def _albu_equalize(step: Any, out: Writing) -> Calls:
 @reads(ALBU, "Equalize")
 def _read_equalize(other: Any, into: Reading) -> Made:
     other.skip("mode")
+    into.differs("Its table is rounded differently, by a few levels.")
     return RandomEqualize(1)
 
 
@@ -213,7 +214,7 @@ def _read_sharpen(other: Any, into: Reading) -> Made:
 def _albu_channel_dropout(step: Any, out: Writing) -> Calls:
     low, high = step.channel_drop_range
     out.differs("It blanks at least one channel." * (low < 1))
-    out.differs("All channels take the first channel's fill." * (len(set(step.fill)) > 1))
+    out.differs(ONE_FILL * (len(set(step.fill)) > 1))
     out.remark("It refuses to blank all channels, and refuses grey pictures.")
     return (
         out.call("ChannelDropout", channel_drop_range=(max(low, 1), high), fill=step.fill[0]) if high else []

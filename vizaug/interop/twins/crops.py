@@ -1,37 +1,21 @@
-"""Crops and pads."""
+"""Crops of a given size, and those that follow classes or overlaps."""
 
-import math
 from typing import Any
 
-from vizaug.interop.libraries import BOTH, IMAGE, MASK, flat, lone, solid, tidy
+from vizaug.interop.libraries import BOTH, MASK, flat, lone, solid
 from vizaug.interop.reading import Reading
 from vizaug.interop.source import Call
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, NoTwinError, reads, twin, writes
+from vizaug.interop.twins.pads import albu_padding, monai_pads, padding_options
 from vizaug.interop.writing import Writing
 from vizaug.transforms.arguments import entries
 from vizaug.transforms.boxes import RandomIoUCrop
 from vizaug.transforms.crops import CenterCrop, RandomCrop, SpecialCrop
-from vizaug.transforms.pads import Pad, PadToMultiple, RandomZoomOut
+from vizaug.transforms.pads import Pad
 from vizaug.transforms.resizes import Resize
 from vizaug.transforms.samplers import RandomClassCrop, StatelessRandomCrop
 
-_ODD_MARGIN = "With an odd margin it may lie one pixel further up or left."
 _CENTRING = "With an odd margin it may lie one pixel away."
-
-
-def padding_options(step: Any, out: Writing, border: str) -> dict[str, Any]:
-    return {**(out.fill(step.fill) if border in ("constant", "minimum") else {}), **out.border(border)}
-
-
-def monai_pads(name: str, step: Any, out: Writing, border: str, **options: Any) -> list[Call]:
-    """One call for the image and one for the mask, since each has its own fill."""
-    if border not in ("constant", "minimum"):
-        return [out.call(name, BOTH, **options, mode=border)]
-    if len(set(step.fill)) > 1:
-        out.differs("All channels take the first channel's fill.")
-    out.border(border)
-    fills = {IMAGE: step.fill[0], MASK: out.mask_padding()}
-    return [out.call(name, key, **options, value=fill) for key, fill in fills.items()]
 
 
 def _sides(step: Any) -> tuple[int, ...]:
@@ -106,17 +90,7 @@ def _pad_before_crop(other: Any, into: Reading) -> list[Pad]:
     other.skip("pad_position", "border_mode", "fill", "fill_mask")
     if not other.pad_if_needed:
         return []
-    return [Pad((other.height, other.width), **_albu_padding(other, into, other.pad_position))]
-
-
-def _albu_padding(other: Any, into: Reading, position: str) -> dict[str, Any]:
-    odd_pixel = "after" if position == "center" else "before"
-    return {
-        "position": position,
-        "odd_pixel": odd_pixel,
-        "fill": into.fill(other),
-        "border": into.border(other),
-    }
+    return [Pad((other.height, other.width), **albu_padding(other, into, other.pad_position))]
 
 
 @writes(TV, StatelessRandomCrop)
@@ -188,80 +162,6 @@ def _read_window(other: Any, into: Reading) -> Made:
     return [corner, SpecialCrop(size, 3)] if other.x_min or other.y_min else corner
 
 
-@writes(TV, Pad)
-@writes(ALBU, Pad)
-def _pad(step: Any, out: Writing) -> Calls:
-    return pad_to(_least(step.size), step, out)
-
-
-def pad_to(size: tuple[int, int], step: Any, out: Writing) -> Call:
-    options = {**_placing(step, out), **padding_options(step, out, step.border)}
-    if out.library == TV:
-        return out.helper("PadTo", size, **options)
-    return out.call("PadIfNeeded", *(max(side, 1) for side in size), **options)
-
-
-def _placing(step: Any, out: Writing) -> dict[str, str]:
-    """Where the picture lies, as the library's arguments. A LetterBox has no choice."""
-    position, odd_pixel = getattr(step, "position", "center"), getattr(step, "odd_pixel", "before")
-    if position == "center" and out.library == TV:
-        return {} if odd_pixel == "before" else {"odd_pixel": odd_pixel}
-    if position == "center":
-        out.differs(_ODD_MARGIN * (odd_pixel == "before"))
-        return {}
-    if out.library != MONAI:
-        return {"position": position}
-    out.differs("It centres the volume." * (position != "top_left"))
-    return {"method": "end"} if position == "top_left" else {}
-
-
-@writes(MONAI, Pad)
-def _monai_pad(step: Any, out: Writing) -> Calls:
-    return monai_pads(
-        "SpatialPadd", step, out, step.border, spatial_size=solid(step.size), **_placing(step, out)
-    )
-
-
-@writes(TV, PadToMultiple)
-@writes(ALBU, PadToMultiple)
-def _multiple(step: Any, out: Writing) -> Calls:
-    options = {**_placing(step, out), **padding_options(step, out, step.border)}
-    if out.library == TV:
-        return out.helper("PadTo", multiple=step.multiple, **options)
-    divisors = dict.fromkeys(("pad_height_divisor", "pad_width_divisor"), step.multiple)
-    return out.call("PadIfNeeded", min_height=None, min_width=None, **divisors, **options)
-
-
-@writes(MONAI, PadToMultiple)
-def _monai_multiple(step: Any, out: Writing) -> Calls:
-    return monai_pads("DivisiblePadd", step, out, step.border, k=step.multiple, **_placing(step, out))
-
-
-@reads(TV, "PadTo")
-def _read_pad_to(other: Any, into: Reading) -> Made:
-    options = {"fill": into.fill(other), "border": other.padding_mode}
-    options |= {"position": other.position, "odd_pixel": other.odd_pixel}
-    return Pad(other.size, **options) if any(other.size) else PadToMultiple(other.multiple, **options)
-
-
-@reads(TV, "PadIfSmaller")
-def _read_pad_if_smaller(other: Any, into: Reading) -> Made:
-    return Pad((other.size, other.size), position="top_left", fill=into.fill(other))
-
-
-@reads(ALBU, "PadIfNeeded")
-def _read_pad_if_needed(other: Any, into: Reading) -> Made:
-    options = _albu_padding(other, into, other.position)
-    other.skip("padding")
-    least = (other.min_height or 0, other.min_width or 0)
-    divisors = {other.pad_height_divisor, other.pad_width_divisor} - {None}
-    if divisors and (len(divisors) > 1 or any(least)):
-        into.lost("Both sides are padded to one multiple.")
-    steps: list[Any] = [Pad(least, **options)] if any(least) else []
-    return [*steps, PadToMultiple(math.lcm(*divisors), **options)] if divisors else steps
-
-
-twin(TV, RandomZoomOut, "fill side_range p")
 twin(
     TV,
     RandomIoUCrop,
@@ -275,13 +175,6 @@ twin(
 def _read_iou(other: Any, into: Reading) -> Made:
     limits = (other.min_scale, other.max_scale, other.min_aspect_ratio, other.max_aspect_ratio)
     return RandomIoUCrop(*limits, other.options, other.trials)
-
-
-@writes(ALBU, RandomZoomOut)
-def _albu_zoom_out(step: Any, out: Writing) -> Calls:
-    out.differs("It shrinks the picture in the centre of its canvas, where ours enlarges the canvas.")
-    scale = tuple(tidy(1 / side) for side in step.side_range[::-1])
-    return out.call("Affine", scale=scale, keep_ratio=True, **padding_options(step, out, step.border))
 
 
 @writes(ALBU, RandomClassCrop)
@@ -308,7 +201,3 @@ def _monai_class_crop(step: Any, out: Writing) -> Calls:
     weights = dict(zip(step.classes, step.weights or [1] * len(step.classes), strict=True))
     ratios = [weights.get(each, 0) for each in range(max(weights) + 1)]
     return out.call("RandCropByLabelClassesd", BOTH, **options, ratios=ratios, num_classes=len(ratios))
-
-
-def _least(size: Any) -> tuple[int, int]:
-    return flat((0, *size) if len(size) == 1 else size)

@@ -132,11 +132,23 @@ def _read_albu_normalize(other: Any, into: Reading) -> Made:
             StdNormalize() if "image" in other.normalization else RangeNormalize(0, 1, per_channel=by_channel)
         )
     mean, std = (np.atleast_1d(each) for each in (other.mean, other.std))
-    # `max_pixel_value` is taken for the picture's white, unless that cannot be so.
     unit = other.max_pixel_value
     if not into.is_scaled:
-        unit = 1 / 255 if unit == 1 and max(mean.max(), std.max()) > 1 else 1
+        unit /= _white(unit, max(mean.max(), std.max()), into)
     return Normalize([tidy(each * unit) for each in mean], [tidy(each * unit) for each in std])
+
+
+def _white(divisor: float, largest_statistic: float, into: Reading) -> float:
+    """The white of the pictures that a `max_pixel_value` was written for."""
+    if divisor == 1 and largest_statistic <= 1:
+        return 1
+    if divisor <= 256:  # such as 127.5, which brings bytes to -1..1
+        return 255
+    if divisor != 65535:
+        into.differs(
+            f"`max_pixel_value` is taken for white, so give the samples `value_range=(0, {divisor:g})`."
+        )
+    return divisor
 
 
 @writes(MONAI, Normalize)
@@ -259,7 +271,11 @@ def _read_to_float(other: Any, into: Reading) -> Made:
 @reads(ALBU, "FromFloat")
 def _read_from_float(other: Any, into: Reading) -> Made:
     into.is_scaled = False
-    return ToDtype(str(other.dtype), scale=other.max_value != 1)
+    dtype = np.dtype(other.dtype)
+    white = np.iinfo(dtype).max if dtype.kind in "iu" else 1
+    if other.max_value not in (None, 1, white):
+        return [RangeNormalize(0, other.max_value, 0, 1), ToDtype(str(dtype))]
+    return ToDtype(str(dtype), scale=other.max_value != 1)
 
 
 @writes(TV, ToTensor)

@@ -6,6 +6,8 @@ from vizaug.interop.helpers import HELPERS
 from vizaug.interop.libraries import (
     BOTH,
     CV_INTERPOLATIONS,
+    NO_CUBIC,
+    OTHER_CUBIC,
     flat,
     lone,
     mapped,
@@ -15,7 +17,7 @@ from vizaug.interop.libraries import (
 from vizaug.interop.reading import Reading
 from vizaug.interop.source import Call
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, NoTwinError, reads, writes
-from vizaug.interop.twins.crops import pad_to
+from vizaug.interop.twins.pads import pad_to
 from vizaug.interop.writing import Writing
 from vizaug.transforms.choices import RandomChoice
 from vizaug.transforms.crops import CenterCrop
@@ -34,7 +36,6 @@ _MOST_LENGTHS = 32
 _CV_AREA = 3
 _ENDLESS = 1_000_000
 _ROUNDED = "A side may come out one pixel longer or shorter."
-_OTHER_CUBIC = "Its bicubic kernel and rounding differ a little."
 
 
 def _centred(interpolation: str) -> str:
@@ -43,7 +44,7 @@ def _centred(interpolation: str) -> str:
 
 def _tv(name: str, step: Any, out: Writing, *args: Any, **options: Any) -> Call:
     options.setdefault("antialias", step.antialias)
-    out.differs(_OTHER_CUBIC * (step.interpolation == "bicubic"))
+    out.differs(OTHER_CUBIC * (step.interpolation == "bicubic"))
     if step.interpolation != "bilinear":
         options["interpolation"] = tv_interpolation(_centred(step.interpolation))
     make = out.helper if name in HELPERS else out.call
@@ -53,7 +54,7 @@ def _tv(name: str, step: Any, out: Writing, *args: Any, **options: Any) -> Call:
 def albu_resize(name: str, step: Any, out: Writing, *args: Any, averages: bool, **options: Any) -> Call:
     if step.interpolation != "bilinear":
         options["interpolation"] = CV_INTERPOLATIONS[_centred(step.interpolation)]
-    out.differs(_OTHER_CUBIC * (step.interpolation == "bicubic"))
+    out.differs(OTHER_CUBIC * (step.interpolation == "bicubic"))
     if averages and not step.interpolation.startswith("nearest"):
         out.differs("It shrinks by averaging areas, which is a little sharper.")
         options["area_for_downscale"] = "image"
@@ -61,7 +62,7 @@ def albu_resize(name: str, step: Any, out: Writing, *args: Any, averages: bool, 
 
 
 def _monai_modes(step: Any, out: Writing, linear: str, nearest: str) -> tuple[str, str]:
-    out.differs("It interpolates linearly, having no cubic." * (step.interpolation == "bicubic"))
+    out.differs(NO_CUBIC * (step.interpolation == "bicubic"))
     return nearest if step.interpolation.startswith("nearest") else linear, nearest
 
 

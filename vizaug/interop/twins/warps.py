@@ -3,7 +3,19 @@
 import math
 from typing import Any
 
-from vizaug.interop.libraries import BOTH, CV_BORDERS, lone, mapped, middle, reach, tidy
+from vizaug.interop.libraries import (
+    ALIASES,
+    BOTH,
+    CV_BORDERS,
+    GROWING_BOXES,
+    NO_CUBIC,
+    OTHER_CUBIC,
+    lone,
+    mapped,
+    middle,
+    reach,
+    tidy,
+)
 from vizaug.interop.reading import Reading
 from vizaug.interop.source import Call
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, reads, twin, writes
@@ -16,7 +28,6 @@ from vizaug.transforms.distortions import (
 )
 from vizaug.transforms.turns import RandomAffine, RandomRotation
 
-_ALIASES = "It shrinks without antialiasing."
 _OWN_FIELD = "It draws its own field, and does not weaken one that folds the picture."
 _MONAI_BORDERS = {"edge": "border", "reflect": "reflection", "symmetric": "reflection"}
 # Ours blurs noise that is uniform on ±1/2. Albumentations' is uniform on ±1, or normal and divided by its
@@ -27,12 +38,12 @@ _ELASTIC_GAINS = {"uniform": 2, "gaussian": math.sqrt(12) / 4.7}
 def _loose_boxes(step: Any, out: Writing) -> None:
     step.skip("about")
     if any(step.degrees):
-        out.caution("A box grows with every rotation, since it is enclosed again after each.")
+        out.caution(GROWING_BOXES)
 
 
 def _tv_affine(step: Any, out: Writing) -> dict[str, Any]:
     _loose_boxes(step, out)
-    out.differs(_ALIASES * (step.scale[0] < 1))
+    out.differs(ALIASES * (step.scale[0] < 1))
     return {"translate": step.translate[:2]}
 
 
@@ -58,7 +69,7 @@ def albu_warp(name: str, step: Any, out: Writing, **options: Any) -> Call:
     if step.border not in ("constant", "minimum"):
         del shared["fill"]
     if step.interpolation == "bicubic":
-        out.differs("Its bicubic kernel and rounding differ a little.")
+        out.differs(OTHER_CUBIC)
     return out.call(name, **options, **out.arguments(step, shared))
 
 
@@ -83,7 +94,7 @@ def _read_rotate(other: Any, into: Reading) -> Made:
 @writes(ALBU, RandomAffine)
 def _albu_affine(step: Any, out: Writing) -> Calls:
     _loose_boxes(step, out)
-    out.differs(_ALIASES * (step.scale[0] < 1))
+    out.differs(ALIASES * (step.scale[0] < 1))
     options: dict[str, Any] = {"rotate": mapped(step.degrees, -1), "scale": step.scale, "keep_ratio": True}
     if any(step.translate):
         out.differs("It may round the shift to another pixel.")
@@ -170,7 +181,7 @@ def _within(span: Any, limit: float, into: Reading) -> list[float]:
 
 def _monai(name: str, step: Any, out: Writing, **options: Any) -> Call:
     out.differs("It works in voxels, whatever their spacing, and returns the mask as floats.")
-    out.differs("It interpolates linearly, having no cubic." * (step.interpolation == "bicubic"))
+    out.differs(NO_CUBIC * (step.interpolation == "bicubic"))
     border = _MONAI_BORDERS.get(getattr(step, "border", "edge"), "zeros")
     if border == "zeros":
         out.caution("Where a warp reads beyond the volume, the mask takes class 0: MONAI has no other fill.")

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from vizaug.interop.libraries import lone
+from vizaug.interop.libraries import ALIASES, ONE_FILL, lone
 from vizaug.interop.reading import Reading
 from vizaug.interop.table import ALBU, TV, Calls, Made, NoTwinError, reads, writes
-from vizaug.interop.twins.crops import padding_options
+from vizaug.interop.twins.pads import padding_options
 from vizaug.interop.twins.resizes import albu_resize, resize_options
 from vizaug.interop.writing import Writing
 from vizaug.transforms.arguments import pairs
@@ -79,13 +79,13 @@ def _albu_sides(step: Any, out: Writing) -> Calls:
     options = {name: spans[0] if is_shared else tuple(spans), "keep_size": step.keep_size}
     options |= {"sample_independently": step.sample_independently, **padding_options(step, out, step.border)}
     if isinstance(options.get("fill"), tuple):  # it would pick one of them
-        out.differs("All channels take the first channel's fill.")
+        out.differs(ONE_FILL)
         options["fill"] = step.fill[0]
     step.skip("fill", "antialias", "interpolation")
     if not step.keep_size:
         return out.call("CropAndPad", **options)
     out.differs("It blends the edge of the padding as it resizes." * (max(*step.px, *step.percent) > 0))
-    out.differs("It shrinks without antialiasing." * (step.antialias and max(*step.px, *step.percent) > 0))
+    out.differs(ALIASES * (step.antialias and max(*step.px, *step.percent) > 0))
     return albu_resize("CropAndPad", step, out, averages=False, **options)
 
 
