@@ -50,6 +50,7 @@ def test_port_host_and_device_are_passed_on(launched, monkeypatch):
         (["no such folder"], "no such folder: There is no such folder"),
         (["--masks", "*.png"], "--masks describes DATA"),
         (["--host", ""], "must name an address"),
+        (["--class"], "unrecognized arguments: --class"),
     ],
 )
 def test_a_bad_argument_is_explained_and_nothing_starts(launched, capsys, arguments, message):

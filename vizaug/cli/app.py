@@ -3,12 +3,13 @@
 import argparse
 
 from vizaug.cli.data import add_data_arguments, open_data
+from vizaug.cli.parsing import command
 from vizaug.cli.pipelines import add_pipeline_arguments, give_pipeline
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="vizaug",
+    parser = command(
+        "vizaug",
         description="See, tune and debug data augmentation in your browser.",
         epilog="Other commands, each with its own --help: vizaug apply, vizaug audit",
     )

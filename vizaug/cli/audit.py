@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vizaug.cli.data import add_data_arguments, open_data
+from vizaug.cli.parsing import at_least_one, command
 from vizaug.cli.pipelines import add_pipeline_arguments, open_as_it_is, title_of
 from vizaug.core.errors import InputError
 
@@ -18,14 +19,16 @@ if TYPE_CHECKING:
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="vizaug audit",
+    parser = command(
+        "vizaug audit",
         description="Measures what a pipeline does to pictures and labels, and names the guilty step.",
         epilog="The exit status is 1 if an error was found, and 2 if nothing could be audited.",
     )
     add_data_arguments(parser, required=True)
     add_pipeline_arguments(parser, required=True, device_help="cpu, where every audit runs")
-    parser.add_argument("--draws", type=_draws, default=200, metavar="N", help="runs to make (default: 200)")
+    parser.add_argument(
+        "--draws", type=at_least_one, default=200, metavar="N", help="runs to make (default: 200)"
+    )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="S", help="that of the first draw (default: 0)"
     )
@@ -109,9 +112,3 @@ def _printing_to_stderr() -> Iterator[None]:
             ctypes.CDLL(None).fflush(None)  # or C's own buffer would follow the report out
         os.dup2(kept, 1)
         os.close(kept)
-
-
-def _draws(text: str) -> int:
-    if not (text.isdecimal() and int(text)):
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
-    return int(text)

@@ -100,7 +100,7 @@ def _as_steps(named: object) -> "StoredRecipe":
     pipeline, notes = import_pipeline(named)
     for note in notes:
         print(note, file=sys.stderr)
-    return StoredRecipe(pipeline, frozenset())
+    return StoredRecipe(pipeline)
 
 
 def _as_it_is(named: object, options: argparse.Namespace) -> object:

@@ -23,7 +23,7 @@ class StoredRecipe(NamedTuple):
     """All of a recipe's steps, and the paths of those that are switched off."""
 
     pipeline: Compose
-    off: frozenset[str]
+    off: frozenset[str] = frozenset()
 
 
 def load_recipe(path: File) -> Compose:

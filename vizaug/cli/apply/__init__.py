@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 
 from vizaug.cli.data import add_data_arguments, open_data
+from vizaug.cli.parsing import at_least_one, command, count
 from vizaug.cli.pipelines import add_pipeline_arguments, open_pipeline
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="vizaug apply",
+    parser = command(
+        "vizaug apply",
         description="Writes an augmented copy of a data set. Run it again to resume.",
         epilog="The exit status is 1 if a file was skipped, and 2 if nothing could be done.",
     )
@@ -17,12 +18,12 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument("out", metavar="OUT", help="a new folder, or that of the same run")
     add_pipeline_arguments(parser, required=True, device_help="cpu", as_steps=True)
     parser.add_argument(
-        "--copies", type=_at_least_one, default=1, metavar="N", help="outputs for each sample (default: 1)"
+        "--copies", type=at_least_one, default=1, metavar="N", help="outputs for each sample (default: 1)"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="decides every draw (default: 0)")
     parser.add_argument(
         "--workers",
-        type=_count,
+        type=count,
         default=1,
         metavar="N",
         help="processes; no output depends on it (default: 1)",
@@ -53,18 +54,6 @@ def _run(options: argparse.Namespace) -> int:
     return run(
         job, Path(options.data).expanduser(), Path(options.out).expanduser(), options.workers, options.shard
     )
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"must be a whole number, not {text!r}")
-    return int(text)
-
-
-def _at_least_one(text: str) -> int:
-    if not _count(text):
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def _shard(text: str) -> tuple[int, int]:

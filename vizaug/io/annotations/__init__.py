@@ -1,18 +1,7 @@
 """From COCO, YOLO, Pascal VOC and LabelMe files to a sample's mask and objects.
 
-    annotation_format(file) -> Format | None
-        By content. An empty .txt file is "yolo"; class lists, pictures and other JSON or XML are None.
-    read_class_list(file) -> ClassList
-        classes.txt, class_names.txt, obj.names or data.yaml. CLASS_LIST_NAMES has the usual file names.
-    read_annotations(file) -> AnnotationFile
-        Parses once. `.pictures` have a name and a declared size; their objects are decoded by `annotate`.
-    settle_classes(files, class_list=None) -> ClassTable
-        Once for a data set, from all its COCO files, or from all or a spread of its other files.
-    annotate(sample, picture, table) -> (Sample, notes)
-        Adds mask, classes, ignore, boxes, box_labels, keypoints and instances. `picture` may be None,
-        for a picture with no objects.
-
-For one picture: `annotate(sample, file.picture_named(name), settle_classes([file], class_list))`.
+`read_annotations` parses a file once, `settle_classes` numbers the classes of a whole data set, and
+`annotate` decodes one picture's objects onto its sample.
 """
 
 from vizaug.io.annotations.class_lists import CLASS_LIST_NAMES, ClassList, read_class_list

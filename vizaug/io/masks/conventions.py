@@ -8,8 +8,8 @@ from vizaug.io.raster import Pixels
 
 VOC_VOID = 0xE0E0C0
 
-_HISDB_BACKGROUND = 1
-_HISDB_FLAGS = {2: "comment", 4: "decoration", 8: "main text"}
+HISDB_BACKGROUND = 1
+HISDB_FLAGS = {2: "comment", 4: "decoration", 8: "main text"}
 _HISDB_BOUNDARY = 0x800000
 _HISDB_FOREGROUND = range(2, 16, 2)
 # Transparent, black, white and the 0 of matplotlib's imsave, in the order of being taken for the background.
@@ -43,16 +43,16 @@ def _hisdb(colours: Collection[int]) -> LabelScheme | None:
     """The id is the blue code. Boundary pixels keep the class that they are flagged with."""
     codes = {colour & ~_HISDB_BOUNDARY for colour in colours if colour}
     has_boundary = any(colour & _HISDB_BOUNDARY for colour in colours)
-    if not codes <= {_HISDB_BACKGROUND, *_HISDB_FOREGROUND}:
+    if not codes <= {HISDB_BACKGROUND, *_HISDB_FOREGROUND}:
         return None
-    if not has_boundary and (0 in colours or _HISDB_BACKGROUND not in codes):
+    if not has_boundary and (0 in colours or HISDB_BACKGROUND not in codes):
         return None
     classes = {
-        code: " + ".join(name for flag, name in _HISDB_FLAGS.items() if code & flag) or "background"
-        for code in sorted({_HISDB_BACKGROUND, *codes})
+        code: " + ".join(name for flag, name in HISDB_FLAGS.items() if code & flag) or "background"
+        for code in sorted({HISDB_BACKGROUND, *codes})
     }
     table = {unpack(red | code): code for code in classes for red in (0, _HISDB_BOUNDARY)}
-    return LabelScheme("hisdb", classes, colours={(0, 0, 0): _HISDB_BACKGROUND, **table})  # black is padding
+    return LabelScheme("hisdb", classes, colours={(0, 0, 0): HISDB_BACKGROUND, **table})  # black is padding
 
 
 def _ids_in_one_band(colours: Collection[int]) -> LabelScheme | None:
