@@ -22,7 +22,17 @@ from playwright.sync_api import Browser, Locator, Page, sync_playwright
 ROOT = Path(__file__).resolve().parents[1]
 LOOPBACK = "127.0.0.1"
 PATIENCE_S = 90  # importing torch on a busy two-core machine
+# The address bar's own pages cost a second of processor time for each visitor. The flag replaces Playwright's
+# list, so the rest repeats that.
+_UNWANTED_FEATURES = """
+    WebUIOmniboxPopup WebUIOmniboxAimPopup WebUIOmniboxFullPopup InitialWebUI WebUIReloadButton
+    AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose HttpsUpgrades LensOverlay MediaRouter
+    HttpsFirstBalancedModeAutoEnable PaintHolding SuppressFullscreenFromUnfocusedView OptimizationHints
+    ThirdPartyStoragePartitioning AvoidCorsURLLoaderRestartOnRedirect NetworkTimeServiceQuerying AimEnabled
+    PreconnectToSearch
+"""
 QUIET_CHROMIUM = [
+    f"--disable-features={','.join(_UNWANTED_FEATURES.split())}",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",

@@ -1,0 +1,105 @@
+"""What crosses the wire when a slider moves, and when the browser lets the page rest."""
+
+import json
+import struct
+
+import pytest
+from browser import ROOT, picture, settle, visit
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+
+WEB = ROOT / "vizaug/ui/controls/web"
+
+
+def header_of(component):
+    (length,) = struct.unpack_from("<I", component.bytes)
+    return json.loads(component.bytes[4 : 4 + length])
+
+
+def test_a_move_sends_only_what_is_new_and_visible(app):
+    browser, address = app
+    received = []
+
+    def viewers():
+        components = (msg.delta.new_element.bidi_component for msg in received)
+        return [header_of(each) for each in components if each.bytes]
+
+    def press():
+        received.clear()
+        frame = picture(page, "Output").get_attribute("data-frame")
+        page.get_by_role("slider", name="RandomRotation degrees high", exact=True).press("ArrowRight")
+        picture(page, "Output").and_(page.locator(f':not([data-frame="{frame}"])')).wait_for()
+        settle(page)
+
+    with visit(browser, "about:blank") as page:
+        page.on(
+            "websocket",
+            lambda socket: socket.on(
+                "framereceived", lambda data: received.append(ForwardMsg.FromString(data))
+            ),
+        )
+        page.goto(address)
+        settle(page)
+        source = next(each for each in viewers() if each["viewer"] == "panels")["panels"][0]["assets"]
+        press()
+        moving, resting, steps = viewers()
+        assert [each["viewer"] for each in (moving, resting, steps)] == ["panels", "panels", "steps"]
+        assert moving["panels"][0]["assets"] == resting["panels"][0]["assets"] == source
+        # The output as JPEG, its mask and its objects; then only the output again, without loss.
+        assert [each.get("lossless") for each in moving["assets"]] == [False, None, None]
+        assert [each["lossless"] for each in resting["assets"]] == [True]
+        assert max(len(msg.delta.new_element.bidi_component.js_content) for msg in received) < 200
+
+        page.get_by_role("tab", name="Draws").click()
+        settle(page, "Seed ")
+        press()
+        assert {each["viewer"] for each in viewers()} == {"panels", "draws"}
+
+
+@pytest.fixture
+def bare_page(app):
+    """A page with a stopped clock, the channel as `channel`, and what it has posted as `posted`."""
+    with visit(app[0], "about:blank") as page:
+        page.clock.install(time=0)
+        page.clock.pause_at(10)
+        page.set_content('<div class="st-key-pictures"><button>Tab</button></div>')
+        scripts = "".join((WEB / name).read_text(encoding="utf-8") for name in ("channel.js", "turns.js"))
+        page.add_script_tag(content=scripts.replace("export ", ""))
+        page.evaluate("""() => {
+            [window.channel, window.posted] = [new Channel(), []];
+            const post = (message) => posted.push(message);
+            const last = () => ({ ...posted.at(-1), seen: posted.at(-1).id });
+            window.answer = (pause) => channel.receive({ ...last(), pause }, post);
+            channel.receive({ seen: "", moving: false, pause: 0 }, post);
+        }""")
+        yield page
+
+
+def test_a_rest_gives_way_to_a_crowd_until_its_time_is_up_or_the_visitor_looks(bare_page):
+    def rests_within(ms):
+        bare_page.clock.run_for(ms)
+        return not bare_page.evaluate("posted.at(-1).moving")
+
+    move = "pause => { answer(0); channel.send({ op: 'undo' }); answer(pause); }"
+    bare_page.evaluate("channel.send({ op: 'undo' }); answer(0)")
+    assert [rests_within(200), rests_within(50)] == [False, True]
+    bare_page.evaluate(move, 3000)
+    assert [rests_within(3200), rests_within(50)] == [False, True]
+    bare_page.evaluate(move, 3000)
+    assert not rests_within(500)
+    bare_page.get_by_role("button").focus()
+    assert rests_within(10)
+
+
+def test_two_components_never_share_a_request(bare_page):
+    bare_page.evaluate("""() => {
+        // As Streamlit does: all that is set before its timer leaves together.
+        let request = [];
+        const set = (name) => request.push(name) === 1 && setTimeout(() => posted.push(request.splice(0)));
+        const component = () => takingTurns({ parentElement: {}, setStateValue: set, setTriggerValue: set });
+        const [address, editor] = [component(), component()];
+        address.setTriggerValue("rested");
+        editor.setStateValue("first");
+        editor.setStateValue("second");
+    }""")
+    bare_page.clock.run_for(50)
+    assert bare_page.evaluate("posted") == [["rested"], ["first", "second"]]
