@@ -38,7 +38,7 @@ def start(box, texts):
     deltas += [((0, 1, at), {"new_element": {"text": {"body": text}}}) for at, text in enumerate(texts)]
     for place, delta in deltas:
         metadata = {"delta_path": place, "cacheable": True}
-        box.enqueue(ForwardMsg(delta={**delta, "fragment_id": "stage"}, metadata=metadata))
+        box.enqueue(ForwardMsg(delta={**delta, "fragment_id": "stage"}, metadata=metadata, hash=str(delta)))
 
 
 def finish(box, status=DONE):
@@ -72,13 +72,13 @@ def box(clock):
     return box
 
 
-def test_a_moving_frame_leaves_whole_as_its_elements_and_none_is_dropped(box):
+def test_a_moving_frame_leaves_whole_as_its_changed_elements_and_none_is_dropped(box):
     start(box, "cd")
     assert sent(box) == []
     finish(box)
     run(box, "", CUT_SHORT)
-    run(box, "ef")
-    assert sent(box) == ["c", "d", "e", "f"]
+    run(box, "ed")
+    assert sent(box) == ["c", "d", "e"]
     assert box.is_empty()
 
 
@@ -88,8 +88,8 @@ def test_a_frame_with_another_layout_is_told_in_full_so_nothing_stale_stays(box,
     assert sent(box)[0] == "new_session"
     run(box, "ab")
     assert sent(box) == TOLD_IN_FULL
-    run(box, "ab")
-    assert sent(box) == ["a", "b"]
+    run(box, "ba")
+    assert sent(box) == ["b", "a"]
 
 
 def test_a_slow_frame_shows_that_it_is_running_and_that_it_has_ended(box, clock):

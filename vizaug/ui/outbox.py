@@ -39,6 +39,7 @@ class Outbox(ForwardMsgQueue):
         self._page: _Layout = {}
         self._run: _Layout = {}
         self._keeps_layout = False
+        self._hashes: dict[tuple[int, ...], str] = {}  # of the elements that the browser has
 
     def enqueue(self, msg: ForwardMsg) -> None:
         if msg.HasField("new_session"):
@@ -51,17 +52,28 @@ class Outbox(ForwardMsgQueue):
             )
         super().enqueue(msg)
         if msg.HasField("session_status_changed") and not msg.session_status_changed.script_is_running:
-            batch = super().flush()
-            self._ready += _elements_of(batch) if self._is_held and self._keeps_layout else batch
+            self._release(only_news=self._is_held and self._keeps_layout)
             self._is_held = False
 
     def flush(self) -> list[ForwardMsg]:
-        ready, self._ready = self._ready, []
         self._is_held &= time.monotonic() < self._held_until
-        return ready if self._is_held else ready + super().flush()
+        if not self._is_held:
+            self._release()
+        ready, self._ready = self._ready, []
+        return ready
 
     def is_empty(self) -> bool:
         return not self._ready and super().is_empty()
+
+    def _release(self, only_news: bool = False) -> None:
+        for msg in super().flush():
+            place, content = tuple(msg.metadata.delta_path), msg.ref_hash or msg.hash
+            if not only_news:
+                self._ready.append(msg)
+            elif _is_news(msg) and not (_is_element(msg) and content and self._hashes.get(place) == content):
+                msg.metadata.cacheable = False  # the browser empties its cache only as runs end
+                self._ready.append(msg)
+            self._hashes[place] = content
 
     def _begin(self, is_fragment: bool) -> None:
         if self._run or not is_fragment:  # the run before was cut short, so the page may hold anything
@@ -69,7 +81,7 @@ class Outbox(ForwardMsgQueue):
         self._run, self._keeps_layout = {}, False
         self._is_held = self.is_streaming and is_fragment
         if self._is_held:
-            self._ready += super().flush()
+            self._release()
             self._held_until = time.monotonic() + _PATIENCE_S
             self._wake_in(_PATIENCE_S)
 
@@ -114,8 +126,5 @@ def _is_element(msg: ForwardMsg) -> bool:
     return msg.HasField("ref_hash") or msg.delta.HasField("new_element")
 
 
-def _elements_of(run: list[ForwardMsg]) -> list[ForwardMsg]:
-    kept = [msg for msg in run if msg.WhichOneof("type") not in _BOOKKEEPING]
-    for msg in kept:
-        msg.metadata.cacheable = False  # the browser empties its cache only as runs end
-    return [msg for msg in kept if not msg.delta.HasField("add_block")]
+def _is_news(msg: ForwardMsg) -> bool:
+    return msg.WhichOneof("type") not in _BOOKKEEPING and not msg.delta.HasField("add_block")
