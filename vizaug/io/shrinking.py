@@ -72,4 +72,5 @@ def _nearest(plane: Plane, size: tuple[int, ...]) -> Plane:
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(plane.shape, size, strict=True)
     )
-    return plane.take(rows, 0).take(columns, 1)
+    picked: np.ndarray = plane.take(rows, 0).take(columns, 1)
+    return picked

@@ -1,7 +1,6 @@
 """The `@transform` decorator, and what it learns from each declaration."""
 
 import dataclasses
-import difflib
 import functools
 import inspect
 import reprlib
@@ -15,6 +14,7 @@ import pydantic
 from pydantic_core import ErrorDetails
 
 from vizaug.core.errors import InputError
+from vizaug.core.wording import closest
 from vizaug.pipeline.controls import Control
 from vizaug.pipeline.transform import Transform
 
@@ -138,8 +138,8 @@ def _explain(details: ErrorDetails, names: list[str], by_position: list[str]) ->
         return f"Too many arguments without a name. By position it takes {', '.join(by_position) or 'none'}."
     name = by_position[place] if isinstance(place, int) else place
     if details["type"] == "unexpected_keyword_argument":
-        close = difflib.get_close_matches(name, names, n=1)
-        hint = f"Did you mean `{close[0]}`?" if close else f"It takes {', '.join(names) or 'none'}."
+        close = closest(name, names)
+        hint = f"Did you mean `{close}`?" if close else f"It takes {', '.join(names) or 'none'}."
         return f"There is no argument `{name}`. {hint}"
     if details["type"].startswith("missing"):
         return f"`{name}` is required."

@@ -8,6 +8,7 @@ import torch
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.move import Interpolation
+from vizaug.core.wording import counted
 from vizaug.pipeline.controls import Choice, Flag, Numbers, Span
 
 N = TypeVar("N", int, float)
@@ -157,7 +158,7 @@ def for_each_channel(name: str, stored: Floats, channels: int) -> tuple[float, .
     values = entries(stored)
     if len(values) not in (1, channels):
         raise InputError(
-            f"`{name}` has {len(values)} values, but the image has {channels} "
-            f"channel{'s' * (channels > 1)}. Give one value, or one for each channel."
+            f"`{name}` has {len(values)} values, but the image has {counted(channels, 'channel')}. "
+            "Give one value, or one for each channel."
         )
     return values * (channels // len(values))

@@ -68,7 +68,7 @@ class ColorJitter(Colouring):
             for name in ("brightness", "contrast", "saturation", "hue")
         }
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         is_rgb = batch.channels == 3
         if batch.channels > 1 and not is_rgb and (self.saturation != (1, 1) or self.hue != (0, 0)):
             raise InputError(
@@ -101,10 +101,10 @@ class ColorJitter(Colouring):
 class RandomGrayscale(Colouring):
     """Turns an RGB picture grey. It keeps its three channels."""
 
-    needs_rgb: ClassVar[bool] = True
+    _needs_rgb: ClassVar[bool] = True
     p: Chance = 0.1
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         if is_bytes(batch):  # one channel is rounded and converted in a third of the time
             grey = batch.with_values(luma(batch.values()), in_range=True).images()
             return batch._replace(stored=torch.cat([grey] * 3, dim=1))
@@ -118,7 +118,7 @@ class HueSaturationValue(Colouring):
     The units are those of OpenCV and Albumentations, whatever the image's dtype.
     """
 
-    needs_rgb: ClassVar[bool] = True
+    _needs_rgb: ClassVar[bool] = True
     hue_shift_limit: Annotated[Floats, _shift("The shift of hue, of 180 round the colour wheel.", 180)] = 20
     sat_shift_limit: Annotated[Floats, _shift("The shift of saturation, of 255 from grey to pure.", 255)] = 30
     val_shift_limit: Annotated[Floats, _shift("The shift of value, of 255 from black to white.", 255)] = 20
@@ -132,7 +132,7 @@ class HueSaturationValue(Colouring):
             "value": dice.uniform("value", self.val_shift_limit),
         }
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         turn, richer, brighter = columns(batch, drawn, "hue", "saturation", "value")
 
         def shift(values: Tensor, white: float) -> Tensor:
@@ -150,7 +150,7 @@ class HueSaturationValue(Colouring):
 class PlanckianJitter(Colouring):
     """Relights an RGB picture at a random colour temperature, from warm to cold. Green keeps its level."""
 
-    needs_rgb: ClassVar[bool] = True
+    _needs_rgb: ClassVar[bool] = True
     temperature_limit: Annotated[
         Floats,
         Span(
@@ -169,7 +169,7 @@ class PlanckianJitter(Colouring):
         low, high = entries(self.temperature_limit)
         return {"temperature": 1 / dice.uniform("temperature", (1 / low, 1 / high))}
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         daylight = _glow(_DAYLIGHT)
         gains = per_channel(batch, [(_glow(own["temperature"]) / daylight).tolist() for own in drawn])
         return batch.recoloured(lambda values, white: values * gains)
@@ -182,7 +182,7 @@ class HEStain(Colouring):
     This is the HED jitter of Tellez et al., with Ruifrok and Johnston's stain colours.
     """
 
-    needs_rgb: ClassVar[bool] = True
+    _needs_rgb: ClassVar[bool] = True
     intensity_scale_range: Annotated[Floats, _factor("The factor on a stain's amount.")] = 0.3
     intensity_shift_range: Annotated[
         Floats,
@@ -204,7 +204,7 @@ class HEStain(Colouring):
             for name, span in spans.items()
         }
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         # Unmixing, changing and mixing again are one affine map of the logarithms.
         maps = [
             np.column_stack([_STAINS.T * (*own["scale"], 1) @ _UNMIXING, -_STAINS[:2].T @ own["shift"]])

@@ -128,7 +128,7 @@ class JPEG(Colouring):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"quality": whole(dice, "quality", self.quality)}
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         def compress(levels: Tensor) -> Tensor:
             on_host = (levels.detach().round() if levels.is_floating_point() else levels).byte().cpu()
             decoded = [recompressed(image, own["quality"]) for image, own in zip(on_host, drawn, strict=True)]

@@ -57,7 +57,7 @@ IgnoreMask = Annotated[
 class Occlusion(Transform):
     """A step that cuts holes. Its declaration has `ignore_mask`, and the fill that `_fill` names."""
 
-    def holes(self, drawn: Drawn) -> Sequence[Hole]:
+    def _holes(self, drawn: Drawn) -> Sequence[Hole]:
         raise NotImplementedError
 
     def _fill(self) -> tuple[str, Any]:
@@ -68,7 +68,7 @@ class Occlusion(Transform):
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
         holes, hides_labels = (
-            {lane: self.holes(own) for lane, own in drawn.items()},
+            {lane: self._holes(own) for lane, own in drawn.items()},
             vars(self)["ignore_mask"],
         )
 
@@ -136,7 +136,7 @@ class RandomErasing(Occlusion):
             size = (0,) * len(scene.size)
         return {"start": _placed(dice, "", size, scene.size), "size": size, **self._noise_seed(dice)}
 
-    def holes(self, drawn: Drawn) -> Sequence[Hole]:
+    def _holes(self, drawn: Drawn) -> Sequence[Hole]:
         return [Hole(drawn["start"], drawn["size"])]
 
 
@@ -184,7 +184,7 @@ class CoarseDropout(Occlusion):
         shares = (self.hole_depth_range, self.hole_height_range, self.hole_width_range)[axis]
         return math.ceil(longest * dice.uniform(name, shares) - 1e-9)
 
-    def holes(self, drawn: Drawn) -> Sequence[Hole]:
+    def _holes(self, drawn: Drawn) -> Sequence[Hole]:
         return list(map(Hole, drawn["starts"], drawn["sizes"]))
 
 
@@ -241,7 +241,7 @@ class GridDropout(Occlusion):
         size = tuple(max(round(length * self.ratio), self.ratio > 0) for length in period)
         return {"period": period, "start": start, "size": size, **self._noise_seed(dice)}
 
-    def holes(self, drawn: Drawn) -> Sequence[Hole]:
+    def _holes(self, drawn: Drawn) -> Sequence[Hole]:
         return [Hole(drawn["start"], drawn["size"], drawn["period"])]
 
 

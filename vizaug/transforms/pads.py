@@ -56,7 +56,7 @@ OddPixel = Annotated[
 class Padding(Geometric):
     """A step that puts the picture on a larger canvas. Its declaration has `Pad`'s keywords."""
 
-    def canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
         raise NotImplementedError
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -75,10 +75,10 @@ class Padding(Geometric):
         else:
             before = drawn["before"]
         options = beyond(own["border"], own["fill"])
-        return [Move.window(size, [-pixels for pixels in before], self.canvas(size), **options)]
+        return [Move.window(size, [-pixels for pixels in before], self._canvas(size), **options)]
 
     def _margins(self, size: tuple[int, ...]) -> list[int]:
-        return [new - side for new, side in zip(self.canvas(size), size, strict=True)]
+        return [new - side for new, side in zip(self._canvas(size), size, strict=True)]
 
 
 @transform("Crop and pad", example={"size": (640, 640)})
@@ -104,7 +104,7 @@ class Pad(Padding):
     fill: Fill = 0
     border: BorderName = "constant"
 
-    def canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
         wanted = entries(self.size)
         if len(wanted) > len(size) + 1:
             trailing(size, wanted)
@@ -130,7 +130,7 @@ class PadToMultiple(Padding):
     fill: Fill = 0
     border: BorderName = "constant"
 
-    def canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(-(-side // self.multiple) * self.multiple for side in size)
 
 

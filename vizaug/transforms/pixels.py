@@ -26,20 +26,20 @@ Clip = Annotated[bool, Flag("Keep the result within the value range. Integers ne
 class Colouring(Pixelwise):
     """A step on a picture's colours. Of a picture's four channels the last is taken for alpha, and kept."""
 
-    needs_rgb: ClassVar[bool] = False  # and leaves a grey picture as it is
+    _needs_rgb: ClassVar[bool] = False  # and leaves a grey picture as it is
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         """`apply` for a batch without alpha."""
         raise NotImplementedError
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         if batch.channels == 4 and len(batch.size) == 2:
-            colours = self.recolour(_first_channels(batch, 3), drawn).stored
+            colours = self._recolour(_first_channels(batch, 3), drawn).stored
             alpha = batch.stored[:, 3:].to(colours.dtype)
             joined = torch.cat([as_signed(colours), as_signed(alpha)], dim=1)
             return batch._replace(stored=as_dtype(joined, colours.dtype))
-        if not self.needs_rgb or batch.channels == 3:
-            return self.recolour(batch, drawn)
+        if not self._needs_rgb or batch.channels == 3:
+            return self._recolour(batch, drawn)
         if batch.channels == 1:
             return batch
         raise InputError(

@@ -27,7 +27,7 @@ class RandomInvert(Colouring):
 
     p: Chance = 0.5
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         if is_bytes(batch):
             return batch._replace(stored=~batch.images())
         return batch.recoloured(lambda values, white: white - values, clip=False)
@@ -43,7 +43,7 @@ class RandomPosterize(Colouring):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"bits": whole(dice, "bits", self.bits)}
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         (count,) = batch.per_sample([[2 ** own["bits"]] for own in drawn])
         if is_bytes(batch):
             return batch._replace(stored=batch.images() & (256 - 256 / count).byte())
@@ -76,7 +76,7 @@ class RandomSolarize(Colouring):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"threshold": dice.uniform("threshold", self.threshold)}
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         black, white = batch.black, batch.white
         highest = entries(self.threshold)[1]
         if highest > 1 and (isinstance(white, Tensor) or highest > white):
@@ -103,7 +103,7 @@ class RandomAutocontrast(Colouring):
 
     p: Chance = 0.5
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         def stretch(values: Tensor, white: float) -> Tensor:
             axes = tuple(range(2, values.ndim))
             low, high = known_extremes(values, axes)
@@ -122,7 +122,7 @@ class RandomEqualize(Colouring):
 
     p: Chance = 0.5
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         return relevelled(batch, equalised)
 
 
@@ -165,7 +165,7 @@ class CLAHE(Colouring):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"clip_limit": dice.uniform("clip_limit", self.clip_limit)}
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         counts = entries(self.tile_grid_size)
         if len(counts) > len(batch.size):
             raise InputError("`tile_grid_size` has three entries, but the image has two spatial axes.")
@@ -209,7 +209,7 @@ class RandomAdjustSharpness(Colouring):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"sharpness": dice.uniform("sharpness", self.sharpness_factor)}
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         (factor,) = columns(batch, drawn, "sharpness")
 
         def sharpen(values: Tensor, white: float) -> Tensor:

@@ -59,7 +59,7 @@ class RandomShadow(Colouring):
             "shape_seed": pattern_seed(dice),
         }
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         height, width = batch.size[-2:]
         most = max(1, *(len(own["sizes"]) for own in drawn))
         # For each side of each shadow, how deep a pixel lies behind it: a term by row plus a term by column.
@@ -120,7 +120,7 @@ class RandomFog(Colouring):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"density": dice.uniform("density", self.fog_coef_range), "cloud_seed": pattern_seed(dice)}
 
-    def recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         plane = batch.size[-2:]
         rows, columns = (math.ceil(_CLOUD_CELLS * side / max(plane)) for side in plane)
         # Light dies away exponentially with the thickness that it crosses.

@@ -94,9 +94,10 @@ class ResizeToFit(Geometric):
     """
 
     size: Annotated[Ints, Size("The frame's (height, width). A side of 0 does not count.", 0)]
-    cover: Annotated[bool, Flag("Cover the frame: the picture is at least as large on every side.")] = False
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
+    _: KW_ONLY
+    cover: Annotated[bool, Flag("Cover the frame: the picture is at least as large on every side.")] = False
 
     def __post_init__(self) -> None:
         if not any(entries(self.size)):

@@ -161,7 +161,7 @@ def _read_fit(other: Any, into: Reading) -> Made:
     else:
         frames = list(other.max_size) if isinstance(other.max_size, list | tuple) else [other.max_size]
     cover = type(other.subject).__name__ == "SmallestMaxSize"
-    steps = [ResizeToFit(frame, cover, **resize_options(other, into)) for frame in frames]
+    steps = [ResizeToFit(frame, cover=cover, **resize_options(other, into)) for frame in frames]
     return steps[0] if len(steps) == 1 else RandomChoice(steps)
 
 
