@@ -51,6 +51,7 @@ export class Strip {
     this.panel = panel;
     const { capacity } = this;
     let planes = panel.mask?.classes.filter((entry) => !entry.ignored) ?? [];
+    planes = planes.map((entry, number) => ({ ...entry, number }));
     const blend = panel.mask?.blend;
     if (blend) planes = planes.map((entry) => ({ ...entry, share: blend.shares[blend.ids.indexOf(entry.id)] }));
     // Where they do not all fit, empty planes go last.
@@ -71,10 +72,11 @@ export class Strip {
       clamp(planes.length, Math.min(FEWEST_COLUMNS, capacity), capacity),
     );
     resizeList(this.stages, visible.length, () => new Stage(this.viewer, this.row));
-    visible.forEach(({ id, name, share, colour }, at) => {
+    visible.forEach(({ id, name, share, colour, number }, at) => {
       const label = `${panel.title}: ${name}, ${percent(share)}`;
       this.stages[at].show({ ...panel, plane: id, title: name, caption: percent(share), label });
       this.stages[at].root.style.setProperty("--class", colour);
+      this.stages[at].area.dataset.number = number;
     });
   }
 

@@ -4,6 +4,7 @@ import { button, element, percent, resizeList, setText } from "./dom.js";
 import { formatFloat } from "./readout.js";
 
 const MOST_CHIPS = 300;
+const MOST_WITHOUT_SEARCH = 12;
 
 export class Toolbar {
   chips = [];
@@ -12,6 +13,11 @@ export class Toolbar {
     this.viewer = viewer;
     const { settings } = viewer;
     this.root = element("div", "toolbar", parent);
+    this.search = element("input", "", this.root, { type: "search", placeholder: "Find a class", "aria-label": "Find a class" });
+    this.search.oninput = () => {
+      this.showLegend();
+      this.draw();
+    };
     this.legend = element("div", "legend", this.root, { role: "group", "aria-label": "Classes" });
     this.more = element("span", "caption more", this.legend);
     this.scale = element("span", "scale", this.root);
@@ -57,15 +63,25 @@ export class Toolbar {
     // With its chip gone, nothing could bring the other classes back.
     if (!entries.some((entry) => entry.id === this.viewer.settings.isolated))
       this.viewer.settings.isolated = null;
+    this.search.hidden = entries.length <= MOST_WITHOUT_SEARCH;
+    Object.assign(this, { entries, tellsShares: masks.length === 1 });
+    this.showLegend();
+  }
 
+  showLegend() {
+    const wanted = this.search.hidden ? "" : this.search.value.trim().toLowerCase();
+    const entries = this.entries.filter(
+      ({ id, name }) => name.toLowerCase().includes(wanted) || String(id) === wanted || id === this.viewer.settings.isolated,
+    );
     resizeList(this.chips, Math.min(entries.length, MOST_CHIPS), () => this.addChip());
     this.chips.forEach((chip, at) => {
       const { id, name, colour, ignored, share } = (chip.entry = entries[at]);
       setText(chip, name);
-      chip.title = `${name}: id ${id}${masks.length === 1 ? `, ${percent(share)}` : ""}. Click to show it alone.`;
+      chip.title = `${name}: id ${id}${this.tellsShares ? `, ${percent(share)}` : ""}. Click to show it alone.`;
       chip.style.setProperty("--class", ignored ? "var(--hatch)" : colour);
     });
-    setText(this.more, entries.length > MOST_CHIPS ? `and ${entries.length - MOST_CHIPS} more` : "");
+    const rest = entries.length > MOST_CHIPS ? `and ${entries.length - MOST_CHIPS} more` : "";
+    setText(this.more, wanted && !entries.length ? "No such class here. Try part of a name, or an id." : rest);
   }
 
   showScale(heated) {
