@@ -120,7 +120,7 @@ def _heat_uploader() -> None:
             upload.problem = explain(error)
 
     st.file_uploader(
-        "Heat map: a picture or .npy of any size",
+        ":material/upload: Heat map: a picture or .npy of any size",
         key="patches-heat-file",
         on_change=with_value("patches-heat-file", take),
     )

@@ -50,7 +50,7 @@ def _uploader(role: str) -> MemoryFile | None:
         for file in taken(st.session_state.get(key)):
             st.session_state[slot] = (count + 1, file)
 
-    st.file_uploader(f"Upload {role}", key=key, on_change=take)
+    st.file_uploader(f":material/upload: Upload {role}", key=key, on_change=take)
     file: MemoryFile | None = kept
     st.html(f'<p class="lab quiet">{"No file yet" if file is None else html.escape(file.name)}</p>')
     return file
