@@ -20,8 +20,9 @@ _CHANGE = """(slider, [canvas, count, periodMs, startAt]) => {
     const painted = () => new Promise((done) => {
         const last = canvas.dataset.frame;
         const watcher = new MutationObserver(() => {
-            // A lossless frame is the rest after the change before.
-            if (canvas.dataset.frame === last || canvas.dataset.lossless === "true") return;
+            // Until Python has seen this change, a lossless frame is the rest after the one before.
+            const isSeen = [...vizaugChannels].every((channel) => channel.caughtUp);
+            if (canvas.dataset.frame === last || (canvas.dataset.lossless === "true" && !isSeen)) return;
             watcher.disconnect();
             requestAnimationFrame(() => done(Date.now()));
         });

@@ -47,6 +47,8 @@ def test_a_move_sends_only_what_is_new_and_visible(app):
         # The output as JPEG, its mask and its objects; then only the output again, without loss.
         assert [each.get("lossless") for each in moving["assets"]] == [False, None, None]
         assert [each["lossless"] for each in resting["assets"]] == [True]
+        assert len(steps["assets"]) <= 3  # of five: the source and the crop come before the rotation
+        assert received[0].delta.HasField("new_element")  # the outbox has left out the run's bookkeeping
         assert max(len(msg.delta.new_element.bidi_component.js_content) for msg in received) < 200
 
         page.get_by_role("tab", name="Draws").click()

@@ -75,6 +75,9 @@ def test_no_step_is_lost_and_tall_pixels_keep_their_place(page):
         page.mouse.wheel(0, -100)
     canvas.locator("..").press("ArrowDown")
     says(page, "'slice': 28,")
+    for notches, slice_ in ((3, 25), (-3, 28)):  # as a busy browser merges them
+        canvas.locator("..").dispatch_event("wheel", {"deltaY": 100 * notches, "wheelDeltaY": -120 * notches})
+        says(page, f"'slice': {slice_},")
     expect(readout(page, "Axial")).to_have_text(f"x 7, y 15 · {28_000 + 30 * 15 + 7}")
     page.mouse.down()
     page.mouse.up()

@@ -16,6 +16,7 @@ from vizaug.ui.viewer import Panel, gallery
 from vizaug.ui.workspace import Workspace
 
 DRAWS = 16
+_SIDE = 192  # of a thumbnail: enough for a high-density screen
 SIDE_WIDTH = 130  # of the controls beside a gallery, which then cost it no height
 
 
@@ -41,7 +42,10 @@ def _over_seeds(workspace: Workspace) -> None:
     first = workspace.seed // DRAWS * DRAWS  # opening one of the sixteen keeps the others in place
 
     def draw_all() -> list[Panel]:
-        return [result(f"Seed {seed}", recipe, sample, seed, display) for seed in range(first, first + DRAWS)]
+        return [
+            result(f"Seed {seed}", recipe, sample, seed, display, _SIDE)
+            for seed in range(first, first + DRAWS)
+        ]
 
     def open_draw(place: int) -> None:
         workspace.seed = first + place
@@ -65,7 +69,7 @@ def _over_pictures(workspace: Workspace, seed_step: int) -> None:
             title = PurePosixPath(own.name).stem or "Picture"
             mixed = among(recipe, own, functools.partial(_first_of, others))
             panel = result(
-                f"{seed} · {title}" if seed_step else title, mixed, own, seed, current_display(own)
+                f"{seed} · {title}" if seed_step else title, mixed, own, seed, current_display(own), _SIDE
             )
             drawn.append((panel, opener(shelf, at, own.name)))
         return drawn

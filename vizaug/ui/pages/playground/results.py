@@ -1,5 +1,7 @@
 """Runs as the tabs' galleries show them."""
 
+import dataclasses
+
 import torch
 
 from vizaug.core.sample import Sample
@@ -13,11 +15,13 @@ _THUMBNAIL_SIDE = 256
 _READ_LABELS = {"axes", "boxes", "labels", "mixing", "pasting", "samplers", "windows"}
 
 
-def result(title: str, recipe: Recipe, sample: Sample, seed: int, display: Display) -> Panel:
+def result(
+    title: str, recipe: Recipe, sample: Sample, seed: int, display: Display, side: int = _THUMBNAIL_SIDE
+) -> Panel:
     outcome = attempt(recipe, as_needed(sample, recipe), seed)
     if outcome.failure is not None:
         return Panel(title, message=f"{recipe.title(outcome.culprit)}: {outcome.failure.reason}")
-    return Panel(title, thumbnail(outcome.run.output, display))
+    return Panel(title, thumbnail(outcome.run.output, display, side))
 
 
 def as_needed(sample: Sample, recipe: Recipe) -> Sample:
@@ -29,6 +33,21 @@ def as_needed(sample: Sample, recipe: Recipe) -> Sample:
     return Sample(sample.image, name=sample.name, value_range=sample.value_range, affine=sample.affine)
 
 
-def thumbnail(sample: Sample, display: Display) -> Sample:
+def reusing(earlier: list[Sample], panels: list[Panel]) -> list[Panel]:
+    """Swaps each thumbnail for an equal earlier one, which the browser has. `earlier` becomes those shown."""
+    shown: list[Sample] = []
+
+    def reused(panel: Panel) -> Panel:
+        if (new := panel.sample) is None:
+            return panel
+        shown.append(next(each for each in (*earlier, *shown, new) if torch.equal(each.image, new.image)))
+        return dataclasses.replace(panel, sample=shown[-1])
+
+    panels = [reused(panel) for panel in panels]
+    earlier[:] = shown
+    return panels
+
+
+def thumbnail(sample: Sample, display: Display, side: int = _THUMBNAIL_SIDE) -> Sample:
     """The picture as shown, small: a gallery then never keeps many full-sized outputs alive."""
-    return Sample(torch.tensor(display.to_rgb(sample, max_side=_THUMBNAIL_SIDE)).permute(2, 0, 1))
+    return Sample(torch.tensor(display.to_rgb(sample, max_side=side)).permute(2, 0, 1))

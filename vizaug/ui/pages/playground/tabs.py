@@ -12,7 +12,7 @@ from vizaug.ui.outcome import Outcome, attempt, what_it_drew
 from vizaug.ui.pages.playground.compare import compare_tab
 from vizaug.ui.pages.playground.draws import draws_tab
 from vizaug.ui.pages.playground.export import export_tab
-from vizaug.ui.pages.playground.results import as_needed, result, thumbnail
+from vizaug.ui.pages.playground.results import as_needed, result, reusing, thumbnail
 from vizaug.ui.pages.playground.speed import speed_tab
 from vizaug.ui.pages.playground.sweep import Parameter, parameters
 from vizaug.ui.recipe import Recipe, owners_of
@@ -55,7 +55,8 @@ def _steps_tab(workspace: Workspace) -> None:
 
     def after_each_step() -> list[Panel]:
         start = sample if workspace.outcome().failure else as_needed(sample, recipe)
-        return step_panels(recipe, attempt(recipe, start, seed, keep_steps=True), display)
+        panels = step_panels(recipe, attempt(recipe, start, seed, keep_steps=True), display)
+        return reusing(workspace.remember("step thumbnails", sample, list), panels)
 
     panels = [
         Panel("Before the steps", source, caption=format_size(sample.size)),
