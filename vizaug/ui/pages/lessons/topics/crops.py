@@ -46,7 +46,8 @@ def demo(picture: Picture, size: int, count: int) -> Demo:
     sample, side = picture.once(_brightened), min(picture.size) * size // 100
     centres, things = picture.once(_objects)
     plain, padded = (
-        CropStep(step, _SEED).footprints(sample, count, 0) for step in (va.RandomCrop(side), _padded(side))
+        CropStep(step, _SEED).footprints(sample, count, seconds=math.inf)
+        for step in (va.RandomCrop(side), _padded(side))
     )
     seen = [picture.once(_census).of(boxes).seen for boxes in (plain, padded)]
     panels = [
