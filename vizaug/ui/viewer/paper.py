@@ -109,12 +109,13 @@ def _draw_plot(axes: Axes, plot: Plot) -> None:
         style = {"color": series["colours"][0], "label": series["name"]}
         if series["kind"] == "bars":
             width = 0.8 * (np.diff(x).min() if len(x) > 1 else 1) / len(bars)
+            style |= {"hatch": "--", "edgecolor": "white"} if series["dashed"] else {}
             axes.bar(x + (bars.index(series) - (len(bars) - 1) / 2) * width, y, width, **style)
         elif series["kind"] in ("curve", "steps"):
             shape = "steps-mid" if series["kind"] == "steps" else "default"
             axes.plot(x, y, "--" if series["dashed"] else "-", drawstyle=shape, lw=2, **style)
         else:
-            axes.plot(x, y, "o", **style)
+            axes.plot(x, y, "X" if series["dashed"] else "o", **style)
             if series["kind"] == "stems":
                 axes.vlines(x, 0, y, color=style["color"])
     for rule in plot.x_rules:

@@ -31,6 +31,7 @@ class Series:
         name: For the legend and the hover text.
         colour: A CSS colour, or one for each point. By default, the next of the palette.
         labels: Written beside the points, where there is room.
+        dashed: Broken lines and striped marks, so that colour is not the only signal.
     """
 
     x: Values

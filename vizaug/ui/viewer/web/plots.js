@@ -57,8 +57,8 @@ class PlotView {
     this.canvas.ariaLabel = plot.caption ? `${plot.title}: ${plot.caption}` : plot.title;
     Object.assign(this.canvas.style, { height: `var(--plot-height, ${height}px)`, cursor: clickable ? "pointer" : "" });
     this.keys.replaceChildren();
-    for (const { name, colours } of plot.series.filter((series) => series.name)) {
-      const key = element("span", "chip", this.keys);
+    for (const { name, colours, dashed } of plot.series.filter((series) => series.name)) {
+      const key = element("span", dashed ? "chip dashed" : "chip", this.keys);
       setText(key, name);
       key.style.setProperty("--class", colours.length === 1 ? colours[0] : "var(--muted)");
     }

@@ -3,6 +3,7 @@
 import { spacing } from "./axes.js";
 
 const DOT_RADIUS = 3.5;
+const [STRIPE, STRIPE_GAP] = [3, 2];
 
 export function drawSeries(context, allSeries, frame, near) {
   const { toX, toY, left, top, right, bottom, ink } = frame;
@@ -20,7 +21,7 @@ export function drawSeries(context, allSeries, frame, near) {
     const points = series.x.map((x, at) => {
       const y = series.y[at];
       const colour = series.colours[at % series.colours.length];
-      return x === null || y === null ? null : { x: toX(x) + shift, y: toY(y), colour, label: series.labels[at] };
+      return x === null || y === null ? null : { x: toX(x) + shift, y: toY(y), colour, label: series.labels[at], dashed: series.dashed };
     });
     context.setLineDash(series.dashed ? [5, 4] : []);
     const base = Math.max(top, Math.min(bottom, toY(0)));
@@ -49,20 +50,23 @@ function drawLine(context, points, reach) {
 }
 
 const MARKS = {
-  points(context, { x, y, colour }) {
+  points(context, { x, y, colour, dashed }) {
     context.fillStyle = colour;
     context.beginPath();
     context.arc(x, y, DOT_RADIUS, 0, 2 * Math.PI);
     context.fill();
+    if (dashed) context.clearRect(x - DOT_RADIUS, y - STRIPE_GAP / 2, 2 * DOT_RADIUS, STRIPE_GAP);
   },
   stems(context, point, base) {
     MARKS.bars(context, point, base, 1.5);
     MARKS.points(context, point);
   },
-  bars(context, { x, y, colour }, base, width) {
+  bars(context, { x, y, colour, dashed }, base, width) {
     context.fillStyle = colour;
     // A value that is not zero never looks like zero.
     context.fillRect(x - width / 2, base, width, Math.sign(y - base) * Math.max(1, Math.abs(y - base)));
+    for (let at = Math.min(y, base) + STRIPE; dashed && at + STRIPE_GAP < Math.max(y, base); at += STRIPE + STRIPE_GAP)
+      context.clearRect(x - width / 2, Math.round(at), width, STRIPE_GAP);
   },
 };
 
