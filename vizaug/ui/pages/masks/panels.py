@@ -41,7 +41,7 @@ class Pictures:
             ),
             self._ids,
             Panel(
-                "Argmax",
+                "Argmax of the planes below",
                 sample.replace(mask=trip.restored),
                 show="mask",
                 objects=False,
