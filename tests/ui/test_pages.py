@@ -12,7 +12,8 @@ from streamlit.testing.v1 import AppTest
 import vizaug as va
 from vizaug.io.source import MemoryFile
 from vizaug.ui import workspace as workspaces
-from vizaug.ui.pages.playground.export import downloads, file_stem
+from vizaug.ui.downloads import file_stem
+from vizaug.ui.pages.playground.export import downloads
 from vizaug.ui.recipe import Recipe, offered
 
 TABS = ["Steps", "Draws", "Sweep", "Compare", "Histogram", "Export"]

@@ -8,10 +8,10 @@ from streamlit.web import cli as streamlit_cli
 from vizaug.cli.network import free_port, invitation
 from vizaug.core import limits
 from vizaug.core.paths import APP_DIR
+from vizaug.core.wording import counted
 from vizaug.io.datasets import Dataset
 from vizaug.ui import devices, sources
 from vizaug.ui.housekeeping import prepare_process
-from vizaug.ui.text import counted
 from vizaug.ui.uploads import upload_limit_mib
 
 

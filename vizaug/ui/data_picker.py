@@ -6,14 +6,14 @@ import streamlit as st
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
-from vizaug.core.wording import listing
+from vizaug.core.wording import counted, listing
 from vizaug.io.source import MemoryFile
 from vizaug.ui.browsing import browser
 from vizaug.ui.callbacks import with_value
 from vizaug.ui.data_dialog import data_dialog, reading
 from vizaug.ui.hosting import taken
 from vizaug.ui.shelf import Shelf
-from vizaug.ui.text import counted, escape, explain, failures_as_messages, plain
+from vizaug.ui.text import escape, explain, failures_as_messages, plain
 from vizaug.ui.uploads import upload_limit_mib
 from vizaug.ui.workspace import Workspace
 

@@ -1,5 +1,7 @@
-"""The two columns that every page has."""
+"""The two columns that every page has, and the tabs under its pictures."""
 
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import streamlit as st
@@ -20,3 +22,12 @@ def page_columns(**picking: Any) -> tuple[DeltaGenerator, DeltaGenerator]:
     with controls, st.container(gap="xsmall"), failures_as_messages():
         data_picker(current_workspace(), **picking)
     return controls, pictures
+
+
+@contextlib.contextmanager
+def open_tab(titles: Sequence[str], key: str) -> Iterator[str]:
+    """Draws tabs and enters the open one, so that no other is computed. Yields its title."""
+    tabs = dict(zip(titles, st.tabs(titles, key=key, on_change="rerun"), strict=True))
+    title = next((title for title in titles if tabs[title].open), titles[0])
+    with tabs[title], failures_as_messages():
+        yield title

@@ -18,11 +18,7 @@ def show_page() -> None:
     prepare_process()
     # A Material icon here would be fetched from Google.
     st.set_page_config(page_title="vizaug", page_icon=str(_FOLDER / "icon.svg"), layout="wide")
-    pages = [
-        st.Page(each.show, title=each.title, url_path=each.path, default=not each.path)
-        for each in all_pages()
-    ]
-    page = st.navigation(pages, position="top")
+    page = st.navigation([each.for_streamlit() for each in all_pages()], position="top")
     st.logo(str(_FOLDER / "logo.svg"), size="large")
     st.html(_FOLDER / "shell.css")
     st.html(_FOLDER / "data_picker.css")

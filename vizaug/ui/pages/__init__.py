@@ -6,6 +6,9 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
 
 @dataclass(frozen=True)
 class Page:
@@ -13,6 +16,13 @@ class Page:
     title: str
     path: str  # "" is the page at "/"
     show: Callable[[], None]
+
+    def for_streamlit(self) -> StreamlitPage:
+        return st.Page(self.show, title=self.title, url_path=self.path, default=not self.path)
+
+    def switch_to(self) -> None:
+        """Ends this run. A callback cannot do it."""
+        st.switch_page(self.for_streamlit())
 
 
 @functools.cache

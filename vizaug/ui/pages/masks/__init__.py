@@ -6,8 +6,9 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.sample import Sample
+from vizaug.core.wording import counted
 from vizaug.ui.controls import current_display, display_controls, display_strip
-from vizaug.ui.layout import page_columns
+from vizaug.ui.layout import open_tab, page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.masks import settings
 from vizaug.ui.pages.masks.balance import balance_tab
@@ -16,7 +17,7 @@ from vizaug.ui.pages.masks.downloads import download_buttons
 from vizaug.ui.pages.masks.flags import flag_panels
 from vizaug.ui.pages.masks.panels import Pictures
 from vizaug.ui.shelf import STAND_IN_NOTE, Shelf
-from vizaug.ui.text import counted, escape, failures_as_messages
+from vizaug.ui.text import escape, failures_as_messages
 from vizaug.ui.viewer import Panel, viewer
 from vizaug.ui.workspace import Workspace, current_workspace
 
@@ -70,9 +71,7 @@ def _with_a_mask(workspace: Workspace, sample: Sample, settings_place: DeltaGene
 
 def _tabs(workspace: Workspace, chain: Chain, encodings: tuple[int, ...], rule: bool) -> None:
     titles = ["Class balance", *(["HisDB flags"] if chain.is_hisdb else []), "Code"]
-    tabs = dict(zip(titles, st.tabs(titles, key="masks-tab", on_change="rerun"), strict=True))
-    title = next((title for title in titles if tabs[title].open), titles[0])
-    with tabs[title], failures_as_messages():
+    with open_tab(titles, key="masks-tab") as title:
         if title == "Class balance":
             balance_tab(workspace, chain.sample, encodings)
         elif title == "Code":

@@ -9,6 +9,7 @@ import streamlit as st
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
+from vizaug.core.wording import counted
 from vizaug.io.datasets import Dataset
 from vizaug.io.datasets.settling import Progress
 from vizaug.io.masks import StoredMask
@@ -17,7 +18,6 @@ from vizaug.render.classes import class_name
 from vizaug.render.display import to_numpy
 from vizaug.render.palette import HATCH, class_colour
 from vizaug.ui.progress import progress_bar
-from vizaug.ui.text import counted
 from vizaug.ui.viewer import Plot, Series, plots
 from vizaug.ui.workspace import Workspace
 

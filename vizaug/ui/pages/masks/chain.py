@@ -17,12 +17,12 @@ from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.wording import listing
 from vizaug.io.masks import LabelScheme, StoredMask
+from vizaug.io.masks.conventions import HISDB_BACKGROUND
 from vizaug.io.raster import Pixels
 from vizaug.labels.encoding import class_ids, one_hot
 from vizaug.labels.ground_truth import argmax_onehot, gt_to_one_hot_hisdb
 from vizaug.render.display import to_numpy
 
-HISDB_BACKGROUND = 1
 _BLUE, _RED = 0xFF, 0xFF0000
 _KINDS_AT_ONCE = 1024
 

@@ -7,34 +7,28 @@ import streamlit as st
 from vizaug.core.errors import format_size
 from vizaug.core.limits import ARRAY_BYTES
 from vizaug.io.writing import encode_npy, encode_png
+from vizaug.ui.downloads import LARGEST_PNG_ID, download_button, file_stem
 from vizaug.ui.pages.masks.chain import Chain
-from vizaug.ui.pages.playground.export import file_stem
-
-_LARGEST_PNG_ID = 65535
 
 
 def download_buttons(chain: Chain, encodings: Sequence[int], boundary_rule: bool) -> None:
     stem = file_stem(chain.sample.name)
-    fits_png = min(chain.counts) >= 0 and max(chain.counts) <= _LARGEST_PNG_ID
+    fits_png = min(chain.counts) >= 0 and max(chain.counts) <= LARGEST_PNG_ID
     suffix, encode = ("png", encode_png) if fits_png else ("npy", encode_npy)
     is_too_large = len(encodings) * chain.ids.numel() > ARRAY_BYTES.value
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        st.download_button(
+        download_button(
             f"Ids .{suffix}",
             lambda: encode(chain.ids),
             file_name=f"{stem}_ids.{suffix}",
             key="download-ids",
-            on_click="ignore",
-            icon=":material/download:",
             width="stretch",
         )
-        st.download_button(
+        download_button(
             "One-hot .npy",
             lambda: encode_npy(chain.planes(encodings, boundary_rule)),
             file_name=f"{stem}_one_hot.npy",
             key="download-one-hot",
-            on_click="ignore",
-            icon=":material/download:",
             width="stretch",
             disabled=is_too_large,
         )

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 
 from vizaug.core.sample import Sample
+from vizaug.io.masks.conventions import HISDB_BACKGROUND, HISDB_FLAGS
 from vizaug.ui.pages.masks.chain import Chain
 from vizaug.ui.pages.masks.panels import share
 from vizaug.ui.viewer import Panel
 
-_FLAGS = {1: "background", 2: "comment", 4: "decoration", 8: "main text"}
+_FLAGS = {HISDB_BACKGROUND: "background", **HISDB_FLAGS}
 
 
 def flag_panels(chain: Chain) -> list[Panel]:

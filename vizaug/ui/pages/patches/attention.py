@@ -9,6 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
+from vizaug.core.wording import counted
 from vizaug.render import ClassShare
 from vizaug.render.display import Display
 from vizaug.ui.controls import Strip, display_controls
@@ -25,7 +26,7 @@ from vizaug.ui.pages.patches.attention_settings import Visit, attention_controls
 from vizaug.ui.pages.patches.descent import Pair, Pyramid, Round, Window, draw_round, share_covered
 from vizaug.ui.pages.patches.download import download_button
 from vizaug.ui.pages.patches.formula import formula_html
-from vizaug.ui.pages.patches.wording import note, percent, plural
+from vizaug.ui.pages.patches.wording import note, percent
 from vizaug.ui.text import escape
 from vizaug.ui.viewer import Click, gallery, viewer
 from vizaug.ui.workspace import Workspace
@@ -102,7 +103,7 @@ class _View:
             return None
         if cells < options["k"] and not options["replace"]:
             self.problem = (
-                f"K is {options['k']}, but there is attention in only {plural(cells, 'cell')}. "
+                f"K is {options['k']}, but there is attention in only {counted(cells, 'cell')}. "
                 "Turn on replacement, lower K, or give more cells attention."
             )
             options["k"] = cells
@@ -152,7 +153,7 @@ class _View:
         drawn, finest = self.drawn, self.pyramid.levels[-1].size
         size = self.pyramid.levels[drawn.level].size
         share = share_covered([each.box for each in drawn.windows], size)
-        read = f"{plural(len(drawn.windows), 'patch')} read {percent(share)} of level {drawn.level}"
+        read = f"{counted(len(drawn.windows), 'patch')} read {percent(share)} of level {drawn.level}"
         if not self.can_descend:
             return f"{read}, the finest.", f"{inside}Click a patch to see where it starts."
         or_choose = "" if self.pyramid.ignore is None else ", or its mask to choose it"

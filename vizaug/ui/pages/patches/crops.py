@@ -11,6 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
+from vizaug.core.wording import counted
 from vizaug.render import ClassShare
 from vizaug.render.display import Display, preview_size, shrink_nearest
 from vizaug.ui.controls import display_controls
@@ -18,7 +19,7 @@ from vizaug.ui.pages.patches.coverage import Census, Floats, Footprints
 from vizaug.ui.pages.patches.crop_settings import KINDS, SIDES, crop_controls, sampler_of
 from vizaug.ui.pages.patches.download import download_button
 from vizaug.ui.pages.patches.samplers import Sampler
-from vizaug.ui.pages.patches.wording import note, percent, plural
+from vizaug.ui.pages.patches.wording import note, percent
 from vizaug.ui.text import escape
 from vizaug.ui.viewer import HeatMap, Panel, Plot, Series, Shape, gallery, plots, viewer
 from vizaug.ui.workspace import Workspace
@@ -128,9 +129,9 @@ def _heat_panel(title: str, side: str, result: _Result, scale_end: float) -> Pan
         for number, footprint in enumerate(result.footprints[:_SHOWN], start=1)
         if len(footprint)
     ]
-    counted = "" if result.stride == 1 else f" (one pixel in {result.stride**2} is counted)"
-    patches, peak = plural(len(result.footprints), "patch"), percent(float(result.heat.max()) / 100)
-    caption = f"How often each pixel is seen: in up to {peak} of {patches}{counted}"
+    sampled = "" if result.stride == 1 else f" (one pixel in {result.stride**2} is counted)"
+    patches, peak = counted(len(result.footprints), "patch"), percent(float(result.heat.max()) / 100)
+    caption = f"How often each pixel is seen: in up to {peak} of {patches}{sampled}"
     heat = HeatMap(result.heat, "% of patches", (0, scale_end))
     return Panel(
         title, result.sample, caption=caption, shapes=shapes, objects=False, heat=heat, max_side=1024
@@ -146,7 +147,7 @@ def _summary(side: str, sample: Sample, result: _Result) -> None:
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.html(note(*text), width="stretch")
         download_button(
-            f"{plural(count, 'patch')}, CSV", sample.name, side, lambda: _with_facts(sample, result, count)
+            f"{counted(count, 'patch')}, CSV", sample.name, side, lambda: _with_facts(sample, result, count)
         )
 
 

@@ -11,10 +11,6 @@ def percent(share: float) -> str:
     return f"{value:.2g}%" if value < 10 else f"{value:.1f}%".replace(".0%", "%")
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
-
-
 def note(headline: str, detail: str = "") -> str:
     second_line = f"<br><span>{html.escape(detail)}</span>" if detail else ""
     return f'<p class="patches-note"><b>{html.escape(headline)}</b>{second_line}</p>'

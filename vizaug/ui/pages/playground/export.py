@@ -1,9 +1,8 @@
 """The Export tab. Each file of pixels is made only when its button is pressed."""
 
 import io
-import re
 from collections.abc import Callable
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 import streamlit as st
@@ -16,11 +15,11 @@ from vizaug.pipeline.trace import Run
 from vizaug.render import class_ids, describe, describe_mask, flat, to_rgb
 from vizaug.render.figures import panels_figure
 from vizaug.ui.address import current_link
+from vizaug.ui.downloads import LARGEST_PNG_ID, download_button, file_stem
 from vizaug.ui.pages.playground.export_recipe import code_view, recipe_buttons, show_refusal, ultralytics_view
 from vizaug.ui.text import escape, failures_as_messages
 from vizaug.ui.workspace import Workspace
 
-_LARGEST_PNG_ID = 65535
 _VIEWS = {"files": "Files", **TARGETS, "ultralytics": "Ultralytics"}
 _ABOUT_LINKS = "This page's address is a link to the recipe, seed and bundled sample. Uploads are not in it."
 
@@ -74,16 +73,11 @@ def _files_view(workspace: Workspace) -> None:
     first.caption("Train with it: `va.load_recipe` gives exactly these steps.")
     for column, group in zip(columns, groups, strict=True):
         column.markdown(f"**{group.title}**")
-        buttons = column.container(horizontal=True, gap="xsmall")
-        for suffix, make in group.makers.items():
-            buttons.download_button(
-                f".{suffix}",
-                make,
-                file_name=f"{stem}_seed{outcome.run.seed}_{group.title.lower()}.{suffix}",
-                key=f"download-{group.title.lower()}-{suffix}",
-                on_click="ignore",
-                icon=":material/download:",
-            )
+        with column.container(horizontal=True, gap="xsmall"):
+            for suffix, make in group.makers.items():
+                kind = group.title.lower()
+                name = f"{stem}_seed{outcome.run.seed}_{kind}.{suffix}"
+                download_button(f".{suffix}", make, name, key=f"download-{kind}-{suffix}")
         column.caption(escape(group.note))
 
 
@@ -93,11 +87,6 @@ def downloads(run: Run) -> list[Group]:
         groups.append(_mask_group(run.output, run.output.mask))
     figures = {suffix: _figure_maker(run, suffix) for suffix in ("png", "pdf", "svg")}
     return [*groups, Group("Figure", "The panels, drawn by matplotlib, for a paper or a slide.", figures)]
-
-
-def file_stem(name: str) -> str:
-    """A picture's name with nothing in it that a file system or a shell would trip over."""
-    return re.sub(r"[^\w-]+", "_", PurePosixPath(name).stem).strip("_-")[:80] or "picture"
 
 
 def _image_group(output: Sample) -> Group:
@@ -115,9 +104,9 @@ def _mask_group(output: Sample, mask: torch.Tensor) -> Group:
     ids = class_ids(flat(output))[0]
     makers = {"png": lambda: encode_png(torch.tensor(ids)), "npy": lambda: encode_npy(mask)}
     note = "The PNG holds class ids, so it looks dark."
-    if not 0 <= ids.min() <= ids.max() <= _LARGEST_PNG_ID:
+    if not 0 <= ids.min() <= ids.max() <= LARGEST_PNG_ID:
         del makers["png"]
-        note = f"No PNG: it holds only whole numbers from 0 to {_LARGEST_PNG_ID}."
+        note = f"No PNG: it holds only whole numbers from 0 to {LARGEST_PNG_ID}."
     return Group("Mask", f"{describe_mask(output)}. {note}", makers)
 
 

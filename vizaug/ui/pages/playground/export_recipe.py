@@ -11,6 +11,7 @@ from vizaug.interop.ultralytics import from_ultralytics_yaml, to_ultralytics_yam
 from vizaug.interop.ultralytics_back import settings_of
 from vizaug.interop.writing import Mark
 from vizaug.recipes.files import StoredRecipe, decode_recipe, encode_recipe
+from vizaug.ui.downloads import download_button
 from vizaug.ui.editor import replace_recipe
 from vizaug.ui.hosting import taken
 from vizaug.ui.recipe import Recipe
@@ -48,7 +49,7 @@ def code_view(workspace: Workspace, target: str) -> None:
 def ultralytics_view(workspace: Workspace) -> None:
     def read(data: bytes) -> Recipe:
         try:
-            recipe = Recipe.from_stored(StoredRecipe(from_ultralytics_yaml(data.decode()), frozenset()))
+            recipe = Recipe.from_stored(StoredRecipe(from_ultralytics_yaml(data.decode())))
         except UnicodeDecodeError:
             raise InputError("It is not text that can be read. Save it as UTF-8.") from None
         return recipe.with_mask_fill(workspace.recipe.mask_fill)
@@ -77,14 +78,7 @@ def _mark(mark: Mark, recipe: Recipe) -> str:
 
 
 def _download(name: str, text: str, label: str = "") -> None:
-    st.download_button(
-        label or escape(name),
-        text.encode(),
-        file_name=name,
-        key=f"download-{name.replace('.', '-')}",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+    download_button(label or escape(name), text.encode(), name, key=f"download-{name.replace('.', '-')}")
 
 
 def _upload(workspace: Workspace, kind: str, read: Callable[[bytes], Recipe]) -> None:

@@ -17,7 +17,7 @@ _LEAVING = "preset-is-for-volumes"
 
 def open_preset(workspace: Workspace, preset: Preset) -> None:
     """The user's own data stays open. Rerun the whole page afterwards."""
-    shelf, recipe = workspace.shelf, Recipe.from_stored(StoredRecipe(preset.pipeline(), frozenset()))
+    shelf, recipe = workspace.shelf, Recipe.from_stored(StoredRecipe(preset.pipeline()))
     is_for_volumes = bundled_samples()[preset.sample].is_volume
     if is_for_volumes:
         shelf.turn_to(preset.sample, volumes=True)
@@ -37,4 +37,4 @@ def open_preset(workspace: Workspace, preset: Preset) -> None:
 def follow_preset() -> None:
     """Leaves for the Volumes page if that is where the last preset opened."""
     if st.session_state.pop(_LEAVING, False):
-        st.switch_page(st.Page(volumes.PAGE.show, title=volumes.PAGE.title, url_path=volumes.PAGE.path))
+        volumes.PAGE.switch_to()

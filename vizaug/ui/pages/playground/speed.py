@@ -8,11 +8,12 @@ import streamlit as st
 import torch
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.wording import counted
 from vizaug.pipeline.timing import BATCH_SIZES, Speed, measure
 from vizaug.ui import devices
 from vizaug.ui.progress import progress_bar
 from vizaug.ui.recipe import Recipe
-from vizaug.ui.text import counted, escape
+from vizaug.ui.text import escape
 from vizaug.ui.workspace import Workspace
 
 _RESULT = "speed:result"

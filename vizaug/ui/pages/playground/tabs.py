@@ -8,6 +8,7 @@ from vizaug.render import Display
 from vizaug.render.figures import histogram_figure
 from vizaug.ui.controls import current_display
 from vizaug.ui.controls.inbox import crowd_pause_ms
+from vizaug.ui.layout import open_tab
 from vizaug.ui.outcome import Outcome, attempt, what_it_drew
 from vizaug.ui.pages.playground.compare import compare_tab
 from vizaug.ui.pages.playground.draws import draws_tab
@@ -16,7 +17,6 @@ from vizaug.ui.pages.playground.results import as_needed, result, reusing, thumb
 from vizaug.ui.pages.playground.speed import speed_tab
 from vizaug.ui.pages.playground.sweep import Parameter, parameters
 from vizaug.ui.recipe import Recipe, owners_of
-from vizaug.ui.text import failures_as_messages
 from vizaug.ui.viewer import Panel, gallery
 from vizaug.ui.workspace import Workspace, current_workspace
 
@@ -34,12 +34,8 @@ def tabs() -> None:
         "Speed": speed_tab,
         "Export": export_tab,
     }
-    for tab, show in zip(
-        st.tabs(list(contents), key="tab", on_change="rerun"), contents.values(), strict=True
-    ):
-        if tab.open:
-            with tab, failures_as_messages():
-                show(current_workspace())
+    with open_tab(list(contents), key="tab") as title:
+        contents[title](current_workspace())
 
 
 def follows_moves(workspace: Workspace) -> bool:

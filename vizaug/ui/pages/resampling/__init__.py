@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from vizaug.ui.layout import page_columns
+from vizaug.ui.layout import open_tab, page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.resampling.comparison import Comparison
 from vizaug.ui.pages.resampling.curves import curves_tab
@@ -55,10 +55,8 @@ def _stage() -> None:
         display=comparison.display,
         on_click=lambda click: _clicked(click, comparison),
     )
-    for tab, show in zip(st.tabs(list(TABS), key=_TAB, on_change="rerun"), TABS.values(), strict=True):
-        if tab.open:
-            with tab, failures_as_messages():
-                show(comparison)
+    with open_tab(list(TABS), key=_TAB) as title:
+        TABS[title](comparison)
 
 
 def _clicked(click: Click, comparison: Comparison) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.warp import Warp
+from vizaug.core.wording import counted
 from vizaug.patches.arguments import check_patches
 from vizaug.patches.classes import ClassPixels
 from vizaug.pipeline.controls import Choice, Flag, Number, Size
@@ -48,7 +49,7 @@ def patch_mode(stage: Stage, controls_place: DeltaGenerator) -> None:
             st.warning(escape(str(error)))
         if patches is not None:
             count = len(patches.corners)
-            st.caption(f"{count:,} patch{'es' * (count > 1)}. Click a box or a thumbnail to open its patch.")
+            st.caption(f"{counted(count, 'patch')}. Click a box or a thumbnail to open its patch.")
     _views(stage, patches, strip)
 
 

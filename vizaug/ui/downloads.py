@@ -1,0 +1,24 @@
+"""Download buttons, and the names of their files."""
+
+import re
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any
+
+import streamlit as st
+
+LARGEST_PNG_ID = 65535
+
+
+def download_button(
+    label: str, content: bytes | Callable[[], bytes], file_name: str, *, key: str, **options: Any
+) -> None:
+    """Pressing it reruns nothing. A function is called only then."""
+    st.download_button(
+        label, content, file_name, key=key, on_click="ignore", icon=":material/download:", **options
+    )
+
+
+def file_stem(name: str) -> str:
+    """A picture's name with nothing in it that a file system or a shell would trip over."""
+    return re.sub(r"[^\w-]+", "_", PurePosixPath(name).stem).strip("_-")[:80] or "picture"
