@@ -191,14 +191,14 @@ def test_plain_bicubic_lets_fine_stripes_through(run_code):
         (128 + 100 * torch.cos(torch.arange(512) * math.tau * 100 / 512)).round().byte().expand(512, 512)
     )
     _, *panels = shown("bicubic", LESSONS["bicubic"].picture_of(va.Sample(stripes))).panels
-    for panel in panels:  # they are too fine for 122 pixels, so all that is not grey is false
+    for panel in panels:  # they are too fine for 123 pixels, so all that is not grey is false
         left = panel.sample.image.float().std() / stripes.float().std()
         assert figure(panel) == pytest.approx(100 * float(left), abs=1)
 
     close, wrong, right = (demo := shown("bicubic")).panels
     image = opening("bicubic").image[None].float()
     for panel, antialias in ((wrong, False), (right, True)):
-        small = functional.interpolate(image, 122, mode="bicubic", antialias=antialias)[0]
+        small = functional.interpolate(image, 123, mode="bicubic", antialias=antialias)[0]
         assert (panel.sample.image - small.clamp(0, 255)).abs().max() < 0.52
     assert figure(wrong) > 80 > 20 > figure(right)
     torch.testing.assert_close(run_code("bicubic", demo)["small"], small, atol=0.02, rtol=0)
@@ -208,7 +208,7 @@ def test_plain_bicubic_lets_fine_stripes_through(run_code):
 
 
 def test_late_jitter_clips_and_each_resample_blurs(run_code):
-    late, early, stepwise, fused = (demo := shown("order")).panels
+    stepwise, fused, late, early = (demo := shown("order")).panels
     image = opening("order").image / 255
     normalised = (image - 0.5) / 0.25
     torch.testing.assert_close(late.sample.image, tv.adjust_brightness(normalised, 0.9))
@@ -217,7 +217,7 @@ def test_late_jitter_clips_and_each_resample_blurs(run_code):
     assert (figure(late) > 70, figure(early)) == (True, 0)
     steps = [float(panel.sample.image.float().diff().abs().mean()) for panel in (stepwise, fused)]
     assert figure(stepwise) / figure(fused) == pytest.approx(steps[0] / steps[1], abs=0.08)
-    assert figure(shown("order", turns=8).panels[2]) < figure(stepwise) < 70 < 90 < figure(fused)
+    assert figure(shown("order", turns=8).panels[0]) < figure(stepwise) < 70 < 90 < figure(fused)
     once = tv.rotate(image, 30, v2.InterpolationMode.BILINEAR)
     assert tv.center_crop(run_code("order", demo)["x"] - (0.9 * once - 0.5) / 0.25, 256).abs().max() < 0.03
 

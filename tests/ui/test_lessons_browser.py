@@ -33,7 +33,8 @@ def test_every_lesson_fits_a_projector_and_follows_its_slider(app):
         for name, lesson in all_lessons().items():
             at_lesson(page, name)
             slider = page.get_by_role("slider", name=next(iter(lesson.settings.values())).label, exact=True)
-            for part in (page.locator(".st-key-lesson-question"), slider, page.locator(".plot canvas")):
+            parts = (".st-key-lesson-question", ".plot canvas", ".st-key-lesson-code")
+            for part in (slider, *map(page.locator, parts)):
                 expect(part).to_be_in_viewport(ratio=1)
             before, frame = pixels(page), picture(page, "Right").get_attribute("data-frame")
             slider.press("End")

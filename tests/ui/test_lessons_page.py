@@ -45,7 +45,12 @@ def test_every_set_up_arrives_on_its_page_and_leaves_the_next_lesson_its_sample(
         app.button(key="lesson-open").click().run()
         assert [each.value for each in (*app.error, *app.exception)] == [], name
         assert "lesson-open" not in [button.key for button in app.button]
-        assert workspace.shelf.open_id == lesson.opens_on
+        if setup.sample is None:
+            assert workspace.shelf.open_id == lesson.opens_on
+        else:
+            opened = workspace.shelf.sample()
+            assert opened.mask.equal(setup.sample.mask)
+            assert (opened.classes, opened.ignore) == (setup.sample.classes, setup.sample.ignore)
         assert {key: state[key] for key in setup.widgets} == setup.widgets
         for key, values in setup.strips.items():
             assert {each: state[f"{key}:strip"][each] for each in values} == values, name

@@ -6,6 +6,10 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from vizaug.core.sample import Sample
+from vizaug.io.datasets import Labels
+from vizaug.io.source import MemoryFile
+from vizaug.io.writing import encode_npy, encode_png
 from vizaug.pipeline import nesting
 from vizaug.ui.callbacks import with_value
 from vizaug.ui.controls import Strip, display_controls, strip_of
@@ -16,6 +20,7 @@ from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.pages.lessons.slides import figure_file, sweep_gif
 from vizaug.ui.pages.lessons.visit import Visit
 from vizaug.ui.recipe import Recipe
+from vizaug.ui.shelf import Shelf
 from vizaug.ui.text import failures_as_messages
 from vizaug.ui.workspace import Workspace
 
@@ -34,6 +39,7 @@ def bar(workspace: Workspace, visit: Visit) -> DeltaGenerator:
     """Returns the place for `save_menu`, which needs the picture that is chosen here."""
     shelf, lesson = workspace.shelf, visit.lesson
     shelf.turn_to(lesson.opens_on, volumes=False)
+    _take_back(shelf, visit)
     if visit.lent != shelf.open_id:
         visit.lent = None
     elif visit.lent != lesson.opens_on:
@@ -94,6 +100,24 @@ def _lend(workspace: Workspace, visit: Visit) -> None:
     """Opens the lesson's own sample in such a way that the next lesson still opens on its own."""
     workspace.shelf.open(visit.lesson.opens_on)
     visit.lent = visit.lesson.opens_on
+
+
+def _hand_over(shelf: Shelf, visit: Visit, sample: Sample) -> None:
+    """Opens it as an upload, since that is the only kind of data that a page can be given."""
+    assert sample.mask is not None
+    before, name = shelf.open_id, f"lesson_{visit.lesson.name}"
+    files = {f"{name}.png": encode_png(sample.image), f"{name}_mask.npy": encode_npy(sample.mask)}
+    shelf.add_pictures([MemoryFile(*each) for each in files.items()])
+    if shelf.open_id != before:  # or else the picker says why not
+        shelf.correct(Labels(kind="ids", classes=sample.classes, ignore=sample.ignore))
+        visit.handed = (shelf.open_id, before)
+
+
+def _take_back(shelf: Shelf, visit: Visit) -> None:
+    if visit.handed and visit.handed[0] == shelf.open_id:
+        shelf.close()
+        shelf.open(visit.handed[1])
+    visit.handed = None
 
 
 def _course(visit: Visit) -> None:
@@ -158,6 +182,8 @@ def full_page_button(workspace: Workspace, visit: Visit, picture: Picture) -> No
         return
     if workspace.shelf.open_id == lesson.opens_on:
         _lend(workspace, visit)  # or the page would show a sample of its own
+    if setup.sample is not None:
+        _hand_over(workspace.shelf, visit, setup.sample)
     if setup.recipe is not None:
         fill = workspace.recipe.mask_fill if setup.recipe.mask_fill is None else setup.recipe.mask_fill
         workspace.recipe = workspace.recipe.followed_by(Recipe.of(nesting.children(setup.recipe) or (), fill))

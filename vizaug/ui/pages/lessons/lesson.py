@@ -37,6 +37,7 @@ class Setup:
     Attributes:
         page: Its title.
         recipe, seed: Become the visitor's, the recipe as one edit that undo takes back.
+        sample: With a mask that the lesson has changed. It is open until the visitor comes back.
         strips: Values for the page's controls, by the key of their strip.
         widgets: Values for Streamlit's own widgets, such as tabs, by key.
     """
@@ -44,6 +45,7 @@ class Setup:
     page: str
     recipe: Compose | None = None
     seed: int | None = None
+    sample: Sample | None = None
     strips: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     widgets: Mapping[str, Any] = field(default_factory=dict)
 

@@ -31,6 +31,15 @@ def right(title: str, sample: Sample, headline: str, caption: str, **options: An
     return Panel(f"Right: {title}", sample, headline=headline, caption=caption, accent=RIGHT, **options)
 
 
+def way(name: str) -> dict[str, Any]:
+    """The look of a `Series` named "wrong", "right" or other. Stripes tell them apart without colour."""
+    return {
+        "name": name,
+        "colour": {"wrong": WRONG, "right": RIGHT}.get(name, PLAIN),
+        "dashed": name == "wrong",
+    }
+
+
 def share(flags: Tensor) -> float:
     return int(flags.count_nonzero()) / max(flags.numel(), 1)
 
@@ -44,7 +53,11 @@ def signed(text: str) -> str:
     return text.replace("-", "−")
 
 
-def outlines(boxes: Sequence[Sequence[float]], colour: str) -> list[Shape]:
+def outlines(boxes: Sequence[Sequence[float]], colour: str, crossed: bool = False) -> list[Shape]:
+    """With `crossed`, each box's diagonals in place of its sides."""
+    if crossed:
+        diagonals = ([(x0, y0), (x1, y1), (x0, y1), (x1, y0)] for x0, y0, x1, y1 in boxes)
+        return [Shape(points, "segments", colour=colour, selected=True) for points in diagonals]
     return [Shape.box(box, colour=colour, selected=True) for box in boxes]
 
 
@@ -95,9 +108,7 @@ def class_shares(picture: Picture, ids: Tensor) -> Tensor:
 def class_bars(title: str, picture: Picture, bars: Mapping[str, Tensor]) -> Plot:
     """Shares for the first few classes. `bars` has them under "wrong", "right" and any one other name."""
     names = list(picture.sample.classes.values())[:_MOST_BARS]
-    colours = {"wrong": WRONG, "right": RIGHT}
     series = [
-        Series(range(len(names)), values[:_MOST_BARS], "bars", name=name, colour=colours.get(name, PLAIN))
-        for name, values in bars.items()
+        Series(range(len(names)), values[:_MOST_BARS], "bars", **way(name)) for name, values in bars.items()
     ]
     return Plot(title, series, x_ticks=dict(enumerate(names)), percent=True)

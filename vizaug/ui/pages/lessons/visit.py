@@ -20,6 +20,7 @@ class Visit:
         guesses_first: A lesson's results are covered until it has a guess.
         guesses: The visitor's, by lesson.
         lent: The open data's id, while it is open because a lesson chose it and not because the user did.
+        handed: The id of the data that a lesson made for a full page, and of what was open before it.
     """
 
     lesson: Lesson = field(default_factory=lambda: next(iter(all_lessons().values())))
@@ -28,6 +29,7 @@ class Visit:
     guesses_first: bool = False
     guesses: dict[str, str | None] = field(default_factory=dict)
     lent: str | None = None
+    handed: tuple[str, str] | None = None
 
 
 def current_visit() -> Visit:

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 import vizaug as va
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, percent, right, sheet, slider, wrong
+from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, percent, right, sheet, slider, way, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.pages.patches import attention_settings
 from vizaug.ui.viewer import Panel, Plot, Series
@@ -43,8 +43,8 @@ def demo(picture: Picture, count: int, temperature: float) -> Demo:
     side, view, attention, usual = picture.once(_glance)
     panels, series, boxes = [], [], []
     for judge, title, colour, chances in (
-        (wrong, "look anywhere", WRONG, torch.ones_like(attention)),
-        (right, "follow attention", RIGHT, attention),
+        (wrong, "look anywhere (×)", WRONG, torch.ones_like(attention)),
+        (right, "follow attention (□)", RIGHT, attention),
     ):
         cells, _ = va.sample_attention(chances, count, temperature=temperature, seed=_SEED)
         patches = va.extract_patches(picture.image[None], cells * side, (side, side))[0]
@@ -52,8 +52,8 @@ def demo(picture: Picture, count: int, temperature: float) -> Demo:
         tiles = sheet(list(patches), math.ceil(math.sqrt(count)))
         panels.append(judge(title, tiles, f"{float(found.mean()):.1f} × the detail", "of an average patch"))
         corners = cells[0].flip(1) * _GLANCE
-        boxes += outlines(torch.cat([corners, corners + _GLANCE], 1).tolist(), colour)
-        series.append(Series(range(1, count + 1), found, "bars", name=judge.__name__, colour=colour))
+        boxes += outlines(torch.cat([corners, corners + _GLANCE], 1).tolist(), colour, crossed=judge is wrong)
+        series.append(Series(range(1, count + 1), found, "bars", **way(judge.__name__)))
     area = math.prod(picture.size)
     first = Panel(
         "A glance decides where to look",

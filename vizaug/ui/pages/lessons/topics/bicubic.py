@@ -3,10 +3,10 @@
 import torch
 
 import vizaug as va
-from vizaug.render.display import preview_size
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, grey_of, outlines, right, signed, slider, wrong
+from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, grey_of, outlines, right, signed, slider, way, wrong
 from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.pages.resampling.sources import window_size
 from vizaug.ui.viewer import Panel, Plot, Series, Shape
 
 _REACH = 22  # of the close-up, which holds the widest kernel
@@ -35,12 +35,18 @@ def _strength(detail: torch.Tensor) -> float:
     return float(detail.square().mean().sqrt())
 
 
+def _scaled(size: tuple[int, ...], scale: int) -> tuple[int, int]:
+    """Rounded as on the Resampling page."""
+    height, width = (max(round(side * (scale / 100)), 1) for side in size)
+    return height, width
+
+
 def _pixel(picture: Picture, size: tuple[int, ...], across: int) -> tuple[int, int]:
     return picture.once(_finest_row) * size[0] // picture.size[0], round((size[1] - 1) * across / 100)
 
 
 def demo(picture: Picture, scale: int, across: int) -> Demo:
-    size = preview_size(picture.size, max(picture.size) * scale // 100)
+    size = _scaled(picture.size, scale)
     row, column = _pixel(picture, size, across)
     top, left = (
         min(max(int((at + 0.5) * old / new) - _REACH, 0), old - 2 * _REACH)
@@ -58,7 +64,7 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
         ys, xs = (rows.indices[row] - top).tolist(), (columns.indices[column] - left).tolist()
         boxes += outlines([(xs[0], ys[0], xs[-1] + 1, ys[-1] + 1)], colour)
         offsets = columns.indices[column] - columns.positions[column]
-        series.append(Series(offsets, columns.weights[column], "stems", name=judge.__name__, colour=colour))
+        series.append(Series(offsets, columns.weights[column], "stems", **way(judge.__name__)))
         sums.append(f"{float(small[:, row, column].mean()):.0f}")
         panels.append(
             judge(
@@ -86,13 +92,16 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
 
 
 def setup(picture: Picture, scale: int, across: int) -> Setup:
-    size = tuple(max(round(side * scale / 100), 1) for side in picture.original.size)
+    window = window_size(picture.original)
+    size = _scaled(window, scale)
     strips: dict[str, dict[str, object]] = {
         "resampling-source": {"scale": scale / 100},
         "resampling-A": {"convention": "torch"},
         "resampling-B": {"convention": "torch_antialias"},
         "resampling-inspect": {"pixel": _pixel(picture, size, across)[::-1]},
     }
+    if window != picture.original.size:  # the page shows a part: the one that holds the yellow pixel
+        strips["resampling-source"]["place"] = (across / 100, picture.once(_finest_row) / picture.size[0])
     return Setup("Resampling", strips=strips, widgets={"resampling-tab": "One pixel"})
 
 
@@ -108,7 +117,7 @@ LESSON = Lesson(
     "the picture. That is aliasing. Antialiasing widens the window as you shrink.",
     settings={
         "scale": slider("new size", "As a share of the picture's sides.", 10, 60, 24, unit="%"),
-        "across": slider("yellow pixel", "How far along its row it lies.", 0, 100, 62, unit="%"),
+        "across": slider("yellow pixel", "How far along its row it lies.", 0, 100, 64, unit="%"),
     },
     demo=demo,
     setup=setup,

@@ -6,7 +6,7 @@ import numpy as np
 
 import vizaug as va
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, right, slider, wrong
+from vizaug.ui.pages.lessons.parts import outlines, right, slider, way, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.pages.patches import crop_settings
 from vizaug.ui.pages.patches.coverage import Census, Floats
@@ -60,9 +60,9 @@ def demo(picture: Picture, size: int, count: int) -> Demo:
         )
     ]
     series = []
-    for judge, title, colour, boxes, times in (
-        (wrong, "crops stay inside", WRONG, plain, seen[0]),
-        (right, "pad, then crop", RIGHT, padded, seen[1]),
+    for judge, title, boxes, times in (
+        (wrong, "crops stay inside", plain, seen[0]),
+        (right, "pad, then crop", padded, seen[1]),
     ):
         x, y = centres.T[..., None]
         x0, y0, x1, y1 = boxes.T
@@ -82,7 +82,7 @@ def demo(picture: Picture, size: int, count: int) -> Demo:
             )
         )
         columns = np.linspace(0, picture.size[1], times.shape[1])
-        series.append(Series(columns, times.mean(0), name=judge.__name__, colour=colour))
+        series.append(Series(columns, times.mean(0), **way(judge.__name__)))
     code = (
         "# With this padding, all pixels are equally likely.\n"
         f"crop = va.RandomCrop({side}, padding={side - 1})\n"

@@ -53,9 +53,9 @@ LESSON = Lesson(
     question="You call one random turn twice: on the image, then on its mask. Do they still match?",
     guesses=("Always", "Half the time", "Almost never"),
     answer="Almost never",
-    why="Each call draws a new angle, so the image turns by one and the mask by another. Nothing raises an "
-    "error, and the model learns from labels that lie beside their objects. Pass image and mask in one "
-    "call, and they share one draw.",
+    why="A mask holds each pixel's class. Each call draws a new angle, so the image turns by one and the "
+    "mask by another. Nothing raises an error, and the model learns from labels that lie beside their "
+    "objects. Pass image and mask in one call, and they share one draw.",
     settings={
         "degrees": slider(
             "largest angle", "The angle is drawn from minus to plus this.", 0, 60, 25, unit="°"

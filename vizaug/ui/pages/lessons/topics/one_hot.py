@@ -41,9 +41,13 @@ def _plane_choice(picture: Picture) -> dict[str, Setting]:
     return {"plane": Setting(choice, len(names) // 2, label="plane")}
 
 
+def _unsure(picture: Picture, band: int) -> torch.Tensor:
+    return picture.mask.masked_fill(picture.once(_distances) < band, picture.ignore)
+
+
 def demo(picture: Picture, band: int, plane: int) -> Demo:
     sample, ignore, classes = picture.sample, picture.ignore, list(picture.sample.classes)
-    ids = picture.mask.masked_fill(picture.once(_distances) < band, ignore)
+    ids = _unsure(picture, band)
     planes = va.one_hot(ids, classes, ignore, torch.uint8)
     back = torch.tensor(classes, dtype=ids.dtype).take(va.argmax_onehot(planes))
     kept = back.masked_fill(planes.amax(0) == 0, ignore)
@@ -86,18 +90,19 @@ def demo(picture: Picture, band: int, plane: int) -> Demo:
 
 
 def setup(picture: Picture, band: int, plane: int) -> Setup:
-    return Setup("Masks")
+    return Setup("Masks", sample=picture.sample.replace(mask=_unsure(picture, band)))
 
 
 LESSON = Lesson(
     place=4,
     title="Colours, ids, one-hot and back",
-    question="Striped pixels are “ignore”: 0 in every one-hot plane. What does argmax turn them into?",
+    question="Striped pixels are “ignore”: 0 in every class's plane. Argmax picks the largest plane. What do "
+    "they become?",
     guesses=("Ignore", "The first class", "The nearest class"),
     answer="The first class",
     why="A mask file holds colours, each colour stands for an id, and one-hot gives each id a plane of 0s "
-    "and 1s. Argmax goes back by picking the largest plane, and the first wins a tie. “Ignore” marks pixels "
-    "that nobody could label, so that the loss skips them. Put it back.",
+    "and 1s. Argmax goes back to ids, and the first plane wins a tie. “Ignore” marks pixels that nobody "
+    "could label, so that the loss, the model's error score, skips them. Put it back.",
     settings={
         "band": slider("unsure edge", "Pixels this near an edge are ignored.", 0, _WIDEST, 6, unit="px"),
     },

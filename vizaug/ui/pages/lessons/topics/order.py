@@ -5,7 +5,7 @@ from torch.nn import functional
 
 import vizaug as va
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, grey_of, percent, right, share, slider, wrong
+from vizaug.ui.pages.lessons.parts import grey_of, percent, right, share, slider, way, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.text import counted
 from vizaug.ui.viewer import Plot, Series
@@ -52,6 +52,12 @@ def demo(picture: Picture, turns: int, brightness: float) -> Demo:
     # A bare float tensor is taken to run from 0 to 1, here as in other libraries.
     late, early = jitter(normalised, seed=0), jitter(image, seed=0)
     panels = []
+    close_ups = picture.once(_close_ups)
+    titles = (counted(turns, "resample"), "one resample")
+    for judge, title, (sample, kept) in zip((wrong, right), titles, close_ups[turns - 1], strict=True):
+        panels.append(
+            judge(title, sample, f"{kept:.0%} sharp", f"a close-up, turned {_ANGLE}° in all", exact=True)
+        )
     for judge, title, given, jittered, output in (
         (wrong, "jitter last", normalised, late, late),
         (right, "jitter first", image, early, _NORMALIZE(early)),
@@ -59,16 +65,10 @@ def demo(picture: Picture, turns: int, brightness: float) -> Demo:
         clipped = percent(share((given * brightness).sub_(jittered).abs_() > 1e-5))
         sample = va.Sample(output, value_range=_BLACK_AND_WHITE)
         panels.append(judge(title, sample, f"{clipped} clipped", "of the values, by the jitter"))
-    close_ups = picture.once(_close_ups)
-    titles = (counted(turns, "resample"), "one resample")
-    for judge, title, (sample, kept) in zip((wrong, right), titles, close_ups[turns - 1], strict=True):
-        panels.append(
-            judge(title, sample, f"{kept:.0%} sharp", f"a close-up, turned {_ANGLE}° in all", exact=True)
-        )
     counts = range(1, _MOST_TURNS + 1)
     series = [
-        Series(counts, [pair[way][1] for pair in close_ups], "bars", name=name, colour=colour)
-        for way, (name, colour) in enumerate((("wrong", WRONG), ("right", RIGHT)))
+        Series(counts, [pair[at][1] for pair in close_ups], "bars", **way(name))
+        for at, name in enumerate(("wrong", "right"))
     ]
     angle = f"{_ANGLE / turns:.4g}"
     code = (
@@ -78,7 +78,8 @@ def demo(picture: Picture, turns: int, brightness: float) -> Demo:
         "x = va.Compose([*turns, jitter,\n"
         "                va.Normalize(0.5, 0.25)])(sample.image)"
     )
-    return Demo(panels, Plot("Sharpness left", series, x_label="turns", y_range=(0, 1), percent=True), code)
+    plot = Plot("Sharpness left", series, x_label="turns", y_range=(0, 1), percent=True)
+    return Demo(panels, plot, code)
 
 
 def setup(picture: Picture, turns: int, brightness: float) -> Setup:
@@ -94,7 +95,7 @@ LESSON = Lesson(
     guesses=("The same", "Blurrier", "Sharper"),
     answer="Blurrier",
     why="Each resample averages neighbours, and the blur adds up. Join the turns first, and resample once. "
-    "Colours have an order too: jitter clips to 0..1, and after normalising most values lie outside that. "
+    "Jitter, a random change of colour, clips to 0..1, and after normalising most values lie outside that. "
     "So geometry comes first, then colour, and normalising last.",
     settings={
         "turns": slider("turns", f"How many steps make up the {_ANGLE}°.", 1, _MOST_TURNS, 3),

@@ -6,7 +6,7 @@ import torch
 
 import vizaug as va
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, right, sheet, slider, wrong
+from vizaug.ui.pages.lessons.parts import outlines, right, sheet, slider, way, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.pages.patches import crop_settings
 from vizaug.ui.viewer import Panel, Plot, Series
@@ -46,16 +46,16 @@ def demo(picture: Picture, workers: int, epochs: int) -> Demo:
     copied = [picture.once(_stream)[index // workers] for _ in range(epochs) for index in range(_SAMPLES)]
     stateless = picture.once(_stateless)[: epochs * _SAMPLES]
     panels, series, boxes = [], [], []
-    for judge, title, colour, crops in (
-        (wrong, "a stored generator", WRONG, copied),
-        (right, "seed = (epoch, sample)", RIGHT, stateless),
+    for judge, title, crops in (
+        (wrong, "a stored generator", copied),
+        (right, "seed = (epoch, sample)", stateless),
     ):
         places = [crop.box for crop in crops]
         distinct = [len(set(places[: epoch * _SAMPLES])) for epoch in range(1, epochs + 1)]
         tiles = sheet([crop.image[:, ::2, ::2] for crop in crops], _SAMPLES)
         headline = f"{distinct[-1]} different"
         panels.append(judge(title, tiles, headline, "a row is an epoch, a column a sample"))
-        series.append(Series(range(1, epochs + 1), distinct, "bars", name=judge.__name__, colour=colour))
+        series.append(Series(range(1, epochs + 1), distinct, "bars", **way(judge.__name__)))
         boxes.append(list(dict.fromkeys(places)))
     first = Panel(
         "Where the wrong way crops",
@@ -85,9 +85,9 @@ LESSON = Lesson(
     "do you get?",
     guesses=("More", "As many", "Fewer"),
     answer="Fewer",
-    why="Each worker gets a copy of the generator, and copies draw the same numbers. Every epoch starts new "
-    "workers from the same state, so epochs repeat too. A stateless crop depends only on its seed: make "
-    "that from the epoch and the sample's number, and workers no longer matter.",
+    why="A worker is a process that loads samples. Each gets a copy of the generator, and copies draw the "
+    "same numbers. Every epoch, or pass over the data, starts from the same copy again. A stateless crop "
+    "depends only on its seed: make that from the epoch and the sample's number.",
     settings={
         "workers": slider("workers", "The DataLoader's num_workers.", 1, _SAMPLES, 2),
         "epochs": slider("epochs", "Passes over the data set.", 1, _MOST_EPOCHS, _MOST_EPOCHS),
