@@ -73,7 +73,7 @@ def test_padding_does_not_pass_for_the_foreground_of_a_binary_mask(app):
 def test_a_fault_of_our_own_is_a_sentence_on_the_page_and_a_traceback_in_the_log(app, monkeypatch, caplog):
     monkeypatch.setattr(workspaces, "attempt", lambda *_: 1 / 0)
     app.session_state["workspace"].seed += 1
-    [message] = messages(app, "Steps")
+    [message] = messages(app, "Draws")  # a tab that makes runs of its own
     assert "recipe are kept" in message
     assert "ZeroDivisionError: division by zero" in caplog.text
 
