@@ -7,9 +7,10 @@ from typing import Annotated, Any, TypeVar
 import torch
 
 from vizaug.core.errors import InputError, format_size
-from vizaug.core.move import Interpolation
+from vizaug.core.move import Interpolation, Move
 from vizaug.core.wording import counted
 from vizaug.pipeline.controls import Choice, Flag, Numbers, Span
+from vizaug.pipeline.trace import Drawn
 
 N = TypeVar("N", int, float)
 
@@ -136,6 +137,10 @@ def beyond(border: str, fill: Floats) -> dict[str, Any]:
     if border == "minimum":
         return {"fill": ()}  # no values stand for the least one
     return {"fill": entries(fill) if border == "constant" else (0.0,), "border": border}
+
+
+def drawn_window(drawn: Drawn, size: tuple[int, ...]) -> Move:
+    return Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))
 
 
 def flat_size(size: tuple[int, ...]) -> tuple[int, int]:

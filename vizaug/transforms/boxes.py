@@ -21,7 +21,7 @@ from vizaug.pipeline.registry import transform
 from vizaug.pipeline.rows import rows_of
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Geometric, Transform
-from vizaug.transforms.arguments import Floats, entries, flat_size
+from vizaug.transforms.arguments import Floats, drawn_window, entries, flat_size
 
 # torchvision tries for ever, which hangs on objects that no allowed window can hold.
 _ROUNDS = 20
@@ -149,7 +149,7 @@ class RandomIoUCrop(Geometric):
         return None
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))]
+        return [drawn_window(drawn, size)]
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
         for lane, own in drawn.items():

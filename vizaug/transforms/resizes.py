@@ -23,6 +23,7 @@ from vizaug.transforms.arguments import (
     Floats,
     InterpolationName,
     Ints,
+    drawn_window,
     entries,
     trailing,
 )
@@ -140,7 +141,7 @@ class RandomResizedCrop(Geometric):
         }
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        crop = Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))
+        crop = drawn_window(drawn, size)
         options = {"interpolation": self.interpolation, "antialias": self.antialias}
         return [crop, Move.resize(crop.size, entries(self.size), **options)]
 

@@ -23,6 +23,7 @@ from vizaug.transforms.arguments import (
     Ranges,
     Spans,
     beyond,
+    drawn_window,
     entries,
     flat_size,
     pairs,
@@ -59,7 +60,7 @@ class RandomSizedCrop(Geometric):
         return _anywhere(dice, scene, height, min(max(int(height * self.w2h_ratio), 1), wide))
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        crop = _cut(drawn, size)
+        crop = drawn_window(drawn, size)
         options = {"interpolation": self.interpolation, "antialias": self.antialias}
         return [crop, Move.resize(crop.size, entries(self.size), **options)]
 
@@ -149,7 +150,7 @@ class BBoxSafeRandomCrop(Geometric):
         return drawn
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [_cut(drawn, size)]
+        return [drawn_window(drawn, size)]
 
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
@@ -179,7 +180,7 @@ class AtLeastOneBBoxRandomCrop(Geometric):
         return {**starts, "height": height, "width": width}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [_cut(drawn, size)]
+        return [drawn_window(drawn, size)]
 
 
 def _anywhere(dice: Dice, scene: Scene, height: int, width: int) -> Drawn:
@@ -189,10 +190,6 @@ def _anywhere(dice: Dice, scene: Scene, height: int, width: int) -> Drawn:
         "height": height,
         "width": width,
     }
-
-
-def _cut(drawn: Drawn, size: tuple[int, ...]) -> Move:
-    return Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))
 
 
 def _grown(size: tuple[int, ...], by: Drawn, **options: Any) -> Move:
