@@ -42,7 +42,7 @@ def histogram(sample: Sample, bins: int = 256) -> Histogram:
         edges = np.linspace(low - margin, high + margin, max(1, bins // 4) + 1)
     shares = np.stack([np.histogram(channel, edges)[0] for channel in values]) / values.shape[1]
     if len(image) == 3:
-        return Histogram(edges, shares, ["red", "green", "blue"], [class_colour(k) for k in (6, 3, 5)])
+        return Histogram(edges, shares, ["red", "green", "blue"], [class_colour(k) for k in (6, 3, 2)])
     channels = range(len(image))
     return Histogram(
         edges, shares, [f"channel {k}" for k in channels], [class_colour(k + 1) for k in channels]

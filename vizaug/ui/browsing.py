@@ -62,7 +62,7 @@ def _strip(workspace: Workspace, shown: Sequence[int]) -> None:
     for each in shown:
         small = thumbnail(each)
         display = None if small is None else current_display(small)
-        panels.append(Panel("", small, message="?", display=display, objects=False))
+        panels.append(Panel(data.names[each], small, message="?", display=display, objects=False))
     gallery(
         panels,
         key="thumbnails",

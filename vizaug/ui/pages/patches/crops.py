@@ -177,7 +177,15 @@ def _shares_plot(classes: Sequence[ClassShare], results: Mapping[str, _Result]) 
         legend = "in the picture" if name == "picture" else f"in the patches of {name}"
         labels = [percent(height) for height in heights]
         series.append(
-            Series(range(len(shown)), heights, "bars", name=legend, colour=_COLOURS[name], labels=labels)
+            Series(
+                range(len(shown)),
+                heights,
+                "bars",
+                name=legend,
+                colour=_COLOURS[name],
+                labels=labels,
+                dashed=name == "B",
+            )
         )
     caption = "" if len(shown) == len(classes) else f"The {len(shown)} largest of {len(classes)} classes"
     background = next((f" (foreground is all but {each.name})" for each in classes if each.id == 0), "")

@@ -112,4 +112,5 @@ def _sweep_tab(workspace: Workspace) -> None:
 
 def _histogram_tab(workspace: Workspace) -> None:
     run = workspace.outcome().run
-    st.pyplot(histogram_figure({"Source": run.source, "Output": run.output}), alt="Histograms")
+    ink = "#c4c7d4" if st.context.theme.type == "dark" else "#5b5f70"
+    st.pyplot(histogram_figure({"Source": run.source, "Output": run.output}, ink=ink), alt="Histograms")

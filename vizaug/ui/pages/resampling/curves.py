@@ -1,5 +1,7 @@
 """The kernels, one row of the picture, and the three coordinate rules, as plots."""
 
+from typing import Any
+
 import torch
 
 from vizaug.ops.resizing.conventions import Coordinates, Method
@@ -28,7 +30,7 @@ def _kernels(comparison: Comparison) -> Plot:
     for side, stretch in zip(comparison.sides, stretches, strict=True):
         distances = side.columns.indices[column] - side.columns.positions[column]
         series += [
-            Series(x, _kernel(side.method, x / stretch) / stretch, name=side.letter, colour=side.colour),
+            Series(x, _kernel(side.method, x / stretch) / stretch, **_look(side)),
             Series(distances, side.columns.weights[column], "stems", colour=side.colour),
         ]
     return Plot(
@@ -63,7 +65,7 @@ def _row(comparison: Comparison) -> Plot:
     shown = (centres - middle).abs() <= reach
     for side in comparison.sides:
         own = side.output.image[channel, row].cpu()[shown]
-        series.append(Series(centres[shown], own, name=side.letter, colour=side.colour))
+        series.append(Series(centres[shown], own, **_look(side)))
         series.append(Series(centres[shown], own, "points", colour=side.colour))
     overshoots = (
         f"{side.letter} {number(_overshoot(comparison, side, shown), 3)}" for side in comparison.sides
@@ -76,6 +78,10 @@ def _row(comparison: Comparison) -> Plot:
         x_rules=[middle],
         y_rules=[float(values[near].min()), float(values[near].max())],
     )
+
+
+def _look(side: Side) -> dict[str, Any]:
+    return {"name": side.letter, "colour": side.colour, "dashed": side.letter == "B"}
 
 
 def _overshoot(comparison: Comparison, side: Side, shown: torch.Tensor) -> float:

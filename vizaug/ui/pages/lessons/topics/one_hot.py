@@ -10,6 +10,7 @@ from vizaug.ui.controls import Setting
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
 from vizaug.ui.pages.lessons.parts import (
     class_bars,
+    class_counts,
     class_shares,
     edges_of,
     percent,
@@ -35,10 +36,17 @@ def _distances(picture: Picture) -> torch.Tensor:
     return distances[0].byte()
 
 
+def _telling_plane(picture: Picture) -> int:
+    """The largest but the first, which is usually the background."""
+    counts = class_counts(picture, picture.mask)
+    counts[0] = 0
+    return int(counts.argmax())
+
+
 def _plane_choice(picture: Picture) -> dict[str, Setting]:
     names = tuple(picture.sample.classes.values())
     choice = Choice("The class to follow.", tuple(range(len(names))), labels=names)
-    return {"plane": Setting(choice, len(names) // 2, label="plane")}
+    return {"plane": Setting(choice, picture.once(_telling_plane), label="plane")}
 
 
 def _unsure(picture: Picture, band: int) -> torch.Tensor:
