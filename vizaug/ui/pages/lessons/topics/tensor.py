@@ -48,7 +48,13 @@ def demo(picture: Picture, row: int, std: float) -> Demo:
     values = good[:, top * shown.size[0] // height]
     names = _BANDS if len(values) == 3 else {"": "#8a8f9f"}
     series = [
-        Series(torch.linspace(0, width - 1, len(band))[::2], band[::2], name=name, colour=colour)
+        Series(
+            torch.linspace(0, width - 1, len(band))[::2],
+            band[::2],
+            name=name,
+            colour=colour,
+            dashed=name == "green",
+        )
         for band, (name, colour) in zip(values, names.items(), strict=False)
     ]
     panels = [
