@@ -135,6 +135,16 @@ def test_the_download_holds_exact_values():
     assert np.array_equal(np.load(io.BytesIO(archive.read(rows[1]["image"]))), patches[1].image)
 
 
+@pytest.mark.parametrize("fitting", [0, 2])
+def test_a_download_that_is_refused_midway_keeps_its_patches_and_says_why(fitting):
+    picture = va.Sample(noise(3, 4, 4))
+    patches = ((va.RandomCrop(side)(picture), {}) for side in [2] * fitting + [9, 2])
+    archive = zipfile.ZipFile(io.BytesIO(patches_zip(patches)))
+    assert sum(name.startswith("images/") for name in archive.namelist()) == fitting
+    reason = archive.read("incomplete.txt").decode()
+    assert reason.startswith(f"Patches from {fitting + 1} on are left out. RandomCrop")
+
+
 def _page():
     from vizaug.ui.pages.patches import PAGE
 

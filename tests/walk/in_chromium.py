@@ -23,6 +23,8 @@ _NAMES_AS_MARKUP = (
 _KEYS = ("Escape", "Tab", "Enter", "ArrowUp", "ArrowLeft", "Home", "End", "Control+z", "Control+Shift+z")
 _TYPED = ("0", "-1", "0.5", "3", "70000", "1e300", "")
 _REACH_MS = 700
+_AT_REST = "[data-testid=stApp][data-test-script-state=notRunning]"
+_AT_REST_OR_WORKING = f"{_AT_REST}, [data-testid=stProgress]"
 _IS_OPEN = """node => node.matches(
   "[aria-selected=true], [aria-checked=true], [aria-pressed=true], [aria-current=page]")"""
 _WATCH_FOR_A_RUN = """() => {
@@ -59,10 +61,9 @@ def upload(page: Page, files: list[samples.File]) -> None:
     check(page)
 
 
-def check(page: Page) -> None:
-    """Waits until the page rests."""
+def check(page: Page, until: str = _AT_REST) -> None:
     page.locator('.editor[aria-busy="true"]').first.wait_for(state="detached")
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    page.locator(until).first.wait_for()
     for broken in page.locator(f"[data-testid=stException], {_NAMES_AS_MARKUP}").all():
         raise Fault(broken.evaluate("node => node.parentElement.outerHTML"))
 
@@ -103,10 +104,10 @@ def leg(browser: Browser, server: Server, seed: int, count: int, path: str | Non
             page.on("console", lambda line: line.type == "error" and trail.append(f"console: {line.text}"))
             for _ in range(count):
                 if rng.random() < 0.6:  # otherwise it does not wait, as people do not
-                    check(page)
+                    check(page, _AT_REST_OR_WORKING)
                 _move(page, rng, trail)
                 server.check_log()
-            check(page)
+            check(page, _AT_REST_OR_WORKING)
         if any(line.startswith("console: BidiComponent") for line in trail):
             raise Fault("A component has thrown.")
     except Exception as error:

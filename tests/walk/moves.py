@@ -85,7 +85,7 @@ def _widget_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
         case "text_input" | "text_area":
             yield setting(string_value=rng.choice(_TYPED_TEXTS))
         case "dataframe":
-            typed = {"step": _TYPED_NUMBERS, "text": (*_TYPED_TEXTS, None), "checkbox": (True, False)}
+            typed = {"text": (*_TYPED_TEXTS, None), "checkbox": (True, False)}
             columns = {key: each for key, each in json.loads(proto.columns).items() if "type_config" in each}
             column = rng.choice([key for key, each in columns.items() if not each.get("disabled")])
             cell = rng.choice(typed.get(columns[column]["type_config"]["type"], _TYPED_NUMBERS))

@@ -1,5 +1,6 @@
 """Short walks. After every move, the server's log holds no traceback and no try at another host."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -100,6 +101,16 @@ def test_names_stay_text_in_every_export(walker):
     for view in walker.tab.find("export-as").proto.options:
         walker.tab.set(walker.tab.find("export-as"), string_array_value={"data": [view.content]})
         assert list(sweep.each_once(walker, "download_button"))
+
+
+def test_a_table_of_labels_that_is_refused_says_why_and_offers_no_download(walker):
+    tab = walker.tab
+    tab.press(tab.find("data-labels"))
+    assert json.loads(tab.download(tab.find("labels-download")).content)["classes"]
+    edits = {"edited_rows": {"0": {"id": None}}, "added_rows": [], "deleted_rows": []}
+    tab.set(tab.find("labels-table"), string_value=json.dumps(edits))
+    assert tab.find("labels-download").proto.disabled
+    assert any("has no id" in alert.proto.body for alert in tab.nodes("alert"))
 
 
 def test_no_page_or_tab_asks_another_host_or_reads_a_name_as_markup(server):

@@ -21,7 +21,7 @@ _KINDS = {
     "hisdb": "DIVA-HisDB",
 }
 _MOST_LISTED = 5000
-_ROW_HEIGHT, _MOST_ROWS = 32, 10
+_ROW_HEIGHT, _MOST_ROWS = 32, 8  # so that the buttons are in view in a window 720 px high
 
 
 def reading(shelf: Shelf) -> str:
@@ -70,12 +70,16 @@ def _labels_tab(shelf: Shelf) -> None:
         "Edit a cell, then apply. Classes with one id merge. This holds for the whole data set, on every "
         "page; your files stay as they are."
     )
+    document = b""
+    with st.container(), failures_as_messages():  # a download that failed when pressed could not say why
+        document = encode_labels(corrected(labels, edited))
     buttons = st.container(key="label-buttons", horizontal=True, gap="xsmall")
-    apply = buttons.button("Apply", type="primary", key="labels-apply")
+    apply = buttons.button("Apply", type="primary", key="labels-apply", disabled=not document)
     undo = buttons.button("Undo corrections", key="labels-undo", disabled=shelf.source.corrected is None)
     buttons.download_button(
         "Download",
-        lambda: encode_labels(corrected(labels, edited)),
+        document,
+        disabled=not document,
         file_name=LABELS_FILE_NAME,
         key="labels-download",
         on_click="ignore",

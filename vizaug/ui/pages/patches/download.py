@@ -9,6 +9,7 @@ import streamlit as st
 import torch
 from torch import Tensor
 
+from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
 from vizaug.core.sample import Sample
 from vizaug.io.writing import encode_npy, encode_png
@@ -31,24 +32,36 @@ def download_button(label: str, picture: str, kind: str, patches: Callable[[], D
 
 
 def patches_zip(patches: Described) -> bytes:
-    """Each patch and its mask with their exact values, and `positions.csv` with a row of facts for each."""
+    """Each patch and its mask with their exact values, and `positions.csv` with a row of facts for each.
+
+    A download cannot show a message, so if a patch is refused, `incomplete.txt` says why.
+    """
     stream, rows = io.BytesIO(), []
     with zipfile.ZipFile(stream, "w") as archive:
-        for number, (patch, facts) in enumerate(patches, start=1):
-            names = {}
-            for kind, tensor in (("image", patch.image), ("mask", patch.mask)):
-                if tensor is not None:
-                    suffix, content = _encoded(tensor)
-                    names[kind] = f"{kind}s/{number:04d}.{suffix}"
-                    archive.writestr(names[kind], content)
-            check_allocation(stream.tell(), "The download")
-            rows.append({"patch": number, **facts, **names})
-        table = io.StringIO()
-        writer = csv.DictWriter(table, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-        archive.writestr("positions.csv", table.getvalue())
+        try:
+            for number, (patch, facts) in enumerate(patches, start=1):
+                check_allocation(stream.tell(), "The download")
+                rows.append({"patch": number, **facts, **_add(archive, number, patch)})
+        except InputError as error:
+            archive.writestr("incomplete.txt", f"Patches from {len(rows) + 1} on are left out. {error}\n")
+        if rows:
+            table = io.StringIO()
+            writer = csv.DictWriter(table, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+            archive.writestr("positions.csv", table.getvalue())
     return stream.getvalue()
+
+
+def _add(archive: zipfile.ZipFile, number: int, patch: Sample) -> dict[str, str]:
+    """Returns the files' names, by kind."""
+    names = {}
+    for kind, tensor in (("image", patch.image), ("mask", patch.mask)):
+        if tensor is not None:
+            suffix, content = _encoded(tensor)
+            names[kind] = f"{kind}s/{number:04d}.{suffix}"
+            archive.writestr(names[kind], content)
+    return names
 
 
 def _encoded(tensor: Tensor) -> tuple[str, bytes]:
