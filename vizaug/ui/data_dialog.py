@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 import streamlit as st
 
+from vizaug.core.wording import counted
 from vizaug.io.datasets import LABELS_FILE_NAME, Labels
 from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.masks.scheme import Kind
@@ -11,7 +12,7 @@ from vizaug.ui.corrections import corrected, label_rows
 from vizaug.ui.hosting import taken
 from vizaug.ui.progress import progress_bar
 from vizaug.ui.shelf import Shelf
-from vizaug.ui.text import counted, escape, failures_as_messages, plain
+from vizaug.ui.text import escape, failures_as_messages, plain
 
 _KINDS = {
     "ids": "Grey ids",

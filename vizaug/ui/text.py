@@ -30,10 +30,6 @@ def escape(text: str) -> str:
     return _STILL_ACTIVE.sub(_WORD_JOINER, escaped)
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith(('s', 'x')) else 's'}"
-
-
 def plain(message: str) -> str:
     """A message of the library's with quotes for its backticks. The file's name before it stays as it is."""
     _, name, rest = _UP_TO_A_FILE_NAME.split(message, maxsplit=1)

@@ -195,5 +195,4 @@ def full_page_button(workspace: Workspace, visit: Visit, picture: Picture) -> No
         for name, value in values.items():
             strip.set(name, value)
     st.session_state.update(setup.widgets)
-    page = next(each for each in all_pages() if each.title == setup.page)
-    st.switch_page(st.Page(page.show, title=page.title, url_path=page.path, default=not page.path))
+    next(each for each in all_pages() if each.title == setup.page).switch_to()

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
+from vizaug.core.wording import counted
 from vizaug.io.masks import StoredMask
 from vizaug.labels.rasterise import paint
 from vizaug.render.classes import class_name
 from vizaug.render.display import to_numpy
 from vizaug.ui.pages.masks.chain import Chain, RoundTrip, rgb_of
-from vizaug.ui.text import counted
 from vizaug.ui.viewer import Panel
 
 

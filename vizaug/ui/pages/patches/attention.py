@@ -24,7 +24,7 @@ from vizaug.ui.pages.patches.attention_panels import (
 )
 from vizaug.ui.pages.patches.attention_settings import Visit, attention_controls, heat_upload
 from vizaug.ui.pages.patches.descent import Pair, Pyramid, Round, Window, draw_round, share_covered
-from vizaug.ui.pages.patches.download import download_button
+from vizaug.ui.pages.patches.download import patches_button
 from vizaug.ui.pages.patches.formula import formula_html
 from vizaug.ui.pages.patches.wording import note, percent
 from vizaug.ui.text import escape
@@ -139,9 +139,7 @@ class _View:
             st.html(note(*self._status()), width="stretch")
             if (drawn := self.drawn) is not None:
                 name = self.pyramid.levels[0].name
-                download_button(
-                    "Patches and CSV", name, "attention", lambda: _with_facts(self.pyramid, drawn)
-                )
+                patches_button("Patches and CSV", name, "attention", lambda: _with_facts(self.pyramid, drawn))
         if self.problem:
             (st.warning if self.drawn else st.info)(escape(self.problem))
 

@@ -17,7 +17,7 @@ from vizaug.render.display import Display, preview_size, shrink_nearest
 from vizaug.ui.controls import display_controls
 from vizaug.ui.pages.patches.coverage import Census, Floats, Footprints
 from vizaug.ui.pages.patches.crop_settings import KINDS, SIDES, crop_controls, sampler_of
-from vizaug.ui.pages.patches.download import download_button
+from vizaug.ui.pages.patches.download import patches_button
 from vizaug.ui.pages.patches.samplers import Sampler
 from vizaug.ui.pages.patches.wording import note, percent
 from vizaug.ui.text import escape
@@ -146,7 +146,7 @@ def _summary(side: str, sample: Sample, result: _Result) -> None:
     count = min(len(result.footprints), _DOWNLOADED)
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.html(note(*text), width="stretch")
-        download_button(
+        patches_button(
             f"{counted(count, 'patch')}, CSV", sample.name, side, lambda: _with_facts(sample, result, count)
         )
 

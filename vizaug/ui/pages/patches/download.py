@@ -5,7 +5,6 @@ import io
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
 
-import streamlit as st
 import torch
 from torch import Tensor
 
@@ -13,21 +12,19 @@ from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
 from vizaug.core.sample import Sample
 from vizaug.io.writing import encode_npy, encode_png
-from vizaug.ui.pages.playground.export import file_stem
+from vizaug.ui.downloads import download_button, file_stem
 
 Described = Iterable[tuple[Sample, Mapping[str, object]]]
 
 
-def download_button(label: str, picture: str, kind: str, patches: Callable[[], Described]) -> None:
+def patches_button(label: str, picture: str, kind: str, patches: Callable[[], Described]) -> None:
     """The patches are cut only once it is pressed."""
-    st.download_button(
+    download_button(
         label,
         lambda: patches_zip(patches()),
         file_name=f"{file_stem(picture)}_patches_{kind}.zip",
         mime="application/zip",
         key=f"download-patches-{kind}",
-        on_click="ignore",
-        icon=":material/download:",
     )
 
 
