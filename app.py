@@ -2,4 +2,5 @@
 
 from vizaug.ui import main
 
-main()
+if __name__ == "__main__":  # outside Linux, each of the audit's loader workers imports this file
+    main()

@@ -1,16 +1,23 @@
 """An audit of the `segment` recipe: 200 draws on a 1024 × 2048 picture, within 10 seconds on two cores."""
 
+import itertools
+import os
 import time
 
 import torch
 from torch.nn.functional import interpolate
 
 import vizaug as va
-from benchmarks.recipes import SCALE, as_tensor, in_vizaug, photo
+from benchmarks.recipes import as_tensor, photo, segment_pipelines
 from benchmarks.timing import print_table, verdict
 
 DRAWS = 200
 TARGET = 10.0
+
+
+def _cpu_seconds() -> float:
+    """With those of the loader's workers."""
+    return sum(os.times()[:4])
 
 
 def main() -> None:
@@ -20,15 +27,14 @@ def main() -> None:
         "noise, as in the row": noise,
         "500 regions": interpolate(noise[None, None, :16, :32], scale_factor=64)[0, 0],
     }
-    pipeline = in_vizaug(va.RandomResizedCrop(512, SCALE), va.RandomRotation(15))
     rows = []
-    for name, mask in masks.items():
-        start, cpu_start = time.perf_counter(), time.process_time()
+    for (library, pipeline), (name, mask) in itertools.product(segment_pipelines().items(), masks.items()):
+        start, cpu_start = time.perf_counter(), _cpu_seconds()
         report = va.audit(pipeline, va.Sample(as_tensor(array), mask), DRAWS)
-        seconds, cpu = time.perf_counter() - start, time.process_time() - cpu_start
+        seconds, cpu = time.perf_counter() - start, _cpu_seconds() - cpu_start
         checked = str(13 - len(report.not_checked))
-        rows.append([name, checked, f"{seconds:.1f}", f"{cpu:.1f}", verdict(seconds < TARGET)])
-    print_table(["Mask", "Checks run", "Seconds", "CPU seconds", f"Under {TARGET:g} s"], rows)
+        rows.append([library, name, checked, f"{seconds:.1f}", f"{cpu:.1f}", verdict(seconds < TARGET)])
+    print_table(["Pipeline", "Mask", "Checks run", "Seconds", "CPU seconds", f"Under {TARGET:g} s"], rows)
 
 
 if __name__ == "__main__":

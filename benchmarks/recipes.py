@@ -73,12 +73,18 @@ def classify() -> Contenders:
     }
 
 
+def segment_pipelines() -> dict[str, Callable[..., object]]:
+    return {
+        "vizaug": in_vizaug(va.RandomResizedCrop(512, SCALE), va.RandomRotation(15)),
+        "Albumentations": _in_albumentations(A.RandomResizedCrop((512, 512), SCALE), A.Rotate(15, p=1)),
+        "torchvision": in_torchvision(v2.RandomResizedCrop(512, SCALE), v2.RandomRotation(15, BILINEAR)),
+    }
+
+
 def segment() -> Contenders:
     array = photo(1024, 2048)
     mask = torch.from_numpy(array[..., 0] % 19)
-    ours = in_vizaug(va.RandomResizedCrop(512, SCALE), va.RandomRotation(15))
-    albumentations = _in_albumentations(A.RandomResizedCrop((512, 512), SCALE), A.Rotate(15, p=1))
-    torchvision = in_torchvision(v2.RandomResizedCrop(512, SCALE), v2.RandomRotation(15, BILINEAR))
+    ours, albumentations, torchvision = segment_pipelines().values()
     kornia = in_kornia(K.RandomResizedCrop((512, 512), SCALE), K.RandomRotation(15, p=1), labels=("mask",))
     return {
         "vizaug": lambda: ours(as_tensor(array), mask),

@@ -1,5 +1,6 @@
 """Fixtures that any test may ask for."""
 
+import sys
 from collections.abc import Iterator
 
 import pytest
@@ -8,6 +9,15 @@ import torch
 pytest.register_assert_rewrite("support", "catalogue")
 # The tests' pictures are small, and threads that wait for a busy core cost more than they save.
 torch.set_num_threads(1)
+
+
+_MAIN = sys.modules["__main__"]
+
+
+@pytest.fixture(autouse=True)
+def _own_main() -> None:
+    """Streamlit's AppTest leaves its page as the main module, which a later spawned worker would run."""
+    sys.modules["__main__"] = _MAIN
 
 
 @pytest.fixture(params=["one by one", "together"])

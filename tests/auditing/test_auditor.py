@@ -51,7 +51,7 @@ def test_a_failure_is_reported_with_a_step_and_a_seed_that_shows_it(pipeline, st
     report = va.audit(pipeline, scene(), 6)
     (finding,) = found(report, "fails")
     assert (finding.step, finding.severity, report.draws) == (step, "error", 6)
-    assert view(pipeline, scene(), finding.seed).failure in finding.message
+    assert view(pipeline, [scene()], 0, finding.seed).failure in finding.message
     assert not report.passed or "6 of 6" not in finding.message
 
 
@@ -152,7 +152,9 @@ def test_the_quick_form_finds_the_step_without_global_state():
 def test_a_view_has_each_step_and_the_patch_outline_in_any_thread():
     pipeline = v2.Compose([v2.CenterCrop((40, 60)), v2.RandomRotation(0.1), v2.ColorJitter(0.5)])
     views = []
-    threads = [threading.Thread(target=lambda: views.append(view(pipeline, scene(), 3))) for _ in range(3)]
+    threads = [
+        threading.Thread(target=lambda: views.append(view(pipeline, [scene()], 0, 3))) for _ in range(3)
+    ]
     for thread in threads:
         thread.start()
     for thread in threads:

@@ -119,6 +119,8 @@ CORRECT = {
     ),
 }
 
+SLOW = ("warps", "mixing", "torchvision", "kornia", "monai")  # nearly all of their steps act in every draw
+
 
 @pytest.fixture(autouse=True)
 def _no_workers(monkeypatch):
@@ -133,14 +135,20 @@ def assert_no_error(report):
 @pytest.mark.parametrize("name", CORRECT)
 def test_a_strong_pipeline_gets_no_error(name):
     has_objects = name != "moved one after the other"
-    assert_no_error(va.audit(CORRECT[name](), scene(boxes=has_objects, points=2 * has_objects), draws=12))
+    assert_no_error(
+        va.audit(
+            CORRECT[name](), scene(boxes=has_objects, points=2 * has_objects), draws=6 if name in SLOW else 12
+        )
+    )
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_gets_no_error_on_its_sample(name):
     preset = PRESETS[name]
     draws = 1 if name in ("yolo", "cityscapes", "nnunet") else 3
-    assert_no_error(va.audit(preset.pipeline(), bundled_samples()[preset.sample].load(), draws))
+    report = va.audit(preset.pipeline(), bundled_samples()[preset.sample].load(), draws)
+    assert_no_error(report)
+    assert "fill-as-class" in report.passed
 
 
 def test_a_window_over_a_scan_is_only_a_note():

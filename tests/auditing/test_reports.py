@@ -146,7 +146,7 @@ def test_a_users_text_adds_no_tag_and_the_file_refers_to_nothing():
 def test_the_html_has_the_statistics_and_so_has_the_fragment():
     for html in (as_html(made()), as_fragment(made())):
         text = Parsed(html).text
-        assert all(figure in text for figure in ("25.0%", "12.5%", "6 of 8", "75.0%", "15.5%", "✖ Error"))
+        assert all(figure in text for figure in ("25%", "12.5%", "6 of 8", "75%", "15.5%", "✖ Error"))
 
 
 def test_one_marked_line_survives_the_shrinking_of_a_large_picture():

@@ -46,7 +46,8 @@ def test_bytes_are_found_wherever_pages_keep_them_and_views_count_once():
 def test_the_oldest_pictures_off_screen_go_and_what_the_user_typed_stays(monkeypatch):
     monkeypatch.setenv("VIZAUG_CACHE_MB", "3.5")
     ticks = itertools.count(1000)
-    monkeypatch.setattr("vizaug.ui.workspace.time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    clock = SimpleNamespace(monotonic=lambda: next(ticks), thread_time=lambda: 0)
+    monkeypatch.setattr("vizaug.ui.workspace.time", clock)
     workspace = Workspace()
     typed = workspace.remember("typed", workspace.sample(), lambda: ["3, 1, 2"])
     results = {name: weakref.ref(workspace.remember(name, 0, megabyte)) for name in "abcd"}

@@ -141,7 +141,7 @@ def test_an_uploaded_heat_map_draws_the_patch(page):
     page.get_by_role("combobox", name="attention").select_option(label="an uploaded heat map")
     heat = np.zeros((12, 16), np.uint8)
     heat[3, 4] = 200
-    upload(page.locator(".st-key-patches-heat-file"), heat)
+    upload(page.locator("[class*=st-key-patches-heat-file]"), heat)
     page.get_by_text("cell 3, 4 has 100.00% of the attention").wait_for()
 
 

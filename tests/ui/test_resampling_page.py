@@ -128,13 +128,13 @@ def test_an_upload_takes_the_place_of_the_pattern(app):
 
 def test_file_names_stay_text_and_a_bad_file_is_a_message(app):
     tab, original = "Which resize made this?", RANDOM.integers(256, size=(40, 50), dtype=np.uint8)
-    app.session_state["resampling the original"] = (1, png("<img src=x>.png", original))
-    app.session_state["resampling its resized copy"] = (1, png("copy.png", original[:17, :23]))
+    app.session_state["resampling the original"] = png("<img src=x>.png", original)
+    app.session_state["resampling its resized copy"] = png("copy.png", original[:17, :23])
     html = shown(app, tab)
     assert "None fits" in html
     assert "&lt;img src=x&gt;" in html
     assert "<img" not in html
-    app.session_state["resampling its resized copy"] = (2, MemoryFile("notes.png", b"not a picture"))
+    app.session_state["resampling its resized copy"] = MemoryFile("notes.png", b"not a picture")
     app.session_state["resampling-tab"] = tab
     app.run()
     assert not app.exception

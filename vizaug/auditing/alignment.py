@@ -6,10 +6,11 @@ inversion. Noise and erased parts add to no direction, and so only weaken the ma
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from vizaug.auditing.draws import same
 from vizaug.auditing.facts import Array, as_array
 from vizaug.core.sample import Sample
 
@@ -17,7 +18,9 @@ _WINDOW = 384  # px; of larger outputs, the middle is measured
 _REACH = 5  # px within which an offset is sought
 _FEWEST_EDGE_PIXELS = 120
 _EDGE_PIXELS_A_QUARTER = 600
-_APART, _TOGETHER = 0.35, 0.5
+_FAR_MATCH = 0.75
+_FEWEST_CLEAR = 150  # pixels
+APART, _TOGETHER = 0.35, 0.5
 
 
 class Alignment(NamedTuple):
@@ -25,13 +28,15 @@ class Alignment(NamedTuple):
     shows_pattern: bool  # whether the image has the probe's edges anywhere
     offset: Array | None  # of the mask from the image, along each axis
     parts: Array | None  # the offset's median length over the output's quarters, along each axis
+    fit: float = 0.0  # how well the edges match once the offset is undone; 1 after a pure shift
+    is_far: bool = False  # they match, but only after a shift too long to measure finely
 
     @property
     def is_apart(self) -> bool | None:
         """None if too little of the pattern is left to tell."""
-        if self.agreement > _TOGETHER:
-            return False
-        return True if self.agreement < _APART and self.shows_pattern else None
+        if self.is_far or self.agreement > _TOGETHER:
+            return self.is_far
+        return True if self.agreement < APART and self.shows_pattern else None
 
 
 def alignment(sample: Sample, ids: tuple[int, int] | None) -> Alignment | None:
@@ -51,7 +56,7 @@ def alignment(sample: Sample, ids: tuple[int, int] | None) -> Alignment | None:
             found[axes] = plane
     if not found:
         return None
-    worst = min(found.values(), key=lambda plane: plane.agreement)
+    worst = min(found.values(), key=lambda plane: (not plane.is_far, plane.agreement))
     if any(plane.offset is None for plane in found.values()):
         return worst._replace(offset=None, parts=None)
     sums, counts = np.zeros((2, rank)), np.zeros(rank)
@@ -62,22 +67,61 @@ def alignment(sample: Sample, ids: tuple[int, int] | None) -> Alignment | None:
     return worst._replace(offset=offset, parts=parts)
 
 
+def overlap(sample: Sample, inverse: Sample, ids: tuple[int, int] | None) -> float | None:
+    """How well the pattern's areas lie on the mask's, from 0 by chance to 1. None if it is not crisp.
+
+    `inverse` is the same draw with the image's two greys traded. Noise, erasing and padding are alike in
+    both, so their difference shows the pattern alone, even in a few pixels.
+    """
+    if sample.mask is None or sample.size != inverse.size or not same(sample.mask, inverse.mask):
+        return None
+    rank = len(sample.size)
+    reach = _WINDOW if rank == 2 else _WINDOW // 6
+    window: tuple[Any, ...] = (
+        ...,
+        *(slice(max(0, side - reach) // 2, (side + reach) // 2) for side in sample.size),
+    )
+    first, second = (as_array(each.image[window]).mean(0, dtype=np.float32) for each in (sample, inverse))
+    seen = np.nan_to_num(first - second, False, 0, 0, 0)
+    told = _levels(as_array(sample.mask[window]).astype(np.float32), ids, rank)
+    strength = np.abs(seen) / (np.quantile(np.abs(seen), 0.9) or np.inf)
+    clear = strength > 0.5
+    if clear.sum() < _FEWEST_CLEAR or np.sum(strength > 0.8) < 0.5 * np.sum(strength > 0.1):
+        return None
+    bright, inside = seen > 0, told > (told.min() + told.max()) / 2
+    if not 0.15 < bright[clear].mean() < 0.85 or not 0.15 < inside[clear].mean() < 0.85:
+        return None
+    # Blur leaves fewer borders than the mask has, and noise more.
+    if not 0.7 < _borders(bright, strength > 0.1) / (_borders(inside, strength > 0.1) or np.inf) < 1.5:
+        return None
+    return abs(float(np.corrcoef(bright[clear], inside[clear])[0, 1]))
+
+
+def _borders(areas: Array, where: Array) -> int:
+    pairs = ((np.moveaxis(areas, axis, 0), np.moveaxis(where, axis, 0)) for axis in range(areas.ndim))
+    return sum(int(np.sum((each[2:] != each[:-2]) & known[2:] & known[:-2])) for each, known in pairs)
+
+
 def far_offset(sample: Sample, ids: tuple[int, int] | None) -> Array | None:
     """The one shift of any length that explains a picture's mask, if there is one."""
     if sample.mask is None or len(sample.size) != 2 or min(sample.size) < 16:
         return None
     image = _doubled(_slopes(np.nan_to_num(as_array(sample.image).mean(0, dtype=np.float32))))
     mask = _doubled(_slopes(_levels(as_array(sample.mask).astype(np.float32), ids)))
-    match = np.fft.ifft2(np.fft.fft2(mask) * np.fft.fft2(image).conj()).real
-    if match.max() < 0.5 * np.linalg.norm(image) * np.linalg.norm(mask):
+    return _best_shift(image, mask, 0.5)
+
+
+def _best_shift(seen: Array, told: Array, least_match: float) -> Array | None:
+    match = np.fft.ifft2(np.fft.fft2(told) * np.fft.fft2(seen).conj()).real
+    if not match.max() > least_match * np.linalg.norm(seen) * np.linalg.norm(told):
         return None
     size = np.array(match.shape)
     offset: Array = (np.array(np.unravel_index(match.argmax(), match.shape)) + size // 2) % size - size // 2
     return offset
 
 
-def _levels(mask: Array, ids: tuple[int, int] | None) -> Array:
-    if mask.ndim == 3:
+def _levels(mask: Array, ids: tuple[int, int] | None, rank: int = 2) -> Array:
+    if mask.ndim > rank:
         return np.asarray(mask[0] if len(mask) == 1 else mask[-1] - mask[0])
     # Padding's id may be far from the others, and would outweigh them.
     if ids is not None and (mask == ids[0]).any() and (mask == ids[1]).any():
@@ -105,8 +149,13 @@ def _of_plane(image: Array, mask: Array) -> Alignment | None:
     def matches(step: int) -> Array:
         return np.stack([(nearby[at - count * step] * weights).real for count in range(-_REACH, _REACH + 1)])
 
+    def is_far() -> bool:
+        # Edges a few pixels apart still run side by side, and so seem to agree.
+        shift = _best_shift(seen, told, _FAR_MATCH)
+        return shift is not None and bool(np.abs(shift).max() >= _REACH - 2)
+
     if agreement <= _TOGETHER:
-        return Alignment(agreement, _shows_pattern(image, seen, told), None, None)
+        return Alignment(agreement, _shows_pattern(image, seen, told), None, None, is_far=is_far())
     height, width = told.shape
     quarter = (at // width >= height / 2) * 2 + (at % width >= width / 2)
     groups = [quarter == each for each in range(4) if (quarter == each).sum() >= _EDGE_PIXELS_A_QUARTER]
@@ -114,10 +163,11 @@ def _of_plane(image: Array, mask: Array) -> Alignment | None:
     offset = np.array([_peak(profile.sum(1)) for profile in profiles])
     parts = [[abs(_peak(profile @ group)) for group in groups] for profile in profiles]
     if np.isnan(offset).any() or len(at) < 3 * _FEWEST_EDGE_PIXELS:
-        return Alignment(agreement, True, None, None)
-    return Alignment(
-        agreement, True, offset, np.nan_to_num(np.median(parts, axis=1)) if groups else abs(offset)
-    )
+        return Alignment(agreement, True, None, None, is_far=is_far())
+    undone = nearby[at - round(offset[0]) * width - round(offset[1])] * weights
+    fit = float(undone.real.sum() / (np.abs(undone).sum() + 1e-6))
+    sizes = np.nan_to_num(np.median(parts, axis=1)) if groups else abs(offset)
+    return Alignment(agreement, True, offset, sizes, fit)
 
 
 def _peak(profile: Array) -> float:

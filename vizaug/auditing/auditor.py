@@ -9,7 +9,7 @@ import numpy as np
 
 from vizaug.auditing.adapters import adapt
 from vizaug.auditing.adapters.base import described
-from vizaug.auditing.adapters.own import PARTNERS, OwnAdapter
+from vizaug.auditing.adapters.own import partners_of
 from vizaug.auditing.checks.aliasing import LEAST_SHRINK, Aliasing
 from vizaug.auditing.checks.base import Check
 from vizaug.auditing.checks.effect import Fails, NoEffect
@@ -35,7 +35,7 @@ _WATCHERS = (
 )  # fmt: skip
 _PROBED = 12  # the first draws get every probe; twice as many where nothing tells which steps ran
 _TRACED = 40  # and these the mask of coordinates
-_SIGHTINGS = 6  # later draws are probed too, until each step has been probed at work this often
+_SIGHTINGS = 6  # later draws are probed too, until each way in which a step acts has been probed this often
 _FLAT = 4
 
 
@@ -80,7 +80,7 @@ class Audit:
         self._gatherer = Gatherer()
         self._probes: dict[int, Probes] = {}
         self._unreadable: dict[int, InputError] = {}
-        self._sightings: Counter[str | None] = Counter()
+        self._sightings: Counter[object] = Counter()
         self._made = self._completed = 0
         self._order = random.Random(self._seed).sample(range(len(self._data)), min(len(self._data), draws))
         self._next = 0
@@ -123,25 +123,27 @@ class Audit:
             return f"The audit was stopped after {self._made} of {self._draws} draws."
         if not self._completed:
             return "The pipeline failed in every draw."
-        return self._broken.get(check.name) or (None if check.has_measured else check.why_not)
+        return self._broken.get(check.name) or check.doubt()
 
     def _draw(self, number: int) -> None:
         if (probes := self._probes_for(number)) is None:
             return
         seed = self._seed + number
-        trace = self._adapter.trace(probes.sample, seed, self._partners(probes.facts))
+        trace = self._adapter.trace(
+            probes.sample, seed, partners_of(self._adapter, self._data, probes.facts.index, probes.sample)
+        )
         draw = Draw(Kind.DATA, probes, seed, trace)
         self._made += 1
         if trace.failure is None:
             self._completed += 1
             first = _PROBED if self._adapter.steps else 2 * _PROBED
-            is_rare = any(self._sightings[name] < _SIGHTINGS for name in draw.acting)
+            is_rare = any(self._sightings[way] < _SIGHTINGS for way in draw.ways)
             draw.is_close = self._completed <= first or is_rare
         self._show(draw)
         if trace.failure is None and (draw.is_close or self._completed <= _TRACED):
             traced = self._probe(Kind.TRACED, draw, probes.traced)
             if draw.is_close:
-                self._sightings.update(draw.acting)
+                self._sightings.update(draw.ways)
                 self._probe_closely(draw, traced)
 
     def _probe_closely(self, draw: Draw, traced: Draw) -> None:
@@ -152,9 +154,9 @@ class Audit:
             ratio = max(draw.source.size) / max(draw.last.size)
             shrink = np.array([ratio if self._completed % 2 else min(ratio, 1)])
         typical = float(np.exp(np.log(shrink).mean()))
-        self._probe(Kind.RAMP, draw, probes.ramp)
+        self._probe(Kind.RAMP, draw, probes.fine_ramp if self._completed % 3 == 2 else probes.ramp)
         if draw.source.mask is not None:
-            self._probe(Kind.BLOBS, draw, probes.blobs(typical, draw.seed))
+            self._probe(Kind.BLOBS, draw, *probes.blobs(typical, draw.seed))
         if classes:
             # Padding is nearly always 0, but must show whichever class it takes.
             class_id = probes.two_ids[self._completed % 4 != 0]
@@ -167,8 +169,6 @@ class Audit:
             self._probe(Kind.MARKS, draw, *probes.marks(typical))
         if self._completed <= _FLAT or self._completed > _PROBED:
             self._probe(Kind.FLAT, draw, probes.flat(self._completed % 2 / 2))
-        if self._completed <= _FLAT:
-            self._probe(Kind.CORNER, draw, probes.corner())
 
     def _probe(self, kind: Kind, like: Draw, sample: Sample, design: Any = None) -> Draw:
         draw = Draw(kind, like.probes, like.seed, self._adapter.probe(sample, like.seed), design)
@@ -210,14 +210,6 @@ class Audit:
         _check_sample(sample)
         return sample if sample.image.is_cpu else sample.to("cpu")
 
-    def _partners(self, facts: Facts) -> list[Sample]:
-        """The samples that follow, as far as they can be mixed with this one."""
-        if not (isinstance(self._adapter, OwnAdapter) and self._adapter.mixes):
-            return []
-        count = len(self._data)
-        following = (self._read((facts.index + step) % count) for step in range(1, min(PARTNERS + 1, count)))
-        return [each for each in following if each is not None and _kind(each) == _kind(facts.sample)]
-
 
 def ranked(findings: Sequence[Finding], steps: Sequence[str]) -> tuple[Finding, ...]:
     def rank(finding: Finding) -> tuple[int, ...]:
@@ -225,11 +217,6 @@ def ranked(findings: Sequence[Finding], steps: Sequence[str]) -> tuple[Finding, 
         return SEVERITIES.index(finding.severity), place, list(TITLES).index(finding.check)
 
     return tuple(sorted(findings, key=rank))
-
-
-def _kind(sample: Sample) -> tuple[object, ...]:
-    mask = None if sample.mask is None else (sample.mask.dtype, sample.mask.ndim)
-    return len(sample.image), sample.image.dtype, mask, sample.label is None
 
 
 def _checked(data: object) -> Sequence[Sample]:

@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 
 from vizaug.auditing.adapters.base import Step, Trace
-from vizaug.auditing.facts import glance
+from vizaug.auditing.facts import counted, glance, id_map, sparse
 from vizaug.auditing.origins import Origins
 from vizaug.auditing.probes import Probes
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import as_signed
+
+_FEW = 48**2
 
 
 class Kind(Enum):
@@ -25,7 +27,6 @@ class Kind(Enum):
     BLOBS = auto()
     PLAIN = auto()
     FLAT = auto()
-    CORNER = auto()
     RAMP = auto()
     STRIPES = auto()
     MARKS = auto()
@@ -62,6 +63,13 @@ class Draw:
         if self.trace.ran is not None:
             return self.trace.ran
         return frozenset(step.name for step in self.steps if changes(step))
+
+    @cached_property
+    def ways(self) -> frozenset[tuple[object, ...]]:
+        """How the steps acted. One step may convert in every draw, but warp only in a few."""
+        if self.trace.ran is not None:
+            return frozenset((name,) for name in self.trace.ran)
+        return frozenset((step.name, *way) for step in self.steps if any(way := _way(step)))
 
     def origins(self, sample: Sample) -> Origins | None:
         """Where the pixels of one of its samples came from, if the probe's mask still tells."""
@@ -117,13 +125,31 @@ def same(first: Tensor | None, second: Tensor | None) -> bool:
     if first.shape != second.shape:
         return False
     if first.dtype != second.dtype:
-        return torch.equal(first.double(), second.double())
+        # The middle row nearly always tells, and spares converting the rest.
+        middle = tuple(side // 2 for side in first.shape[:-1]) if first.numel() else ()
+        return all(torch.equal(first[part].double(), second[part].double()) for part in (middle, ()))
     return torch.equal(as_signed(first), as_signed(second))
 
 
-def changes(step: Step) -> bool:
-    before, after = step.before, step.after
+def alters(step: Step) -> bool:
+    """Whether any value is another, in whichever type."""
     fields = ("image", "mask", "boxes", "box_labels", "keypoints")
-    return before.image.dtype != after.image.dtype or not all(
-        same(getattr(before, field), getattr(after, field)) for field in fields
+    return not all(same(getattr(step.before, field), getattr(step.after, field)) for field in fields)
+
+
+def changes(step: Step) -> bool:
+    before, after = (
+        (each.image.dtype, None if each.mask is None else each.mask.dtype)
+        for each in (step.before, step.after)
     )
+    return before != after or alters(step)
+
+
+def _way(step: Step) -> tuple[bool, ...]:
+    """Whether it changed the image, whether the mask, and whether that has new ids; from a few pixels."""
+    before, after = step.before, step.after
+    repaints = not np.array_equal(glance(before, _FEW), glance(after, _FEW), equal_nan=True)
+    old, new = (None if (ids := id_map(each)) is None else ids[sparse(ids.shape)] for each in (before, after))
+    if old is None or new is None or np.array_equal(old, new):
+        return repaints, False, False
+    return repaints, True, not counted(new).keys() <= counted(old).keys()

@@ -28,9 +28,9 @@ def sparse(size: tuple[int, ...], most: int = _GLANCE) -> tuple[slice, ...]:
     return (slice(None, None, step),) * len(size)
 
 
-def glance(sample: Sample) -> Array:
+def glance(sample: Sample, most: int = _GLANCE) -> Array:
     """(C, N) floats: the image's values on a regular subset of its pixels."""
-    values = as_array(sample.image[(slice(None), *sparse(sample.size))])
+    values = as_array(sample.image[(slice(None), *sparse(sample.size, most))])
     return values.astype(np.float32).reshape(len(values), -1)
 
 

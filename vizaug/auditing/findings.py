@@ -103,3 +103,8 @@ class Report:
         from vizaug.auditing.reports import as_text
 
         return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from vizaug.auditing.reports import as_fragment
+
+        return as_fragment(self)

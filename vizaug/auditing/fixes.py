@@ -33,7 +33,8 @@ _FIXES: dict[str, dict[str, str]] = {
         "In a step of your own, call `v2.functional.resize` (or `resized_crop`) twice, and give the "
         "mask's call `v2.InterpolationMode.NEAREST_EXACT`.",
         _ALBU: "Pass `mask_interpolation=cv2.INTER_NEAREST_EXACT` to a step that resizes. For "
-        "`MotionBlur`, pass `allow_shifted=False, direction_range=(0, 0)`.",
+        "`MotionBlur`, pass `allow_shifted=False, direction_range=(0, 0)`, and for `Downscale` an "
+        "`interpolation_pair` of `cv2.INTER_AREA` and `cv2.INTER_LINEAR`.",
         _KORNIA: "Pass `align_corners=False`.",
         _MONAI: 'Resize the label with "nearest-exact": `mode=("bilinear", "nearest-exact")`.',
         _ANY: 'Resize the mask with `mode="nearest-exact"` (in OpenCV, `INTER_NEAREST_EXACT`), and the '
@@ -63,7 +64,7 @@ _FIXES: dict[str, dict[str, str]] = {
         "`ignore_index={void}`.",
         _ALBU: "Pass `fill_mask={void}`, and give the loss `ignore_index={void}`.",
         _KORNIA: 'Mirror the border, as with `K.RandomAffine(..., padding_mode="reflection")`. Or add 1 '
-        "to the mask before the pipeline, subtract it after, and give the loss `ignore_index=-1`.",
+        "to `mask.long()` before the pipeline, subtract it after, and give the loss `ignore_index=-1`.",
         _MONAI: 'Mirror the border: `padding_mode="reflection"` in a warp, `mode="reflect"` in a pad. Or '
         "pad the label by itself with `value={void}`, and ignore that id in the loss.",
         _ANY: "Pad the mask with {void}, and give the loss `ignore_index={void}`.",
@@ -123,21 +124,23 @@ _FIXES: dict[str, dict[str, str]] = {
     },
     "lost-objects cut": {
         _OWN: "Cut larger parts, or around objects with `RandomClassCrop` or `RandomIoUCrop`.",
-        _TV: "Cut larger parts, as with a higher `scale`, or around boxes with `v2.RandomIoUCrop`.",
+        _TV: "Cut larger parts, as with a higher `scale`, or around boxes with `v2.RandomIoUCrop` "
+        "and then `v2.SanitizeBoundingBoxes`.",
         _ALBU: "Cut larger parts, or use `A.CropNonEmptyMaskIfExists` or `A.RandomSizedBBoxSafeCrop`.",
-        _MONAI: "Cut around objects, with `RandCropByPosNegLabeld` or `RandCropByLabelClassesd`.",
+        _MONAI: "Cut around objects, with `RandCropByPosNegLabeld` and a high `pos`, or with "
+        "`RandCropByLabelClassesd` and its `num_classes`.",
         _ANY: "Cut larger parts, or cut around the objects.",
     },
     "lost-objects shrunk": {_ANY: "Shrink less and cut patches instead, or thicken thin labels first."},
     "lost-objects empty": {
         _OWN: "End with `SanitizeBoundingBoxes()`.",
         _TV: "End with `v2.SanitizeBoundingBoxes()`.",
-        _ALBU: "Pass `min_visibility=0.1` to `BboxParams`.",
         _ANY: "After the pipeline, clamp the boxes to the picture and drop those with no area.",
     },
     "loose-boxes grown": {
         _OWN: "End with `FitBoundingBoxes()`, which needs the objects' outlines. Without them, turn less.",
-        _TV: "Turn less, or make the boxes anew from instance masks with `torchvision.ops.masks_to_boxes`.",
+        _TV: "Turn less, or make the boxes anew from the turned instance masks that are not empty, with "
+        "`torchvision.ops.masks_to_boxes`. It gives each box's last pixel, so add 1 to x2 and y2.",
         _ALBU: 'Pass `rotate_method="ellipse"`, or turn less.',
         _ANY: "Turn less, or make the boxes anew from the objects' masks.",
     },

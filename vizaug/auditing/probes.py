@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ _MARK_SPACING = 18
 
 _FINEST = 0.43  # cycles a pixel; stripes any finer would beat against the source's own grid
 _MOST_OBJECTS_ACROSS = 6
+_FINE_LEVELS = 500
 
 
 class Waves(NamedTuple):
@@ -37,7 +38,7 @@ class Probes:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.sample = facts.sample
-        self._blobs: dict[tuple[int, int], Sample] = {}
+        self._blobs: dict[tuple[int, int], tuple[Sample, Tensor]] = {}
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -63,33 +64,42 @@ class Probes:
     def flat(self, level: float) -> Sample:
         return self.sample._with(image=self._image(torch.full((1,) * len(self.sample.size), level)))
 
-    def blobs(self, shrink: float, seed: int) -> Sample:
-        """One random pattern in image and mask alike, in two mid greys and two ids."""
+    def blobs(self, shrink: float, seed: int) -> tuple[Sample, Tensor]:
+        """One random pattern in image and mask alike, in two mid greys and two ids; and that pattern."""
         side = round(_BLOB * 2 ** round(math.log2(max(shrink, 0.5))))
         side = max(_BLOB // 2, min(side, min(self.sample.size) // 6))
         # Few blobs can match their own mirror image by luck, so a small sample gets several patterns.
-        key = side, seed % (4 if min(self.sample.size) < 24 * side else 1)
+        key = side, seed % (8 if min(self.sample.size) < 24 * side else 1)
         if key not in self._blobs:
             inside = _pattern(self.sample.size, *key)
-            self._blobs[key] = self.sample._with(
-                image=self._image(0.3 + 0.3 * inside), mask=self._two_classes(inside)
-            )
+            self._blobs[key] = self._patterned(inside, inside), inside
         return self._blobs[key]
 
-    def corner(self) -> Sample:
-        """A small, odd-sized part of the real sample: what pads or resizes only when needed, then does."""
-        part: tuple[Any, ...] = (..., *(slice(side // 3 | 1) for side in self.sample.size))
-        mask = None if self.sample.mask is None else self.sample.mask[part]
-        return self.sample._with(image=self.sample.image[part], mask=mask, instances=None)
+    def inverse(self, inside: Tensor) -> Sample:
+        """The blobs with their greys traded, over the same mask."""
+        return self._patterned(~inside, inside)
+
+    def _patterned(self, bright: Tensor, inside: Tensor) -> Sample:
+        return self.sample._with(image=self._image(0.3 + 0.3 * bright), mask=self._two_classes(inside))
 
     @cached_property
     def ramp(self) -> Sample:
         """Grey that rises and falls through the data's whole range, over coordinates."""
+        return self._ramp(1.0)
+
+    @cached_property
+    def fine_ramp(self) -> Sample:
+        """A few hundred levels of a wide range, which a cast to 8 bits wraps too often to follow."""
+        low, high = self.facts.limits
+        return self._ramp(_FINE_LEVELS / (high - low)) if high - low > 2 * _FINE_LEVELS else self.ramp
+
+    def _ramp(self, share: float) -> Sample:
         size = self.sample.size
         length = min(_RAMP, max(size) // 2 + 1)
         # Unequal slopes give each level its pixels, even on a short ramp.
         way = sum(slope * axis for slope, axis in zip((0.37, 0.93, 0.61), _axes(size), strict=False))
-        return self.traced._with(image=self._image((torch.as_tensor(way) / length % 2 - 1).abs()))
+        unit = (torch.as_tensor(way) / length % 2 - 1).abs()
+        return self.traced._with(image=self._image((unit - 0.5) * share + 0.5))
 
     def stripes(self, shrink: Sequence[float]) -> tuple[Sample, Waves]:
         """Stripes too fine for the output, on a swell that any filter keeps, over coordinates."""
@@ -134,7 +144,7 @@ class Probes:
         image = self.sample.image
         values = unit * (high - low) + low
         values = (values if image.is_floating_point() else values.round_().int()).to(image.dtype)
-        return values.expand(image.shape).contiguous()
+        return torch.empty_like(image).copy_(values)  # in its layout too, on which speed depends
 
     def _two_classes(self, inside: Tensor) -> Tensor | None:
         mask = self.sample.mask

@@ -4,6 +4,7 @@ import numpy as np
 
 from vizaug.auditing.adapters.own import OwnAdapter
 from vizaug.auditing.auditor import ranked
+from vizaug.auditing.checks.base import Check
 from vizaug.auditing.checks.effect import NoEffect
 from vizaug.auditing.checks.labels import FillAsClass
 from vizaug.auditing.checks.lost import LostObjects
@@ -36,9 +37,11 @@ def quick_findings(pipeline: Transform, sample: Sample | Facts, seed: int = 0) -
     draws[0].is_close = True
     if class_id is not None:
         draws.append(Draw(Kind.PLAIN, probes, seed, trace, class_id))
-    checks = [
-        check(adapter) for check in (FillAsClass, ValueRange, Clipping, NonFinite, LostObjects, NoEffect)
+    checks: list[Check] = [
+        check(adapter) for check in (FillAsClass, ValueRange, Clipping, NonFinite, NoEffect)
     ]
+    if probes.sample.mask is None:  # beside a mask, the boxes may go unused, and any crop would wear a badge
+        checks.append(LostObjects(adapter))
     with np.errstate(all="ignore"):
         for draw in draws:
             for check in checks:

@@ -1,10 +1,12 @@
 """One draw of any pipeline, as it really runs."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from vizaug.auditing.adapters import adapt
+from vizaug.auditing.adapters.own import partners_of
 from vizaug.auditing.checks.base import shown
 from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import Facts
@@ -21,11 +23,11 @@ class View(NamedTuple):
     failed_step: str | None
 
 
-def view(pipeline: Any, sample: Sample, seed: int) -> View:
+def view(pipeline: Any, data: Sequence[Sample], index: int, seed: int) -> View:
     """The draw that an audit made with this sample and seed."""
-    adapter = adapt(pipeline)
+    adapter, sample = adapt(pipeline), data[index]
     sample = sample if sample.image.is_cpu else sample.to("cpu")
-    trace = adapter.trace(sample, seed)
+    trace = adapter.trace(sample, seed, partners_of(adapter, data, index, sample))
     steps = tuple((step.name, shown(step.after)) for step in trace.steps if step.name is not None)
     if trace.failure is not None:
         return View(sample, steps, None, None, trace.failure.reason, trace.failure.step)

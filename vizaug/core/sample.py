@@ -94,6 +94,13 @@ class Sample:
         vars(copy).update(vars(self), **changes)
         return copy
 
+    def _mixes_with(self, other: "Sample") -> bool:
+        def kind(sample: Sample) -> tuple[object, ...]:
+            mask = None if sample.mask is None else (sample.mask.dtype, sample.mask.ndim)
+            return len(sample.image), sample.image.dtype, mask, sample.label is None
+
+        return kind(self) == kind(other)
+
     def __repr__(self) -> str:
         parts = [repr(self.name)] if self.name else []
         for field, tensor in (("image", self.image), ("mask", self.mask)):

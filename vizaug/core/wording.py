@@ -1,4 +1,4 @@
-"""Counts, lists and hints, as every message writes them."""
+"""Counts, shares, lists and hints, as every message writes them."""
 
 import difflib
 from collections.abc import Iterable
@@ -7,6 +7,14 @@ from collections.abc import Iterable
 def counted(count: int, thing: str) -> str:
     """Such as "1 class" and "1,200 patches"."""
     return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith(('s', 'x', 'ch')) else 's'}"
+
+
+def percent(share: float) -> str:
+    """Two digits where the share is small, so that a little never reads as none."""
+    value = 100 * share
+    if 0 < value < 0.001:
+        return "under 0.001%"
+    return f"{value:.2g}%" if value < 10 else f"{value:.1f}%".replace(".0%", "%")
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

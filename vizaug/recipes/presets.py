@@ -76,6 +76,10 @@ def _cityscapes() -> Compose:
     )
 
 
+def _yolo() -> Compose:
+    return from_ultralytics().replace(mask_fill=_IGNORE)
+
+
 def _nnunet() -> Compose:
     return Compose(
         [
@@ -142,7 +146,9 @@ PRESETS = {
         "large",
         _cityscapes,
     ),
-    "yolo": Preset("YOLO", "Ultralytics' default training settings.", "astronaut", from_ultralytics),
+    "yolo": Preset(
+        "YOLO", "Ultralytics' default training settings. A mask's padding is ignored.", "astronaut", _yolo
+    ),
     "nnunet": Preset(
         "nnU-Net (3D)",
         "After nnU-Net (Isensee et al., 2021), with its probabilities; here standardising comes last.",

@@ -4,17 +4,15 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from vizaug.core.errors import InputError
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
 from vizaug.core.wording import counted, listing
 from vizaug.io.source import MemoryFile
 from vizaug.ui.browsing import browser
 from vizaug.ui.callbacks import with_value
 from vizaug.ui.data_dialog import data_dialog, reading
-from vizaug.ui.hosting import taken
 from vizaug.ui.shelf import Shelf
-from vizaug.ui.text import escape, explain, failures_as_messages, plain
-from vizaug.ui.uploads import upload_limit_mib
+from vizaug.ui.text import escape, failures_as_messages, plain
+from vizaug.ui.uploader import uploader
 from vizaug.ui.workspace import Workspace
 
 _MOST_PROBLEMS = 20
@@ -77,26 +75,10 @@ def _told_apart(titles: dict[str, str]) -> dict[str, str]:
 
 
 def _uploader(shelf: Shelf, kind: str, title: str, add: Callable[[list[MemoryFile]], None]) -> None:
-    # The shelf takes the files. A new key then empties the widget, as a page switch would anyway.
-    counter = f"{kind}-taken"
-    key = f"upload-{kind}-{st.session_state.setdefault(counter, 0)}"
+    def refuse(why: str) -> None:
+        shelf.problems = [why]
 
-    def take() -> None:
-        try:
-            if not (files := taken(*st.session_state.get(key) or ())):
-                return
-            add(files)
-        except InputError as error:
-            shelf.problems = [explain(error)]
-        st.session_state[counter] += 1
-
-    st.file_uploader(
-        f":material/upload: {title}",
-        accept_multiple_files=True,
-        key=key,
-        on_change=take,
-        max_upload_size=upload_limit_mib(),
-    )
+    uploader(title, f"upload-{kind}", add, refuse, accept_multiple_files=True)
 
 
 def _notes(shelf: Shelf) -> None:

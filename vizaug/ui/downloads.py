@@ -11,7 +11,7 @@ LARGEST_PNG_ID = 65535
 
 
 def download_button(
-    label: str, content: bytes | Callable[[], bytes], file_name: str, *, key: str, **options: Any
+    label: str, content: bytes | Callable[[], bytes | str], file_name: str, *, key: str, **options: Any
 ) -> None:
     """Pressing it reruns nothing. A function is called only then."""
     st.download_button(

@@ -131,8 +131,7 @@ class _Housekeeper:
 
     def _give_back(self) -> None:
         gc.collect()
-        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
-            torch.cuda.empty_cache()
+        torch.cuda.empty_cache()
         _call_glibc("malloc_trim", 0)
         self._least_bytes = self._process.memory_info().rss
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
+import torch
+
 from vizaug.auditing.adapters.randomness import Generators
 from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
@@ -84,6 +86,22 @@ class Adapter:
         step = self.step(name)
         gate = getattr(step, "p", getattr(step, "prob", 1.0))
         return float(gate) if isinstance(gate, int | float) else 1.0
+
+    def alone(self, name: str) -> "Adapter":
+        """This step as a pipeline of its own."""
+        raise NotImplementedError
+
+    def draws(self, sample: Sample) -> bool:
+        """Whether a run takes random numbers."""
+        assert self.generators is not None
+        with self.generators.seeded(0):
+            before = self.generators.digest(), torch.get_rng_state().tolist()
+            self.run(sample, 0)
+            return before != (self.generators.digest(), torch.get_rng_state().tolist())
+
+    def unwraps(self) -> bool:
+        """Whether it changes the form of a picture as it comes from a file, which no probe has."""
+        return False
 
     def refuses(self, objects: str) -> str | None:
         """Why it cannot be given "boxes" or "keypoints", if so."""

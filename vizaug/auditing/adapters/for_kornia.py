@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from vizaug.auditing.adapters.base import Adapter
 from vizaug.auditing.adapters.foreign import ForeignAdapter, Recording, private_copy
 from vizaug.auditing.adapters.reading import Held, pixel_indices
 from vizaug.core.sample import Sample
@@ -47,6 +48,9 @@ class KorniaAdapter(ForeignAdapter):
 
         tapped.transform_op.transform = tap
         return tapped
+
+    def alone(self, name: str) -> Adapter:
+        return KorniaAdapter(type(self._whole)(self._by_name[name], data_keys=["input", "mask"]))
 
     def _untapped(self) -> object:
         return self._whole

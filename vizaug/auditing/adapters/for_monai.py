@@ -1,5 +1,6 @@
 """MONAI: `pipeline({"image": ..., "label": ...})`, both with channels first."""
 
+import contextlib
 import copy
 import importlib
 from collections.abc import Callable, Mapping
@@ -38,6 +39,20 @@ class MonaiAdapter(ListAdapter):
         sequence = self._transforms.Compose()  # given the step, it would seed it anew
         sequence.transforms = (step,)
         return sequence
+
+    def unwraps(self) -> bool:
+        # A scan's file has no axis of channels.
+        scan = self._tensor(torch.zeros(8, 8, 8), meta={"original_channel_dim": float("nan")})
+        assert self.generators is not None
+        keys = ("image", self._mask_key)
+        with self.generators.seeded(0), contextlib.suppress(Exception):  # most steps refuse it
+            result = self._whole(dict.fromkeys(keys, scan))
+            if tuple(result) != keys or any(each.ndim != scan.ndim for each in result.values()):
+                return True
+        with self.generators.seeded(0), contextlib.suppress(Exception):
+            result = self._whole(dict.fromkeys(keys, torch.zeros(1, 8, 8, 8).numpy()))
+            return any(isinstance(each, torch.Tensor) for each in result.values())
+        return False
 
     def _tap(self, name: str) -> Callable[..., Any]:
         def listen(_: object, data: Any, lazy: bool | None = None) -> Any:

@@ -1,5 +1,6 @@
 """torchvision v2: `pipeline(image, mask)` on tv_tensors, or `pipeline(image, target)` with objects."""
 
+import contextlib
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -22,6 +23,7 @@ class TorchvisionAdapter(ListAdapter):
         self._v2 = importlib.import_module("torchvision.transforms.v2")
         self._kinds = importlib.import_module("torchvision.tv_tensors")
         self._takes_objects = True
+        self._box_format: Any = "XYXY"
         if not isinstance(pipeline, self._v2.Transform):
             raise InputError(
                 f"This {type(pipeline).__name__} is not from torchvision.transforms.v2, so it takes no mask. "
@@ -53,6 +55,13 @@ class TorchvisionAdapter(ListAdapter):
     def _sequence_of(self, step: Any) -> Any:
         return self._v2.Compose([step])
 
+    def unwraps(self) -> bool:
+        picture = self._v2.functional.to_pil_image(torch.zeros(3, 8, 8, dtype=torch.uint8))
+        assert self.generators is not None
+        with self.generators.seeded(0), contextlib.suppress(Exception):  # some steps refuse it
+            return isinstance(self._whole(picture), Tensor)
+        return False
+
     def _tap(self, name: str) -> Callable[..., Any]:
         def tap(*inputs: Any) -> Any:
             data = inputs if len(inputs) > 1 else inputs[0]
@@ -63,6 +72,7 @@ class TorchvisionAdapter(ListAdapter):
 
     def _call(self, recording: Recording) -> Any:
         source, kinds = recording.source, self._kinds
+        self._box_format = "XYXY"
         image = kinds.Image(source.image.clone())
         mask = None if source.mask is None else kinds.Mask(source.mask.clone())
         recording.start(Held(image, mask))
@@ -91,8 +101,9 @@ class TorchvisionAdapter(ListAdapter):
         )
 
     def _corners(self, boxes: Any) -> Tensor | None:
-        if isinstance(boxes, self._kinds.BoundingBoxes):
-            boxes = self._v2.functional.convert_bounding_box_format(boxes, new_format="XYXY")
-        elif boxes is not None:  # a plain tensor no longer tells its format
+        if boxes is None:
             return None
-        return None if boxes is None else as_tensor(boxes, "boxes")
+        # A plain tensor no longer tells its format, so it is taken to have kept the last.
+        self._box_format = getattr(boxes, "format", self._box_format)
+        convert = self._v2.functional.convert_bounding_box_format
+        return as_tensor(convert(as_tensor(boxes, "boxes"), self._box_format, "XYXY"), "boxes")

@@ -136,6 +136,9 @@ class ListAdapter(ForeignAdapter):
     def _untapped(self) -> object:
         return self._whole
 
+    def alone(self, name: str) -> Adapter:
+        return type(self)(self._sequence_of(self._by_name[name]))
+
     def _with_taps(self, sequence: Any, prefix: str) -> Any:
         steps = []
         for name, step in self._named(sequence.transforms, prefix):

@@ -1,11 +1,12 @@
 """Our own pipelines, read from the trace that every run leaves."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 
 from vizaug.auditing.adapters.base import Adapter, Failure, Step, Trace, described
 from vizaug.auditing.adapters.randomness import Generators
-from vizaug.core.errors import StepError
+from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import resolve_seed
 from vizaug.pipeline.calls import lanes_of_samples
@@ -40,6 +41,14 @@ class OwnAdapter(Adapter):
         gate = math.prod(Adapter.chance(self, path) for path in paths) * self.pipeline.p
         # A step within another may be one choice among its siblings.
         return gate / math.prod(len(children(self._by_path[path]) or ()) for path in paths[:-1])
+
+    def alone(self, name: str) -> Adapter:
+        return OwnAdapter(self._by_path[name])
+
+    def draws(self, sample: Sample) -> bool:
+        drawn = [value for entry in self.pipeline.run(sample, seed=0).steps for value in entry.drawn.values()]
+        # A step that only sorts objects out reports an empty choice.
+        return any(not isinstance(value, tuple) or value for value in drawn)
 
     def run(self, sample: Sample, seed: int | None, partners: Sequence[Sample] = ()) -> Trace:
         return self._run(self.pipeline, sample, resolve_seed(seed), partners)
@@ -95,6 +104,17 @@ class OwnAdapter(Adapter):
                 before = steps[-1].after if steps else source
                 steps.append(Step(entry.key, before, after, mixes=isinstance(entry.step, Mixing)))
         return tuple(steps)
+
+
+def partners_of(adapter: Adapter, data: Sequence[Sample], index: int, sample: Sample) -> list[Sample]:
+    """The samples that follow this one in the data, as far as they can be read and mixed with it."""
+    if not (isinstance(adapter, OwnAdapter) and adapter.mixes):
+        return []
+    following = []
+    for step in range(1, min(PARTNERS + 1, len(data))):
+        with contextlib.suppress(InputError):  # the data set lists it among its problems
+            following.append(data[(index + step) % len(data)])
+    return [_on_cpu(each) for each in following if each._mixes_with(sample)]
 
 
 def _on_cpu(sample: Sample) -> Sample:

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from vizaug.auditing.adapters.base import Adapter
-from vizaug.auditing.checks.base import NO_COORDINATES, Check, Tally, percent
+from vizaug.auditing.checks.base import NO_COORDINATES, Check, Tally
 from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import Array
 from vizaug.auditing.findings import Finding
 from vizaug.auditing.origins import Origins
 from vizaug.auditing.probes import Waves
 from vizaug.core.sample import Sample
+from vizaug.core.wording import percent
 
 LEAST_SHRINK = 1.6
 _TOO_FINE = 0.66  # cycles for each output pixel, of which 0.5 can be shown

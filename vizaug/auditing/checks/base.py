@@ -53,9 +53,13 @@ class Tally:
         self._worst: dict[str | None, Case] = {}
 
     def add(self, size: float, draw: Draw, step: Step, detail: Any = None) -> None:
-        self._sizes.setdefault(step.name, []).append(size)
+        self.count(size, step.name)
         if step.name not in self._worst or size > self._worst[step.name].size:
             self._worst[step.name] = Case.of(size, draw, step, detail)
+
+    def count(self, size: float, name: str | None) -> None:
+        """A size alone, for a step that has its case."""
+        self._sizes.setdefault(name, []).append(size)
 
     def __contains__(self, name: str | None) -> bool:
         return name in self._sizes
@@ -78,6 +82,10 @@ class Check:
 
     def findings(self) -> Iterable[Finding]:
         raise NotImplementedError
+
+    def doubt(self) -> str | None:
+        """Why it has not passed, though it has no findings."""
+        return None if self.has_measured else self.why_not
 
     def place(self, name: str | None) -> int:
         return self.adapter.steps.index(name) if name in self.adapter.steps else -1
@@ -122,10 +130,6 @@ def shown(sample: Sample, masks: bool = True) -> Sample:
 def extremes(values: Array) -> tuple[float, float]:
     finite = values[np.isfinite(values)]
     return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.{0 if share >= 0.095 else 1}f}%"
 
 
 def of_draws(count: int, total: int) -> str:

@@ -1,19 +1,16 @@
 """Steps that never change anything, and pipelines that do not run."""
 
-import re
+import contextlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from vizaug.auditing.adapters.base import Adapter, Step
 from vizaug.auditing.checks.base import Case, Check, Tally, of_draws, shown
-from vizaug.auditing.draws import Draw, Kind, changes
+from vizaug.auditing.draws import Draw, Kind, alters, changes
 from vizaug.auditing.findings import FAILS, Exhibit, Finding
+from vizaug.auditing.guards import is_guard
 
-# Steps that make sure of a type, a size or a limit are right to do nothing when it already holds.
-_GUARD = re.compile(
-    r"To(?!Gray|Sepia)[A-Z]|Ensure|Sanitize|Clamp|Convert|Cast|TypeCast|Identity|NoOp|.*Pad(If|To)|Fit"
-)
 _BAD_LUCK = 0.002
 
 
@@ -25,6 +22,7 @@ class NoEffect(Check):
         super().__init__(adapter)
         self._idle: set[str | None] = set(adapter.steps) or {None}
         self._runs: Counter[str | None] = Counter()
+        self._tried: set[str] = set()
         self._tells_runs = False
         self._draws = 0
         self._first: Case | None = None
@@ -37,14 +35,26 @@ class NoEffect(Check):
             self._runs.update(draw.trace.ran or ())
         if draw.trace.ran is None or self._idle & draw.trace.ran:
             for step in draw.steps:
-                converts = step.converts and step.name is not None and step.before.size == step.after.size
-                if step.name in self._idle and (converts or step.mixes or changes(step)):
+                if step.name in self._idle and self._is_alive(step):
                     self._idle.remove(step.name)
-        self._idle -= {name for name in self._idle if name and _GUARD.match(name.rpartition("/")[2])}
         undecided = [name for name in self._idle if not self._is_sure(name)]
         self.has_measured = self._draws > 0 and not undecided
         if undecided:
             self.why_not = f"{undecided[0] or 'The pipeline'} did nothing, but may only need more draws."
+
+    def _is_alive(self, step: Step) -> bool:
+        if step.name is None:
+            return changes(step)
+        if self.adapter.chance(step.name) < 1:  # some convert even when their gate stays shut
+            return step.mixes or alters(step) or (self._tells_runs and changes(step))
+        if step.mixes or alters(step) or (step.converts and step.before.size == step.after.size):
+            return True
+        if step.name not in self._tried:
+            self._tried.add(step.name)
+            with contextlib.suppress(Exception):  # a step may refuse to stand alone
+                return is_guard(self.adapter, step)
+            return changes(step)
+        return False
 
     def _is_sure(self, name: str | None) -> bool:
         chance = 1.0 if name is None else self.adapter.chance(name)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.checks.base import NO_IDS, Case, Check, Tally, percent, shown
+from vizaug.auditing.checks.base import NO_IDS, Case, Check, Tally, shown
 from vizaug.auditing.draws import Draw, Kind, same
-from vizaug.auditing.facts import USUAL_VOIDS, Array, Facts, counted, id_map, sparse
+from vizaug.auditing.facts import USUAL_VOIDS, Array, Facts, as_array, counted, id_map, sparse
 from vizaug.auditing.findings import Exhibit, Finding, Severity
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import can_hold_id
+from vizaug.core.wording import percent
 
 _MOST_NEW_IDS = 4  # a change of both ids, a fill, and an id for erased pixels
 _SOME_PADDING = 0.005
@@ -148,6 +149,7 @@ class FillAsClass(Check):
         super().__init__(adapter)
         self.why_not = NO_IDS
         self._filled = Tally()
+        self._most: dict[frozenset[str], float] = {}
 
     def see(self, draw: Draw) -> None:
         if draw.kind is Kind.DATA:
@@ -159,6 +161,10 @@ class FillAsClass(Check):
         self.has_measured = True
         if (result := _strangers(draw.last, draw.design, draw.facts)) is None:
             return
+        if (ran := draw.trace.ran) is not None:  # the same steps have done worse, and tracing them is slow
+            if result[1] <= self._most.get(ran, 0):
+                return
+            self._most[ran] = result[1]
         steps = [step for step in draw.steps if not same(step.before.mask, step.after.mask)]
         earlier = 0.0
         for step in steps:
@@ -176,12 +182,29 @@ class FillAsClass(Check):
                 continue
             fill, facts, _ = case.detail
             is_class = fill in facts.classes or fill == 0
-            what = facts.class_name(fill) if is_class else f"{fill:g}, which is neither a class nor ignored"
-            severity: Severity = "error" if fill != 0 and case.size >= _MUCH_PADDING else "warning"
+            what = (
+                facts.class_name(fill)
+                if is_class
+                else f"{fill:g}, which is no class and not known as ignored"
+            )
+            severity: Severity = "error" if _is_wrong(case) else "warning"
             message = (
                 f"Padding shows nothing, but up to {percent(case.size)} of the mask is labelled as {what}."
             )
             yield self.finding(severity, case, message, _evidence(case), void=_void_for(facts))
+
+
+def _is_wrong(case: Case) -> bool:
+    """The background may be meant, and so may an id of the user's own that their loss ignores."""
+    fill, facts, _ = case.detail
+    if fill == 0 or fill == max(facts.counts, key=facts.counts.__getitem__):
+        return False
+    if fill in facts.classes:
+        return case.size >= _MUCH_PADDING
+    # The image's grey has leaked into the mask.
+    after = case.step.after
+    padding = as_array(after.image)[:, _ids_of(after) == fill]
+    return bool(padding.size and (np.median(padding, axis=1) == fill).any())
 
 
 def _pads(step: Step, found: tuple[float, float], earlier: float) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from vizaug.auditing.adapters.base import Adapter
-from vizaug.auditing.checks.base import NO_COORDINATES, Case, Check, Tally, of_draws, percent, shown
+from vizaug.auditing.checks.base import NO_COORDINATES, Case, Check, Tally, of_draws, shown
 from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import USUAL_VOIDS, Array, Facts, counted, id_map
 from vizaug.auditing.findings import Exhibit, Finding
@@ -16,6 +16,7 @@ from vizaug.auditing.objects import regions
 from vizaug.auditing.origins import Coordinates, Origins
 from vizaug.auditing.statistics import SizeBand
 from vizaug.core.sample import Sample
+from vizaug.core.wording import percent
 
 _BANDS = (8, 16, 32, 96)  # px, the side of a square of the same area
 _SPECK = 4  # pixels; fewer are noise in the labels
@@ -79,6 +80,7 @@ class LostObjects(Check):
         self._class_losses: dict[int, Tally] = defaultdict(Tally)
         self._small, self._shrunk, self._empty = Tally(), Tally(), Tally()
         self._shrinks: list[float] = []
+        self._strays = False  # a probe has gone another way than its draw
         self._draws = 0
 
     def see(self, draw: Draw) -> None:
@@ -92,7 +94,9 @@ class LostObjects(Check):
                 self.why_not = NO_COORDINATES
             return
         assert self._real is not None
-        is_retraced = draw.located is not None and draw.shows_what(self._real.last)
+        # Where a sampler reads the mask, the draws that happen to agree are no fair choice.
+        self._strays |= draw.located is not None and not draw.shows_what(self._real.last)
+        is_retraced = draw.located is not None and not self._strays
         if draw.facts.classes and not is_retraced:
             self._see_classes(self._real)
         if draw.trace.failure:
@@ -189,6 +193,11 @@ class LostObjects(Check):
             return
         self._shrinks.append(size := loss(origins))
         if size > _SHRUNK_AWAY:
+            # The first culprit stands for the others, since each search costs a run.
+            step = next((case.step for case, _ in self._shrunk), None)
+            if step is not None:
+                self._shrunk.count(size, step.name)
+                return
             step = draw.culprit(lambda sample: (found := draw.origins(sample)) and loss(found) > _SHRUNK_AWAY)
             if step is not None:
                 self._shrunk.add(size, draw, step, (draw.facts, float(origins.shrink.max())))
@@ -218,8 +227,7 @@ class LostObjects(Check):
             count = sum(len(each) for _, each in self._empty)
             message = (
                 f"Lost objects stay among the labels {of_draws(count, self._draws)}, as up to "
-                f"{sizes.max():.0f} "
-                "boxes with no area in the picture."
+                f"{sizes.max():.0f} {'boxes' if sizes.max() > 1 else 'box'} with no area in the picture."
             )
             yield self.finding("warning", case, message, case.pictures(), "empty")
 

@@ -1,22 +1,67 @@
 """Whether the mask lies on the image."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.alignment import Alignment, alignment, far_offset
-from vizaug.auditing.checks.base import NO_MASK, Case, Check, Tally, of_draws, percent
+from vizaug.auditing.adapters.base import Adapter, Step, Trace
+from vizaug.auditing.alignment import APART, Alignment, alignment, far_offset, overlap
+from vizaug.auditing.checks.base import NO_MASK, Case, Check, Tally, of_draws
 from vizaug.auditing.draws import Draw, Kind, same
 from vizaug.auditing.facts import Array
 from vizaug.auditing.findings import Finding
 from vizaug.core.sample import Sample
+from vizaug.core.wording import percent
 
 _NOTICED = 0.31  # px; the best nearest-neighbour rule is off by 0.25 at an exact halving
 _WRONG = 0.9
 _GROWTH = 0.15
+_SURE = 0.75  # the edges of a few blobs can agree by over a half by luck
+_SMALL = 96**2
+_PURE_SHIFT = 0.9
 _WAYS = (("behind", "in front of"), ("above", "below"), ("left of", "right of"))
+
+
+class _Measures:
+    """One draw of the blobs, by their edges and, where those leave doubt, by their areas in a second run."""
+
+    def __init__(self, adapter: Adapter, draw: Draw) -> None:
+        self._adapter, self._draw = adapter, draw
+        self.ids = draw.probes.two_ids if draw.facts.classes else None
+        self.edges = cache(partial(alignment, ids=self.ids))
+
+    @cached_property
+    def _inverse(self) -> Trace:
+        return self._adapter.probe(self._draw.probes.inverse(self._draw.design), self._draw.seed)
+
+    def _areas(self, sample: Sample) -> float | None:
+        if sample is self._draw.last:
+            return overlap(sample, self._inverse.last, self.ids)
+        pairs = zip(self._draw.steps, self._inverse.steps, strict=False)
+        twin = next((twin.after for step, twin in pairs if step.after is sample), None)
+        return None if twin is None else overlap(sample, twin, self.ids)
+
+    def is_apart(self, sample: Sample) -> bool | None:
+        """None if too little of the pattern is left to tell."""
+        edges = self.edges(sample)
+        if edges is not None and (edges.is_far or edges.agreement > _SURE):
+            return edges.is_far
+        by_edges, areas = edges and edges.is_apart, self._areas(sample)
+        if areas is not None and not APART <= areas <= _SURE:
+            return areas < APART
+        # Blur leaves so few edges in a small picture that they can disagree by luck.
+        is_chancy = areas is not None or math.prod(sorted(sample.size)[-2:]) < _SMALL
+        return None if by_edges and is_chancy else by_edges
+
+    def is_readable(self, sample: Sample) -> bool:
+        return sample is self._draw.source or self.edges(sample) is None or self.is_apart(sample) is not None
+
+    def agreement(self, sample: Sample) -> float:
+        edges, areas = self.edges(sample), self._areas(sample)
+        return areas if areas is not None else edges.agreement if edges else 0.0
 
 
 class Misaligned(Check):
@@ -36,37 +81,39 @@ class Misaligned(Check):
         if draw.source.mask is None:
             return
         if draw.kind is Kind.DATA:
-            self.why_not = "Too little of the probe's pattern is left in the output to compare."
+            if self.why_not == NO_MASK:
+                self.why_not = "Too little of the probe's pattern is left in the output to compare."
             return
         if draw.trace.failure:
             return
-        ids = draw.probes.two_ids if draw.facts.classes else None
-        known: dict[Sample, Alignment | None] = {}
-
-        def measured(sample: Sample) -> Alignment | None:
-            if sample not in known:
-                known[sample] = alignment(sample, ids)
-            return known[sample]
-
-        result = measured(draw.last)
-        if result is None or result.is_apart is None:
+        measures = _Measures(self.adapter, draw)
+        result, is_apart = measures.edges(draw.last), measures.is_apart(draw.last)
+        if is_apart is None:
             return
         self.has_measured = True
         self._draws += 1
-        if result.is_apart:
-            step = draw.culprit(lambda sample: (found := measured(sample)) and found.is_apart)
+        if is_apart:
+            step = draw.culprit(measures.is_apart)
             # If the pattern was already past reading, this step has only made that look otherwise.
-            if step is not None and not step.mixes and _is_readable(measured(step.before), step, draw):
-                self._apart.add(-result.agreement, draw, step, (result.agreement, ids))
+            if step is not None and not step.mixes and measures.is_readable(step.before):
+                size = measures.agreement(draw.last)
+                self._apart.add(-size, draw, step, (size, measures.ids))
+            return
+        if result is None:
             return
         # From the first sign on, every draw counts, so that the bad ones are not picked out.
         self._is_wary |= result.parts is not None and bool(result.parts.max() > _NOTICED)
         if self._is_wary and result.offset is not None:
             earlier = 0.0
             for step in draw.steps:
-                if (found := measured(step.after)) is not None and found.parts is not None:
+                if (found := measures.edges(step.after)) is not None and found.parts is not None:
                     self._note_offset(draw, step, found, earlier)
                     earlier = float(np.linalg.norm(found.parts))
+
+    def doubt(self) -> str | None:
+        if any(True for _ in self._apart):
+            return "The mask seemed off in one draw, which could be chance. Make more draws."
+        return super().doubt()
 
     def _note_offset(self, draw: Draw, step: Step, found: Alignment, earlier: float) -> None:
         assert found.offset is not None
@@ -75,7 +122,7 @@ class Misaligned(Check):
         if grew or not same(step.before.mask, step.after.mask):
             self._offsets[step.name].append((found.offset * grew, found.parts * grew))
             zoom = max(1.0, *np.divide(step.after.size[-2:], step.before.size[-2:]))
-            self._shifted.add(float(found.parts.max() * grew), draw, step, zoom)
+            self._shifted.add(float(found.parts.max() * grew), draw, step, (zoom, found.fit))
 
     def findings(self) -> Iterator[Finding]:
         for case, sizes in self._apart:
@@ -99,7 +146,7 @@ class Misaligned(Check):
         else:
             what = "The image and the mask move differently"
         message = (
-            f"{what}, {of_draws(count, self._draws)} of a probe. Their edges then agree to "
+            f"{what}, {of_draws(count, self._draws)} of a probe. They then agree to "
             f"{percent(max(agreement, 0))}, where a correct step gives over 90%."
         )
         return self.finding("error", case, message, case.pictures(), "apart")
@@ -118,13 +165,12 @@ class Misaligned(Check):
             message = f"The mask lies {_worded(middle * (np.abs(middle) > 0.2))} the image."
         else:
             message = f"The mask lies {size.max():.1f} px off the image, in a direction that varies."
-        is_wrong = (is_steady & (size > _WRONG * case.detail)).any() and np.abs(middle).max() > _WRONG
+        zoom, fit = case.detail
+        is_far = (is_steady & (size > _WRONG * zoom)).any() and np.abs(middle).max() > _WRONG
+        # Coarse pixels pull edges aside too, but by less than their own width.
+        is_wrong = is_far and fit > _PURE_SHIFT
         fault = "apart" if is_wrong else "shifted"
         return self.finding("error" if is_wrong else "warning", case, message, case.pictures(), fault)
-
-
-def _is_readable(before: Alignment | None, step: Step, draw: Draw) -> bool:
-    return step.before is draw.source or before is None or before.is_apart is not None
 
 
 def _worded(offset: Array) -> str:

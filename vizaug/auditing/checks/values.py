@@ -6,13 +6,14 @@ import numpy as np
 import torch
 
 from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.checks.base import Case, Check, Tally, extremes, of_draws, percent
+from vizaug.auditing.checks.base import Case, Check, Tally, extremes, of_draws
 from vizaug.auditing.checks.wraparound import signed_wrap
 from vizaug.auditing.draws import Draw, Kind, same
 from vizaug.auditing.facts import Array, glance
 from vizaug.auditing.findings import Finding, Severity
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import dtype_name
+from vizaug.core.wording import percent
 
 _NEARLY_ALWAYS = 0.9
 _TINY_SPAN = 0.025
@@ -76,7 +77,8 @@ class ValueRange(Check):
     def _blown(self, case: Case) -> Finding:
         low, high = extremes(glance(case.step.after))
         message = (
-            f"It gets {_span(case.step.before)}, and gives {low:.4g} to {high:.4g}: they were not scaled."
+            f"It gets {_span(case.step.before)}, and gives {low:.4g} to {high:.4g}: "
+            "they were not scaled to 0..1."
         )
         return self.finding("error", case, message, case.pictures(), "blown")
 
@@ -108,7 +110,10 @@ def _squeezes(step: Step) -> bool:
 def _is_blown(sample: Sample, source: Array) -> bool:
     reach, usual = (max(map(abs, extremes(values))) for values in (glance(sample), source))
     # Floats from 0 to 255 are a convention of their own.
-    return sample.image.is_floating_point() and reach > max(_HUGE, 1.8 * (usual if usual > 2 else 255))
+    is_beyond = reach > max(_HUGE, 1.8 * (usual if usual > 2 else 255))
+    # Sixteen bits that were divided as if they were eight.
+    is_half_scaled = 1.8 * 255 < reach < usual / 20
+    return sample.image.is_floating_point() and (is_beyond or is_half_scaled)
 
 
 class Clipping(Check):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from vizaug.auditing.reports.pictures import heat_png
 from vizaug.auditing.reports.wording import literal, which_draw
 from vizaug.auditing.statistics import ClassShare, Histogram, Statistics
+from vizaug.core.wording import percent
 from vizaug.render.palette import class_colour
 
 COVERAGE = "Where patches fall"
@@ -86,7 +87,7 @@ def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _bar(share: float, most: float = 1) -> str:
-    told = "&lt;0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    told = percent(share)
     return (
         f'<span class="bar"><span>{told}</span><i><b style="width:{share / (most or 1):.1%}"></b></i></span>'
     )

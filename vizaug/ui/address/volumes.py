@@ -3,10 +3,9 @@
 import copy
 
 from vizaug.io.bundled import bundled_samples
-from vizaug.render.volumes import Orientation
 from vizaug.ui.editor import replace_recipe
 from vizaug.ui.links import Link
-from vizaug.ui.pages.volumes.editor import kept_tuning, volume_draft
+from vizaug.ui.pages.volumes.editor import kept_tuning, open_volume_draft
 from vizaug.ui.pages.volumes.steps import OPENING_SEED
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.shelf import Shelf
@@ -27,6 +26,4 @@ def open_volume_tuning(link: Link, shelf: Shelf) -> None:
     if link.volume_recipe is not None:
         volumes = copy.copy(shelf)  # the link may be for another page
         volumes.turn_to(next(id_ for id_, each in bundled_samples().items() if each.is_volume), volumes=True)
-        volume = volumes.sample()
-        draft = volume_draft(volume, Orientation.of(volume.affine, volumes.loaded().is_oriented))
-        replace_recipe(draft, Recipe.from_stored(link.volume_recipe))
+        replace_recipe(open_volume_draft(volumes), Recipe.from_stored(link.volume_recipe))

@@ -30,11 +30,12 @@ For browser tests (Playwright's selectors reach into the shadow root):
 """
 
 from vizaug.ui.viewer.component import Click, Step, gallery, is_stepping, viewer
-from vizaug.ui.viewer.panels import HeatMap, Link, Panel, Shape
+from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, HeatMap, Link, Panel, Shape
 from vizaug.ui.viewer.plots import Plot, PlotClick, Series, plots
-from vizaug.ui.viewer.runs import run_panels, source_panel
+from vizaug.ui.viewer.runs import run_panels, source_panel, thumbnail
 
 __all__ = [
+    "THUMBNAIL_SIDE",
     "Click",
     "HeatMap",
     "Link",
@@ -49,5 +50,6 @@ __all__ = [
     "plots",
     "run_panels",
     "source_panel",
+    "thumbnail",
     "viewer",
 ]

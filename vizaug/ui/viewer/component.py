@@ -11,11 +11,10 @@ from vizaug.render.display import Display
 from vizaug.ui.controls.inbox import Inbox, message_of, new_edits, receipt
 from vizaug.ui.controls.mounting import Component
 from vizaug.ui.viewer.frames import FrameWriter
-from vizaug.ui.viewer.panels import Group, Panel
+from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, Group, Panel
 
 _WEB = Path(__file__).parent / "web"
 VIEWER = Component("vizaug_viewer", _WEB / "main.js", _WEB / "viewer.css")
-_THUMBNAIL_SIDE = 256
 
 
 class Click(NamedTuple):
@@ -101,7 +100,7 @@ def gallery(
         dataclasses.replace(
             panel,
             caption=panel.caption or "",
-            max_side=min(panel.max_side, max(_THUMBNAIL_SIDE, 2 * height)),
+            max_side=min(panel.max_side, max(THUMBNAIL_SIDE, 2 * height)),
             clickable=panel.clickable or clickable or on_click is not None,
         )
         for panel in _displayed(panels, display)

@@ -18,6 +18,7 @@ Points = Array | Sequence[Sequence[float]]
 Kind = Literal["polygon", "spotlight", "segments", "points", "inside", "outside"]
 Group = int | str
 
+THUMBNAIL_SIDE = 256
 _LATTICE_NODES = 49
 
 

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+import torch
 from torch import Tensor
 
 from vizaug.core.sample import Sample
 from vizaug.render.classes import class_name
 from vizaug.render.display import Display, describe
-from vizaug.ui.viewer.panels import Link, Panel, Shape
+from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, Link, Panel, Shape
 
 if TYPE_CHECKING:
     from vizaug.core.warp import Warp
@@ -57,3 +58,8 @@ def _with_label(sample: Sample) -> str | None:
     else:
         told = class_name(sample, int(label))
     return f"{describe(sample)}\nlabel: {told}"
+
+
+def thumbnail(sample: Sample, display: Display, side: int = THUMBNAIL_SIDE) -> Sample:
+    """The picture as shown, small: a gallery then never keeps many full-sized outputs alive."""
+    return Sample(torch.tensor(display.to_rgb(sample, max_side=side)).permute(2, 0, 1))

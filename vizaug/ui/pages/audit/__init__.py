@@ -10,8 +10,9 @@ from vizaug.auditing.reports.document import STYLE, checks, styled, summary
 from vizaug.ui.callbacks import with_value
 from vizaug.ui.controls import display_controls
 from vizaug.ui.controls.strip import LARGEST_SEED
+from vizaug.ui.downloads import download_button
 from vizaug.ui.editor.edits import Edited
-from vizaug.ui.layout import page_columns
+from vizaug.ui.layout import open_tab, page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.audit.findings import findings_tab
 from vizaug.ui.pages.audit.job import Job
@@ -19,7 +20,7 @@ from vizaug.ui.pages.audit.run_view import step_by_step_tab
 from vizaug.ui.pages.audit.statistics import before_and_after_tab, worst_draws_tab
 from vizaug.ui.pages.audit.subjects import Subject, likeliest, subjects
 from vizaug.ui.pages.audit.visit import STEP_BY_STEP, TAB, Visit, choices, data_of, edited_by
-from vizaug.ui.text import escape, failures_as_messages, plain
+from vizaug.ui.text import escape, plain
 from vizaug.ui.workspace import Workspace, current_workspace
 
 _DRAWS, _MOST_DRAWS = 50, 10_000
@@ -108,13 +109,11 @@ def _downloads(visit: Visit, job: Job) -> None:
     makers = {"html": lambda: as_html(job.report(), subject), "json": lambda: as_json(job.report())}
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         for suffix, make in makers.items():
-            st.download_button(
+            download_button(
                 f"{suffix.upper()} report",
                 make,
-                file_name=f"audit.{suffix}",
+                f"audit.{suffix}",
                 key=f"download-audit-{suffix}",
-                on_click="ignore",
-                icon=":material/download:",
                 disabled=job.is_due,
                 width="stretch",
             )
@@ -148,10 +147,8 @@ def _tabs(visit: Visit, report: Report) -> None:
         "Worst draws": worst_draws_tab,
         STEP_BY_STEP: step_by_step_tab,
     }
-    for tab, show in zip(st.tabs(list(contents), key=TAB, on_change="rerun"), contents.values(), strict=True):
-        if tab.open:
-            with tab, st.container(gap="xsmall"), failures_as_messages():
-                show(visit, report)
+    with open_tab(list(contents), key=TAB) as title, st.container(gap="xsmall"):
+        contents[title](visit, report)
 
 
 def _checks_tab(_: Visit, report: Report) -> None:

@@ -60,6 +60,6 @@ class Job:
         return report
 
 
-def viewed(pipeline: object, sample: Sample, seed: int) -> View:
+def viewed(pipeline: object, data: Sequence[Sample], index: int, seed: int) -> View:
     with _TURN:
-        return view(pipeline, sample, seed)
+        return view(pipeline, data, index, seed)

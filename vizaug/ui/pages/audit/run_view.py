@@ -16,9 +16,8 @@ from vizaug.ui.controls.strip import LARGEST_SEED
 from vizaug.ui.pages.audit.job import viewed
 from vizaug.ui.pages.audit.subjects import Subject
 from vizaug.ui.pages.audit.visit import VIEWED_SEED, Visit
-from vizaug.ui.pages.playground.results import thumbnail
 from vizaug.ui.text import plain
-from vizaug.ui.viewer import Panel, Shape, gallery, viewer
+from vizaug.ui.viewer import Panel, Shape, gallery, thumbnail, viewer
 
 Show = Literal["picture", "overlay"]
 
@@ -41,7 +40,7 @@ def step_by_step_tab(visit: Visit, report: Report) -> None:
         st.caption("One real run on the open sample. For another library, a probe recovers the outline.")
 
     def made() -> tuple[list[Panel], list[Panel]]:
-        run = viewed(subject.pipeline, sample, seed)
+        run = viewed(subject.pipeline, visit.data, visit.index, seed)
         return _ends(run), _steps(run, subject, display)
 
     ends, steps = visit.workspace.remember("audit tab", (subject.pipeline, sample, seed, display), made)

@@ -79,7 +79,7 @@ def worst_draws_tab(visit: Visit, report: Report) -> None:
 def _drawn(visit: Visit, draw: WorstDraw, display: Display) -> Panel:
     title, why = which_draw(*draw[:3]), plain(draw.why)
     try:
-        run = viewed(visit.subject.pipeline, visit.data[draw.sample_index], draw.seed)
+        run = viewed(visit.subject.pipeline, visit.data, draw.sample_index, draw.seed)
     except InputError as error:
         return Panel(title, message=explain(error), caption=why)
     if run.output is None:

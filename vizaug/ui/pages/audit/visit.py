@@ -7,12 +7,11 @@ import streamlit as st
 
 from vizaug.auditing.findings import Repair
 from vizaug.core.sample import Sample
-from vizaug.render.volumes import Orientation
 from vizaug.ui.editor import replace_recipe
 from vizaug.ui.editor.edits import Edited
 from vizaug.ui.pages import playground, volumes
 from vizaug.ui.pages.audit.subjects import RECIPE, Subject
-from vizaug.ui.pages.volumes.editor import volume_draft
+from vizaug.ui.pages.volumes.editor import open_volume_draft
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.workspace import Workspace
 
@@ -46,10 +45,7 @@ def choices() -> Choices:
 
 def edited_by(workspace: Workspace) -> Edited:
     """Whose recipe suits the open data."""
-    if not workspace.shelf.source.is_volume:
-        return workspace
-    volume = workspace.sample()
-    return volume_draft(volume, Orientation.of(volume.affine, workspace.loaded().is_oriented))
+    return open_volume_draft(workspace.shelf) if workspace.shelf.source.is_volume else workspace
 
 
 def data_of(workspace: Workspace) -> Sequence[Sample]:
@@ -64,6 +60,11 @@ class Visit:
     edited: Edited
     subject: Subject
     data: Sequence[Sample]
+
+    @property
+    def index(self) -> int:
+        """The open sample's place in `data`."""
+        return self.workspace.shelf.source.index if len(self.data) > 1 else 0
 
     @property
     def opens_in(self) -> str:
@@ -96,7 +97,7 @@ class Visit:
             page = playground.PAGE if self.edited is self.workspace else volumes.PAGE
             if page is volumes.PAGE:
                 st.session_state["volume-mode"] = "Recipe"
-            st.switch_page(st.Page(page.show, title=page.title, url_path=page.path, default=not page.path))
+            page.switch_to()
 
     def apply_fix(self, repair: Repair) -> None:
         """The mended pipeline becomes the visitor's recipe, and the page's subject."""

@@ -44,10 +44,6 @@ def share(flags: Tensor) -> float:
     return int(flags.count_nonzero()) / max(flags.numel(), 1)
 
 
-def percent(part: float) -> str:
-    return "0%" if part == 0 else "<0.1%" if part < 0.001 else f"{part:.1%}"
-
-
 def signed(text: str) -> str:
     """With minus signs for its hyphens."""
     return text.replace("-", "−")

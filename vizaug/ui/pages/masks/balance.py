@@ -21,7 +21,7 @@ from vizaug.ui.progress import progress_bar
 from vizaug.ui.viewer import Plot, Series, plots
 from vizaug.ui.workspace import Workspace
 
-_ROW_HEIGHT, _MOST_ROWS = 25, 8
+_ROW_HEIGHT, _MOST_ROWS = 24, 8
 _MOST_BARS = 24
 _PICTURE_AND_SET_COLOURS = ("#6d6af0", "#9aa0b4")
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted
+from vizaug.core.wording import counted, percent
 from vizaug.io.masks import StoredMask
 from vizaug.labels.rasterise import paint
 from vizaug.render.classes import class_name
@@ -111,8 +111,7 @@ def overlaps(sample: Sample) -> Tensor:
 
 
 def share(count: int, pixels: Tensor) -> str:
-    percent = 100 * count / pixels.numel()
-    return f"{count:,} px ({'<0.1' if 0 < percent < 0.1 else f'{percent:.1f}'}%)"
+    return f"{count:,} px ({percent(count / pixels.numel())})"
 
 
 def _as_stored(stored: StoredMask) -> tuple[Sample, str]:

@@ -9,7 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted
+from vizaug.core.wording import counted, percent
 from vizaug.render import ClassShare
 from vizaug.render.display import Display
 from vizaug.ui.controls import Strip, display_controls
@@ -26,7 +26,7 @@ from vizaug.ui.pages.patches.attention_settings import Visit, attention_controls
 from vizaug.ui.pages.patches.descent import Pair, Pyramid, Round, Window, draw_round, share_covered
 from vizaug.ui.pages.patches.download import patches_button
 from vizaug.ui.pages.patches.formula import formula_html
-from vizaug.ui.pages.patches.wording import note, percent
+from vizaug.ui.pages.patches.wording import note
 from vizaug.ui.text import escape
 from vizaug.ui.viewer import Click, gallery, viewer
 from vizaug.ui.workspace import Workspace

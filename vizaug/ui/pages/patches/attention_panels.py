@@ -8,11 +8,11 @@ import torch
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
+from vizaug.core.wording import percent
 from vizaug.render import class_colour, class_shares
 from vizaug.render.display import Display, preview_size, shrink_nearest, to_numpy
 from vizaug.ui.pages.patches.descent import Box, Pyramid, Round, Window
 from vizaug.ui.pages.patches.saliency import Attention
-from vizaug.ui.pages.patches.wording import percent
 from vizaug.ui.viewer import HeatMap, Link, Panel, Shape
 
 _MOST_PLANES, _PLANES_IN_A_ROW = 9, 5

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from vizaug.io.source import MemoryFile
 from vizaug.pipeline.controls import Choice, Flag, Number
 from vizaug.render import ClassShare
-from vizaug.ui.callbacks import with_value
 from vizaug.ui.controls import SEED, Setting, Strip, controls, strip_of
 from vizaug.ui.pages.patches.descent import Pair, Window
 from vizaug.ui.pages.patches.saliency import read_heat_map
-from vizaug.ui.text import escape, explain
+from vizaug.ui.text import escape
+from vizaug.ui.uploader import uploader
 
 KEY = "patches-attention"
 _SOURCES = {
@@ -43,7 +42,7 @@ class Visit:
 
 @dataclass(eq=False)
 class HeatUpload:
-    """It outlives the uploader, which a page switch empties. Each upload makes a new one."""
+    """Each upload makes a new one."""
 
     values: NDArray[np.float32] = field(default_factory=lambda: np.zeros((1, 1), np.float32))
     name: str = ""
@@ -109,21 +108,13 @@ _SAMPLING = {
 def _heat_uploader() -> None:
     upload = heat_upload()
 
-    def take(file: UploadedFile | None) -> None:
-        if file is None:
-            st.session_state["patches-heat"] = HeatUpload()
-            return
-        try:
-            values = read_heat_map(MemoryFile(file.name, file.getvalue()))
-            st.session_state["patches-heat"] = HeatUpload(values, file.name)
-        except Exception as error:
-            upload.problem = explain(error)
+    def take(files: list[MemoryFile]) -> None:
+        st.session_state["patches-heat"] = HeatUpload(read_heat_map(files[0]), files[0].name)
 
-    st.file_uploader(
-        ":material/upload: Heat map: a picture or .npy of any size",
-        key="patches-heat-file",
-        on_change=with_value("patches-heat-file", take),
-    )
+    def refuse(why: str) -> None:
+        upload.problem = why
+
+    uploader("Heat map: a picture or .npy of any size", "patches-heat-file", take, refuse)
     if upload.problem:
         st.error(escape(upload.problem))
     if upload.name:

@@ -11,7 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted
+from vizaug.core.wording import counted, percent
 from vizaug.render import ClassShare
 from vizaug.render.display import Display, preview_size, shrink_nearest
 from vizaug.ui.controls import display_controls
@@ -19,7 +19,7 @@ from vizaug.ui.pages.patches.coverage import Census, Floats, Footprints
 from vizaug.ui.pages.patches.crop_settings import KINDS, SIDES, crop_controls, sampler_of
 from vizaug.ui.pages.patches.download import patches_button
 from vizaug.ui.pages.patches.samplers import Sampler
-from vizaug.ui.pages.patches.wording import note, percent
+from vizaug.ui.pages.patches.wording import note
 from vizaug.ui.text import escape
 from vizaug.ui.viewer import HeatMap, Panel, Plot, Series, Shape, gallery, plots, viewer
 from vizaug.ui.workspace import Workspace

@@ -23,11 +23,5 @@ def among(recipe: Recipe, sample: Sample, following: Callable[[int], Sequence[Sa
     """`recipe` with as many partners as it needs, since each costs a run. Lacking others, `sample` serves."""
     mixing = [step for path, step in recipe.paths.items() if isinstance(step, Mixing) and recipe.is_on(path)]
     count = max((1 if isinstance(step, _TAKE_ONE) else _MOST for step in mixing), default=0)
-    alike = [each for each in following(_MOST) if _kind(each) == _kind(sample)] if count else []
+    alike = [each for each in following(_MOST) if each._mixes_with(sample)] if count else []
     return recipe.with_partners([*alike, *[sample] * count][:count])
-
-
-def _kind(sample: Sample) -> tuple[object, ...]:
-    """What must agree for two samples to be mixed."""
-    mask = None if sample.mask is None else (sample.mask.dtype, sample.mask.ndim)
-    return len(sample.image), sample.image.dtype, mask, sample.label is None

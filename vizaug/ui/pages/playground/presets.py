@@ -5,10 +5,9 @@ import streamlit as st
 from vizaug.io.bundled import bundled_samples
 from vizaug.recipes.files import StoredRecipe
 from vizaug.recipes.presets import Preset
-from vizaug.render.volumes import Orientation
 from vizaug.ui.editor import replace_recipe
 from vizaug.ui.pages import volumes
-from vizaug.ui.pages.volumes.editor import volume_draft
+from vizaug.ui.pages.volumes.editor import open_volume_draft
 from vizaug.ui.recipe import OPENING_FILL, Recipe
 from vizaug.ui.workspace import Workspace
 
@@ -24,10 +23,7 @@ def open_preset(workspace: Workspace, preset: Preset) -> None:
     if shelf.source.bundled is not None:
         shelf.open(preset.sample)
     if is_for_volumes:
-        volume = workspace.sample()
-        replace_recipe(
-            volume_draft(volume, Orientation.of(volume.affine, shelf.loaded().is_oriented)), recipe
-        )
+        replace_recipe(open_volume_draft(shelf), recipe)
         st.session_state.update({_LEAVING: True, "volume-mode": "Recipe"})
     else:
         replace_recipe(workspace, recipe)

@@ -8,15 +8,14 @@ from vizaug.core.sample import Sample
 from vizaug.render import Display
 from vizaug.ui.outcome import attempt
 from vizaug.ui.recipe import Recipe
-from vizaug.ui.viewer import Panel
+from vizaug.ui.viewer import THUMBNAIL_SIDE, Panel, thumbnail
 
-_THUMBNAIL_SIDE = 256
 # The modules of vizaug.transforms with steps that look at a sample's labels.
 _READ_LABELS = {"axes", "boxes", "labels", "mixing", "pasting", "samplers", "windows"}
 
 
 def result(
-    title: str, recipe: Recipe, sample: Sample, seed: int, display: Display, side: int = _THUMBNAIL_SIDE
+    title: str, recipe: Recipe, sample: Sample, seed: int, display: Display, side: int = THUMBNAIL_SIDE
 ) -> Panel:
     outcome = attempt(recipe, as_needed(sample, recipe), seed)
     if outcome.failure is not None:
@@ -46,8 +45,3 @@ def reusing(earlier: list[Sample], panels: list[Panel]) -> list[Panel]:
     panels = [reused(panel) for panel in panels]
     earlier[:] = shown
     return panels
-
-
-def thumbnail(sample: Sample, display: Display, side: int = _THUMBNAIL_SIDE) -> Sample:
-    """The picture as shown, small: a gallery then never keeps many full-sized outputs alive."""
-    return Sample(torch.tensor(display.to_rgb(sample, max_side=side)).permute(2, 0, 1))

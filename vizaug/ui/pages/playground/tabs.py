@@ -13,11 +13,11 @@ from vizaug.ui.outcome import Outcome, attempt, what_it_drew
 from vizaug.ui.pages.playground.compare import compare_tab
 from vizaug.ui.pages.playground.draws import draws_tab
 from vizaug.ui.pages.playground.export import export_tab
-from vizaug.ui.pages.playground.results import as_needed, result, reusing, thumbnail
+from vizaug.ui.pages.playground.results import as_needed, result, reusing
 from vizaug.ui.pages.playground.speed import speed_tab
 from vizaug.ui.pages.playground.sweep import Parameter, parameters
 from vizaug.ui.recipe import Recipe, owners_of
-from vizaug.ui.viewer import Panel, gallery
+from vizaug.ui.viewer import Panel, gallery, thumbnail
 from vizaug.ui.workspace import Workspace, current_workspace
 
 _QUICK_S = 0.25

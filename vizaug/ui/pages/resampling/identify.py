@@ -14,9 +14,10 @@ from vizaug.io.images import read_image
 from vizaug.io.source import MemoryFile
 from vizaug.ops.resizing.patterns import pattern
 from vizaug.ops.resizing.ranking import Match, best_fits, rank_conventions
-from vizaug.ui.hosting import taken
 from vizaug.ui.pages.resampling.comparison import Comparison
 from vizaug.ui.pages.resampling.words import number, table
+from vizaug.ui.text import escape
+from vizaug.ui.uploader import uploader
 from vizaug.ui.workspace import current_workspace
 
 _ROLES = ("the original", "its resized copy")
@@ -41,17 +42,16 @@ def identify_tab(_: Comparison) -> None:
 
 
 def _uploader(role: str) -> MemoryFile | None:
-    # The file is kept here, since the widget forgets it as soon as another tab is open.
     slot = f"resampling {role}"
-    count, kept = st.session_state.get(slot, (0, None))
-    key = f"{slot} {count}"
-
-    def take() -> None:
-        for file in taken(st.session_state.get(key)):
-            st.session_state[slot] = (count + 1, file)
-
-    st.file_uploader(f":material/upload: Upload {role}", key=key, on_change=take)
-    file: MemoryFile | None = kept
+    uploader(
+        f"Upload {role}",
+        slot,
+        lambda files: st.session_state.update({slot: files[0]}),
+        lambda why: st.session_state.update({f"{slot} problem": why}),
+    )
+    if problem := st.session_state.pop(f"{slot} problem", ""):
+        st.error(escape(problem))
+    file: MemoryFile | None = st.session_state.get(slot)
     st.html(f'<p class="lab quiet">{"No file yet" if file is None else html.escape(file.name)}</p>')
     return file
 

@@ -29,6 +29,7 @@ from vizaug.ui.pages.volumes.steps import (
 )
 from vizaug.ui.pages.volumes.views import Stage
 from vizaug.ui.recipe import Recipe, controls_of
+from vizaug.ui.shelf import Shelf
 
 KEY = "volume-steps"
 _SWAP = "swap sides"  # a switch of this page's own, which sets `swap_classes`
@@ -61,6 +62,12 @@ def volume_draft(volume: Sample, orientation: Orientation) -> Draft:
         translated = [_in_library_terms(edit, kept.pairs) for edit in message["edits"]]
         edits.receive(draft, {**message, "edits": translated})
     return draft
+
+
+def open_volume_draft(shelf: Shelf) -> Draft:
+    """For other pages."""
+    volume = shelf.sample()
+    return volume_draft(volume, Orientation.of(volume.affine, shelf.loaded().is_oriented))
 
 
 def recipe_download() -> None:

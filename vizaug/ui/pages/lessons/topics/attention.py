@@ -7,8 +7,9 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
+from vizaug.core.wording import percent
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, percent, right, sheet, slider, way, wrong
+from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, right, sheet, slider, way, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.pages.patches import attention_settings
 from vizaug.ui.viewer import Panel, Plot, Series

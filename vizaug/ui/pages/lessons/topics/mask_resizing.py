@@ -4,9 +4,10 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
+from vizaug.core.wording import percent
 from vizaug.render.display import preview_size, shrink_nearest
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import PLAIN, WRONG, edges_of, percent, right, share, slider, wrong
+from vizaug.ui.pages.lessons.parts import PLAIN, WRONG, edges_of, right, share, slider, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.viewer import Plot, Series
 

@@ -1,8 +1,9 @@
 """One draw for image and mask: what happens when each draws its own."""
 
 import vizaug as va
+from vizaug.core.wording import percent
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import class_bars, class_counts, percent, right, signed, slider, wrong
+from vizaug.ui.pages.lessons.parts import class_bars, class_counts, right, signed, slider, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.viewer import Panel
 

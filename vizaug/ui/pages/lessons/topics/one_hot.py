@@ -4,6 +4,7 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
+from vizaug.core.wording import percent
 from vizaug.pipeline.controls import Choice
 from vizaug.render import class_colour
 from vizaug.ui.controls import Setting
@@ -13,7 +14,6 @@ from vizaug.ui.pages.lessons.parts import (
     class_counts,
     class_shares,
     edges_of,
-    percent,
     right,
     share,
     slider,

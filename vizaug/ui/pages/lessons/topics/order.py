@@ -4,9 +4,9 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
-from vizaug.core.wording import counted
+from vizaug.core.wording import counted, percent
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import grey_of, percent, right, share, slider, way, wrong
+from vizaug.ui.pages.lessons.parts import grey_of, right, share, slider, way, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.viewer import Plot, Series
 

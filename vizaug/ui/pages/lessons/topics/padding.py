@@ -4,8 +4,9 @@ import torch
 
 import vizaug as va
 from vizaug.core.polygons import Polygon, Polygons
+from vizaug.core.wording import percent
 from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import class_bars, class_shares, percent, right, share, slider, wrong
+from vizaug.ui.pages.lessons.parts import class_bars, class_shares, right, share, slider, wrong
 from vizaug.ui.pages.lessons.picture import Picture
 from vizaug.ui.viewer import Panel, Shape
 

@@ -1,0 +1,108 @@
+"""Faults at the edge of what the probes show, and harmless steps that look like faults."""
+
+import albumentations as A
+import monai.transforms as M
+import pytest
+import torch
+from scenes import scene
+from torchvision import tv_tensors
+from torchvision.transforms import v2
+
+import vizaug as va
+from vizaug.auditing.checks.repeats import RepeatedDraws
+from vizaug.auditing.quick import quick_findings
+from vizaug.auditing.viewing import view
+from vizaug.io.bundled import bundled_samples
+from vizaug.ui.recipe import opening_recipe
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+BOTH = ["image", "label"]
+
+
+@pytest.fixture(autouse=True)
+def _no_workers(monkeypatch):
+    monkeypatch.setattr(RepeatedDraws, "run_loader", lambda self: None)
+
+
+def noise(*size):
+    image = torch.randint(256, (1, *size), generator=torch.Generator().manual_seed(0)).byte()
+    return va.Sample(image, image[0] % 3)
+
+
+def found(check, pipeline, sample, draws=3):
+    findings = va.audit(pipeline, sample, draws).findings
+    return [(each.step, each.severity) for each in findings if each.check == check]
+
+
+@pytest.mark.parametrize("size", [(24, 24), (64, 64), (160, 160), (40, 48, 36)])
+def test_a_forgotten_flip_is_found_at_any_size(size):
+    assert found("misaligned", lambda image, mask: (image.flip(-1), mask), noise(*size)) == [(None, "error")]
+
+
+@pytest.mark.parametrize("shift", [1, 4, 5, 6, 12])
+def test_a_shift_of_any_length_is_found(shift):
+    def crop(image, mask):
+        return image[..., shift:], mask[..., :-shift]
+
+    assert found("misaligned", crop, scene(), 4) == [(None, "error")]
+
+
+def test_strong_blur_on_a_tiny_picture_is_no_error():
+    pipeline = A.Compose([A.MotionBlur((7, 21), p=1), A.CLAHE()])
+    assert ("MotionBlur-1", "error") not in found("misaligned", pipeline, noise(28, 37), 12)
+
+
+def test_a_rare_warp_is_probed_though_its_step_converts_in_every_draw():
+    pipeline = M.Compose([M.RandAffined(BOTH, prob=0.05, rotate_range=0.5)])
+    late = next(
+        seed
+        for seed in range(100)
+        if all(view(pipeline, [noise(32, 32)], 0, seed + n).output.mask.frac().eq(0).all() for n in range(12))
+    )
+    findings = va.audit(pipeline, noise(32, 32), 80, late).findings
+    assert ("invented-labels", "RandAffined-1") in [(each.check, each.step) for each in findings]
+
+
+def test_sixteen_bits_that_are_taken_for_eight_are_found():
+    deep = scene().replace(image=(scene().image[:1].int() * 200).to(torch.uint16))
+    assert found("value-range", A.Compose([A.Normalize(0.5, 0.25)]), deep) == [("Normalize-1", "error")]
+    assert found("wraparound", lambda image, mask: (image.byte(), mask), deep) == [(None, "error")]
+
+
+def test_an_ignore_id_of_the_users_own_is_only_a_warning():
+    pipeline = v2.Pad(9, fill={tv_tensors.Image: 0, tv_tensors.Mask: 250})
+    assert found("fill-as-class", pipeline, scene()) == [("Pad-1", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "dead"),
+    [
+        (v2.Compose([v2.PILToTensor(), v2.RGB(), v2.Resize(112), v2.RandomRotation(0)]), "RandomRotation-1"),
+        (A.Compose([A.ToRGB(), A.PadIfNeeded(112, 112), A.Affine(p=1)]), "Affine-1"),
+        (M.Compose([M.EnsureTyped(BOTH), M.RandRotated(BOTH, prob=1, mode="nearest")]), "RandRotated-1"),
+        (va.Compose([va.SanitizeBoundingBoxes(), va.Resize(112), va.RandomAffine(0)]), "RandomAffine-1"),
+    ],
+)
+def test_an_idle_guard_is_told_from_a_dead_step(pipeline, dead):
+    assert found("no-effect", pipeline, scene(), 10) == [(dead, "warning")]
+
+
+def test_boxes_are_followed_into_plain_tensors():
+    steps = [v2.RandomHorizontalFlip(), v2.ConvertBoundingBoxFormat("CXCYWH"), v2.ToPureTensor()]
+    assert "loose-boxes" in va.audit(v2.Compose(steps), scene(boxes=True), 2).passed
+
+
+def test_a_view_mixes_with_the_audits_partners():
+    pipeline, data = va.Compose([va.MixUp()]), [scene(), scene().replace(image=255 - scene().image)]
+    wanted = pipeline.run(data[1], seed=3, partners=[data[0]]).output.image
+    assert torch.equal(view(pipeline, data, 1, 3).output.image, wanted)
+    assert not torch.equal(wanted, data[1].image)
+
+
+def test_a_report_shows_itself_in_a_notebook():
+    assert "Padding takes a real class</h3>" in va.audit(v2.Pad(9), scene(), 1)._repr_html_()
+
+
+def test_the_opening_recipe_wears_no_badge():
+    pipeline, sample = opening_recipe().pipeline(), bundled_samples()["astronaut"].load()
+    assert not [each for seed in (0, 1, 26) for each in quick_findings(pipeline, sample, seed)]

@@ -1,0 +1,44 @@
+"""An uploader that hands its files over, and is empty again."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from vizaug.io.source import MemoryFile
+from vizaug.ui.hosting import taken
+from vizaug.ui.text import explain
+from vizaug.ui.uploads import upload_limit_mib
+
+
+def uploader(
+    title: str,
+    key: str,
+    take: Callable[[list[MemoryFile]], object],
+    refuse: Callable[[str], object],
+    **options: Any,
+) -> None:
+    """Before the next run, `take` gets the files. If they are too large or it raises, `refuse` is told why.
+
+    The caller keeps what it needs, since a page switch would empty the widget anyway.
+    """
+    counter = f"{key}:taken"
+    numbered = f"{key}-{st.session_state.setdefault(counter, 0)}"
+
+    def hand_over() -> None:
+        chosen = st.session_state.get(numbered)
+        try:
+            if not (files := taken(*chosen if isinstance(chosen, list) else [chosen])):
+                return
+            take(files)
+        except Exception as error:
+            refuse(explain(error))
+        st.session_state[counter] += 1
+
+    st.file_uploader(
+        f":material/upload: {title}",
+        key=numbered,
+        on_change=hand_over,
+        max_upload_size=upload_limit_mib(),
+        **options,
+    )
