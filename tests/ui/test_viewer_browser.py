@@ -129,6 +129,9 @@ def test_hover_fetches_real_values_and_a_click_names_its_pixel(open_scene):
         count = page.locator(".planes .panel").count()
         page.get_by_role("button", name="Next planes").click()
         expect(page.locator(".planes .title").first).to_have_text(f"class {count}")
+        expect(page.locator(".planes .stage").first).to_have_attribute("data-number", str(count))
+        page.get_by_role("searchbox", name="Find a class").fill("Class 37")
+        expect(page.locator(".legend .chip")).to_have_text(["class 37"])
 
 
 def test_thumbnails_open_draws_and_lost_pictures_come_back(open_scene):
@@ -150,6 +153,19 @@ def test_thumbnails_open_draws_and_lost_pictures_come_back(open_scene):
 
         page.get_by_role("button", name="Drop a frame").click()
         expect_output(page, run(9).output)
+
+
+def test_an_overtaken_frame_leaves_the_viewer_as_it_was(open_scene):
+    with open_scene("run") as page:
+        expect_output(page, run(1).output)
+        picture(page, "Source").evaluate("""canvas => {
+            canvas.dataset.kept = "yes";
+            const mount = vizaug_viewer;
+            vizaug_viewer = (component) => void mount(component)();  // as Streamlit treats such a frame
+        }""")
+        page.get_by_role("button", name="Draw 2").click()
+        expect_output(page, run(2).output)
+        assert picture(page, "Source").get_attribute("data-kept") == "yes"
 
 
 def test_odd_samples_are_shown_and_read(open_scene):

@@ -54,7 +54,11 @@ def show_run():
 
 def show_values():
     normalised = run(1, va.Normalize([0.5] * 3, [0.25] * 3)).output
-    panels = [Panel("Floats", normalised), Panel("Bands", bands(), max_side=32, clickable=True)]
+    panels = [
+        Panel("Floats", normalised),
+        Panel("Bands", bands(), max_side=32, clickable=True),
+        Panel("Classes", bands(), show="overlay"),
+    ]
     # A click is returned for one run only, and fetching the values under the pointer may start another.
     if click := viewer([*panels, Panel("One-hot", bands(), show="planes")], key="values"):
         st.session_state["click"] = click

@@ -19,7 +19,9 @@ sheet.replaceSync(%(style)s);
 globalThis.%(name)s = (component) => {
   const sheets = component.parentElement.adoptedStyleSheets;
   if (!sheets.includes(sheet)) sheets.push(sheet);
-  return mount(takingTurns(component));
+  const leave = mount(takingTurns(component));
+  // Streamlit also cleans up after a frame that the next one overtook, while the component stays.
+  return leave && (() => setTimeout(() => component.parentElement.isConnected || leave()));
 };
 """
 # The frame that brought the script may have been overtaken. Streamlit takes a single line for a file name.
