@@ -9,7 +9,7 @@ from browser import ROOT, chromium, require_chromium, serve, visit
 from vizaug.ui.pages import all_pages
 
 PLUGIN = '''
-from vizaug import Compose, Pad
+from vizaug import Compose, RandomRotation
 from vizaug.plugins import Pixelwise, transform
 
 @transform("Mine")
@@ -19,7 +19,7 @@ class Dim(Pixelwise):
     def apply(self, batch, drawn):
         return batch.recoloured(lambda values, white: values / 2)
 
-pipe = Compose([Dim(), Pad(40)], mask_fill=0)  # the Audit page has pictures only beside a finding
+pipe = Compose([Dim(), RandomRotation(30)], mask_fill=0)  # a fault, so that the Audit page has pictures
 '''
 
 
