@@ -41,6 +41,11 @@ def label(each):
         ),
         (A.PadIfNeeded(None, None, 16, 16, border_mode=cv2.BORDER_REFLECT), 0),
         (A.RandomCrop(64, 93, pad_if_needed=True), 0),
+        *(
+            (A.Crop(5, 3, 97, 66, True, position, fill=9, fill_mask=7), 0)
+            for position in ("center", "top_left", "top_right", "bottom_left", "bottom_right")
+        ),
+        (A.Crop(0, 0, 50, 70, True, border_mode=cv2.BORDER_REFLECT_101), 0),
         (A.Pad((1, 2, 3, 4)), 0),
         (A.CropAndPad(px=(3, -5, -2, 7), keep_size=False, border_mode=cv2.BORDER_REFLECT_101), 0),
         (A.CropAndPad(px=-4, mask_interpolation=cv2.INTER_NEAREST_EXACT), 1),
@@ -100,7 +105,8 @@ def test_the_zoom_blur_makes_their_change():
     theirs = A.ZoomBlur((1.3, 1.3), (0.04, 0.04), p=1)
     image = F.interpolate(IMAGE[None], scale_factor=4, mode="bilinear")[0].permute(1, 2, 0).contiguous()
     wanted = torch.from_numpy(theirs(image=image.numpy())["image"]).float()
-    ours = va.from_albumentations(theirs)(image.permute(2, 0, 1)).permute(1, 2, 0)
+    with pytest.warns(UserWarning, match="ZoomBlur: The original rounds"):
+        ours = va.from_albumentations(theirs)(image.permute(2, 0, 1)).permute(1, 2, 0)
     assert (ours - wanted).abs().mean() < 0.1 * (image - wanted).abs().mean()
 
 
@@ -214,7 +220,7 @@ WRITTEN = {
          A.HorizontalFlip(), A.Affine((0.9, 1.1), (0, 0.1), shear=(-8, 8), fill_mask=255),
          A.OneOf([A.Blur(3), A.GaussianBlur((3, 7)), A.GlassBlur(), A.AdvancedBlur(), A.ZoomBlur()]),
          A.GaussNoise((0.02, 0.1)), A.HueSaturationValue(), A.RandomRotate90(), *_END],
-        [],
+        ["ZoomBlur"],
     ),
     "detection": (
         [A.OneOf([A.RandomSizedBBoxSafeCrop(64, 64, 0.2), A.RandomSizedCrop((40, 60), (64, 64))], p=0.7),

@@ -112,12 +112,7 @@ twin(
     "sigma max_delta iterations",
     also=lambda step, out: {"sigma": _glass_sigma(step, out)},
 )
-twin(
-    ALBU,
-    ZoomBlur,
-    "max_factor step_factor",
-    also=lambda step, out: out.differs("It rounds each zoom's window to whole pixels."),
-)
+twin(ALBU, ZoomBlur, "max_factor step_factor", differs="It rounds each zoom's window to whole pixels.")
 
 
 def _glass_sigma(step: Any, out: Writing) -> float:

@@ -83,14 +83,14 @@ def _read_albu_random(other: Any, into: Reading) -> Made:
     size = (other.height, other.width)
     if other.pad_if_needed and other.pad_position == "random":
         return RandomCrop(size, None, True, into.fill(other), into.border(other))
-    return [*_pad_before_crop(other, into), RandomCrop(size)]
+    return [*_pad_before_crop(size, other, into), RandomCrop(size)]
 
 
-def _pad_before_crop(other: Any, into: Reading) -> list[Pad]:
+def _pad_before_crop(size: tuple[int, int], other: Any, into: Reading) -> list[Pad]:
     other.skip("pad_position", "border_mode", "fill", "fill_mask")
     if not other.pad_if_needed:
         return []
-    return [Pad((other.height, other.width), **albu_padding(other, into, other.pad_position))]
+    return [Pad(size, **albu_padding(other, into, other.pad_position))]
 
 
 @writes(TV, StatelessRandomCrop)
@@ -152,14 +152,15 @@ def _read_albu_centre(other: Any, into: Reading) -> Made:
     # Ours rounds half a margin to the even number, and the original rounds it down.
     if len(sides) != 2 or any((side - own) % 4 == 3 for side, own in zip(sides, size, strict=True)):
         into.differs("With an odd margin, the window may lie one pixel further down or right.")
-    return [*_pad_before_crop(other, into), CenterCrop(size)]
+    return [*_pad_before_crop(size, other, into), CenterCrop(size)]
 
 
 @reads(ALBU, "Crop")
 def _read_window(other: Any, into: Reading) -> Made:
-    corner = SpecialCrop((other.y_max, other.x_max), 1)
+    reach = (other.y_max, other.x_max)
+    corner = [*_pad_before_crop(reach, other, into), SpecialCrop(reach, 1)]
     size = (other.y_max - other.y_min, other.x_max - other.x_min)
-    return [corner, SpecialCrop(size, 3)] if other.x_min or other.y_min else corner
+    return [*corner, SpecialCrop(size, 3)] if other.x_min or other.y_min else corner
 
 
 twin(
