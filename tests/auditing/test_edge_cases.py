@@ -47,6 +47,35 @@ def test_a_shift_of_any_length_is_found(shift):
     assert found("misaligned", crop, scene(), 4) == [(None, "error")]
 
 
+@pytest.mark.parametrize(("keys", "wanted"), [(["image"], [("Rand2DElasticd-1", "warning")]), (BOTH, [])])
+def test_a_mild_warp_of_the_image_alone_is_found(keys, wanted):
+    warp = M.Rand2DElasticd(keys, (30, 30), (4, 5), prob=1, mode=("bilinear", "nearest")[: len(keys)])
+    assert found("misaligned", M.Compose([M.ScaleIntensityd("image"), warp]), noise(160, 160)) == wanted
+
+
+def test_a_mask_that_is_scaled_by_its_largest_id_is_found():
+    assert found("invented-labels", M.ScaleIntensityd(BOTH), noise(32, 32)) == [
+        ("ScaleIntensityd-1", "error")
+    ]
+
+
+def test_a_cast_back_without_scaling_is_told_from_a_threshold():
+    def cast(image, mask):
+        return (image / 255).byte(), mask
+
+    assert found("value-range", cast, noise(32, 32)) == [(None, "error")]
+    assert found("value-range", lambda image, mask: ((image < 30).byte(), mask), noise(32, 32)) == []
+
+
+def test_the_fix_for_aliasing_works_where_monai_has_no_area_mode():
+    steps, sample = [M.Spacingd(BOTH, (3, 3), mode=("bilinear", "nearest"))], noise(150, 150)
+    (finding,) = (each for each in va.audit(M.Compose(steps), sample, 2).findings if each.check == "aliasing")
+    assert 'GaussianSmoothd("image", sigma=1.2)' in finding.fix
+    assert (
+        "aliasing" in va.audit(M.Compose([M.GaussianSmoothd("image", sigma=1.2), *steps]), sample, 2).passed
+    )
+
+
 def test_strong_blur_on_a_tiny_picture_is_no_error():
     pipeline = A.Compose([A.MotionBlur((7, 21), p=1), A.CLAHE()])
     assert ("MotionBlur-1", "error") not in found("misaligned", pipeline, noise(28, 37), 12)

@@ -21,6 +21,7 @@ _EDGE_PIXELS_A_QUARTER = 600
 _FAR_MATCH = 0.75
 _FEWEST_CLEAR = 150  # pixels
 APART, _TOGETHER = 0.35, 0.5
+_LOOSE_FIT = 0.8
 
 
 class Alignment(NamedTuple):
@@ -30,6 +31,7 @@ class Alignment(NamedTuple):
     parts: Array | None  # the offset's median length over the output's quarters, along each axis
     fit: float = 0.0  # how well the edges match once the offset is undone; 1 after a pure shift
     is_far: bool = False  # they match, but only after a shift too long to measure finely
+    is_bent: bool = False  # the image has the probe's own edges near the mask's, but no one shift fits them
 
     @property
     def is_apart(self) -> bool | None:
@@ -163,11 +165,13 @@ def _of_plane(image: Array, mask: Array) -> Alignment | None:
     offset = np.array([_peak(profile.sum(1)) for profile in profiles])
     parts = [[abs(_peak(profile @ group)) for group in groups] for profile in profiles]
     if np.isnan(offset).any() or len(at) < 3 * _FEWEST_EDGE_PIXELS:
-        return Alignment(agreement, True, None, None, is_far=is_far())
+        is_bent = parallel < _LOOSE_FIT and _shows_pattern(image, seen, told)
+        return Alignment(agreement, True, None, None, is_far=is_far(), is_bent=is_bent)
     undone = nearby[at - round(offset[0]) * width - round(offset[1])] * weights
     fit = float(undone.real.sum() / (np.abs(undone).sum() + 1e-6))
     sizes = np.nan_to_num(np.median(parts, axis=1)) if groups else abs(offset)
-    return Alignment(agreement, True, offset, sizes, fit)
+    is_bent = max(fit, parallel) < _LOOSE_FIT and _shows_pattern(image, seen, told)
+    return Alignment(agreement, True, offset, sizes, fit, is_bent=is_bent)
 
 
 def _peak(profile: Array) -> float:

@@ -160,7 +160,9 @@ _FIXES: dict[str, dict[str, str]] = {
         "resize first.",
         _ALBU: "Pass `interpolation=cv2.INTER_AREA`. Warps have no prefilter: resize first.",
         _KORNIA: "Use `K.Resize(..., antialias=True)`. Other steps have no prefilter: resize first.",
-        _MONAI: 'Resize the image with "area": `mode=("area", "nearest-exact")`.',
+        _MONAI: 'In a resize or a zoom, pass `mode=("area", "nearest-exact")`. `Spacingd` and warps have no '
+        'prefilter: put `GaussianSmoothd("image", sigma={sigma})` before them, with 0 for an axis that does '
+        "not shrink.",
         _ANY: "Pass `antialias=True` to `interpolate`, or use OpenCV's `INTER_AREA`.",
     },
     "no-effect": {

@@ -53,7 +53,8 @@ class Aliasing(Check):
                     f"{percent(min(case.size, 1))} of their contrast, as a coarse pattern that was "
                     "never there."
                 )
-                yield self.finding("warning", case, message, case.pictures(masks=False))
+                sigma = round(0.4 * case.detail, 1)
+                yield self.finding("warning", case, message, case.pictures(masks=False), sigma=sigma)
 
 
 def _survival(sample: Sample, origins: Origins, waves: Waves) -> float:

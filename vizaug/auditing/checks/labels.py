@@ -31,6 +31,7 @@ class InventedLabels(Check):
         self._new_ids: dict[str | None, set[float]] = defaultdict(set)
         self._all_ids: set[float] = set()
         self._merged = Tally()
+        self._fractions = Tally()
         self._probes = 0
         self._data_has_classes = False
         self._data_keeps_classes = False
@@ -65,6 +66,11 @@ class InventedLabels(Check):
 
     def _see_data(self, draw: Draw) -> None:
         self.why_not = "The pipeline ran on none of this check's probes."
+        # Scaling a mask by its own largest id turns a probe's two ids into 0 and 1, which looks meant.
+        if draw.is_close and _tell(draw.last, _has_fractions):
+            step = draw.culprit(lambda sample: _tell(sample, _has_fractions))
+            if step is not None and not step.mixes:
+                self._fractions.add(0, draw, step)
         if not self._data_keeps_classes and (mask := id_map(draw.last)) is not None:
             present = set(draw.facts.counts)
             voids = present - set(draw.facts.classes)
@@ -86,6 +92,11 @@ class InventedLabels(Check):
     def findings(self) -> Iterator[Finding]:
         for case, _ in self._blended:
             yield self._blend(case)
+        for case, _ in () if any(self._blended) else self._fractions:
+            mask = id_map(case.step.after)
+            assert mask is not None
+            message = f"The mask is scaled: its ids become fractions, such as {mask[mask % 1 > 0][0]:.3g}."
+            yield self.finding("error", case, message, case.pictures(mask % 1 > 0), "scaled")
         for case, _ in self._renamed:
             if (
                 case.step.name not in self._blended
@@ -121,6 +132,10 @@ class InventedLabels(Check):
 def _tell(sample: Sample, question: Callable[[Array], bool]) -> bool | None:
     mask = id_map(sample)
     return None if mask is None else question(mask)
+
+
+def _has_fractions(mask: Array) -> bool:
+    return mask.dtype.kind == "f" and bool((mask[sparse(mask.shape)] % 1 > 0).any())
 
 
 def _is_blended(mask: Array, ids: tuple[int, int]) -> bool:

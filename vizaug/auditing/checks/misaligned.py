@@ -56,6 +56,16 @@ class _Measures:
         is_chancy = areas is not None or math.prod(sorted(sample.size)[-2:]) < _SMALL
         return None if by_edges and is_chancy else by_edges
 
+    def is_bent(self, sample: Sample) -> bool | None:
+        """Whether one of the two alone went through a mild warp. None if the pattern does not tell."""
+        edges = self.edges(sample)
+        if edges is None or math.prod(sorted(sample.size)[-2:]) < _SMALL:
+            return None
+        if not edges.is_bent:
+            return False if edges.fit > _PURE_SHIFT else None
+        areas = self._areas(sample)
+        return None if areas is None else areas < _SURE
+
     def is_readable(self, sample: Sample) -> bool:
         return sample is self._draw.source or self.edges(sample) is None or self.is_apart(sample) is not None
 
@@ -72,6 +82,7 @@ class Misaligned(Check):
         super().__init__(adapter)
         self.why_not = NO_MASK
         self._apart = Tally()
+        self._bent = Tally()
         self._shifted = Tally()
         self._offsets: dict[str | None, list[tuple[Array, Array]]] = defaultdict(list)
         self._draws = 0
@@ -101,6 +112,8 @@ class Misaligned(Check):
             return
         if result is None:
             return
+        if measures.is_bent(draw.last):
+            self._see_bend(draw, measures)
         # From the first sign on, every draw counts, so that the bad ones are not picked out.
         self._is_wary |= result.parts is not None and bool(result.parts.max() > _NOTICED)
         if self._is_wary and result.offset is not None:
@@ -114,6 +127,14 @@ class Misaligned(Check):
         if any(True for _ in self._apart):
             return "The mask seemed off in one draw, which could be chance. Make more draws."
         return super().doubt()
+
+    def _see_bend(self, draw: Draw, measures: _Measures) -> None:
+        step = draw.culprit(measures.is_bent)
+        if step is None or step.mixes:
+            return
+        # Noise and coarse pixels bend edges too, and a later step may make those look like the probe's.
+        if step.before is draw.source or measures.is_bent(step.before) is False:
+            self._bent.add(-measures.agreement(draw.last), draw, step)
 
     def _note_offset(self, draw: Draw, step: Step, found: Alignment, earlier: float) -> None:
         assert found.offset is not None
@@ -129,8 +150,18 @@ class Misaligned(Check):
             # One draw alone could be a freak of erasing and noise.
             if len(sizes) >= min(2, self._draws):
                 yield self._far(case, len(sizes))
+        blamed = {case.step.name for case, _ in self._apart}
+        for case, sizes in self._bent:
+            if len(sizes) >= 2 and case.step.name not in blamed:
+                blamed.add(case.step.name)
+                message = (
+                    "The mask is off by an amount that changes from place to place, "
+                    f"{of_draws(len(sizes), self._draws)} of a probe. It then agrees with the image to "
+                    f"{percent(-case.size)}, where a correct step gives over 90%."
+                )
+                yield self.finding("warning", case, message, case.pictures(), "apart")
         for case, _ in sorted(self._shifted, key=lambda each: self.place(each[0].step.name)):
-            if case.step.name not in self._apart and (finding := self._near(case)):
+            if case.step.name not in blamed and (finding := self._near(case)):
                 yield finding
                 return  # later steps inherit the offset
 

@@ -103,8 +103,15 @@ def _squeezes(step: Step) -> bool:
     """Whether it scaled the values, where a crop could have left as few."""
     before, after = step.before.image, step.after.image
     if not after.is_floating_point():
-        return before.is_floating_point()
+        return before.is_floating_point() or (step.name is None and _is_truncated(step))
     return step.name is None or _width(glance(step.after)) < _width(glance(step.before)) / 10
+
+
+def _is_truncated(step: Step) -> bool:
+    """Whether integers were scaled to 0..1 and cast back, which leaves a 1 only for white."""
+    before, after = glance(step.before), glance(step.after)
+    is_blank = after.min() == 0 and after.mean() <= 2 * np.mean(before == before.max()) + 0.001
+    return bool(is_blank and np.median(before) > 1)
 
 
 def _is_blown(sample: Sample, source: Array) -> bool:
@@ -163,9 +170,10 @@ class Clipping(Check):
             if cuts_to_unit or (is_picture and case.step.name is None and is_steady and len(shares) > 3):
                 severity = "error"
             low, high = extremes(glance(case.step.after))
+            limits = f"limit {low:.4g}" if low == high else f"limits {low:.4g} and {high:.4g}"
             message = (
-                f"It gets {_span(case.step.before)}, and cuts {percent(shares.mean())} of them to the limits "
-                f"{low:.4g} and {high:.4g}; at worst {percent(case.size)}."
+                f"It gets {_span(case.step.before)}, and cuts {percent(shares.mean())} of them to the "
+                f"{limits}; at worst {percent(case.size)}."
             )
             values = case.step.after.image.float().flatten(1)
             at_limits = (values == values.amin(1, True)) | (values == values.amax(1, True))
