@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -110,6 +112,25 @@ def test_a_killed_run_leaves_whole_files_and_resumes(apply, tmp_path):
     written = first.stat().st_mtime_ns
     assert apply(data, "killed", "--copies", "3") == 0
     assert (contents(out), first.stat().st_mtime_ns) == (whole, written)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+def test_workers_end_when_their_parent_is_killed(tmp_path):
+    data, out, recipe = with_masks(tmp_path / "data", train=40), tmp_path / "out", tmp_path / "recipe.json"
+    va.Compose([va.Resize((300, 300)), va.GaussianNoise()]).save(recipe)  # more than a pipe holds
+    command = ["-m", "vizaug", "apply", str(data), str(out), "--recipe", str(recipe), "--workers", "2"]
+    with subprocess.Popen(
+        [sys.executable, *command], stderr=subprocess.PIPE, start_new_session=True
+    ) as process:
+        while process.poll() is None and not any(out.glob("train/images/*")):
+            time.sleep(0.005)
+        process.kill()
+        try:
+            process.communicate(timeout=20)  # the workers hold its other end
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    assert process.returncode == -signal.SIGKILL
 
 
 def test_nothing_is_overwritten(apply, tmp_path, capsys):

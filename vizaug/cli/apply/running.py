@@ -1,6 +1,9 @@
 """Runs a job's share of the work, with a progress bar."""
 
+import multiprocessing
+import os
 import sys
+import threading
 import warnings
 from pathlib import Path
 from typing import Any, cast
@@ -52,7 +55,7 @@ def run(job: Job, source: Path, out: Path, workers: int, shard: tuple[int, int])
 
 
 def _results(job: Job, indices: list[int], workers: int) -> DataLoader[Made]:
-    # A loader's workers end with their parent however it dies, and they write nothing themselves.
+    # The workers write nothing themselves, so they may end at any moment.
     warnings.filterwarnings("ignore", "This DataLoader will create")
     workers = min(workers, len(indices)) if workers > 1 else 0
     return DataLoader(
@@ -61,8 +64,21 @@ def _results(job: Job, indices: list[int], workers: int) -> DataLoader[Made]:
         sampler=indices,
         num_workers=workers,
         collate_fn=_as_it_is,
+        worker_init_fn=_end_with_parent,
         multiprocessing_context="spawn" if workers and job.device != "cpu" else None,
     )
+
+
+def _end_with_parent(_: int) -> None:
+    """If the parent is killed, a worker would wait for ever to hand over a result that fills its pipe."""
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _as_it_is(made: Any) -> Any:
