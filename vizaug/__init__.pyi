@@ -8,9 +8,7 @@ from .core.warp import Warp as Warp
 from .interop.importing import from_albumentations as from_albumentations
 from .interop.importing import from_torchvision as from_torchvision
 from .interop.ultralytics import from_ultralytics as from_ultralytics
-from .interop.ultralytics import from_ultralytics_yaml as from_ultralytics_yaml
 from .interop.ultralytics import to_ultralytics as to_ultralytics
-from .interop.ultralytics import to_ultralytics_yaml as to_ultralytics_yaml
 from .io.datasets.dataset import Dataset as Dataset
 from .io.datasets.labels import Labels as Labels
 from .io.datasets.opening import open_dataset as open_dataset

@@ -71,11 +71,6 @@ def test_what_has_no_setting_is_named():
     assert yaml.safe_load(text) == settings
 
 
-def test_a_path_is_not_taken_for_the_text(tmp_path):
-    with pytest.raises(va.InputError, match="read_text"):
-        va.from_ultralytics_yaml(tmp_path / "args.yaml")
-
-
 def test_a_whole_args_file_is_read():
     text = (
         "\ufeffmode: train\r\nclose_mosaic: 10\r\naugment: false\r\nmulti_scale: 0\r\nperspective: 1e-4\r\n"

@@ -33,7 +33,7 @@ def test_it_is_a_sequence(source):
         == ("images/1.png", "images/2.png", "images/3.png")
     )
     assert data[::-2].names == (data[-1].name, data[np.int64(0)].name)
-    assert data.mask(1).tolist() == data.stored_mask(1).values.tolist() == ids(2).tolist()
+    assert data.mask(1).tolist() == data._stored_mask(1).values.tolist() == ids(2).tolist()
     with pytest.raises(IndexError):
         data[3]
     with pytest.raises(InputError, match="no splits"):
@@ -150,7 +150,7 @@ def test_a_shifted_mask_is_among_the_problems(folder):
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG"])
 def test_thumbnails_are_small_and_upright(file_format):
     data = open_dataset(saved(gradient(240, 320), file_format, "a.jpg", exif=exif(6)))
-    small = data.thumbnail(0, 32)
+    small = data._thumbnail(0, 32)
     assert small.size == (32, 24)
     assert (small.image.int() - data[0].image[:, 5::10, 5::10]).abs().max() < 10
 

@@ -113,7 +113,7 @@ def test_swapping_ids_and_taking_back_the_ignore_id(folder):
 
 def test_another_kind(folder):
     data = open_dataset(folder(with_masks(saved(with_palette(ids(1, 2), [(0, 0, 0), RED, GREEN])))))
-    assert bands(data.with_labels(data.labels_as("colour"))) == [[2, 1, 0, 0]]
+    assert bands(data.with_labels(data.labels_as("color"))) == [[2, 1, 0, 0]]
     assert bands(data.with_labels(data.labels_as("binary"))) == [[1, 1, 0, 0]]
     with pytest.raises(InputError, match="not those of DIVA-HisDB"):
         data.labels_as("hisdb")
@@ -171,13 +171,13 @@ def test_a_file_that_windows_saved(encoding):
     [
         ('"version": 1', '"version": 2, "new": 1', "version 2, from a newer vizaug"),
         ('"vizaug-labels"', '"recipe"', "not a labels file"),
-        ('"colours"', '"colors"', "Did you mean `colours`"),
+        ('"colors"', '"colours"', "Did you mean `colors`"),
         ('"id": 2', '"id": 7', "7 occurs twice"),
         ('"#14aa3c"', '"#C81E28"', "occurs twice"),
         ('"#14aa3c"', '"#c81e28"', "occurs twice"),
         ('"#14aa3c": 2', '"#14aa3c": 3', "ids with no class: 3"),
         ('"ignore": 255', '"ignore": true', "whole number"),
-        ('"colour"', '"rgb"', "kind is one of"),
+        ('"color"', '"rgb"', "kind is one of"),
         ("127.0", "NaN", "two numbers"),
         ("127.0", "0", "two different"),
     ],

@@ -57,7 +57,7 @@ def test_splits_that_reuse_names_stay_apart(source):
     files |= {"val/images/9.png": picture(6), "train/masks/9.png": mask(1)}
     data = open_dataset(source(files))
     assert corners(data.split("val")) == [(4, 4), (6, None)]
-    assert corners(data.labelled()) == [(1, 1), (2, 2), (3, 3), (4, 4)]
+    assert corners(data.labeled()) == [(1, 1), (2, 2), (3, 3), (4, 4)]
     assert data.splits == {"train": (1, 2, 3), "val": (4, 5), "test": (0,)}
     assert data.layout.endswith("6 samples (train 3, val 2, test 1)")
     assert [problem.name for problem in data.problems] == ["train/masks/9.png", "val/images/9.png"]
@@ -183,7 +183,7 @@ def test_nnunet(source):
     assert data[1].image[:, 0, 0, 0].tolist() == [2, 12]
     assert (data[1].classes, data[1].ignore) == ({0: "background", 1: "all", 2: "core"}, 3)
     assert "lacks the channel 0001" in str(*data.problems)
-    assert data.thumbnail(0).size == (4, 5)
+    assert data._thumbnail(0).size == (4, 5)
     assert data.mask(1).shape == (3, 4, 5)
 
 

@@ -35,7 +35,7 @@ TABLES = {
 def read(file):
     mask = read_mask(file)
     scheme = infer_scheme([mask])
-    return scheme.apply(mask).numpy(), scheme
+    return scheme._apply(mask).numpy(), scheme
 
 
 def stripes(values, dtype=np.uint8):
@@ -58,7 +58,7 @@ def test_manifest(row):
     loaded = load_explained(INPUTS / row["image"], INPUTS / row["file"])
     sample, expected = loaded.sample, np.load(INPUTS / row["expected"])
     if "legend" in row:
-        expected = np.array([loaded.scheme.colours[tuple(colour)] for colour in row["legend"].values()])[
+        expected = np.array([loaded.scheme.colors[tuple(colour)] for colour in row["legend"].values()])[
             expected
         ]
     assert (sample.mask.numpy() != expected).sum() <= row["tolerance"]
@@ -249,7 +249,7 @@ def test_a_turn_that_the_size_does_not_show_is_noted():
 def settled(*files):
     masks = [read_mask(file) for file in files]
     scheme = infer_scheme(iter(masks))
-    return scheme, [scheme.apply(mask)[0, ::4].tolist() for mask in masks]
+    return scheme, [scheme._apply(mask)[0, ::4].tolist() for mask in masks]
 
 
 def test_one_scheme_for_a_data_set():
@@ -267,7 +267,7 @@ def test_noise_gives_a_class_one_id_across_files():
     truths = [discs(5, seed, side=160) for seed in range(3)]
     files = [saved(colours[truth], "JPEG", quality=q) for truth, q in zip(truths, (95, 85, 80), strict=True)]
     scheme = infer_scheme(map(read_mask, files))
-    ids = np.concatenate([scheme.apply(read_mask(file)) for file in files])
+    ids = np.concatenate([scheme._apply(read_mask(file)) for file in files])
     truth = np.concatenate(truths)
     assert wrong_pixels(ids, truth) < 0.05 * edge_length(truth)
 
@@ -284,14 +284,14 @@ def test_a_class_first_met_later_is_reported():
     ]
     for first, later, cause in cases:
         with pytest.raises(InputError, match=cause):
-            read(first)[1].apply(read_mask(later))
+            read(first)[1]._apply(read_mask(later))
 
 
 def test_a_corrected_scheme_remaps():
     scheme = LabelScheme("ids", {0: "road", 1: "car"}, ignore=255, remap={7: 0, 26: 1, 0: 255})
-    ids = scheme.apply(read_mask(saved(stripes([0, 7, 26, 255]))))
+    ids = scheme._apply(read_mask(saved(stripes([0, 7, 26, 255]))))
     assert (ids[0, ::4].tolist(), ids.dtype) == ([255, 0, 1, 255], torch.uint8)
     with pytest.raises(InputError, match=r"ids \(1\)"):
-        scheme.apply(read_mask(saved(stripes([1, 7]))))
+        scheme._apply(read_mask(saved(stripes([1, 7]))))
     with pytest.raises(InputError, match="no class: 5"):
         replace(scheme, remap={7: 5})

@@ -58,7 +58,7 @@ def test_a_mask_and_its_stored_values_shrink_to_the_same_pixels():
     data = va.open_dataset(files)._shrinking(600)
     for each in (data, data.surveyed(), data.with_labels(data.labels)):
         assert each[0].size == (20, 30)
-        for mask in (each[0].mask, each.mask(0), each.stored_mask(0).values):
+        for mask in (each[0].mask, each.mask(0), each._stored_mask(0).values):
             np.testing.assert_array_equal(mask, ids[1::3, 1::3])
     assert "with its labels from 60 × 90 to 20 × 30" in data.explained(0).shrinking
     assert data._shrinking(60 * 90).explained(0).shrinking == ""

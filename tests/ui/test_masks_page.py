@@ -50,7 +50,7 @@ def errors(app):
 def test_hisdb_round_trip_is_plain_arithmetic_on_the_file(rule):
     shelf = Shelf()
     shelf.open("manuscript")
-    chain = Chain(shelf.sample(), shelf.data.stored_mask(0), shelf.loaded().scheme)
+    chain = Chain(shelf.sample(), shelf.data._stored_mask(0), shelf.loaded().scheme)
     red, _, blue = np.array(Image.open(ROOT / "sample_data/manuscript_mask.png").convert("RGB")).transpose(
         2, 0, 1
     )

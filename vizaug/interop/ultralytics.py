@@ -62,8 +62,6 @@ def from_ultralytics_yaml(text: str) -> Compose:
     """`from_ultralytics` for the text of a settings file."""
     import yaml
 
-    if not isinstance(text, str):
-        raise InputError(f"Pass the settings file's text, not a {type(text).__name__}: use path.read_text().")
     try:
         settings = yaml.safe_load(text.removeprefix("\ufeff"))
     except (yaml.YAMLError, RecursionError, ValueError) as error:

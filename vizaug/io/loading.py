@@ -98,7 +98,7 @@ def labelled(
     """The scene as a sample, with its mask read by `scheme`."""
     sample = Sample(
         scene.image,
-        scheme.apply(scene.mask) if scheme and scene.mask else None,
+        scheme._apply(scene.mask) if scheme and scene.mask else None,
         classes=dict(scheme.classes) if scheme else {},
         ignore=scheme.ignore if scheme else None,
         name=name,

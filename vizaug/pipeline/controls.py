@@ -136,7 +136,9 @@ class Size(Numbers):
     _: KW_ONLY
     slider: tuple[float, float] | None = (1, 1024)
     step: float = 1
-    whole: bool = True
+    whole: bool = field(default=True, init=False)
+    above_low: bool = field(default=False, init=False)
+    neutral: float | None = field(default=None, init=False)
     lengths: tuple[int, ...] | None = (2, 3)
     repeat: int = 2
     unit: str = "px"
@@ -153,6 +155,9 @@ class Span(Numbers):
 
     A lone number d means `neutral` ± d, cut to the limits. Without a `neutral`, it means exactly d.
     """
+
+    lengths: tuple[int, ...] | None = field(default=None, init=False)
+    repeat: int = field(default=1, init=False)
 
     def widen(self, value: Any) -> Any:
         value = _plain(value)

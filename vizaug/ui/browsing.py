@@ -77,7 +77,7 @@ def _thumbnails(data: Dataset) -> Callable[[int], Sample | None]:
     @functools.lru_cache(maxsize=4 * _THUMBNAILS)
     def thumbnail(index: int) -> Sample | None:
         try:
-            return data.thumbnail(index, 2 * _HEIGHT)
+            return data._thumbnail(index, 2 * _HEIGHT)
         except InputError:  # the data set lists it among its problems
             return None
 

@@ -15,8 +15,8 @@ Row = Mapping[str, Any]
 def label_rows(labels: Labels) -> list[Row]:
     """A row for each class, then the ignore id. "stored" is what the files hold for it."""
     stored: dict[int, list[object]] = defaultdict(list)
-    if labels.kind in ("colour", "hisdb"):
-        for colour, id_ in labels.colours.items():
+    if labels.kind in ("color", "hisdb"):
+        for colour, id_ in labels.colors.items():
             stored[id_].append(colour_name(int(pack(colour))))
     else:
         named = labels.names if labels.kind == "none" else {}

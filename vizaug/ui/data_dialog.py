@@ -18,7 +18,7 @@ _KINDS = {
     "ids": "Grey ids",
     "binary": "Binary",
     "palette": "Palette indices",
-    "colour": "One colour a class",
+    "color": "One colour a class",
     "hisdb": "DIVA-HisDB",
 }
 _MOST_LISTED = 5000

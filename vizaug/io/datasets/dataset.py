@@ -169,7 +169,7 @@ class Dataset(Sequence[Sample]):
         self._met.update(Problem.of_doubt(entry.name, text) for text in loaded.warnings)
         return shrunk(loaded, self._most_pixels) if self._most_pixels else loaded
 
-    def thumbnail(self, index: int, side: int = 128) -> Sample:
+    def _thumbnail(self, index: int, side: int = 128) -> Sample:
         """The picture alone, at most `side` pixels a side. Of a volume, its middle slice."""
         entry = self._entries[index]
         with self._noting_problems(entry):
@@ -178,12 +178,12 @@ class Dataset(Sequence[Sample]):
     def mask(self, index: int) -> Tensor | None:
         """`data[index].mask`. Where there is a mask file, the picture is not read."""
         entry = self._entries[index]
-        if stored := self.stored_mask(index):
+        if stored := self._stored_mask(index):
             with self._noting_problems(entry):
-                return self.labels.apply(stored)
+                return self.labels._apply(stored)
         return self.explained(index).sample.mask if self._reader.table else None
 
-    def stored_mask(self, index: int) -> StoredMask | None:
+    def _stored_mask(self, index: int) -> StoredMask | None:
         """The mask file's values before `labels` gives them a meaning, or None if there is no such file."""
         entry, tree = self._entries[index], self._reader.tree
         if entry.mask is None:
@@ -214,7 +214,7 @@ class Dataset(Sequence[Sample]):
     def subset(self, indices: Iterable[int]) -> Self:
         return self._with([self._entries[index] for index in indices])
 
-    def labelled(self) -> Self:
+    def labeled(self) -> Self:
         """Without the pictures that lack their mask, annotations or class."""
         if self.labels.kind != "none":
             return self._with([entry for entry in self._entries if entry.mask])

@@ -17,10 +17,10 @@ class Labels(LabelScheme):
     """Settled once for a data set. Correct it with the methods below, and pass it as `labels=`.
 
     Attributes:
-        kind: How mask files store classes: "ids", "binary", "palette", "colour" or "hisdb"; else "none".
+        kind: How mask files store classes: "ids", "binary", "palette", "color" or "hisdb"; else "none".
         classes: Id to name, without the ignore id. Its order is that of the one-hot planes.
         ignore: The id that belongs to no class.
-        colours: A mask's colour, as (R, G, B) or (R, G, B, A), to its id.
+        colors: A mask's colour, as (R, G, B) or (R, G, B, A), to its id.
         remap: A mask's stored number, or YOLO's class number, to its id.
         names: What annotation files or folders call a class, to its id.
         value_ranges: A dtype's name to the values of black and white in pictures of that dtype.
@@ -69,7 +69,7 @@ class Labels(LabelScheme):
             self,
             classes={id_: names[id_] for id_ in order if id_ != ignore},
             ignore=ignore,
-            colours={colour: new[id_] for colour, id_ in self.colours.items()},
+            colors={colour: new[id_] for colour, id_ in self.colors.items()},
             remap={number: new[id_] for number, id_ in numbers.items()},
             names={name: new[id_] for name, id_ in self.names.items()},
         )

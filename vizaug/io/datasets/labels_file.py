@@ -23,7 +23,7 @@ _KEYS = (
     "kind",
     "classes",
     "ignore",
-    "colours",
+    "colors",
     "remap",
     "names",
     "damage",
@@ -45,7 +45,7 @@ def encode_labels(labels: Labels) -> bytes:
         # A list, because tools that sort an object's keys would change the order of the planes.
         "classes": [{"id": id_, "name": name} for id_, name in labels.classes.items()],
         "ignore": labels.ignore,
-        "colours": {f"#{bytes(colour).hex()}": id_ for colour, id_ in labels.colours.items()},
+        "colors": {f"#{bytes(colour).hex()}": id_ for colour, id_ in labels.colors.items()},
         "remap": {str(number): id_ for number, id_ in labels.remap.items()},
         "names": dict(labels.names),
         "damage": labels.damage,
@@ -93,7 +93,7 @@ def _version_1(document: dict[str, Any]) -> Labels:
     if document.get("damage") not in (None, "smoothed", "noisy"):
         raise _wrong("`damage`", 'null, "smoothed" or "noisy"', document["damage"])
     if not isinstance(document.get("kind"), str):
-        raise _wrong("`kind`", 'a name such as "ids" or "colour"', document.get("kind"))
+        raise _wrong("`kind`", 'a name such as "ids" or "color"', document.get("kind"))
     if not isinstance(document.get("classes"), list):
         raise _wrong("`classes`", 'a list such as [{"id": 0, "name": "sky"}]', document.get("classes"))
     ignore = document.get("ignore")
@@ -101,7 +101,7 @@ def _version_1(document: dict[str, Any]) -> Labels:
         document["kind"],
         _unique(map(_class, document["classes"]), "The class id"),
         ignore=None if ignore is None else _whole(ignore, "`ignore`"),
-        colours=_table(document, "colours", _colour, _whole),
+        colors=_table(document, "colors", _colour, _whole),
         remap=_table(document, "remap", _number, _whole),
         names=_table(document, "names", str, _whole),
         damage=document.get("damage"),
@@ -127,7 +127,7 @@ def _class(row: object) -> tuple[int, str]:
 
 def _colour(text: str) -> Colour:
     if not re.fullmatch(r"#([0-9a-fA-F]{2}){3,4}", text):
-        raise _wrong("A key of `colours`", "#rrggbb or #rrggbbaa", text)
+        raise _wrong("A key of `colors`", "#rrggbb or #rrggbbaa", text)
     colour = tuple(bytes.fromhex(text[1:]))
     return colour[:3] if colour[3:] == (255,) else colour
 

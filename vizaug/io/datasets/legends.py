@@ -36,7 +36,7 @@ class Legend:
 
     source: str
     names: Mapping[int, str]
-    colours: Mapping[Colour, int] = field(default_factory=dict)
+    colors: Mapping[Colour, int] = field(default_factory=dict)
     ignore: int | None = None
     is_numbered: bool = False
 

@@ -33,35 +33,35 @@ def with_legend(found: LabelScheme, legend: Legend) -> LabelScheme | None:
     values = [*found.classes, *([] if found.ignore is None else [found.ignore])]
     if found.kind == "hisdb":
         return None
-    if legend.colours:
+    if legend.colors:
         greys = [(value,) * 3 for value in values if found.kind in ("ids", "binary")]
-        are_greys = greys and set(greys) <= set(legend.colours) and not set(values) <= set(legend.names)
-        is_listed_palette = found.colours and set(found.colours) <= set(legend.colours)
-        if found.kind == "colour" or are_greys or is_listed_palette:
+        are_greys = greys and set(greys) <= set(legend.colors) and not set(values) <= set(legend.names)
+        is_listed_palette = found.colors and set(found.colors) <= set(legend.colors)
+        if found.kind == "color" or are_greys or is_listed_palette:
             return _by_colour(found, legend)
-    if found.kind == "colour":
-        if any(pack(colour) != voc_colour(id_) for colour, id_ in found.colours.items()):
+    if found.kind == "color":
+        if any(pack(colour) != voc_colour(id_) for colour, id_ in found.colors.items()):
             return None
         table = {tuple(voc_colour(id_).to_bytes(3)): id_ for id_ in legend.names if id_ < 255}
-        found = replace(found, classes={**legend.names, **found.classes}, colours=table | dict(found.colours))
+        found = replace(found, classes={**legend.names, **found.classes}, colors=table | dict(found.colors))
     return _by_number(found, legend)
 
 
 def _by_colour(found: LabelScheme, legend: Legend) -> LabelScheme:
-    classes, colours = dict(legend.names), dict(legend.colours)
+    classes, colours = dict(legend.names), dict(legend.colors)
     # Noise shifts the colours that were found, and the legend's are the true ones.
-    extra = [] if found.damage == "noisy" else [colour for colour in found.colours if colour not in colours]
+    extra = [] if found.damage == "noisy" else [colour for colour in found.colors if colour not in colours]
     ignore = found.ignore if found.ignore not in classes else None
     strays = []
     for colour in extra:
-        if found.colours[colour] == ignore:
-            colours[colour] = found.colours[colour]
+        if found.colors[colour] == ignore:
+            colours[colour] = found.colors[colour]
         else:
             colours[colour] = max(classes) + 1
             strays.append(classes.setdefault(colours[colour], colour_name(int(pack(colour)))))
     ignore = ignore if ignore in colours.values() and ignore not in classes else None
     doubt = _doubt(found, legend, strays)
-    return LabelScheme("colour", classes, ignore=ignore, colours=colours, damage=found.damage, doubt=doubt)
+    return LabelScheme("color", classes, ignore=ignore, colors=colours, damage=found.damage, doubt=doubt)
 
 
 def _by_number(found: LabelScheme, legend: Legend) -> LabelScheme | None:

@@ -36,7 +36,7 @@ def is_voc_palette(palette: Pixels) -> bool:
 def _scheme(ids: dict[int, int], ignore: int | None = None) -> LabelScheme:
     by_id = sorted(ids.items(), key=lambda item: item[1])
     classes = {id_: colour_name(colour) if id_ else "background" for colour, id_ in by_id if id_ != ignore}
-    return LabelScheme("colour", classes, ignore=ignore, colours={unpack(c): id_ for c, id_ in by_id})
+    return LabelScheme("color", classes, ignore=ignore, colors={unpack(c): id_ for c, id_ in by_id})
 
 
 def _hisdb(colours: Collection[int]) -> LabelScheme | None:
@@ -52,7 +52,7 @@ def _hisdb(colours: Collection[int]) -> LabelScheme | None:
         for code in sorted({HISDB_BACKGROUND, *codes})
     }
     table = {unpack(red | code): code for code in classes for red in (0, _HISDB_BOUNDARY)}
-    return LabelScheme("hisdb", classes, colours={(0, 0, 0): HISDB_BACKGROUND, **table})  # black is padding
+    return LabelScheme("hisdb", classes, colors={(0, 0, 0): HISDB_BACKGROUND, **table})  # black is padding
 
 
 def _ids_in_one_band(colours: Collection[int]) -> LabelScheme | None:

@@ -59,9 +59,9 @@ def infer_scheme(
     )
     if kind is not None:
         palette = set() if needs_colours or kind != "palette" else palette
-        needs_colours = kind in ("colour", "hisdb")
+        needs_colours = kind in ("color", "hisdb")
         if has_colours and not needs_colours:
-            raise InputError(f"The masks hold colours, so they cannot be read as {kind!r}. Choose 'colour'.")
+            raise InputError(f"The masks hold colours, so they cannot be read as {kind!r}. Choose 'color'.")
     if needs_colours:
         if too_deep:
             raise InputError(f"{too_deep}: It holds ids, but other masks hold colours. Save them in one way.")
@@ -76,7 +76,7 @@ def infer_scheme(
         elif found.classes == {0, 1, 255} and not any({1, 255} <= one.classes for one in by_number):
             found = replace(found, doubt="No mask has both 1 and 255: if both mean the object, merge them.")
     if kind == "hisdb" != scheme.kind:
-        raise InputError("The masks' colours are not those of DIVA-HisDB. Choose 'colour'.")
+        raise InputError("The masks' colours are not those of DIVA-HisDB. Choose 'color'.")
     return replace(scheme, damage=found.damage, doubt=found.doubt)
 
 
@@ -134,7 +134,7 @@ def _number_scheme(ids: list[int], palette: dict[int, int]) -> LabelScheme:
     }
     if palette:
         colours = {unpack(colour): index for index, colour in sorted(palette.items())}
-        return LabelScheme("palette", classes, ignore=ignore, colours=colours)
+        return LabelScheme("palette", classes, ignore=ignore, colors=colours)
     if ignore is None and set(ids) - {0} in ({1}, {255}, {65535}):
         return LabelScheme("binary", {0: "background", ids[-1]: "foreground"})
     return LabelScheme("ids", classes, ignore=ignore)

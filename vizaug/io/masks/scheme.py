@@ -17,13 +17,13 @@ from vizaug.io.masks.survey import Damage, survey
 from vizaug.io.raster import Pixels
 from vizaug.io.source import naming
 
-Kind = Literal["ids", "binary", "palette", "colour", "hisdb", "none"]
+Kind = Literal["ids", "binary", "palette", "color", "hisdb", "none"]
 
 _KIND_NAMES = {
     "ids": "Grey ids",
     "binary": "Binary mask",
     "palette": "Palette mask, whose indices are the ids",
-    "colour": "One colour a class",
+    "color": "One colour a class",
     "hisdb": "DIVA-HisDB, with class flags in blue and boundaries in red",
     "none": "No mask files",
 }
@@ -38,11 +38,11 @@ class LabelScheme:
     """How stored values become class ids. Settle it once, and apply it to every mask of a data set.
 
     Attributes:
-        kind: How the masks store their classes. "colour" and "hisdb" go by colour, the others by number.
+        kind: How the masks store their classes. "color" and "hisdb" go by colour, the others by number.
             "none" is for labels that come from annotation files or folders.
         classes: Id to name, without the ignore id. Its order is that of the one-hot planes.
         ignore: The id that belongs to no class.
-        colours: Colour to id. Of a palette, the colours that its indices are expected to have.
+        colors: Colour to id. Of a palette, the colours that its indices are expected to have.
         remap: Stored number to id, where they differ.
         damage: Why values between the classes occur. If None, such values are refused.
         doubt: Why the user should check this reading.
@@ -52,7 +52,7 @@ class LabelScheme:
     classes: Mapping[int, str]
     _: KW_ONLY
     ignore: int | None = None
-    colours: Mapping[Colour, int] = field(default_factory=dict)
+    colors: Mapping[Colour, int] = field(default_factory=dict)
     remap: Mapping[int, int] = field(default_factory=dict)
     damage: Damage | None = None
     doubt: str = ""
@@ -62,11 +62,11 @@ class LabelScheme:
             raise InputError(f"A mask's kind is one of {listing(_KIND_NAMES)}, not {self.kind!r}.")
         if (not self.classes and self.kind != "none") or self.ignore in self.classes:
             raise InputError("Labels need at least one class, and the ignore id cannot be one of them.")
-        if self._by_colour and not self.colours:
-            raise InputError(f"Labels of kind {self.kind!r} need `colours`, a table from colour to id.")
-        if unlisted := {*self.colours.values(), *self.remap.values()} - set(self._ids):
+        if self._by_colour and not self.colors:
+            raise InputError(f"Labels of kind {self.kind!r} need `colors`, a table from colour to id.")
+        if unlisted := {*self.colors.values(), *self.remap.values()} - set(self._ids):
             raise InputError(f"Values map to ids with no class: {listing(sorted(unlisted))}. Name them.")
-        for colour in self.colours:
+        for colour in self.colors:
             if len(colour) not in (3, 4) or not all(0 <= band <= 255 for band in colour):
                 raise InputError(f"A colour is three or four numbers from 0 to 255, not {colour}.")
 
@@ -78,7 +78,7 @@ class LabelScheme:
         summary = f"{_KIND_NAMES[self.kind]}: {count} ({listing(self.classes)}){ignored}."
         return " ".join(filter(None, [summary, _DAMAGE_NAMES.get(self.damage or ""), self.doubt]))
 
-    def apply(self, mask: StoredMask) -> Tensor:
+    def _apply(self, mask: StoredMask) -> Tensor:
         """(H, W) ids: uint8 if all the scheme's ids fit, else int32 or int64.
 
         Raises:
@@ -100,7 +100,7 @@ class LabelScheme:
 
     @property
     def _by_colour(self) -> bool:
-        return self.kind in ("colour", "hisdb")
+        return self.kind in ("color", "hisdb")
 
     @property
     def _ids(self) -> list[int]:
@@ -117,7 +117,7 @@ class LabelScheme:
     def _table(self) -> dict[int, int]:
         """Stored value to id."""
         if self._by_colour:
-            return {int(pack(colour)): id_ for colour, id_ in self.colours.items()}
+            return {int(pack(colour)): id_ for colour, id_ in self.colors.items()}
         # An id that other values are mapped to is no stored value, unless the remapping lists it.
         targets = set(self.remap.values()) - {self.ignore}
         return {id_: id_ for id_ in self._ids if id_ not in targets} | dict(self.remap)
@@ -129,8 +129,8 @@ class LabelScheme:
         if mask.is_colour:
             raise InputError("It holds colours, but the other masks hold ids. Save them all in one way.")
         if mask.palette is not None:
-            expected = {(id_, int(pack(colour))) for colour, id_ in self.colours.items()}
-            coloured = set(self.colours.values())
+            expected = {(id_, int(pack(colour))) for colour, id_ in self.colors.items()}
+            coloured = set(self.colors.values())
             for index in mask.distinct.tolist():
                 id_, colour = self.remap.get(index, index), int(mask.palette[index])
                 if id_ in coloured and (id_, colour) not in expected:

@@ -100,7 +100,7 @@ def _without_a_mask(workspace: Workspace, sample: Sample, settings_place: DeltaG
 
 
 def _chain(shelf: Shelf) -> Chain:
-    return Chain(shelf.sample(), shelf.data.stored_mask(shelf.source.index), shelf.loaded().scheme)
+    return Chain(shelf.sample(), shelf.data._stored_mask(shelf.source.index), shelf.loaded().scheme)
 
 
 PAGE = Page(2, "Masks", "masks", masks)

@@ -62,7 +62,7 @@ class Chain:
         scheme = self.scheme
         if scheme is None or scheme.kind != "hisdb" or self.stored is None or scheme.ignore is not None:
             return False
-        return all(id_ == (colour[2] or HISDB_BACKGROUND) for colour, id_ in scheme.colours.items())
+        return all(id_ == (colour[2] or HISDB_BACKGROUND) for colour, id_ in scheme.colors.items())
 
     @cached_property
     def boundary(self) -> Tensor:
