@@ -1,6 +1,7 @@
 """The audit as a caller meets it: failures, state, stopping, statistics, repairs, and single draws."""
 
 import random
+import sys
 import threading
 
 import albumentations as A
@@ -45,6 +46,8 @@ def broken(image, mask):
         (va.Compose([va.RandomFlip(), va.RandomCrop(500)]), "RandomCrop-1"),
         (A.Compose([A.HorizontalFlip(), A.RandomCrop(500, 500)]), "RandomCrop-1"),
         (lambda image, mask: image, None),
+        (lambda image, mask: sys.exit(0), None),
+        (va.Compose([va.RandomInvert(), lambda image, mask: sys.exit(0)]), "Foreign-1"),
     ],
 )
 def test_a_failure_is_reported_with_a_step_and_a_seed_that_shows_it(pipeline, step, no_workers):

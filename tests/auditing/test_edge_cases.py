@@ -59,6 +59,25 @@ def test_a_mask_that_is_scaled_by_its_largest_id_is_found():
     ]
 
 
+def test_an_empty_mask_among_masks_of_0_and_255_is_no_error():
+    data = [noise(32, 32).replace(mask=(noise(32, 32).mask == each).byte() * 255) for each in (1, 9)]
+    assert "invented-labels" in va.audit(lambda image, mask: (image, mask / 255), data, 4).passed
+
+
+def test_a_class_that_is_picked_is_told_from_a_mask_zeroed_beside_its_ignore_id():
+    sample = noise(32, 32)
+    sample = sample.replace(mask=torch.where(sample.image[0] > 240, 255, sample.mask), ignore=255)
+    assert found("invented-labels", lambda image, mask: (image, (mask == 1).long()), sample) == []
+    assert found("invented-labels", lambda image, mask: (image, (mask / 255).long()), sample) == [
+        (None, "error")
+    ]
+
+
+def test_a_very_dark_picture_that_is_scaled_once_is_no_error():
+    dark = noise(32, 32).replace(image=noise(32, 32).image // 40)
+    assert found("value-range", lambda image, mask: (image / 255, mask), dark) == [(None, "warning")]
+
+
 def test_a_cast_back_without_scaling_is_told_from_a_threshold():
     def cast(image, mask):
         return (image / 255).byte(), mask

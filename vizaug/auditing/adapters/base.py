@@ -12,6 +12,7 @@ from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 
 _LONGEST_REASON = 400
+RAISED = (Exception, SystemExit)  # a step's `sys.exit()` would end the audit, perhaps as a success
 
 
 class Step(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from vizaug.auditing.adapters.base import Adapter, Failure, Step, Trace, described
+from vizaug.auditing.adapters.base import RAISED, Adapter, Failure, Step, Trace, described
 from vizaug.auditing.adapters.randomness import Generators
 from vizaug.auditing.adapters.reading import Held, SizesDifferError, form, plain_mask, read
 from vizaug.core.errors import InputError
@@ -78,7 +78,7 @@ class ForeignAdapter(Adapter):
         try:
             with torch.no_grad():
                 result = self._call(recording)
-        except Exception as error:
+        except RAISED as error:
             done = self.steps.index(recording.heard[-1]) + 1 if recording.heard else 0
             step = self.steps[min(done, len(self.steps) - 1)] if self.steps else None
             failure = Failure(step, f"It raised {described(self._cause(error))}")

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Sequence
 
-from vizaug.auditing.adapters.base import Adapter, Failure, Step, Trace, described
+from vizaug.auditing.adapters.base import RAISED, Adapter, Failure, Step, Trace, described
 from vizaug.auditing.adapters.randomness import Generators
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
@@ -72,7 +72,7 @@ class OwnAdapter(Adapter):
             return self._stepwise(pipeline, sample, seed, others)
         try:
             run = pipeline.run(sample, seed=seed, partners=others)
-        except Exception:
+        except RAISED:
             return self._stepwise(pipeline, sample, seed, others)
         ran = [entry for entry in run.steps if entry.applied]
         return Trace(
@@ -92,7 +92,7 @@ class OwnAdapter(Adapter):
             pipeline._start(lanes)
         except StepError as error:
             failure = Failure(error.key, error.reason)
-        except Exception as error:
+        except RAISED as error:
             failure = Failure(_running(error), f"It raised {described(error)}")
         return Trace.of(sample, self._steps(sample, tracer), failure)
 
@@ -121,7 +121,7 @@ def _on_cpu(sample: Sample) -> Sample:
     return sample if sample.image.is_cpu else sample.to("cpu")
 
 
-def _running(error: Exception) -> str | None:
+def _running(error: BaseException) -> str | None:
     """The path of the innermost step that `error` passed through."""
     path, entry = None, error.__traceback__
     while entry is not None:

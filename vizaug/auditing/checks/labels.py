@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import torch
 
 from vizaug.auditing.adapters.base import Adapter, Step
 from vizaug.auditing.checks.base import NO_IDS, Case, Check, Tally, shown
@@ -42,6 +43,9 @@ class InventedLabels(Check):
         if draw.kind is Kind.DATA:
             self._see_data(draw)
             return
+        if draw.facts.classes == (0,):  # its probe's 1 is made up, where the other masks may have 255
+            self.why_not = "The masks hold only the id 0."
+            return
         ids = draw.probes.two_ids
         # A mask that ends as planes is judged by what it was before.
         results = [draw.last] if id_map(draw.last) is not None else [each.after for each in draw.steps][::-1]
@@ -75,7 +79,19 @@ class InventedLabels(Check):
             present = set(draw.facts.counts)
             voids = present - set(draw.facts.classes)
             self._data_has_classes |= len(present - voids) > 1
-            self._data_keeps_classes = len(counted(mask)) > 1 + len(voids)
+            left = len(counted(mask))
+            self._data_keeps_classes = left > 1 + len(voids) or (
+                left > 1 and self._parts_classes(draw, voids)
+            )
+
+    def _parts_classes(self, draw: Draw, voids: set[int]) -> bool:
+        """Whether two ids still come out with no ignored one put in: `ToTensor` makes a 1 of 255."""
+        sample = draw.facts.sample
+        assert sample.mask is not None
+        ids = as_array(sample.mask).copy()
+        ids[np.isin(ids, list(voids))] = draw.facts.classes[0]
+        trace = self.adapter.probe(sample._with(mask=torch.from_numpy(ids)), draw.seed)
+        return not trace.failure and bool(_tell(trace.last, lambda mask: len(counted(mask)) > 1))
 
     def _see_renaming(self, draw: Draw) -> None:
         for step in draw.steps:

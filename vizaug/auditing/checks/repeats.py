@@ -85,6 +85,8 @@ class RepeatedDraws(Check):
             if (who := _who_repeats(outputs)) is not None:
                 ends_alike = _who_repeats([[result.output for result in stream] for stream in streams])
                 size = f"only {distinct} distinct results of {total}" if ends_alike else "the same draws here"
+                if ends_alike and 2 * distinct <= length:  # a flip alone has two results in any case
+                    size = f"the same {length} results in the same order"
                 message = f"{who} repeat each other: {_WORKERS} workers over {_EPOCHS} epochs gave {size}."
                 self._report(case, name, message)
                 return

@@ -25,7 +25,7 @@ def before_and_after_tab(visit: Visit, report: Report) -> None:
         "padding": charts.padding(statistics),
     }
     histograms = charts.histograms(statistics)
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = st.columns([5, 4], gap="medium")
     with left:
         st.html(styled(f'<div class="charts stacked">{"".join(tables.values())}</div>'))
     with right:
