@@ -126,6 +126,21 @@ def test_an_upload_takes_the_place_of_the_pattern(app):
     assert "from 20 × 30" in shown(app, "Masks")
 
 
+def test_a_bad_upload_is_refused_at_once_and_the_good_one_stays(app):
+    def upload(file):
+        app.session_state["resampling-tab"] = "Which resize made this?"
+        [original] = [each for each in app.file_uploader if each.label.endswith("the original")]
+        original.set_value((file.name, file.data, "image/png")).run()
+        return [error.value for error in app.error]
+
+    good = png("good.png", np.zeros((4, 4), np.uint8))
+    shown(app, "Which resize made this?")
+    assert upload(good) == []
+    assert "not an image" in upload(MemoryFile("notes.png", b"not a picture"))[0]
+    assert app.session_state["resampling the original"].name == "good.png"
+    assert upload(good) == []
+
+
 def test_file_names_stay_text_and_a_bad_file_is_a_message(app):
     tab, original = "Which resize made this?", RANDOM.integers(256, size=(40, 50), dtype=np.uint8)
     app.session_state["resampling the original"] = png("<img src=x>.png", original)

@@ -114,8 +114,10 @@ def _heat_uploader() -> None:
     def refuse(why: str) -> None:
         upload.problem = why
 
-    uploader("Heat map: a picture or .npy of any size", "patches-heat-file", take, refuse)
-    if upload.problem:
-        st.error(escape(upload.problem))
-    if upload.name:
-        st.caption(escape(f"{upload.name} is stretched over the picture."))
+    with st.container(key="heat-map", gap="xsmall"):
+        uploader("Heat map: a picture or .npy of any size", "patches-heat-file", take, refuse)
+        if upload.problem:
+            with st.container(key="notice-heat-map"):
+                st.error(escape(upload.problem))
+        if upload.name:
+            st.caption(escape(f"{upload.name} is stretched over the picture."))

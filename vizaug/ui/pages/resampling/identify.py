@@ -16,7 +16,7 @@ from vizaug.ops.resizing.patterns import pattern
 from vizaug.ops.resizing.ranking import Match, best_fits, rank_conventions
 from vizaug.ui.pages.resampling.comparison import Comparison
 from vizaug.ui.pages.resampling.words import number, table
-from vizaug.ui.text import escape
+from vizaug.ui.text import escape, failures_as_messages
 from vizaug.ui.uploader import uploader
 from vizaug.ui.workspace import current_workspace
 
@@ -25,9 +25,9 @@ _ROLES = ("the original", "its resized copy")
 
 def identify_tab(_: Comparison) -> None:
     left, right = st.columns([1, 2.2], gap="medium")
-    with left, st.container(gap="xsmall"):
+    with left, st.container(key="identify-files", gap="xsmall"):
         original, copy = (_uploader(role) for role in _ROLES)
-    with right:
+    with right, failures_as_messages():
         if original is None and copy is None:
             st.html(_report("An example: the zone plate, shrunk by Pillow's BILINEAR.", _example()))
         elif original is None or copy is None:
@@ -42,14 +42,14 @@ def identify_tab(_: Comparison) -> None:
 
 
 def _uploader(role: str) -> MemoryFile | None:
-    slot = f"resampling {role}"
-    uploader(
-        f"Upload {role}",
-        slot,
-        lambda files: st.session_state.update({slot: files[0]}),
-        lambda why: st.session_state.update({f"{slot} problem": why}),
-    )
-    if problem := st.session_state.pop(f"{slot} problem", ""):
+    slot, refusal = f"resampling {role}", f"resampling {role} problem"
+
+    def take(files: list[MemoryFile]) -> None:
+        read_image(files[0])  # so that a bad file is refused now, and does not replace a good one
+        st.session_state.update({slot: files[0], refusal: ""})
+
+    uploader(f"Upload {role}", slot, take, lambda why: st.session_state.update({refusal: why}))
+    if problem := st.session_state.get(refusal):
         st.error(escape(problem))
     file: MemoryFile | None = st.session_state.get(slot)
     st.html(f'<p class="lab quiet">{"No file yet" if file is None else html.escape(file.name)}</p>')
