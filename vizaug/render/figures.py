@@ -9,10 +9,10 @@ from matplotlib.colors import to_rgb as colour_to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Polygon
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from vizaug.core.sample import Sample
+from vizaug.core.wording import percent
 from vizaug.render.classes import ClassShare, class_ids, tally
 from vizaug.render.display import (
     describe,
@@ -72,7 +72,7 @@ def panels_figure(run: "Run", *, opacity: float = 0.55, objects: bool = True) ->
                 plane, share = shrink_nearest(whole, ids.shape).clip(0, 1), float(whole.mean())
             grey = plane[..., None].repeat(3, axis=-1)
             axes = figure.add_subplot(cells[column])
-            _show(axes, grey, output, _short(entry.name), f"{share:.1%}", 9)
+            _show(axes, grey, output, _short(entry.name), percent(share), 9)
             axes.set_frame_on(True)  # or an all-white plane vanishes in the paper
         if len(classes) > _MAX_PLANES:
             figure.suptitle(f"The {_MAX_PLANES} largest of {len(classes)} planes are shown", fontsize=8)
@@ -87,9 +87,8 @@ def histogram_figure(samples: dict[str, Sample], *, ink: str = "#808495") -> Fig
     ):
         spread = histogram(sample)
         for number, (shares, name, colour) in enumerate(zip(*spread[1:], strict=True)):
-            axes.stairs(
-                shares, spread.edges, label=name, color=colour, linestyle=("-", "--", ":")[number % 3]
-            )
+            dashes = ("-", "--", "-.")[number % 3]
+            axes.stairs(shares, spread.edges, label=name, color=colour, linestyle=dashes)
         axes.set_title(title, color=ink, fontsize=10, loc="left", parse_math=False)
         axes.set_facecolor("none")
         # Padding and clipping make spikes, beside which a linear scale flattens everything else.
@@ -97,12 +96,13 @@ def histogram_figure(samples: dict[str, Sample], *, ink: str = "#808495") -> Fig
         axes.set_ylim(0, 1.1 * spread.shares.max() or 1)
         axes.set_yticks(axes.get_ylim()[1] * np.linspace(0, 0.95, 5) ** 2)
         axes.set_ylabel("pixels (square-root scale)", color=ink, fontsize=8)
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-        axes.tick_params(colors=ink, labelsize=8)
+        axes.yaxis.set_major_formatter(lambda share, _: percent(share))
+        axes.tick_params(colors=ink, labelsize=9)
         for side, spine in axes.spines.items():
             spine.set(color=ink, visible=side in ("left", "bottom"))
         if len(spread.names) <= _MAX_LEGEND:
-            axes.legend(frameon=False, fontsize=8, labelcolor=ink, ncols=3)
+            above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+            axes.legend(frameon=False, fontsize=9, labelcolor=ink, ncols=3, columnspacing=1, **above)
     return figure
 
 

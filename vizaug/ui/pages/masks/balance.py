@@ -23,6 +23,7 @@ from vizaug.ui.workspace import Workspace
 
 _ROW_HEIGHT, _MOST_ROWS = 24, 8
 _MOST_BARS = 24
+_IGNORED_BAR = "#9aa0b4"  # either of the hatch's own colours would vanish in one theme
 _PICTURE_AND_SET_COLOURS = ("#6d6af0", "#9aa0b4")
 
 
@@ -77,7 +78,7 @@ def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) 
     one = workspace.remember("picture's balance", sample, lambda: _tally_of(sample))
     whole = workspace.remember("data set's balance", data, Tally)
     if not sample.classes and not one.pictures:
-        st.caption("This picture has no labels to count.")
+        st.caption("This picture has no labels to count. Upload its mask or annotation file.")
         return
     left, right = st.columns([2, 3], gap="small")
     plot_place = left.container()
@@ -129,7 +130,7 @@ def _name(sample: Sample, id_: int) -> str:
 
 
 def _colour(sample: Sample, id_: int) -> str:
-    return HATCH[1] if id_ == sample.ignore else class_colour(id_)
+    return _IGNORED_BAR if id_ == sample.ignore else class_colour(id_)
 
 
 def _plot(sample: Sample, ids: list[int], shares: Mapping[str, Mapping[int, float]], unit: str) -> Plot:
@@ -159,7 +160,7 @@ def _table(
     pictures: Counter[int] | None,
 ) -> None:
     columns: dict[str, Sequence[object]] = {
-        " ": [_swatch(_colour(sample, id_)) for id_ in ids],
+        " ": [_swatch(sample, id_) for id_ in ids],
         "Plane": [*map(str, range(len(encodings))), *[""] * (len(ids) - len(encodings))],
         "Id": ids,
         "Class": [_name(sample, id_) for id_ in ids],
@@ -183,7 +184,11 @@ def _table(
     )
 
 
-def _swatch(colour: str) -> str:
+def _swatch(sample: Sample, id_: int) -> str:
+    is_hatched = id_ == sample.ignore
+    colour = HATCH[0] if is_hatched else class_colour(id_)
     square = f'<rect x="2" y="2" width="12" height="12" rx="3" fill="{colour}"/>'
+    if is_hatched:
+        square += f'<path d="M2.5 8.5l6-6M3 13L13 3M7.5 13.5l6-6" stroke="{HATCH[1]}" stroke-width="2"/>'
     svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="16" height="16">{square}</svg>'
     return f"data:image/svg+xml,{quote(svg)}"

@@ -113,4 +113,5 @@ def _sweep_tab(workspace: Workspace) -> None:
 def _histogram_tab(workspace: Workspace) -> None:
     run = workspace.outcome().run
     ink = "#c4c7d4" if st.context.theme.type == "dark" else "#5b5f70"
-    st.pyplot(histogram_figure({"Source": run.source, "Output": run.output}, ink=ink), alt="Histograms")
+    figure = histogram_figure({"Source": run.source, "Output": run.output}, ink=ink)
+    st.pyplot(figure, alt="Histograms", width=1100)  # any wider, and its type would outgrow the page's

@@ -7,6 +7,7 @@ import torch
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
+from vizaug.core.wording import counted, percent
 from vizaug.ops.resizing.conventions import NEAREST_METHODS, NearestRule
 from vizaug.ops.resizing.effects import blended_labels, nearest_shifts
 from vizaug.ops.resizing.functions import resize_by
@@ -52,7 +53,7 @@ def _study(source: Sample, size: tuple[int, int]) -> tuple[str, list[Panel]]:
 
     def panel(title: str, mask: torch.Tensor, marked: torch.Tensor, name: str) -> Panel:
         sample = Sample(torch.zeros(size, dtype=torch.uint8), mask, classes=source.classes, ignore=ignore)
-        caption = f"{int(marked.sum()):,} pixels {name}"
+        caption = f"{counted(int(marked.sum()), 'pixel')} {name}"
         return Panel(title, sample, show="mask", caption=caption, marked=marked, marked_name=name)
 
     panels = [
@@ -68,7 +69,7 @@ def _shifts(source: Sample, size: tuple[int, int], moved: dict[NearestRule, torc
     for rule, users in _USERS.items():
         means = [float(shifts[rule].mean()) for shifts in (across, down)]
         worst = max(float(shifts[rule].abs().max()) for shifts in (across, down))
-        share = f"{float(moved[rule].float().mean()):.1%}" if moved else "–"
+        share = percent(float(moved[rule].float().mean())) if moved else "–"
         rows.append([users, *(fixed(mean, 2, "+") for mean in means), fixed(worst, 2), share])
     return (
         f"<p><b>The mask's shift against the picture</b>, from {format_size(source.size)} to "
@@ -88,8 +89,8 @@ def _invented(source: Sample, labels: torch.Tensor) -> str:
         f"id {id_} ({html.escape(str(source.classes.get(id_, 'no class')))}) on {count:,}"
         for id_, count in zip(ids[order].tolist(), counts[order].tolist(), strict=True)
     ]
-    more = f", and {len(ids) - len(order)} more ids" if len(ids) > len(order) else ""
+    more = f", and {counted(len(ids) - len(order), 'more id')}" if len(ids) > len(order) else ""
     return (
-        f"<p><b>Bilinear would invent labels on {len(labels):,} pixels</b>, where it averages two ids into a "
-        f"third: {', '.join(listed)}{more}.</p>"
+        f"<p><b>Bilinear would invent labels on {counted(len(labels), 'pixel')}</b>, where it averages two "
+        f"ids into a third: {', '.join(listed)}{more}.</p>"
     )

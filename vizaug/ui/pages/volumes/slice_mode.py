@@ -82,7 +82,7 @@ def _views(stage: Stage, step: Slice2D, picked: int | None, shares: list[float],
     with left:
         viewer(_slice_panels(stage, view, picked), key="volume-slice", moving=moving or stage.look.moving)
     with right:
-        plots([_chart(stage, step, picked, shares)], key="volume-chart", height=340, on_click=opened)
+        plots([_chart(stage, step, picked, shares)], key="volume-chart", on_click=opened)
 
 
 def _slice_panels(stage: Stage, view: View, picked: int | None) -> list[Panel]:
