@@ -118,6 +118,13 @@ def test_a_draw_each_mislabels_and_one_draw_does_not(run_code):
     assert torch.equal(names["image"], right.sample.image)
 
 
+def test_the_plotted_row_of_ids_avoids_the_ignore_id():
+    ids = torch.zeros(384, 384, dtype=torch.uint8)
+    ids[:, 192:], ids[:100, 50:60] = 6, 255
+    picture = LESSONS["mask-resizing"].picture_of(va.Sample(ids, ids, ignore=255))
+    assert shown("mask-resizing", picture).plot.series[0].y.unique().tolist() == [0, 6]
+
+
 def test_blending_invents_labels_and_nearest_shifts_them(run_code):
     ids = torch.zeros(384, 384, dtype=torch.uint8)
     ids[:, 192:] = 6

@@ -71,7 +71,7 @@ def _body(workspace: Workspace, visit: Visit, picture: Picture) -> None:
             controls_place = st.container(key="lesson-controls")
             if guess is None:
                 with st.container(key="lesson-covered" if visit.guesses_first else "lesson-hint"):
-                    st.caption("Pick a guess above, then move the slider to test it.")
+                    st.caption("Pick a guess above, then move a slider to test it.")
             else:
                 verdict = "Yes." if guess == lesson.answer else f"No: {lesson.answer.lower()}."
                 st.markdown(f"**{verdict}** {lesson.why}")

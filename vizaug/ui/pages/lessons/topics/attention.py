@@ -91,8 +91,8 @@ LESSON = Lesson(
     guesses=("What is common", "What is rare", "What is detailed"),
     answer="What is common",
     why="Most of a large picture is often nothing much. So glance at a small copy, give each cell a score, "
-    "its attention, and draw cells with those chances. Only they are read at full size. Here the score is "
-    "edge strength; in training, a small network learns it.",
+    "its attention, and draw cells with those chances. Only those are read at full size. Here the score "
+    "is edge strength; in training, a small network learns it.",
     settings={
         "count": slider("patches", "How many to read at full size.", 1, 36, 16),
         "temperature": slider("temperature", "Lower follows attention more strictly.", 0.1, 4, 0.2, step=0.1),

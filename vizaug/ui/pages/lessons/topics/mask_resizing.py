@@ -15,8 +15,10 @@ _BLEND = ("bilinear", "torch_antialias")  # what torchvision's Resize does to a 
 
 
 def _busiest_row(picture: Picture) -> int:
-    """The one whose ids jump furthest."""
-    return int(picture.mask.long().diff().abs().sum(1).argmax())
+    """The one whose ids jump furthest, if it can be without the ignore id, which would dwarf the rest."""
+    jumps = picture.mask.long().diff().abs().sum(1)
+    among_classes = jumps * (picture.mask != picture.ignore).all(1)
+    return int((among_classes if among_classes.any() else jumps).argmax())
 
 
 def _bold_edges(picture: Picture) -> torch.Tensor:

@@ -95,8 +95,8 @@ LESSON = Lesson(
     guesses=("The same", "Blurrier", "Sharper"),
     answer="Blurrier",
     why="Each resample averages neighbours, and the blur adds up. Join the turns first, and resample once. "
-    "Jitter, a random change of colour, clips to 0..1, and after normalising most values lie outside that. "
-    "So geometry comes first, then colour, and normalising last.",
+    "Jitter, a random change of colour, clips values to between 0 and 1, and after normalising most lie "
+    "outside that. So geometry comes first, then colour, and normalising last.",
     settings={
         "turns": slider("turns", f"How many steps make up the {_ANGLE}°.", 1, _MOST_TURNS, 3),
         "brightness": slider("brightness", "The jitter's factor.", 0.5, 1.5, 0.9, step=0.05),

@@ -100,9 +100,9 @@ LESSON = Lesson(
     question="Normalising computes (x − mean) / std. If you make std smaller, what happens to the numbers?",
     guesses=("They spread out", "They bunch up", "They only shift"),
     answer="They spread out",
-    why="A picture is a tensor: a grid of numbers for each channel, such as red. Its dtype is their type. "
-    "Normalising moves them near 0 and sets their spread, to suit a network. The usual mean and std assume "
-    "values from 0 to 1. Another range raises no error, and gives the network nonsense.",
+    why="A picture is a tensor: a grid of numbers for each channel, such as red. Its dtype says how they "
+    "are stored. Normalising moves them near 0 and sets their spread, to suit a network. The usual mean and "
+    "std assume values from 0 to 1. Another range raises no error, and gives the network nonsense.",
     settings={
         "row": slider("row", "How far down the picture to look.", 0, 100, 20, unit="%"),
         "std": slider("std", "What normalising divides by.", 0.05, 1, 0.2, step=0.01),
