@@ -99,7 +99,7 @@ def main() -> None:
             _write(files(), path := Path(scratch, name))
             data, seconds = _timed(partial(va.open_dataset, path))
             size = f"{len(pickle.dumps(data)) / 1e6:.0f}"
-            rows.append([title, f"{len(data.labelled()):,}", seconds, size])
+            rows.append([title, f"{len(data.labeled()):,}", seconds, size])
             del data  # or the garbage collector would walk it while the next is timed
     print_table([f"{FILES:,} files", "Labelled samples", "Opening, s", "Pickled, MB"], rows)
 

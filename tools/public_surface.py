@@ -19,7 +19,6 @@ from vizaug.interop.code import TARGETS
 from vizaug.io.bundled import bundled_samples
 from vizaug.io.datasets import Problem
 from vizaug.io.loading import Loaded
-from vizaug.io.masks import StoredMask
 from vizaug.ops.resizing.conventions import CONVENTIONS, MODES
 from vizaug.pipeline.controls import Control
 from vizaug.pipeline.registry import declarations
@@ -42,7 +41,6 @@ _DOCUMENTED = {
 # What public methods return in types that are not exported.
 _RETURNED = {
     "vizaug.Dataset.explained()": (Loaded, ("notes", "sample", "warnings")),
-    "vizaug.Dataset.stored_mask()": (StoredMask, ("values",)),
     "vizaug.Dataset.problems[]": (Problem, ("name", "reason")),
 }
 
