@@ -83,6 +83,7 @@ class Misaligned(Check):
         self.why_not = NO_MASK
         self._apart = Tally()
         self._bent = Tally()
+        self._unsteady: set[str | None] = set()
         self._shifted = Tally()
         self._offsets: dict[str | None, list[tuple[Array, Array]]] = defaultdict(list)
         self._draws = 0
@@ -135,6 +136,10 @@ class Misaligned(Check):
         # Noise and coarse pixels bend edges too, and a later step may make those look like the probe's.
         if step.before is draw.source or measures.is_bent(step.before) is False:
             self._bent.add(-measures.agreement(draw.last), draw, step)
+            # The older nearest rule always moves the picture down and right, and has another fix than a warp.
+            found = measures.edges(step.after)
+            if found is None or found.offset is None or found.offset.max() > -_NOTICED:
+                self._unsteady.add(step.name)
 
     def _note_offset(self, draw: Draw, step: Step, found: Alignment, earlier: float) -> None:
         assert found.offset is not None
@@ -159,7 +164,8 @@ class Misaligned(Check):
                     f"{of_draws(len(sizes), self._draws)} of a probe. It then agrees with the image to "
                     f"{percent(-case.size)}, where a correct step gives over 90%."
                 )
-                yield self.finding("warning", case, message, case.pictures(), "apart")
+                fault = "apart" if case.step.name in self._unsteady else "shifted"
+                yield self.finding("warning", case, message, case.pictures(), fault)
         for case, _ in sorted(self._shifted, key=lambda each: self.place(each[0].step.name)):
             if case.step.name not in blamed and (finding := self._near(case)):
                 yield finding

@@ -73,7 +73,8 @@ class ValueRange(Check):
         # Sixteen bits that are little used come out faint, though nothing is scaled twice.
         is_faint = extremes(before)[1] > 255 and abs(low) < 20 * (high - low)
         # So does a very dark picture of eight.
-        is_faint |= case.step.before.image.dtype == torch.uint8 and 1 < _width(before) < 256 * _width(after)
+        if case.step.before.image.dtype == torch.uint8 and case.step.after.image.is_floating_point():
+            is_faint |= 1 < _width(before) < 256 * _width(after)
         return self.finding("warning" if is_faint else "error", case, message, case.pictures(), "squeezed")
 
     def _blown(self, case: Case) -> Finding:
