@@ -118,6 +118,17 @@ def test_a_draw_each_mislabels_and_one_draw_does_not(run_code):
     assert torch.equal(names["image"], right.sample.image)
 
 
+def test_a_range_beyond_float32_is_normalised_and_written_briefly():
+    lowest = torch.finfo(torch.float64).min
+    image = torch.ones(1, 8, 8, dtype=torch.float64)
+    image[0, 0] = lowest
+    picture = LESSONS["tensor"].picture_of(va.Sample(image, value_range=(lowest, 1.0)))
+    demo = shown("tensor", picture)
+    assert demo.panels[3].headline == "−2.50 to 2.50"
+    assert len(demo.panels[2].headline) < 24
+    assert slides.figure_file(LESSONS["tensor"], picture, defaults("tensor", picture), "svg")
+
+
 def test_the_plotted_row_of_ids_avoids_the_ignore_id():
     ids = torch.zeros(384, 384, dtype=torch.uint8)
     ids[:, 192:], ids[:100, 50:60] = 6, 255

@@ -20,14 +20,17 @@ def _shown(picture: Picture) -> va.Sample:
     original = picture.original
     stride = -(-max(original.size) // 512)
     bands = list(picture.display.bands_of(original) or range(3 if len(original.image) >= 3 else 1))
-    black, white = (torch.as_tensor(level).double().mean().item() for level in original.value_range)
-    values = original.image[:, ::stride, ::stride].cpu().float()[bands].nan_to_num(black, white, black)
+    black, white = (float(torch.as_tensor(end, dtype=torch.float64).mean()) for end in original.value_range)
+    # float64 holds levels that float32 does not, such as a no-data value.
+    dtype = torch.float64 if max(abs(black), abs(white)) > 1e30 else torch.float32
+    values = original.image[:, ::stride, ::stride].cpu().to(dtype)[bands].nan_to_num(black, white, black)
     return va.Sample(values, value_range=(black, white))
 
 
 def _span(values: torch.Tensor) -> str:
     ends = map(float, values.aminmax())
-    return signed(" to ".join(f"{end:,.0f}" if abs(end) >= 100 else f"{end:.2f}" for end in ends))
+    styles = ((end, ".2f" if abs(end) < 100 else ",.0f" if abs(end) < 1e7 else ".2g") for end in ends)
+    return signed(" to ".join(format(*each) for each in styles))
 
 
 def demo(picture: Picture, row: int, std: float) -> Demo:
