@@ -4,9 +4,11 @@ import contextlib
 import re
 from collections.abc import Iterator
 from random import Random
+from weakref import WeakKeyDictionary
 
-from playwright.sync_api import Browser, Locator, Page
+from playwright.sync_api import Browser, Locator, Page, WebSocket
 from playwright.sync_api import TimeoutError as OutOfReach
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from tests.browser import visit
 from tests.walk import samples
@@ -27,12 +29,9 @@ _AT_REST = "[data-testid=stApp][data-test-script-state=notRunning]"
 _AT_REST_OR_WORKING = f"{_AT_REST}, [data-testid=stProgress]"
 _IS_OPEN = """node => node.matches(
   "[aria-selected=true], [aria-checked=true], [aria-pressed=true], [aria-current=page]")"""
-_WATCH_FOR_A_RUN = """() => {
-  window.hasRun = false;
-  const app = document.querySelector("[data-testid=stApp]");
-  const watcher = new MutationObserver(() => (window.hasRun = true));
-  watcher.observe(app, { attributeFilter: ["data-test-script-state"] });
-}"""
+_DRAWN = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+
+_sockets: WeakKeyDictionary[Page, WebSocket] = WeakKeyDictionary()
 
 
 @contextlib.contextmanager
@@ -44,6 +43,7 @@ def private_visit(browser: Browser, server: Server) -> Iterator[Page]:
         page.context.route(elsewhere, lambda route: route.abort())
         page.context.on("request", lambda request: asked.append(request.url))
         page.on("websocket", lambda socket: asked.append(socket.url))
+        page.on("websocket", lambda socket: _sockets.update({page: socket}))
         page.goto(server.address)
         page.locator("canvas[role=img]").first.wait_for()
         yield page
@@ -83,11 +83,16 @@ def _open(page: Page, control: Locator) -> str:
     """Clicks, unless it is open already, and waits for the answer."""
     title = control.inner_text().strip()
     if not control.evaluate(_IS_OPEN):
-        page.evaluate(_WATCH_FOR_A_RUN)
-        control.click()
-        page.wait_for_function("window.hasRun")
+        # A quick run may end before the page has shown that it began.
+        with _sockets[page].expect_event("framereceived", _ends_a_run):
+            control.click()
+        page.evaluate(_DRAWN)
     check(page)
     return title
+
+
+def _ends_a_run(message: bytes) -> bool:
+    return ForwardMsg.FromString(message).HasField("script_finished")
 
 
 def leg(browser: Browser, server: Server, seed: int, count: int, path: str | None = None) -> list[str]:

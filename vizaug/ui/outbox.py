@@ -14,6 +14,8 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.runtime.app_session import AppSession
 from streamlit.runtime.forward_msg_queue import ForwardMsgQueue
 
+from vizaug.ui.turnstile import Turnstile
+
 _PATIENCE_S = 0.5  # a longer run is told as usual, so that the page shows that it is working
 _MOVING = '"moving":true'  # as web/channel.js writes it
 _BOOKKEEPING = ("new_session", "session_status_changed", "script_finished")
@@ -25,12 +27,17 @@ _Layout = dict[tuple[int, ...], bytes | None]
 class Outbox(ForwardMsgQueue):
     """One visitor's messages. `wake_in(seconds)` must have `flush` called after that long.
 
+    `see` is shown each message as it comes.
+
     Attributes:
         is_streaming: A control is moving, so a fragment's run waits here until it is whole.
     """
 
-    def __init__(self, wake_in: Callable[[float], object]) -> None:
+    def __init__(
+        self, wake_in: Callable[[float], object], see: Callable[[ForwardMsg], object] = lambda _: None
+    ) -> None:
         super().__init__()
+        self._see = see
         self.is_streaming = False
         self._wake_in = wake_in
         self._held_until = 0.0
@@ -54,6 +61,7 @@ class Outbox(ForwardMsgQueue):
         if msg.HasField("session_status_changed") and not msg.session_status_changed.script_is_running:
             self._release(only_news=self._is_held and self._keeps_layout)
             self._is_held = False
+        self._see(msg)
 
     def flush(self) -> list[ForwardMsg]:
         self._is_held &= time.monotonic() < self._held_until
@@ -108,18 +116,18 @@ def _install(session: AppSession) -> None:
     loop, wake, request_rerun = session._event_loop, session._message_enqueued_callback, session.request_rerun
     if wake is None or isinstance(session._browser_queue, Outbox):
         return
-    outbox = Outbox(lambda seconds: loop.call_later(1.1 * seconds, wake))
-    for msg in session._browser_queue.flush():
-        outbox.enqueue(msg)
 
-    @functools.wraps(request_rerun)
     def note_and_request(client_state: ClientState | None) -> None:
         widgets = client_state.widget_states.widgets if client_state else ()
         outbox.is_streaming = any(_MOVING in widget.json_value for widget in widgets)
         request_rerun(client_state)
 
+    turnstile = Turnstile(note_and_request)
+    outbox = Outbox(lambda seconds: loop.call_later(1.1 * seconds, wake), turnstile.see)
+    for msg in session._browser_queue.flush():
+        outbox.enqueue(msg)
     session._browser_queue = outbox
-    session.request_rerun = note_and_request  # type: ignore[method-assign]
+    session.request_rerun = turnstile.request  # type: ignore[method-assign, assignment]
 
 
 def _is_element(msg: ForwardMsg) -> bool:

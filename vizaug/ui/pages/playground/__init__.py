@@ -9,6 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 from vizaug.core.errors import InputError
 from vizaug.recipes.presets import PRESETS, Preset
 from vizaug.ui import given
+from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import current_display, display_controls, display_strip
 from vizaug.ui.editor import show_editor, take_edits
 from vizaug.ui.layout import page_columns
@@ -85,7 +86,7 @@ def _rerun_what_changed() -> None:
     with contextlib.suppress(InputError):  # the stage tells why the picture cannot be read
         if _is_moving(workspace) and not follows_moves(workspace):
             return
-    st.rerun(["stage", "tabs"])
+    rerun_fragments("stage", "tabs")
 
 
 PAGE = Page(1, "Playground", "", playground)

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import current_display
 from vizaug.ui.editor import replace_recipe
 from vizaug.ui.outcome import brief
@@ -32,7 +33,7 @@ def compare_tab(workspace: Workspace) -> None:
 
     def restore() -> None:
         replace_recipe(workspace, pinned)
-        st.rerun(["stage", "tabs"])
+        rerun_fragments("stage", "tabs")
 
     changes = differences(pinned, workspace.recipe)
     with st.container(horizontal=True, wrap=False):
@@ -71,7 +72,7 @@ def _rows(workspace: Workspace, pinned: Recipe) -> None:
 
     def open_seed(place: int) -> None:
         workspace.seed = first + place % _SEEDS
-        st.rerun(["stage", "tabs"])
+        rerun_fragments("stage", "tabs")
 
     panels = row("Pinned", partnered(pinned, workspace)) + row("Edited", workspace.recipe)
     selected = _SEEDS + workspace.seed - first

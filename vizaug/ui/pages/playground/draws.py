@@ -8,6 +8,7 @@ import streamlit as st
 
 from vizaug.core.sample import Sample
 from vizaug.io.bundled import bundled_samples
+from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import current_display
 from vizaug.ui.pages.playground.partners import among
 from vizaug.ui.pages.playground.results import result
@@ -49,7 +50,7 @@ def _over_seeds(workspace: Workspace) -> None:
 
     def open_draw(place: int) -> None:
         workspace.seed = first + place
-        st.rerun(["stage", "tabs"])
+        rerun_fragments("stage", "tabs")
 
     panels = workspace.remember("tab", ("draws", recipe, sample, first, display), draw_all)
     _show(workspace, panels, workspace.seed - first, open_draw)

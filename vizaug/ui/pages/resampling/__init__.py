@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.layout import open_tab, page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.resampling.comparison import Comparison
@@ -41,7 +42,7 @@ def resampling() -> None:
 @failures_as_messages()
 def _card(key: str) -> None:
     # A drag reruns only its own card and the pictures. The other cards catch up when it rests.
-    show_card(current_workspace(), key, lambda: st.rerun([key, _STAGE] if is_moving() else [*CARDS, _STAGE]))
+    show_card(current_workspace(), key, lambda: rerun_fragments(*([key] if is_moving() else CARDS), _STAGE))
 
 
 @st.fragment(key=_STAGE)
@@ -69,7 +70,7 @@ def _clicked(click: Click, comparison: Comparison) -> None:
     about_a_pixel = list(TABS)[:2]
     if st.session_state.get(_TAB) not in about_a_pixel:
         st.session_state[_TAB] = about_a_pixel[0]
-    st.rerun([*CARDS, _STAGE])
+    rerun_fragments(*CARDS, _STAGE)
 
 
 PAGE = Page(5, "Resampling", "resampling", resampling)
