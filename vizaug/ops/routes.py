@@ -34,6 +34,13 @@ class Axis(NamedTuple):
         first, stop = window
         return cls((stop - first) / length, first, length, window, (0, length), stop - first == length)
 
+    def shown_part(self) -> "Axis":
+        """This reading without its fill."""
+        first, stop = self.shown
+        return self._replace(
+            offset=self.offset + self.scale * first, length=stop - first, shown=(0, stop - first)
+        )
+
 
 class Separable(NamedTuple):
     """A warp that keeps axes on axes: crops, pads, flips, resizes and quarter turns."""

@@ -47,14 +47,22 @@ def separable_reading(
 ) -> Callable[[Tensor, FillValues], Tensor]:
     """`resample_separable` for images of `dtype`, with its tables in `parcel`."""
     axes, order = [route.axes for route in routes], routes[0].order
-    read_axes = axes_reading(axes, parcel, dtype, interpolation, antialias)
+    is_padded = any(axis.shown != (0, axis.length) for sample in axes for axis in sample)
+    # Alone on the CPU, the part that shows is read and copied into the fill, which is several times faster.
+    is_inset = (
+        is_padded and _is_alone(axes, parcel) and all(axis.shown[0] < axis.shown[1] for axis in axes[0])
+    )
+    parts = [[axis.shown_part() for axis in axes[0]]] if is_inset else axes
+    read_axes = axes_reading(parts, parcel, dtype, interpolation, antialias)
     shown = None
-    if any(axis.shown != (0, axis.length) for sample in axes for axis in sample):
+    if is_padded and not is_inset:
         shown = parcel.add([[axis.shown for axis in sample] for sample in axes], torch.int64)
 
     def read(images: Tensor, fill: FillValues) -> Tensor:
         result = read_axes(images)
-        if shown is not None:
+        if is_inset:
+            result = _inset(result, axes[0], fill)
+        elif shown is not None:
             result = _fill_around(result, shown(), fill)
         if order != (0, 1, 2)[: len(order)]:
             result = result.permute(0, 1, *(2 + axis for axis in order)).contiguous()
@@ -76,7 +84,7 @@ def axes_reading(
 
     Bytes are rounded after each axis, in torch's own order unless `any_order` will do.
     """
-    if len(axes) > 1 or parcel.device.type != "cpu":
+    if not _is_alone(axes, parcel):
         return _by_tables(axes, parcel, dtype, interpolation, antialias)
 
     def read(image: Tensor) -> Tensor:
@@ -84,6 +92,10 @@ def axes_reading(
         return _by_tables(axes, parcel, dtype, interpolation, antialias)(image) if result is None else result
 
     return read
+
+
+def _is_alone(axes: Sequence[Sequence[Axis]], parcel: Parcel) -> bool:
+    return len(axes) == 1 and parcel.device.type == "cpu"
 
 
 def _by_tables(
@@ -227,6 +239,15 @@ def _taps(
     if antialias:  # taps beyond the window are dropped; without antialiasing they read its edge
         weights = renormalized(weights, (indices >= low) & (indices <= high))
     return indices.clamp(low, high).clamp(0, extent - 1).long(), weights
+
+
+def _inset(part: Tensor, axes: Sequence[Axis], fill: FillValues) -> Tensor:
+    colour = as_signed(along(fill_table(fill, part.device, part.dtype), 1, part.ndim))
+    canvas = colour.expand(*part.shape[:2], *(axis.length for axis in axes)).clone(
+        memory_format=torch.contiguous_format
+    )
+    canvas[:, :, *(slice(*axis.shown) for axis in axes)] = as_signed(part)
+    return as_dtype(canvas, part.dtype)
 
 
 def _fill_around(images: Tensor, bounds: Tensor, fill: FillValues) -> Tensor:

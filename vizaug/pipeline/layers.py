@@ -77,4 +77,6 @@ def _stacked(layers: list[Lane], like: Batch) -> Batch:
 
 
 def _where(region: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
+    if outside.is_cpu and outside.dtype == torch.uint8:  # `where` is not vectorised there
+        return (inside ^ outside).mul_(region.view(torch.uint8)).bitwise_xor_(outside)
     return as_dtype(torch.where(region, as_signed(inside), as_signed(outside)), outside.dtype)
