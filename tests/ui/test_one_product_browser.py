@@ -19,7 +19,10 @@ HELPERS = """() => {
             .flatMap((node) => [node, ...(node.shadowRoot ? everything(node.shadowRoot) : [])]);
     globalThis.tell = (node) => node.outerHTML.slice(0, 200);
     globalThis.reached = new Set();
-    addEventListener("keyup", (event) => reached.add(event.composedPath()[0]), true);
+    // A move within one shadow tree gives the window no focusin, and a return to the page may give no keyup.
+    for (const type of ["keyup", "focusin"]) {
+        addEventListener(type, (event) => reached.add(event.composedPath()[0]), true);
+    }
 }"""
 OVERFLOWING = """() => [...document.querySelectorAll('html, [data-testid="stMain"], .st-key-controls > *')]
     .filter((node) => node.scrollWidth > node.clientWidth + 1).map(tell)"""

@@ -142,7 +142,7 @@ def test_an_uploaded_heat_map_draws_the_patch(page):
     heat = np.zeros((12, 16), np.uint8)
     heat[3, 4] = 200
     upload(page.locator("[class*=st-key-patches-heat-file]"), heat)
-    page.get_by_text("cell 3, 4 has 100.00% of the attention").wait_for()
+    page.get_by_text("cell 3, 4 has 100% of the attention").wait_for()
 
 
 def test_a_crops_outline_encloses_exactly_its_patch(page):

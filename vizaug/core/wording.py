@@ -10,10 +10,12 @@ def counted(count: int, thing: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Two digits where the share is small, so that a little never reads as none."""
+    """Two digits where the share is small, so that a little never reads as none, nor nearly all as all."""
     value = 100 * share
     if 0 < value < 0.001:
         return "under 0.001%"
+    if 99.9 < value < 99.9999:  # nearer than that is rounding
+        return "over 99.9%"
     return f"{value:.2g}%" if value < 10 else f"{value:.1f}%".replace(".0%", "%")
 
 

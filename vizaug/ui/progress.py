@@ -1,13 +1,18 @@
-"""A progress bar for work over many files."""
+"""Progress bars for work over many files or draws."""
 
 import time
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import streamlit as st
 
 from vizaug.io.datasets.settling import Progress
 from vizaug.ui.effort import renew_time_limit
 
+T = TypeVar("T")
+
 _PAUSE_S = 0.1
+_NOTICED_S = 0.7
 
 
 def progress_bar(things: str) -> Progress:
@@ -24,3 +29,20 @@ def progress_bar(things: str) -> Progress:
             bar.progress(done / total, f"{done:,} of {total:,} {things}")
 
     return report
+
+
+class LateProgress:
+    """For work that is mostly quick. Make it in every run, with work or without, to keep its place."""
+
+    def __init__(self, things: str) -> None:
+        self._things, self._place = things, st.empty()
+
+    def over(self, items: Sequence[T]) -> Iterator[T]:
+        """Shows a bar once they take long. From then on, most actions of the user's end the work."""
+        due_at, is_shown = time.monotonic() + _NOTICED_S, False
+        for done, item in enumerate(items):
+            if is_shown := time.monotonic() > due_at:
+                self._place.progress(done / len(items), f"{done} of {len(items)} {self._things}")
+            yield item
+        if is_shown:
+            self._place.empty()

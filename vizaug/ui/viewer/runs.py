@@ -27,7 +27,7 @@ def run_panels(run: "Run", *, mask_note: str = "", display: Display | None = Non
     """The panels "Source", "Output", "Mask" and "One-hot". `mask_note` is the mask's caption."""
     output = run.output
     link = None if run.warp is None or len(output.size) != 2 else Link.through(run.warp, "source")
-    no_mask = "This picture has no mask."
+    no_mask = "This picture has no mask. Upload one, or make a stand-in."
     panels = [
         source_panel(run.source, run.warp, display=display),
         Panel("Output", output, caption=_with_label(output), space="output", link=link, display=display),

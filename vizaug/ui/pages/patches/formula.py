@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vizaug.core.wording import percent
 from vizaug.ui.pages.patches.descent import Pyramid, Round
 
 
@@ -23,9 +24,10 @@ def formula_html(pyramid: Pyramid, drawn: Round, number: int) -> str:
             f"=&nbsp;rint({unrounded})&nbsp;=&nbsp;<b>{start}</b></td></tr></tbody>"
         )
     row, column = drawn.cells[place]
+    share = percent(float(drawn.shares[place]))
     return (
         f'<div class="patches-formula"><p class="patches-note"><b>Where patch {number} starts</b>&ensp;'
-        f"<span>cell {row}, {column} has {drawn.shares[place]:.2%} of the attention</span></p><table>"
+        f"<span>cell {row}, {column} has {share} of the attention</span></p><table>"
         "<tr><th>float32</th><td>start = rint(((offset × r + cell × step) + step / 2) − patch / 2)</td></tr>"
         f"{''.join(rows)}</table></div>"
     )

@@ -9,6 +9,7 @@ from vizaug.ui.outcome import brief
 from vizaug.ui.pages.playground.draws import SIDE_WIDTH
 from vizaug.ui.pages.playground.partners import partnered
 from vizaug.ui.pages.playground.results import result
+from vizaug.ui.progress import LateProgress
 from vizaug.ui.recipe import Recipe, controls_of
 from vizaug.ui.text import escape, label
 from vizaug.ui.viewer import Panel, gallery
@@ -61,9 +62,10 @@ def _rows(workspace: Workspace, pinned: Recipe) -> None:
     sample = workspace.sample()
     display = current_display(sample)
     first = workspace.seed // _SEEDS * _SEEDS
+    progress = LateProgress("draws")
 
     def row(name: str, recipe: Recipe) -> list[Panel]:
-        seeds = range(first, first + _SEEDS)
+        seeds = progress.over(range(first, first + _SEEDS))
         return workspace.remember(
             f"{name} row",
             (recipe, sample, first, display),

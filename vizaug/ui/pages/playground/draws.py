@@ -12,6 +12,7 @@ from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import current_display
 from vizaug.ui.pages.playground.partners import among
 from vizaug.ui.pages.playground.results import result
+from vizaug.ui.progress import LateProgress
 from vizaug.ui.shelf import Shelf
 from vizaug.ui.viewer import Panel, gallery
 from vizaug.ui.workspace import Workspace
@@ -41,11 +42,12 @@ def _over_seeds(workspace: Workspace) -> None:
     recipe, sample = workspace.recipe, workspace.sample()
     display = current_display(sample)
     first = workspace.seed // DRAWS * DRAWS  # opening one of the sixteen keeps the others in place
+    progress = LateProgress("draws")
 
     def draw_all() -> list[Panel]:
         return [
             result(f"Seed {seed}", recipe, sample, seed, display, _SIDE)
-            for seed in range(first, first + DRAWS)
+            for seed in progress.over(range(first, first + DRAWS))
         ]
 
     def open_draw(place: int) -> None:
@@ -59,12 +61,13 @@ def _over_seeds(workspace: Workspace) -> None:
 def _over_pictures(workspace: Workspace, seed_step: int) -> None:
     """The open picture and those after it. With a `seed_step`, each has its own seed, and they repeat."""
     shelf, recipe, sample, first = workspace.shelf, workspace.recipe, workspace.sample(), workspace.seed
+    progress = LateProgress("draws")
 
     def draw_all() -> list[tuple[Panel, Callable[[], None]]]:
         # A few more than are shown, so that the last ones have the partners that they would have if opened.
         samples = [sample, *(each.to(workspace.device) for each in shelf.following(DRAWS + 2))]
         drawn = []
-        for place in range(DRAWS if seed_step else min(len(samples), DRAWS)):
+        for place in progress.over(range(DRAWS if seed_step else min(len(samples), DRAWS))):
             at, seed = place % len(samples), first + seed_step * place
             own, others = samples[at], samples[at + 1 :] + samples[:at] if len(shelf.data) > 1 else []
             title = PurePosixPath(own.name).stem or "Picture"

@@ -16,6 +16,7 @@ from vizaug.ui.pages.playground.export import export_tab
 from vizaug.ui.pages.playground.results import as_needed, result, reusing
 from vizaug.ui.pages.playground.speed import speed_tab
 from vizaug.ui.pages.playground.sweep import Parameter, parameters
+from vizaug.ui.progress import LateProgress
 from vizaug.ui.recipe import Recipe, owners_of
 from vizaug.ui.viewer import Panel, gallery, thumbnail
 from vizaug.ui.workspace import Workspace, current_workspace
@@ -98,12 +99,14 @@ def _sweep_tab(workspace: Workspace) -> None:
         )
         st.caption("One parameter across its range. The seed and every other draw stay as they are.")
 
+    progress = LateProgress("values")
+
     def sweep(parameter: Parameter) -> list[Panel]:
         return [
             Panel(label, message=variant)
             if isinstance(variant, str)
             else result(label, variant, sample, seed, display)
-            for label, variant in parameter.variants(recipe)
+            for label, variant in progress.over(list(parameter.variants(recipe)))
         ]
 
     panels = workspace.remember("tab", ("sweep", inputs, title, display), lambda: sweep(choices[title]))

@@ -39,10 +39,12 @@ export function blank(canvas, width, height, options) {
   return context;
 }
 
+// As in core/wording.py.
 export function percent(share) {
-  if (share === 0) return "0%";
-  if (share < 0.001) return "<0.1%";
-  return share > 0.999 && share < 1 ? ">99.9%" : `${(share * 100).toFixed(1)}%`;
+  const value = 100 * share;
+  if (value > 0 && value < 0.001) return "under 0.001%";
+  if (value > 99.9 && value < 99.9999) return "over 99.9%";
+  return `${Number(value < 10 ? value.toPrecision(2) : value.toFixed(1))}%`;
 }
 
 export function channelsOf(colour) {
