@@ -68,7 +68,7 @@ def test_the_chain_follows_the_order_and_the_boundary_rule(page):
     expect(page.get_by_text("DIVA-HisDB")).to_be_visible()
     assert page.get_by_test_id("stMain").evaluate(OVERFLOW) == [0, 0]
     upload(page, photo("page.png", size=(40, 40)), png("page_gt.png", HISDB))
-    expect(page.get_by_text("400 px (25.0%) differ from the ids")).to_be_visible()
+    expect(page.get_by_text("400 px (25%) differ from the ids")).to_be_visible()
     np.testing.assert_array_equal(canvas_pixels(picture(page, "Stored")), HISDB)
     readout = hover(page, "Stored", 25, 5)
     expect(readout).to_contain_text("#800008")
@@ -83,7 +83,7 @@ def test_the_chain_follows_the_order_and_the_boundary_rule(page):
     order.fill("8, 10, 2, 1")
     order.press("Enter")
     expect(page.locator('canvas[aria-label^="One-hot"]')).to_have_count(4)
-    expect(picture(page, "One-hot")).to_have_attribute("aria-label", "One-hot: main text, 50.0%")
+    expect(picture(page, "One-hot")).to_have_attribute("aria-label", "One-hot: main text, 50%")
     readout = hover(page, "Stored", 35, 5)
     expect(readout).to_contain_text("comment + main text (10)")
     expect(readout).to_contain_text("one-hot [0 1 0 0]")

@@ -81,7 +81,7 @@ def test_upload_move_a_slider_and_find_the_librarys_pixels(page, tmp_path):
 
     upload(page, "pictures", tmp_path / "photo.png")
     expect(picture(page, "Source")).to_have_attribute("width", "420")
-    page.get_by_text("make a stand-in").click()
+    page.get_by_text("No mask: make a stand-in").click()
     expect(page.get_by_text("colour clustering, not ground truth")).to_be_visible()
     upload(page, "masks", tmp_path / "photo_mask.png")
     expect(page.get_by_text("colour clustering, not ground truth")).to_have_count(0)
@@ -117,6 +117,7 @@ def test_add_move_switch_and_remove_steps(page):
     crop, turn, flip, colour = opening_steps()
     add_step(page, "transpose")
     page.get_by_role("button", name="Move Transpose up").click()
+    settle(page)  # or the cards trade places under the pointer
     page.get_by_role("listitem", name="Transpose").locator("header").drag_to(
         page.get_by_role("listitem", name="RandomRotation").locator("header")
     )

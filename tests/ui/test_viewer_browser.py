@@ -177,4 +177,4 @@ def test_odd_samples_are_shown_and_read(open_scene):
         picture(page, "Line").locator("..").press("Shift+ArrowRight")
         expect(readout(page, "Line")).to_have_text(re.compile(r"x (2[45]\d\d), y 0 · \1$"))
         expect(page.get_by_text("No mask here")).to_be_visible()
-        expect(page.get_by_text("100.0% ignored")).to_be_visible()
+        expect(page.get_by_text("100% ignored")).to_be_visible()

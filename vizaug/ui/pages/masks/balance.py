@@ -96,7 +96,7 @@ def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) 
     shares = {title: _shares(getattr(tally, unit)) for title, tally in tallies.items()}
     ids = list(dict.fromkeys([*encodings, *(id_ for each in shares.values() for id_ in sorted(each))]))
     with plot_place:
-        plots([_plot(sample, ids, shares, unit)], key="balance", height=118 if has_others else 180)
+        plots([_plot(sample, ids, shares, unit)], key="balance", height=118 if has_others else 174)
     with right:
         _table(sample, encodings, ids, shares, whole.pictures if len(tallies) > 1 else None)
 
