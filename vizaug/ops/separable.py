@@ -134,12 +134,12 @@ def _read_natively(
     image: Tensor, axes: Sequence[Axis], interpolation: Interpolation, antialias: bool, any_order: bool
 ) -> Tensor | None:
     """The CPU's way for one sample, by slices and `interpolate`; None where those cannot express it."""
-    windows, size, cuts, flipped, pads = [], [], [], [], []
+    windows, size, cuts, flipped = [], [], [], []
     whole, kept = True, 1
     for dim, (scale, offset, length, (low, high), (first, stop), is_whole) in enumerate(axes, start=2):
         # The window's start and extent in output pixels.
         start, extent = ((low if scale > 0 else high) - offset) / scale, (high - low) / abs(scale)
-        if first == stop or abs(start - round(start)) + abs(extent - round(extent)) > 1e3 * EPSILON:
+        if stop - first < length or abs(start - round(start)) + abs(extent - round(extent)) > 1e3 * EPSILON:
             return None
         start, extent = round(start), round(extent)
         windows.append(slice(low, high))
@@ -149,8 +149,6 @@ def _read_natively(
             cuts.append((dim, first - start if scale > 0 else start + extent - stop, stop - first))
         if scale < 0:
             flipped.append(dim)
-        if stop - first < length:
-            pads.append((dim, np.clip(np.arange(length) - first, 0, stop - first - 1)))
 
     result = image[:, :, *windows]
     if not whole:
@@ -167,8 +165,6 @@ def _read_natively(
         result = result.narrow(*cut)
     if flipped:
         result = as_dtype(as_signed(result).flip(flipped), result.dtype)
-    for dim, indices in reversed(pads):
-        result = pick(result, dim, torch.from_numpy(indices)[None])
     return result
 
 
