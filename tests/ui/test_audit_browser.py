@@ -19,8 +19,6 @@ from torchvision.transforms import v2
 transform = v2.Compose([v2.CenterCrop(64), v2.RandomRotation((30, 30))])
 """
 
-expect.set_options(timeout=60_000)
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -15,46 +15,65 @@ def header_of(component):
     return json.loads(component.bytes[4 : 4 + length])
 
 
-def test_a_move_sends_only_what_is_new_and_visible(app):
-    browser, address = app
-    received = []
+class Wire:
+    """The Playground, and the messages that it has received since the last `press`."""
 
-    def viewers():
-        components = (msg.delta.new_element.bidi_component for msg in received)
+    def __init__(self, page, address):
+        self.page, self.received = page, []
+        page.on("websocket", lambda socket: socket.on("framereceived", self._note))
+        page.goto(address)
+        settle(page)
+
+    def _note(self, data):
+        self.received.append(ForwardMsg.FromString(data))
+
+    def viewers(self):
+        components = (msg.delta.new_element.bidi_component for msg in self.received)
         return [header_of(each) for each in components if each.bytes]
 
-    def press():
-        received.clear()
+    def press(self):
+        page = self.page
         frame = picture(page, "Output").get_attribute("data-frame")
+        self.received.clear()
         page.get_by_role("slider", name="RandomRotation degrees high", exact=True).press("ArrowRight")
         picture(page, "Output").and_(page.locator(f':not([data-frame="{frame}"])')).wait_for()
         settle(page)
 
-    with visit(browser, "about:blank") as page:
-        page.on(
-            "websocket",
-            lambda socket: socket.on(
-                "framereceived", lambda data: received.append(ForwardMsg.FromString(data))
-            ),
-        )
-        page.goto(address)
-        settle(page)
-        source = next(each for each in viewers() if each["viewer"] == "panels")["panels"][0]["assets"]
-        press()
-        moving, resting, steps = viewers()
-        assert [each["viewer"] for each in (moving, resting, steps)] == ["panels", "panels", "steps"]
-        assert moving["panels"][0]["assets"] == resting["panels"][0]["assets"] == source
-        # The output as JPEG, its mask and its objects; then only the output again, without loss.
-        assert [each.get("lossless") for each in moving["assets"]] == [False, None, None]
-        assert [each["lossless"] for each in resting["assets"]] == [True]
-        assert len(steps["assets"]) <= 3  # of five: the source and the crop come before the rotation
-        assert received[0].delta.HasField("new_element")  # the outbox has left out the run's bookkeeping
-        assert max(len(msg.delta.new_element.bidi_component.js_content) for msg in received) < 200
 
-        page.get_by_role("tab", name="Draws").click()
-        settle(page, "Seed ")
-        press()
-        assert {each["viewer"] for each in viewers()} == {"panels", "draws"}
+@pytest.fixture
+def wire(app):
+    browser, address = app
+    with visit(browser, "about:blank") as page:
+        yield Wire(page, address)
+
+
+def test_a_move_sends_only_what_is_new_and_visible(wire):
+    source = next(each for each in wire.viewers() if each["viewer"] == "panels")["panels"][0]["assets"]
+    wire.press()
+    moving, resting, steps = wire.viewers()
+    assert [each["viewer"] for each in (moving, resting, steps)] == ["panels", "panels", "steps"]
+    assert moving["panels"][0]["assets"] == resting["panels"][0]["assets"] == source
+    # The output as JPEG, its mask and its objects; then only the output again, without loss.
+    assert [each.get("lossless") for each in moving["assets"]] == [False, None, None]
+    assert [each["lossless"] for each in resting["assets"]] == [True]
+    assert len(steps["assets"]) <= 3  # of five: the source and the crop come before the rotation
+    assert max(len(msg.delta.new_element.bidi_component.js_content) for msg in wire.received) < 200
+
+    wire.page.get_by_role("tab", name="Draws").click()
+    settle(wire.page, "Seed ")
+    wire.press()
+    assert {each["viewer"] for each in wire.viewers()} == {"panels", "draws"}
+
+
+def test_a_moving_frame_arrives_without_its_runs_bookkeeping(wire):
+    def arrives_bare():
+        wire.press()
+        at = next(at for at, msg in enumerate(wire.received) if msg.delta.new_element.bidi_component.bytes)
+        # The address has runs of its own, which may come at any time.
+        announced = {name for msg in wire.received[:at] for name in msg.metadata.run.fragment_ids}
+        return wire.received[at].delta.fragment_id not in announced
+
+    assert any(arrives_bare() for _ in range(20))  # a slow frame is announced as usual
 
 
 @pytest.fixture

@@ -12,8 +12,6 @@ from upload_files import coco, mask, photo, png, square, zipped
 from vizaug.io.source import MemoryFile
 from vizaug.render.palette import class_colour
 
-expect.set_options(timeout=30_000)
-
 # Background, main text, its boundary, and a comment that crosses it.
 HISDB = np.kron([[[0, 0, 1], [0, 0, 8], [128, 0, 8], [0, 0, 10]]], np.ones((40, 10, 1))).astype(np.uint8)
 OVERFLOW = "node => [node.scrollHeight - node.clientHeight, node.scrollWidth - node.clientWidth]"

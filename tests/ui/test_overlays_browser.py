@@ -17,8 +17,6 @@ from browser import (
 )
 from playwright.sync_api import expect
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture(scope="module")
 def app():

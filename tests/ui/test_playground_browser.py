@@ -19,8 +19,6 @@ from vizaug.io.bundled import bundled_samples
 
 SEED = 26
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture
 def page(app):

@@ -14,8 +14,6 @@ from vizaug.io.bundled import bundled_samples
 PHOTO = bundled_samples()["astronaut"].load().image.permute(1, 2, 0).numpy()
 SIDE = 205
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture
 def page(app):

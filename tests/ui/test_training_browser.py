@@ -20,8 +20,6 @@ image, mask = va.load_recipe(recipe)(sample.image, sample.mask, seed=41)
 np.savez(f"{folder}/output.npz", image=image, mask=mask)
 """
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture
 def page(app):

@@ -13,8 +13,6 @@ from ui.viewer_page import MARKUP, bands, bend, run, source
 
 import vizaug as va
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture(scope="module")
 def open_scene():

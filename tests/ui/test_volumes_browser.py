@@ -16,8 +16,6 @@ VOXELS = np.random.default_rng(0).integers(0, 256, (30, 20, 36), dtype=np.uint8)
 # The axes point to anterior, inferior and left, and no two have the same spacing.
 AFFINE = np.array([[0, 0, -0.8, 0], [1, 0, 0, 0], [0, -1.5, 0, 0], [0, 0, 0, 1]])
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture
 def page(app):
