@@ -31,9 +31,6 @@ def page(app):
     with visit(app[0], f"{app[1]}/masks") as page:
         page.get_by_test_id("stDataFrame").wait_for()
         picture(page, "Ids").and_(page.locator("[data-frame]")).wait_for()
-        page.keyboard.press(
-            "Escape"
-        )  # beside a pages/ folder, Streamlit greets a first deep link with a dialog
         yield page
         expect(page.get_by_test_id("stException")).to_have_count(0)
 
@@ -142,6 +139,9 @@ def test_browse_count_and_correct_a_zip_then_find_it_on_another_page(page):
     dialog.get_by_role("tab", name="Labels").click()
     labels = json.loads(download(page, "labels-download").read_bytes())
     next(each for each in labels["classes"] if each["id"] == 1)["name"] = "meadow"
+    upload(page, MemoryFile("cut.json", json.dumps(labels).encode()[:-9]), kind="labels")
+    expect(dialog.get_by_test_id("stAlert")).to_contain_text("cut.json")
+    expect(dialog.get_by_test_id("stFileChip")).to_have_count(0)
     upload(page, MemoryFile("labels.json", json.dumps(labels).encode()), kind="labels")
     expect(dialog).to_have_count(0)
 

@@ -10,6 +10,8 @@ import pytest
 from browser import ROOT, canvas_pixels, picture, settle, visit
 from playwright.sync_api import expect
 
+import vizaug as va
+from vizaug.recipes.files import encode_recipe
 from vizaug.ui.links import decode_link
 
 TRAINING_JOB = """
@@ -109,3 +111,23 @@ def test_a_reload_keeps_the_tuning_of_the_volumes_page(app):
         page.reload()
         np.testing.assert_array_equal(shown(page), tuned)
         assert not np.array_equal(tuned, untuned)
+
+
+def test_an_uploaded_recipe_reaches_the_editor_and_the_address_and_a_bad_one_does_not(page):
+    def upload(text):
+        file = {"name": "mine.json", "mimeType": "application/json", "buffer": text.encode()}
+        page.locator('[class*="st-key-open-recipe"] input[type="file"]').set_input_files(file)
+
+    before = shown(page)
+    page.get_by_role("tab", name="Export").click()
+    text = encode_recipe(va.Compose([va.RandomInvert(p=1)]))
+    upload(text.replace("RandomInvert", "RandomInvet"))
+    expect(page.get_by_test_id("stAlert")).to_contain_text("Your recipe is unchanged")
+    np.testing.assert_array_equal(shown(page), before)
+
+    upload(text)
+    page.get_by_role("switch", name="Use RandomInvert").wait_for()
+    np.testing.assert_array_equal(shown(page), 255 - canvas_pixels(picture(page, "Source")))
+    page.wait_for_url(
+        lambda address: "recipe=" in address and encode_recipe(*link_of(address).recipe) == text
+    )

@@ -8,11 +8,12 @@ from vizaug.core.wording import counted
 from vizaug.io.datasets import LABELS_FILE_NAME, Labels
 from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.masks.scheme import Kind
+from vizaug.io.source import MemoryFile
 from vizaug.ui.corrections import corrected, label_rows
-from vizaug.ui.hosting import taken
 from vizaug.ui.progress import progress_bar
 from vizaug.ui.shelf import Shelf
 from vizaug.ui.text import escape, failures_as_messages, plain
+from vizaug.ui.uploader import uploader
 
 _KINDS = {
     "ids": "Grey ids",
@@ -21,6 +22,7 @@ _KINDS = {
     "color": "One colour a class",
     "hisdb": "DIVA-HisDB",
 }
+_REFUSAL = "labels:refusal"
 _MOST_LISTED = 5000
 _ROW_HEIGHT, _MOST_ROWS = 32, 8  # so that the buttons are in view in a window 720 px high
 
@@ -87,18 +89,23 @@ def _labels_tab(shelf: Shelf) -> None:
         icon=":material/download:",
         help="The table as a file for `--labels` and `open_dataset(labels=)`.",
     )
-    # A new key forgets a file once it is taken, so it cannot override a later correction.
-    count = st.session_state.setdefault("labels-taken", 0)
     with buttons.container(key="labels-uploader"):
-        file = st.file_uploader(":material/upload: Upload a labels file", key=f"upload-labels-{count}")
-    if file is not None:
-        st.session_state["labels-taken"] += 1
-        shelf.correct(*taken(file))
-    elif apply or undo:
+        _labels_uploader(shelf)
+    if refusal := st.session_state.pop(_REFUSAL, ""):
+        st.error(escape(refusal), icon=":material/error:")
+    if apply or undo:
         shelf.correct(corrected(labels, edited) if apply else None)
-    else:
-        return
-    st.rerun()
+        st.rerun()
+
+
+def _labels_uploader(shelf: Shelf) -> None:
+    def take(files: list[MemoryFile]) -> None:
+        shelf.correct(files[0])
+        st.rerun()
+
+    uploader(
+        "Upload a labels file", "upload-labels", take, lambda why: st.session_state.update({_REFUSAL: why})
+    )
 
 
 def _of_chosen_kind(shelf: Shelf) -> Labels:

@@ -7,12 +7,13 @@ import contextlib
 import functools
 import time
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 from streamlit import net_util, runtime
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
-from streamlit.runtime.uploaded_file_manager import DeletedFile, UploadedFile, UploadedFileRec
+from streamlit.runtime.uploaded_file_manager import UploadedFile, UploadedFileRec
 
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
 from vizaug.io.source import MemoryFile
@@ -30,15 +31,12 @@ def forbid_address_lookups() -> None:
     net_util.get_internal_ip = lambda: None
 
 
-def taken(*files: UploadedFile | DeletedFile | None) -> list[MemoryFile]:
+def taken(uploads: Sequence[UploadedFile]) -> list[MemoryFile]:
     """An uploader's files, which Streamlit forgets. Give the uploader a new key afterwards.
-
-    Its callback may be called once more, as if the files had been deleted. There are none to take then.
 
     Raises:
         InputError: They are too large together, so some were dropped on arrival.
     """
-    uploads = [file for file in files if isinstance(file, UploadedFile)]
     context = get_script_run_ctx()
     if context is not None and isinstance(store := context.uploaded_file_mgr, MemoryUploadedFileManager):
         for upload in uploads:

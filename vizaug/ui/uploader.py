@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
+from streamlit.typing import UploadedFile
 
 from vizaug.io.source import MemoryFile
 from vizaug.ui.hosting import taken
@@ -20,22 +21,25 @@ def uploader(
 ) -> None:
     """Before the next run, `take` gets the files. If they are too large or it raises, `refuse` is told why.
 
-    The caller keeps what it needs, since a page switch would empty the widget anyway.
+    The caller keeps what it needs, since a page switch would empty the widget anyway. Within a fragment,
+    `take` may end with `st.rerun()`.
     """
     counter = f"{key}:taken"
     numbered = f"{key}-{st.session_state.setdefault(counter, 0)}"
 
     def hand_over() -> None:
         chosen = st.session_state.get(numbered)
+        # The callback may be called once more, as if the files had been deleted.
+        offered = chosen if isinstance(chosen, list) else [chosen]
+        if not (uploads := [each for each in offered if isinstance(each, UploadedFile)]):
+            return
+        st.session_state[counter] += 1
         try:
-            if not (files := taken(*chosen if isinstance(chosen, list) else [chosen])):
-                return
-            take(files)
+            take(taken(uploads))
         except Exception as error:
             refuse(explain(error))
-        st.session_state[counter] += 1
 
-    st.file_uploader(
+    st.file_uploader(  # noqa: TID251
         f":material/upload: {title}",
         key=numbered,
         on_change=hand_over,

@@ -2,7 +2,7 @@
 
 const REST_MS = 350;
 // Asked in the same tick as an upload ends, Streamlit would rerun only the address, and not the page.
-const ARRIVING = '.st-key-uploaders [data-testid="stFileChip"]:not(:has([data-testid="stFileChipIconError"]))';
+const ARRIVING = '[data-testid="stFileChip"]:not(:has([data-testid="stFileChipIconError"]))';
 
 // Streamlit may load this script anew, and the listeners must not pile up.
 const address = (globalThis.vizaugAddress ??= watchFrames());

@@ -10,12 +10,13 @@ from vizaug.interop.code import export
 from vizaug.interop.ultralytics import from_ultralytics_yaml, to_ultralytics_yaml
 from vizaug.interop.ultralytics_back import settings_of
 from vizaug.interop.writing import Mark
+from vizaug.io.source import MemoryFile
 from vizaug.recipes.files import StoredRecipe, decode_recipe, encode_recipe
 from vizaug.ui.downloads import download_button
 from vizaug.ui.editor import replace_recipe
-from vizaug.ui.hosting import taken
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.text import escape, explain, plain
+from vizaug.ui.uploader import uploader
 from vizaug.ui.workspace import Workspace
 
 _LARGEST_UPLOAD = 2**20
@@ -82,21 +83,20 @@ def _download(name: str, text: str, label: str = "") -> None:
 
 
 def _upload(workspace: Workspace, kind: str, read: Callable[[bytes], Recipe]) -> None:
-    """Replaces the recipe in a way that undo takes back. A new key then empties the widget."""
-    counter = f"export:{kind}-taken"
-    file = st.file_uploader(
-        ":material/upload: Upload",
-        key=f"open-{kind}-{st.session_state.setdefault(counter, 0)}",
-        width=104,
-    )
-    if file is None:
-        return
-    st.session_state[counter] += 1
-    try:
-        (recipe_file,) = taken(file)
-        if file.size > _LARGEST_UPLOAD:
-            raise InputError("It is over 1 MB. Check that it is the right file.")
-        replace_recipe(workspace, read(recipe_file.data))
-    except Exception as error:
-        st.session_state[_REFUSAL] = f"{file.name}: {explain(error)}"
-    st.rerun()
+    """Replaces the recipe in a way that undo takes back."""
+
+    def refuse(why: str) -> None:
+        st.session_state[_REFUSAL] = why
+
+    def take(files: list[MemoryFile]) -> None:
+        (file,) = files
+        try:
+            if len(file.data) > _LARGEST_UPLOAD:
+                raise InputError("It is over 1 MB. Check that it is the right file.")
+            replace_recipe(workspace, read(file.data))
+        except Exception as error:
+            refuse(f"{file.name}: {explain(error)}")
+        else:
+            st.rerun()
+
+    uploader("Upload", f"open-{kind}", take, refuse, width=104)
