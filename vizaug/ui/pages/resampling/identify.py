@@ -36,7 +36,7 @@ def identify_tab(_: Comparison) -> None:
             matches = current_workspace().remember(
                 "resampling ranking",
                 (original, copy),
-                lambda: rank_conventions(read_image(original), read_image(copy)),
+                lambda: rank_conventions(*map(_decoded, _ROLES, (original, copy))),
             )
             st.html(_report(f"From {original.name} to {copy.name}.", matches))
 
@@ -45,7 +45,7 @@ def _uploader(role: str) -> MemoryFile | None:
     slot, refusal = f"resampling {role}", f"resampling {role} problem"
 
     def take(files: list[MemoryFile]) -> None:
-        read_image(files[0])  # so that a bad file is refused now, and does not replace a good one
+        _decoded(role, files[0])  # so that a bad file is refused now, and does not replace a good one
         st.session_state.update({slot: files[0], refusal: ""})
 
     uploader(f"Upload {role}", slot, take, lambda why: st.session_state.update({refusal: why}))
@@ -54,6 +54,10 @@ def _uploader(role: str) -> MemoryFile | None:
     file: MemoryFile | None = st.session_state.get(slot)
     st.html(f'<p class="lab quiet">{"No file yet" if file is None else html.escape(file.name)}</p>')
     return file
+
+
+def _decoded(role: str, file: MemoryFile) -> torch.Tensor:
+    return current_workspace().remember(f"resampling {role}", file, lambda: read_image(file))
 
 
 @functools.cache
