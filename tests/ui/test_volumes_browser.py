@@ -70,13 +70,13 @@ def test_the_box_on_the_source_encloses_exactly_the_voxels_of_its_crop_and_its_p
     assert_boxes_enclose(page, "Output")
 
     page.locator(".st-key-volume-mode").get_by_text("Patches").click()
-    settle(page, "Patch 0 · axial")
-    page.get_by_role("button", name="Patch 2").click()
-    settle(page, "Patch 2 · axial")
-    assert_boxes_enclose(page, "Patch 2")
+    settle(page, "Patch 1 · axial")
+    page.get_by_role("button", name="Patch 3").click()
+    settle(page, "Patch 3 · axial")
+    assert_boxes_enclose(page, "Patch 3")
     patch = va.RandomCrop((10, 7, 13))(va.Sample(VOXELS[None]), seed=patch_seed(page), index=2).image[0]
     axial = nib.orientations.apply_orientation(patch, nib.io_orientation(AFFINE))[::-1, ::-1, 3].T
-    np.testing.assert_array_equal(canvas_pixels(picture(page, "Patch 2 · axial"))[..., 0], axial)
+    np.testing.assert_array_equal(canvas_pixels(picture(page, "Patch 3 · axial"))[..., 0], axial)
 
 
 def patch_seed(page):

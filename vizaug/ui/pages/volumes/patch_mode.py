@@ -131,11 +131,11 @@ def _views(stage: Stage, patches: _Patches | None, strip: Strip) -> None:
         reach = (patches.corners[crossing, None] + np.array([(0, 0, 0), size])).clip(0, source.size)
         ends = np.sort(view.to_screen(reach, source.size), axis=1)
         others = [
-            Shape.box(pair.ravel().tolist(), str(number), MARK, group=f"patch {number}")
+            Shape.box(pair.ravel().tolist(), str(number + 1), MARK, group=f"patch {number}")
             for number, pair in zip(crossing.tolist(), ends, strict=True)
             if number != patches.chosen
         ]
-        names = (str(patches.chosen), f"patch {patches.chosen}")
+        names = (str(patches.chosen + 1), f"patch {patches.chosen}")
         return [*others, *box_shapes(box, source.size, view, index, *names)]
 
     def open_at(voxel: tuple[int, ...]) -> None:
@@ -145,7 +145,7 @@ def _views(stage: Stage, patches: _Patches | None, strip: Strip) -> None:
     in_source, in_patch = stage.crosshair.places(warp)
     panels = [
         *stage.row("Source", source, in_source, boxes),
-        *stage.row(f"Patch {patches.chosen}", patch, in_patch),
+        *stage.row(f"Patch {patches.chosen + 1}", patch, in_patch),
     ]
     show_views(stage, panels, warp, key="volume-patch-views", moving=moving, on_source_click=open_at)
     _thumbnails(stage, patches, moving or stage.look.moving)
@@ -166,7 +166,7 @@ def _thumbnails(stage: Stage, patches: _Patches, moving: bool) -> None:
             middle = view.slice(
                 patching.cut_patch(stage.source, start, size, patches.fill), 0, stage.look.channel
             )
-            panels.append(Panel(f"Patch {number}", middle, aspect=aspect, group=f"patch {number}"))
+            panels.append(Panel(f"Patch {number + 1}", middle, aspect=aspect, group=f"patch {number}"))
         return panels
 
     inputs = (stage.source, corners, patches.size, patches.fill, stage.look.channel)
