@@ -125,7 +125,7 @@ def _usage(action: argparse.Action, text: object) -> str:
 
 def _addresses() -> Iterator[str]:
     yield from (f"address /{page.path}" for page in all_pages())
-    yield from (f"address ?{field}=" for field in Link._fields)
+    yield from (f"address ?{field}=" for field in ("v", *Link._fields))
     yield from (f"address ?lesson={name}" for name in all_lessons())
     yield from (f"address ?sample={name}" for name in bundled_samples())
 
