@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 
 from vizaug.ui.pages import all_pages
 
-WAIT = 60_000
 ROLES = {"button", "checkbox", "combobox", "link", "radio", "searchbox", "slider", "spinbutton", "switch"}
 ROLES |= {"application", "tab", "textbox"}
 
@@ -86,10 +85,10 @@ def test_every_page_fits_works_from_the_keyboard_and_keeps_the_work(app):
         place, steps = page.locator(".st-key-data-place"), page.locator("li.step .titles b")
         page.locator('[class*="st-key-upload-pictures"] input[type="file"]').set_input_files(files)
         page.get_by_role("button", name="b.png", exact=True).press("Enter")
-        expect(place).to_contain_text("b.png", timeout=WAIT)
+        expect(place).to_contain_text("b.png")
         first, second, *others = steps.all_inner_texts()
         page.get_by_role("button", name=f"Move {first} down").press("Enter")
-        expect(steps).to_have_text([second, first, *others], timeout=WAIT)
+        expect(steps).to_have_text([second, first, *others])
         expect(page.get_by_role("button", name=f"Move {first} down")).to_be_focused()
 
         playground, *rest_of_them = all_pages()
@@ -101,3 +100,14 @@ def test_every_page_fits_works_from_the_keyboard_and_keeps_the_work(app):
         assert faults == {}
         expect(place).to_contain_text("b.png")
         expect(steps).to_have_text([second, first, *others])
+
+
+def test_a_run_shows_a_bar_only_once_it_has_taken_a_while(app):
+    opacities = """(root, times) => {
+        root.dataset.testScriptState = "running";
+        const bar = root.getAnimations({ subtree: true }).find(({ effect }) => effect.target === root);
+        return times.map((ms) => ((bar.currentTime = ms), getComputedStyle(root, "::after").opacity));
+    }"""
+    with visit(*app) as page:
+        rest(page)
+        assert page.get_by_test_id("stApp").evaluate(opacities, [300, 1000, 60_000]) == ["0", "1", "1"]
