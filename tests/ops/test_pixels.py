@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from scipy import ndimage, stats
 
+import vizaug as va
 from vizaug.ops.coarsening import coarsened_together
 from vizaug.ops.colour import shift_hue
 from vizaug.ops.filters import filter_axis, gaussian_kernels
@@ -21,6 +22,17 @@ def test_a_hue_shift_is_colorsys_hue_shift():
         hue, saturation, value = colorsys.rgb_to_hsv(*rgb)
         expected.append(colorsys.hsv_to_rgb((hue - 0.3) % 1, saturation, value))
     torch.testing.assert_close(shift_hue(pixels, torch.tensor(-0.3))[0, :, 0].T, torch.tensor(expected))
+
+
+def test_an_hsv_shift_in_strips_is_that_of_colorsys(monkeypatch):
+    monkeypatch.setattr("vizaug.ops.strips._STRIP", 200)
+    image = torch.randint(256, (3, 17, 9), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    expected = []
+    for rgb in (image.flatten(1).T / 255).tolist():
+        hsv = np.add(colorsys.rgb_to_hsv(*rgb), (27 / 180, -40 / 255, 15 / 255))
+        expected.append(colorsys.hsv_to_rgb(hsv[0] % 1, *hsv[1:].clip(0, 1)))
+    shifted = va.HueSaturationValue((27, 27), (-40, -40), (15, 15))(image)
+    np.testing.assert_allclose(shifted.flatten(1).T, np.array(expected) * 255, atol=0.501)
 
 
 @pytest.mark.parametrize("side", [1, 2, 5, 30])

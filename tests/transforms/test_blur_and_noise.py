@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from torchvision.transforms import v2
 
 import vizaug as va
-from vizaug.ops import median
+from vizaug.ops import strips
 from vizaug.ops.filters import correlate, correlate_by_fft
 from vizaug.ops.noise import hashed_uniform_noise, poisson_counts, uniform_noise
 
@@ -101,11 +101,50 @@ def test_defocus_is_a_ball_in_the_world():
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16, torch.float32], ids=str)
 @pytest.mark.parametrize("side", [1, 3, 5, 7, 11])
 def test_the_median_is_scipys(side, dtype, monkeypatch):
-    monkeypatch.setattr(median, "_STRIP", 400)  # so that there are several
+    monkeypatch.setattr(strips, "_STRIP", 200)  # so that there are several
     image = noise(2, 23, 19, dtype=dtype)
     assert np.array_equal(
         va.MedianBlur(side)(image), ndimage.median_filter(image.numpy(), (1, side, side), mode="mirror")
     )
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 9), (24, 5), (37, 11)], ids=str)
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_medians_and_means_of_bytes_are_scipys_in_any_layout(size, interleaved, monkeypatch):
+    monkeypatch.setattr(strips, "_STRIP", 100)
+    images = noise(5, 3, *size, dtype=torch.uint8)
+    images[0] = 255  # the largest sums
+    images = images.contiguous(memory_format=torch.channels_last) if interleaved else images
+    for step, wanted in (
+        (va.MedianBlur((1, 7)), ndimage.median_filter),
+        (va.BoxBlur((1, 11)), ndimage.uniform_filter),
+        (va.BoxBlur(11), ndimage.uniform_filter),
+        (va.BoxBlur(13), ndimage.uniform_filter),
+    ):
+        for index, (image, output) in enumerate(zip(images, step.batch(images, seed=0), strict=True)):
+            window = step.run(va.Sample(image), seed=0, index=index).steps[0].drawn["window"]
+            assert np.array_equal(output, wanted(image.double().numpy(), (1, *window), mode="mirror").round())
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16], ids=str)
+def test_the_weights_that_integers_skip_change_no_level(dtype):
+    image, step = noise(2, 20, 24, dtype=dtype), va.AdvancedBlur(9, beta_limit=(1, 3))
+    for seed in range(4):
+        kernel = step._kernel(step.run(va.Sample(image), seed=seed).steps[0].drawn)
+        expected = ndimage.correlate(image.double().numpy(), kernel[None], mode="mirror")
+        np.testing.assert_allclose(step(image, seed=seed).double(), expected, rtol=0, atol=0.55)
+
+
+@pytest.mark.parametrize("size", [(1, 7), (13, 18), (3, 8, 5)], ids=str)
+@pytest.mark.parametrize("end", [1.0, 1.35])
+def test_the_zoom_blur_is_the_mean_of_scipys_zooms(size, end, monkeypatch):
+    monkeypatch.setattr(strips, "_STRIP", 400)
+    image = noise(3, *size)
+    middle, copies = (np.array(image.shape) - 1) / 2, []
+    for factor in (1, *np.arange(1, end + 0.01, 0.1)):
+        scales = np.array([1] * (image.ndim - 2) + [1 / factor] * 2)
+        copies.append(ndimage.affine_transform(image.numpy(), scales, middle * (1 - scales), order=1))
+    np.testing.assert_allclose(va.ZoomBlur(end, 0.1)(image), np.mean(copies, 0), atol=1e-5)
 
 
 def test_a_volumes_median_follows_its_spacing_and_has_a_limit():

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import torch
@@ -10,11 +11,13 @@ from torch import Tensor
 
 from vizaug.core.tensors import upload
 from vizaug.core.uploads import constant
+from vizaug.ops.strips import in_strips
 
 Kernel = NDArray[np.float64]
 
 # On the CPU a Fourier transform and its inverse cost about this many shifted sums.
 _MOST_TAPS = 90
+MOST_BYTES = 128  # whose sum fits an int16
 
 
 def gaussian_kernels(sigmas: Tensor, length: int) -> Tensor:
@@ -34,28 +37,65 @@ def mirrored(images: Tensor, dim: int, before: int, after: int) -> Tensor:
     """One axis grown by its mirror images, without repeating the edge."""
     if not before and not after:
         return images
-    # By index, since torch's own mirroring refuses a margin that is longer than the axis.
-    side = images.shape[dim]
-    period = max(2 * side - 2, 1)
-    positions = np.concatenate([np.arange(-before, 0), np.arange(side, side + after)]) % period
-    index = constant(np.minimum(positions, period - positions), images.device, torch.int64)
+    index = _mirror_places(images, images.shape[dim], before, after)
     first, last = (images.index_select(dim, ends) for ends in (index[:before], index[before:]))
     return torch.cat([first, images, last], dim)
 
 
 def with_margins(images: Tensor, lengths: Sequence[int]) -> Tensor:
-    """The images grown by what a window of these odd lengths reads beyond them."""
-    for dim, length in enumerate(lengths, start=2):
-        images = mirrored(images, dim, length // 2, length // 2)
-    return images
+    """The images grown by what a window of these odd lengths reads beyond them. Their layout stays."""
+    size, margins = images.shape[2:], [length // 2 for length in lengths]
+    grown = [side + 2 * margin for side, margin in zip(size, margins, strict=True)]
+    if images.stride(1) == 1 and images.shape[1] > 1:
+        padded = images.new_empty((len(images), *grown, images.shape[1])).movedim(-1, 1)
+    else:
+        padded = images.new_empty((*images.shape[:2], *grown))
+    window(padded, margins, size).copy_(images)
+    for dim, (side, margin) in enumerate(zip(size, margins, strict=True), start=2):
+        if margin:
+            index = _mirror_places(images, side, margin, margin)
+            ends = padded.narrow(dim, margin, side).movedim(dim, 0)[index].movedim(0, dim)
+            padded.narrow(dim, 0, margin).copy_(ends.narrow(dim, 0, margin))
+            padded.narrow(dim, margin + side, margin).copy_(ends.narrow(dim, margin, margin))
+    return padded
+
+
+def _mirror_places(images: Tensor, side: int, before: int, after: int) -> Tensor:
+    """What both margins show. By index, since torch's mirroring refuses a margin longer than the axis."""
+    period = max(2 * side - 2, 1)
+    positions = np.concatenate([np.arange(-before, 0), np.arange(side, side + after)]) % period
+    return constant(np.minimum(positions, period - positions), images.device, torch.int64)
 
 
 def filter_axis(images: Tensor, kernels: Tensor, dim: int) -> Tensor:
     """Correlates one axis with each sample's own (B, odd length) kernel."""
-    side, length = images.shape[dim], kernels.shape[1]
-    padded = mirrored(images, dim, length // 2, length // 2)
-    # Shifted sums, not a convolution: cuDNN's would round 16-bit pictures to TF32's ten bits.
-    weights = kernels.view(*kernels.shape, *(1,) * (images.ndim - 1)).unbind(1)
+    margin = kernels.shape[1] // 2
+    return _shifted_sums(mirrored(images, dim, margin, margin), kernels, dim)
+
+
+def byte_means(images: Tensor, boxes: Sequence[Tensor]) -> Tensor:
+    """The rounded means of uint8 images, in boxes of at most `MOST_BYTES` values.
+
+    For each spatial axis, a (B, odd length) row of int16 is 1 within the sample's box and 0 beyond it.
+    """
+    lengths = [box.shape[1] for box in boxes]
+    share = reduce(torch.mul, (box.sum(1) for box in boxes)).float().reciprocal_()
+
+    def means(strip: Tensor) -> Tensor:
+        sums = strip.short()
+        for dim, box in enumerate(boxes, start=2):
+            sums = _shifted_sums(sums, box, dim)
+        # The CPU takes floats to bytes one by one, but in vectors by way of int16.
+        return sums.float().mul_(share.view(-1, *(1,) * (sums.ndim - 1))).round_().short().byte()
+
+    return in_strips(means, with_margins(images, lengths), overlap=lengths[0] - 1)
+
+
+def _shifted_sums(padded: Tensor, kernels: Tensor, dim: int) -> Tensor:
+    # Not a convolution: cuDNN's would round 16-bit pictures to TF32's ten bits.
+    length = kernels.shape[1]
+    side = padded.shape[dim] - length + 1
+    weights = kernels.view(*kernels.shape, *(1,) * (padded.ndim - 1)).unbind(1)
     total = padded.narrow(dim, 0, side) * weights[0]
     for shift in range(1, length):
         total.addcmul_(padded.narrow(dim, shift, side), weights[shift])

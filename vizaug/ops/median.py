@@ -1,18 +1,15 @@
 """The median filter, as a network of elementwise minima and maxima. Those are vectorised; sorting is not."""
 
 import itertools
-import math
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from vizaug.ops.filters import window, with_margins
-
-# A network holds a copy of its strip for each place in the window, so a strip has about this many values.
-_STRIP = 2**18
+from vizaug.ops.strips import in_strips
 
 
 class _Step(NamedTuple):
@@ -24,25 +21,46 @@ class _Step(NamedTuple):
 
 def median_filter(images: Tensor, lengths: Sequence[int]) -> Tensor:
     """The median of a window with these odd lengths around each value, mirrored at the edges."""
-    padded, side = with_margins(images, lengths), images.shape[2]
-    rows = max(_STRIP * side // math.prod(images.shape[1:]), 1)
-    strips = [padded[:, :, start : start + rows + lengths[0] - 1] for start in range(0, side, rows)]
-    return torch.cat([_medians(strip, lengths) for strip in strips], dim=2)
+    # A network holds a copy of its strip for each place in the window, so a GPU takes strips too.
+    padded = with_margins(images, lengths)
+    return in_strips(lambda strip: _medians(strip, lengths), padded, overlap=lengths[0] - 1, always=True)
 
 
 def _medians(padded: Tensor, lengths: Sequence[int]) -> Tensor:
     size = [side - length + 1 for side, length in zip(padded.shape[2:], lengths, strict=True)]
-    # Neighbouring windows share their columns, so each column is sorted once, and then they are merged.
     height = lengths[0]
-    columns = _ranked([padded.narrow(2, shift, size[0]) for shift in range(height)], 1, tuple(range(height)))
-    starts = itertools.product(*map(range, lengths[1:]))
-    runs = [window(column, start, size[1:]) for start in starts for column in columns]
-    return _ranked(runs, height, (len(runs) // 2,))[0]
+    lines = [window(padded, start, size[1:]) for start in itertools.product(*map(range, lengths[1:]))]
+    width = len(lines)
+    if height == 1:
+        return _ranked(lines, 1, [width // 2])[0]
+    # Windows above each other share their lines, so each line is sorted once.
+    lines = _ranked(lines, 1, range(width))
+    # Two such windows differ in one line each. The rest are merged once for both, in pairs that others share.
+    count = (size[0] + 1) // 2
+    pairs = _ranked(
+        [line[:, :, first : first + 2 * count + height - 3 : 2] for first in (1, 2) for line in lines],
+        width,
+        range(2 * width),
+    )
+    middle = height * width // 2
+    runs = [pair.narrow(2, shift, count) for shift in range(height // 2) for pair in pairs]
+    shared = _ranked(runs, 2 * width, range(middle - width, middle + 1))  # no other rank can be the median
+    result = torch.empty_like(lines[0][:, :, : size[0]])
+    for parity, own in enumerate((0, height)):
+        rows = len(range(parity, size[0], 2))
+        line = [each[:, :, own : own + 2 * rows : 2] for each in lines]
+        result[:, :, parity::2] = _middle([each[:, :, :rows] for each in shared], line)
+    return result
 
 
-def _ranked(values: list[Tensor], run: int, ranks: tuple[int, ...]) -> list[Tensor]:
+def _middle(longer: list[Tensor], shorter: list[Tensor]) -> Tensor:
+    """The median of two runs in order, of which the first has one value more."""
+    return reduce(torch.minimum, map(torch.maximum, longer, reversed(shorter)), longer[-1])
+
+
+def _ranked(values: list[Tensor], run: int, ranks: Iterable[int]) -> list[Tensor]:
     """Elementwise, the values of these ranks. Every `run` of the values is in order already."""
-    steps, outputs = _network(len(values), run, ranks)
+    steps, outputs = _network(len(values), run, tuple(ranks))
     wires = dict(enumerate(values))
     for pick, (first, second), result, frees in steps:
         wires[result] = pick(wires[first], wires[second])

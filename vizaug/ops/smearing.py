@@ -7,17 +7,53 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vizaug.ops.noise import uniform_noise
+from vizaug.ops.strips import in_strips
 
 
-def zoomed(images: Tensor, factors: Tensor) -> Tensor:
-    """Each sample enlarged about its centre by its own factor of at least 1, at the same size."""
-    rows, columns = (
-        (torch.arange(side, device=images.device, dtype=images.dtype) * 2 + 1 - side)
-        / (side * factors[:, None])
-        for side in images.shape[-2:]
+def zoomed_sums(images: Tensor, factors: Tensor, weights: Tensor) -> Tensor:
+    """Weighted sums of each sample's copies, enlarged about its centre at the same size.
+
+    `factors` and `weights` are (copies, B), and no factor is below 1.
+    """
+    height, width = images.shape[-2:]
+    rows, shares = _zoom_taps(factors, height)
+    copies = list(zip(*_zoom_taps(factors, width), rows, shares * weights[..., None, None], strict=True))
+
+    def summed(planes: Tensor) -> Tensor:
+        # Whole rows are blended in vectors, and pixels only one by one. So columns are zoomed as rows.
+        turned, total = _transposed(planes[:, 0]), torch.zeros_like(planes[:, 0])
+        for columns, across, rows, down in copies:
+            total += _blended_rows(_transposed(_blended_rows(turned, columns, across)), rows, down)
+        return total[:, None]
+
+    return in_strips(summed, images.reshape(len(images), 1, -1, height, width), finer=4).view(images.shape)
+
+
+def _zoom_taps(factors: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """The two pixels that each one reads along an axis, and their shares: (*factors.shape, side, 2)."""
+    middle = (side - 1) / 2
+    places = torch.arange(side, device=factors.device, dtype=factors.dtype) - middle
+    places = places / factors[..., None] + middle
+    below, share = places.long(), places.frac()
+    return torch.stack([below, (below + 1).clamp_(max=side - 1)], -1), torch.stack([1 - share, share], -1)
+
+
+def _blended_rows(images: Tensor, rows: Tensor, shares: Tensor) -> Tensor:
+    """`embedding_bag` sums weighted rows in one pass."""
+    count, planes, height, width = images.shape
+    starts = torch.arange(0, count * planes * height, height, device=images.device).view(count, planes, 1, 1)
+    rows, shares = starts + rows[:, None], shares[:, None].expand(-1, planes, -1, -1)
+    blended = F.embedding_bag(
+        rows.view(-1, 2), images.reshape(-1, width), per_sample_weights=shares.reshape(-1, 2), mode="sum"
     )
-    grid = torch.stack(torch.broadcast_tensors(columns[:, None], rows[:, :, None]), dim=-1)
-    return F.grid_sample(images.flatten(1, -3), grid, align_corners=False).view(images.shape)
+    return blended.view(images.shape)
+
+
+def _transposed(images: Tensor) -> Tensor:
+    # Shuffling the channels of one pixel is torch's vectorised transpose.
+    height, width = images.shape[2:]
+    pixels = images.reshape(-1, 1, 1, height * width).permute(0, 3, 1, 2)
+    return F.channel_shuffle(pixels, height).reshape(*images.shape[:2], width, height)
 
 
 def scattered(images: Tensor, seeds: Sequence[int], reach: int, rounds: int) -> Tensor:

@@ -15,7 +15,7 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
 from vizaug.ops.coarsening import coarsened
-from vizaug.ops.filters import Kernel, correlate, filter_axis, gaussian_kernels
+from vizaug.ops.filters import MOST_BYTES, Kernel, byte_means, correlate, filter_axis, gaussian_kernels
 from vizaug.ops.median import median_filter
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Size, Span
@@ -104,12 +104,17 @@ class BoxBlur(Pixelwise):
         return {"window": _window(dice, scene, self.blur_limit)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        boxes = []
+        for sides in np.array([own["window"] for own in drawn]).T:
+            reach = (sides.max() if batch.stored.is_cpu else entries(self.blur_limit)[1]) // 2
+            boxes.append(np.abs(np.arange(-reach, reach + 1)) <= sides[:, None] // 2)
+        if batch.dtype == torch.uint8 and math.prod(box.shape[1] for box in boxes) <= MOST_BYTES:
+            means = byte_means(batch.images(), [upload(box, batch.device, torch.int16) for box in boxes])
+            return batch._replace(stored=means)
         values = batch.values()
-        windows = np.array([own["window"] for own in drawn])
-        for dim, sides in enumerate(windows.T, start=2):
-            reach = (sides.max() if values.is_cpu else entries(self.blur_limit)[1]) // 2
-            kernels = (np.abs(np.arange(-reach, reach + 1)) <= sides[:, None] // 2) / sides[:, None]
-            values = filter_axis(values, upload(kernels, values.device, values.dtype), dim)
+        for dim, box in enumerate(boxes, start=2):
+            kernels = upload(box / box.sum(1, keepdims=True), values.device, values.dtype)
+            values = filter_axis(values, kernels, dim)
         return batch.with_values(values)
 
 
@@ -150,7 +155,7 @@ class MotionBlur(Pixelwise):
         return {**drawn, **_axis_scales(scene)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        return filtered(batch, lambda values: correlate(values, [_line(own) for own in drawn]))
+        return correlated(batch, [_line(own) for own in drawn])
 
 
 @transform("Blur and noise", example={"radius": (3, 8)})
@@ -167,7 +172,7 @@ class Defocus(Pixelwise):
         return {"radius": dice.uniform("radius", self.radius), **_axis_scales(scene)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        return filtered(batch, lambda values: correlate(values, [_disc(own) for own in drawn]))
+        return correlated(batch, [_disc(own) for own in drawn])
 
 
 @transform("Blur and noise", example={"blur_limit": (5, 7)})
@@ -190,7 +195,7 @@ class MedianBlur(Pixelwise):
             raise InputError(
                 f"A median of {format_size(window)} voxels is too slow to offer. Keep `blur_limit` to 7."
             )
-        values = batch.images().contiguous() if batch.dtype == torch.uint8 else batch.values()
+        values = batch.images() if batch.dtype == torch.uint8 else batch.values()
         return batch.with_values(median_filter(values, window), in_range=True)
 
 
@@ -222,10 +227,25 @@ class Downscale(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         sizes = [own["size"] for own in drawn]
-        if self.upscale != "bicubic" and batch.dtype.itemsize <= 2 and not batch.dtype.is_floating_point:
+        if self.upscale != "bicubic" and _is_coarse(batch):
             # Nothing overshoots by enough to outlast rounding, and only the kept pixels need to be floats.
             return batch.with_values(coarsened(batch.stored, sizes, self.upscale), in_range=True)
         return filtered(batch, lambda values: coarsened(values, sizes, self.upscale))
+
+
+def correlated(batch: Batch, kernels: Sequence[Kernel]) -> Batch:
+    """Filters each sample by its own weights, which are not negative and sum to 1."""
+    if not _is_coarse(batch):
+        return filtered(batch, lambda values: correlate(values, kernels))
+    # Most of a steep bell is weights that together move no value by a hundredth of a level.
+    least = 0.01 / 256**batch.dtype.itemsize
+    kernels = [kernel * (kernel >= least / kernel.size) for kernel in kernels]
+    return batch.with_values(correlate(batch.values(), kernels))
+
+
+def _is_coarse(batch: Batch) -> bool:
+    """Whether the images are integers so short that the error of floats is lost in rounding them."""
+    return batch.dtype.itemsize <= 2 and not batch.dtype.is_floating_point
 
 
 def filtered(batch: Batch, filter: Callable[[Tensor], Tensor]) -> Batch:

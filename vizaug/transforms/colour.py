@@ -20,7 +20,14 @@ from vizaug.pipeline.lane import Scene
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
 from vizaug.transforms.arguments import Floats, entries
-from vizaug.transforms.pixels import TOP_LEVEL, Colouring, columns, is_bytes, per_channel
+from vizaug.transforms.pixels import (
+    TOP_LEVEL,
+    Colouring,
+    columns,
+    is_bytes,
+    per_channel,
+    recoloured_in_strips,
+)
 
 _XYZ_TO_SRGB = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])
 _DISPLAY_GAMMA = 2.2
@@ -143,7 +150,7 @@ class HueSaturationValue(Colouring):
             value = (value + brighter * (white / 255)).clamp_(0, white)
             return from_hcv(hue + turn / 180, saturation.clamp_(0, 1) * value, value)
 
-        return batch.recoloured(shift)
+        return recoloured_in_strips(batch, shift)
 
 
 @transform("Colour", example={"temperature_limit": (3000, 5000)})

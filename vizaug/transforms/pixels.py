@@ -11,6 +11,7 @@ from vizaug.core.seeds import Dice
 from vizaug.core.tensors import as_dtype, as_signed, can_hold, dtype_name, upload, working_dtype
 from vizaug.core.uploads import constant
 from vizaug.ops.histograms import LEVELS, mapped_bytes
+from vizaug.ops.strips import in_strips
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Flag
 from vizaug.pipeline.lane import Scene
@@ -71,6 +72,17 @@ def curved(batch: Batch, curve: Callable[[Tensor, float], Tensor]) -> Batch:
     )
     tables = batch._replace(stored=levels).recoloured(curve).stored.flatten(2)
     return batch._replace(stored=mapped_bytes(tables[:, 0].byte(), batch.images()))
+
+
+def recoloured_in_strips(batch: Batch, change: Callable[[Tensor, float], Tensor]) -> Batch:
+    """`Batch.recoloured` for a change of each pixel alone that takes many passes."""
+    if batch.dtype != torch.uint8 or batch.count > 1:  # joining larger strips costs what they save
+        return batch.recoloured(change)
+
+    def recoloured(strip: Tensor) -> Tensor:
+        return batch._replace(stored=strip).recoloured(change).images()
+
+    return batch._replace(stored=in_strips(recoloured, batch.stored, finer=2))
 
 
 def relevelled(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batch:

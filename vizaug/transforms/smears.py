@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from vizaug.core.seeds import Dice
-from vizaug.ops.filters import Kernel, correlate, filter_axis, gaussian_kernels
-from vizaug.ops.smearing import scattered, zoomed
+from vizaug.ops.filters import Kernel, filter_axis, gaussian_kernels
+from vizaug.ops.smearing import scattered, zoomed_sums
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Number, Span
 from vizaug.pipeline.lane import Scene
@@ -19,7 +19,7 @@ from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, entries
-from vizaug.transforms.blur import filtered, odd_sides
+from vizaug.transforms.blur import correlated, odd_sides
 from vizaug.transforms.pixels import balanced, pattern_seed
 
 
@@ -74,7 +74,7 @@ class AdvancedBlur(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         kernels = [self._kernel(own)[(None,) * (len(batch.size) - 2)] for own in drawn]
-        return filtered(batch, lambda values: correlate(values, kernels))
+        return correlated(batch, kernels)
 
     def _kernel(self, drawn: Drawn) -> Kernel:
         side, angle = drawn["side"], math.radians(drawn["angle"])
@@ -145,10 +145,11 @@ class ZoomBlur(Pixelwise):
         steps, zooms = batch.per_sample([[own["step"], own["zooms"]] for own in drawn])
         # Off the CPU, the number of calls must not depend on the draws.
         most = _zooms(entries(self.max_factor)[1], entries(self.step_factor)[0])
-        total = values * 2  # as in Albumentations, the picture itself counts twice
-        for count in range(1, (max(own["zooms"] for own in drawn) if values.is_cpu else most) + 1):
-            total = torch.addcmul(total, zoomed(values, 1 + count * steps.flatten()), zooms >= count)
-        return batch.with_values(total / (zooms + 2))
+        most = max(own["zooms"] for own in drawn) if values.is_cpu else most
+        counts = torch.arange(1, most + 1, device=values.device, dtype=values.dtype)[:, None]
+        total = zoomed_sums(values, 1 + counts * steps.flatten(), counts <= zooms.flatten())
+        # As in Albumentations, the picture itself counts twice.
+        return batch.with_values(total.add_(values, alpha=2).div_(zooms + 2))
 
 
 def _zooms(factor: float, step: float) -> int:
