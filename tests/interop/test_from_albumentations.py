@@ -60,6 +60,7 @@ def label(each):
         (A.Blur((5, 5), p=1), 1),
         (A.GaussianBlur((5, 5), (1.5, 1.5), p=1), 1),
         (A.Posterize((3, 3), p=1), 0),
+        (A.RGBShift((12, 12), (12, 12), (12, 12), p=1), 0),
     ],
     ids=label,
 )
@@ -118,6 +119,42 @@ def test_the_glass_blur_carries_pixels_as_far(reach, rounds):
     ours = va.from_albumentations(theirs)(ramp, seed=0)[0]
     spreads = [(each - ramp[0])[15:-15, 15:-15].std() for each in (ours, wanted)]
     torch.testing.assert_close(*spreads, rtol=0.2, atol=0)
+
+
+@pytest.mark.parametrize("limits", [(20, 20, 20), (0.05, 0.02, 0.1), ((10, 30), (0, 0), (-15, 5))], ids=str)
+def test_the_rgb_shift_moves_brightness_and_warmth_as_far(limits):
+    theirs, grey = A.Compose([A.RGBShift(*limits, p=1)], seed=0), np.full((2, 2, 3), 128, np.uint8)
+    with pytest.warns(UserWarning, match="RGBShift: It became"):
+        pipe = va.from_albumentations(theirs)
+    wanted = np.array([theirs(image=grey)["image"][0, 0] for _ in range(400)])
+    found = pipe.batch(torch.full((400, 3, 1, 1), 128, dtype=torch.uint8), seed=0).flatten(1).numpy()
+    for weights in ([1 / 3] * 3, [1, 0, -1]):
+        assert (found @ weights).mean() == pytest.approx((wanted @ weights).mean(), abs=3)
+        assert (found @ weights).std() == pytest.approx((wanted @ weights).std(), rel=0.15)
+
+
+@pytest.mark.parametrize("angle", [20, -65, 130])
+@pytest.mark.parametrize(
+    ("before", "width"), [([], 61), ([A.Resize(*SIZE)], 90), ([A.RandomCrop(*SIZE)], 90)]
+)
+def test_the_safe_rotation_puts_points_where_theirs_does(before, width, angle):
+    points = [[3.0, 3], [width - 3, 3], [width - 3, 58], [20, 40]]
+    theirs = A.Compose([*before, A.SafeRotate((angle, angle), p=1)], keypoint_params=A.KeypointParams("xy"))
+    wanted = theirs(image=PIXELS[:, :width], keypoints=np.array(points) - 0.5)
+    with pytest.warns(UserWarning, match="SafeRotate: "):
+        pipe = va.from_albumentations(theirs)
+    output = pipe(va.Sample(IMAGE[..., :width], keypoints=F.pad(torch.tensor([points]), (0, 1), value=1)))
+    assert output.image.shape == (3, 61, width)
+    np.testing.assert_allclose(output.keypoints[0, :, :2], wanted["keypoints"] + 0.5, atol=1.5)
+
+
+@pytest.mark.parametrize("limit", [20, 90, (50, 100), (-170, -100)], ids=str)
+def test_the_safe_rotation_keeps_a_squares_corners_at_every_angle(limit):
+    corners = torch.tensor([[[0.1, 0.1, 1], [60.9, 0.1, 1]]])
+    pipe = import_pipeline(A.SafeRotate(limit, p=1)).pipeline
+    outputs = pipe.batch([va.Sample(IMAGE[..., :61], keypoints=corners)] * 40, seed=0)
+    reach = max((each.keypoints[..., :2] - 30.5).abs().max() for each in outputs)
+    assert 29.5 < reach <= 30.5
 
 
 def facts(image, boxes):

@@ -1,5 +1,6 @@
 """The affine map with a range for each axis."""
 
+import math
 from typing import Any
 
 from vizaug.interop.libraries import ALIASES, GROWING_BOXES, mapped, reach
@@ -7,8 +8,11 @@ from vizaug.interop.reading import Reading
 from vizaug.interop.table import ALBU, MONAI, TV, WRITERS, Calls, Made, Watched, reads, writes
 from vizaug.interop.twins.warps import albu_warp, warp_options
 from vizaug.interop.writing import Writing
+from vizaug.pipeline.transform import Transform
 from vizaug.transforms.affine import Affine
-from vizaug.transforms.arguments import pairs
+from vizaug.transforms.arguments import entries, pairs
+from vizaug.transforms.crops import CenterCrop, RandomCrop
+from vizaug.transforms.resizes import RandomResizedCrop, Resize
 from vizaug.transforms.turns import RandomAffine, RandomRotation
 
 _FITTED = "The fitted canvas may differ by a few pixels."
@@ -74,3 +78,27 @@ def _read_affine(other: Any, into: Reading) -> Made:
     if step == Affine(rotate=other.rotate, **flags, **options):
         return RandomRotation(other.rotate, expand=other.fit_output, **options)
     return step.replace(antialias=False)
+
+
+@reads(ALBU, "SafeRotate")
+def _read_safe_rotate(other: Any, into: Reading) -> Made:
+    options, size = warp_options(other, into), _size_after(into.previous)
+    if len(size) == 2:
+        into.differs("The turned picture may be a pixel or two smaller.")
+        turn = RandomRotation(other.limit, expand=True, **options)
+        return [turn, Resize(size, options["interpolation"], antialias=False)]
+    into.differs(
+        "One zoom serves all angles, and fits a square: other pictures may lose their corners. "
+        "Directly after a resize or a crop to a fixed size, all of the picture is kept."
+    )
+    # A turned square is widest at 45° and every quarter turn from there.
+    low, high = other.limit
+    widest = min(45 + 90 * math.ceil((low - 45) / 90), high)
+    width = max(abs(math.cos(turn)) + abs(math.sin(turn)) for turn in map(math.radians, (low, widest)))
+    return Affine(math.floor(1000 / width) / 1000, rotate=other.limit, antialias=False, **options)
+
+
+def _size_after(step: Transform | None) -> tuple[int, ...]:
+    if isinstance(step, RandomCrop):
+        return entries(step.crop_size)
+    return entries(step.size or ()) if isinstance(step, Resize | CenterCrop | RandomResizedCrop) else ()

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from vizaug.interop.libraries import IMAGE, ONE_FILL, flat, mapped, tidy
+from vizaug.interop.libraries import IMAGE, ONE_FILL, flat, mapped, middle, tidy
 from vizaug.interop.reading import Reading
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, NoTwinError, reads, twin, writes
 from vizaug.interop.writing import Writing
 from vizaug.pipeline.compose import Compose
+from vizaug.pipeline.transform import Transform
 from vizaug.transforms.channels import ChannelDropout, RandomChannelPermutation
 from vizaug.transforms.choices import RandomOrder
 from vizaug.transforms.colour import (
@@ -17,6 +18,7 @@ from vizaug.transforms.colour import (
     PlanckianJitter,
     RandomGrayscale,
 )
+from vizaug.transforms.intensity import RandomBrightnessContrast
 from vizaug.transforms.tones import (
     CLAHE,
     RandomAdjustSharpness,
@@ -32,6 +34,8 @@ _SHUFFLES = "It makes its changes in a random order, and clips after each."
 _FEW_HUES = "It has only 180 hues."
 # The weight of a pixel's difference from its eight neighbours, for each unit of sharpness.
 _SHARPNESS = 1 / 13
+# Red less blue at mid-grey, as a share of the value range, for each mired (1e6 / K) that the light warms by.
+_WARMTH = 0.00215
 
 twin(TV, RandomGrayscale, "p")
 twin(TV, RandomInvert, "p")
@@ -239,6 +243,30 @@ def _albu_planckian(step: Any, out: Writing) -> Calls:
 def _read_planckian(other: Any, into: Reading) -> Made:
     into.differs("The lights are computed, and drawn evenly by their reciprocal temperature.")
     return PlanckianJitter(other.temperature_limit)
+
+
+@reads(ALBU, "RGBShift")
+def _read_rgb_shift(other: Any, into: Reading) -> Made:
+    other.skip("r_shift_limit", "g_shift_limit", "b_shift_limit")
+    red, green, blue = other.noise_params["ranges"]  # as shares of the value range
+    low, high = (max(min(round(end / 3, 4), 1), -1) for end in _sum_of(red, green, blue))
+    steps: list[Transform] = [RandomBrightnessContrast((low, high), 0)]
+    warmth = _sum_of(red, mapped(blue, -1))
+    if any(warmth):
+        mireds = (min(max(1e6 / 6500 + end / _WARMTH, 1e6 / 15000), 1e6 / 2000) for end in warmth)
+        steps.append(PlanckianJitter(sorted(round(1e6 / each) for each in mireds)))
+    if len({*red, *green, *blue}) > 1:
+        into.differs(
+            "It became shifts of brightness and colour temperature, about as strong at mid-grey. "
+            "Nothing shifts between green and magenta."
+        )
+    return steps
+
+
+def _sum_of(*spans: Any) -> tuple[float, float]:
+    """The range of an even draw that has the mean and the variance of the sum of these."""
+    mean, reach = sum(map(middle, spans)), math.hypot(*(high - low for low, high in spans)) / 2
+    return tidy(mean - reach), tidy(mean + reach)
 
 
 twin(
