@@ -149,7 +149,8 @@ def _of_plane(image: Array, mask: Array) -> Alignment | None:
     agreement = max(vote, parallel) if parallel > _TOGETHER else vote
 
     def matches(step: int) -> Array:
-        return np.stack([(nearby[at - count * step] * weights).real for count in range(-_REACH, _REACH + 1)])
+        counts = range(-_REACH, _REACH + 1)
+        return np.stack([(nearby.take(at - count * step) * weights).real for count in counts])
 
     def is_far() -> bool:
         # Edges a few pixels apart still run side by side, and so seem to agree.

@@ -10,11 +10,10 @@ import torch
 from torch import Tensor
 
 from vizaug.auditing.adapters.base import Step, Trace
-from vizaug.auditing.facts import counted, glance, id_map, sparse
+from vizaug.auditing.facts import Array, as_array, counted, glance, id_map, sparse
 from vizaug.auditing.origins import Origins
 from vizaug.auditing.probes import Probes
 from vizaug.core.sample import Sample
-from vizaug.core.tensors import as_signed
 
 _FEW = 48**2
 
@@ -28,6 +27,7 @@ class Kind(Enum):
     PLAIN = auto()
     FLAT = auto()
     RAMP = auto()
+    COLOURS = auto()
     STRIPES = auto()
     MARKS = auto()
 
@@ -128,7 +128,7 @@ def same(first: Tensor | None, second: Tensor | None) -> bool:
         # The middle row nearly always tells, and spares converting the rest.
         middle = tuple(side // 2 for side in first.shape[:-1]) if first.numel() else ()
         return all(torch.equal(first[part].double(), second[part].double()) for part in (middle, ()))
-    return torch.equal(as_signed(first), as_signed(second))
+    return np.array_equal(as_array(first), as_array(second))  # several times as fast as torch.equal
 
 
 def alters(step: Step) -> bool:
@@ -145,10 +145,18 @@ def changes(step: Step) -> bool:
     return before != after or alters(step)
 
 
+def _differ(first: Array, second: Array) -> bool:
+    return first.shape != second.shape or bool(
+        ((first != second) & ~(np.isnan(first) & np.isnan(second))).any()
+    )
+
+
 def _way(step: Step) -> tuple[bool, ...]:
     """Whether it changed the image, whether the mask, and whether that has new ids; from a few pixels."""
     before, after = step.before, step.after
-    repaints = not np.array_equal(glance(before, _FEW), glance(after, _FEW), equal_nan=True)
+    repaints = _differ(glance(before, _FEW), glance(after, _FEW))
+    if before.mask is after.mask:
+        return repaints, False, False
     old, new = (None if (ids := id_map(each)) is None else ids[sparse(ids.shape)] for each in (before, after))
     if old is None or new is None or np.array_equal(old, new):
         return repaints, False, False

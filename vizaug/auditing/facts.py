@@ -31,7 +31,7 @@ def sparse(size: tuple[int, ...], most: int = _GLANCE) -> tuple[slice, ...]:
 def glance(sample: Sample, most: int = _GLANCE) -> Array:
     """(C, N) floats: the image's values on a regular subset of its pixels."""
     values = as_array(sample.image[(slice(None), *sparse(sample.size, most))])
-    return values.astype(np.float32).reshape(len(values), -1)
+    return values.astype(np.float32, order="C").reshape(len(values), -1)
 
 
 def id_map(sample: Sample) -> Array | None:

@@ -100,7 +100,8 @@ class Origins:
         subset = sparse(self.flat.shape, most)
         flat = self.flat[subset]
         values = sample.image[(slice(None), *subset)].float().numpy()
-        return flat[flat >= 0], values[:, flat >= 0]
+        shown = flat.ravel() >= 0
+        return flat.ravel()[shown], values.reshape(len(values), -1).compress(shown, axis=1)
 
     def outline(self) -> Tensor:
         """The (P, 2) convex polygon around all that a picture shows of its source, as x, y."""

@@ -42,16 +42,16 @@ class Recording:
         return Trace.of(self.source, self.steps, self._unusable)
 
     def _add(self, name: str | None, holding: Callable[[], Held]) -> None:
+        before = self.steps[-1].after if self.steps else self.source
         try:
             held = holding()
-            after = read(held, self.source)
+            after = read(held, self.source, before)
         except Exception as error:
             # A later step may mend it, as when the image and the mask are resized one after the other.
             reason = str(error) if isinstance(error, InputError) else described(error)
             differ = isinstance(error, SizesDifferError)
             self._unusable = self._unusable or Failure(name, f"Its result is unusable. {reason}", differ)
             return
-        before = self.steps[-1].after if self.steps else self.source
         self.steps.append(Step(name, before, after, converts=form(held) != self._form))
         self._form, self._unusable = form(held), None
 

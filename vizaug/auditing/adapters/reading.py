@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vizaug.auditing.facts import as_array
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import as_tensor
@@ -30,16 +31,16 @@ def form(held: Held) -> tuple[object, ...]:
     return tuple((type(each), getattr(each, "shape", None)) for each in (held.image, held.mask))
 
 
-def read(held: Held, source: Sample) -> Sample:
-    """A copy, since the next step may work in place."""
+def read(held: Held, source: Sample, before: Sample) -> Sample:
+    """A copy, since the next step may work in place. A mask that is as `before` is shared with that."""
     rank = len(source.size)
-    mask = None if source.mask is None else _copied(held.mask, "mask")
-    image = _channels_first(_copied(held.image, "image"), mask, len(source.image), rank)
+    mask = None if source.mask is None else _tensor(held.mask, "mask")
+    image = _channels_first(_tensor(held.image, "image"), mask, len(source.image), rank)
     size = tuple(image.shape[1:])
     keeps_range = image.dtype == source.image.dtype and len(image) == len(source.image)
     return Sample(
-        image,
-        None if mask is None else _on(mask, size),
+        image.clone(),
+        None if mask is None else _kept(_on(mask, size), before.mask),
         classes=source.classes,
         ignore=source.ignore,
         name=source.name,
@@ -48,12 +49,19 @@ def read(held: Held, source: Sample) -> Sample:
     )
 
 
-def _copied(value: Any, what: str) -> Tensor:
+def _tensor(value: Any, what: str) -> Tensor:
     if not isinstance(value, Tensor | np.ndarray) and hasattr(value, "__array_interface__"):
         value = np.asarray(value)
     if not isinstance(value, Tensor | np.ndarray):
         raise InputError(f"The {what} is a {type(value).__name__}, not a tensor or an array.")
-    return as_tensor(value, what).detach().to("cpu", copy=True)
+    return as_tensor(value, what).detach().cpu()
+
+
+def _kept(mask: Tensor, before: Tensor | None) -> Tensor:
+    """Sharing spares the checks from comparing and measuring it again."""
+    if before is None or mask.dtype != before.dtype or not np.array_equal(as_array(mask), as_array(before)):
+        return mask.clone()
+    return before
 
 
 def _channels_first(image: Tensor, mask: Tensor | None, channels: int, rank: int) -> Tensor:

@@ -45,7 +45,7 @@ class Objects:
 
     def shown_in(self, origins: Origins) -> Array:
         found = np.zeros(len(self.areas), bool)
-        found[self.numbers[origins.flat[origins.flat >= 0]]] = True
+        found[self.numbers.take(origins.flat[origins.flat >= 0])] = True
         return found
 
     def shrunk_away(self, origins: Origins) -> Array:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +31,15 @@ class _Measures:
     def __init__(self, adapter: Adapter, draw: Draw) -> None:
         self._adapter, self._draw = adapter, draw
         self.ids = draw.probes.two_ids if draw.facts.classes else None
-        self.edges = cache(partial(alignment, ids=self.ids))
+        self._edges: list[tuple[Sample, Alignment | None]] = []
+
+    def edges(self, sample: Sample) -> Alignment | None:
+        """Measured once for each result, and not again after a step whose gate stayed shut."""
+        for other, found in self._edges:
+            if other is sample or (other.mask is sample.mask and same(other.image, sample.image)):
+                return found
+        self._edges.append((sample, found := alignment(sample, self.ids)))
+        return found
 
     @cached_property
     def _inverse(self) -> Trace:
