@@ -149,6 +149,7 @@ def test_a_preset_gets_no_error_on_its_sample(name):
     report = va.audit(preset.pipeline(), bundled_samples()[preset.sample].load(), draws)
     assert_no_error(report)
     assert "fill-as-class" in report.passed
+    assert "value-range" in report.passed
 
 
 def test_a_window_over_a_scan_is_only_a_note():

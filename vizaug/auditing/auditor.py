@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from vizaug.auditing.adapters import adapt
 from vizaug.auditing.adapters.base import described
@@ -155,6 +156,8 @@ class Audit:
             shrink = np.array([ratio if self._completed % 2 else min(ratio, 1)])
         typical = float(np.exp(np.log(shrink).mean()))
         self._probe(Kind.RAMP, draw, probes.fine_ramp if self._completed % 3 == 2 else probes.ramp)
+        if len(probes.sample.image) == 3 and probes.sample.image.dtype == torch.uint8:
+            self._probe(Kind.COLOURS, draw, *probes.colours)
         if draw.source.mask is not None:
             self._probe(Kind.BLOBS, draw, *probes.blobs(typical, draw.seed))
         if classes:

@@ -88,6 +88,17 @@ _FIXES: dict[str, dict[str, str]] = {
         _MONAI: 'Put `ScaleIntensityRanged("image", 0, 255, 0.0, 1.0)` before this step.',
         _ANY: "Divide by the image's white, 255 for 8 bits, before normalising.",
     },
+    "value-range twice": {
+        _TV: "Remove this step: one `v2.Normalize`, after the colour steps, is enough.",
+        _ALBU: "Remove this step: one `A.Normalize`, after the colour steps, is enough.",
+        _KORNIA: "Remove this step: one `K.Normalize`, after the colour steps, is enough.",
+        _MONAI: "Remove this step: one `NormalizeIntensityd` is enough.",
+        _ANY: "Remove this step: one `Normalize`, after the colour steps, is enough.",
+    },
+    "value-range twice within": {
+        _ANY: "Subtract the mean and divide by the deviation only once. A helper, or a model's own "
+        "preprocessing, may do it already.",
+    },
     "value-range signed": {
         _OWN: "Convert with `ToDtype(..., scale=True)`, or to a type that holds every value.",
         _TV: "Convert with `v2.ToDtype(torch.float32, scale=True)`, not to a signed type of the same width.",
@@ -103,6 +114,11 @@ _FIXES: dict[str, dict[str, str]] = {
         _OWN: "Convert with `ToDtype(..., scale=True)`, which never wraps around.",
         _MONAI: 'Put `CastToTyped("image", torch.float32)` before this step.',
         _ANY: "Compute in floats, and clip before casting back: `(image.float() + 30).clamp(0, 255).byte()`.",
+    },
+    "wraparound hue": {
+        _ALBU: "Use `A.HueSaturationValue`, or shift in a wider type: `(hue.astype(int) + shift) % 180`.",
+        _ANY: "OpenCV's 8-bit hue comes round at 180, not at 256. Shift it in a wider type: "
+        "`(hue.astype(int) + shift) % 180`.",
     },
     "non-finite made": {
         _OWN: "Use `StdNormalize` or `RangeNormalize`, which take a flat picture, and keep powers and "

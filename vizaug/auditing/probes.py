@@ -1,5 +1,6 @@
 """Made-up samples of the user's size and types, each built so that one fault shows."""
 
+import colorsys
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,6 +24,7 @@ _MARK_SPACING = 18
 _FINEST = 0.43  # cycles a pixel; stripes any finer would beat against the source's own grid
 _MOST_OBJECTS_ACROSS = 6
 _FINE_LEVELS = 500
+SWEEP = 128  # colours in each half of their probe
 
 
 class Waves(NamedTuple):
@@ -94,12 +96,24 @@ class Probes:
         return self._ramp(_FINE_LEVELS / (high - low)) if high - low > 2 * _FINE_LEVELS else self.ramp
 
     def _ramp(self, share: float) -> Sample:
-        size = self.sample.size
-        length = min(_RAMP, max(size) // 2 + 1)
-        # Unequal slopes give each level its pixels, even on a short ramp.
-        way = sum(slope * axis for slope, axis in zip((0.37, 0.93, 0.61), _axes(size), strict=False))
-        unit = (torch.as_tensor(way) / length % 2 - 1).abs()
+        unit = (_sawtooth(self.sample.size) - 1).abs()
         return self.traced._with(image=self._image((unit - 0.5) * share + 0.5))
+
+    @cached_property
+    def colours(self) -> tuple[Sample, Array]:
+        """For 8-bit RGB, over coordinates: all saturations, then all hues; and each pixel's place among them.
+
+        Grey has neither, so a ramp cannot show them overflow.
+        """
+        units = np.linspace(0, 1, SWEEP)
+        # Hue overflows at red, which therefore lies in the middle.
+        hsv = [(0.3, unit, 0.8) for unit in units] + [((unit + 0.5) % 1, 0.6, 0.8) for unit in units]
+        table = (255 * np.array([colorsys.hsv_to_rgb(*each) for each in hsv])).round().astype(np.uint8)
+        places = _sawtooth(self.sample.size).mul_(SWEEP).byte().numpy()
+        image = torch.empty_like(self.sample.image)
+        for plane, levels in zip(image.numpy(), table.T, strict=True):
+            plane[...] = levels.take(places)
+        return self.traced._with(image=image), places
 
     def stripes(self, shrink: Sequence[float]) -> tuple[Sample, Waves]:
         """Stripes too fine for the output, on a swell that any filter keeps, over coordinates."""
@@ -142,9 +156,12 @@ class Probes:
         """Values from 0 to 1 as a grey image like the sample's."""
         low, high = self.facts.limits
         image = self.sample.image
-        values = unit * (high - low) + low
+        values = (unit * (high - low)).add_(low)
         values = (values if image.is_floating_point() else values.round_().int()).to(image.dtype)
-        return torch.empty_like(image).copy_(values)  # in its layout too, on which speed depends
+        grey = torch.empty_like(image)  # in its layout too, on which speed depends
+        for plane in grey:  # one broadcast is far slower if the channels lie last
+            plane.copy_(values)
+        return grey
 
     def _two_classes(self, inside: Tensor) -> Tensor | None:
         mask = self.sample.mask
@@ -161,6 +178,14 @@ class Probes:
 def _axes(size: tuple[int, ...]) -> list[Tensor]:
     """Each axis's indices, shaped to broadcast."""
     return [torch.arange(float(side)).view(-1, *(1,) * (len(size) - 1 - at)) for at, side in enumerate(size)]
+
+
+def _sawtooth(size: tuple[int, ...]) -> Tensor:
+    """Rises from 0 to 2, again and again."""
+    length = min(_RAMP, max(size) // 2 + 1)
+    # Unequal slopes give each level its pixels, even on a short ramp.
+    way = sum(slope * axis for slope, axis in zip((0.37, 0.93, 0.61), _axes(size), strict=False))
+    return torch.as_tensor(way).div_(2 * length).frac_().mul_(2)
 
 
 def _pattern(size: tuple[int, ...], side: int, seed: int) -> Tensor:

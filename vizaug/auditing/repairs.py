@@ -26,7 +26,7 @@ def repair_for(fault: str, adapter: Adapter, guilty: Step, terms: Mapping[str, A
     match fault:
         case "fill-as-class":
             return Repair(f"Set mask_fill={terms['void']}", lambda pipeline: _filled(pipeline, terms["void"]))
-        case "no-effect":
+        case "no-effect" | "value-range twice":
             return _editing("Remove this step", path, lambda _: [])
         case "lost-objects empty":
             return _adding("Add SanitizeBoundingBoxes", SanitizeBoundingBoxes())

@@ -7,6 +7,7 @@ import torch
 
 from vizaug.auditing.adapters.base import Adapter, Step
 from vizaug.auditing.checks.base import Case, Check, Tally, extremes, of_draws
+from vizaug.auditing.checks.twice import ImageNetTwice, SameMapTwice
 from vizaug.auditing.checks.wraparound import signed_wrap
 from vizaug.auditing.draws import Draw, Kind, same
 from vizaug.auditing.facts import Array, glance
@@ -30,17 +31,21 @@ class ValueRange(Check):
         super().__init__(adapter)
         self._faults = {"squeezed": Tally(), "blown": Tally()}
         self._signed = Tally()
+        self._same_map, self._imagenet = SameMapTwice(), ImageNetTwice()
 
     def see(self, draw: Draw) -> None:
+        if draw.trace.failure:
+            return
         if draw.kind is Kind.RAMP:
+            self._imagenet.see_ramp(draw)
             if (found := signed_wrap(draw)) is not None:
                 self._signed.add(0, draw, *found)
-            return
-        if draw.trace.failure:
             return
         self.has_measured = True
         if not draw.is_close:
             return
+        self._same_map.see(draw)
+        self._imagenet.see_data(draw)
         source = glance(draw.source)
         for fault, is_bad in (("squeezed", _is_squeezed), ("blown", _is_blown)):
             ends_badly = is_bad(draw.last, source)
@@ -61,14 +66,31 @@ class ValueRange(Check):
             value, result = case.detail
             message = f"Unsigned values are read as signed: {value:.0f} becomes {result:.0f}."
             yield self.finding("error", case, message, case.pictures(masks=False), "signed")
+        for case in list(self._same_map.cases()) or self._imagenet.cases():
+            yield self._twice(case)
+
+    def _twice(self, case: Case) -> Finding:
+        low, high = extremes(glance(case.step.after))
+        if case.detail is None:
+            message = (
+                f"A ramp from black to white ends as {low:.3g} to {high:.3g}, which is what normalising "
+                "twice with ImageNet's mean and deviation gives."
+            )
+            return self.finding("warning", case, message, case.pictures(masks=False), "twice within")
+        message = (
+            f"It normalises a second time, with the mean and deviation of {case.detail}: it gets "
+            f"{_span(case.step.before)}, and gives {low:.4g} to {high:.4g}."
+        )
+        return self.finding("warning", case, message, case.pictures(), "twice")
 
     def _always_runs(self, case: Case) -> bool:
         return case.step.name is None or self.adapter.chance(case.step.name) == 1
 
     def _squeezed(self, case: Case) -> Finding:
         before, after = glance(case.step.before), glance(case.step.after)
-        low, high = extremes(after[0])
-        channel = "the first channel" if len(after) > 1 else "them"
+        widest = max(range(len(after)), key=lambda each: _width(after[each : each + 1]))
+        low, high = extremes(after[widest])
+        channel = f"channel {widest}" if len(after) > 1 else "them"
         message = f"It gets {_span(case.step.before)}, and squeezes {channel} into {low:.4g} to {high:.4g}."
         # Sixteen bits that are little used come out faint, though nothing is scaled twice.
         is_faint = extremes(before)[1] > 255 and abs(low) < 20 * (high - low)

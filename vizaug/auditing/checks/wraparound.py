@@ -1,70 +1,110 @@
 """Overflow, seen in the curve from a ramp's levels to the values that they become."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from vizaug.auditing.adapters.base import Adapter, Step
 from vizaug.auditing.checks.base import Check, Tally, of_draws
 from vizaug.auditing.draws import Draw, Kind, same
-from vizaug.auditing.facts import Array, glance
+from vizaug.auditing.facts import Array, as_array, glance, sparse
 from vizaug.auditing.findings import Finding
+from vizaug.auditing.probes import SWEEP
 from vizaug.core.sample import Sample
+
+T = TypeVar("T")
 
 _BINS = 128
 _BLURS = (1, 3, 8)  # bins over which resampling may have smeared a jump
 _RUN = 14  # bins on each side in which the slope is taken
+_HUE_JUMP = 135  # degrees; from 256 levels to OpenCV's 180 it is 152
+_MOST_NAMED = 4
 
 
 class Wrap(NamedTuple):
     level: float  # in the source
     result: float
     neighbour: float  # what a slightly smaller level becomes
+    where: str = ""  # the channels, in words
 
 
 class Wraparound(Check):
     name = "wraparound"
-    watches = (Kind.RAMP,)
+    watches = (Kind.RAMP, Kind.COLOURS)
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self.why_not = "The output's pixels cannot be matched with those of a ramp."
         self._jumps = Tally()
         self._speckles = Tally()
+        self._saturations, self._hues = Tally(), Tally()
         self._draws = 0
 
     def see(self, draw: Draw) -> None:
-        if (result := _pairs(draw, draw.last)) is None or draw.trace.failure:
+        if draw.trace.failure or (result := _pairs(draw, draw.last)) is None:
+            return
+        if draw.kind is Kind.COLOURS:
+            self._see_colours(draw)
             return
         self.has_measured = True
         self._draws += 1
-        if _jump(*result) is not None or (draw.trace.ran is None and _first_jump(draw)):
-            found = _first_jump(draw)
-            if found is not None and not _is_signed(draw, found[1]):
+        if (found := _first(draw, _jump)) is not None:
+            if not _is_signed(draw, found[1]):
                 self._jumps.add(-abs(found[1].level - np.mean(draw.facts.limits)), draw, *found)
-        elif _speckles(*result):
-            step = draw.culprit(lambda sample: (pairs := _pairs(draw, sample)) and _speckles(*pairs) > 0)
-            if step is not None:
-                self._speckles.add(_speckles(*result), draw, step)
+        elif _speckled(*result):
+            step = draw.culprit(lambda sample: (pairs := _pairs(draw, sample)) and bool(_speckled(*pairs)))
+            if step is not None and (pairs := _pairs(draw, step.after)):
+                shares = _speckled(*pairs)
+                self._speckles.add(max(shares.values()), draw, step, _where(list(shares), len(pairs[1])))
+
+    def _see_colours(self, draw: Draw) -> None:
+        match _first(draw, lambda *pairs: _saturation_jump(*pairs) or _hue_jump(*pairs)):
+            case step, Wrap() as wrap:
+                self._saturations.add(0, draw, step, wrap)
+            case step, float(degrees):
+                self._hues.add(degrees, draw, step)
+
+    def doubt(self) -> str | None:
+        if any(self._saturations) or any(self._hues):
+            return "Colours seemed to overflow in one draw, which could be chance."
+        return super().doubt()
 
     def findings(self) -> Iterator[Finding]:
         for case, sizes in self._jumps:
-            level, result, neighbour = case.detail
+            level, result, neighbour, where = case.detail
             message = (
-                f"Values overflow {of_draws(len(sizes), self._draws)} of a ramp: the level {level:.5g} "
-                "becomes "
-                f"{result:.5g}, where a slightly smaller one becomes {neighbour:.5g}."
+                f"Values overflow{where} {of_draws(len(sizes), self._draws)} of a ramp: the level "
+                f"{level:.5g} becomes {result:.5g}, where a slightly smaller one becomes {neighbour:.5g}."
             )
             yield self.finding("error", case, message, case.pictures(masks=False))
         for case, sizes in self._speckles:
             if len(sizes) >= 2 and case.step.name not in self._jumps:
                 message = (
-                    f"Noise overflows {of_draws(len(sizes), self._draws)} of a ramp: up to "
-                    f"{case.size:.0%} of the "
-                    "brightest pixels turn dark, and the darkest turn bright."
+                    f"Noise overflows{case.detail} {of_draws(len(sizes), self._draws)} of a ramp: up to "
+                    f"{case.size:.0%} of the brightest pixels turn dark, and the darkest turn bright."
                 )
                 yield self.finding("error", case, message, case.pictures(masks=False))
+        if any(self._jumps):  # what overflows in grey does so in colours too
+            return
+        fewest = min(2, self._draws)  # one draw alone could be a freak of solarising and equalising
+        for case, sizes in self._saturations:
+            if len(sizes) < fewest:
+                continue
+            message = (
+                f"Values overflow {of_draws(len(sizes), self._draws)} of a probe's colours, though not in "
+                f"grey: at a saturation of {case.detail.level / (SWEEP - 1):.0%}, the result jumps from "
+                f"{case.detail.neighbour:.5g} to {case.detail.result:.5g}{case.detail.where}."
+            )
+            yield self.finding("error", case, message, case.pictures(masks=False))
+        for case, sizes in self._hues:
+            if len(sizes) < fewest:
+                continue
+            message = (
+                f"The hue overflows {of_draws(len(sizes), self._draws)} of a probe's colours: neighbouring "
+                f"hues end {case.size:.0f}° apart."
+            )
+            yield self.finding("error", case, message, case.pictures(masks=False), "hue")
 
 
 def signed_wrap(draw: Draw) -> tuple[Step, tuple[float, float]] | None:
@@ -72,7 +112,7 @@ def signed_wrap(draw: Draw) -> tuple[Step, tuple[float, float]] | None:
     if draw.source.image.dtype.is_signed or draw.trace.failure:
         return None
     pairs = _pairs(draw, draw.last)
-    found = pairs and _jump(*pairs) and _first_jump(draw)
+    found = pairs and _jump(*pairs) and _first(draw, _jump)
     return (found[0], found[1][:2]) if found and _is_signed(draw, found[1]) else None
 
 
@@ -82,44 +122,127 @@ def _is_signed(draw: Draw, wrap: Wrap) -> bool:
     return not dtype.is_signed and abs(wrap.level - half) < 0.08 * half and wrap.result < 0 < wrap.neighbour
 
 
-def _first_jump(draw: Draw) -> tuple[Step, Wrap] | None:
+def _first(draw: Draw, measure: Callable[[Array, Array], T | None]) -> tuple[Step, T] | None:
+    """The first step in whose result `measure` finds something, and what."""
+
+    def measured(sample: Sample) -> T | None:
+        pairs = _pairs(draw, sample)
+        return None if pairs is None else measure(*pairs)
+
+    if draw.trace.ran is not None and measured(draw.last) is None:  # these steps would cost a run
+        return None
     for step in draw.steps:
-        if (pairs := _pairs(draw, step.after)) and (wrap := _jump(*pairs)):
-            return step, wrap
+        if (found := measured(step.after)) is not None:
+            return None if step.mixes else (step, found)  # a blend of two curves may have any shape
     return None
 
 
 def _pairs(draw: Draw, sample: Sample) -> tuple[Array, Array] | None:
-    """The ramp's level at some pixels, and their values now, in one channel."""
+    """The probe's level at some pixels, and their (C, N) values now."""
+    # A ramp is grey, so any of its channels holds the levels.
+    plane = draw.design if draw.kind is Kind.COLOURS else as_array(draw.source.image[0])
     origins = draw.located if sample is draw.last else draw.origins(sample)
     if origins is not None and not same(sample.mask, draw.source.mask):
         flat, values = origins.pairs(sample)
-        levels = draw.source.image[0].flatten().numpy()[flat].astype(np.float32)
+        levels = plane[np.unravel_index(flat, plane.shape)]
     elif sample.size == draw.source.size:
-        levels, values = glance(draw.source)[0], glance(sample)
+        levels, values = plane[sparse(sample.size)].ravel(), glance(sample)
     else:
         return None
-    known = np.isfinite(values[0])
-    return (levels[known], values[0, known]) if known.sum() >= 200 and np.ptp(levels[known]) else None
+    levels, known = levels.astype(np.float32), np.isfinite(values)
+    if not known.all():
+        # A channel that is mostly NaN must not hide the others.
+        usable = known.mean(1, keepdims=True) >= min(0.5, known.mean(1).max())
+        pixels = (known | ~usable).all(0)
+        levels, values = levels[pixels], np.where(usable, values, 0)[:, pixels]
+    return (levels, values) if len(levels) >= 200 and np.ptp(levels) else None
+
+
+def _where(channels: list[int], count: int) -> str:
+    """Nothing if it is all of them."""
+    if len(channels) == count:
+        return ""
+    *others, last = map(str, channels[:_MOST_NAMED])
+    if len(channels) > _MOST_NAMED:
+        others, last = [*others, last], f"{len(channels) - _MOST_NAMED} more"
+    return f" in channels {', '.join(others)} and {last}" if others else f" in channel {last}"
+
+
+def _curves(levels: Array, values: Array) -> tuple[Array, Array]:
+    """Over the bins that have pixels: a level of each, and the (3, C, bins) quartiles of their values."""
+    bins = ((levels - levels.min()) * ((_BINS - 1) / (np.ptp(levels) or 1))).astype(np.uint8)
+    order, counts = bins.argsort(kind="stable"), np.bincount(bins)
+    starts, counts = (counts.cumsum() - counts)[counts >= 3], counts[counts >= 3]
+    grouped = values.take(order, axis=1)
+    for start, end in zip(starts.tolist(), (starts + counts).tolist(), strict=True):
+        grouped[:, start:end].sort()
+    quartiles = np.stack([grouped[:, starts + counts * quarter // 4] for quarter in (1, 2, 3)])
+    return levels[order[starts + counts // 2]], quartiles
 
 
 def _jump(levels: Array, values: Array) -> Wrap | None:
+    middles, quartiles = _curves(levels, values)
+    wraps = [_fall(middles, *each) for each in quartiles.swapaxes(0, 1)]
+    if not all(wraps):
+        # Strong colour changes bend each channel in its own way, and one of many may fall like that by luck.
+        wraps = [
+            wrap if wrap and _goes_one_way(curve, wrap) else None
+            for wrap, curve in zip(wraps, quartiles[1], strict=True)
+        ]
+    channels = [channel for channel, wrap in enumerate(wraps) if wrap is not None]
+    first = next(filter(None, wraps), None)
+    return first and first._replace(where=_where(channels, len(values)))
+
+
+def _fall(levels: Array, low: Array, curve: Array, high: Array) -> Wrap | None:
     """A fall through most of the range, after which the curve rises on. Solarising turns it round instead."""
-    bins = ((levels - levels.min()) * ((_BINS - 1) / np.ptp(levels))).astype(int)
-    order = np.lexsort((values, bins))
-    counts = np.bincount(bins)
-    starts, counts = (counts.cumsum() - counts)[counts >= 3], counts[counts >= 3]
-    low, curve, high = (values[order[starts + counts * quarter // 4]] for quarter in (1, 2, 3))
-    if len(curve) < 12 or not (span := np.ptp(curve)) or np.median(high - low) > 0.15 * span:
+    if len(curve) < 12 or not (span := np.ptp(curve)):
         return None
     for blur in _BLURS:
         falls = curve[blur:] - curve[:-blur]
         for at in np.flatnonzero(np.abs(falls) > 0.7 * span):
             left, right = curve[max(0, at - _RUN) : at + 1], curve[at + blur : at + blur + _RUN]
             if _runs_against(left, falls[at]) and _runs_against(right, falls[at]):
-                level = levels[order[starts[at + blur] + counts[at + blur] // 2]]
-                return Wrap(float(level), float(right[0]), float(left[-1]))
+                wrap = Wrap(float(levels[at + blur]), float(right[0]), float(left[-1]))
+                return None if np.median(high - low) > 0.15 * span else wrap
     return None
+
+
+def _goes_one_way(curve: Array, wrap: Wrap) -> bool:
+    """Whether the whole curve runs against the fall, and by about as much."""
+    fall = wrap.result - wrap.neighbour
+    moves = (curve[3:] - curve[:-3]) / -fall
+    return bool(np.mean(moves < -0.005) < 0.2 and moves[moves > 0].sum() / 3 > 0.7)
+
+
+def _saturation_jump(places: Array, values: Array) -> Wrap | None:
+    part = places < SWEEP
+    return _jump(places[part], values.compress(part, axis=1)) if part.sum() >= 200 else None
+
+
+def _hue_jump(places: Array, values: Array) -> float | None:
+    """The degrees by which an evenly turning hue leaps, between colours that are otherwise alike."""
+    part = places >= SWEEP
+    if len(values) != 3 or part.sum() < 200:
+        return None
+    middles, (low, colours, high) = _curves(places[part], values.compress(part, axis=1))
+    chroma = np.ptp(colours, axis=0)
+    if len(middles) < 24 or not np.median(high - low) < 0.25 * (usual := np.median(chroma)):
+        return None
+    hues = np.exp(2j * np.pi * np.arange(3) / 3) @ colours
+    # A hue's shift keeps the highest and the lowest channel, where solarising changes one of them.
+    is_alike = np.logical_and.reduce(
+        [np.abs(end - np.median(end)) < 0.2 * usual for end in (colours.max(0), colours.min(0))]
+    )
+    if is_alike.mean() < 0.7:
+        return None
+    gaps = np.diff(middles[is_alike]) * 360 / SWEEP
+    turns = np.angle(hues[is_alike][1:] * hues[is_alike][:-1].conj(), deg=True)
+    is_leap = (np.abs(turns) > _HUE_JUMP) & (gaps < 40)
+    if not 1 <= is_leap.sum() <= 2:
+        return None
+    is_even = 0.7 < abs(turns[~is_leap].sum()) / gaps[~is_leap].sum() < 1.3
+    return float(np.abs(turns[is_leap]).max()) if is_even else None
 
 
 def _runs_against(curve: Array, fall: float) -> bool:
@@ -128,6 +251,10 @@ def _runs_against(curve: Array, fall: float) -> bool:
     if len(moves) < 2 or np.abs(moves).max() > 0.2:
         return False
     return bool(moves.sum() > 0.6 * np.abs(moves).sum() and np.mean(moves > 0) > 0.6)
+
+
+def _speckled(levels: Array, values: Array) -> dict[int, float]:
+    return {channel: share for channel, each in enumerate(values) if (share := _speckles(levels, each))}
 
 
 def _speckles(levels: Array, values: Array) -> float:

@@ -1,0 +1,138 @@
+"""Normalising twice. Wide values alone prove nothing, since sparse data and strong contrast give them too."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from vizaug.auditing.adapters.base import Step
+from vizaug.auditing.checks.base import Case, Tally, extremes
+from vizaug.auditing.draws import Draw
+from vizaug.auditing.facts import Array, glance
+from vizaug.core.sample import Sample
+
+_FEW = 48**2
+_WHITES = (1, 255, 65535)
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])  # ImageNet's
+_SLACK = 0.04  # of the range between black and white
+_UNLIKE_STANDARD = 1.6  # a root mean square, which is 1 if the statistics are the data's own
+
+
+class _Line(NamedTuple):
+    """For each channel, what a step multiplies by and then adds."""
+
+    gains: Array
+    offsets: Array
+
+    def repeats(self, first: "_Line") -> bool:
+        """Whether it is the same map, but for the white that either divides by."""
+        if len(self.gains) != len(first.gains) or not np.allclose(self.offsets, first.offsets, rtol=0.01):
+            return False
+        return any(np.allclose(self.gains, first.gains * white, rtol=0.01, atol=0) for white in _WHITES)
+
+
+class SameMapTwice:
+    """Two steps that subtract and divide alike, whatever their statistics."""
+
+    def __init__(self) -> None:
+        self._repeats = Tally()
+        self._draws = 0
+
+    def see(self, draw: Draw) -> None:
+        self._draws += 1
+        earlier: list[tuple[Step, _Line]] = []
+        for step in draw.steps:
+            if (line := _centring(step)) is None:
+                continue
+            for first, its_line in earlier:
+                if line.repeats(its_line) and _is_still_normalised(step.before, first.after):
+                    self._repeats.add(0, draw, step, first.name)
+                    break
+            if _is_picture(step.before):
+                earlier.append((step, line))
+
+    def cases(self) -> Iterator[Case]:
+        """The detail of each is the first step's name."""
+        return (case for case, sizes in self._repeats if len(sizes) >= min(2, self._draws))
+
+
+def _centring(step: Step) -> _Line | None:
+    """None unless it subtracts something from each channel, scales it, and does nothing else."""
+    if step.before.image.shape != step.after.image.shape or not step.after.image.is_floating_point():
+        return None
+    before, after = (glance(each, _FEW).astype(np.float64) for each in (step.before, step.after))
+    centred = before - before.mean(1, keepdims=True)
+    gains = (centred * after).mean(1) / centred.var(1)
+    offsets = after.mean(1) - gains * before.mean(1)
+    errors = (after - gains[:, None] * centred).std(1)
+    is_centring = (errors < 0.01 * after.std(1)) & (gains > 0) & (np.abs(gains - 1) > 0.5) & (offsets < -0.1)
+    return _Line(gains, offsets) if is_centring.all() else None
+
+
+def _is_picture(sample: Sample) -> bool:
+    """Whether it lies in 0..1 or counts levels, but for some noise. Else it may be normalised already."""
+    low, high = np.quantile(glance(sample, _FEW), (0.05, 0.95))
+    return bool(low > -0.1 * high and not 1.2 < high < 8)
+
+
+def _is_still_normalised(now: Sample, then: Sample) -> bool:
+    """Steps in between may have undone it."""
+    (low, high), (old_low, old_high) = (extremes(glance(each, _FEW)) for each in (now, then))
+    return (low < -0.1 or high > 1.1) and 0.67 < (high - low) / (old_high - old_low) < 1.5
+
+
+class ImageNetTwice:
+    """Within one step or a function, where only the result shows: black and white end at telltale values."""
+
+    def __init__(self) -> None:
+        self._sizes: list[float] = []
+        self._ramps = 0
+        # Albumentations divides by 255 again.
+        self._ends = {white: np.zeros(2, int) for white in (1, 255)}
+        self._cases: dict[int, Case] = {}
+
+    def see_data(self, draw: Draw) -> None:
+        self._sizes.append(float(np.sqrt(np.square(glance(draw.last, _FEW)).mean())))
+
+    def see_ramp(self, draw: Draw) -> None:
+        if len(draw.last.image) != 3 or not draw.last.image.is_floating_point():
+            return
+        self._ramps += 1
+        limits = np.array(draw.facts.limits)
+        limits /= next((white for white in _WHITES if limits[1] <= white), 1)
+        found = _ends(draw.last)
+        for white in list(self._ends):
+            full, own = _twice(np.array([0, 1]), white), _twice(limits, white)
+            slack = _SLACK * (full[1] - full[0])
+            if (found[0] < full[0] - slack).any() or (found[1] > full[1] + slack).any():
+                del self._ends[white]  # nothing is blacker than black: this is some random change
+                continue
+            is_reached = (np.abs(found - full) < slack).all(1) | (np.abs(found - own) < slack).all(1)
+            self._ends[white] += is_reached
+            if is_reached.any() and white not in self._cases:
+                self._cases[white] = Case.of(0, draw, _last_scaling(draw))
+
+    def cases(self) -> Iterator[Case]:
+        for white, counts in self._ends.items():
+            # A change of brightness or contrast beforehand lets only some draws reach either end.
+            if counts.min() >= max(1, self._ramps / 5) and np.median(self._sizes) > _UNLIKE_STANDARD:
+                yield self._cases[white]
+
+
+def _ends(sample: Sample) -> Array:
+    """(2, 3): the channels' lowest and highest values. Each row is sorted, since BGR is as common as RGB."""
+    return np.sort(np.quantile(glance(sample, _FEW), (0.005, 0.995), axis=1))
+
+
+def _twice(levels: Array, white: int) -> Array:
+    """`_ends` of a picture that spans these levels."""
+    return np.sort(((levels[:, None] - _MEAN) / _STD / white - _MEAN) / _STD)
+
+
+def _last_scaling(draw: Draw) -> Step:
+    def width(sample: Sample) -> float:
+        return float(np.ptp(glance(sample, _FEW), axis=1).max())
+
+    final = width(draw.last)
+    step = draw.culprit(lambda each: each.image.is_floating_point() and 0.5 < width(each) / final < 2)
+    return step or draw.steps[-1]
