@@ -23,11 +23,18 @@ globalThis.%(name)s = (component) => {
   // Streamlit also cleans up after a frame that the next one overtook, while the component stays.
   return leave && (() => setTimeout(() => component.parentElement.isConnected || leave()));
 };
+dispatchEvent(new Event("%(name)s"));
 """
-# The frame that brought the script may have been overtaken. Streamlit takes a single line for a file name.
+# The script may still be loading, or the frame that brought it may have been overtaken. So a call asks
+# for it, and then waits: Streamlit would not call again with the same data.
 _CALL = """
-export default (component) =>
-globalThis.%(name)s ? %(name)s(component) : component.setTriggerValue("unknown", true);"""
+export default async (component) => {
+if (!globalThis.%(name)s) {
+(globalThis.vizaugTurns?.take(component) ?? component).setTriggerValue("unknown", true);
+await new Promise((loaded) => addEventListener("%(name)s", loaded, { once: true }));
+}
+return %(name)s(component);
+};"""
 _TURNS = Path(__file__).parent / "web/turns.js"
 _KNOWN = "components:known"
 
