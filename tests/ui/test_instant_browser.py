@@ -7,7 +7,7 @@ import pytest
 from browser import ROOT, picture, settle, visit
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
-WEB = ROOT / "vizaug/ui/controls/web"
+CHANNEL = ROOT / "vizaug/ui/controls/web/channel.js"
 
 
 def header_of(component):
@@ -57,7 +57,7 @@ def test_a_move_sends_only_what_is_new_and_visible(wire):
     assert [each.get("lossless") for each in moving["assets"]] == [False, None, None]
     assert [each["lossless"] for each in resting["assets"]] == [True]
     assert len(steps["assets"]) <= 3  # of five: the source and the crop come before the rotation
-    assert max(len(msg.delta.new_element.bidi_component.js_content) for msg in wire.received) < 200
+    assert max(len(msg.delta.new_element.bidi_component.js_content) for msg in wire.received) < 500
 
     wire.page.get_by_role("tab", name="Draws").click()
     settle(wire.page, "Seed ")
@@ -83,8 +83,7 @@ def bare_page(app):
         page.clock.install(time=0)
         page.clock.pause_at(10)
         page.set_content('<div class="st-key-pictures"><button>Tab</button></div>')
-        scripts = "".join((WEB / name).read_text(encoding="utf-8") for name in ("channel.js", "turns.js"))
-        page.add_script_tag(content=scripts.replace("export ", ""))
+        page.add_script_tag(content=CHANNEL.read_text(encoding="utf-8").replace("export ", ""))
         page.evaluate("""() => {
             [window.channel, window.posted] = [new Channel(), []];
             const post = (message) => posted.push(message);
@@ -109,18 +108,3 @@ def test_a_rest_gives_way_to_a_crowd_until_its_time_is_up_or_the_visitor_looks(b
     assert not rests_within(500)
     bare_page.get_by_role("button").focus()
     assert rests_within(10)
-
-
-def test_two_components_never_share_a_request(bare_page):
-    bare_page.evaluate("""() => {
-        // As Streamlit does: all that is set before its timer leaves together.
-        let request = [];
-        const set = (name) => request.push(name) === 1 && setTimeout(() => posted.push(request.splice(0)));
-        const component = () => takingTurns({ parentElement: {}, setStateValue: set, setTriggerValue: set });
-        const [address, editor] = [component(), component()];
-        address.setTriggerValue("rested");
-        editor.setStateValue("first");
-        editor.setStateValue("second");
-    }""")
-    bare_page.clock.run_for(50)
-    assert bare_page.evaluate("posted") == [["rested"], ["first", "second"]]

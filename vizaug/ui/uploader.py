@@ -39,7 +39,7 @@ def uploader(
         except Exception as error:
             refuse(explain(error))
 
-    st.file_uploader(  # noqa: TID251
+    st.file_uploader(
         f":material/upload: {title}",
         key=numbered,
         on_change=hand_over,

@@ -1,8 +1,6 @@
 // Writes the link into the address bar, and asks Python for a new one when the pictures have come to rest.
 
 const REST_MS = 350;
-// Asked in the same tick as an upload ends, Streamlit would rerun only the address, and not the page.
-const ARRIVING = '[data-testid="stFileChip"]:not(:has([data-testid="stFileChipIconError"]))';
 
 // Streamlit may load this script anew, and the listeners must not pile up.
 const address = (globalThis.vizaugAddress ??= watchFrames());
@@ -15,7 +13,6 @@ function watchFrames() {
     if (!isDue || isHeld) return;
     timer = setTimeout(() => {
       if ([...(globalThis.vizaugChannels ?? [])].some((channel) => channel.expectsFrame)) return askSoon();
-      if (document.querySelector(ARRIVING)) return askSoon();
       isDue = false;
       state.ask?.();
     }, REST_MS);
