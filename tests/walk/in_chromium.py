@@ -27,11 +27,35 @@ _TYPED = ("0", "-1", "0.5", "3", "70000", "1e300", "")
 _REACH_MS = 700
 _AT_REST = "[data-testid=stApp][data-test-script-state=notRunning]"
 _AT_REST_OR_WORKING = f"{_AT_REST}, [data-testid=stProgress]"
+_UNFINISHED = "[data-stale=true], [data-testid=stSkeleton]"
 _IS_OPEN = """node => node.matches(
   "[aria-selected=true], [aria-checked=true], [aria-pressed=true], [aria-current=page]")"""
 _DRAWN = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
-_sockets: WeakKeyDictionary[Page, WebSocket] = WeakKeyDictionary()
+
+class _Runs:
+    """The ends of a page's runs, without those that the address asks for by a timer of its own."""
+
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket, self._of_the_address = socket, set[str]()
+        socket.on("framereceived", self._note)
+
+    def until_one_ends(self) -> contextlib.AbstractContextManager[object]:
+        return self._socket.expect_event("framereceived", self._is_an_end)
+
+    def _note(self, data: bytes) -> None:
+        delta = ForwardMsg.FromString(data).delta
+        if delta.new_element.bidi_component.component_name.startswith("vizaug_address"):
+            self._of_the_address.add(delta.fragment_id)
+
+    def _is_an_end(self, data: bytes) -> bool:
+        msg = ForwardMsg.FromString(data)
+        is_whole = msg.HasField("script_finished") and msg.script_finished != msg.FINISHED_EARLY_FOR_RERUN
+        fragments = set(msg.metadata.run.fragment_ids)
+        return is_whole and not (fragments and fragments <= self._of_the_address)
+
+
+_runs: WeakKeyDictionary[Page, _Runs] = WeakKeyDictionary()
 
 
 @contextlib.contextmanager
@@ -43,7 +67,7 @@ def private_visit(browser: Browser, server: Server) -> Iterator[Page]:
         page.context.route(elsewhere, lambda route: route.abort())
         page.context.on("request", lambda request: asked.append(request.url))
         page.on("websocket", lambda socket: asked.append(socket.url))
-        page.on("websocket", lambda socket: _sockets.update({page: socket}))
+        page.on("websocket", lambda socket: _runs.update({page: _Runs(socket)}))
         page.goto(server.address)
         page.locator("canvas[role=img]").first.wait_for()
         yield page
@@ -84,15 +108,12 @@ def _open(page: Page, control: Locator) -> str:
     title = control.inner_text().strip()
     if not control.evaluate(_IS_OPEN):
         # A quick run may end before the page has shown that it began.
-        with _sockets[page].expect_event("framereceived", _ends_a_run):
+        with _runs[page].until_one_ends():
             control.click()
         page.evaluate(_DRAWN)
+        page.locator(_UNFINISHED).first.wait_for(state="detached")
     check(page)
     return title
-
-
-def _ends_a_run(message: bytes) -> bool:
-    return ForwardMsg.FromString(message).HasField("script_finished")
 
 
 def leg(browser: Browser, server: Server, seed: int, count: int, path: str | None = None) -> list[str]:
