@@ -31,6 +31,15 @@ def strategy(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) ->
 
 
 @pytest.fixture
+def own_registry(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Forgets what a test declares. The built-in transforms load lazily, and must not be among that."""
+    import vizaug.transforms  # noqa: F401
+    from vizaug.pipeline import registry
+
+    monkeypatch.setattr(registry, "_declarations", dict(registry._declarations))
+
+
+@pytest.fixture
 def restore_threads() -> Iterator[None]:
     threads = torch.get_num_threads()
     yield

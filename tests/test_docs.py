@@ -16,9 +16,8 @@ def python_of(page):
 
 
 @pytest.fixture
-def run_page(monkeypatch, tmp_path):
-    """Runs a page beside the bundled samples, and keeps what it declares out of the registry."""
-    monkeypatch.setattr(registry, "_declarations", dict(registry._declarations))
+def run_page(own_registry, monkeypatch, tmp_path):
+    """Runs a page beside the bundled samples."""
     (tmp_path / "sample_data").symlink_to(ROOT / "sample_data")
     monkeypatch.chdir(tmp_path)
 

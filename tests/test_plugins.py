@@ -21,9 +21,7 @@ class {name}(Pixelwise):
 
 
 @pytest.fixture
-def write(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "_declarations", dict(registry._declarations))
-
+def write(tmp_path, own_registry):
     def write(file_name, text):
         (tmp_path / file_name).write_text(text)
         return tmp_path / file_name

@@ -12,7 +12,6 @@ from torchvision import tv_tensors
 
 import vizaug as va
 from vizaug.interop.code import TARGETS, export
-from vizaug.pipeline import registry
 from vizaug.plugins import load_plugin
 
 PLUGIN = '''
@@ -115,8 +114,7 @@ def test_users_text_stays_text(target):
     assert target != "vizaug" or run(source, "x")["transform"] == pipe
 
 
-def test_a_plugin_runs_from_our_code_in_a_process_that_loads_no_peer(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "_declarations", dict(registry._declarations))
+def test_a_plugin_runs_from_our_code_in_a_process_that_loads_no_peer(tmp_path, own_registry):
     (tmp_path / "it's dim.py").write_text(PLUGIN)
     module = load_plugin(tmp_path / "it's dim.py")
     pipe = va.Compose([module.Dim(0.25), va.RandomRotation(9)])
