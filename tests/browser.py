@@ -120,11 +120,17 @@ def visit(
         assert not errors, errors
 
 
+def wait_for_python(page: Page) -> None:
+    """Waits until every edit is answered, and the widgets of the answer, which load lazily, are in place."""
+    page.locator('.editor[aria-busy="true"]').first.wait_for(state="detached")
+    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    page.locator('[data-stale="true"], [data-testid="stSkeleton"]').first.wait_for(state="detached")
+
+
 def settle(page: Page, title: str = "Output") -> None:
     """Waits until Python has answered every edit, and every picture is drawn without loss. `title` is one."""
     picture(page, title).wait_for()
-    page.locator('.editor[aria-busy="true"]').first.wait_for(state="detached")
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    wait_for_python(page)
     picture(page, title).and_(page.locator('[data-lossless="true"]')).wait_for()
     page.locator('canvas[data-lossless="false"]:visible').first.wait_for(state="detached")
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, chromium, picture, require_chromium, serve, settle, visit
+from browser import canvas_pixels, chromium, picture, require_chromium, serve, settle, visit, wait_for_python
 from PIL import Image
 from playwright.sync_api import expect
 from torchvision.transforms.v2 import functional
@@ -54,7 +54,7 @@ def set_draws(page, draws):
 def report(page, words):
     """The JSON download, once the verdict has these words."""
     expect(page.locator(".verdict")).to_contain_text(words)
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    wait_for_python(page)
     with page.expect_download() as started:
         button(page, "JSON report").click()
     return json.loads(started.value.path().read_text())

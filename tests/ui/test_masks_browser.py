@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from browser import canvas_pixels, chromium, picture, require_chromium, serve, visit
+from browser import canvas_pixels, chromium, picture, require_chromium, serve, visit, wait_for_python
 from PIL import Image
 from playwright.sync_api import expect
 from upload_files import coco, mask, photo, png, square, zipped
@@ -43,7 +43,7 @@ def upload(page, *files, kind="pictures"):
 
 
 def download(page, key):
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    wait_for_python(page)
     with page.expect_download() as started:
         page.locator(f".st-key-{key} button:visible").click()
     return started.value.path()

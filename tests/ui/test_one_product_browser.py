@@ -2,7 +2,7 @@
 
 import io
 
-from browser import visit
+from browser import visit, wait_for_python
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -40,8 +40,7 @@ UNREACHED = """() => {
 
 def rest(page):
     page.locator('canvas[role="img"]').first.wait_for()
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
-    page.locator('[data-stale="true"]').first.wait_for(state="detached")
+    wait_for_python(page)
 
 
 def turn_to(page, target):

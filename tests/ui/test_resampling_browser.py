@@ -5,7 +5,7 @@ import re
 import cv2
 import numpy as np
 import pytest
-from browser import canvas_pixels, picture, visit
+from browser import canvas_pixels, picture, visit, wait_for_python
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -27,8 +27,7 @@ def page(app):
 
 def rest(page):
     picture(page, "Difference").wait_for()
-    expect(page.locator('.editor[aria-busy="true"]')).to_have_count(0)
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    wait_for_python(page)
     expect(page.locator('canvas[data-lossless="false"]:visible')).to_have_count(0)
 
 
