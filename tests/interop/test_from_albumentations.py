@@ -133,6 +133,14 @@ def test_the_rgb_shift_moves_brightness_and_warmth_as_far(limits):
         assert (found @ weights).std() == pytest.approx((wanted @ weights).std(), rel=0.15)
 
 
+@pytest.mark.parametrize("limit", [50, 100])
+def test_a_wide_rgb_shift_says_that_it_is_weaker_and_adds_no_tint(limit):
+    with pytest.warns(UserWarning, match="weaker tints"):
+        pipe = va.from_albumentations(A.RGBShift(limit, limit, limit, p=1))
+    found = pipe.batch(torch.full((400, 3, 1, 1), 128, dtype=torch.uint8), seed=0).flatten(1).numpy()
+    assert found.mean(0) == pytest.approx([128] * 3, abs=4)
+
+
 @pytest.mark.parametrize("angle", [20, -65, 130])
 @pytest.mark.parametrize(
     ("before", "width"), [([], 61), ([A.Resize(*SIZE)], 90), ([A.RandomCrop(*SIZE)], 90)]

@@ -88,7 +88,8 @@ def _read_safe_rotate(other: Any, into: Reading) -> Made:
         turn = RandomRotation(other.limit, expand=True, **options)
         return [turn, Resize(size, options["interpolation"], antialias=False)]
     into.differs(
-        "One zoom serves all angles, and fits a square: other pictures may lose their corners. "
+        "Every draw zooms out as far as a square needs at its widest angle. Other pictures lose their "
+        "corners, and long ones their ends. "
         "Directly after a resize or a crop to a fixed size, all of the picture is kept."
     )
     # A turned square is widest at 45° and every quarter turn from there.

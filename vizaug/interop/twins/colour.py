@@ -36,6 +36,7 @@ _FEW_HUES = "It has only 180 hues."
 _SHARPNESS = 1 / 13
 # Red less blue at mid-grey, as a share of the value range, for each mired (1e6 / K) that the light warms by.
 _WARMTH = 0.00215
+_COLDEST, _WARMEST = 1e6 / 15000, 1e6 / 2000  # in mireds
 
 twin(TV, RandomGrayscale, "p")
 twin(TV, RandomInvert, "p")
@@ -252,12 +253,17 @@ def _read_rgb_shift(other: Any, into: Reading) -> Made:
     low, high = (max(min(round(end / 3, 4), 1), -1) for end in _sum_of(red, green, blue))
     steps: list[Transform] = [RandomBrightnessContrast((low, high), 0)]
     warmth = _sum_of(red, mapped(blue, -1))
+    wanted = [1e6 / 6500 + end / _WARMTH for end in warmth]
+    # Narrowed about its middle, since cutting one end would tint the average picture.
+    centre = min(max(middle(wanted), _COLDEST), _WARMEST)
+    spread = min(wanted[1] - middle(wanted), centre - _COLDEST, _WARMEST - centre)
     if any(warmth):
-        mireds = (min(max(1e6 / 6500 + end / _WARMTH, 1e6 / 15000), 1e6 / 2000) for end in warmth)
-        steps.append(PlanckianJitter(sorted(round(1e6 / each) for each in mireds)))
+        steps.append(PlanckianJitter([round(1e6 / (centre + way * spread)) for way in (1, -1)]))
     if len({*red, *green, *blue}) > 1:
+        is_whole = wanted[0] >= _COLDEST and wanted[1] <= _WARMEST
+        strength = "about as strong at mid-grey" if is_whole else "whose range gives weaker tints than these"
         into.differs(
-            "It became shifts of brightness and colour temperature, about as strong at mid-grey. "
+            f"It became shifts of brightness and colour temperature, {strength}. "
             "Nothing shifts between green and magenta."
         )
     return steps
