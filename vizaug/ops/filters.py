@@ -17,7 +17,7 @@ Kernel = NDArray[np.float64]
 
 # On the CPU a Fourier transform and its inverse cost about this many shifted sums.
 _MOST_TAPS = 90
-MOST_BYTES = 128  # whose sum fits an int16
+LARGEST_BYTE_BOX = 128  # values, whose sum fits an int16
 
 
 def gaussian_kernels(sigmas: Tensor, length: int) -> Tensor:
@@ -74,7 +74,7 @@ def filter_axis(images: Tensor, kernels: Tensor, dim: int) -> Tensor:
 
 
 def byte_means(images: Tensor, boxes: Sequence[Tensor]) -> Tensor:
-    """The rounded means of uint8 images, in boxes of at most `MOST_BYTES` values.
+    """The rounded means of uint8 images, in boxes of at most `LARGEST_BYTE_BOX` values.
 
     For each spatial axis, a (B, odd length) row of int16 is 1 within the sample's box and 0 beyond it.
     """

@@ -15,7 +15,7 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
 from vizaug.ops.coarsening import coarsened
-from vizaug.ops.filters import MOST_BYTES, Kernel, byte_means, correlate, filter_axis, gaussian_kernels
+from vizaug.ops.filters import LARGEST_BYTE_BOX, Kernel, byte_means, correlate, filter_axis, gaussian_kernels
 from vizaug.ops.median import median_filter
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Size, Span
@@ -108,7 +108,7 @@ class BoxBlur(Pixelwise):
         for sides in np.array([own["window"] for own in drawn]).T:
             reach = (sides.max() if batch.stored.is_cpu else entries(self.blur_limit)[1]) // 2
             boxes.append(np.abs(np.arange(-reach, reach + 1)) <= sides[:, None] // 2)
-        if batch.dtype == torch.uint8 and math.prod(box.shape[1] for box in boxes) <= MOST_BYTES:
+        if batch.dtype == torch.uint8 and math.prod(box.shape[1] for box in boxes) <= LARGEST_BYTE_BOX:
             means = byte_means(batch.images(), [upload(box, batch.device, torch.int16) for box in boxes])
             return batch._replace(stored=means)
         values = batch.values()
