@@ -1,5 +1,7 @@
 """Overflow in single channels and in colours alone, and normalising twice; each beside a harmless twin."""
 
+import re
+
 import albumentations as A
 import cv2
 import kornia.augmentation as K
@@ -76,6 +78,25 @@ def test_a_hue_that_overflows_is_found_at_its_step():
     assert not found("wraparound", pipeline(False))
 
 
+@pytest.mark.parametrize("side", [32, 224])
+@pytest.mark.parametrize("seed", [0, 1000])
+@pytest.mark.parametrize("zooms", [False, True])
+def test_an_image_that_moves_without_a_mask_is_no_overflow(side, seed, zooms):
+    move = v2.RandomResizedCrop(side) if zooms else v2.RandomCrop(side, padding=side // 8)
+    steps = v2.Compose([move, v2.ColorJitter(0.4, 0.4, 0.4, 0.1)])
+    sample = va.Sample(v2.functional.resize(scene().image, [side, side]))
+    assert "wraparound" in va.audit(on_image(steps), sample, 24, seed).passed
+
+
+def test_overflow_is_found_beside_a_step_that_refuses_masks():
+    def pipeline(bad):
+        return v2.Compose([v2.Lambda(brighter(bad), tv_tensors.Image), v2.RandAugment(1, 2)])
+
+    sample = va.Sample(scene().image)
+    assert [each.step for each in found("wraparound", pipeline(True), sample, 6)] == ["Lambda-1"]
+    assert not found("wraparound", pipeline(False), sample, 6)
+
+
 def test_a_blend_of_two_solarised_ramps_is_no_overflow():
     tones = [va.RandomSolarize(224, p=1), va.RandomPosterize(5), va.ColorJitter(0.5, 0.5, 0.5, 0.5)]
     pipeline = va.Compose([va.ColorJitter(0.9, 0.9, 0.9, 0.5), *tones, va.RandomEqualize(), va.MixUp()])
@@ -126,7 +147,7 @@ def in_torchvision(count):
                 *[M.NormalizeIntensityd("image", MEAN, STD, channel_wise=True)] * count,
             ),
             "NormalizeIntensityd-2",
-            "NormalizeIntensityd",
+            "Remove NormalizeIntensityd-2",
         ),
         (lambda count: own(*(va.Normalize(MEAN, STD) for _ in range(count))), "Normalize-2", "`Normalize`"),
         (lambda count: with_kinds(in_torchvision(count)), None, "only once"),
@@ -144,6 +165,33 @@ def test_a_second_normalize_wears_a_badge_and_can_be_removed():
     twice = va.Compose([*once, va.Normalize(MEAN, STD)])
     (finding,) = quick_findings(twice, scene())
     assert finding._repair.apply(twice) == va.Compose(once)
+
+
+def test_of_two_normalisings_the_one_that_runs_less_often_is_removed():
+    twice = va.Compose([va.Normalize(MEAN, STD, p=0.5), va.Normalize(MEAN, STD)])
+    (finding,) = found("value-range", twice, draws=12)
+    assert f"Remove {twice.transforms[0].key}:" in finding.fix
+    assert [each.p for each in finding._repair.apply(twice).transforms] == [1]
+
+
+def test_a_second_normalising_that_squeezes_is_one_error_with_the_cause_as_its_fix():
+    (finding,) = found("value-range", albu(*[A.Normalize(0.5, 0.5)] * 2), draws=3)
+    assert finding.severity == "error"
+    assert "Remove Normalize-2" in finding.fix
+
+
+def test_a_cropped_ramp_that_is_normalised_twice_is_reported_with_both_its_ends():
+    pipeline = on_image(lambda image: normalised(normalised(v2.RandomCrop(96)(image))))
+    (finding,) = found("value-range", pipeline, va.Sample(scene().image.repeat(1, 3, 3)), draws=24)
+    low, high = map(float, re.search(r"ends as (\S+) to (\S+),", finding.message).groups())
+    ends = normalised(normalised(torch.tensor([0.0, 1]).expand(3, 1, 2)))
+    assert (low, high) == pytest.approx((ends.min().item(), ends.max().item()), abs=0.3)
+
+
+def test_one_pixel_that_is_normalised_twice_breaks_no_check():
+    sample = va.Sample(torch.full((3, 1, 1), 255, dtype=torch.uint8))
+    report = va.audit(on_image(lambda image: normalised(normalised(image))), sample, 3)
+    assert "value-range" not in report.not_checked
 
 
 def sparse():

@@ -155,9 +155,15 @@ class Audit:
             ratio = max(draw.source.size) / max(draw.last.size)
             shrink = np.array([ratio if self._completed % 2 else min(ratio, 1)])
         typical = float(np.exp(np.log(shrink).mean()))
-        self._probe(Kind.RAMP, draw, probes.fine_ramp if self._completed % 3 == 2 else probes.ramp)
+
+        def fitting(probe: Sample) -> Sample:
+            """A classifier's pipeline may refuse any mask, and so the one of coordinates."""
+            return probe._with(mask=None) if traced.trace.failure and draw.source.mask is None else probe
+
+        self._probe(Kind.RAMP, draw, fitting(probes.fine_ramp if self._completed % 3 == 2 else probes.ramp))
         if len(probes.sample.image) == 3 and probes.sample.image.dtype == torch.uint8:
-            self._probe(Kind.COLOURS, draw, *probes.colours)
+            colours, places = probes.colours
+            self._probe(Kind.COLOURS, draw, fitting(colours), places)
         if draw.source.mask is not None:
             self._probe(Kind.BLOBS, draw, *probes.blobs(typical, draw.seed))
         if classes:

@@ -10,12 +10,10 @@ import torch
 from torch import Tensor
 
 from vizaug.auditing.adapters.base import Step, Trace
-from vizaug.auditing.facts import Array, as_array, counted, glance, id_map, sparse
+from vizaug.auditing.facts import FEW, Array, as_array, counted, glance, id_map, sparse
 from vizaug.auditing.origins import Origins
 from vizaug.auditing.probes import Probes
 from vizaug.core.sample import Sample
-
-_FEW = 48**2
 
 
 class Kind(Enum):
@@ -154,7 +152,7 @@ def _differ(first: Array, second: Array) -> bool:
 def _way(step: Step) -> tuple[bool, ...]:
     """Whether it changed the image, whether the mask, and whether that has new ids; from a few pixels."""
     before, after = step.before, step.after
-    repaints = _differ(glance(before, _FEW), glance(after, _FEW))
+    repaints = _differ(glance(before, FEW), glance(after, FEW))
     if before.mask is after.mask:
         return repaints, False, False
     old, new = (None if (ids := id_map(each)) is None else ids[sparse(ids.shape)] for each in (before, after))

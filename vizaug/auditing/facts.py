@@ -16,6 +16,7 @@ Array = NDArray[Any]
 # What losses are usually told to ignore.
 USUAL_VOIDS = (255, -1, -100, 65535)
 _GLANCE = 128**2
+FEW = 48**2  # pixels, for a glance that is taken at every step
 
 
 def as_array(tensor: Tensor) -> Array:

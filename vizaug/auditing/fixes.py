@@ -89,11 +89,11 @@ _FIXES: dict[str, dict[str, str]] = {
         _ANY: "Divide by the image's white, 255 for 8 bits, before normalising.",
     },
     "value-range twice": {
-        _TV: "Remove this step: one `v2.Normalize`, after the colour steps, is enough.",
-        _ALBU: "Remove this step: one `A.Normalize`, after the colour steps, is enough.",
-        _KORNIA: "Remove this step: one `K.Normalize`, after the colour steps, is enough.",
-        _MONAI: "Remove this step: one `NormalizeIntensityd` is enough.",
-        _ANY: "Remove this step: one `Normalize`, after the colour steps, is enough.",
+        _TV: "Remove {spare}: one `v2.Normalize`, after the colour steps, is enough.",
+        _ALBU: "Remove {spare}: one `A.Normalize`, after the colour steps, is enough.",
+        _KORNIA: "Remove {spare}: one `K.Normalize`, after the colour steps, is enough.",
+        _MONAI: "Remove {spare}: one step that scales the intensities is enough.",
+        _ANY: "Remove {spare}: one `Normalize`, after the colour steps, is enough.",
     },
     "value-range twice within": {
         _ANY: "Subtract the mean and divide by the deviation only once. A helper, or a model's own "

@@ -24,7 +24,9 @@ _MARK_SPACING = 18
 _FINEST = 0.43  # cycles a pixel; stripes any finer would beat against the source's own grid
 _MOST_OBJECTS_ACROSS = 6
 _FINE_LEVELS = 500
-SWEEP = 128  # colours in each half of their probe
+
+# Places on the loop of colours. The rest of it joins these two sweeps.
+SATURATIONS, HUES, _LOOP = range(84), range(126, 210), 252
 
 
 class Waves(NamedTuple):
@@ -103,13 +105,16 @@ class Probes:
     def colours(self) -> tuple[Sample, Array]:
         """For 8-bit RGB, over coordinates: all saturations, then all hues; and each pixel's place among them.
 
-        Grey has neither, so a ramp cannot show them overflow.
+        Grey has neither, so a ramp cannot show them overflow. The colours form a closed loop, since a seam
+        would look like a jump if the image were moved without its mask.
         """
-        units = np.linspace(0, 1, SWEEP)
-        # Hue overflows at red, which therefore lies in the middle.
-        hsv = [(0.3, unit, 0.8) for unit in units] + [((unit + 0.5) % 1, 0.6, 0.8) for unit in units]
-        table = (255 * np.array([colorsys.hsv_to_rgb(*each) for each in hsv])).round().astype(np.uint8)
-        places = _sawtooth(self.sample.size).mul_(SWEEP).byte().numpy()
+        stops = (0, SATURATIONS[-1], HUES[0], HUES[-1], _LOOP)
+        # Hue overflows at red, which therefore lies in the middle of its sweep.
+        hues = np.interp(range(_LOOP), stops, (0.3, 0.3, 0.5, 1.5, 1.3)) % 1
+        saturations = np.interp(range(_LOOP), stops, (0, 1, 0.6, 0.6, 0))
+        rgb = [colorsys.hsv_to_rgb(*each, 0.8) for each in zip(hues, saturations, strict=True)]
+        table = (255 * np.array(rgb)).round().astype(np.uint8)
+        places = _sawtooth(self.sample.size).mul_(_LOOP / 2).clamp_(max=_LOOP - 1).byte().numpy()
         image = torch.empty_like(self.sample.image)
         for plane, levels in zip(image.numpy(), table.T, strict=True):
             plane[...] = levels.take(places)

@@ -26,8 +26,10 @@ def repair_for(fault: str, adapter: Adapter, guilty: Step, terms: Mapping[str, A
     match fault:
         case "fill-as-class":
             return Repair(f"Set mask_fill={terms['void']}", lambda pipeline: _filled(pipeline, terms["void"]))
-        case "no-effect" | "value-range twice":
+        case "no-effect":
             return _editing("Remove this step", path, lambda _: [])
+        case "value-range twice":
+            return _editing(f"Remove {terms['spare']}", terms["spare"], lambda _: [])
         case "lost-objects empty":
             return _adding("Add SanitizeBoundingBoxes", SanitizeBoundingBoxes())
         case "loose-boxes grown" if terms["has_outlines"]:

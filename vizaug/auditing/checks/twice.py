@@ -1,5 +1,6 @@
 """Normalising twice. Wide values alone prove nothing, since sparse data and strong contrast give them too."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,10 +9,9 @@ import numpy as np
 from vizaug.auditing.adapters.base import Step
 from vizaug.auditing.checks.base import Case, Tally, extremes
 from vizaug.auditing.draws import Draw
-from vizaug.auditing.facts import Array, glance
+from vizaug.auditing.facts import FEW, Array, glance
 from vizaug.core.sample import Sample
 
-_FEW = 48**2
 _WHITES = (1, 255, 65535)
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])  # ImageNet's
 _SLACK = 0.04  # of the range between black and white
@@ -35,6 +35,7 @@ class SameMapTwice:
     """Two steps that subtract and divide alike, whatever their statistics."""
 
     def __init__(self) -> None:
+        self.runs: Counter[str | None] = Counter()  # the draws in which each step normalised
         self._repeats = Tally()
         self._draws = 0
 
@@ -44,6 +45,7 @@ class SameMapTwice:
         for step in draw.steps:
             if (line := _centring(step)) is None:
                 continue
+            self.runs[step.name] += 1
             for first, its_line in earlier:
                 if line.repeats(its_line) and _is_still_normalised(step.before, first.after):
                     self._repeats.add(0, draw, step, first.name)
@@ -60,7 +62,7 @@ def _centring(step: Step) -> _Line | None:
     """None unless it subtracts something from each channel, scales it, and does nothing else."""
     if step.before.image.shape != step.after.image.shape or not step.after.image.is_floating_point():
         return None
-    before, after = (glance(each, _FEW).astype(np.float64) for each in (step.before, step.after))
+    before, after = (glance(each, FEW).astype(np.float64) for each in (step.before, step.after))
     centred = before - before.mean(1, keepdims=True)
     gains = (centred * after).mean(1) / centred.var(1)
     offsets = after.mean(1) - gains * before.mean(1)
@@ -71,13 +73,13 @@ def _centring(step: Step) -> _Line | None:
 
 def _is_picture(sample: Sample) -> bool:
     """Whether it lies in 0..1 or counts levels, but for some noise. Else it may be normalised already."""
-    low, high = np.quantile(glance(sample, _FEW), (0.05, 0.95))
+    low, high = np.quantile(glance(sample, FEW), (0.05, 0.95))
     return bool(low > -0.1 * high and not 1.2 < high < 8)
 
 
 def _is_still_normalised(now: Sample, then: Sample) -> bool:
     """Steps in between may have undone it."""
-    (low, high), (old_low, old_high) = (extremes(glance(each, _FEW)) for each in (now, then))
+    (low, high), (old_low, old_high) = (extremes(glance(each, FEW)) for each in (now, then))
     return (low < -0.1 or high > 1.1) and 0.67 < (high - low) / (old_high - old_low) < 1.5
 
 
@@ -90,9 +92,10 @@ class ImageNetTwice:
         # Albumentations divides by 255 again.
         self._ends = {white: np.zeros(2, int) for white in (1, 255)}
         self._cases: dict[int, Case] = {}
+        self._reach = (np.inf, -np.inf)
 
     def see_data(self, draw: Draw) -> None:
-        self._sizes.append(float(np.sqrt(np.square(glance(draw.last, _FEW)).mean())))
+        self._sizes.append(float(np.sqrt(np.square(glance(draw.last, FEW)).mean())))
 
     def see_ramp(self, draw: Draw) -> None:
         if len(draw.last.image) != 3 or not draw.last.image.is_floating_point():
@@ -101,6 +104,7 @@ class ImageNetTwice:
         limits = np.array(draw.facts.limits)
         limits /= next((white for white in _WHITES if limits[1] <= white), 1)
         found = _ends(draw.last)
+        self._reach = min(self._reach[0], found.min()), max(self._reach[1], found.max())
         for white in list(self._ends):
             full, own = _twice(np.array([0, 1]), white), _twice(limits, white)
             slack = _SLACK * (full[1] - full[0])
@@ -113,15 +117,16 @@ class ImageNetTwice:
                 self._cases[white] = Case.of(0, draw, _last_scaling(draw))
 
     def cases(self) -> Iterator[Case]:
+        """The detail of each is the lowest and the highest value of all ramps."""
         for white, counts in self._ends.items():
             # A change of brightness or contrast beforehand lets only some draws reach either end.
             if counts.min() >= max(1, self._ramps / 5) and np.median(self._sizes) > _UNLIKE_STANDARD:
-                yield self._cases[white]
+                yield self._cases[white]._replace(detail=self._reach)
 
 
 def _ends(sample: Sample) -> Array:
     """(2, 3): the channels' lowest and highest values. Each row is sorted, since BGR is as common as RGB."""
-    return np.sort(np.quantile(glance(sample, _FEW), (0.005, 0.995), axis=1))
+    return np.sort(np.quantile(glance(sample, FEW), (0.005, 0.995), axis=1))
 
 
 def _twice(levels: Array, white: int) -> Array:
@@ -131,8 +136,8 @@ def _twice(levels: Array, white: int) -> Array:
 
 def _last_scaling(draw: Draw) -> Step:
     def width(sample: Sample) -> float:
-        return float(np.ptp(glance(sample, _FEW), axis=1).max())
+        return float(np.ptp(glance(sample, FEW), axis=1).max())
 
     final = width(draw.last)
-    step = draw.culprit(lambda each: each.image.is_floating_point() and 0.5 < width(each) / final < 2)
+    step = draw.culprit(lambda each: each.image.is_floating_point() and final / 2 < width(each) < 2 * final)
     return step or draw.steps[-1]

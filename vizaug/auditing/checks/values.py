@@ -1,6 +1,7 @@
 """Values that end far from where they belong, at the limits, or as no number at all."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -57,31 +58,41 @@ class ValueRange(Check):
                     self._faults[fault].add(float(step is culprit), draw, step)
 
     def findings(self) -> Iterator[Finding]:
+        doubled = [*map(self._twice, self._same_map.cases())] or map(
+            self._twice_within, self._imagenet.cases()
+        )
+        twice = {finding.step: finding for finding in doubled}
         for fault, tally in self._faults.items():
             for case, sizes in tally:
                 # A strong random change does this now and then; a wrong scale does it every time.
                 if sizes.mean() >= _NEARLY_ALWAYS and (len(sizes) >= 3 or self._always_runs(case)):
-                    yield self._squeezed(case) if fault == "squeezed" else self._blown(case)
+                    finding = self._squeezed(case) if fault == "squeezed" else self._blown(case)
+                    # Mending the scale would leave the cause, if that is a second normalising.
+                    cause = twice.pop(finding.step, None)
+                    yield replace(cause, severity=finding.severity) if cause else finding
+        yield from twice.values()
         for case, _ in self._signed:
             value, result = case.detail
             message = f"Unsigned values are read as signed: {value:.0f} becomes {result:.0f}."
             yield self.finding("error", case, message, case.pictures(masks=False), "signed")
-        for case in list(self._same_map.cases()) or self._imagenet.cases():
-            yield self._twice(case)
+
+    def _twice_within(self, case: Case) -> Finding:
+        low, high = case.detail
+        message = (
+            f"A ramp from black to white ends as {low:.3g} to {high:.3g}, which is what normalising "
+            "twice with ImageNet's mean and deviation gives."
+        )
+        return self.finding("warning", case, message, case.pictures(masks=False), "twice within")
 
     def _twice(self, case: Case) -> Finding:
         low, high = extremes(glance(case.step.after))
-        if case.detail is None:
-            message = (
-                f"A ramp from black to white ends as {low:.3g} to {high:.3g}, which is what normalising "
-                "twice with ImageNet's mean and deviation gives."
-            )
-            return self.finding("warning", case, message, case.pictures(masks=False), "twice within")
+        is_rarer = self._same_map.runs[case.detail] < self._same_map.runs[case.step.name]
+        spare = case.detail if is_rarer else case.step.name
         message = (
             f"It normalises a second time, with the mean and deviation of {case.detail}: it gets "
             f"{_span(case.step.before)}, and gives {low:.4g} to {high:.4g}."
         )
-        return self.finding("warning", case, message, case.pictures(), "twice")
+        return self.finding("warning", case, message, case.pictures(), "twice", spare=spare)
 
     def _always_runs(self, case: Case) -> bool:
         return case.step.name is None or self.adapter.chance(case.step.name) == 1

@@ -10,7 +10,7 @@ from vizaug.auditing.checks.base import Check, Tally, of_draws
 from vizaug.auditing.draws import Draw, Kind, same
 from vizaug.auditing.facts import Array, as_array, glance, sparse
 from vizaug.auditing.findings import Finding
-from vizaug.auditing.probes import SWEEP
+from vizaug.auditing.probes import HUES, SATURATIONS
 from vizaug.core.sample import Sample
 
 T = TypeVar("T")
@@ -93,7 +93,7 @@ class Wraparound(Check):
                 continue
             message = (
                 f"Values overflow {of_draws(len(sizes), self._draws)} of a probe's colours, though not in "
-                f"grey: at a saturation of {case.detail.level / (SWEEP - 1):.0%}, the result jumps from "
+                f"grey: at a saturation of {case.detail.level / SATURATIONS[-1]:.0%}, the result jumps from "
                 f"{case.detail.neighbour:.5g} to {case.detail.result:.5g}{case.detail.where}."
             )
             yield self.finding("error", case, message, case.pictures(masks=False))
@@ -204,7 +204,10 @@ def _fall(levels: Array, low: Array, curve: Array, high: Array) -> Wrap | None:
             left, right = curve[max(0, at - _RUN) : at + 1], curve[at + blur : at + blur + _RUN]
             if _runs_against(left, falls[at]) and _runs_against(right, falls[at]):
                 wrap = Wrap(float(levels[at + blur]), float(right[0]), float(left[-1]))
-                return None if np.median(high - low) > 0.15 * span else wrap
+                # If the image moved without its mask, a level may show two, whose median leaps between them.
+                spreads = high - low
+                near = spreads[max(0, at - _RUN) : at + blur + _RUN]
+                return None if max(np.median(spreads), np.median(near)) > 0.15 * span else wrap
     return None
 
 
@@ -216,13 +219,13 @@ def _goes_one_way(curve: Array, wrap: Wrap) -> bool:
 
 
 def _saturation_jump(places: Array, values: Array) -> Wrap | None:
-    part = places < SWEEP
+    part = places <= SATURATIONS[-1]
     return _jump(places[part], values.compress(part, axis=1)) if part.sum() >= 200 else None
 
 
 def _hue_jump(places: Array, values: Array) -> float | None:
     """The degrees by which an evenly turning hue leaps, between colours that are otherwise alike."""
-    part = places >= SWEEP
+    part = (places >= HUES[0]) & (places <= HUES[-1])
     if len(values) != 3 or part.sum() < 200:
         return None
     middles, (low, colours, high) = _curves(places[part], values.compress(part, axis=1))
@@ -236,7 +239,7 @@ def _hue_jump(places: Array, values: Array) -> float | None:
     )
     if is_alike.mean() < 0.7:
         return None
-    gaps = np.diff(middles[is_alike]) * 360 / SWEEP
+    gaps = np.diff(middles[is_alike]) * 360 / len(HUES)
     turns = np.angle(hues[is_alike][1:] * hues[is_alike][:-1].conj(), deg=True)
     is_leap = (np.abs(turns) > _HUE_JUMP) & (gaps < 40)
     if not 1 <= is_leap.sum() <= 2:
