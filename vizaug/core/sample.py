@@ -18,15 +18,17 @@ from vizaug.core.tensors import as_tensor, default_range, dtype_name
 Outline = Tensor | Sequence[Tensor] | None
 # One number for all channels, or a (C,) tensor.
 Level = float | Tensor
+# The fields of a Sample that have a row for each object.
+OBJECT_FIELDS = ("boxes", "box_labels", "keypoints", "instances", "crowd", "difficult")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
     """An image and its labels. NumPy arrays become tensors; nothing is copied.
 
-    Row i of `boxes`, `box_labels`, `keypoints` and `instances` describes object i. Coordinates are
-    (x, y) on pixel edges, so the centre of the first pixel is (0.5, 0.5); in a volume they run over
-    the axes from last to first.
+    Row i of `boxes`, `box_labels`, `keypoints`, `instances`, `crowd` and `difficult` describes object i.
+    Coordinates are (x, y) on pixel edges, so the centre of the first pixel is (0.5, 0.5); in a volume they
+    run over the axes from last to first.
 
     Attributes:
         image: (C, H, W) or (C, D1, D2, D3). An (H, W) image gains its channel axis.
@@ -35,6 +37,9 @@ class Sample:
         box_labels: (N,) class ids.
         keypoints: (N, K, 3) as x, y, visible; (N, K, 4) in a volume.
         instances: Each object's own outline: a mask, a sequence of (P, 2) polygons, or None.
+        crowd: (N,) bool: the row stands for many objects, as COCO's `iscrowd` says.
+        difficult: (N,) bool, as Pascal VOC's flag of that name.
+        flip_idx: For each of the K keypoints, the one that takes its place in a mirror image.
         label: The picture's class, or its class weights.
         classes: Class id to name.
         ignore: The mask id that belongs to no class.
@@ -51,6 +56,9 @@ class Sample:
     box_labels: Tensor | None = None
     keypoints: Tensor | None = None
     instances: Sequence[Outline] | None = None
+    crowd: Tensor | None = None
+    difficult: Tensor | None = None
+    flip_idx: Sequence[int] | None = None
     label: int | Tensor | None = None
     classes: Mapping[int, str] = dataclasses.field(default_factory=dict)
     ignore: int | None = None
@@ -72,7 +80,7 @@ class Sample:
 
     @property
     def object_count(self) -> int:
-        parts = (self.boxes, self.box_labels, self.keypoints, self.instances)
+        parts = (getattr(self, name) for name in OBJECT_FIELDS)
         return next((len(part) for part in parts if part is not None), 0)
 
     def replace(self, **changes: Any) -> Self:
@@ -210,10 +218,23 @@ def _checked_objects(sample: Sample, size: tuple[int, ...]) -> dict[str, Any]:
         rows["keypoints"] = _table(sample.keypoints, "keypoints", ("N", "K", rank + 1))
     if sample.instances is not None:
         rows["instances"] = tuple(_checked_outline(outline, size) for outline in sample.instances)
+    for name in ("crowd", "difficult"):
+        if (flags := getattr(sample, name)) is not None:
+            rows[name] = _table(flags, name, ("N",), torch.bool)
     if len({len(part) for part in rows.values()}) > 1:
         counts = ", ".join(f"{name} has {len(part)}" for name, part in rows.items())
         raise InputError(f"Every object needs one row in each of its fields, but {counts}.")
-    return rows
+    return {**rows, "flip_idx": _checked_flip_idx(sample.flip_idx, rows.get("keypoints"))}
+
+
+def _checked_flip_idx(flip_idx: Sequence[int] | None, keypoints: Tensor | None) -> tuple[int, ...] | None:
+    if flip_idx is None:
+        return None
+    order = tuple(_table(flip_idx, "flip_idx", ("K",), torch.int64).tolist())
+    count = keypoints.shape[1] if keypoints is not None and len(keypoints) else len(order)
+    if sorted(order) != list(range(count)):
+        raise InputError(f"`flip_idx` must name each of the {count} keypoints once, but is {list(order)}.")
+    return order
 
 
 def _checked_outline(outline: object, size: tuple[int, ...]) -> Outline:
