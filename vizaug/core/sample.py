@@ -45,6 +45,7 @@ class Sample:
         ignore: The mask id that belongs to no class.
         name: Where the sample came from, as a relative path.
         value_range: The values of black and white. By default an integer dtype's limits, else 0 and 1.
+        alpha: Whether the image's last channel is opacity, which colour steps leave alone.
         affine: A volume's (4, 4) map from voxel indices to world coordinates.
         planes: The class id of each plane of a one-hot mask.
     """
@@ -64,6 +65,7 @@ class Sample:
     ignore: int | None = None
     name: str = ""
     value_range: tuple[Level, Level] = None  # type: ignore[assignment]  # None asks for the default
+    alpha: bool = False
     affine: Tensor | None = None
     planes: tuple[int, ...] | None = None
 
