@@ -18,6 +18,7 @@ CLASS_LIST_NAMES = (
 )  # fmt: skip
 MOST_KEYPOINTS = 10_000
 _SPLITS = ("train", "val", "valid", "test")
+_NULLS = ("", "~", "null", "None")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class ClassList:
         keypoint_shape: YOLO's `kpt_shape`: keypoints an object, and numbers a keypoint.
         root: The YAML file's `path`, as written.
         splits: "train", "val", "valid" or "test" to its paths, as written.
-        flip_order: YOLO's `flip_idx`: the keypoint that takes each one's place in a mirror.
+        flip_idx: As written, or None. It is checked once the number of keypoints is known.
     """
 
     source: str
@@ -38,7 +39,7 @@ class ClassList:
     keypoint_shape: tuple[int, int] | None = None
     root: str | None = None
     splits: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    flip_order: tuple[int, ...] = ()
+    flip_idx: object = None
 
 
 def read_class_list(file: File) -> ClassList:
@@ -82,7 +83,7 @@ def _from_yaml(source: str, text: str) -> ClassList:
         _keypoint_shape(document.get("kpt_shape")),
         root if isinstance(root, str) and _paths(root) else None,
         splits,
-        _flip_order(document.get("flip_idx")),
+        None if (flip_idx := document.get("flip_idx")) in (None, [], *_NULLS) else flip_idx,
     )
 
 
@@ -108,10 +109,6 @@ def _keypoint_shape(value: object) -> tuple[int, int] | None:
     return whole(value[0], "The number of keypoints in `kpt_shape`", 1, MOST_KEYPOINTS), int(value[1])
 
 
-def _flip_order(value: object) -> tuple[int, ...]:
-    return tuple(whole(at, "An entry of `flip_idx`", 0) for at in value) if isinstance(value, list) else ()
-
-
 def _paths(value: object) -> tuple[str, ...]:
     paths = value if isinstance(value, list) else [value]
-    return tuple(path for path in paths if isinstance(path, str) and path not in ("", "~", "null", "None"))
+    return tuple(path for path in paths if isinstance(path, str) and path not in _NULLS)

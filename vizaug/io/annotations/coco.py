@@ -2,20 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Raw
 
 from vizaug.core.errors import InputError
 from vizaug.core.wording import listing
+from vizaug.io.annotations.keypoints import Names, unique_names
 from vizaug.io.annotations.model import AnnotatedPicture, AnnotationFile, Box, Canvas, Category, Shape
 from vizaug.io.annotations.values import (
     LARGEST_ID,
     class_name,
     declared_size,
     decoded,
+    flag,
     json_fields,
     picture_name,
 )
@@ -51,6 +55,7 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: Id | None = None
     id: Id | None = None
     iscrowd: Any = 0
+    difficult: Any = None
     segmentation: Raw = _ABSENT
     bbox: Raw = _ABSENT
     keypoints: Raw = _ABSENT
@@ -68,6 +73,15 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
         )
     categories = _categories(listed, {_id(id_) for id_ in {row.category_id for row in annotations}})
     keys = {id_: category.key for id_, category in categories.items()}
+    counts: dict[Id | None, int] = {}
+    for row in annotations:
+        if row.keypoints is not _ABSENT:
+            id_ = _id(row.category_id)
+            counts[id_] = max(counts.get(id_, 0), (bytes(row.keypoints).count(b",") + 1) // 3)
+    keypoint_count = max(counts.values(), default=0)
+    keypoint_names = {
+        id_: _keypoint_names(category, counts.get(id_, 0)) for id_, category in categories.items()
+    }
 
     rows: defaultdict[Id | None, list[_Annotation]] = defaultdict(list)
     for row in annotations:
@@ -83,7 +97,7 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
             )
         if not name:
             raise InputError(f"The picture with id {id_!r} has no `file_name`. Give it one.")
-        shapes = partial(_shapes, rows.pop(id_, ()), keys)
+        shapes = partial(_shapes, rows.pop(id_, ()), keys, keypoint_names)
         pictures[id_] = AnnotatedPicture(source, name, declared_size(image.height, image.width), shapes)
 
     orphans = f"Objects of image ids that `images` lacks are left out: {listing(map(repr, rows))}."
@@ -91,14 +105,15 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
         raise InputError(f"No object belongs to a listed picture. {orphans} Make the ids agree.")
     # The shortest outline with any area, [0,0,1,0,0,1], takes 13 bytes.
     outlines = (row.segmentation for row in annotations if len(row.segmentation) > 12)
-    commas = (bytes(row.keypoints).count(b",") for row in annotations if row.keypoints is not _ABSENT)
     return AnnotationFile(
         source,
         "coco",
         list(pictures.values()),
         list(categories.values()),
         has_outlines=any(bytes(outline).strip(b"[]{}, \t\r\n") for outline in outlines),
-        keypoint_count=(max(commas, default=0) + 1) // 3,
+        has_difficult=any(row.difficult is not None for row in annotations),
+        keypoint_count=keypoint_count,
+        keypoint_lists=tuple(names for names in keypoint_names.values() if names and keypoint_count),
         notes=(orphans,) if rows else (),
     )
 
@@ -143,7 +158,30 @@ def category_keys(names: Mapping[Any, str]) -> dict[Any, str]:
     return {id_: name if repeats[name] == 1 else f"{name} ({id_})" for id_, name in names.items()}
 
 
-def _shapes(rows: Sequence[_Annotation], keys: Mapping[Any, Any], canvas: Canvas) -> Iterator[Shape]:
+def _keypoint_names(category: Category, count: int) -> Names:
+    listed = category.details.get("keypoints")
+    return unique_names(map(str, listed) if isinstance(listed, list) else (), count)
+
+
+def with_keypoint_columns(category: Category, columns: Names) -> Category:
+    """The category as it must be written once its keypoints were moved to `columns`."""
+    if not columns:
+        return category
+    details = {**category.details, "keypoints": list(columns)}
+    # A skeleton counts keypoints from 1.
+    names = _keypoint_names(category, 0)
+    moved = {old: columns.index(name) + 1 for old, name in enumerate(names, start=1) if name in columns}
+    try:
+        details["skeleton"] = [[moved[end] for end in limb] for limb in details["skeleton"]]
+    except (KeyError, TypeError):
+        details.pop("skeleton", None)
+    return replace(category, details=details)
+
+
+def _shapes(
+    rows: Sequence[_Annotation], keys: Mapping[Any, Any], keypoint_names: Mapping[Any, Names], canvas: Canvas
+) -> Iterator[Shape]:
+    columns = {name: column for column, name in enumerate(canvas.keypoint_names)}
     for row in rows:
         with naming(f"An annotation of image {row.image_id}" if row.id is None else f"Annotation {row.id}"):
             written = decoded(row.segmentation, "`segmentation`")
@@ -157,8 +195,19 @@ def _shapes(rows: Sequence[_Annotation], keys: Mapping[Any, Any], canvas: Canvas
                 )
             if box is not None and outline is not None and box[:2] == box[2:]:
                 box = None  # a placeholder
-        key, is_crowd = keys[_id(row.category_id)], row.iscrowd in (1, "1")
-        yield Shape(key, box=box, outline=outline, keypoints=keypoints, is_crowd=is_crowd)
+            is_crowd, is_difficult = flag(row.iscrowd, "`iscrowd`"), flag(row.difficult, "`difficult`")
+        id_ = _id(row.category_id)
+        if keypoints is not None and columns:
+            given, keypoints = keypoints, np.zeros((len(columns), 3))
+            keypoints[[columns[name] for name in keypoint_names[id_][: len(given)]]] = given
+        yield Shape(
+            keys[id_],
+            box=box,
+            outline=outline,
+            keypoints=keypoints,
+            is_crowd=is_crowd,
+            is_difficult=is_difficult,
+        )
 
 
 def _box(written: object) -> Box | None:

@@ -45,6 +45,7 @@ class Shape:
         group: Shapes of one class and one group are one object.
         is_box: Its outline is a plain rectangle, which is painted only among other outlines.
         is_crowd: It stands for many objects, as COCO's `iscrowd` says.
+        is_difficult: Pascal VOC's `difficult`.
     """
 
     key: Key
@@ -55,6 +56,7 @@ class Shape:
     group: float | str | None = None
     is_box: bool = False
     is_crowd: bool = False
+    is_difficult: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,10 @@ class AnnotationFile:
 
     Attributes:
         has_outlines: Some object has more than a box, so the pictures have masks.
+        has_difficult: Its objects can be marked as difficult.
         keypoint_count: The most keypoints that an object has.
         keypoint_names: The names of its keypoints, if it gives them by name and not in order.
+        keypoint_lists: The names of the keypoints that it gives in order, for each class that has any.
         notes: Choices made in reading that the user should hear of.
     """
 
@@ -107,8 +111,10 @@ class AnnotationFile:
     categories: Sequence[Category] = field(repr=False)
     _: KW_ONLY
     has_outlines: bool = False
+    has_difficult: bool = False
     keypoint_count: int = 0
     keypoint_names: tuple[str, ...] = ()
+    keypoint_lists: tuple[tuple[str, ...], ...] = ()
     notes: tuple[str, ...] = ()
 
     def picture_named(self, path: str) -> AnnotatedPicture:

@@ -98,10 +98,17 @@ def _objects(shapes: Parts, table: ClassTable, canvas: Canvas, has_instances: bo
     objects = _grouped(shapes, table)
     pixel_outlines = sum(any(isinstance(part.outline, Region) for part in parts) for parts in objects)
     check_allocation(pixel_outlines * canvas.size[0] * canvas.size[1], "The stack of the objects' own masks")
+    keypoints = _keypoints(objects, table.keypoint_count, canvas.size)
+    flip_idx = None
+    if keypoints is not None and table.flip_order:
+        flip_idx = (*table.flip_order, *range(len(table.flip_order), keypoints.shape[1]))
     return {
         "boxes": torch.from_numpy(_boxes(objects, canvas)).float(),
         "box_labels": torch.tensor([table.ids[parts[0].key] for parts in objects], dtype=torch.int64),
-        "keypoints": _keypoints(objects, table.keypoint_count, canvas.size),
+        "keypoints": keypoints,
+        "flip_idx": flip_idx,
+        "crowd": [parts[0].is_crowd for parts in objects] if table.has_crowd else None,
+        "difficult": [parts[0].is_difficult for parts in objects] if table.has_difficult else None,
         "instances": [_outline(parts, canvas.size) for parts in objects] if has_instances else None,
     }
 

@@ -11,7 +11,9 @@ import numpy as np
 from vizaug.core.errors import InputError
 from vizaug.core.wording import counted, listing
 from vizaug.io.annotations.class_lists import ClassList
+from vizaug.io.annotations.keypoints import Names, checked_flip_idx, shared_columns, unique_names
 from vizaug.io.annotations.model import FORMAT_NAMES, AnnotationFile, Category, Key
+from vizaug.io.source import naming
 
 IGNORE = "__ignore__"
 _BACKGROUNDS = ("_background_", "__background__", "background")
@@ -26,10 +28,11 @@ class ClassTable:
         ids: What the files call a class (YOLO's number, else its name) to its id or to `ignore`.
         ignore: The id of regions marked `__ignore__`.
         has_masks: A picture with no objects gets a mask of background, and not None.
+        has_crowd, has_difficult: Every sample with objects gets these flags.
         keypoint_count: Every object gets this many keypoints, so that samples can share a batch.
         keypoint_shape: YOLO's `kpt_shape`.
-        flip_order: YOLO's `flip_idx`.
-        keypoint_names: The order of LabelMe's keypoints.
+        flip_order: The samples' `flip_idx`, or () if no pairs are known.
+        keypoint_names: Each column's name, where keypoints are placed by name and not by position.
         description: One line for the user.
     """
 
@@ -38,6 +41,8 @@ class ClassTable:
     _: KW_ONLY
     ignore: int | None = None
     has_masks: bool = False
+    has_crowd: bool = False
+    has_difficult: bool = False
     keypoint_count: int = 0
     keypoint_shape: tuple[int, int] | None = None
     flip_order: tuple[int, ...] = ()
@@ -85,7 +90,7 @@ def settle_classes(files: Iterable[AnnotationFile], class_list: ClassList | None
     if "labelme" in formats or any(category.key == IGNORE for category in categories):
         ignore = ids[IGNORE] = 255 if max(classes) < 255 else max(65535, max(classes) + 1)
     shape = class_list.keypoint_shape if class_list else None
-    joints = tuple(sorted({name for file in files for name in file.keypoint_names}))
+    keypoint_count, keypoint_names, flip_order = _keypoint_columns(files, class_list)
     has_masks = not shape and any(file.has_outlines for file in files)
     kind = " and ".join(name for key, name in FORMAT_NAMES.items() if key in formats) or "No"
     count = counted(len(classes) - 1, "class")
@@ -94,14 +99,35 @@ def settle_classes(files: Iterable[AnnotationFile], class_list: ClassList | None
         ids,
         ignore=ignore,
         has_masks=has_masks,
-        keypoint_count=shape[0] if shape else max([len(joints), *(file.keypoint_count for file in files)]),
+        has_crowd="coco" in formats,
+        has_difficult=any(file.has_difficult for file in files),
+        keypoint_count=keypoint_count,
         keypoint_shape=shape,
-        flip_order=class_list.flip_order if class_list else (),
-        keypoint_names=joints,
+        flip_order=flip_order,
+        keypoint_names=keypoint_names,
         description=f"{kind} {'outlines' if has_masks else 'boxes'}: {count} and the background; {how}"
         + ("." if ignore is None else f"; {ignore} is ignored.")
         + _lookalikes(classes.values()),
     )
+
+
+def _keypoint_columns(
+    files: Sequence[AnnotationFile], class_list: ClassList | None
+) -> tuple[int, Names, tuple[int, ...]]:
+    """The number of keypoints an object, their names if they are placed by name, and `flip_idx`."""
+    count = max((file.keypoint_count for file in files), default=0)
+    if named := tuple(sorted({name for file in files for name in file.keypoint_names})):
+        names, order = shared_columns([unique_names((), count), named])
+        names = names or named
+    else:
+        names, order = shared_columns([listed for file in files for listed in file.keypoint_lists])
+    count = max(count, len(order))
+    if class_list and class_list.keypoint_shape:
+        count = class_list.keypoint_shape[0]
+    if class_list and class_list.flip_idx is not None and count and not names:
+        with naming(class_list.source):
+            return count, names, checked_flip_idx(class_list.flip_idx, count)
+    return count, names, () if order == tuple(range(len(order))) else order
 
 
 def _lookalikes(names: Iterable[str]) -> str:

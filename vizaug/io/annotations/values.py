@@ -77,6 +77,16 @@ def whole(value: object, what: str, low: int, high: int = LARGEST_ID) -> int:
     return int(result)
 
 
+def flag(value: object, what: str) -> bool:
+    """Tools write 0 and 1 as numbers, text or booleans, and leave the value out for no."""
+    text = str(value).strip().casefold()
+    if text in ("1", "1.0", "true", "yes"):
+        return True
+    if text in ("0", "0.0", "false", "no", "", "none", "unspecified"):
+        return False
+    raise InputError(f"{what} must be 0 or 1, not {reprlib.repr(value)}.")
+
+
 def declared_size(height: object, width: object) -> Size | None:
     """Tools that did not open the picture leave its size out, or write 0 or -1."""
     if height in (None, "") or width in (None, ""):

@@ -9,7 +9,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations.model import AnnotatedPicture, AnnotationFile, Box, Canvas, Category, Shape
-from vizaug.io.annotations.values import class_name, declared_size, number, picture_name
+from vizaug.io.annotations.values import class_name, declared_size, flag, number, picture_name
 from vizaug.io.source import naming
 from vizaug.labels.rasterise import Polygon
 
@@ -26,7 +26,7 @@ def read_voc(source: str, data: bytes) -> AnnotationFile:
     picture = AnnotatedPicture(source, picture_name(_text(root, "filename")), size, partial(_given, shapes))
     categories = [Category(key, str(key)) for key in dict.fromkeys(shape.key for shape in shapes)]
     has_outlines = any(shape.outline for shape in shapes)
-    return AnnotationFile(source, "voc", [picture], categories, has_outlines=has_outlines)
+    return AnnotationFile(source, "voc", [picture], categories, has_outlines=has_outlines, has_difficult=True)
 
 
 def _given(shapes: Sequence[Shape], canvas: Canvas) -> Iterator[Shape]:
@@ -55,7 +55,9 @@ def _shape(element: Element) -> Shape:
     polygons = [polygon for found in element.findall("polygon") if len(polygon := _polygon(found)) >= 3]
     if len(boxes) > 1 or not (boxes or polygons):
         raise InputError(f"It has {len(boxes)} <bndbox> elements. Give each object one, or a <polygon>.")
-    return Shape(name, box=_box(boxes[0]) if boxes else None, outline=polygons or None)
+    is_difficult = flag(_text(element, "difficult"), "<difficult>")
+    box = _box(boxes[0]) if boxes else None
+    return Shape(name, box=box, outline=polygons or None, is_difficult=is_difficult)
 
 
 def _box(element: Element) -> Box:

@@ -16,6 +16,7 @@ from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.wording import counted, listing
 from vizaug.io.annotations import AnnotatedPicture, ClassTable, Format
+from vizaug.io.annotations.coco import with_keypoint_columns
 from vizaug.io.annotations.model import Category
 from vizaug.io.annotations.painting import crowd_rows
 from vizaug.io.datasets.entries import Entry, Layout, Problem
@@ -152,7 +153,9 @@ class Dataset(Sequence[Sample]):
     @property
     def _categories(self) -> list[Category]:
         """Those of all COCO files, for `vizaug apply` to write again."""
-        return [category for file in self._reader.layout.coco_files for category in file.categories]
+        columns = self._reader.table.keypoint_names if self._reader.table else ()
+        files = self._reader.layout.coco_files
+        return [with_keypoint_columns(category, columns) for file in files for category in file.categories]
 
     def _crowd_rows(self, index: int, sample: Sample) -> list[int]:
         """Which objects of `sample`, which is `data[index]`, COCO marks as crowds."""

@@ -48,9 +48,11 @@ class Reader:
                     "`names` in the labels file."
                 )
             return replace(loaded, sample=loaded.sample.replace(label=self.labels.names[entry.folder]))
-        # In YOLO a missing file means no objects. Elsewhere it means that nobody has looked.
-        if self.table is None or (entry.annotation is None and self.layout.annotation_format != "yolo"):
+        if self.table is None:
             return loaded
+        # In YOLO a missing file means no objects. Elsewhere it means that nobody has looked.
+        if entry.annotation is None and self.layout.annotation_format != "yolo":
+            return replace(loaded, sample=loaded.sample.replace(flip_idx=self.table.flip_order or None))
         picture, file_notes = self._annotation(entry)
         sample, notes = annotate(loaded.sample, picture, self.table)
         if self.labels.kind != "none":
