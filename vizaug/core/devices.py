@@ -1,4 +1,4 @@
-"""The devices of this machine."""
+"""The devices of this machine, and the dtypes that they have."""
 
 import functools
 
@@ -23,6 +23,15 @@ def checked(name: str) -> str:
     if device not in available():
         raise InputError(f"This machine has no device {name!r}. Choose from: {', '.join(available())}.")
     return device
+
+
+def has_dtype(device: torch.device, dtype: torch.dtype) -> bool:
+    return dtype != torch.float64 or device.type != "mps"
+
+
+def check_has_dtype(device: torch.device, dtype: torch.dtype) -> None:
+    if not has_dtype(device, dtype):
+        raise InputError("Apple's GPUs have no float64. Use float32, or run on the CPU.")
 
 
 def _memory(card: int) -> int:

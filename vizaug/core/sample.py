@@ -9,10 +9,13 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.utils.data._utils.collate import default_collate_fn_map
 
+from vizaug.core.collate import SampleBatch, map_tensors
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.seeds import whole_number
 from vizaug.core.tensors import as_tensor, default_range, dtype_name
+from vizaug.core.value_range import DefaultRange
 
 # One object's own shape: a mask of the picture's size, polygons of (x, y) corners, or nothing.
 Outline = Tensor | Sequence[Tensor] | None
@@ -44,7 +47,8 @@ class Sample:
         classes: Class id to name.
         ignore: The mask id that belongs to no class.
         name: Where the sample came from, as a relative path.
-        value_range: The values of black and white. By default an integer dtype's limits, else 0 and 1.
+        value_range: The values of black and white. Without one, uint8 runs from 0 to 255 and floats from 0
+            to 1; steps that need a range refuse other integers, and floats outside 0..1.
         alpha: Whether the image's last channel is opacity, which colour steps leave alone.
         affine: A volume's (4, 4) map from voxel indices to world coordinates.
         planes: The class id of each plane of a one-hot mask.
@@ -87,16 +91,22 @@ class Sample:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. An image of another dtype gets that dtype's `value_range`."""
-        if "image" in changes and as_tensor(changes["image"], "image").dtype != self.image.dtype:
-            changes.setdefault("value_range", None)
+        if "image" in changes:
+            image = as_tensor(changes["image"], "image")
+            if image.dtype != self.image.dtype:
+                changes.setdefault("value_range", None)
+            if image.ndim == 2 or len(image) != len(self.image):
+                changes.setdefault("alpha", False)
         if "mask" in changes:
             changes.setdefault("planes", None)
         return dataclasses.replace(self, **changes)
 
     def to(self, device: torch.device | str | int) -> Self:
         """A copy with its tensors on `device`. Affine and polygons stay on the host, which plans geometry."""
-        moved = {name: _moved(value, device) for name, value in vars(self).items() if name != "affine"}
-        return self._with(**moved)
+        fields = {name: value for name, value in vars(self).items() if name != "affine"}
+        return self._with(
+            **{name: map_tensors(value, lambda tensor: tensor.to(device)) for name, value in fields.items()}
+        )
 
     def _with(self, **changes: Any) -> Self:
         """`replace` without the checks, for values that the library itself made."""
@@ -119,6 +129,10 @@ class Sample:
         if self.object_count:
             parts.append(f"objects={self.object_count}")
         return f"Sample({', '.join(parts)})"
+
+
+# `default_collate` documents this table as the way to teach it a type.
+default_collate_fn_map[Sample] = lambda samples, *, collate_fn_map=None: SampleBatch(samples)
 
 
 def check_pair(image: Tensor, mask: Tensor | None) -> None:
@@ -161,6 +175,8 @@ def _checked(sample: Sample) -> dict[str, Any]:
     image = image[None] if image.ndim == 2 else image
     if sample.planes is not None and (mask is None or mask.shape[: 1 - image.ndim] != (len(sample.planes),)):
         raise InputError("`planes` must give one class id for each plane of the mask.")
+    if sample.alpha and len(image) < 2:
+        raise InputError("`alpha` says that the last channel is opacity, but the image has no other channel.")
     return {
         "image": image,
         "mask": mask,
@@ -183,8 +199,8 @@ def _checked_classes(classes: object) -> Mapping[int, str]:
 
 
 def _checked_range(levels: tuple[Level, Level] | None, image: Tensor) -> tuple[Level, Level]:
-    if levels is None:
-        return default_range(image.dtype)
+    if levels is None or isinstance(levels, DefaultRange):
+        return DefaultRange(*default_range(image.dtype))
     if not isinstance(levels, Sequence) or len(levels) != 2:
         raise InputError(f"`value_range` must be (black, white), not {levels!r}.")
     black, white = levels
@@ -275,11 +291,3 @@ def _table(
         wanted = ", ".join(str(side) for side in shape)
         raise InputError(f"`{what}` must be ({wanted}), but is {tuple(tensor.shape)}.")
     return tensor
-
-
-def _moved(value: object, device: torch.device | str | int) -> object:
-    if isinstance(value, Tensor):
-        return value.to(device)
-    if isinstance(value, tuple):
-        return tuple(part.to(device) if isinstance(part, Tensor) else part for part in value)
-    return value

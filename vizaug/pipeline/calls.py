@@ -9,6 +9,7 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Sample, check_pair
 from vizaug.core.seeds import Seed, resolve_seed, whole_number
 from vizaug.core.tensors import dtype_name, working_dtype
+from vizaug.core.value_range import DefaultRange
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.gathering import in_order
 from vizaug.pipeline.lane import Lane
@@ -29,7 +30,10 @@ def lanes_of_samples(samples: Sequence[Sample], seed: Seed, index: int) -> list[
         if isinstance(black, Tensor) and isinstance(white, Tensor):
             shape = (1, -1, *(1,) * len(batch.size))
             black, white = black.reshape(shape), white.reshape(shape)
-        batch = batch._replace(black=black, white=white, planes=sample.planes)
+        checks = batch.range_checks if isinstance(sample.value_range, DefaultRange) else ()
+        batch = batch._replace(
+            black=black, white=white, planes=sample.planes, alpha=sample.alpha, range_checks=checks
+        )
         lanes.append(Lane(batch, 0, sample, number, first + position))
     return lanes
 
@@ -70,7 +74,7 @@ def stacked(lanes: Sequence[Lane]) -> Batch:
     """Finished lanes as one batch, in their order."""
     # Bare tensors are returned without their value ranges, so those need not agree.
     batches = {id(lane.batch): lane.batch for lane in lanes}
-    plain = {key: batch._replace(black=0.0, white=1.0) for key, batch in batches.items()}
+    plain = {key: batch._replace(black=0.0, white=1.0, range_checks=()) for key, batch in batches.items()}
     for lane in lanes:
         lane.batch = plain[id(lane.batch)]
     unlike = list({batch.kind(): batch for batch in plain.values()}.values())

@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar, Self, overload
 
 from torch import Tensor
 
+from vizaug.core.collate import SampleBatch
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.move import Move
 from vizaug.core.sample import Sample
@@ -24,6 +25,7 @@ from vizaug.pipeline.calls import (
 )
 from vizaug.pipeline.controls import Key
 from vizaug.pipeline.lane import Lane, Scene, add_moves, apply, resample, samples_of
+from vizaug.pipeline.mirroring import is_mirror, swap_keypoints
 from vizaug.pipeline.trace import Drawn, Run, Tracer
 from vizaug.pipeline.weights import weigh_all_labels
 
@@ -64,6 +66,10 @@ class Transform:
 
     @overload
     def batch(
+        self, xs: SampleBatch, ys: None = None, *, seed: Seed = None, index: int = 0
+    ) -> SampleBatch: ...
+    @overload
+    def batch(
         self, xs: Sequence[Sample], ys: None = None, *, seed: Seed = None, index: int = 0
     ) -> list[Sample]: ...
     @overload
@@ -71,13 +77,20 @@ class Transform:
     @overload
     def batch(self, xs: Array, ys: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
     def batch(
-        self, xs: Sequence[Sample] | Array, ys: Array | None = None, *, seed: Seed = None, index: int = 0
-    ) -> list[Sample] | Tensor | tuple[Tensor, Tensor]:
+        self,
+        xs: SampleBatch | Sequence[Sample] | Array,
+        ys: Array | None = None,
+        *,
+        seed: Seed = None,
+        index: int = 0,
+    ) -> SampleBatch | list[Sample] | Tensor | tuple[Tensor, Tensor]:
         """Transforms stacked tensors, or Samples of any sizes, each with its own draws.
 
         Result i is what a single call gives with `index + i`. `ys` are masks, or else the pictures' classes
         as (B,) ids or (B, classes) weights. `MixUp` and `CutMix` return those as weights.
         """
+        if isinstance(xs, SampleBatch):
+            return SampleBatch(self._samples(list(xs), ys, seed, index))
         if isinstance(xs, Sequence):
             return self._samples(xs, ys, seed, index)
         images = as_tensor(xs, "batch of images")
@@ -190,7 +203,13 @@ class Geometric(Transform):
         raise NotImplementedError
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
-        add_moves({lane: self.moves(own, lane.size) for lane, own in drawn.items()})
+        moves = {lane: self.moves(own, lane.size) for lane, own in drawn.items()}
+        add_moves(moves)
+        self._swap_sides(moves)
+
+    def _swap_sides(self, moves: Mapping[Lane, Sequence[Move]]) -> None:
+        """In a mirror image, a left eye is a right eye."""
+        swap_keypoints({lane: lane.flip_idx for lane in moves if lane.flip_idx and is_mirror(moves[lane])})
 
 
 class Pixelwise(Transform):

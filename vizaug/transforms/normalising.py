@@ -14,6 +14,7 @@ from vizaug.core.errors import InputError
 from vizaug.core.sample import Level
 from vizaug.core.tensors import default_range, working_dtype
 from vizaug.core.uploads import constant
+from vizaug.core.value_range import DefaultRange
 from vizaug.ops.colour import known_extremes, known_sum
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Flag, Numbers
@@ -37,6 +38,8 @@ class Normalize(Pixelwise):
     p: Chance = 1.0
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        if not batch.dtype.is_floating_point:
+            batch.levels()  # integers are scaled by their range, so it must be known
         # With plain levels the constants repeat from call to call, and cost as much as a small picture does.
         prepare = _normalising if isinstance(batch.black, Tensor) else _remembered_normalising
         shape = (batch.count, batch.channels, *(1,) * len(batch.size))
@@ -45,7 +48,7 @@ class Normalize(Pixelwise):
         )
         values = batch.values()
         values = torch.sub(values, centre, out=batch._room(values)).mul_(gain)
-        return batch.converted(values.float(), black, white)
+        return batch.converted(values.float(), black, white, batch.range_checks)
 
 
 @transform("Normalise", example={"min_range": 0, "max_range": 1})
@@ -109,7 +112,7 @@ class StdNormalize(Pixelwise):
         variance = known_sum(centred.square())[0] / (count - 1).clamp_(min=1)
         spread = torch.where(variance == 0, 1.0, variance).sqrt()
         black, white = ((level - first - offset) / spread for level in (batch.black, batch.white))
-        return batch.converted((centred / spread).to(_float_dtype(batch)), black, white)
+        return batch.converted((centred / spread).to(_float_dtype(batch)), black, white, batch.range_checks)
 
 
 @transform("Normalise")
@@ -168,22 +171,23 @@ class ToDtype(Pixelwise):
         _check_device_has(working_dtype(dtype), batch)
         white = default_range(dtype)[1]
         values = batch.values().to(torch.promote_types(working_dtype(batch.dtype), working_dtype(dtype)))
-        values = (values - batch.black).div_((batch.white - batch.black) / white)
+        low, high = batch.levels()
+        values = (values - low).div_((high - low) / white)
         if not dtype.is_floating_point:
             values = values.clamp_(0, white)
-        scaled = batch._replace(dtype=dtype, black=0.0, white=white).with_values(values, in_range=True)
+        scaled = batch._replace(dtype=dtype, black=0.0, white=white, range_checks=())
+        scaled = scaled.with_values(values, in_range=True)
         return scaled._replace(stored=scaled.images())
 
 
 def _cast(batch: Batch, dtype: torch.dtype) -> Batch:
-    # Floats that become integers unscaled were never from 0 to 1, whatever the default said.
-    if (
-        batch.dtype.is_floating_point
-        and not isinstance(batch.black, Tensor)
-        and batch.value_range() == (0, 1)
-    ):
-        return batch.converted(batch.images().to(dtype), *default_range(dtype))
-    return batch._replace(stored=batch.images().to(dtype), dtype=dtype)
+    images = batch.images().to(dtype)
+    if batch.dtype != torch.uint8 and not dtype.is_floating_point:
+        levels = batch.value_range()
+        # Floats that become integers unscaled were never from 0 to 1, whatever their range said.
+        if isinstance(levels, DefaultRange) or (not isinstance(levels[0], Tensor) and levels == (0, 1)):
+            return batch.in_default_range(images)
+    return batch._replace(stored=images, dtype=dtype)
 
 
 def _check_device_has(dtype: torch.dtype, batch: Batch) -> None:
