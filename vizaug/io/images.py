@@ -6,7 +6,7 @@ from torch import Tensor
 
 from vizaug.io.decoding import read_raster
 from vizaug.io.notes import doubts_among, named, warn
-from vizaug.io.raster import Pixels, Raster
+from vizaug.io.raster import Pixels, Raster, stack_error
 from vizaug.io.source import File, file_path, naming
 
 # The depths that cameras and scanners write into wider types.
@@ -17,8 +17,9 @@ def read_image(path: File) -> Tensor:
     """Reads a picture as a (C, H, W) tensor, upright and in the file's own dtype.
 
     The format is told by content: PNG, JPEG, WebP, BMP, GIF, TIFF, HEIC or .npy. Every band is kept, alpha
-    too. Palettes and CMYK become RGB, and greys of under 8 bits are spread over 0..255. Signs of damage
-    in a file that still decodes give a warning.
+    too. Palettes and CMYK become RGB, and greys of under 8 bits are spread over 0..255. The pages of
+    Ultralytics' multispectral TIFF become channels. Signs of damage in a file that still decodes give a
+    warning.
 
     Raises:
         InputError: The file is missing, damaged, too large or not a picture.
@@ -26,6 +27,8 @@ def read_image(path: File) -> Tensor:
     raster = read_raster(path)
     warn(named(file_path(path), doubts_among(raster.notes)))
     with naming(file_path(path)):
+        if raster.is_stack and not raster.has_page_numbers:
+            raise stack_error(raster.pixels.shape[2])
         return image_tensor(raster)
 
 

@@ -77,7 +77,8 @@ def load_explained(
 ) -> Loaded:
     """`load`, with its reasoning. `scheme` and `value_range` replace what it would work out."""
     if labels is not None and annotation_format(labels):
-        loaded, file = load_explained(path, value_range=value_range), read_annotations(labels)
+        scene, file = read_scene([path], expect_picture=True), read_annotations(labels)
+        loaded = labelled(scene, file_name(path), None, value_range or scene.fitting_range())
         table = settle_classes([file], None if file.format == "coco" else _class_list_near(labels))
         sample, notes = annotate(loaded.sample, file.picture_named(file_path(path)), table)
         loaded = replace(loaded, sample=sample, notes=(table.description, *loaded.notes))
@@ -103,6 +104,7 @@ def labelled(
         ignore=scheme.ignore if scheme else None,
         name=name,
         value_range=value_range,
+        alpha=scene.raster.alpha,
         affine=scene.affine,
     )
     notes, doubts = (*doubts, *scene.notes), (*scene.warnings, *doubts)

@@ -1,11 +1,12 @@
 """A decoded file, before it is read as a picture or as a mask."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
 
 Pixels = NDArray[Any]
@@ -23,6 +24,9 @@ class Raster:
         lossy: The compression changes values.
         bits: The bits in use, where the file declares fewer than the dtype has.
         no_data: The value that the file declares to mean "nothing was measured".
+        alpha: The file calls the last band of the picture, as it is shown, alpha.
+        is_stack: The bands are a TIFF's pages.
+        has_page_numbers: They are numbered, as OpenCV does it, through which Ultralytics saves bands.
         orientation: The EXIF orientation, 1 to 8, which `pixels` do not yet have.
         notes: Choices made in reading that the user should hear of.
     """
@@ -32,6 +36,9 @@ class Raster:
     lossy: bool = False
     bits: int | None = None
     no_data: float | None = None
+    alpha: bool = False
+    is_stack: bool = False
+    has_page_numbers: bool = False
     orientation: int = 1
     notes: tuple[str, ...] = ()
 
@@ -52,6 +59,14 @@ class Raster:
         return np.dstack([looked_up, pixels[..., 1:]]) if pixels.shape[2] > 1 else looked_up
 
 
+class Grid(NamedTuple):
+    """Where a volume's voxels lie. See `Volume`."""
+
+    size: tuple[int, ...]
+    affine: Pixels | None = None
+    is_oriented: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Volume:
     """Voxels with the axes as the file stores them.
@@ -60,6 +75,7 @@ class Volume:
         voxels: (C, D1, D2, D3).
         affine: (4, 4), from voxel indices to world coordinates, if the file gives at least a spacing.
         is_oriented: The affine's world is the patient's: right, anterior, superior.
+        alpha: The file calls the last channel alpha.
         lossy: The compression changes values.
         notes: Choices made in reading that the user should hear of.
     """
@@ -67,8 +83,16 @@ class Volume:
     voxels: Pixels
     affine: Pixels | None = None
     is_oriented: bool = False
+    alpha: bool = False
     lossy: bool = False
     notes: tuple[str, ...] = ()
+
+
+def stack_error(pages: int) -> InputError:
+    return InputError(
+        f"This TIFF is a stack of {pages} pages. Open it as a volume, or save one page. If the pages are "
+        "bands of one picture, save them as channels."
+    )
 
 
 def row_major(values: Pixels) -> Pixels:

@@ -1,7 +1,6 @@
 """A picture or volume with its mask as stored, checked against each other."""
 
 import contextlib
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,12 +11,13 @@ from torch import Tensor
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.io.decoding import read_raster
+from vizaug.io.grids import corner_shift, reoriented
 from vizaug.io.images import fitting_range, image_tensor
 from vizaug.io.masks.stored import StoredMask, read_mask, stored_volume_mask
 from vizaug.io.notes import Doubt, doubts_among, named
-from vizaug.io.raster import Pixels, Raster
+from vizaug.io.raster import Pixels, Raster, Volume
 from vizaug.io.source import File, file_name, file_path, naming
-from vizaug.io.volumes import holds_volume, read_stored_volume, volume_tensor
+from vizaug.io.volumes import holds_volume, read_grid, read_stored_volume, volume_tensor
 
 # Headers hold float32, and tools round them further.
 _SLACK_IN_VOXELS = 0.05
@@ -43,33 +43,37 @@ class Scene:
         return fitting_range(self.raster)
 
 
-def read_scene(channels: Sequence[File], mask: File | None = None) -> Scene:
-    """Reads one image, or several files that are its channels."""
-    is_volume = holds_volume(channels[0])
+def read_scene(channels: Sequence[File], mask: File | None = None, *, expect_picture: bool = False) -> Scene:
+    """Reads one image, or several files that are its channels.
+
+    With `expect_picture`, an axis that the file does not name holds bands, and not slices.
+    """
+    is_volume = not expect_picture and holds_volume(channels[0])
     try:
         return _read(channels, mask, is_volume)
     except InputError:
         # Three unnamed axes may be bands or slices, and then the mask's shape decides.
-        if mask is not None:
+        if mask is not None or expect_picture:
             with contextlib.suppress(InputError):
                 return _read(channels, mask, not is_volume)
         raise
 
 
-def read_any_mask(file: File) -> StoredMask:
-    """A picture's or a volume's mask, on its own."""
+def read_any_mask(file: File, image: File | None = None) -> StoredMask:
+    """A picture's or a volume's mask. Of `image`, only the header is read, for its orientation."""
     if holds_volume(file):
-        return stored_volume_mask(read_stored_volume(file), file_path(file))
+        return stored_volume_mask(_oriented_like(image, file), file_path(file))
     return read_mask(file)
 
 
 def _read(channels: Sequence[File], mask: File | None, is_volume: bool) -> Scene:
-    read, add_mask = (_volume, _with_volume_mask) if is_volume else (_picture, _with_picture_mask)
-    scene = read(channels[0])
+    add_mask = _with_volume_mask if is_volume else _with_picture_mask
+    scene = _volume(channels[0]) if is_volume else _picture(channels[0])
     if channels[1:]:
         check_allocation(len(channels) * scene.image.nbytes, f"{file_path(channels[0])} with its channels")
-        scene = _stacked([scene, *map(read, channels[1:])], channels)
-    return scene if mask is None else add_mask(scene, file_name(channels[0]), mask)
+        others = [_volume(file, channels[0]) if is_volume else _picture(file) for file in channels[1:]]
+        scene = _stacked([scene, *others], channels)
+    return scene if mask is None else add_mask(scene, channels[0], mask)
 
 
 def _picture(file: File) -> Scene:
@@ -78,11 +82,18 @@ def _picture(file: File) -> Scene:
         return Scene(image_tensor(raster), raster, notes=_named(file, raster.notes))
 
 
-def _volume(file: File) -> Scene:
+def _oriented_like(reference: File | None, file: File) -> Volume:
     volume = read_stored_volume(file)
+    grid = read_grid(reference) if reference is not None and volume.is_oriented else None
+    return volume if grid is None else reoriented(volume, grid)
+
+
+def _volume(file: File, reference: File | None = None) -> Scene:
+    volume = _oriented_like(reference, file)
     image = volume_tensor(volume)
     affine = None if volume.affine is None else torch.from_numpy(volume.affine)
-    return Scene(image, Raster(image.numpy()), affine, volume.is_oriented, notes=_named(file, volume.notes))
+    raster = Raster(image.numpy(), alpha=volume.alpha)
+    return Scene(image, raster, affine, volume.is_oriented, notes=_named(file, volume.notes))
 
 
 def _stacked(scenes: list[Scene], files: Sequence[File]) -> Scene:
@@ -98,11 +109,12 @@ def _stacked(scenes: list[Scene], files: Sequence[File]) -> Scene:
             doubts += _misalignment(first.affine.numpy(), scene.affine.numpy(), size, files[0], file)
     voxels = np.concatenate([scene.image.numpy() for scene in scenes])
     notes = (*doubts, *(note for scene in scenes for note in scene.notes))
-    return replace(first, image=torch.from_numpy(voxels), raster=Raster(voxels), notes=notes)
+    raster = Raster(voxels, alpha=scenes[-1].raster.alpha)
+    return replace(first, image=torch.from_numpy(voxels), raster=raster, notes=notes)
 
 
-def _with_picture_mask(scene: Scene, name: str, file: File) -> Scene:
-    mask, size = read_mask(file), tuple(scene.image.shape[1:])
+def _with_picture_mask(scene: Scene, image: File, file: File) -> Scene:
+    name, mask, size = file_name(image), read_mask(file), tuple(scene.image.shape[1:])
     if mask.values.shape != size:
         if mask.values.shape != size[::-1]:
             way_out = "Check that they belong together, or resize the mask with nearest."
@@ -127,8 +139,8 @@ def _with_picture_mask(scene: Scene, name: str, file: File) -> Scene:
     return replace(scene, mask=mask, notes=tuple(notes))
 
 
-def _with_volume_mask(scene: Scene, name: str, file: File) -> Scene:
-    volume, size = read_stored_volume(file), tuple(scene.image.shape[1:])
+def _with_volume_mask(scene: Scene, image: File, file: File) -> Scene:
+    name, volume, size = file_name(image), _oriented_like(image, file), tuple(scene.image.shape[1:])
     mask = stored_volume_mask(volume, file_path(file))
     if mask.values.shape != size:
         is_permuted = sorted(mask.values.shape) == sorted(size)
@@ -147,14 +159,13 @@ def _with_volume_mask(scene: Scene, name: str, file: File) -> Scene:
 
 def _misalignment(affine: Pixels, other: Pixels, size: tuple[int, ...], first: File, file: File) -> list[str]:
     """A warning, if the two affines put some corner of the volume in different places."""
-    corners = np.array([(*corner, 1) for corner in itertools.product(*((0, side) for side in size))]).T
-    shift = np.abs(np.linalg.solve(affine, other @ corners) - corners).max()
+    shift = corner_shift(affine, other, size)
     if shift <= _SLACK_IN_VOXELS:
         return []
     return [
         Doubt(
             f"{file_name(file)}: Its affine differs from that of {file_name(first)}, by up to {shift:.3g} "
-            "voxels. They were laid on each other as stored. If they do not line up, resample it to the "
+            "voxels. They were laid on each other voxel by voxel. If they do not line up, resample it to the "
             "image's grid."
         )
     ]

@@ -18,21 +18,29 @@ from vizaug.io.source import File, file_path, open_file
 from vizaug.io.volumes import holds_volume, read_stored_volume
 
 
-def read_thumbnail(file: File, side: int, value_ranges: Mapping[str, tuple[float, float]]) -> Sample:
+def read_thumbnail(
+    file: File, side: int, value_ranges: Mapping[str, tuple[float, float]], expect_picture: bool = False
+) -> Sample:
     """Every n-th pixel, in the file's dtype and bands. Of a volume, the middle of its shortest axis."""
     if side < 1:
         raise InputError(f"A thumbnail's side must be at least 1, not {side}.")
-    if holds_volume(file):
-        voxels = read_stored_volume(file).voxels
-        axis = 1 + int(np.argmin(voxels.shape[1:]))
-        raster = Raster(with_bands(np.moveaxis(voxels.take(voxels.shape[axis] // 2, axis), 0, -1)))
-    else:
+    raster = None
+    if not holds_volume(file):
         raster = _reduced_jpeg(file, side) or read_raster(file)
+    elif expect_picture:
+        with contextlib.suppress(InputError):
+            raster = read_raster(file)
+    if raster is None:
+        volume = read_stored_volume(file)
+        voxels = volume.voxels
+        axis = 1 + int(np.argmin(voxels.shape[1:]))
+        middle = np.moveaxis(voxels.take(voxels.shape[axis] // 2, axis), 0, -1)
+        raster = Raster(with_bands(middle), alpha=volume.alpha)
     step = math.ceil(max(raster.pixels.shape[:2]) / side)
     raster = replace(raster, pixels=raster.pixels[::step, ::step].copy())
     image = image_tensor(raster)
     value_range = value_ranges.get(dtype_name(image.dtype)) or fitting_range(raster)
-    return Sample(image, name=file_path(file), value_range=value_range)
+    return Sample(image, name=file_path(file), value_range=value_range, alpha=raster.alpha)
 
 
 def _reduced_jpeg(file: File, side: int) -> Raster | None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.io.decoding import decoding, picture_format
-from vizaug.io.raster import Volume, row_major
+from vizaug.io.raster import Grid, Volume, row_major
 from vizaug.io.reuse import reusing
 from vizaug.io.source import File, file_path, naming, open_file
 
@@ -46,6 +46,16 @@ def read_stored_volume(file: File) -> Volume:
         with decoding(name):
             volume: Volume = _function(name, "read_{}_volume")(stream)
         return volume
+
+
+def read_grid(file: File) -> Grid | None:
+    """From the header alone. Only NIfTI has an orientation, so other formats give None."""
+    with naming(file_path(file)), open_file(file) as stream:
+        if _format(stream) != "NIfTI":
+            return None
+        with decoding("NIfTI"):
+            grid: Grid = _function("NIfTI", "read_{}_grid")(stream)
+        return grid
 
 
 def holds_volume(file: File) -> bool:

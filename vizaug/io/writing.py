@@ -5,6 +5,7 @@ import io
 import os
 import uuid
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,8 +19,32 @@ from vizaug.io.source import full_path
 _JPEG_LONGEST_SIDE = 65500
 
 
+def encode_image(image: Tensor, alpha: bool = False, *, as_pages: bool = False) -> tuple[str, bytes]:
+    """The suffix and bytes of a file that reads back as this (C, H, W) image, with alpha only if it has it.
+
+    That is a PNG where one can hold it, else a TIFF. With `as_pages`, a TIFF has a page for each channel,
+    which is how Ultralytics reads multispectral pictures.
+    """
+    colours = len(image) - alpha
+    if image.dtype in (torch.uint8, torch.uint16) and colours in (1, 3):
+        return ".png", encode_png(image)
+    import tifffile
+
+    planes, stream = _on_host(image), io.BytesIO()
+    options: dict[str, Any] = {"photometric": "minisblack"}
+    if len(planes) == 1:
+        planes = planes[0]
+    elif as_pages and not alpha:
+        options["metadata"] = {"axes": "CYX"}
+    else:
+        extras = ["unspecified"] * (len(planes) - 2) + ["unassalpha" if alpha else "unspecified"]
+        options |= {"planarconfig": "separate", "extrasamples": extras}
+    tifffile.imwrite(stream, planes, compression="zlib", **options)
+    return ".tif", stream.getvalue()
+
+
 def encode_png(image: Tensor) -> bytes:
-    """(H, W) or 1 to 4 channels, without loss.
+    """(H, W) or 1 to 4 channels, without loss. PNG calls the last of 2 or 4 alpha: see `encode_image`.
 
     uint8 and uint16 keep their depth. Other integers, such as a mask's ids, take the smaller depth that
     holds them, and booleans become 0 and 1.

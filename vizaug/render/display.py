@@ -63,6 +63,7 @@ def flat(sample: Sample) -> Sample:
         ignore=sample.ignore,
         name=sample.name,
         value_range=sample.value_range,
+        alpha=sample.alpha,
         planes=sample.planes,
     )
 

@@ -103,6 +103,7 @@ class View:
             classes=volume.classes,
             ignore=volume.ignore,
             name=volume.name,
+            alpha=volume.alpha and channel is None,
             planes=volume.planes,
         )._with(value_range=(black, white))
 

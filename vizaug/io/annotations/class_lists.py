@@ -32,6 +32,7 @@ class ClassList:
         root: The YAML file's `path`, as written.
         splits: "train", "val", "valid" or "test" to its paths, as written.
         flip_idx: As written, or None. It is checked once the number of keypoints is known.
+        has_channels: It gives `channels`, as Ultralytics needs for multispectral pictures.
     """
 
     source: str
@@ -40,6 +41,7 @@ class ClassList:
     root: str | None = None
     splits: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     flip_idx: object = None
+    has_channels: bool = False
 
 
 def read_class_list(file: File) -> ClassList:
@@ -84,6 +86,7 @@ def _from_yaml(source: str, text: str) -> ClassList:
         root if isinstance(root, str) and _paths(root) else None,
         splits,
         None if (flip_idx := document.get("flip_idx")) in (None, [], *_NULLS) else flip_idx,
+        "channels" in document,
     )
 
 

@@ -66,6 +66,7 @@ class Canvas:
     size: Size
     keypoint_shape: tuple[int, int] | None = None
     keypoint_names: Sequence[str] = ()
+    counts_from_zero: bool = False
     notes: list[str] = field(default_factory=list)
 
 
@@ -99,6 +100,7 @@ class AnnotationFile:
     Attributes:
         has_outlines: Some object has more than a box, so the pictures have masks.
         has_difficult: Its objects can be marked as difficult.
+        counts_from_zero: A Pascal VOC box has a coordinate below 1, so its tool counts pixels from 0.
         keypoint_count: The most keypoints that an object has.
         keypoint_names: The names of its keypoints, if it gives them by name and not in order.
         keypoint_lists: The names of the keypoints that it gives in order, for each class that has any.
@@ -112,6 +114,7 @@ class AnnotationFile:
     _: KW_ONLY
     has_outlines: bool = False
     has_difficult: bool = False
+    counts_from_zero: bool = False
     keypoint_count: int = 0
     keypoint_names: tuple[str, ...] = ()
     keypoint_lists: tuple[tuple[str, ...], ...] = ()

@@ -34,7 +34,8 @@ def annotate(
     with naming(source):
         if len(sample.size) != 2:
             raise InputError(f"Annotations describe pictures, but {sample.name} is a volume. Give it a mask.")
-        canvas = Canvas((sample.size[0], sample.size[1]), table.keypoint_shape, table.keypoint_names)
+        size = sample.size[0], sample.size[1]
+        canvas = Canvas(size, table.keypoint_shape, table.keypoint_names, table.counts_from_zero)
         if picture:
             _check_size(picture.size, canvas.size, sample.name or "the picture")
             if picture.names_another(sample.name):

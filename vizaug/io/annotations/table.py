@@ -33,6 +33,7 @@ class ClassTable:
         keypoint_shape: YOLO's `kpt_shape`.
         flip_order: The samples' `flip_idx`, or () if no pairs are known.
         keypoint_names: Each column's name, where keypoints are placed by name and not by position.
+        counts_from_zero: Pascal VOC boxes count pixels from 0, and not from 1.
         description: One line for the user.
     """
 
@@ -47,6 +48,7 @@ class ClassTable:
     keypoint_shape: tuple[int, int] | None = None
     flip_order: tuple[int, ...] = ()
     keypoint_names: tuple[str, ...] = ()
+    counts_from_zero: bool = False
     description: str = ""
 
     @property
@@ -92,6 +94,8 @@ def settle_classes(files: Iterable[AnnotationFile], class_list: ClassList | None
     shape = class_list.keypoint_shape if class_list else None
     keypoint_count, keypoint_names, flip_order = _keypoint_columns(files, class_list)
     has_masks = not shape and any(file.has_outlines for file in files)
+    if counts_from_zero := any(file.counts_from_zero for file in files):
+        how += "; boxes count pixels from 0"
     kind = " and ".join(name for key, name in FORMAT_NAMES.items() if key in formats) or "No"
     count = counted(len(classes) - 1, "class")
     return ClassTable(
@@ -105,6 +109,7 @@ def settle_classes(files: Iterable[AnnotationFile], class_list: ClassList | None
         keypoint_shape=shape,
         flip_order=flip_order,
         keypoint_names=keypoint_names,
+        counts_from_zero=counts_from_zero,
         description=f"{kind} {'outlines' if has_masks else 'boxes'}: {count} and the background; {how}"
         + ("." if ignore is None else f"; {ignore} is ignored.")
         + _lookalikes(classes.values()),

@@ -1,6 +1,8 @@
 """Pascal VOC: an XML file a picture, with a box for each object."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from xml.etree.ElementTree import Element, ParseError
 
@@ -9,9 +11,11 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations.model import AnnotatedPicture, AnnotationFile, Box, Canvas, Category, Shape
-from vizaug.io.annotations.values import class_name, declared_size, flag, number, picture_name
+from vizaug.io.annotations.values import as_text, class_name, declared_size, flag, number, picture_name
 from vizaug.io.source import naming
 from vizaug.labels.rasterise import Polygon
+
+_BELOW_ONE = re.compile(r"[xy]m(in|ax)\s*>\s*[0.,]", re.IGNORECASE)
 
 
 def read_voc(source: str, data: bytes) -> AnnotationFile:
@@ -26,11 +30,30 @@ def read_voc(source: str, data: bytes) -> AnnotationFile:
     picture = AnnotatedPicture(source, picture_name(_text(root, "filename")), size, partial(_given, shapes))
     categories = [Category(key, str(key)) for key in dict.fromkeys(shape.key for shape in shapes)]
     has_outlines = any(shape.outline for shape in shapes)
-    return AnnotationFile(source, "voc", [picture], categories, has_outlines=has_outlines, has_difficult=True)
+    return AnnotationFile(
+        source,
+        "voc",
+        [picture],
+        categories,
+        has_outlines=has_outlines,
+        has_difficult=True,
+        counts_from_zero=any(0 <= edge < 1 for shape in shapes for edge in shape.box or ()),
+    )
+
+
+def may_count_from_zero(data: bytes) -> bool:
+    """Far quicker than parsing, for searching a large data set."""
+    return bool(_BELOW_ONE.search(as_text(data, "replace")))
 
 
 def _given(shapes: Sequence[Shape], canvas: Canvas) -> Iterator[Shape]:
-    return iter(shapes)
+    """VOC counts pixels from 1 and includes the last, so only a box's start differs from pixel edges."""
+    for shape in shapes:
+        if shape.box is None or canvas.counts_from_zero:
+            yield shape
+        else:
+            x0, y0, x1, y1 = shape.box
+            yield replace(shape, box=(x0 - 1, y0 - 1, x1, y1))
 
 
 def _parsed(data: bytes) -> Element:
@@ -61,9 +84,8 @@ def _shape(element: Element) -> Shape:
 
 
 def _box(element: Element) -> Box:
-    """VOC counts pixels from 1, and includes the last."""
     x0, y0, x1, y1 = (number(_text(element, tag), f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax"))
-    return min(x0, x1) - 1, min(y0, y1) - 1, max(x0, x1), max(y0, y1)
+    return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
 
 def _polygon(element: Element) -> Polygon:

@@ -60,7 +60,7 @@ class Dataset(Sequence[Sample]):
             raise InputError(f"Nothing in the data set can be read. {first}")
         self._given, self._found = labels, settled.labels
         chosen = settled.labels if labels is None else fitted(labels, settled.labels, layout)
-        self._reader = Reader(tree, layout, chosen, settled.table)
+        self._reader = Reader(tree, layout, chosen, settled.table, settled.expect_pictures)
         self._problems = frozenset([*layout.problems, *settled.problems])
         self._met: set[Problem] = set()  # in reading entries, which depends on the labels
         self._notes = (*layout.notes, *settled.notes)
@@ -176,7 +176,8 @@ class Dataset(Sequence[Sample]):
         """The picture alone, at most `side` pixels a side. Of a volume, its middle slice."""
         entry = self._entries[index]
         with self._noting_problems(entry):
-            return read_thumbnail(self._reader.tree.file(entry.name), side, self.labels.value_ranges)
+            reader, file = self._reader, self._reader.tree.file(entry.name)
+            return read_thumbnail(file, side, reader.labels.value_ranges, reader.expect_pictures)
 
     def mask(self, index: int) -> Tensor | None:
         """`data[index].mask`. Where there is a mask file, the picture is not read."""
@@ -193,7 +194,7 @@ class Dataset(Sequence[Sample]):
             return None
         with self._noting_problems(entry):
             try:
-                mask: StoredMask | None = read_any_mask(tree.file(entry.mask))
+                mask: StoredMask | None = read_any_mask(tree.file(entry.mask), tree.file(entry.name))
             except InputError:  # an array of a few slices is known for a volume only beside its image
                 mask = read_scene([tree.file(entry.name)], tree.file(entry.mask)).mask
         return shrunk_mask(mask, self._most_pixels) if mask and self._most_pixels else mask
@@ -256,6 +257,9 @@ class Dataset(Sequence[Sample]):
             progress=lambda done, _: report(done // 2, total),
         )
         other._problems |= self._problems
+        whole, part = self._reader.found_table, other._reader.found_table
+        if whole and part and whole.counts_from_zero:  # the file that shows it may be outside this subset
+            other._reader = replace(other._reader, found_table=replace(part, counts_from_zero=True))
         readable = []
         for index in range(len(other)):
             with contextlib.suppress(InputError):

@@ -23,6 +23,7 @@ class Reader:
     layout: Layout
     labels: Labels
     found_table: ClassTable | None
+    expect_pictures: bool = False
 
     @cached_property
     def table(self) -> ClassTable | None:
@@ -38,7 +39,8 @@ class Reader:
 
     def read(self, entry: Entry) -> Loaded:
         mask = self.tree.file(entry.mask) if entry.mask else None
-        scene = read_scene([self.tree.file(name) for name in entry.channels], mask)
+        channels = [self.tree.file(name) for name in entry.channels]
+        scene = read_scene(channels, mask, expect_picture=self.expect_pictures)
         value_range, doubts = self._value_range(scene, entry.name)
         loaded = labelled(scene, entry.name, self.labels, value_range, doubts)
         if entry.folder is not None:

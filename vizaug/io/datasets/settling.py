@@ -1,5 +1,6 @@
 """Reads a spread of a data set's files, to settle once what their labels and values mean."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Callable, Iterator
@@ -15,6 +16,8 @@ from vizaug.io.annotations import (
     read_class_list,
     settle_classes,
 )
+from vizaug.io.annotations.values import read_bytes
+from vizaug.io.annotations.voc import may_count_from_zero
 from vizaug.io.datasets.entries import Entry, Layout, Problem
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.legends import Legend, read_legend
@@ -37,10 +40,14 @@ _MOST_ANNOTATION_FILES = 2000
 
 @dataclass
 class Settled:
-    """`table` has what annotations need beyond `labels`. `unreadable` names entries."""
+    """`table` has what annotations need beyond `labels`. `unreadable` names entries.
+
+    With `expect_pictures`, the pages of a TIFF are bands and not slices.
+    """
 
     labels: Labels
     table: ClassTable | None = None
+    expect_pictures: bool = False
     unreadable: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -90,7 +97,7 @@ def spread(count: int) -> Iterator[int]:
 class _Survey:
     def __init__(self, tree: Tree, layout: Layout, everything: bool, progress: Progress | None) -> None:
         self.tree, self.layout, self.everything, self.progress = tree, layout, everything, progress
-        self.result = Settled(Labels("none", {}))
+        self.result = Settled(Labels("none", {}), expect_pictures=_expects_pictures(tree, layout))
         self.ranges: dict[str, tuple[float, float]] = {}
         self.current = layout.entries[0]
         self.good_masks = 0
@@ -103,7 +110,20 @@ class _Survey:
                     files.append(replace(read_annotations(self.tree.file(entry.annotation)), pictures=()))
                 except InputError as error:
                     self._leave_out(entry, error)
+        is_spread = not self.everything and len(self.layout.entries) > _MOST_ANNOTATION_FILES
+        if self.layout.annotation_format == "voc" and is_spread:
+            files += [] if any(file.counts_from_zero for file in files) else self._file_counting_from_zero()
         return files
+
+    def _file_counting_from_zero(self) -> list[AnnotationFile]:
+        """One such file decides for all, so it is sought beyond the spread. Its classes are not taken."""
+        for entry in self.layout.entries:
+            if isinstance(entry.annotation, str):
+                file = self.tree.file(entry.annotation)
+                with contextlib.suppress(InputError):  # it is reported when its sample is read
+                    if may_count_from_zero(read_bytes(file)) and read_annotations(file).counts_from_zero:
+                        return [AnnotationFile(entry.annotation, "voc", (), (), counts_from_zero=True)]
+        return []
 
     def class_list(self) -> ClassList | None:
         """Labelling tools write a list into each folder, and a later one may be in another order."""
@@ -193,7 +213,8 @@ class _Survey:
                 self.progress(done, len(order))
             try:
                 mask = self.tree.file(entry.mask) if entry.mask else None
-                scene = read_scene([self.tree.file(name) for name in entry.channels], mask)
+                channels = [self.tree.file(name) for name in entry.channels]
+                scene = read_scene(channels, mask, expect_picture=self.result.expect_pictures)
             except InputError as error:
                 self._leave_out(entry, error)
                 continue
@@ -219,6 +240,14 @@ class _Survey:
     def _leave_out(self, entry: Entry, error: InputError) -> None:
         self.result.unreadable.add(entry.name)
         self.result.problems.append(self.tree.problem(entry.name, error))
+
+
+def _expects_pictures(tree: Tree, layout: Layout) -> bool:
+    """Annotation files describe only pictures, and so does the `channels` of Ultralytics' data.yaml."""
+    if layout.annotation_format is None and (name := layout.legend_files.get("yaml")):
+        with contextlib.suppress(InputError):
+            return read_class_list(tree.file(name)).has_channels
+    return layout.annotation_format is not None
 
 
 def _is_voc_name(name: str) -> bool:

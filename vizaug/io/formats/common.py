@@ -122,7 +122,8 @@ def _from_pillow(image: Image.Image) -> Raster:
         notes += (Doubt("Its EXIF data is damaged, so it is shown as stored and may not be upright."),)
     if getattr(image, "is_animated", False):  # asked last, as looking at the next frame can resize a GIF
         notes += ("It is an animation: this is its first frame.",)
-    return Raster(pixels, palette, orientation=orientation, notes=notes)
+    alpha = image.getbands()[-1] == "A" or (palette is not None and palette.shape[1] == 4)
+    return Raster(pixels, palette, alpha=alpha, orientation=orientation, notes=notes)
 
 
 def _palette(image: Image.Image) -> Pixels:

@@ -16,4 +16,5 @@ def read_heic(stream: BinaryIO) -> Raster:
     check_picture(height, width, (4 if file.has_alpha else 3) * (2 if bits > 8 else 1))
     notes = (f"It holds {len(file)} pictures: this is the main one.",) if len(file) > 1 else ()
     _ = file.data  # decodes here, because NumPy would hide some of its errors
-    return Raster(with_bands(np.array(file)), lossy=True, bits=bits if bits > 8 else None, notes=notes)
+    pixels = with_bands(np.array(file))
+    return Raster(pixels, lossy=True, bits=bits if bits > 8 else None, alpha=file.has_alpha, notes=notes)

@@ -12,16 +12,13 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.io.formats.npy import check_real
-from vizaug.io.raster import Pixels, Volume
+from vizaug.io.raster import Grid, Pixels, Volume
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the header's code for metres and microns
 
 
 def read_nifti_volume(stream: BinaryIO) -> Volume:
-    is_gzipped = stream.read(2) == b"\x1f\x8b"
-    stream.seek(0)
-    if is_gzipped:
-        stream = cast(BinaryIO, gzip.GzipFile(fileobj=stream))
+    stream = _unpacked(stream)
     header = _header(stream)
     shape, dtype = header.get_data_shape(), header.get_data_dtype()
     if min(shape) < 1:
@@ -48,7 +45,19 @@ def read_nifti_volume(stream: BinaryIO) -> Volume:
     affine, is_oriented = _affine(header)
     if not is_oriented:
         notes.append("Its header gives no orientation, so left and right are not known.")
-    return Volume(array, affine, is_oriented, notes=tuple(notes))
+    alpha = dtype.names == tuple("RGBA")
+    return Volume(array, affine, is_oriented, alpha=alpha, notes=tuple(notes))
+
+
+def read_nifti_grid(stream: BinaryIO) -> Grid:
+    header = _header(_unpacked(stream))
+    return Grid((*header.get_data_shape(), 1, 1)[:3], *_affine(header))
+
+
+def _unpacked(stream: BinaryIO) -> BinaryIO:
+    is_gzipped = stream.read(2) == b"\x1f\x8b"
+    stream.seek(0)
+    return cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if is_gzipped else stream
 
 
 def _header(stream: BinaryIO) -> Any:

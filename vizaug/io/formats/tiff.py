@@ -1,19 +1,19 @@
 """TIFF, through tifffile: any bands, bit depth and compression."""
 
 import math
-import re
 from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation, check_picture
 from vizaug.io.formats.common import cmyk_to_rgb
 from vizaug.io.formats.npy import MOST_UNNAMED_BANDS, check_real
-from vizaug.io.raster import Pixels, Raster, Volume, grey_ramp, known_orientation, with_bands
+from vizaug.io.formats.tiff_spacing import voxel_spacing
+from vizaug.io.raster import Pixels, Raster, Volume, grey_ramp, known_orientation, stack_error, with_bands
 
 _JPEG = {COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
 _GREY = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE}
@@ -24,24 +24,21 @@ _BAND_AXES = "SCE"  # tifffile's letters for samples, channels and wavelengths
 def read_tiff(stream: BinaryIO) -> Raster:
     with tifffile.TiffFile(stream, _multifile=False) as file:  # OME metadata can name other files
         stack = _largest_series(file)
-        if (pages := _page_count(stack)) > 1:
-            raise _stack_error(pages)
-        series, axes = stack[0], _picture_axes(stack[0])
-        height, width = (series.shape[axes.index(axis)] for axis in "YX")
-        check_picture(
-            height, width, math.prod(series.shape) // max(height * width, 1) * series.dtype.itemsize
-        )
-        check_real(series.dtype)
-        _check_complete(series, file.filehandle.size)
-        array = series.asarray()
-        if array.shape != series.shape or not array.size:
-            raise EOFError("some of its pixels are missing")
-        array = np.moveaxis(array, (axes.index("Y"), axes.index("X")), (0, 1))
+        series, pages = stack[0], _page_count(stack)
+        if pages > 1 and not _pages_may_be_bands(series):
+            raise stack_error(pages)
+        axes, shape = "I" + _picture_axes(series), (len(stack), *series.shape)
+        height, width = (shape[axes.index(axis)] for axis in "YX")
+        check_picture(height, width, math.prod(shape) // max(height * width, 1) * series.dtype.itemsize)
+        array = np.moveaxis(_stacked(stack, file.filehandle.size), (axes.index("Y"), axes.index("X")), (0, 1))
         raster = _interpreted(with_bands(array.reshape(height, width, -1)), series.keyframe)
-        if len(file.series) > 1:
-            note = f"It holds {len(file.series)} pictures: this is the largest."
-            return replace(raster, notes=(*raster.notes, note))
-        return raster
+        notes = raster.notes
+        if pages > 1:
+            notes += (f"Its {pages} pages were read as the bands of one picture.",)
+        if len(file.series) > len(stack):
+            notes += (f"It holds {len(file.series)} pictures: this is the largest.",)
+        has_page_numbers = "PageNumber" in series.keyframe.tags
+        return replace(raster, is_stack=pages > 1, has_page_numbers=has_page_numbers, notes=notes)
 
 
 def read_tiff_volume(stream: BinaryIO) -> Volume:
@@ -54,15 +51,8 @@ def read_tiff_volume(stream: BinaryIO) -> Volume:
         depths = depths or [at for at, axis in enumerate(axes) if axis not in "YX" and shape[at] > 1][:1]
         if not depths or (axes[depths[0]] == "S" and not file.is_shaped):
             raise InputError("This TIFF has one page. Open it as a picture.")
-        if len({series.dtype for series in stack}) > 1:
-            raise InputError("Its pages differ in type. Save them all with one bit depth.")
-        check_real(first.dtype)
         check_allocation(math.prod(shape) * first.dtype.itemsize, f"A volume of {format_size(shape[1:])}")
-        for series in stack:
-            _check_complete(series, file.filehandle.size)
-        array = np.stack([series.asarray() for series in stack]) if stack[1:] else first.asarray()[None]
-        if array.shape != shape or not array.size:
-            raise EOFError("some of its pixels are missing")
+        array = _stacked(stack, file.filehandle.size)
         spatial = [axes.index("Z") if "Z" in axes else depths[-1], axes.index("Y"), axes.index("X")]
         if depths == [len(axes) - 1]:
             spatial.sort()
@@ -72,10 +62,11 @@ def read_tiff_volume(stream: BinaryIO) -> Volume:
         )
         if len(file.series) > len(stack):
             notes += ("It also holds pages of another size, which were left out.",)
-        spacing = _spacing(file, first.keyframe)
+        spacing = voxel_spacing(file, first.keyframe)
         affine = None if spacing is None else np.diag([*spacing, 1.0])
         lossy = first.keyframe.compression in _JPEG
-        return Volume(array.reshape(-1, *array.shape[-3:]), affine, lossy=lossy, notes=notes)
+        alpha = _has_alpha(first.keyframe) and all(axes[at] != "S" for at in spatial)
+        return Volume(array.reshape(-1, *array.shape[-3:]), affine, alpha=alpha, lossy=lossy, notes=notes)
 
 
 def tiff_holds_volume(stream: BinaryIO) -> bool:
@@ -104,25 +95,29 @@ def _picture_axes(series: tifffile.TiffPageSeries) -> str:
     return series.axes
 
 
-def _spacing(file: tifffile.TiffFile, page: tifffile.TiffPage) -> list[float] | None:
-    """The voxel's depth, height and width, where OME or ImageJ metadata give them."""
-    try:
-        if file.is_ome:
-            found = dict(re.findall(r'PhysicalSize([XYZ])="([^"]+)"', file.ome_metadata or "")[::-1])
-            spacing = [float(found[axis]) for axis in "ZYX"]
-        else:
-            across, down = page.resolution
-            spacing = [abs(float((file.imagej_metadata or {})["spacing"])), 1 / down, 1 / across]
-    except (KeyError, ValueError, ZeroDivisionError):
-        return None
-    return spacing if all(0 < step < math.inf for step in spacing) else None
+def _pages_may_be_bands(series: tifffile.TiffPageSeries) -> bool:
+    """Ultralytics saves a multispectral picture through OpenCV, as a grey page for each band.
+
+    The file does not say so, and looks just like slices. Pages that it calls depth or time are no bands.
+    """
+    return series.axes in ("YX", "IYX", "QYX") and series.keyframe.photometric == PHOTOMETRIC.MINISBLACK
 
 
-def _stack_error(pages: int) -> InputError:
-    return InputError(
-        f"This TIFF is a stack of {pages} pages. Open it as a volume, or save one page. If the pages are "
-        "bands of one picture, save them as channels."
-    )
+def _has_alpha(page: tifffile.TiffPage) -> bool:
+    return any(kind in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA) for kind in page.extrasamples[-1:])
+
+
+def _stacked(stack: list[tifffile.TiffPageSeries], file_size: int) -> Pixels:
+    """The series' pixels, with a new first axis."""
+    if len({series.dtype for series in stack}) > 1:
+        raise InputError("Its pages differ in type. Save them all with one bit depth.")
+    check_real(stack[0].dtype)
+    for series in stack:
+        _check_complete(series, file_size)
+    array = np.stack([series.asarray() for series in stack]) if stack[1:] else stack[0].asarray()[None]
+    if array.shape[1:] != stack[0].shape or not array.size:
+        raise EOFError("some of its pixels are missing")
+    return array
 
 
 def _check_complete(series: tifffile.TiffPageSeries, file_size: int) -> None:
@@ -146,6 +141,7 @@ def _interpreted(pixels: Pixels, page: tifffile.TiffPage) -> Raster:
         # RGB 565 has a depth for each band, and arrives stretched to 8 bits.
         bits=bits if is_unsigned and isinstance(bits, int) and bits < 8 * pixels.itemsize else None,
         no_data=float(page.nodata) if "GDAL_NODATA" in page.tags else None,
+        alpha=_has_alpha(page),
         orientation=known_orientation(page.tags.valueof("Orientation")),
     )
     if colours == PHOTOMETRIC.PALETTE:

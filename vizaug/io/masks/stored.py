@@ -150,6 +150,11 @@ def whole_numbers(values: Pixels) -> Pixels:
 
 
 def _stored(raster: Raster, name: str) -> StoredMask:
+    if raster.is_stack:
+        raise InputError(
+            f"This TIFF is a stack of {raster.pixels.shape[2]} pages, but a picture's mask has one. "
+            "If the pages are one-hot planes, save their argmax."
+        )
     pixels = whole_numbers(raster.upright())
     check_allocation(4 * pixels.shape[0] * pixels.shape[1], "The mask")
     mask = StoredMask(
@@ -162,7 +167,7 @@ def _stored(raster: Raster, name: str) -> StoredMask:
     bands = pixels.shape[2]
     if bands == 1 or (bands == 3 and all(np.array_equal(pixels[..., 0], pixels[..., b]) for b in (1, 2))):
         return replace(mask, values=np.ascontiguousarray(pixels[..., 0]))
-    if bands > 4 or (bands != 3 and pixels.max() == 1):
+    if bands > 4 or (bands != 3 and (pixels.max() == 1 or not raster.alpha)):
         raise InputError(
             f"It has {bands} bands, but a mask has one id or one colour a pixel. "
             "If the bands are one-hot planes, save their argmax."
