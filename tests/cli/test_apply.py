@@ -9,6 +9,7 @@ import time
 import nibabel
 import numpy as np
 import pytest
+import tifffile
 import torch
 import yaml
 from PIL import Image
@@ -239,6 +240,32 @@ def test_class_folders_stay_and_floats_are_exact(apply, tmp_path):
     for found, expected in pairs(data, tmp_path / "out", pipe):
         assert_close(found.image, expected.image, rtol=0, atol=0)
         assert (found.label, found.classes) == (expected.label, expected.classes)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+@pytest.mark.parametrize("extra", ["unspecified", "unassalpha"])
+def test_a_fourth_band_is_alpha_only_if_it_was(apply, tmp_path, dtype, extra):
+    bands = np.random.default_rng(0).integers(0, 256, (24, 30, 4)).astype(dtype)
+    (tmp_path / "data").mkdir()
+    tifffile.imwrite(tmp_path / "data/a.tif", bands, photometric="rgb", extrasamples=[extra])
+    assert apply(tmp_path / "data", pipe=va.Compose([va.RandomFlip(p=1)])) == 0
+    (written,) = va.open_dataset(tmp_path / "out")
+    assert written.alpha == (extra == "unassalpha")
+    np.testing.assert_array_equal(written.image.permute(1, 2, 0).numpy(), bands[:, ::-1], strict=True)
+
+
+def test_multispectral_yolo_pictures_keep_a_page_for_each_band(apply, tmp_path):
+    bands, data = np.random.default_rng(0).integers(0, 256, (5, 24, 30), dtype=np.uint8), tmp_path / "data"
+    for folder in ("images", "labels"):
+        (data / folder).mkdir(parents=True)
+    tifffile.imwrite(data / "images/a.tif", bands, photometric="minisblack", metadata=None)
+    (data / "labels/a.txt").write_text("0 0.5 0.5 0.2 0.2")
+    (data / "data.yaml").write_text("names: [cat]\nchannels: 5")
+    assert apply(data, pipe=va.Compose([va.RandomFlip(p=1)])) == 0
+    with tifffile.TiffFile(tmp_path / "out/images/a_aug0.tif") as file:
+        np.testing.assert_array_equal([page.asarray() for page in file.pages], bands[..., ::-1])
+    assert yaml.safe_load((tmp_path / "out/data.yaml").read_text())["channels"] == 5
+    assert va.open_dataset(tmp_path / "out")[0].image.shape == bands.shape
 
 
 def test_volumes_keep_their_channels_and_affine(apply, tmp_path):

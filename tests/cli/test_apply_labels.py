@@ -10,6 +10,7 @@ from picture_files import saved
 
 import vizaug as va
 from vizaug.cli import main
+from vizaug.cli.apply.encoding import yolo_rows
 
 FLIP = va.Compose([va.RandomFlip(p=1)])
 
@@ -75,16 +76,70 @@ def test_files_that_give_two_classes_one_number_keep_them_apart(applied):
     ]
 
 
-@pytest.mark.parametrize("swap", [None, [1, 2]])
-def test_flip_idx_is_kept_and_a_flip_that_ignores_it_warns(applied, capsys, swap):
-    files = {
-        "images/a.png": picture(1),
-        "labels/a.txt": "0 .5 .5 .6 .6 .5 .5 .4 .4 .6 .4",
-        "data.yaml": "names: [face]\nkpt_shape: [3, 2]\nflip_idx: [0, 2, 1]",
-    }
-    out = applied(files, va.Compose([va.RandomFlip(swap_keypoints=swap)]))
+def test_difficult_objects_stay_difficult(applied):
+    objects = "".join(
+        f"<object><name>cat</name><difficult>{flag}</difficult><bndbox><xmin>{left}</xmin><ymin>5</ymin>"
+        f"<xmax>{left + 2}</xmax><ymax>9</ymax></bndbox></object>"
+        for left, flag in ((1, 0), (8, 1), (11, 0))
+    )
+    files = {"JPEGImages/a.png": picture(1), "Annotations/a.xml": f"<annotation>{objects}</annotation>"}
+    out = applied(files, va.Compose([va.CenterCrop(10)]))  # it cuts off the first object
+    rows = json.loads((out / "annotations.json").read_text())["annotations"]
+    assert [(row["difficult"], row["iscrowd"]) for row in rows] == [(1, 0), (0, 0)]
+    assert va.open_dataset(out)[0].difficult.tolist() == [True, False]
+
+
+def test_a_crowd_is_not_written_as_one_yolo_object():
+    boxes = [[0, 0, 4, 4], [4, 4, 8, 8]]
+    sample = va.Sample(np.zeros((8, 8)), boxes=boxes, box_labels=[1, 1], crowd=[True, False])
+    assert yolo_rows(sample, {1: 0}, 3) == b"0 0.75 0.75 0.5 0.5\n"
+
+
+FACE = {
+    "images/a.png": picture(1),
+    "labels/a.txt": "0 .5 .5 .9 .6 .5 .5 .1 .4 .6 .3",
+    "data.yaml": "names: [face]\nkpt_shape: [3, 2]\nflip_idx: [0, 2, 1]",
+}
+
+
+def yolo_keypoints(out):
+    return np.loadtxt(out / "labels/a_aug0.txt")[5:].reshape(-1, 2)
+
+
+def test_a_flip_follows_flip_idx(applied, capsys):
+    out = applied(FACE)
+    np.testing.assert_allclose(yolo_keypoints(out), [[0.5, 0.5], [0.4, 0.3], [0.9, 0.4]], atol=1e-6)
     assert yaml.safe_load((out / "data.yaml").read_text())["flip_idx"] == [0, 2, 1]
-    assert ("`swap_keypoints` to [1, 2]" in capsys.readouterr().err) == (swap is None)
+    assert "Warning" not in capsys.readouterr().err
+
+
+def test_a_flip_swaps_cocos_left_and_right(applied):
+    document = json.loads(coco({"a.png": 1}))
+    document["categories"][0]["keypoints"] = ["left_eye", "right_eye"]
+    document["annotations"][0]["keypoints"] = [15, 1, 2, 3, 2, 1]
+    out = applied({"a.png": picture(1), "x.json": json.dumps(document)})
+    (row,) = json.loads((out / "annotations.json").read_text())["annotations"]
+    assert row["keypoints"] == [17, 2, 1, 5, 1, 2]
+    assert va.open_dataset(out)[0].flip_idx == (1, 0)
+
+
+def test_a_cut_off_keypoint_is_missing_to_ultralytics(applied):
+    out = applied(FACE, va.Compose([va.CenterCrop(10)]))
+    points = yolo_keypoints(out)
+    assert (points < 0).any(1).tolist() == [False, True, False]
+    assert points.min() >= -0.01  # below that, it drops the whole picture as corrupt
+    assert va.open_dataset(out)[0].keypoints[0, :, 2].tolist() == [1, 0, 1]
+
+
+def test_padding_is_ignored_where_class_0_is_no_background(applied):
+    truth, files = ids(1, 2), {"class_names.txt": "road\ncar\nsky"}
+    for split in ("train", "val"):
+        files |= {f"{split}/images/a.png": picture(1), f"{split}/masks/a.png": saved(truth)}
+    padded, copied = va.open_dataset(applied(files, va.Compose([va.Pad((20, 20))])))
+    assert padded.mask.tolist() == np.pad(truth, [(2, 2), (0, 0)], constant_values=255).tolist()
+    assert copied.mask.tolist() == truth.tolist()
+    for sample in (padded, copied):
+        assert (sample.classes, sample.ignore) == ({0: "road", 1: "car", 2: "sky"}, 255)
 
 
 def test_padding_opens_again_where_classes_count_from_one(applied):

@@ -1,30 +1,28 @@
 """One output sample as the bytes of its files, or as its share of a COCO file."""
 
 import gzip
-import io
-from collections.abc import Collection
 from typing import Any
 
 import nibabel
 import numpy as np
 import pycocotools.mask
-import tifffile
 import torch
 from torch import Tensor
 
 from vizaug.core.sample import Outline, Sample
 from vizaug.core.tensors import can_hold
-from vizaug.io.writing import encode_png
+from vizaug.io.writing import encode_image
+
+# Ultralytics takes a negative coordinate for missing, but drops a picture with any value below -0.01.
+_MISSING_KEYPOINT = -0.001
 
 
-def image_file(sample: Sample) -> tuple[str, bytes]:
+def image_file(sample: Sample, for_yolo: bool) -> tuple[str, bytes]:
     """The suffix and contents of a file that holds the image exactly."""
     image = sample.image
     if len(sample.size) == 3:
         return _nifti(image[0] if len(image) == 1 else image.movedim(0, -1), sample.affine)
-    if image.dtype in (torch.uint8, torch.uint16) and len(image) in (1, 3, 4):
-        return ".png", encode_png(image)
-    return _tiff(image)
+    return encode_image(_widened(image), sample.alpha, as_pages=for_yolo)
 
 
 def mask_file(mask: Tensor, affine: Tensor | None) -> tuple[str, bytes]:
@@ -35,19 +33,23 @@ def mask_file(mask: Tensor, affine: Tensor | None) -> tuple[str, bytes]:
         if all(can_hold(each, int(end)) for end in ends)
     )
     mask = mask.to(next(fitting, torch.int64))
-    if mask.ndim == 3:
-        return _nifti(mask, affine)
-    return (".png", encode_png(mask)) if mask.dtype.itemsize <= 2 else _tiff(mask[None])
+    return _nifti(mask, affine) if mask.ndim == 3 else encode_image(mask[None])
 
 
 def yolo_rows(sample: Sample, numbers: dict[int, int], keypoint_values: int) -> bytes:
     extent = np.array(sample.size[::-1])
     lines = []
-    for class_id, box, points, outline in _objects(sample).values():
+    for at, (class_id, box, points, outline) in _objects(sample).items():
+        if sample.crowd is not None and sample.crowd[at]:
+            continue  # YOLO has no such flag, and would learn the crowd as one object
         ends = box.reshape(2, 2) / extent
         values = [*ends.mean(0), *(ends[1] - ends[0])]
         if points is not None:
-            values += list(np.hstack([points[:, :2] / extent, points[:, 2:]])[:, :keypoint_values].flat)
+            scaled, visible = points[:, :2] / extent, points[:, 2:]
+            if keypoint_values == 2:
+                values += list(np.where(visible > 0, scaled, _MISSING_KEYPOINT).flat)
+            else:
+                values += list(np.hstack([scaled, visible]).flat)
         elif outline and not isinstance(outline, Tensor):
             values = list((outline[0].numpy() / extent).flat)
         lines.append(
@@ -56,7 +58,7 @@ def yolo_rows(sample: Sample, numbers: dict[int, int], keypoint_values: int) -> 
     return "".join(lines).encode()
 
 
-def coco_objects(sample: Sample, numbers: dict[int, int], crowds: Collection[int]) -> list[dict[str, Any]]:
+def coco_objects(sample: Sample, numbers: dict[int, int]) -> list[dict[str, Any]]:
     """Annotations without their ids, which the whole file gives them."""
     rows = []
     for at, (class_id, box, points, outline) in _objects(sample).items():
@@ -73,7 +75,11 @@ def coco_objects(sample: Sample, numbers: dict[int, int], crowds: Collection[int
         if points is not None:
             row["keypoints"] = [value for x, y, seen in points for value in (*_rounded([x, y]), int(seen))]
             row["num_keypoints"] = int(np.count_nonzero(points[:, 2]))
-        rows.append(row | {"area": round(float(area), 3), "iscrowd": int(at in crowds)})
+        row["area"] = round(float(area), 3)
+        row["iscrowd"] = 0 if sample.crowd is None else int(sample.crowd[at])
+        if sample.difficult is not None:
+            row["difficult"] = int(sample.difficult[at])
+        rows.append(row)
     return rows
 
 
@@ -103,18 +109,11 @@ def _rounded(values: Any) -> list[float]:
     return [round(float(value), 3) for value in values]
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return (tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor).numpy()
+def _widened(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
 
 
 def _nifti(voxels: Tensor, affine: Tensor | None) -> tuple[str, bytes]:
-    array = _array(voxels)
+    array = _widened(voxels).numpy()
     volume = nibabel.Nifti1Image(array, np.eye(4) if affine is None else affine.numpy(), dtype=array.dtype)  # type: ignore[no-untyped-call]
     return ".nii.gz", gzip.compress(volume.to_bytes(), compresslevel=3, mtime=0)
-
-
-def _tiff(planes: Tensor) -> tuple[str, bytes]:
-    stream = io.BytesIO()
-    array, layout = (_array(planes[0]), None) if len(planes) == 1 else (_array(planes), "separate")
-    tifffile.imwrite(stream, array, photometric="minisblack", planarconfig=layout, compression="zlib")
-    return ".tif", stream.getvalue()

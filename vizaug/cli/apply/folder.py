@@ -1,182 +1,202 @@
-"""The output folder: who may write to it, what is done already, and the files that sum it all up."""
+"""Brings the output folder up to date, without replacing or deleting a file that the user made or edited."""
 
-import csv
-import io
 import json
-import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Self
 
-import yaml
+from tqdm import tqdm
 
 from vizaug.cli.apply.job import Job, Made
+from vizaug.cli.apply.locks import Locks, Shard
+from vizaug.cli.apply.progress import Output, Record, checksum, read_records, read_version_1, record_path
+from vizaug.cli.apply.settings import VERSION, check_settings, check_sources, verified_records
+from vizaug.cli.apply.summaries import coco_path, summaries
 from vizaug.core.errors import InputError
-from vizaug.io.annotations.coco import category_keys
-from vizaug.io.datasets.labels import Labels
-from vizaug.io.datasets.labels_file import encode_labels
+from vizaug.io.datasets.unfinished import FINISHED_FILE, SETTINGS_FILE, STATE_FOLDER, VERSION_1_PROGRESS
 
-_STATE = ".vizaug"
-_FORMULA_STARTS = tuple("=+-@\t\r'")
+# It holds an empty file named by the checksum of each summary, so that shards' folders can be merged.
+_SUMMARIES = f"{STATE_FOLDER}/summaries"
 
 
 class OutputFolder:
-    """Files appear whole or not at all, and a source counts as done only once all of its files are there."""
+    """A checksum is stored before its file is written, so a run may be killed at any moment.
 
-    def __init__(self, root: Path, job: Job, shard: str) -> None:
-        self._root, self._job = root, job
-        self._done = root / _STATE / "done"
-        self._drafts = root / _STATE / f"drafts-{shard}"
+    Attributes:
+        share: The indices of this shard's sources.
+        kept: Edited files of which there is no new version.
+        conflicts: The user's files that stand where a new version belongs.
+    """
 
-    def __enter__(self) -> "OutputFolder":
-        settings, wanted = self._root / _STATE / "run.json", self._job.identity()
-        strangers = self._root.exists() and any(each.name != _STATE for each in self._root.iterdir())
-        if strangers and not settings.exists():
-            raise InputError(
-                f"{self._root}: It holds other files, which are never overwritten. Name a new folder."
-            )
-        if not settings.exists():
-            self._drafts.mkdir(parents=True, exist_ok=True)
-            self._write(f"{_STATE}/run.json", json.dumps(wanted, indent=1).encode())
-        found = json.loads(settings.read_bytes())
-        if differing := [name for name in wanted if found.get(name) != wanted[name]]:
-            raise InputError(
-                f"{self._root}: It holds another run, which differs in: {', '.join(differing)}. "
-                "Name a new folder."
-            )
-        self._drafts.mkdir(exist_ok=True)
-        self._done.mkdir(exist_ok=True)
+    def __init__(self, root: Path, job: Job, shard: Shard) -> None:
+        self._root, self._job, self._locks = root, job, Locks(root, shard)
+        self._records: dict[str, Record] = {}
+        self.share = range(shard.part, len(job), shard.parts)
+        self.kept: list[str] = []
+        self.conflicts: list[str] = []
+
+    def __enter__(self) -> Self:
+        root, job = self._root, self._job
+        # Before the lock, whose file would be left in a folder that is refused.
+        earlier = {} if check_settings(root, job) else self._earlier_outputs()
+        verified = verified_records(root, job, earlier)
+        (root / _SUMMARIES).mkdir(parents=True, exist_ok=True)
+        with self._locks.folder:
+            self._locks.claim_shard()
+            try:
+                if not check_settings(root, job):
+                    self._start(earlier, verified)
+                self._records = read_records(root)
+                check_sources(root, job, self._records.values())
+                for source in self._records.keys() - job.index_of.keys():
+                    (root / record_path(source)).unlink(missing_ok=True)
+                shutil.rmtree(root / VERSION_1_PROGRESS, ignore_errors=True)
+            except BaseException:
+                self._locks.release_shard()
+                raise
         return self
 
     def __exit__(self, *exception: object) -> None:
-        shutil.rmtree(self._drafts, ignore_errors=True)
+        self._locks.release_shard()
 
-    def done(self) -> set[int]:
-        return {int(path.stem) for path in self._done.glob("*.json")}
+    def pending(self) -> list[int]:
+        """The shard's sources whose outputs are missing, outdated or changed. Outdated ones are deleted."""
+        pending = []
+        for index in tqdm(self.share, "Checking", unit="sample", leave=False, disable=None):
+            record = self._records.get(self._job.data.names[index])
+            if record is None or not self._check_inputs(record) or not self._is_intact(record):
+                pending.append(index)
+        if pending:
+            (self._root / FINISHED_FILE).unlink(missing_ok=True)
+        return pending
 
     def add(self, made: Made) -> None:
+        """Writes all of a source's files, or none if one of them is in conflict."""
+        new, old = made.record, self._records.get(made.record.source)
+        written = old.files if old else {}
+        found = {name: self._read(name) for name in (*written, *new.files)}
+        edited = [
+            name
+            for name, contents in found.items()
+            if contents is not None
+            and checksum(contents) != written.get(name)
+            and not _is_replaceable(name, contents, made.files.get(name, b""))
+        ]
+        if conflicts := [name for name in edited if written.get(name) != new.files.get(name)]:
+            self.conflicts += conflicts
+            return
+        self.kept += edited
+        for name in written:
+            if written[name] != new.files.get(name):
+                (self._root / name).unlink(missing_ok=True)
+                found[name] = None
+        self._write(record_path(new.source), new.encode())
         for name, contents in made.files.items():
-            self._write(name, contents)
-        self._write(f"{_STATE}/done/{made.index}.json", json.dumps(made.records).encode())
-
-    def sum_up(self) -> int:
-        """Writes the manifest and annotation files for all that any shard has done, and counts that."""
-        summed, records = None, []
-        # Another shard may finish meanwhile, and whoever writes last must have seen everything.
-        while (done := self.done()) != summed:
-            records = [
-                each
-                for index in sorted(done)
-                for each in json.loads((self._done / f"{index}.json").read_bytes())
-            ]
-            for name, contents in _summaries(self._job, records):
+            if name not in edited and found[name] != contents:
                 self._write(name, contents)
-            summed = done
-        return len(records)
+
+    def finish(self) -> tuple[int, int]:
+        """Writes the summaries of all shards' work. Returns how many outputs exist and sources remain."""
+        job = self._job
+        with self._locks.folder:
+            self._records = read_records(self._root)
+            is_last = not self._locks.other_shards()
+            # Other shards may have read DATA before it changed. Only the last one reads all of it again.
+            checks_all = is_last and self._records.keys() >= job.index_of.keys()
+            outputs: list[Output] = []
+            remaining = 0
+            for index, source in enumerate(job.data.names):
+                if (record := self._records.get(source)) is None:
+                    remaining += 1
+                    continue
+                is_current = not (checks_all or index in self.share) or self._check_inputs(record)
+                is_whole = all((self._root / name).exists() for name in record.files)
+                outputs += record.outputs if is_whole else []
+                remaining += not (is_current and is_whole)
+            self._write_summaries(dict(summaries(job, outputs)))
+            if checks_all and not remaining and not self.conflicts:
+                self._write(FINISHED_FILE, b"")
+            else:
+                (self._root / FINISHED_FILE).unlink(missing_ok=True)
+            self._locks.release_shard()
+        return len(outputs), remaining
+
+    def _earlier_outputs(self) -> dict[str, list[Output]]:
+        """What a folder without current settings says that it holds."""
+        root = self._root
+        earlier = {source: record.outputs for source, record in read_records(root).items()}
+        earlier |= read_version_1(root)
+        has_files = root.exists() and any(each.name != STATE_FOLDER for each in root.iterdir())
+        if has_files and not earlier and not check_settings(root, self._job):
+            raise InputError(f"{root}: Its progress files in {STATE_FOLDER} are lost. Name a new folder.")
+        return earlier
+
+    def _start(self, earlier: Mapping[str, list[Output]], verified: Iterable[Record]) -> None:
+        for record in verified:
+            self._write(record_path(record.source), record.encode())
+        if outputs := [output for source in self._job.data.names for output in earlier.get(source, ())]:
+            for name, contents in summaries(self._job, outputs):
+                self._summary_marker(name, contents).touch()
+        settings = {"version": VERSION, **self._job.settings}
+        self._write(SETTINGS_FILE, json.dumps(settings, indent=1).encode())
+
+    def _check_inputs(self, record: Record) -> bool:
+        """Whether the source is unchanged. If it changed, its outputs are deleted, unless one was edited."""
+        if record.inputs == self._job.inputs_checksum(self._job.index_of[record.source]):
+            return True
+        (self._root / FINISHED_FILE).unlink(missing_ok=True)
+        if all(self._checksum(name) in (None, written) for name, written in record.files.items()):
+            for name in (*record.files, record_path(record.source)):
+                (self._root / name).unlink(missing_ok=True)
+            del self._records[record.source]
+        return False
+
+    def _is_intact(self, record: Record) -> bool:
+        return bool(record.files) and all(self._checksum(name) == each for name, each in record.files.items())
+
+    def _write_summaries(self, files: Mapping[str, bytes]) -> None:
+        outdated = set((self._root / _SUMMARIES).iterdir())
+        for name in sorted({*files, *map(coco_path, ("", "train", "val", "test"))}):
+            found, new = self._read(name), files.get(name)
+            is_ours = found is None or self._summary_marker(name, found).exists()
+            if new is None:
+                if is_ours and found is not None:
+                    (self._root / name).unlink()
+                continue
+            marker = self._summary_marker(name, new)
+            outdated.discard(marker)
+            if is_ours or _is_replaceable(name, found or b"", new):
+                marker.touch()
+                if found != new:
+                    self._write(name, new)
+            else:
+                (self.kept if marker.exists() else self.conflicts).append(name)
+        for marker in () if self.conflicts else outdated:
+            marker.unlink()
+
+    def _summary_marker(self, name: str, contents: bytes) -> Path:
+        return self._root / _SUMMARIES / checksum(name.encode() + contents)
+
+    def _checksum(self, name: str) -> str | None:
+        contents = self._read(name)
+        return None if contents is None else checksum(contents)
+
+    def _read(self, name: str) -> bytes | None:
+        try:
+            return (self._root / name).read_bytes()
+        except FileNotFoundError:
+            return None
 
     def _write(self, name: str, contents: bytes) -> None:
-        target, draft = self._root / name, self._drafts / f"{os.getpid()}.part"
+        target, draft = self._root / name, self._locks.drafts / "draft.part"
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(contents)
         draft.replace(target)
 
 
-def _summaries(job: Job, records: list[dict[str, Any]]) -> Iterator[tuple[str, bytes]]:
-    yield "manifest.csv", _manifest(records)
-    if job.data.labels.classes:
-        yield "vizaug-labels.json", encode_labels(_labels(job, records))
-    splits = dict.fromkeys(record["split"] for record in records)
-    if job.annotations == "yolo":
-        yield "data.yaml", _yolo_settings(job, list(splits))
-    if job.annotations == "coco":
-        for split in splits:
-            own = [record for record in records if record["split"] == split and "objects" in record]
-            yield f"{split}/annotations.json".lstrip("/"), _coco(job, own)
-
-
-def _manifest(records: list[dict[str, Any]]) -> bytes:
-    columns = [
-        name
-        for name in ("image", "mask", "source", "split", "seed", "partners", "label")
-        if any(record.get(name) not in (None, "", []) for record in records)
-    ]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    for record in records:
-        cells = (record.get(name, "") for name in columns)
-        texts = (json.dumps(cell) if isinstance(cell, list) else str(cell) for cell in cells)
-        # A spreadsheet would run a name such as "=1+1.png".
-        writer.writerow("'" + cell if cell.startswith(_FORMULA_STARTS) else cell for cell in texts)
-    return text.getvalue().encode(errors="backslashreplace")
-
-
-def _labels(job: Job, records: list[dict[str, Any]]) -> Labels:
-    given = job.data.labels
-    # A recipe may have rescaled floats, so their range is found anew when the copy is opened.
-    ranges = {dtype: ends for dtype, ends in given.value_ranges.items() if "int" in dtype}
-    names = given.names
-    if job.annotations == "coco":
-        keys = category_keys({category["id"]: category["name"] for category in _categories(job)})
-        names = {keys[number]: id_ for id_, number in job.numbers.items() if number in keys}
-    if not any("mask" in record for record in records):
-        return Labels(
-            "none", given.classes, ignore=given.ignore, remap=given.remap, names=names, value_ranges=ranges
-        )
-    ignore = next((record["ignore"] for record in records if record["ignore"] is not None), None)
-    # Padding is 0 even where the classes count from 1.
-    unlisted = sorted(
-        {id_ for record in records for id_ in record.get("unlisted", ())} - {*given.classes, ignore}
-    )
-    classes = {**given.classes, **dict.fromkeys(unlisted, "padding")}
-    return Labels("ids", classes, ignore=ignore, names=names, value_ranges=ranges)
-
-
-def _yolo_settings(job: Job, splits: list[str]) -> bytes:
-    classes, table = job.data.labels.classes, job.data._annotation_table
-    named = {number: classes[id_] for id_, number in job.numbers.items() if id_ in classes}
-    settings: dict[str, Any] = {split or "train": f"{split}/images".lstrip("/") for split in splits}
-    settings["names"] = {
-        number: named.get(number, f"class {number}") for number in range(max(named, default=-1) + 1)
-    }
-    if table is not None and table.keypoint_count:
-        settings["kpt_shape"] = list(table.keypoint_shape or (table.keypoint_count, 3))
-    if table is not None and table.flip_order:
-        settings["flip_idx"] = list(table.flip_order)
-    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()
-
-
-def _coco(job: Job, records: list[dict[str, Any]]) -> bytes:
-    images = []
-    annotations: list[dict[str, Any]] = []
-    for image_id, record in enumerate(records, start=1):
-        height, width = record["size"]
-        images.append(
-            {
-                "id": image_id,
-                "file_name": record["image"].rsplit("/", 1)[-1],
-                "width": width,
-                "height": height,
-            }
-        )
-        for row in record["objects"]:
-            annotations.append({"id": len(annotations) + 1, "image_id": image_id, **row})
-    return json.dumps({"images": images, "annotations": annotations, "categories": _categories(job)}).encode()
-
-
-def _categories(job: Job) -> list[dict[str, Any]]:
-    labels, table = job.data.labels, job.data._annotation_table
-    joints = {"keypoints": list(table.keypoint_names)} if table is not None and table.keypoint_names else {}
-    details, unused = {}, {}
-    for category in reversed(job.data._categories):
-        if category.key in labels.names:
-            details[labels.names[str(category.key)]] = category.details
-        elif category.number == 0:  # it is no class, but training code counts it
-            unused[0] = {"id": 0, "name": category.name, **category.details}
-    classes = {
-        number: {"id": number, "name": labels.classes[id_], **joints, **details.get(id_, {})}
-        for id_, number in job.numbers.items()
-        if id_ in labels.classes
-    }
-    return list((unused | classes).values())
+def _is_replaceable(name: str, found: bytes, new: bytes) -> bool:
+    """Whether nothing is lost if `new` replaces `found`: they are equal, or a crash cut the file short."""
+    # Deleting a text's last lines is an edit, and so is deleting all objects of a YOLO file.
+    may_be_edit = name.endswith(".txt") or (name.endswith((".csv", ".yaml")) and found.endswith(b"\n"))
+    return found == new or (new.startswith(found) and not may_be_edit)

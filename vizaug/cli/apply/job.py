@@ -1,17 +1,17 @@
 """What `vizaug apply` makes of each sample. Nothing here depends on who asks, or in what order."""
 
 import contextlib
-import hashlib
 import itertools
 from collections import Counter
-from collections.abc import Collection
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from vizaug.cli.apply import encoding
+from vizaug.cli.apply.checksums import InputChecksums
+from vizaug.cli.apply.progress import Output, Record, checksum
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
@@ -22,19 +22,16 @@ from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.nesting import walk
 from vizaug.pipeline.transform import Mixing
 from vizaug.recipes.files import encode_recipe
-from vizaug.transforms.flips import Mirror
 from vizaug.transforms.labels import OneHot, RemapIds
 
 _PARTNERS = 3  # as many as a mosaic takes
-_CROWD = -(2**40)  # no class has this id
 
 
 class Made(NamedTuple):
-    """What one source gave: files by their paths in the output and a record a copy, or a failure."""
+    """What one source gave: its record and its files by their paths in the output, or a failure."""
 
-    index: int  # type: ignore[assignment]
+    record: Record
     files: dict[str, bytes]
-    records: list[dict[str, Any]]
     failure: str = ""
     warnings: tuple[str, ...] = ()
 
@@ -63,29 +60,25 @@ class Job:
         self.annotations = data.annotation_format and ("yolo" if data.annotation_format == "yolo" else "coco")
         # COCO and YOLO keep their own numbers; other formats have none, and get the ids.
         self.numbers = _numbers(data)
-
-    def identity(self) -> dict[str, Any]:
-        """What must be equal for two runs to be the same run."""
-        names = "\0".join(self.data.names).encode(errors="backslashreplace")
-        return {
-            "recipe": encode_recipe(self.pipe),
-            "seed": self.seed,
-            "copies": self.copies,
-            "splits": len(self._held_out),
-            "data": hashlib.sha256(names).hexdigest(),
-            "labels": hashlib.sha256(encode_labels(self.data.labels)).hexdigest(),
+        self.index_of = {name: index for index, name in enumerate(data.names)}
+        # What must be equal for two runs to be the same run.
+        self.settings = {
+            "recipe": encode_recipe(pipe),
+            "seed": seed,
+            "copies": copies,
+            "splits": bool(held_out),
+            "labels": checksum(encode_labels(data.labels)),
         }
+        self.checksums = InputChecksums(data, pipe)
+
+    def inputs_checksum(self, index: int) -> str:
+        """It changes whenever the source's outputs could."""
+        partners = [partner for dice in self._dice(index) for partner in self._partners(dice)]
+        return self.checksums.samples([index, *partners], [self.settings, self._stems[index], self.numbers])
 
     def doubts(self) -> list[str]:
         """What is probably wrong with the recipe for this data set."""
-        table = self.data._annotation_table
-        pairs = [[at, other] for at, other in enumerate(table.flip_order if table else ()) if at < other]
-        doubts = [
-            f"{path} mirrors keypoints without trading left for right, as the data set's `flip_idx` does. "
-            f"Set its `swap_keypoints` to {[at for pair in pairs for at in pair]}."
-            for path, step in walk(self.pipe)
-            if pairs and isinstance(step, Mirror) and not step.swap_keypoints
-        ]
+        table, doubts = self.data._annotation_table, []
         fill, classes = self.pipe.mask_fill, self.data.labels.classes
         has_masks = self.data.labels.kind != "none" or (table is not None and table.has_masks)
         if has_masks and fill and classes.get(fill, "background") != "background":
@@ -99,109 +92,82 @@ class Job:
         return len(self.data)
 
     def __getitem__(self, index: int) -> Made:
-        made = Made(index, {}, [])
+        # Checksums come first, so that an edit during the work shows in the next run.
+        name = self.data.names[index]
+        skipped = Record(name, self.checksums.picture(index), self.inputs_checksum(index), {}, [])
+        files: dict[str, bytes] = {}
+        outputs = []
         try:
             loaded = self.data.explained(index)
-            source = loaded.sample
             if index in self._held_out:
                 # It only takes on the recipe's ignore id, so that all splits agree on it.
-                output, crowds = (
-                    Compose([], self.pipe.mask_fill)(source),
-                    self.data._crowd_rows(index, source),
-                )
-                self._add(made, output, crowds, self._stems[index], {})
-            for copy in range(0 if index in self._held_out else self.copies):
-                dice = Dice(self.seed, copy, source.name.encode(errors="backslashreplace").decode())
-                partners = self._partners(dice)
-                output, crowds = self._augment([(index, source), *partners], dice.bits("seed"))
-                drawn = {"seed": dice.bits("seed"), "partners": [partner.name for _, partner in partners]}
-                self._add(made, output, crowds, f"{self._stems[index]}_aug{copy}", drawn)
+                sample = Compose([], self.pipe.mask_fill)(loaded.sample)
+                outputs.append(self._encode(index, sample, self._stems[index], files))
+            for copy, dice in enumerate(self._dice(index)):
+                batch, seed = [loaded.sample], dice.bits("seed")
+                for partner in self._partners(dice):
+                    with contextlib.suppress(InputError):  # it is reported in its own turn
+                        batch.append(self.data.explained(partner).sample)
+                sample = self.pipe.batch([each.to(self.device) for each in batch], seed=seed)[0].to("cpu")
+                output = self._encode(index, sample, f"{self._stems[index]}_aug{copy}", files)
+                output["seed"], output["partners"] = seed, [each.name for each in batch[1:]]
+                outputs.append(output)
         except StepError as error:
-            return Made(index, {}, [], f"{self.data.names[index]}: {error}")
+            return Made(skipped, {}, f"{name}: {error}")
         except InputError as error:
-            return Made(index, {}, [], str(error))
-        return made._replace(warnings=loaded.warnings)
+            return Made(skipped, {}, str(error))
+        checksums = {path: checksum(contents) for path, contents in files.items()}
+        record = Record(name, skipped.picture, skipped.inputs, checksums, outputs)
+        return Made(record, files, warnings=loaded.warnings)
 
-    def _augment(self, batch: list[tuple[int, Sample]], seed: int) -> tuple[Sample, list[int]]:
-        """The first sample's output, and which of its objects are crowds.
+    def _dice(self, index: int) -> list[Dice]:
+        """One for each augmented copy."""
+        name = self.data.names[index].encode(errors="backslashreplace").decode()
+        return [Dice(self.seed, copy, name) for copy in range(0 if index in self._held_out else self.copies)]
 
-        Steps drop and join objects, and a sample has no field for crowds. So where there are any, the same
-        draw runs again with them as a class of their own.
-        """
+    def _partners(self, dice: Dice) -> list[int]:
+        last = len(self.augmented) - 1
+        return [self.augmented[dice.integer(f"partner {n}", 0, last)] for n in range(_PARTNERS * self._mixes)]
 
-        def run(samples: list[Sample]) -> Sample:
-            return self.pipe.batch([each.to(self.device) for each in samples], seed=seed)[0].to("cpu")
-
-        samples, marked = [sample for _, sample in batch], []
-        for index, sample in batch:
-            if (rows := self.data._crowd_rows(index, sample)) and sample.box_labels is not None:
-                labels = sample.box_labels.clone()
-                labels[rows] = _CROWD
-                marked.append(sample.replace(box_labels=labels))
-            else:
-                marked.append(sample)
-        output = run(samples)
-        if marked == samples or (found := run(marked).box_labels) is None:
-            return output, []
-        if len(found) != output.object_count:
-            raise StepError("The recipe", "It chooses objects by class, so crowds cannot be told apart.")
-        return output, (found == _CROWD).nonzero().flatten().tolist()
-
-    def _partners(self, dice: Dice) -> list[tuple[int, Sample]]:
-        partners = []
-        for number in range(_PARTNERS * self._mixes):
-            index = self.augmented[dice.integer(f"partner {number}", 0, len(self.augmented) - 1)]
-            with contextlib.suppress(InputError):  # it is reported in its own turn
-                partners.append((index, self.data.explained(index).sample))
-        return partners
-
-    def _add(
-        self, made: Made, sample: Sample, crowds: Collection[int], stem: str, drawn: dict[str, Any]
-    ) -> None:
-        is_copy = made.index in self._held_out
-        split = PurePosixPath(self.split_of.get(made.index, ""))
-        record = {
-            "source": self.data.names[made.index],
-            "split": split.name,
-            "ignore": sample.ignore,
-            **drawn,
-        }
+    def _encode(self, index: int, sample: Sample, stem: str, files: dict[str, bytes]) -> Output:
+        """Adds the sample's files to `files`."""
+        split = PurePosixPath(self.split_of.get(index, ""))
+        output = Output(source=self.data.names[index], split=split.name, image="", ignore=sample.ignore)
         folder = "images"
         if sample.label is not None:
             weights = sample.label if isinstance(sample.label, Tensor) else None
-            record["label"] = sample.label if weights is None else weights.tolist()
+            output["label"] = int(sample.label) if weights is None else weights.tolist()
             folder = self.class_folder(int(sample.label if weights is None else weights.argmax()))
-        suffix, contents = (
-            self._original(made.index) if is_copy and len(sample.size) == 2 else encoding.image_file(sample)
-        )
-        record["image"] = str(split / folder / f"{stem}{suffix}")
-        made.files[record["image"]] = contents
+        original = self._original(index) if index in self._held_out and len(sample.size) == 2 else None
+        suffix, contents = original or encoding.image_file(sample, self.annotations == "yolo")
+        output["image"] = str(split / folder / f"{stem}{suffix}")
+        files[output["image"]] = contents
         if self.annotations == "yolo":
+            output["channels"] = len(sample.image) - sample.alpha
             table = self.data._annotation_table
             values = table.keypoint_shape[1] if table and table.keypoint_shape else 3
-            made.files[str(split / "labels" / f"{stem}.txt")] = encoding.yolo_rows(
-                sample, self.numbers, values
-            )
+            files[str(split / "labels" / f"{stem}.txt")] = encoding.yolo_rows(sample, self.numbers, values)
         elif sample.mask is not None:
             suffix, contents = encoding.mask_file(sample.mask, sample.affine)
-            record["mask"] = str(split / "masks" / f"{stem}{suffix}")
-            made.files[record["mask"]] = contents
-            record["unlisted"] = sorted(
+            output["mask"] = str(split / "masks" / f"{stem}{suffix}")
+            files[output["mask"]] = contents
+            output["unlisted"] = sorted(
                 {*np.unique(sample.mask.numpy()).tolist()} - {*sample.classes, sample.ignore}
             )
         if self.annotations == "coco" and sample.boxes is not None:
-            record["size"] = sample.size
-            record["objects"] = encoding.coco_objects(sample, self.numbers, crowds)
-        made.records.append(record)
+            output["size"] = list(sample.size)
+            output["objects"] = encoding.coco_objects(sample, self.numbers)
+        return output
 
     def class_folder(self, class_id: int) -> str:
         """The name of the folder that the class came from."""
         return next(name for name, id_ in self.data.labels.names.items() if id_ == class_id)
 
-    def _original(self, index: int) -> tuple[str, bytes]:
+    def _original(self, index: int) -> tuple[str, bytes] | None:
+        """The picture's own file, unless its channels are in several."""
         files = self.data._files(index)["image"]
         if len(files) > 1:
-            return encoding.image_file(self.data.explained(index).sample)
+            return None
         with open_file(files[0]) as stream:
             return PurePosixPath(self.data.names[index]).suffix, stream.read()
 

@@ -13,7 +13,9 @@ from tqdm import tqdm
 
 from vizaug.cli.apply.folder import OutputFolder
 from vizaug.cli.apply.job import Job, Made
+from vizaug.cli.apply.locks import Shard
 from vizaug.core.errors import InputError
+from vizaug.core.wording import counted, listing
 
 
 def run(job: Job, source: Path, out: Path, workers: int, shard: tuple[int, int]) -> int:
@@ -29,28 +31,42 @@ def run(job: Job, source: Path, out: Path, workers: int, shard: tuple[int, int])
     for doubt in job.doubts():
         print(f"Warning: {doubt}", file=sys.stderr)
     try:
-        with OutputFolder(out, job, "{}-of-{}".format(*shard)) as folder:
-            share, done = range(shard[0], len(job), shard[1]), folder.done()
-            pending = [index for index in share if index not in done]
+        with OutputFolder(out, job, Shard(*shard)) as folder:
+            total, pending = len(folder.share), folder.pending()
             for made in tqdm(
-                _results(job, pending, workers),
-                total=len(share),
-                initial=len(share) - len(pending),
-                unit="sample",
+                _results(job, pending, workers), total=total, initial=total - len(pending), unit="sample"
             ):
                 for doubt in made.warnings:
                     tqdm.write(f"Warning: {doubt}", file=sys.stderr)
+                folder.add(made)
                 if made.failure:
                     skipped.append(made.failure)
                     tqdm.write(f"Skipped {made.failure}", file=sys.stderr)
-                else:
-                    folder.add(made)
-            count = folder.sum_up()
+            count, remaining = folder.finish()
     except OSError as error:
         raise InputError(
             f"{out}: It cannot be written ({error.strerror}). Mend that and run again to resume."
         ) from None
+    except RuntimeError as error:
+        # torch has no class for this error, and raises it from a signal handler, on any line above.
+        if not str(error).startswith("DataLoader worker (pid"):
+            raise
+        raise InputError(
+            "A worker process was killed, perhaps for lack of memory. Run the command again to resume, with "
+            "fewer --workers if it happens again."
+        ) from None
+    if folder.kept:
+        print(f"Kept as you edited them: {listing(folder.kept)}.", file=sys.stderr)
+    for name in folder.conflicts:
+        skipped.append(name)
+        print(
+            f"Skipped {out / name}: It was edited, or is not this run's, so it is not replaced with its new "
+            "version. Move or delete it, and run again.",
+            file=sys.stderr,
+        )
     print(f"{out} holds {count:,} outputs." + (f" Files skipped: {len(skipped):,}." if skipped else ""))
+    if remaining:
+        print(f"It is unfinished, with {counted(remaining, 'sample')} to do.")
     return 1 if skipped else 0
 
 

@@ -1,16 +1,20 @@
 """`open_dataset`."""
 
+import functools
 import gc
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from vizaug.core.errors import InputError
 from vizaug.io.datasets.dataset import Dataset
+from vizaug.io.datasets.entries import Layout, Problem
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import find_layout
 from vizaug.io.datasets.tree import Tree, files_tree, folder_tree
+from vizaug.io.datasets.unfinished import STATE_FOLDER, is_unfinished
 from vizaug.io.source import File, MemoryFile, file_path, full_path
 
 
@@ -40,9 +44,14 @@ def open_dataset(
     title = file_path(files[0]) if len(files) == 1 else f"The {len(files)} files"
     if labels is not None and not isinstance(labels, Labels):
         labels = read_labels(labels)
-    with _collector_paused():
-        tree, chosen = _tree(files)
-        layout = find_layout(tree, images, masks or chosen)
+    tree, layout = _list_files(files, images, masks)
+    if is_unfinished(tree):
+        reason = (
+            "`vizaug apply` has not finished this folder, so samples and labels may be missing. Run the same "
+            "command again, with all its shards."
+        )
+        layout.problems.insert(0, Problem(STATE_FOLDER, reason))
+        warnings.warn(f"{title}: {reason}", stacklevel=2)
     if not layout.entries:
         reasons = "".join(f" {problem}" for problem in layout.problems[:3])
         raise InputError(
@@ -52,7 +61,14 @@ def open_dataset(
     if labels is None and (own := layout.legend_files.get("labels")):
         labels = read_labels(tree.file(own))
         layout.notes.append(f"The labels come from {own}.")
-    return Dataset(tree, layout, labels)
+    files = [full_path(file) if isinstance(file, str | os.PathLike) else file for file in files]
+    return Dataset(tree, layout, labels, list_files=functools.partial(_list_files, files, images, masks))
+
+
+def _list_files(files: list[File], images: str | None, masks: str | None) -> tuple[Tree, Layout]:
+    with _collector_paused():
+        tree, chosen = _tree(files)
+        return tree, find_layout(tree, images, masks or chosen)
 
 
 @contextmanager

@@ -1,0 +1,67 @@
+"""Keeps two commands from writing the same outputs at once. A lock ends with its process."""
+
+import math
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+from vizaug.core.errors import InputError
+from vizaug.io.datasets.unfinished import STATE_FOLDER
+
+
+class Shard(NamedTuple):
+    """Every `parts`th sample, from number `part`."""
+
+    part: int
+    parts: int
+
+    def overlaps(self, other: "Shard") -> bool:
+        return (self.part - other.part) % math.gcd(self.parts, other.parts) == 0
+
+
+class Locks:
+    """
+    Attributes:
+        folder: Held while a command starts or ends, which is when it writes files that all shards share.
+        drafts: Where this shard's files are written before they are renamed.
+    """
+
+    def __init__(self, root: Path, shard: Shard) -> None:
+        self._root, self._shard = root, shard
+        self.drafts = root / STATE_FOLDER / f"drafts-{shard.part}-of-{shard.parts}"
+        self.folder = FileLock(root / STATE_FOLDER / "lock")
+        self._own = FileLock(self.drafts / "lock")
+
+    def claim_shard(self) -> None:
+        """Call it with `folder` held."""
+        if any(self._shard.overlaps(other) for other in self.other_shards()):
+            raise InputError(
+                f"{self._root}: Another `vizaug apply` is already running on these samples. Wait for it to "
+                "end, or stop it."
+            )
+        self.drafts.mkdir()
+        self._own.acquire()
+
+    def release_shard(self) -> None:
+        with self.folder:
+            if self._own.is_locked:
+                self._own.release()
+                shutil.rmtree(self.drafts, ignore_errors=True)
+
+    def other_shards(self) -> list[Shard]:
+        """Those that are running. It removes the drafts of killed ones. Call it with `folder` held."""
+        running = []
+        for drafts in self.drafts.parent.iterdir():
+            numbers = re.fullmatch(r"drafts-(\d+)-of-(\d+)", drafts.name)
+            if numbers is None or (drafts == self.drafts and self._own.is_locked):
+                continue
+            try:
+                FileLock(drafts / "lock").acquire(blocking=False).lock.release()
+            except Timeout:
+                running.append(Shard(int(numbers[1]), int(numbers[2])))
+            else:
+                shutil.rmtree(drafts, ignore_errors=True)
+        return running

@@ -1,0 +1,79 @@
+"""The progress files: for each source, what it was when it was read and what was written for it."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict, TypeVar
+
+import msgspec
+
+from vizaug.io.datasets.unfinished import STATE_FOLDER, VERSION_1_PROGRESS
+
+_FOLDER = f"{STATE_FOLDER}/sources"
+
+T = TypeVar("T")
+
+
+class Output(TypedDict):
+    """One written sample, as the manifest and the annotation files need it."""
+
+    source: str
+    split: str
+    image: str
+    ignore: int | None
+    channels: NotRequired[int]
+    seed: NotRequired[int]
+    partners: NotRequired[list[str]]
+    label: NotRequired[int | list[float]]
+    mask: NotRequired[str]
+    unlisted: NotRequired[list[int]]
+    size: NotRequired[list[int]]
+    objects: NotRequired[list[dict[str, Any]]]
+
+
+class Record(msgspec.Struct):
+    """A source that was skipped has no outputs.
+
+    Attributes:
+        picture: The checksum of the source's picture.
+        inputs: The checksum of everything that its outputs depend on.
+        files: Each written file's path in the output folder, to its checksum.
+    """
+
+    source: str
+    picture: str
+    inputs: str
+    files: dict[str, str]
+    outputs: list[Output]
+
+    def encode(self) -> bytes:
+        return json.dumps(msgspec.structs.asdict(self)).encode()
+
+
+def checksum(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()
+
+
+def record_path(source: str) -> str:
+    return f"{_FOLDER}/{checksum(source.encode(errors='backslashreplace'))[:32]}.json"
+
+
+def read_records(root: Path) -> dict[str, Record]:
+    """By source. A damaged file is left out, so its source is done again."""
+    records = (read_json(path, Record) for path in sorted((root / _FOLDER).glob("*.json")))
+    return {record.source: record for record in records if record is not None}
+
+
+def read_version_1(root: Path) -> dict[str, list[Output]]:
+    """Each source's outputs, from progress files of the first format, which has no checksums."""
+    found = (read_json(path, list[Output]) for path in sorted((root / VERSION_1_PROGRESS).glob("*.json")))
+    return {outputs[0]["source"]: outputs for outputs in found if outputs}
+
+
+def read_json(path: Path, kind: type[T]) -> T | None:
+    """None if the file is missing or damaged."""
+    try:
+        # msgspec's own parser refuses file names that are not Unicode.
+        return msgspec.convert(json.loads(path.read_bytes()), kind)
+    except (FileNotFoundError, ValueError, RecursionError, msgspec.ValidationError):
+        return None

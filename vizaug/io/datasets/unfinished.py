@@ -1,0 +1,33 @@
+"""Recognises an output folder that `vizaug apply` has not finished."""
+
+from collections.abc import Callable
+from os.path import lexists
+from pathlib import Path
+
+from vizaug.io.archives import entry_name
+from vizaug.io.datasets.tree import Tree
+
+STATE_FOLDER = ".vizaug"
+SETTINGS_FILE = f"{STATE_FOLDER}/run.json"
+FINISHED_FILE = f"{STATE_FOLDER}/finished"
+# The first format of the state folder kept its progress here, and had no FINISHED_FILE.
+VERSION_1_PROGRESS = f"{STATE_FOLDER}/done"
+
+
+def is_unfinished(tree: Tree) -> bool:
+    """Whether the files are such a folder, a zip of one, or a part of one such as train/images."""
+    if tree.root:
+        root = Path(tree.root)
+        return any(_unfinished_at(f"{folder}/", lexists) for folder in (root, *root.parents[:2]))
+    for archive in {file[0] for file in tree.files.values() if isinstance(file, tuple)}:
+        names = {entry_name(entry).rstrip("/") for entry in archive.entries()}
+        names |= {name.rpartition("/")[0] for name in names}
+        roots = (name.removesuffix(SETTINGS_FILE) for name in names if name.endswith(SETTINGS_FILE))
+        if any(_unfinished_at(prefix, names.__contains__) for prefix in roots):
+            return True
+    return False
+
+
+def _unfinished_at(prefix: str, exists: Callable[[str], bool]) -> bool:
+    last_file = "manifest.csv" if exists(prefix + VERSION_1_PROGRESS) else FINISHED_FILE
+    return exists(prefix + SETTINGS_FILE) and not exists(prefix + last_file)
