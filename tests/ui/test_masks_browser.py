@@ -1,5 +1,6 @@
 """The Masks page and the data picker as a visitor meets them, in Chromium."""
 
+import csv
 import json
 
 import numpy as np
@@ -163,3 +164,28 @@ def test_many_errors_take_little_room_and_can_be_dismissed(page):
     refusal = page.get_by_text("or smaller")
     expect(refusal).to_be_visible()
     assert refusal.bounding_box()["height"] > 10
+
+
+def test_class_balance_downloads_as_text_and_no_table_has_streamlits_own_download(page):
+    classes = MemoryFile("classes.txt", b"background\n=1+1")
+    upload(
+        page,
+        photo("a.png"),
+        png("a_mask.png", np.repeat([[0, 0, 0, 0, 0, 0, 1, 1]], 6, 0).astype("u1")),
+        classes,
+    )
+    expect(page.get_by_test_id("stDataFrame")).to_contain_text("=1+1")
+    rows = list(csv.reader(download(page, "download-balance").read_text().splitlines()))
+    assert rows == [
+        ["Plane", "Id", "Class", "This picture (%)"],
+        ["0", "0", "background", "75.0"],
+        ["1", "1", "'=1+1", "25.0"],
+    ]
+    page.get_by_test_id("stDataFrame").hover()
+    buttons = (
+        page.get_by_test_id("stDataFrame").get_by_test_id("stElementToolbarButton").get_by_role("button")
+    )
+    expect(buttons.first).to_be_visible()
+    assert not [
+        name for each in buttons.all() if "download" in (name := each.get_attribute("aria-label")).lower()
+    ]

@@ -14,9 +14,11 @@ from vizaug.io.datasets import Dataset
 from vizaug.io.datasets.settling import Progress
 from vizaug.io.masks import StoredMask
 from vizaug.io.raster import Pixels
+from vizaug.io.tables import encode_csv
 from vizaug.render.classes import class_name
 from vizaug.render.display import to_numpy
 from vizaug.render.palette import HATCH, class_colour
+from vizaug.ui.downloads import download_button
 from vizaug.ui.progress import progress_bar
 from vizaug.ui.viewer import Plot, Series, plots
 from vizaug.ui.workspace import Workspace
@@ -97,8 +99,9 @@ def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) 
     ids = list(dict.fromkeys([*encodings, *(id_ for each in shares.values() for id_ in sorted(each))]))
     with plot_place:
         plots([_plot(sample, ids, shares, unit)], key="balance", height=118 if has_others else 174)
-    with right:
-        _table(sample, encodings, ids, shares, whole.pictures if len(tallies) > 1 else None)
+    with right, st.container(horizontal=True, wrap=False, gap="xsmall"):
+        table = _table(sample, encodings, ids, shares, whole.pictures if len(tallies) > 1 else None)
+        download_button("CSV", table, "class_balance.csv", key="download-balance", type="tertiary")
 
 
 def _tally_of(sample: Sample) -> Tally:
@@ -158,7 +161,8 @@ def _table(
     ids: list[int],
     shares: Mapping[str, Mapping[int, float]],
     pictures: Counter[int] | None,
-) -> None:
+) -> bytes:
+    """Draws the table, and gives it as CSV."""
     columns: dict[str, Sequence[object]] = {
         " ": [_swatch(sample, id_) for id_ in ids],
         "Plane": [*map(str, range(len(encodings))), *[""] * (len(ids) - len(encodings))],
@@ -182,6 +186,9 @@ def _table(
         column_config={" ": st.column_config.ImageColumn(width=36), **config},
         alt="Class balance",
     )
+    del columns[" "]
+    header = [f"{title} (%)" if title in shares else title for title in columns]
+    return encode_csv([header, *zip(*columns.values(), strict=True)])
 
 
 def _swatch(sample: Sample, id_: int) -> str:
