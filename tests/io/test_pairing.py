@@ -47,3 +47,11 @@ def test_an_ambiguous_name_pairs_with_nothing():
 
 def test_the_exact_stem_wins():
     assert pair_names(["a.jpg"], ["a_mask.png", "a.png"]) == {0: 1}
+
+
+def test_frames_with_other_numbers_do_not_pair():
+    assert pair_names(["cat_1.jpg", "dog_1.jpg"], ["cat_2_mask.png", "dog_2_mask.png"]) == {}
+
+
+def test_a_leftover_mask_of_another_case_does_not_pair():
+    assert pair_names(["case1/image.png", "case2/image.png"], ["case1/mask.png", "case3/mask.png"]) == {0: 0}

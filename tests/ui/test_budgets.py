@@ -97,7 +97,7 @@ def test_labels_that_wait_count_too(monkeypatch):
     monkeypatch.setenv("VIZAUG_MAX_KEPT_UPLOADS_MB", "0.05")
     shelf = Shelf()
     for name in ("a.txt", "b.txt"):
-        shelf.add_masks([MemoryFile(name, b" " * 30_000)])
+        shelf.add_masks([MemoryFile(name, b"0 0.5 0.5 1 1".ljust(30_000))])
     assert list(shelf.waiting) == ["a.txt"]
     assert "too large" in shelf.problems[0]
 

@@ -8,7 +8,7 @@ from vizaug.core.errors import InputError
 from vizaug.io.datasets import Dataset, open_dataset
 from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.source import MemoryFile
-from vizaug.ui import sources, uploads
+from vizaug.ui import sources
 from vizaug.ui.corrections import corrected, label_rows
 from vizaug.ui.shelf import Shelf
 from vizaug.ui.text import plain
@@ -73,7 +73,7 @@ def test_a_lone_mask_waits_for_the_first_picture():
 def test_a_zip_of_masks_joins_a_zip_of_pictures():
     shelf = shelf_with(zipped("first.zip", [photo("a.png"), photo("b.png")]))
     shelf.add_masks([zipped("second.zip", [mask("a.png", 1), mask("b.png", 2)])])
-    assert everything(shelf) == {"first/a.png": 1, "first/b.png": 2}
+    assert everything(shelf) == {"a.png": 1, "b.png": 2}
 
 
 def test_a_mask_left_over_is_not_given_to_a_later_picture_of_another_name():
@@ -132,7 +132,7 @@ def test_refused_labels_are_named_and_the_old_ones_stay(bad):
 
 
 def test_a_fault_of_our_own_names_the_upload(monkeypatch):
-    monkeypatch.setattr(uploads, "open_dataset", lambda _: 1 / 0)
+    monkeypatch.setattr("vizaug.io.uploads.upload.files_tree", lambda _: 1 / 0)
     shelf = shelf_with(photo("holiday.png"))
     assert shelf.problems[0].startswith("holiday.png: ")
     assert shelf.open_id == "astronaut"
@@ -199,9 +199,9 @@ def test_visitors_share_the_named_folder_but_not_their_place_in_it(tmp_path, mon
 def test_checking_every_file_finds_a_class_that_opening_missed(monkeypatch):
     monkeypatch.setattr("vizaug.io.datasets.settling._MOST_ENTRIES", 2)
     shelf = shelf_with(*pairs(a=1, b=7, c=2, d=1))
-    shelf.go_to(1)
-    assert "b_mask.png" in shelf.problems[0]
+    assert 7 not in shelf.sample().classes
     shelf.survey(lambda done, total: None)
+    assert 7 in shelf.sample().classes
     shelf.go_to(1)
     assert opened(shelf) == ("b.png", 7)
 

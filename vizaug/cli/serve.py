@@ -12,7 +12,7 @@ from vizaug.core.wording import counted
 from vizaug.io.datasets import Dataset
 from vizaug.ui import devices, sources
 from vizaug.ui.housekeeping import prepare_process
-from vizaug.ui.uploads import upload_limit_mib
+from vizaug.ui.uploader import upload_limit_mib
 
 
 def serve(

@@ -27,8 +27,8 @@ _JOINED = re.compile(r"(train|val|test)(annot)|(images|labels)(t[rs])\b")
 Words = tuple[str, ...]
 
 
-def pair_names(images: Sequence[str], masks: Sequence[str]) -> dict[int, int]:
-    """Picture's index to mask's index: by stem, then by stem without words such as "mask".
+def pair_names(images: Sequence[str], masks: Sequence[str], exact: bool = False) -> dict[int, int]:
+    """Picture's index to mask's index: by stem, then (unless `exact`) by stem without words such as "mask".
 
     A wrong pair is worse than none, so names that fit several files pair with none of them.
     """
@@ -36,14 +36,15 @@ def pair_names(images: Sequence[str], masks: Sequence[str]) -> dict[int, int]:
     places = {_place(folder) for folder in {folder for folder, _ in lefts}}
     left, right = dict(enumerate(lefts)), dict(enumerate(rights))
     partners: dict[int, int] = {}
-    for image_key, mask_key in _keys(lefts, rights):
+    for image_key, mask_key in _keys(lefts, rights, exact):
         candidates = _grouped(right, mask_key)
         for key, group in _grouped(left, image_key).items():
             if len(group) == len(candidates.get(key, ())) == 1:
                 (image,), (mask,) = group, candidates[key]
-                place = _place(right[mask][0])
-                # val/masks/1.png is not for train/images/1.png, if val has pictures of its own.
-                if not place or place not in places or place == _place(left[image][0]):
+                place, own = _place(right[mask][0]), _place(left[image][0])
+                # val/masks/1.png is not for train/images/1.png, if val has pictures of its own. Nor is
+                # case2/mask.png for case1/image.png, where only the folders tell the cases apart.
+                if not place or place == own or (place not in places and (not own or _scene(*right[mask]))):
                     partners[image] = mask
                     del left[image], right[mask]
         if not left or not right:
@@ -54,6 +55,16 @@ def pair_names(images: Sequence[str], masks: Sequence[str]) -> dict[int, int]:
 def stem_of(path: str) -> str:
     """The file's name in lower case, without extensions such as .nii.gz."""
     return _folded_stem(*_split(path))
+
+
+def scene_of(path: str) -> Words:
+    """The words of a file's name that say what it shows: none for seg.nii.gz, and "cat" for cat_mask.png."""
+    return _scene(*_split(path))
+
+
+def place_of(path: str) -> Words:
+    """The words of a file's folders, without those such as "images" and "masks"."""
+    return _place(_split(path)[0])
 
 
 def shared_length(rows: Sequence[Sequence[str]]) -> int:
@@ -74,11 +85,17 @@ def folder_words(folder: str) -> Words:
 Key = Callable[[str, str], Hashable]
 
 
-def _keys(lefts: list[tuple[str, str]], rights: list[tuple[str, str]]) -> Iterator[tuple[Key, Key]]:
+def _keys(
+    lefts: list[tuple[str, str]], rights: list[tuple[str, str]], exact: bool
+) -> Iterator[tuple[Key, Key]]:
     """Ways to compare a picture with a mask, the strictest first."""
-    for key in (_stem, _placed_stem, _folded_stem, _scene, _placed_scene):
+    for key in (_stem, _placed_stem, _folded_stem, *((_name,) if exact else (_scene, _placed_scene))):
         yield key, key
-    yield _without_shared_ending(lefts), _without_shared_ending(rights)
+    if not exact:
+        endings = _shared_ending(lefts), _shared_ending(rights)
+        # cat_2_mask and dog_2_mask belong to other frames than cat_1 and dog_1.
+        if endings[0] == endings[1] or not all("".join(ending).isdigit() for ending in endings):
+            yield _without_last(len(endings[0])), _without_last(len(endings[1]))
 
 
 def _grouped(paths: Mapping[int, tuple[str, str]], key: Key) -> dict[Hashable, list[int]]:
@@ -91,6 +108,10 @@ def _grouped(paths: Mapping[int, tuple[str, str]], key: Key) -> dict[Hashable, l
 def _split(path: str) -> tuple[str, str]:
     folder, _, name = normalize("NFC", path).replace("\\", "/").rpartition("/")  # macOS splits accents off
     return folder, name
+
+
+def _name(_: str, name: str) -> str:
+    return name
 
 
 def _stem(_: str, name: str) -> str:
@@ -113,11 +134,14 @@ def _placed_scene(folder: str, name: str) -> Hashable:
     return _place(folder), _scene(folder, name)
 
 
-def _without_shared_ending(paths: list[tuple[str, str]]) -> Key:
+def _shared_ending(paths: list[tuple[str, str]]) -> Words:
     """For endings that no list could know, such as CamVid's _L and DRIVE's _manual1."""
     backwards = [_scene(*path)[::-1] for path in paths]
-    shared = shared_length(backwards) if len(set(backwards)) > 1 else 0
-    return lambda folder, name: _scene(folder, name)[: -shared or None]
+    return backwards[0][: shared_length(backwards)] if len(set(backwards)) > 1 else ()
+
+
+def _without_last(count: int) -> Key:
+    return lambda folder, name: _scene(folder, name)[: -count or None]
 
 
 @functools.lru_cache(maxsize=1 << 16)

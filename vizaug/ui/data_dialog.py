@@ -150,7 +150,7 @@ def _files_tab(shelf: Shelf) -> None:
             on_click="ignore",
             icon=":material/download:",
         )
-    if source.files and buttons.button("Close this upload", icon=":material/delete:"):
+    if source.upload and buttons.button("Close this upload", icon=":material/delete:"):
         shelf.close()
         st.rerun()
     if check:

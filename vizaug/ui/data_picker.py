@@ -97,6 +97,8 @@ def _notes(shelf: Shelf) -> None:
     if shelf.waiting:
         waiting = f"Waiting for a picture with a matching name: {listing(shelf.waiting, 3)}"
         _notice("waiting", st.info, [waiting], shelf.waiting.clear)
+        _use_waiting_button(shelf)
+    _notice("changes", st.info, shelf.notes, shelf.notes.clear)
     if shelf.closed:
         closed = (
             f"Closed to make room: {listing(shelf.closed[::-1], 3)}. This server keeps "
@@ -106,6 +108,20 @@ def _notes(shelf: Shelf) -> None:
     _notice("shrunk", st.info, [loaded.shrinking] if loaded.shrinking else [])
     _notice("warnings", st.warning, [plain(warning) for warning in loaded.warnings])
     _notice("problems", st.error, shelf.problems, shelf.problems.clear)
+
+
+def _use_waiting_button(shelf: Shelf) -> None:
+    """Offers the newest waiting file, since no rule can know every way to name one."""
+    titles = [title for title, label in shelf.waiting.items() if label.is_for_a_picture]
+    if titles and shelf.source.upload:
+        st.button(
+            f"Use {escape(titles[-1])} for this picture",
+            key="use-waiting",
+            icon=":material/link:",
+            type="tertiary",
+            on_click=shelf.use_waiting,
+            args=(titles[-1],),
+        )
 
 
 def _notice(

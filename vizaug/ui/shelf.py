@@ -13,16 +13,16 @@ from vizaug.core.sample import Sample
 from vizaug.core.wording import listing
 from vizaug.io.bundled import bundled_samples
 from vizaug.io.datasets import Dataset, Labels
+from vizaug.io.datasets.roles import extension_of
 from vizaug.io.datasets.settling import Progress
 from vizaug.io.loading import Loaded
 from vizaug.io.reuse import decoding_once
-from vizaug.io.scenes import read_any_mask
 from vizaug.io.source import File, MemoryFile
 from vizaug.io.spool import SpooledFile, spooled
+from vizaug.io.uploads import LabelFile, UploadStore, stored_bytes
 from vizaug.labels.clusters import cluster_mask
-from vizaug.ui import uploads
 from vizaug.ui.effort import turn_to_decode
-from vizaug.ui.sources import Source, bundled_source, first_readable, given_source
+from vizaug.ui.sources import Source, as_shown, bundled_source, first_readable, given_source, upload_source
 from vizaug.ui.text import explain, plain
 
 STAND_IN_NOTE = "A stand-in made by colour clustering, not ground truth"
@@ -46,15 +46,17 @@ class Shelf:
     Attributes:
         stand_in: Whether a picture without a mask gets one made by colour clustering.
         problems: What went wrong in the last thing that the user did. Each names its file.
+        notes: What it replaced or guessed.
         closed: The titles of the uploads that were closed to make room, until the user has seen them.
-        waiting: Uploaded labels that have no picture yet, by name.
+        waiting: Uploaded labels that have no picture yet, by title.
     """
 
     def __init__(self) -> None:
         self.stand_in = False
         self.problems: list[str] = []
+        self.notes: list[str] = []
         self.closed: list[str] = []
-        self.waiting: dict[str, SpooledFile] = {}
+        self.waiting: dict[str, LabelFile] = {}
         self._bundled = bundled_samples()
         self._sources: dict[str, Source] = {}
         self._numbers = itertools.count(1)
@@ -154,7 +156,7 @@ class Shelf:
 
     def close(self) -> None:
         """Forgets the open upload."""
-        if self.source.files:
+        if self.source.upload:
             self._forget(self.open_id)
 
     def correct(self, labels: Labels | File | None) -> None:
@@ -170,99 +172,81 @@ class Shelf:
     def survey(self, progress: Progress) -> None:
         """Reads every file of the open data, where opening it read a spread."""
         source, name = self.source, self.data.names[self.source.index]
-        found = source.found.surveyed(progress)
+        upload = source.upload and source.upload.surveyed(progress)
+        found = as_shown(upload.data) if upload else source.found.surveyed(progress)
         if not len(found):
             raise InputError(f"No sample can be read under these labels. {listing(found.problems, 1)}")
         corrected = source.corrected and found.with_labels(source.data.labels)
-        index = found.names.index(name) if name in found.names else 0
-        self._show(self.open_id, replace(source, found=found, corrected=corrected, index=index))
+        surveyed = replace(source, found=found, corrected=corrected, upload=upload)
+        self._show(self.open_id, surveyed.at(name))
 
     def add_pictures(self, files: Sequence[MemoryFile]) -> None:
         """Opens files or zips as a new data set. Labels that came earlier join it."""
-        with self._taking(files):
-            kept = self._admitted(files)
-            if uploads.are_labels_for(kept, self._uploads().values()):
-                self._add_labels(kept)
-                return
-            source = uploads.open_upload(kept)
-            self._show(f"upload {next(self._numbers)}", source)
-            # A first picture and the one mask that was waiting belong together, whatever their names.
-            is_lone = len(self._uploads()) == len(source.found) == len(self.waiting) == 1
-            self._join_waiting(self._latest, lone=next(iter(self.waiting.values())) if is_lone else None)
+        with self._changing_uploads(files) as store:
+            store.add_files(self._admitted(files), f"upload {next(self._numbers)}")
 
     def add_masks(self, files: Sequence[MemoryFile]) -> None:
-        """Masks find their pictures by name. Other labels, and a lone mask of any name, join the open one."""
-        with self._taking(files):
-            self._add_labels(self._admitted(files, beside=self.open_id))
+        """Label files go to their pictures, or wait for them."""
+        with self._changing_uploads(files) as store:
+            store.add_labels(self._admitted(files, beside=store.open_id))
+
+    def use_waiting(self, title: str) -> None:
+        """Gives a waiting label file to the open picture."""
+        with self._changing_uploads() as store:
+            store.use_for_open_picture(title)
 
     @contextlib.contextmanager
-    def _taking(self, files: Sequence[MemoryFile]) -> Iterator[None]:
-        """Older uploads make room only afterwards, so a file that cannot be read costs nothing."""
+    def _changing_uploads(self, files: Sequence[MemoryFile] = ()) -> Iterator[UploadStore]:
+        """The block works on a copy, and older uploads make room afterwards, so a failure costs nothing."""
         with self._attempt(listing((file.name for file in files), 3)), turn_to_decode(), decoding_once():
-            yield
-            for id_, source in self._uploads().items():
-                is_over = self._kept_bytes(self._uploads()) > KEPT_UPLOAD_BYTES.value
-                if is_over and source.corrected is None and id_ != self._latest:
-                    self.closed.append(source.title)
-                    self._forget(id_)
+            before = {
+                id_: source.upload.with_corrections(source.data.labels if source.corrected else None)
+                for id_, source in self._sources.items()
+                if source.upload
+            }
+            store = UploadStore(dict(before), dict(self.waiting))
+            if (id_ := self._id_for(files)) in before:
+                source = self._sources[id_]
+                store.open_id, store.open_picture = id_, source.found.names[source.index]
+            yield store
+            changed = {
+                id_: upload_source(upload, self._sources.get(id_))
+                for id_, upload in store.uploads.items()
+                if upload is not before.get(id_)
+            }
+            if store.open_id in changed:
+                self._show(store.open_id, changed.pop(store.open_id).at(store.open_picture))
+            self._sources |= {id_: replace(source, read_ahead={}) for id_, source in changed.items()}
+            self.waiting, self.notes = store.waiting, store.notes
+            self.problems += map(plain, store.problems)
+            self._make_room()
 
-    def _admitted(self, files: Sequence[MemoryFile], beside: str = "") -> list[SpooledFile]:
+    def _id_for(self, files: Sequence[MemoryFile]) -> str | None:
+        """The data that labels are meant for. A volume's mask may be uploaded on a page of pictures."""
+        is_volume = self._volumes or any(extension_of(file.name) == "nii" for file in files)
+        return self._chosen.get(is_volume)
+
+    def _admitted(self, files: Sequence[MemoryFile], beside: str | None = None) -> list[SpooledFile]:
         """Refuses what would not fit even beside only the uploads that must stay."""
-        staying = [id_ for id_, each in self._uploads().items() if each.corrected or id_ == beside]
+        staying = [id_ for id_, each in self._sources.items() if each.corrected or id_ == beside]
         held, name = self._kept_bytes(staying), listing((file.name for file in files), 3)
         what = "With the uploads that you have corrected or are labelling, it" if held else "The upload"
         KEPT_UPLOAD_BYTES.check(held + sum(len(file.data) for file in files), f"{name}: {what}")
         return spooled(files)
 
+    def _make_room(self) -> None:
+        for id_, source in list(self._sources.items()):
+            may_go = source.upload and source.corrected is None and id_ != self._latest
+            if may_go and self._kept_bytes(self._sources) > KEPT_UPLOAD_BYTES.value:
+                self.closed.append(source.title)
+                self._forget(id_)
+
     def _kept_bytes(self, ids: Iterable[str]) -> int:
-        held = [self.waiting, *(self._sources[id_].files for id_ in ids)]
-        return sum(uploads.size_of(files.values()) for files in held)
+        return stored_bytes(filter(None, (self._sources[id_].upload for id_ in ids)), self.waiting.values())
 
     def _forget(self, id_: str) -> None:
         del self._sources[id_]
         self._chosen = {kind: chosen for kind, chosen in self._chosen.items() if chosen != id_}
-
-    def _add_labels(self, files: Sequence[SpooledFile]) -> None:
-        masks = [file for file in files if uploads.is_one_mask(file)]
-        # Joining reads a mask anyway, so only those that may have to wait are read here.
-        paired = {
-            mask.name for each in self._uploads().values() for mask in uploads.partners(each, masks).values()
-        }
-        for file in files:
-            with self._noting_problems(file.name):
-                if uploads.is_one_mask(file) and file.name not in paired:
-                    read_any_mask(file)
-                self.waiting[file.name] = file
-        self._join_waiting(self.open_id, lone=files[0] if len(files) == 1 else None)
-
-    def _join_waiting(self, first: str | None, lone: SpooledFile | None = None) -> None:
-        for id_ in sorted(self._uploads(), key=lambda id_: id_ == first)[::-1]:
-            files = self.waiting.values()
-            masks = uploads.partners(
-                self._sources[id_], [file for file in files if uploads.is_one_mask(file)]
-            )
-            self._join(id_, masks, [file for file in files if not uploads.is_one_mask(file) and id_ == first])
-        if lone is not None and lone.name in self.waiting and first in self._uploads():
-            self._join(first, {self._sources[first].index: lone}, [])
-
-    def _join(self, id_: str, masks: dict[int, SpooledFile], others: list[SpooledFile]) -> None:
-        source, fitting = self._sources[id_], {}
-        for file in [*masks.values(), *others]:
-            del self.waiting[file.name]
-        for index, mask in masks.items():
-            with self._noting_problems(mask.name):
-                uploads.check_mask(source, index, mask)
-                fitting[index] = mask
-        if fitting or others:
-            with self._noting_problems(listing((file.name for file in [*fitting.values(), *others]), 3)):
-                joined = uploads.with_labels(source, fitting, others)
-                if lost := set(joined.found.problems) - set(source.found.problems):
-                    names = {file.name for file in others}
-                    self.problems += [plain(str(each)) for each in sorted(lost) if each.name in names]
-                self._show(id_, joined)
-
-    def _uploads(self) -> dict[str, Source]:
-        return {id_: source for id_, source in self._sources.items() if source.files}
 
     def _source(self, id_: str) -> Source:
         if id_ not in self._sources:
@@ -284,18 +268,17 @@ class Shelf:
         """Opens the first of `indices` that can be read. If none can, nothing changes."""
         self._opened = self._read(id_, source, indices)
         self._sources[id_] = source
+        if self._chosen.get(not source.is_volume) == id_:  # labels showed that a TIFF's pages are bands
+            del self._chosen[not source.is_volume]
         self._chosen[source.is_volume] = self._latest = id_
 
     def _read(self, id_: str, source: Source, indices: Sequence[int] = ()) -> _Opened:
         source.index, loaded = first_readable(source.read, indices or range(source.index, len(source.data)))
         return _Opened(id_, loaded)
 
-    def _attempt(self, name: str = "") -> contextlib.AbstractContextManager[None]:
-        self.problems = []
-        return self._noting_problems(name)
-
     @contextlib.contextmanager
-    def _noting_problems(self, name: str) -> Iterator[None]:
+    def _attempt(self, name: str = "") -> Iterator[None]:
+        self.problems, self.notes = [], []
         try:
             yield
         except Exception as error:

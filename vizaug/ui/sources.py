@@ -1,7 +1,7 @@
 """A data set as one visitor has it open: where they are in it, and how they corrected its labels."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -12,7 +12,7 @@ from vizaug.core.sample import Sample
 from vizaug.io.bundled import BundledSample
 from vizaug.io.datasets import Dataset, open_dataset
 from vizaug.io.loading import Loaded
-from vizaug.io.spool import SpooledFile
+from vizaug.io.uploads import Upload, with_or_without_labels
 
 _MOST_TRIES = 20
 
@@ -24,7 +24,7 @@ class Source:
     """
     Attributes:
         found: The data set under the labels that it opened with.
-        files: An upload's files by name, kept so that labels can join them later.
+        upload: What the user uploaded, which labels can join later. None for other data.
         index: The open sample.
         query: Previous, next and the thumbnails keep to the names that hold all its words.
         read_ahead: What opening has decoded already, by index, until the next `read`.
@@ -34,7 +34,7 @@ class Source:
     found: Dataset
     is_volume: bool
     bundled: BundledSample | None = None
-    files: Mapping[str, SpooledFile] = field(default_factory=dict)
+    upload: Upload | None = None
     index: int = 0
     query: str = ""
     corrected: Dataset | None = None
@@ -49,7 +49,7 @@ class Source:
         if self.bundled is None:
             ready = self.read_ahead.get(index) if self.corrected is None else None
             self.read_ahead.clear()
-            loaded = self.data.explained(index) if ready is None else ready
+            loaded = with_or_without_labels(self.data, self.found, index) if ready is None else ready
             if (len(loaded.sample.size) == 3) != self.is_volume:
                 odd = "a picture among volumes" if self.is_volume else "a volume among pictures"
                 raise InputError(f"{loaded.sample.name}: It is {odd}. Open it on its own.")
@@ -57,6 +57,11 @@ class Source:
         if self.corrected is None:
             return _read_bundled(self.bundled)
         return _with_objects(self.corrected, _read_bundled(self.bundled).sample)
+
+    def at(self, name: str) -> "Source":
+        """Opened on the sample of that name, if there is one."""
+        names = self.found.names
+        return replace(self, index=names.index(name) if name in names else min(self.index, len(names) - 1))
 
     def matches(self) -> Sequence[int]:
         """The indices that fit `query`, rising."""
@@ -78,12 +83,29 @@ def given_source() -> Source | None:
     return _given and replace(_given)
 
 
-def own_source(title: str, data: Dataset, files: Mapping[str, SpooledFile] | None = None) -> Source:
+def as_shown(data: Dataset) -> Dataset:
+    """A shared server shrinks large pictures."""
+    return data._shrinking(SHRUNK_PIXELS.value)
+
+
+def upload_source(upload: Upload, earlier: Source | None) -> Source:
+    """`earlier` is the same upload before its labels changed."""
+    files, names = upload.files, upload.data.names
+    first = files[0].name if len(files) == 1 else names[0]
+    title = f"{first} and {len(names) - 1:,} more" if files[1:] and names[1:] else first
+    corrected = upload.corrected and as_shown(upload.corrected)
+    source = replace(own_source(title, upload.data), upload=upload, corrected=corrected)
+    if earlier is None:
+        return source
+    return replace(source, title=earlier.title, query=earlier.query).at(earlier.found.names[earlier.index])
+
+
+def own_source(title: str, data: Dataset) -> Source:
     """Starts on the first sample that can be read, which also tells pictures from volumes."""
-    data = data._shrinking(SHRUNK_PIXELS.value)
-    index, loaded = first_readable(data.explained, range(len(data)))
+    data = as_shown(data)
+    index, loaded = first_readable(functools.partial(with_or_without_labels, data, data), range(len(data)))
     is_volume = len(loaded.sample.size) == 3
-    return Source(title, data, is_volume, files=files or {}, index=index, read_ahead={index: loaded})
+    return Source(title, data, is_volume, index=index, read_ahead={index: loaded})
 
 
 def first_readable(read: Callable[[int], Loaded], indices: Sequence[int]) -> tuple[int, Loaded]:

@@ -1,15 +1,21 @@
 """An uploader that hands its files over, and is empty again."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 from streamlit.typing import UploadedFile
 
+from vizaug.core.limits import UPLOAD_BYTES
 from vizaug.io.source import MemoryFile
 from vizaug.ui.hosting import taken
 from vizaug.ui.text import explain
-from vizaug.ui.uploads import upload_limit_mib
+
+
+def upload_limit_mib() -> int:
+    """Streamlit counts in whole MiB. The readers then hold the limit to the byte."""
+    return math.ceil(UPLOAD_BYTES.value / 2**20)
 
 
 def uploader(

@@ -30,6 +30,7 @@ class Entry:
         channels: The picture or volume; in nnU-Net's layout, one file for each channel.
         annotation: Its own annotation file, or its part of a COCO file.
         folder: Its class, where there is a folder for each.
+        case: In nnU-Net's layout, the path without the channel's number.
     """
 
     channels: tuple[str, ...]
@@ -37,6 +38,7 @@ class Entry:
     annotation: str | AnnotatedPicture | None = None
     folder: str | None = None
     split: str = ""
+    case: str = ""
 
     @property
     def name(self) -> str:
@@ -49,7 +51,12 @@ class Entry:
 
 @dataclass
 class Layout:
-    """What the files' names tell. `title` is the kind of layout, such as "COCO"."""
+    """What the files' names tell.
+
+    Attributes:
+        title: The kind of layout, such as "COCO".
+        first_mask: A file that is named like a mask, whether or not it has a picture.
+    """
 
     entries: list[Entry]
     title: str = ""
@@ -58,3 +65,4 @@ class Layout:
     legend_files: Mapping[str, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    first_mask: str = ""

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations.model import FORMAT_NAMES
@@ -30,8 +31,17 @@ _CHANNEL = re.compile(r"(.*)_(\d{4})(\.[\w.]+)")
 
 
 def find_layout(tree: Tree, images: str | None, masks: str | None) -> Layout:
-    layout = Layout([], problems=list(tree.problems), legend_files=find_legend_files(tree))
-    pictures, texts = _by_kind(tree, layout)
+    layout = pair_files(tree, find_legend_files(tree), images, masks)
+    complete_layout(tree, layout, only_listed=masks is not None)
+    return layout
+
+
+def pair_files(
+    tree: Tree, legend_files: Mapping[str, str], images: str | None = None, masks: str | None = None
+) -> Layout:
+    """The pictures, each with its mask and annotation file. `complete_layout` adds what follows from them."""
+    layout = Layout([], problems=list(tree.problems), legend_files=legend_files)
+    pictures, texts = sort_by_kind(tree, layout)
     chosen_labels = {} if masks is None else matching(masks, [*pictures, *texts], "masks")
     chosen_pictures = {} if images is None else matching(images, pictures, "images")
     if chosen_labels:
@@ -39,32 +49,45 @@ def find_layout(tree: Tree, images: str | None, masks: str | None) -> Layout:
     pictures, mask_names = sort_pictures(tree, pictures, chosen_pictures, chosen_labels)
 
     layout.entries = [Entry((name,)) for name in pictures]
-    is_nnunet = any("imagesTr" in folder.split("/") for folder in set(map(folder_of, pictures)))
     # In the Decathlon's older layout, masks have their volumes' very names, and _0001 is a case.
-    has_channels = is_nnunet and set(map(stem_of, pictures)).isdisjoint(map(stem_of, mask_names))
-    names = _stack_channels(layout, has_channels)
+    if _is_nnunet(layout) and set(map(stem_of, pictures)).isdisjoint(map(stem_of, mask_names)):
+        _stack_channels(layout)
+    names = [entry.case or entry.name for entry in layout.entries]
     add_masks(tree, layout, names, mask_names, chosen_pictures, chosen_labels)
     add_annotations(tree, layout, texts)
+    layout.first_mask = next(iter(mask_names), "")
+    return layout
+
+
+def complete_layout(tree: Tree, layout: Layout, only_listed: bool = False) -> None:
+    """Adds the splits, the title, the folders' classes, and a problem for each picture without labels.
+
+    `only_listed` leaves out the pictures that no COCO file of the layout lists.
+    """
     add_splits(tree, layout)
     has_masks = any(entry.mask for entry in layout.entries)
     if has_masks:
-        layout.title = "nnU-Net" if is_nnunet else _mask_title(layout)
+        layout.title = "nnU-Net" if _is_nnunet(layout) else _mask_title(layout)
     elif layout.annotation_format:
         layout.title = FORMAT_NAMES[layout.annotation_format]
     else:
         layout.title = "A folder a class" if _add_folder_classes(layout.entries) else "No labels"
-        if any(entry.folder for entry in layout.entries) and mask_names:
+        if any(entry.folder for entry in layout.entries) and layout.first_mask:
             layout.notes.append(
-                f"The folders are taken for classes, as files such as {mask_names[0]} fit no one picture. If "
-                "those are masks, give patterns for the images and the masks."
+                f"The folders are taken for classes, as files such as {layout.first_mask} fit no one "
+                "picture. If those are masks, give patterns for the images and the masks."
             )
-    if chosen_labels and layout.coco_files:  # the other pictures belong to files that were not chosen
+    if only_listed and layout.coco_files:  # the other pictures belong to files that were not chosen
         layout.entries = [entry for entry in layout.entries if entry.annotation]
     _list_unlabelled(layout, has_masks)
-    return layout
 
 
-def _by_kind(tree: Tree, layout: Layout) -> tuple[list[str], list[str]]:
+def _is_nnunet(layout: Layout) -> bool:
+    folders = {folder_of(entry.name) for entry in layout.entries}
+    return any("imagesTr" in folder.split("/") for folder in folders)
+
+
+def sort_by_kind(tree: Tree, layout: Layout) -> tuple[list[str], list[str]]:
     """Pictures, and text files that may be annotations. Under an unknown extension, the content tells."""
     groups = defaultdict(list)
     for name in tree.files:
@@ -99,15 +122,15 @@ def _is_picture(tree: Tree, name: str) -> bool:
     return False
 
 
-def _stack_channels(layout: Layout, has_channels: bool) -> list[str]:
-    """Joins nnU-Net's case_0000, case_0001 and so on. Returns the name that each entry's mask would have."""
+def _stack_channels(layout: Layout) -> None:
+    """Joins nnU-Net's case_0000, case_0001 and so on."""
     names = [entry.name for entry in layout.entries]
     cases: dict[str, dict[int, str]] = defaultdict(dict)
-    for name in names if has_channels else ():
+    for name in names:
         if match := _CHANNEL.fullmatch(name):
             cases[match[1] + match[3]][int(match[2])] = name
     if not any(0 in channels for channels in cases.values()):
-        return names
+        return
     count = 1 + max(max(channels) for channels in cases.values())
     stacked = {name for channels in cases.values() for name in channels.values()}
     entries = {name: Entry((name,)) for name in names if name not in stacked}
@@ -116,9 +139,8 @@ def _stack_channels(layout: Layout, has_channels: bool) -> list[str]:
             reason = f"Its case lacks the channel {missing[0]}, so it is left out. Add that file."
             layout.problems.append(Problem(channels[min(channels)], reason))
         else:
-            entries[case] = Entry(tuple(channels[number] for number in range(count)))
+            entries[case] = Entry(tuple(channels[number] for number in range(count)), case=case)
     layout.entries = list(entries.values())
-    return list(entries)
 
 
 def _mask_title(layout: Layout) -> str:

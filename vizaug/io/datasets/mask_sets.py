@@ -21,7 +21,7 @@ from vizaug.io.datasets.tree import Tree
 from vizaug.io.masks import infer_scheme
 from vizaug.io.masks.shades import flat_blocks
 from vizaug.io.pairing import pair_names
-from vizaug.io.scenes import read_any_mask
+from vizaug.io.scenes import read_any_mask, read_scene
 
 _MOST_LOOKED_AT = 3
 
@@ -63,7 +63,7 @@ def add_masks(
         if len(partners) < len(members) and not is_for_the_eye(family):
             named = pair_names(names, members)
             partners = named if len(named) > len(partners) else partners
-        if len(names) == len(masks) == 1 and (chosen or _look_like_masks(tree, masks)):
+        if len(names) == len(masks) == 1 and (chosen or look_like_masks(tree, masks)):
             partners = {0: 0}
         if partners and not chosen and _is_a_class(tree, members, names[next(iter(partners))]):
             partners = {}
@@ -71,7 +71,7 @@ def add_masks(
             layout.notes.append(
                 f"Masks such as {members[0]} are not used. To use them, name them in the masks pattern."
             )
-        elif partners or chosen or pictures or _look_like_masks(tree, members):
+        elif partners or chosen or pictures or look_like_masks(tree, members):
             for picture, mask_at in partners.items():
                 layout.entries[picture].mask = members[mask_at]
             reason = "No picture has a matching name, or several files fit it. Rename it, or give patterns."
@@ -121,19 +121,23 @@ def _lossless_twins(tree: Tree, names: list[str]) -> list[str]:
         return []
     photos = {name.rpartition(".")[0] for name in names if extension_of(name) in ("jpg", "jpeg")}
     twins = [name for name in pngs if name[:-4] in photos]
-    return twins if _look_like_masks(tree, twins) else []
+    return twins if look_like_masks(tree, twins) else []
 
 
-def _look_like_masks(tree: Tree, names: list[str]) -> bool:
-    """Whether most of a few of them consist of even areas."""
+def look_like_masks(tree: Tree, names: list[str]) -> bool:
+    """Whether most of a few of them consist of even areas. A damaged file does not speak against it."""
     votes = []
     for name in _few(names):
-        votes.append(False)
-        with contextlib.suppress(InputError):
+        try:
             mask = read_any_mask(tree.file(name))
+        except InputError:
+            with contextlib.suppress(InputError):
+                read_scene([tree.file(name)])
+                votes.append(False)
+        else:
             blocks = flat_blocks(mask.values.reshape(-1, mask.values.shape[-1]))
-            votes[-1] = 2 * blocks.sum() > blocks.size and len(mask.distinct) <= 256
-    return 2 * sum(votes) > len(votes)
+            votes.append(2 * blocks.sum() > blocks.size and len(mask.distinct) <= 256)
+    return not votes or 2 * sum(votes) > len(votes)
 
 
 def _without(names: Iterable[str], others: Iterable[str]) -> list[str]:

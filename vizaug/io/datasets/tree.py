@@ -88,7 +88,14 @@ def files_tree(files: Sequence[File]) -> Tree:
     return tree
 
 
-def _add_zip(tree: Tree, file: File, folder: str) -> None:
+def zip_tree(file: File) -> Tree:
+    """A zip's files under their whole paths, even where one folder holds them all."""
+    tree = Tree()
+    _add_zip(tree, file, "", unwrap=False)
+    return tree
+
+
+def _add_zip(tree: Tree, file: File, folder: str, unwrap: bool = True) -> None:
     archive, found = Archive(file), []
     for entry in archive.entries():
         name = entry_name(entry)
@@ -98,7 +105,7 @@ def _add_zip(tree: Tree, file: File, folder: str) -> None:
             tree.problems.append(Problem(name, "It is a link, not a file. Zip the file that it points to."))
         elif not name.endswith("/") and _is_wanted(name := _clean(name)):
             found.append((name, entry.filename))
-    wrapper = _wrapper([name for name, _ in found])
+    wrapper = _wrapper([name for name, _ in found]) if unwrap else ""
     for name, stored_name in reversed(found):  # of two entries with one name, zipfile reads the later
         tree.add(folder + name.removeprefix(wrapper), (archive, stored_name))
 

@@ -49,7 +49,7 @@ def current_link(workspace: Workspace, page: str = "") -> tuple[str, str]:
     is_bundled = shelf.source.bundled is not None
     link = Link(workspace.seed, shelf.open_id if is_bundled and _is_chosen(shelf) else None)
     link = lessons.with_lesson(link) if page == lessons.PATH else link
-    lacks = [] if is_bundled else ["your uploads" if shelf.source.files else "your data"]
+    lacks = [] if is_bundled else ["your uploads" if shelf.source.upload else "your data"]
     try:
         query = encode_link(with_volume_tuning(link)._replace(recipe=workspace.recipe.stored()))
     except InputError:

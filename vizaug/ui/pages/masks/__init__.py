@@ -100,7 +100,8 @@ def _without_a_mask(workspace: Workspace, sample: Sample, settings_place: DeltaG
 
 
 def _chain(shelf: Shelf) -> Chain:
-    return Chain(shelf.sample(), shelf.data._stored_mask(shelf.source.index), shelf.loaded().scheme)
+    scheme = shelf.loaded().scheme  # None unless a mask file was read
+    return Chain(shelf.sample(), shelf.data._stored_mask(shelf.source.index) if scheme else None, scheme)
 
 
 PAGE = Page(2, "Masks", "masks", masks)

@@ -1,0 +1,11 @@
+"""Files that arrive in several uploads, without folders: pictures as data sets, and labels that join them.
+
+`store` has the rule. `label_files` sorts what arrives, `matching` says which picture a label file is for,
+`joining` checks it against that picture, and `upload` holds each picture's labels.
+"""
+
+from vizaug.io.uploads.label_files import LabelFile
+from vizaug.io.uploads.store import UploadStore
+from vizaug.io.uploads.upload import Upload, stored_bytes, with_or_without_labels
+
+__all__ = ["LabelFile", "Upload", "UploadStore", "stored_bytes", "with_or_without_labels"]

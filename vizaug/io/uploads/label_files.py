@@ -1,0 +1,190 @@
+"""Sorts uploaded files and zips into masks, annotation files, and files about a whole data set."""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from vizaug.core.errors import InputError
+from vizaug.io.annotations import (
+    AnnotatedPicture,
+    AnnotationFile,
+    Format,
+    annotation_format,
+    read_annotations,
+)
+from vizaug.io.archives import is_zip
+from vizaug.io.datasets.entries import Layout, Problem
+from vizaug.io.datasets.labels_file import LABELS_FILE_NAME, read_labels
+from vizaug.io.datasets.layout import sort_by_kind
+from vizaug.io.datasets.legends import find_legend_files, read_legend
+from vizaug.io.datasets.mask_sets import look_like_masks
+from vizaug.io.datasets.roles import (
+    extension_of,
+    family_of,
+    folder_of,
+    is_for_the_eye,
+    is_named_as_mask,
+    is_picture_folder,
+    split_in_name,
+    split_of,
+)
+from vizaug.io.datasets.splits import is_split_list
+from vizaug.io.datasets.tree import Tree, zip_tree
+from vizaug.io.source import File, open_file
+from vizaug.io.spool import SpooledFile
+
+# "labels" is vizaug's labels file. "yaml", "list" and "table" are class lists, as in `Layout.legend_files`.
+SetKind = Literal["labels", "yaml", "list", "table", "split"]
+Kind = Literal["mask"] | Format | SetKind
+
+NOT_LABELS = "It is no mask, annotation file or class list that vizaug reads, so it is not used."
+_COPY_NUMBER = re.compile(r" ?\(\d{1,3}\)(?=(\.\w+)+$)")
+_MOST_SNIFFED = 200
+_SNIFFED_BYTES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class LabelFile:
+    """A mask, an annotation file, one picture's part of a COCO file, or a file about a whole data set.
+
+    Attributes:
+        name: The file's name, or its path inside its zip.
+        origin: The file or zip that it came in. None if it came with its pictures.
+        listed: For COCO, the picture's part of `coco`.
+        paired_by: What gave it its picture: its name, a guess, or the user's choice.
+    """
+
+    name: str
+    file: File = field(repr=False)
+    kind: Kind
+    origin: SpooledFile | None = field(default=None, repr=False)
+    coco: AnnotationFile | None = field(default=None, repr=False)
+    listed: AnnotatedPicture | None = field(default=None, repr=False)
+    paired_by: Literal["name", "guess", "user"] = "name"
+
+    @property
+    def slot(self) -> str:
+        """A picture has one "mask" and one "annotation". A data set has one file in each other slot."""
+        if self.kind in ("coco", "yolo", "voc", "labelme"):
+            return "annotation"
+        return without_copy_number(self.name).rpartition("/")[2] if self.kind == "split" else self.kind
+
+    @property
+    def is_for_a_picture(self) -> bool:
+        return self.slot in ("mask", "annotation")
+
+    @property
+    def is_zipped(self) -> bool:
+        return self.origin is not None and self.origin.name != self.name
+
+    @property
+    def title(self) -> str:
+        """How messages name it."""
+        path = f"{self.origin.name}/{self.name}" if self.origin and self.is_zipped else self.name
+        return f"{path} ({self.listed.name})" if self.listed else path
+
+    @property
+    def split(self) -> str:
+        """ "train", "val" or "test", if its path says so."""
+        named = split_in_name(self.name) if self.listed else ""
+        zipped = self.origin.name.rpartition(".")[0] if self.origin and self.is_zipped else ""
+        return named or split_of(folder_of(self.name)) or split_of(zipped)
+
+
+def without_copy_number(name: str) -> str:
+    """A browser saves a second download of a.png as "a (1).png"."""
+    return _COPY_NUMBER.sub("", name)
+
+
+def find_set_files(tree: Tree) -> dict[str, str]:
+    """`find_legend_files`, also for files with a copy number, and for a labels file under any name."""
+    real = {
+        without_copy_number(name): name for name in sorted(tree.files, key=lambda name: (len(name), name))
+    }
+    documents = [name for name in real.values() if extension_of(name) == "json"]
+    for name in documents if len(documents) <= _MOST_SNIFFED else ():
+        with contextlib.suppress(InputError), open_file(tree.file(name)) as stream:
+            if re.search(rb'"format"\s*:\s*"vizaug-labels"', stream.read(_SNIFFED_BYTES)):
+                real[f"{folder_of(name)}/{LABELS_FILE_NAME}".lstrip("/")] = name
+    renamed = Tree(files={usual: tree.files[name] for usual, name in real.items()})
+    return {kind: real[usual] for kind, usual in find_legend_files(renamed).items()}
+
+
+def sort_files(files: Sequence[SpooledFile]) -> tuple[list[LabelFile], list[Problem]]:
+    """Every file, and every file of a zip, is in one of the two lists. Pictures are among the problems."""
+    loose, trees, problems = Tree(), [], []
+    for file in files:
+        try:
+            if is_zip(file):
+                trees.append((zip_tree(file), file))
+            else:
+                loose.add(file.name, file)
+        except InputError as error:
+            problems.append(loose.problem(file.name, error))
+    by_name, labels = {file.name: file for file in reversed(files)}, []
+    for tree, archive in [(loose, None), *trees]:
+        for found in _sorted(tree):
+            if isinstance(found, Problem):
+                problems.append(Problem(f"{archive.name}/{found.name}", found.reason) if archive else found)
+            else:
+                labels.append(replace(found, origin=archive or by_name[found.name]))
+        if archive and not tree.files:
+            problems.append(Problem(archive.name, "The zip holds no files."))
+    return labels, problems
+
+
+def _sorted(tree: Tree) -> Iterator[LabelFile | Problem]:
+    layout = Layout([], legend_files=find_set_files(tree), problems=list(tree.problems))
+    images, texts = sort_by_kind(tree, layout)
+    yield from layout.problems
+    masks, others = _masks_among(tree, images, has_annotations=bool(texts)), set(images)
+    set_files = {name: kind for kind, name in layout.legend_files.items()}
+    annotations, refused = set(texts), {problem.name for problem in layout.problems}
+    for name in sorted(tree.files):
+        file = tree.file(name)
+        try:
+            if name in masks:
+                yield LabelFile(name, file, "mask")
+            elif name in others:
+                yield Problem(name, "It is taken for a picture, not a mask, so it is not used as labels.")
+            elif kind := set_files.get(name):
+                read_labels(file) if kind == "labels" else read_legend(file, is_table=kind == "table")
+                yield LabelFile(name, file, kind)  # type: ignore[arg-type]
+            elif is_split_list(without_copy_number(name)):
+                yield LabelFile(name, file, "split")
+            elif name in annotations:
+                yield from _annotations(name, file)
+            elif name not in refused:
+                yield Problem(name, NOT_LABELS)
+        except InputError as error:
+            yield tree.problem(name, error)
+
+
+def _annotations(name: str, file: File) -> list[LabelFile]:
+    kind = annotation_format(file)
+    if kind is None:
+        raise InputError(NOT_LABELS)
+    if kind != "coco":
+        return [LabelFile(name, file, kind)]
+    coco = read_annotations(file)
+    if not coco.pictures:
+        raise InputError("It lists no pictures, so it is not used.")
+    return [LabelFile(name, file, kind, coco=coco, listed=picture) for picture in coco.pictures]
+
+
+def _masks_among(tree: Tree, images: list[str], has_annotations: bool) -> set[str]:
+    """A labelling tool's export holds the pictures too, and they must not become their own masks."""
+    groups = defaultdict(list)
+    for name in images:
+        if not is_for_the_eye(family_of(name)):
+            in_picture_folder = any(map(is_picture_folder, filter(None, folder_of(name).split("/"))))
+            groups[is_named_as_mask(name), in_picture_folder, extension_of(name)].append(name)
+    is_alone = len(groups) == 1 and not has_annotations
+    masks = set()
+    for (is_named, in_picture_folder, _), names in groups.items():
+        if is_named or (not in_picture_folder and (is_alone or look_like_masks(tree, names))):
+            masks.update(names)
+    return masks

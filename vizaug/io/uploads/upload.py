@@ -1,0 +1,257 @@
+"""One upload's pictures, the label file that each has, and the data set that they make."""
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from vizaug.core.errors import InputError
+from vizaug.io.annotations import AnnotatedPicture
+from vizaug.io.datasets import Dataset, Labels
+from vizaug.io.datasets.entries import Layout, Problem
+from vizaug.io.datasets.labels_file import read_labels
+from vizaug.io.datasets.layout import complete_layout, pair_files
+from vizaug.io.datasets.roles import extension_of
+from vizaug.io.datasets.settling import Progress, settle
+from vizaug.io.datasets.splits import is_split_list
+from vizaug.io.datasets.tree import Tree, files_tree
+from vizaug.io.loading import Loaded
+from vizaug.io.notes import Doubt
+from vizaug.io.pairing import pair_names, scene_of
+from vizaug.io.spool import SpooledFile
+from vizaug.io.uploads.label_files import LabelFile, find_set_files, without_copy_number
+
+# A label file's slot and its picture. The picture is "" for a file about the whole data set.
+Key = tuple[str, str]
+_LEGEND_KINDS = ("labels", "yaml", "list", "table")
+_UNUSED = "It is not used: it is no picture, and gives none of them its labels."
+_MOST_DOCUMENTS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Upload:
+    """Pictures are paired with their label files once. A later file changes its own picture and no other.
+
+    Attributes:
+        files: The files and zips that the pictures came in.
+        tree: Their contents, without the label files.
+        pictures: The layout without labels.
+        labels: Each picture's label files, and those about the whole data set.
+        corrections: What the user has said that the labels mean.
+    """
+
+    files: Sequence[SpooledFile]
+    tree: Tree
+    pictures: Layout
+    labels: Mapping[Key, LabelFile]
+    corrections: Labels | None = None
+
+    @classmethod
+    def of_files(cls, files: Sequence[SpooledFile]) -> Self:
+        """Pairs them as `open_dataset` does. There may be no pictures among them."""
+        tree = files_tree(files)
+        layout = pair_files(tree, find_set_files(tree))
+        labels = _labels_in(tree, layout)
+        used = {label.name for label in labels.values()} | {file.name for file in layout.coco_files}
+        told = used | {name for entry in layout.entries for name in entry.channels}
+        told |= {problem.name for problem in layout.problems}
+        unused = [Problem(name, _UNUSED) for name in _meant_as_labels(tree, files) if name not in told]
+        pictures = replace(
+            layout,
+            entries=[replace(entry, mask=None, annotation=None) for entry in layout.entries],
+            # A COCO file without pictures here still has its say in the class table.
+            coco_files=list(set(layout.coco_files) - {label.coco for label in labels.values()}),
+            problems=[*layout.problems, *unused],
+        )
+        rest = Tree(files={name: file for name, file in tree.files.items() if name not in used})
+        return cls(files, rest, pictures, labels)
+
+    @property
+    def data(self) -> Dataset:
+        """A picture whose label file cannot be read is in it, without that file.
+
+        Raises:
+            InputError: No picture can be read.
+        """
+        return self._opened[0]
+
+    @property
+    def broken(self) -> Mapping[Key, Problem]:
+        """The label files that opening could not use, with the reason."""
+        return self._opened[1]
+
+    @cached_property
+    def working(self) -> Mapping[Key, LabelFile]:
+        return {key: label for key, label in self.labels.items() if key not in self.broken}
+
+    @cached_property
+    def corrected(self) -> Dataset | None:
+        """`data` under the user's corrections, if there are any and they are for this kind of labels."""
+        labels, data = self.corrections, self.data
+        if labels is not None and (labels.kind == "none") == (data.labels.kind == "none"):
+            with contextlib.suppress(InputError):
+                return data.with_labels(labels)
+        return None
+
+    def with_corrections(self, corrections: Labels | None) -> Self:
+        other = replace(self, corrections=corrections)
+        vars(other)["_opened"] = self._opened  # which does not depend on them
+        return other
+
+    def surveyed(self, progress: Progress) -> Self:
+        """With every file read, where opening reads a spread."""
+        other = replace(self)
+        vars(other)["_opened"] = self._open(dict(self.broken), progress)
+        return other
+
+    def with_labels(self, labels: Mapping[Key, LabelFile]) -> Self:
+        return replace(self, labels=labels)
+
+    def fault(self, picture: str) -> str:
+        """Why a picture cannot be read with its labels, or "" if it can."""
+        if picture not in self._indices:
+            return f"{picture} cannot be read."
+        try:
+            (self.corrected or self.data).explained(self._indices[picture])
+        except InputError as error:
+            return str(error)
+        return ""
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.data.names)}
+
+    @cached_property
+    def _opened(self) -> tuple[Dataset, dict[Key, Problem]]:
+        try:
+            return self._open({})
+        except InputError as error:
+            if (label := self.labels.get(("labels", ""))) is None:
+                raise
+            reason = str(error).removeprefix(f"{label.name}: ")
+            return self._open({("labels", ""): Problem(label.name, reason)})
+
+    def _open(
+        self, broken: dict[Key, Problem], survey: Progress | None = None
+    ) -> tuple[Dataset, dict[Key, Problem]]:
+        """A Dataset leaves a picture out with its bad label file, so it is opened again without that file."""
+        while True:
+            tree, layout, names = self._layout(broken)
+            own = layout.legend_files.get("labels")
+            given = read_labels(tree.file(own)) if own else None
+            result: Dataset | InputError
+            try:
+                result = Dataset(tree, layout, given)
+                result = result.surveyed(survey) if survey else result
+                kept, problems = set(result.names), result.problems
+            except InputError as error:
+                settled = settle(tree, layout, infer=given is None)
+                result, problems = error, settled.problems
+                kept = {entry.name for entry in layout.entries} - settled.unreadable
+            reasons = dict(problems)
+            blamed = {
+                (slot, picture): Problem(name, f"{reasons[name]} {picture} is kept without it.")
+                for (slot, picture), name in names.items()
+                if picture and picture not in kept and name in reasons
+            }
+            if blamed:
+                broken = broken | blamed
+            elif isinstance(result, InputError):
+                raise result
+            else:
+                return result, broken
+
+    def _layout(self, broken: Mapping[Key, Problem]) -> tuple[Tree, Layout, dict[Key, str]]:
+        """Also gives each label file's name in the tree."""
+        tree = Tree(files=dict(self.tree.files))
+        entries = {entry.name: replace(entry) for entry in self.pictures.entries}
+        layout = Layout(list(entries.values()), notes=list(self.pictures.notes))
+        layout.first_mask = self.pictures.first_mask
+        names: dict[Key, str] = {}
+        labels = {key: label for key, label in self.labels.items() if key not in broken}
+        for (slot, picture), label in labels.items():
+            name = without_copy_number(label.name) if label.kind == "split" else label.name
+            while name in tree.files and label.kind not in ("coco", "split"):  # a.png, as the mask of a.png
+                name = f"labels/{name}"
+            tree.files[name], names[slot, picture] = label.file, name
+            if slot == "mask":
+                entries[picture].mask = name
+            elif slot == "annotation":
+                entries[picture].annotation = label.listed or name
+                entries[picture].split = entries[picture].split or label.split
+                layout.annotation_format = label.kind  # type: ignore[assignment]
+        if layout.annotation_format == "coco":
+            files = {label.coco for label in labels.values() if label.coco} | set(self.pictures.coco_files)
+            layout.coco_files = sorted(files, key=lambda file: file.name)
+        layout.legend_files = {kind: names[kind, ""] for kind in _LEGEND_KINDS if (kind, "") in names}
+        if own := layout.legend_files.get("labels"):
+            layout.notes.append(f"The labels come from {own}.")
+        complete_layout(tree, layout)
+        explained = {picture for _, picture in broken}
+        unlabelled = [problem for problem in layout.problems if problem.name not in explained]
+        # What was wrong with a file no longer counts once another has come under its name.
+        mended = {label.name for label in labels.values() if label.origin}
+        earlier = [each for each in self.pictures.problems if each.name not in mended or each.name in entries]
+        layout.problems = [*earlier, *unlabelled, *broken.values()]
+        return tree, layout, names
+
+
+def with_or_without_labels(data: Dataset, uncorrected: Dataset, index: int) -> Loaded:
+    """The sample; or, if its label file turns out to be unreadable, the picture alone with a warning.
+
+    Raises:
+        InputError: The picture cannot be read, or the fault lies in the user's corrections.
+    """
+    try:
+        return data.explained(index)
+    except InputError as error:
+        entry = data._entries[index]
+        if not (entry.mask or entry.annotation) or (data is not uncorrected and _reads(uncorrected, index)):
+            raise
+        alone = data._with([replace(entry, mask=None, annotation=None)]).explained(0)
+        return alone.noting(Doubt(f"{error} {entry.name} is shown without labels."))
+
+
+def _reads(data: Dataset, index: int) -> bool:
+    with contextlib.suppress(InputError):
+        data.explained(index)
+        return True
+    return False
+
+
+def stored_bytes(uploads: Iterable[Upload], labels: Iterable[LabelFile] = ()) -> int:
+    """The size of all files and zips that these still need."""
+    uploads = list(uploads)
+    files = [file for upload in uploads for file in upload.files]
+    labels = [*labels, *(label for upload in uploads for label in upload.labels.values())]
+    files += [label.origin for label in labels if label.origin]
+    return sum({id(file): file.size for file in files}.values())
+
+
+def _meant_as_labels(tree: Tree, files: Sequence[SpooledFile]) -> list[str]:
+    """All that the user picked. A zip holds much else, so there only a few JSON and XML files count."""
+    documents = [name for name in tree.files if extension_of(name) in ("json", "xml")]
+    names = {file.name for file in files} & tree.files.keys()
+    names.update(documents if len(documents) <= _MOST_DOCUMENTS else ())
+    return [name for name in names if not is_split_list(name)]
+
+
+def _labels_in(tree: Tree, layout: Layout) -> dict[Key, LabelFile]:
+    labels = [
+        ("", LabelFile(name, tree.file(name), kind))  # type: ignore[arg-type]
+        for kind, name in layout.legend_files.items()
+    ]
+    coco_files = {file.name: file for file in layout.coco_files}
+    for entry in layout.entries:
+        if isinstance(listed := entry.annotation, AnnotatedPicture):
+            name, coco = listed.source, coco_files[listed.source]
+            labels.append((entry.name, LabelFile(name, tree.file(name), "coco", coco=coco, listed=listed)))
+        for own, kind in ((entry.mask, "mask"), (entry.annotation, layout.annotation_format)):
+            if isinstance(own, str) and kind:
+                label = LabelFile(own, tree.file(own), kind)  # type: ignore[arg-type]
+                # One picture and one label file pair whatever their names.
+                if not layout.entries[1:] and not (scene_of(own) and pair_names([entry.name], [own])):
+                    label = replace(label, paired_by="user")
+                labels.append((entry.name, label))
+    return {(label.slot, picture): label for picture, label in labels}
