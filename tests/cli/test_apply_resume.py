@@ -251,7 +251,7 @@ def test_the_users_own_file_is_not_overwritten_by_an_output(tmp_path):
 
 
 @pytest.mark.parametrize("damage", [b"", b"\0" * 40, b"[1]", b"{}", b"null", b"\xff{"])
-@pytest.mark.parametrize("pattern", ["run.json", "sources/*"])
+@pytest.mark.parametrize("pattern", ["run.json", "*/*.json"])
 def test_damaged_progress_is_rebuilt(tmp_path, pattern, damage):
     project = Project(tmp_path, "coco", count=2)
     project.apply()
@@ -287,6 +287,7 @@ def test_a_version_1_folder_resumes_and_keeps_its_edits(tmp_path, layout):
     project, name = Project(tmp_path, layout), Path("vizaug-labels.json")
     project.apply("--shard", "0/2")
     project.to_version_1()
+    (project.out / ".vizaug/done/2.json").write_bytes(b"")
     (project.out / name).write_bytes(edited := (project.out / name).read_bytes() + b"\n")
     assert (project.apply(), contents(project.out)) == (0, project.fresh() | {name: edited})
 

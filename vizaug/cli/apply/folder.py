@@ -126,16 +126,19 @@ class OutputFolder:
         """What a folder without current settings says that it holds."""
         root = self._root
         earlier = {source: record.outputs for source, record in read_records(root).items()}
-        earlier |= read_version_1(root)
+        earlier |= read_version_1(root, self._job.data.names)
         has_files = root.exists() and any(each.name != STATE_FOLDER for each in root.iterdir())
         if has_files and not earlier and not check_settings(root, self._job):
             raise InputError(f"{root}: Its progress files in {STATE_FOLDER} are lost. Name a new folder.")
         return earlier
 
     def _start(self, earlier: Mapping[str, list[Output]], verified: Iterable[Record]) -> None:
+        """Stores the settings, and the checksums of what the folder already holds."""
+        listed = {}
         for record in verified:
             self._write(record_path(record.source), record.encode())
-        if outputs := [output for source in self._job.data.names for output in earlier.get(source, ())]:
+            listed[record.source] = earlier[record.source] or record.outputs
+        if outputs := [output for source in self._job.data.names for output in listed.get(source, ())]:
             for name, contents in summaries(self._job, outputs):
                 self._summary_marker(name, contents).touch()
         settings = {"version": VERSION, **self._job.settings}

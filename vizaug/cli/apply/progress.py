@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, TypeVar
 
@@ -64,10 +65,18 @@ def read_records(root: Path) -> dict[str, Record]:
     return {record.source: record for record in records if record is not None}
 
 
-def read_version_1(root: Path) -> dict[str, list[Output]]:
-    """Each source's outputs, from progress files of the first format, which has no checksums."""
-    found = (read_json(path, list[Output]) for path in sorted((root / VERSION_1_PROGRESS).glob("*.json")))
-    return {outputs[0]["source"]: outputs for outputs in found if outputs}
+def read_version_1(root: Path, names: Sequence[str]) -> dict[str, list[Output]]:
+    """Each source's outputs, from progress files of the first format, which has no checksums.
+
+    A file is named by its source's index in `names`. If it is damaged, that source's list is empty.
+    """
+    found: dict[str, list[Output]] = {}
+    for path in sorted((root / VERSION_1_PROGRESS).glob("*.json")):
+        if outputs := read_json(path, list[Output]):
+            found[outputs[0]["source"]] = outputs
+        elif path.stem.isdecimal() and int(path.stem) < len(names):
+            found.setdefault(names[int(path.stem)], [])
+    return found
 
 
 def read_json(path: Path, kind: type[T]) -> T | None:
