@@ -12,7 +12,7 @@ from picture_files import exif, gradient, noise, saved
 from torch.utils.data import DataLoader
 
 from vizaug import InputError, open_dataset
-from vizaug.io.datasets import settling
+from vizaug.io.datasets import Labels, settling
 from vizaug.io.source import MemoryFile
 
 FILES = pairs("images/{}.png", "masks/{}.png")
@@ -106,23 +106,23 @@ def test_wrong_arguments(wrong):
 
 
 @pytest.mark.usefixtures("small_spread")
-def test_an_id_met_later_is_reported_until_all_is_surveyed(folder):
+def test_an_id_that_given_labels_lack_is_reported(folder):
     data = open_dataset(folder(FILES))
-    assert (list(data.labels.classes), data.problems) == ([0, 1, 3], [])
+    strict = data.with_labels(Labels("ids", {0: "sky", 1: "cat", 3: "dog"}))
     with pytest.raises(InputError, match=r"masks/2.png: It holds ids \(2\)"):
-        data[1]
-    assert [problem.name for problem in data.problems] == ["masks/2.png"]
+        strict[1]
+    assert [problem.name for problem in strict.problems] == ["masks/2.png"]
     steps = []
     full = data.surveyed(lambda done, total: steps.append(done / total))
     assert (list(full.labels.classes), full.problems, len(full)) == ([0, 1, 2, 3], [], 3)
     assert steps == sorted(steps)
     assert steps[-1] == 1
-    assert data.with_labels(data.labels).surveyed().names == ("images/1.png", "images/3.png")
+    assert strict.surveyed().names == ("images/1.png", "images/3.png")
 
 
 @pytest.mark.usefixtures("small_spread")
-def test_a_name_met_later_is_reported(folder):
-    files = {f"{n}.png": picture(n) for n in range(3)}
+def test_a_name_that_the_class_list_lacks_is_reported(folder):
+    files = {f"{n}.png": picture(n) for n in range(3)} | {"classes.txt": "a"}
     data = open_dataset(folder(files | {f"{n}.json": labelme(name) for n, name in enumerate("aba")}))
     with pytest.raises(InputError, match=r"1\.json: It uses the class 'b'"):
         data[1]

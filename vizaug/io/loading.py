@@ -78,7 +78,7 @@ def load_explained(
     """`load`, with its reasoning. `scheme` and `value_range` replace what it would work out."""
     if labels is not None and annotation_format(labels):
         scene, file = read_scene([path], expect_picture=True), read_annotations(labels)
-        loaded = labelled(scene, file_name(path), None, value_range or scene.fitting_range())
+        loaded = labelled(scene, file_name(path), None, None, value_range or scene.fitting_range())
         table = settle_classes([file], None if file.format == "coco" else _class_list_near(labels))
         sample, notes = annotate(loaded.sample, file.picture_named(file_path(path)), table)
         loaded = replace(loaded, sample=sample, notes=(table.description, *loaded.notes))
@@ -86,20 +86,22 @@ def load_explained(
     scene = read_scene([path], labels)
     if scene.mask is not None and scheme is None:
         scheme = infer_scheme([scene.mask])
-    return labelled(scene, file_name(path), scheme, value_range or scene.fitting_range())
+    mask = scheme._apply(scene.mask) if scheme and scene.mask else None
+    return labelled(scene, file_name(path), mask, scheme, value_range or scene.fitting_range())
 
 
 def labelled(
     scene: Scene,
     name: str,
+    mask: Tensor | None,
     scheme: LabelScheme | None,
     value_range: tuple[float, float],
     doubts: Sequence[str] = (),
 ) -> Loaded:
-    """The scene as a sample, with its mask read by `scheme`."""
+    """The scene as a sample, with the ids that `scheme` gave its mask."""
     sample = Sample(
         scene.image,
-        scheme._apply(scene.mask) if scheme and scene.mask else None,
+        mask,
         classes=dict(scheme.classes) if scheme else {},
         ignore=scheme.ignore if scheme else None,
         name=name,

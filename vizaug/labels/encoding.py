@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from vizaug.core.limits import check_allocation
 from vizaug.core.tensors import Array, as_signed, as_tensor, can_hold_id, dtype_name
 from vizaug.core.uploads import constant
 from vizaug.core.wording import listing
+from vizaug.labels.class_list import all_classes
 
 _WIDE_INTEGERS = (torch.int16, torch.int32, torch.int64)
 
@@ -23,7 +24,7 @@ def one_hot(
 
     Args:
         mask: Class ids.
-        classes: The id of each plane in order, or a number n for the ids 0..n-1.
+        classes: The id of each plane in order, such as `sample.classes`, or a number n for the ids 0..n-1.
         ignore: Pixels with this id are zero in every plane.
         dtype: The planes' dtype.
 
@@ -36,6 +37,8 @@ def one_hot(
 
 
 def class_ids(classes: int | Iterable[int]) -> tuple[int, ...]:
+    if isinstance(classes, Mapping):
+        classes = all_classes(classes)
     if hasattr(classes, "tolist"):  # such as `mask.max() + 1`, which looks iterable but is not
         classes = classes.tolist()
     if isinstance(classes, int):

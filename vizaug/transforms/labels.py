@@ -9,6 +9,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.uploads import constant
+from vizaug.labels.class_list import all_classes
 from vizaug.labels.encoding import class_ids, one_hot_batch
 from vizaug.labels.remapping import remapped
 from vizaug.pipeline.batch import Batch
@@ -70,7 +71,7 @@ class OneHot(Transform):
         if self.classes is not None:
             ids = entries(self.classes)
         elif lane.origin is not None and lane.origin.classes:
-            ids = class_ids(each for each in lane.origin.classes if each not in ignored)
+            ids = class_ids(each for each in all_classes(lane.origin.classes) if each not in ignored)
         else:
             raise InputError("The classes are not known. Give `classes` here, or to the Sample.")
         return ids, frozenset(ignored | (set(lane.fills) - set(ids)))
@@ -102,7 +103,7 @@ class RemapIds(Transform):
         remap_lanes(list(drawn), mapping)
         for lane in drawn:
             if lane.origin is not None:
-                old = lane.origin.classes
+                old = all_classes(lane.origin.classes)
                 # A class that others merge into keeps its own name.
                 moved = {mapping[each]: name for each, name in reversed(list(old.items())) if each in mapping}
                 classes = moved | {each: name for each, name in old.items() if each not in mapping}

@@ -81,12 +81,6 @@ def _mask(shapes: Parts, table: ClassTable, canvas: Canvas) -> Pixels | None:
     return mask
 
 
-def crowd_rows(picture: AnnotatedPicture, table: ClassTable, size: Size) -> list[int]:
-    """Which of the objects that `annotate` gives are crowds."""
-    objects = _grouped(list(picture.shapes(Canvas(size, table.keypoint_shape, table.keypoint_names))), table)
-    return [row for row, parts in enumerate(objects) if parts[0].is_crowd]
-
-
 def _grouped(shapes: Parts, table: ClassTable) -> list[list[Shape]]:
     groups: dict[object, list[Shape]] = {}
     for shape in shapes:

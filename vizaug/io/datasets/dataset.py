@@ -7,7 +7,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self, SupportsIndex, overload
 
 from torch import Tensor
@@ -15,20 +15,19 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.wording import counted, listing
-from vizaug.io.annotations import AnnotatedPicture, ClassTable, Format
+from vizaug.io.annotations import ClassTable, Format
 from vizaug.io.annotations.coco import with_keypoint_columns
 from vizaug.io.annotations.model import Category
-from vizaug.io.annotations.painting import crowd_rows
 from vizaug.io.datasets.entries import Entry, Layout, Problem
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
+from vizaug.io.datasets.rare_classes import ClassSurvey, ListFiles, read_entry_mask
 from vizaug.io.datasets.reader import Reader, fitted
 from vizaug.io.datasets.settling import Progress, settle
 from vizaug.io.datasets.tree import Tree
 from vizaug.io.loading import Loaded
 from vizaug.io.masks import StoredMask
 from vizaug.io.masks.scheme import Kind
-from vizaug.io.scenes import read_any_mask, read_scene
 from vizaug.io.shrinking import shrunk, shrunk_mask
 from vizaug.io.source import File
 from vizaug.io.thumbnails import read_thumbnail
@@ -40,8 +39,8 @@ class Dataset(Sequence[Sample]):
     """What `open_dataset` returns. `data[i]` reads one sample, and a slice gives another Dataset.
 
     It pickles, and works in DataLoader workers. Reading an entry raises InputError if a file is damaged or
-    holds a class that `labels` lacks, and adds it to `problems`. Methods that return a Dataset leave this
-    one as it is.
+    holds a class that a declared class list lacks, and adds it to `problems`. Methods that return a Dataset
+    leave this one as it is.
     """
 
     def __init__(
@@ -52,6 +51,7 @@ class Dataset(Sequence[Sample]):
         *,
         everything: bool = False,
         progress: Progress | None = None,
+        list_files: ListFiles | None = None,
     ) -> None:
         settled = settle(tree, layout, infer=labels is None, everything=everything, progress=progress)
         self._entries = [entry for entry in layout.entries if entry.name not in settled.unreadable]
@@ -60,7 +60,10 @@ class Dataset(Sequence[Sample]):
             raise InputError(f"Nothing in the data set can be read. {first}")
         self._given, self._found = labels, settled.labels
         chosen = settled.labels if labels is None else fitted(labels, settled.labels, layout)
-        self._reader = Reader(tree, layout, chosen, settled.table, settled.expect_pictures)
+        survey = None
+        if labels is None and settled.may_lack_classes:
+            survey = ClassSurvey(chosen, list_files or partial(_as_listed, tree, layout))
+        self._reader = Reader(tree, layout, chosen, settled.table, settled.expect_pictures, survey)
         self._problems = frozenset([*layout.problems, *settled.problems])
         self._met: set[Problem] = set()  # in reading entries, which depends on the labels
         self._notes = (*layout.notes, *settled.notes)
@@ -112,13 +115,17 @@ class Dataset(Sequence[Sample]):
 
     @property
     def labels(self) -> Labels:
-        """What the labels and the pictures' values mean, for every sample."""
-        return self._reader.labels
+        """What the labels and the pictures' values mean, for every sample.
+
+        In a large data set with no class list, the first use reads all masks or annotation files.
+        """
+        reader = self._reader
+        return reader.labels if reader.survey is None or reader.is_preview else reader.survey.labels()
 
     @property
     def notes(self) -> tuple[str, ...]:
         """How the labels are read, in one line, and then the choices made in opening."""
-        labels, table = self.labels, self._reader.found_table
+        labels, table = self._reader.labels, self._reader.found_table
         if labels.kind != "none":
             return (labels.description, *self._notes)
         if table is not None and labels.classes == table.classes:
@@ -139,7 +146,7 @@ class Dataset(Sequence[Sample]):
     @property
     def _annotation_table(self) -> ClassTable | None:
         """How annotations are read: with `labels` applied, and with the keypoints' count and shape."""
-        return self._reader.table
+        return self._reader.table_for(self.labels)
 
     @property
     def original_numbers(self) -> dict[int, int]:
@@ -156,13 +163,6 @@ class Dataset(Sequence[Sample]):
         columns = self._reader.table.keypoint_names if self._reader.table else ()
         files = self._reader.layout.coco_files
         return [with_keypoint_columns(category, columns) for file in files for category in file.categories]
-
-    def _crowd_rows(self, index: int, sample: Sample) -> list[int]:
-        """Which objects of `sample`, which is `data[index]`, COCO marks as crowds."""
-        picture, table = self._entries[index].annotation, self._reader.table
-        if table is None or not isinstance(picture, AnnotatedPicture):
-            return []
-        return crowd_rows(picture, table, (sample.size[0], sample.size[1]))
 
     def explained(self, index: int) -> Loaded:
         """The sample with the notes and warnings on how it was read."""
@@ -184,19 +184,14 @@ class Dataset(Sequence[Sample]):
         entry = self._entries[index]
         if stored := self._stored_mask(index):
             with self._noting_problems(entry):
-                return self.labels._apply(stored)
+                return self._reader.class_ids(stored)[0]
         return self.explained(index).sample.mask if self._reader.table else None
 
     def _stored_mask(self, index: int) -> StoredMask | None:
         """The mask file's values before `labels` gives them a meaning, or None if there is no such file."""
-        entry, tree = self._entries[index], self._reader.tree
-        if entry.mask is None:
-            return None
+        entry = self._entries[index]
         with self._noting_problems(entry):
-            try:
-                mask: StoredMask | None = read_any_mask(tree.file(entry.mask), tree.file(entry.name))
-            except InputError:  # an array of a few slices is known for a volume only beside its image
-                mask = read_scene([tree.file(entry.name)], tree.file(entry.mask)).mask
+            mask = read_entry_mask(self._reader.tree, entry)
         return shrunk_mask(mask, self._most_pixels) if mask and self._most_pixels else mask
 
     def _files(self, index: int) -> dict[str, list[File]]:
@@ -220,7 +215,7 @@ class Dataset(Sequence[Sample]):
 
     def labeled(self) -> Self:
         """Without the pictures that lack their mask, annotations or class."""
-        if self.labels.kind != "none":
+        if self._reader.labels.kind != "none":
             return self._with([entry for entry in self._entries if entry.mask])
         is_yolo = self.annotation_format == "yolo"
         return self._with([entry for entry in self._entries if entry.is_labelled or is_yolo])
@@ -230,13 +225,19 @@ class Dataset(Sequence[Sample]):
         labels = labels if isinstance(labels, Labels) else read_labels(labels)
         other = self._with(self._entries)
         other._given = labels
-        other._reader = replace(self._reader, labels=fitted(labels, self._found, self._reader.layout))
+        reader = self._reader
+        labels = fitted(labels, self._found, reader.layout)
+        # A preview shows only the classes seen so far, so correcting them declares no class list.
+        survey = (
+            ClassSurvey(labels, reader.survey.list_files) if reader.survey and reader.is_preview else None
+        )
+        other._reader = replace(reader, labels=labels, survey=survey)
         other._met = set()
         return other
 
     def labels_as(self, kind: Kind) -> Labels:
         """What the labels would be if the masks were of this kind. Pass the result to `with_labels`."""
-        if self.labels.kind == "none" or kind == "none":
+        if self._reader.labels.kind == "none" or kind == "none":
             raise InputError("Only mask files have a kind, and each has one. Keep the labels as they are.")
         return settle(self._reader.tree, self._reader.layout, kind=kind).labels
 
@@ -267,11 +268,13 @@ class Dataset(Sequence[Sample]):
                 readable.append(index)
             report((total + index) // 2, total)
         report(total, total)
-        return other.subset(readable)._shrinking(self._most_pixels)
+        other._most_pixels = self._most_pixels
+        return other.subset(readable)
 
     def _shrinking(self, most_pixels: int) -> Self:
-        """The same samples, of which the larger are shrunk as they are read. For a shared server."""
+        """The samples for the app: the larger are shrunk, and only one-hot planes wait for rare classes."""
         other = copy.copy(self)
+        other._reader = replace(self._reader, is_preview=True)
         other._most_pixels = most_pixels
         return other
 
@@ -289,3 +292,7 @@ class Dataset(Sequence[Sample]):
         except InputError as error:
             self._met.add(self._reader.tree.problem(entry.name, error))
             raise
+
+
+def _as_listed(tree: Tree, layout: Layout) -> tuple[Tree, Layout]:
+    return tree, layout

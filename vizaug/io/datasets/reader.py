@@ -3,31 +3,46 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from torch import Tensor
+
 from vizaug.core.errors import InputError
 from vizaug.core.tensors import dtype_name
 from vizaug.io.annotations import AnnotatedPicture, ClassTable, annotate, read_annotations
 from vizaug.io.annotations.model import Key
 from vizaug.io.datasets.entries import Entry, Layout
 from vizaug.io.datasets.labels import Labels
+from vizaug.io.datasets.rare_classes import ClassSurvey
 from vizaug.io.datasets.tree import Tree
 from vizaug.io.images import measured_extremes
 from vizaug.io.loading import Loaded, labelled
+from vizaug.io.masks import StoredMask
 from vizaug.io.scenes import Scene, read_scene
+from vizaug.labels.class_list import LazyClasses, PartialClasses
 
 
 @dataclass(frozen=True)
 class Reader:
-    """`found_table` is what the annotation files gave. `labels` has the last word on ids and names."""
+    """
+    Attributes:
+        labels: They have the last word on ids and names.
+        found_table: What the annotation files gave.
+        survey: Finds further classes, if there is no class list and opening did not read every label.
+        is_preview: Listing a sample's classes gives those seen so far, and does not start the survey.
+    """
 
     tree: Tree
     layout: Layout
     labels: Labels
     found_table: ClassTable | None
     expect_pictures: bool = False
+    survey: ClassSurvey | None = None
+    is_preview: bool = False
 
     @cached_property
     def table(self) -> ClassTable | None:
-        labels = self.labels
+        return self.table_for(self.labels)
+
+    def table_for(self, labels: Labels) -> ClassTable | None:
         ids: dict[Key, int] = dict(labels.names.items())
         if labels.kind == "none":
             ids.update(labels.remap.items())
@@ -38,11 +53,31 @@ class Reader:
         return replace(self.found_table, classes=labels.classes, ids=ids, ignore=labels.ignore)
 
     def read(self, entry: Entry) -> Loaded:
+        loaded = self._read(entry)
+        if self.survey is None:
+            return loaded
+        classes = (PartialClasses if self.is_preview else LazyClasses)(
+            loaded.sample.classes, self.survey.classes
+        )
+        return replace(loaded, sample=loaded.sample._with(classes=classes))
+
+    def class_ids(self, mask: StoredMask) -> tuple[Tensor, Labels]:
+        """The mask as ids, and the labels that gave them, which have any class that opening missed."""
+        try:
+            return self.labels._apply(mask), self.labels
+        except InputError:
+            if self.survey is None:
+                raise
+        labels = self.survey.labels_for(mask)
+        return labels._apply(mask), labels
+
+    def _read(self, entry: Entry) -> Loaded:
         mask = self.tree.file(entry.mask) if entry.mask else None
         channels = [self.tree.file(name) for name in entry.channels]
         scene = read_scene(channels, mask, expect_picture=self.expect_pictures)
         value_range, doubts = self._value_range(scene, entry.name)
-        loaded = labelled(scene, entry.name, self.labels, value_range, doubts)
+        ids, labels = self.class_ids(scene.mask) if scene.mask else (None, self.labels)
+        loaded = labelled(scene, entry.name, ids, labels, value_range, doubts)
         if entry.folder is not None:
             if entry.folder not in self.labels.names:
                 raise InputError(
@@ -55,17 +90,22 @@ class Reader:
         # In YOLO a missing file means no objects. Elsewhere it means that nobody has looked.
         if entry.annotation is None and self.layout.annotation_format != "yolo":
             return replace(loaded, sample=loaded.sample.replace(flip_idx=self.table.flip_order or None))
-        picture, file_notes = self._annotation(entry)
-        sample, notes = annotate(loaded.sample, picture, self.table)
+        picture, file_notes, table = self._annotation(entry, self.table)
+        sample, notes = annotate(loaded.sample, picture, table)
         if self.labels.kind != "none":
-            sample = sample.replace(mask=loaded.sample.mask)
+            sample = sample.replace(mask=ids, classes=loaded.sample.classes, ignore=labels.ignore)
         return replace(loaded, sample=sample).noting(*file_notes, *notes)
 
-    def _annotation(self, entry: Entry) -> tuple[AnnotatedPicture | None, tuple[str, ...]]:
+    def _annotation(
+        self, entry: Entry, table: ClassTable
+    ) -> tuple[AnnotatedPicture | None, tuple[str, ...], ClassTable]:
+        """The entry's objects, the notes on their file, and `table` with any class that opening missed."""
         if not isinstance(entry.annotation, str):
-            return entry.annotation, ()
+            return entry.annotation, (), table
         file = read_annotations(self.tree.file(entry.annotation))
-        return file.picture_named(entry.name), file.notes
+        if self.survey and any(category.key not in table.ids for category in file.categories):
+            table = self.table_for(self.survey.labels()) or table
+        return file.picture_named(entry.name), file.notes, table
 
     def _value_range(self, scene: Scene, name: str) -> tuple[tuple[float, float], list[str]]:
         dtype = dtype_name(scene.image.dtype)

@@ -42,12 +42,14 @@ _MOST_ANNOTATION_FILES = 2000
 class Settled:
     """`table` has what annotations need beyond `labels`. `unreadable` names entries.
 
-    With `expect_pictures`, the pages of a TIFF are bands and not slices.
+    With `expect_pictures`, the pages of a TIFF are bands and not slices. `may_lack_classes` says that no
+    class list declares the classes, and that some labels were not read.
     """
 
     labels: Labels
     table: ClassTable | None = None
     expect_pictures: bool = False
+    may_lack_classes: bool = False
     unreadable: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -73,8 +75,11 @@ def settle(
         names = {name: id_ for id_, name in enumerate(folders)}
         result.labels = Labels("none", dict(enumerate(folders)), names=names)
     if layout.annotation_format:
-        table = result.table = settle_classes(files, survey.class_list())
+        class_list = survey.class_list()
+        table = result.table = settle_classes(files, class_list)
         if scheme is None:
+            is_declared = class_list is not None or layout.annotation_format == "coco"
+            result.may_lack_classes = survey.skips_annotations and not is_declared
             result.labels = Labels(
                 "none",
                 table.classes,
@@ -101,6 +106,8 @@ class _Survey:
         self.ranges: dict[str, tuple[float, float]] = {}
         self.current = layout.entries[0]
         self.good_masks = 0
+        self.unread_masks = sum(bool(entry.mask) for entry in layout.entries)
+        self.skips_annotations = not everything and len(layout.entries) > _MOST_ANNOTATION_FILES
 
     def annotation_files(self) -> list[AnnotationFile]:
         files = list(self.layout.coco_files)
@@ -110,8 +117,7 @@ class _Survey:
                     files.append(replace(read_annotations(self.tree.file(entry.annotation)), pictures=()))
                 except InputError as error:
                     self._leave_out(entry, error)
-        is_spread = not self.everything and len(self.layout.entries) > _MOST_ANNOTATION_FILES
-        if self.layout.annotation_format == "voc" and is_spread:
+        if self.layout.annotation_format == "voc" and self.skips_annotations:
             files += [] if any(file.counts_from_zero for file in files) else self._file_counting_from_zero()
         return files
 
@@ -164,14 +170,17 @@ class _Survey:
             return None
 
     def named(self, scheme: LabelScheme, files: list[AnnotationFile]) -> LabelScheme:
-        legend = None if self.layout.title == "Cityscapes" else self._legend(files)
-        if legend is None:
+        if self.layout.title == "Cityscapes":
+            return scheme
+        self.result.may_lack_classes = self.unread_masks > 0
+        if (legend := self._legend(files)) is None:
             return scheme
         if (result := with_legend(scheme, legend)) is None:
             self.result.notes.append(
                 f"Nothing says which value is which class of {legend.source}: name them."
             )
             return scheme
+        self.result.may_lack_classes = False
         self.result.notes.append(f"The classes come from {legend.source}.")
         return result
 
@@ -211,6 +220,7 @@ class _Survey:
                 return
             if self.progress:
                 self.progress(done, len(order))
+            self.unread_masks -= bool(entry.mask)
             try:
                 mask = self.tree.file(entry.mask) if entry.mask else None
                 channels = [self.tree.file(name) for name in entry.channels]

@@ -35,7 +35,7 @@ def infer_scheme(
     for mask in masks:
         try:
             with naming(mask.name):
-                numbers, colours = _surveys(mask)
+                numbers, colours = mask_surveys(mask)
         except InputError as error:
             if refused is None:
                 raise
@@ -65,10 +65,10 @@ def infer_scheme(
     if needs_colours:
         if too_deep:
             raise InputError(f"{too_deep}: It holds ids, but other masks hold colours. Save them in one way.")
-        found = _merged(by_colour, is_colour=True)
+        found = merged_survey(by_colour, is_colour=True)
         scheme = colour_scheme(found.classes, is_exact=found.damage != "noisy")
     else:
-        found = _merged(by_number, is_colour=False)
+        found = merged_survey(by_number, is_colour=False)
         scheme = _number_scheme(sorted(found.classes), dict(palette))
         if kind == "binary":
             remap = {value: int(value != 0) for value in sorted({0, *found.classes})}
@@ -80,7 +80,7 @@ def infer_scheme(
     return replace(scheme, damage=found.damage, doubt=found.doubt)
 
 
-def _surveys(mask: StoredMask) -> tuple[Survey | None, Survey | None]:
+def mask_surveys(mask: StoredMask) -> tuple[Survey | None, Survey | None]:
     """The mask read by number and by colour, as far as each makes sense."""
     if mask.values.ndim > 2:
         ids = frozenset(mask.distinct.tolist())
@@ -107,7 +107,7 @@ def _surveys(mask: StoredMask) -> tuple[Survey | None, Survey | None]:
     return numbers, replace(numbers, classes=classes, solid=solid)
 
 
-def _merged(surveys: list[Survey], is_colour: bool) -> Survey:
+def merged_survey(surveys: list[Survey], is_colour: bool) -> Survey:
     classes = frozenset[int]().union(*(found.classes for found in surveys))
     doubt = next((found.doubt for found in surveys if found.doubt), "")
     damages = {found.damage for found in surveys}
@@ -128,7 +128,7 @@ def _merged(surveys: list[Survey], is_colour: bool) -> Survey:
 
 
 def _number_scheme(ids: list[int], palette: dict[int, int]) -> LabelScheme:
-    ignore = _ignore_id(ids, palette)
+    ignore = ignore_id(ids, palette)
     classes = {id_: f"class {id_}" if id_ else "background" for id_ in ids if id_ != ignore} or {
         0: "background"
     }
@@ -140,7 +140,7 @@ def _number_scheme(ids: list[int], palette: dict[int, int]) -> LabelScheme:
     return LabelScheme("ids", classes, ignore=ignore)
 
 
-def _ignore_id(ids: list[int], palette: dict[int, int]) -> int | None:
+def ignore_id(ids: list[int], palette: dict[int, int]) -> int | None:
     """A negative id, or a type's largest value where it stands apart from the ids of real classes."""
     if ids[0] < 0 and (len(ids) == 1 or ids[1] >= 0):
         return ids[0]

@@ -1,0 +1,124 @@
+"""Finds the classes that opening missed, in a data set that has no class list."""
+
+import contextlib
+import functools
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from vizaug.core.errors import InputError
+from vizaug.io.annotations import AnnotationFile, read_annotations, settle_classes
+from vizaug.io.annotations.model import Key
+from vizaug.io.datasets.entries import Entry, Layout
+from vizaug.io.datasets.labels import Labels
+from vizaug.io.datasets.labels_file import read_labels
+from vizaug.io.datasets.tree import Tree
+from vizaug.io.masks import StoredMask
+from vizaug.io.masks.extending import extended, extended_alone, free_id
+from vizaug.io.scenes import read_any_mask, read_scene
+
+ListFiles = Callable[[], tuple[Tree, Layout]]
+
+
+class ClassSurvey:
+    """Reads all masks or annotation files once, when first asked.
+
+    Every sample refers to it and is pickled with it, so it holds a way to list the files, and not the list.
+    Its copies in other processes share the result through a temporary file, since a DataLoader starts
+    new workers for each epoch.
+    """
+
+    def __init__(self, opening_labels: Labels, list_files: ListFiles) -> None:
+        self._opening_labels, self.list_files = opening_labels, list_files
+        self._folder, self._name = _cache_folder(), uuid.uuid4().hex
+        self._result: Labels | None = None
+
+    def labels(self) -> Labels:
+        """Those of opening, with the classes of all files. No id differs from what opening gave."""
+        if self._result is None:
+            self._result = self._cached()
+        return self._result
+
+    def classes(self) -> Mapping[int, str]:
+        return dict(self.labels().classes)
+
+    def labels_for(self, mask: StoredMask) -> Labels:
+        """For a mask with a class that opening missed. A plain id needs no look at the other masks."""
+        return extended_alone(self._opening_labels, mask) or self.labels()
+
+    def _cached(self) -> Labels:
+        from filelock import FileLock
+
+        # A sample that was saved outlives the folder of the process that made it.
+        folder = self._folder if self._folder and self._folder.is_dir() else _cache_folder()
+        if folder is None or not folder.is_dir():
+            return self._read_all()
+        path = folder / f"{self._name}.json"
+        with FileLock(path.with_suffix(".lock")):
+            if path.exists():
+                return replace(read_labels(path), doubt=self._opening_labels.doubt)
+            labels = self._read_all()
+            with contextlib.suppress(InputError):  # on a full disk, others must read the files again
+                labels.save(path)
+            return labels
+
+    def _read_all(self) -> Labels:
+        tree, layout = self.list_files()
+        if self._opening_labels.kind == "none":
+            return _with_annotated_classes(self._opening_labels, tree, layout)
+        return extended(self._opening_labels, _readable_masks(tree, layout))
+
+
+def read_entry_mask(tree: Tree, entry: Entry) -> StoredMask | None:
+    """Without reading the picture, where that is possible."""
+    if entry.mask is None:
+        return None
+    image, mask = tree.file(entry.name), tree.file(entry.mask)
+    try:
+        return read_any_mask(mask, image)
+    except InputError:  # an array of a few slices is known for a volume only beside its image
+        return read_scene([image], mask).mask
+
+
+def _readable_masks(tree: Tree, layout: Layout) -> Iterator[StoredMask]:
+    for entry in layout.entries:
+        with contextlib.suppress(InputError):  # it is reported when its sample is read
+            if mask := read_entry_mask(tree, entry):
+                yield mask
+
+
+def _with_annotated_classes(labels: Labels, tree: Tree, layout: Layout) -> Labels:
+    files: dict[Key, AnnotationFile] = {}  # one for each class
+    for entry in layout.entries:
+        if isinstance(entry.annotation, str):
+            with contextlib.suppress(InputError):
+                file = read_annotations(tree.file(entry.annotation))
+                files |= {category.key: replace(file, pictures=()) for category in file.categories}
+    table = settle_classes(files.values())
+    classes, numbers, names = dict(labels.classes), dict(labels.remap), dict(labels.names)
+    for key, id_ in table.ids.items():
+        if id_ in (0, table.ignore) or key in numbers or key in names:
+            continue
+        is_free = isinstance(key, int) and id_ not in classes and id_ != labels.ignore
+        new = id_ if is_free else free_id([*classes, labels.ignore or 0])
+        classes[new] = table.classes[id_]
+        if isinstance(key, int):
+            numbers[key] = new
+        else:
+            names[key] = new
+    return replace(labels, classes=dict(sorted(classes.items())), remap=numbers, names=names)
+
+
+def _cache_folder() -> Path | None:
+    """None where nothing can be written."""
+    with contextlib.suppress(OSError):
+        return Path(_temporary_directory().name)
+    return None
+
+
+@functools.cache
+def _temporary_directory() -> "tempfile.TemporaryDirectory[str]":
+    """Kept by the cache until the process ends, and removed then."""
+    return tempfile.TemporaryDirectory(prefix="vizaug-classes-", ignore_cleanup_errors=True)
