@@ -6,14 +6,14 @@ from itertools import takewhile
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.borders import FillValues, fill_table, fold
 from vizaug.core.move import Interpolation, Matrix, is_perspective, read_field
 from vizaug.core.tensors import as_dtype, as_signed, working_dtype
-from vizaug.core.uploads import Parcel, constant
+from vizaug.core.uploads import Parcel
+from vizaug.ops.grid_sampling import sample_with_border
 from vizaug.ops.outside import Outside
 from vizaug.ops.resizing.filtering import filter_axis
 from vizaug.ops.routes import Axis, Dense, Leg
@@ -98,11 +98,7 @@ class DenseReader:
     def _sample(
         self, patches: Tensor, grid: Tensor, interpolation: Interpolation, fill: FillValues
     ) -> Tensor:
-        grid, padding = grid.movedim(1, -1), "border"
-        if self._device.type == "mps":  # which lacks that mode before torch 2.13
-            reach = constant([1 - 1 / side for side in patches.shape[:1:-1]], self._device, self._dtype)
-            grid, padding = grid.clamp(-reach, reach), "zeros"
-        result = F.grid_sample(patches, grid, interpolation, padding_mode=padding, align_corners=False)
+        result = sample_with_border(patches, grid.movedim(1, -1), interpolation)
         colours = fill_table(fill, self._device, self._dtype)
         return self._outside.fill(result, colours, is_finite=not self._may_hold_nan)
 

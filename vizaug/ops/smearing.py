@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vizaug.ops.noise import uniform_noise
+from vizaug.ops.resizing.filtering import transposed
 from vizaug.ops.strips import in_strips
 
 
@@ -21,9 +22,9 @@ def zoomed_sums(images: Tensor, factors: Tensor, weights: Tensor) -> Tensor:
 
     def summed(planes: Tensor) -> Tensor:
         # Whole rows are blended in vectors, and pixels only one by one. So columns are zoomed as rows.
-        turned, total = _transposed(planes[:, 0]), torch.zeros_like(planes[:, 0])
+        turned, total = transposed(planes[:, 0]), torch.zeros_like(planes[:, 0])
         for columns, across, rows, down in copies:
-            total += _blended_rows(_transposed(_blended_rows(turned, columns, across)), rows, down)
+            total += _blended_rows(transposed(_blended_rows(turned, columns, across)), rows, down)
         return total[:, None]
 
     return in_strips(summed, images.reshape(len(images), 1, -1, height, width), finer=4).view(images.shape)
@@ -47,13 +48,6 @@ def _blended_rows(images: Tensor, rows: Tensor, shares: Tensor) -> Tensor:
         rows.view(-1, 2), images.reshape(-1, width), per_sample_weights=shares.reshape(-1, 2), mode="sum"
     )
     return blended.view(images.shape)
-
-
-def _transposed(images: Tensor) -> Tensor:
-    # Shuffling the channels of one pixel is torch's vectorised transpose.
-    height, width = images.shape[2:]
-    pixels = images.reshape(-1, 1, 1, height * width).permute(0, 3, 1, 2)
-    return F.channel_shuffle(pixels, height).reshape(*images.shape[:2], width, height)
 
 
 def scattered(images: Tensor, seeds: Sequence[int], reach: int, rounds: int) -> Tensor:

@@ -26,7 +26,8 @@ def difference(first: Tensor, second: Tensor, span: float) -> Difference:
     worst = image.amax(0)
     row = int(worst.amax(1).argmax())
     column = int(worst[row].argmax())
-    rms = float(torch.linalg.vector_norm(image, dtype=torch.float64)) / math.sqrt(image.numel())
+    # On the host: squares can overflow float32, and MPS has no float64.
+    rms = float(torch.linalg.vector_norm(image.cpu(), dtype=torch.float64)) / math.sqrt(image.numel())
     psnr = 20 * math.log10(span / rms) if rms else math.inf
     return Difference(image, float(worst[row, column]), (row, column), psnr)
 

@@ -50,14 +50,18 @@ def _by_bags(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> Tens
     result = rows.new_empty((planes, len(indices)))
     for start in range(0, planes, _STRIP):
         strip = slice(start, start + _STRIP)
-        result[strip] = _transposed(_bags(_transposed(rows[strip]), indices, weights))
+        result[strip] = transposed(_bags(transposed(rows[strip]), indices, weights))
     return result.view(shape)
 
 
-def _transposed(rows: Tensor) -> Tensor:
-    # Shuffling the channels of one pixel is torch's vectorised transpose: 3 × as fast as `.T.contiguous()`.
-    pixel = rows.reshape(1, 1, 1, -1).permute(0, 3, 1, 2)
-    return F.channel_shuffle(pixel, len(rows)).view(-1, len(rows))
+def transposed(images: Tensor) -> Tensor:
+    """A contiguous tensor with the last two axes swapped."""
+    if not images.is_cpu:  # MPS has no `channel_shuffle`
+        return images.mT.contiguous()
+    # On the CPU, shuffling the channels of one pixel is a vectorised transpose, and 3 × as fast.
+    *leading, height, width = images.shape
+    pixels = images.reshape(-1, 1, 1, height * width).permute(0, 3, 1, 2)
+    return F.channel_shuffle(pixels, height).reshape(*leading, width, height)
 
 
 def _bags(rows: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
