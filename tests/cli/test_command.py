@@ -35,6 +35,7 @@ def test_the_app_starts_on_loopback_without_statistics(launched):
 def test_port_host_and_device_are_passed_on(launched, monkeypatch):
     for module in ("vizaug.core.devices", "vizaug.ui.devices"):
         monkeypatch.setattr(f"{module}.available", lambda: {"cuda:1": "big", "cuda:0": "small", "cpu": "CPU"})
+    monkeypatch.setattr(devices, "fault_of", lambda device: None)
     assert devices.default() == "cuda:1"
     main(["--port", "8700", "--host", "localhost", "--device", "cuda"])
     assert {"--server.port=8700", "--server.address=localhost"} <= set(launched)

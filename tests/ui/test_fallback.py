@@ -19,6 +19,7 @@ def full_gpu(monkeypatch):
 
     monkeypatch.setattr(Sample, "to", to)
     monkeypatch.setattr(devices, "available", lambda: {"cuda:0": "A GPU", "cpu": "CPU"})
+    monkeypatch.setattr(devices, "fault_of", lambda device: None)
     monkeypatch.setattr(shell, "prepare_process", lambda: None)
 
 

@@ -7,10 +7,12 @@ import torch
 
 from vizaug.core.devices import available as available
 from vizaug.core.devices import checked
+from vizaug.ui.device_check import fault_of
 
 SELECTOR = "device"
 
 _RAN_OUT, _UNTOLD = "device:ran-out", "device:untold"
+_TOLD_REFUSAL = "device:told-refusal"
 # Only CUDA's own allocator raises OutOfMemoryError: its libraries and Apple's GPUs say it in words.
 _OUT_OF_MEMORY = re.compile(r"(CUDA|HIP|MPS)\b.*out of memory|_ALLOC_FAILED")
 
@@ -18,7 +20,15 @@ _preferred: str | None = None
 
 
 def default() -> str:
-    return _preferred or next(iter(available()))
+    return "cpu" if refusal() else _preferred or next(iter(available()))
+
+
+def refusal() -> str | None:
+    """Why the app does not start on the best GPU. A device that the user asked for is never refused."""
+    best, label = next(iter(available().items()))
+    if _preferred or best == "cpu" or (fault := fault_of(best)) is None:
+        return None
+    return f"The app starts on the CPU, since {label} did not pass its check: {fault}."
 
 
 def prefer(name: str) -> None:
@@ -47,7 +57,11 @@ def preset_selector() -> None:
         st.session_state[SELECTOR] = "cpu"
 
 
-def untold_fallback() -> str | None:
-    """The device whose memory ran out, once."""
-    device: str | None = st.session_state.pop(_UNTOLD, None)
-    return device
+def new_notice() -> str | None:
+    """Why this visitor is on the CPU, once."""
+    if full := st.session_state.pop(_UNTOLD, None):
+        return f"The memory of {full} ran out, so the CPU has taken over. Your data and recipe are kept."
+    if _TOLD_REFUSAL in st.session_state:
+        return None
+    st.session_state[_TOLD_REFUSAL] = True
+    return refusal()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.ui import devices
 from vizaug.ui.address import address_in_step
 from vizaug.ui.housekeeping import look_after, prepare_process
@@ -14,6 +15,7 @@ from vizaug.ui.workspace import Workspace, current_workspace
 _FOLDER = Path(__file__).parent
 
 
+@locking_each_call()  # for the first run of `streamlit run`, which starts before `prepare_process`
 def show_page() -> None:
     prepare_process()
     # A Material icon here would be fetched from Google.
@@ -28,8 +30,7 @@ def show_page() -> None:
         _device_selector(workspace)
         with workspace.showing_page(), address_in_step(page.url_path):
             page.run()
-    if full := devices.untold_fallback():  # last, since a page may start its run again
-        notice = f"The memory of {full} ran out, so the CPU has taken over. Your data and recipe are kept."
+    if notice := devices.new_notice():  # last, since a page may start its run again
         st.toast(escape(notice), icon=":material/memory:", duration="infinite")
 
 

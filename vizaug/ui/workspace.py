@@ -8,9 +8,12 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import streamlit as st
+import torch
 
+from vizaug.core.devices import has_dtype
 from vizaug.core.limits import CACHE_BYTES
 from vizaug.core.sample import Sample
+from vizaug.core.tensors import working_dtype
 from vizaug.io.loading import Loaded
 from vizaug.ui import devices, given, memory
 from vizaug.ui.effort import time_limit
@@ -50,7 +53,12 @@ class Workspace:
     def sample(self) -> Sample:
         """The open picture on the chosen device. It stays the same object, so it is sent only once."""
         sample = self.shelf.sample()
-        return self.remember("sample", (sample, self.device), lambda: sample.to(self.device))
+        return self.remember("sample", (sample, self.device), lambda: self.on_device(sample))
+
+    def on_device(self, sample: Sample) -> Sample:
+        """The sample on the chosen device, or on the CPU if it needs a dtype that the device lacks."""
+        fits = has_dtype(torch.device(self.device), working_dtype(sample.image.dtype))
+        return sample.to(self.device if fits else "cpu")
 
     def loaded(self) -> Loaded:
         """How the open sample was read: its notes, warnings, mask scheme and mask affine."""
@@ -61,7 +69,7 @@ class Workspace:
         return self.remember(
             f"following {count}",
             self.sample(),
-            lambda: [sample.to(self.device) for sample in self.shelf.following(count)],
+            lambda: [self.on_device(sample) for sample in self.shelf.following(count)],
         )
 
     def outcome(self) -> Outcome:

@@ -65,7 +65,7 @@ def _over_pictures(workspace: Workspace, seed_step: int) -> None:
 
     def draw_all() -> list[tuple[Panel, Callable[[], None]]]:
         # A few more than are shown, so that the last ones have the partners that they would have if opened.
-        samples = [sample, *(each.to(workspace.device) for each in shelf.following(DRAWS + 2))]
+        samples = [sample, *map(workspace.on_device, shelf.following(DRAWS + 2))]
         drawn = []
         for place in progress.over(range(DRAWS if seed_step else min(len(samples), DRAWS))):
             at, seed = place % len(samples), first + seed_step * place

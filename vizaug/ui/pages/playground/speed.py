@@ -7,7 +7,10 @@ from pathlib import Path
 import streamlit as st
 import torch
 
+from vizaug.core import mps_lock
+from vizaug.core.devices import has_dtype
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.tensors import working_dtype
 from vizaug.core.wording import counted
 from vizaug.pipeline.timing import BATCH_SIZES, Speed, measure
 from vizaug.ui import devices
@@ -62,14 +65,21 @@ def _measure(workspace: Workspace, objects: bool) -> Speed:
     if not _one_at_a_time.acquire(blocking=False):
         raise InputError("Another measurement is running on this machine. Try again in a few seconds.")
     try:
-        return measure(
-            workspace.recipe.pipeline(),
-            workspace.sample(),
-            _one_of_each_kind(workspace.device),
-            partners=workspace.recipe.partners,
-            objects=objects,
-            progress=progress_bar("measurements"),
-        )
+        sample = workspace.sample()
+        dtype = working_dtype(sample.image.dtype)
+        with mps_lock.exclusive():
+            return measure(
+                workspace.recipe.pipeline(),
+                sample,
+                [
+                    each
+                    for each in _one_of_each_kind(workspace.device)
+                    if has_dtype(torch.device(each), dtype)
+                ],
+                partners=workspace.recipe.partners,
+                objects=objects,
+                progress=progress_bar("measurements"),
+            )
     finally:
         _one_at_a_time.release()
 

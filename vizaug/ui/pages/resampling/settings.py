@@ -116,7 +116,7 @@ def _source(workspace: Workspace) -> tuple[Sample, str, Strip]:
 
     def cut() -> tuple[Sample, str]:
         part, note = window_of(whole, place)
-        return part.to(workspace.device), note
+        return workspace.on_device(part), note
 
     return *workspace.remember("resampling source", (whole, place, workspace.device), cut), strip
 

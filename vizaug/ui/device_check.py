@@ -1,0 +1,81 @@
+"""Compares a GPU with the CPU on a few steps, before the app relies on it."""
+
+import functools
+import logging
+
+import torch
+from torch import Tensor
+
+from vizaug.core.sample import Sample
+from vizaug.pipeline.transform import Transform
+from vizaug.transforms.blur import GaussianBlur, MotionBlur
+from vizaug.transforms.colour import ColorJitter
+from vizaug.transforms.distortions import ElasticTransform
+from vizaug.transforms.labels import OneHot
+from vizaug.transforms.resizes import Resize
+from vizaug.transforms.smears import ZoomBlur
+from vizaug.transforms.tones import RandomEqualize
+from vizaug.transforms.turns import RandomAffine
+
+_CLASSES = 4
+# Rounding may move any value by a level, and a pixel that lies between two others to the wrong one.
+_LEVELS, _OUTLIER_SHARE = 1.5, 0.005
+_PIXELS = 0.05
+
+
+@functools.cache
+def fault_of(device: str) -> str | None:
+    """What went wrong on the device, or None if it gave the CPU's results."""
+    for step, sample in _trials():
+        name, expected = type(step).__name__, step(sample, seed=0)
+        try:
+            result = step(sample.to(device), seed=0).to("cpu")
+        except Exception as error:  # drivers and kernels raise errors of any type
+            logging.getLogger("vizaug").warning("%s failed on %s", name, device, exc_info=error)
+            return f"{name} failed there ({type(error).__name__})"
+        if not _agree(result, expected):
+            return f"{name} gave another result there than on the CPU"
+    return None
+
+
+def _trials() -> list[tuple[Transform, Sample]]:
+    """Between them they use the main kinds of kernel: gathers, grid sampling, FFTs, scatters and casts."""
+    picture = _random_sample(3, (48, 64), torch.uint8).replace(boxes=torch.tensor([[9.0, 8.0, 40.0, 30.0]]))
+    turn = RandomAffine((20, 30), scale=(1.1, 1.2))
+    steps = [
+        turn,
+        turn.replace(interpolation="bicubic"),
+        Resize((29, 37)),
+        ElasticTransform(),
+        ColorJitter(0.4, 0.4, 0.4, 0.1),
+        GaussianBlur(5, (1, 2)),
+        MotionBlur(p=1),
+        ZoomBlur(p=1),
+        RandomEqualize(p=1),
+        OneHot(_CLASSES),
+    ]
+    return [*((step, picture) for step in steps), (turn, _random_sample(1, (12, 24, 24), torch.uint16))]
+
+
+def _random_sample(channels: int, size: tuple[int, ...], dtype: torch.dtype) -> Sample:
+    generator = torch.Generator().manual_seed(0)
+    image = torch.randint(256, (channels, *size), generator=generator).to(dtype)
+    mask = torch.randint(_CLASSES, size, generator=generator, dtype=torch.uint8)
+    return Sample(image, mask, value_range=(0, 255))
+
+
+def _agree(result: Sample, expected: Sample) -> bool:
+    return (
+        _is_close(result.image, expected.image, _LEVELS)
+        and _is_close(result.mask, expected.mask, 0)
+        and _is_close(result.boxes, expected.boxes, _PIXELS)
+    )
+
+
+def _is_close(first: Tensor | None, second: Tensor | None, tolerance: float) -> bool:
+    if first is None or second is None:
+        return first is second
+    if first.shape != second.shape:
+        return False
+    close = torch.isclose(first.float(), second.float(), rtol=0, atol=tolerance)
+    return float((~close).float().mean()) <= _OUTLIER_SHARE
