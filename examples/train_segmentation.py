@@ -3,33 +3,32 @@
     python examples/train_segmentation.py DATA --recipe examples/recipe.json --augment workers
     python examples/train_segmentation.py DATA --recipe examples/recipe.json --augment device
 
-DATA is whatever the app opens, with masks. The recipe must end in a fixed size. For `--augment device` the
-pictures must also share one size, since they are stacked before it runs.
+DATA is whatever the app opens, with masks. The recipe must end in a fixed size.
 """
 
 import argparse
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 import vizaug as va
 
 
-class Pairs(Dataset[tuple[Tensor, Tensor]]):
+class Augmented(Dataset[va.Sample]):
     def __init__(self, samples: Sequence[va.Sample], augment: va.Compose) -> None:
         self.samples, self.augment = samples, augment
 
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, index: int) -> va.Sample:
         sample = self.samples[index]
         if sample.mask is None:
             raise ValueError(f"{sample.name} has no mask.")
         # No seed is needed: DataLoader reseeds torch for each worker and epoch.
-        return self.augment(sample.image, sample.mask)
+        return self.augment(sample)
 
 
 def network(channels: int, classes: int) -> nn.Module:
@@ -48,7 +47,7 @@ def train(options: argparse.Namespace) -> list[float]:
     torch.manual_seed(options.seed)  # the weights, the order of the samples and every draw
     data, recipe, nothing = va.open_dataset(options.data), va.load_recipe(options.recipe), va.Compose([])
     per_sample, per_batch = (recipe, nothing) if options.augment == "workers" else (nothing, recipe)
-    loader = DataLoader(Pairs(data, per_sample), options.batch_size, True, num_workers=options.workers)
+    loader = DataLoader(Augmented(data, per_sample), options.batch_size, True, num_workers=options.workers)
 
     first = recipe(data[0], seed=0)
     classes = max(first.classes) + 1
@@ -58,11 +57,13 @@ def train(options: argparse.Namespace) -> list[float]:
     losses = []
     for epoch in range(1, options.epochs + 1):
         total = torch.zeros((), device=options.device)
-        for images, masks in loader:
-            images, masks = per_batch.batch(images.to(options.device), masks.to(options.device))
-            # Padding holds the recipe's mask fill. Like the data's own ignore id, that is no class.
-            targets = masks.long().masked_fill(masks.long() >= classes, -1)
-            loss = nn.functional.cross_entropy(model(images.float()), targets, ignore_index=-1)
+        for loaded in loader:
+            batch = per_batch.batch(loaded.to(options.device))
+            # Padding, and whatever the data set ignores, hold the batch's ignore id.
+            ignore = -1 if batch.ignore is None else batch.ignore
+            loss = nn.functional.cross_entropy(
+                model(batch.image.float()), batch.mask.long(), ignore_index=ignore
+            )
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

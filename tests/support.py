@@ -12,7 +12,7 @@ import vizaug as va
 PICTURE = (60, 76)
 VOLUME = (5, *PICTURE)
 # With gaps, so that a blend of two ids is never an id.
-CLASSES = {0: "ground", 7: "cat", 50: "dog", 200: "bird"}
+CLASSES = {0: "background", 7: "cat", 50: "dog", 200: "bird"}
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -38,6 +38,20 @@ def in_dtype(unit: Tensor, dtype: torch.dtype) -> Tensor:
         return unit.to(dtype)
     limits = torch.iinfo(dtype)
     return (unit.double() * (limits.max - limits.min) + limits.min).round().to(dtype)
+
+
+def full_range(dtype: torch.dtype) -> tuple[int, int] | None:
+    """The `value_range` of what `noise` and `in_dtype` give, where it must be said."""
+    return (
+        None
+        if dtype.is_floating_point or dtype == torch.uint8
+        else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    )
+
+
+def in_full_range(step: va.Transform, image: Tensor) -> Tensor:
+    """The step's result for an image that uses all of its dtype's range."""
+    return step(va.Sample(image, value_range=full_range(image.dtype)), seed=0).image
 
 
 def counting(*shape: int, dtype: torch.dtype = torch.int64) -> Tensor:
@@ -90,6 +104,7 @@ def make_sample(
         noise(channels, *size, dtype=dtype, seed=seed),
         blocks(size, seed),
         classes=CLASSES,
+        value_range=full_range(dtype),
         label=7,
         name=f"sample-{seed}.png",
         affine=torch.diag(torch.tensor([3.0, 0.5, 0.7, 1.0])) if rank == 3 else None,

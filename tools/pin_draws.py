@@ -26,6 +26,8 @@ def draws(recipe: dict[str, Any], size: list[int]) -> list[list[Any]]:
         (ramp % 251).byte(), (ramp[0] // 997 % 3).byte(), classes=dict(enumerate("abc")), **objects
     )
     pipe = decode_recipe(json.dumps(recipe)).pipeline
+    if any(isinstance(step, va.AugMix) for step in pipe.transforms):  # it moves only pictures without labels
+        sample = va.Sample(sample.image)
     runs = (pipe.run(sample, seed=seed) for seed in SEEDS)
     return json.loads(
         json.dumps([[[each.key, each.applied, each.drawn] for each in run.steps] for run in runs])

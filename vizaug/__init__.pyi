@@ -1,6 +1,7 @@
 from .auditing.auditor import audit as audit
 from .auditing.findings import Finding as Finding
 from .auditing.findings import Report as Report
+from .core.collate import SampleBatch as SampleBatch
 from .core.errors import InputError as InputError
 from .core.errors import StepError as StepError
 from .core.sample import Sample as Sample

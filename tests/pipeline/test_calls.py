@@ -107,7 +107,7 @@ def test_wide_integers_saturate_without_wrapping(dtype):
     top = torch.iinfo(dtype).max
     x = torch.tensor([[top] * 3] * 3, dtype=dtype)
     for step in (va.ColorJitter((2, 2)), va.GaussianBlur(3), va.Resize(5)):
-        assert step(x, seed=0).double().min() > 0.999 * top
+        assert va.Compose([step], value_range=(0, top))(x, seed=0).double().min() > 0.999 * top
 
 
 def test_a_vanishing_blur_changes_nothing():

@@ -9,7 +9,7 @@ import vizaug as va
 
 IMAGE = torch.ones(1, 2, 2)
 MASK = torch.tensor([[0, 1], [1, 1]], dtype=torch.uint8)
-CLASSES = {0: "ground", 1: "cat"}
+CLASSES = {0: "background", 1: "cat"}
 
 
 @pytest.mark.parametrize(

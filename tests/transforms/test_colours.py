@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from support import PICTURE, make_sample, noise, ramps
+from support import PICTURE, full_range, in_full_range, make_sample, noise, ramps
 from torch.testing import assert_close
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as tv
@@ -57,7 +57,7 @@ def test_gives_what_its_torchvision_twin_gives(name, arguments, levels, channels
 
 def test_posterising_16_bits_keeps_the_top_bits():
     image = noise(1, *PICTURE, dtype=torch.uint16)
-    assert np.array_equal(va.RandomPosterize(3, p=1)(image).numpy(), image.numpy() & 0xE000)
+    assert np.array_equal(in_full_range(va.RandomPosterize(3, p=1), image).numpy(), image.numpy() & 0xE000)
 
 
 def test_a_solarising_threshold_beyond_white_is_refused():
@@ -76,7 +76,7 @@ def test_a_constant_picture_has_nothing_to_stretch(step, dtype):
 
 def test_equalising_keeps_a_deep_image_deep():
     image = noise(1, 100, 100, dtype=torch.uint16)
-    before, after = image.numpy().ravel(), va.RandomEqualize(1)(image).numpy().ravel()
+    before, after = image.numpy().ravel(), in_full_range(va.RandomEqualize(1), image).numpy().ravel()
     assert len(np.unique(after)) > 5000
     assert (np.diff(after[before.argsort()].astype(int)) >= 0).all()
 
@@ -140,7 +140,7 @@ def test_channel_dropout_blanks_its_channels_and_leaves_one(dtype, count, droppe
 )
 def test_to_dtype_scales_like_torchvision_but_rounds(source, target):
     image = noise(3, 9, 9, dtype=source)
-    output = va.ToDtype(target, scale=True)(va.Sample(image))
+    output = va.ToDtype(target, scale=True)(va.Sample(image, value_range=full_range(source)))
     white = 1 if target.is_floating_point else torch.iinfo(target).max
     exact = tv.to_dtype(image, torch.float64, scale=True) * white
     assert (output.image.dtype, output.value_range) == (target, (0, white))
@@ -150,7 +150,8 @@ def test_to_dtype_scales_like_torchvision_but_rounds(source, target):
 
 
 def test_scaling_to_integers_never_wraps():
-    assert va.ToDtype(torch.uint8, scale=True)(torch.tensor([[-0.2, 1.0, 1.3]])).tolist() == [[0, 255, 255]]
+    pipe = va.Compose([va.ToDtype(torch.uint8, scale=True)], value_range=(0, 1))
+    assert pipe(torch.tensor([[-0.2, 1.0, 1.3]])).tolist() == [[0, 255, 255]]
 
 
 @pytest.mark.parametrize("shifts", [(25, 60, -40), (-90, -100, 70)], ids=str)
@@ -266,11 +267,26 @@ COLOURINGS = [
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16, torch.float32], ids=str)
 @pytest.mark.parametrize("step", COLOURINGS, ids=str)
-def test_alpha_is_kept(step, dtype):
+@pytest.mark.parametrize("colours", [1, 3])
+def test_alpha_is_kept(step, dtype, colours):
+    image = noise(colours + 1, *PICTURE, dtype=dtype)
+    output = step(va.Sample(image, value_range=full_range(dtype), alpha=True), seed=0)
+    assert output.alpha
+    assert torch.equal(output.image[-1], image[-1])
+    assert torch.equal(output.image[:-1], in_full_range(step, image[:-1]))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16, torch.float32], ids=str)
+@pytest.mark.parametrize("step", COLOURINGS, ids=str)
+def test_a_fourth_band_that_is_no_alpha_changes_as_a_grey_picture_would(step, dtype):
     image = noise(4, *PICTURE, dtype=dtype)
-    output = step(image, seed=0)
-    assert torch.equal(output[3], image[3])
-    assert torch.equal(output[:3], step(image[:3], seed=0))
+    expected = torch.cat([in_full_range(step, part).double() for part in image.split(3)])
+    assert torch.equal(in_full_range(step, image).double(), expected)
+
+
+def test_brightness_reaches_a_near_infrared_band():
+    image = torch.full((4, 2, 2), 100, dtype=torch.uint8)
+    assert va.ColorJitter((1.5, 1.5), saturation=0.3)(image).unique().tolist() == [150]
 
 
 def test_a_volumes_fourth_channel_is_no_alpha():

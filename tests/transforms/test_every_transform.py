@@ -16,6 +16,7 @@ from support import (
     assert_alike,
     assert_same,
     centres,
+    full_range,
     in_dtype,
     near_an_edge,
     needs_cuda,
@@ -289,7 +290,7 @@ def test_every_dtype_shows_the_same_picture(case, channels):
         return
 
     def shown(dtype):
-        image, levels = in_dtype(unit, dtype), None
+        image, levels = in_dtype(unit, dtype), full_range(dtype)
         if dtype == torch.int16:  # with black at 0, as the fill is
             image, levels = (unit * 32767).round().to(dtype), (0, 32767)
         output = step(sample.replace(image=image, value_range=levels), seed=4)

@@ -256,7 +256,7 @@ def test_remapping_changes_all_ids_at_once(dtype):
     assert output.mask.tolist() == [
         [{0: 0, 7: 50, 50: 1, 200: 0}[each] for each in row] for row in sample.mask.tolist()
     ]
-    assert (output.classes, output.label) == ({0: "ground", 1: "dog", 50: "cat"}, 50)
+    assert (output.classes, output.label) == ({0: "background", 1: "dog", 50: "cat"}, 50)
     assert output.box_labels.tolist() == [50, 1, 0]
     with pytest.raises(va.StepError, match="cannot hold the id 300"):
         va.RemapIds({7: 300})(sample)
@@ -294,7 +294,7 @@ def test_fitted_boxes_hug_a_turned_diamond():
 def test_an_iou_crop_meets_its_overlap_and_treats_boxes_as_torchvision_does():
     from torchvision.ops import box_iou
 
-    sample = make_sample()
+    sample = make_sample().replace(instances=None)
     for seed in range(20):
         run = va.RandomIoUCrop(sampler_options=[0.4]).run(sample, seed=seed)
         top, left, height, width = run.steps[0].drawn.values()

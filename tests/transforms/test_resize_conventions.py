@@ -108,8 +108,9 @@ def test_bad_conventions_are_refused_when_the_step_is_built():
     "case", [case for case in EXAMPLES if hasattr(case.step(), "interpolation")], ids=str
 )
 def test_every_step_that_interpolates_has_bicubic(case):
-    samples = [make_sample()] * 12  # a policy draws a geometric step only now and then
+    # A policy draws a geometric step only now and then, and AugMix only for a picture without labels.
+    samples = [make_sample(), va.Sample(make_sample().image)] * 12
     cubic, linear = (case.step(interpolation=name).batch(samples, seed=1) for name in ("bicubic", "bilinear"))
     pairs = list(zip(cubic, linear, strict=True))
     assert any(not torch.equal(first.image, second.image) for first, second in pairs)
-    assert all(torch.equal(first.mask, second.mask) for first, second in pairs)
+    assert all(torch.equal(first.mask, second.mask) for first, second in pairs[::2])

@@ -3,9 +3,10 @@
 from types import SimpleNamespace
 
 import pytest
+import support
 import torch
 from scipy.stats import ks_2samp
-from support import PICTURE, make_sample, noise
+from support import PICTURE, in_full_range, noise
 from torch.testing import assert_close
 from torchvision import tv_tensors
 from torchvision.transforms import InterpolationMode, v2
@@ -16,6 +17,11 @@ from vizaug.core.seeds import Dice
 
 BILINEAR = InterpolationMode.BILINEAR
 both_dtypes = pytest.mark.parametrize("dtype", [torch.uint8, torch.float32], ids=str)
+
+
+def make_sample(*size, **options):
+    """Without outlines, since torchvision's boxes do not follow them."""
+    return support.make_sample(*size, **options).replace(instances=None)
 
 
 def assert_levels(image, expected):
@@ -214,4 +220,6 @@ def test_gaussian_noise_clips_only_on_request_and_never_wraps():
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16, torch.float32], ids=str)
 def test_normalize(dtype):
     image, mean, std = noise(3, *PICTURE, dtype=dtype), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-    assert_close(va.Normalize(mean, std)(image), tv.normalize(tv.to_dtype(image, scale=True), mean, std))
+    assert_close(
+        in_full_range(va.Normalize(mean, std), image), tv.normalize(tv.to_dtype(image, scale=True), mean, std)
+    )

@@ -9,6 +9,7 @@ from torch import Tensor
 from vizaug.core.sample import Level
 from vizaug.core.tensors import as_dtype, as_signed, default_range, upload, working_dtype
 from vizaug.core.uploads import Parcel
+from vizaug.core.value_range import DefaultRange, RangeCheck
 
 
 class Batch(NamedTuple):
@@ -23,6 +24,8 @@ class Batch(NamedTuple):
     bare: bool = False  # the caller gave tensors, not Samples
     image_axis: bool = True  # whether the caller's image has its channel axis
     mask_axis: bool = False  # likewise the mask
+    alpha: bool = False  # the last channel is opacity
+    range_checks: tuple[RangeCheck, ...] = ()  # black and white are only a default until these have passed
 
     @classmethod
     def of(cls, images: Tensor, masks: Tensor | None, *, bare: bool) -> "Batch":
@@ -31,9 +34,9 @@ class Batch(NamedTuple):
         images = images if image_axis else images[:, None]
         mask_axis = masks is not None and masks.ndim >= images.ndim
         masks = masks if masks is None or mask_axis else masks[:, None]
-        return cls(
-            images, images.dtype, masks, *default_range(images.dtype), None, bare, image_axis, mask_axis
-        )
+        black, white = default_range(images.dtype)
+        layout = (None, bare, image_axis, mask_axis)
+        return cls(images, images.dtype, masks, black, white, *layout, range_checks=(RangeCheck(images),))
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -78,8 +81,18 @@ class Batch(NamedTuple):
     def _is_plain_integers(self) -> bool:
         return not self.dtype.is_floating_point and not isinstance(self.black, Tensor)
 
+    def levels(self, needs_white: bool = True) -> tuple[Level, Level]:
+        """Black and white for a step to work with. Refuses images whose range is not known."""
+        for check in self.range_checks:
+            check.require(needs_white)
+        return self.black, self.white
+
     def value_range(self) -> tuple[Level, Level]:
         """The first sample's black and white, as a Sample holds them."""
+        is_plain = isinstance(self.black, float) and isinstance(self.white, float)
+        is_default = is_plain and (self.black, self.white) == default_range(self.dtype)
+        if self.range_checks and (is_default or not all(check.passes() for check in self.range_checks)):
+            return DefaultRange(*default_range(self.dtype))
         if isinstance(self.black, Tensor) and isinstance(self.white, Tensor):
             return self.black[0].flatten(), self.white[0].flatten()
         return self.black, self.white
@@ -108,9 +121,14 @@ class Batch(NamedTuple):
             values = (values if in_range else values.clamp_(*default_range(self.dtype))).round_()
         return self._replace(stored=values)
 
-    def recoloured(self, change: Callable[[Tensor, float], Tensor], *, clip: bool = True) -> "Batch":
-        """Runs `change(values, white)`, which sees black as 0 and returns a new tensor, then clips once."""
-        black, white = self.black, self.white
+    def recoloured(
+        self, change: Callable[[Tensor, float], Tensor], *, clip: bool = True, needs_white: bool = True
+    ) -> "Batch":
+        """Runs `change(values, white)`, which sees black as 0 and returns a new tensor, then clips once.
+
+        A change that only multiplies, and is not clipped, has no `needs_white`.
+        """
+        black, white = self.levels(needs_white or clip)
         if isinstance(black, float) and isinstance(white, float) and black == 0 < white:
             values = change(self.values(), white)
             fits = clip and white <= default_range(self.dtype)[1]
@@ -118,13 +136,22 @@ class Batch(NamedTuple):
         unit = change((self.values() - black) / (white - black), 1.0)
         return self.with_values((unit.clamp_(0, 1) if clip else unit) * (white - black) + black)
 
-    def converted(self, images: Tensor, black: Level, white: Level) -> "Batch":
-        """New pixels with a dtype and a range of their own. Tensor levels broadcast against the images."""
+    def converted(
+        self, images: Tensor, black: Level, white: Level, checks: tuple[RangeCheck, ...] = ()
+    ) -> "Batch":
+        """New pixels with a dtype and a range of their own. Tensor levels broadcast against the images.
+
+        A range that is worked out from the old one is no surer than that, and keeps its `checks`.
+        """
         if isinstance(black, Tensor) and isinstance(white, Tensor):
             shape = (*images.shape[:2], *(1,) * (images.ndim - 2))
             if black.shape != shape or black.requires_grad:
                 black, white = black.detach().expand(shape), white.detach().expand(shape)
-        return self._replace(stored=images, dtype=images.dtype, black=black, white=white)
+        return self._replace(stored=images, dtype=images.dtype, black=black, white=white, range_checks=checks)
+
+    def in_default_range(self, images: Tensor) -> "Batch":
+        """New pixels whose range nobody has given."""
+        return self.converted(images, *default_range(images.dtype), (RangeCheck(images),))
 
     def as_given(self) -> tuple[Tensor, Tensor | None]:
         """Images and masks with the axes that the caller sees, behind the batch axis."""
@@ -142,14 +169,15 @@ class Batch(NamedTuple):
                 black, white = black.amin(1), white.amax(1)
             shape = (self.count, -1, *(1,) * len(batch.size))
             black, white = black.reshape(shape), white.reshape(shape)
-        return batch.converted(batch.stored, black, white)
+        batch = batch._replace(alpha=self.alpha and self.channels == batch.channels)
+        return batch.converted(batch.stored, black, white, self.range_checks)
 
     def kind(self) -> Hashable:
         """Batches of one kind can be joined."""
         mask = None if self.mask is None else (self.mask.shape[1:], self.mask.dtype)
         levels = None if isinstance(self.black, Tensor) else (self.black, self.white)
-        layout = (self.planes, self.bare, self.image_axis, self.mask_axis)
-        return self.stored.shape[1:], self.device, self.dtype, mask, levels, layout
+        layout = (self.planes, self.bare, self.image_axis, self.mask_axis, self.alpha)
+        return self.stored.shape[1:], self.device, self.dtype, mask, levels, bool(self.range_checks), layout
 
     def row(self, row: int) -> "Batch":
         """A view of one sample."""
@@ -163,7 +191,8 @@ class Batch(NamedTuple):
             return parts[0]
         if len({part.stored.dtype for part in parts}) > 1:
             parts = [part._replace(stored=part.values()) for part in parts]
-        return cls._combined(parts, torch.cat)
+        checks = tuple(dict.fromkeys(check for part in parts for check in part.range_checks))
+        return cls._combined(parts, torch.cat)._replace(range_checks=checks)
 
     @staticmethod
     def _combined(parts: Sequence["Batch"], combine: Callable[[list[Tensor]], Tensor]) -> "Batch":

@@ -7,9 +7,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, cast
 
-from vizaug.pipeline.controls import Chance, Control, Number
+import torch
+
+from vizaug.core.sample import Sample
+from vizaug.core.tensors import default_range
+from vizaug.core.value_range import DefaultRange, RangeCheck
+from vizaug.pipeline.controls import Chance, Control, Number, Numbers
 from vizaug.pipeline.foreign import Foreign
+from vizaug.pipeline.gathering import grouped
 from vizaug.pipeline.lane import Lane
+from vizaug.pipeline.padding_ids import free_id, zero_is_a_real_class
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.stage import check_mask_fill
 from vizaug.pipeline.trace import Drawn, Tracer
@@ -41,17 +48,37 @@ class Compose(Transform):
     mask_fill: Annotated[
         int | None,
         Number(
-            "The mask's value in padding. By default the sample's ignore id, else 0. "
-            "One that is not a class becomes the output's ignore id.",
+            "The mask's value in padding. By default the sample's ignore id; without one, 0 if that is the "
+            "background, else a free id. One that is not a class becomes the output's ignore id.",
             whole=True,
             optional=True,
         ),
     ] = None
     _: KW_ONLY
+    value_range: Annotated[
+        Sequence[float] | None,
+        Numbers(
+            "The values of black and white in bare tensors, and in Samples that were given no range.",
+            lengths=(2,),
+            parts=("black", "white"),
+            step=1,
+            optional=True,
+            advanced=True,
+        ),
+    ] = None
     p: Chance = 1.0
+
+    def __post_init__(self) -> None:
+        if self.value_range is not None and self.value_range[0] == self.value_range[1]:
+            raise ValueError("`value_range` must hold two different numbers.")
 
     def _start(self, lanes: list[Lane]) -> None:
         self._run(lanes, "")  # the outermost list adds nothing to its steps' keys
+
+    def _act_among(self, lanes: Sequence[Lane], drawn: dict[Lane, Drawn], key: str) -> None:
+        if self.value_range is not None:  # it describes the input, whether or not the gate `p` opens
+            give_range(lanes, *self.value_range)
+        super()._act_among(lanes, drawn, key)
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
         lanes = list(drawn)
@@ -72,9 +99,38 @@ class Compose(Transform):
             tracer.record(key or "Compose", self, None, lane)
 
 
+def for_bare_tensors(pipeline: Compose, sample: Sample) -> Compose:
+    """`pipeline` with what `sample` knows and its tensors do not: the value range and the padding id."""
+    changes: dict[str, Any] = {}
+    levels = sample.value_range
+    if not isinstance(levels, DefaultRange) and not isinstance(levels[0], torch.Tensor):
+        # Where the tensor settles its range, none is stored, so that the recipe suits bytes and floats alike.
+        is_settled = levels == default_range(sample.image.dtype) and RangeCheck(sample.image).passes()
+        if not is_settled:
+            changes["value_range"] = levels
+    if pipeline.mask_fill is None and sample.mask is not None:
+        if sample.ignore is not None:
+            changes["mask_fill"] = sample.ignore
+        elif zero_is_a_real_class(sample.classes):
+            changes["mask_fill"] = free_id(sample.classes, sample.mask.dtype)
+    return pipeline.replace(**changes) if changes else pipeline
+
+
 def keyed_steps(stored: Sequence[object]) -> Sequence[Transform]:
     """A `Steps` argument as what it is stored as."""
     return cast("Sequence[Transform]", stored)
+
+
+def give_range(lanes: Sequence[Lane], black: float, white: float) -> None:
+    """Replaces a range that is only the dtype's default. One that was given, or set by a step, stays."""
+    for alike in grouped(lanes, lambda lane: id(lane.batch)):
+        batch = alike[0].batch
+        # A range that bytes cannot hold is meant for the deeper pictures of a mixed data set.
+        suits = batch.dtype != torch.uint8 or (min(black, white) >= 0 and max(black, white) <= 255)
+        if suits and isinstance(batch.value_range(), DefaultRange):
+            batch = batch._replace(black=black, white=white, range_checks=())
+            for lane in alike:
+                lane.batch = batch
 
 
 def _as_step(entry: object) -> Transform:

@@ -5,9 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from vizaug.core.errors import InputError
 from vizaug.core.sample import check_pair
-from vizaug.core.tensors import as_tensor, default_range
+from vizaug.core.tensors import as_tensor
+from vizaug.core.value_range import DefaultRange, finite_extremes
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.lane import Lane, apply
 from vizaug.pipeline.trace import Drawn
@@ -43,7 +47,21 @@ class Foreign(Transform):
         image = as_tensor(result[0], "returned image")
         mask = None if batch.mask is None else as_tensor(result[1], "returned mask")
         check_pair(image, mask)
-        if image.dtype != batch.dtype:
-            batch = batch.converted(image[None], *default_range(image.dtype))
         changed = batch.reshaped(image[None], None if mask is None else mask[None])
+        if not _keeps_range(batch, image):
+            changed = changed.in_default_range(changed.stored)
         return changed if batch.bare else changed._replace(image_axis=True)
+
+
+def _keeps_range(batch: Batch, result: Tensor) -> bool:
+    """Whether the batch's range still holds for what a function made of it. It may have rescaled floats."""
+    if result.dtype != batch.dtype or isinstance(batch.value_range(), DefaultRange):
+        return False
+    if not result.is_floating_point():
+        return True
+    levels = torch.cat([torch.as_tensor(level).flatten().cpu() for level in batch.value_range()]).tolist()
+    before, (low, high) = finite_extremes(batch.stored), finite_extremes(result)
+    if 0 <= low < high <= 1 and max(map(abs, before)) > 2:  # as after a division by 255
+        return False
+    margin = (max(levels) - min(levels)) / 4  # more than interpolation overshoots by
+    return min(*levels, *before) - margin <= low and high <= max(*levels, *before) + margin

@@ -23,6 +23,7 @@ from vizaug.ops.routes import plan
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.gathering import gathered, gatherings
 from vizaug.pipeline.objects import carried
+from vizaug.pipeline.padding_ids import free_id, zero_is_a_real_class
 from vizaug.pipeline.stage import EMPTY_STAGE, Padding, Stage, check_move
 from vizaug.pipeline.trace import Tracer
 
@@ -62,7 +63,7 @@ class Lane:
         self.index = index
         self.tracer: Tracer | None = None
         self.mask_fill: int | None = None  # of the innermost Compose that has one
-        self.fills: tuple[int, ...] = ()  # every `mask_fill` met so far
+        self.fills: tuple[int, ...] = ()  # every `mask_fill` met so far, and any id chosen for padding
         self.mixed_classes = 0  # how many weights its label has, once a mixing step has made them
         self.origin = origin  # everything but the pixels, as it was before `_done`; None for bare tensors
         self._bare_label: int | Tensor | None = None
@@ -72,6 +73,10 @@ class Lane:
     @property
     def ignore(self) -> int | None:
         return None if self.origin is None else self.origin.ignore
+
+    @property
+    def flip_idx(self) -> tuple[int, ...] | None:
+        return None if self.origin is None or self.origin.flip_idx is None else tuple(self.origin.flip_idx)
 
     @property
     def label(self) -> int | Tensor | None:
@@ -107,7 +112,10 @@ class Lane:
     def boxes(self) -> Tensor | None:
         if self.origin is None or self.origin.boxes is None:
             return None
-        return self._warp(self.origin)._boxes_to_output(self.origin.boxes)
+        stages = [stage for stage in (*self._done, self._waiting) if stage.moves]
+        (changed,) = carried([self.origin._with(keypoints=None, affine=None)], [stages])
+        boxes: Tensor = changed.get("boxes", self.origin.boxes)
+        return boxes
 
     def _warp(self, origin: Sample) -> Warp:
         return Warp(
@@ -131,10 +139,19 @@ class Lane:
         return samples_of([self])[0]
 
     def padding_id(self) -> int:
-        """The mask's value in padding."""
+        """The mask's value in padding. Where 0 would be a real class, this gives the sample an ignore id."""
+        mask = self.batch.mask
         if self.batch.has_unnamed_planes:
             return 0
-        return self.mask_fill if self.mask_fill is not None else (0, *self._voids())[-1]
+        if self.mask_fill is not None:
+            return self.mask_fill
+        if ignored := self._voids():
+            return ignored[-1]
+        if mask is None or self.origin is None or not zero_is_a_real_class(self.origin.classes):
+            return 0
+        # One-hot planes are all zero in padding, so they need not hold the id.
+        self.fills += (free_id(self.origin.classes, torch.int64 if self.batch.planes else mask.dtype),)
+        return self.fills[-1]
 
     def _voids(self) -> list[int]:
         """The sample's ignore id, then each fill so far that is no class. The last is the ignore id now."""
@@ -174,6 +191,7 @@ def samples_of(lanes: Sequence[Lane]) -> list[Sample]:
                 "mask": mask,
                 "value_range": own.value_range(),
                 "planes": own.planes,
+                "alpha": own.alpha,
             }
             if ignore is not None:
                 pixels[lane]["ignore"] = ignore
@@ -192,7 +210,8 @@ def add_moves(moves: Mapping[Lane, Sequence[Move]]) -> None:
         if lane.size[-1] in (3, 4) and len(lane.size) == 2 and min(lane.batch.channels, lane.size[0]) > 16:
             warnings.warn(_LOOKS_CHANNELS_LAST.format(lane.batch.channels, *lane.size), stacklevel=1)
         for position, move in enumerate(own):
-            padding = None if move.fill is None else Padding(move.border, move.fill, lane.padding_id())
+            mask_fill = lane.padding_id() if move.fill is not None and move.border == "constant" else 0
+            padding = None if move.fill is None else Padding(move.border, move.fill, mask_fill)
             check_move(move, padding, lane.batch)
             stage = lane._waiting.joined(move, padding)
             if stage is None:

@@ -49,6 +49,7 @@ def overlay(layers: Mapping[Lane, Lane], cover: Callable[[Batch, list[Lane]], Te
 
 def _share_ignore(lane: Lane, layer: Lane) -> None:
     """What was ignored in the layer must stay so in the mix, also where the lane had no ignore id."""
+    lane.fills += tuple(fill for fill in layer.fills if fill not in lane.fills)
     if lane.origin is None or layer.ignore in (None, lane.ignore):
         return
     if lane.ignore is not None or layer.ignore in lane.origin.classes:

@@ -15,6 +15,7 @@ from vizaug.core.warp import Warp, carrying_boxes, carrying_points
 from vizaug.ops.routes import plan
 from vizaug.pipeline.gathering import grouped
 from vizaug.pipeline.stage import Stage
+from vizaug.pipeline.tight_boxes import tightening
 
 
 def carried(
@@ -27,19 +28,6 @@ def carried(
         for row, own in enumerate(stages)
         if own
     }
-    parcels, jobs = Parcels(), []
-    for name, carrying in (("boxes", carrying_boxes), ("keypoints", _carrying_keypoints)):
-        tables = {row: table for row in warps if (table := getattr(samples[row], name)) is not None}
-        for rows in _alike(tables, warps) if tables else ():
-            own = [tables[row] for row in rows]
-            parcel = parcels[own[0].device]
-            jobs.append(
-                (name, rows, own, _padding(own, parcel), carrying([warps[row] for row in rows], parcel))
-            )
-    for name, rows, own, padded, carry in jobs:
-        for row, table, result in zip(rows, own, carry(padded()).unbind(), strict=True):
-            fields[row][name] = result[: table.shape[0]]
-
     outlines = {row: instances for row in warps if (instances := samples[row].instances)}
     masks = _masks(outlines, stages, masks_together) if outlines else {}
     for row, warp in warps.items():
@@ -47,7 +35,39 @@ def carried(
             fields[row]["instances"] = _outlines(outlines[row], masks.get(row, ()), warp)
         if (affine := samples[row].affine) is not None and len(warp.source_size) == 3:
             fields[row]["affine"] = warp._affine_of_output(affine)
+
+    parcels, jobs = Parcels(), []
+    for name in ("boxes", "keypoints"):
+        tables = {row: table for row in warps if (table := getattr(samples[row], name)) is not None}
+        for rows in _alike(tables, warps) if tables else ():
+            own, own_warps = [tables[row] for row in rows], [warps[row] for row in rows]
+            parcel = parcels[own[0].device]
+            if name == "boxes":
+                shapes = [_outlines_to_follow(samples[row], fields[row]) for row in rows]
+                carry = _carrying_boxes(own_warps, shapes, max(map(len, own)), parcel)
+            else:
+                carry = _carrying_keypoints(own_warps, parcel)
+            jobs.append((name, rows, own, _padding(own, parcel), carry))
+    for name, rows, own, padded, carry in jobs:
+        for row, table, result in zip(rows, own, carry(padded()).unbind(), strict=True):
+            fields[row][name] = result[: table.shape[0]]
     return fields
+
+
+def _outlines_to_follow(source: Sample, changed: Mapping[str, Any]) -> list[Outline]:
+    """The warped outlines. An object whose list of polygons was empty from the start has none."""
+    pairs = zip(source.instances or (), changed.get("instances", ()), strict=True)
+    return [new if isinstance(old, Tensor) or old else None for old, new in pairs]
+
+
+def _carrying_boxes(
+    warps: Sequence[Warp], outlines: Sequence[Sequence[Outline]], count: int, parcel: Parcel
+) -> Callable[[Tensor], Tensor]:
+    carry = carrying_boxes(warps, parcel)
+    if all(outline is None for own in outlines for outline in own):
+        return carry
+    tighten = tightening(outlines, warps, count, parcel)
+    return lambda boxes: tighten(boxes, carry(boxes))
 
 
 def _alike(tables: Mapping[int, Tensor], warps: Mapping[int, Warp]) -> list[list[int]]:

@@ -9,11 +9,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.sample import Sample
+from vizaug.core.sample import OBJECT_FIELDS, Sample
 from vizaug.core.tensors import as_dtype, as_signed, upload
 from vizaug.core.uploads import constant
+from vizaug.pipeline.tight_boxes import shrunk_to_masks
 
-_TABLES = ("boxes", "box_labels", "keypoints")
+_TABLES = tuple(name for name in OBJECT_FIELDS if name != "instances")
+# Objects that lack one of these get zeros: no visible keypoint, no flag.
+_OPTIONAL = ("keypoints", "crowd", "difficult")
 
 
 def rows_of(sample: Sample, rows: Sequence[int]) -> Sample:
@@ -32,16 +35,19 @@ def with_objects_of(sample: Sample, other: Sample) -> Sample:
     sample = sample._with(classes={**other.classes, **sample.classes})
     if not other.object_count:
         return sample
+    if sample.keypoints is None or not sample.object_count:
+        sample = sample._with(flip_idx=other.flip_idx)
     if not sample.object_count:
-        return sample._with(**{name: getattr(other, name) for name in (*_TABLES, "instances")})
+        return sample._with(**{name: getattr(other, name) for name in OBJECT_FIELDS})
     fields: dict[str, Any] = {}
     for name in _TABLES:
         own, theirs = getattr(sample, name), getattr(other, name)
-        if name == "keypoints" and (own is None) != (theirs is None):
-            # Those that lack them have none visible.
+        if name in _OPTIONAL and (own is None) != (theirs is None):
             known = theirs if own is None else own
             own, theirs = (
-                known.new_zeros((each.object_count, *known.shape[1:])) if each.keypoints is None else known
+                known.new_zeros((each.object_count, *known.shape[1:]))
+                if getattr(each, name) is None
+                else known
                 for each in (sample, other)
             )
         if own is not None or theirs is not None:
@@ -61,7 +67,8 @@ def with_objects_of(sample: Sample, other: Sample) -> Sample:
 def hidden_under(sample: Sample, region: Tensor) -> Sample:
     """`sample` after something has covered a bool region.
 
-    Keypoints there become invisible, instance masks lose it, and a box wholly within it loses its area.
+    Keypoints there become invisible, and a box wholly within it loses its area. Instance masks lose the
+    region, and their boxes follow.
     """
     fields: dict[str, Any] = {}
     extent = constant(sample.size[::-1], region.device, torch.int64)
@@ -91,4 +98,15 @@ def hidden_under(sample: Sample, region: Tensor) -> Sample:
             else outline
             for outline in sample.instances
         )
+        rows = [row for row, outline in enumerate(sample.instances) if isinstance(outline, Tensor)]
+        if rows and boxes is not None:
+            index = upload(rows, boxes.device, torch.int64)
+            before, after = (
+                torch.stack([outlines[row].bool().to(boxes.device) for row in rows])
+                for outlines in (sample.instances, fields["instances"])
+            )
+            own, is_covered = fields["boxes"][index], (before != after).flatten(1).any(1, keepdim=True)
+            fields["boxes"] = fields["boxes"].index_copy(
+                0, index, shrunk_to_masks(own, after).where(is_covered, own)
+            )
     return sample._with(**fields)

@@ -14,7 +14,7 @@ import torch
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.pipeline.calls import lanes_of_samples, lanes_of_stack
-from vizaug.pipeline.compose import Compose, keyed_steps
+from vizaug.pipeline.compose import Compose, for_bare_tensors, give_range, keyed_steps
 from vizaug.pipeline.lane import Lane, resample
 from vizaug.pipeline.nesting import children
 from vizaug.pipeline.transform import Geometric, Transform
@@ -70,7 +70,8 @@ def measure(
     values = _most_values(pipeline, group)
 
     def bench_on(device: str, stacked: bool) -> _Bench:
-        return _Bench(pipeline, tuple(each.to(device) for each in group), stacked, seconds, values)
+        own = for_bare_tensors(pipeline, sample) if stacked else pipeline
+        return _Bench(own, tuple(each.to(device) for each in group), stacked, seconds, values)
 
     def measured(stacked: bool) -> Speed:
         total, done = 1 + len(devices) * len(BATCH_SIZES), itertools.count(1)
@@ -170,6 +171,8 @@ class _Bench:
     def _lanes(self, copies: tuple[Any, ...], seed: int) -> list[Lane]:
         xs, ys = copies
         lanes = lanes_of_stack(xs, ys, seed, 0) if self.stacked else lanes_of_samples(xs, seed, 0)
+        if self.pipeline.value_range is not None:
+            give_range(lanes, *self.pipeline.value_range)
         if (fill := self.pipeline.mask_fill) is not None:
             for lane in lanes:
                 lane.mask_fill, lane.fills = fill, (fill,)

@@ -14,6 +14,7 @@ from vizaug.core.tensors import as_dtype, as_signed, upload
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Flag, Number
 from vizaug.pipeline.lane import Lane, Scene, add_moves, apply
+from vizaug.pipeline.mirroring import is_mirror, swap_keypoints
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise, Transform
@@ -63,6 +64,7 @@ class Transpose(Transform):
             if min(first, second) >= -len(lane.size):
                 swaps[lane] = (Move.swap(lane.size, first, second),)
         add_moves(swaps)
+        swap_keypoints({lane: lane.flip_idx for lane in swaps if lane.flip_idx and is_mirror(swaps[lane])})
         apply([lane for lane in drawn if lane not in swaps], self._swap_channels, rearranges=True)
 
     def _from_last(self, ndim: int) -> tuple[int, int]:

@@ -61,7 +61,8 @@ class SanitizeBoundingBoxes(Transform):
         kept = (sides >= self.min_size).all(1) & (sides.prod(1) >= self.min_area)
         if self.min_visibility:
             assert isinstance(scene, Lane)
-            kept &= sides.prod(1) >= (self.min_visibility - 1e-6) * _uncut_areas(scene)
+            shown, uncut = _areas(scene)
+            kept &= shown >= (self.min_visibility - 1e-6) * uncut
         return {"dropped": tuple((~kept).nonzero().flatten().tolist())}
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
@@ -73,7 +74,7 @@ class SanitizeBoundingBoxes(Transform):
 
 @transform("Labels")
 class FitBoundingBoxes(Transform):
-    """Fits each box to its object's own outline, where it has one: a rotated box is too loose."""
+    """Fits each box to its object's own outline, where it has one, also if no step has turned or cut it."""
 
     _: KW_ONLY
     p: Chance = 1.0
@@ -173,17 +174,19 @@ def box_ends(scene: Scene) -> np.ndarray:
     return ends[np.flatnonzero((ends[:, 1] > ends[:, 0]).all(1))]
 
 
-def _uncut_areas(lane: Lane) -> Tensor:
-    """The areas that the boxes would have by now, had no canvas cut them."""
+def _areas(lane: Lane) -> tuple[Tensor, Tensor]:
+    """The warped boxes' areas, and what they would be had no canvas cut them. Neither follows an outline."""
     assert lane.origin is not None
     assert lane.origin.boxes is not None
     boxes = lane.origin.boxes
     low, high = boxes.to(working_dtype(boxes.dtype))[:, None].chunk(2, dim=-1)
     shares = list(itertools.product((0, 0.5, 1), repeat=len(lane.size)))
     points = low + (high - low) * constant(shares, low.device, low.dtype)
-    for move in lane._warp(lane.origin)._moves:
+    warp = lane._warp(lane.origin)
+    for move in warp._moves:
         points = move.to_output(points)
-    return (points.amax(1) - points.amin(1)).prod(1)
+    low, high = warp._boxes_to_output(boxes).chunk(2, dim=1)
+    return (high - low).prod(1), (points.amax(1) - points.amin(1)).prod(1)
 
 
 def _around(outline: Outline, box: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ class RandomChannelPermutation(Pixelwise):
         black, white = (
             permuted(each) if isinstance(each, Tensor) else each for each in (batch.black, batch.white)
         )
-        return batch._replace(stored=permuted(batch.stored), black=black, white=white)
+        return batch._replace(stored=permuted(batch.stored), black=black, white=white, alpha=False)
 
 
 @transform("Colour")

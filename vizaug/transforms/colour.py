@@ -52,8 +52,7 @@ def _shift(help: str, limit: float) -> Span:
 class ColorJitter(Colouring):
     """Changes brightness, contrast, saturation and hue at random, in that order, and clips once.
 
-    Saturation and hue need RGB, and do nothing to a grey picture. Of a picture's four channels the last is
-    taken for alpha, and kept.
+    Saturation and hue need RGB, and do nothing to a grey picture or to a fourth band.
     """
 
     _reads_once: ClassVar[bool] = True

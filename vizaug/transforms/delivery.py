@@ -82,17 +82,18 @@ class ToFile(Transform):
         for lane in drawn:
             sample = lane.sample()
             image = sample.image if lane.batch.image_axis else sample.image[0]
-            x = encode_npy(image) if self.save_format == "npy" else self._picture(sample)
+            x = encode_npy(image) if self.save_format == "npy" else self._picture(sample, lane.batch)
             try:
                 self._write(x, None if sample.mask is None else self._labels(sample.mask.cpu()))
             except OSError as error:
                 raise InputError(f"Cannot write to {self.root}: {error.strerror}.") from None
 
-    def _picture(self, sample: Sample) -> bytes:
+    def _picture(self, sample: Sample, batch: Batch) -> bytes:
         image = sample.image.detach()
         if len(sample.size) != 2:
             raise InputError(f'A {self.save_format} file cannot hold a volume. Use save_format="npy".')
         if image.dtype not in ((torch.uint8, torch.uint16) if self.save_format == "png" else (torch.uint8,)):
+            batch.levels()  # refuses to scale by a range that is not known
             black, white = (
                 torch.as_tensor(level).to(image.device).view(-1, 1, 1) for level in sample.value_range
             )

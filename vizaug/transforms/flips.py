@@ -1,18 +1,15 @@
 """Mirrors and quarter turns: whole pixels only, so exact for any dtype."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
-
-import torch
 
 from vizaug.core.errors import InputError
 from vizaug.core.move import Move
 from vizaug.core.seeds import Dice
-from vizaug.core.uploads import constant
 from vizaug.pipeline.controls import Chance, Flag, Number, Pairs, Span
-from vizaug.pipeline.gathering import grouped
 from vizaug.pipeline.lane import Lane, Scene
+from vizaug.pipeline.mirroring import is_mirror, swap_keypoints
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Geometric
@@ -31,7 +28,9 @@ class Mirror(Geometric):
     _: KW_ONLY
     swap_keypoints: Annotated[
         Sequence[Any] | None,
-        _partners("Pairs of keypoint numbers that trade places in a mirror, such as the eyes."),
+        _partners(
+            "Pairs of keypoint numbers that trade places in a mirror. By default the sample's `flip_idx`."
+        ),
     ] = None
     swap_classes: Annotated[
         Sequence[Any] | None,
@@ -51,14 +50,24 @@ class Mirror(Geometric):
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
         return [Move.flip(size, self._axes(drawn))]
 
-    def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
-        super()._act(drawn, key)
-        if self.swap_keypoints or self.swap_classes:
-            mirrored = [lane for lane, own in drawn.items() if _trades_sides(lane, self._axes(own))]
-            if self.swap_classes:
-                remap_lanes(mirrored, _both_ways(self.swap_classes))
-            if self.swap_keypoints:
-                _swap_keypoints(mirrored, _both_ways(self.swap_keypoints))
+    def _swap_sides(self, moves: Mapping[Lane, Sequence[Move]]) -> None:
+        has_pairs = self.swap_keypoints or self.swap_classes
+        mirrored = [
+            lane for lane in moves if (has_pairs or lane.flip_idx) and _trades_sides(lane, moves[lane])
+        ]
+        if self.swap_classes:
+            remap_lanes(mirrored, _both_ways(self.swap_classes))
+        swap_keypoints({lane: order for lane in mirrored if (order := self._flip_idx(lane))})
+
+    def _flip_idx(self, lane: Lane) -> tuple[int, ...] | None:
+        """The step's own pairs as an order of the keypoints, or else the sample's."""
+        sample, partner = lane.origin, _both_ways(self.swap_keypoints or ())
+        if not partner or sample is None or sample.keypoints is None or not sample.object_count:
+            return lane.flip_idx
+        count = sample.keypoints.shape[1]
+        if max(partner) >= count:
+            raise InputError(f"`swap_keypoints` names keypoint {max(partner)}, but the last is {count - 1}.")
+        return tuple(partner.get(each, each) for each in range(count))
 
 
 @transform("Flip and turn")
@@ -120,33 +129,14 @@ class RandomRotate90(Geometric):
         return [flip, Move.swap(size, -1, -2)] if drawn["turns"] % 2 else [flip]
 
 
-def _trades_sides(lane: Lane, axes: list[int]) -> bool:
+def _trades_sides(lane: Lane, flips: Sequence[Move]) -> bool:
     affine = lane.affine()
     if affine is None:
-        return len(axes) % 2 == 1  # two mirrors make a half turn
+        return is_mirror(flips)
     directions = affine[:3, :3] / affine[:3, :3].norm(dim=0)
-    return int(directions[0].abs().argmax()) - 3 in axes
+    coordinate = 2 - int(directions[0].abs().argmax())  # of the axis that runs from left to right
+    return bool(flips[0].matrix[coordinate, coordinate] < 0)
 
 
 def _both_ways(stored: Sequence[Any] | None) -> dict[int, int]:
     return {old: new for pair in pairs(stored) for old, new in (pair, pair[::-1])}
-
-
-def _swap_keypoints(lanes: Sequence[Lane], partner: dict[int, int]) -> None:
-    tables = [
-        (lane, lane.origin, lane.origin.keypoints)
-        for lane in lanes
-        if lane.origin is not None and lane.origin.keypoints is not None and lane.origin.object_count
-    ]
-    for alike in grouped(tables, lambda entry: (entry[2].shape[1:], entry[2].dtype, entry[2].device)):
-        points = torch.cat([own for _, _, own in alike])
-        if max(partner) >= points.shape[1]:
-            raise InputError(
-                f"`swap_keypoints` names keypoint {max(partner)}, but the last is {points.shape[1] - 1}."
-            )
-        order = constant(
-            [partner.get(each, each) for each in range(points.shape[1])], points.device, torch.int64
-        )
-        swapped = points.index_select(1, order).split_with_sizes([len(own) for _, _, own in alike])
-        for (lane, origin, _), keypoints in zip(alike, swapped, strict=True):
-            lane.origin = origin._with(keypoints=keypoints)

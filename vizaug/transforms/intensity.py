@@ -123,8 +123,9 @@ class IntensityWindow(Pixelwise):
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         center, width = columns(batch, drawn, "center", "width")
         if self.percent:
-            one_percent = (batch.white - batch.black) / 100
-            center, width = center * one_percent + batch.black, width * one_percent
+            black, white = batch.levels()
+            one_percent = (white - black) / 100
+            center, width = center * one_percent + black, width * one_percent
         unit = (batch.values() - (center - width / 2)).div_(width).clamp_(0, 1)
         return batch.converted(
             unit.to(batch.dtype if batch.dtype.is_floating_point else torch.float32), 0.0, 1.0
@@ -175,7 +176,7 @@ class RandomBiasField(Pixelwise):
                     field = (field * places).add_(term)
             return values * field.exp()
 
-        return batch.recoloured(shade, clip=self.clip)
+        return batch.recoloured(shade, clip=self.clip, needs_white=False)
 
     def _terms(self, drawn: Drawn) -> np.ndarray[tuple[int, ...], np.dtype[np.float64]]:
         """The coefficient of each product of powers. A higher order keeps those of the lower ones."""

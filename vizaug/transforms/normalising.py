@@ -10,6 +10,7 @@ from typing import Annotated, ClassVar
 import torch
 from torch import Tensor
 
+from vizaug.core.devices import check_has_dtype
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Level
 from vizaug.core.tensors import default_range, working_dtype
@@ -129,10 +130,11 @@ class TypeCast(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         dtype = DTYPES[str(self.dtype)]
-        _check_device_has(dtype, batch)
+        check_has_dtype(batch.device, dtype)
         batch = _cast(batch, dtype)
         if batch.mask is None or self.mask_dtype is None:
             return batch
+        check_has_dtype(batch.device, DTYPES[str(self.mask_dtype)])
         mask = batch.mask.to(DTYPES[str(self.mask_dtype)])
         # A GPU is not made to wait for this check.
         if (
@@ -161,14 +163,14 @@ class ToDtype(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         dtype = DTYPES[str(self.dtype)]
-        _check_device_has(dtype, batch)
+        check_has_dtype(batch.device, dtype)
         if (
             not self.scale
             or dtype == batch.dtype
             or (dtype.is_floating_point and batch.dtype.is_floating_point)
         ):
             return _cast(batch, dtype)
-        _check_device_has(working_dtype(dtype), batch)
+        check_has_dtype(batch.device, working_dtype(dtype))
         white = default_range(dtype)[1]
         values = batch.values().to(torch.promote_types(working_dtype(batch.dtype), working_dtype(dtype)))
         low, high = batch.levels()
@@ -188,11 +190,6 @@ def _cast(batch: Batch, dtype: torch.dtype) -> Batch:
         if isinstance(levels, DefaultRange) or (not isinstance(levels[0], Tensor) and levels == (0, 1)):
             return batch.in_default_range(images)
     return batch._replace(stored=images, dtype=dtype)
-
-
-def _check_device_has(dtype: torch.dtype, batch: Batch) -> None:
-    if dtype == torch.float64 and batch.device.type == "mps":
-        raise InputError("Apple's GPUs have no float64. Use float32, or run on the CPU.")
 
 
 @torch.inference_mode(False)  # so that a later call may save the remembered tensors for backward

@@ -48,7 +48,7 @@ HoleFill = Annotated[
 IgnoreMask = Annotated[
     bool,
     Flag(
-        "Also hide the labels: the mask takes its padding id (`mask_fill`, else the ignore id, else 0), "
+        "Also hide the labels: the mask takes the id that padding would, "
         "one-hot planes take 0, and keypoints become invisible."
     ),
 ]

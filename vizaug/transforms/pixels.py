@@ -25,7 +25,7 @@ Clip = Annotated[bool, Flag("Keep the result within the value range. Integers ne
 
 
 class Colouring(Pixelwise):
-    """A step on a picture's colours. Of a picture's four channels the last is taken for alpha, and kept."""
+    """A step on a picture's colours. Alpha is kept, and a fourth band goes through it as a grey picture."""
 
     _needs_rgb: ClassVar[bool] = False  # and leaves a grey picture as it is
 
@@ -34,11 +34,11 @@ class Colouring(Pixelwise):
         raise NotImplementedError
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        if batch.channels == 4 and len(batch.size) == 2:
-            colours = self._recolour(_first_channels(batch, 3), drawn).stored
-            alpha = batch.stored[:, 3:].to(colours.dtype)
-            joined = torch.cat([as_signed(colours), as_signed(alpha)], dim=1)
-            return batch._replace(stored=as_dtype(joined, colours.dtype))
+        if batch.alpha or (batch.channels == 4 and len(batch.size) == 2):
+            first, last = _channels(batch, slice(-1)), _channels(batch, slice(-1, None))
+            parts = [self.apply(first, drawn), last if batch.alpha else self.apply(last, drawn)]
+            joined = torch.cat([as_signed(part.images()) for part in parts], dim=1)
+            return batch._replace(stored=as_dtype(joined, batch.dtype))
         if not self._needs_rgb or batch.channels == 3:
             return self._recolour(batch, drawn)
         if batch.channels == 1:
@@ -49,11 +49,11 @@ class Colouring(Pixelwise):
         )
 
 
-def _first_channels(batch: Batch, count: int) -> Batch:
+def _channels(batch: Batch, which: slice) -> Batch:
     black, white = (
-        each[:, :count] if isinstance(each, Tensor) else each for each in (batch.black, batch.white)
+        each[:, which] if isinstance(each, Tensor) else each for each in (batch.black, batch.white)
     )
-    return batch._replace(stored=batch.stored[:, :count], black=black, white=white)
+    return batch._replace(stored=batch.stored[:, which], black=black, white=white, alpha=False)
 
 
 def is_bytes(batch: Batch) -> bool:

@@ -113,8 +113,8 @@ class AutoAugment(Policy):
 class AugMix(Pixelwise):
     """Blends the picture with several copies, each changed by its own short chain of operations.
 
-    The copies move apart, so no one warp describes the blend: mask, boxes and keypoints stay with the
-    original. Turn `geometry` off where they must fit to the pixel.
+    No mask or box fits copies that have moved apart, so a sample that has either gets colour operations
+    in place of shears, shifts and turns.
     """
 
     severity: Annotated[int, Number("The highest magnitude, of 10.", 1, 10, whole=True, step=1)] = 3
@@ -140,13 +140,16 @@ class AugMix(Pixelwise):
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0
     _: KW_ONLY
-    geometry: Annotated[bool, Flag("Also use shears, shifts and turns, which the labels do not follow.")] = (
+    geometry: Annotated[bool, Flag("Also use shears, shifts and turns, if there is no mask or object.")] = (
         True
     )
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        names = GEOMETRIC * self.geometry + _TONAL + FACTORS * self.all_ops
+        assert isinstance(scene, Lane)
+        has_objects = scene.origin is not None and scene.origin.object_count > 0
+        may_move = self.geometry and scene.batch.mask is None and not has_objects
+        names = GEOMETRIC * may_move + _TONAL + FACTORS * self.all_ops
         chains = []
         for copy in range(self.mixture_width):
             depth = self.chain_depth if self.chain_depth > 0 else dice.integer(f"depth {copy}", 1, 3)

@@ -1,4 +1,4 @@
-"""Tone curves and histograms, for any number of channels. Of a picture's four, the last is kept as alpha."""
+"""Tone curves and histograms, for any number of channels."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -47,7 +47,7 @@ class RandomPosterize(Colouring):
         (count,) = batch.per_sample([[2 ** own["bits"]] for own in drawn])
         if is_bytes(batch):
             return batch._replace(stored=batch.images() & (256 - 256 / count).byte())
-        black, white = batch.black, batch.white
+        black, white = batch.levels()
         # Whole numbers from black to white are one more than their difference.
         width = (white - black + (not batch.dtype.is_floating_point)) / count
         level = (batch.values() - black).div_(width).floor_().clamp_(min=0).minimum(count - 1)
@@ -77,7 +77,7 @@ class RandomSolarize(Colouring):
         return {"threshold": dice.uniform("threshold", self.threshold)}
 
     def _recolour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        black, white = batch.black, batch.white
+        black, white = batch.levels()
         highest = entries(self.threshold)[1]
         if highest > 1 and (isinstance(white, Tensor) or highest > white):
             raise InputError(

@@ -85,7 +85,7 @@ class RandomShadow(Colouring):
                 light = light * (1 - depth.mul_(shares[:, place, None, None]))
             return values * _over_slices(light[:, None], values)
 
-        return batch.recoloured(shade, clip=False)
+        return batch.recoloured(shade, clip=False, needs_white=False)
 
     def _sides(
         self, random: np.random.Generator, size: float, height: int, width: int

@@ -11,7 +11,7 @@ import vizaug.transforms
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.pipeline import nesting
-from vizaug.pipeline.compose import Steps
+from vizaug.pipeline.compose import Steps, for_bare_tensors
 from vizaug.pipeline.controls import Control
 from vizaug.pipeline.registry import Declaration, declarations
 from vizaug.pipeline.transform import Transform
@@ -43,6 +43,7 @@ class Recipe:
     Attributes:
         off: The paths of the steps that are switched off.
         p: The probability that the recipe runs at all. Only a file sets it.
+        value_range: That of bare tensors, kept from a file. Samples in the app have their own.
         partners: The samples that its mixing steps take. They are no part of a file.
     """
 
@@ -50,6 +51,7 @@ class Recipe:
     off: frozenset[str] = frozenset()
     mask_fill: int | None = None
     p: float = 1.0
+    value_range: Sequence[float] | None = None
     partners: tuple[Sample, ...] = ()
     history: History = field(default=History(), compare=False, repr=False)
 
@@ -61,16 +63,21 @@ class Recipe:
     @classmethod
     def from_stored(cls, stored: StoredRecipe) -> Self:
         pipeline = stored.pipeline
-        return cls(tuple(nesting.children(pipeline) or ()), stored.off, pipeline.mask_fill, pipeline.p)
+        steps = tuple(nesting.children(pipeline) or ())
+        return cls(steps, stored.off, pipeline.mask_fill, pipeline.p, pipeline.value_range)
 
     def stored(self) -> StoredRecipe:
         """Every step, with the paths of those that are off: `encode_recipe(*recipe.stored())`."""
-        return StoredRecipe(va.Compose(self.steps, self.mask_fill, p=self.p), self.off)
+        return StoredRecipe(self._composed(self.steps), self.off)
 
     def pipeline(self, before: str | None = None) -> va.Compose:
         """The steps that are switched on, or only those that come before an outermost one."""
         steps = self.steps if before is None else self.steps[: self.steps.index(self.step(before))]
-        return nesting.without(va.Compose(steps, self.mask_fill, p=self.p), self.off)
+        return nesting.without(self._composed(steps), self.off)
+
+    def for_download(self, sample: Sample) -> Self:
+        """With the open sample's value range and padding id, so that bare tensors give what the app shows."""
+        return self.rebuilt(lambda pipeline: for_bare_tensors(pipeline, sample))
 
     @functools.cached_property
     def paths(self) -> dict[str, Transform]:
@@ -166,6 +173,9 @@ class Recipe:
     def bare(self) -> Self:
         """Without its history and partners, to keep or compare."""
         return dataclasses.replace(self, partners=(), history=History())
+
+    def _composed(self, steps: Sequence[Transform]) -> va.Compose:
+        return va.Compose(steps, self.mask_fill, value_range=self.value_range, p=self.p)
 
     def _changed(self, owner: str, change: Change) -> Self:
         """With other steps in `owner`."""

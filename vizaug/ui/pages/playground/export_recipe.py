@@ -25,7 +25,8 @@ _REFUSAL = "export:refusal"
 
 
 def recipe_buttons(workspace: Workspace) -> None:
-    _download("recipe.json", encode_recipe(*workspace.recipe.stored()), ".json")
+    recipe = workspace.recipe.for_download(workspace.shelf.sample())
+    _download("recipe.json", encode_recipe(*recipe.stored()), ".json")
     _upload(workspace, "recipe", lambda data: Recipe.from_stored(decode_recipe(data)))
 
 
@@ -36,7 +37,7 @@ def show_refusal() -> None:
 
 
 def code_view(workspace: Workspace, target: str) -> None:
-    recipe = workspace.recipe
+    recipe = workspace.recipe.for_download(workspace.shelf.sample())
     code = export(recipe.pipeline(), target)
     marks, source = st.columns(_WIDTHS)
     with marks:

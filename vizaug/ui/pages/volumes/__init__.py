@@ -42,7 +42,7 @@ def volumes() -> None:
                 width="stretch",
                 persist_state="session",
             )
-            recipe_download()
+            recipe_download(current_workspace().shelf.sample())
         controls_place = st.container(gap="xsmall")
     with pictures:
         _stage(mode, controls_place)

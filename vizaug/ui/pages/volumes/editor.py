@@ -70,11 +70,11 @@ def open_volume_draft(shelf: Shelf) -> Draft:
     return volume_draft(volume, Orientation.of(volume.affine, shelf.loaded().is_oriented))
 
 
-def recipe_download() -> None:
+def recipe_download(volume: Sample) -> None:
     draft = kept_tuning().draft
     st.download_button(
         ":material/download:",
-        lambda: encode_recipe(*draft.recipe.stored()),
+        lambda: encode_recipe(*draft.recipe.for_download(volume).stored()),
         file_name="volume_recipe.json",
         key="volume-recipe-download",
         help="Download the recipe, for `va.load_recipe` or `vizaug apply`.",

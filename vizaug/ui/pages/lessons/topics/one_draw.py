@@ -39,7 +39,7 @@ def demo(picture: Picture, degrees: int, seed: int) -> Demo:
     code = (
         f"turn = va.Compose([va.RandomRotation({degrees})], mask_fill={picture.ignore})\n"
         "# One call, so one angle for both.\n"
-        f"image, mask = turn(sample.image, sample.mask, seed={seed})"
+        f"turned = turn(sample, seed={seed})"
     )
     return Demo(panels, class_bars("Pixels that keep their label", picture, fitting), code)
 

@@ -59,7 +59,7 @@ def demo(picture: Picture, angle: int) -> Demo:
     code = (
         f"turn = va.Compose([va.RandomRotation(({angle}, {angle}))],\n"
         f"                  mask_fill={ignore})\n"
-        "image, mask = turn(sample.image, sample.mask)\n"
+        "turned = turn(sample)\n"
         f"loss = torch.nn.CrossEntropyLoss(ignore_index={ignore})"
     )
     return Demo(panels, class_bars("Share of the labels", picture, bars), code)

@@ -1,0 +1,27 @@
+"""Which id a mask takes in padding, when neither the pipeline nor the sample names one."""
+
+import re
+from collections.abc import Container, Mapping
+
+import torch
+
+from vizaug.core.errors import InputError
+from vizaug.core.tensors import can_hold_id, default_range, dtype_name
+
+_BACKGROUND = re.compile(r"back[ _-]?ground|^[\W_]*(bg|void|unlabell?ed)[\W_]*$", re.IGNORECASE)
+
+
+def zero_is_a_real_class(classes: Mapping[int, str]) -> bool:
+    """Whether the class list gives id 0 to something other than the background, such as "road"."""
+    return 0 in classes and not _BACKGROUND.search(str(classes[0]))
+
+
+def free_id(classes: Container[int], dtype: torch.dtype) -> int:
+    """An id that is no class, and that a mask of `dtype` can hold: by custom 255."""
+    for class_id in (255, -1, int(default_range(dtype)[1]), *range(254, 0, -1)):
+        if can_hold_id(dtype, class_id) and class_id not in classes:
+            return class_id
+    raise InputError(
+        f"Padding needs an id that is no class, and a {dtype_name(dtype)} mask has none left. Give the mask "
+        "a wider dtype, or name the class that padding takes with `mask_fill`."
+    )
