@@ -12,6 +12,7 @@ from vizaug.interop.ultralytics import (
     to_ultralytics,
     to_ultralytics_yaml,
 )
+from vizaug.recipes.presets import PRESETS
 
 pytestmark = pytest.mark.filterwarnings("error:Ultralytics has no setting")
 
@@ -57,6 +58,60 @@ def test_without_augmentation_it_is_a_grey_letterbox_and_a_shift_is_a_share_of_t
     assert 18 <= max(abs(shifting(sample, seed=seed).boxes[0, 0] - 45) for seed in range(40)) <= 20
 
 
+@pytest.mark.parametrize(
+    ("pair", "written"),
+    [([0.5, 1.5], 0.5), ([0.5, 2], [0.5, 2]), ([3, 1.5], [1.5, 3]), ([0.8, 0.8], [0.8, 0.8]), ([0, 2], 1)],
+)
+def test_a_pair_for_scale_is_the_least_and_the_largest_zoom(pair, written):
+    pipe = from_ultralytics_yaml(yaml.safe_dump(STILL | {"scale": pair}))
+    assert yaml.safe_load(to_ultralytics_yaml(pipe))["scale"] == written
+    assert from_ultralytics(to_ultralytics(pipe)) == pipe
+    sample = va.Sample(torch.zeros(3, 100, 100, dtype=torch.uint8), boxes=[[40, 40, 60, 60]])
+    boxes = torch.cat([each.boxes for each in pipe.batch([sample] * 60, seed=0)])
+    zooms = (boxes[:, 2] - boxes[:, 0]) / 20
+    assert [zooms.min(), zooms.max()] == pytest.approx(sorted(pair), abs=0.2)
+
+
+def test_a_box_is_dropped_when_under_a_tenth_of_it_shows():
+    # A zoom of 2 about the centre shows x from 50 to 150: here 8% and 12% of the boxes' 50 pixels.
+    sample = va.Sample(
+        torch.zeros(3, 200, 200, dtype=torch.uint8),
+        boxes=[[146, 80, 196, 120], [144, 80, 194, 120]],
+        box_labels=[0, 1],
+    )
+    pipe = from_ultralytics(STILL | {"imgsz": 200, "scale": [2, 2]})
+    assert pipe(sample).box_labels.tolist() == [1]
+
+
+def edited_preset(mosaic):
+    """The preset as the app gives it once Mosaic's `p` is moved, or the step is switched off."""
+    pipe = PRESETS["yolo"].pipeline()
+    steps = [step for step in pipe.transforms if mosaic is not None or not isinstance(step, va.Mosaic)]
+    steps = [step.replace(p=mosaic) if isinstance(step, va.Mosaic) else step for step in steps]
+    return pipe.replace(transforms=[step for step in steps if not isinstance(step, va.ColorJitter)])
+
+
+@pytest.mark.parametrize("mosaic", [None, 0, 0.3])
+def test_the_preset_with_less_mosaic_pads_grey_and_shifts_as_its_yaml_says(mosaic):
+    pipe = edited_preset(mosaic)
+    settings = yaml.safe_load(to_ultralytics_yaml(pipe))
+    assert (settings["translate"], settings["mosaic"]) == (0.1, mosaic or 0)
+    sample = va.Sample(torch.full((3, 32, 64), 200, dtype=torch.uint8), boxes=[[30, 14, 34, 18]])
+    outputs = pipe.batch([sample] * 16, seed=1)
+    for output, theirs in zip(outputs, from_ultralytics(settings).batch([sample] * 16, seed=1), strict=True):
+        assert output.image.min() in (114, 200)
+        assert torch.equal(output.image, theirs.image)
+    # Ultralytics shifts by up to `translate` × `imgsz`, which is 64 pixels.
+    centres = torch.cat([each.boxes for each in outputs if each.object_count == 1]).view(-1, 2, 2).mean(1)
+    assert 48 < (centres - 320).abs().amax(1).sort().values[len(centres) * 3 // 4] <= 64
+
+
+def test_a_recipe_without_the_grey_canvas_is_told_so():
+    steps = [step for step in edited_preset(0.5).transforms if not isinstance(step, va.Pad)]
+    with pytest.warns(UserWarning, match="CenterCrop-1: Without a mosaic it pads with black"):
+        to_ultralytics(va.Compose(steps))
+
+
 def test_what_has_no_setting_is_named():
     pipe = va.Compose(
         [va.RandomRotation((0, 20)), va.CLAHE(), va.ColorJitter(0.2, 0.3), va.RandomFlip(v=True)]
@@ -85,6 +140,10 @@ def test_a_whole_args_file_is_read():
         ("fliplr: 2", "`fliplr` must be a number from 0 to 1"),
         ("scale: .nan", "`scale`"),
         (f"scale: {10**400}", "`scale`"),
+        ("scale: [0.5]", "the least and the largest zoom"),
+        ("scale: [-1, 2]", "`scale` must be a number from 0"),
+        ("scale: [1, .inf]", "`scale` must be a number from 0"),
+        ("{task: classify, scale: [0.5, 1]}", "must be one number"),
         ("imgsz: [a]", "`imgsz`"),
         ("auto_augment: [best]", "randaugment"),
         ("- mosaic", "names with values"),

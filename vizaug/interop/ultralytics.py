@@ -12,7 +12,7 @@ from typing import Any, cast
 from vizaug.core.errors import InputError
 from vizaug.interop.libraries import mapped, tidy
 from vizaug.interop.source import comment
-from vizaug.interop.ultralytics_back import settings_of
+from vizaug.interop.ultralytics_back import BOX_FILTER, LEAST_SCALE, settings_of
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.transform import Transform
 from vizaug.transforms.boxes import SanitizeBoundingBoxes
@@ -38,7 +38,7 @@ DEFAULTS: Mapping[str, Any] = MappingProxyType({
 _LIMITS = {"imgsz": (2, 16384), "degrees": (0, 180), "shear": (0, 89)}  # the others run from 0 to 1
 _POLICIES = {"randaugment": RandAugment, "autoaugment": AutoAugment, "augmix": AugMix}
 _GREY = 114
-_LEAST_SCALE = 0.01
+_LARGEST_SCALE = 100
 
 
 def from_ultralytics(settings: Mapping[str, Any] | None = None) -> Compose:
@@ -88,20 +88,26 @@ def _detecting(given: Mapping[str, Any]) -> Iterator[Transform]:
     yield Resize(None, max_size=side)
     if given["mosaic"]:
         yield Mosaic(canvas, fill=_GREY, p=given["mosaic"])
-    if given["mosaic"] < 1:  # a lone picture lies in the middle of the same canvas
-        yield Pad(canvas, fill=_GREY)
+    # A lone picture lies in the middle of the same canvas. After a mosaic this does nothing, but the user may
+    # yet lower that step's `p` or switch it off.
+    yield Pad(canvas, fill=_GREY)
     if given["copy_paste"]:
         yield CopyPaste(given["copy_paste"])
-    low, high = mapped((-given["scale"], given["scale"]), offset=1)
+    scale = given["scale"]
+    zooms = scale if isinstance(scale, tuple) else mapped((-scale, scale), offset=1)
     shear = (-given["shear"] + 0.0, given["shear"])
     # `translate` is a share of the output, which is half of the canvas.
     yield RandomAffine(
-        given["degrees"], given["translate"] / 2, (max(low, _LEAST_SCALE), high), shear * 2, fill=_GREY
+        given["degrees"],
+        given["translate"] / 2,
+        [max(zoom, LEAST_SCALE) for zoom in zooms],
+        shear * 2,
+        fill=_GREY,
     )
     yield CenterCrop(side)
     if given["perspective"]:
         yield RandomPerspective(min(tidy(given["perspective"] * side), 1), p=1, fill=_GREY)
-    yield SanitizeBoundingBoxes(min_size=2)
+    yield SanitizeBoundingBoxes(**BOX_FILTER)
     if given["mixup"]:
         yield MixUp(alpha=32, p=given["mixup"])
     if given["cutmix"]:
@@ -113,7 +119,9 @@ def _detecting(given: Mapping[str, Any]) -> Iterator[Transform]:
 
 
 def _classifying(given: Mapping[str, Any]) -> Iterator[Transform]:
-    yield RandomResizedCrop(int(given["imgsz"]), (max(tidy(1 - given["scale"]), _LEAST_SCALE), 1))
+    if isinstance(given["scale"], tuple):
+        raise InputError("With `task: classify`, Ultralytics' `scale` must be one number from 0 to 1.")
+    yield RandomResizedCrop(int(given["imgsz"]), (max(tidy(1 - given["scale"]), LEAST_SCALE), 1))
     yield from _flips(given)
     if given["auto_augment"]:
         yield _POLICIES[given["auto_augment"]]()
@@ -156,10 +164,17 @@ def _value(name: str, value: Any) -> Any:
         return value
     if name == "imgsz" and isinstance(value, list | tuple) and value:
         return max(_value(name, side) for side in value)  # it trains on squares
+    if name == "scale" and isinstance(value, list | tuple):
+        if len(value) != 2:
+            raise InputError("Ultralytics' `scale` must be one number, or the least and the largest zoom.")
+        return tuple(sorted(_number(name, zoom, 0, _LARGEST_SCALE) for zoom in value))
+    return _number(name, value, *_LIMITS.get(name, (0, 1)))
+
+
+def _number(name: str, value: Any, low: float, high: float) -> float:
     if isinstance(value, str):  # YAML takes 1e-4 for text
         with contextlib.suppress(ValueError):
             value = float(value)
-    low, high = _LIMITS.get(name, (0, 1))
     if not isinstance(value, numbers.Real) or not low <= cast("float", value) <= high:
         raise InputError(
             f"Ultralytics' `{name}` must be a number from {low} to {high}, but got {reprlib.repr(value)}."

@@ -24,8 +24,11 @@ _DETECTING = {
     "Mosaic", "MixUp", "CutMix", "CopyPaste", "RandomAffine", "RandomRotation", "RandomPerspective",
     "RandomChannelPermutation",
 }  # fmt: skip
+LEAST_SCALE = 0.01  # stands for Ultralytics' zoom of 0
+# The limits by which Ultralytics drops boxes after its affine map (`RandomPerspective.box_candidates`).
+BOX_FILTER: dict[str, Any] = {"min_size": 2.0, "min_visibility": 0.1}
 # What Ultralytics does in one way only, and with which arguments that is.
-_FIXED = {"fill": (114.0,), "min_size": 2.0, "alpha": 32.0}
+_FIXED = {"fill": (114.0,), "alpha": 32.0, **BOX_FILTER}
 
 
 def settings_of(pipe: Transform) -> tuple[dict[str, Any], list[str]]:
@@ -44,13 +47,18 @@ def settings_of(pipe: Transform) -> tuple[dict[str, Any], list[str]]:
             continue
         if classifies and kind == "ColorJitter" and watched.subject.contrast == watched.brightness:
             watched.skip("contrast")  # there, `hsv_v` sets both
+        if kind == "CenterCrop" and _lacks_canvas(steps[:place]):
+            notes.append(
+                f"{step.key}: Without a mosaic it pads with black. Ultralytics pads with grey, and shifts "
+                "by a share of the output. Before the affine step, Pad to twice the size with a fill of 114."
+            )
         defaults = {each.name: each.default for each in declarations()[kind].arguments}
         for name in watched.overlooked(defaults):
             if getattr(step, name) != _FIXED.get(name):
                 notes.append(f"{step.key}: `{name}` is not carried over.")
         for name, value in own.items():
             if isinstance(value, tuple):
-                if value[0] != -value[1] and not (name == "scale" and value == (-0.99, 1)):
+                if value[0] != -value[1]:
                     notes.append(f"{step.key}: `{name}` reaches equally far both ways.")
                 value = reach(value)
             if value and name != "imgsz" and found.get(name):
@@ -100,13 +108,26 @@ def _own(kind: str, step: Any, before: list[Transform], after: list[Transform]) 
             return {
                 "degrees": step.degrees,
                 "translate": min(tidy(max(step.translate) * _canvas_ratio(before, after)), 1.0),
-                "scale": mapped(step.scale, offset=-1),
+                "scale": _scale(*step.scale),
                 "shear": (min(step.shear), max(step.shear)),
             }
         case "ColorJitter":
             value, saturation = (mapped(span, offset=-1) for span in (step.brightness, step.saturation))
             return {"hsv_h": step.hue, "hsv_s": saturation, "hsv_v": value}
     return None
+
+
+def _scale(low: float, high: float) -> float | list[float]:
+    """One number where that says the same, since older versions of Ultralytics take no pair."""
+    gain = tidy(high - 1)
+    return gain if 0 <= gain <= 1 and tidy(low) == max(tidy(1 - gain), LEAST_SCALE) else [low, high]
+
+
+def _lacks_canvas(before: list[Any]) -> bool:
+    """Whether a picture that was scaled by its longer side may reach a crop without being padded."""
+    kinds = {type(step).__name__ for step in before if getattr(step, "p", 1) == 1}
+    is_fitted = any(type(step).__name__ == "Resize" and step.size is None for step in before)
+    return is_fitted and not kinds & {"Mosaic", "Pad", "LetterBox"}
 
 
 def _side(step: Any) -> dict[str, Any]:
