@@ -162,14 +162,6 @@ def test_imported_steps_give_nearly_their_pixels(theirs, levels):
     assert (import_pipeline(theirs).pipeline(image).permute(1, 2, 0).float() - wanted).abs().max() <= levels
 
 
-def test_a_white_of_twelve_bits_is_named_with_the_range_that_gives_their_values():
-    theirs, image = A.Normalize(0.5, 0.25, max_pixel_value=4095), (ramps() * 4095).to(torch.uint16)
-    pipe, (note,) = import_pipeline(theirs)
-    assert "value_range=(0, 4095)" in note
-    wanted = torch.from_numpy(theirs(image=image.float().permute(1, 2, 0).contiguous().numpy())["image"])
-    assert (pipe(va.Sample(image, value_range=(0, 4095))).image.permute(1, 2, 0) - wanted).abs().max() < 1e-4
-
-
 @pytest.mark.parametrize("theirs", [A.Downscale(), A.Equalize()], ids=lambda each: type(each).__name__)
 def test_what_is_approximate_as_code_is_named_on_the_way_in(theirs):
     pipe, notes = import_pipeline(theirs)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import vizaug.interop.twins  # noqa: F401  # fills the table
 from vizaug.core.errors import InputError
 from vizaug.interop.own_code import OwnCode
-from vizaug.interop.programs import EXPECTS, IMPORTS, example, outermost, shape_for
+from vizaug.interop.programs import IMPORTS, example, outermost, shape_for, usage
 from vizaug.interop.source import Call, comment, lines
 from vizaug.interop.table import ALBU, MONAI, TV
 from vizaug.interop.writing import Mark, Writing
@@ -46,7 +46,7 @@ def export(step: Transform, target: str) -> Export:
     call = outermost(pipe, out)
     classes = [f"\n{text}" for text in out.helpers] + [""] * bool(out.helpers)
     statements = example(target, shape, out.takes)
-    source = _program(call, [EXPECTS[target], *out.cautions], statements, (), classes)
+    source = _program(call, [usage(target, shape.value_range), *out.cautions], statements, (), classes)
     return Export(source, tuple(out.marks))
 
 

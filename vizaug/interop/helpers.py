@@ -1,4 +1,4 @@
-"""The source of the classes that torchvision code defines for itself, where that library has a gap."""
+"""The source of the classes that generated code defines for itself, where its library has a gap."""
 
 HELPERS = {
     "CentredMasks": '''\
@@ -57,5 +57,18 @@ class PadTo(v2.Transform):
 
     def transform(self, x, params):
         return v2.Pad(params["padding"], self.fill, self.padding_mode)(x)
+''',
+    "AnyLabels": '''\
+class AnyLabels(A.Compose):
+    """A Compose whose mask, bboxes, labels and keypoints may each be left out, or be None."""
+
+    def __call__(self, *args, force_apply=False, **data):
+        given = {name: value for name, value in data.items() if value is not None}
+        if "bboxes" not in given:
+            stand_ins = {"bboxes": [], "labels": []}
+        else:
+            stand_ins = {} if "labels" in given else {"labels": [0] * len(given["bboxes"])}
+        result = super().__call__(*args, force_apply=force_apply, **{**given, **stand_ins})
+        return {**data, **{name: value for name, value in result.items() if name not in stand_ins}}
 ''',
 }

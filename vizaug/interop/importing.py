@@ -43,6 +43,8 @@ def import_pipeline(pipeline: Any) -> Imported:
     whole = steps[0] if len(steps) == 1 and isinstance(steps[0], Compose) else Compose(steps)
     if (mask_fill := reading.settle_mask_fill()) is not None:
         whole = whole.replace(mask_fill=mask_fill)
+    if reading.value_range is not None:
+        whole = whole.replace(value_range=reading.value_range)
     return Imported(whole, tuple(dict.fromkeys(reading.losses + reading.differences)))
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from vizaug.interop.source import Block, Call, Entry, Name
 from vizaug.interop.table import ALBU, MONAI, TV
+from vizaug.interop.value_ranges import ValueRange, range_of
 from vizaug.interop.writing import Writing
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.controls import Size
@@ -23,17 +24,16 @@ IMPORTS = {
     "tv_tensors": "from torchvision import tv_tensors",
     "v2": "from torchvision.transforms import v2",
 }
-EXPECTS = {
-    TV: "It takes a uint8 picture. Wrap masks and boxes as tv_tensors: plain tensors would stay where they "
-    "are while the picture moves, and NumPy arrays pass through unchanged.",
-    ALBU: "It takes a uint8 (H, W, C) array. DataLoader workers and epochs repeat its draws unless a "
-    "worker_init_fn calls set_random_seed(torch.initial_seed()) on the data set's transform.",
-    MONAI: "It takes a float (C, D1, D2, D3) volume, with values from 0 to 1 for steps that work within a "
-    "range, and a mask of one channel. Boxes do not follow. Load with monai.data.DataLoader: under torch's "
-    "own, workers and epochs repeat each other's draws.",
+_USAGE = {
+    TV: "It takes a picture of {values}. Wrap masks and boxes as tv_tensors: plain tensors would stay where "
+    "they are while the picture moves, and NumPy arrays pass through unchanged.",
+    ALBU: "It takes an (H, W, C) array of {values} as `image`, with any of `mask`, `bboxes` (left, top, "
+    "right, bottom), their `labels`, and `keypoints` (x, y). A keypoint that leaves the picture stays in the "
+    "list. DataLoader workers and epochs repeat its draws unless a worker_init_fn calls "
+    "set_random_seed(torch.initial_seed()) on the data set's transform.",
+    MONAI: "It takes a (C, D1, D2, D3) volume of {values}, and a mask of one channel. Boxes do not follow. "
+    "Load with monai.data.DataLoader: under torch's own, workers and epochs repeat each other's draws.",
 }
-
-
 _LEAST = {2: (480, 640), 3: (32, 64, 64)}  # the example's size, by its number of axes
 
 
@@ -42,18 +42,53 @@ class Shape(NamedTuple):
 
     channels: int
     size: tuple[int, ...]
+    value_range: ValueRange | None  # None for what the target takes anyway
+
+
+def usage(target: str, value_range: ValueRange | None) -> str:
+    if value_range is not None:
+        values = f"{'integers' if value_range.is_integer else 'floats'} from {value_range}"
+    else:
+        values = "floats (from 0 to 1 for steps that work within a range)" if target == MONAI else "uint8"
+    return _USAGE[target].format(values=values)
+
+
+def _special_range(pipe: Compose, target: str) -> ValueRange | None:
+    usual = (0, 1) if target == MONAI else (0, 255)
+    return None if pipe.value_range == usual else range_of(pipe)
 
 
 def outermost(pipe: Compose, out: Writing) -> Call:
     out.mask_fill = pipe.mask_fill
+    scaling = _scaling(_special_range(pipe, out.library), out)
     block = out.block(pipe.transforms)
     if pipe.p != 1:
         block.entries = [Entry("", [out.gated(Block(block.entries), pipe.p)])]
+    block.entries = [*scaling, *block.entries]
+    if scaled_from := out.scaled_from:
+        block.entries.append(Entry(f"Back to values from {scaled_from}, as floats.", out.unscaled()))
     if out.library != ALBU:
         return out.call("Compose", block)
+    if not out.has_geometry:
+        why = "Albumentations warns unless some transform accepts boxes and keypoints."
+        block.entries.append(Entry(why, [out.call("NoOp", p=1.0)]))
     block.entries.append(Entry("", [out.call("ToTensorV2")]))
     boxes = out.call("BboxParams", format="pascal_voc", label_fields=["labels"], **out.box_limits)
-    return out.call("Compose", block, bbox_params=boxes, strict=True)
+    # Removing a keypoint would renumber those after it.
+    keypoints = out.call("KeypointParams", format="xy", remove_invisible=False)
+    return out.helper("AnyLabels", block, bbox_params=boxes, keypoint_params=keypoints, strict=True)
+
+
+def _scaling(value_range: ValueRange | None, out: Writing) -> list[Entry]:
+    if value_range is None:
+        return []
+    out.values = "unit"
+    if value_range[:2] == (0, 1):
+        return []
+    out.scaled_from = value_range
+    floats = [out.call("ToDtype", Name("torch.float32"))] * (out.library == TV)
+    why = f"The steps work on values from 0 to 1, not {value_range}. Their fills are scaled alike."
+    return [Entry(why, [*floats, value_range.scaling(out.library)])]
 
 
 def shape_for(pipe: Compose, target: str) -> Shape:
@@ -74,14 +109,13 @@ def shape_for(pipe: Compose, target: str) -> Shape:
     counts = [
         len(step.mean) for step in steps if isinstance(step, Normalize) and isinstance(step.mean, tuple)
     ]
-    return Shape(max(counts) if max(counts, default=1) > 1 else 1 if is_volume else 3, size)
+    channels = max(counts) if max(counts, default=1) > 1 else 1 if is_volume else 3
+    return Shape(channels, size, _special_range(pipe, target))
 
 
 def example(target: str, shape: Shape, takes: set[str]) -> list[str | tuple[str, Call]]:
     """Statements, each as its text or as what comes before a call."""
-    channels, size = shape
-    uint8 = {"dtype": Name("torch.uint8")}
-    picture = Call("torch.randint", 256, (channels, *size), **uint8)
+    size, picture = shape.size, _picture(target, shape)
     mask = Call("torch.randint", 2, size)
     box = [side // 4 for side in size[::-1]] + [3 * side // 4 for side in size[::-1]]
     if target == TV:
@@ -99,14 +133,14 @@ def example(target: str, shape: Shape, takes: set[str]) -> list[str | tuple[str,
         ]
     if target == ALBU:
         return [
-            f"image = np.random.randint(256, size={(*size, channels)}, dtype=np.uint8)",
+            ("image = ", picture),
             f"mask = np.random.randint(2, size={size}, dtype=np.int32)",
             f"result = transform(image=image, mask=mask, bboxes=[{box}], labels=[1])",
             'image, mask, boxes = result["image"], result["mask"], result["bboxes"]',
         ]
     if target == MONAI:
         return [
-            f"image = torch.rand{(channels, *size)}",
+            ("image = ", picture),
             ("mask = ", Call("torch.randint", 2, (1, *size))),
             'result = transform({"image": image, "mask": mask})',
         ]
@@ -119,3 +153,19 @@ def example(target: str, shape: Shape, takes: set[str]) -> list[str | tuple[str,
         "result = transform(sample, seed=7)  # without a seed, every call draws anew",
         "image, mask, boxes = result.image, result.mask, result.boxes",
     ]
+
+
+def _picture(target: str, shape: Shape) -> Call:
+    """Random pixels within the range."""
+    channels, size, value_range = shape
+    if value_range is None and target == MONAI:
+        return Call("torch.rand", channels, *size)
+    low, high = sorted(value_range[:2]) if value_range else (0, 255)
+    dimensions = (*size, channels) if target == ALBU else (channels, *size)
+    if value_range is None or value_range.is_integer:
+        dtype = "uint8" if value_range is None else "int16" if max(-low, high) < 2**15 else "int64"
+        module, name = ("np", "np.random.randint") if target == ALBU else ("torch", "torch.randint")
+        return Call(name, int(low), int(high) + 1, dimensions, dtype=Name(f"{module}.{dtype}"))
+    if target == ALBU:
+        return Call("np.float32", Call("np.random.uniform", low, high, dimensions))
+    return Call(f"torch.empty{dimensions}.uniform_", low, high)

@@ -41,6 +41,7 @@ class Reading:
         self.has_boxes = False
         self._mask_fills: list[tuple[str, int]] = []  # by the name of each transform that pads
         self.is_scaled = False  # whether an earlier step brought the values to 0..1
+        self.value_range: tuple[float, float] | None = None  # the input's, if a transform tells it
         self._name = ""
 
     def lost(self, what: str) -> None:

@@ -4,18 +4,31 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from vizaug.interop.helpers import HELPERS
-from vizaug.interop.libraries import CV_BORDERS, CV_INTERPOLATIONS, lone, middle, tidy, tv_interpolation
+from vizaug.interop.libraries import (
+    CV_BORDERS,
+    CV_INTERPOLATIONS,
+    ONE_FILL,
+    lone,
+    middle,
+    tidy,
+    tv_interpolation,
+)
 from vizaug.interop.source import Block, Call, Entry, Name
 from vizaug.interop.table import ALBU, MONAI, TV, WRITERS, NoTwinError, Watched
+from vizaug.interop.value_ranges import ValueRange
 from vizaug.pipeline.compose import keyed_steps
 from vizaug.pipeline.foreign import Foreign
 from vizaug.pipeline.registry import declarations
-from vizaug.pipeline.transform import Transform
+from vizaug.pipeline.transform import Geometric, Transform
+from vizaug.transforms.choices import RandomChoice
+from vizaug.transforms.flips import Mirror
+from vizaug.transforms.pixels import Colouring
 
 Fidelity = Literal["exact", "approximate", "unsupported"]
 
 _PREFIXES = {TV: "v2", ALBU: "A", MONAI: "mt"}
 _IDLE = {TV: Call("v2.Identity"), ALBU: Call("A.NoOp", p=1.0), MONAI: Call("mt.Identityd", "image")}
+_OPENCV_CHANNELS = 4  # the most values that a fill may have
 # The families whose steps follow a sample's value range, which the other libraries do not keep.
 _WITHIN_RANGE = {"colour", "tones", "intensity", "noise", "policies", "weather"}
 FOREIGN = "It is a function, not a declared step. Add it here by hand."
@@ -43,8 +56,12 @@ class Writing:
         self.mask_fill: int | None = None
         # What the image holds here. The code expects uint8 pictures, and MONAI's expects float volumes.
         self.values: Literal["bytes", "unit", "other"] = "unit" if library == MONAI else "bytes"
+        # While the code holds the picture in 0..1: the range in which vizaug has it at this step.
+        self.scaled_from: ValueRange | None = None
         self.takes = {"mask", "boxes"}
         self.box_limits: dict[str, float] = {}
+        self.has_geometry = False  # whether a step so far moves pixels, and so accepts boxes and keypoints
+        self.has_planes = False  # whether the mask is one-hot by now
         self._path = ""
         self._notes: dict[str, bool] = {}  # each sentence on this step, and whether it makes it approximate
 
@@ -98,11 +115,26 @@ class Writing:
 
     def fill(self, fill: Any) -> dict[str, Any]:
         """The arguments that give image and mask each its own value in padding."""
+        if self.library == ALBU and len(fill) > _OPENCV_CHANNELS:
+            self.differs(ONE_FILL * (len(set(fill)) > 1))
+            fill = fill[0]
         if "mask" not in self.takes:
             return {"fill": lone(fill)}
         if self.library == ALBU:
             return {"fill": lone(fill), "fill_mask": self.mask_padding()}
         return {"fill": {Name("tv_tensors.Mask"): self.mask_padding(), "others": lone(fill)}}
+
+    def zero(self) -> float:
+        """What vizaug's pixel value 0 is in the code."""
+        return self.scaled_from.to_unit(0) if self.scaled_from else 0
+
+    def unscaled(self) -> list[Call]:
+        """The calls that bring the picture back to the values that it has in vizaug."""
+        scaled_from, self.scaled_from = self.scaled_from, None
+        if scaled_from is None:
+            return []
+        self.values = "other"
+        return [scaled_from.unscaling(self.library)]
 
     def mask_padding(self) -> int:
         if self.mask_fill is None:
@@ -115,7 +147,10 @@ class Writing:
         if border in ("constant", "minimum"):
             return {}
         if self.library == ALBU:
+            if border != "edge":
+                self.remark("It may repeat boxes and keypoints in the mirrored padding.")
             return {"border_mode": CV_BORDERS[border]}
+        self.differs("It fails where the padding is about as wide as the picture." * (border != "edge"))
         self.remark("With this padding it refuses boxes.")
         self.takes -= {"boxes"}
         return {"padding_mode": border}
@@ -161,13 +196,16 @@ class Writing:
         writer = WRITERS.get((self.library, type(step)))
         if writer is None:
             raise NoTwinError(FOREIGN if isinstance(step, Foreign) else "It has no twin, and is left out.")
-        watched, values = Watched(step), self.values
+        values, scaled_from = self.values, self.scaled_from
+        watched = Watched(step, **(scaled_from.scaled_arguments(step) if scaled_from else {}))
         if values == "other" and type(step).__module__.rpartition(".")[2] in _WITHIN_RANGE:
             self.differs("It takes 0 to 1 for the value range, and may clip the rest. Normalise after it.")
         written = writer(watched, self)
         if values == "bytes" and step._gate() != 1:  # a conversion that may not have run
             self.values = values
+        self._note_differences(step, scaled_from)
         calls = [written] if isinstance(written, Call) else list(written)
+        self.has_geometry |= isinstance(step, Geometric) and bool(calls)
         p = 1.0 if watched.has_seen("p") else getattr(watched, "p", 1.0)
         defaults = {each.name: each.default for each in declarations()[type(step).__name__].arguments}
         for name in watched.overlooked(defaults):
@@ -178,3 +216,14 @@ class Writing:
             for call in calls:
                 call.kwargs.setdefault("p", 1.0)
         return calls if p == 1 or not calls else [self.gated(calls, p)]
+
+    def _note_differences(self, step: Transform, scaled_from: ValueRange | None) -> None:
+        """Notes what holds for a whole family of steps. `scaled_from` is as it was before the step."""
+        if scaled_from and not self.scaled_from and (step._gate() != 1 or isinstance(step, RandomChoice)):
+            self.differs(f"Where nothing normalises them, the values stay in 0 to 1, and not {scaled_from}.")
+        if scaled_from and scaled_from.inverts(step):
+            self.differs("It sees the values in reverse order, since black is the highest.")
+        if isinstance(step, Mirror) and self.library != MONAI:
+            self.remark("Keypoints keep their order, where vizaug swaps left and right ones by `flip_idx`.")
+        if isinstance(step, Colouring):
+            self.caution("Colour steps are written for grey and RGB. Split off alpha or a fourth band.")

@@ -6,7 +6,7 @@ from typing import Any
 from vizaug.interop.libraries import ALIASES, GROWING_BOXES, mapped, reach
 from vizaug.interop.reading import Reading
 from vizaug.interop.table import ALBU, MONAI, TV, WRITERS, Calls, Made, Watched, reads, writes
-from vizaug.interop.twins.warps import albu_warp, warp_options
+from vizaug.interop.twins.warps import albu_warp, note_quarter_turn, warp_options
 from vizaug.interop.writing import Writing
 from vizaug.pipeline.transform import Transform
 from vizaug.transforms.affine import Affine
@@ -29,6 +29,7 @@ def _albu_affine(step: Any, out: Writing) -> Calls:
         out.caution(GROWING_BOXES)
     out.differs(ALIASES * (step.antialias and min(step.scale) < 1))
     out.differs(_FITTED * step.fit_output)
+    note_quarter_turn(step.rotate, out)
     scale = step.scale[:2] * 2 if step.keep_ratio else step.scale
     options = {"scale": _by_axis(scale), "rotate": step.rotate, "shear": _by_axis(step.shear)}
     if any(step.translate_percent):  # it takes only one of the two

@@ -6,7 +6,7 @@ from vizaug.interop.libraries import BOTH, MASK, flat, lone, solid
 from vizaug.interop.reading import Reading
 from vizaug.interop.source import Call
 from vizaug.interop.table import ALBU, MONAI, TV, Calls, Made, NoTwinError, reads, twin, writes
-from vizaug.interop.twins.pads import albu_padding, monai_pads, padding_options
+from vizaug.interop.twins.pads import albu_padding, monai_constant_pads, monai_pads, padding_options
 from vizaug.interop.writing import Writing
 from vizaug.transforms.arguments import entries
 from vizaug.transforms.boxes import RandomIoUCrop
@@ -38,6 +38,8 @@ def _tv_random(step: Any, out: Writing) -> Calls:
 def _albu_random(step: Any, out: Writing) -> Calls:
     pads = any(step.padding)
     padding = padding_options(step, out, step.padding_mode) if pads or step.pad_if_needed else {}
+    if pads and step.pad_if_needed and step.padding_mode in ("reflect", "symmetric"):
+        out.differs("Where the padded picture is still too small, it mirrors the padding, not the picture.")
     step.skip("fill", "padding_mode")
     options = {"pad_if_needed": True, "pad_position": "random", **padding} if step.pad_if_needed else {}
     crop = out.call("RandomCrop", *flat(step.crop_size), **options)
@@ -104,28 +106,34 @@ def _stateless(step: Any, out: Writing) -> Calls:
     return out.call("RandomCrop", *([size] if out.library == TV else size))
 
 
-def _centre(size: Any, out: Writing, may_pad: bool) -> Call:
+def _centre(size: Any, out: Writing, **options: Any) -> Call:
     if out.library == TV:
         return out.call("CenterCrop", flat(size))
     out.differs(_CENTRING)
     if out.library == MONAI:
-        if may_pad and out.mask_fill:
-            out.remark("Where the volume is too small, it pads the mask with 0.")
-        name, argument = (
-            ("ResizeWithPadOrCropd", "spatial_size") if may_pad else ("CenterSpatialCropd", "roi_size")
-        )
-        return out.call(name, BOTH, **{argument: solid(size)})
-    options = {"pad_if_needed": True, "fill_mask": out.mask_fill or 0} if may_pad else {}
+        return out.call("CenterSpatialCropd", BOTH, roi_size=solid(size))
     return out.call("CenterCrop", *flat(size), **options)
 
 
 @writes(TV, CenterCrop)
+def _tv_centre(step: Any, out: Writing) -> Calls:
+    crop = _centre(step.size, out)
+    if not out.mask_fill and not out.zero():  # it can only pad with 0, in the mask too
+        return crop
+    return [out.helper("PadTo", flat(step.size), odd_pixel="after", **out.fill((out.zero(),))), crop]
+
+
 @writes(ALBU, CenterCrop)
+def _albu_centre(step: Any, out: Writing) -> Calls:
+    return _centre(step.size, out, pad_if_needed=True, fill=out.zero(), fill_mask=out.mask_fill or 0)
+
+
 @writes(MONAI, CenterCrop)
-def _centre_crop(step: Any, out: Writing) -> Calls:
-    if out.library == TV and out.mask_fill:
-        out.remark("Where the picture is too small, it pads the mask with 0.")
-    return _centre(step.size, out, may_pad=True)
+def _monai_centre(step: Any, out: Writing) -> Calls:
+    return [
+        *monai_constant_pads("SpatialPadd", out.zero(), out, spatial_size=solid(step.size)),
+        _centre(step.size, out),
+    ]
 
 
 @writes(TV, SpecialCrop)
@@ -134,7 +142,7 @@ def _centre_crop(step: Any, out: Writing) -> Calls:
 def _special(step: Any, out: Writing) -> Calls:
     if step.crop_type == 0:
         out.differs(_CENTRING)
-        return _centre(step.crop_size, out, may_pad=False)
+        return _centre(step.crop_size, out)
     if step.crop_type == 1 and out.library == ALBU:
         return out.call("Crop", 0, 0, *flat(step.crop_size)[::-1])
     raise NoTwinError("No transform there cuts from this corner.")
@@ -142,7 +150,12 @@ def _special(step: Any, out: Writing) -> Calls:
 
 @reads(TV, "CenterCrop")
 def _read_tv_centre(other: Any, into: Reading) -> Made:
-    return CenterCrop(lone(other.size))
+    step, before = CenterCrop(lone(other.size)), into.previous
+    least = min(entries(before.size or (0,))) if isinstance(before, Resize | Pad) else 0
+    is_padded = isinstance(before, Pad) and before.size == step.size
+    if least < max(entries(step.size)) and not is_padded:  # it may pad, and then with 0
+        into.fill_mask(0)
+    return step
 
 
 @reads(ALBU, "CenterCrop")

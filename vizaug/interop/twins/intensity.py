@@ -89,7 +89,7 @@ def _monai_window(step: Any, out: Writing) -> Calls:
     if len(set(step.center)) > 1 or len(set(step.width)) > 1:
         out.differs("The window is fixed, at the middle of its ranges.")
     centre, width = (middle(span) / (100 if step.percent else 1) for span in (step.center, step.width))
-    out.values = "unit"
+    out.values, out.scaled_from = "unit", None
     low, high = mapped((-0.5, 0.5), width, centre)
     return out.call("ScaleIntensityRanged", IMAGE, a_min=low, a_max=high, b_min=0.0, b_max=1.0, clip=True)
 
@@ -103,9 +103,19 @@ def _monai_bias(step: Any, out: Writing) -> Calls:
     return [field, *_clipped(step, out)]
 
 
+def _integers_scaled(out: Writing) -> list[Call]:
+    """The calls before a step that scales integers to 0..1, and takes floats as they are."""
+    if out.scaled_from is None or not out.scaled_from.is_integer:
+        return out.unscaled()
+    out.remark(f"It takes {out.scaled_from} as 0 to 1, which vizaug does for integers but not for floats.")
+    out.scaled_from = None
+    return []
+
+
 @writes(TV, Normalize)
 def _tv_normalize(step: Any, out: Writing) -> Calls:
-    scaling = [out.call("ToDtype", Name("torch.float32"), scale=True)] * (out.values == "bytes")
+    scaling = _integers_scaled(out)
+    scaling += [out.call("ToDtype", Name("torch.float32"), scale=True)] * (out.values == "bytes")
     out.values = "other"
     return [*scaling, out.call("Normalize", mean=step.mean, std=step.std)]
 
@@ -117,8 +127,9 @@ def _read_tv_normalize(other: Any, into: Reading) -> Made:
 
 @writes(ALBU, Normalize)
 def _albu_normalize(step: Any, out: Writing) -> Calls:
+    scaling = _integers_scaled(out)
     white, out.values = 255.0 if out.values == "bytes" else 1.0, "other"
-    return out.call("Normalize", mean=lone(step.mean), std=lone(step.std), max_pixel_value=white)
+    return [*scaling, out.call("Normalize", mean=lone(step.mean), std=lone(step.std), max_pixel_value=white)]
 
 
 @reads(ALBU, "Normalize")
@@ -133,6 +144,8 @@ def _read_albu_normalize(other: Any, into: Reading) -> Made:
         )
     mean, std = (np.atleast_1d(each) for each in (other.mean, other.std))
     unit = other.max_pixel_value
+    if not into.is_scaled and unit == 1 and max(np.abs(mean).max(), std.max()) > 255:
+        return RangeNormalize(0, 1, mean.tolist(), (mean + std).tolist())  # in the picture's own values
     if not into.is_scaled:
         unit /= _white(unit, max(mean.max(), std.max()), into)
     return Normalize([tidy(each * unit) for each in mean], [tidy(each * unit) for each in std])
@@ -144,25 +157,26 @@ def _white(divisor: float, largest_statistic: float, into: Reading) -> float:
         return 1
     if divisor <= 256:  # such as 127.5, which brings bytes to -1..1
         return 255
-    if divisor != 65535:
-        into.differs(
-            f"`max_pixel_value` is taken for white, so give the samples `value_range=(0, {divisor:g})`."
-        )
+    into.value_range = into.value_range or (0, divisor)
     return divisor
 
 
 @writes(MONAI, Normalize)
 def _monai_normalize(step: Any, out: Writing) -> Calls:
+    scaling = _integers_scaled(out)
     out.values, count = "other", max(len(step.mean), len(step.std))
     mean, std = (lone(each * (count // len(each))) for each in (step.mean, step.std))
-    return out.call("NormalizeIntensityd", IMAGE, subtrahend=mean, divisor=std, channel_wise=count > 1)
+    return [
+        *scaling,
+        out.call("NormalizeIntensityd", IMAGE, subtrahend=mean, divisor=std, channel_wise=count > 1),
+    ]
 
 
 @writes(ALBU, StdNormalize)
 @writes(MONAI, StdNormalize)
 def _standardise(step: Any, out: Writing) -> Calls:
     out.differs("Its deviation divides by N, not N - 1.")
-    out.values = "other"
+    out.values, out.scaled_from = "other", None
     if out.library == MONAI:
         return out.call("NormalizeIntensityd", IMAGE, channel_wise=True)
     out.differs(_DOUBLES)
@@ -179,7 +193,7 @@ def _stretch(step: Any, out: Writing) -> Calls:
     bottom, top, low, high = map(lone, bounds)
     if low == high and (low is not None or out.library == TV):
         raise NoTwinError("Its twin needs two fixed extremes that differ.")
-    out.values = "unit" if (bottom, top) == (0, 1) else "other"
+    out.values, out.scaled_from = "unit" if (bottom, top) == (0, 1) else "other", None
     step.skip("per_channel")
     if out.library == MONAI and low is None:
         return out.call("ScaleIntensityd", IMAGE, minv=bottom, maxv=top, channel_wise=step.per_channel)
@@ -213,8 +227,30 @@ def _converted(step: Any, out: Writing) -> bool:
 
 
 @writes(TV, ToDtype, TypeCast)
+@writes(ALBU, ToDtype, TypeCast)
+@writes(MONAI, ToDtype, TypeCast)
+def _dtype(step: Any, out: Writing) -> Calls:
+    scaled_from, scales = out.scaled_from, getattr(step, "scale", False)
+    written = {TV: _tv_dtype, ALBU: _albu_dtype, MONAI: _monai_dtype}[out.library](step, out)
+    calls = [written] if isinstance(written, Call) else list(written)
+    if scaled_from is None:
+        return calls
+    if "int" in step.dtype and scales:  # from 0..1, where the picture is already
+        out.scaled_from = None
+        return calls
+    if "int" in step.dtype:
+        out.differs("It casts values that are not rounded, so some come out one lower.")
+        return [*out.unscaled(), *calls]
+    if scales and scaled_from.is_integer:
+        return [*_integers_scaled(out), *calls]
+    out.scaled_from = scaled_from._replace(is_integer=False)
+    return calls
+
+
 def _tv_dtype(step: Any, out: Writing) -> Calls:
     dtype, for_mask = Name(f"torch.{step.dtype}"), getattr(step, "mask_dtype", None)
+    if getattr(step, "scale", False) and step.dtype in ("int32", "int64") and out.values != "bytes":
+        raise NoTwinError("Its twin does not scale floats to integers that wide.")
     if _converted(step, out):
         out.differs("It scales integers by shifting or truncating, not rounding." * ("int" in step.dtype))
         return out.call("ToDtype", dtype, scale=True)
@@ -228,7 +264,6 @@ def _tv_dtype(step: Any, out: Writing) -> Calls:
     return out.call("ToDtype", kinds)
 
 
-@writes(ALBU, ToDtype, TypeCast)
 def _albu_dtype(step: Any, out: Writing) -> Calls:
     before = out.values
     if step.dtype not in ("float32", "uint8"):
@@ -241,7 +276,6 @@ def _albu_dtype(step: Any, out: Writing) -> Calls:
     return out.call("ToFloat" if before == "bytes" else "FromFloat", **options)
 
 
-@writes(MONAI, ToDtype, TypeCast)
 def _monai_dtype(step: Any, out: Writing) -> Calls:
     if getattr(step, "scale", False) and "int" in step.dtype:
         raise NoTwinError("Its twin casts without scaling.")
@@ -263,8 +297,10 @@ def _read_dtype(other: Any, into: Reading) -> Made:
 @reads(TV, "ToTensor")
 @reads(ALBU, "ToFloat")
 def _read_to_float(other: Any, into: Reading) -> Made:
-    into.is_scaled = True
     white = getattr(other, "max_value", None)
+    if white is not None and white > 256 and not into.is_scaled:
+        into.value_range = into.value_range or (0, white)
+    into.is_scaled = True
     return ToDtype("float32", True) if white in (None, 255) else RangeNormalize(0, 1, 0, white)
 
 

@@ -58,6 +58,7 @@ def _monai_one_hot(step: Any, out: Writing) -> Calls:
         raise NoTwinError("Its twin needs `classes` to be given, as 0 to n - 1.")
     if step.ignore is not None or out.mask_fill not in (None, *step.classes):
         raise NoTwinError("Its twin cannot ignore an id.")
+    out.has_planes = True
     return out.call("AsDiscreted", MASK, to_onehot=len(step.classes))
 
 

@@ -20,12 +20,18 @@ def padding_options(step: Any, out: Writing, border: str) -> dict[str, Any]:
 def monai_pads(name: str, step: Any, out: Writing, border: str, **options: Any) -> list[Call]:
     """One call for the image and one for the mask, since each has its own fill."""
     if border not in ("constant", "minimum"):
-        return [out.call(name, BOTH, **options, mode=border)]
-    if len(set(step.fill)) > 1:
-        out.differs(ONE_FILL)
+        # With a keyword of NumPy's, MONAI pads with NumPy. torch cannot mirror further than the side is long.
+        by_numpy = {"reflect_type": "even"} if border == "reflect" else {}
+        return [out.call(name, BOTH, **options, mode=border, **by_numpy)]
+    out.differs(ONE_FILL * (len(set(step.fill)) > 1))
     out.border(border)
-    fills = {IMAGE: step.fill[0], MASK: out.mask_padding()}
-    return [out.call(name, key, **options, value=fill) for key, fill in fills.items()]
+    return monai_constant_pads(name, step.fill[0], out, **options)
+
+
+def monai_constant_pads(name: str, fill: float, out: Writing, **options: Any) -> list[Call]:
+    out.differs("In padding, all of the mask's one-hot planes are 0." * out.has_planes)
+    fills = {IMAGE: fill, MASK: 0 if out.has_planes else out.mask_padding()}
+    return [out.call(name, key, **options, value=value) for key, value in fills.items()]
 
 
 def albu_padding(other: Any, into: Reading, position: str) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def _read_row(other: Any, into: Reading) -> Made:
     return Compose(into.steps(other.transforms))
 
 
-@reads(ALBU, "Compose", "ReplayCompose")
+@reads(ALBU, "Compose", "ReplayCompose", "AnyLabels")
 def _read_whole(other: Any, into: Reading) -> Made:
     other.skip("is_check_shapes", "strict", "seed", "save_applied_params", "save_key")
     if other.additional_targets:

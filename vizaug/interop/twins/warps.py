@@ -29,25 +29,40 @@ from vizaug.transforms.distortions import (
 from vizaug.transforms.turns import RandomAffine, RandomRotation
 
 _OWN_FIELD = "It draws its own field, and does not weaken one that folds the picture."
+_LOSES_KEYPOINTS = "It removes keypoints that leave the picture or cover each other."
 _MONAI_BORDERS = {"edge": "border", "reflect": "reflection", "symmetric": "reflection"}
 # Ours blurs noise that is uniform on ±1/2. Albumentations' is uniform on ±1, or normal and divided by its
 # largest value, which is near 4.7 deviations.
 _ELASTIC_GAINS = {"uniform": 2, "gaussian": math.sqrt(12) / 4.7}
 
 
-def _loose_boxes(step: Any, out: Writing) -> None:
+def note_quarter_turn(degrees: Any, out: Writing) -> None:
+    """A quarter turn of a picture whose sides differ by an odd number reads exactly between two pixels."""
+    if degrees[0] == degrees[1] and degrees[0] % 180 == 90:
+        out.differs("Where the sides differ by an odd number, the mask may lie one pixel away.")
+
+
+def _note_turn(step: Any, out: Writing) -> None:
     step.skip("about")
     if any(step.degrees):
         out.caution(GROWING_BOXES)
+    if not getattr(step, "expand", False):
+        note_quarter_turn(step.degrees, out)
+
+
+def _tv_rotation(step: Any, out: Writing) -> dict[str, Any]:
+    _note_turn(step, out)
+    # A grown canvas holds all of the picture, whatever the centre. Given one, torchvision cuts some off.
+    return {"center": None} if step.expand and step.center else {}
 
 
 def _tv_affine(step: Any, out: Writing) -> dict[str, Any]:
-    _loose_boxes(step, out)
+    _note_turn(step, out)
     out.differs(ALIASES * (step.scale[0] < 1))
     return {"translate": step.translate[:2]}
 
 
-twin(TV, RandomRotation, "degrees interpolation expand center fill", also=_loose_boxes)
+twin(TV, RandomRotation, "degrees interpolation expand center fill", also=_tv_rotation)
 twin(TV, RandomAffine, "degrees translate scale shear interpolation fill center", also=_tv_affine)
 twin(
     TV,
@@ -64,12 +79,25 @@ twin(
 )
 
 
+@reads(TV, "RandomRotation")
+def _read_tv_rotation(other: Any, into: Reading) -> Made:
+    if other.expand and other.center:
+        into.differs(
+            "The grown canvas holds all of the picture, where the original's `center` cuts some off."
+        )
+    return RandomRotation(
+        other.degrees, into.interpolation(other), other.expand, other.center, into.fill(other)
+    )
+
+
 def albu_warp(name: str, step: Any, out: Writing, **options: Any) -> Call:
     shared = {"interpolation": "interpolation", "border": "border_mode", "fill": "fill"}
     if step.border not in ("constant", "minimum"):
         del shared["fill"]
     if step.interpolation == "bicubic":
         out.differs(OTHER_CUBIC)
+    if step.border == "reflect" and step.interpolation != "nearest":
+        out.differs("It blends the picture's outermost pixels with their mirrored neighbours.")
     return out.call(name, **options, **out.arguments(step, shared))
 
 
@@ -79,7 +107,7 @@ def warp_options(other: Any, into: Reading) -> dict[str, Any]:
 
 @writes(ALBU, RandomRotation)
 def _albu_rotation(step: Any, out: Writing) -> Calls:
-    _loose_boxes(step, out)
+    _note_turn(step, out)
     if step.expand:
         out.differs("Its grown canvas may differ by a few pixels.")
         return albu_warp("Affine", step, out, rotate=step.degrees, fit_output=True)
@@ -93,7 +121,7 @@ def _read_rotate(other: Any, into: Reading) -> Made:
 
 @writes(ALBU, RandomAffine)
 def _albu_affine(step: Any, out: Writing) -> Calls:
-    _loose_boxes(step, out)
+    _note_turn(step, out)
     out.differs(ALIASES * (step.scale[0] < 1))
     options: dict[str, Any] = {"rotate": mapped(step.degrees, -1), "scale": step.scale, "keep_ratio": True}
     if any(step.translate):
@@ -128,7 +156,7 @@ def _read_perspective(other: Any, into: Reading) -> Made:
 
 @writes(ALBU, ElasticTransform)
 def _albu_elastic(step: Any, out: Writing) -> Calls:
-    out.differs(_OWN_FIELD)
+    out.differs(f"{_OWN_FIELD} {_LOSES_KEYPOINTS}")
     alpha, sigma = middle(step.alpha) / _ELASTIC_GAINS["uniform"], max(middle(step.sigma), 1)
     return albu_warp("ElasticTransform", step, out, alpha=alpha, sigma=sigma, noise_distribution="uniform")
 
@@ -145,7 +173,7 @@ twin(
     ALBU,
     GridDistortion,
     "num_steps distort_limit interpolation p",
-    differs="It lets the picture's far edges move inwards.",
+    differs=f"It lets the picture's far edges move inwards. {_LOSES_KEYPOINTS}",
     also=lambda step, out: {"border_mode": CV_BORDERS["edge"]},
 )
 
@@ -162,6 +190,7 @@ def _read_grid(other: Any, into: Reading) -> Made:
 @writes(ALBU, OpticalDistortion)
 def _albu_lens(step: Any, out: Writing) -> Calls:
     out.differs("Its lens has a second term, and is stretched with the picture.")
+    out.differs(_LOSES_KEYPOINTS)
     return albu_warp("OpticalDistortion", step, out, distort_limit=mapped(step.distort_limit, 4 / 3))
 
 
@@ -185,6 +214,7 @@ def _monai(name: str, step: Any, out: Writing, **options: Any) -> Call:
     border = _MONAI_BORDERS.get(getattr(step, "border", "edge"), "zeros")
     if border == "zeros":
         out.caution("Where a warp reads beyond the volume, the mask takes class 0: MONAI has no other fill.")
+        out.differs("It fills the image with black." * (out.scaled_from is not None))
     mode = ("nearest" if step.interpolation == "nearest" else "bilinear", "nearest")
     return out.call(name, BOTH, prob=step.p, **options, mode=mode, padding_mode=border)
 

@@ -22,7 +22,7 @@ _CUTS_BOXES = "It rounds the window down, and so may cut a pixel off a box."
 
 @writes(ALBU, RandomSizedCrop)
 def _albu_sized(step: Any, out: Writing) -> Calls:
-    out.remark("It fails on a picture that is smaller than the window.")
+    out.differs("It does not shrink a window that is larger than the picture to fit.")
     options = {"averages": step.antialias, "w2h_ratio": step.w2h_ratio}
     return albu_resize("RandomSizedCrop", step, out, step.min_max_height, step.size, **options)
 
