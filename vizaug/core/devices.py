@@ -5,6 +5,7 @@ import functools
 import torch
 
 from vizaug.core.errors import InputError
+from vizaug.core.tensors import dtype_name, working_dtype
 
 
 @functools.cache
@@ -32,6 +33,15 @@ def has_dtype(device: torch.device, dtype: torch.dtype) -> bool:
 def check_has_dtype(device: torch.device, dtype: torch.dtype) -> None:
     if not has_dtype(device, dtype):
         raise InputError("Apple's GPUs have no float64. Use float32, or run on the CPU.")
+
+
+def check_working_dtype(device: torch.device, dtype: torch.dtype) -> None:
+    """Refuses an image of `dtype` if the device lacks the float type that it is computed in."""
+    if not has_dtype(device, working_dtype(dtype)):
+        raise InputError(
+            f"An {dtype_name(dtype)} image needs float64, which Apple's GPUs lack. "
+            "Use float32, or run on the CPU."
+        )
 
 
 def _memory(card: int) -> int:

@@ -13,6 +13,7 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 
 from vizaug.core.collate import SampleBatch, map_tensors
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.seeds import whole_number
 from vizaug.core.tensors import as_tensor, default_range, dtype_name
 from vizaug.core.value_range import DefaultRange
@@ -101,6 +102,7 @@ class Sample:
             changes.setdefault("planes", None)
         return dataclasses.replace(self, **changes)
 
+    @locked_on_mps
     def to(self, device: torch.device | str | int) -> Self:
         """A copy with its tensors on `device`. Affine and polygons stay on the host, which plans geometry."""
         fields = {name: value for name, value in vars(self).items() if name != "affine"}

@@ -7,8 +7,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import torch
 from torch import Tensor
 
+from vizaug.core.devices import check_has_dtype
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.tensors import Array, as_signed, as_tensor, can_hold_id, dtype_name
 from vizaug.core.uploads import constant
 from vizaug.core.wording import listing
@@ -17,6 +19,7 @@ from vizaug.labels.class_list import all_classes
 _WIDE_INTEGERS = (torch.int16, torch.int32, torch.int64)
 
 
+@locked_on_mps
 def one_hot(
     mask: Array, classes: int | Iterable[int], ignore: int | None = None, dtype: torch.dtype = torch.float32
 ) -> Tensor:
@@ -59,6 +62,7 @@ def class_ids(classes: int | Iterable[int]) -> tuple[int, ...]:
 
 def one_hot_batch(masks: Tensor, ids: Sequence[int], ignored: Collection[int], dtype: torch.dtype) -> Tensor:
     """(B, 1, *size) ids to (B, K, *size) planes."""
+    check_has_dtype(masks.device, dtype)
     planes = match_planes(masks, ids, dtype)
     if masks.device.type == "cpu" and (strays := name_strays(masks, planes, ignored)):
         raise InputError(

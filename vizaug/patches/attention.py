@@ -9,11 +9,13 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.seeds import Dice, Seed, resolve_seed, whole_number
 from vizaug.core.tensors import Array, as_dtype, as_signed, as_tensor, upload
 from vizaug.core.wording import counted
 
 
+@locked_on_mps
 def sample_attention(
     attention: Array,
     k: int,

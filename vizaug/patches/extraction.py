@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.tensors import Array
 from vizaug.ops.gather import gather_windows
 from vizaug.patches.arguments import (
@@ -15,6 +16,7 @@ from vizaug.patches.arguments import (
 )
 
 
+@locked_on_mps
 def extract_patches(x: Array, offsets: Positions, size: Sides, fill: float = 0) -> Tensor:
     """Cuts K patches from each image of a batch, in 1, 2 or 3 dimensions.
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.tensors import Array, as_dtype, as_signed, as_tensor, dtype_name, working_dtype
 from vizaug.ops.gather import window_addresses
 from vizaug.patches.arguments import (
@@ -42,6 +43,7 @@ def grid_offsets(shape: Sequence[int], size: Sides, overlap: Sides = 0) -> Tenso
     return torch.stack(torch.meshgrid(*starts, indexing="ij"), dim=-1).flatten(0, -2)
 
 
+@locked_on_mps
 def grid_patches(x: Array, size: Sides, overlap: Sides = 0, fill: float = 0) -> tuple[Tensor, Tensor]:
     """Cuts a (B, C, *spatial) batch along `grid_offsets`: (B, K, C, *size) patches and (B, K, n) corners."""
     images = checked_batch(x, "batch to cut patches from")
@@ -53,6 +55,7 @@ def grid_patches(x: Array, size: Sides, overlap: Sides = 0, fill: float = 0) -> 
     return extract_patches(images, offsets, sides, fill), offsets
 
 
+@locked_on_mps
 def stitch_patches(
     patches: Array, offsets: Positions, shape: Sides, blend: Blend = "center", fill: float = 0
 ) -> Tensor:

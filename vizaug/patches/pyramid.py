@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.seeds import whole_number
 from vizaug.core.tensors import Array, as_dtype, as_signed, default_range
 from vizaug.ops.routes import Axis, Separable
@@ -16,6 +17,7 @@ from vizaug.patches.arguments import checked_batch
 _MOST_LEVELS = 64
 
 
+@locked_on_mps
 def build_pyramid(
     x: Array, levels: int, factor: float = 2, interpolation: Literal["bilinear", "nearest"] = "bilinear"
 ) -> list[Tensor]:

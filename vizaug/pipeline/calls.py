@@ -8,7 +8,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Sample, check_pair
 from vizaug.core.seeds import Seed, resolve_seed, whole_number
-from vizaug.core.tensors import dtype_name, working_dtype
+from vizaug.core.tensors import dtype_name
 from vizaug.core.value_range import DefaultRange
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.gathering import in_order
@@ -105,8 +105,3 @@ def _counters(seed: Seed, index: int) -> tuple[int, int]:
 def _check_dtype(image: Tensor) -> None:
     if image.dtype == torch.bool:
         raise InputError("The image is bool. Convert it with .float(), or pass it as the mask.")
-    if image.is_mps and working_dtype(image.dtype) == torch.float64:
-        raise InputError(
-            f"An {dtype_name(image.dtype)} image needs float64, which Apple's GPUs lack. "
-            "Convert it with .float(), or run on the CPU."
-        )

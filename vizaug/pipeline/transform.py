@@ -9,8 +9,10 @@ from typing import Annotated, Any, ClassVar, Self, overload
 from torch import Tensor
 
 from vizaug.core.collate import SampleBatch
+from vizaug.core.devices import check_working_dtype
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.move import Move
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice, Seed
 from vizaug.core.tensors import Array, as_tensor
@@ -49,6 +51,7 @@ class Transform:
     def __call__(self, x: Array, y: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
     @overload
     def __call__(self, x: Array, y: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
+    @locked_on_mps
     def __call__(
         self, x: Sample | Array, y: Array | None = None, *, seed: Seed = None, index: int = 0
     ) -> Sample | Tensor | tuple[Tensor, Tensor]:
@@ -76,6 +79,7 @@ class Transform:
     def batch(self, xs: Array, ys: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
     @overload
     def batch(self, xs: Array, ys: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
+    @locked_on_mps
     def batch(
         self,
         xs: SampleBatch | Sequence[Sample] | Array,
@@ -102,6 +106,7 @@ class Transform:
         images, masks = stacked(self._finish(lanes)).as_given()
         return images if masks is None else (images, masks)
 
+    @locked_on_mps
     def run(
         self,
         sample: Sample,
@@ -172,6 +177,7 @@ class Transform:
             for lane in lanes:
                 dice = Dice(lane.seed, lane.index, key)
                 if gate == 1 or dice.chance("p", gate):
+                    check_working_dtype(lane.batch.device, lane.batch.dtype)
                     drawn[lane] = self.draw(dice, lane)
             self._act_among(lanes, drawn, key)
             for lane in lanes:

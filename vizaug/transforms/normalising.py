@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from vizaug.core.devices import check_has_dtype
-from vizaug.core.errors import InputError
 from vizaug.core.sample import Level
 from vizaug.core.tensors import default_range, working_dtype
 from vizaug.core.uploads import constant

@@ -9,12 +9,14 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.tensors import Array, as_tensor, upload, working_dtype
 from vizaug.ops.resizing.conventions import Method, method_of
 from vizaug.ops.resizing.filtering import filter_axis, pick
 from vizaug.ops.resizing.taps import Taps, axis_taps, nearest_pixels, tables
 
 
+@locked_on_mps
 def resize(
     x: Array, size: Sequence[int], mode: str = "bicubic", convention: str = "torch", *, a: float | None = None
 ) -> Tensor:
@@ -38,6 +40,7 @@ def resize(
     return result.to(image.dtype) if image.is_floating_point() else result
 
 
+@locked_on_mps
 def resize_bicubic(
     x: Array, size: Sequence[int], align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
