@@ -311,6 +311,7 @@ def test_what_is_doubtful_is_noted(content, words):
         (coco({"id": 8, "bbox": [5, 5, -1, 2]}), None, "Annotation 8.*negative"),
         (coco({"keypoints": [1, 2, 30, 4, 5, 6]}), None, "visibility"),
         (json.dumps(coco())[:-9], None, "not valid JSON.*line 1"),
+        ("// exported\n" + json.dumps(coco()), None, "not valid JSON.*line 1"),
         ("0 .5 .5 .1 .1\n0 12 8 4 4", None, "Line 2.*from 0 to 1"),
         ("0 .5 .5 .1", None, "Line 1.*4 values"),
         ("0.5 .5 .1 .1 1", None, "class must be a whole"),

@@ -60,7 +60,8 @@ def _is_empty(data: bytes) -> bool:
 
 def _format(data: bytes) -> Format | None:
     start = as_text(data[:_START], "replace").lstrip()
-    if start.startswith("{"):
+    # With a comment or a Markdown fence on top it is invalid JSON, and the JSON reader says where.
+    if start.startswith("{") or (start.startswith(("//", "/*", "```")) and "{" in start):
         text = data.replace(b"\0", b"")  # the keys are ASCII, in UTF-16 too
         if b'"images"' in text and (b'"category_id"' in text or b'"categories"' in text):
             return "coco"
