@@ -35,6 +35,7 @@ from faults import (
     with_one_point,
     with_points,
 )
+from scenes import with_box_in_corner
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
@@ -151,8 +152,8 @@ PLANTED = [
         "torchvision",
         "CenterCrop-1",
         "warning",
-        lambda bad: tv(v2.CenterCrop(40), *[v2.SanitizeBoundingBoxes()] * (not bad)),
-        lambda: with_boxes().replace(mask=None),
+        lambda bad: tv(v2.CenterCrop(90), *[v2.SanitizeBoundingBoxes()] * (not bad)),
+        lambda: with_box_in_corner().replace(mask=None),
         2,
     ),
     Planted(
@@ -221,8 +222,8 @@ PLANTED = [
         "vizaug",
         "RandomRotation-1",
         "warning",
-        lambda bad: own(va.RandomRotation(45), *[va.FitBoundingBoxes()] * (not bad)),
-        with_boxes,
+        lambda bad: own(va.RandomRotation(45 if bad else 3)),
+        lambda: with_boxes().replace(instances=None),
     ),
     Planted(
         "keypoints",

@@ -24,3 +24,9 @@ def scene(*, boxes: bool = False, points: int = 0) -> va.Sample:
         places = corners[:, None, :2] + 4.5 + 8 * torch.arange(points)[:, None]
         objects["keypoints"] = torch.cat([places, torch.ones(3, points, 1)], dim=-1)
     return va.Sample(image, mask, name="scene.png", **objects)
+
+
+def with_box_in_corner() -> va.Sample:
+    """A crop to the middle loses the first box, but no whole class."""
+    boxes = [(0, 0, 8, 8), SQUARES[3], SQUARES[5]]
+    return scene().replace(boxes=boxes, box_labels=[3, 3, 5])

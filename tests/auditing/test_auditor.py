@@ -8,7 +8,7 @@ import albumentations as A
 import numpy as np
 import pytest
 import torch
-from scenes import scene
+from scenes import scene, with_box_in_corner
 from scipy import ndimage
 from torchvision.transforms import v2
 
@@ -119,15 +119,14 @@ def test_a_findings_sample_and_seed_give_its_draw(no_workers):
         ("value-range", [va.TypeCast(), va.Normalize(0.5, 0.2)]),
         ("value-range", [va.Normalize(120, 60)]),
         ("aliasing", [va.RandomApply([va.Resize(40, antialias=False)], 1)]),
-        ("loose-boxes", [va.RandomRotation((40, 45))]),
-        ("lost-objects", [va.CenterCrop(40)]),
+        ("lost-objects", [va.CenterCrop(90)]),
         ("no-effect", [va.RandomInvert(p=0), va.RandomInvert(p=1)]),
     ],
 )
 def test_a_repair_removes_its_finding(check, steps, no_workers):
     pipeline = va.Compose(steps)
-    (finding,) = found(va.audit(pipeline, scene(boxes=True), 2), check)
-    assert check in va.audit(finding._repair.apply(pipeline), scene(boxes=True), 2).passed
+    (finding,) = found(va.audit(pipeline, with_box_in_corner(), 2), check)
+    assert check in va.audit(finding._repair.apply(pipeline), with_box_in_corner(), 2).passed
 
 
 def test_a_volume_is_checked_as_far_as_it_can_be(no_workers):

@@ -75,7 +75,7 @@ def pixels_of(png):
 def test_the_text_tells_each_finding_and_ends_on_the_verdict():
     lines = str(made()).splitlines()
     assert lines[:4] == [
-        "ERROR [misaligned] in Resize-1 cat.png: The mask does not follow the image",
+        "ERROR [misaligned] in Resize-1 cat.png: Labels do not follow the image",
         "  The mask lies 0.5 px right of cat.png.",
         "  Fix: Use `nearest-exact` on cat.png.",
         "  Shown best by cat.png, seed 17",

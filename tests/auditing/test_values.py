@@ -191,7 +191,7 @@ def test_a_cropped_ramp_that_is_normalised_twice_is_reported_with_both_its_ends(
 def test_one_pixel_that_is_normalised_twice_breaks_no_check():
     sample = va.Sample(torch.full((3, 1, 1), 255, dtype=torch.uint8))
     report = va.audit(on_image(lambda image: normalised(normalised(image))), sample, 3)
-    assert "value-range" not in report.not_checked
+    assert "one colour" in report.not_checked["value-range"]
 
 
 def sparse():

@@ -112,3 +112,24 @@ def test_a_badges_fix_applies_once():
         edits.receive(workspace, {"id": id_, "edits": [fix], "moving": False})
         assert workspace.recipe == TURN.with_mask_fill(255)
     assert "no longer applies" in workspace.refusals[None, None]
+
+
+def test_badges_run_with_the_recipes_partners():
+    workspace = small(Recipe.of([va.Mosaic(48)], mask_fill=0))
+    grey = workspace.sample()
+
+    def shares(partner):
+        workspace.recipe = workspace.recipe.with_partners([partner] * 3)
+        return [each["message"] for each in badges.step_badges(workspace)["Mosaic-1"]]
+
+    assert shares(grey) != shares(grey.replace(image=grey.image[:, :8], mask=grey.mask[:8]))
+
+
+def test_a_data_set_is_audited_with_its_stand_in_masks():
+    pixels = np.random.default_rng(0).integers(0, 255, (2, 4, 4, 3), np.uint8).repeat(12, 1).repeat(12, 2)
+    workspace = Workspace(recipe=TURN, device="cpu", fill_is_chosen=True)
+    workspace.shelf.add_pictures([png(f"{name}.png", each) for name, each in zip("ab", pixels, strict=True)])
+    workspace.shelf.stand_in = True
+    app = page(workspace, "recipe")
+    assert [each for each in app.expander if "Padding" in each.label]
+    assert failures(app) == []

@@ -17,6 +17,7 @@ from vizaug.auditing.checks.effect import Fails, NoEffect
 from vizaug.auditing.checks.labels import FillAsClass, InventedLabels
 from vizaug.auditing.checks.lost import LostObjects
 from vizaug.auditing.checks.misaligned import Misaligned
+from vizaug.auditing.checks.misaligned_objects import MisalignedObjects
 from vizaug.auditing.checks.repeats import RepeatedDraws
 from vizaug.auditing.checks.shapes import Keypoints, LooseBoxes
 from vizaug.auditing.checks.values import Clipping, NonFinite, ValueRange
@@ -25,18 +26,18 @@ from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import Facts
 from vizaug.auditing.findings import CHECKS, SEVERITIES, TITLES, Finding, Report
 from vizaug.auditing.gathering import Gatherer
-from vizaug.auditing.probes import Probes
+from vizaug.auditing.probes import Probes, one_class, untraced
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import whole_number
 
 _WATCHERS = (
-    Fails, Misaligned, InventedLabels, FillAsClass, ValueRange, Clipping, Wraparound, NonFinite, LooseBoxes,
-    Keypoints, Aliasing, NoEffect,
+    Fails, Misaligned, MisalignedObjects, InventedLabels, FillAsClass, ValueRange, Clipping, Wraparound,
+    NonFinite, LooseBoxes, Keypoints, Aliasing,
 )  # fmt: skip
 _PROBED = 12  # the first draws get every probe; twice as many where nothing tells which steps ran
-_TRACED = 40  # and these the mask of coordinates
 _SIGHTINGS = 6  # later draws are probed too, until each way in which a step acts has been probed this often
+_SIGHTINGS_IN_DOUBT = 24  # or this often, while a check can neither clear the step nor blame it
 _FLAT = 4
 
 
@@ -50,9 +51,9 @@ def audit(pipeline: Any, data: Sample | Sequence[Sample], draws: int = 200, seed
 
     Args:
         pipeline: Ours; a torchvision v2 or Albumentations Compose; a kornia AugmentationSequential; a MONAI
-            Compose over "image" and "label"; or a function `f(image, mask)` that returns both.
+            Compose of dictionary transforms; or a function `f(image, mask)` that returns both.
         data: A Sample, a list of them, or an opened data set.
-        draws: How often the pipeline runs on the data. Probes take about as many runs again.
+        draws: How often the pipeline runs on the data. Probes take one to two times as many runs again.
         seed: The seed of the first draw; each further draw takes the next number.
 
     A pipeline that raises gives a finding, not an exception. All random state is left as it was.
@@ -76,7 +77,9 @@ class Audit:
         if self._draws < 1:
             raise InputError(f"`draws` must be at least 1, not {draws}.")
         self._lost, self._repeats = LostObjects(adapter), RepeatedDraws(adapter)
-        self._checks: list[Check] = [*(check(adapter) for check in _WATCHERS), self._lost, self._repeats]
+        self._effect = NoEffect(adapter)
+        self._checks: list[Check] = [check(adapter) for check in _WATCHERS]
+        self._checks += [self._effect, self._lost, self._repeats]
         self._broken: dict[str, str] = {}
         self._gatherer = Gatherer()
         self._probes: dict[int, Probes] = {}
@@ -106,8 +109,7 @@ class Audit:
     def report(self) -> Report:
         findings = ranked([each for check in self._checks for each in check.findings()], self._adapter.steps)
         found = {finding.check for finding in findings}
-        checks = {check.name: check for check in self._checks}
-        reasons = {name: self._why_not(checks[name]) for name in CHECKS if name not in found}
+        reasons = {name: self._why_not(name) for name in CHECKS if name not in found}
         return Report(
             findings=findings,
             passed=tuple(name for name, reason in reasons.items() if reason is None),
@@ -116,38 +118,55 @@ class Audit:
             steps=self._adapter.steps,
             draws=self._made,
             seed=self._seed,
-            _statistics=self._gatherer.statistics(self._lost.bands(), findings),
+            _statistics=self._gatherer.statistics(self._lost.bands(), self._lost.counted_draws, findings),
         )
 
-    def _why_not(self, check: Check) -> str | None:
+    def _why_not(self, name: str) -> str | None:
         if not self.finished:
             return f"The audit was stopped after {self._made} of {self._draws} draws."
         if not self._completed:
             return "The pipeline failed in every draw."
-        return self._broken.get(check.name) or check.doubt()
+        checks = [check for check in self._checks if check.name == name]
+        checks = [check for check in checks if check.applies] or checks[:1]
+        if why := self._broken.get(name) or next(filter(None, (check.doubt() for check in checks)), None):
+            return why
+        if not self._sightings and self._effect.doubt():
+            return "No step acted in these draws. Make more draws."
+        if checks[0].needs_coordinates and self._is_misaligned():
+            return "The labels do not follow the image, so they cannot tell where its pixels went."
+        return None
+
+    def _is_misaligned(self) -> bool:
+        checks = [check for check in self._checks if check.name == Misaligned.name]
+        return any(finding.severity == "error" for check in checks for finding in check.findings())
 
     def _draw(self, number: int) -> None:
         if (probes := self._probes_for(number)) is None:
             return
         seed = self._seed + number
-        trace = self._adapter.trace(
-            probes.sample, seed, partners_of(self._adapter, self._data, probes.facts.index, probes.sample)
-        )
-        draw = Draw(Kind.DATA, probes, seed, trace)
+        partners = partners_of(self._adapter, self._data, probes.facts.index, probes.sample)
+        draw = Draw(Kind.DATA, probes, seed, self._adapter.trace(probes.sample, seed, partners))
         self._made += 1
-        if trace.failure is None:
+        if draw.trace.failure is None:
             self._completed += 1
-            first = _PROBED if self._adapter.steps else 2 * _PROBED
-            is_rare = any(self._sightings[way] < _SIGHTINGS for way in draw.ways)
-            draw.is_close = self._completed <= first or is_rare
+            draw.is_close = self._needs_probing(draw)
         self._show(draw)
-        if trace.failure is None and (draw.is_close or self._completed <= _TRACED):
-            traced = self._probe(Kind.TRACED, draw, probes.traced)
+        if draw.trace.failure is None:
+            traced = self._probe(Kind.TRACED, draw, probes.traced, partners=[*map(untraced, partners)])
             if draw.is_close:
                 self._sightings.update(draw.ways)
-                self._probe_closely(draw, traced)
+                self._probe_closely(draw, traced, partners)
 
-    def _probe_closely(self, draw: Draw, traced: Draw) -> None:
+    def _needs_probing(self, draw: Draw) -> bool:
+        if self._completed <= (_PROBED if self._adapter.steps else 2 * _PROBED):
+            return True
+        if any(self._sightings[way] < _SIGHTINGS for way in draw.ways):
+            return True
+        steps = {way[0] for way in draw.ways if self._sightings[way] < _SIGHTINGS_IN_DOUBT}
+        unsure = [check for check in self._checks if check.measured_draws and steps & check.doubts().keys()]
+        return any(not list(check.findings()) for check in unsure)
+
+    def _probe_closely(self, draw: Draw, traced: Draw, partners: Sequence[Sample]) -> None:
         probes, classes = draw.probes, draw.facts.classes
         if traced.located is not None:
             shrink = traced.located.shrink
@@ -160,27 +179,31 @@ class Audit:
             """A classifier's pipeline may refuse any mask, and so the one of coordinates."""
             return probe._with(mask=None) if traced.trace.failure and draw.source.mask is None else probe
 
-        self._probe(Kind.RAMP, draw, fitting(probes.fine_ramp if self._completed % 3 == 2 else probes.ramp))
+        ramp, is_whole = probes.ramp(self._completed - 1)
+        self._probe(Kind.RAMP, draw, fitting(ramp), is_whole)
         if len(probes.sample.image) == 3 and probes.sample.image.dtype == torch.uint8:
             colours, places = probes.colours
             self._probe(Kind.COLOURS, draw, fitting(colours), places)
         if draw.source.mask is not None:
             self._probe(Kind.BLOBS, draw, *probes.blobs(typical, draw.seed))
-        if classes:
-            # Padding is nearly always 0, but must show whichever class it takes.
-            class_id = probes.two_ids[self._completed % 4 != 0]
-            self._probe(Kind.PLAIN, draw, probes.plain(class_id), class_id)
+        for class_id in probes.two_ids if classes else ():
+            plain, *others = (one_class(each, class_id) for each in (probes.sample, *partners))
+            self._probe(Kind.PLAIN, draw, plain, class_id, others)
         if traced.located is not None and shrink.max() >= LEAST_SHRINK:
             self._probe(Kind.STRIPES, draw, *probes.stripes(shrink.tolist()))
         if len(draw.source.size) == 2 and (
             draw.source.boxes is not None or draw.source.keypoints is not None
         ):
             self._probe(Kind.MARKS, draw, *probes.marks(typical))
+            self._probe(Kind.DISCS, draw, *probes.discs(typical, draw.seed))
         if self._completed <= _FLAT or self._completed > _PROBED:
             self._probe(Kind.FLAT, draw, probes.flat(self._completed % 2 / 2))
 
-    def _probe(self, kind: Kind, like: Draw, sample: Sample, design: Any = None) -> Draw:
-        draw = Draw(kind, like.probes, like.seed, self._adapter.probe(sample, like.seed), design)
+    def _probe(
+        self, kind: Kind, real: Draw, sample: Sample, design: Any = None, partners: Sequence[Sample] = ()
+    ) -> Draw:
+        trace = self._adapter.probe(sample, real.seed, partners)
+        draw = Draw(kind, real.probes, real.seed, trace, design, real)
         self._show(draw)
         return draw
 

@@ -28,20 +28,35 @@ class Kind(Enum):
     COLOURS = auto()
     STRIPES = auto()
     MARKS = auto()
+    DISCS = auto()
 
 
 class Draw:
     """Asking for `steps` can cost far more than the run did, so checks first look at the result."""
 
-    def __init__(self, kind: Kind, probes: Probes, seed: int, trace: Trace, design: Any = None) -> None:
+    def __init__(
+        self,
+        kind: Kind,
+        probes: Probes,
+        seed: int,
+        trace: Trace,
+        design: Any = None,
+        real: "Draw | None" = None,
+    ) -> None:
         self.kind = kind
         self.probes = probes
         self.facts = probes.facts
         self.seed = seed
         self.trace = trace
         self.design = design  # what the probe was built with
+        self._real = real
         self.is_close = kind is not Kind.DATA  # whether to look at each step even if the result is fine
         self._origins: dict[Tensor, Origins | None] = {}
+
+    @property
+    def real(self) -> "Draw":
+        """The draw on the user's data that a probe repeats; of such a draw, itself."""
+        return self._real or self
 
     @property
     def source(self) -> Sample:
@@ -63,11 +78,16 @@ class Draw:
         return frozenset(step.name for step in self.steps if changes(step))
 
     @cached_property
-    def ways(self) -> frozenset[tuple[object, ...]]:
+    def ways(self) -> frozenset[tuple[Any, ...]]:
         """How the steps acted. One step may convert in every draw, but warp only in a few."""
         if self.trace.ran is not None:
             return frozenset((name,) for name in self.trace.ran)
         return frozenset((step.name, *way) for step in self.steps if any(way := _way(step)))
+
+    @cached_property
+    def active_steps(self) -> frozenset[str | None]:
+        """Like `acting`, but judged from a few pixels, and without steps that only convert."""
+        return frozenset(way[0] for way in self.ways)
 
     def origins(self, sample: Sample) -> Origins | None:
         """Where the pixels of one of its samples came from, if the probe's mask still tells."""
@@ -99,11 +119,11 @@ class Draw:
         found = [origins for _, origins in self.located_steps()]
         return found[-1] if found and len(found) == len(self.steps) else None
 
-    def shows_what(self, real: Sample) -> bool:
+    @cached_property
+    def is_faithful(self) -> bool:
         """Whether the traced probe went as the real sample did. A sampler that reads the mask may not."""
-        if real.size != self.last.size:
-            return False
-        return np.array_equal(glance(real), glance(self.last), equal_nan=True)
+        real = self.real.last
+        return real.size == self.last.size and np.array_equal(glance(real), glance(self.last), equal_nan=True)
 
     def culprit(self, is_bad: Callable[[Sample], object]) -> Step | None:
         """The step since which every result was bad. None stands for a result that does not tell."""

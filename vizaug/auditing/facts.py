@@ -29,10 +29,20 @@ def sparse(size: tuple[int, ...], most: int = _GLANCE) -> tuple[slice, ...]:
     return (slice(None, None, step),) * len(size)
 
 
+def without_alpha(sample: Sample) -> Tensor:
+    """Colour steps leave alpha alone, so it would hide what they do to the other channels."""
+    return sample.image[:-1] if sample.alpha and len(sample.image) > 1 else sample.image
+
+
 def glance(sample: Sample, most: int = _GLANCE) -> Array:
-    """(C, N) floats: the image's values on a regular subset of its pixels."""
-    values = as_array(sample.image[(slice(None), *sparse(sample.size, most))])
+    """(C, N) floats: the image's values on a regular subset of its pixels, without alpha."""
+    values = as_array(without_alpha(sample)[(slice(None), *sparse(sample.size, most))])
     return values.astype(np.float32, order="C").reshape(len(values), -1)
+
+
+def share_at_limits(values: Array) -> float:
+    """Of (C, N) values, the share that are their channel's lowest or highest."""
+    return float(np.mean((values == values.min(1, keepdims=True)) | (values == values.max(1, keepdims=True))))
 
 
 def id_map(sample: Sample) -> Array | None:
@@ -45,10 +55,11 @@ def id_map(sample: Sample) -> Array | None:
 
 def counted(ids: Array) -> dict[float, int]:
     """How often each value occurs."""
-    if ids.dtype == np.uint8:
-        counts = np.bincount(ids.ravel())
-        return {int(value): int(counts[value]) for value in counts.nonzero()[0]}
-    values, counts = np.unique(ids, return_counts=True)
+    # A mask has far fewer runs of one value than pixels, so the runs are what is sorted.
+    flat = ids.ravel()
+    starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
+    values, which = np.unique(flat[starts], return_inverse=True)
+    counts = np.bincount(which, np.diff(starts, append=len(flat))).astype(np.int64)
     return dict(zip(values.tolist(), counts.tolist(), strict=True))
 
 

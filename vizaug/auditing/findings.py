@@ -14,7 +14,7 @@ Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 CHECKS = {
-    "misaligned": "The mask does not follow the image",
+    "misaligned": "Labels do not follow the image",
     "invented-labels": "The mask is interpolated, or scaled",
     "fill-as-class": "Padding takes a real class",
     "value-range": "A step gets a range that it doesn't expect",
@@ -82,8 +82,8 @@ class Report:
 
     Attributes:
         findings: Errors first, then warnings, then notes.
-        passed: The checks that ran to their end and found nothing.
-        not_checked: The checks that could not run on this input, each with the reason.
+        passed: The checks that could have found their fault, and did not.
+        not_checked: The checks that could not tell on this input, each with the reason.
         library: "vizaug", "torchvision", "albumentations", "kornia", "monai" or "function".
         steps: The steps' names, in order; empty for a function.
         draws: How many draws were made.

@@ -23,10 +23,21 @@ _BOTH = {
     _ANY: "Draw the parameters once, and apply them to both the image and the mask. torchvision v2 moves "
     "a mask only if it is a `tv_tensors.Mask`.",
 }
+_OBJECTS = {
+    _OWN: "Move pixels with a `Geometric` step, which takes boxes and keypoints along.",
+    _TV: "Keep boxes as `tv_tensors.BoundingBoxes` and points as `tv_tensors.KeyPoints`. A step of your "
+    "own must move them with the image.",
+    _ALBU: "A step that moves pixels must be an `A.DualTransform` with `apply_to_bboxes` and "
+    "`apply_to_keypoints`, or an `A.Lambda` with `bboxes=` and `keypoints=` too.",
+    _KORNIA: "Use geometric steps of `kornia.augmentation`: any other module gets only the image.",
+    _ANY: "Move boxes and keypoints with the same parameters as the image.",
+}
 _FIXES: dict[str, dict[str, str]] = {
     "fails": {_ANY: "Run this sample with this seed to see it, and mend the step or what it is given."},
     "fails sizes": _BOTH,
     "misaligned apart": _BOTH,
+    "misaligned boxes": _OBJECTS,
+    "misaligned keypoints": _OBJECTS,
     "misaligned shifted": {
         _OWN: "Remove the `convention`, or make the step move image and mask by the same rule.",
         _TV: "v2 resizes a `Mask` by the older nearest rule, unless the image too takes `NEAREST_EXACT`. "
@@ -154,7 +165,7 @@ _FIXES: dict[str, dict[str, str]] = {
         _ANY: "After the pipeline, clamp the boxes to the picture and drop those with no area.",
     },
     "loose-boxes grown": {
-        _OWN: "End with `FitBoundingBoxes()`, which needs the objects' outlines. Without them, turn less.",
+        _OWN: "Turn less, or give every object its outline in `instances`, which its box then follows.",
         _TV: "Turn less, or make the boxes anew from the turned instance masks that are not empty, with "
         "`torchvision.ops.masks_to_boxes`. It gives each box's last pixel, so add 1 to x2 and y2.",
         _ALBU: 'Pass `rotate_method="ellipse"`, or turn less.',
@@ -167,7 +178,8 @@ _FIXES: dict[str, dict[str, str]] = {
         "to the points before it, and subtract 0.5 after.",
     },
     "keypoints sides": {
-        _OWN: "Give the flip `swap_keypoints`, the pairs of points that trade places.",
+        _OWN: "Give the Sample its `flip_idx`, by which every mirror swaps the points. If they have no "
+        "sides, that is `range(K)`.",
         _ANY: "After a flip, reorder the points so that left and right trade places, or do not flip.",
     },
     "aliasing": {

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from vizaug.auditing.draws import Draw, Kind
-from vizaug.auditing.facts import Array, as_array, counted, id_map, sparse
+from vizaug.auditing.facts import Array, as_array, counted, id_map, share_at_limits, sparse
 from vizaug.auditing.findings import Finding
-from vizaug.auditing.origins import Origins
+from vizaug.auditing.origins import PARTNER, Origins
 from vizaug.auditing.statistics import ClassShare, Histogram, SizeBand, Statistics, WorstDraw
 from vizaug.core.sample import Sample
 
@@ -32,28 +32,22 @@ class Gatherer:
         self._paddings: list[float] = []
         self._coverage = torch.zeros(_CELLS, _CELLS)
         self._covered = 0
-        self._is_told = False  # the last draw told its geometry, so its probe need not
         self._bad: dict[str, list[tuple[float, WorstDraw]]] = defaultdict(list)
 
     def see(self, draw: Draw) -> None:
-        if draw.trace.failure:
-            return
-        if draw.kind is Kind.DATA:
+        if draw.kind is Kind.DATA and not draw.trace.failure:
             self._see_values(draw)
             self._see_classes(draw)
-            self._is_told = draw.trace.warp is not None and len(draw.source.size) == 2
-            if self._is_told:
-                self._see_warp(draw)
-        elif draw.kind is Kind.TRACED and not self._is_told and (origins := draw.located) is not None:
-            covered = _covered(origins) if len(origins.source_size) == 2 else None
-            self._see_geometry(draw, float(np.mean(origins.flat < 0)), covered)
+        elif draw.kind is Kind.TRACED:
+            self._see_geometry(draw)
 
     def _see_values(self, draw: Draw) -> None:
         before, after = (_some_values(sample) for sample in (draw.facts.sample, draw.last))
         for kept, values in zip(self._values, (before, after), strict=True):
             if len(kept) < _MOST_DRAWS_OF_VALUES and (not kept or len(kept[0]) == len(values)):
                 kept.append(values)
-        if (flat := _share_at_limits(after)) > _share_at_limits(before) + 0.2:
+        if share_at_limits(after) > share_at_limits(before) + 0.2:
+            flat = share_at_limits(as_array(draw.last.image.flatten(1)))
             self._note("flat", flat, draw, f"{flat:.0%} of the values are at the darkest or the brightest")
 
     def _see_classes(self, draw: Draw) -> None:
@@ -75,14 +69,18 @@ class Gatherer:
             why = f"{len(lost)} of {len(present)} classes {'is' if len(lost) == 1 else 'are'} gone"
             self._note("classes", len(lost) / len(present), draw, why)
 
-    def _see_warp(self, draw: Draw) -> None:
-        warp = draw.trace.warp
-        assert warp is not None
-        _, shows = warp.to_source(_centres(warp.size))
-        _, covered = warp.to_output(_centres(warp.source_size))
-        self._see_geometry(draw, 1 - float(shows.float().mean()), covered)
-
-    def _see_geometry(self, draw: Draw, padding: float, covered: Tensor | None) -> None:
+    def _see_geometry(self, draw: Draw) -> None:
+        """From the probe's coordinates where it went as the real draw did, else from that one's warp."""
+        is_flat = len(draw.source.size) == 2
+        warp = draw.real.trace.warp if is_flat else None
+        covered = None if warp is None else warp.to_output(_centres(warp.source_size, (_CELLS, _CELLS)))[1]
+        if (origins := draw.located) is not None and draw.is_faithful:
+            padding = float(np.mean((origins.flat < 0) & (id_map(draw.last) != PARTNER)))
+            covered = _covered(origins) if is_flat and covered is None else covered
+        elif warp is not None:
+            padding = 1 - float(warp.to_source(_centres(warp.size, warp.size))[1].float().mean())
+        else:
+            return
         self._paddings.append(padding)
         if padding > 0.02:
             self._note("padding", padding, draw, f"{padding:.0%} is padding")
@@ -94,7 +92,9 @@ class Gatherer:
         worst = WorstDraw(draw.facts.index, draw.facts.sample.name, draw.seed, why)
         self._bad[kind] = sorted([*self._bad[kind], (-size, worst)])[:3]
 
-    def statistics(self, objects: tuple[SizeBand, ...], findings: Sequence[Finding]) -> Statistics:
+    def statistics(
+        self, objects: tuple[SizeBand, ...], object_draws: int, findings: Sequence[Finding]
+    ) -> Statistics:
         before, after = self._shares
         classes = {
             each: ClassShare(
@@ -121,6 +121,8 @@ class Gatherer:
             _histogram(self._values[1]),
             self._coverage / self._covered if self._covered else None,
             tuple(worst.values())[:_WORST],
+            object_draws,
+            len(self._paddings),
         )
 
 
@@ -129,27 +131,21 @@ def _some_values(sample: Sample) -> Array:
     return values.astype(np.float32).reshape(len(values), -1)
 
 
-def _share_at_limits(values: Array) -> float:
-    return float(np.mean((values == values.min(1, keepdims=True)) | (values == values.max(1, keepdims=True))))
-
-
 def _class_shares(sample: Sample) -> dict[int, float] | None:
     if sample.mask is None:
         return None
-    subset = sparse(sample.size, 192**2)
     if (ids := id_map(sample)) is None:
-        means = sample.mask[(slice(None), *subset)].flatten(1).float().mean(1).tolist()
+        means = sample.mask.flatten(1).float().mean(1).tolist()
         return {
             each: mean for each, mean in zip(sample.planes or range(len(means)), means, strict=True) if mean
         }
-    ids = ids[subset]
     ids = np.nan_to_num(ids, posinf=0, neginf=0).round() if ids.dtype.kind == "f" else ids
     return {int(value): count / ids.size for value, count in counted(ids).items()}
 
 
-def _centres(size: tuple[int, ...]) -> Tensor:
-    unit = (torch.arange(_CELLS) + 0.5) / _CELLS
-    return torch.stack(torch.meshgrid(unit * size[1], unit * size[0], indexing="xy"), dim=-1)
+def _centres(size: tuple[int, ...], cells: tuple[int, ...]) -> Tensor:
+    ys, xs = ((torch.arange(count) + 0.5) * side / count for side, count in zip(size, cells, strict=True))
+    return torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1)
 
 
 def _covered(origins: Origins) -> Tensor:

@@ -38,7 +38,11 @@ def is_guard(adapter: Adapter, step: Step) -> bool:
 def _made(given: Sample, size: tuple[int, ...], channels: int, dtype: torch.dtype) -> Sample:
     noise = torch.randint(100, (channels, *size), generator=torch.Generator().manual_seed(0))
     image = noise / 100 if dtype.is_floating_point else noise
-    return Sample(image.to(dtype), None if given.mask is None else (noise[0] % 2).to(given.mask.dtype))
+    mask = None if given.mask is None else (noise[0] % 2).to(given.mask.dtype)
+    alpha = given.alpha and channels == len(given.image)
+    return Sample(
+        image.to(dtype), mask, value_range=(0, 1) if dtype.is_floating_point else (0, 255), alpha=alpha
+    )
 
 
 def _small(given: Sample, dtype: torch.dtype) -> Sample:
@@ -62,7 +66,7 @@ def _unruly(given: Sample) -> Iterator[Sample]:
     """Values out of all bounds within a wide blank rim, and objects that leave the picture."""
     small, rank = _small(given, torch.float32), len(given.size)
     mask = None if small.mask is None else pad(small.mask.byte(), _RIM)
-    yield Sample(pad(small.image * 2e4 - 1e4, _RIM), mask)
+    yield Sample(pad(small.image * 2e4 - 1e4, _RIM), mask, value_range=(0, 1), alpha=small.alpha)
     boxes = torch.tensor([[4.0, 40.0], [50.0, 50.0]]).repeat_interleave(rank, dim=1)
     points = torch.cat([boxes[:, None, rank:], torch.ones(2, 1, 1)], dim=-1)
     outline = torch.tensor([[6.0, 6.0], [12.0, 6.0], [12.0, 12.0]])

@@ -10,7 +10,8 @@ from torch import Tensor
 from vizaug.auditing.facts import Array, id_map, sparse
 from vizaug.core.sample import Sample
 
-_FIRST = 1024  # whatever lies below is padding
+_FIRST = 1024  # whatever lies below does not show the source
+PARTNER = 1000  # marks the pixels that a mixing step takes from another sample
 _STRIDE = 3  # px between the pixels that slopes are taken from
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, pad
 
 from vizaug.auditing.facts import Array, Facts
-from vizaug.auditing.origins import Coordinates
+from vizaug.auditing.origins import PARTNER, Coordinates
 from vizaug.core.sample import Sample
 
 # All in pixels of the output.
@@ -20,10 +20,14 @@ _BLOB = 10
 _SWELL = 24
 _RAMP = 160
 _MARK_SPACING = 18
+_DISC_SPACING = 36
 
 _FINEST = 0.43  # cycles a pixel; stripes any finer would beat against the source's own grid
 _MOST_OBJECTS_ACROSS = 6
+_MOST_DISCS_ACROSS = 12
 _FINE_LEVELS = 500
+_GOLDEN = 0.618  # its multiples spread most evenly over a period
+DISTANT_IDS = (0, 100)  # with room between them for what interpolation invents
 
 # Places on the loop of colours. The rest of it joins these two sweeps.
 SATURATIONS, HUES, _LOOP = range(84), range(126, 210), 252
@@ -60,11 +64,6 @@ class Probes:
         first, last = self.facts.classes[0], self.facts.classes[-1]
         return (first, last) if first != last else (0, last) if last else (0, 1)
 
-    def plain(self, class_id: int) -> Sample:
-        """The real image, all of one class: any other id that comes out is padding."""
-        assert self.sample.mask is not None
-        return self.sample._with(mask=torch.full_like(self.sample.mask, class_id))
-
     def flat(self, level: float) -> Sample:
         return self.sample._with(image=self._image(torch.full((1,) * len(self.sample.size), level)))
 
@@ -83,23 +82,25 @@ class Probes:
         """The blobs with their greys traded, over the same mask."""
         return self._patterned(~inside, inside)
 
+    def distant_ids(self, blobs: Sample, inside: Tensor) -> Sample:
+        """The blobs with ids far apart, for data whose own ids have no whole number between them."""
+        assert blobs.mask is not None
+        dtype = torch.uint8 if blobs.mask.dtype == torch.bool else blobs.mask.dtype
+        return blobs._with(mask=(inside * DISTANT_IDS[1]).to(dtype).view(blobs.mask.shape))
+
     def _patterned(self, bright: Tensor, inside: Tensor) -> Sample:
         return self.sample._with(image=self._image(0.3 + 0.3 * bright), mask=self._two_classes(inside))
 
-    @cached_property
-    def ramp(self) -> Sample:
-        """Grey that rises and falls through the data's whole range, over coordinates."""
-        return self._ramp(1.0)
+    def ramp(self, number: int) -> tuple[Sample, bool]:
+        """Grey that rises and falls, over coordinates; and whether it spans the data's whole range.
 
-    @cached_property
-    def fine_ramp(self) -> Sample:
-        """A few hundred levels of a wide range, which a cast to 8 bits wraps too often to follow."""
+        Every third has only a few hundred levels of a wide range, which a cast to 8 bits wraps too often to
+        follow. Each starts at another level, so that a small fixed crop meets them all.
+        """
         low, high = self.facts.limits
-        return self._ramp(_FINE_LEVELS / (high - low)) if high - low > 2 * _FINE_LEVELS else self.ramp
-
-    def _ramp(self, share: float) -> Sample:
-        unit = (_sawtooth(self.sample.size) - 1).abs()
-        return self.traced._with(image=self._image((unit - 0.5) * share + 0.5))
+        share = _FINE_LEVELS / (high - low) if number % 3 == 1 and high - low > 2 * _FINE_LEVELS else 1.0
+        unit = (_sawtooth(self.sample.size, number * _GOLDEN) - 1).abs()
+        return self.traced._with(image=self._image((unit - 0.5) * share + 0.5)), share == 1
 
     @cached_property
     def colours(self) -> tuple[Sample, Array]:
@@ -142,20 +143,42 @@ class Probes:
         offsets = (torch.stack([order % across, order // across], dim=1) - (across - 1) / 2) * spacing
         points = centres[:, None] + offsets.round()
         reach = (cell - spacing) // 2 + 0.5
-        boxes = torch.cat([centres - reach, centres + reach], dim=1).clamp(min=0)
         radius = spacing / 4.5
-        probe = self.traced._with(
-            image=self._image(0.3 + 0.3 * _dots(self.sample.size, points.flatten(0, 1), radius)),
-            boxes=None if self.sample.boxes is None else boxes.minimum(torch.tensor([width, height] * 2)),
-            box_labels=None if self.sample.boxes is None else torch.arange(len(boxes)),
-            keypoints=None
-            if self.sample.keypoints is None
-            else torch.cat([points, torch.ones(*points.shape[:2], 1)], dim=-1),
-            instances=None
-            if self.sample.instances is None
-            else tuple((_circle(centre, reach),) for centre in centres),
+        image = self._image(0.3 + 0.3 * _dots(self.sample.size, points.flatten(0, 1), radius))
+        return self._with_objects(self.traced._with(image=image), centres, reach, points), radius
+
+    def discs(self, shrink: float, seed: int) -> tuple[Sample, Sample]:
+        """Light and dark discs at random places, each an object; and the same with light and dark traded.
+
+        All of an object's keypoints lie at its centre, so their order does not matter.
+        """
+        size, random = self.sample.size, np.random.default_rng(seed % 2**32)
+        spacing = max(_DISC_SPACING * shrink, max(size) / _MOST_DISCS_ACROSS)
+        cell = max(1, int(min(spacing, min(size) / 3)))
+        radius = cell / 6
+        corners = torch.cartesian_prod(*(torch.arange(side // cell) * cell for side in size[::-1]))
+        offsets = torch.from_numpy(random.uniform(radius, cell - radius, corners.shape)).float()
+        centres = (corners + offsets).floor() + 0.5
+        pattern = _dots(size, centres[::2], radius) - _dots(size, centres[1::2], radius)
+        count = 1 if self.sample.keypoints is None else self.sample.keypoints.shape[1]
+        probe = self._with_objects(self.sample, centres, radius, centres[:, None].expand(-1, count, -1))
+        first, second = (probe._with(image=self._image(0.45 + gain * pattern)) for gain in (0.2, -0.2))
+        return first, second
+
+    def _with_objects(self, probe: Sample, centres: Tensor, radius: float, points: Tensor) -> Sample:
+        """Round objects, labelled with their rows, in those fields that the sample's own objects have."""
+        sample, unflagged = self.sample, torch.zeros(len(centres), dtype=torch.bool)
+        boxes = torch.cat([centres - radius, centres + radius], dim=1).clamp(min=0)
+        # A box follows its outline, so outlines would hide what happens to an object that has none.
+        has_outlines = sample.instances is not None and all(each is not None for each in sample.instances)
+        return probe._with(
+            boxes=None if sample.boxes is None else boxes.minimum(torch.tensor(sample.size[::-1] * 2)),
+            box_labels=None if sample.boxes is None else torch.arange(len(boxes)),
+            keypoints=None if sample.keypoints is None else pad(points, (0, 1), value=1),
+            instances=tuple((_circle(centre, radius),) for centre in centres) if has_outlines else None,
+            crowd=None if sample.crowd is None else unflagged,
+            difficult=None if sample.difficult is None else unflagged,
         )
-        return probe, radius
 
     def _image(self, unit: Tensor) -> Tensor:
         """Values from 0 to 1 as a grey image like the sample's."""
@@ -180,17 +203,30 @@ class Probes:
         return planes.to(mask.dtype)
 
 
+def one_class(sample: Sample, class_id: int) -> Sample:
+    """The real image, all of one class: any other id that comes out is padding."""
+    assert sample.mask is not None
+    return sample._with(mask=torch.full_like(sample.mask, class_id))
+
+
+def untraced(partner: Sample) -> Sample:
+    """A mixing step's partner for `Probes.traced`. Its pixels and boxes cannot pass for the probe's."""
+    rows = None if partner.boxes is None else torch.full((len(partner.boxes),), -1)
+    mask = torch.full(partner.size, PARTNER, dtype=torch.int32)
+    return partner._with(mask=mask, planes=None, box_labels=rows)
+
+
 def _axes(size: tuple[int, ...]) -> list[Tensor]:
     """Each axis's indices, shaped to broadcast."""
     return [torch.arange(float(side)).view(-1, *(1,) * (len(size) - 1 - at)) for at, side in enumerate(size)]
 
 
-def _sawtooth(size: tuple[int, ...]) -> Tensor:
+def _sawtooth(size: tuple[int, ...], phase: float = 0) -> Tensor:
     """Rises from 0 to 2, again and again."""
     length = min(_RAMP, max(size) // 2 + 1)
     # Unequal slopes give each level its pixels, even on a short ramp.
     way = sum(slope * axis for slope, axis in zip((0.37, 0.93, 0.61), _axes(size), strict=False))
-    return torch.as_tensor(way).div_(2 * length).frac_().mul_(2)
+    return torch.as_tensor(way).div_(2 * length).add_(phase % 1).frac_().mul_(2)
 
 
 def _pattern(size: tuple[int, ...], side: int, seed: int) -> Tensor:

@@ -1,5 +1,7 @@
 """The checks that are cheap enough to run while a slider moves."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from vizaug.auditing.adapters.own import OwnAdapter
@@ -12,7 +14,7 @@ from vizaug.auditing.checks.values import Clipping, NonFinite, ValueRange
 from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import Facts
 from vizaug.auditing.findings import Finding
-from vizaug.auditing.probes import Probes
+from vizaug.auditing.probes import Probes, one_class
 from vizaug.core.sample import Sample
 from vizaug.pipeline.transform import Transform
 
@@ -21,30 +23,33 @@ def facts_of(sample: Sample) -> Facts:
     return Facts(0, sample if sample.image.is_cpu else sample.to("cpu"))
 
 
-def quick_findings(pipeline: Transform, sample: Sample | Facts, seed: int = 0) -> tuple[Finding, ...]:
+def quick_findings(
+    pipeline: Transform, sample: Sample | Facts, seed: int = 0, partners: Sequence[Sample] = ()
+) -> tuple[Finding, ...]:
     """What this one draw shows: padding as a class, wrong ranges, clipping, NaN, empty boxes and p=0.
 
-    Given the same `facts_of(sample)` again, it does not count the mask again.
+    Given the same `facts_of(sample)` again, it does not count the mask again. `partners` are what the
+    pipeline's mixing steps take.
     """
     adapter = OwnAdapter(pipeline)
     probes = Probes(sample if isinstance(sample, Facts) else facts_of(sample))
-    # One run serves all: the real image shows its values, and a mask of one class shows the padding.
-    class_id = probes.two_ids[1] if probes.facts.classes else None
-    trace = adapter.stepwise(probes.sample if class_id is None else probes.plain(class_id), seed)
-    if trace.failure is not None:
+    partners = [each.to("cpu") for each in partners]
+    real = Draw(Kind.DATA, probes, seed, adapter.stepwise(probes.sample, seed, partners))
+    if real.trace.failure is not None:
         return ()  # whoever runs it shows that
-    draws = [Draw(Kind.DATA, probes, seed, trace)]
-    draws[0].is_close = True
-    if class_id is not None:
-        draws.append(Draw(Kind.PLAIN, probes, seed, trace, class_id))
-    checks: list[Check] = [
-        check(adapter) for check in (FillAsClass, ValueRange, Clipping, NonFinite, NoEffect)
-    ]
+    real.is_close = True
+    draws = [real]
+    for class_id in probes.two_ids if probes.facts.classes else ():
+        plain, *others = (one_class(each, class_id) for each in (probes.sample, *partners))
+        draws.append(Draw(Kind.PLAIN, probes, seed, adapter.trace(plain, seed, others), class_id, real))
+    clipping = Clipping(adapter)
+    checks: list[Check] = [check(adapter) for check in (FillAsClass, ValueRange, NonFinite, NoEffect)]
     if probes.sample.mask is None:  # beside a mask, the boxes may go unused, and any crop would wear a badge
         checks.append(LostObjects(adapter))
     with np.errstate(all="ignore"):
+        clipping.see_steps(real, None)
         for draw in draws:
             for check in checks:
                 if draw.kind in check.watches:
                     check.see(draw)
-    return ranked([finding for check in checks for finding in check.findings()], adapter.steps)
+    return ranked([finding for check in (*checks, clipping) for finding in check.findings()], adapter.steps)

@@ -9,7 +9,7 @@ from vizaug.auditing.findings import Repair
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.nesting import children, walk, with_children
 from vizaug.pipeline.transform import Transform
-from vizaug.transforms.boxes import FitBoundingBoxes, SanitizeBoundingBoxes
+from vizaug.transforms.boxes import SanitizeBoundingBoxes
 from vizaug.transforms.normalising import Normalize, ToDtype, TypeCast
 
 T = TypeVar("T", bound=Transform)
@@ -32,8 +32,6 @@ def repair_for(fault: str, adapter: Adapter, guilty: Step, terms: Mapping[str, A
             return _editing(f"Remove {terms['spare']}", terms["spare"], lambda _: [])
         case "lost-objects empty":
             return _adding("Add SanitizeBoundingBoxes", SanitizeBoundingBoxes())
-        case "loose-boxes grown" if terms["has_outlines"]:
-            return _adding("Add FitBoundingBoxes", FitBoundingBoxes())
         case "aliasing" | "misaligned shifted":
             return _filtering(path, step)
         case "wraparound" | "value-range signed" | "value-range squeezed" if _is_cast(step):

@@ -10,7 +10,7 @@ from vizaug.auditing.adapters.own import partners_of
 from vizaug.auditing.checks.base import shown
 from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import Facts
-from vizaug.auditing.probes import Probes
+from vizaug.auditing.probes import Probes, untraced
 from vizaug.core.sample import Sample
 
 
@@ -27,7 +27,8 @@ def view(pipeline: Any, data: Sequence[Sample], index: int, seed: int) -> View:
     """The draw that an audit made with this sample and seed."""
     adapter, sample = adapt(pipeline), data[index]
     sample = sample if sample.image.is_cpu else sample.to("cpu")
-    trace = adapter.trace(sample, seed, partners_of(adapter, data, index, sample))
+    partners = partners_of(adapter, data, index, sample)
+    trace = adapter.trace(sample, seed, partners)
     steps = tuple((step.name, shown(step.after)) for step in trace.steps if step.name is not None)
     if trace.failure is not None:
         return View(sample, steps, None, None, trace.failure.reason, trace.failure.step)
@@ -36,7 +37,8 @@ def view(pipeline: Any, data: Sequence[Sample], index: int, seed: int) -> View:
         outline = trace.warp.outline()
     elif len(sample.size) == 2:
         probes = Probes(Facts(0, sample))
-        traced = Draw(Kind.TRACED, probes, seed, adapter.probe(probes.traced, seed))
-        if traced.located is not None and traced.shows_what(trace.last):
+        probed = adapter.probe(probes.traced, seed, [untraced(each) for each in partners])
+        traced = Draw(Kind.TRACED, probes, seed, probed, real=Draw(Kind.DATA, probes, seed, trace))
+        if traced.located is not None and traced.is_faithful:
             outline = traced.located.outline()
     return View(sample, steps, shown(trace.last), outline, None, None)

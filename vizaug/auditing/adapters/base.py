@@ -1,8 +1,11 @@
 """What every kind of pipeline looks like to the checks."""
 
+import sysconfig
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -12,6 +15,7 @@ from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 
 _LONGEST_REASON = 400
+_INSTALLED = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), Path(__file__).parents[2])
 RAISED = (Exception, SystemExit)  # a step's `sys.exit()` would end the audit, perhaps as a success
 
 
@@ -74,9 +78,9 @@ class Adapter:
         """Runs with the generators as they stand, as a training job does."""
         raise NotImplementedError
 
-    def probe(self, sample: Sample, seed: int) -> Trace:
+    def probe(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> Trace:
         """`trace` for made-up input, which some steps may refuse."""
-        return self.trace(sample, seed)
+        return self.trace(sample, seed, partners)
 
     def step(self, name: str | None) -> object:
         """The step of this name, or None."""
@@ -107,6 +111,31 @@ class Adapter:
     def refuses(self, objects: str) -> str | None:
         """Why it cannot be given "boxes" or "keypoints", if so."""
         return None
+
+
+def raised(error: BaseException) -> str:
+    """What a pipeline raised and where: the innermost line of the user's code, or else of any."""
+    lines = _lines(error)
+    place = next(iter(_users(lines) or lines), None)
+    return f"It raised {described(error)}" + (f" ({place[0]}, line {place[1]})" if place else "")
+
+
+def users_line(error: BaseException | None) -> str:
+    """Such as " (train.py, line 12)". Empty if the error passed through none of the user's code."""
+    lines = [] if error is None else _users(_lines(error))
+    return f" ({lines[0][0]}, line {lines[0][1]})" if lines else ""
+
+
+def _lines(error: BaseException) -> list[tuple[str, int]]:
+    """Files and line numbers, the innermost first."""
+    return [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)][::-1]
+
+
+def _users(lines: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    def is_installed(name: str) -> bool:
+        return name.startswith("<frozen") or any(Path(name).is_relative_to(each) for each in _INSTALLED)
+
+    return [(name, line) for name, line in lines if not is_installed(name)]
 
 
 def described(error: BaseException) -> str:

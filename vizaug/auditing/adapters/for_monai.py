@@ -1,4 +1,4 @@
-"""MONAI: `pipeline({"image": ..., "label": ...})`, both with channels first."""
+"""MONAI: `pipeline({"image": ..., "label": ...})` with channels first, under the keys that its steps name."""
 
 import contextlib
 import copy
@@ -8,24 +8,26 @@ from typing import Any
 
 import torch
 
+from vizaug.auditing.adapters.base import Adapter
 from vizaug.auditing.adapters.foreign import ListAdapter, Recording
+from vizaug.auditing.adapters.monai_keys import Keys, keys_of
 from vizaug.auditing.adapters.reading import Held, plain_mask
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-
-_MASK_KEYS = ("label", "mask", "seg")
 
 
 class MonaiAdapter(ListAdapter):
     library = "monai"
 
-    def __init__(self, pipeline: Any) -> None:
+    def __init__(self, pipeline: Any, keys: Keys | None = None) -> None:
         self._transforms = importlib.import_module("monai.transforms")
         self._lazy = importlib.import_module("monai.transforms.lazy.functional")
         self._tensor = importlib.import_module("monai.data").MetaTensor
         super().__init__(pipeline)
-        named = set(_keys(self._whole))
-        self._mask_key = next((key for key in _MASK_KEYS if key in named), _MASK_KEYS[0])
+        self._keys = keys or keys_of(self._whole)
+
+    def alone(self, name: str) -> Adapter:
+        return MonaiAdapter(self._sequence_of(self._by_name[name]), self._keys)
 
     def refuses(self, objects: str) -> str:
         return f"A MONAI pipeline is given only an image and a label, no {objects}."
@@ -44,7 +46,7 @@ class MonaiAdapter(ListAdapter):
         # A scan's file has no axis of channels.
         scan = self._tensor(torch.zeros(8, 8, 8), meta={"original_channel_dim": float("nan")})
         assert self.generators is not None
-        keys = ("image", self._mask_key)
+        keys = (*self._keys.images, *self._keys.masks)
         with self.generators.seeded(0), contextlib.suppress(Exception):  # most steps refuse it
             result = self._whole(dict.fromkeys(keys, scan))
             if tuple(result) != keys or any(each.ndim != scan.ndim for each in result.values()):
@@ -67,19 +69,24 @@ class MonaiAdapter(ListAdapter):
     def _call(self, recording: Recording) -> Any:
         source = recording.source
         affine = torch.eye(len(source.size) + 1) if source.affine is None else source.affine
-        image, label = (
-            self._tensor(each, affine=affine.clone(), meta={"original_channel_dim": 0})
-            for each in (source.image.clone(), plain_mask(source).reshape(-1, *source.size))
-        )
-        recording.start(Held(image, label))
-        return self.pipeline({"image": image, self._mask_key: label})
+        arrays = dict.fromkeys(self._keys.images, source.image)
+        arrays |= dict.fromkeys(self._keys.masks, plain_mask(source).reshape(-1, *source.size))
+        data = {
+            key: self._tensor(array.clone(), affine=affine.clone(), meta={"original_channel_dim": 0})
+            for key, array in arrays.items()
+        }
+        recording.start(Held(data[self._keys.images[0]], data[self._keys.masks[0]]))
+        return self.pipeline(data)
 
     def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
         while isinstance(data, list | tuple) and data:
             data = data[0]
-        if not isinstance(data, Mapping) or "image" not in data:
-            raise InputError(f'It must be a dictionary with an "image", but is a {type(data).__name__}.')
-        return Held(*(self._resampled(data.get(key)) for key in ("image", self._mask_key)))
+        if not isinstance(data, Mapping):
+            raise InputError(f"It must be a dictionary, but is a {type(data).__name__}.")
+        images = [key for key in (*self._keys.joined, *self._keys.images) if key in data]
+        if not images:
+            raise InputError(f"It has no {self._keys.images[0]!r}.")
+        return Held(self._resampled(data[images[0]]), self._resampled(data.get(self._keys.masks[0])))
 
     def _resampled(self, tensor: Any) -> Any:
         if not getattr(tensor, "pending_operations", None):
@@ -90,9 +97,3 @@ class MonaiAdapter(ListAdapter):
         while error.__cause__ is not None and str(error).startswith("applying transform"):
             error = error.__cause__
         return error
-
-
-def _keys(step: Any) -> list[object]:
-    own = getattr(step, "keys", ())
-    inner = [key for child in getattr(step, "transforms", ()) for key in _keys(child)]
-    return [*(own if isinstance(own, tuple) else ()), *inner]

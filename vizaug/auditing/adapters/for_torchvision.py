@@ -12,7 +12,7 @@ from vizaug.auditing.adapters.base import Trace
 from vizaug.auditing.adapters.foreign import ListAdapter, Recording
 from vizaug.auditing.adapters.reading import Held, pixel_indices
 from vizaug.core.errors import InputError
-from vizaug.core.sample import Sample
+from vizaug.core.sample import OBJECT_FIELDS, Sample
 from vizaug.core.tensors import as_tensor
 
 
@@ -42,7 +42,7 @@ class TorchvisionAdapter(ListAdapter):
         trace = super().trace(sample, seed)
         if trace.failure and trace.source.object_count and sample.mask is not None:
             # The user's own steps may be written for (image, mask).
-            bare = sample._with(boxes=None, box_labels=None, keypoints=None, instances=None)
+            bare = sample._with(**dict.fromkeys(OBJECT_FIELDS))
             plain = super().trace(bare, seed)
             if plain.failure is None or len(plain.steps) > len(trace.steps):
                 self._takes_objects = False

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from vizaug.auditing.adapters.base import RAISED, Adapter, Failure, Step, Trace, described
+from vizaug.auditing.adapters.base import RAISED, Adapter, Failure, Step, Trace, described, raised
 from vizaug.auditing.adapters.randomness import Generators
 from vizaug.auditing.adapters.reading import Held, SizesDifferError, form, plain_mask, read
 from vizaug.core.errors import InputError
-from vizaug.core.sample import Sample
+from vizaug.core.sample import OBJECT_FIELDS, Sample
 
 
 class Recording:
@@ -81,7 +81,7 @@ class ForeignAdapter(Adapter):
         except RAISED as error:
             done = self.steps.index(recording.heard[-1]) + 1 if recording.heard else 0
             step = self.steps[min(done, len(self.steps) - 1)] if self.steps else None
-            failure = Failure(step, f"It raised {described(self._cause(error))}")
+            failure = Failure(step, raised(self._cause(error)))
             return Trace.of(recording.source, recording.steps, failure)
         finally:
             self._recording = None
@@ -100,7 +100,10 @@ class ForeignAdapter(Adapter):
         boxes = None if self.refuses("boxes") or len(sample.size) != 2 else sample.boxes
         keypoints = None if self.refuses("keypoints") or len(sample.size) != 2 else sample.keypoints
         labels = None if boxes is None else sample.box_labels
-        return sample._with(boxes=boxes, box_labels=labels, keypoints=keypoints, instances=None, label=None)
+        kept = {"boxes": boxes, "box_labels": labels, "keypoints": keypoints}
+        if boxes is not None or keypoints is not None:
+            kept |= {"crowd": sample.crowd, "difficult": sample.difficult}
+        return sample._with(**dict.fromkeys(OBJECT_FIELDS) | kept, label=None)
 
     def _call(self, recording: Recording) -> Any:
         raise NotImplementedError

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Sequence
 
-from vizaug.auditing.adapters.base import RAISED, Adapter, Failure, Step, Trace, described
+from vizaug.auditing.adapters.base import RAISED, Adapter, Failure, Step, Trace, raised, users_line
 from vizaug.auditing.adapters.randomness import Generators
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
@@ -53,21 +53,25 @@ class OwnAdapter(Adapter):
     def run(self, sample: Sample, seed: int | None, partners: Sequence[Sample] = ()) -> Trace:
         return self._run(self.pipeline, sample, resolve_seed(seed), partners)
 
-    def probe(self, sample: Sample, seed: int) -> Trace:
-        trace = self.trace(sample, seed)
+    def probe(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> Trace:
+        trace = self.trace(sample, seed, partners)
         if trace.failure is None or self.generators is not None or trace.failure.step not in self.steps:
             return trace
         # Such as a one-hot step that meets a mask of coordinates. The others draw the same without it.
-        return self._run(without(self.pipeline, [str(trace.failure.step)]), sample, seed, ())
+        return self._run(without(self.pipeline, [str(trace.failure.step)]), sample, seed, partners)
 
-    def stepwise(self, sample: Sample, seed: int) -> Trace:
+    def stepwise(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> Trace:
         """`trace` in one run, for a caller that will look at every step."""
         if self.generators is not None:
-            return self.trace(sample, seed)
-        return self._stepwise(self.pipeline, sample, seed, [sample] * PARTNERS if self.mixes else [])
+            return self.trace(sample, seed, partners)
+        return self._stepwise(self.pipeline, sample, seed, self._others(sample, partners))
+
+    def _others(self, sample: Sample, partners: Sequence[Sample]) -> list[Sample]:
+        """The sample itself stands in for partners that are lacking."""
+        return [*partners, *[sample] * (PARTNERS - len(partners))] if self.mixes else []
 
     def _run(self, pipeline: Compose, sample: Sample, seed: int, partners: Sequence[Sample]) -> Trace:
-        others = [*partners, *[sample] * PARTNERS][:PARTNERS] if self.mixes else []
+        others = self._others(sample, partners)
         if self.generators is not None:  # a function may not do the same twice
             return self._stepwise(pipeline, sample, seed, others)
         try:
@@ -91,9 +95,9 @@ class OwnAdapter(Adapter):
             lanes[0].tracer = tracer
             pipeline._start(lanes)
         except StepError as error:
-            failure = Failure(error.key, error.reason)
+            failure = Failure(error.key, error.reason + users_line(error.__context__))
         except RAISED as error:
-            failure = Failure(_running(error), f"It raised {described(error)}")
+            failure = Failure(_running(error), raised(error))
         return Trace.of(sample, self._steps(sample, tracer), failure)
 
     def _steps(self, source: Sample, tracer: Tracer) -> tuple[Step, ...]:

@@ -44,6 +44,8 @@ def read(held: Held, source: Sample, before: Sample) -> Sample:
         classes=source.classes,
         ignore=source.ignore,
         name=source.name,
+        flip_idx=source.flip_idx,
+        alpha=source.alpha and len(image) == len(source.image),
         value_range=source.value_range if keeps_range else None,  # type: ignore[arg-type]
         **_objects(held, source, size),
     )
@@ -106,6 +108,9 @@ def _objects(held: Held, source: Sample, size: tuple[int, ...]) -> dict[str, Any
         inside = ((points >= 0) & (points <= torch.tensor(size[::-1]))).all(-1)
         visible = source.keypoints[rows, :, -1] * inside
         fields["keypoints"] = torch.cat([points.float().nan_to_num(), visible[..., None]], dim=-1)
+    for name in ("crowd", "difficult"):
+        if fields and (flags := getattr(source, name)) is not None:
+            fields[name] = flags[rows]
     return fields
 
 

@@ -1,7 +1,7 @@
 """How much of a pattern that is too fine for the output comes through as a false one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -18,55 +18,79 @@ from vizaug.core.wording import percent
 LEAST_SHRINK = 1.6
 _TOO_FINE = 0.66  # cycles for each output pixel, of which 0.5 can be shown
 _SURVIVES = 0.33  # an area average leaves up to 0.25
+_UNREADABLE = "Too little of the probe's stripes is left in the output to measure."
 
 
 class Aliasing(Check):
     name = "aliasing"
     watches = (Kind.TRACED, Kind.STRIPES)
+    needs_coordinates = True
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self.why_not = NO_COORDINATES
         self._left = Tally()
-        self._draws = 0
+        self._shrinking = self._readable = 0
 
     def see(self, draw: Draw) -> None:
+        if not draw.real.is_close:
+            return
         if draw.located is None:
-            return
-        if draw.kind is Kind.TRACED:
-            self.has_measured |= bool(draw.located.shrink.max() < LEAST_SHRINK)  # nothing shrinks
-            return
-        self.has_measured = True
-        self._draws += 1
-        if _survival(draw.last, draw.located, draw.design) > _SURVIVES:
+            self.miss(draw, NO_COORDINATES)
+        elif draw.kind is Kind.STRIPES:
+            self._see_stripes(draw, draw.located)
+        elif draw.located.shrink.max() < LEAST_SHRINK:
+            self.measure(draw)
+        else:
+            self._shrinking += 1
+
+    def _see_stripes(self, draw: Draw, located: Origins) -> None:
+        survival = _survival(draw.last, located, draw.design)
+        if survival is None or survival > _SURVIVES:
+            # A later step may leave too little of the probe, where the one that shrinks did not.
+            survival = None
             for step, origins in draw.located_steps():
-                if (left := _survival(step.after, origins, draw.design)) > _SURVIVES:
+                left = _survival(step.after, origins, draw.design)
+                if left is not None and origins.shrink.max() >= min(LEAST_SHRINK, located.shrink.max()):
+                    survival = left
+                if left is not None and left > _SURVIVES:
+                    survival = left
                     self._left.add(left, draw, step, float(origins.shrink.max()))
-                    return
+                    break
+        if survival is None:
+            self.miss(draw, _UNREADABLE)
+        else:
+            self._readable += 1
+            self.measure(draw)
+
+    def suspects(self) -> Iterable[str | None]:
+        return self._left.steps
+
+    def doubt(self) -> str | None:
+        return self.why_not if self._shrinking and not self._readable else super().doubt()
 
     def findings(self) -> Iterator[Finding]:
         for case, sizes in self._left:
-            if len(sizes) >= min(2, self._draws):
+            if len(sizes) >= min(2, self._readable):
                 message = (
-                    f"It shrinks by {case.detail:.1f} without a prefilter: stripes too fine for the "
-                    "output keep "
-                    f"{percent(min(case.size, 1))} of their contrast, as a coarse pattern that was "
-                    "never there."
+                    "It shrinks without a prefilter: stripes too fine for the output keep up to "
+                    f"{percent(min(case.size, 1))} of their contrast, as a coarse pattern that was never "
+                    f"there. The picture has then shrunk by {case.detail:.1f}."
                 )
                 sigma = round(0.4 * case.detail, 1)
                 yield self.finding("warning", case, message, case.pictures(masks=False), sigma=sigma)
 
 
-def _survival(sample: Sample, origins: Origins, waves: Waves) -> float:
-    """The stripes' strength against the swell's, so that no change of tone, nor noise, counts."""
+def _survival(sample: Sample, origins: Origins, waves: Waves) -> float | None:
+    """The stripes' strength against the swell's, so that tone and noise cancel. None if unreadable."""
     flat, channels = origins.pairs(sample, 96**2)
     values, places = np.nan_to_num(channels.mean(0)), origins.places(flat)
     if len(values) < 200:
-        return 0.0
+        return None
     values = values - values.mean()
     swell = _strength(values, waves.swell * places.sum(0))
     if swell < 0.25 * values.std() or not swell:  # little of the probe is left
-        return 0.0
+        return None
     axes = zip(waves.stripes, origins.shrink, places, strict=True)
     found = [_strength(values, rate * place) for rate, shrink, place in axes if rate * shrink >= _TOO_FINE]
     return max(found, default=0.0) / swell

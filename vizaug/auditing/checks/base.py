@@ -1,5 +1,6 @@
 """What the checks share: they watch draws, keep the worst, and word it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,14 +10,16 @@ from torch import Tensor
 
 from vizaug.auditing.adapters.base import Adapter, Step
 from vizaug.auditing.draws import Draw, Kind
-from vizaug.auditing.facts import Array, glance
+from vizaug.auditing.facts import Array, as_array, glance, without_alpha
 from vizaug.auditing.findings import Exhibit, Finding, Severity
 from vizaug.auditing.fixes import fix_for
 from vizaug.auditing.repairs import repair_for
 from vizaug.core.sample import Sample
+from vizaug.core.wording import counted
 
-NO_MASK = "The data has no masks."
+NO_MASK = "The data has no masks, and the pipeline gets no boxes or keypoints."
 NO_IDS = "The data has no masks of class ids."
+REFUSED = "The pipeline does not run on this check's probe."
 NO_COORDINATES = "A mask of coordinates does not survive the pipeline, so its pixels cannot be traced."
 
 
@@ -61,6 +64,10 @@ class Tally:
         """A size alone, for a step that has its case."""
         self._sizes.setdefault(name, []).append(size)
 
+    @property
+    def steps(self) -> list[str | None]:
+        return list(self._sizes)
+
     def __contains__(self, name: str | None) -> bool:
         return name in self._sizes
 
@@ -69,13 +76,23 @@ class Tally:
 
 
 class Check:
+    """Watches draws. It says of each whether it could `measure` it or had to `miss` it.
+
+    It passes only if every step that acted was also measured, and no sign of a fault is left unconfirmed.
+    """
+
     name: ClassVar[str]
     watches: ClassVar[tuple[Kind, ...]]
+    needs_coordinates: ClassVar[bool] = False  # it takes the mask's word for where the pixels went
+    least_measured: ClassVar[float] = 0.0  # the share of a step's draws, where one is not enough
 
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
-        self.has_measured = False
-        self.why_not = "The pipeline ran on none of this check's probes."
+        self.why_not = REFUSED
+        self.applies = False  # the data has what it looks at
+        self.measured_draws = 0
+        self.measured: Counter[str | None] = Counter()  # draws, by the steps that acted in them
+        self._missed: Counter[str | None] = Counter()
 
     def see(self, draw: Draw) -> None:
         raise NotImplementedError
@@ -83,9 +100,40 @@ class Check:
     def findings(self) -> Iterable[Finding]:
         raise NotImplementedError
 
+    def suspects(self) -> Iterable[str | None]:
+        """The steps that showed the fault, if only in too few draws for a finding."""
+        return ()
+
+    def measure(self, draw: Draw, steps: Iterable[str | None] | None = None) -> None:
+        """The fault would have shown in this draw, in these steps or in all that acted."""
+        self.applies = True
+        self.measured_draws += 1
+        self.measured.update(draw.real.active_steps if steps is None else steps)
+
+    def miss(self, draw: Draw, why: str, steps: Iterable[str | None] | None = None) -> None:
+        """The fault would not have shown."""
+        self.applies, self.why_not = True, why
+        self._missed.update(draw.real.active_steps if steps is None else steps)
+
+    def doubts(self) -> dict[str | None, str]:
+        """The steps that it cannot clear, each with the reason."""
+        found = {}
+        for name in sorted(self._missed, key=self.place):
+            measured, draws = self.measured[name], self.measured[name] + self._missed[name]
+            if measured < max(1, self.least_measured * draws):
+                found[name] = (
+                    f"{name or 'The pipeline'} could be measured in {measured or 'none'} of the "
+                    f"{counted(draws, 'draw')} that tried. {self.why_not}"
+                )
+        for name in self.suspects():
+            found[name] = (
+                f"{name or 'The pipeline'} seemed to have this fault, but in too few draws to be sure."
+            )
+        return found
+
     def doubt(self) -> str | None:
         """Why it has not passed, though it has no findings."""
-        return None if self.has_measured else self.why_not
+        return next(iter(self.doubts().values()), None) if self.measured_draws else self.why_not
 
     def place(self, name: str | None) -> int:
         return self.adapter.steps.index(name) if name in self.adapter.steps else -1
@@ -130,6 +178,11 @@ def shown(sample: Sample, masks: bool = True) -> Sample:
 def extremes(values: Array) -> tuple[float, float]:
     finite = values[np.isfinite(values)]
     return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+
+
+def value_limits(sample: Sample) -> tuple[float, float]:
+    """The lowest and the highest of all its values, for a message. A subset of the pixels would miss them."""
+    return extremes(as_array(without_alpha(sample)))
 
 
 def of_draws(count: int, total: int) -> str:

@@ -37,10 +37,12 @@ class NoEffect(Check):
             for step in draw.steps:
                 if step.name in self._idle and self._is_alive(step):
                     self._idle.remove(step.name)
-        undecided = [name for name in self._idle if not self._is_sure(name)]
-        self.has_measured = self._draws > 0 and not undecided
-        if undecided:
-            self.why_not = f"{undecided[0] or 'The pipeline'} did nothing, but may only need more draws."
+
+    def doubt(self) -> str | None:
+        for name in self.adapter.steps or (None,):
+            if name in self._idle and not self._is_sure(name):
+                return f"{name or 'The pipeline'} did nothing, but may only need more draws."
+        return None
 
     def _is_alive(self, step: Step) -> bool:
         if step.name is None:

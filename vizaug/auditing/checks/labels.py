@@ -7,15 +7,17 @@ import numpy as np
 import torch
 
 from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.checks.base import NO_IDS, Case, Check, Tally, shown
+from vizaug.auditing.checks.base import NO_IDS, REFUSED, Case, Check, Tally, shown
 from vizaug.auditing.draws import Draw, Kind, same
 from vizaug.auditing.facts import USUAL_VOIDS, Array, Facts, as_array, counted, id_map, sparse
 from vizaug.auditing.findings import Exhibit, Finding, Severity
+from vizaug.auditing.probes import DISTANT_IDS
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import can_hold_id
 from vizaug.core.wording import percent
 
 _MOST_NEW_IDS = 4  # a change of both ids, a fill, and an id for erased pixels
+_ROUNDING_BIAS = 0.02  # of the second class's area
 _SOME_PADDING = 0.005
 _MUCH_PADDING = 0.05
 
@@ -33,31 +35,30 @@ class InventedLabels(Check):
         self._all_ids: set[float] = set()
         self._merged = Tally()
         self._fractions = Tally()
+        self._rounded = Tally()
         self._probes = 0
         self._data_has_classes = False
         self._data_keeps_classes = False
 
     def see(self, draw: Draw) -> None:
-        if not draw.facts.classes or draw.trace.failure:
+        if not draw.facts.classes:
             return
         if draw.kind is Kind.DATA:
-            self._see_data(draw)
+            if not draw.trace.failure:
+                self._see_data(draw)
             return
         if draw.facts.classes == (0,):  # its probe's 1 is made up, where the other masks may have 255
-            self.why_not = "The masks hold only the id 0."
+            self.miss(draw, "A mask holds only the id 0.")
             return
         ids = draw.probes.two_ids
-        # A mask that ends as planes is judged by what it was before.
-        results = [draw.last] if id_map(draw.last) is not None else [each.after for each in draw.steps][::-1]
-        found = next((each for each in map(id_map, results) if each is not None), None)
-        if found is None:
-            self.why_not = "The mask comes out as planes, in which fractions may be meant."
+        if draw.trace.failure or (found := _last_ids(draw)) is None:
+            planes = "The mask comes out as planes, in which fractions may be meant."
+            self.miss(draw, REFUSED if draw.trace.failure else planes)
             return
-        self.has_measured = True
         self._probes += 1
         values = set(counted(found))
         self._all_ids |= values
-        if _is_blended(found, ids):
+        if is_blended := _is_blended(found, ids):
             step = draw.culprit(lambda sample: _tell(sample, lambda mask: _is_blended(mask, ids)))
             assert step is not None
             self._blended.add(len(values), draw, step, ids)
@@ -67,9 +68,29 @@ class InventedLabels(Check):
                 self._merged.add(0, draw, step, (ids, *values))
         if len(self._all_ids) > _MOST_NEW_IDS and not values >= set(ids):
             self._see_renaming(draw)
+        if is_blended or not _may_hide_blending(draw) or (ids[1] - ids[0] == 1 and self._see_distant(draw)):
+            self.measure(draw)
+        else:
+            self.miss(draw, "The mask ends as two neighbouring ids, so rounding would hide interpolation.")
+
+    def _see_distant(self, near: Draw) -> bool:
+        """Repeats a draw with ids that lie far apart. Tells whether interpolation would have shown."""
+        trace = self.adapter.probe(near.probes.distant_ids(near.source, near.design), near.seed)
+        draw = Draw(Kind.BLOBS, near.probes, near.seed, trace, near.design, near.real)
+        if trace.failure or (found := _last_ids(draw)) is None:
+            return False
+        if not _is_blended(found, DISTANT_IDS):
+            return not _may_hide_blending(draw)
+        step = draw.culprit(lambda sample: _tell(sample, lambda mask: _is_blended(mask, DISTANT_IDS)))
+        rounded = _last_ids(near)
+        if step is None or rounded is None or rounded.shape != found.shape:
+            return False
+        true_area = found[found <= DISTANT_IDS[1]].sum(dtype=float) / DISTANT_IDS[1]
+        change = np.count_nonzero(rounded == near.probes.two_ids[1]) / true_area - 1
+        self._rounded.add(abs(change), draw, step, (near.probes.two_ids, change))
+        return True
 
     def _see_data(self, draw: Draw) -> None:
-        self.why_not = "The pipeline ran on none of this check's probes."
         # Scaling a mask by its own largest id turns a probe's two ids into 0 and 1, which looks meant.
         if draw.is_close and _tell(draw.last, _has_fractions):
             step = draw.culprit(lambda sample: _tell(sample, _has_fractions))
@@ -118,15 +139,30 @@ class InventedLabels(Check):
                 case.step.name not in self._blended
                 and len(new := self._new_ids[case.step.name]) > _MOST_NEW_IDS
             ):
-                message = (
-                    f"Over the draws, a probe's two ids become {len(new)} others: the mask is recoloured."
-                )
+                message = f"A probe's two ids become {len(new)} others or more: the mask is recoloured."
                 yield self.finding("error", case, message, case.pictures(), "scaled")
         for case, sizes in self._merged:
             if len(sizes) == self._probes and self._data_has_classes and not self._data_keeps_classes:
                 (first, last), left, *_ = case.detail
                 message = f"Every class becomes {left:g}: in each draw, ids {first} and {last} end as one."
                 yield self.finding("error", case, message, case.pictures(), "scaled")
+        for case, _ in () if any(self._blended) else self._rounded:
+            yield self._rounding(case)
+
+    def _rounding(self, case: Case) -> Finding:
+        (first, last), change = case.detail
+        is_biased = case.size > _ROUNDING_BIAS
+        harm = (
+            f"but the area of id {last} {'grows' if change > 0 else 'shrinks'} by up to {percent(case.size)} "
+            "on a probe"
+            if is_biased
+            else "but it would be with a third class"
+        )
+        message = (
+            f"The mask is interpolated, then cast to whole ids. No id is invented between {first} and "
+            f"{last}, {harm}."
+        )
+        return self.finding("warning" if is_biased else "note", case, message, case.pictures(), "blended")
 
     def _blend(self, case: Case) -> Finding:
         mask = id_map(case.step.after)
@@ -148,6 +184,31 @@ class InventedLabels(Check):
 def _tell(sample: Sample, question: Callable[[Array], bool]) -> bool | None:
     mask = id_map(sample)
     return None if mask is None else question(mask)
+
+
+def _last_ids(draw: Draw) -> Array | None:
+    """A mask that ends as planes is judged by what it was before."""
+    results = [draw.last] if id_map(draw.last) is not None else [each.after for each in draw.steps][::-1]
+    return next((each for each in map(id_map, results) if each is not None), None)
+
+
+def _may_hide_blending(draw: Draw) -> bool:
+    """Whether a step moved the mask and gave ids with no whole number between them."""
+
+    def are_neighbours(sample: Sample, mask: Array | None) -> bool:
+        ids = set() if mask is None else set(counted(mask)) - {sample.ignore}
+        low = min(ids - set(USUAL_VOIDS), default=0)
+        return ids - set(USUAL_VOIDS) == {low, low + 1}
+
+    def moves(step: Step) -> bool:
+        before, after = id_map(step.before), id_map(step.after)
+        if before is None or after is None or before.shape != after.shape:
+            return True
+        return not np.array_equal(np.diff(before) != 0, np.diff(after) != 0)
+
+    if not are_neighbours(draw.last, _last_ids(draw)):
+        return False
+    return any(are_neighbours(step.after, id_map(step.after)) and moves(step) for step in draw.steps)
 
 
 def _has_fractions(mask: Array) -> bool:
@@ -174,22 +235,29 @@ def _is_blended(mask: Array, ids: tuple[int, int]) -> bool:
 
 class FillAsClass(Check):
     name = "fill-as-class"
-    watches = (Kind.DATA, Kind.PLAIN)
+    watches = (Kind.PLAIN,)
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self.why_not = NO_IDS
         self._filled = Tally()
         self._most: dict[frozenset[str], float] = {}
+        self._first: Draw | None = None
 
     def see(self, draw: Draw) -> None:
-        if draw.kind is Kind.DATA:
-            if draw.facts.classes and self.why_not == NO_IDS:
-                self.why_not = "The pipeline does not run on a mask of a single class."
-            return
-        if draw.trace.failure:
-            return
-        self.has_measured = True
+        """Padding of the probe's own class cannot show, so each draw comes twice, with two classes."""
+        first, self._first = self._first, draw
+        if first is not None and first.real is draw.real:
+            if first.trace.failure or draw.trace.failure:
+                self.miss(draw, "The pipeline does not run on a mask of a single class.")
+            elif same(first.last.mask, draw.last.mask):
+                self.miss(draw, "The pipeline gives two classes the same id, so padding may not show.")
+            else:
+                self.measure(draw)
+        if not draw.trace.failure:
+            self._see_padding(draw)
+
+    def _see_padding(self, draw: Draw) -> None:
         if (result := _strangers(draw.last, draw.design, draw.facts)) is None:
             return
         if (ran := draw.trace.ran) is not None:  # the same steps have done worse, and tracing them is slow
@@ -219,9 +287,10 @@ class FillAsClass(Check):
                 else f"{fill:g}, which is no class and not known as ignored"
             )
             severity: Severity = "error" if _is_wrong(case) else "warning"
-            message = (
-                f"Padding shows nothing, but up to {percent(case.size)} of the mask is labelled as {what}."
-            )
+            share = f"{percent(case.size)} of the mask"
+            if self.measured_draws > 1:
+                share = f"in {self.measured_draws} draws of a probe up to {share}"
+            message = f"Padding shows nothing, but {share} is labelled as {what}."
             yield self.finding(severity, case, message, _evidence(case), void=_void_for(facts))
 
 
@@ -255,7 +324,6 @@ def _strangers(sample: Sample, class_id: int, facts: Facts) -> tuple[float, floa
     """The commonest id that is neither the probe's nor ignored, and its share."""
     if (ids := _ids_of(sample)) is None:
         return None
-    ids = ids[sparse(ids.shape, 256**2)]
     counts = counted(ids.round() if ids.dtype.kind == "f" else ids)
     if class_id not in counts:  # its ids were changed on purpose, and then the middle tells to what
         class_id = ids[tuple(side // 2 for side in ids.shape)].round().item()

@@ -2,13 +2,13 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
 
 from vizaug.auditing.adapters.base import Adapter
-from vizaug.auditing.checks.base import NO_COORDINATES, Case, Check, Tally, of_draws, shown
+from vizaug.auditing.checks.base import Case, Check, Tally, of_draws, shown
 from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import USUAL_VOIDS, Array, Facts, counted, id_map
 from vizaug.auditing.findings import Exhibit, Finding
@@ -69,12 +69,12 @@ class Objects:
 class LostObjects(Check):
     name = "lost-objects"
     watches = (Kind.DATA, Kind.TRACED)
+    needs_coordinates = True
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
-        self.why_not = "The data has neither boxes nor masks of class ids."
+        self.why_not = "The data has neither boxes nor masks with a class other than 0."
         self._objects: Objects | None = None
-        self._real: Draw | None = None  # the draw that the next probe retraces
         self._seen, self._lost = np.zeros((2, len(_BANDS) + 1), int)
         self._class_draws: Counter[int] = Counter()
         self._class_losses: dict[int, Tally] = defaultdict(Tally)
@@ -82,39 +82,57 @@ class LostObjects(Check):
         self._shrinks: list[float] = []
         self._strays = False  # a probe has gone another way than its draw
         self._draws = 0
+        self.counted_draws = 0  # those whose objects are in `bands`
 
     def see(self, draw: Draw) -> None:
         if draw.kind is Kind.DATA:
-            if draw.trace.failure:
-                return
-            self._real = draw
-            self._draws += 1
-            self._see_empty_boxes(draw)
-            if draw.facts.classes:
-                self.why_not = NO_COORDINATES
+            if not draw.trace.failure:
+                self._draws += 1
+                self._see_empty_boxes(draw)
             return
-        assert self._real is not None
+        has_regions = bool(set(draw.facts.counts) & set(draw.facts.classes) - {0})
+        boxes = draw.real.source.boxes
+        if not has_regions and (boxes is None or not len(boxes)):
+            if not self.applies and draw.facts.sample.boxes is not None:
+                self.why_not = self.adapter.refuses("boxes") or self.why_not
+            return
         # Where a sampler reads the mask, the draws that happen to agree are no fair choice.
-        self._strays |= draw.located is not None and not draw.shows_what(self._real.last)
-        is_retraced = draw.located is not None and not self._strays
-        if draw.facts.classes and not is_retraced:
-            self._see_classes(self._real)
-        if draw.trace.failure:
-            return
-        has_boxes = draw.source.boxes is not None and draw.last.box_labels is not None
-        if has_boxes:
-            self.has_measured = True
-            self._see_boxes(draw)
-        if draw.facts.classes and draw.located is not None:
-            self.has_measured = True
+        self._strays |= not draw.trace.failure and not draw.is_faithful
+        # Without coordinates in the way, the probe is the real sample with its boxes numbered.
+        numbered = draw if not (draw.trace.failure or self._strays) else self._numbered(draw.real)
+        has_boxes = numbered is not None and self._see_boxes(numbered, by_class=not has_regions)
+        is_measured = is_counted = has_boxes
+        if has_regions and draw.located is not None:
             if self._objects is None or self._objects.facts is not draw.facts:
                 self._objects = Objects(draw.facts)
             self._see_shrinking(draw, self._objects, draw.located)
-            if is_retraced:
+            if not self._strays:
                 self._see_regions(draw, self._objects, draw.located, has_boxes)
+                is_measured = is_counted = has_boxes or bool(self._objects.counts.any())
+        if has_regions and (draw.located is None or self._strays):
+            is_measured |= self._see_classes(draw.real)
+        self.counted_draws += is_counted
+        if is_measured:
+            self.measure(draw)
+        else:
+            self.miss(draw, "The objects cannot be followed through the pipeline.")
 
-    def _see_classes(self, draw: Draw) -> None:
-        """All that the real mask alone can tell, as when a sampler reads it."""
+    def suspects(self) -> Iterable[str | None]:
+        """Among many classes some are always rare, so a few losses count only if no class was seen often."""
+        if max(self._class_draws.values(), default=0) >= _FEWEST:
+            return []
+        often = [each for each, rate in self._loss_rates(1).items() if rate > _OFTEN]
+        return [name for class_id in often for name in self._class_losses[class_id].steps]
+
+    def _numbered(self, real: Draw) -> Draw | None:
+        if real.source.boxes is None:
+            return None
+        sample = real.facts.sample._with(box_labels=torch.arange(len(real.source.boxes)))
+        draw = Draw(Kind.TRACED, real.probes, real.seed, self.adapter.probe(sample, real.seed), real=real)
+        return None if draw.trace.failure or any(step.mixes for step in draw.steps) else draw
+
+    def _see_classes(self, draw: Draw) -> bool:
+        """All that the real mask alone can tell, as when a sampler reads it. False if that is nothing."""
 
         def ids(sample: Sample) -> set[float] | None:
             mask = id_map(sample)
@@ -122,14 +140,18 @@ class LostObjects(Check):
 
         left = ids(draw.last)
         if left is None or not left <= {*draw.facts.counts, *USUAL_VOIDS, 0}:
-            return  # its ids are others now
-        self.has_measured = True
-        for class_id in set(draw.facts.counts) & set(draw.facts.classes) - {0}:
-            self._class_draws[class_id] += 1
-            if class_id not in left:
-                step = draw.culprit(lambda each: (found := ids(each)) and class_id not in found)  # noqa: B023
-                if step is not None and step.before.size != step.after.size:
-                    self._class_losses[class_id].add(0, draw, step, draw.facts)
+            return False  # its ids are others now
+        present = set(draw.facts.counts) & set(draw.facts.classes) - {0}
+        losses = {}
+        for class_id in present - left:
+            step = draw.culprit(lambda each: (found := ids(each)) and class_id not in found)  # noqa: B023
+            if step is None or step.before.size == step.after.size:
+                return False  # the class may have been merged with another on purpose
+            losses[class_id] = step
+        self._class_draws.update(present)
+        for class_id, step in losses.items():
+            self._class_losses[class_id].add(0, draw, step, draw.facts)
+        return True
 
     def _see_empty_boxes(self, draw: Draw) -> None:
         if (count := _empty_boxes(draw.last)) > _empty_boxes(draw.source):
@@ -137,9 +159,11 @@ class LostObjects(Check):
             if step is not None:
                 self._empty.add(count, draw, step)
 
-    def _see_boxes(self, draw: Draw) -> None:
-        boxes = draw.source.boxes
-        assert boxes is not None
+    def _see_boxes(self, draw: Draw, *, by_class: bool) -> bool:
+        """False if there are no boxes to follow."""
+        boxes, labels = draw.source.boxes, draw.facts.sample.box_labels
+        if boxes is None or not len(boxes) or draw.last.box_labels is None:
+            return False
         rank = boxes.shape[1] // 2
         sides = (boxes[:, rank:] - boxes[:, :rank]).clamp(min=0).prod(1).numpy() ** (1 / rank)
 
@@ -152,6 +176,13 @@ class LostObjects(Check):
         small = self._count(sides, lost)
         if small.any():
             self._add_small(draw, sides[small], lambda sample: not kept(sample)[small].all())
+        classes = labels.numpy() if by_class and labels is not None else np.array([])
+        for class_id in np.unique(classes).tolist():
+            self._class_draws[class_id] += 1
+            members = classes == class_id
+            if lost[members].all() and (step := draw.culprit(lambda each: not kept(each)[members].any())):  # noqa: B023
+                self._class_losses[class_id].add(-float(sides[members].max()), draw, step, draw.facts)
+        return True
 
     def _see_regions(self, draw: Draw, objects: Objects, origins: Origins, has_boxes: bool) -> None:
         lost = ~objects.shown_in(origins)
@@ -185,22 +216,25 @@ class LostObjects(Check):
             self._small.add(len(sides), draw, step, draw.facts)
 
     def _see_shrinking(self, draw: Draw, objects: Objects, origins: Origins) -> None:
-        def loss(found: Origins | None) -> float:
+        def loss(found: Origins | None) -> float | None:
+            """None unless it shrinks, and has objects in view."""
             shares = np.array([]) if found is None or found.shrink.max() < 1.3 else objects.shrunk_away(found)
-            return float(np.nanmean(shares)) if np.isfinite(shares).any() else 0.0
+            return float(np.nanmean(shares)) if np.isfinite(shares).any() else None
 
-        if len(self._shrinks) >= _FEWEST:
+        if len(self._shrinks) >= _FEWEST or (size := loss(origins)) is None:
             return
-        self._shrinks.append(size := loss(origins))
+        self._shrinks.append(size)
         if size > _SHRUNK_AWAY:
             # The first culprit stands for the others, since each search costs a run.
             step = next((case.step for case, _ in self._shrunk), None)
             if step is not None:
                 self._shrunk.count(size, step.name)
                 return
-            step = draw.culprit(lambda sample: (found := draw.origins(sample)) and loss(found) > _SHRUNK_AWAY)
+            step = draw.culprit(
+                lambda each: (found := draw.origins(each)) and (loss(found) or 0) > _SHRUNK_AWAY
+            )
             if step is not None:
-                self._shrunk.add(size, draw, step, (draw.facts, float(origins.shrink.max())))
+                self._shrunk.add(size, draw, step, draw.facts)
 
     def bands(self) -> tuple[SizeBand, ...]:
         middle = (f"{low}–{high} px" for low, high in itertools.pairwise(_BANDS))
@@ -212,31 +246,33 @@ class LostObjects(Check):
         blamed = set()
         for case, sizes in self._shrunk:
             if 2 * len(sizes) >= len(self._shrinks):
-                facts, shrink = case.detail
                 blamed.add(case.step.name)
                 message = (
-                    f"Shrinking by {shrink:.1f} drops thin and small objects: of those in view, "
-                    f"{percent(float(np.mean(sizes)))} is gone from the mask."
+                    f"Shrinking drops thin and small objects {of_draws(len(sizes), len(self._shrinks))} that "
+                    f"shrink: of those in view, {np.mean(sizes):.0%} is then gone from the mask."
                 )
-                yield self.finding("warning", case, message, _evidence(case, facts), "shrunk")
+                yield self.finding("warning", case, message, _evidence(case, case.detail), "shrunk")
         for finding in (*self._lost_classes(), *self._lost_small()):
             if finding.step not in blamed:
                 blamed.add(finding.step)
                 yield finding
-        for case, sizes in sorted(self._empty, key=lambda each: self.place(each[0].step.name))[:1]:
-            count = sum(len(each) for _, each in self._empty)
+        for case, _ in sorted(self._empty, key=lambda each: self.place(each[0].step.name))[:1]:
+            sizes = np.concatenate([each for _, each in self._empty])
             message = (
-                f"Lost objects stay among the labels {of_draws(count, self._draws)}, as up to "
+                f"Lost objects stay among the labels {of_draws(len(sizes), self._draws)}, as up to "
                 f"{sizes.max():.0f} {'boxes' if sizes.max() > 1 else 'box'} with no area in the picture."
             )
             yield self.finding("warning", case, message, case.pictures(), "empty")
 
-    def _lost_classes(self) -> Iterator[Finding]:
-        rates = {
+    def _loss_rates(self, fewest: int) -> dict[int, float]:
+        return {
             class_id: sum(len(sizes) for _, sizes in tally) / self._class_draws[class_id]
             for class_id, tally in self._class_losses.items()
-            if self._class_draws[class_id] >= _FEWEST
+            if self._class_draws[class_id] >= fewest
         }
+
+    def _lost_classes(self) -> Iterator[Finding]:
+        rates = self._loss_rates(_FEWEST)
         often = sorted((each for each in rates if rates[each] > _OFTEN), key=rates.__getitem__, reverse=True)
         if often:
             case, _ = max(self._class_losses[often[0]], key=lambda each: len(each[1]))
@@ -277,7 +313,7 @@ def _evidence(case: Case, facts: Facts) -> list[Exhibit]:
     if case.kind is Kind.DATA:
         return list(case.pictures())
     ids, origins = id_map(source), Coordinates(source.size).read(after)
-    mask = None
+    mask = None if origins is not None or ids is None else after.mask
     if ids is not None and origins is not None:
         mask = torch.from_numpy(np.where(origins.flat >= 0, ids.ravel()[origins.flat], 0).astype(ids.dtype))
     labels = None

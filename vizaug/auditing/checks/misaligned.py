@@ -1,15 +1,15 @@
 """Whether the mask lies on the image."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from vizaug.auditing.adapters.base import Adapter, Step, Trace
 from vizaug.auditing.alignment import APART, Alignment, alignment, far_offset, overlap
-from vizaug.auditing.checks.base import NO_MASK, Case, Check, Tally, of_draws
+from vizaug.auditing.checks.base import NO_MASK, REFUSED, Case, Check, Tally, of_draws
 from vizaug.auditing.draws import Draw, Kind, same
 from vizaug.auditing.facts import Array
 from vizaug.auditing.findings import Finding
@@ -21,8 +21,12 @@ _WRONG = 0.9
 _GROWTH = 0.15
 _SURE = 0.75  # the edges of a few blobs can agree by over a half by luck
 _SMALL = 96**2
+_SURE_IF_SMALL = 0.68  # coarse pixels alone can bring few blobs down to 0.72
+_TURNED = 0.6
 _PURE_SHIFT = 0.9
 _WAYS = (("behind", "in front of"), ("above", "below"), ("left of", "right of"))
+_BOTH_MOVE = "the image and the mask move differently"
+_UNREADABLE = "Too little of the probe's pattern is left in the output to compare."
 
 
 class _Measures:
@@ -61,13 +65,18 @@ class _Measures:
         if areas is not None and not APART <= areas <= _SURE:
             return areas < APART
         # Blur leaves so few edges in a small picture that they can disagree by luck.
-        is_chancy = areas is not None or math.prod(sorted(sample.size)[-2:]) < _SMALL
+        is_chancy = areas is not None or _is_small(sample)
         return None if by_edges and is_chancy else by_edges
 
     def is_bent(self, sample: Sample) -> bool | None:
         """Whether one of the two alone went through a mild warp. None if the pattern does not tell."""
         edges = self.edges(sample)
-        if edges is None or math.prod(sorted(sample.size)[-2:]) < _SMALL:
+        if _is_small(sample):  # it has too few edges to fit a shift to
+            if edges is not None and not edges.is_bent and edges.agreement > _SURE:
+                return False
+            areas = self._areas(sample)
+            return None if areas is None else areas < _SURE_IF_SMALL
+        if edges is None:
             return None
         if not edges.is_bent:
             return False if edges.fit > _PURE_SHIFT else None
@@ -84,45 +93,36 @@ class _Measures:
 
 class Misaligned(Check):
     name = "misaligned"
-    watches = (Kind.DATA, Kind.BLOBS)
+    watches = (Kind.BLOBS,)
+    least_measured = 0.5
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self.why_not = NO_MASK
         self._apart = Tally()
+        self._partings: dict[str | None, Counter[str]] = defaultdict(Counter)
         self._bent = Tally()
         self._unsteady: set[str | None] = set()
         self._shifted = Tally()
         self._offsets: dict[str | None, list[tuple[Array, Array]]] = defaultdict(list)
-        self._draws = 0
         self._is_wary = False
 
     def see(self, draw: Draw) -> None:
-        if draw.source.mask is None:
-            return
-        if draw.kind is Kind.DATA:
-            if self.why_not == NO_MASK:
-                self.why_not = "Too little of the probe's pattern is left in the output to compare."
-            return
         if draw.trace.failure:
+            self.miss(draw, REFUSED)
             return
         measures = _Measures(self.adapter, draw)
         result, is_apart = measures.edges(draw.last), measures.is_apart(draw.last)
-        if is_apart is None:
-            return
-        self.has_measured = True
-        self._draws += 1
         if is_apart:
-            step = draw.culprit(measures.is_apart)
-            # If the pattern was already past reading, this step has only made that look otherwise.
-            if step is not None and not step.mixes and measures.is_readable(step.before):
-                size = measures.agreement(draw.last)
-                self._apart.add(-size, draw, step, (size, measures.ids))
+            self._see_apart(draw, measures)
             return
+        is_bent = measures.is_bent(draw.last)
+        if not (self._see_bend(draw, measures) if is_bent else is_apart is False):
+            self.miss(draw, _UNREADABLE)
+            return
+        self.measure(draw)
         if result is None:
             return
-        if measures.is_bent(draw.last):
-            self._see_bend(draw, measures)
         # From the first sign on, every draw counts, so that the bad ones are not picked out.
         self._is_wary |= result.parts is not None and bool(result.parts.max() > _NOTICED)
         if self._is_wary and result.offset is not None:
@@ -132,22 +132,34 @@ class Misaligned(Check):
                     self._note_offset(draw, step, found, earlier)
                     earlier = float(np.linalg.norm(found.parts))
 
-    def doubt(self) -> str | None:
-        if any(True for _ in self._apart):
-            return "The mask seemed off in one draw, which could be chance. Make more draws."
-        return super().doubt()
+    def suspects(self) -> Iterable[str | None]:
+        return *self._apart.steps, *self._bent.steps
 
-    def _see_bend(self, draw: Draw, measures: _Measures) -> None:
-        step = draw.culprit(measures.is_bent)
-        if step is None or step.mixes:
+    def _see_apart(self, draw: Draw, measures: _Measures) -> None:
+        step = draw.culprit(measures.is_apart)
+        # If the pattern was already past reading, this step has only made that look otherwise.
+        if step is None or step.mixes or not measures.is_readable(step.before):
+            self.miss(draw, _UNREADABLE)
             return
+        self.measure(draw)
+        self._apart.add(-measures.agreement(draw.last), draw, step, measures.ids)
+        self._partings[step.name][_parting(step)] += 1
+
+    def _see_bend(self, draw: Draw, measures: _Measures) -> bool:
+        """Whether a step could be blamed for it."""
+        step = draw.culprit(measures.is_bent)
         # Noise and coarse pixels bend edges too, and a later step may make those look like the probe's.
-        if step.before is draw.source or measures.is_bent(step.before) is False:
-            self._bent.add(-measures.agreement(draw.last), draw, step)
-            # The older nearest rule always moves the picture down and right, and has another fix than a warp.
-            found = measures.edges(step.after)
-            if found is None or found.offset is None or found.offset.max() > -_NOTICED:
-                self._unsteady.add(step.name)
+        if step is None or step.mixes:
+            return False
+        if step.before is not draw.source and measures.is_bent(step.before) is not False:
+            return False
+        self._bent.add(-measures.agreement(draw.last), draw, step, measures.ids)
+        self._partings[step.name][_parting(step)] += 1
+        # The older nearest rule always moves the picture down and right, and has another fix than a warp.
+        found = measures.edges(step.after)
+        if found is None or found.offset is None or found.offset.max() > -_NOTICED:
+            self._unsteady.add(step.name)
+        return True
 
     def _note_offset(self, draw: Draw, step: Step, found: Alignment, earlier: float) -> None:
         assert found.offset is not None
@@ -159,48 +171,55 @@ class Misaligned(Check):
             self._shifted.add(float(found.parts.max() * grew), draw, step, (zoom, found.fit))
 
     def findings(self) -> Iterator[Finding]:
+        blamed = set()
         for case, sizes in self._apart:
             # One draw alone could be a freak of erasing and noise.
-            if len(sizes) >= min(2, self._draws):
-                yield self._far(case, len(sizes))
-        blamed = {case.step.name for case, _ in self._apart}
-        for case, sizes in self._bent:
-            if len(sizes) >= 2 and case.step.name not in blamed:
+            if len(sizes) >= min(2, self.measured_draws):
                 blamed.add(case.step.name)
-                message = (
-                    "The mask is off by an amount that changes from place to place, "
-                    f"{of_draws(len(sizes), self._draws)} of a probe. It then agrees with the image to "
-                    f"{percent(-case.size)}, where a correct step gives over 90%."
-                )
-                fault = "apart" if case.step.name in self._unsteady else "shifted"
-                yield self.finding("warning", case, message, case.pictures(), fault)
+                yield self._far(case)
+        for case, sizes in self._bent:
+            if self._partings[case.step.name].total() >= 2 and case.step.name not in blamed:
+                blamed.add(case.step.name)
+                yield self._uneven(case, sizes)
+        blamed.update(self._apart.steps)
         for case, _ in sorted(self._shifted, key=lambda each: self.place(each[0].step.name)):
             if case.step.name not in blamed and (finding := self._near(case)):
                 yield finding
                 return  # later steps inherit the offset
 
-    def _far(self, case: Case, count: int) -> Finding:
-        agreement, ids = case.detail
-        step = case.step
-        if (offset := far_offset(step.after, ids)) is not None and offset.any():
-            what = f"The mask lies {_worded(offset)} the image"
-        elif same(step.before.mask, step.after.mask):
-            what = "The image moves and the mask stays"
-        elif same(step.before.image, step.after.image):
-            what = "The mask moves and the image stays"
-        else:
-            what = "The image and the mask move differently"
+    def _far(self, case: Case) -> Finding:
+        partings = self._partings[case.step.name].most_common()
+        (what, count), *others = partings
+        told = f"{what.capitalize()} {of_draws(count, self.measured_draws)} of a probe"
+        told += "".join(f", {what} in {count}" for what, count in others)
+        offset = far_offset(case.step.after, case.detail)
+        worst = (
+            f"the mask lies {_worded(offset)} the image, and " if offset is not None and offset.any() else ""
+        )
         message = (
-            f"{what}, {of_draws(count, self._draws)} of a probe. They then agree to "
-            f"{percent(max(agreement, 0))}, where a correct step gives over 90%."
+            f"{told}. At worst {worst}they agree to {percent(max(-case.size, 0))}, where a correct step "
+            "gives over 90%."
         )
         return self.finding("error", case, message, case.pictures(), "apart")
+
+    def _uneven(self, case: Case, sizes: Array) -> Finding:
+        step, is_unsteady = case.step, case.step.name in self._unsteady
+        # A turn moves pixels little near the middle, which is all that is measured of a volume.
+        is_narrow = len(step.after.size) == 3 or _is_small(step.after)
+        if is_narrow and is_unsteady and _parting(step) != _BOTH_MOVE and -sizes.max() < _TURNED:
+            return self._far(case)
+        often = of_draws(self._partings[step.name].total(), self.measured_draws)
+        message = (
+            f"The mask is off by an amount that changes from place to place, {often} of a probe. At worst "
+            f"it agrees with the image to {percent(-case.size)}, where a correct step gives over 90%."
+        )
+        return self.finding("warning", case, message, case.pictures(), "apart" if is_unsteady else "shifted")
 
     def _near(self, case: Case) -> Finding | None:
         offsets, parts = (np.array(each) for each in zip(*self._offsets[case.step.name], strict=True))
         low, size, high = np.quantile(parts, (0.25, 0.5, 0.75), axis=0)
         # A shift by a random fraction leaves any nearest-neighbour mask off by up to half a pixel.
-        is_steady = (high - low < 0.15) & (len(parts) >= min(4, self._draws))
+        is_steady = (high - low < 0.15) & (len(parts) >= min(4, self.measured_draws))
         is_off = (low > _NOTICED) & (is_steady | (len(parts) >= 12) & (size > 0.42))
         if not is_off.any():
             return None
@@ -216,6 +235,16 @@ class Misaligned(Check):
         is_wrong = is_far and fit > _PURE_SHIFT
         fault = "apart" if is_wrong else "shifted"
         return self.finding("error" if is_wrong else "warning", case, message, case.pictures(), fault)
+
+
+def _is_small(sample: Sample) -> bool:
+    return math.prod(sorted(sample.size)[-2:]) < _SMALL
+
+
+def _parting(step: Step) -> str:
+    if same(step.before.mask, step.after.mask):
+        return "the image moves and the mask stays"
+    return "the mask moves and the image stays" if same(step.before.image, step.after.image) else _BOTH_MOVE
 
 
 def _worded(offset: Array) -> str:

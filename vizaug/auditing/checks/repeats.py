@@ -55,6 +55,7 @@ class RepeatedDraws(Check):
         super().__init__(adapter)
         self._first: tuple[Facts, Case] | None = None
         self._found: list[Finding] = []
+        self._is_clear = False
 
     def see(self, draw: Draw) -> None:
         if self._first is None and not draw.trace.failure:
@@ -75,7 +76,6 @@ class RepeatedDraws(Check):
         except Exception as error:
             self.why_not = f"Loader workers could not run here. {described(error)}"
             return
-        self.has_measured = True
         total = sum(map(len, streams))
         distinct = len({result.output for stream in streams for result in stream})
         for name in (*self.adapter.steps, None):
@@ -98,6 +98,15 @@ class RepeatedDraws(Check):
                 f"in each, over {_WORKERS} workers and {_EPOCHS} epochs."
             )
             self._report(case, step.name, message)
+        elif who is not None:
+            self.why_not = "A stored generator repeats, but no step was seen to depend on it."
+        elif any(_agreement([[result.output for result in stream] for stream in streams])):
+            self.why_not = "The results vary so little that they may have repeated by chance."
+        else:
+            self._is_clear = True
+
+    def doubt(self) -> str | None:
+        return None if self._is_clear else self.why_not
 
     def _report(self, case: Case, name: str | None, message: str) -> None:
         case = case._replace(step=case.step._replace(name=name))
@@ -159,14 +168,17 @@ class RepeatedDraws(Check):
         return None
 
 
-def _who_repeats(streams: Sequence[Sequence[object]]) -> str | None:
+def _agreement(streams: Sequence[Sequence[object]]) -> tuple[bool, bool]:
+    """Whether the workers give the same, and whether the epochs do."""
     first, other_worker, other_epoch, last = streams
+    return first == other_worker and other_epoch == last, first == other_epoch and other_worker == last
+
+
+def _who_repeats(streams: Sequence[Sequence[object]]) -> str | None:
+    first = streams[0]
     # A stream that hardly varies agrees with another by luck.
     luck = sum((count / len(first)) ** 2 for count in Counter(first).values()) ** len(first)
-    workers, epochs = (
-        first == other_worker and other_epoch == last,
-        first == other_epoch and other_worker == last,
-    )
+    workers, epochs = _agreement(streams)
     if luck ** (3 if workers and epochs else 2) > _COINCIDENCE:
         return None
     return (

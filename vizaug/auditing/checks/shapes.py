@@ -1,6 +1,6 @@
 """Boxes and keypoints, against where the pixels that they mark have gone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,25 +20,29 @@ _ASTRAY = 5.0
 
 class ShapeCheck(Check):
     watches = (Kind.DATA, Kind.MARKS)
+    needs_coordinates = True
     objects: str
-    _has_any = False
 
     def see(self, draw: Draw) -> None:
-        if draw.kind is Kind.MARKS:
-            if getattr(draw.last, self.objects) is not None and draw.located is not None:
-                self.why_not = "None of the probe's objects came through whole."
-                self._measure(draw, draw.located)
-        elif getattr(draw.source, self.objects) is not None and len(draw.source.size) == 2:
-            self.why_not, self._has_any = NO_COORDINATES, True
-        elif not self._has_any:
+        if getattr(draw.source, self.objects) is None or len(draw.source.size) != 2:
+            if self.applies:
+                return
             if getattr(draw.facts.sample, self.objects) is None:
                 self.why_not = f"The data has no {self.objects}."
             else:
                 self.why_not = (
                     self.adapter.refuses(self.objects) or "This is measured in pictures, not volumes."
                 )
+        elif draw.kind is Kind.MARKS:
+            if draw.located is None:
+                self.miss(draw, NO_COORDINATES)
+            elif getattr(draw.last, self.objects) is not None and self._compare(draw, draw.located):
+                self.measure(draw)
+            else:
+                self.miss(draw, "None of the probe's objects came through whole.")
 
-    def _measure(self, draw: Draw, origins: Origins) -> None:
+    def _compare(self, draw: Draw, origins: Origins) -> bool:
+        """Whether it could."""
         raise NotImplementedError
 
     def _first(self, draw: Draw, is_bad: Callable[[Sample, Origins], object]) -> Step | None:
@@ -52,36 +56,37 @@ class LooseBoxes(ShapeCheck):
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self._loose, self._astray = Tally(), Tally()
-        self._draws = 0
 
-    def _measure(self, draw: Draw, origins: Origins) -> None:
+    def suspects(self) -> Iterable[str | None]:
+        return *self._loose.steps, *self._astray.steps
+
+    def _compare(self, draw: Draw, origins: Origins) -> bool:
         def growth(sample: Sample, found: Origins) -> float | None:
             return _growth(draw.source, sample, found)
 
         if (size := growth(draw.last, origins)) is None:
-            return
-        self.has_measured = True
-        self._draws += 1
+            return False
         limit, tally = (np.inf, self._astray) if size == np.inf else (_LOOSE, self._loose)
         if size >= limit:
             step = self._first(draw, lambda *stage: (found := growth(*stage)) and found >= limit)
-            if step is not None:
-                tally.add(size, draw, step, draw.facts.sample.instances is not None)
+            if step is None:
+                return False
+            tally.add(size, draw, step)
+        return True
 
     def findings(self) -> Iterator[Finding]:
         for case, sizes in self._loose:
-            if len(sizes) >= min(2, self._draws):
+            if len(sizes) >= min(2, self.measured_draws):
                 message = (
                     f"Boxes grow to up to {case.size:.1f} times the area that a round object needs, and to "
-                    f"over {_LOOSE} times {of_draws(len(sizes), self._draws)} of a probe."
+                    f"over {_LOOSE} times {of_draws(len(sizes), self.measured_draws)} of a probe."
                 )
                 evidence = case.pictures(masks=False)
-                yield self.finding("warning", case, message, evidence, "grown", has_outlines=case.detail)
+                yield self.finding("warning", case, message, evidence, "grown")
         for case, sizes in self._astray:
-            if len(sizes) >= min(2, self._draws):
-                message = (
-                    f"Boxes cover under half of their objects {of_draws(len(sizes), self._draws)} of a probe."
-                )
+            if len(sizes) >= min(2, self.measured_draws):
+                often = of_draws(len(sizes), self.measured_draws)
+                message = f"Boxes cover under half of their objects {often} of a probe."
                 yield self.finding("error", case, message, case.pictures(masks=False), "astray")
 
 
@@ -130,32 +135,40 @@ class Keypoints(ShapeCheck):
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self._off, self._unswapped = Tally(), Tally()
-        self._draws = 0
 
-    def _measure(self, draw: Draw, origins: Origins) -> None:
+    def suspects(self) -> Iterable[str | None]:
+        """Noise and erasing move a dot's centre in the odd draw, but neither far nor often."""
+        return [
+            case.step.name
+            for case, sizes in self._off
+            if case.size > _ASTRAY * case.detail or 2 * len(sizes) >= self.measured[case.step.name]
+        ]
+
+    def _compare(self, draw: Draw, origins: Origins) -> bool:
         def points(sample: Sample, found: Origins) -> Points | None:
             return _points(draw.source, draw.design, sample, found)
 
         if (result := points(draw.last, origins)) is None:
-            return
-        self.has_measured = True
-        self._draws += 1
+            return False
         assert draw.source.keypoints is not None
         if result.distance > _OFF:
             step = self._first(draw, lambda *stage: (found := points(*stage)) and found.distance > _OFF)
             if step is not None:
                 self._off.add(result.distance, draw, step, 1 / min(1.0, origins.shrink.min()))
-        if origins.is_mirrored and result.are_in_order and draw.source.keypoints.shape[1] > 1:
+        order = tuple(range(draw.source.keypoints.shape[1]))
+        may_have_sides = len(order) > 1 and draw.source.flip_idx != order
+        if origins.is_mirrored and result.are_in_order and may_have_sides:
             step = self._first(draw, lambda _, found: found.is_mirrored)
             if step is not None:
-                self._unswapped.add(0, draw, step)
+                self._unswapped.add(0, draw, step, draw.source.flip_idx is not None)
+        return True
 
     def findings(self) -> Iterator[Finding]:
         for case, sizes in self._off:
             # Noise and erasing move a dot's centre in the odd draw.
-            if len(sizes) >= min(max(3, self._draws // 5), self._draws):
+            if len(sizes) >= min(max(3, self.measured_draws // 5), self.measured_draws):
                 size = float(np.median(sizes))
-                often = of_draws(len(sizes), self._draws)
+                often = of_draws(len(sizes), self.measured_draws)
                 message = f"Points end {size:.1f} px from the pixels that they marked, {often} of a probe."
                 evidence = case.pictures(masks=False)
                 if size > _ASTRAY * case.detail:
@@ -163,10 +176,10 @@ class Keypoints(ShapeCheck):
                 else:
                     yield self.finding("warning", case, message, evidence, "off")
         for case, sizes in self._unswapped:
+            sides = "The data's points have sides, so" if case.detail else "If points have sides,"
             message = (
-                f"It mirrors the picture {of_draws(len(sizes), self._draws)} of a probe, and every "
-                "point keeps "
-                "its number. If points have sides, a left eye is then labelled as the right."
+                f"It mirrors the picture {of_draws(len(sizes), self.measured_draws)} of a probe, and every "
+                f"point keeps its number. {sides} a left eye is then labelled as the right."
             )
             yield self.finding("warning", case, message, case.pictures(masks=False), "sides")
 

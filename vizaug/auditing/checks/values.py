@@ -1,17 +1,18 @@
 """Values that end far from where they belong, at the limits, or as no number at all."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import torch
 
 from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.checks.base import Case, Check, Tally, extremes, of_draws
+from vizaug.auditing.checks.base import Case, Check, Tally, extremes, of_draws, value_limits
 from vizaug.auditing.checks.twice import ImageNetTwice, SameMapTwice
 from vizaug.auditing.checks.wraparound import signed_wrap
 from vizaug.auditing.draws import Draw, Kind, same
-from vizaug.auditing.facts import Array, glance
+from vizaug.auditing.facts import Array, as_array, glance, share_at_limits, without_alpha
 from vizaug.auditing.findings import Finding, Severity
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import dtype_name
@@ -22,6 +23,7 @@ _TINY_SPAN = 0.025
 _HUGE = 50.0
 _MUCH_CLIPPING = 0.25
 _MOST_CLIPPED = 0.5
+_ONE_COLOUR = "The picture has one colour, so it has no range to compare."
 
 
 class ValueRange(Check):
@@ -42,12 +44,17 @@ class ValueRange(Check):
             if (found := signed_wrap(draw)) is not None:
                 self._signed.add(0, draw, *found)
             return
-        self.has_measured = True
         if not draw.is_close:
             return
+        source = glance(draw.source)
+        if not _width(source):
+            self.miss(draw, _ONE_COLOUR)
+        elif not np.isfinite(glance(draw.last)).any():
+            self.miss(draw, "The output holds only NaN or infinity.")
+        else:
+            self.measure(draw)
         self._same_map.see(draw)
         self._imagenet.see_data(draw)
-        source = glance(draw.source)
         for fault, is_bad in (("squeezed", _is_squeezed), ("blown", _is_blown)):
             ends_badly = is_bad(draw.last, source)
             culprit = draw.culprit(lambda each: is_bad(each, source)) if ends_badly else None  # noqa: B023
@@ -56,6 +63,10 @@ class ValueRange(Check):
             for step in draw.steps:
                 if step.name in draw.acting:
                     self._faults[fault].add(float(step is culprit), draw, step)
+
+    def suspects(self) -> Iterable[str | None]:
+        tallies = self._faults.values()
+        return [case.step.name for each in tallies for case, sizes in each if sizes.mean() >= _NEARLY_ALWAYS]
 
     def findings(self) -> Iterator[Finding]:
         doubled = [*map(self._twice, self._same_map.cases())] or map(
@@ -85,7 +96,7 @@ class ValueRange(Check):
         return self.finding("warning", case, message, case.pictures(masks=False), "twice within")
 
     def _twice(self, case: Case) -> Finding:
-        low, high = extremes(glance(case.step.after))
+        low, high = value_limits(case.step.after)
         is_rarer = self._same_map.runs[case.detail] < self._same_map.runs[case.step.name]
         spare = case.detail if is_rarer else case.step.name
         message = (
@@ -100,7 +111,7 @@ class ValueRange(Check):
     def _squeezed(self, case: Case) -> Finding:
         before, after = glance(case.step.before), glance(case.step.after)
         widest = max(range(len(after)), key=lambda each: _width(after[each : each + 1]))
-        low, high = extremes(after[widest])
+        low, high = extremes(as_array(case.step.after.image[widest]))
         channel = f"channel {widest}" if len(after) > 1 else "them"
         message = f"It gets {_span(case.step.before)}, and squeezes {channel} into {low:.4g} to {high:.4g}."
         # Sixteen bits that are little used come out faint, though nothing is scaled twice.
@@ -111,7 +122,7 @@ class ValueRange(Check):
         return self.finding("warning" if is_faint else "error", case, message, case.pictures(), "squeezed")
 
     def _blown(self, case: Case) -> Finding:
-        low, high = extremes(glance(case.step.after))
+        low, high = value_limits(case.step.after)
         message = (
             f"It gets {_span(case.step.before)}, and gives {low:.4g} to {high:.4g}: "
             "they were not scaled to 0..1."
@@ -120,7 +131,7 @@ class ValueRange(Check):
 
 
 def _span(sample: Sample) -> str:
-    low, high = extremes(glance(sample))
+    low, high = value_limits(sample)
     return f"{dtype_name(sample.image.dtype)} values from {low:.4g} to {high:.5g}"
 
 
@@ -161,38 +172,42 @@ def _is_blown(sample: Sample, source: Array) -> bool:
 
 class Clipping(Check):
     name = "clipping"
-    watches = (Kind.DATA, Kind.TRACED)
+    watches = (Kind.TRACED,)
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
-        self.why_not = "The output's pixels cannot be matched with the source's."
         self._shares = Tally()
 
     def see(self, draw: Draw) -> None:
-        if draw.trace.failure or not draw.is_close:
+        if draw.real.is_close:
+            self.see_steps(draw.real, draw)
+
+    def see_steps(self, real: Draw, traced: Draw | None) -> None:
+        """Without `traced`, a step that moves pixels cannot be blamed."""
+        if not _width(real.facts.values):
+            self.miss(real, _ONE_COLOUR)
             return
-        if draw.kind is Kind.DATA and (self.adapter.steps or draw.source.mask is not None):
-            self.has_measured |= bool(self.adapter.steps)
-            for step in draw.steps:
-                if step.name in draw.acting and _stays_in_place(step):
-                    self._add(draw, step, glance(step.before), glance(step.after))
-        elif draw.kind is Kind.TRACED and not self.adapter.steps and not _stays_in_place(draw.steps[0]):
-            if draw.located is not None:
-                flat, after = draw.located.pairs(draw.last)
-                before = draw.source.image.flatten(1).numpy()[:, flat].astype(np.float32)
-                self._add(draw, draw.steps[0], before, after)
-        elif draw.kind is Kind.TRACED and not self.adapter.steps and draw.facts.sample.mask is None:
-            self._add(draw, draw.steps[0], glance(draw.source), glance(draw.last))
+        if not real.acting:
+            self.measure(real, ())
+        for step in real.steps:
+            if step.name not in real.acting:
+                continue
+            pairs = _matched(step, traced)
+            if pairs is None or not all(np.isfinite(values).all() for values in pairs):
+                self.miss(real, "The output's pixels cannot be matched with the source's.", [step.name])
+            else:
+                self.measure(real, [step.name])
+                self._add(real, step, *pairs)
 
     def _add(self, draw: Draw, step: Step, before: Array, after: Array) -> None:
-        self.has_measured = True
+        share = 0.0
         if len(before) != len(after):
             before, after = before.mean(0, keepdims=True), after.mean(0, keepdims=True)
-        if np.isfinite(before).all() and np.isfinite(after).all():
-            share = np.mean([_newly_clipped(*pair) for pair in zip(before, after, strict=True)])
-            is_picture = draw.source.image.dtype == torch.uint8 or extremes(draw.facts.values)[1] <= 1
-            is_picture &= extremes(draw.facts.values)[0] >= 0
-            self._shares.add(float(share), draw, step, (_cuts_to_unit(before, after), is_picture))
+        if after.size:
+            share = float(np.mean([_newly_clipped(*pair) for pair in zip(before, after, strict=True)]))
+        is_picture = draw.source.image.dtype == torch.uint8 or extremes(draw.facts.values)[1] <= 1
+        is_picture &= extremes(draw.facts.values)[0] >= 0
+        self._shares.add(share, draw, step, (share > 0 and _cuts_to_unit(before, after), is_picture))
 
     def findings(self) -> Iterator[Finding]:
         for case, shares in self._shares:
@@ -205,13 +220,12 @@ class Clipping(Check):
             is_steady = np.quantile(shares, 0.1) >= _MOST_CLIPPED
             if cuts_to_unit or (is_picture and case.step.name is None and is_steady and len(shares) > 3):
                 severity = "error"
-            low, high = extremes(glance(case.step.after))
+            low, high = value_limits(case.step.after)
             limits = f"limit {low:.4g}" if low == high else f"limits {low:.4g} and {high:.4g}"
-            message = (
-                f"It gets {_span(case.step.before)}, and cuts {percent(shares.mean())} of them to the "
-                f"{limits}; at worst {percent(case.size)}."
-            )
-            values = case.step.after.image.float().flatten(1)
+            message = f"It gets {_span(case.step.before)}, and cuts {case.size:.0%} of them to the {limits}."
+            if len(shares) > 1:
+                message += f" That is the worst of {len(shares)} draws, whose mean is {shares.mean():.0%}."
+            values = without_alpha(case.step.after).float().flatten(1)
             at_limits = (values == values.amin(1, True)) | (values == values.amax(1, True))
             evidence = case.pictures(at_limits.any(0), masks=False)
             yield self.finding(
@@ -219,9 +233,32 @@ class Clipping(Check):
             )
 
 
+def _matched(step: Step, traced: Draw | None) -> tuple[Array, Array] | None:
+    """(C, N) values of the same pixels before and after a step. N is 0 if it plainly clips nothing."""
+    before, after = glance(step.before), glance(step.after)
+    if not step.mixes and _stays_in_place(step) and step.before.mask is not None:
+        return before, after
+    if share_at_limits(after) < min(share_at_limits(before) + 0.05, _MUCH_CLIPPING) or same(
+        step.before.image, step.after.image
+    ):
+        return before[:, :0], after[:, :0]
+    twin = traced and next((each for each in traced.steps if each.name == step.name), None)
+    if traced is None or twin is None or _stays_in_place(twin):
+        return (before, after) if _stays_in_place(step) and not step.mixes else None
+    old, new = traced.origins(twin.before), traced.origins(twin.after)
+    if old is None or new is None:
+        return None
+    # By way of the source: each of its pixels, and where that lay before the step.
+    places = np.full(math.prod(old.source_size) + 1, -1, np.int32)
+    places[old.flat.ravel()] = np.arange(old.flat.size)
+    flat, after = new.pairs(twin.after)
+    is_known = places[flat] >= 0
+    before = as_array(without_alpha(twin.before).flatten(1))[:, places[flat][is_known]].astype(np.float32)
+    return before, after[: len(without_alpha(twin.after)), is_known]
+
+
 def _stays_in_place(step: Step) -> bool:
-    before, after = step.before, step.after
-    return before.size == after.size and same(before.mask, after.mask) and not step.mixes
+    return step.before.size == step.after.size and same(step.before.mask, step.after.mask)
 
 
 def _newly_clipped(before: Array, after: Array) -> float:
@@ -260,20 +297,29 @@ class NonFinite(Check):
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self._tallies = {"data": Tally(), "flat": Tally(), "source": Tally()}
-        self._draws = 0
+        self.why_not = "No step gives floats, and integers cannot hold NaN or infinity."
 
     def see(self, draw: Draw) -> None:
         if draw.trace.failure:
             return
-        is_data = draw.kind is Kind.DATA
-        self.has_measured |= is_data
-        self._draws += is_data
-        if not _has_non_finite(draw.last):
+        is_data, result = draw.kind is Kind.DATA, draw.last
+        if not result.image.is_floating_point():
+            # A cast to integers turns NaN into some number, so the last floats are read.
+            steps = draw.steps if draw.is_close else ()
+            floats = [step.after for step in steps if step.after.image.is_floating_point()]
+            if not floats:
+                return
+            result = floats[-1]
+        if is_data:
+            self.measure(draw)
+        if not _has_non_finite(result):
             return
-        share = float((~draw.last.image.isfinite()).float().mean())
+        share = float((~result.image.isfinite()).float().mean())
         if _has_non_finite(draw.source):
-            self._tallies["source"].add(share, draw, Step(None, draw.source, draw.last))
-        elif (step := draw.culprit(_has_non_finite)) is not None:
+            self._tallies["source"].add(share, draw, Step(None, draw.source, result))
+        elif step := draw.culprit(
+            lambda each: _has_non_finite(each) if each.image.is_floating_point() else None
+        ):
             self._tallies["data" if is_data else "flat"].add(share, draw, step)
 
     def findings(self) -> Iterator[Finding]:
@@ -281,7 +327,7 @@ class NonFinite(Check):
             for case, shares in tally:
                 if where == "flat" and case.step.name in self._tallies["data"]:
                     continue
-                size, often = percent(case.size), of_draws(len(shares), self._draws)
+                size, often = percent(case.size), of_draws(len(shares), self.measured_draws)
                 message = {
                     "data": f"NaN or infinity appears {often}, in up to {size} of the values.",
                     "flat": f"On a picture of one colour, such as an empty patch, {size} of the values "

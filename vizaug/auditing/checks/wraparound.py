@@ -1,12 +1,12 @@
 """Overflow, seen in the curve from a ramp's levels to the values that they become."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.checks.base import Check, Tally, of_draws
+from vizaug.auditing.checks.base import REFUSED, Check, Tally, extremes, of_draws
 from vizaug.auditing.draws import Draw, Kind, same
 from vizaug.auditing.facts import Array, as_array, glance, sparse
 from vizaug.auditing.findings import Finding
@@ -20,6 +20,9 @@ _BLURS = (1, 3, 8)  # bins over which resampling may have smeared a jump
 _RUN = 14  # bins on each side in which the slope is taken
 _HUE_JUMP = 135  # degrees; from 256 levels to OpenCV's 180 it is 152
 _MOST_NAMED = 4
+_MOST_SPREAD = 0.15  # of a curve's range, between the quartiles of one level's results
+_BANDS = 10  # of a ramp's levels, each of which must reach the output
+_UNMATCHED = "The output's pixels cannot be matched with those of a ramp."
 
 
 class Wrap(NamedTuple):
@@ -35,20 +38,29 @@ class Wraparound(Check):
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
-        self.why_not = "The output's pixels cannot be matched with those of a ramp."
         self._jumps = Tally()
         self._speckles = Tally()
         self._saturations, self._hues = Tally(), Tally()
-        self._draws = 0
+        self._bands = np.zeros(_BANDS, bool)
+        self._draws = self._colour_draws = 0
 
     def see(self, draw: Draw) -> None:
-        if draw.trace.failure or (result := _pairs(draw, draw.last)) is None:
-            return
+        result = None if draw.trace.failure else _pairs(draw, draw.last)
         if draw.kind is Kind.COLOURS:
-            self._see_colours(draw)
+            if result is not None:
+                self._colour_draws += 1
+                self._see_colours(draw)
             return
-        self.has_measured = True
+        if result is None:
+            self.miss(draw, REFUSED if draw.trace.failure else _UNMATCHED)
+            return
         self._draws += 1
+        if _is_curve(*result):
+            self.measure(draw)
+            if draw.design:  # the ramp spans the whole range
+                self._bands |= np.histogram(result[0], _BANDS, extremes(glance(draw.source)))[0] > 0
+        else:
+            self.miss(draw, _UNMATCHED)
         if (found := _first(draw, _jump)) is not None:
             if not _is_signed(draw, found[1]):
                 self._jumps.add(-abs(found[1].level - np.mean(draw.facts.limits)), draw, *found)
@@ -65,9 +77,12 @@ class Wraparound(Check):
             case step, float(degrees):
                 self._hues.add(degrees, draw, step)
 
+    def suspects(self) -> Iterable[str | None]:
+        return *self._speckles.steps, *self._saturations.steps, *self._hues.steps
+
     def doubt(self) -> str | None:
-        if any(self._saturations) or any(self._hues):
-            return "Colours seemed to overflow in one draw, which could be chance."
+        if self.measured_draws and not self._bands.all():
+            return "The output shows only part of a ramp, so some levels were never tried."
         return super().doubt()
 
     def findings(self) -> Iterator[Finding]:
@@ -91,8 +106,9 @@ class Wraparound(Check):
         for case, sizes in self._saturations:
             if len(sizes) < fewest:
                 continue
+            often = of_draws(len(sizes), self._colour_draws)
             message = (
-                f"Values overflow {of_draws(len(sizes), self._draws)} of a probe's colours, though not in "
+                f"Values overflow {often} of a probe's colours, though not in "
                 f"grey: at a saturation of {case.detail.level / SATURATIONS[-1]:.0%}, the result jumps from "
                 f"{case.detail.neighbour:.5g} to {case.detail.result:.5g}{case.detail.where}."
             )
@@ -100,9 +116,10 @@ class Wraparound(Check):
         for case, sizes in self._hues:
             if len(sizes) < fewest:
                 continue
+            often = of_draws(len(sizes), self._colour_draws)
             message = (
-                f"The hue overflows {of_draws(len(sizes), self._draws)} of a probe's colours: neighbouring "
-                f"hues end {case.size:.0f}° apart."
+                f"The hue overflows {often} of a probe's colours: neighbouring "
+                f"hues end {case.size:.0f}° apart at worst."
             )
             yield self.finding("error", case, message, case.pictures(masks=False), "hue")
 
@@ -180,6 +197,14 @@ def _curves(levels: Array, values: Array) -> tuple[Array, Array]:
     return levels[order[starts + counts // 2]], quartiles
 
 
+def _is_curve(levels: Array, values: Array) -> bool:
+    """Whether a pixel's level decides its result. If not, as after strong noise, a jump would not show."""
+    _, (low, curve, high) = _curves(levels, values)
+    if curve.shape[1] < 12:
+        return False
+    return bool((np.median(high - low, axis=1) <= _MOST_SPREAD * np.ptp(curve, axis=1)).any())
+
+
 def _jump(levels: Array, values: Array) -> Wrap | None:
     middles, quartiles = _curves(levels, values)
     wraps = [_fall(middles, *each) for each in quartiles.swapaxes(0, 1)]
@@ -207,7 +232,7 @@ def _fall(levels: Array, low: Array, curve: Array, high: Array) -> Wrap | None:
                 # If the image moved without its mask, a level may show two, whose median leaps between them.
                 spreads = high - low
                 near = spreads[max(0, at - _RUN) : at + blur + _RUN]
-                return None if max(np.median(spreads), np.median(near)) > 0.15 * span else wrap
+                return None if max(np.median(spreads), np.median(near)) > _MOST_SPREAD * span else wrap
     return None
 
 

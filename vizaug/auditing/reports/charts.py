@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from vizaug.auditing.reports.pictures import heat_png
 from vizaug.auditing.reports.wording import literal, which_draw
 from vizaug.auditing.statistics import ClassShare, Histogram, Statistics
-from vizaug.core.wording import percent
+from vizaug.core.wording import counted, percent
 from vizaug.render.palette import class_colour
 
 COVERAGE = "Where patches fall"
@@ -35,7 +35,7 @@ def channel_colours(count: int) -> list[str]:
 
 def class_shares(statistics: Statistics) -> str:
     def change(entry: ClassShare) -> float:
-        return abs(entry.after - entry.before) / (entry.after + entry.before or 1)
+        return abs(entry.after - entry.before)
 
     classes = statistics.classes
     ids = sorted(sorted(classes, key=lambda id_: -change(classes[id_]))[:_MOST_CLASSES])
@@ -53,14 +53,15 @@ def lost_objects(statistics: Statistics) -> str:
         for label, seen, lost in statistics.objects
         if seen
     ]
-    note = "Each object counts once in every draw"
+    note = f"Each object counts once a draw, over {counted(statistics.object_draws, 'draw')}"
     return _figure("Objects lost, by size", _table(("Size", "Lost", "Share"), rows), note) if rows else ""
 
 
 def padding(statistics: Statistics) -> str:
     if statistics.padding is None:
         return ""
-    return _figure("Share of padding", _bar(statistics.padding), "Of the output, as a mean over the draws")
+    note = f"Of the output, as a mean over {counted(statistics.padding_draws, 'draw')}"
+    return _figure("Share of padding", _bar(statistics.padding), note)
 
 
 def worst_draws(statistics: Statistics) -> str:

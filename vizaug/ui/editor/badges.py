@@ -38,19 +38,21 @@ def mended(workspace: Workspace, path: str, check: str) -> Recipe:
 
 
 def _findings(workspace: Workspace) -> list[Finding]:
-    recipe, sample, seed = inputs = (workspace.recipe.bare(), workspace.sample(), workspace.seed)
+    recipe, sample, seed = workspace.recipe.bare(), workspace.sample(), workspace.seed
+    partners = workspace.recipe.partners
 
     def checked() -> list[Finding]:
         if workspace.outcome().failure is not None:  # its card says so already
             return []
         try:
             facts = workspace.remember("facts", sample, lambda: facts_of(sample))
-            return [each for each in quick_findings(recipe.pipeline(), facts, seed) if each.check != FAILS]
+            found = quick_findings(recipe.pipeline(), facts, seed, partners)
+            return [each for each in found if each.check != FAILS]
         except Exception:  # without its editor, the visitor could not get away from this recipe
             logging.getLogger("vizaug").exception("The live checks failed")
             return []
 
-    return workspace.remember("badges", inputs, checked)
+    return workspace.remember("badges", (recipe, sample, seed, partners), checked)
 
 
 def _card_of(finding: Finding, recipe: Recipe) -> str:

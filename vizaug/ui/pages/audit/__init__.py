@@ -20,6 +20,7 @@ from vizaug.ui.pages.audit.run_view import step_by_step_tab
 from vizaug.ui.pages.audit.statistics import before_and_after_tab, worst_draws_tab
 from vizaug.ui.pages.audit.subjects import Subject, likeliest, subjects
 from vizaug.ui.pages.audit.visit import STEP_BY_STEP, TAB, Visit, choices, data_of, edited_by
+from vizaug.ui.shelf import STAND_IN_NOTE
 from vizaug.ui.text import escape, plain
 from vizaug.ui.workspace import Workspace, current_workspace
 
@@ -38,6 +39,8 @@ def audit() -> None:
         _choose_kind(on_volumes)
         visit = Visit(workspace, edited, _choose_subject(edited), data_of(workspace))
         visit.leave_if_asked()
+        if workspace.shelf.shows_stand_in():
+            st.caption(f"Masks: {STAND_IN_NOTE.lower()}.")
         inputs = (visit.subject.pipeline, visit.data, *_draws_and_seed())
         job = workspace.remember("audit", inputs, lambda: Job(*inputs))
         _downloads(visit, job)

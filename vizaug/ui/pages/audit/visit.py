@@ -7,6 +7,7 @@ import streamlit as st
 
 from vizaug.auditing.findings import Repair
 from vizaug.core.sample import Sample
+from vizaug.labels.clusters import cluster_mask
 from vizaug.ui.editor import replace_recipe
 from vizaug.ui.editor.edits import Edited
 from vizaug.ui.pages import playground, volumes
@@ -48,10 +49,26 @@ def edited_by(workspace: Workspace) -> Edited:
     return open_volume_draft(workspace.shelf) if workspace.shelf.source.is_volume else workspace
 
 
+@dataclass(frozen=True)
+class WithStandIns(Sequence[Sample]):
+    """A data set in which each picture without a mask gets a stand-in as it is read."""
+
+    data: Sequence[Sample]
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, index: int) -> Sample:  # type: ignore[override]  # an audit takes no slices
+        sample = self.data[index]
+        return cluster_mask(sample) if sample.mask is None else sample
+
+
 def data_of(workspace: Workspace) -> Sequence[Sample]:
-    """A lone sample is taken as it is shown, with a bundled one's objects or a stand-in mask."""
+    """The data as it is shown, with a bundled sample's objects or with stand-in masks."""
     shelf = workspace.shelf
-    return shelf.data if len(shelf.data) > 1 else (shelf.sample(),)
+    if len(shelf.data) == 1:
+        return (shelf.sample(),)
+    return WithStandIns(shelf.data) if shelf.shows_stand_in() else shelf.data
 
 
 @dataclass(frozen=True)

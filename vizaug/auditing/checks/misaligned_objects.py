@@ -1,0 +1,113 @@
+"""Whether boxes and keypoints lie on their objects. It reads the image alone, so it needs no mask."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from vizaug.auditing.adapters.base import Adapter
+from vizaug.auditing.checks.base import REFUSED, Check, Tally, of_draws
+from vizaug.auditing.draws import Draw, Kind
+from vizaug.auditing.facts import Array, as_array, without_alpha
+from vizaug.auditing.findings import Finding
+from vizaug.core.sample import Sample
+
+_FEWEST_PIXELS = 20
+_UNREADABLE = "Too little of the probe's objects is left in the output to compare."
+
+
+class MisalignedObjects(Check):
+    """Its draws hold the probe with the discs' greys traded as their design."""
+
+    name = "misaligned"
+    watches = (Kind.DISCS,)
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self._astray = {"boxes": Tally(), "keypoints": Tally()}
+
+    def see(self, draw: Draw) -> None:
+        twin = self.adapter.probe(draw.design, draw.seed)
+        if draw.trace.failure or twin.failure:
+            self.miss(draw, REFUSED)
+            return
+
+        def is_astray(sample: Sample, kind: str) -> bool | None:
+            if sample is draw.last:
+                return _is_astray(sample, twin.last, kind)
+            pairs = zip(draw.steps, twin.steps, strict=False)
+            return next((_is_astray(sample, b.after, kind) for a, b in pairs if a.after is sample), None)
+
+        is_measured = False
+        for kind, tally in self._astray.items():
+            verdict = None if getattr(draw.source, kind) is None else is_astray(draw.last, kind)
+            is_measured |= verdict is False
+            if verdict and (step := draw.culprit(lambda each: is_astray(each, kind))):  # noqa: B023
+                is_measured = True
+                tally.add(0, draw, step)
+        if is_measured:
+            self.measure(draw)
+        else:
+            self.miss(draw, _UNREADABLE)
+
+    def suspects(self) -> Iterable[str | None]:
+        return [name for tally in self._astray.values() for name in tally.steps]
+
+    def findings(self) -> Iterator[Finding]:
+        for kind, tally in self._astray.items():
+            for case, sizes in tally:
+                if len(sizes) >= min(2, self.measured_draws):
+                    message = (
+                        f"The {kind} do not follow the image: most of them miss their objects "
+                        f"{of_draws(len(sizes), self.measured_draws)} of a probe."
+                    )
+                    yield self.finding("error", case, message, case.pictures(masks=False), kind)
+
+
+def _is_astray(sample: Sample, twin: Sample, kind: str) -> bool | None:
+    """None if the discs cannot be made out, or none of the labels is in view."""
+    if getattr(sample, kind) is None or (discs := _discs(sample, twin)) is None:
+        return None
+    boxes = _boxes(sample) if kind == "boxes" else _around_points(sample, discs)
+    boxes = boxes[np.isfinite(boxes).all(1)]
+    centres = ((boxes[:, :2] + boxes[:, 2:]) // 2).astype(int)
+    in_view = ((centres >= 0) & (centres < sample.size[::-1]) & (boxes[:, 2:] > boxes[:, :2])).all(1)
+    if not in_view.any():
+        return None
+    boxed = np.zeros_like(discs)
+    for x0, y0, x1, y1 in boxes.round().clip(0, max(sample.size)).astype(int):
+        boxed[y0:y1, x0:x1] = True
+    xs, ys = centres[in_view].T
+    labels_on_discs, discs_with_labels = discs[ys, xs].mean(), boxed[discs].mean()
+    # Erasing leaves labels without a disc, and a mirrored border discs without a label. A fault does both.
+    if labels_on_discs >= 0.5 or discs_with_labels >= 0.7:
+        return False
+    return True if labels_on_discs < 0.4 and discs_with_labels < 0.5 else None
+
+
+def _discs(sample: Sample, twin: Sample) -> Array | None:
+    """Where the discs are. Noise, erasing and padding are alike in both runs, so only the discs differ."""
+    if sample.image.shape != twin.image.shape:
+        return None
+    first, second = (as_array(without_alpha(each)).astype(np.float32) for each in (sample, twin))
+    difference = np.nan_to_num(np.abs(first - second).mean(0), False, 0, 0, 0)
+    discs: Array = difference > 0.5 * np.quantile(difference, 0.995)
+    area = np.count_nonzero(discs)
+    # Noise that no seed reaches differs too, but not in solid patches.
+    is_solid = sum(np.count_nonzero(np.diff(discs, axis=axis)) for axis in (0, 1)) < 1.5 * area
+    return discs if is_solid and _FEWEST_PIXELS <= area < 0.4 * discs.size else None
+
+
+def _boxes(sample: Sample) -> Array:
+    assert sample.boxes is not None
+    return as_array(sample.boxes)
+
+
+def _around_points(sample: Sample, discs: Array) -> Array:
+    """A box a little larger than a disc around each visible point."""
+    assert sample.keypoints is not None
+    points = as_array(sample.keypoints).reshape(-1, 3)
+    centres = np.unique(points[points[:, 2] > 0, :2], axis=0)
+    # The longest run of pixels is a disc's diameter, even if most discs are partly erased.
+    starts, ends = np.flatnonzero(np.diff(discs, prepend=False, append=False)).reshape(-1, 2).T
+    reach = 0.7 * (ends - starts).max()
+    return np.concatenate([centres - reach, centres + reach], axis=1)
