@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from vizaug.core.errors import InputError
-from vizaug.core.wording import listing
 from vizaug.io.annotations.model import FORMAT_NAMES
 from vizaug.io.uploads.label_files import LabelFile
 from vizaug.io.uploads.upload import Key, Upload
@@ -69,7 +68,7 @@ def _kinds_after(upload: Upload, offered: Mapping[LabelFile, str]) -> set[str]:
 def _one_format(kinds: set[str]) -> str:
     names = ["masks" if kind == "mask" else f"{FORMAT_NAMES[kind]} annotations" for kind in sorted(kinds)]
     return (
-        f"The upload has {listing(names)}, and a data set takes one kind of labels. To change the kind, "
+        f"The upload has {' and '.join(names)}, but a data set takes one kind of labels. To change the kind, "
         "upload new labels for all its labelled pictures at once, on their own."
     )
 

@@ -149,7 +149,7 @@ def _sorted(tree: Tree) -> Iterator[LabelFile | Problem]:
             if name in masks:
                 yield LabelFile(name, file, "mask")
             elif name in others:
-                yield Problem(name, "It is taken for a picture, not a mask, so it is not used as labels.")
+                yield Problem(name, "Not used: a picture is no label file.")
             elif kind := set_files.get(name):
                 read_labels(file) if kind == "labels" else read_legend(file, is_table=kind == "table")
                 yield LabelFile(name, file, kind)  # type: ignore[arg-type]

@@ -15,6 +15,7 @@ from vizaug.core.wording import listing
 from vizaug.io.annotations import read_annotations
 from vizaug.io.datasets.mask_sets import look_like_masks
 from vizaug.io.datasets.roles import is_named_as_mask
+from vizaug.io.pairing import scene_of
 from vizaug.io.scenes import read_any_mask
 from vizaug.io.spool import SpooledFile
 from vizaug.io.uploads.joining import Joined, join
@@ -58,7 +59,7 @@ class UploadStore:
 
     def add_labels(self, files: Sequence[SpooledFile]) -> None:
         labels, problems = sort_files(files)
-        self.problems += map(str, problems)
+        self._report(problems)
         set_files = [label for label in labels if not label.is_for_a_picture]
         offers, unplaced = self._route([label for label in labels if label.is_for_a_picture])
         unplaced = [label for label in unplaced if self._is_readable(label)]
@@ -68,7 +69,11 @@ class UploadStore:
         to_wait = [*unplaced, *set_files] if unplaced or not offers else []
         accepted = list(to_wait)
         for id_ in sorted(offers, key=lambda id_: id_ == self.open_id):
-            accepted += self._join(id_, offers[id_] | dict.fromkeys(set_files, "")).used.values()
+            joined = self._join(id_, offers[id_] | dict.fromkeys(set_files, ""))
+            accepted += joined.used.values()
+            # A guess that does not fit was a wrong guess, so the file's own picture may still come.
+            guesses = [each for each in joined.refused if each.paired_by == "guess" and scene_of(each.name)]
+            to_wait += [each for each in guesses if not _damage(each)]
         if again := [label for label in accepted if self.waiting.pop(label.title, None)]:
             self.notes.append(f"{_titles(again)}: Replaced the waiting file of that name.")
         self.waiting |= {label.title: label for label in to_wait}
@@ -178,10 +183,7 @@ class UploadStore:
     def _join(self, id_: str, offered: Mapping[LabelFile, str]) -> Joined:
         before = self.uploads[id_]
         joined = join(before, offered)
-        by_reason = defaultdict(list)
-        for label, reason in joined.refused.items():
-            by_reason[_without_name(reason, label)].append(label)
-        self.problems += [f"{_titles(labels)}: {reason}" for reason, labels in by_reason.items()]
+        self._report((label.title, _without_name(why, label)) for label, why in joined.refused.items())
         if joined.used:
             self.notes += _changes(before, joined)
             after = joined.upload
@@ -192,15 +194,27 @@ class UploadStore:
             self.uploads[id_], self.open_id = after, id_
         return joined
 
+    def _report(self, problems: Iterable[tuple[str, str]]) -> None:
+        """One line for all files that share a reason."""
+        by_reason = defaultdict(list)
+        for name, reason in problems:
+            by_reason[reason].append(name)
+        self.problems += [f"{listing(names, 3)}: {reason}" for reason, names in by_reason.items()]
+
     def _is_readable(self, label: LabelFile) -> bool:
-        """The user should not learn only later that a file is damaged. A zip may hold too many to check."""
-        try:
-            if not label.is_zipped and not label.listed:
-                read_any_mask(label.file) if label.kind == "mask" else read_annotations(label.file)
-        except InputError as error:
-            self.problems.append(str(error))
-            return False
-        return True
+        if damage := _damage(label):
+            self.problems.append(damage)
+        return not damage
+
+
+def _damage(label: LabelFile) -> str:
+    """Why a file that is about to wait cannot be read, if so. A zip may hold too many to check."""
+    try:
+        if not label.is_zipped and not label.listed:
+            read_any_mask(label.file) if label.kind == "mask" else read_annotations(label.file)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _changes(before: Upload, joined: Joined) -> list[str]:

@@ -12,10 +12,12 @@ from vizaug.io.datasets import Dataset, Labels
 from vizaug.io.datasets.entries import Layout, Problem
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import complete_layout, pair_files
+from vizaug.io.datasets.opening import collector_paused
 from vizaug.io.datasets.roles import extension_of
 from vizaug.io.datasets.settling import Progress, settle
 from vizaug.io.datasets.splits import is_split_list
 from vizaug.io.datasets.tree import Tree, files_tree
+from vizaug.io.datasets.unfinished import UNFINISHED, is_unfinished
 from vizaug.io.loading import Loaded
 from vizaug.io.notes import Doubt
 from vizaug.io.pairing import pair_names, scene_of
@@ -50,13 +52,15 @@ class Upload:
     @classmethod
     def of_files(cls, files: Sequence[SpooledFile]) -> Self:
         """Pairs them as `open_dataset` does. There may be no pictures among them."""
-        tree = files_tree(files)
-        layout = pair_files(tree, find_set_files(tree))
-        labels = _labels_in(tree, layout)
+        with collector_paused():
+            tree = files_tree(files)
+            layout = pair_files(tree, find_set_files(tree))
+            labels = _labels_in(tree, layout)
         used = {label.name for label in labels.values()} | {file.name for file in layout.coco_files}
         told = used | {name for entry in layout.entries for name in entry.channels}
         told |= {problem.name for problem in layout.problems}
         unused = [Problem(name, _UNUSED) for name in _meant_as_labels(tree, files) if name not in told]
+        unused += [UNFINISHED] if is_unfinished(tree) else []
         pictures = replace(
             layout,
             entries=[replace(entry, mask=None, annotation=None) for entry in layout.entries],
@@ -137,7 +141,8 @@ class Upload:
     ) -> tuple[Dataset, dict[Key, Problem]]:
         """A Dataset leaves a picture out with its bad label file, so it is opened again without that file."""
         while True:
-            tree, layout, names = self._layout(broken)
+            with collector_paused():
+                tree, layout, names = self._layout(broken)
             own = layout.legend_files.get("labels")
             given = read_labels(tree.file(own)) if own else None
             result: Dataset | InputError
