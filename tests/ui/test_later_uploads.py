@@ -8,11 +8,13 @@ import random
 import dataset_files as made
 import numpy as np
 import pytest
+import upload_files
 from upload_files import zipped
 
-from vizaug.io.datasets import Labels
+from vizaug.io.datasets import Labels, open_dataset
 from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.source import MemoryFile
+from vizaug.ui import sources
 from vizaug.ui.shelf import Shelf
 
 
@@ -206,6 +208,18 @@ def test_a_guess_replaces_only_a_guess_and_gives_way_to_the_right_picture():
     assert "owl.jpg" in shelf.notes[0]
 
 
+def test_a_guess_that_does_not_fit_waits_for_its_own_picture():
+    shelf = shelf_with([upload_files.photo("cat.png")])
+    shelf.add_masks([mask("dog_mask.png", 2)])
+    shelf.add_pictures([photo("dog.jpg")])
+    assert state(shelf) == [{"cat.png": None}, {"dog.jpg": 2}]
+
+
+def test_a_zip_that_apply_has_not_finished_says_so():
+    shelf = shelf_with([zipped("out.zip", [photo("images/a.png"), text(".vizaug/run.json", "{}")])])
+    assert "has not finished" in shelf.data.problems[0].reason
+
+
 def test_an_annotation_file_goes_to_the_picture_that_it_names():
     shelf = shelf_with([photo("a.jpg"), photo("elsewhere.png")])
     shelf.add_masks([text("export.json", made.labelme("c3"))])
@@ -247,6 +261,14 @@ def test_the_newest_labels_file_counts(name, when):
         shelf.add_masks([file])
     shelf.add_masks([pair[1]])
     assert (shelf.sample().classes[1], said(shelf), shelf.data.problems) == ("road", "", [])
+
+
+def test_a_labels_file_also_corrects_the_data_that_the_command_named(monkeypatch):
+    monkeypatch.setattr(sources, "_given", None)
+    sources.give("folder", open_dataset([photo("a.jpg"), mask("a_mask.png", 1)]))
+    shelf = Shelf()
+    shelf.add_masks([labels_file("vizaug-labels (1).json", "road")])
+    assert (shelf.sample().classes[1], said(shelf)) == ("road", "")
 
 
 def test_a_labels_file_that_is_broken_or_does_not_fit_costs_nothing():

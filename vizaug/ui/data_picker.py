@@ -95,7 +95,9 @@ def _notes(shelf: Shelf) -> None:
         where = "volumes: see the Volumes page" if other.is_volume else "pictures: see the other pages"
         _notice("elsewhere", st.info, [f"{other.title} holds {where}."])
     if shelf.waiting:
-        waiting = f"Waiting for a picture with a matching name: {listing(shelf.waiting, 3)}"
+        by_name = any(label.is_for_a_picture for label in shelf.waiting.values())
+        what = "a picture with a matching name" if by_name else "your next upload of pictures"
+        waiting = f"Waiting for {what}: {listing(shelf.waiting, 3)}"
         _notice("waiting", st.info, [waiting], shelf.waiting.clear)
         _use_waiting_button(shelf)
     _notice("changes", st.info, shelf.notes, shelf.notes.clear)

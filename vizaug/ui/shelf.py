@@ -19,7 +19,7 @@ from vizaug.io.loading import Loaded
 from vizaug.io.reuse import decoding_once
 from vizaug.io.source import File, MemoryFile
 from vizaug.io.spool import SpooledFile, spooled
-from vizaug.io.uploads import LabelFile, UploadStore, stored_bytes
+from vizaug.io.uploads import LabelFile, UploadStore, is_labels_file, stored_bytes
 from vizaug.labels.clusters import cluster_mask
 from vizaug.ui.effort import turn_to_decode
 from vizaug.ui.sources import Source, as_shown, bundled_source, first_readable, given_source, upload_source
@@ -187,6 +187,11 @@ class Shelf:
 
     def add_masks(self, files: Sequence[MemoryFile]) -> None:
         """Label files go to their pictures, or wait for them."""
+        is_for_open_data = self.open_id == _GIVEN or (self.source.bundled and self.source.corrected)
+        if is_for_open_data and len(files) == 1 and is_labels_file(files[0]):
+            with self._attempt(files[0].name):
+                self.correct(files[0])
+            return
         with self._changing_uploads(files) as store:
             store.add_labels(self._admitted(files, beside=store.open_id))
 

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 
 from vizaug.core.errors import InputError
 from vizaug.io.datasets.dataset import Dataset
-from vizaug.io.datasets.entries import Layout, Problem
+from vizaug.io.datasets.entries import Layout
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import find_layout
 from vizaug.io.datasets.tree import Tree, files_tree, folder_tree
-from vizaug.io.datasets.unfinished import STATE_FOLDER, is_unfinished
+from vizaug.io.datasets.unfinished import UNFINISHED, is_unfinished
 from vizaug.io.source import File, MemoryFile, file_path, full_path
 
 
@@ -46,12 +46,8 @@ def open_dataset(
         labels = read_labels(labels)
     tree, layout = _list_files(files, images, masks)
     if is_unfinished(tree):
-        reason = (
-            "`vizaug apply` has not finished this folder, so samples and labels may be missing. Run the same "
-            "command again, with all its shards."
-        )
-        layout.problems.insert(0, Problem(STATE_FOLDER, reason))
-        warnings.warn(f"{title}: {reason}", stacklevel=2)
+        layout.problems.insert(0, UNFINISHED)
+        warnings.warn(f"{title}: {UNFINISHED.reason}", stacklevel=2)
     if not layout.entries:
         reasons = "".join(f" {problem}" for problem in layout.problems[:3])
         raise InputError(
@@ -66,13 +62,13 @@ def open_dataset(
 
 
 def _list_files(files: list[File], images: str | None, masks: str | None) -> tuple[Tree, Layout]:
-    with _collector_paused():
+    with collector_paused():
         tree, chosen = _tree(files)
         return tree, find_layout(tree, images, masks or chosen)
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Every file makes a few lasting objects, and walking them again and again takes much time."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -5,6 +5,7 @@ from os.path import lexists
 from pathlib import Path
 
 from vizaug.io.archives import entry_name
+from vizaug.io.datasets.entries import Problem
 from vizaug.io.datasets.tree import Tree
 
 STATE_FOLDER = ".vizaug"
@@ -12,6 +13,11 @@ SETTINGS_FILE = f"{STATE_FOLDER}/run.json"
 FINISHED_FILE = f"{STATE_FOLDER}/finished"
 # The first format of the state folder kept its progress here, and had no FINISHED_FILE.
 VERSION_1_PROGRESS = f"{STATE_FOLDER}/done"
+UNFINISHED = Problem(
+    STATE_FOLDER,
+    "`vizaug apply` has not finished this folder, so samples and labels may be missing. Run the same command "
+    "again, with all its shards.",
+)
 
 
 def is_unfinished(tree: Tree) -> bool:

@@ -4,8 +4,8 @@
 `joining` checks it against that picture, and `upload` holds each picture's labels.
 """
 
-from vizaug.io.uploads.label_files import LabelFile
+from vizaug.io.uploads.label_files import LabelFile, is_labels_file
 from vizaug.io.uploads.store import UploadStore
 from vizaug.io.uploads.upload import Upload, stored_bytes, with_or_without_labels
 
-__all__ = ["LabelFile", "Upload", "UploadStore", "stored_bytes", "with_or_without_labels"]
+__all__ = ["LabelFile", "Upload", "UploadStore", "is_labels_file", "stored_bytes", "with_or_without_labels"]

@@ -99,6 +99,13 @@ def without_copy_number(name: str) -> str:
     return _COPY_NUMBER.sub("", name)
 
 
+def is_labels_file(file: File) -> bool:
+    """Whether it starts as vizaug's labels file does, whatever its name."""
+    with contextlib.suppress(InputError), open_file(file) as stream:
+        return bool(re.search(rb'"format"\s*:\s*"vizaug-labels"', stream.read(_SNIFFED_BYTES)))
+    return False
+
+
 def find_set_files(tree: Tree) -> dict[str, str]:
     """`find_legend_files`, also for files with a copy number, and for a labels file under any name."""
     real = {
@@ -106,9 +113,8 @@ def find_set_files(tree: Tree) -> dict[str, str]:
     }
     documents = [name for name in real.values() if extension_of(name) == "json"]
     for name in documents if len(documents) <= _MOST_SNIFFED else ():
-        with contextlib.suppress(InputError), open_file(tree.file(name)) as stream:
-            if re.search(rb'"format"\s*:\s*"vizaug-labels"', stream.read(_SNIFFED_BYTES)):
-                real[f"{folder_of(name)}/{LABELS_FILE_NAME}".lstrip("/")] = name
+        if is_labels_file(tree.file(name)):
+            real[f"{folder_of(name)}/{LABELS_FILE_NAME}".lstrip("/")] = name
     renamed = Tree(files={usual: tree.files[name] for usual, name in real.items()})
     return {kind: real[usual] for kind, usual in find_legend_files(renamed).items()}
 
