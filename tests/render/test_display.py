@@ -14,6 +14,11 @@ def noise(*shape):
     return torch.randint(0, 256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 
 
+@pytest.mark.parametrize("dtype", [torch.int16, torch.float32])
+def test_an_image_whose_range_is_not_known_is_shown_from_its_least_value_to_its_largest(dtype):
+    assert to_rgb(Sample(torch.tensor([[-1000, -600, 1000]], dtype=dtype)))[0, :, 0].tolist() == [0, 51, 255]
+
+
 def test_uint8_rgb_is_untouched():
     image = noise(3, 5, 7)
     assert np.array_equal(to_rgb(Sample(image)), image.permute(1, 2, 0))
@@ -47,7 +52,7 @@ def test_one_band_is_grey(values, dtype, window, expected):
 
 
 def test_bands_are_chosen_in_order():
-    sample = Sample((torch.arange(5) * 2570).to(torch.uint16).view(5, 1, 1))
+    sample = Sample((torch.arange(5) * 2570).to(torch.uint16).view(5, 1, 1), value_range=(0, 65535))
     assert to_rgb(sample).tolist() == [[[0, 10, 20]]]
     assert to_rgb(sample, bands=[4, 1, 3]).tolist() == [[[40, 10, 30]]]
     assert to_rgb(sample, bands=[4, 1]).tolist() == [[[40, 10, 0]]]

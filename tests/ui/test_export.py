@@ -1,12 +1,14 @@
 """The Export and Speed tabs, run by Streamlit's AppTest."""
 
 import pytest
+import torch
 from browser import ROOT
 from streamlit.testing.v1 import AppTest
 
 import vizaug as va
 from vizaug.interop.code import TARGETS
 from vizaug.pipeline import timing
+from vizaug.recipes.files import StoredRecipe
 from vizaug.ui.pages.playground import speed
 from vizaug.ui.recipe import Recipe
 
@@ -40,6 +42,25 @@ def test_each_target_shows_the_library_s_code_and_a_mark_for_every_step_that_is_
         assert app.code[0].value.strip() == va.Compose(steps[:2], 255).to_code(target).strip()
         assert page.count("<li") == 4
         assert "GaussianNoise" not in page
+
+
+def test_a_download_tells_bare_tensors_what_the_sample_knows():
+    recipe = Recipe.of([va.Pad(12), va.GaussianNoise()])
+    ct, mask = torch.full((1, 8, 8), 40, dtype=torch.int16), torch.zeros(8, 8, dtype=torch.uint8)
+    for labels, padding in [({"ignore": 9}, 9), ({"classes": {0: "liver"}}, 255), ({}, 0)]:
+        sample = va.Sample(ct, mask, value_range=(-1024, 960), **labels)
+        shown = recipe.pipeline()(sample, seed=1)
+        image, padded = recipe.for_download(sample).pipeline()(ct, mask, seed=1)
+        assert torch.equal(image, shown.image)
+        assert torch.equal(padded, shown.mask)
+        assert padded[0, 0] == padding
+
+
+def test_a_download_for_a_photo_suits_floats_too_and_an_uploaded_range_is_kept():
+    photo = va.Sample(torch.zeros(3, 4, 4, dtype=torch.uint8), value_range=(0, 255))
+    assert Recipe().for_download(photo).value_range is None
+    uploaded = Recipe.from_stored(StoredRecipe(va.Compose([], value_range=(0, 4095))))
+    assert uploaded.with_step(va.RandomFlip()).for_download(photo).pipeline().value_range == (0, 4095)
 
 
 def test_an_uploaded_recipe_can_be_undone(app):

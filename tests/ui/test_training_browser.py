@@ -5,6 +5,7 @@ import subprocess
 import sys
 from urllib.parse import parse_qsl, urlsplit
 
+import imagecodecs
 import numpy as np
 import pytest
 from browser import ROOT, canvas_pixels, picture, settle, visit
@@ -18,8 +19,8 @@ TRAINING_JOB = """
 import sys, numpy as np, vizaug as va
 recipe, folder = sys.argv[1:]
 sample = va.load("sample_data/astronaut.png", labels="sample_data/astronaut_mask.png")
-image, mask = va.load_recipe(recipe)(sample.image, sample.mask, seed=41)
-np.savez(f"{folder}/output.npz", image=image, mask=mask)
+output = va.load_recipe(recipe)(sample, seed=41)
+np.savez(f"{folder}/output.npz", image=output.image, mask=output.mask)
 """
 
 
@@ -78,6 +79,33 @@ def test_another_process_gets_the_very_tensor_from_a_tuned_and_downloaded_recipe
     np.testing.assert_array_equal(theirs["mask"], np.load(mask), strict=True)
     np.testing.assert_array_equal(theirs["image"].transpose(1, 2, 0), tuned)
     assert not np.array_equal(tuned, untuned)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "levels"), [("deep.png", np.uint16, (0, 4095)), ("ct.tif", np.int16, (-1024, 960))]
+)
+def test_a_deep_picture_gives_the_very_tensor_as_a_sample_and_as_bare_tensors(
+    page, tmp_path, name, dtype, levels
+):
+    pixels = np.linspace(*levels, 96 * 128).round().astype(dtype).reshape(96, 128)
+    (tmp_path / name).write_bytes(
+        imagecodecs.png_encode(pixels) if dtype == np.uint16 else imagecodecs.tiff_encode(pixels)
+    )
+    page.locator('[class*="st-key-upload-"] input[type="file"]').first.set_input_files(tmp_path / name)
+    page.get_by_text(re.compile(rf"384 × 384 · {dtype.__name__}")).first.wait_for()
+    page.get_by_role("tab", name="Export").click()
+    for step in ("GaussianNoise", "ToDtype"):
+        page.get_by_role("button", name="Add a step").click()
+        page.keyboard.type(step)
+        page.keyboard.press("Enter")
+        settle(page)
+    pipe, seen = va.load_recipe(download(page, "recipe-json")), np.load(download(page, "output-npy"))
+
+    sample = va.load(tmp_path / name)
+    assert pipe.value_range == levels
+    assert 0 <= seen.min() < seen.max() - 0.5 <= 0.5
+    np.testing.assert_array_equal(pipe(sample, seed=26).image.numpy(), seen, strict=True)
+    np.testing.assert_array_equal(pipe(sample.image, seed=26).numpy(), seen, strict=True)
 
 
 def test_the_address_follows_edits_and_page_switches_and_shows_another_visitor_the_same(app, page):

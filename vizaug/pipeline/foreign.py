@@ -59,7 +59,9 @@ def _keeps_range(batch: Batch, result: Tensor) -> bool:
         return False
     if not result.is_floating_point():
         return True
-    levels = torch.cat([torch.as_tensor(level).flatten().cpu() for level in batch.value_range()]).tolist()
+    levels: list[float] = torch.cat(
+        [torch.as_tensor(level).flatten().cpu() for level in batch.value_range()]
+    ).tolist()
     before, (low, high) = finite_extremes(batch.stored), finite_extremes(result)
     if 0 <= low < high <= 1 and max(map(abs, before)) > 2:  # as after a division by 255
         return False

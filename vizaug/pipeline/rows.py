@@ -12,6 +12,7 @@ from vizaug.core.errors import InputError
 from vizaug.core.sample import OBJECT_FIELDS, Sample
 from vizaug.core.tensors import as_dtype, as_signed, upload
 from vizaug.core.uploads import constant
+from vizaug.labels.class_list import all_classes
 from vizaug.pipeline.tight_boxes import shrunk_to_masks
 
 _TABLES = tuple(name for name in OBJECT_FIELDS if name != "instances")
@@ -32,7 +33,7 @@ def rows_of(sample: Sample, rows: Sequence[int]) -> Sample:
 
 def with_objects_of(sample: Sample, other: Sample) -> Sample:
     """`sample` with the objects of `other` after its own, and the classes of both."""
-    sample = sample._with(classes={**other.classes, **sample.classes})
+    sample = sample._with(classes={**all_classes(other.classes), **all_classes(sample.classes)})
     if not other.object_count:
         return sample
     if sample.keypoints is None or not sample.object_count:
@@ -91,22 +92,23 @@ def hidden_under(sample: Sample, region: Tensor) -> Sample:
             left += (-1) ** corner.count(0) * table[*reversed(place)]
         gone = (left == 0) & (ends[:, 1] > ends[:, 0]).all(1)
         fields["boxes"] = boxes * ~gone.to(boxes.device)[:, None]
-    if sample.instances is not None:
-        fields["instances"] = tuple(
-            as_dtype(as_signed(outline) * ~region.to(outline.device), outline.dtype)
-            if isinstance(outline, Tensor)
-            else outline
-            for outline in sample.instances
+    return _with_masks_hidden(sample._with(**fields), region)
+
+
+def _with_masks_hidden(sample: Sample, region: Tensor) -> Sample:
+    masks = {row: mask for row, mask in enumerate(sample.instances or ()) if isinstance(mask, Tensor)}
+    if not masks:
+        return sample
+    left = {
+        row: as_dtype(as_signed(mask) * ~region.to(mask.device), mask.dtype) for row, mask in masks.items()
+    }
+    instances = tuple(left.get(row, outline) for row, outline in enumerate(sample.instances or ()))
+    if (boxes := sample.boxes) is not None:
+        index = upload(list(masks), boxes.device, torch.int64)
+        before = torch.stack([mask.bool() for mask in masks.values()]).to(boxes.device)
+        after = before & ~region.to(boxes.device)
+        is_covered = (before != after).flatten(1).any(1, keepdim=True)
+        boxes = boxes.index_copy(
+            0, index, shrunk_to_masks(boxes[index], after).where(is_covered, boxes[index])
         )
-        rows = [row for row, outline in enumerate(sample.instances) if isinstance(outline, Tensor)]
-        if rows and boxes is not None:
-            index = upload(rows, boxes.device, torch.int64)
-            before, after = (
-                torch.stack([outlines[row].bool().to(boxes.device) for row in rows])
-                for outlines in (sample.instances, fields["instances"])
-            )
-            own, is_covered = fields["boxes"][index], (before != after).flatten(1).any(1, keepdim=True)
-            fields["boxes"] = fields["boxes"].index_copy(
-                0, index, shrunk_to_masks(own, after).where(is_covered, own)
-            )
-    return sample._with(**fields)
+    return sample._with(instances=instances, boxes=boxes)

@@ -14,6 +14,7 @@ from torch.nn import functional
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Level, Sample
 from vizaug.core.tensors import as_dtype, as_signed, dtype_name, working_dtype
+from vizaug.core.value_range import DefaultRange, RangeCheck, finite_extremes
 
 _STRIP_PIXELS = 1 << 21
 
@@ -116,7 +117,7 @@ def to_rgb(
     if is_plain(sample, window):
         levels = image.cpu()
     else:
-        black, white = (_level(level, bands, image) for level in window or sample.value_range)
+        black, white = (_level(level, bands, image) for level in window or _range_to_show(sample))
         levels = _quantise(image, black, white)
     size = preview_size(sample.size, max_side)
     if size != sample.size:
@@ -125,6 +126,14 @@ def to_rgb(
         return levels.permute(1, 2, 0).numpy()
     planes = list(levels.numpy())
     return np.stack(planes * 3 if len(planes) == 1 else [*planes, np.zeros_like(planes[0])][:3], axis=-1)
+
+
+def _range_to_show(sample: Sample) -> tuple[Level, Level]:
+    """The sample's value range, or its extremes where that is not known."""
+    if isinstance(sample.value_range, DefaultRange) and not RangeCheck(sample.image).passes():
+        low, high = finite_extremes(sample.image.float())
+        return (low, high) if low < high else sample.value_range
+    return sample.value_range
 
 
 def describe(sample: Sample) -> str:

@@ -91,7 +91,8 @@ def downloads(run: Run) -> list[Group]:
 
 def _image_group(output: Sample) -> Group:
     image = output.image
-    exact = image.dtype in (torch.uint8, torch.uint16) and image.ndim == 3 and len(image) <= 4
+    colours = len(image) - output.alpha  # PNG would call any further band alpha
+    exact = image.dtype in (torch.uint8, torch.uint16) and image.ndim == 3 and colours in (1, 3)
 
     def png() -> bytes:
         return encode_png(image if exact else torch.tensor(to_rgb(flat(output))).permute(2, 0, 1))

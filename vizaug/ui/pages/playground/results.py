@@ -29,7 +29,13 @@ def as_needed(sample: Sample, recipe: Recipe) -> Sample:
         package, _, module = type(step).__module__.rpartition(".")
         if package != "vizaug.transforms" or module in _READ_LABELS:
             return sample
-    return Sample(sample.image, name=sample.name, value_range=sample.value_range, affine=sample.affine)
+    return Sample(
+        sample.image,
+        name=sample.name,
+        value_range=sample.value_range,
+        alpha=sample.alpha,
+        affine=sample.affine,
+    )
 
 
 def reusing(earlier: list[Sample], panels: list[Panel]) -> list[Panel]:

@@ -40,6 +40,7 @@ def window_of(picture: Sample, place: tuple[float, ...]) -> tuple[Sample, str]:
         classes=picture.classes,
         ignore=picture.ignore,
         value_range=picture.value_range,
+        alpha=picture.alpha,
         planes=picture.planes,
     )
     return part, "" if size == picture.size else f"Part of {format_size(picture.size)}"
