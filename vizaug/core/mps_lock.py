@@ -10,6 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from vizaug.core import devices
+from vizaug.core.collate import SampleBatch
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -84,5 +85,7 @@ def _is_on_mps(value: object) -> bool:
         return any(map(_is_on_mps, value))
     if isinstance(value, str | torch.device):
         return str(value).startswith("mps")
+    if isinstance(value, SampleBatch):  # whose `image` raises if the sizes differ
+        return _is_on_mps(value._columns["image"])
     image = getattr(value, "image", None)  # of a Sample, whose module imports this one
     return isinstance(image, torch.Tensor) and image.is_mps
