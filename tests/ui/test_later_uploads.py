@@ -353,3 +353,10 @@ def test_in_any_order_each_picture_has_its_newest_readable_label_file(seed):
         if uploads:
             shelf.open(dice.choice([id_ for id_ in shelf.titles() if id_.startswith("upload")]))
             shelf.go_to(dice.randrange(len(shelf.data)))
+
+
+def test_a_broken_mask_names_its_picture_in_the_app_and_in_the_library():
+    files = [photo("a.jpg"), mask("a_mask.png", 1), photo("b.jpg"), cut(mask("b_mask.png", 2))]
+    [left_out], [kept] = open_dataset(files).problems, shelf_with(files).problems
+    assert left_out.reason.endswith("again. b.jpg is left out with it.")
+    assert kept.endswith("again. b.jpg is kept without it.")

@@ -36,6 +36,8 @@ _MOST_ENTRIES = 256
 _MOST_PIXELS = 48_000_000
 _FEWEST_ENTRIES = 2
 _MOST_ANNOTATION_FILES = 2000
+# Follows the reason why a label file cannot be read.
+LEFT_OUT = " {} is left out with it."
 
 
 @dataclass
@@ -249,7 +251,11 @@ class _Survey:
 
     def _leave_out(self, entry: Entry, error: InputError) -> None:
         self.result.unreadable.add(entry.name)
-        self.result.problems.append(self.tree.problem(entry.name, error))
+        name, reason = self.tree.problem(entry.name, error)
+        is_label = name in (entry.mask, entry.annotation)
+        self.result.problems.append(
+            Problem(name, reason + LEFT_OUT.format(entry.name) if is_label else reason)
+        )
 
 
 def _expects_pictures(tree: Tree, layout: Layout) -> bool:

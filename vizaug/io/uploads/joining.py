@@ -76,7 +76,7 @@ def _one_format(kinds: set[str]) -> str:
 def _fault(before: Upload, after: Upload, key: Key) -> str:
     """Opening reads only a spread of the files, so a file that would cost the user something is read here."""
     if key in after.broken:
-        return after.broken[key].reason.removesuffix(f" {key[1]} is kept without it.")
+        return after.broken[key].reason
     if picture := key[1]:
         had_labels = ("mask", picture) in before.working or ("annotation", picture) in before.working
         return after.fault(picture) if had_labels or after.corrected else ""

@@ -21,7 +21,7 @@ from vizaug.io.spool import SpooledFile
 from vizaug.io.uploads.joining import Joined, join
 from vizaug.io.uploads.label_files import LabelFile, sort_files
 from vizaug.io.uploads.matching import Matcher
-from vizaug.io.uploads.upload import Upload
+from vizaug.io.uploads.upload import Upload, with_consequence
 
 
 @dataclass
@@ -53,7 +53,7 @@ class UploadStore:
         if self._holds_only_labels(upload):
             self.add_labels(files)
             return
-        self.problems += map(str, upload.broken.values())
+        self.problems += [str(with_consequence(key, each)) for key, each in upload.broken.items()]
         self.uploads[new_id], self.open_id, self.open_picture = upload, new_id, ""
         self._offer_waiting(new_id)
 
@@ -187,7 +187,8 @@ class UploadStore:
         if joined.used:
             self.notes += _changes(before, joined)
             after = joined.upload
-            self.problems += [str(after.broken[key]) for key in after.broken if key not in before.broken]
+            newly_broken = [key for key in after.broken if key not in before.broken]
+            self.problems += [str(with_consequence(key, after.broken[key])) for key in newly_broken]
             pictures = {picture for _, picture in joined.used if picture}
             if id_ != self.open_id or (pictures and self.open_picture not in pictures):
                 self.open_picture = min(pictures, default="")
@@ -199,7 +200,7 @@ class UploadStore:
         by_reason = defaultdict(list)
         for name, reason in problems:
             by_reason[reason].append(name)
-        self.problems += [f"{listing(names, 3)}: {reason}" for reason, names in by_reason.items()]
+        self.problems += [f"{listing(names)}: {reason}" for reason, names in by_reason.items()]
 
     def _is_readable(self, label: LabelFile) -> bool:
         if damage := _damage(label):

@@ -14,7 +14,7 @@ from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import complete_layout, pair_files
 from vizaug.io.datasets.opening import collector_paused
 from vizaug.io.datasets.roles import extension_of
-from vizaug.io.datasets.settling import Progress, settle
+from vizaug.io.datasets.settling import LEFT_OUT, Progress, settle
 from vizaug.io.datasets.splits import is_split_list
 from vizaug.io.datasets.tree import Tree, files_tree
 from vizaug.io.datasets.unfinished import UNFINISHED, is_unfinished
@@ -156,7 +156,7 @@ class Upload:
                 kept = {entry.name for entry in layout.entries} - settled.unreadable
             reasons = dict(problems)
             blamed = {
-                (slot, picture): Problem(name, f"{reasons[name]} {picture} is kept without it.")
+                (slot, picture): Problem(name, reasons[name].removesuffix(LEFT_OUT.format(picture)))
                 for (slot, picture), name in names.items()
                 if picture and picture not in kept and name in reasons
             }
@@ -198,8 +198,17 @@ class Upload:
         # What was wrong with a file no longer counts once another has come under its name.
         mended = {label.name for label in labels.values() if label.origin}
         earlier = [each for each in self.pictures.problems if each.name not in mended or each.name in entries]
-        layout.problems = [*earlier, *unlabelled, *broken.values()]
+        layout.problems = [
+            *earlier,
+            *unlabelled,
+            *(with_consequence(key, each) for key, each in broken.items()),
+        ]
         return tree, layout, names
+
+
+def with_consequence(key: Key, problem: Problem) -> Problem:
+    """A broken label file's problem, which also names its picture."""
+    return Problem(problem.name, f"{problem.reason} {key[1]} is kept without it.") if key[1] else problem
 
 
 def with_or_without_labels(data: Dataset, uncorrected: Dataset, index: int) -> Loaded:
