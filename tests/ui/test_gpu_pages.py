@@ -196,7 +196,7 @@ def _raise(result):
     [
         (aten.grid_sampler_2d, lambda result: result + 3, "RandomAffine gave another result"),
         (aten.grid_sampler_3d, lambda result: result * torch.nan, "RandomAffine gave another result"),
-        (aten._fft_c2r, _raise, "MotionBlur failed there"),
+        (aten._fft_c2r, _raise, "MotionBlur failed"),
     ],
     ids=["three levels off", "NaN in a volume", "an error"],
 )
@@ -207,7 +207,10 @@ def test_a_gpu_that_disagrees_or_raises_gives_way_to_the_cpu_with_one_notice(mac
     (notice,) = app.toast
     assert "starts on the CPU" in notice.value
     assert fault in notice.value
-    assert not machine.show(app).toast
+    assert not machine.show(app, {"tab": "Speed"}).toast
+    app.button(key="measure").click()
+    machine.show(app, {"tab": "Speed"})
+    assert list(app.session_state["speed:result"][1].rates) == ["cpu"]
 
 
 def test_a_gpu_that_the_user_asked_for_is_not_checked(machine, monkeypatch):

@@ -32,9 +32,9 @@ def fault_of(device: str) -> str | None:
             result = step(sample.to(device), seed=0).to("cpu")
         except Exception as error:  # drivers and kernels raise errors of any type
             logging.getLogger("vizaug").warning("%s failed on %s", name, device, exc_info=error)
-            return f"{name} failed there ({type(error).__name__})"
+            return f"{name} failed"
         if not _agree(result, expected):
-            return f"{name} gave another result there than on the CPU"
+            return f"{name} gave another result"
     return None
 
 

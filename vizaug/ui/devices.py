@@ -25,10 +25,15 @@ def default() -> str:
 
 def refusal() -> str | None:
     """Why the app does not start on the best GPU. A device that the user asked for is never refused."""
-    best, label = next(iter(available().items()))
+    best = next(iter(available()))
     if _preferred or best == "cpu" or (fault := fault_of(best)) is None:
         return None
-    return f"The app starts on the CPU, since {label} did not pass its check: {fault}."
+    return f"The app starts on the CPU: in a test of the GPU, {fault}."
+
+
+def trusted() -> list[str]:
+    """The devices that the app may use unasked."""
+    return ["cpu"] if refusal() else list(available())
 
 
 def prefer(name: str) -> None:

@@ -87,7 +87,7 @@ def _measure(workspace: Workspace, objects: bool) -> Speed:
 def _one_of_each_kind(chosen: str) -> list[str]:
     """The chosen device first. Waking a second card of the same model would only take its memory."""
     labels, kinds = devices.available(), dict[str, str]()
-    for device in (chosen, *labels):
+    for device in (chosen, *devices.trusted()):
         kinds.setdefault(labels[device].removeprefix(device), device)
     return list(kinds.values())
 
