@@ -360,3 +360,15 @@ def test_a_broken_mask_names_its_picture_in_the_app_and_in_the_library():
     [left_out], [kept] = open_dataset(files).problems, shelf_with(files).problems
     assert left_out.reason.endswith("again. b.jpg is left out with it.")
     assert kept.endswith("again. b.jpg is kept without it.")
+
+
+def test_a_later_mask_keeps_the_corrections_and_the_classes_that_opening_missed(monkeypatch):
+    monkeypatch.setattr("vizaug.io.datasets.settling._MOST_ENTRIES", 2)
+    numbers = {"a": 1, "b": 7, "c": 2, "d": 1}
+    shelf = shelf_with(
+        [each for s, n in numbers.items() for each in (photo(f"{s}.jpg"), label("suffix", s, n))]
+    )
+    shelf.correct(shelf.data.labels.renamed({1: "cat"}))
+    shelf.add_masks([label("suffix", "d", 2)])
+    assert state(shelf) == [{"a.jpg": 1, "b.jpg": 7, "c.jpg": 2, "d.jpg": 2}]
+    assert shelf.sample().classes[1] == "cat"

@@ -22,7 +22,7 @@ from vizaug.io.spool import SpooledFile, spooled
 from vizaug.io.uploads import LabelFile, UploadStore, is_labels_file, stored_bytes
 from vizaug.labels.clusters import cluster_mask
 from vizaug.ui.effort import turn_to_decode
-from vizaug.ui.sources import Source, as_shown, bundled_source, first_readable, given_source, upload_source
+from vizaug.ui.sources import Source, bundled_source, first_readable, given_source, upload_source
 from vizaug.ui.text import explain, plain
 
 STAND_IN_NOTE = "A stand-in made by colour clustering, not ground truth"
@@ -173,7 +173,7 @@ class Shelf:
         """Reads every file of the open data, where opening it read a spread."""
         source, name = self.source, self.data.names[self.source.index]
         upload = source.upload and source.upload.surveyed(progress)
-        found = as_shown(upload.data) if upload else source.found.surveyed(progress)
+        found = upload.data if upload else source.found.surveyed(progress)
         if not len(found):
             raise InputError(f"No sample can be read under these labels. {listing(found.problems, 1)}")
         corrected = source.corrected and found.with_labels(source.data.labels)

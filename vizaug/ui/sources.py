@@ -83,18 +83,12 @@ def given_source() -> Source | None:
     return _given and replace(_given)
 
 
-def as_shown(data: Dataset) -> Dataset:
-    """A shared server shrinks large pictures."""
-    return data._shrinking(SHRUNK_PIXELS.value)
-
-
 def upload_source(upload: Upload, earlier: Source | None) -> Source:
     """`earlier` is the same upload before its labels changed."""
     files, names = upload.files, upload.data.names
     first = files[0].name if len(files) == 1 else names[0]
     title = f"{first} and {len(names) - 1:,} more" if files[1:] and names[1:] else first
-    corrected = upload.corrected and as_shown(upload.corrected)
-    source = replace(own_source(title, upload.data), upload=upload, corrected=corrected)
+    source = replace(own_source(title, upload.data), upload=upload, corrected=upload.corrected)
     if earlier is None:
         return source
     return replace(source, title=earlier.title, query=earlier.query).at(earlier.found.names[earlier.index])
@@ -102,7 +96,7 @@ def upload_source(upload: Upload, earlier: Source | None) -> Source:
 
 def own_source(title: str, data: Dataset) -> Source:
     """Starts on the first sample that can be read, which also tells pictures from volumes."""
-    data = as_shown(data)
+    data = data._shrinking(SHRUNK_PIXELS.value)
     index, loaded = first_readable(functools.partial(with_or_without_labels, data, data), range(len(data)))
     is_volume = len(loaded.sample.size) == 3
     return Source(title, data, is_volume, index=index, read_ahead={index: loaded})

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from vizaug.core.errors import InputError
+from vizaug.core.limits import SHRUNK_PIXELS
 from vizaug.io.annotations import AnnotatedPicture
 from vizaug.io.datasets import Dataset, Labels
 from vizaug.io.datasets.entries import Layout, Problem
@@ -147,7 +148,7 @@ class Upload:
             given = read_labels(tree.file(own)) if own else None
             result: Dataset | InputError
             try:
-                result = Dataset(tree, layout, given)
+                result = Dataset(tree, layout, given)._shrinking(SHRUNK_PIXELS.value)
                 result = result.surveyed(survey) if survey else result
                 kept, problems = set(result.names), result.problems
             except InputError as error:
