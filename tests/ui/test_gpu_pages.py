@@ -1,5 +1,7 @@
 """The app on a simulated GPU: every page, the lock on MPS, and the check before the app picks a GPU."""
 
+import ast
+
 import pytest
 import torch
 from browser import ROOT
@@ -16,7 +18,6 @@ from vizaug.io.writing import encode_npy, encode_png
 from vizaug.pipeline import timing
 from vizaug.ui import devices
 from vizaug.ui.device_check import fault_of
-from vizaug.ui.housekeeping import prepare_process
 from vizaug.ui.pages import all_pages, resampling, volumes
 from vizaug.ui.pages.patches import attention_settings
 from vizaug.ui.workspace import Workspace
@@ -149,24 +150,16 @@ def test_every_page(machine, page, monkeypatch):
     assert (machine.launches == 0) == (page.title in ("Lessons", "Masks"))  # which work on the CPU
 
 
-def test_a_fragment_that_reruns_alone_and_its_callback_take_the_lock(machine):
-    def script():
-        import streamlit as st
-        import torch
-
-        @st.fragment
-        def part():
-            st.button("Go", on_click=lambda: torch.ones(2, device="mps"))
-            st.text(float(torch.ones(2, device="mps").sum()))
-
-        part()
-
-    prepare_process()
-    app = AppTest.from_function(script).run()
-    before = machine.launches
-    app.button[0].click().run()
-    assert machine.launches > 2 * before > 0
-    assert (machine.unlocked, app.text[0].value) == ([], "2.0")
+def test_every_fragment_takes_the_lock_since_it_may_rerun_without_its_page():
+    decorated = [
+        [ast.unparse(each) for each in node.decorator_list]
+        for path in (ROOT / "vizaug").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.FunctionDef) and node.decorator_list
+    ]
+    fragments = [each for each in decorated if each[0].startswith("st.fragment")]
+    assert fragments
+    assert all("locking_each_call()" in each for each in fragments)
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.int32], ids=str)

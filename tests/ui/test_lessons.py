@@ -114,8 +114,8 @@ def test_a_draw_each_mislabels_and_one_draw_does_not(run_code):
         assert figure(panel) == percent_of((panel.sample.mask != truth)[is_real])
     assert (figure(wrong) > 30, figure(right)) == (True, 0)
     names = run_code("one-draw", demo)
-    assert torch.equal(names["mask"], right.sample.mask)
-    assert torch.equal(names["image"], right.sample.image)
+    assert torch.equal(names["turned"].mask, right.sample.mask)
+    assert torch.equal(names["turned"].image, right.sample.image)
 
 
 def test_a_range_beyond_float32_is_normalised_and_written_briefly():
@@ -180,7 +180,7 @@ def test_padding_passes_for_a_class_unless_it_is_ignored(run_code, angle):
     assert (wrong.sample.mask[is_padding] == 0).float().mean() > 0.99
     assert (right.sample.mask[is_padding] == 255).float().mean() > 0.99
     names = run_code("padding", demo)
-    assert torch.equal(names["mask"], right.sample.mask)
+    assert torch.equal(names["turned"].mask, right.sample.mask)
     assert names["loss"].ignore_index == 255
 
 

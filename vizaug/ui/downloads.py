@@ -7,6 +7,8 @@ from typing import Any
 
 import streamlit as st
 
+from vizaug.core.mps_lock import locking_each_call
+
 LARGEST_PNG_ID = 65535
 
 
@@ -14,6 +16,8 @@ def download_button(
     label: str, content: bytes | Callable[[], bytes | str], file_name: str, *, key: str, **options: Any
 ) -> None:
     """Pressing it reruns nothing. A function is called only then."""
+    if callable(content):  # Streamlit calls it in a thread of its own
+        content = locking_each_call()(content)
     st.download_button(
         label, content, file_name, key=key, on_click="ignore", icon=":material/download:", **options
     )

@@ -11,13 +11,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from streamlit import net_util, runtime
-from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
-from streamlit.runtime.scriptrunner import ScriptRunContext, ScriptRunner, get_script_run_ctx
+from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile, UploadedFileRec
 
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
-from vizaug.core.mps_lock import locking_each_call
 from vizaug.io.source import MemoryFile
 from vizaug.ui import outbox
 
@@ -31,13 +29,6 @@ def forbid_address_lookups() -> None:
     """Streamlit would ask a public service for this machine's address: to print it, or to judge an origin."""
     net_util.get_external_ip = lambda: None  # type: ignore[assignment]
     net_util.get_internal_ip = lambda: None
-
-
-def lock_mps_in_every_thread() -> None:
-    """Streamlit calls the app from two places. One runs pages, fragments and callbacks, and one downloads."""
-    for owner, name in ((ScriptRunner, "_run_script"), (MediaFileManager, "execute_deferred")):
-        with contextlib.suppress(AttributeError):  # a later Streamlit may name them otherwise
-            setattr(owner, name, locking_each_call()(getattr(owner, name)))
 
 
 def taken(uploads: Sequence[UploadedFile]) -> list[MemoryFile]:

@@ -66,7 +66,6 @@ def look_after(workspace: Workspace) -> None:
 @functools.cache
 def _prepare_process() -> None:
     hosting.forbid_address_lookups()
-    hosting.lock_mps_in_every_thread()
     # Each run has a thread of its own, and glibc would keep a heap for each at its largest size ever.
     _call_glibc("mallopt", _M_ARENA_MAX, 1)
     with contextlib.suppress(ImportError, ValueError, OSError):  # each upload is an open file

@@ -15,7 +15,7 @@ from vizaug.ui.workspace import Workspace, current_workspace
 _FOLDER = Path(__file__).parent
 
 
-@locking_each_call()  # for the first run of `streamlit run`, which starts before `prepare_process`
+@locking_each_call()
 def show_page() -> None:
     prepare_process()
     # A Material icon here would be fetched from Google.

@@ -13,6 +13,7 @@ from pathlib import Path
 import streamlit as st
 
 from vizaug.core.errors import InputError
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.ui.address.volumes import open_volume_tuning, with_volume_tuning
 from vizaug.ui.controls.mounting import Component
 from vizaug.ui.links import Link, decode_link, encode_link
@@ -71,6 +72,7 @@ def _open(link: Link, workspace: Workspace) -> None:
 
 
 @st.fragment
+@locking_each_call()
 def _write(page: str) -> None:
     query, lacks = current_link(current_workspace(), page)
     data = {"query": query, "page": page, "visit": st.session_state[_VISIT]}

@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.ui.callbacks import with_value
 from vizaug.ui.controls import controls, current_display
 from vizaug.ui.pages import Page
@@ -92,6 +93,7 @@ def _notes(workspace: Workspace, lesson: Lesson, picture: Picture) -> list[str]:
 
 
 @st.fragment
+@locking_each_call()
 @failures_as_messages()
 def _stage(
     lesson: Lesson,

@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.core.sample import Sample
 from vizaug.core.wording import counted
 from vizaug.ui.controls import current_display, display_controls, display_strip
@@ -33,6 +34,7 @@ def masks() -> None:
 
 
 @st.fragment(key="masks-stage")
+@locking_each_call()
 def _stage(settings_place: DeltaGenerator) -> None:
     workspace = current_workspace()
     with failures_as_messages():

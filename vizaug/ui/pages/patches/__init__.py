@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.core.sample import Sample
 from vizaug.render import ClassShare, class_shares
 from vizaug.ui.layout import page_columns
@@ -37,6 +38,7 @@ def patches() -> None:
 
 
 @st.fragment
+@locking_each_call()
 @failures_as_messages()
 def _stage(view: str, settings_place: DeltaGenerator) -> None:
     workspace = current_workspace()

@@ -7,6 +7,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.recipes.presets import PRESETS, Preset
 from vizaug.ui import given
 from vizaug.ui.callbacks import rerun_fragments
@@ -38,6 +39,7 @@ def playground() -> None:
 
 
 @st.fragment(key="stage")
+@locking_each_call()
 def _stage(editor_place: DeltaGenerator) -> None:
     """All that a slider's move must rerun: the panels and the editor."""
     workspace = current_workspace()

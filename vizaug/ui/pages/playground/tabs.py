@@ -3,6 +3,7 @@
 import streamlit as st
 
 from vizaug.core.errors import format_size
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.pipeline.trace import StepTrace
 from vizaug.render import Display
 from vizaug.render.figures import histogram_figure
@@ -25,6 +26,7 @@ _QUICK_S = 0.25
 
 
 @st.fragment(key="tabs")
+@locking_each_call()
 def tabs() -> None:
     contents = {
         "Steps": _steps_tab,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.layout import open_tab, page_columns
 from vizaug.ui.pages import Page
@@ -34,7 +35,7 @@ def resampling() -> None:
     with controls, st.container(gap="xsmall"):
         for key in CARDS:
             with st.container(key=f"card-{key}", gap=None):
-                st.fragment(_card, key=key)(key)
+                st.fragment(locking_each_call()(_card), key=key)(key)
     with pictures:
         _stage()
 
@@ -46,6 +47,7 @@ def _card(key: str) -> None:
 
 
 @st.fragment(key=_STAGE)
+@locking_each_call()
 @failures_as_messages()
 def _stage() -> None:
     comparison = compare(current_workspace())

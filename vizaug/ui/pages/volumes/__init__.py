@@ -7,6 +7,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.render.volumes import Orientation
 from vizaug.ui.layout import page_columns
 from vizaug.ui.pages import Page
@@ -49,6 +50,7 @@ def volumes() -> None:
 
 
 @st.fragment
+@locking_each_call()
 @failures_as_messages()
 def _stage(mode: str, controls_place: DeltaGenerator) -> None:
     """All that a control's move reruns. A scroll reruns less: the mode's own fragment of views."""

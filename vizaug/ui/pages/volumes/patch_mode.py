@@ -9,6 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.core.warp import Warp
 from vizaug.core.wording import counted
 from vizaug.patches.arguments import check_patches
@@ -109,6 +110,7 @@ def _holding(patches: _Patches, voxel: tuple[int, ...]) -> int | None:
 
 
 @st.fragment
+@locking_each_call()
 @failures_as_messages()
 def _views(stage: Stage, patches: _Patches | None, strip: Strip) -> None:
     source, remember = stage.source, stage.memory.remember

@@ -6,6 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.move import Move
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.core.warp import Warp
 from vizaug.pipeline.trace import Run
 from vizaug.render.volumes import Footprint
@@ -49,6 +50,7 @@ def volume_warp(run: Run) -> Warp | None:
 
 
 @st.fragment
+@locking_each_call()
 @failures_as_messages()
 def _views(stage: Stage, draft: Draft, outcome: Outcome, warp: Warp | None, box: Footprint | None) -> None:
     """All that a scroll reruns."""

@@ -5,6 +5,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import StepError, format_size
 from vizaug.core.move import Move
+from vizaug.core.mps_lock import locking_each_call
 from vizaug.core.tensors import dtype_name
 from vizaug.core.warp import Warp
 from vizaug.pipeline.controls import Choice
@@ -61,6 +62,7 @@ def _go_to(stage: Stage, axis: int, index: int) -> None:
 
 
 @st.fragment
+@locking_each_call()
 @failures_as_messages()
 def _views(stage: Stage, step: Slice2D, picked: int | None, shares: list[float], moving: bool) -> None:
     source, axis = stage.source, step.axis

@@ -49,8 +49,8 @@ def _close_ups(picture: Picture) -> list[list[tuple[va.Sample, float]]]:
 def demo(picture: Picture, turns: int, brightness: float) -> Demo:
     jitter, image = va.ColorJitter(brightness=(brightness, brightness)), picture.image / 255
     normalised = _NORMALIZE(image)
-    # A bare float tensor is taken to run from 0 to 1, here as in other libraries.
-    late, early = jitter(normalised, seed=0), jitter(image, seed=0)
+    # Other libraries take any float tensor to run from 0 to 1.
+    late, early = va.Compose([jitter], value_range=(0, 1))(normalised, seed=0), jitter(image, seed=0)
     panels = []
     close_ups = picture.once(_close_ups)
     titles = (counted(turns, "resample"), "one resample")
@@ -76,7 +76,7 @@ def demo(picture: Picture, turns: int, brightness: float) -> Demo:
         f"jitter = va.ColorJitter(brightness=({brightness}, {brightness}))\n"
         "# Turns in a row become one resample.\n"
         "x = va.Compose([*turns, jitter,\n"
-        "                va.Normalize(0.5, 0.25)])(sample.image)"
+        "                va.Normalize(0.5, 0.25)])(sample).image"
     )
     plot = Plot("Sharpness left", series, x_label="turns", y_range=(0, 1), percent=True)
     return Demo(panels, plot, code)
@@ -95,8 +95,8 @@ LESSON = Lesson(
     guesses=("The same", "Blurrier", "Sharper"),
     answer="Blurrier",
     why="Each resample averages neighbours, and the blur adds up. Join the turns first, and resample once. "
-    "Jitter, a random change of colour, clips values to between 0 and 1, and after normalising most lie "
-    "outside that. So geometry comes first, then colour, and normalising last.",
+    "In most libraries jitter, a random change of colour, clips values to between 0 and 1, and after "
+    "normalising most lie outside that. So geometry comes first, then colour, and normalising last.",
     settings={
         "turns": slider("turns", f"How many steps make up the {_ANGLE}°.", 1, _MOST_TURNS, 3),
         "brightness": slider("brightness", "The jitter's factor.", 0.5, 1.5, 0.9, step=0.05),
