@@ -154,3 +154,8 @@ def test_a_report_shows_itself_in_a_notebook():
 def test_the_opening_recipe_wears_no_badge():
     pipeline, sample = opening_recipe().pipeline(), bundled_samples()["astronaut"].load()
     assert not [each for seed in (0, 1, 26) for each in quick_findings(pipeline, sample, seed)]
+
+
+def test_a_step_whose_result_a_later_one_completes_is_not_idle():
+    steps = [lambda image, mask: (image[:, 9:], mask), lambda image, mask: (image, mask[9:])]
+    assert found("no-effect", v2.Compose(steps), scene(), 10) == []

@@ -100,7 +100,7 @@ def divide(image, *mask):
 )
 def test_a_failure_names_the_users_file_and_line(pipeline):
     line = inspect.getsourcelines(divide)[1] + 1
-    assert f"({__file__}, line {line})" in message(va.audit(pipeline, scene(), 1).findings, "fails")
+    assert f"test_figures.py, line {line})" in message(va.audit(pipeline, scene(), 1).findings, "fails")
 
 
 def test_a_failure_within_a_library_names_the_line_that_called_it():
@@ -108,6 +108,6 @@ def test_a_failure_within_a_library_names_the_line_that_called_it():
         return v2.RandomCrop(500)(image), mask
 
     line = inspect.getsourcelines(crop)[1] + 1
-    assert f"({__file__}, line {line})" in message(va.audit(crop, scene(), 1).findings, "fails")
+    assert f"test_figures.py, line {line})" in message(va.audit(crop, scene(), 1).findings, "fails")
     text = message(va.audit(v2.RandomCrop(500), scene(), 1).findings, "fails")
     assert re.search(r"torchvision.*\.py, line \d+\)", text)

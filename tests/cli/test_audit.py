@@ -29,6 +29,9 @@ def forgetful(image, mask):
 def raises(image, mask):
     raise RuntimeError("no luck")
 
+def unfinished():
+    raise RuntimeError("not yet")
+
 def nothing():
     pass
 
@@ -98,7 +101,8 @@ def test_an_error_fails_the_job_and_prints_leave_the_json_whole(folder, capfd):
 
 def test_a_pipeline_that_raises_is_a_finding(folder, capfd):
     assert status("--pipeline", "train.py:raises") == 1
-    assert "no luck" in capfd.readouterr().out
+    line = SCRIPT.splitlines().index('    raise RuntimeError("no luck")') + 1
+    assert f"no luck (train.py, line {line})" in " ".join(capfd.readouterr().out.split())
 
 
 @pytest.mark.parametrize(
@@ -109,6 +113,7 @@ def test_a_pipeline_that_raises_is_a_finding(folder, capfd):
         ("--recipe sound.json --device cuda:99", "no device"),
         ("--recipe lost.json", "lost.json"),
         ("--pipeline train.py:number", "train.py:number: "),
+        ("--pipeline train.py:unfinished", "not yet (train.py, line 17)"),
         ("--pipeline train.py:nothing", "gives None"),
         ("--pipeline train.py:leaves", "sys.exit(0)"),
         ("--recipe sound.json --html sound.json", "an input of this audit"),

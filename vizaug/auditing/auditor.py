@@ -1,5 +1,6 @@
 """Decides what to run, and shows each run to the checks."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,14 +14,16 @@ from vizaug.auditing.adapters.base import described
 from vizaug.auditing.adapters.own import partners_of
 from vizaug.auditing.checks.aliasing import LEAST_SHRINK, Aliasing
 from vizaug.auditing.checks.base import Check
+from vizaug.auditing.checks.clipping import Clipping
 from vizaug.auditing.checks.effect import Fails, NoEffect
-from vizaug.auditing.checks.labels import FillAsClass, InventedLabels
+from vizaug.auditing.checks.labels import InventedLabels
 from vizaug.auditing.checks.lost import LostObjects
 from vizaug.auditing.checks.misaligned import Misaligned
 from vizaug.auditing.checks.misaligned_objects import MisalignedObjects
+from vizaug.auditing.checks.padding import FillAsClass
 from vizaug.auditing.checks.repeats import RepeatedDraws
 from vizaug.auditing.checks.shapes import Keypoints, LooseBoxes
-from vizaug.auditing.checks.values import Clipping, NonFinite, ValueRange
+from vizaug.auditing.checks.values import NonFinite, ValueRange
 from vizaug.auditing.checks.wraparound import Wraparound
 from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import Facts
@@ -36,6 +39,8 @@ _WATCHERS = (
     NonFinite, LooseBoxes, Keypoints, Aliasing,
 )  # fmt: skip
 _PROBED = 12  # the first draws get every probe; twice as many where nothing tells which steps ran
+_TRACED = 40  # at least these get the mask of coordinates
+_TRACED_PIXELS = 64e6  # and all do up to this many pixels in all, since tracing doubles a draw's time
 _SIGHTINGS = 6  # later draws are probed too, until each way in which a step acts has been probed this often
 _SIGHTINGS_IN_DOUBT = 24  # or this often, while a check can neither clear the step nor blame it
 _FLAT = 4
@@ -85,7 +90,7 @@ class Audit:
         self._probes: dict[int, Probes] = {}
         self._unreadable: dict[int, InputError] = {}
         self._sightings: Counter[object] = Counter()
-        self._made = self._completed = 0
+        self._made = self._completed = self._pixels = 0
         self._order = random.Random(self._seed).sample(range(len(self._data)), min(len(self._data), draws))
         self._next = 0
         self.finished = False
@@ -151,7 +156,9 @@ class Audit:
             self._completed += 1
             draw.is_close = self._needs_probing(draw)
         self._show(draw)
-        if draw.trace.failure is None:
+        self._pixels += math.prod(draw.source.size)
+        is_traced = draw.is_close or self._completed <= _TRACED or self._pixels <= _TRACED_PIXELS
+        if draw.trace.failure is None and is_traced:
             traced = self._probe(Kind.TRACED, draw, probes.traced, partners=[*map(untraced, partners)])
             if draw.is_close:
                 self._sightings.update(draw.ways)

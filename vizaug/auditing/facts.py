@@ -55,6 +55,9 @@ def id_map(sample: Sample) -> Array | None:
 
 def counted(ids: Array) -> dict[float, int]:
     """How often each value occurs."""
+    if ids.dtype == np.uint8:
+        counts = np.bincount(ids.ravel())
+        return {int(value): int(counts[value]) for value in counts.nonzero()[0]}
     # A mask has far fewer runs of one value than pixels, so the runs are what is sorted.
     flat = ids.ravel()
     starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))

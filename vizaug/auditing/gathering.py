@@ -14,6 +14,7 @@ from vizaug.auditing.findings import Finding
 from vizaug.auditing.origins import PARTNER, Origins
 from vizaug.auditing.statistics import ClassShare, Histogram, SizeBand, Statistics, WorstDraw
 from vizaug.core.sample import Sample
+from vizaug.core.warp import Warp
 
 _CELLS = 48
 _BINS = 64
@@ -38,6 +39,8 @@ class Gatherer:
         if draw.kind is Kind.DATA and not draw.trace.failure:
             self._see_values(draw)
             self._see_classes(draw)
+            if (warp := _flat_warp(draw)) is not None:
+                self._cover(warp.to_output(_centres(warp.source_size, (_CELLS, _CELLS)))[1])
         elif draw.kind is Kind.TRACED:
             self._see_geometry(draw)
 
@@ -71,12 +74,11 @@ class Gatherer:
 
     def _see_geometry(self, draw: Draw) -> None:
         """From the probe's coordinates where it went as the real draw did, else from that one's warp."""
-        is_flat = len(draw.source.size) == 2
-        warp = draw.real.trace.warp if is_flat else None
-        covered = None if warp is None else warp.to_output(_centres(warp.source_size, (_CELLS, _CELLS)))[1]
+        warp = _flat_warp(draw.real)
         if (origins := draw.located) is not None and draw.is_faithful:
             padding = float(np.mean((origins.flat < 0) & (id_map(draw.last) != PARTNER)))
-            covered = _covered(origins) if is_flat and covered is None else covered
+            if warp is None and len(draw.source.size) == 2:
+                self._cover(_covered(origins))
         elif warp is not None:
             padding = 1 - float(warp.to_source(_centres(warp.size, warp.size))[1].float().mean())
         else:
@@ -84,9 +86,10 @@ class Gatherer:
         self._paddings.append(padding)
         if padding > 0.02:
             self._note("padding", padding, draw, f"{padding:.0%} is padding")
-        if covered is not None:
-            self._coverage += covered
-            self._covered += 1
+
+    def _cover(self, covered: Tensor) -> None:
+        self._coverage += covered
+        self._covered += 1
 
     def _note(self, kind: str, size: float, draw: Draw, why: str) -> None:
         worst = WorstDraw(draw.facts.index, draw.facts.sample.name, draw.seed, why)
@@ -124,6 +127,10 @@ class Gatherer:
             object_draws,
             len(self._paddings),
         )
+
+
+def _flat_warp(draw: Draw) -> Warp | None:
+    return draw.trace.warp if len(draw.source.size) == 2 else None
 
 
 def _some_values(sample: Sample) -> Array:

@@ -40,6 +40,11 @@ class Waves(NamedTuple):
     swell: float
 
 
+class Discs(NamedTuple):
+    traded: Sample  # the same probe with light and dark traded
+    radius: float
+
+
 class Probes:
     """The probes for one sample. `shrink` is how many of its pixels an output pixel spans."""
 
@@ -147,8 +152,8 @@ class Probes:
         image = self._image(0.3 + 0.3 * _dots(self.sample.size, points.flatten(0, 1), radius))
         return self._with_objects(self.traced._with(image=image), centres, reach, points), radius
 
-    def discs(self, shrink: float, seed: int) -> tuple[Sample, Sample]:
-        """Light and dark discs at random places, each an object; and the same with light and dark traded.
+    def discs(self, shrink: float, seed: int) -> tuple[Sample, Discs]:
+        """Light and dark discs at random places, each an object.
 
         All of an object's keypoints lie at its centre, so their order does not matter.
         """
@@ -163,7 +168,7 @@ class Probes:
         count = 1 if self.sample.keypoints is None else self.sample.keypoints.shape[1]
         probe = self._with_objects(self.sample, centres, radius, centres[:, None].expand(-1, count, -1))
         first, second = (probe._with(image=self._image(0.45 + gain * pattern)) for gain in (0.2, -0.2))
-        return first, second
+        return first, Discs(second, radius)
 
     def _with_objects(self, probe: Sample, centres: Tensor, radius: float, points: Tensor) -> Sample:
         """Round objects, labelled with their rows, in those fields that the sample's own objects have."""

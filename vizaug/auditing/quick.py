@@ -7,10 +7,11 @@ import numpy as np
 from vizaug.auditing.adapters.own import OwnAdapter
 from vizaug.auditing.auditor import ranked
 from vizaug.auditing.checks.base import Check
+from vizaug.auditing.checks.clipping import Clipping
 from vizaug.auditing.checks.effect import NoEffect
-from vizaug.auditing.checks.labels import FillAsClass
 from vizaug.auditing.checks.lost import LostObjects
-from vizaug.auditing.checks.values import Clipping, NonFinite, ValueRange
+from vizaug.auditing.checks.padding import FillAsClass
+from vizaug.auditing.checks.values import NonFinite, ValueRange
 from vizaug.auditing.draws import Draw, Kind
 from vizaug.auditing.facts import Facts
 from vizaug.auditing.findings import Finding

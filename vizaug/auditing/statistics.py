@@ -44,6 +44,6 @@ class Statistics:
     values_after: Histogram | None = None
     coverage: Tensor | None = None  # (rows, columns) over the source: the share of draws that show each cell
     worst: tuple[WorstDraw, ...] = ()
-    # How many draws each rests on. A draw that fails, or whose pixels cannot be traced, is in neither.
+    # How many draws each rests on: those whose pixels were traced.
     object_draws: int = 0
     padding_draws: int = 0

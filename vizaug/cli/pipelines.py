@@ -132,7 +132,10 @@ def named_object(reference: str) -> object:
         try:
             found = found()
         except Exception as error:
-            raise InputError(f"{reference} raised {type(error).__name__}: {error}") from error
+            from vizaug.auditing.adapters.tracebacks import users_line
+
+            told = f"{type(error).__name__}: {error}{users_line(error)}"
+            raise InputError(f"{reference} raised {told}") from error
     if found is None:
         raise InputError(f"{reference} gives None. Name a pipeline, or a function that returns one.")
     return found

@@ -1,21 +1,18 @@
 """What every kind of pipeline looks like to the checks."""
 
-import sysconfig
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 import torch
 
 from vizaug.auditing.adapters.randomness import Generators
+from vizaug.auditing.adapters.tracebacks import raised_at
 from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 
 _LONGEST_REASON = 400
-_INSTALLED = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), Path(__file__).parents[2])
 RAISED = (Exception, SystemExit)  # a step's `sys.exit()` would end the audit, perhaps as a success
 
 
@@ -43,6 +40,7 @@ class Trace:
     last: Sample
     find_steps: Callable[[], tuple[Step, ...]]  # may cost another run, and a slower one
     failure: Failure | None = None
+    skipped: frozenset[str] = frozenset()  # steps whose result was unusable until a later one mended it
     # Only our own steps tell these.
     warp: Warp | None = None
     ran: frozenset[str] | None = None
@@ -114,28 +112,7 @@ class Adapter:
 
 
 def raised(error: BaseException) -> str:
-    """What a pipeline raised and where: the innermost line of the user's code, or else of any."""
-    lines = _lines(error)
-    place = next(iter(_users(lines) or lines), None)
-    return f"It raised {described(error)}" + (f" ({place[0]}, line {place[1]})" if place else "")
-
-
-def users_line(error: BaseException | None) -> str:
-    """Such as " (train.py, line 12)". Empty if the error passed through none of the user's code."""
-    lines = [] if error is None else _users(_lines(error))
-    return f" ({lines[0][0]}, line {lines[0][1]})" if lines else ""
-
-
-def _lines(error: BaseException) -> list[tuple[str, int]]:
-    """Files and line numbers, the innermost first."""
-    return [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)][::-1]
-
-
-def _users(lines: list[tuple[str, int]]) -> list[tuple[str, int]]:
-    def is_installed(name: str) -> bool:
-        return name.startswith("<frozen") or any(Path(name).is_relative_to(each) for each in _INSTALLED)
-
-    return [(name, line) for name, line in lines if not is_installed(name)]
+    return f"It raised {described(error)}{raised_at(error)}"
 
 
 def described(error: BaseException) -> str:

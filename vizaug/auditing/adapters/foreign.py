@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -39,7 +40,8 @@ class Recording:
         self._add(name, holding)
         if last is not None and self._unusable is None:
             self.steps[-1] = last._replace(after=self.steps[-1].after)
-        return Trace.of(self.source, self.steps, self._unusable)
+        skipped = frozenset(self.heard) - {step.name for step in self.steps}
+        return replace(Trace.of(self.source, self.steps, self._unusable), skipped=skipped)
 
     def _add(self, name: str | None, holding: Callable[[], Held]) -> None:
         before = self.steps[-1].after if self.steps else self.source

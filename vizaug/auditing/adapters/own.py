@@ -4,8 +4,9 @@ import contextlib
 import math
 from collections.abc import Sequence
 
-from vizaug.auditing.adapters.base import RAISED, Adapter, Failure, Step, Trace, raised, users_line
+from vizaug.auditing.adapters.base import RAISED, Adapter, Failure, Step, Trace, raised
 from vizaug.auditing.adapters.randomness import Generators
+from vizaug.auditing.adapters.tracebacks import users_line
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import resolve_seed
@@ -43,7 +44,7 @@ class OwnAdapter(Adapter):
         return gate / math.prod(len(children(self._by_path[path]) or ()) for path in paths[:-1])
 
     def alone(self, name: str) -> Adapter:
-        return OwnAdapter(self._by_path[name])
+        return OwnAdapter(Compose([self._by_path[name]], value_range=self.pipeline.value_range))
 
     def draws(self, sample: Sample) -> bool:
         drawn = [value for entry in self.pipeline.run(sample, seed=0).steps for value in entry.drawn.values()]

@@ -15,11 +15,13 @@ from vizaug.auditing.findings import Exhibit, Finding, Severity
 from vizaug.auditing.fixes import fix_for
 from vizaug.auditing.repairs import repair_for
 from vizaug.core.sample import Sample
+from vizaug.core.tensors import dtype_name
 from vizaug.core.wording import counted
 
 NO_MASK = "The data has no masks, and the pipeline gets no boxes or keypoints."
 NO_IDS = "The data has no masks of class ids."
 REFUSED = "The pipeline does not run on this check's probe."
+ONE_COLOUR = "The picture has one colour, so it has no range to compare."
 NO_COORDINATES = "A mask of coordinates does not survive the pipeline, so its pixels cannot be traced."
 
 
@@ -183,6 +185,17 @@ def extremes(values: Array) -> tuple[float, float]:
 def value_limits(sample: Sample) -> tuple[float, float]:
     """The lowest and the highest of all its values, for a message. A subset of the pixels would miss them."""
     return extremes(as_array(without_alpha(sample)))
+
+
+def value_span(sample: Sample) -> str:
+    """Such as "uint8 values from 3 to 250"."""
+    low, high = value_limits(sample)
+    return f"{dtype_name(sample.image.dtype)} values from {low:.4g} to {high:.5g}"
+
+
+def widest_range(values: Array) -> float:
+    """Among the channels of (C, N) values."""
+    return max(high - low for low, high in map(extremes, values))
 
 
 def of_draws(count: int, total: int) -> str:

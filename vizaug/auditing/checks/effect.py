@@ -33,6 +33,7 @@ class NoEffect(Check):
             self._first = self._first or Case.of(0, draw, Step(None, draw.source, draw.last))
             self._tells_runs = draw.trace.ran is not None
             self._runs.update(draw.trace.ran or ())
+        self._idle -= draw.trace.skipped
         if draw.trace.ran is None or self._idle & draw.trace.ran:
             for step in draw.steps:
                 if step.name in self._idle and self._is_alive(step):

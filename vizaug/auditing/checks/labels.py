@@ -7,19 +7,16 @@ import numpy as np
 import torch
 
 from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.checks.base import NO_IDS, REFUSED, Case, Check, Tally, shown
-from vizaug.auditing.draws import Draw, Kind, same
-from vizaug.auditing.facts import USUAL_VOIDS, Array, Facts, as_array, counted, id_map, sparse
-from vizaug.auditing.findings import Exhibit, Finding, Severity
+from vizaug.auditing.checks.base import NO_IDS, REFUSED, Case, Check, Tally
+from vizaug.auditing.draws import Draw, Kind
+from vizaug.auditing.facts import USUAL_VOIDS, Array, as_array, counted, id_map, sparse
+from vizaug.auditing.findings import Finding
 from vizaug.auditing.probes import DISTANT_IDS
 from vizaug.core.sample import Sample
-from vizaug.core.tensors import can_hold_id
 from vizaug.core.wording import percent
 
 _MOST_NEW_IDS = 4  # a change of both ids, a fill, and an id for erased pixels
 _ROUNDING_BIAS = 0.02  # of the second class's area
-_SOME_PADDING = 0.005
-_MUCH_PADDING = 0.05
 
 
 class InventedLabels(Check):
@@ -231,120 +228,3 @@ def _is_blended(mask: Array, ids: tuple[int, int]) -> bool:
             for one, other in ((low, high), (high, low)):
                 flanked |= np.roll(one, reach, axis) & np.roll(other, -reach, axis)
     return bool(count >= 8 and np.count_nonzero(flanked & between) > 0.7 * count)
-
-
-class FillAsClass(Check):
-    name = "fill-as-class"
-    watches = (Kind.PLAIN,)
-
-    def __init__(self, adapter: Adapter) -> None:
-        super().__init__(adapter)
-        self.why_not = NO_IDS
-        self._filled = Tally()
-        self._most: dict[frozenset[str], float] = {}
-        self._first: Draw | None = None
-
-    def see(self, draw: Draw) -> None:
-        """Padding of the probe's own class cannot show, so each draw comes twice, with two classes."""
-        first, self._first = self._first, draw
-        if first is not None and first.real is draw.real:
-            if first.trace.failure or draw.trace.failure:
-                self.miss(draw, "The pipeline does not run on a mask of a single class.")
-            elif same(first.last.mask, draw.last.mask):
-                self.miss(draw, "The pipeline gives two classes the same id, so padding may not show.")
-            else:
-                self.measure(draw)
-        if not draw.trace.failure:
-            self._see_padding(draw)
-
-    def _see_padding(self, draw: Draw) -> None:
-        if (result := _strangers(draw.last, draw.design, draw.facts)) is None:
-            return
-        if (ran := draw.trace.ran) is not None:  # the same steps have done worse, and tracing them is slow
-            if result[1] <= self._most.get(ran, 0):
-                return
-            self._most[ran] = result[1]
-        steps = [step for step in draw.steps if not same(step.before.mask, step.after.mask)]
-        earlier = 0.0
-        for step in steps:
-            found = _strangers(step.after, draw.design, draw.facts)
-            # A later step that only enlarges or turns the padding did not make it.
-            if found is not None and (
-                not earlier or step.name in self._filled or _pads(step, found, earlier)
-            ):
-                self._filled.add(min(found[1], result[1]), draw, step, (found[0], draw.facts, draw.design))
-            earlier = 0.0 if found is None else found[1]
-
-    def findings(self) -> Iterator[Finding]:
-        for case, _ in self._filled:
-            if case.size < _SOME_PADDING:
-                continue
-            fill, facts, _ = case.detail
-            is_class = fill in facts.classes or fill == 0
-            what = (
-                facts.class_name(fill)
-                if is_class
-                else f"{fill:g}, which is no class and not known as ignored"
-            )
-            severity: Severity = "error" if _is_wrong(case) else "warning"
-            share = f"{percent(case.size)} of the mask"
-            if self.measured_draws > 1:
-                share = f"in {self.measured_draws} draws of a probe up to {share}"
-            message = f"Padding shows nothing, but {share} is labelled as {what}."
-            yield self.finding(severity, case, message, _evidence(case), void=_void_for(facts))
-
-
-def _is_wrong(case: Case) -> bool:
-    """The background may be meant, and so may an id of the user's own that their loss ignores."""
-    fill, facts, _ = case.detail
-    if fill == 0 or fill == max(facts.counts, key=facts.counts.__getitem__):
-        return False
-    if fill in facts.classes:
-        return case.size >= _MUCH_PADDING
-    # The image's grey has leaked into the mask.
-    after = case.step.after
-    padding = as_array(after.image)[:, _ids_of(after) == fill]
-    return bool(padding.size and (np.median(padding, axis=1) == fill).any())
-
-
-def _pads(step: Step, found: tuple[float, float], earlier: float) -> bool:
-    return step.before.size == step.after.size and found[1] > 1.5 * earlier + 0.05
-
-
-def _ids_of(sample: Sample) -> Array | None:
-    """Its ids; of planes, the class of the strongest, and -1 where none is set."""
-    if sample.mask is None or (ids := id_map(sample)) is not None:
-        return None if sample.mask is None else ids
-    planes = sample.mask.float().numpy()
-    names = np.array(sample.planes or range(len(planes)))
-    return np.where(planes.max(0) > 0, names[planes.argmax(0)], -1)
-
-
-def _strangers(sample: Sample, class_id: int, facts: Facts) -> tuple[float, float] | None:
-    """The commonest id that is neither the probe's nor ignored, and its share."""
-    if (ids := _ids_of(sample)) is None:
-        return None
-    counts = counted(ids.round() if ids.dtype.kind == "f" else ids)
-    if class_id not in counts:  # its ids were changed on purpose, and then the middle tells to what
-        class_id = ids[tuple(side // 2 for side in ids.shape)].round().item()
-    voids = {sample.ignore, *USUAL_VOIDS} - set(facts.classes) | {facts.sample.ignore}
-    others = {value: count for value, count in counts.items() if value != class_id and value not in voids}
-    if not others:
-        return None
-    fill = max(others, key=others.__getitem__)
-    # Interpolation leaves a thin rim of ids between the probe's and the fill.
-    is_rim = len(others) > 2 and others[fill] < 0.5 * sum(others.values())
-    return None if is_rim else (fill, others[fill] / ids.size)
-
-
-def _evidence(case: Case) -> tuple[Exhibit, ...]:
-    before, after = case.pictures(_ids_of(case.step.after) == case.detail[0], masks=False)
-    return before, Exhibit(f"{after.title}: the padding", shown(after.sample), after.marked)
-
-
-def _void_for(facts: Facts) -> int:
-    """An id that padding could take."""
-    mask, ignore = facts.sample.mask, facts.sample.ignore
-    assert mask is not None
-    free = (each for each in (255, -1, 254) if each not in facts.classes and can_hold_id(mask.dtype, each))
-    return next(free, 255) if ignore is None else ignore

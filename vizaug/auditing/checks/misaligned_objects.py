@@ -16,8 +16,6 @@ _UNREADABLE = "Too little of the probe's objects is left in the output to compar
 
 
 class MisalignedObjects(Check):
-    """Its draws hold the probe with the discs' greys traded as their design."""
-
     name = "misaligned"
     watches = (Kind.DISCS,)
 
@@ -26,16 +24,18 @@ class MisalignedObjects(Check):
         self._astray = {"boxes": Tally(), "keypoints": Tally()}
 
     def see(self, draw: Draw) -> None:
-        twin = self.adapter.probe(draw.design, draw.seed)
+        twin = self.adapter.probe(draw.design.traded, draw.seed)
         if draw.trace.failure or twin.failure:
             self.miss(draw, REFUSED)
             return
 
         def is_astray(sample: Sample, kind: str) -> bool | None:
+            radius = draw.design.radius * min(1, *np.divide(sample.size, draw.source.size))
             if sample is draw.last:
-                return _is_astray(sample, twin.last, kind)
+                return _is_astray(sample, twin.last, kind, radius)
             pairs = zip(draw.steps, twin.steps, strict=False)
-            return next((_is_astray(sample, b.after, kind) for a, b in pairs if a.after is sample), None)
+            other = next((other.after for step, other in pairs if step.after is sample), None)
+            return None if other is None else _is_astray(sample, other, kind, radius)
 
         is_measured = False
         for kind, tally in self._astray.items():
@@ -55,7 +55,8 @@ class MisalignedObjects(Check):
     def findings(self) -> Iterator[Finding]:
         for kind, tally in self._astray.items():
             for case, sizes in tally:
-                if len(sizes) >= min(2, self.measured_draws):
+                # Heavy erasing can look like this in the odd draw.
+                if len(sizes) >= max(min(2, self.measured_draws), self.measured[case.step.name] / 5):
                     message = (
                         f"The {kind} do not follow the image: most of them miss their objects "
                         f"{of_draws(len(sizes), self.measured_draws)} of a probe."
@@ -63,11 +64,11 @@ class MisalignedObjects(Check):
                     yield self.finding("error", case, message, case.pictures(masks=False), kind)
 
 
-def _is_astray(sample: Sample, twin: Sample, kind: str) -> bool | None:
+def _is_astray(sample: Sample, twin: Sample, kind: str, radius: float) -> bool | None:
     """None if the discs cannot be made out, or none of the labels is in view."""
     if getattr(sample, kind) is None or (discs := _discs(sample, twin)) is None:
         return None
-    boxes = _boxes(sample) if kind == "boxes" else _around_points(sample, discs)
+    boxes = _boxes(sample) if kind == "boxes" else _around_points(sample, discs, radius)
     boxes = boxes[np.isfinite(boxes).all(1)]
     centres = ((boxes[:, :2] + boxes[:, 2:]) // 2).astype(int)
     in_view = ((centres >= 0) & (centres < sample.size[::-1]) & (boxes[:, 2:] > boxes[:, :2])).all(1)
@@ -102,12 +103,12 @@ def _boxes(sample: Sample) -> Array:
     return as_array(sample.boxes)
 
 
-def _around_points(sample: Sample, discs: Array) -> Array:
+def _around_points(sample: Sample, discs: Array, radius: float) -> Array:
     """A box a little larger than a disc around each visible point."""
     assert sample.keypoints is not None
     points = as_array(sample.keypoints).reshape(-1, 3)
     centres = np.unique(points[points[:, 2] > 0, :2], axis=0)
-    # The longest run of pixels is a disc's diameter, even if most discs are partly erased.
+    # The longest run of pixels is a disc's diameter, unless all are partly erased.
     starts, ends = np.flatnonzero(np.diff(discs, prepend=False, append=False)).reshape(-1, 2).T
-    reach = 0.7 * (ends - starts).max()
+    reach = 1.4 * max(radius, (ends - starts).max() / 2)
     return np.concatenate([centres - reach, centres + reach], axis=1)

@@ -1,6 +1,5 @@
-"""Values that end far from where they belong, at the limits, or as no number at all."""
+"""Values that end far from where they belong, or as no number at all."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -8,22 +7,28 @@ import numpy as np
 import torch
 
 from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.checks.base import Case, Check, Tally, extremes, of_draws, value_limits
+from vizaug.auditing.checks.base import (
+    ONE_COLOUR,
+    Case,
+    Check,
+    Tally,
+    extremes,
+    of_draws,
+    value_limits,
+    value_span,
+    widest_range,
+)
 from vizaug.auditing.checks.twice import ImageNetTwice, SameMapTwice
 from vizaug.auditing.checks.wraparound import signed_wrap
-from vizaug.auditing.draws import Draw, Kind, same
-from vizaug.auditing.facts import Array, as_array, glance, share_at_limits, without_alpha
-from vizaug.auditing.findings import Finding, Severity
+from vizaug.auditing.draws import Draw, Kind
+from vizaug.auditing.facts import Array, as_array, glance
+from vizaug.auditing.findings import Finding
 from vizaug.core.sample import Sample
-from vizaug.core.tensors import dtype_name
 from vizaug.core.wording import percent
 
 _NEARLY_ALWAYS = 0.9
 _TINY_SPAN = 0.025
 _HUGE = 50.0
-_MUCH_CLIPPING = 0.25
-_MOST_CLIPPED = 0.5
-_ONE_COLOUR = "The picture has one colour, so it has no range to compare."
 
 
 class ValueRange(Check):
@@ -47,8 +52,8 @@ class ValueRange(Check):
         if not draw.is_close:
             return
         source = glance(draw.source)
-        if not _width(source):
-            self.miss(draw, _ONE_COLOUR)
+        if not widest_range(source):
+            self.miss(draw, ONE_COLOUR)
         elif not np.isfinite(glance(draw.last)).any():
             self.miss(draw, "The output holds only NaN or infinity.")
         else:
@@ -101,7 +106,7 @@ class ValueRange(Check):
         spare = case.detail if is_rarer else case.step.name
         message = (
             f"It normalises a second time, with the mean and deviation of {case.detail}: it gets "
-            f"{_span(case.step.before)}, and gives {low:.4g} to {high:.4g}."
+            f"{value_span(case.step.before)}, and gives {low:.4g} to {high:.4g}."
         )
         return self.finding("warning", case, message, case.pictures(), "twice", spare=spare)
 
@@ -110,39 +115,32 @@ class ValueRange(Check):
 
     def _squeezed(self, case: Case) -> Finding:
         before, after = glance(case.step.before), glance(case.step.after)
-        widest = max(range(len(after)), key=lambda each: _width(after[each : each + 1]))
+        widest = max(range(len(after)), key=lambda each: widest_range(after[each : each + 1]))
         low, high = extremes(as_array(case.step.after.image[widest]))
         channel = f"channel {widest}" if len(after) > 1 else "them"
-        message = f"It gets {_span(case.step.before)}, and squeezes {channel} into {low:.4g} to {high:.4g}."
+        message = (
+            f"It gets {value_span(case.step.before)}, and squeezes {channel} into {low:.4g} to {high:.4g}."
+        )
         # Sixteen bits that are little used come out faint, though nothing is scaled twice.
         is_faint = extremes(before)[1] > 255 and abs(low) < 20 * (high - low)
         # So does a very dark picture of eight.
         if case.step.before.image.dtype == torch.uint8 and case.step.after.image.is_floating_point():
-            is_faint |= 1 < _width(before) < 256 * _width(after)
+            is_faint |= 1 < widest_range(before) < 256 * widest_range(after)
         return self.finding("warning" if is_faint else "error", case, message, case.pictures(), "squeezed")
 
     def _blown(self, case: Case) -> Finding:
         low, high = value_limits(case.step.after)
         message = (
-            f"It gets {_span(case.step.before)}, and gives {low:.4g} to {high:.4g}: "
+            f"It gets {value_span(case.step.before)}, and gives {low:.4g} to {high:.4g}: "
             "they were not scaled to 0..1."
         )
         return self.finding("error", case, message, case.pictures(), "blown")
 
 
-def _span(sample: Sample) -> str:
-    low, high = value_limits(sample)
-    return f"{dtype_name(sample.image.dtype)} values from {low:.4g} to {high:.5g}"
-
-
-def _width(values: Array) -> float:
-    return max(high - low for low, high in map(extremes, values))
-
-
 def _is_squeezed(sample: Sample, source: Array) -> bool:
-    width = _width(glance(sample))
+    width = widest_range(glance(sample))
     if sample.image.is_floating_point():
-        return 0 < width < _TINY_SPAN and width < _width(source) / 20
+        return 0 < width < _TINY_SPAN and width < widest_range(source) / 20
     return width <= 1 and len(np.unique(source)) > 8
 
 
@@ -151,7 +149,7 @@ def _squeezes(step: Step) -> bool:
     before, after = step.before.image, step.after.image
     if not after.is_floating_point():
         return before.is_floating_point() or (step.name is None and _is_truncated(step))
-    return step.name is None or _width(glance(step.after)) < _width(glance(step.before)) / 10
+    return step.name is None or widest_range(glance(step.after)) < widest_range(glance(step.before)) / 10
 
 
 def _is_truncated(step: Step) -> bool:
@@ -168,126 +166,6 @@ def _is_blown(sample: Sample, source: Array) -> bool:
     # Sixteen bits that were divided as if they were eight.
     is_half_scaled = 1.8 * 255 < reach < usual / 20
     return sample.image.is_floating_point() and (is_beyond or is_half_scaled)
-
-
-class Clipping(Check):
-    name = "clipping"
-    watches = (Kind.TRACED,)
-
-    def __init__(self, adapter: Adapter) -> None:
-        super().__init__(adapter)
-        self._shares = Tally()
-
-    def see(self, draw: Draw) -> None:
-        if draw.real.is_close:
-            self.see_steps(draw.real, draw)
-
-    def see_steps(self, real: Draw, traced: Draw | None) -> None:
-        """Without `traced`, a step that moves pixels cannot be blamed."""
-        if not _width(real.facts.values):
-            self.miss(real, _ONE_COLOUR)
-            return
-        if not real.acting:
-            self.measure(real, ())
-        for step in real.steps:
-            if step.name not in real.acting:
-                continue
-            pairs = _matched(step, traced)
-            if pairs is None or not all(np.isfinite(values).all() for values in pairs):
-                self.miss(real, "The output's pixels cannot be matched with the source's.", [step.name])
-            else:
-                self.measure(real, [step.name])
-                self._add(real, step, *pairs)
-
-    def _add(self, draw: Draw, step: Step, before: Array, after: Array) -> None:
-        share = 0.0
-        if len(before) != len(after):
-            before, after = before.mean(0, keepdims=True), after.mean(0, keepdims=True)
-        if after.size:
-            share = float(np.mean([_newly_clipped(*pair) for pair in zip(before, after, strict=True)]))
-        is_picture = draw.source.image.dtype == torch.uint8 or extremes(draw.facts.values)[1] <= 1
-        is_picture &= extremes(draw.facts.values)[0] >= 0
-        self._shares.add(share, draw, step, (share > 0 and _cuts_to_unit(before, after), is_picture))
-
-    def findings(self) -> Iterator[Finding]:
-        for case, shares in self._shares:
-            is_often = np.mean(shares > _MOST_CLIPPED) >= 0.15 and np.sum(shares > _MOST_CLIPPED) >= 2
-            if shares.mean() < _MUCH_CLIPPING and not is_often:
-                continue
-            cuts_to_unit, is_picture = case.detail
-            # A window over a scan's values is meant to cut, and a strong colour change may.
-            severity: Severity = "warning" if is_picture else "note"
-            is_steady = np.quantile(shares, 0.1) >= _MOST_CLIPPED
-            if cuts_to_unit or (is_picture and case.step.name is None and is_steady and len(shares) > 3):
-                severity = "error"
-            low, high = value_limits(case.step.after)
-            limits = f"limit {low:.4g}" if low == high else f"limits {low:.4g} and {high:.4g}"
-            message = f"It gets {_span(case.step.before)}, and cuts {case.size:.0%} of them to the {limits}."
-            if len(shares) > 1:
-                message += f" That is the worst of {len(shares)} draws, whose mean is {shares.mean():.0%}."
-            values = without_alpha(case.step.after).float().flatten(1)
-            at_limits = (values == values.amin(1, True)) | (values == values.amax(1, True))
-            evidence = case.pictures(at_limits.any(0), masks=False)
-            yield self.finding(
-                severity, case, message, evidence, "range" if severity == "error" else "strong"
-            )
-
-
-def _matched(step: Step, traced: Draw | None) -> tuple[Array, Array] | None:
-    """(C, N) values of the same pixels before and after a step. N is 0 if it plainly clips nothing."""
-    before, after = glance(step.before), glance(step.after)
-    if not step.mixes and _stays_in_place(step) and step.before.mask is not None:
-        return before, after
-    if share_at_limits(after) < min(share_at_limits(before) + 0.05, _MUCH_CLIPPING) or same(
-        step.before.image, step.after.image
-    ):
-        return before[:, :0], after[:, :0]
-    twin = traced and next((each for each in traced.steps if each.name == step.name), None)
-    if traced is None or twin is None or _stays_in_place(twin):
-        return (before, after) if _stays_in_place(step) and not step.mixes else None
-    old, new = traced.origins(twin.before), traced.origins(twin.after)
-    if old is None or new is None:
-        return None
-    # By way of the source: each of its pixels, and where that lay before the step.
-    places = np.full(math.prod(old.source_size) + 1, -1, np.int32)
-    places[old.flat.ravel()] = np.arange(old.flat.size)
-    flat, after = new.pairs(twin.after)
-    is_known = places[flat] >= 0
-    before = as_array(without_alpha(twin.before).flatten(1))[:, places[flat][is_known]].astype(np.float32)
-    return before, after[: len(without_alpha(twin.after)), is_known]
-
-
-def _stays_in_place(step: Step) -> bool:
-    return step.before.size == step.after.size and same(step.before.mask, step.after.mask)
-
-
-def _newly_clipped(before: Array, after: Array) -> float:
-    """The share of one channel that was spread over the tails, and now lies at the limits."""
-    low, high = after.min(), after.max()
-    inner = (after > low) & (after < high)
-    if inner.mean() < 0.03:
-        return float(1 - inner.mean()) if _cuts_to_unit(before, after) else 0.0
-    share = 0.0
-    for sign, limit in ((-1, low), (1, high)):
-        pile = sign * before[after == limit]
-        if len(pile) < 0.01 * len(after):
-            continue
-        # Erasing takes any pixels, not the tail. Posterising leaves a gap below its top level.
-        is_tail = np.mean(pile >= np.quantile(sign * before[inner], 0.8)) > 0.7
-        gap = np.abs(after[inner] - limit).min() / (high - low)
-        if is_tail and gap < 0.03:
-            share += np.count_nonzero(pile < pile.max()) / len(after)
-    return share
-
-
-def _cuts_to_unit(before: Array, after: Array) -> bool:
-    """Whether values that lay well outside 0 to 1 were cut to it, without being scaled first."""
-    if after.min() < 0 or after.max() > 1 or np.mean((before < -0.1) | (before > 1.1)) < 0.15:
-        return False
-    inner = (after > 0) & (after < 1)
-    if inner.mean() < 0.1 and before.min() >= 0:
-        return bool(np.mean(after == 1) > 0.5 and np.mean((after == 1) == (before >= 1)) > 0.9)
-    return bool(inner.any() and inner.mean() < 0.85 and np.quantile(np.abs(before[inner]), 0.9) < 3)
 
 
 class NonFinite(Check):

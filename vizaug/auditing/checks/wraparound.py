@@ -22,7 +22,7 @@ _HUE_JUMP = 135  # degrees; from 256 levels to OpenCV's 180 it is 152
 _MOST_NAMED = 4
 _MOST_SPREAD = 0.15  # of a curve's range, between the quartiles of one level's results
 _BANDS = 10  # of a ramp's levels, each of which must reach the output
-_UNMATCHED = "The output's pixels cannot be matched with those of a ramp."
+_UNMATCHED = "The output cannot be matched with a ramp, as after strong noise or a move without the mask."
 
 
 class Wrap(NamedTuple):

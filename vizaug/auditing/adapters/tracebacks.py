@@ -1,0 +1,41 @@
+"""Where a pipeline raised."""
+
+import sysconfig
+import traceback
+from pathlib import Path
+from typing import NamedTuple
+
+_PACKAGE = Path(__file__).parents[2]
+_INSTALLED = tuple(Path(sysconfig.get_path(name)) for name in ("purelib", "platlib", "stdlib"))
+
+
+class _Line(NamedTuple):
+    file: Path
+    number: int
+
+    @property
+    def is_users(self) -> bool:
+        is_installed = any(map(self.file.is_relative_to, (*_INSTALLED, _PACKAGE)))
+        return not is_installed and not self.file.name.startswith("<frozen")
+
+    def __str__(self) -> str:
+        # Reports are shared, so they name none of the folders above the project.
+        roots = filter(self.file.is_relative_to, (*_INSTALLED, Path.cwd()))
+        name = next((self.file.relative_to(root).as_posix() for root in roots), self.file.name)
+        return f" ({name}, line {self.number})"
+
+
+def raised_at(error: BaseException) -> str:
+    """Such as " (train.py, line 12)": the innermost line of the user's code, or else of any."""
+    return users_line(error) or str(next(iter(_lines(error)), ""))
+
+
+def users_line(error: BaseException | None) -> str:
+    """Like `raised_at`, but empty if the error passed through none of the user's code."""
+    return "" if error is None else str(next((line for line in _lines(error) if line.is_users), ""))
+
+
+def _lines(error: BaseException) -> list[_Line]:
+    """The innermost first."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return [_Line(Path(frame.f_code.co_filename), number) for frame, number in frames][::-1]
