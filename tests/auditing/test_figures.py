@@ -64,8 +64,8 @@ def test_each_way_of_parting_has_its_own_count():
     outputs = [view(flip, [sample], 0, seed).output for seed in range(20)]
     stays = [(each.image.equal(sample.image), each.mask.equal(sample.mask)) for each in outputs]
     text = message(va.audit(flip, sample, 20).findings, "misaligned")
-    assert re.search(rf"the mask stays in {stays.count((False, True))}\b", text)
-    assert re.search(rf"the image stays in {stays.count((True, False))}\b", text)
+    assert re.search(rf"the mask stays in (at least )?{stays.count((False, True))}\b", text)
+    assert re.search(rf"the image stays in (at least )?{stays.count((True, False))}\b", text)
     assert "of 20 draws" in text
 
 

@@ -43,6 +43,11 @@ def test_a_turn_of_the_image_alone_is_an_error_in_a_small_scan(size):
     assert "misaligned" in va.audit(both, noise(*size), 6).passed
 
 
+def test_a_turn_of_the_image_alone_is_an_error_in_a_larger_scan():
+    alone = M.RandRotated("image", range_z=(0.15, 0.17), prob=1)
+    assert found(va.audit(alone, noise(64, 100, 100), 2), "misaligned") == [("RandRotated-1", "error")]
+
+
 def test_a_step_that_hides_the_pattern_is_not_cleared_by_the_draws_without_it():
     def drown(image, mask):
         return (torch.rand(image.shape) if torch.rand(()) < 0.5 else image), mask

@@ -21,7 +21,7 @@ _WRONG = 0.9
 _GROWTH = 0.15
 _SURE = 0.75  # the edges of a few blobs can agree by over a half by luck
 _SMALL = 96**2
-_SURE_IF_SMALL = 0.68  # coarse pixels alone can bring few blobs down to 0.72
+_SURE_BY_AREAS = 0.68  # where edges tell nothing; coarse pixels alone can bring few blobs down to 0.72
 _TURNED = 0.6
 _PURE_SHIFT = 0.9
 _WAYS = (("behind", "in front of"), ("above", "below"), ("left of", "right of"))
@@ -70,18 +70,12 @@ class _Measures:
 
     def is_bent(self, sample: Sample) -> bool | None:
         """Whether one of the two alone went through a mild warp. None if the pattern does not tell."""
-        edges = self.edges(sample)
-        if _is_small(sample):  # it has too few edges to fit a shift to
-            if edges is not None and not edges.is_bent and edges.agreement > _SURE:
-                return False
-            areas = self._areas(sample)
-            return None if areas is None else areas < _SURE_IF_SMALL
-        if edges is None:
-            return None
-        if not edges.is_bent:
-            return False if edges.fit > _PURE_SHIFT else None
+        edges, is_small = self.edges(sample), _is_small(sample)
+        if edges is not None and not edges.is_bent and edges.agreement > _SURE:
+            return False if is_small or edges.fit > _PURE_SHIFT else None
+        limit = _SURE if edges is not None and edges.is_bent and not is_small else _SURE_BY_AREAS
         areas = self._areas(sample)
-        return None if areas is None else areas < _SURE
+        return None if areas is None else areas < limit
 
     def is_readable(self, sample: Sample) -> bool:
         return sample is self._draw.source or self.edges(sample) is None or self.is_apart(sample) is not None
@@ -176,7 +170,7 @@ class Misaligned(Check):
             # One draw alone could be a freak of erasing and noise.
             if len(sizes) >= min(2, self.measured_draws):
                 blamed.add(case.step.name)
-                yield self._far(case)
+                yield self._far(case, is_gradual=case.step.name in self._bent)
         for case, sizes in self._bent:
             if self._partings[case.step.name].total() >= 2 and case.step.name not in blamed:
                 blamed.add(case.step.name)
@@ -187,10 +181,13 @@ class Misaligned(Check):
                 yield finding
                 return  # later steps inherit the offset
 
-    def _far(self, case: Case) -> Finding:
+    def _far(self, case: Case, *, is_gradual: bool = False) -> Finding:
+        """A gradual fault, such as a turn, is too slight to count in some of its draws."""
         partings = self._partings[case.step.name].most_common()
         (what, count), *others = partings
-        told = f"{what.capitalize()} {of_draws(count, self.measured_draws)} of a probe"
+        draws = self.measured_draws
+        often = f"in at least {count} of {draws} draws" if is_gradual else of_draws(count, draws)
+        told = f"{what.capitalize()} {often} of a probe"
         told += "".join(f", {what} in {count}" for what, count in others)
         offset = far_offset(case.step.after, case.detail)
         worst = (
@@ -207,7 +204,7 @@ class Misaligned(Check):
         # A turn moves pixels little near the middle, which is all that is measured of a volume.
         is_narrow = len(step.after.size) == 3 or _is_small(step.after)
         if is_narrow and is_unsteady and _parting(step) != _BOTH_MOVE and -sizes.max() < _TURNED:
-            return self._far(case)
+            return self._far(case, is_gradual=True)
         often = of_draws(self._partings[step.name].total(), self.measured_draws)
         message = (
             f"The mask is off by an amount that changes from place to place, {often} of a probe. At worst "
