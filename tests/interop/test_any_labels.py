@@ -7,10 +7,12 @@ import types
 
 import numpy as np
 import pytest
+import torch
 from catalogue import EXAMPLES
 from exported import defined
 
 import vizaug as va
+from vizaug.interop.importing import import_pipeline
 
 IMAGE = np.random.default_rng(0).integers(256, size=(40, 60, 3), dtype=np.uint8)
 LABELS = {
@@ -70,3 +72,12 @@ def test_it_can_be_sent_to_a_worker(monkeypatch):
     monkeypatch.setitem(sys.modules, module.__name__, module)
     exec(PIPE.to_code("albumentations"), vars(module))
     assert pickle.loads(pickle.dumps(module.transform))(image=IMAGE)["image"].shape == (3, 40, 30)
+
+
+def test_a_limit_on_the_aspect_ratio_goes_there_and_back():
+    step = va.SanitizeBoundingBoxes(max_aspect_ratio=4)
+    boxes = [[0, 0, 50, 10], [0, 0, 38, 10], [0, 0, 5, 30], [0, 0, 10, 38]]
+    transform = defined(step, "albumentations")["transform"]
+    sample = va.Sample(torch.from_numpy(IMAGE).permute(2, 0, 1), boxes=boxes, box_labels=[0, 1, 2, 3])
+    assert transform(image=IMAGE, bboxes=boxes, labels=[0, 1, 2, 3])["labels"] == [1, 3]
+    assert import_pipeline(transform).pipeline(sample).box_labels.tolist() == [1, 3]

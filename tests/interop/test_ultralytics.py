@@ -83,6 +83,23 @@ def test_a_box_is_dropped_when_under_a_tenth_of_it_shows():
     assert pipe(sample).box_labels.tolist() == [1]
 
 
+def test_an_object_with_an_outline_stays_down_to_a_hundredth():
+    # The zoom shows x up to 150: 0.5%, 8% and 8% of the boxes.
+    boxes = [[149.75, 90, 199.75, 110], [146, 80, 196, 120], [146, 80, 196, 120]]
+    outlines = [[torch.tensor([[x0, y0], [x1, y0], [x1, y1], [x0, y1]]).float()] for x0, y0, x1, y1 in boxes]
+    image = torch.zeros(3, 200, 200, dtype=torch.uint8)
+    sample = va.Sample(image, boxes=boxes, box_labels=[0, 1, 2], instances=[*outlines[:2], None])
+    # At this size the sliver is 2.5 × 200 pixels, which passes the other limits.
+    pipe = from_ultralytics(STILL | {"imgsz": 1000, "scale": [2, 2]})
+    assert pipe(sample).box_labels.tolist() == [1]
+
+
+def test_a_box_is_dropped_when_it_is_over_a_hundred_times_as_long_as_wide():
+    boxes = [[0, 0, 310, 3], [0, 10, 290, 13], [5, 0, 8, 310]]
+    sample = va.Sample(torch.zeros(3, 320, 320, dtype=torch.uint8), boxes=boxes, box_labels=[0, 1, 2])
+    assert from_ultralytics(STILL | {"imgsz": 320})(sample).box_labels.tolist() == [1]
+
+
 def edited_preset(mosaic):
     """The preset as the app gives it once Mosaic's `p` is moved, or the step is switched off."""
     pipe = PRESETS["yolo"].pipeline()

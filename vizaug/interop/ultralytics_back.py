@@ -26,7 +26,12 @@ _DETECTING = {
 }  # fmt: skip
 LEAST_SCALE = 0.01  # stands for Ultralytics' zoom of 0
 # The limits by which Ultralytics drops boxes after its affine map (`RandomPerspective.box_candidates`).
-BOX_FILTER: dict[str, Any] = {"min_size": 2.0, "min_visibility": 0.1}
+BOX_FILTER: dict[str, Any] = {
+    "min_size": 2.0,
+    "min_visibility": 0.1,
+    "min_outline_visibility": 0.01,
+    "max_aspect_ratio": 100.0,
+}
 # What Ultralytics does in one way only, and with which arguments that is.
 _FIXED = {"fill": (114.0,), "alpha": 32.0, **BOX_FILTER}
 

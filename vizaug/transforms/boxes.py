@@ -50,6 +50,21 @@ class SanitizeBoundingBoxes(Transform):
     min_visibility: Annotated[
         float, Number("The least share of a box's area that crops and shifts must have left.", 0, 1)
     ] = 0.0
+    min_outline_visibility: Annotated[
+        float | None,
+        Number("Replaces `min_visibility` for objects with an outline.", 0, 1, optional=True, advanced=True),
+    ] = None
+    max_aspect_ratio: Annotated[
+        float | None,
+        Number(
+            "The most that a box's longest side may be over its shortest.",
+            1,
+            slider=(1, 200),
+            step=1,
+            optional=True,
+            advanced=True,
+        ),
+    ] = None
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -59,11 +74,21 @@ class SanitizeBoundingBoxes(Transform):
         low, high = boxes.chunk(2, dim=1)
         sides = high - low
         kept = (sides >= self.min_size).all(1) & (sides.prod(1) >= self.min_area)
-        if self.min_visibility:
+        if self.max_aspect_ratio is not None:
+            kept &= sides.amax(1) <= self.max_aspect_ratio * sides.amin(1)
+        if self.min_visibility or self.min_outline_visibility:
             assert isinstance(scene, Lane)
             shown, uncut = _areas(scene)
-            kept &= shown >= (self.min_visibility - 1e-6) * uncut
+            kept &= shown >= (self._least_shares(scene, shown.device) - 1e-6) * uncut
         return {"dropped": tuple((~kept).nonzero().flatten().tolist())}
+
+    def _least_shares(self, lane: Lane, device: torch.device) -> float | Tensor:
+        """How much of each object's box must show."""
+        outlines = lane.origin.instances if lane.origin else None
+        if self.min_outline_visibility is None or not outlines:
+            return self.min_visibility
+        shares = [self.min_visibility if each is None else self.min_outline_visibility for each in outlines]
+        return upload(shares, device)
 
     def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
         for lane, own in drawn.items():

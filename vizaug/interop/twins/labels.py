@@ -30,6 +30,8 @@ def _albu_sanitize(step: Any, out: Writing) -> Calls:
     out.box_limits = {"min_width": step.min_size, "min_height": step.min_size, "min_area": step.min_area}
     if step.min_visibility:
         out.box_limits["min_visibility"] = step.min_visibility
+    if step.max_aspect_ratio is not None:
+        out.box_limits["max_accept_ratio"] = step.max_aspect_ratio
     return []
 
 

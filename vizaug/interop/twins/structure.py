@@ -71,13 +71,12 @@ def _read_whole(other: Any, into: Reading) -> Made:
     steps = into.steps(other.transforms)
     if boxes is not None:  # it drops the boxes that are cut off
         side = max(boxes.min_width, boxes.min_height, 1)
-        steps.append(SanitizeBoundingBoxes(side, max(boxes.min_area, 1), min_visibility=boxes.min_visibility))
+        limits = {"min_visibility": boxes.min_visibility, "max_aspect_ratio": boxes.max_accept_ratio}
+        steps.append(SanitizeBoundingBoxes(side, max(boxes.min_area, 1), **limits))
         if max(min(boxes.min_width, boxes.min_height), 1) != side:
             into.differs(f"`min_width` and `min_height` became one length, {side:g}.")
-        if boxes.check_each_transform and (boxes.min_visibility or max(side, boxes.min_area) > 1):
+        if boxes.check_each_transform and (any(limits.values()) or max(side, boxes.min_area) > 1):
             into.differs("The limits on boxes hold once, at the end, and not after every step.")
-        if boxes.max_accept_ratio is not None:
-            into.lost("`max_accept_ratio` is not carried over.")
     if getattr(getattr(other.processors.get("keypoints"), "params", None), "remove_invisible", False):
         into.differs("Keypoints that leave the picture are marked invisible, and not removed.")
     return Compose(steps)
