@@ -48,7 +48,7 @@ def as_ultralytics_saves(bands):
 )
 def test_only_what_the_file_calls_alpha_is_alpha(file, channels, alpha):
     data = va.open_dataset(file)
-    for sample in (va.load(file), data[0], data._thumbnail(0), data._shrinking(50)[0]):
+    for sample in (va.load(file), data[0], data._thumbnail(0), data._for_preview(50)[0]):
         assert (len(sample.image), sample.alpha) == (channels, alpha)
 
 

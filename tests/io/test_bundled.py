@@ -8,6 +8,7 @@ import torch
 from matplotlib.path import Path as Polygon
 from PIL import Image
 
+import vizaug as va
 from vizaug.core.errors import InputError
 from vizaug.io import bundled
 from vizaug.io.bundled import SAMPLE_DIR, bundled_samples
@@ -179,3 +180,10 @@ def test_a_missing_index_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(bundled, "SAMPLE_DIR", tmp_path)
     with pytest.raises(InputError, match=r"index\.json.*Reinstall"):
         bundled_samples()
+
+
+def test_a_mirror_keeps_the_astronaut_s_right_eye_on_the_picture_s_left():
+    sample = bundled_samples()["astronaut"].load()
+    for each in (sample, va.RandomHorizontalFlip(1)(sample)):
+        x = each.keypoints[0, :, 0]
+        assert (bool(x[0] < x[1]), bool(x[3] < x[4])) == (True, True)

@@ -115,7 +115,7 @@ def test_coco_flags_reach_every_sample_and_survive_shrinking(folder):
     rows = {"iscrowd": 1}, {"difficult": 1}, {"iscrowd": True, "difficult": "0"}, {}
     root = folder(coco_set([{"keypoints": PERSON[:3]}], *rows, {"keypoints": points(1, 2, 3)}))
     data = va.open_dataset(root)
-    for sample in (data[0], data._shrinking(50)[0], va.load(root / "a.png", root / "coco.json")):
+    for sample in (data[0], data._for_preview(50)[0], va.load(root / "a.png", root / "coco.json")):
         assert sample.crowd.tolist() == [True, False, True, False, False]
         assert sample.difficult.tolist() == [False, True, False, False, False]
         assert sample.flip_idx == (0, 2, 1)

@@ -133,15 +133,23 @@ def test_a_pickled_sample_does_not_carry_the_list_of_files(folder, monkeypatch):
 
 
 def test_the_app_waits_only_for_planes_even_after_a_correction(folder, surveys):
-    data = va.open_dataset(folder(with_masks(mask(1), mask(7), mask(9))))._shrinking(10**6)
+    data = va.open_dataset(folder(with_masks(mask(1), mask(7), mask(9))))._for_preview(10**6)
     data = data.with_labels(data.labels.renamed({1: "road"}))
     assert (dict(data[1].classes), surveys()) == ({0: "background", 1: "road", 7: "class 7"}, 0)
     assert va.OneHot()(data[0]).planes == (0, 1, 7, 9)
     assert len(va.one_hot(data[0].mask, data[0].classes)) == 4
 
 
+def test_the_app_s_labels_file_lists_the_classes_that_it_has_not_shown(folder):
+    root = folder(with_masks(mask(1), mask(7), mask(9)))
+    shown = va.open_dataset(root)._for_preview(10**6)
+    labels = shown.with_labels(shown.labels.renamed({1: "road"}))._all_labels()
+    assert labels.classes == {0: "background", 1: "road", 7: "class 7", 9: "class 9"}
+    assert int(va.open_dataset(root, labels=labels)[2].mask[0, 0]) == 9
+
+
 def test_a_correction_keeps_an_unseen_id_apart_from_the_class_that_took_its_number(folder):
-    data = va.open_dataset(folder(with_masks(mask(1), mask(7))))._shrinking(10**6)
+    data = va.open_dataset(folder(with_masks(mask(1), mask(7))))._for_preview(10**6)
     data = data.with_labels(data.labels.remapped({1: 7}))
     assert [int(sample.mask[0, 0]) for sample in data[:2]] == [7, 8]
 

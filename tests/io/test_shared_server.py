@@ -55,19 +55,19 @@ def test_a_disk_that_takes_nothing_is_explained(monkeypatch, tmp_path):
 def test_a_mask_and_its_stored_values_shrink_to_the_same_pixels():
     ids = np.random.default_rng(0).choice(np.array([0, 3, 9], np.uint8), (60, 90))
     files = [png("a.png", np.zeros((60, 90, 3), np.uint8)), png("a_mask.png", ids)]
-    data = va.open_dataset(files)._shrinking(600)
+    data = va.open_dataset(files)._for_preview(600)
     for each in (data, data.surveyed(), data.with_labels(data.labels)):
         assert each[0].size == (20, 30)
         for mask in (each[0].mask, each.mask(0), each._stored_mask(0).values):
             np.testing.assert_array_equal(mask, ids[1::3, 1::3])
     assert "with its labels from 60 × 90 to 20 × 30" in data.explained(0).shrinking
-    assert data._shrinking(60 * 90).explained(0).shrinking == ""
+    assert data._for_preview(60 * 90).explained(0).shrinking == ""
 
 
 def test_annotations_shrink_with_their_picture():
     thing = square(12, 24, 12) | {"keypoints": [18, 30, 2]}
     files = [png("a.png", np.zeros((60, 90, 3), np.uint8)), coco("labels.json", "a.png", (60, 90), thing)]
-    sample = va.open_dataset(files)._shrinking(600)[0]
+    sample = va.open_dataset(files)._for_preview(600)[0]
     torch.testing.assert_close(sample.boxes, torch.tensor([[4.0, 8, 8, 12]]))
     torch.testing.assert_close(sample.keypoints, torch.tensor([[[6.0, 10, 2]]]))
     torch.testing.assert_close(sample.instances[0][0], torch.tensor([[4.0, 8], [8, 8], [8, 12], [4, 12]]))

@@ -30,6 +30,7 @@ class BundledSample:
     image: str
     mask: str | None = None
     objects: str | None = None
+    flip_idx: tuple[int, ...] = ()
     classes: tuple[str, ...] = ()
     is_volume: bool = False
 
@@ -49,6 +50,7 @@ class BundledSample:
         """The files as a user's would be read, then with the index's class names and objects."""
         loaded = load_explained(self.image_path, self.mask_path)
         fields = _read_objects(SAMPLE_DIR / self.objects) if self.objects else {}
+        fields["flip_idx"] = self.flip_idx or None
         scheme = loaded.scheme
         if self.classes:
             fields["classes"] = dict(enumerate(self.classes))
@@ -59,7 +61,9 @@ class BundledSample:
 def bundled_samples() -> dict[str, BundledSample]:
     """Every bundled sample by its id, the opening one first."""
     return {
-        entry["id"]: BundledSample(**entry | {"classes": tuple(entry.get("classes", ()))})
+        entry["id"]: BundledSample(
+            **entry | {name: tuple(entry.get(name, ())) for name in ("flip_idx", "classes")}
+        )
         for entry in _read_json(SAMPLE_DIR / "index.json")
     }
 

@@ -9,12 +9,12 @@ _FORMULA_STARTS = tuple("=+-@\t\r'")
 
 
 def encode_csv(rows: Iterable[Iterable[object]]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers stay numbers."""
     text = io.StringIO()
     # With "\r\n" as its terminator the writer quotes cells that hold either character.
-    csv.writer(text).writerows(map(_as_cell, row) for row in rows)
+    csv.writer(text).writerows(map(spreadsheet_cell, row) for row in rows)
     return text.getvalue().encode(errors="backslashreplace")
 
 
-def _as_cell(value: object) -> object:
+def spreadsheet_cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers stay numbers."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

@@ -73,16 +73,17 @@ def _labels_tab(shelf: Shelf) -> None:
         "Edit a cell, then apply. Classes with one id merge. This holds for the whole data set, on every "
         "page; your files stay as they are."
     )
-    document = b""
+    data = None
     with st.container(), failures_as_messages():  # a download that failed when pressed could not say why
-        document = encode_labels(corrected(labels, edited))
+        data = shelf.data.with_labels(corrected(labels, edited))
     buttons = st.container(key="label-buttons", horizontal=True, gap="xsmall")
-    apply = buttons.button("Apply", type="primary", key="labels-apply", disabled=not document)
+    apply = buttons.button("Apply", type="primary", key="labels-apply", disabled=data is None)
     undo = buttons.button("Undo corrections", key="labels-undo", disabled=shelf.source.corrected is None)
     buttons.download_button(
         "Download",
-        document,
-        disabled=not document,
+        # A labels file is a class list, so it must hold the classes that the table has not met yet.
+        b"" if data is None else lambda: encode_labels(data._all_labels()),
+        disabled=data is None,
         file_name=LABELS_FILE_NAME,
         key="labels-download",
         on_click="ignore",

@@ -6,6 +6,7 @@ import streamlit as st
 
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
 from vizaug.core.wording import counted, listing
+from vizaug.io.datasets.unfinished import UNFINISHED
 from vizaug.io.source import MemoryFile
 from vizaug.ui.browsing import browser
 from vizaug.ui.callbacks import with_value
@@ -91,6 +92,7 @@ def _notes(shelf: Shelf) -> None:
             f"{files} left out or in doubt", key="data-problems", icon=":material/warning:", type="tertiary"
         ):
             data_dialog(shelf, "Files")
+    _notice("unfinished", st.warning, [plain(UNFINISHED.reason)] if UNFINISHED in problems else [])
     if other := shelf.elsewhere():
         where = "volumes: see the Volumes page" if other.is_volume else "pictures: see the other pages"
         _notice("elsewhere", st.info, [f"{other.title} holds {where}."])

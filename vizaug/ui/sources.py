@@ -96,7 +96,7 @@ def upload_source(upload: Upload, earlier: Source | None) -> Source:
 
 def own_source(title: str, data: Dataset) -> Source:
     """Starts on the first sample that can be read, which also tells pictures from volumes."""
-    data = data._shrinking(SHRUNK_PIXELS.value)
+    data = data._for_preview(SHRUNK_PIXELS.value)
     index, loaded = first_readable(functools.partial(with_or_without_labels, data, data), range(len(data)))
     is_volume = len(loaded.sample.size) == 3
     return Source(title, data, is_volume, index=index, read_ahead={index: loaded})

@@ -13,8 +13,7 @@ from vizaug.cli.apply.progress import Output
 from vizaug.io.annotations.coco import category_keys
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import LABELS_FILE_NAME, encode_labels
-
-_FORMULA_STARTS = tuple("=+-@\t\r'")
+from vizaug.io.tables import spreadsheet_cell
 
 
 def summaries(job: Job, outputs: list[Output]) -> Iterator[tuple[str, bytes]]:
@@ -47,8 +46,7 @@ def _manifest(outputs: list[Output]) -> bytes:
     for output in outputs:
         cells = (output.get(name, "") for name in columns)
         texts = (json.dumps(cell) if isinstance(cell, list) else str(cell) for cell in cells)
-        # A spreadsheet would run a name such as "=1+1.png".
-        writer.writerow("'" + cell if cell.startswith(_FORMULA_STARTS) else cell for cell in texts)
+        writer.writerow(map(spreadsheet_cell, texts))
     return text.getvalue().encode(errors="backslashreplace")
 
 

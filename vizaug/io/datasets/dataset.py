@@ -119,8 +119,11 @@ class Dataset(Sequence[Sample]):
 
         In a large data set with no class list, the first use reads all masks or annotation files.
         """
-        reader = self._reader
-        return reader.labels if reader.survey is None or reader.is_preview else reader.survey.labels()
+        return self._reader.labels if self._reader.is_preview else self._all_labels()
+
+    def _all_labels(self) -> Labels:
+        """With the rare classes, which a preview's `labels` may lack."""
+        return self._reader.survey.labels() if self._reader.survey else self._reader.labels
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -271,7 +274,7 @@ class Dataset(Sequence[Sample]):
         other._most_pixels = self._most_pixels
         return other.subset(readable)
 
-    def _shrinking(self, most_pixels: int) -> Self:
+    def _for_preview(self, most_pixels: int) -> Self:
         """The samples for the app: the larger are shrunk, and only one-hot planes wait for rare classes."""
         other = copy.copy(self)
         other._reader = replace(self._reader, is_preview=True)

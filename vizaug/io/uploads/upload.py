@@ -148,7 +148,7 @@ class Upload:
             given = read_labels(tree.file(own)) if own else None
             result: Dataset | InputError
             try:
-                result = Dataset(tree, layout, given)._shrinking(SHRUNK_PIXELS.value)
+                result = Dataset(tree, layout, given)._for_preview(SHRUNK_PIXELS.value)
                 result = result.surveyed(survey) if survey else result
                 kept, problems = set(result.names), result.problems
             except InputError as error:

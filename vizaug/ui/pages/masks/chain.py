@@ -19,6 +19,7 @@ from vizaug.core.wording import listing
 from vizaug.io.masks import LabelScheme, StoredMask
 from vizaug.io.masks.conventions import HISDB_BACKGROUND
 from vizaug.io.raster import Pixels
+from vizaug.labels.class_list import all_classes
 from vizaug.labels.encoding import class_ids, one_hot
 from vizaug.labels.ground_truth import argmax_onehot, gt_to_one_hot_hisdb
 from vizaug.render.display import to_numpy
@@ -80,7 +81,9 @@ class Chain:
     @property
     def own_encodings(self) -> tuple[int, ...]:
         return tuple(
-            dict.fromkeys([*self.sample.classes, *sorted(self.counts.keys() - {self.sample.ignore})])
+            dict.fromkeys(
+                [*all_classes(self.sample.classes), *sorted(self.counts.keys() - {self.sample.ignore})]
+            )
         )
 
     def check(self, encodings: Sequence[int]) -> None:
