@@ -7,11 +7,14 @@ import torch
 from vizaug.core.sample import Sample
 from vizaug.render import Display
 from vizaug.ui.outcome import attempt
-from vizaug.ui.recipe import Recipe
+from vizaug.ui.recipe import Recipe, declaration_of
 from vizaug.ui.viewer import THUMBNAIL_SIDE, Panel, thumbnail
 
-# The modules of vizaug.transforms with steps that look at a sample's labels.
-_READ_LABELS = {"axes", "boxes", "labels", "mixing", "pasting", "samplers", "windows"}
+# The families and the single steps that look at a sample's labels.
+_READ_LABELS = {
+    *("Axes", "Labels", "Mix samples"),
+    *("AtLeastOneBBoxRandomCrop", "AugMix", "BBoxSafeRandomCrop", "RandomClassCrop", "RandomIoUCrop"),
+}
 
 
 def result(
@@ -26,8 +29,11 @@ def result(
 def as_needed(sample: Sample, recipe: Recipe) -> Sample:
     """`sample` without its labels, if the picture comes out the same: carrying them is half of a run."""
     for step in recipe.paths.values():
-        package, _, module = type(step).__module__.rpartition(".")
-        if package != "vizaug.transforms" or module in _READ_LABELS:
+        declaration, is_built_in = (
+            declaration_of(step),
+            type(step).__module__.startswith("vizaug.transforms."),
+        )
+        if not is_built_in or _READ_LABELS & {declaration.family, declaration.name}:
             return sample
     return Sample(
         sample.image,
