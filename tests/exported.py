@@ -15,9 +15,9 @@ SIZE = (40, 46)
 MASK_FILL = 99
 
 
-def defined(step, target, name="exported"):
+def defined(step, target, name="exported", dtype=None):
     names = {"__name__": name}
-    exec(compile(export(step, target).source, f"<{target}>", "exec"), names)
+    exec(compile(export(step, target, dtype).source, f"<{target}>", "exec"), names)
     return names
 
 

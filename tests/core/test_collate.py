@@ -43,6 +43,14 @@ def test_what_no_sample_has_is_none_and_what_only_some_have_is_refused():
         _ = default_collate([va.Sample(image, ignore=8), va.Sample(image, ignore=9)]).ignore
 
 
+def test_a_batch_is_not_taken_for_one_sample():
+    batch = default_collate([make_sample()] * 3)
+    with pytest.raises(va.InputError, match=r"Pass it to \.batch"):
+        PIPE(batch)
+    with pytest.raises(TypeError, match="slice"):
+        batch[:2]
+
+
 def test_a_batch_moves_as_its_samples_do():
     batch = default_collate([make_sample((4, 8, 8))] * 2).to("meta")
     assert {each.device.type for each in (batch.image, batch.label, batch.boxes[1], batch[0].mask)} == {

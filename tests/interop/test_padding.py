@@ -73,11 +73,13 @@ def test_every_exact_step_gives_our_padding(target):
 
 @pytest.mark.parametrize("border", ["reflect", "symmetric"])
 def test_torchvision_mirrors_as_we_do_until_the_padding_is_as_wide_as_the_picture(border):
-    for step in narrow_pads({"border": border}):
-        if "It fails where the padding" in export(step, "torchvision").steps[0].how:
-            assert_same_outcomes(
-                step, defined(wrapped(step), "torchvision")["transform"], "torchvision", SIZE
-            )
+    steps = narrow_pads({"border": border})
+    marked = [
+        step for step in steps if "It fails where the padding" in export(step, "torchvision").steps[0].how
+    ]
+    assert marked
+    for step in marked:
+        assert_same_outcomes(step, defined(wrapped(step), "torchvision")["transform"], "torchvision", SIZE)
     wide = va.Pad((132, 151), border=border)
     assert not is_exact(wide, "torchvision")
     with pytest.raises((RuntimeError, IndexError)):

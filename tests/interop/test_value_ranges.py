@@ -14,6 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 RANGES = [
     ((-1024, 960), torch.int16),
+    ((-1024, 960), torch.float32),
     ((0, 4095), torch.uint16),
     ((3000, 0), torch.int32),
     ((-2.5, 3.5), torch.float32),
@@ -51,19 +52,25 @@ def test_exact_code_gives_our_values(value_range, dtype, target):
     compared = 0
     for steps in ROWS:
         pipe = va.Compose(steps, MASK_FILL, value_range=value_range)
-        if any(mark.fidelity != "exact" for mark in export(pipe, target).steps):
+        if any(mark.fidelity != "exact" for mark in export(pipe, target, dtype).steps):
             continue
         try:
             ours, our_mask = pipe(image, mask)
         except va.StepError:  # a threshold outside this range
             assert isinstance(steps[0], va.RandomSolarize)
             continue
-        theirs, their_mask = call(defined(pipe, target)["transform"], target, image, mask, 0)
+        theirs, their_mask = call(defined(pipe, target, dtype=dtype)["transform"], target, image, mask, 0)
         ours = ours.float()
         assert (theirs - ours).abs().max() <= (ours.max() - ours.min()) / 255, steps
         assert torch.equal(their_mask.long(), our_mask), steps
         compared += 1
     assert compared >= 3
+
+
+@pytest.mark.parametrize("target", OTHERS)
+def test_normalising_is_not_called_exact_while_the_dtype_is_unknown(target):
+    pipe = va.Compose([va.Normalize(40, 400)], value_range=(-1024, 960))
+    assert export(pipe, target).steps[0].fidelity == "approximate"
 
 
 @pytest.mark.parametrize("target", TARGETS)

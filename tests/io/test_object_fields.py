@@ -123,7 +123,7 @@ def test_coco_flags_reach_every_sample_and_survive_shrinking(folder):
 
 
 def test_voc_gives_difficult(folder):
-    flagged = voc("cat").replace("</name>", "</name><difficult>1</difficult>")
+    flagged = voc("cat").replace("</name>", "</name><difficult>2</difficult>")
     root = folder({"a.png": picture(1), "a.xml": flagged, "b.png": picture(2), "b.xml": voc("cat")})
     assert [sample.difficult.tolist() for sample in va.open_dataset(root)] == [[True], [False]]
     assert va.load(root / "a.png", root / "a.xml").difficult.tolist() == [True]

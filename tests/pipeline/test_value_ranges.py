@@ -79,7 +79,9 @@ def test_a_sample_s_own_range_outranks_the_pipeline_s():
     assert va.Compose([va.RandomInvert(1)], value_range=(0, 4095))(sample).image.tolist() == [[[100, 0]]]
 
 
-@pytest.mark.parametrize(("levels", "inverted"), [((0, 4095), [255, 155]), ((0, 100), [100, 0])])
+@pytest.mark.parametrize(
+    ("levels", "inverted"), [((0, 4095), [255, 155]), ((0, 1), [255, 155]), ((0, 100), [100, 0])]
+)
 def test_bytes_take_only_a_range_that_they_can_hold(levels, inverted):
     pipe = va.Compose([va.RandomInvert(1)], value_range=levels)
     assert pipe(torch.tensor([[0, 100]], dtype=torch.uint8)).tolist() == [inverted]
@@ -134,6 +136,31 @@ def test_a_function_that_rescales_floats_loses_the_range_until_a_compose_gives_i
         va.Compose([lambda x: x * 255, invert], value_range=given)(image)
     pipe = va.Compose([lambda x: x * 255, va.Compose([invert], value_range=(0, 255))], value_range=given)
     assert_close(pipe(image), 255 - image * 255)
+
+
+@pytest.mark.parametrize("shrink", [lambda x: (x - x.mean()) / x.std(), lambda x: x / 127.5 - 1])
+def test_a_function_that_scales_floats_down_loses_the_range(shrink):
+    with pytest.raises(va.StepError, match="`value_range"):
+        va.Compose([shrink, NOISE], value_range=(0, 255))(image_of("floats to 255")[0])
+
+
+def test_a_function_that_only_moves_pixels_keeps_the_range():
+    image, levels = image_of("z-scores")
+    pipe = va.Compose([lambda x: x[..., 2:9].flip(-1), va.RandomInvert(1)], value_range=levels)
+    assert_close(pipe(image), -image[..., 2:9].flip(-1))
+
+
+@pytest.mark.parametrize("first", [va.Resize(32, "bicubic"), va.GaussianNoise(clip=False)], ids=repr)
+def test_a_sample_that_overshoots_goes_on_in_a_second_call(first):
+    between = first(va.Sample((noise(1, 8, 8) > 0.5).float()), seed=0)
+    assert between.image.max() > 1.05
+    assert_close(va.RandomInvert(1)(between).image, 1 - between.image)
+
+
+def test_the_range_of_bytes_can_be_handed_to_their_floats():
+    photo = va.Sample(torch.tensor([[0, 55]], dtype=torch.uint8))
+    floats = va.Sample(photo.image.float(), value_range=photo.value_range)
+    assert va.RandomInvert(1)(floats).image.tolist() == [[[255, 200]]]
 
 
 def test_a_picture_file_is_not_scaled_by_a_guess(tmp_path):

@@ -1,6 +1,7 @@
 """Samples as one batch, which is what a `DataLoader` makes of them."""
 
 import functools
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -75,6 +76,7 @@ class SampleBatch:
         return len(self._columns["image"])
 
     def __getitem__(self, index: int) -> "Sample":
+        index = operator.index(index)  # a slice would cut the columns, and give no valid Sample
         sample = object.__new__(self._sample_type)  # its fields were checked when it was first made
         vars(sample).update({name: column[index] for name, column in self._columns.items()})
         return sample

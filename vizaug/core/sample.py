@@ -201,7 +201,10 @@ def _checked_classes(classes: object) -> Mapping[int, str]:
 
 
 def _checked_range(levels: tuple[Level, Level] | None, image: Tensor) -> tuple[Level, Level]:
-    if levels is None or isinstance(levels, DefaultRange):
+    # Of the defaults, only that of bytes says something about a copy in another dtype.
+    if levels is None or (
+        isinstance(levels, DefaultRange) and (levels != (0, 255) or image.dtype == torch.uint8)
+    ):
         return DefaultRange(*default_range(image.dtype))
     if not isinstance(levels, Sequence) or len(levels) != 2:
         raise InputError(f"`value_range` must be (black, white), not {levels!r}.")

@@ -33,6 +33,10 @@ class RangeCheck:
     def _extremes(self) -> tuple[float, float]:
         return finite_extremes(self._images)
 
+    @property
+    def has_read_values(self) -> bool:
+        return "_extremes" in vars(self)
+
     def passes(self, needs_white: bool = True) -> bool:
         """Black alone is also settled, as 0, by images without negative values."""
         dtype = self._images.dtype

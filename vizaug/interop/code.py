@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import torch
+
 import vizaug.interop.twins  # noqa: F401  # fills the table
 from vizaug.core.errors import InputError
 from vizaug.interop.own_code import OwnCode
@@ -24,8 +26,11 @@ class Export:
     steps: tuple[Mark, ...]  # in the pipeline's order, a step before those within it
 
 
-def export(step: Transform, target: str) -> Export:
-    """Writes a step or a pipeline as code for one of `TARGETS`, without importing that library."""
+def export(step: Transform, target: str, dtype: torch.dtype | None = None) -> Export:
+    """Writes a step or a pipeline as code for one of `TARGETS`, without importing that library.
+
+    `dtype` is that of the pictures which the pipeline's `value_range` describes, if it is known.
+    """
     if target not in TARGETS:
         raise InputError(f"There is no target {target!r}. Choose one of {', '.join(map(repr, TARGETS))}.")
     if not isinstance(step, Transform):
@@ -33,7 +38,7 @@ def export(step: Transform, target: str) -> Export:
             f"A {type(step).__name__} is not a vizaug step. Import it first: see from_torchvision."
         )
     pipe = step if type(step) is Compose else Compose([step])
-    shape = shape_for(pipe, target)
+    shape = shape_for(pipe, target, dtype)
     if target == "vizaug":
         own = OwnCode()
         call = own.call(pipe)
@@ -43,7 +48,7 @@ def export(step: Transform, target: str) -> Export:
         source = _program(call, notes, example(target, shape, {"mask", "boxes"}), own.imports, fetching)
         return Export(source, tuple(own.marks))
     out = Writing(target)
-    call = outermost(pipe, out)
+    call = outermost(pipe, shape.value_range, out)
     classes = [f"\n{text}" for text in out.helpers] + [""] * bool(out.helpers)
     statements = example(target, shape, out.takes)
     source = _program(call, [usage(target, shape.value_range), *out.cautions], statements, (), classes)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import torch
+
 from vizaug.interop.source import Block, Call, Entry, Name
 from vizaug.interop.table import ALBU, MONAI, TV
 from vizaug.interop.value_ranges import ValueRange, range_of
@@ -53,14 +55,14 @@ def usage(target: str, value_range: ValueRange | None) -> str:
     return _USAGE[target].format(values=values)
 
 
-def _special_range(pipe: Compose, target: str) -> ValueRange | None:
+def _special_range(pipe: Compose, target: str, dtype: torch.dtype | None) -> ValueRange | None:
     usual = (0, 1) if target == MONAI else (0, 255)
-    return None if pipe.value_range == usual else range_of(pipe)
+    return None if pipe.value_range == usual else range_of(pipe, dtype)
 
 
-def outermost(pipe: Compose, out: Writing) -> Call:
+def outermost(pipe: Compose, value_range: ValueRange | None, out: Writing) -> Call:
     out.mask_fill = pipe.mask_fill
-    scaling = _scaling(_special_range(pipe, out.library), out)
+    scaling = _scaling(value_range, out)
     block = out.block(pipe.transforms)
     if pipe.p != 1:
         block.entries = [Entry("", [out.gated(Block(block.entries), pipe.p)])]
@@ -91,7 +93,7 @@ def _scaling(value_range: ValueRange | None, out: Writing) -> list[Entry]:
     return [Entry(why, [*floats, value_range.scaling(out.library)])]
 
 
-def shape_for(pipe: Compose, target: str) -> Shape:
+def shape_for(pipe: Compose, target: str, dtype: torch.dtype | None) -> Shape:
     steps = [step for _, step in walk(pipe)]
     sizes = [
         size
@@ -110,7 +112,7 @@ def shape_for(pipe: Compose, target: str) -> Shape:
         len(step.mean) for step in steps if isinstance(step, Normalize) and isinstance(step.mean, tuple)
     ]
     channels = max(counts) if max(counts, default=1) > 1 else 1 if is_volume else 3
-    return Shape(channels, size, _special_range(pipe, target))
+    return Shape(channels, size, _special_range(pipe, target, dtype))
 
 
 def example(target: str, shape: Shape, takes: set[str]) -> list[str | tuple[str, Call]]:

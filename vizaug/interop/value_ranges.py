@@ -6,6 +6,8 @@ picture to 0..1 first, and scales it back at the end unless a step has normalise
 
 from typing import Any, NamedTuple
 
+import torch
+
 from vizaug.interop.libraries import IMAGE, tidy
 from vizaug.interop.source import Call
 from vizaug.interop.table import MONAI, TV
@@ -23,6 +25,7 @@ class ValueRange(NamedTuple):
     black: float
     white: float
     is_integer: bool  # whether vizaug has the picture in an integer dtype, which `Normalize` scales
+    knows_dtype: bool  # or `is_integer` is only taken from the limits
 
     def __str__(self) -> str:
         return f"{self.black:.12g} to {self.white:.12g}"
@@ -57,12 +60,15 @@ class ValueRange(NamedTuple):
         return _linear(library, self.to_unit(0), tidy(1 / (self.white - self.black)))
 
 
-def range_of(pipe: Compose) -> ValueRange | None:
-    """A recipe has no dtype, so whole numbers other than 0 and 1 are taken for the range of integers."""
+def range_of(pipe: Compose, dtype: torch.dtype | None) -> ValueRange | None:
+    """Without the pictures' `dtype`, whole numbers other than 0 and 1 are taken for the range of integers."""
     if pipe.value_range is None:
         return None
     black, white = map(float, pipe.value_range)
-    return ValueRange(black, white, black.is_integer() and white.is_integer() and (black, white) != (0, 1))
+    if dtype is not None:
+        return ValueRange(black, white, not dtype.is_floating_point, knows_dtype=True)
+    is_whole = black.is_integer() and white.is_integer() and (black, white) != (0, 1)
+    return ValueRange(black, white, is_whole, knows_dtype=False)
 
 
 def _linear(library: str, mean: float, std: float) -> Call:

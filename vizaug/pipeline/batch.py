@@ -91,7 +91,9 @@ class Batch(NamedTuple):
         """The first sample's black and white, as a Sample holds them."""
         is_plain = isinstance(self.black, float) and isinstance(self.white, float)
         is_default = is_plain and (self.black, self.white) == default_range(self.dtype)
-        if self.range_checks and (is_default or not all(check.passes() for check in self.range_checks)):
+        # A default that no step has needed stays unchecked, since checking reads the whole input.
+        is_unchecked = is_default and not any(check.has_read_values for check in self.range_checks)
+        if self.range_checks and (is_unchecked or not all(check.passes() for check in self.range_checks)):
             return DefaultRange(*default_range(self.dtype))
         if isinstance(self.black, Tensor) and isinstance(self.white, Tensor):
             return self.black[0].flatten(), self.white[0].flatten()

@@ -125,8 +125,8 @@ def give_range(lanes: Sequence[Lane], black: float, white: float) -> None:
     """Replaces a range that is only the dtype's default. One that was given, or set by a step, stays."""
     for alike in grouped(lanes, lambda lane: id(lane.batch)):
         batch = alike[0].batch
-        # A range that bytes cannot hold is meant for the deeper pictures of a mixed data set.
-        suits = batch.dtype != torch.uint8 or (min(black, white) >= 0 and max(black, white) <= 255)
+        # 0..1, or a range that bytes cannot hold, is meant for the other pictures of a mixed data set.
+        suits = batch.dtype != torch.uint8 or (min(black, white) >= 0 and 1 < max(black, white) <= 255)
         if suits and isinstance(batch.value_range(), DefaultRange):
             batch = batch._replace(black=black, white=white, range_checks=())
             for lane in alike:

@@ -63,7 +63,9 @@ def _keeps_range(batch: Batch, result: Tensor) -> bool:
         [torch.as_tensor(level).flatten().cpu() for level in batch.value_range()]
     ).tolist()
     before, (low, high) = finite_extremes(batch.stored), finite_extremes(result)
-    if 0 <= low < high <= 1 and max(map(abs, before)) > 2:  # as after a division by 255
+    if (
+        low < high and max(-low, high) < max(map(abs, before)) / 16
+    ):  # as after a division by 255, or z-scoring
         return False
     margin = (max(levels) - min(levels)) / 4  # more than interpolation overshoots by
     return min(*levels, *before) - margin <= low and high <= max(*levels, *before) + margin

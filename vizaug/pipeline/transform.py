@@ -58,6 +58,8 @@ class Transform:
         """Transforms a Sample, or an (H, W), (C, H, W) or (C, D1, D2, D3) image and its mask `y`."""
         if isinstance(x, Sample):
             return self._samples([x], y, seed, index)[0]
+        if isinstance(x, SampleBatch):
+            raise InputError("This is a batch of Samples. Pass it to .batch().")
         image, mask = as_tensor(x, "image"), None if y is None else as_tensor(y, "mask")
         lane = lane_of_tensor(image, mask, seed, index)
         given = lane.batch

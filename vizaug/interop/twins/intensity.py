@@ -107,7 +107,10 @@ def _integers_scaled(out: Writing) -> list[Call]:
     """The calls before a step that scales integers to 0..1, and takes floats as they are."""
     if out.scaled_from is None or not out.scaled_from.is_integer:
         return out.unscaled()
-    out.remark(f"It takes {out.scaled_from} as 0 to 1, which vizaug does for integers but not for floats.")
+    if not out.scaled_from.knows_dtype:
+        out.differs(
+            f"It takes {out.scaled_from} as 0 to 1, which vizaug does for integers but not for floats."
+        )
     out.scaled_from = None
     return []
 

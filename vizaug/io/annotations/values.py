@@ -78,13 +78,13 @@ def whole(value: object, what: str, low: int, high: int = LARGEST_ID) -> int:
 
 
 def flag(value: object, what: str) -> bool:
-    """Tools write 0 and 1 as numbers, text or booleans, and leave the value out for no."""
+    """Tools write it as a number, text or a boolean, and leave the value out for no."""
     text = str(value).strip().casefold()
-    if text in ("1", "1.0", "true", "yes"):
+    if text in ("true", "yes"):
         return True
-    if text in ("0", "0.0", "false", "no", "", "none", "unspecified"):
+    if text in ("false", "no", "", "none", "unspecified"):
         return False
-    raise InputError(f"{what} must be 0 or 1, not {reprlib.repr(value)}.")
+    return number(value, what) != 0
 
 
 def declared_size(height: object, width: object) -> Size | None:

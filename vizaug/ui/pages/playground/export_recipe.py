@@ -37,8 +37,10 @@ def show_refusal() -> None:
 
 
 def code_view(workspace: Workspace, target: str) -> None:
-    recipe = workspace.recipe.for_download(workspace.shelf.sample())
-    code = export(recipe.pipeline(), target)
+    sample = workspace.shelf.sample()
+    recipe = workspace.recipe.for_download(sample)
+    is_own_range = recipe.value_range == sample.value_range  # and not one from an uploaded recipe
+    code = export(recipe.pipeline(), target, sample.image.dtype if is_own_range else None)
     marks, source = st.columns(_WIDTHS)
     with marks:
         _download(f"transform_{target}.py", code.source)
