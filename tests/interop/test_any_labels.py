@@ -56,6 +56,18 @@ def test_labels_may_be_none_or_empty_and_a_wrong_name_is_refused():
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
+def test_labels_of_any_type_may_follow_each_other():
+    transform, boxes = (
+        defined(va.CenterCrop(8), "albumentations")["transform"],
+        [[0, 0, 1, 1], [0, 0, 20, 20]],
+    )
+    image = np.zeros((20, 20, 3), np.uint8)
+    assert "labels" not in transform(image=image, bboxes=boxes)
+    for labels in (["cat", "dog"], [3, 4], np.array([3, 4])):
+        kept = transform(image=image, bboxes=boxes, labels=labels)["labels"]
+        assert (type(kept), list(kept)) == (type(labels), [labels[1]])
+
+
 def test_every_step_runs_without_labels_and_with_all():
     image = np.tile(IMAGE, (6, 4, 1))
     labels = LABELS | {"mask": np.tile(LABELS["mask"], (6, 4))}

@@ -201,6 +201,20 @@ def test_crowd_and_difficult_stay_with_their_objects_through_every_step():
                 assert torch.equal(output.difficult, output.box_labels == 7), case
 
 
+def test_flags_follow_boxes_that_the_user_selects_reorders_adds_to_moves_or_removes():
+    boxes = torch.tensor([[0.0, 0, 2, 2], [1, 1, 4, 4], [2, 2, 5, 5]])
+    sample = va.Sample(IMAGE, boxes=boxes, crowd=[False, True, False])
+    for new, crowd in [
+        (boxes[1:], [True, False]),
+        (boxes[[1, 0, 2]], [True, False, False]),
+        (torch.cat([boxes + 9, boxes])[2:], [False, False, True, False]),
+        (boxes + 1, [False, True, False]),
+        (boxes[:0], []),
+    ]:
+        assert sample.replace(boxes=new).crowd.tolist() == crowd
+    assert sample.replace(boxes=None).object_count == 0
+
+
 def test_flags_are_dropped_and_joined_with_their_rows():
     crowds = make_sample().replace(
         crowd=[False, True, True], boxes=[[0, 0, 0, 0], [1, 1, 9, 9], [2, 2, 9, 9]]

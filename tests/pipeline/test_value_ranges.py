@@ -63,6 +63,16 @@ def test_twelve_bits_are_normalised_by_their_range():
         va.Normalize(0.5, 0.25)(ends)
 
 
+@pytest.mark.parametrize("step", [NOISE, va.ColorJitter(0.3, 0.3), va.RandomGamma(), va.CLAHE()], ids=repr)
+@pytest.mark.parametrize("dtype", [torch.int16, torch.float32], ids=str)
+def test_bone_that_is_brighter_than_the_range_keeps_its_detail(step, dtype):
+    ct = image_of("ct", 1, 32, 32)[0].to(dtype)
+    ct[0, 0, :2] = torch.tensor([2000, 3000])
+    output = va.Compose([step], value_range=(-1024, 960))(ct, seed=0).float()
+    assert (output[0, 0, 1] - output[0, 0, 0]).item() == pytest.approx(1000, abs=60)
+    assert output[0, 1:].max() <= 960
+
+
 def test_the_recipe_stores_the_range(tmp_path):
     va.Compose([NOISE], value_range=(-1000, 1000)).save(tmp_path / "recipe.json")
     assert va.load_recipe(tmp_path / "recipe.json").value_range == (-1000, 1000)

@@ -91,7 +91,10 @@ class Sample:
         return next((len(part) for part in parts if part is not None), 0)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed. An image of another dtype gets that dtype's `value_range`."""
+        """A copy with some fields changed. An image of another dtype gets that dtype's `value_range`.
+
+        Boxes that are selected, reordered or added to keep their `crowd` and `difficult` flags.
+        """
         if "image" in changes:
             image = as_tensor(changes["image"], "image")
             if image.dtype != self.image.dtype:
@@ -100,6 +103,8 @@ class Sample:
                 changes.setdefault("alpha", False)
         if "mask" in changes:
             changes.setdefault("planes", None)
+        if "boxes" in changes:
+            changes = self._flags_for(changes["boxes"]) | changes
         return dataclasses.replace(self, **changes)
 
     @locked_on_mps
@@ -109,6 +114,19 @@ class Sample:
         return self._with(
             **{name: map_tensors(value, lambda tensor: tensor.to(device)) for name, value in fields.items()}
         )
+
+    def _flags_for(self, boxes: object) -> dict[str, Tensor | None]:
+        flags = {name: own for name in ("crowd", "difficult") if (own := getattr(self, name)) is not None}
+        if boxes is None or self.boxes is None or not flags:
+            return dict.fromkeys(flags) if boxes is None else {}
+        new = _table(boxes, "boxes", ("N", self.boxes.shape[1])).tolist()
+        old = {tuple(box): row for row, box in enumerate(self.boxes.tolist())}
+        if new == self.boxes.tolist() or (
+            len(new) == len(self.boxes) and any(tuple(box) not in old for box in new)
+        ):
+            return {}  # the same objects, which have moved at most
+        rows = [old.get(tuple(box), -1) for box in new]  # a new box takes the False that is appended
+        return {name: torch.cat([own, own.new_zeros(1)])[rows] for name, own in flags.items()}
 
     def _with(self, **changes: Any) -> Self:
         """`replace` without the checks, for values that the library itself made."""

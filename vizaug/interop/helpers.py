@@ -64,11 +64,17 @@ class AnyLabels(A.Compose):
 
     def __call__(self, *args, force_apply=False, **data):
         given = {name: value for name, value in data.items() if value is not None}
+        labels = given.get("labels") if "bboxes" in given else None
+        # Row numbers stand in for the labels, since Albumentations keeps the first ones' type.
+        rows = list(range(len(given.get("bboxes", []) if labels is None else labels)))
+        inputs = {"bboxes": [], **given, "labels": rows}
+        result = super().__call__(*args, force_apply=force_apply, **inputs)
+        kept = [int(row) for row in result.pop("labels")]
+        if labels is not None:
+            is_array = hasattr(labels, "shape")
+            result["labels"] = labels[kept] if is_array else [labels[row] for row in kept]
         if "bboxes" not in given:
-            stand_ins = {"bboxes": [], "labels": []}
-        else:
-            stand_ins = {} if "labels" in given else {"labels": [0] * len(given["bboxes"])}
-        result = super().__call__(*args, force_apply=force_apply, **{**given, **stand_ins})
-        return {**data, **{name: value for name, value in result.items() if name not in stand_ins}}
+            del result["bboxes"]
+        return {**data, **result}
 ''',
 }

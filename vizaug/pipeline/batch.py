@@ -1,5 +1,6 @@
 """The pixels of samples that are alike, stacked."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
@@ -128,9 +129,20 @@ class Batch(NamedTuple):
     ) -> "Batch":
         """Runs `change(values, white)`, which sees black as 0 and returns a new tensor, then clips once.
 
+        A value that lies beyond a range such as a CT's is not lost: it keeps its distance from that range.
         A change that only multiplies, and is not clipped, has no `needs_white`.
         """
         black, white = self.levels(needs_white or clip)
+        is_plain = isinstance(black, float) and isinstance(white, float)
+        if not clip or not is_plain or (black, white) == default_range(self.dtype):
+            return self._recoloured(change, clip)
+        values = self.values()
+        within = values.clamp(*sorted([float(black), float(white)]))
+        beyond = (values - within).nan_to_num_(0.0, math.inf, -math.inf)
+        return self.with_values(self._replace(stored=within)._recoloured(change, clip).values() + beyond)
+
+    def _recoloured(self, change: Callable[[Tensor, float], Tensor], clip: bool) -> "Batch":
+        black, white = self.black, self.white
         if isinstance(black, float) and isinstance(white, float) and black == 0 < white:
             values = change(self.values(), white)
             fits = clip and white <= default_range(self.dtype)[1]

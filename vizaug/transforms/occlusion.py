@@ -99,9 +99,10 @@ class Occlusion(Transform):
 
         def noise(values: Tensor, white: float) -> Tensor:
             # About the standard normal, once an image is normalised by ImageNet's statistics.
-            return normal_noise([own["noise_seed"] for own in drawn], values).mul_(white / 4).add_(white / 2)
+            normal = normal_noise([own["noise_seed"] for own in drawn], values)
+            return normal.mul_(white / 4).add_(white / 2).clamp_(0, white)
 
-        return batch.recoloured(noise).stored
+        return batch.recoloured(noise, clip=False).stored
 
 
 @transform("Occlusion", example={"p": 1.0, "scale": (0.08, 0.25)})

@@ -86,8 +86,8 @@ def _notes(shelf: Shelf) -> None:
     loaded, problems = shelf.loaded(), shelf.data.problems
     with st.container(key="data-reading"):
         st.caption(escape(reading(shelf)))
-    if problems:
-        files = counted(len({problem.name for problem in problems}), "file")
+    if names := {problem.name for problem in problems} - {UNFINISHED.name}:
+        files = counted(len(names), "file")
         if st.button(
             f"{files} left out or in doubt", key="data-problems", icon=":material/warning:", type="tertiary"
         ):

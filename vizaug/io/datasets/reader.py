@@ -119,8 +119,8 @@ class Reader:
             return settled, []
         return settled, [
             f"{name}: Its values run from {low:g} to {high:g}, beyond the data set's range of {settled[0]:g} "
-            f"to {settled[1]:g}, at which colour steps clip. Survey every file, or widen `value_ranges` in "
-            "the labels file."
+            f"to {settled[1]:g}, which sets its black and white. Survey every file, or widen `value_ranges` "
+            "in the labels file."
         ]
 
 

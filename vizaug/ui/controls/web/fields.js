@@ -135,7 +135,7 @@ const WIDGETS = {
   sliders: slidersWidget,
   boxes: boxesWidget,
   size: sizeWidget,
-  unset: (field) => ({ node: fieldHead(field, field.label, el("small", {}, field.unset ?? "automatic")), show() {} }),
+  unset: (field) => ({ node: fieldHead(field, field.label, el("small", {}, field.unset ?? "not set")), show() {} }),
 };
 
 function fieldView(field, owner, onSet) {
