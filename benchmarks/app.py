@@ -22,9 +22,9 @@ import vizaug as va
 from benchmarks.link import slow_link
 from benchmarks.timing import medians, print_table, verdict
 from benchmarks.visitors import CANVAS, SLIDER, finish_upload, photo_and_mask, start_upload
-from tests.browser import chromium, picture, serve, settle, visit
-from vizaug.ui.housekeeping import threads_for_the_app
-from vizaug.ui.recipe import OPENING_SEED, opening_recipe
+from tests.helpers.browser import chromium, picture, serve, settle, visit
+from vizaug.ui.recipe import DEFAULT_SEED, default_recipe
+from vizaug.ui.session_cleanup import torch_thread_count
 
 ROUNDS = 16
 WARM_UP = 4
@@ -139,9 +139,9 @@ def main() -> None:
 
 def _library_ms(photo: Path, mask: Path) -> float:
     """The opening recipe's run on these files, with as many threads as the app gives it."""
-    torch.set_num_threads(threads_for_the_app())
-    sample, pipeline = va.load(photo, mask), opening_recipe().pipeline()
-    return medians({"run": lambda: pipeline.run(sample, seed=OPENING_SEED)}, rounds=7)["run"]
+    torch.set_num_threads(torch_thread_count())
+    sample, pipeline = va.load(photo, mask), default_recipe().pipeline()
+    return medians({"run": lambda: pipeline.run(sample, seed=DEFAULT_SEED)}, rounds=7)["run"]
 
 
 def measure(*cases: Case, rounds: int = ROUNDS) -> None:

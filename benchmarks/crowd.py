@@ -27,7 +27,7 @@ from benchmarks.visitors import (
     start_changes,
     start_upload,
 )
-from tests.browser import LOOPBACK, chromium, serve, server_process, settle, visit
+from tests.helpers.browser import LOOPBACK, chromium, serve, server_process, settle, visit
 
 FLOOR_PRESSES = 12
 

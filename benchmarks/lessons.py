@@ -10,7 +10,7 @@ from benchmarks.app import Case, measure
 from benchmarks.timing import print_table
 from vizaug.io.bundled import bundled_samples
 from vizaug.ui.pages.lessons.lesson import Lesson, all_lessons
-from vizaug.ui.pages.lessons.slides import sweep_stops
+from vizaug.ui.pages.lessons.slides import sweep_values
 from vizaug.ui.viewer.frames import FrameWriter
 
 
@@ -29,10 +29,10 @@ def _case(lesson: Lesson) -> Case:
 
 
 def _frame_ms(lesson: Lesson) -> float:
-    picture, writer = lesson.picture_of(bundled_samples()[lesson.opens_on].load()), FrameWriter()
+    picture, writer = lesson.make_picture(bundled_samples()[lesson.default_sample].load()), FrameWriter()
     values = {name: setting.default for name, setting in lesson.controls_for(picture).items()}
     times = []
-    for stop in sweep_stops(lesson):
+    for stop in sweep_values(lesson):
         start = time.perf_counter()
         demo = lesson.demo(picture, **values | {next(iter(values)): stop})
         writer.write(demo.panels, {}, moving=True)

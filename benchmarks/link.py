@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from tests.browser import LOOPBACK
+from tests.helpers.browser import LOOPBACK
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from PIL import Image
 from benchmarks.app import Case, measure
 from benchmarks.timing import print_table
 from vizaug.io.source import MemoryFile
-from vizaug.ui.shelf import Shelf
+from vizaug.ui.dataset_store import DatasetStore
 
 PAIRS = 50_000
 
@@ -33,14 +33,14 @@ def main() -> None:
 
 
 def browse() -> None:
-    shelf, upload = Shelf(), _large_zip()
+    store, upload = DatasetStore(), _large_zip()
     rows = [
-        ["Open the zip", _ms(lambda _: shelf.add_pictures([upload]), 1)],
-        ["Next", _ms(lambda _: shelf.step(1), 9)],
-        ["Search by name", _ms(lambda turn: shelf.search(f"4{turn}7"), 9)],
+        ["Open the zip", _ms(lambda _: store.add_pictures([upload]), 1)],
+        ["Next", _ms(lambda _: store.step(1), 9)],
+        ["Search by name", _ms(lambda turn: store.search(f"4{turn}7"), 9)],
     ]
-    if shelf.problems or len(shelf.data) != PAIRS:
-        raise RuntimeError(f"The zip did not open whole: {shelf.problems}")
+    if store.problems or len(store.data) != PAIRS:
+        raise RuntimeError(f"The zip did not open whole: {store.problems}")
     print_table([f"{2 * PAIRS:,} files, on the server", "ms"], rows)
 
 

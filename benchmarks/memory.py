@@ -20,7 +20,7 @@ from benchmarks.visitors import (
     start_changes,
     start_upload,
 )
-from tests.browser import chromium, serve, settle, visit
+from tests.helpers.browser import chromium, serve, settle, visit
 
 UPLOADS = 50
 CHANGES_AN_UPLOAD = 20

@@ -8,7 +8,7 @@ from playwright.sync_api import Page
 import vizaug as va
 from benchmarks.app import Case, measure
 from benchmarks.timing import medians, print_table, verdict
-from tests.browser import settle
+from tests.helpers.browser import settle
 
 PATCHES, SIDE, CELLS = 64, 128, 32
 PICTURES = {"10 MP": (2500, 4000), "100 MP": (8000, 12500)}

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import Page
 
-from tests.browser import ROOT, picture, server_process, settle
+from tests.helpers.browser import ROOT, picture, server_process, settle
 
 PHOTO_SIZE = (4000, 3000)
 SLIDER = "RandomRotation degrees high"

@@ -12,7 +12,7 @@ import numpy as np
 from playwright.sync_api import Locator, Page
 
 from benchmarks.app import Case, measure
-from tests.browser import picture, settle
+from tests.helpers.browser import picture, settle
 
 SIZE = (512, 512, 300)
 SPACING = (0.7, 0.7, 1.25)

@@ -11,8 +11,8 @@ import torch
 
 import vizaug as va
 from vizaug.pipeline.nesting import children, with_children
-from vizaug.pipeline.registry import declarations
-from vizaug.recipes.files import decode_recipe, encode_recipe
+from vizaug.pipeline.registry import registered_transforms
+from vizaug.recipes.json_format import decode_recipe, encode_recipe
 
 RECORD = Path(__file__).parent.parent / "tests" / "data" / "recipes" / "version_1.jsonl"
 SEEDS = (1, 2, 3)
@@ -43,15 +43,15 @@ def recordable() -> list[str]:
     """All built-in transforms but the one that no recipe may hold."""
     return [
         name
-        for name, each in sorted(declarations().items())
-        if name in va.__all__ and not each.cls._has_effects
+        for name, each in sorted(registered_transforms().items())
+        if name in va.__all__ and not each.cls._has_side_effects
     ]
 
 
 def main() -> None:
     known = pinned()
     for name in (name for name in recordable() if name not in known):
-        declaration = declarations()[name]
+        declaration = registered_transforms()[name]
         step = declaration.cls(**declaration.example, **({"p": 0} if name == "ToCuda" else {}))
         if children(step) is not None:
             step = with_children(step, [va.RandomRotation(20), va.ColorJitter(0.3)])

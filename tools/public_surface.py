@@ -12,17 +12,17 @@ from typing import Any
 
 import vizaug as va
 from vizaug import plugins
-from vizaug.auditing.findings import TITLES
+from vizaug.auditing.findings import CHECK_TITLES
 from vizaug.cli import app, apply, audit
 from vizaug.core import limits
-from vizaug.interop.code import TARGETS
+from vizaug.interop.exporting import EXPORT_TARGETS
 from vizaug.io.bundled import bundled_samples
 from vizaug.io.datasets import Problem
-from vizaug.io.loading import Loaded
+from vizaug.io.loading import LoadResult
 from vizaug.ops.resizing.conventions import CONVENTIONS, MODES
 from vizaug.pipeline.controls import Control
-from vizaug.pipeline.registry import declarations
-from vizaug.ui.links import Link
+from vizaug.pipeline.registry import registered_transforms
+from vizaug.ui.links import ShareLink
 from vizaug.ui.pages import all_pages
 from vizaug.ui.pages.lessons.lesson import all_lessons
 
@@ -40,7 +40,7 @@ _DOCUMENTED = {
 }
 # What public methods return in types that are not exported.
 _RETURNED = {
-    "vizaug.Dataset.explained()": (Loaded, ("notes", "sample", "warnings")),
+    "vizaug.Dataset.explained()": (LoadResult, ("notes", "sample", "warnings")),
     "vizaug.Dataset.problems[]": (Problem, ("name", "reason")),
 }
 
@@ -83,7 +83,7 @@ def _class(name: str, kind: type, public_bases: list[type]) -> Iterator[str]:
     if issubclass(kind, Exception):
         yield from (f"{name} is a {base.__name__}" for base in kind.__bases__)
         yield from (f"{name}.{member}" for member in vars(kind("")))
-    arguments = getattr(declarations().get(kind.__name__), "arguments", ())
+    arguments = getattr(registered_transforms().get(kind.__name__), "arguments", ())
     for each in (each for each in arguments if isinstance(each.control, plugins.Choice)):
         yield from (f"{name}: {each.name} may be {option!r}" for option in each.control.options)
     members = _members(kind) - {member for base in public_bases for member in _members(base)}
@@ -108,7 +108,7 @@ def _members(kind: type) -> set[str]:
 
 
 def _commands() -> Iterator[str]:
-    for parser in (app.parser(), apply.parser(), audit.parser()):
+    for parser in (app.build_parser(), apply.build_parser(), audit.build_parser()):
         by_place = [each for each in parser._actions if not each.option_strings]
         yield " ".join([parser.prog, *(_usage(each, each.metavar) for each in by_place)])
         for each in parser._actions:
@@ -125,7 +125,7 @@ def _usage(action: argparse.Action, text: object) -> str:
 
 def _addresses() -> Iterator[str]:
     yield from (f"address /{page.path}" for page in all_pages())
-    yield from (f"address ?{field}=" for field in ("v", *Link._fields))
+    yield from (f"address ?{field}=" for field in ("v", *ShareLink._fields))
     yield from (f"address ?lesson={name}" for name in all_lessons())
     yield from (f"address ?sample={name}" for name in bundled_samples())
 
@@ -135,8 +135,8 @@ def _words() -> Iterator[str]:
     for subject, words in {
         "vizaug.resize: mode": MODES,
         "vizaug.resize: convention": CONVENTIONS,
-        "vizaug.Transform.to_code: target": TARGETS,
-        "vizaug.Finding.check": TITLES,
+        "vizaug.Transform.to_code: target": EXPORT_TARGETS,
+        "vizaug.Finding.check": CHECK_TITLES,
     }.items():
         yield from (f"{subject} may be {word!r}" for word in words)
 

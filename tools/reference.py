@@ -7,7 +7,7 @@ from pathlib import Path
 
 import vizaug.transforms  # noqa: F401  # registers them
 from vizaug.pipeline.controls import Choice, Number
-from vizaug.pipeline.registry import REQUIRED, Argument, Declaration, declarations
+from vizaug.pipeline.registry import REQUIRED, ArgumentSpec, TransformSpec, registered_transforms
 
 PAGE = Path(__file__).parent.parent / "docs" / "transforms.md"
 _INTRODUCTION = """# Transforms
@@ -19,7 +19,9 @@ it runs.
 
 
 def reference() -> str:
-    built_in = (each for each in declarations().values() if each.cls.__module__.startswith("vizaug."))
+    built_in = (
+        each for each in registered_transforms().values() if each.cls.__module__.startswith("vizaug.")
+    )
     ordered = sorted(built_in, key=lambda each: (each.family, each.name))
     families = {
         family: list(members) for family, members in itertools.groupby(ordered, lambda each: each.family)
@@ -32,7 +34,7 @@ def reference() -> str:
     return "\n".join([_INTRODUCTION, "| Family | Steps |", "|---|---|", *index, "", *sections])
 
 
-def _entry(declaration: Declaration) -> str:
+def _entry(declaration: TransformSpec) -> str:
     parameters = inspect.signature(declaration.cls).parameters
     names = [
         each.name if each.default is REQUIRED else f"{each.name}={parameters[each.name].default!r}"
@@ -61,7 +63,7 @@ def _entry(declaration: Declaration) -> str:
     return "\n".join(lines)
 
 
-def _values(argument: Argument) -> str:
+def _values(argument: ArgumentSpec) -> str:
     control = argument.control
     if isinstance(control, Choice):
         return ", ".join(f"`{option!r}`" for option in control.options)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from PIL import Image
 from playwright.sync_api import Page
 
-from tests.browser import ROOT, chromium, serve, settle, visit
+from tests.helpers.browser import ROOT, chromium, serve, settle, visit
 
 FOLDER = ROOT / "docs" / "images"
 # Each page's address, and the title of a picture that it ends up showing.

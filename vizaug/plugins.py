@@ -13,8 +13,8 @@ from vizaug.core.move import Move
 from vizaug.core.seeds import Dice
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Flag, Number, Numbers, Size, Span
-from vizaug.pipeline.lane import Scene
 from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Geometric, Pixelwise
 

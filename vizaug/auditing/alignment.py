@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vizaug.auditing.draws import same
-from vizaug.auditing.facts import Array, as_array
+from vizaug.auditing.draws import tensors_equal
+from vizaug.auditing.sample_stats import Array, as_array
 from vizaug.core.sample import Sample
 
 _WINDOW = 384  # px; of larger outputs, the middle is measured
@@ -20,28 +20,28 @@ _FEWEST_EDGE_PIXELS = 120
 _EDGE_PIXELS_A_QUARTER = 600
 _FAR_MATCH = 0.75
 _FEWEST_CLEAR = 150  # pixels
-APART, _TOGETHER = 0.35, 0.5
+MISALIGNED_BELOW, _TOGETHER = 0.35, 0.5
 _LOOSE_FIT = 0.8
 
 
-class Alignment(NamedTuple):
+class EdgeAlignment(NamedTuple):
     agreement: float  # 1 where the image's edges all follow the mask's, about 0 by chance
     shows_pattern: bool  # whether the image has the probe's edges anywhere
     offset: Array | None  # of the mask from the image, along each axis
-    parts: Array | None  # the offset's median length over the output's quarters, along each axis
+    local_offset: Array | None  # the offset's median length over the output's quarters, along each axis
     fit: float = 0.0  # how well the edges match once the offset is undone; 1 after a pure shift
-    is_far: bool = False  # they match, but only after a shift too long to measure finely
-    is_bent: bool = False  # the image has the probe's own edges near the mask's, but no one shift fits them
+    is_far_shifted: bool = False  # they match, but only after a shift too long to measure finely
+    is_warped: bool = False  # the image has the probe's own edges near the mask's, but no one shift fits them
 
     @property
-    def is_apart(self) -> bool | None:
+    def is_misaligned(self) -> bool | None:
         """None if too little of the pattern is left to tell."""
-        if self.is_far or self.agreement > _TOGETHER:
-            return self.is_far
-        return True if self.agreement < APART and self.shows_pattern else None
+        if self.is_far_shifted or self.agreement > _TOGETHER:
+            return self.is_far_shifted
+        return True if self.agreement < MISALIGNED_BELOW and self.shows_pattern else None
 
 
-def alignment(sample: Sample, ids: tuple[int, int] | None) -> Alignment | None:
+def measure_alignment(sample: Sample, ids: tuple[int, int] | None) -> EdgeAlignment | None:
     """None if the mask has too few edges. A volume is measured on its three middle planes."""
     if sample.mask is None:
         return None
@@ -58,24 +58,24 @@ def alignment(sample: Sample, ids: tuple[int, int] | None) -> Alignment | None:
             found[axes] = plane
     if not found:
         return None
-    worst = min(found.values(), key=lambda plane: (not plane.is_far, plane.agreement))
+    worst = min(found.values(), key=lambda plane: (not plane.is_far_shifted, plane.agreement))
     if any(plane.offset is None for plane in found.values()):
-        return worst._replace(offset=None, parts=None)
+        return worst._replace(offset=None, local_offset=None)
     sums, counts = np.zeros((2, rank)), np.zeros(rank)
     for axes, plane in found.items():
-        sums[:, axes] += np.array([plane.offset, plane.parts])
+        sums[:, axes] += np.array([plane.offset, plane.local_offset])
         counts[list(axes)] += 1
-    offset, parts = sums / np.maximum(counts, 1)
-    return worst._replace(offset=offset, parts=parts)
+    offset, local_offset = sums / np.maximum(counts, 1)
+    return worst._replace(offset=offset, local_offset=local_offset)
 
 
-def overlap(sample: Sample, inverse: Sample, ids: tuple[int, int] | None) -> float | None:
+def measure_overlap(sample: Sample, inverse: Sample, ids: tuple[int, int] | None) -> float | None:
     """How well the pattern's areas lie on the mask's, from 0 by chance to 1. None if it is not crisp.
 
     `inverse` is the same draw with the image's two greys traded. Noise, erasing and padding are alike in
     both, so their difference shows the pattern alone, even in a few pixels.
     """
-    if sample.mask is None or sample.size != inverse.size or not same(sample.mask, inverse.mask):
+    if sample.mask is None or sample.size != inverse.size or not tensors_equal(sample.mask, inverse.mask):
         return None
     rank = len(sample.size)
     reach = _WINDOW if rank == 2 else _WINDOW // 6
@@ -104,7 +104,7 @@ def _borders(areas: Array, where: Array) -> int:
     return sum(int(np.sum((each[2:] != each[:-2]) & known[2:] & known[:-2])) for each, known in pairs)
 
 
-def far_offset(sample: Sample, ids: tuple[int, int] | None) -> Array | None:
+def find_global_shift(sample: Sample, ids: tuple[int, int] | None) -> Array | None:
     """The one shift of any length that explains a picture's mask, if there is one."""
     if sample.mask is None or len(sample.size) != 2 or min(sample.size) < 16:
         return None
@@ -131,7 +131,7 @@ def _levels(mask: Array, ids: tuple[int, int] | None, rank: int = 2) -> Array:
     return np.nan_to_num(mask)
 
 
-def _of_plane(image: Array, mask: Array) -> Alignment | None:
+def _of_plane(image: Array, mask: Array) -> EdgeAlignment | None:
     image_slopes, mask_slopes = _slopes(image), _slopes(mask)
     seen, told = _doubled(image_slopes), _doubled(mask_slopes)
     margin = (slice(_REACH, -_REACH),) * 2
@@ -152,27 +152,31 @@ def _of_plane(image: Array, mask: Array) -> Alignment | None:
         counts = range(-_REACH, _REACH + 1)
         return np.stack([(nearby.take(at - count * step) * weights).real for count in counts])
 
-    def is_far() -> bool:
+    def is_far_shifted() -> bool:
         # Edges a few pixels apart still run side by side, and so seem to agree.
         shift = _best_shift(seen, told, _FAR_MATCH)
         return shift is not None and bool(np.abs(shift).max() >= _REACH - 2)
 
     if agreement <= _TOGETHER:
-        return Alignment(agreement, _shows_pattern(image, seen, told), None, None, is_far=is_far())
+        return EdgeAlignment(
+            agreement, _shows_pattern(image, seen, told), None, None, is_far_shifted=is_far_shifted()
+        )
     height, width = told.shape
     quarter = (at // width >= height / 2) * 2 + (at % width >= width / 2)
     groups = [quarter == each for each in range(4) if (quarter == each).sum() >= _EDGE_PIXELS_A_QUARTER]
     profiles = [matches(width), matches(1)]
     offset = np.array([_peak(profile.sum(1)) for profile in profiles])
-    parts = [[abs(_peak(profile @ group)) for group in groups] for profile in profiles]
+    local_offset = [[abs(_peak(profile @ group)) for group in groups] for profile in profiles]
     if np.isnan(offset).any() or len(at) < 3 * _FEWEST_EDGE_PIXELS:
-        is_bent = parallel < _LOOSE_FIT and _shows_pattern(image, seen, told)
-        return Alignment(agreement, True, None, None, is_far=is_far(), is_bent=is_bent)
+        is_warped = parallel < _LOOSE_FIT and _shows_pattern(image, seen, told)
+        return EdgeAlignment(
+            agreement, True, None, None, is_far_shifted=is_far_shifted(), is_warped=is_warped
+        )
     undone = nearby[at - round(offset[0]) * width - round(offset[1])] * weights
     fit = float(undone.real.sum() / (np.abs(undone).sum() + 1e-6))
-    sizes = np.nan_to_num(np.median(parts, axis=1)) if groups else abs(offset)
-    is_bent = max(fit, parallel) < _LOOSE_FIT and _shows_pattern(image, seen, told)
-    return Alignment(agreement, True, offset, sizes, fit, is_bent=is_bent)
+    sizes = np.nan_to_num(np.median(local_offset, axis=1)) if groups else abs(offset)
+    is_warped = max(fit, parallel) < _LOOSE_FIT and _shows_pattern(image, seen, told)
+    return EdgeAlignment(agreement, True, offset, sizes, fit, is_warped=is_warped)
 
 
 def _peak(profile: Array) -> float:

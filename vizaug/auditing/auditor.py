@@ -9,34 +9,34 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from vizaug.auditing.adapters import adapt
-from vizaug.auditing.adapters.base import described
-from vizaug.auditing.adapters.own import partners_of
-from vizaug.auditing.checks.aliasing import LEAST_SHRINK, Aliasing
+from vizaug.auditing.adapters import make_adapter
+from vizaug.auditing.adapters.base import describe_error
+from vizaug.auditing.adapters.for_vizaug import load_partners
+from vizaug.auditing.checks.aliasing import MIN_DOWNSCALE, AliasingCheck
 from vizaug.auditing.checks.base import Check
-from vizaug.auditing.checks.clipping import Clipping
-from vizaug.auditing.checks.effect import Fails, NoEffect
-from vizaug.auditing.checks.labels import InventedLabels
-from vizaug.auditing.checks.lost import LostObjects
-from vizaug.auditing.checks.misaligned import Misaligned
-from vizaug.auditing.checks.misaligned_objects import MisalignedObjects
-from vizaug.auditing.checks.padding import FillAsClass
-from vizaug.auditing.checks.repeats import RepeatedDraws
-from vizaug.auditing.checks.shapes import Keypoints, LooseBoxes
-from vizaug.auditing.checks.values import NonFinite, ValueRange
-from vizaug.auditing.checks.wraparound import Wraparound
-from vizaug.auditing.draws import Draw, Kind
-from vizaug.auditing.facts import Facts
-from vizaug.auditing.findings import CHECKS, SEVERITIES, TITLES, Finding, Report
-from vizaug.auditing.gathering import Gatherer
-from vizaug.auditing.probes import Probes, one_class, untraced
+from vizaug.auditing.checks.boxes_keypoints import KeypointsCheck, LooseBoxesCheck
+from vizaug.auditing.checks.clipping import ClippingCheck
+from vizaug.auditing.checks.fill_as_class import FillAsClassCheck
+from vizaug.auditing.checks.invented_labels import InventedLabelsCheck
+from vizaug.auditing.checks.lost_objects import LostObjectsCheck
+from vizaug.auditing.checks.misaligned_masks import MisalignedMaskCheck
+from vizaug.auditing.checks.misaligned_objects import MisalignedObjectsCheck
+from vizaug.auditing.checks.no_effect import FailureCheck, NoEffectCheck
+from vizaug.auditing.checks.repeated_draws import RepeatedDrawsCheck
+from vizaug.auditing.checks.values import NonFiniteCheck, ValueRangeCheck
+from vizaug.auditing.checks.wraparound import WraparoundCheck
+from vizaug.auditing.collector import StatisticsCollector
+from vizaug.auditing.draws import Draw, InputKind
+from vizaug.auditing.findings import CHECK_TITLES, CHECKS, SEVERITIES, Finding, Report
+from vizaug.auditing.probes import Probes, mark_as_partner, with_single_class
+from vizaug.auditing.sample_stats import SampleStats
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.seeds import whole_number
+from vizaug.core.seeds import require_int
 
 _WATCHERS = (
-    Fails, Misaligned, MisalignedObjects, InventedLabels, FillAsClass, ValueRange, Clipping, Wraparound,
-    NonFinite, LooseBoxes, Keypoints, Aliasing,
+    FailureCheck, MisalignedMaskCheck, MisalignedObjectsCheck, InventedLabelsCheck, FillAsClassCheck, ValueRangeCheck, ClippingCheck, WraparoundCheck,
+    NonFiniteCheck, LooseBoxesCheck, KeypointsCheck, AliasingCheck,
 )  # fmt: skip
 _PROBED = 12  # the first draws get every probe; twice as many where nothing tells which steps ran
 _TRACED = 40  # at least these get the mask of coordinates
@@ -46,9 +46,9 @@ _SIGHTINGS_IN_DOUBT = 24  # or this often, while a check can neither clear the s
 _FLAT = 4
 
 
-class Progress(NamedTuple):
+class AuditProgress(NamedTuple):
     share: float
-    doing: str
+    status: str
 
 
 def audit(pipeline: Any, data: Sample | Sequence[Sample], draws: int = 200, seed: int = 0) -> Report:
@@ -75,18 +75,18 @@ class Audit:
     def __init__(
         self, pipeline: Any, data: Sample | Sequence[Sample], draws: int = 200, seed: int = 0
     ) -> None:
-        self._adapter = adapter = adapt(pipeline)
+        self._adapter = adapter = make_adapter(pipeline)
         self._data = _checked(data)
-        self._draws = whole_number(draws, "`draws` must be an integer")
-        self._seed = whole_number(seed, "`seed` must be an integer")
+        self._draws = require_int(draws, "`draws` must be an integer")
+        self._seed = require_int(seed, "`seed` must be an integer")
         if self._draws < 1:
             raise InputError(f"`draws` must be at least 1, not {draws}.")
-        self._lost, self._repeats = LostObjects(adapter), RepeatedDraws(adapter)
-        self._effect = NoEffect(adapter)
+        self._lost, self._repeats = LostObjectsCheck(adapter), RepeatedDrawsCheck(adapter)
+        self._effect = NoEffectCheck(adapter)
         self._checks: list[Check] = [check(adapter) for check in _WATCHERS]
         self._checks += [self._effect, self._lost, self._repeats]
         self._broken: dict[str, str] = {}
-        self._gatherer = Gatherer()
+        self._gatherer = StatisticsCollector()
         self._probes: dict[int, Probes] = {}
         self._unreadable: dict[int, InputError] = {}
         self._sightings: Counter[object] = Counter()
@@ -95,24 +95,26 @@ class Audit:
         self._next = 0
         self.finished = False
 
-    def __iter__(self) -> Iterator[Progress]:
+    def __iter__(self) -> Iterator[AuditProgress]:
         probed = min(self._draws, _PROBED)
         effort = self._draws + 6 * probed + 32
         while self._next < self._draws:
             number, self._next = self._next, self._next + 1
             self._draw(number)
             done = self._next + 6 * min(self._next, probed)
-            yield Progress(done / effort, f"Draw {self._next} of {self._draws}")
+            yield AuditProgress(done / effort, f"Draw {self._next} of {self._draws}")
         if not self.finished:
             if not self._made:
                 raise next(iter(self._unreadable.values()))
-            yield Progress(1 - 32 / effort, "Running loader workers")
+            yield AuditProgress(1 - 32 / effort, "Running loader workers")
             self._repeats.run_loader()
             self.finished = True
-            yield Progress(1.0, "Done")
+            yield AuditProgress(1.0, "Done")
 
     def report(self) -> Report:
-        findings = ranked([each for check in self._checks for each in check.findings()], self._adapter.steps)
+        findings = sort_findings(
+            [each for check in self._checks for each in check.findings()], self._adapter.steps
+        )
         found = {finding.check for finding in findings}
         reasons = {name: self._why_not(name) for name in CHECKS if name not in found}
         return Report(
@@ -123,7 +125,7 @@ class Audit:
             steps=self._adapter.steps,
             draws=self._made,
             seed=self._seed,
-            _statistics=self._gatherer.statistics(self._lost.bands(), self._lost.counted_draws, findings),
+            _statistics=self._gatherer.statistics(self._lost.size_bins(), self._lost.counted_draws, findings),
         )
 
     def _why_not(self, name: str) -> str | None:
@@ -133,97 +135,112 @@ class Audit:
             return "The pipeline failed in every draw."
         checks = [check for check in self._checks if check.name == name]
         checks = [check for check in checks if check.applies] or checks[:1]
-        if why := self._broken.get(name) or next(filter(None, (check.doubt() for check in checks)), None):
+        if why := self._broken.get(name) or next(
+            filter(None, (check.not_checked_reason() for check in checks)), None
+        ):
             return why
-        if not self._sightings and self._effect.doubt():
+        if not self._sightings and self._effect.not_checked_reason():
             return "No step acted in these draws. Make more draws."
         if checks[0].needs_coordinates and self._is_misaligned():
             return "The labels do not follow the image, so they cannot tell where its pixels went."
         return None
 
     def _is_misaligned(self) -> bool:
-        checks = [check for check in self._checks if check.name == Misaligned.name]
+        checks = [check for check in self._checks if check.name == MisalignedMaskCheck.name]
         return any(finding.severity == "error" for check in checks for finding in check.findings())
 
     def _draw(self, number: int) -> None:
         if (probes := self._probes_for(number)) is None:
             return
         seed = self._seed + number
-        partners = partners_of(self._adapter, self._data, probes.facts.index, probes.sample)
-        draw = Draw(Kind.DATA, probes, seed, self._adapter.trace(probes.sample, seed, partners))
+        partners = load_partners(self._adapter, self._data, probes.stats.index, probes.sample)
+        draw = Draw(InputKind.DATA, probes, seed, self._adapter.trace(probes.sample, seed, partners))
         self._made += 1
         if draw.trace.failure is None:
             self._completed += 1
-            draw.is_close = self._needs_probing(draw)
+            draw.inspect_steps = self._needs_probing(draw)
         self._show(draw)
         self._pixels += math.prod(draw.source.size)
-        is_traced = draw.is_close or self._completed <= _TRACED or self._pixels <= _TRACED_PIXELS
+        is_traced = draw.inspect_steps or self._completed <= _TRACED or self._pixels <= _TRACED_PIXELS
         if draw.trace.failure is None and is_traced:
-            traced = self._probe(Kind.TRACED, draw, probes.traced, partners=[*map(untraced, partners)])
-            if draw.is_close:
-                self._sightings.update(draw.ways)
+            traced = self._probe(
+                InputKind.TRACED, draw, probes.traced, partners=[*map(mark_as_partner, partners)]
+            )
+            if draw.inspect_steps:
+                self._sightings.update(draw.step_effects)
                 self._probe_closely(draw, traced, partners)
 
     def _needs_probing(self, draw: Draw) -> bool:
         if self._completed <= (_PROBED if self._adapter.steps else 2 * _PROBED):
             return True
-        if any(self._sightings[way] < _SIGHTINGS for way in draw.ways):
+        if any(self._sightings[way] < _SIGHTINGS for way in draw.step_effects):
             return True
-        steps = {way[0] for way in draw.ways if self._sightings[way] < _SIGHTINGS_IN_DOUBT}
-        unsure = [check for check in self._checks if check.measured_draws and steps & check.doubts().keys()]
+        steps = {way[0] for way in draw.step_effects if self._sightings[way] < _SIGHTINGS_IN_DOUBT}
+        unsure = [
+            check for check in self._checks if check.measured_draws and steps & check.uncertain_steps().keys()
+        ]
         return any(not list(check.findings()) for check in unsure)
 
     def _probe_closely(self, draw: Draw, traced: Draw, partners: Sequence[Sample]) -> None:
-        probes, classes = draw.probes, draw.facts.classes
-        if traced.located is not None:
-            shrink = traced.located.shrink
+        probes, classes = draw.probes, draw.stats.classes
+        if traced.output_map is not None:
+            downscale = traced.output_map.downscale
         else:  # a smaller output may as well be a crop, so the draws take turns
             ratio = max(draw.source.size) / max(draw.last.size)
-            shrink = np.array([ratio if self._completed % 2 else min(ratio, 1)])
-        typical = float(np.exp(np.log(shrink).mean()))
+            downscale = np.array([ratio if self._completed % 2 else min(ratio, 1)])
+        typical = float(np.exp(np.log(downscale).mean()))
 
         def fitting(probe: Sample) -> Sample:
             """A classifier's pipeline may refuse any mask, and so the one of coordinates."""
-            return probe._with(mask=None) if traced.trace.failure and draw.source.mask is None else probe
+            return (
+                probe._replace_unchecked(mask=None)
+                if traced.trace.failure and draw.source.mask is None
+                else probe
+            )
 
         ramp, is_whole = probes.ramp(self._completed - 1)
-        self._probe(Kind.RAMP, draw, fitting(ramp), is_whole)
+        self._probe(InputKind.RAMP, draw, fitting(ramp), is_whole)
         if len(probes.sample.image) == 3 and probes.sample.image.dtype == torch.uint8:
             colours, places = probes.colours
-            self._probe(Kind.COLOURS, draw, fitting(colours), places)
+            self._probe(InputKind.COLOURS, draw, fitting(colours), places)
         if draw.source.mask is not None:
-            self._probe(Kind.BLOBS, draw, *probes.blobs(typical, draw.seed))
-        for class_id in probes.two_ids if classes else ():
-            plain, *others = (one_class(each, class_id) for each in (probes.sample, *partners))
-            self._probe(Kind.PLAIN, draw, plain, class_id, others)
-        if traced.located is not None and shrink.max() >= LEAST_SHRINK:
-            self._probe(Kind.STRIPES, draw, *probes.stripes(shrink.tolist()))
+            self._probe(InputKind.BLOBS, draw, *probes.blobs(typical, draw.seed))
+        for class_id in probes.class_pair if classes else ():
+            plain, *others = (with_single_class(each, class_id) for each in (probes.sample, *partners))
+            self._probe(InputKind.SINGLE_CLASS, draw, plain, class_id, others)
+        if traced.output_map is not None and downscale.max() >= MIN_DOWNSCALE:
+            self._probe(InputKind.STRIPES, draw, *probes.stripes(downscale.tolist()))
         if len(draw.source.size) == 2 and (
             draw.source.boxes is not None or draw.source.keypoints is not None
         ):
-            self._probe(Kind.MARKS, draw, *probes.marks(typical))
-            self._probe(Kind.DISCS, draw, *probes.discs(typical, draw.seed))
+            self._probe(InputKind.MARKS, draw, *probes.marks(typical))
+            self._probe(InputKind.DISCS, draw, *probes.discs(typical, draw.seed))
         if self._completed <= _FLAT or self._completed > _PROBED:
-            self._probe(Kind.FLAT, draw, probes.flat(self._completed % 2 / 2))
+            self._probe(InputKind.CONSTANT, draw, probes.flat(self._completed % 2 / 2))
 
     def _probe(
-        self, kind: Kind, real: Draw, sample: Sample, design: Any = None, partners: Sequence[Sample] = ()
+        self,
+        kind: InputKind,
+        data_draw: Draw,
+        sample: Sample,
+        probe_params: Any = None,
+        partners: Sequence[Sample] = (),
     ) -> Draw:
-        trace = self._adapter.probe(sample, real.seed, partners)
-        draw = Draw(kind, real.probes, real.seed, trace, design, real)
+        trace = self._adapter.probe(sample, data_draw.seed, partners)
+        draw = Draw(kind, data_draw.probes, data_draw.seed, trace, probe_params, data_draw)
         self._show(draw)
         return draw
 
     def _show(self, draw: Draw) -> None:
         with np.errstate(all="ignore"):
-            self._gatherer.see(draw)
+            self._gatherer.observe(draw)
             for check in self._checks:
-                if draw.kind in check.watches and check.name not in self._broken:
+                if draw.kind in check.input_kinds and check.name not in self._broken:
                     try:
-                        check.see(draw)
+                        check.observe(draw)
                     except Exception as error:  # a pipeline may return anything, and the other checks go on
                         self._broken[check.name] = (
-                            f"Its measurement failed on this output. {described(error)}"
+                            f"Its measurement failed on this output. {describe_error(error)}"
                         )
 
     def _probes_for(self, number: int) -> Probes | None:
@@ -233,7 +250,7 @@ class Audit:
             if index not in self._probes and (sample := self._read(index)) is not None:
                 # A few samples are kept with their probes; of many, only the last.
                 self._probes = self._probes if len(self._order) <= _FLAT else {}
-                self._probes[index] = Probes(Facts(index, sample))
+                self._probes[index] = Probes(SampleStats(index, sample))
             if index in self._probes:
                 return self._probes[index]
         return None
@@ -250,10 +267,10 @@ class Audit:
         return sample if sample.image.is_cpu else sample.to("cpu")
 
 
-def ranked(findings: Sequence[Finding], steps: Sequence[str]) -> tuple[Finding, ...]:
+def sort_findings(findings: Sequence[Finding], steps: Sequence[str]) -> tuple[Finding, ...]:
     def rank(finding: Finding) -> tuple[int, ...]:
         place = steps.index(finding.step) if finding.step in steps else -1
-        return SEVERITIES.index(finding.severity), place, list(TITLES).index(finding.check)
+        return SEVERITIES.index(finding.severity), place, list(CHECK_TITLES).index(finding.check)
 
     return tuple(sorted(findings, key=rank))
 

@@ -9,21 +9,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vizaug.auditing.adapters.base import Step, Trace
-from vizaug.auditing.facts import FEW, Array, as_array, counted, glance, id_map, sparse
-from vizaug.auditing.origins import Origins
+from vizaug.auditing.adapters.base import RunRecord, StepRecord
 from vizaug.auditing.probes import Probes
+from vizaug.auditing.sample_stats import (
+    SMALL_SUBSAMPLE,
+    Array,
+    as_array,
+    class_id_mask,
+    subsample,
+    subsample_slices,
+    value_counts,
+)
+from vizaug.auditing.source_map import SourceMap
 from vizaug.core.sample import Sample
 
 
-class Kind(Enum):
+class InputKind(Enum):
     """What went in: the data, or the probe of this name."""
 
     DATA = auto()
     TRACED = auto()
     BLOBS = auto()
-    PLAIN = auto()
-    FLAT = auto()
+    SINGLE_CLASS = auto()
+    CONSTANT = auto()
     RAMP = auto()
     COLOURS = auto()
     STRIPES = auto()
@@ -36,25 +44,27 @@ class Draw:
 
     def __init__(
         self,
-        kind: Kind,
+        kind: InputKind,
         probes: Probes,
         seed: int,
-        trace: Trace,
-        design: Any = None,
-        real: "Draw | None" = None,
+        trace: RunRecord,
+        probe_params: Any = None,
+        data_draw: "Draw | None" = None,
     ) -> None:
         self.kind = kind
         self.probes = probes
-        self.facts = probes.facts
+        self.stats = probes.stats
         self.seed = seed
         self.trace = trace
-        self.design = design  # what the probe was built with
-        self._real = real
-        self.is_close = kind is not Kind.DATA  # whether to look at each step even if the result is fine
-        self._origins: dict[Tensor, Origins | None] = {}
+        self.probe_params = probe_params  # what the probe was built with
+        self._real = data_draw
+        self.inspect_steps = (
+            kind is not InputKind.DATA
+        )  # whether to look at each step even if the result is fine
+        self._origins: dict[Tensor, SourceMap | None] = {}
 
     @property
-    def real(self) -> "Draw":
+    def data_draw(self) -> "Draw":
         """The draw on the user's data that a probe repeats; of such a draw, itself."""
         return self._real or self
 
@@ -67,18 +77,18 @@ class Draw:
         return self.trace.last
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[StepRecord, ...]:
         return self.trace.steps
 
     @cached_property
-    def acting(self) -> frozenset[str | None]:
+    def applied_steps(self) -> frozenset[str | None]:
         """The steps that ran, where the pipeline tells; else those that changed something."""
         if self.trace.ran is not None:
             return self.trace.ran
-        return frozenset(step.name for step in self.steps if changes(step))
+        return frozenset(step.name for step in self.steps if changes_values_or_dtype(step))
 
     @cached_property
-    def ways(self) -> frozenset[tuple[Any, ...]]:
+    def step_effects(self) -> frozenset[tuple[Any, ...]]:
         """How the steps acted. One step may convert in every draw, but warp only in a few."""
         if self.trace.ran is not None:
             return frozenset((name,) for name in self.trace.ran)
@@ -86,10 +96,10 @@ class Draw:
 
     @cached_property
     def active_steps(self) -> frozenset[str | None]:
-        """Like `acting`, but judged from a few pixels, and without steps that only convert."""
-        return frozenset(way[0] for way in self.ways)
+        """Like `applied_steps`, but judged from a few pixels, and without steps that only convert."""
+        return frozenset(way[0] for way in self.step_effects)
 
-    def origins(self, sample: Sample) -> Origins | None:
+    def source_map(self, sample: Sample) -> SourceMap | None:
         """Where the pixels of one of its samples came from, if the probe's mask still tells."""
         if sample.mask is None:
             return None
@@ -97,47 +107,51 @@ class Draw:
             self._origins[sample.mask] = self.probes.coordinates.read(sample)
         return self._origins[sample.mask]
 
-    def located_steps(self) -> Iterator[tuple[Step, Origins]]:
+    def step_maps(self) -> Iterator[tuple[StepRecord, SourceMap]]:
         """The steps for as long as their pixels can be traced."""
-        origins = None
+        source_map = None
         for step in self.steps:
-            found = self.origins(step.after)
+            found = self.source_map(step.after)
             # Making planes of the mask, or other ids, moves nothing; nor does a step that leaves it alone.
-            stays = same(step.before.image, step.after.image) or same(step.before.mask, step.after.mask)
-            origins = found or (origins or self.origins(step.before) if stays else None)
-            if origins is None or origins.flat.shape != step.after.size:
+            stays = tensors_equal(step.before.image, step.after.image) or tensors_equal(
+                step.before.mask, step.after.mask
+            )
+            source_map = found or (source_map or self.source_map(step.before) if stays else None)
+            if source_map is None or source_map.flat.shape != step.after.size:
                 return
-            yield step, origins
+            yield step, source_map
 
     @cached_property
-    def located(self) -> Origins | None:
+    def output_map(self) -> SourceMap | None:
         """Where the output's pixels came from."""
         if self.trace.failure is not None:
             return None
-        if (origins := self.origins(self.last)) is not None:
-            return origins
-        found = [origins for _, origins in self.located_steps()]
+        if (source_map := self.source_map(self.last)) is not None:
+            return source_map
+        found = [source_map for _, source_map in self.step_maps()]
         return found[-1] if found and len(found) == len(self.steps) else None
 
     @cached_property
-    def is_faithful(self) -> bool:
+    def matches_data_draw(self) -> bool:
         """Whether the traced probe went as the real sample did. A sampler that reads the mask may not."""
-        real = self.real.last
-        return real.size == self.last.size and np.array_equal(glance(real), glance(self.last), equal_nan=True)
+        data_draw = self.data_draw.last
+        return data_draw.size == self.last.size and np.array_equal(
+            subsample(data_draw), subsample(self.last), equal_nan=True
+        )
 
-    def culprit(self, is_bad: Callable[[Sample], object]) -> Step | None:
+    def blame(self, is_bad: Callable[[Sample], object]) -> StepRecord | None:
         """The step since which every result was bad. None stands for a result that does not tell."""
-        culprit = None
+        blame = None
         for step in reversed(self.steps):
             verdict = is_bad(step.after)
             if verdict:
-                culprit = step
+                blame = step
             elif verdict is not None:
                 break
-        return culprit
+        return blame
 
 
-def same(first: Tensor | None, second: Tensor | None) -> bool:
+def tensors_equal(first: Tensor | None, second: Tensor | None) -> bool:
     if first is None or second is None or first is second:
         return first is second
     if first.shape != second.shape:
@@ -149,18 +163,18 @@ def same(first: Tensor | None, second: Tensor | None) -> bool:
     return np.array_equal(as_array(first), as_array(second))  # several times as fast as torch.equal
 
 
-def alters(step: Step) -> bool:
+def changes_values(step: StepRecord) -> bool:
     """Whether any value is another, in whichever type."""
     fields = ("image", "mask", "boxes", "box_labels", "keypoints")
-    return not all(same(getattr(step.before, field), getattr(step.after, field)) for field in fields)
+    return not all(tensors_equal(getattr(step.before, field), getattr(step.after, field)) for field in fields)
 
 
-def changes(step: Step) -> bool:
+def changes_values_or_dtype(step: StepRecord) -> bool:
     before, after = (
         (each.image.dtype, None if each.mask is None else each.mask.dtype)
         for each in (step.before, step.after)
     )
-    return before != after or alters(step)
+    return before != after or changes_values(step)
 
 
 def _differ(first: Array, second: Array) -> bool:
@@ -169,13 +183,16 @@ def _differ(first: Array, second: Array) -> bool:
     )
 
 
-def _way(step: Step) -> tuple[bool, ...]:
+def _way(step: StepRecord) -> tuple[bool, ...]:
     """Whether it changed the image, whether the mask, and whether that has new ids; from a few pixels."""
     before, after = step.before, step.after
-    repaints = _differ(glance(before, FEW), glance(after, FEW))
+    repaints = _differ(subsample(before, SMALL_SUBSAMPLE), subsample(after, SMALL_SUBSAMPLE))
     if before.mask is after.mask:
         return repaints, False, False
-    old, new = (None if (ids := id_map(each)) is None else ids[sparse(ids.shape)] for each in (before, after))
+    old, new = (
+        None if (ids := class_id_mask(each)) is None else ids[subsample_slices(ids.shape)]
+        for each in (before, after)
+    )
     if old is None or new is None or np.array_equal(old, new):
         return repaints, False, False
-    return repaints, True, not counted(new).keys() <= counted(old).keys()
+    return repaints, True, not value_counts(new).keys() <= value_counts(old).keys()

@@ -9,23 +9,23 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from vizaug.interop.own_code import OwnCode
-from vizaug.interop.source import lines
+from vizaug.interop.syntax_tree import format_lines
+from vizaug.interop.vizaug_code import VizaugExporter
 from vizaug.pipeline.compose import Compose
-from vizaug.transforms.colour import ColorJitter
-from vizaug.transforms.resizes import Resize
-from vizaug.transforms.turns import RandomRotation
+from vizaug.transforms.colour.jitter import ColorJitter
+from vizaug.transforms.flip_and_turn.rotation import RandomRotation
+from vizaug.transforms.resize.to_size import Resize
 
 Pair = tuple[Tensor, Tensor]
 
 
-def as_code(pipeline: Compose) -> str:
+def format_pipeline(pipeline: Compose) -> str:
     """The expression alone, indented little, for a narrow column."""
-    text = "\n".join(lines(OwnCode().call(pipeline)))
+    text = "\n".join(format_lines(VizaugExporter().call(pipeline)))
     return re.sub(r"^ +", lambda indent: " " * (len(indent[0]) // 4), text, flags=re.MULTILINE)
 
 
-class Example(NamedTuple):
+class BrokenExample(NamedTuple):
     title: str
     about: str
     pipeline: Compose | Callable[[Tensor, Tensor], Pair]
@@ -33,7 +33,7 @@ class Example(NamedTuple):
 
     def code(self) -> str:
         pipeline = self.pipeline
-        return as_code(pipeline) if isinstance(pipeline, Compose) else inspect.getsource(pipeline)
+        return format_pipeline(pipeline) if isinstance(pipeline, Compose) else inspect.getsource(pipeline)
 
 
 # The page shows these functions in a narrow column, hence the short lines.
@@ -62,20 +62,20 @@ def brighten(image: Tensor, mask: Tensor) -> Pair:
 
 
 EXAMPLES = {
-    "corners": Example(
+    "corners": BrokenExample(
         "a hasty recipe",
         "Broken on purpose: it labels the corners of a turn as class 0, and shrinks with no prefilter.",
         Compose(
             [RandomRotation(30), Resize((160, 160), antialias=False), ColorJitter(0.2, 0.2)], mask_fill=0
         ),
     ),
-    "flips": Example(
+    "flips": BrokenExample(
         "two coin tosses", "Broken on purpose: picture and mask each toss their own coin.", flip, True
     ),
-    "smooth": Example(
+    "smooth": BrokenExample(
         "a smooth mask", "Broken on purpose: it resizes the mask as it does the picture.", resize
     ),
-    "overflow": Example(
+    "overflow": BrokenExample(
         "brighter, then black", "Broken on purpose: it adds to integers, which overflow.", brighten, True
     ),
 }

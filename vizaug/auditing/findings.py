@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from torch import Tensor
 
-from vizaug.auditing.statistics import Statistics
+from vizaug.auditing.statistics import AuditStatistics
 from vizaug.core.sample import Sample
 from vizaug.pipeline.compose import Compose
 
@@ -29,11 +29,11 @@ CHECKS = {
     "no-effect": "A step never changes anything",
 }
 # Not a check of its own: any draw can show it.
-FAILS = "fails"
-TITLES = {FAILS: "The pipeline raises, or returns something unusable", **CHECKS}
+FAILURE_CHECK = "fails"
+CHECK_TITLES = {FAILURE_CHECK: "The pipeline raises, or returns something unusable", **CHECKS}
 
 
-class Exhibit(NamedTuple):
+class Evidence(NamedTuple):
     """One picture of a finding's evidence."""
 
     title: str
@@ -41,7 +41,7 @@ class Exhibit(NamedTuple):
     marked: Tensor | None = None  # bool, of the sample's size: the pixels at fault
 
 
-class Repair(NamedTuple):
+class AutoFix(NamedTuple):
     """A finding's fix as an edit of our own pipeline. Steps keep their keys."""
 
     label: str
@@ -72,8 +72,8 @@ class Finding:
     sample_index: int
     sample_name: str
     seed: int
-    _evidence: tuple[Exhibit, ...] = field(default=(), repr=False, compare=False)
-    _repair: Repair | None = field(default=None, repr=False, compare=False)
+    _evidence: tuple[Evidence, ...] = field(default=(), repr=False, compare=False)
+    _auto_fix: AutoFix | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +97,7 @@ class Report:
     steps: tuple[str, ...]
     draws: int
     seed: int
-    _statistics: Statistics = field(default_factory=Statistics, repr=False, compare=False)
+    _statistics: AuditStatistics = field(default_factory=AuditStatistics, repr=False, compare=False)
 
     def __str__(self) -> str:
         from vizaug.auditing.reports import as_text
@@ -105,6 +105,6 @@ class Report:
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from vizaug.auditing.reports import as_fragment
+        from vizaug.auditing.reports import as_html_fragment
 
-        return as_fragment(self)
+        return as_html_fragment(self)

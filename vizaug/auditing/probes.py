@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
-from vizaug.auditing.facts import Array, Facts
-from vizaug.auditing.origins import PARTNER, Coordinates
+from vizaug.auditing.sample_stats import Array, SampleStats
+from vizaug.auditing.source_map import PARTNER_ID, CoordinateMask
 from vizaug.core.sample import Sample
 
 # All in pixels of the output.
@@ -33,48 +33,50 @@ DISTANT_IDS = (0, 100)  # with room between them for what interpolation invents
 SATURATIONS, HUES, _LOOP = range(84), range(126, 210), 252
 
 
-class Waves(NamedTuple):
+class StripeFrequencies(NamedTuple):
     """Cycles for each source pixel: of the fine stripes along each axis, and of one slow diagonal swell."""
 
     stripes: tuple[float, ...]
-    swell: float
+    low_frequency: float
 
 
-class Discs(NamedTuple):
-    traded: Sample  # the same probe with light and dark traded
+class DiscParams(NamedTuple):
+    inverted: Sample  # the same probe with light and dark traded
     radius: float
 
 
 class Probes:
-    """The probes for one sample. `shrink` is how many of its pixels an output pixel spans."""
+    """The probes for one sample. `downscale` is how many of its pixels an output pixel spans."""
 
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
-        self.sample = facts.sample
+    def __init__(self, stats: SampleStats) -> None:
+        self.stats = stats
+        self.sample = stats.sample
         self._blobs: dict[tuple[int, int], tuple[Sample, Tensor]] = {}
 
     @cached_property
-    def coordinates(self) -> Coordinates:
-        return Coordinates(self.sample.size)
+    def coordinates(self) -> CoordinateMask:
+        return CoordinateMask(self.sample.size)
 
     @cached_property
     def traced(self) -> Sample:
         """The real image, a mask of coordinates, and boxes that are labelled with their rows."""
         rows = None if self.sample.boxes is None else torch.arange(len(self.sample.boxes))
-        return self.sample._with(mask=self.coordinates.mask, planes=None, box_labels=rows)
+        return self.sample._replace_unchecked(mask=self.coordinates.mask, planes=None, box_labels=rows)
 
     @property
-    def two_ids(self) -> tuple[int, int]:
+    def class_pair(self) -> tuple[int, int]:
         """The classes that lie farthest apart."""
-        first, last = self.facts.classes[0], self.facts.classes[-1]
+        first, last = self.stats.classes[0], self.stats.classes[-1]
         return (first, last) if first != last else (0, last) if last else (0, 1)
 
     def flat(self, level: float) -> Sample:
-        return self.sample._with(image=self._image(torch.full((1,) * len(self.sample.size), level)))
+        return self.sample._replace_unchecked(
+            image=self._image(torch.full((1,) * len(self.sample.size), level))
+        )
 
-    def blobs(self, shrink: float, seed: int) -> tuple[Sample, Tensor]:
+    def blobs(self, downscale: float, seed: int) -> tuple[Sample, Tensor]:
         """One random pattern in image and mask alike, in two mid greys and two ids; and that pattern."""
-        side = round(_BLOB * 2 ** round(math.log2(max(shrink, 0.5))))
+        side = round(_BLOB * 2 ** round(math.log2(max(downscale, 0.5))))
         side = max(_BLOB // 2, min(side, min(self.sample.size) // 6))
         # Few blobs can match their own mirror image by luck, so a small sample gets several patterns.
         key = side, seed % (8 if min(self.sample.size) < 24 * side else 1)
@@ -83,7 +85,7 @@ class Probes:
             self._blobs[key] = self._patterned(inside, inside), inside
         return self._blobs[key]
 
-    def inverse(self, inside: Tensor) -> Sample:
+    def inverted_blobs(self, inside: Tensor) -> Sample:
         """The blobs with their greys traded, over the same mask."""
         return self._patterned(~inside, inside)
 
@@ -91,10 +93,12 @@ class Probes:
         """The blobs with ids far apart, for data whose own ids have no whole number between them."""
         assert blobs.mask is not None
         dtype = torch.uint8 if blobs.mask.dtype == torch.bool else blobs.mask.dtype
-        return blobs._with(mask=(inside * DISTANT_IDS[1]).to(dtype).view(blobs.mask.shape))
+        return blobs._replace_unchecked(mask=(inside * DISTANT_IDS[1]).to(dtype).view(blobs.mask.shape))
 
     def _patterned(self, bright: Tensor, inside: Tensor) -> Sample:
-        return self.sample._with(image=self._image(0.3 + 0.3 * bright), mask=self._two_classes(inside))
+        return self.sample._replace_unchecked(
+            image=self._image(0.3 + 0.3 * bright), mask=self._two_classes(inside)
+        )
 
     def ramp(self, number: int) -> tuple[Sample, bool]:
         """Grey that rises and falls, over coordinates; and whether it spans the data's whole range.
@@ -102,10 +106,10 @@ class Probes:
         Every third has only a few hundred levels of a wide range, which a cast to 8 bits wraps too often to
         follow. Each starts at another level, so that a small fixed crop meets them all.
         """
-        low, high = self.facts.limits
+        low, high = self.stats.limits
         share = _FINE_LEVELS / (high - low) if number % 3 == 1 and high - low > 2 * _FINE_LEVELS else 1.0
         unit = (_sawtooth(self.sample.size, number * _GOLDEN) - 1).abs()
-        return self.traced._with(image=self._image((unit - 0.5) * share + 0.5)), share == 1
+        return self.traced._replace_unchecked(image=self._image((unit - 0.5) * share + 0.5)), share == 1
 
     @cached_property
     def colours(self) -> tuple[Sample, Array]:
@@ -124,23 +128,27 @@ class Probes:
         image = torch.empty_like(self.sample.image)
         for plane, levels in zip(image.numpy(), table.T, strict=True):
             plane[...] = levels.take(places)
-        return self.traced._with(image=image), places
+        return self.traced._replace_unchecked(image=image), places
 
-    def stripes(self, shrink: Sequence[float]) -> tuple[Sample, Waves]:
+    def stripes(self, downscale: Sequence[float]) -> tuple[Sample, StripeFrequencies]:
         """Stripes too fine for the output, on a swell that any filter keeps, over coordinates."""
-        waves = Waves(tuple(min(_FINEST, 0.85 / each) for each in shrink), 1 / (_SWELL * max(shrink)))
+        waves = StripeFrequencies(
+            tuple(min(_FINEST, 0.85 / each) for each in downscale), 1 / (_SWELL * max(downscale))
+        )
         axes = _axes(self.sample.size)
         parts = [torch.cos(math.tau * rate * axis) for rate, axis in zip(waves.stripes, axes, strict=True)]
-        swell = torch.cos(torch.as_tensor(sum(math.tau * waves.swell * axis for axis in axes)))
-        unit = swell.add_(sum(parts[1:], parts[0])).mul_(0.3 / (len(axes) + 1)).add_(0.5)
-        return self.traced._with(image=self._image(unit)), waves
+        low_frequency = torch.cos(
+            torch.as_tensor(sum(math.tau * waves.low_frequency * axis for axis in axes))
+        )
+        unit = low_frequency.add_(sum(parts[1:], parts[0])).mul_(0.3 / (len(axes) + 1)).add_(0.5)
+        return self.traced._replace_unchecked(image=self._image(unit)), waves
 
-    def marks(self, shrink: float) -> tuple[Sample, float]:
+    def marks(self, downscale: float) -> tuple[Sample, float]:
         """Square objects with a bright dot at each keypoint, over coordinates; and the dots' radius."""
         height, width = self.sample.size
         count = 1 if self.sample.keypoints is None else max(1, self.sample.keypoints.shape[1])
         across = math.ceil(math.sqrt(count))
-        spacing = max(4, min(round(_MARK_SPACING * max(shrink, 0.7)), min(height, width) // (across + 2)))
+        spacing = max(4, min(round(_MARK_SPACING * max(downscale, 0.7)), min(height, width) // (across + 2)))
         cell = (max(across, 2) + 1) * spacing
         ys, xs = (_lattice(side, cell) for side in (height, width))
         centres = torch.cartesian_prod(xs, ys).view(-1, 2).floor() + 0.5
@@ -150,15 +158,15 @@ class Probes:
         reach = (cell - spacing) // 2 + 0.5
         radius = spacing / 4.5
         image = self._image(0.3 + 0.3 * _dots(self.sample.size, points.flatten(0, 1), radius))
-        return self._with_objects(self.traced._with(image=image), centres, reach, points), radius
+        return self._with_objects(self.traced._replace_unchecked(image=image), centres, reach, points), radius
 
-    def discs(self, shrink: float, seed: int) -> tuple[Sample, Discs]:
+    def discs(self, downscale: float, seed: int) -> tuple[Sample, DiscParams]:
         """Light and dark discs at random places, each an object.
 
         All of an object's keypoints lie at its centre, so their order does not matter.
         """
         size, random = self.sample.size, np.random.default_rng(seed % 2**32)
-        spacing = max(_DISC_SPACING * shrink, max(size) / _MOST_DISCS_ACROSS)
+        spacing = max(_DISC_SPACING * downscale, max(size) / _MOST_DISCS_ACROSS)
         cell = max(1, int(min(spacing, min(size) / 3)))
         radius = cell / 6
         corners = torch.cartesian_prod(*(torch.arange(side // cell) * cell for side in size[::-1]))
@@ -167,8 +175,10 @@ class Probes:
         pattern = _dots(size, centres[::2], radius) - _dots(size, centres[1::2], radius)
         count = 1 if self.sample.keypoints is None else self.sample.keypoints.shape[1]
         probe = self._with_objects(self.sample, centres, radius, centres[:, None].expand(-1, count, -1))
-        first, second = (probe._with(image=self._image(0.45 + gain * pattern)) for gain in (0.2, -0.2))
-        return first, Discs(second, radius)
+        first, second = (
+            probe._replace_unchecked(image=self._image(0.45 + gain * pattern)) for gain in (0.2, -0.2)
+        )
+        return first, DiscParams(second, radius)
 
     def _with_objects(self, probe: Sample, centres: Tensor, radius: float, points: Tensor) -> Sample:
         """Round objects, labelled with their rows, in those fields that the sample's own objects have."""
@@ -176,7 +186,7 @@ class Probes:
         boxes = torch.cat([centres - radius, centres + radius], dim=1).clamp(min=0)
         # A box follows its outline, so outlines would hide what happens to an object that has none.
         has_outlines = sample.instances is not None and all(each is not None for each in sample.instances)
-        return probe._with(
+        return probe._replace_unchecked(
             boxes=None if sample.boxes is None else boxes.minimum(torch.tensor(sample.size[::-1] * 2)),
             box_labels=None if sample.boxes is None else torch.arange(len(boxes)),
             keypoints=None if sample.keypoints is None else pad(points, (0, 1), value=1),
@@ -187,7 +197,7 @@ class Probes:
 
     def _image(self, unit: Tensor) -> Tensor:
         """Values from 0 to 1 as a grey image like the sample's."""
-        low, high = self.facts.limits
+        low, high = self.stats.limits
         image = self.sample.image
         values = (unit * (high - low)).add_(low)
         values = (values if image.is_floating_point() else values.round_().int()).to(image.dtype)
@@ -201,24 +211,24 @@ class Probes:
         if mask is None:
             return None
         if mask.numel() == inside.numel():
-            first, last = self.two_ids if self.facts.classes else (0, 1)
+            first, last = self.class_pair if self.stats.classes else (0, 1)
             return (inside.int() * (last - first) + first).to(mask.dtype).view(mask.shape)
         planes = torch.zeros(mask.shape, dtype=torch.bool)
         planes[0], planes[-1] = ~inside, inside
         return planes.to(mask.dtype)
 
 
-def one_class(sample: Sample, class_id: int) -> Sample:
+def with_single_class(sample: Sample, class_id: int) -> Sample:
     """The real image, all of one class: any other id that comes out is padding."""
     assert sample.mask is not None
-    return sample._with(mask=torch.full_like(sample.mask, class_id))
+    return sample._replace_unchecked(mask=torch.full_like(sample.mask, class_id))
 
 
-def untraced(partner: Sample) -> Sample:
+def mark_as_partner(partner: Sample) -> Sample:
     """A mixing step's partner for `Probes.traced`. Its pixels and boxes cannot pass for the probe's."""
     rows = None if partner.boxes is None else torch.full((len(partner.boxes),), -1)
-    mask = torch.full(partner.size, PARTNER, dtype=torch.int32)
-    return partner._with(mask=mask, planes=None, box_labels=rows)
+    mask = torch.full(partner.size, PARTNER_ID, dtype=torch.int32)
+    return partner._replace_unchecked(mask=mask, planes=None, box_labels=rows)
 
 
 def _axes(size: tuple[int, ...]) -> list[Tensor]:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from torch import Tensor
 
 
-class ClassShare(NamedTuple):
+class ClassShareChange(NamedTuple):
     name: str
     before: float  # of the mask's pixels, as a mean over draws
     after: float
 
 
-class SizeBand(NamedTuple):
+class ObjectSizeBin(NamedTuple):
     """Objects of about one size in the source, counted once for each draw."""
 
     label: str  # such as "8–16 px", of the square with the same area
@@ -21,7 +21,7 @@ class SizeBand(NamedTuple):
     lost: int
 
 
-class Histogram(NamedTuple):
+class ValueHistogram(NamedTuple):
     edges: Tensor  # (bins + 1,), in the image's own values
     shares: Tensor  # (channels, bins); each row sums to 1
 
@@ -34,14 +34,14 @@ class WorstDraw(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Statistics:
+class AuditStatistics:
     """Each field is empty or None where the data cannot show it."""
 
-    classes: Mapping[int, ClassShare] = field(default_factory=dict)
-    objects: tuple[SizeBand, ...] = ()
+    classes: Mapping[int, ClassShareChange] = field(default_factory=dict)
+    objects: tuple[ObjectSizeBin, ...] = ()
     padding: float | None = None  # the mean share of the output that shows no source
-    values_before: Histogram | None = None
-    values_after: Histogram | None = None
+    values_before: ValueHistogram | None = None
+    values_after: ValueHistogram | None = None
     coverage: Tensor | None = None  # (rows, columns) over the source: the share of draws that show each cell
     worst: tuple[WorstDraw, ...] = ()
     # How many draws each rests on: those whose pixels were traced.

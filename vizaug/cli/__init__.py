@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from vizaug.cli import app, apply, audit
 from vizaug.core.errors import InputError
 
-_COMMANDS = {"apply": apply.parser, "audit": audit.parser}
+_COMMANDS = {"apply": apply.build_parser, "audit": audit.build_parser}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # A user's pipeline or plugin may import Albumentations, which would then ask PyPI for its newest version.
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     words = list(sys.argv[1:] if arguments is None else arguments)
-    parser = _COMMANDS[words.pop(0)]() if words and words[0] in _COMMANDS else app.parser()
+    parser = _COMMANDS[words.pop(0)]() if words and words[0] in _COMMANDS else app.build_parser()
     options = parser.parse_args(words)
     try:
         status = options.run(options)

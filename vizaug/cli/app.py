@@ -2,13 +2,13 @@
 
 import argparse
 
-from vizaug.cli.data import add_data_arguments, open_data
-from vizaug.cli.parsing import command
-from vizaug.cli.pipelines import add_pipeline_arguments, give_pipeline
+from vizaug.cli.data_arguments import add_data_arguments, open_data
+from vizaug.cli.parsing import new_parser
+from vizaug.cli.pipeline_arguments import add_pipeline_arguments, pass_pipeline_to_app
 
 
-def parser() -> argparse.ArgumentParser:
-    parser = command(
+def build_parser() -> argparse.ArgumentParser:
+    parser = new_parser(
         "vizaug",
         description="See, tune and debug data augmentation in your browser.",
         epilog="Other commands, each with its own --help: vizaug apply, vizaug audit",
@@ -40,7 +40,7 @@ def _serve(options: argparse.Namespace) -> None:
     from vizaug.cli.serve import serve
 
     data = open_data(options)
-    give_pipeline(options)
+    pass_pipeline_to_app(options)
     host = options.host or ("0.0.0.0" if options.classroom else "127.0.0.1")
     serve(host, options.port, options.device, options.data, data, options.classroom)
 

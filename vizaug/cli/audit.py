@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vizaug.cli.data import add_data_arguments, open_data
-from vizaug.cli.parsing import at_least_one, command
-from vizaug.cli.pipelines import add_pipeline_arguments, open_as_it_is, title_of
+from vizaug.cli.data_arguments import add_data_arguments, open_data
+from vizaug.cli.parsing import new_parser, positive_int
+from vizaug.cli.pipeline_arguments import add_pipeline_arguments, load_unconverted, pipeline_title
 from vizaug.core.errors import InputError
 
 if TYPE_CHECKING:
     from vizaug.auditing.findings import Report
 
 
-def parser() -> argparse.ArgumentParser:
-    parser = command(
+def build_parser() -> argparse.ArgumentParser:
+    parser = new_parser(
         "vizaug audit",
         description="Measures what a pipeline does to pictures and labels, and names the guilty step.",
         epilog="The exit status is 1 if an error was found, and 2 if nothing could be audited.",
@@ -27,7 +27,7 @@ def parser() -> argparse.ArgumentParser:
     add_data_arguments(parser, required=True)
     add_pipeline_arguments(parser, required=True, device_help="cpu, where every audit runs")
     parser.add_argument(
-        "--draws", type=at_least_one, default=200, metavar="N", help="runs to make (default: 200)"
+        "--draws", type=positive_int, default=200, metavar="N", help="runs to make (default: 200)"
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="S", help="that of the first draw (default: 0)"
@@ -50,7 +50,7 @@ def _run(options: argparse.Namespace) -> int:
     text, encoding = as_json(report) if options.json else as_text(report), sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "replace").decode(encoding), flush=True)
     if options.html is not None:
-        subject = f"{title_of(options)} on {Path(options.data).expanduser().resolve().name}"
+        subject = f"{pipeline_title(options)} on {Path(options.data).expanduser().resolve().name}"
         write_atomically(options.html, as_html(report, subject).encode())
     return int(any(finding.severity == "error" for finding in report.findings))
 
@@ -61,15 +61,15 @@ def _audit(options: argparse.Namespace) -> "Report":
     from vizaug.auditing.auditor import Audit
     from vizaug.core import devices
 
-    if devices.checked(options.device or "cpu") != "cpu":
+    if devices.resolve_device(options.device or "cpu") != "cpu":
         print("Note: the audit measures on the CPU, whatever --device says.")
-    pipeline, data = open_as_it_is(options), open_data(options)
+    pipeline, data = load_unconverted(options), open_data(options)
     assert data is not None
     job = Audit(pipeline, data, draws=options.draws, seed=options.seed)
     # `disable=None` keeps the bar out of a log.
     with tqdm(total=1, leave=False, disable=None, bar_format="{percentage:3.0f}% {bar:30} {desc}") as bar:
-        for share, doing in job:
-            bar.set_description_str(doing, refresh=False)
+        for share, status in job:
+            bar.set_description_str(status, refresh=False)
             bar.update(share - bar.n)
     if problems := data.problems:
         print(f"Warning: files left out or in doubt: {len(problems):,}. The first is {problems[0]}")

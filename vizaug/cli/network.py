@@ -14,7 +14,7 @@ _VIRTUAL = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "tun", "utun", "t
 _PORTS = range(8501, 8601)
 
 
-def invitation(host: str, port: int, path: str = "") -> str:
+def classroom_address_message(host: str, port: int, path: str = "") -> str:
     """What to tell the teacher of a server that listens on `host`."""
     found = _own_addresses() if host in _WILDCARDS else [(host, "")]
     if not found:
@@ -27,7 +27,7 @@ def invitation(host: str, port: int, path: str = "") -> str:
     return "\n".join([*lines, "There is no login: anyone who reaches it can use the app and see DATA."])
 
 
-def free_port(host: str) -> int:
+def find_free_port(host: str) -> int:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for port in _PORTS:
         try:

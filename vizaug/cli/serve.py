@@ -5,13 +5,13 @@ from pathlib import Path
 
 from streamlit.web import cli as streamlit_cli
 
-from vizaug.cli.network import free_port, invitation
+from vizaug.cli.network import classroom_address_message, find_free_port
 from vizaug.core import limits
 from vizaug.core.paths import APP_DIR
-from vizaug.core.wording import counted
+from vizaug.core.text import pluralise
 from vizaug.io.datasets import Dataset
-from vizaug.ui import devices, sources
-from vizaug.ui.housekeeping import prepare_process
+from vizaug.ui import data_source, devices
+from vizaug.ui.session_cleanup import prepare_process
 from vizaug.ui.uploader import upload_limit_mib
 
 
@@ -26,16 +26,16 @@ def serve(
     """Serves until interrupted. Flags outrank the user's own Streamlit settings and environment."""
     if classroom:
         limits.use_classroom_limits()
-    for limit in limits.CLASSROOM:
+    for limit in limits.CLASSROOM_LIMITS:
         limit.check(0, "Nothing")  # a mistyped setting shows here, and not to the first visitor
     if device is not None:
-        devices.prefer(device)
+        devices.set_default_device(device)
     if path is not None and data is not None:
         # Visitors see the folder's name, and not where it lies.
-        sources.give(Path(path).expanduser().resolve().name or path, data)
+        data_source.set_cli_dataset(Path(path).expanduser().resolve().name or path, data)
         print(data.layout, *data.notes[:1], sep="\n")
         if problems := data.problems:
-            print(f"{counted(len(problems), 'problem')}, listed in the app. The first is {problems[0]}")
+            print(f"{pluralise(len(problems), 'problem')}, listed in the app. The first is {problems[0]}")
     flags = [
         f"--server.address={host}",
         "--browser.gatherUsageStats=false",
@@ -43,9 +43,12 @@ def serve(
     ]
     prepare_process()
     if classroom:
-        port = port or free_port(host)
+        port = port or find_free_port(host)
         flags += ["--server.headless=true", "--logger.hideWelcomeMessage=true"]
-        print(invitation(host, port, os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH", "")), flush=True)
+        print(
+            classroom_address_message(host, port, os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH", "")),
+            flush=True,
+        )
     if port is not None:
         flags.append(f"--server.port={port}")
     streamlit_cli.main(["run", str(APP_DIR / "app.py"), *flags], prog_name="streamlit")

@@ -6,19 +6,19 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from vizaug.core.uploads import constant
+from vizaug.core.transfer import cached_constant
 
 Border = Literal["constant", "edge", "reflect", "symmetric"]
 # One value, one for each channel, or a (B, C) tensor on the images' device.
 FillValues = Sequence[float] | Tensor
 
 
-def fill_table(fill: FillValues, device: torch.device, dtype: torch.dtype) -> Tensor:
+def fill_tensor(fill: FillValues, device: torch.device, dtype: torch.dtype) -> Tensor:
     """`fill` as a tensor that broadcasts against (B, C)."""
-    return fill.to(dtype) if isinstance(fill, Tensor) else constant([fill], device, dtype)
+    return fill.to(dtype) if isinstance(fill, Tensor) else cached_constant([fill], device, dtype)
 
 
-def fold(unit: Tensor, border: Border, extent: Tensor) -> Tensor:
+def apply_border(unit: Tensor, border: Border, extent: Tensor) -> Tensor:
     """Brings positions back onto a canvas that spans 0..1 and has `extent` pixels along each coordinate."""
     if border == "edge":
         return unit.clamp(0, 1)

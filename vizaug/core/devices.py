@@ -18,7 +18,7 @@ def available() -> dict[str, str]:
     return {**labels, "cpu": "CPU"}
 
 
-def checked(name: str) -> str:
+def resolve_device(name: str) -> str:
     """A device's name as `available` has it."""
     device = "cuda:0" if name == "cuda" else name
     if device not in available():
@@ -26,18 +26,18 @@ def checked(name: str) -> str:
     return device
 
 
-def has_dtype(device: torch.device, dtype: torch.dtype) -> bool:
+def supports_dtype(device: torch.device, dtype: torch.dtype) -> bool:
     return dtype != torch.float64 or device.type != "mps"
 
 
-def check_has_dtype(device: torch.device, dtype: torch.dtype) -> None:
-    if not has_dtype(device, dtype):
+def check_dtype_support(device: torch.device, dtype: torch.dtype) -> None:
+    if not supports_dtype(device, dtype):
         raise InputError("Apple's GPUs have no float64. Use float32, or run on the CPU.")
 
 
 def check_working_dtype(device: torch.device, dtype: torch.dtype) -> None:
     """Refuses an image of `dtype` if the device lacks the float type that it is computed in."""
-    if not has_dtype(device, working_dtype(dtype)):
+    if not supports_dtype(device, working_dtype(dtype)):
         raise InputError(
             f"An {dtype_name(dtype)} image needs float64, which Apple's GPUs lack. "
             "Use float32, or run on the CPU."

@@ -57,24 +57,24 @@ ZIP_ENTRIES = Limit("VIZAUG_MAX_ZIP_ENTRIES", 500_000, "entries", 1)
 # For each visitor of the app.
 KEPT_UPLOAD_BYTES = Limit("VIZAUG_MAX_KEPT_UPLOADS_MB", 4000, "MB", 10**6)
 CACHE_BYTES = Limit("VIZAUG_CACHE_MB", 256, "MB", 10**6)
-SHRUNK_PIXELS = Limit("VIZAUG_SHRINK_TO_MEGAPIXELS", 0, "megapixels", 10**6)
+DOWNSCALE_PIXELS = Limit("VIZAUG_SHRINK_TO_MEGAPIXELS", 0, "megapixels", 10**6)
 RUN_MILLISECONDS = Limit("VIZAUG_MAX_RUN_SECONDS", 0, "seconds", 1000)
 
-CLASSROOM = {
+CLASSROOM_LIMITS = {
     UPLOAD_BYTES: 50,
     PICTURE_PIXELS: 35,
     ARRAY_BYTES: 0.1,
     ZIP_ENTRIES: 5000,
     KEPT_UPLOAD_BYTES: 100,
     CACHE_BYTES: 24,
-    SHRUNK_PIXELS: 1,
+    DOWNSCALE_PIXELS: 1,
     RUN_MILLISECONDS: 2,
 }
 
 
 def use_classroom_limits() -> None:
     """Makes the limits small, except those that the environment sets."""
-    for limit, amount in CLASSROOM.items():
+    for limit, amount in CLASSROOM_LIMITS.items():
         os.environ[limit.variable] = os.environ.get(limit.variable) or str(amount)
 
 
@@ -83,7 +83,7 @@ def check_allocation(nbytes: int, what: str) -> None:
     ARRAY_BYTES.check(nbytes, what)
 
 
-def check_picture(height: int, width: int, bytes_per_pixel: int) -> None:
+def check_picture_size(height: int, width: int, bytes_per_pixel: int) -> None:
     """Refuses a picture by the size that its header declares."""
     what = f"A picture of {format_size((height, width))} pixels"
     if height <= 0 or width <= 0:

@@ -13,11 +13,11 @@ from torch import Tensor
 from vizaug.core.borders import Border
 from vizaug.core.errors import InputError
 from vizaug.core.tensors import upload
-from vizaug.core.uploads import Parcel
+from vizaug.core.transfer import TransferBuffer
 
 Matrix = NDArray[np.float64]
 # For each new coordinate: (the old coordinate that it reads, scale, offset).
-Axes = list[tuple[int, float, float]]
+AxisMap = list[tuple[int, float, float]]
 Interpolation = Literal["nearest", "bilinear", "bicubic"]
 
 # How far from 0 or a whole number a computed coefficient may be, and still count as one.
@@ -25,7 +25,7 @@ EPSILON = 1e-9
 # Each round multiplies the error by at most the field's slope.
 _INVERSION_ROUNDS = 20
 _MOST_ZOOM = 1e7  # beyond it, coefficients pass for zero, and positions overflow
-_IDENTITY: Axes = [(coordinate, 1.0, 0.0) for coordinate in range(3)]
+_IDENTITY: AxisMap = [(coordinate, 1.0, 0.0) for coordinate in range(3)]
 
 
 class Move:
@@ -62,7 +62,7 @@ class Move:
         self,
         source_size: tuple[int, ...],
         size: tuple[int, ...],
-        mapping: Matrix | Axes,
+        mapping: Matrix | AxisMap,
         *,
         field: NDArray[np.float32] | None = None,
         interpolation: Interpolation | None = None,
@@ -135,7 +135,7 @@ class Move:
             self._matrix = matrix
         return self._matrix
 
-    def density(self) -> float:
+    def area_scale(self) -> float:
         """New pixels for each old one, leaving out perspective and field."""
         if self.axes is not None:
             return 1 / abs(math.prod(scale for _, scale, _ in self.axes))
@@ -147,17 +147,19 @@ class Move:
         if self.field is not None:
             field = upload(self.field, points.device, points.dtype)
             unit = flat / upload(self.size[::-1], points.device, points.dtype)
-            offsets = read_field(field[None], _as_grid(unit).movedim(-1, 1))
+            offsets = sample_field(field[None], _as_grid(unit).movedim(-1, 1))
             flat = flat + offsets.movedim(1, -1).reshape(flat.shape)
-        return _projecting(self.matrix[None], Parcel(points.device), points.dtype)(flat).reshape(points.shape)
+        return _projecting(self.matrix[None], TransferBuffer(points.device), points.dtype)(flat).reshape(
+            points.shape
+        )
 
     def to_output(self, points: Tensor) -> Tensor:
         """Where (..., rank) points of the previous canvas land."""
-        land = landing([self], Parcel(points.device), points.dtype)
+        land = prepare_forward_map([self], TransferBuffer(points.device), points.dtype)
         return land(points.reshape(1, -1, points.shape[-1])).reshape(points.shape)
 
 
-class ConventionMove(Move):
+class LibraryResizeMove(Move):
     """A resize whose pixels are those of another library. It shares its stage with no other move.
 
     Attributes:
@@ -167,7 +169,7 @@ class ConventionMove(Move):
     __slots__ = ("convention",)
 
     def __init__(
-        self, source_size: tuple[int, ...], size: tuple[int, ...], axes: Axes, convention: tuple[str, str]
+        self, source_size: tuple[int, ...], size: tuple[int, ...], axes: AxisMap, convention: tuple[str, str]
     ) -> None:
         # Some conventions put their last pixels beyond the source, where they repeat its edge.
         overhangs = any(
@@ -180,15 +182,17 @@ class ConventionMove(Move):
         self.convention = convention
 
 
-def landing(moves: Sequence[Move], parcel: Parcel, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+def prepare_forward_map(
+    moves: Sequence[Move], transfer: TransferBuffer, dtype: torch.dtype
+) -> Callable[[Tensor], Tensor]:
     """Takes (B, P, rank) points through each sample's move. Their fields, if any, have one shape."""
-    project = _projecting(np.linalg.inv(np.array([move.matrix for move in moves])), parcel, dtype)
+    project = _projecting(np.linalg.inv(np.array([move.matrix for move in moves])), transfer, dtype)
     if moves[0].field is None:
         return project
     # In `grid_sample`'s own coordinates, from -1 to 1, which leaves three kernels in a round.
     halves = np.array([move.size[::-1] for move in moves]) / 2
     scaled = np.array([move.field for move in moves]) / halves[..., *(None,) * halves.shape[1]]
-    fields, half = parcel.add(scaled, dtype), parcel.add(halves[:, None], dtype)
+    fields, half = transfer.add(scaled, dtype), transfer.add(halves[:, None], dtype)
 
     def land(points: Tensor) -> Tensor:
         points, field = project(points), fields()
@@ -200,7 +204,7 @@ def landing(moves: Sequence[Move], parcel: Parcel, dtype: torch.dtype) -> Callab
     return land
 
 
-def read_field(fields: Tensor, unit: Tensor) -> Tensor:
+def sample_field(fields: Tensor, unit: Tensor) -> Tensor:
     """(B, rank, *nodes) fields at (B, rank, *size) positions that run from 0 to 1 across the canvas."""
     # Clamped here, since Apple's GPUs lack the "border" padding in older torch.
     grid = (unit * 2).sub_(1).clamp_(-1, 1)
@@ -212,7 +216,7 @@ def is_perspective(last_row: Sequence[float]) -> bool:
     return any(last_row[:-1]) or last_row[-1] != 1
 
 
-def _axes_of(matrix: Matrix) -> Axes | None:
+def _axes_of(matrix: Matrix) -> AxisMap | None:
     *rows, last = matrix.tolist()
     if is_perspective(last):
         return None
@@ -232,10 +236,10 @@ def _as_grid(points: Tensor) -> Tensor:
     return points[:, *(None,) * (points.shape[-1] - 1)]
 
 
-def _projecting(matrices: Matrix, parcel: Parcel, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+def _projecting(matrices: Matrix, transfer: TransferBuffer, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
     """Takes (B, P, rank) points through each sample's matrix."""
     is_projective = any(map(is_perspective, matrices[:, -1].tolist()))
-    table = parcel.add(
+    table = transfer.add(
         (matrices if is_projective else matrices[:, :-1]).transpose(2, 0, 1)[:, :, None], dtype
     )
 

@@ -18,18 +18,18 @@ T = TypeVar("T")
 LOCK = threading.RLock()
 
 
-class _LockEachCall(TorchFunctionMode):
+class _LockingMode(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         return _call(func, args, kwargs or {})
 
 
-class _Thread(threading.local):
-    mode: _LockEachCall | None = None
+class _ThreadLockMode(threading.local):
+    mode: _LockingMode | None = None
 
 
-_thread = _Thread()
+_thread = _ThreadLockMode()
 
 
 def locked_on_mps(function: Callable[P, T]) -> Callable[P, T]:
@@ -43,7 +43,7 @@ def locked_on_mps(function: Callable[P, T]) -> Callable[P, T]:
 
 
 @contextlib.contextmanager
-def locking_each_call() -> Iterator[None]:
+def lock_each_call() -> Iterator[None]:
     """Makes each of this thread's torch calls on MPS take the lock. Also works as a decorator.
 
     The lock is free between calls, so one thread's long job or file reading holds up no other thread.
@@ -51,7 +51,7 @@ def locking_each_call() -> Iterator[None]:
     if _thread.mode is not None or "mps" not in devices.available():
         yield
         return
-    with _LockEachCall() as _thread.mode:
+    with _LockingMode() as _thread.mode:
         try:
             yield
         finally:
@@ -59,8 +59,8 @@ def locking_each_call() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def exclusive() -> Iterator[None]:
-    """For timing: holds the lock throughout, and spares the block the cost of `locking_each_call`.
+def hold_lock() -> Iterator[None]:
+    """For timing: holds the lock throughout, and spares the block the cost of `lock_each_call`.
 
     torch keeps its function modes on a stack, so call it outside any other mode.
     """

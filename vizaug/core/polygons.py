@@ -11,16 +11,16 @@ Polygon = NDArray[np.float64]  # (P, 2) corners as (x, y)
 
 class Polygons(NamedTuple):
     corners: Polygon  # those of all, polygon after polygon
-    owners: NDArray[np.intp]  # (P,), ascending: the number of each corner's polygon
+    polygon_ids: NDArray[np.intp]  # (P,), ascending: the number of each corner's polygon
 
     @classmethod
     def of(cls, polygons: Sequence[NDArray[np.floating]]) -> "Polygons":
-        owners = np.repeat(np.arange(len(polygons)), [len(polygon) for polygon in polygons])
-        return cls(np.concatenate(polygons, dtype=np.float64), owners)
+        polygon_ids = np.repeat(np.arange(len(polygons)), [len(polygon) for polygon in polygons])
+        return cls(np.concatenate(polygons, dtype=np.float64), polygon_ids)
 
     def lengths(self, count: int) -> list[int]:
         """How many corners each of the first `count` polygons has."""
-        return list(np.bincount(self.owners, minlength=count).tolist())
+        return list(np.bincount(self.polygon_ids, minlength=count).tolist())
 
     def clipped(self, size: tuple[int, ...]) -> "Polygons":
         """Their parts on a canvas of (height, width). One that has none loses all its corners."""
@@ -29,18 +29,18 @@ class Polygons(NamedTuple):
             self = self._cut(extent - self.corners[:, coordinate])
         return self
 
-    def subdivided(self, longest: float) -> "Polygons":
+    def subdivide(self, longest: float) -> "Polygons":
         """The same shapes with no side over `longest`, so that they can bend."""
         sides = self.corners[self._following()] - self.corners
         counts = np.maximum(np.ceil(np.hypot(*sides.T) / longest), 1).astype(np.intp)
         side = np.repeat(np.arange(len(sides)), counts)
         along = (np.arange(len(side)) - (np.cumsum(counts) - counts)[side]) / counts[side]
-        return Polygons(self.corners[side] + sides[side] * along[:, None], self.owners[side])
+        return Polygons(self.corners[side] + sides[side] * along[:, None], self.polygon_ids[side])
 
     def _following(self) -> NDArray[np.intp]:
         """The index of each corner's successor in its own polygon."""
-        following = np.arange(1, len(self.owners) + 1)
-        lasts = np.flatnonzero(np.diff(self.owners, append=-1))
+        following = np.arange(1, len(self.polygon_ids) + 1)
+        lasts = np.flatnonzero(np.diff(self.polygon_ids, append=-1))
         following[lasts] = np.append(0, lasts + 1)[:-1]
         return following
 
@@ -59,4 +59,4 @@ class Polygons(NamedTuple):
         along = depth[start] / (depth[start] - depth[end])
         crossings = self.corners[start] + (self.corners[end] - self.corners[start]) * along[:, None]
         corners[np.searchsorted(source, start, side="right") - 1] = crossings
-        return Polygons(corners, self.owners[source])
+        return Polygons(corners, self.polygon_ids[source])

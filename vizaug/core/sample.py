@@ -14,14 +14,14 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 from vizaug.core.collate import SampleBatch, map_tensors
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.mps_lock import locked_on_mps
-from vizaug.core.seeds import whole_number
+from vizaug.core.seeds import require_int
 from vizaug.core.tensors import as_tensor, default_range, dtype_name
 from vizaug.core.value_range import DefaultRange
 
 # One object's own shape: a mask of the picture's size, polygons of (x, y) corners, or nothing.
 Outline = Tensor | Sequence[Tensor] | None
 # One number for all channels, or a (C,) tensor.
-Level = float | Tensor
+RangeBound = float | Tensor
 # The fields of a Sample that have a row for each object.
 OBJECT_FIELDS = ("boxes", "box_labels", "keypoints", "instances", "crowd", "difficult")
 
@@ -69,7 +69,7 @@ class Sample:
     classes: Mapping[int, str] = dataclasses.field(default_factory=dict)
     ignore: int | None = None
     name: str = ""
-    value_range: tuple[Level, Level] = None  # type: ignore[assignment]  # None asks for the default
+    value_range: tuple[RangeBound, RangeBound] = None  # type: ignore[assignment]  # None asks for the default
     alpha: bool = False
     affine: Tensor | None = None
     planes: tuple[int, ...] | None = None
@@ -111,7 +111,7 @@ class Sample:
     def to(self, device: torch.device | str | int) -> Self:
         """A copy with its tensors on `device`. Affine and polygons stay on the host, which plans geometry."""
         fields = {name: value for name, value in vars(self).items() if name != "affine"}
-        return self._with(
+        return self._replace_unchecked(
             **{name: map_tensors(value, lambda tensor: tensor.to(device)) for name, value in fields.items()}
         )
 
@@ -128,13 +128,13 @@ class Sample:
         rows = [old.get(tuple(box), -1) for box in new]  # a new box takes the False that is appended
         return {name: torch.cat([own, own.new_zeros(1)])[rows] for name, own in flags.items()}
 
-    def _with(self, **changes: Any) -> Self:
+    def _replace_unchecked(self, **changes: Any) -> Self:
         """`replace` without the checks, for values that the library itself made."""
         copy = object.__new__(type(self))
         vars(copy).update(vars(self), **changes)
         return copy
 
-    def _mixes_with(self, other: "Sample") -> bool:
+    def _can_mix_with(self, other: "Sample") -> bool:
         def kind(sample: Sample) -> tuple[object, ...]:
             mask = None if sample.mask is None else (sample.mask.dtype, sample.mask.ndim)
             return len(sample.image), sample.image.dtype, mask, sample.label is None
@@ -155,7 +155,7 @@ class Sample:
 default_collate_fn_map[Sample] = lambda samples, *, collate_fn_map=None: SampleBatch(samples)
 
 
-def check_pair(image: Tensor, mask: Tensor | None) -> None:
+def check_image_and_mask(image: Tensor, mask: Tensor | None) -> None:
     """Refuses an image that is not channels first, or a mask that does not lie on it."""
     shape = tuple(image.shape)
     if not 2 <= image.ndim <= 4 or 0 in shape:
@@ -191,7 +191,7 @@ def check_pair(image: Tensor, mask: Tensor | None) -> None:
 def _checked(sample: Sample) -> dict[str, Any]:
     image = as_tensor(sample.image, "image")
     mask = None if sample.mask is None else as_tensor(sample.mask, "mask")
-    check_pair(image, mask)
+    check_image_and_mask(image, mask)
     image = image[None] if image.ndim == 2 else image
     if sample.planes is not None and (mask is None or mask.shape[: 1 - image.ndim] != (len(sample.planes),)):
         raise InputError("`planes` must give one class id for each plane of the mask.")
@@ -203,7 +203,7 @@ def _checked(sample: Sample) -> dict[str, Any]:
         "classes": _checked_classes(sample.classes),
         "ignore": None
         if sample.ignore is None
-        else whole_number(sample.ignore, "`ignore` must be an integer"),
+        else require_int(sample.ignore, "`ignore` must be an integer"),
         "value_range": _checked_range(sample.value_range, image),
         "affine": None if sample.affine is None else _checked_affine(sample.affine),
         **_checked_objects(sample, tuple(image.shape[1:])),
@@ -218,7 +218,9 @@ def _checked_classes(classes: object) -> Mapping[int, str]:
     return classes
 
 
-def _checked_range(levels: tuple[Level, Level] | None, image: Tensor) -> tuple[Level, Level]:
+def _checked_range(
+    levels: tuple[RangeBound, RangeBound] | None, image: Tensor
+) -> tuple[RangeBound, RangeBound]:
     # Of the defaults, only that of bytes says something about a copy in another dtype.
     if levels is None or (
         isinstance(levels, DefaultRange) and (levels != (0, 255) or image.dtype == torch.uint8)

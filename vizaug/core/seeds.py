@@ -16,10 +16,10 @@ def resolve_seed(seed: Seed) -> int:
     if seed is None or isinstance(seed, torch.Generator):
         device = "cpu" if seed is None else seed.device
         return int(torch.randint(2**63 - 1, (), generator=seed, device=device))
-    return whole_number(seed, "`seed` must be an integer or a torch.Generator")
+    return require_int(seed, "`seed` must be an integer or a torch.Generator")
 
 
-def whole_number(value: int, rule: str) -> int:
+def require_int(value: int, rule: str) -> int:
     try:
         return operator.index(value)
     except TypeError:

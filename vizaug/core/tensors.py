@@ -69,14 +69,14 @@ def working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype.itemsize <= 2 or dtype == torch.float32 else torch.float64
 
 
-def as_signed(tensor: Tensor) -> Tensor:
+def view_as_signed(tensor: Tensor) -> Tensor:
     """The same bits in a dtype that torch can index and compare: its wide unsigned types lack kernels."""
     twin = _SIGNED_TWINS.get(tensor.dtype)
     return tensor if twin is None else tensor.view(twin)
 
 
-def as_dtype(signed: Tensor, dtype: torch.dtype) -> Tensor:
-    """Undoes `as_signed`."""
+def view_as_dtype(signed: Tensor, dtype: torch.dtype) -> Tensor:
+    """Undoes `view_as_signed`."""
     return signed if signed.dtype == dtype else signed.view(dtype)
 
 

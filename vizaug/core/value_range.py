@@ -31,7 +31,7 @@ class RangeCheck:
 
     @functools.cached_property
     def _extremes(self) -> tuple[float, float]:
-        return finite_extremes(self._images)
+        return finite_min_max(self._images)
 
     @property
     def has_read_values(self) -> bool:
@@ -58,12 +58,12 @@ class RangeCheck:
         )
 
 
-def finite_extremes(images: Tensor) -> tuple[float, float]:
+def finite_min_max(images: Tensor) -> tuple[float, float]:
     """The least and the largest value of a float tensor. NaN and infinities count as 0."""
     if images.is_meta:
         return 0.0, 0.0
     images = images.detach()
     ends = torch.stack([images.amin(), images.amax()]).cpu()
     if not ends.isfinite().all():
-        return finite_extremes(images.nan_to_num(0.0, 0.0, 0.0))
+        return finite_min_max(images.nan_to_num(0.0, 0.0, 0.0))
     return float(ends[0]), float(ends[1])

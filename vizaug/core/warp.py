@@ -12,11 +12,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from vizaug.core.borders import fold
+from vizaug.core.borders import apply_border
 from vizaug.core.errors import InputError
-from vizaug.core.move import Matrix, Move, landing
+from vizaug.core.move import Matrix, Move, prepare_forward_map
 from vizaug.core.polygons import Polygons
-from vizaug.core.uploads import Parcel, constant
+from vizaug.core.transfer import TransferBuffer, cached_constant
 
 # The least and the largest value of each coordinate, as plain floats.
 Bounds = list[tuple[float, float]]
@@ -58,12 +58,12 @@ class Warp:
             if move.border == "constant":
                 inside &= _on_canvas(precise, extent)
             else:
-                precise = fold(precise / extent, move.border, extent) * extent
+                precise = apply_border(precise / extent, move.border, extent) * extent
         return _like(precise, points), inside
 
     def to_output(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Where source points land, and which of them were never cut off."""
-        landed, inside = carrying_points([self], Parcel(points.device))(
+        landed, inside = prepare_point_warp([self], TransferBuffer(points.device))(
             points.reshape(1, -1, points.shape[-1])
         )
         return landed.reshape(points.shape), inside.reshape(points.shape[:-1])
@@ -89,7 +89,7 @@ class Warp:
         return corners.split_with_sizes(shapes.lengths(len(polygons)))
 
     def _boxes_to_output(self, boxes: Tensor) -> Tensor:
-        return carrying_boxes([self], Parcel(boxes.device))(boxes[None])[0]
+        return prepare_box_warp([self], TransferBuffer(boxes.device))(boxes[None])[0]
 
     def _box_way(self) -> tuple[Sequence[Move], list[Bounds]]:
         """The moves that boxes go through, and what of the output shows.
@@ -107,7 +107,7 @@ class Warp:
         shown = _surviving(_whole(moves[straight].source_size), moves[straight:])
         return merged, [shown, _read_by(kept, moves[:straight]), _read_by(shown, merged)]
 
-    def _kind(self) -> Hashable:
+    def _batch_key(self) -> Hashable:
         """Warps of one kind can carry their objects together."""
         fields = tuple(move.field.shape for move in self._moves if move.field is not None)
         return fields, all(move.axes is not None for move in self._moves)
@@ -115,7 +115,7 @@ class Warp:
     def _bends(self) -> bool:
         return any(move.field is not None for move in self._moves)
 
-    def _affine_of_output(self, affine: Tensor) -> Tensor:
+    def _output_affine(self, affine: Tensor) -> Tensor:
         """A volume's voxel-to-world map after the warp. A field moves the content, not the grid."""
         # Voxel indices run over the axes in order, with centres at whole numbers.
         to_edges = np.eye(4)
@@ -130,13 +130,15 @@ class Warp:
         return f"Warp(source_size={self.source_size}, size={self.size})"
 
 
-def carrying_points(warps: Sequence[Warp], parcel: Parcel) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+def prepare_point_warp(
+    warps: Sequence[Warp], transfer: TransferBuffer
+) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
     """`Warp.to_output` for (B, P, rank) points and B warps of one kind."""
-    dtype = _precise_dtype(parcel.device)
+    dtype = _precise_dtype(transfer.device)
     columns = list(_side_by_side([warp._moves for warp in warps], warps))
-    landings = [landing(column, parcel, dtype) for column in columns]
+    landings = [prepare_forward_map(column, transfer, dtype) for column in columns]
     sizes = [[warp.source_size for warp in warps], *([move.size for move in column] for column in columns)]
-    extents = parcel.add(np.array(sizes)[:, :, None, ::-1].copy(), dtype)
+    extents = transfer.add(np.array(sizes)[:, :, None, ::-1].copy(), dtype)
 
     def carry(points: Tensor) -> tuple[Tensor, Tensor]:
         precise, (first, *later) = points.to(dtype), extents().unbind()
@@ -149,15 +151,15 @@ def carrying_points(warps: Sequence[Warp], parcel: Parcel) -> Callable[[Tensor],
     return carry
 
 
-def carrying_boxes(warps: Sequence[Warp], parcel: Parcel) -> Callable[[Tensor], Tensor]:
+def prepare_box_warp(warps: Sequence[Warp], transfer: TransferBuffer) -> Callable[[Tensor], Tensor]:
     """Takes (B, N, 2 * rank) boxes through B warps of one kind.
 
     Each is enclosed once, after the whole chain. One that is cut off entirely keeps no area.
     """
-    dtype, rank = _precise_dtype(parcel.device), len(warps[0].size)
+    dtype, rank = _precise_dtype(transfer.device), len(warps[0].size)
     chains, bounds = zip(*(warp._box_way() for warp in warps), strict=True)
-    landings = [landing(column, parcel, dtype) for column in _side_by_side(chains, warps)]
-    limits = parcel.add(np.array(bounds).transpose(1, 3, 0, 2)[:, :, :, None, None], dtype)
+    landings = [prepare_forward_map(column, transfer, dtype) for column in _side_by_side(chains, warps)]
+    limits = transfer.add(np.array(bounds).transpose(1, 3, 0, 2)[:, :, :, None, None], dtype)
     count = _POINTS_ON_A_BENT_SIDE if warps[0]._bends() else 2
 
     def enclosed(points: Tensor, low: Tensor, high: Tensor) -> Tensor:
@@ -203,8 +205,8 @@ def _carry_polygons(
     if len(shapes.corners) == 0:
         return shapes
     if move.field is not None:
-        shapes = shapes.subdivided(_BENDABLE_SIDE)
-    return Polygons(carry(torch.from_numpy(shapes.corners)).numpy(), shapes.owners).clipped(size)
+        shapes = shapes.subdivide(_BENDABLE_SIDE)
+    return Polygons(carry(torch.from_numpy(shapes.corners)).numpy(), shapes.polygon_ids).clipped(size)
 
 
 def _whole(size: tuple[int, ...]) -> Bounds:
@@ -250,7 +252,7 @@ def _around(bounds: Bounds, matrix: NDArray[np.floating[Any]]) -> Bounds:
 
 def _lattice_in(ends: Tensor, count: int) -> Tensor:
     """`count` points along each axis of every box."""
-    unit = constant(_unit_lattice(ends.shape[-1], count), ends.device, ends.dtype)
+    unit = cached_constant(_unit_lattice(ends.shape[-1], count), ends.device, ends.dtype)
     starts, stops = ends.chunk(2, dim=-2)
     return starts.lerp(stops, unit)
 
@@ -261,7 +263,7 @@ def _unit_lattice(rank: int, count: int) -> Matrix:
 
 
 def _extent(size: tuple[int, ...], like: Tensor) -> Tensor:
-    return constant(size[::-1], like.device, like.dtype)
+    return cached_constant(size[::-1], like.device, like.dtype)
 
 
 def _on_canvas(points: Tensor, extent: Tensor) -> Tensor:

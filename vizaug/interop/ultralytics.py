@@ -10,24 +10,24 @@ from types import MappingProxyType
 from typing import Any, cast
 
 from vizaug.core.errors import InputError
-from vizaug.interop.libraries import mapped, tidy
-from vizaug.interop.source import comment
-from vizaug.interop.ultralytics_back import BOX_FILTER, LEAST_SCALE, settings_of
+from vizaug.interop.converter_utils import rescale_range, round_float
+from vizaug.interop.syntax_tree import format_comment
+from vizaug.interop.ultralytics_export import BOX_FILTER, MIN_SCALE, pipeline_to_settings
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.transform import Transform
-from vizaug.transforms.boxes import SanitizeBoundingBoxes
-from vizaug.transforms.channels import RandomChannelPermutation
-from vizaug.transforms.colour import ColorJitter
-from vizaug.transforms.crops import CenterCrop
-from vizaug.transforms.distortions import RandomPerspective
-from vizaug.transforms.flips import RandomHorizontalFlip, RandomVerticalFlip
-from vizaug.transforms.mixing import CutMix, MixUp, Mosaic
-from vizaug.transforms.occlusion import RandomErasing
-from vizaug.transforms.pads import Pad
-from vizaug.transforms.pasting import CopyPaste
-from vizaug.transforms.policies import AugMix, AutoAugment, RandAugment
-from vizaug.transforms.resizes import RandomResizedCrop, Resize
-from vizaug.transforms.turns import RandomAffine
+from vizaug.transforms.choice.policies import AugMix, AutoAugment, RandAugment
+from vizaug.transforms.colour.channels import RandomChannelPermutation
+from vizaug.transforms.colour.jitter import ColorJitter
+from vizaug.transforms.crop_and_pad.crops import CenterCrop
+from vizaug.transforms.crop_and_pad.padding import Pad
+from vizaug.transforms.distort import RandomPerspective
+from vizaug.transforms.flip_and_turn.flips import RandomHorizontalFlip, RandomVerticalFlip
+from vizaug.transforms.flip_and_turn.rotation import RandomAffine
+from vizaug.transforms.labels.boxes import SanitizeBoundingBoxes
+from vizaug.transforms.mix_samples.copy_paste import CopyPaste
+from vizaug.transforms.mix_samples.mixing import CutMix, MixUp, Mosaic
+from vizaug.transforms.occlusion.erasing import RandomErasing
+from vizaug.transforms.resize.to_size import RandomResizedCrop, Resize
 
 DEFAULTS: Mapping[str, Any] = MappingProxyType({
     "task": "detect", "imgsz": 640, "hsv_h": 0.015, "hsv_s": 0.7, "hsv_v": 0.4, "degrees": 0.0,
@@ -52,7 +52,7 @@ def from_ultralytics(settings: Mapping[str, Any] | None = None) -> Compose:
 
 def to_ultralytics(pipeline: Transform) -> dict[str, Any]:
     """Arguments for `model.train`. A warning names the steps and arguments that no setting stands for."""
-    settings, notes = settings_of(pipeline)
+    settings, notes = pipeline_to_settings(pipeline)
     if notes:
         warnings.warn("\n  ".join(["Ultralytics has no setting for everything:", *notes]), stacklevel=2)
     return settings
@@ -77,8 +77,8 @@ def to_ultralytics_yaml(pipeline: Transform) -> str:
     """The text of a file for `yolo train cfg=FILE`. Its comments name what no setting stands for."""
     import yaml
 
-    settings, notes = settings_of(pipeline)
-    remarks = "".join(f"{line}\n" for note in notes for line in comment(note))
+    settings, notes = pipeline_to_settings(pipeline)
+    remarks = "".join(f"{line}\n" for note in notes for line in format_comment(note))
     return remarks + yaml.safe_dump(settings, sort_keys=False)
 
 
@@ -94,19 +94,19 @@ def _detecting(given: Mapping[str, Any]) -> Iterator[Transform]:
     if given["copy_paste"]:
         yield CopyPaste(given["copy_paste"])
     scale = given["scale"]
-    zooms = scale if isinstance(scale, tuple) else mapped((-scale, scale), offset=1)
+    zooms = scale if isinstance(scale, tuple) else rescale_range((-scale, scale), offset=1)
     shear = (-given["shear"] + 0.0, given["shear"])
     # `translate` is a share of the output, which is half of the canvas.
     yield RandomAffine(
         given["degrees"],
         given["translate"] / 2,
-        [max(zoom, LEAST_SCALE) for zoom in zooms],
+        [max(zoom, MIN_SCALE) for zoom in zooms],
         shear * 2,
         fill=_GREY,
     )
     yield CenterCrop(side)
     if given["perspective"]:
-        yield RandomPerspective(min(tidy(given["perspective"] * side), 1), p=1, fill=_GREY)
+        yield RandomPerspective(min(round_float(given["perspective"] * side), 1), p=1, fill=_GREY)
     yield SanitizeBoundingBoxes(**BOX_FILTER)
     if given["mixup"]:
         yield MixUp(alpha=32, p=given["mixup"])
@@ -121,7 +121,7 @@ def _detecting(given: Mapping[str, Any]) -> Iterator[Transform]:
 def _classifying(given: Mapping[str, Any]) -> Iterator[Transform]:
     if isinstance(given["scale"], tuple):
         raise InputError("With `task: classify`, Ultralytics' `scale` must be one number from 0 to 1.")
-    yield RandomResizedCrop(int(given["imgsz"]), (max(tidy(1 - given["scale"]), LEAST_SCALE), 1))
+    yield RandomResizedCrop(int(given["imgsz"]), (max(round_float(1 - given["scale"]), MIN_SCALE), 1))
     yield from _flips(given)
     if given["auto_augment"]:
         yield _POLICIES[given["auto_augment"]]()

@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 
 import torch
 
-from vizaug.interop.libraries import IMAGE, tidy
-from vizaug.interop.source import Call
-from vizaug.interop.table import MONAI, TV
+from vizaug.interop.converter_registry import MONAI, TV
+from vizaug.interop.converter_utils import IMAGE_KEY, round_float
+from vizaug.interop.syntax_tree import Call
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.transform import Transform
+from vizaug.transforms.colour.tone_curves import RandomSolarize
 from vizaug.transforms.intensity import IntensityWindow
-from vizaug.transforms.normalising import RangeNormalize, StdNormalize
-from vizaug.transforms.tones import RandomSolarize
+from vizaug.transforms.normalise import RangeNormalize, StdNormalize
 
 # The arguments that are in the image's own values. `threshold` is one only if it is above 1.
 _PIXEL_VALUES = ("fill", "value", "threshold", "fixed_min", "fixed_max")
 
 
-class ValueRange(NamedTuple):
+class InputRange(NamedTuple):
     black: float
     white: float
     is_integer: bool  # whether vizaug has the picture in an integer dtype, which `Normalize` scales
@@ -31,7 +31,7 @@ class ValueRange(NamedTuple):
         return f"{self.black:.12g} to {self.white:.12g}"
 
     def to_unit(self, value: float) -> float:
-        return tidy((value - self.black) / (self.white - self.black)) + 0.0
+        return round_float((value - self.black) / (self.white - self.black)) + 0.0
 
     def scaled_arguments(self, step: Transform) -> dict[str, Any]:
         """Those of the step's arguments that change when the picture is scaled to 0..1."""
@@ -48,32 +48,32 @@ class ValueRange(NamedTuple):
             if name != "threshold" or max(values) > 1
         }
 
-    def inverts(self, step: Transform) -> bool:
+    def reverses_order_for(self, step: Transform) -> bool:
         """Whether the step goes by the order of the values, and scaling reverses that order."""
         by_order = RandomSolarize | IntensityWindow | RangeNormalize | StdNormalize
         return self.black > self.white and isinstance(step, by_order)
 
     def scaling(self, library: str) -> Call:
-        return _linear(library, self.black, tidy(self.white - self.black))
+        return _linear(library, self.black, round_float(self.white - self.black))
 
-    def unscaling(self, library: str) -> Call:
-        return _linear(library, self.to_unit(0), tidy(1 / (self.white - self.black)))
+    def unscale_call(self, library: str) -> Call:
+        return _linear(library, self.to_unit(0), round_float(1 / (self.white - self.black)))
 
 
-def range_of(pipe: Compose, dtype: torch.dtype | None) -> ValueRange | None:
+def get_input_range(pipe: Compose, dtype: torch.dtype | None) -> InputRange | None:
     """Without the pictures' `dtype`, whole numbers other than 0 and 1 are taken for the range of integers."""
     if pipe.value_range is None:
         return None
     black, white = map(float, pipe.value_range)
     if dtype is not None:
-        return ValueRange(black, white, not dtype.is_floating_point, knows_dtype=True)
+        return InputRange(black, white, not dtype.is_floating_point, knows_dtype=True)
     is_whole = black.is_integer() and white.is_integer() and (black, white) != (0, 1)
-    return ValueRange(black, white, is_whole, knows_dtype=False)
+    return InputRange(black, white, is_whole, knows_dtype=False)
 
 
 def _linear(library: str, mean: float, std: float) -> Call:
     if library == TV:
         return Call("v2.Normalize", mean=[mean], std=[std])
     if library == MONAI:
-        return Call("mt.NormalizeIntensityd", IMAGE, subtrahend=mean, divisor=std)
+        return Call("mt.NormalizeIntensityd", IMAGE_KEY, subtrahend=mean, divisor=std)
     return Call("A.Normalize", mean=mean, std=std, max_pixel_value=1.0, p=1.0)

@@ -9,14 +9,14 @@ from typing import Any, BinaryIO
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import ZIP_ENTRIES, check_allocation
-from vizaug.io.decoding import decoding
-from vizaug.io.source import File, file_path, naming, open_file
+from vizaug.io.decoding import catch_decode_errors
+from vizaug.io.source import File, file_path, open_file, prefix_errors
 
 _LONGEST_TAIL = 65535 + 22 + 76  # a comment, the end record, and zip64's records before it
 
 
 def is_zip(file: File) -> bool:
-    with naming(file_path(file)), open_file(file) as stream:
+    with prefix_errors(file_path(file)), open_file(file) as stream:
         return stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
 
 
@@ -39,7 +39,7 @@ class Archive:
 
     def open(self, stored_name: str) -> BinaryIO:
         """The entry's bytes, with their checksum compared."""
-        with decoding("zip"):
+        with catch_decode_errors("zip"):
             archive = self._zip()
             entry = archive.getinfo(stored_name)
             if entry.flag_bits & 1:
@@ -54,7 +54,11 @@ class Archive:
     def _zip(self) -> zipfile.ZipFile:
         opened = self._opened
         if opened is None or opened[0] != os.getpid():
-            with naming(file_path(self._file)), decoding("zip"), contextlib.ExitStack() as on_failure:
+            with (
+                prefix_errors(file_path(self._file)),
+                catch_decode_errors("zip"),
+                contextlib.ExitStack() as on_failure,
+            ):
                 stream = on_failure.enter_context(open_file(self._file))
                 ZIP_ENTRIES.check(_declared_entries(stream), "The zip")
                 opened = os.getpid(), stream, zipfile.ZipFile(stream)

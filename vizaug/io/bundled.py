@@ -15,7 +15,7 @@ from typing import Any
 from vizaug.core.errors import InputError
 from vizaug.core.paths import APP_DIR
 from vizaug.core.sample import Sample
-from vizaug.io.loading import Loaded, load_explained
+from vizaug.io.loading import LoadResult, load_with_notes
 
 SAMPLE_DIR = APP_DIR / "sample_data"
 
@@ -44,11 +44,11 @@ class BundledSample:
 
     def load(self) -> Sample:
         """Reads the files afresh, so the caller may change the result."""
-        return self.load_explained().sample
+        return self.load_with_notes().sample
 
-    def load_explained(self) -> Loaded:
+    def load_with_notes(self) -> LoadResult:
         """The files as a user's would be read, then with the index's class names and objects."""
-        loaded = load_explained(self.image_path, self.mask_path)
+        loaded = load_with_notes(self.image_path, self.mask_path)
         fields = _read_objects(SAMPLE_DIR / self.objects) if self.objects else {}
         fields["flip_idx"] = self.flip_idx or None
         scheme = loaded.scheme

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from vizaug.core.errors import InputError
+from vizaug.io.decode_cache import cached_reader
 from vizaug.io.raster import Raster
-from vizaug.io.reuse import reusing
-from vizaug.io.source import File, file_path, naming, open_file
+from vizaug.io.source import File, file_path, open_file, prefix_errors
 
 # A format's first bytes, and the module under `formats` that has its read_<format>.
 _FORMATS = {
@@ -37,18 +37,18 @@ _LOOKALIKES = {
 }
 
 
-@reusing
+@cached_reader
 def read_raster(file: File) -> Raster:
-    with naming(file_path(file)), open_file(file) as stream:
-        name = picture_format(stream)
+    with prefix_errors(file_path(file)), open_file(file) as stream:
+        name = detect_image_format(stream)
         module = importlib.import_module(f"vizaug.io.formats.{_FORMATS[name][1]}")
-        with decoding(name):
+        with catch_decode_errors(name):
             raster: Raster = getattr(module, f"read_{name.lower()}")(stream)
         return raster
 
 
 @contextmanager
-def decoding(format_name: str) -> Iterator[None]:
+def catch_decode_errors(format_name: str) -> Iterator[None]:
     """Turns whatever a format's library raises into an InputError."""
     try:
         yield
@@ -63,7 +63,7 @@ def decoding(format_name: str) -> Iterator[None]:
         ) from error
 
 
-def picture_format(stream: BinaryIO) -> str:
+def detect_image_format(stream: BinaryIO) -> str:
     """The format's name, such as "PNG". Leaves the stream at its start."""
     start = stream.read(256)
     stream.seek(0)

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from vizaug.io.decoding import read_raster
-from vizaug.io.notes import doubts_among, named, warn
-from vizaug.io.raster import Pixels, Raster, stack_error
-from vizaug.io.source import File, file_path, naming
+from vizaug.io.notes import emit_warnings, filter_warnings, prefix_notes
+from vizaug.io.raster import NumpyArray, Raster, multipage_error
+from vizaug.io.source import File, file_path, prefix_errors
 
 # The depths that cameras and scanners write into wider types.
 _SENSOR_BITS = (8, 12, 14, 16)
@@ -25,22 +25,22 @@ def read_image(path: File) -> Tensor:
         InputError: The file is missing, damaged, too large or not a picture.
     """
     raster = read_raster(path)
-    warn(named(file_path(path), doubts_among(raster.notes)))
-    with naming(file_path(path)):
+    emit_warnings(prefix_notes(file_path(path), filter_warnings(raster.notes)))
+    with prefix_errors(file_path(path)):
         if raster.is_stack and not raster.has_page_numbers:
-            raise stack_error(raster.pixels.shape[2])
-        return image_tensor(raster)
+            raise multipage_error(raster.pixels.shape[2])
+        return raster_to_tensor(raster)
 
 
-def image_tensor(raster: Raster) -> Tensor:
+def raster_to_tensor(raster: Raster) -> Tensor:
     """(C, H, W) with channels-last strides, on which resampling is fastest."""
-    pixels = raster.shown()
+    pixels = raster.apply_palette()
     pixels = np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W", "A"])
     # An axis of length 1 may have any stride, even a negative one, until it is reshaped.
     return torch.from_numpy(pixels.reshape(-1)).view(pixels.shape).permute(2, 0, 1)
 
 
-def fitting_range(raster: Raster) -> tuple[float, float]:
+def infer_value_range(raster: Raster) -> tuple[float, float]:
     """The values of black and white: what the file declares, else the usual range that holds its data.
 
     12-bit data in uint16 gets 0..4095, so that brightness and noise act on the scale of what is there.
@@ -61,16 +61,16 @@ def fitting_range(raster: Raster) -> tuple[float, float]:
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
 
 
-def covering_range(one: tuple[float, float], other: tuple[float, float] | None) -> tuple[float, float]:
+def union_range(one: tuple[float, float], other: tuple[float, float] | None) -> tuple[float, float]:
     return one if other is None else (min(one[0], other[0]), max(one[1], other[1]))
 
 
-def measured_extremes(raster: Raster) -> tuple[float, float]:
+def finite_min_max(raster: Raster) -> tuple[float, float]:
     values = _measured(raster.pixels if raster.palette is None else raster.palette, raster.no_data)
     return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
 
 
-def _measured(values: Pixels, no_data: float | None) -> Pixels:
+def _measured(values: NumpyArray, no_data: float | None) -> NumpyArray:
     """The values without NaN, infinities and the file's mark for missing data."""
     if values.dtype.kind != "f" and no_data is None:
         return values

@@ -11,20 +11,20 @@ from vizaug.core.sample import Sample
 from vizaug.io.annotations import (
     CLASS_LIST_NAMES,
     ClassList,
-    annotate,
-    annotation_format,
+    apply_annotations,
+    build_class_table,
+    detect_annotation_format,
     read_annotations,
     read_class_list,
-    settle_classes,
 )
 from vizaug.io.masks import LabelScheme, infer_scheme
-from vizaug.io.notes import doubts_among, warn
-from vizaug.io.scenes import Scene, read_scene
-from vizaug.io.source import File, MemoryFile, PackedFile, file_name, file_path
+from vizaug.io.notes import emit_warnings, filter_warnings
+from vizaug.io.raw_samples import RawSample, read_raw_sample
+from vizaug.io.source import File, LazyFile, MemoryFile, file_name, file_path
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadResult:
     """A sample, and what the user should hear about how it was read.
 
     Attributes:
@@ -42,11 +42,11 @@ class Loaded:
     warnings: tuple[str, ...] = ()
     mask_affine: Tensor | None = None
     is_oriented: bool = False
-    shrinking: str = ""
+    downscale_note: str = ""
 
-    def noting(self, *notes: str) -> "Loaded":
+    def with_notes(self, *notes: str) -> "LoadResult":
         """With further notes, of which the doubts are warnings too."""
-        return replace(self, notes=(*self.notes, *notes), warnings=(*self.warnings, *doubts_among(notes)))
+        return replace(self, notes=(*self.notes, *notes), warnings=(*self.warnings, *filter_warnings(notes)))
 
 
 def load(path: File, labels: File | None = None) -> Sample:
@@ -60,44 +60,46 @@ def load(path: File, labels: File | None = None) -> Sample:
     Raises:
         InputError: A file cannot be read, or the labels have another size than the picture.
     """
-    loaded = load_explained(path, labels)
+    loaded = load_with_notes(path, labels)
     doubts = list(loaded.warnings)
     if labels is not None and loaded.scheme is not None and loaded.scheme.doubt:
         doubts.append(f"{file_path(labels)}: {loaded.scheme.description}")
-    warn(doubts)
+    emit_warnings(doubts)
     return loaded.sample
 
 
-def load_explained(
+def load_with_notes(
     path: File,
     labels: File | None = None,
     *,
     scheme: LabelScheme | None = None,
     value_range: tuple[float, float] | None = None,
-) -> Loaded:
+) -> LoadResult:
     """`load`, with its reasoning. `scheme` and `value_range` replace what it would work out."""
-    if labels is not None and annotation_format(labels):
-        scene, file = read_scene([path], expect_picture=True), read_annotations(labels)
-        loaded = labelled(scene, file_name(path), None, None, value_range or scene.fitting_range())
-        table = settle_classes([file], None if file.format == "coco" else _class_list_near(labels))
-        sample, notes = annotate(loaded.sample, file.picture_named(file_path(path)), table)
+    if labels is not None and detect_annotation_format(labels):
+        scene, file = read_raw_sample([path], expect_2d=True), read_annotations(labels)
+        loaded = build_load_result(
+            scene, file_name(path), None, None, value_range or scene.infer_value_range()
+        )
+        table = build_class_table([file], None if file.format == "coco" else _class_list_near(labels))
+        sample, notes = apply_annotations(loaded.sample, file.find_image(file_path(path)), table)
         loaded = replace(loaded, sample=sample, notes=(table.description, *loaded.notes))
-        return loaded.noting(*file.notes, *notes)
-    scene = read_scene([path], labels)
+        return loaded.with_notes(*file.notes, *notes)
+    scene = read_raw_sample([path], labels)
     if scene.mask is not None and scheme is None:
         scheme = infer_scheme([scene.mask])
     mask = scheme._apply(scene.mask) if scheme and scene.mask else None
-    return labelled(scene, file_name(path), mask, scheme, value_range or scene.fitting_range())
+    return build_load_result(scene, file_name(path), mask, scheme, value_range or scene.infer_value_range())
 
 
-def labelled(
-    scene: Scene,
+def build_load_result(
+    scene: RawSample,
     name: str,
     mask: Tensor | None,
     scheme: LabelScheme | None,
     value_range: tuple[float, float],
     doubts: Sequence[str] = (),
-) -> Loaded:
+) -> LoadResult:
     """The scene as a sample, with the ids that `scheme` gave its mask."""
     sample = Sample(
         scene.image,
@@ -111,12 +113,12 @@ def labelled(
     )
     notes, doubts = (*doubts, *scene.notes), (*scene.warnings, *doubts)
     scheme = scheme if scene.mask else None
-    return Loaded(sample, scheme, notes, doubts, scene.mask_affine, scene.is_oriented)
+    return LoadResult(sample, scheme, notes, doubts, scene.mask_affine, scene.is_oriented)
 
 
 def _class_list_near(labels: File) -> ClassList | None:
     """Beside the file, or above it as far as labels/train/ is from its data set's folder."""
-    if isinstance(labels, MemoryFile | PackedFile):
+    if isinstance(labels, MemoryFile | LazyFile):
         return None
     folders = Path(labels).expanduser().absolute().parents[:3]
     roles = [at for at, folder in enumerate(folders[:2]) if folder.name.lower() in ("labels", "annotations")]

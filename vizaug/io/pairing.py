@@ -7,19 +7,19 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from unicodedata import normalize
 
-PICTURE_EXTENSIONS = r"png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|npy|nii"
+IMAGE_EXTENSIONS = r"png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|npy|nii"
 # Words that say what a file is, and not which scene it shows.
 MASK_WORDS = re.compile(
     r"masks?|msk|labels?|lbls?|label(?:train)?ids|instanceids|segs?|segmentations?|semantic|gts?|gtfine|"
     r"gtcoarse|truth|groundtruth|anns?|annos?|annot|annotations?|targets?|manual|trimaps?|"
     r"segmentation(?:class|object)\w*"
 )
-PICTURE_WORDS = re.compile(
+IMAGE_WORDS = re.compile(
     r"(jpeg|png)?images?|imaging|imgs?|photos?|pictures?|rgb|raw|inputs?|sat|leftimg|vol|volumes?|frames"
 )
 
-_ROLES = re.compile(f"{MASK_WORDS.pattern}|{PICTURE_WORDS.pattern}|ground|colou?r")
-_EXTENSIONS = re.compile(rf"(\.({PICTURE_EXTENSIONS}|ome|gz|txt|json|xml))+$")
+_ROLES = re.compile(f"{MASK_WORDS.pattern}|{IMAGE_WORDS.pattern}|ground|colou?r")
+_EXTENSIONS = re.compile(rf"(\.({IMAGE_EXTENSIONS}|ome|gz|txt|json|xml))+$")
 _WORDS = re.compile(r"\d+|[^\W\d_]+")
 # CamVid's trainannot, and nnU-Net's imagesTr and labelsTr.
 _JOINED = re.compile(r"(train|val|test)(annot)|(images|labels)(t[rs])\b")
@@ -57,29 +57,29 @@ def stem_of(path: str) -> str:
     return _folded_stem(*_split(path))
 
 
-def scene_of(path: str) -> Words:
+def stem_words(path: str) -> Words:
     """The words of a file's name that say what it shows: none for seg.nii.gz, and "cat" for cat_mask.png."""
     return _scene(*_split(path))
 
 
-def place_of(path: str) -> Words:
+def location_words(path: str) -> Words:
     """The words of a file's folders, without those such as "images" and "masks"."""
     return _place(_split(path)[0])
 
 
-def shared_length(rows: Sequence[Sequence[str]]) -> int:
+def common_prefix_length(rows: Sequence[Sequence[str]]) -> int:
     """How many items at their start all rows have in common."""
     return len(list(itertools.takewhile(lambda items: len(set(items)) == 1, zip(*rows, strict=False))))
 
 
-def words_of(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """Runs of letters and runs of digits, in lower case."""
     return _WORDS.findall(text.casefold().replace("leftimg8bit", "leftimg"))
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def folder_words(folder: str) -> Words:
-    return tuple(words_of(_JOINED.sub(r"\1\3 \2\4", folder.casefold())))
+    return tuple(split_words(_JOINED.sub(r"\1\3 \2\4", folder.casefold())))
 
 
 Key = Callable[[str, str], Hashable]
@@ -127,7 +127,7 @@ def _folded_stem(_: str, name: str) -> str:
 
 
 def _scene(folder: str, name: str) -> Words:
-    return tuple(word for word in words_of(_folded_stem(folder, name)) if not _is_role(word))
+    return tuple(word for word in split_words(_folded_stem(folder, name)) if not _is_role(word))
 
 
 def _placed_scene(folder: str, name: str) -> Hashable:
@@ -137,7 +137,7 @@ def _placed_scene(folder: str, name: str) -> Hashable:
 def _shared_ending(paths: list[tuple[str, str]]) -> Words:
     """For endings that no list could know, such as CamVid's _L and DRIVE's _manual1."""
     backwards = [_scene(*path)[::-1] for path in paths]
-    return backwards[0][: shared_length(backwards)] if len(set(backwards)) > 1 else ()
+    return backwards[0][: common_prefix_length(backwards)] if len(set(backwards)) > 1 else ()
 
 
 def _without_last(count: int) -> Key:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
 
-Pixels = NDArray[Any]
+NumpyArray = NDArray[Any]
 ORIENTATION_TAG = 0x0112  # in EXIF
 
 
@@ -31,8 +31,8 @@ class Raster:
         notes: Choices made in reading that the user should hear of.
     """
 
-    pixels: Pixels
-    palette: Pixels | None = None
+    pixels: NumpyArray
+    palette: NumpyArray | None = None
     lossy: bool = False
     bits: int | None = None
     no_data: float | None = None
@@ -42,28 +42,28 @@ class Raster:
     orientation: int = 1
     notes: tuple[str, ...] = ()
 
-    def upright(self) -> Pixels:
+    def apply_orientation(self) -> NumpyArray:
         """A view of the stored values, turned the way that a viewer shows them."""
         pixels = self.pixels.swapaxes(0, 1) if self.orientation >= 5 else self.pixels
         rows = -1 if self.orientation in (3, 4, 7, 8) else 1
         columns = -1 if self.orientation in (2, 3, 6, 7) else 1
         return pixels[::rows, ::columns]
 
-    def shown(self) -> Pixels:
+    def apply_palette(self) -> NumpyArray:
         """The upright picture, with its palette looked up."""
-        pixels = self.upright()
+        pixels = self.apply_orientation()
         if self.palette is None:
             return pixels
         check_allocation(pixels.size * self.palette[0].nbytes, "The picture")
-        looked_up: Pixels = self.palette[pixels[..., 0]]
+        looked_up: NumpyArray = self.palette[pixels[..., 0]]
         return np.dstack([looked_up, pixels[..., 1:]]) if pixels.shape[2] > 1 else looked_up
 
 
-class Grid(NamedTuple):
+class VoxelGrid(NamedTuple):
     """Where a volume's voxels lie. See `Volume`."""
 
     size: tuple[int, ...]
-    affine: Pixels | None = None
+    affine: NumpyArray | None = None
     is_oriented: bool = False
 
 
@@ -80,22 +80,22 @@ class Volume:
         notes: Choices made in reading that the user should hear of.
     """
 
-    voxels: Pixels
-    affine: Pixels | None = None
+    voxels: NumpyArray
+    affine: NumpyArray | None = None
     is_oriented: bool = False
     alpha: bool = False
     lossy: bool = False
     notes: tuple[str, ...] = ()
 
 
-def stack_error(pages: int) -> InputError:
+def multipage_error(pages: int) -> InputError:
     return InputError(
         f"This TIFF is a stack of {pages} pages. Open it as a volume, or save one page. If the pages are "
         "bands of one picture, save them as channels."
     )
 
 
-def row_major(values: Pixels) -> Pixels:
+def to_contiguous(values: NumpyArray) -> NumpyArray:
     """Contiguous, in native byte order."""
     dtype = values.dtype.newbyteorder("=")
     if values.ndim < 3 or values.flags.c_contiguous:
@@ -107,19 +107,19 @@ def row_major(values: Pixels) -> Pixels:
     return result
 
 
-def with_bands(pixels: Pixels) -> Pixels:
+def ensure_channel_axis(pixels: NumpyArray) -> NumpyArray:
     """(H, W) or (H, W, C) as (H, W, C), with booleans as 0 and 1."""
     if pixels.dtype == bool:
         pixels = (pixels.view(np.uint8) != 0).view(np.uint8)  # Pillow stores True as 255
     return pixels[..., None] if pixels.ndim == 2 else pixels
 
 
-def grey_ramp(bits: int) -> Pixels:
+def grey_ramp(bits: int) -> NumpyArray:
     """The palette that spreads `bits` bits from black to white."""
     white = 255 if bits <= 8 else 2**bits - 1
     return np.linspace(0, white, 2**bits).round().astype(np.min_scalar_type(white))[:, None]
 
 
-def known_orientation(tag: object) -> int:
+def parse_orientation(tag: object) -> int:
     """Viewers show a picture as stored if its tag is missing or makes no sense."""
     return int(tag) if isinstance(tag, int) and 1 <= tag <= 8 else 1

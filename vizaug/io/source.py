@@ -21,19 +21,19 @@ class MemoryFile:
 
 
 @dataclass(frozen=True)
-class PackedFile:
+class LazyFile:
     """A file inside another. `open` unpacks it."""
 
     name: str
     open: Callable[[], BinaryIO] = field(repr=False)
 
 
-File = str | os.PathLike[str] | MemoryFile | PackedFile
+File = str | os.PathLike[str] | MemoryFile | LazyFile
 
 
 def file_path(file: File) -> str:
     """The file as the user named it, with its folders."""
-    if isinstance(file, MemoryFile | PackedFile):
+    if isinstance(file, MemoryFile | LazyFile):
         return file.name
     if not isinstance(file, str | os.PathLike):
         raise InputError(f"A file must be given by its path, not as {type(file).__name__}.")
@@ -45,13 +45,13 @@ def file_name(file: File) -> str:
     return file.name if isinstance(file, MemoryFile) else Path(file_path(file)).name
 
 
-def full_path(path: str | os.PathLike[str]) -> Path:
+def absolute_path(path: str | os.PathLike[str]) -> Path:
     """With ~ expanded, and the same from any working folder. Links are not followed."""
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
 @contextmanager
-def naming(name: str) -> Iterator[None]:
+def prefix_errors(name: str) -> Iterator[None]:
     """Puts the file's name in front of any InputError raised inside."""
     try:
         yield
@@ -60,11 +60,11 @@ def naming(name: str) -> Iterator[None]:
 
 
 def open_file(file: File) -> BinaryIO:
-    """A seekable stream, which the caller closes. Call it inside `naming`."""
+    """A seekable stream, which the caller closes. Call it inside `prefix_errors`."""
     if isinstance(file, MemoryFile):
         UPLOAD_BYTES.check(len(file.data), "The upload")
         return io.BytesIO(file.data)
-    if isinstance(file, PackedFile):
+    if isinstance(file, LazyFile):
         return file.open()
     try:
         path = Path(file_path(file)).expanduser()

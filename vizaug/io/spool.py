@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import UPLOAD_BYTES
-from vizaug.io.source import MemoryFile, PackedFile
+from vizaug.io.source import LazyFile, MemoryFile
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -20,11 +20,11 @@ _MOST_IN_MEMORY = 64 * 1024
 
 
 @dataclass(frozen=True)
-class SpooledFile(PackedFile):
+class SpooledFile(LazyFile):
     size: int
 
 
-def spooled(files: Sequence[MemoryFile]) -> list[SpooledFile]:
+def spool_files(files: Sequence[MemoryFile]) -> list[SpooledFile]:
     """Copies of the files. They share one temporary file, which goes with the last of them."""
     spool, copies = _Spool(), []
     try:
@@ -56,7 +56,7 @@ class _Spool:
 
     def open(self, start: int, size: int) -> BinaryIO:
         UPLOAD_BYTES.check(size, "The upload")
-        return io.BufferedReader(_Stretch(self, start, size))
+        return io.BufferedReader(_SpoolSlice(self, start, size))
 
     def read(self, start: int, size: int) -> bytes:
         with self._lock:
@@ -64,7 +64,7 @@ class _Spool:
             return self._file.read(size)
 
 
-class _Stretch(io.RawIOBase):
+class _SpoolSlice(io.RawIOBase):
     """One file's part of a spool, with a position of its own."""
 
     def __init__(self, spool: _Spool, start: int, size: int) -> None:

@@ -8,38 +8,38 @@ from dataclasses import replace
 import numpy as np
 
 from vizaug.core.errors import InputError
-from vizaug.core.limits import check_picture
+from vizaug.core.limits import check_picture_size
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import dtype_name
-from vizaug.io.decoding import picture_format, read_raster
-from vizaug.io.images import fitting_range, image_tensor
-from vizaug.io.raster import ORIENTATION_TAG, Raster, known_orientation, with_bands
+from vizaug.io.decoding import detect_image_format, read_raster
+from vizaug.io.images import infer_value_range, raster_to_tensor
+from vizaug.io.raster import ORIENTATION_TAG, Raster, ensure_channel_axis, parse_orientation
 from vizaug.io.source import File, file_path, open_file
-from vizaug.io.volumes import holds_volume, read_stored_volume
+from vizaug.io.volumes import is_volume_file, read_raw_volume
 
 
 def read_thumbnail(
-    file: File, side: int, value_ranges: Mapping[str, tuple[float, float]], expect_picture: bool = False
+    file: File, side: int, value_ranges: Mapping[str, tuple[float, float]], expect_2d: bool = False
 ) -> Sample:
     """Every n-th pixel, in the file's dtype and bands. Of a volume, the middle of its shortest axis."""
     if side < 1:
         raise InputError(f"A thumbnail's side must be at least 1, not {side}.")
     raster = None
-    if not holds_volume(file):
+    if not is_volume_file(file):
         raster = _reduced_jpeg(file, side) or read_raster(file)
-    elif expect_picture:
+    elif expect_2d:
         with contextlib.suppress(InputError):
             raster = read_raster(file)
     if raster is None:
-        volume = read_stored_volume(file)
+        volume = read_raw_volume(file)
         voxels = volume.voxels
         axis = 1 + int(np.argmin(voxels.shape[1:]))
         middle = np.moveaxis(voxels.take(voxels.shape[axis] // 2, axis), 0, -1)
-        raster = Raster(with_bands(middle), alpha=volume.alpha)
+        raster = Raster(ensure_channel_axis(middle), alpha=volume.alpha)
     step = math.ceil(max(raster.pixels.shape[:2]) / side)
     raster = replace(raster, pixels=raster.pixels[::step, ::step].copy())
-    image = image_tensor(raster)
-    value_range = value_ranges.get(dtype_name(image.dtype)) or fitting_range(raster)
+    image = raster_to_tensor(raster)
+    value_range = value_ranges.get(dtype_name(image.dtype)) or infer_value_range(raster)
     return Sample(image, name=file_path(file), value_range=value_range, alpha=raster.alpha)
 
 
@@ -48,12 +48,12 @@ def _reduced_jpeg(file: File, side: int) -> Raster | None:
     from PIL import JpegImagePlugin
 
     with contextlib.suppress(Exception), open_file(file) as stream:
-        if picture_format(stream) == "JPEG":
+        if detect_image_format(stream) == "JPEG":
             image = JpegImagePlugin.JpegImageFile(stream)
-            check_picture(image.height, image.width, 4)
+            check_picture_size(image.height, image.width, 4)
             if image.mode != "CMYK":
-                orientation = known_orientation(image.getexif().get(ORIENTATION_TAG))
+                orientation = parse_orientation(image.getexif().get(ORIENTATION_TAG))
                 image.thumbnail((side, side))
                 image.load()
-                return Raster(with_bands(np.array(image)), orientation=orientation)
+                return Raster(ensure_channel_axis(np.array(image)), orientation=orientation)
     return None

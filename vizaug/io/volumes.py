@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.io.decoding import decoding, picture_format
-from vizaug.io.raster import Grid, Volume, row_major
-from vizaug.io.reuse import reusing
-from vizaug.io.source import File, file_path, naming, open_file
+from vizaug.io.decode_cache import cached_reader
+from vizaug.io.decoding import catch_decode_errors, detect_image_format
+from vizaug.io.raster import Volume, VoxelGrid, to_contiguous
+from vizaug.io.source import File, file_path, open_file, prefix_errors
 
 _NIFTI = re.compile(rb"\x1f\x8b|.{344}n\+1\0|.{4}n\+2\0", re.DOTALL)
 _UNNAMED_AXES = ("TIFF", "npy")  # formats that hold pictures and volumes alike
@@ -34,41 +34,41 @@ def read_volume(path: File) -> Tensor:
     Raises:
         InputError: The file is missing, damaged, too large or not a volume.
     """
-    return volume_tensor(read_stored_volume(path))
+    return volume_to_tensor(read_raw_volume(path))
 
 
-@reusing
-def read_stored_volume(file: File) -> Volume:
-    with naming(file_path(file)), open_file(file) as stream:
+@cached_reader
+def read_raw_volume(file: File) -> Volume:
+    with prefix_errors(file_path(file)), open_file(file) as stream:
         name = _format(stream)
         if name not in ("NIfTI", *_UNNAMED_AXES):
             raise InputError(f"This is a {name} picture. A volume is NIfTI, multi-page TIFF or .npy.")
-        with decoding(name):
+        with catch_decode_errors(name):
             volume: Volume = _function(name, "read_{}_volume")(stream)
         return volume
 
 
-def read_grid(file: File) -> Grid | None:
+def read_voxel_grid(file: File) -> VoxelGrid | None:
     """From the header alone. Only NIfTI has an orientation, so other formats give None."""
-    with naming(file_path(file)), open_file(file) as stream:
+    with prefix_errors(file_path(file)), open_file(file) as stream:
         if _format(stream) != "NIfTI":
             return None
-        with decoding("NIfTI"):
-            grid: Grid = _function("NIfTI", "read_{}_grid")(stream)
+        with catch_decode_errors("NIfTI"):
+            grid: VoxelGrid = _function("NIfTI", "read_{}_grid")(stream)
         return grid
 
 
-def holds_volume(file: File) -> bool:
+def is_volume_file(file: File) -> bool:
     """Whether a file is a volume rather than a picture, from its header."""
-    with naming(file_path(file)), open_file(file) as stream:
+    with prefix_errors(file_path(file)), open_file(file) as stream:
         name = _format(stream)
-        with decoding(name):
+        with catch_decode_errors(name):
             return _function(name, "{}_holds_volume")(stream) if name in _UNNAMED_AXES else name == "NIfTI"
 
 
-def volume_tensor(volume: Volume) -> Tensor:
+def volume_to_tensor(volume: Volume) -> Tensor:
     voxels = volume.voxels.view(np.uint8) if volume.voxels.dtype == bool else volume.voxels
-    voxels = np.require(row_major(voxels), requirements=["W", "A"])
+    voxels = np.require(to_contiguous(voxels), requirements=["W", "A"])
     return torch.from_numpy(voxels.reshape(-1)).view(voxels.shape)
 
 
@@ -78,7 +78,7 @@ def _format(stream: BinaryIO) -> str:
     if _NIFTI.match(start):
         return "NIfTI"
     try:
-        return picture_format(stream)
+        return detect_image_format(stream)
     except InputError:
         for what, signature in _OTHER_FORMATS.items():
             if re.match(signature, start, re.DOTALL):

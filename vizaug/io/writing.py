@@ -13,8 +13,8 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.tensors import as_tensor, dtype_name
-from vizaug.io.raster import Pixels
-from vizaug.io.source import full_path
+from vizaug.io.raster import NumpyArray
+from vizaug.io.source import absolute_path
 
 _JPEG_LONGEST_SIDE = 65500
 
@@ -92,7 +92,7 @@ def encode_npy(tensor: Tensor) -> bytes:
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """The file is replaced whole or not at all. Through a link, its target is."""
-    target = Path(os.path.realpath(full_path(path)))
+    target = Path(os.path.realpath(absolute_path(path)))
     draft = target.parent / f".{uuid.uuid4().hex}.part"
     try:
         draft.write_bytes(data)
@@ -104,12 +104,12 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
             draft.unlink()
 
 
-def _on_host(tensor: Tensor) -> Pixels:
+def _on_host(tensor: Tensor) -> NumpyArray:
     tensor = as_tensor(tensor, "image")
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
-def _channels_last(image: Tensor, file_format: str, channel_counts: tuple[int, ...]) -> Pixels:
+def _channels_last(image: Tensor, file_format: str, channel_counts: tuple[int, ...]) -> NumpyArray:
     """Contiguous (H, W, C), or (H, W) for one channel."""
     array = _on_host(image)
     planes = array[None] if array.ndim == 2 else array

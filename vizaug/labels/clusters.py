@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.tensors import as_dtype, as_signed
+from vizaug.core.tensors import view_as_dtype, view_as_signed
 
 # Clustering sees a copy with at most this many pixels and values, so its cost does not grow with the picture.
 _MOST_PIXELS = 512 * 512
@@ -46,7 +46,7 @@ def _thinned(image: Tensor) -> Tensor:
     channels, height, width = image.shape
     scale = min(1.0, math.sqrt(min(_MOST_PIXELS, _MOST_VALUES / channels) / (height * width)))
     rows, columns = (_spaced(side, math.ceil(side * scale)).to(image.device) for side in (height, width))
-    return as_dtype(as_signed(image)[:, rows[:, None], columns], image.dtype).cpu().double()
+    return view_as_dtype(view_as_signed(image)[:, rows[:, None], columns], image.dtype).cpu().double()
 
 
 def _spaced(length: int, count: int) -> Tensor:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.tensors import Array, as_signed, as_tensor
-from vizaug.labels.encoding import class_ids, match_planes, name_strays
+from vizaug.core.tensors import Array, as_tensor, view_as_signed
+from vizaug.labels.onehot import as_class_ids, format_unknown_ids, one_hot_uint8
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -78,7 +78,7 @@ def gt_to_one_hot_hisdb(
 
     With `use_boundary_pixel`, a pixel with any red is background (code 1), whatever its blue says.
     """
-    ids = class_ids(class_encodings)
+    ids = as_class_ids(class_encodings)
     picture, scale = _channels_first(matrix)
     codes = _levels(picture, _BLUE, scale)
     if zero_is_background:
@@ -88,8 +88,8 @@ def gt_to_one_hot_hisdb(
         codes = codes * inside + (1 - inside)  # several times faster than torch.where on a CPU
     batch_shape, size = picture.shape[:-3], picture.shape[-2:]
     codes = codes.reshape(batch_shape.numel(), 1, *size)
-    planes = match_planes(codes, ids, dtype)
-    if strays := name_strays(codes, planes):
+    planes = one_hot_uint8(codes, ids, dtype)
+    if strays := format_unknown_ids(codes, planes):
         sources = ["Code 0"] * zero_is_background + ["A boundary pixel"] * use_boundary_pixel
         hints = [f"{source} counts as code 1." for source in sources if _BACKGROUND not in ids]
         if scale == 255 and (picture > 1).any():
@@ -155,4 +155,4 @@ def _computable(tensor: Tensor) -> Tensor:
     """torch has no arithmetic for bool or for its wide unsigned types."""
     if tensor.dtype == torch.bool:
         return tensor.to(torch.uint8)
-    return tensor if as_signed(tensor).dtype == tensor.dtype else tensor.long()
+    return tensor if view_as_signed(tensor).dtype == tensor.dtype else tensor.long()

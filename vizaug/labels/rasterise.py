@@ -13,7 +13,7 @@ Size = tuple[int, int]  # height, width
 _CROSSINGS_AT_ONCE = 2**18
 
 
-class Region(NamedTuple):
+class CroppedMask(NamedTuple):
     """Some pixels of a picture: a boolean window that lies inside it, and the window's corner."""
 
     top: int
@@ -34,19 +34,19 @@ class Region(NamedTuple):
         return int(x[0]), int(y[0]), int(x[-1]) + 1, int(y[-1]) + 1
 
 
-_NOTHING = Region(0, 0, np.zeros((0, 0), bool))
+_NOTHING = CroppedMask(0, 0, np.zeros((0, 0), bool))
 
 
-def paint(canvas: NDArray[Any], outline: Sequence[Polygon] | Region, value: int) -> None:
+def paint(canvas: NDArray[Any], outline: Sequence[Polygon] | CroppedMask, value: int) -> None:
     """Sets an object's pixels on an (H, W) canvas. Its polygons are united."""
-    if isinstance(outline, Region):
+    if isinstance(outline, CroppedMask):
         outline.paint(canvas, value)
         return
     for polygon in outline:
         fill_polygon(polygon, (canvas.shape[0], canvas.shape[1])).paint(canvas, value)
 
 
-def fill_polygon(polygon: Polygon, size: Size) -> Region:
+def fill_polygon(polygon: Polygon, size: Size) -> CroppedMask:
     """The pixels whose centres lie inside, by the even-odd rule.
 
     A centre on a left or top side is inside, and one on a right or bottom side is not, so polygons that
@@ -64,10 +64,10 @@ def fill_polygon(polygon: Polygon, size: Size) -> Region:
         switches = np.sort((rows - top) * width + _first_centre(x, left, right) - left)
         part = _alternating(np.diff(switches, prepend=0, append=height * width))
         inside = part if inside is None else np.logical_xor(inside, part, out=inside)
-    return _NOTHING if inside is None else Region(top, left, inside.reshape(height, width))
+    return _NOTHING if inside is None else CroppedMask(top, left, inside.reshape(height, width))
 
 
-def fill_runs(counts: NDArray[np.int64], height: int) -> Region:
+def decode_rle(counts: NDArray[np.int64], height: int) -> CroppedMask:
     """Runs of 0 and 1 in turn, down the columns of a picture that they cover exactly."""
     ends = np.cumsum(counts)
     filled = np.flatnonzero(counts[1::2]) * 2 + 1
@@ -81,25 +81,25 @@ def fill_runs(counts: NDArray[np.int64], height: int) -> Region:
     starts = (first_column - left) * depth + first_row - top
     switches = np.stack([starts, starts + counts[filled]], axis=1).ravel()
     columns = _alternating(np.diff(switches, prepend=0, append=width * depth))
-    return Region(top, left, columns.reshape(width, depth).T)
+    return CroppedMask(top, left, columns.reshape(width, depth).T)
 
 
-def placed(pixels: NDArray[np.bool_], top: int, left: int, size: Size) -> Region:
+def place_mask(pixels: NDArray[np.bool_], top: int, left: int, size: Size) -> CroppedMask:
     """A window with its corner at (top, left), without what lies outside the picture."""
     inside = pixels[max(-top, 0) : max(size[0] - top, 0), max(-left, 0) : max(size[1] - left, 0)]
-    return Region(max(top, 0), max(left, 0), inside) if inside.size else _NOTHING
+    return CroppedMask(max(top, 0), max(left, 0), inside) if inside.size else _NOTHING
 
 
-def circle(centre: NDArray[np.float64], radius: float) -> Polygon:
+def circle_polygon(centre: NDArray[np.float64], radius: float) -> Polygon:
     """A polygon within 0.01 px of the circle, up to a radius of 8,000 px."""
     corners = 4 * min(max(math.ceil(5.6 * math.sqrt(radius)), 4), 512)
     angles = np.arange(corners) * (2 * math.pi / corners)
     return np.asarray(centre + radius * np.stack([np.cos(angles), np.sin(angles)], axis=1))
 
 
-def stroke(points: NDArray[np.float64], width: float) -> list[Polygon]:
+def stroke_polygons(points: NDArray[np.float64], width: float) -> list[Polygon]:
     """A line through `points`, with flat ends and round joints, as polygons to unite."""
-    parts = [circle(joint, width / 2) for joint in points[1:-1]]
+    parts = [circle_polygon(joint, width / 2) for joint in points[1:-1]]
     for start, end in zip(points[:-1], points[1:], strict=True):  # noqa: RUF007
         if length := math.dist(start, end):
             across = (end - start)[::-1] * [-1, 1] / length * (width / 2)

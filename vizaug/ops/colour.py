@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from vizaug.core.uploads import Parcel
+from vizaug.core.transfer import TransferBuffer
 
 _LUMA = (0.299, 0.587, 0.114)
 # Stands in for 0 under a division or a logarithm.
@@ -25,13 +25,13 @@ def spatial_mean(images: Tensor) -> Tensor:
     return spatial_sum(images) / math.prod(images.shape[2:])
 
 
-def known_mean(images: Tensor) -> Tensor:
+def nanmean(images: Tensor) -> Tensor:
     """`spatial_mean` without the NaNs that stand for missing data."""
-    total, count = known_sum(images)
+    total, count = nansum_and_count(images)
     return total / count
 
 
-def known_sum(images: Tensor) -> tuple[Tensor, Tensor]:
+def nansum_and_count(images: Tensor) -> tuple[Tensor, Tensor]:
     """The sum of each channel's finite values, and how many they are, but 1 at least."""
     if images.is_cpu:  # where looking first costs no wait, and mostly finds nothing missing
         total = spatial_sum(images)
@@ -42,7 +42,7 @@ def known_sum(images: Tensor) -> tuple[Tensor, Tensor]:
     return spatial_sum(images.nan_to_num(0.0, 0.0, 0.0)), count
 
 
-def known_extremes(images: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+def nan_min_max(images: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
     """The least and the largest finite values."""
     far = torch.finfo(images.dtype).max
     low = images.nan_to_num(far, far, far).amin(axes, keepdim=True)
@@ -62,20 +62,20 @@ def mix_with_grey(
     weights: Sequence[tuple[float, float, float]],
     may_hold_nan: bool,
     out: Tensor | None,
-    parcel: Parcel | None = None,
+    transfer: TransferBuffer | None = None,
 ) -> Tensor:
     """Sums each value, its pixel's luma and its picture's mean luma, by each sample's three weights.
 
-    `out` is memory that the result may take, such as `images` themselves. The weights may join a `parcel`.
+    `out` is memory that the result may take, such as `images` themselves. The weights may join a `transfer`.
     """
     if not images.is_cpu or images.requires_grad:
-        return batched_mix_with_grey(images, weights, may_hold_nan, parcel)
+        return batched_mix_with_grey(images, weights, may_hold_nan, transfer)
     # Sample by sample the weights are plain numbers, which saves passes, and the work stays in cache.
     out = torch.empty_like(images) if out is None else out
     samples = [(images, out)] if len(weights) == 1 else zip(images.split(1), out.split(1), strict=True)
     for (image, result), (of_value, of_grey, of_mean) in zip(samples, weights, strict=True):
         grey = luma(image)
-        mean = known_mean(grey).item() if may_hold_nan else spatial_sum(grey).item() / grey.numel()
+        mean = nanmean(grey).item() if may_hold_nan else spatial_sum(grey).item() / grey.numel()
         torch.add(grey.new_full((), mean * of_mean), grey, alpha=of_grey, out=grey)
         torch.add(grey, image, alpha=of_value, out=result)
     return out
@@ -85,13 +85,13 @@ def batched_mix_with_grey(
     images: Tensor,
     weights: Sequence[tuple[float, float, float]],
     may_hold_nan: bool,
-    parcel: Parcel | None = None,
+    transfer: TransferBuffer | None = None,
 ) -> Tensor:
     """The same in a fixed number of kernels, and with gradients."""
-    table = (parcel or Parcel(images.device)).add(weights, images.dtype)()
+    table = (transfer or TransferBuffer(images.device)).add(weights, images.dtype)()
     of_value, of_grey, of_mean = table.view(len(weights), 3, *(1,) * (images.ndim - 1)).unbind(1)
     grey = luma(images)
-    mean = known_mean(grey) if may_hold_nan else spatial_mean(grey)
+    mean = nanmean(grey) if may_hold_nan else spatial_mean(grey)
     return torch.addcmul((grey * of_grey).add_(mean * of_mean), images, of_value)
 
 
@@ -106,12 +106,12 @@ def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:
     return mixed
 
 
-def at_least(values: Tensor, bound: Tensor | float) -> Tensor:
+def greater_equal(values: Tensor, bound: Tensor | float) -> Tensor:
     """1 where `values` reach `bound`, else 0, in their own dtype: on the CPU, bools are slower by far."""
     return values.detach().clone().ge_(bound)
 
 
-def to_hcv(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def rgb_to_hcv(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """RGB as HSV's hue in turns from red, chroma (largest less smallest) and value (the largest)."""
     red, green, blue = images.split(1, dim=1)
     top, bottom = images.amax(1, keepdim=True), images.amin(1, keepdim=True)
@@ -121,8 +121,8 @@ def to_hcv(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return way.copysign(green - blue) / (chroma * 6).clamp(min=TINY), chroma, top
 
 
-def from_hcv(hue: Tensor, chroma: Tensor, value: Tensor) -> Tensor:
-    """The way back from `to_hcv`."""
+def hcv_to_rgb(hue: Tensor, chroma: Tensor, value: Tensor) -> Tensor:
+    """The way back from `rgb_to_hcv`."""
     # How far round the colour wheel each primary is from the hue decides how much of it is left.
     primaries = torch.arange(3, device=hue.device, dtype=hue.dtype).view(3, *(1,) * (hue.ndim - 2)) / 3
     away = hue - primaries
@@ -132,10 +132,10 @@ def from_hcv(hue: Tensor, chroma: Tensor, value: Tensor) -> Tensor:
 
 def shift_hue(images: Tensor, turns: Tensor) -> Tensor:
     """Turns RGB images' HSV hue. Each pixel keeps its largest and smallest value, so any range will do."""
-    hue, chroma, value = to_hcv(images)
-    return from_hcv(hue + turns, chroma, value)
+    hue, chroma, value = rgb_to_hcv(images)
+    return hcv_to_rgb(hue + turns, chroma, value)
 
 
-def power(unit: Tensor, exponents: Tensor) -> Tensor:
+def fast_pow(unit: Tensor, exponents: Tensor) -> Tensor:
     """`unit ** exponents` for values from 0. Twice as fast as `pow`, and its gradient at 0 is finite."""
     return (unit.clamp(min=TINY).log() * (exponents - 1)).exp_() * unit

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.tensors import upload
-from vizaug.core.uploads import constant
-from vizaug.ops.strips import in_strips
+from vizaug.core.transfer import cached_constant
+from vizaug.ops.chunking import map_row_chunks
 
 Kernel = NDArray[np.float64]
 
 # On the CPU a Fourier transform and its inverse cost about this many shifted sums.
 _MOST_TAPS = 90
-LARGEST_BYTE_BOX = 128  # values, whose sum fits an int16
+MAX_UINT8_BOX_AREA = 128  # values, whose sum fits an int16
 
 
 def gaussian_kernels(sigmas: Tensor, length: int) -> Tensor:
@@ -26,14 +26,14 @@ def gaussian_kernels(sigmas: Tensor, length: int) -> Tensor:
     return torch.softmax(-0.5 * (offsets / sigmas[:, None]).square(), dim=1)
 
 
-def window(images: Tensor, start: Sequence[int], size: Sequence[int]) -> Tensor:
+def crop_view(images: Tensor, start: Sequence[int], size: Sequence[int]) -> Tensor:
     """A view of `size` values from `start`, along the last axes."""
     for dim, (first, length) in enumerate(zip(start, size, strict=True), start=-len(size)):
         images = images.narrow(dim, first, length)
     return images
 
 
-def mirrored(images: Tensor, dim: int, before: int, after: int) -> Tensor:
+def reflect_pad_axis(images: Tensor, dim: int, before: int, after: int) -> Tensor:
     """One axis grown by its mirror images, without repeating the edge."""
     if not before and not after:
         return images
@@ -42,7 +42,7 @@ def mirrored(images: Tensor, dim: int, before: int, after: int) -> Tensor:
     return torch.cat([first, images, last], dim)
 
 
-def with_margins(images: Tensor, lengths: Sequence[int]) -> Tensor:
+def reflect_pad(images: Tensor, lengths: Sequence[int]) -> Tensor:
     """The images grown by what a window of these odd lengths reads beyond them. Their layout stays."""
     size, margins = images.shape[2:], [length // 2 for length in lengths]
     grown = [side + 2 * margin for side, margin in zip(size, margins, strict=True)]
@@ -50,7 +50,7 @@ def with_margins(images: Tensor, lengths: Sequence[int]) -> Tensor:
         padded = images.new_empty((len(images), *grown, images.shape[1])).movedim(-1, 1)
     else:
         padded = images.new_empty((*images.shape[:2], *grown))
-    window(padded, margins, size).copy_(images)
+    crop_view(padded, margins, size).copy_(images)
     for dim, (side, margin) in enumerate(zip(size, margins, strict=True), start=2):
         if margin:
             index = _mirror_places(images, side, margin, margin)
@@ -64,17 +64,17 @@ def _mirror_places(images: Tensor, side: int, before: int, after: int) -> Tensor
     """What both margins show. By index, since torch's mirroring refuses a margin longer than the axis."""
     period = max(2 * side - 2, 1)
     positions = np.concatenate([np.arange(-before, 0), np.arange(side, side + after)]) % period
-    return constant(np.minimum(positions, period - positions), images.device, torch.int64)
+    return cached_constant(np.minimum(positions, period - positions), images.device, torch.int64)
 
 
-def filter_axis(images: Tensor, kernels: Tensor, dim: int) -> Tensor:
+def correlate_axis(images: Tensor, kernels: Tensor, dim: int) -> Tensor:
     """Correlates one axis with each sample's own (B, odd length) kernel."""
     margin = kernels.shape[1] // 2
-    return _shifted_sums(mirrored(images, dim, margin, margin), kernels, dim)
+    return _shifted_sums(reflect_pad_axis(images, dim, margin, margin), kernels, dim)
 
 
-def byte_means(images: Tensor, boxes: Sequence[Tensor]) -> Tensor:
-    """The rounded means of uint8 images, in boxes of at most `LARGEST_BYTE_BOX` values.
+def box_blur_uint8(images: Tensor, boxes: Sequence[Tensor]) -> Tensor:
+    """The rounded means of uint8 images, in boxes of at most `MAX_UINT8_BOX_AREA` values.
 
     For each spatial axis, a (B, odd length) row of int16 is 1 within the sample's box and 0 beyond it.
     """
@@ -88,7 +88,7 @@ def byte_means(images: Tensor, boxes: Sequence[Tensor]) -> Tensor:
         # The CPU takes floats to bytes one by one, but in vectors by way of int16.
         return sums.float().mul_(share.view(-1, *(1,) * (sums.ndim - 1))).round_().short().byte()
 
-    return in_strips(means, with_margins(images, lengths), overlap=lengths[0] - 1)
+    return map_row_chunks(means, reflect_pad(images, lengths), overlap=lengths[0] - 1)
 
 
 def _shifted_sums(padded: Tensor, kernels: Tensor, dim: int) -> Tensor:
@@ -122,20 +122,20 @@ def correlate_by_fft(images: Tensor, kernels: Sequence[Kernel]) -> Tensor:
         [np.pad(each, ((lengths - each.shape) // 2)[:, None].repeat(2, 1)) for each in kernels]
     )
     # A NaN would reach every frequency, so it counts as 0 and is put back afterwards.
-    padded = with_margins(images.nan_to_num(0.0, 0.0, 0.0), lengths.tolist())
+    padded = reflect_pad(images.nan_to_num(0.0, 0.0, 0.0), lengths.tolist())
     size = [_smooth_length(side) for side in padded.shape[2:]]
     response = torch.fft.rfftn(upload(stacked[:, None], images.device, images.dtype), size)
     spectrum = torch.view_as_real(torch.fft.rfftn(padded, size))
     # In real numbers, since torch's complex product rounds by how threads split it.
     (real, imaginary), (cosine, sine) = spectrum.unbind(-1), torch.view_as_real(response).unbind(-1)
     product = torch.complex((real * cosine).add_(imaginary * sine), (imaginary * cosine).sub_(real * sine))
-    return (images * 0).add_(window(torch.fft.irfftn(product, size), [0] * len(size), images.shape[2:]))
+    return (images * 0).add_(crop_view(torch.fft.irfftn(product, size), [0] * len(size), images.shape[2:]))
 
 
 def _by_taps(image: Tensor, kernel: Kernel) -> Tensor:
-    padded, total = with_margins(image, kernel.shape), torch.zeros_like(image)
+    padded, total = reflect_pad(image, kernel.shape), torch.zeros_like(image)
     for place in np.argwhere(kernel).tolist():
-        total.add_(window(padded, place, image.shape[2:]), alpha=float(kernel[*place]))
+        total.add_(crop_view(padded, place, image.shape[2:]), alpha=float(kernel[*place]))
     return total
 
 

@@ -3,8 +3,8 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from vizaug.core.uploads import constant
-from vizaug.ops.resizing.kernels import taps_around
+from vizaug.core.transfer import cached_constant
+from vizaug.ops.resizing.kernels import kernel_taps
 
 _A = -0.75  # of the cubic kernel that `grid_sample` uses
 
@@ -16,7 +16,7 @@ def sample_with_border(images: Tensor, grid: Tensor, mode: str) -> Tensor:
     # In older torch, the MPS kernel has neither border padding nor bicubic interpolation.
     if mode == "bicubic":
         return _bicubic(images, grid)
-    reach = constant([1 - 1 / side for side in images.shape[:1:-1]], images.device, images.dtype)
+    reach = cached_constant([1 - 1 / side for side in images.shape[:1:-1]], images.device, images.dtype)
     return F.grid_sample(images, grid.clamp(-reach, reach), mode, align_corners=False)
 
 
@@ -35,5 +35,5 @@ def _bicubic(images: Tensor, grid: Tensor) -> Tensor:
 def _cubic_taps(coordinates: Tensor, side: int) -> list[tuple[Tensor, Tensor]]:
     """The index and weight of the four pixels that are read along an axis, for coordinates of -1 to 1."""
     positions = (((coordinates + 1) * side - 1) / 2).clamp_(-1, side)
-    pixels, weights = taps_around(positions, _A, stretch=1, widest=1)
+    pixels, weights = kernel_taps(positions, _A, stretch=1, widest=1)
     return list(zip(pixels.long().clamp_(0, side - 1), weights, strict=True))

@@ -11,22 +11,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vizaug.core.uploads import constant
-from vizaug.ops.filters import mirrored
+from vizaug.core.transfer import cached_constant
+from vizaug.ops.filters import reflect_pad_axis
 
 LEVELS = 256
 _WORTH_PAIRING = 2**16  # values: as many as the table of pairs has
 
 
-def lookup(tables: Tensor, index: Tensor) -> Tensor:
+def apply_lut(tables: Tensor, index: Tensor) -> Tensor:
     """Each channel's own (B, C, N) table at (B, C, *size) places."""
     return tables.gather(2, index.flatten(2)).view(index.shape)
 
 
-def mapped_bytes(tables: Tensor, images: Tensor) -> Tensor:
+def apply_lut_uint8(tables: Tensor, images: Tensor) -> Tensor:
     """uint8 images through each sample's own (B, LEVELS) uint8 table."""
     if not images.is_cpu or len(images) > 1 or images.numel() % 2 or images.numel() < _WORTH_PAIRING:
-        return lookup(tables[:, None].expand(-1, images.shape[1], -1), images.long())
+        return apply_lut(tables[:, None].expand(-1, images.shape[1], -1), images.long())
     # The CPU looks values up one by one, so it takes two bytes at a time, in the order that they lie in.
     is_interleaved = images.stride(1) == 1
     ordered = images.movedim(1, -1) if is_interleaved else images
@@ -38,7 +38,7 @@ def mapped_bytes(tables: Tensor, images: Tensor) -> Tensor:
     return result.movedim(-1, 1) if is_interleaved else result
 
 
-def equalised(levels: Tensor) -> Tensor:
+def equalise_histogram(levels: Tensor) -> Tensor:
     """Flattens each channel's histogram, by the whole-number rule of Pillow and torchvision."""
     nearest = _nearest(levels)
     counts = _counted(nearest, LEVELS)
@@ -48,23 +48,23 @@ def equalised(levels: Tensor) -> Tensor:
     tables = ((total - counts + step // 2) // step.clamp(min=1)).clamp(max=LEVELS - 1)
     tables = torch.where(step == 0, torch.arange(LEVELS, device=levels.device), tables)
     if not levels.is_floating_point():
-        return lookup(tables.byte(), nearest)
+        return apply_lut(tables.byte(), nearest)
     below, share = _between(levels)
     return _read(tables.to(levels.dtype), below, share)
 
 
-def equalised_by_tile(levels: Tensor, grid: Sequence[int], clip_limits: Tensor) -> Tensor:
+def clahe(levels: Tensor, grid: Sequence[int], clip_limits: Tensor) -> Tensor:
     """CLAHE as in OpenCV, with `grid` tiles along each spatial axis and (B,) limits."""
     size, device = levels.shape[2:], levels.device
     tile = [-(-side // count) for side, count in zip(size, grid, strict=True)]
     strides = [LEVELS * math.prod(grid[axis + 1 :]) for axis in range(len(grid))]
 
     def along(axis: int, values: object, dtype: torch.dtype = torch.int64) -> Tensor:
-        return constant(values, device, dtype).view(-1, *(1,) * (len(size) - 1 - axis))
+        return cached_constant(values, device, dtype).view(-1, *(1,) * (len(size) - 1 - axis))
 
     places = nearest = _nearest(levels)
     for axis, (side, count, length) in enumerate(zip(size, grid, tile, strict=True)):
-        places = mirrored(places, 2 + axis, 0, count * length - side)
+        places = reflect_pad_axis(places, 2 + axis, 0, count * length - side)
         places = places + along(axis, np.arange(count * length) // length * strides[axis])
     counts = _counted(places, LEVELS * math.prod(grid)).unflatten(2, (-1, LEVELS))
     dtype = levels.dtype if levels.is_floating_point() else torch.float32
@@ -109,8 +109,8 @@ def _between(levels: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _read(tables: Tensor, index: Tensor, share: Tensor | None) -> Tensor:
-    entries = lookup(tables, index)
-    return entries if share is None else torch.lerp(entries, lookup(tables[..., 1:], index), share)
+    entries = apply_lut(tables, index)
+    return entries if share is None else torch.lerp(entries, apply_lut(tables[..., 1:], index), share)
 
 
 def _counted(index: Tensor, bins: int) -> Tensor:

@@ -11,7 +11,7 @@ from vizaug.core.errors import InputError
 _LONGEST_SIDE = 65500
 
 
-def recompressed(image: Tensor, quality: int) -> Tensor:
+def jpeg_round_trip(image: Tensor, quality: int) -> Tensor:
     """A (C, *size) uint8 image after encoding and decoding: RGB as such, other channels one by one.
 
     A volume goes slice by slice.

@@ -17,7 +17,7 @@ _SLOPE = 3 * _KNEE**2
 _SRGB_KNEE = 0.04045
 
 
-def with_lightness(images: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+def map_lightness(images: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
     """Runs `change` on the (B, 1, *size) lightness from 0 to 1, and keeps a* and b*."""
     # Each curve is a line up to a knee and a power beyond it. Adding the two parts is quicker than choosing.
     linear = _power(images.clamp(min=_SRGB_KNEE).add(0.055).div_(1.055), 2.4)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vizaug.ops.filters import window, with_margins
-from vizaug.ops.strips import in_strips
+from vizaug.ops.chunking import map_row_chunks
+from vizaug.ops.filters import crop_view, reflect_pad
 
 
-class _Step(NamedTuple):
+class _Comparator(NamedTuple):
     pick: Callable[[Tensor, Tensor], Tensor]
     reads: tuple[int, int]
     writes: int
@@ -22,14 +22,14 @@ class _Step(NamedTuple):
 def median_filter(images: Tensor, lengths: Sequence[int]) -> Tensor:
     """The median of a window with these odd lengths around each value, mirrored at the edges."""
     # A network holds a copy of its strip for each place in the window, so a GPU takes strips too.
-    padded = with_margins(images, lengths)
-    return in_strips(lambda strip: _medians(strip, lengths), padded, overlap=lengths[0] - 1, always=True)
+    padded = reflect_pad(images, lengths)
+    return map_row_chunks(lambda strip: _medians(strip, lengths), padded, overlap=lengths[0] - 1, always=True)
 
 
 def _medians(padded: Tensor, lengths: Sequence[int]) -> Tensor:
     size = [side - length + 1 for side, length in zip(padded.shape[2:], lengths, strict=True)]
     height = lengths[0]
-    lines = [window(padded, start, size[1:]) for start in itertools.product(*map(range, lengths[1:]))]
+    lines = [crop_view(padded, start, size[1:]) for start in itertools.product(*map(range, lengths[1:]))]
     width = len(lines)
     if height == 1:
         return _ranked(lines, 1, [width // 2])[0]
@@ -70,14 +70,17 @@ def _ranked(values: list[Tensor], run: int, ranks: Iterable[int]) -> list[Tensor
 
 
 @lru_cache(maxsize=64)
-def _network(count: int, run: int, ranks: tuple[int, ...]) -> tuple[list[_Step], list[int]]:
+def _network(count: int, run: int, ranks: tuple[int, ...]) -> tuple[list[_Comparator], list[int]]:
     """Batcher's odd-even merge sort, without the steps that these ranks do not need."""
-    steps: list[_Step] = []
+    steps: list[_Comparator] = []
 
     def ordered(first: int, second: int) -> list[int]:
         low = count + len(steps)
         steps.extend(
-            [_Step(torch.minimum, (first, second), low), _Step(torch.maximum, (first, second), low + 1)]
+            [
+                _Comparator(torch.minimum, (first, second), low),
+                _Comparator(torch.maximum, (first, second), low + 1),
+            ]
         )
         return [low, low + 1]
 

@@ -9,19 +9,21 @@ from torch import Tensor
 
 from vizaug.core.borders import FillValues
 from vizaug.core.move import Interpolation
-from vizaug.core.uploads import Parcel
-from vizaug.ops.dense import DenseReader
-from vizaug.ops.routes import Dense, Separable
-from vizaug.ops.separable import separable_reading
+from vizaug.core.transfer import TransferBuffer
+from vizaug.ops.resample_grid import GridResampler
+from vizaug.ops.resample_plan import GridPlan, SeparablePlan
+from vizaug.ops.resample_separable import prepare_separable
 
 # (images, fill) to the resampled images.
-Read = Callable[[Tensor, FillValues], Tensor]
+ResampleFn = Callable[[Tensor, FillValues], Tensor]
 # (a tensor's dtype, interpolation, antialias) to the way to read it. Its tables go into the parcel.
-Reader = Callable[[torch.dtype, Interpolation, bool], Read]
+Resampler = Callable[[torch.dtype, Interpolation, bool], ResampleFn]
 
 
-def reader(routes: Sequence[Separable | Dense], parcel: Parcel, dtype: torch.dtype) -> Reader:
+def prepare_resampler(
+    plans: Sequence[SeparablePlan | GridPlan], transfer: TransferBuffer, dtype: torch.dtype
+) -> Resampler:
     """For any number of (B, C, *size) tensors along B routes of one kind. `dtype` is the image's."""
-    if isinstance(routes[0], Dense):
-        return DenseReader(cast("Sequence[Dense]", routes), parcel, dtype)
-    return partial(separable_reading, cast("Sequence[Separable]", routes), parcel)
+    if isinstance(plans[0], GridPlan):
+        return GridResampler(cast("Sequence[GridPlan]", plans), transfer, dtype)
+    return partial(prepare_separable, cast("Sequence[SeparablePlan]", plans), transfer)

@@ -10,9 +10,9 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
 from vizaug.core.mps_lock import locked_on_mps
-from vizaug.core.seeds import Dice, Seed, resolve_seed, whole_number
-from vizaug.core.tensors import Array, as_dtype, as_signed, as_tensor, upload
-from vizaug.core.wording import counted
+from vizaug.core.seeds import Dice, Seed, require_int, resolve_seed
+from vizaug.core.tensors import Array, as_tensor, upload, view_as_dtype, view_as_signed
+from vizaug.core.text import pluralise
 
 
 @locked_on_mps
@@ -42,13 +42,13 @@ def sample_attention(
         The (B, k, n) int64 cells, rows before columns, and the (B, k) attention there, with its gradient.
     """
     maps = as_tensor(attention, "attention")
-    k = whole_number(k, "`k` must be an integer")
+    k = require_int(k, "`k` must be an integer")
     _check_arguments(maps, k, replace, temperature)
     flat = maps.flatten(1)
     weights = flat.detach().to(torch.float32 if flat.device.type == "mps" else torch.float64)
     if check:
         _check_values(weights, 1 if replace else k)
-    number, first = resolve_seed(seed), whole_number(index, "`index` must be an integer")
+    number, first = resolve_seed(seed), require_int(index, "`index` must be an integer")
     units = np.empty((len(flat), k if replace else flat.shape[1]))
     for row, own in enumerate(units):
         np.random.default_rng(Dice(number, first + row, "attention").bits("cells")).random(out=own)
@@ -63,7 +63,7 @@ def sample_attention(
     else:
         gumbel = -np.log(-np.log(units.clip(min=2**-53)))
         chosen = (logits + upload(gumbel, flat.device, logits.dtype)).topk(k).indices
-    return _unravel(chosen, maps.shape[1:]), as_dtype(as_signed(flat).gather(1, chosen), flat.dtype)
+    return _unravel(chosen, maps.shape[1:]), view_as_dtype(view_as_signed(flat).gather(1, chosen), flat.dtype)
 
 
 def _unravel(cells: Tensor, space: Sequence[int]) -> Tensor:
@@ -98,6 +98,6 @@ def _check_values(weights: Tensor, needed: int) -> None:
             raise InputError(f"{which} is zero everywhere, so there is no cell to draw. Give it some weight.")
         if count < needed:
             raise InputError(
-                f"{which} has attention in only {counted(count, 'cell')}, but {needed:,} different "
+                f"{which} has attention in only {pluralise(count, 'cell')}, but {needed:,} different "
                 "ones were asked for. Draw fewer, or draw with replacement."
             )

@@ -5,19 +5,19 @@ from torch import Tensor
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.tensors import Array
 from vizaug.ops.gather import gather_windows
-from vizaug.patches.arguments import (
+from vizaug.patches.validation import (
     Positions,
-    Sides,
+    SizeLike,
+    as_batch,
+    as_positions,
+    as_size,
     check_fill,
-    check_patches,
-    checked_batch,
-    checked_positions,
-    checked_sides,
+    check_patch_memory,
 )
 
 
 @locked_on_mps
-def extract_patches(x: Array, offsets: Positions, size: Sides, fill: float = 0) -> Tensor:
+def extract_patches(x: Array, offsets: Positions, size: SizeLike, fill: float = 0) -> Tensor:
     """Cuts K patches from each image of a batch, in 1, 2 or 3 dimensions.
 
     Position p of patch (b, k) is pixel `offsets[b, k] + p` of image b, or `fill` if that is outside. Nothing
@@ -31,9 +31,9 @@ def extract_patches(x: Array, offsets: Positions, size: Sides, fill: float = 0) 
     Returns:
         (B, K, C, *size), of the dtype of `x`.
     """
-    images = checked_batch(x, "batch to cut patches from")
-    sides = checked_sides(size, images.ndim - 2, "size")
-    starts = checked_positions(offsets, "offsets", images, len(sides), whole=True)
+    images = as_batch(x, "batch to cut patches from")
+    sides = as_size(size, images.ndim - 2, "size")
+    starts = as_positions(offsets, "offsets", images, len(sides), whole=True)
     check_fill(fill, images.dtype)
-    check_patches(starts.shape[:2].numel(), sides, images)
+    check_patch_memory(starts.shape[:2].numel(), sides, images)
     return gather_windows(images, starts, sides, fill)

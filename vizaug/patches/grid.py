@@ -10,25 +10,25 @@ from torch import Tensor
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.mps_lock import locked_on_mps
-from vizaug.core.tensors import Array, as_dtype, as_signed, as_tensor, dtype_name, working_dtype
-from vizaug.ops.gather import window_addresses
-from vizaug.patches.arguments import (
-    Positions,
-    Sides,
-    check_fill,
-    check_patches,
-    checked_batch,
-    checked_positions,
-    checked_sides,
-)
+from vizaug.core.tensors import Array, as_tensor, dtype_name, view_as_dtype, view_as_signed, working_dtype
+from vizaug.ops.gather import window_indices
 from vizaug.patches.extraction import extract_patches
+from vizaug.patches.validation import (
+    Positions,
+    SizeLike,
+    as_batch,
+    as_positions,
+    as_size,
+    check_fill,
+    check_patch_memory,
+)
 
 Blend = Literal["center", "mean", "gaussian"]
 
 _SIGMAS_A_SIDE = 8
 
 
-def grid_offsets(shape: Sequence[int], size: Sides, overlap: Sides = 0) -> Tensor:
+def grid_offsets(shape: Sequence[int], size: SizeLike, overlap: SizeLike = 0) -> Tensor:
     """The (K, n) int64 first corners of patches that cover `shape`, row by row.
 
     Neighbours share `overlap` pixels. The last patch of an axis ends at the picture's edge, and so may share
@@ -44,12 +44,12 @@ def grid_offsets(shape: Sequence[int], size: Sides, overlap: Sides = 0) -> Tenso
 
 
 @locked_on_mps
-def grid_patches(x: Array, size: Sides, overlap: Sides = 0, fill: float = 0) -> tuple[Tensor, Tensor]:
+def grid_patches(x: Array, size: SizeLike, overlap: SizeLike = 0, fill: float = 0) -> tuple[Tensor, Tensor]:
     """Cuts a (B, C, *spatial) batch along `grid_offsets`: (B, K, C, *size) patches and (B, K, n) corners."""
-    images = checked_batch(x, "batch to cut patches from")
+    images = as_batch(x, "batch to cut patches from")
     shape = images.shape[2:]
-    sides = checked_sides(size, len(shape), "size")
-    check_patches(len(images) * math.prod(_layout(shape, sides, overlap)[0]), sides, images)
+    sides = as_size(size, len(shape), "size")
+    check_patch_memory(len(images) * math.prod(_layout(shape, sides, overlap)[0]), sides, images)
     offsets = grid_offsets(shape, sides, overlap).to(images.device, non_blocking=images.is_cuda)
     offsets = offsets.expand(len(images), -1, -1)
     return extract_patches(images, offsets, sides, fill), offsets
@@ -57,7 +57,7 @@ def grid_patches(x: Array, size: Sides, overlap: Sides = 0, fill: float = 0) -> 
 
 @locked_on_mps
 def stitch_patches(
-    patches: Array, offsets: Positions, shape: Sides, blend: Blend = "center", fill: float = 0
+    patches: Array, offsets: Positions, shape: SizeLike, blend: Blend = "center", fill: float = 0
 ) -> Tensor:
     """Puts (B, K, C, *size) patches back at their (B, K, n) `offsets`, as a (B, C, *shape) batch.
 
@@ -72,8 +72,8 @@ def stitch_patches(
     if not 4 <= parts.ndim <= 6 or 0 in parts.shape[1:]:
         raise InputError(f"The patches must be (B, K, C, *size) and not empty, but are {tuple(parts.shape)}.")
     count, k, channels, *size = parts.shape
-    sides = checked_sides(shape, len(size), "shape")
-    starts = checked_positions(offsets, "offsets", parts, len(size), whole=True)
+    sides = as_size(shape, len(size), "shape")
+    starts = as_positions(offsets, "offsets", parts, len(size), whole=True)
     if starts.shape[1] != k:
         raise InputError(
             f"Each patch needs an offset, but there are {k} patches and {starts.shape[1]} offsets."
@@ -83,34 +83,36 @@ def stitch_patches(
     pixels = math.prod(sides)
     depth = max(8, channels * (parts.dtype if blend == "center" else working_dtype(parts.dtype)).itemsize)
     check_allocation(count * pixels * depth, f"The memory for stitching {format_size(sides)} pixels")
-    check_patches(count * k, tuple(size), parts[:, 0])
+    check_patch_memory(count * k, tuple(size), parts[:, 0])
 
     strides = [math.prod(sides[axis + 1 :]) for axis in range(len(sides))]
-    addresses, outside = window_addresses(starts, size, sides, strides)
+    addresses, outside = window_indices(starts, size, sides, strides)
     addresses = addresses.masked_fill_(outside, pixels).flatten(1)  # one spare pixel takes all overhang
-    values = as_signed(parts).transpose(1, 2).flatten(2)
+    values = view_as_signed(parts).transpose(1, 2).flatten(2)
     if blend == "center":
         stitched, covered = _deepest(values, addresses, size, pixels)
     else:
         stitched, covered = _averaged(values, addresses, _weights(size, blend, values).repeat(k), pixels)
-    filler = as_signed(torch.tensor(fill, dtype=parts.dtype)).item()
+    filler = view_as_signed(torch.tensor(fill, dtype=parts.dtype)).item()
     stitched = stitched.masked_fill(~covered[:, None], filler).reshape(count, channels, *sides)
-    return as_dtype(stitched, parts.dtype)
+    return view_as_dtype(stitched, parts.dtype)
 
 
-def _layout(shape: Sequence[int], size: Sides, overlap: Sides) -> tuple[list[int], list[int], list[int]]:
+def _layout(
+    shape: Sequence[int], size: SizeLike, overlap: SizeLike
+) -> tuple[list[int], list[int], list[int]]:
     """For each axis: the number of patches, the step between them, and the last start."""
     if not isinstance(shape, Sequence) or not 1 <= len(shape) <= 3:
         raise InputError(f"`shape` must be a picture's 1, 2 or 3 spatial sides, not {shape!r}.")
-    sides = checked_sides(size, len(shape), "size")
-    shared = checked_sides(overlap, len(shape), "overlap", least=0)
+    sides = as_size(size, len(shape), "size")
+    shared = as_size(overlap, len(shape), "overlap", least=0)
     steps = [side - pixels for side, pixels in zip(sides, shared, strict=True)]
     if min(steps) < 1:
         raise InputError(
             f"The overlap is {format_size(shared)}, but the patch is only {format_size(sides)}. "
             "Make the overlap smaller than the patch."
         )
-    extents = checked_sides(shape, len(shape), "shape")
+    extents = as_size(shape, len(shape), "shape")
     lasts = [max(extent - side, 0) for extent, side in zip(extents, sides, strict=True)]
     return [-(-last // step) + 1 for last, step in zip(lasts, steps, strict=True)], steps, lasts
 

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.seeds import whole_number
+from vizaug.core.seeds import require_int
 from vizaug.core.tensors import Array, upload
-from vizaug.patches.arguments import Positions, Sides, checked_batch, checked_positions, checked_sides
 from vizaug.patches.extraction import extract_patches
+from vizaug.patches.validation import Positions, SizeLike, as_batch, as_positions, as_size
 
 # The largest float32 that an int32 holds.
 _FARTHEST = 2**31 - 128
 
 
-class Placement(NamedTuple):
+class PatchPlacement(NamedTuple):
     """The float32 terms of the start formula. The first two are (n,), on the host."""
 
     ratio: NDArray[np.float32]
@@ -43,7 +43,7 @@ class FromTensors:
     def __init__(self, xs: Sequence[Array], y: Any = None) -> None:
         if not isinstance(xs, Sequence) or not xs:
             raise InputError("FromTensors takes a list with one batch for each level, coarsest first.")
-        self._levels = [checked_batch(x, f"batch of level {level}") for level, x in enumerate(xs)]
+        self._levels = [as_batch(x, f"batch of level {level}") for level, x in enumerate(xs)]
         self._targets = y
         if len({(len(x), x.ndim) for x in self._levels}) > 1:
             shapes = ", ".join(str(tuple(x.shape)) for x in self._levels)
@@ -58,7 +58,7 @@ class FromTensors:
 
     def data(self, level: int) -> Tensor:
         count = len(self._levels)
-        if not -count <= whole_number(level, "A level must be an integer") < count:
+        if not -count <= require_int(level, "A level must be an integer") < count:
             raise InputError(f"There is no level {level}: the levels are 0 to {count - 1}.")
         return self._levels[level]
 
@@ -66,9 +66,9 @@ class FromTensors:
         self,
         samples: Positions,
         offsets: Positions,
-        sample_space: Sides,
+        sample_space: SizeLike,
         previous_patch_size: float | Sequence[float],
-        patch_size: Sides,
+        patch_size: SizeLike,
         fromlevel: int,
         tolevel: int,
         *,
@@ -97,29 +97,29 @@ class FromTensors:
         self,
         samples: Positions,
         offsets: Positions,
-        sample_space: Sides,
+        sample_space: SizeLike,
         previous_patch_size: float | Sequence[float],
-        patch_size: Sides,
+        patch_size: SizeLike,
         fromlevel: int,
         tolevel: int,
-    ) -> Placement:
+    ) -> PatchPlacement:
         batch = self.data(tolevel)
         rank = batch.ndim - 2
-        cells = checked_positions(samples, "samples", batch, rank, whole=False)
-        corners = checked_positions(offsets, "offsets", batch, rank, whole=False)
+        cells = as_positions(samples, "samples", batch, rank, whole=False)
+        corners = as_positions(offsets, "offsets", batch, rank, whole=False)
         if cells.shape != corners.shape:
             raise InputError(
                 f"Each sample needs an offset, but `samples` is {tuple(cells.shape)} and `offsets` is "
                 f"{tuple(corners.shape)}."
             )
-        space = np.array(checked_sides(sample_space, rank, "sample_space"), dtype=np.float32)
-        patch = np.array(checked_sides(patch_size, rank, "patch_size"), dtype=np.float32)
+        space = np.array(as_size(sample_space, rank, "sample_space"), dtype=np.float32)
+        patch = np.array(as_size(patch_size, rank, "patch_size"), dtype=np.float32)
         # Ties are routine, so each operation is rounded to float32, in this order. The divisions are done
         # on the host: a GPU may multiply by the reciprocal.
         ratio = self._scale(self._shape(fromlevel), self._shape(tolevel))
         step = (_checked_window(previous_patch_size, rank) * ratio) / space
         r, stride, half_step, half_patch = upload(np.stack([ratio, step, step / 2, patch / 2]), batch.device)
-        return Placement(ratio, step, ((corners * r + cells * stride) + half_step) - half_patch)
+        return PatchPlacement(ratio, step, ((corners * r + cells * stride) + half_step) - half_patch)
 
     def _shape(self, level: int) -> tuple[int, ...]:
         return tuple(self.data(level).shape[2:])

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.mps_lock import locked_on_mps
-from vizaug.core.seeds import whole_number
-from vizaug.core.tensors import Array, as_dtype, as_signed, default_range
-from vizaug.ops.routes import Axis, Separable
-from vizaug.ops.separable import resample_separable
-from vizaug.patches.arguments import checked_batch
+from vizaug.core.seeds import require_int
+from vizaug.core.tensors import Array, default_range, view_as_dtype, view_as_signed
+from vizaug.ops.resample_plan import AxisPlan, SeparablePlan
+from vizaug.ops.resample_separable import resample_separable
+from vizaug.patches.validation import as_batch
 
 _MOST_LEVELS = 64
 
@@ -30,8 +30,8 @@ def build_pyramid(
         x: (B, C, *spatial) with 1, 2 or 3 spatial axes.
         interpolation: "bilinear" averages, with antialiasing. Masks need "nearest".
     """
-    finest = checked_batch(x, "batch to make a pyramid of")
-    if not 1 <= whole_number(levels, "`levels` must be an integer") <= _MOST_LEVELS:
+    finest = as_batch(x, "batch to make a pyramid of")
+    if not 1 <= require_int(levels, "`levels` must be an integer") <= _MOST_LEVELS:
         raise InputError(f"`levels` must be from 1 to {_MOST_LEVELS}, but is {levels}.")
     if not isinstance(factor, int | float) or not 1 < factor < math.inf:
         raise InputError(f"`factor` must be a number above 1, not {factor!r}.")
@@ -50,13 +50,15 @@ def build_pyramid(
 def _shrunk(batch: Tensor, size: tuple[int, ...], interpolation: Literal["bilinear", "nearest"]) -> Tensor:
     if len(batch) == 0:
         return batch.new_empty((*batch.shape[:2], *size))
-    axes = tuple(Axis.across((0, side), length) for side, length in zip(batch.shape[2:], size, strict=True))
-    route = Separable(axes, tuple(range(len(size))))
+    axes = tuple(
+        AxisPlan.from_window((0, side), length) for side, length in zip(batch.shape[2:], size, strict=True)
+    )
+    plan = SeparablePlan(axes, tuple(range(len(size))))
     parts = [
-        resample_separable([route] * len(part), part, interpolation, True, (0.0,))
+        resample_separable([plan] * len(part), part, interpolation, True, (0.0,))
         for part in (batch.split(1) if batch.is_cpu else [batch])  # the CPU is faster one by one
     ]
-    shrunk = as_dtype(torch.cat([as_signed(part) for part in parts]), parts[0].dtype)
+    shrunk = view_as_dtype(torch.cat([view_as_signed(part) for part in parts]), parts[0].dtype)
     if shrunk.is_floating_point() and not batch.is_floating_point():
         shrunk = shrunk.round().clamp(*default_range(batch.dtype))
     return shrunk.to(batch.dtype)

@@ -10,7 +10,7 @@ from torch import Tensor
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.seeds import Dice, Seed, resolve_seed
 from vizaug.core.tensors import Array, as_tensor
-from vizaug.patches.arguments import checked_sides
+from vizaug.patches.validation import as_size
 
 Words = tuple[int, int, int, int]
 
@@ -49,11 +49,11 @@ def stateless_offsets(shape: Sequence[int], size: Sequence[int], seed: Sequence[
     """Where TensorFlow's crop starts. The modulo is slightly uneven, as it is there."""
     return [
         word % (2**31 - 1) % (extent - side + 1)
-        for extent, side, word in zip(shape, size, random_words(seed), strict=False)
+        for extent, side, word in zip(shape, size, philox_words(seed), strict=False)
     ]
 
 
-def random_words(seed: Sequence[int]) -> Iterator[int]:
+def philox_words(seed: Sequence[int]) -> Iterator[int]:
     first, second = (part % 2**64 for part in seed)
     mixed = philox((first & _LOW, first >> 32, second & _LOW, second >> 32), _SCRAMBLING_KEY)
     for block in itertools.count():
@@ -77,7 +77,7 @@ def _block(tensor: Tensor, start: Sequence[int], size: Sequence[int]) -> Tensor:
 def _checked_size(shape: Sequence[int], size: Sequence[int]) -> tuple[int, ...]:
     if isinstance(size, int) and len(shape) > 1:
         raise InputError(f"`size` needs an entry for each of the {len(shape)} axes, channels included.")
-    sides = checked_sides(size, len(shape), "size", least=0)
+    sides = as_size(size, len(shape), "size", least=0)
     if any(side > extent for side, extent in zip(sides, shape, strict=True)):
         raise InputError(
             f"The crop is {format_size(sides)}, but the value is only {format_size(tuple(shape))}. "

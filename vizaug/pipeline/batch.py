@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vizaug.core.sample import Level
-from vizaug.core.tensors import as_dtype, as_signed, default_range, upload, working_dtype
-from vizaug.core.uploads import Parcel
+from vizaug.core.sample import RangeBound
+from vizaug.core.tensors import default_range, upload, view_as_dtype, view_as_signed, working_dtype
+from vizaug.core.transfer import TransferBuffer
 from vizaug.core.value_range import DefaultRange, RangeCheck
 
 
@@ -19,24 +19,24 @@ class Batch(NamedTuple):
     stored: Tensor  # (B, C, *size). Between steps an integer image may wait here as whole floats
     dtype: torch.dtype  # the images' real dtype
     mask: Tensor | None  # (B, K, *size), with K = 1 for plain ids
-    black: Level  # a number, or (B, C, 1, 1, ...)
-    white: Level
+    black: RangeBound  # a number, or (B, C, 1, 1, ...)
+    white: RangeBound
     planes: tuple[int, ...] | None = None  # the class of each mask plane, once one-hot
-    bare: bool = False  # the caller gave tensors, not Samples
-    image_axis: bool = True  # whether the caller's image has its channel axis
-    mask_axis: bool = False  # likewise the mask
+    plain_tensors: bool = False  # the caller gave tensors, not Samples
+    image_has_channels: bool = True  # whether the caller's image has its channel axis
+    mask_has_channels: bool = False  # likewise the mask
     alpha: bool = False  # the last channel is opacity
     range_checks: tuple[RangeCheck, ...] = ()  # black and white are only a default until these have passed
 
     @classmethod
-    def of(cls, images: Tensor, masks: Tensor | None, *, bare: bool) -> "Batch":
+    def of(cls, images: Tensor, masks: Tensor | None, *, plain_tensors: bool) -> "Batch":
         """Stacked images and masks, shaped as the caller has them, in their dtype's default range."""
-        image_axis = images.ndim > 3
-        images = images if image_axis else images[:, None]
-        mask_axis = masks is not None and masks.ndim >= images.ndim
-        masks = masks if masks is None or mask_axis else masks[:, None]
+        image_has_channels = images.ndim > 3
+        images = images if image_has_channels else images[:, None]
+        mask_has_channels = masks is not None and masks.ndim >= images.ndim
+        masks = masks if masks is None or mask_has_channels else masks[:, None]
         black, white = default_range(images.dtype)
-        layout = (None, bare, image_axis, mask_axis)
+        layout = (None, plain_tensors, image_has_channels, mask_has_channels)
         return cls(images, images.dtype, masks, black, white, *layout, range_checks=(RangeCheck(images),))
 
     @property
@@ -60,7 +60,7 @@ class Batch(NamedTuple):
         """Whether the caller made the mask one-hot. Bare integer planes may just as well each hold ids."""
         if self.mask is None or self.planes is not None or self.mask.shape[1] == 1:
             return False
-        return not self.bare or self.mask.is_floating_point() or self.mask.dtype == torch.bool
+        return not self.plain_tensors or self.mask.is_floating_point() or self.mask.dtype == torch.bool
 
     def images(self) -> Tensor:
         """(B, C, *size) in the images' own dtype."""
@@ -75,20 +75,20 @@ class Batch(NamedTuple):
         """(B, C, *size) as floats, unscaled."""
         return self.stored.to(working_dtype(self.dtype), memory_format=torch.contiguous_format)
 
-    def _room(self, values: Tensor) -> Tensor | None:
+    def _out_buffer(self, values: Tensor) -> Tensor | None:
         """`values()` as the `out` of an operation on them, or None if they must stay as they are."""
         return None if values is self.stored or not self._is_plain_integers() else values
 
     def _is_plain_integers(self) -> bool:
         return not self.dtype.is_floating_point and not isinstance(self.black, Tensor)
 
-    def levels(self, needs_white: bool = True) -> tuple[Level, Level]:
+    def levels(self, needs_white: bool = True) -> tuple[RangeBound, RangeBound]:
         """Black and white for a step to work with. Refuses images whose range is not known."""
         for check in self.range_checks:
             check.require(needs_white)
         return self.black, self.white
 
-    def value_range(self) -> tuple[Level, Level]:
+    def value_range(self) -> tuple[RangeBound, RangeBound]:
         """The first sample's black and white, as a Sample holds them."""
         is_plain = isinstance(self.black, float) and isinstance(self.white, float)
         is_default = is_plain and (self.black, self.white) == default_range(self.dtype)
@@ -100,7 +100,7 @@ class Batch(NamedTuple):
             return self.black[0].flatten(), self.white[0].flatten()
         return self.black, self.white
 
-    def for_caller(self) -> "Batch":
+    def to_output_dtype(self) -> "Batch":
         """With images in their own dtype, and levels that share no memory with a remembered constant."""
         black, white = self.black, self.white
         if isinstance(black, Tensor) and isinstance(white, Tensor):
@@ -150,8 +150,8 @@ class Batch(NamedTuple):
         unit = change((self.values() - black) / (white - black), 1.0)
         return self.with_values((unit.clamp_(0, 1) if clip else unit) * (white - black) + black)
 
-    def converted(
-        self, images: Tensor, black: Level, white: Level, checks: tuple[RangeCheck, ...] = ()
+    def with_images(
+        self, images: Tensor, black: RangeBound, white: RangeBound, checks: tuple[RangeCheck, ...] = ()
     ) -> "Batch":
         """New pixels with a dtype and a range of their own. Tensor levels broadcast against the images.
 
@@ -163,18 +163,18 @@ class Batch(NamedTuple):
                 black, white = black.detach().expand(shape), white.detach().expand(shape)
         return self._replace(stored=images, dtype=images.dtype, black=black, white=white, range_checks=checks)
 
-    def in_default_range(self, images: Tensor) -> "Batch":
+    def with_default_range(self, images: Tensor) -> "Batch":
         """New pixels whose range nobody has given."""
-        return self.converted(images, *default_range(images.dtype), (RangeCheck(images),))
+        return self.with_images(images, *default_range(images.dtype), (RangeCheck(images),))
 
-    def as_given(self) -> tuple[Tensor, Tensor | None]:
+    def to_user_layout(self) -> tuple[Tensor, Tensor | None]:
         """Images and masks with the axes that the caller sees, behind the batch axis."""
-        images = self.images() if self.image_axis else self.images()[:, 0]
-        return images, self.mask if self.mask is None or self.mask_axis else self.mask[:, 0]
+        images = self.images() if self.image_has_channels else self.images()[:, 0]
+        return images, self.mask if self.mask is None or self.mask_has_channels else self.mask[:, 0]
 
-    def reshaped(self, images: Tensor, masks: Tensor | None) -> "Batch":
-        """The way back from `as_given`, for steps that rearrange axes."""
-        batch = Batch.of(images, masks, bare=self.bare)
+    def from_user_layout(self, images: Tensor, masks: Tensor | None) -> "Batch":
+        """The way back from `to_user_layout`, for steps that rearrange axes."""
+        batch = Batch.of(images, masks, plain_tensors=self.plain_tensors)
         if batch.mask is not None and batch.mask.shape[1] == len(self.planes or ()):
             batch = batch._replace(planes=self.planes)
         black, white = self.black, self.white
@@ -184,13 +184,19 @@ class Batch(NamedTuple):
             shape = (self.count, -1, *(1,) * len(batch.size))
             black, white = black.reshape(shape), white.reshape(shape)
         batch = batch._replace(alpha=self.alpha and self.channels == batch.channels)
-        return batch.converted(batch.stored, black, white, self.range_checks)
+        return batch.with_images(batch.stored, black, white, self.range_checks)
 
-    def kind(self) -> Hashable:
+    def batch_key(self) -> Hashable:
         """Batches of one kind can be joined."""
         mask = None if self.mask is None else (self.mask.shape[1:], self.mask.dtype)
         levels = None if isinstance(self.black, Tensor) else (self.black, self.white)
-        layout = (self.planes, self.bare, self.image_axis, self.mask_axis, self.alpha)
+        layout = (
+            self.planes,
+            self.plain_tensors,
+            self.image_has_channels,
+            self.mask_has_channels,
+            self.alpha,
+        )
         return self.stored.shape[1:], self.device, self.dtype, mask, levels, bool(self.range_checks), layout
 
     def row(self, row: int) -> "Batch":
@@ -214,25 +220,27 @@ class Batch(NamedTuple):
         for field in ("stored", "mask", "black", "white"):
             tensors = [getattr(part, field) for part in parts]
             if isinstance(tensors[0], Tensor):
-                changes[field] = as_dtype(combine([as_signed(each) for each in tensors]), tensors[0].dtype)
+                changes[field] = view_as_dtype(
+                    combine([view_as_signed(each) for each in tensors]), tensors[0].dtype
+                )
         return parts[0]._replace(**changes)  # type: ignore[arg-type]
 
 
-def taking(rows: list[int], count: int, parcel: Parcel) -> Callable[[Batch], Batch]:
+def prepare_row_select(rows: list[int], count: int, transfer: TransferBuffer) -> Callable[[Batch], Batch]:
     """Takes these rows from a batch of `count`."""
     if len(rows) == 1:
         return lambda batch: batch.row(rows[0])
     if rows == list(range(count)):
         return lambda batch: batch
-    index = parcel.add(rows, torch.int64)
+    index = transfer.add(rows, torch.int64)
     return lambda batch: Batch._combined([batch], lambda tensors: tensors[0].index_select(0, index()))
 
 
-class SpentBatch(Batch):
+class InplaceBatch(Batch):
     """A batch that nothing reads after the step that gets it. New memory costs more than most arithmetic."""
 
     __slots__ = ()
 
-    def _room(self, values: Tensor) -> Tensor | None:
+    def _out_buffer(self, values: Tensor) -> Tensor | None:
         # Floats that stand for integers are the pipeline's own. Other pixels may be the caller's.
         return values if self._is_plain_integers() and values.is_contiguous() else None

@@ -13,18 +13,18 @@ from vizaug.core.sample import Sample
 from vizaug.core.tensors import default_range
 from vizaug.core.value_range import DefaultRange, RangeCheck
 from vizaug.pipeline.controls import Chance, Control, Number, Numbers
-from vizaug.pipeline.foreign import Foreign
-from vizaug.pipeline.gathering import grouped
-from vizaug.pipeline.lane import Lane
-from vizaug.pipeline.padding_ids import free_id, zero_is_a_real_class
+from vizaug.pipeline.grouping import group_by
+from vizaug.pipeline.lambda_step import Lambda
+from vizaug.pipeline.padding_ids import find_unused_id, zero_is_a_real_class
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.stage import check_mask_fill
+from vizaug.pipeline.state import SampleState
 from vizaug.pipeline.trace import Drawn, Tracer
 from vizaug.pipeline.transform import Transform
 
 
 @dataclass(frozen=True, eq=False)
-class Steps(Control):
+class StepsControl(Control):
     """Other steps. They are stored as a tuple in which each has a key of its own."""
 
     def stored_type(self, declared: Any) -> Any:
@@ -44,7 +44,7 @@ class Compose(Transform):
     may stand among the steps: it is called as `f(x)`, or as `f(x, y)` where there is a mask.
     """
 
-    transforms: Annotated[Sequence[Transform | Callable[..., Any]], Steps("The steps, in order.")]
+    transforms: Annotated[Sequence[Transform | Callable[..., Any]], StepsControl("The steps, in order.")]
     mask_fill: Annotated[
         int | None,
         Number(
@@ -72,34 +72,36 @@ class Compose(Transform):
         if self.value_range is not None and self.value_range[0] == self.value_range[1]:
             raise ValueError("`value_range` must hold two different numbers.")
 
-    def _start(self, lanes: list[Lane]) -> None:
-        self._run(lanes, "")  # the outermost list adds nothing to its steps' keys
+    def _run_as_root(self, states: list[SampleState]) -> None:
+        self._draw_and_apply(states, "")  # the outermost list adds nothing to its steps' keys
 
-    def _act_among(self, lanes: Sequence[Lane], drawn: dict[Lane, Drawn], key: str) -> None:
+    def _apply_with_skipped(
+        self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn], key: str
+    ) -> None:
         if self.value_range is not None:  # it describes the input, whether or not the gate `p` opens
-            give_range(lanes, *self.value_range)
-        super()._act_among(lanes, drawn, key)
+            set_value_range(states, *self.value_range)
+        super()._apply_with_skipped(states, drawn, key)
 
-    def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
-        lanes = list(drawn)
-        outer = [lane.mask_fill for lane in lanes]
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        states = list(drawn)
+        outer = [state.mask_fill for state in states]
         if self.mask_fill is not None:
-            for lane in lanes:
-                lane.mask_fill = self.mask_fill
-                lane.fills += (self.mask_fill,)
-        for step in keyed_steps(self.transforms):
-            step._run(lanes, f"{key}/{step.key}" if key else str(step.key))
-        for lane, mask_fill in zip(lanes, outer, strict=True):
-            lane.mask_fill = mask_fill
+            for state in states:
+                state.mask_fill = self.mask_fill
+                state.mask_fills += (self.mask_fill,)
+        for step in as_steps(self.transforms):
+            step._draw_and_apply(states, f"{key}/{step.key}" if key else str(step.key))
+        for state, mask_fill in zip(states, outer, strict=True):
+            state.mask_fill = mask_fill
             if self.mask_fill is not None:  # only now, since a step may have widened the mask
-                check_mask_fill(self.mask_fill, lane.batch)
+                check_mask_fill(self.mask_fill, state.batch)
 
-    def _record(self, lane: Lane, tracer: Tracer, key: str, drawn: Drawn | None) -> None:
+    def _record_trace(self, state: SampleState, tracer: Tracer, key: str, drawn: Drawn | None) -> None:
         if drawn is None:  # where it ran, its steps' own entries say everything
-            tracer.record(key or "Compose", self, None, lane)
+            tracer.record(key or "Compose", self, None, state)
 
 
-def for_bare_tensors(pipeline: Compose, sample: Sample) -> Compose:
+def with_sample_defaults(pipeline: Compose, sample: Sample) -> Compose:
     """`pipeline` with what `sample` knows and its tensors do not: the value range and the padding id."""
     changes: dict[str, Any] = {}
     levels = sample.value_range
@@ -112,25 +114,25 @@ def for_bare_tensors(pipeline: Compose, sample: Sample) -> Compose:
         if sample.ignore is not None:
             changes["mask_fill"] = sample.ignore
         elif zero_is_a_real_class(sample.classes):
-            changes["mask_fill"] = free_id(sample.classes, sample.mask.dtype)
+            changes["mask_fill"] = find_unused_id(sample.classes, sample.mask.dtype)
     return pipeline.replace(**changes) if changes else pipeline
 
 
-def keyed_steps(stored: Sequence[object]) -> Sequence[Transform]:
-    """A `Steps` argument as what it is stored as."""
+def as_steps(stored: Sequence[object]) -> Sequence[Transform]:
+    """A `StepsControl` argument as what it is stored as."""
     return cast("Sequence[Transform]", stored)
 
 
-def give_range(lanes: Sequence[Lane], black: float, white: float) -> None:
+def set_value_range(states: Sequence[SampleState], black: float, white: float) -> None:
     """Replaces a range that is only the dtype's default. One that was given, or set by a step, stays."""
-    for alike in grouped(lanes, lambda lane: id(lane.batch)):
+    for alike in group_by(states, lambda state: id(state.batch)):
         batch = alike[0].batch
         # 0..1, or a range that bytes cannot hold, is meant for the other pictures of a mixed data set.
         suits = batch.dtype != torch.uint8 or (min(black, white) >= 0 and 1 < max(black, white) <= 255)
         if suits and isinstance(batch.value_range(), DefaultRange):
             batch = batch._replace(black=black, white=white, range_checks=())
-            for lane in alike:
-                lane.batch = batch
+            for state in alike:
+                state.batch = batch
 
 
 def _as_step(entry: object) -> Transform:
@@ -140,7 +142,7 @@ def _as_step(entry: object) -> Transform:
         raise ValueError(f"{entry.__name__} is a class. Write {entry.__name__}() to make a step of it.")
     if not callable(entry):
         raise ValueError("must hold only transforms and functions")
-    return Foreign(entry)
+    return Lambda(entry)
 
 
 def _keyed(steps: list[Transform]) -> tuple[Transform, ...]:

@@ -26,7 +26,7 @@ class Control:
     def stored_type(self, declared: Any) -> Any:
         return declared
 
-    def widen(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         """Turns the short forms that callers may write into the stored form."""
         return value
 
@@ -37,7 +37,7 @@ class Control:
     def __get_pydantic_core_schema__(self, declared: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         stored = handler.generate_schema(self.stored_type(declared))
         checked = core_schema.no_info_after_validator_function(self.check, stored)
-        schema = core_schema.no_info_before_validator_function(self.widen, checked)
+        schema = core_schema.no_info_before_validator_function(self.coerce, checked)
         return core_schema.nullable_schema(schema) if self.optional else schema
 
 
@@ -47,7 +47,7 @@ class Flag(Control):
 
 
 @dataclass(frozen=True, eq=False)
-class Key(Control):
+class StepKey(Control):
     """A step's name among its siblings."""
 
     def check(self, value: Any) -> Any:
@@ -68,7 +68,7 @@ class Choice(Control):
     def stored_type(self, declared: Any) -> Any:
         return Any
 
-    def widen(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         value = getattr(value, "value", value)  # an enum member, such as torchvision's InterpolationMode
         return next((option for alias, option in self.aliases.items() if alias == value), value)
 
@@ -117,7 +117,7 @@ class Numbers(Number):
     def stored_type(self, declared: Any) -> Any:
         return tuple[int, ...] if self.whole else tuple[float, ...]
 
-    def widen(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         value = _plain(self.neutral if value is None else value)
         return (value,) * self.repeat if isinstance(value, numbers.Real) else value
 
@@ -143,8 +143,8 @@ class Size(Numbers):
     repeat: int = 2
     unit: str = "px"
 
-    def widen(self, value: Any) -> Any:
-        sides = super().widen(value)
+    def coerce(self, value: Any) -> Any:
+        sides = super().coerce(value)
         is_lone = isinstance(sides, tuple) and len(sides) == 1 and 1 not in (self.lengths or (1,))
         return sides * self.repeat if is_lone else sides
 
@@ -159,7 +159,7 @@ class Span(Numbers):
     lengths: tuple[int, ...] | None = field(default=None, init=False)
     repeat: int = field(default=1, init=False)
 
-    def widen(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         value = _plain(value)
         if self.neutral is None:
             if isinstance(value, tuple) and len(value) == 1:
@@ -186,14 +186,14 @@ class Span(Numbers):
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs(Numbers):
+class IntPairs(Numbers):
     """Pairs of whole numbers, from a list of pairs or a dict. They are stored end to end."""
 
     _: KW_ONLY
     whole: bool = True
     step: float = 1
 
-    def widen(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         value = _plain(value.items() if isinstance(value, Mapping) else value)
         if isinstance(value, tuple) and all(isinstance(pair, Sized) and len(pair) == 2 for pair in value):
             return tuple(entry for pair in value for entry in _plain(pair))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
 
-from vizaug.pipeline.compose import keyed_steps
+from vizaug.pipeline.compose import as_steps
 from vizaug.pipeline.transform import Transform
 
 T = TypeVar("T", bound=Transform)
@@ -12,7 +12,7 @@ T = TypeVar("T", bound=Transform)
 def children(step: Transform) -> Sequence[Transform] | None:
     """The steps within, or None for a step that holds none by its nature."""
     inner = getattr(step, "transforms", None)
-    return None if inner is None else keyed_steps(inner)
+    return None if inner is None else as_steps(inner)
 
 
 def with_children(step: T, steps: Sequence[Transform]) -> T:
@@ -32,10 +32,10 @@ def walk(step: Transform, prefix: str = "") -> Iterator[tuple[str, Transform]]:
         yield from walk(child, f"{prefix}{child.key}/")
 
 
-def without(step: T, paths: Collection[str], prefix: str = "") -> T:
+def remove_steps(step: T, paths: Collection[str], prefix: str = "") -> T:
     """`step` less the steps at these paths."""
     inner = children(step)
     if not inner or not paths:
         return step
     kept = (child for child in inner if f"{prefix}{child.key}" not in paths)
-    return with_children(step, [without(child, paths, f"{prefix}{child.key}/") for child in kept])
+    return with_children(step, [remove_steps(child, paths, f"{prefix}{child.key}/") for child in kept])

@@ -16,7 +16,7 @@ def zero_is_a_real_class(classes: Mapping[int, str]) -> bool:
     return 0 in classes and not _BACKGROUND.search(str(classes[0]))
 
 
-def free_id(classes: Container[int], dtype: torch.dtype) -> int:
+def find_unused_id(classes: Container[int], dtype: torch.dtype) -> int:
     """An id that is no class, and that a mask of `dtype` can hold: by custom 255."""
     for class_id in (255, -1, int(default_range(dtype)[1]), *range(254, 0, -1)):
         if can_hold_id(dtype, class_id) and class_id not in classes:

@@ -14,7 +14,7 @@ import pydantic
 from pydantic_core import ErrorDetails
 
 from vizaug.core.errors import InputError
-from vizaug.core.wording import closest
+from vizaug.core.text import closest_match
 from vizaug.pipeline.controls import Control
 from vizaug.pipeline.transform import Transform
 
@@ -25,21 +25,21 @@ _CONFIG = pydantic.ConfigDict(extra="forbid", validate_default=True, arbitrary_t
 
 
 @dataclass(frozen=True)
-class Argument:
+class ArgumentSpec:
     name: str
     control: Control
     default: Any  # in its stored form, or REQUIRED
 
 
 @dataclass(frozen=True)
-class Declaration:
+class TransformSpec:
     """All that widgets, recipes, the reference and the tests know about a transform."""
 
     cls: type[Transform]
     family: str
     example: Mapping[str, Any]  # arguments that make a first instance with a visible effect
     offered: bool  # whether the app lists it as a step
-    arguments: tuple[Argument, ...]  # in the constructor's order, without `key`
+    arguments: tuple[ArgumentSpec, ...]  # in the constructor's order, without `key`
 
     @property
     def name(self) -> str:
@@ -51,10 +51,10 @@ class Declaration:
         return " ".join((inspect.getdoc(self.cls) or "").split("\n\n")[0].split())
 
 
-_declarations: dict[str, Declaration] = {}
+_declarations: dict[str, TransformSpec] = {}
 
 
-def declarations() -> Mapping[str, Declaration]:
+def registered_transforms() -> Mapping[str, TransformSpec]:
     """Every transform by name. Importing `vizaug.transforms` adds the built-in ones."""
     return MappingProxyType(_declarations)
 
@@ -77,13 +77,13 @@ def transform(
         arguments = _arguments(cls)
         cls.__init__ = _with_clear_errors(cls, arguments)  # type: ignore[method-assign]
         cls.__repr__ = functools.partialmethod(_as_call, arguments)  # type: ignore[method-assign, assignment]
-        _declarations[cls.__name__] = Declaration(cls, family, example or {}, offered, arguments)
+        _declarations[cls.__name__] = TransformSpec(cls, family, example or {}, offered, arguments)
         return cls
 
     return declare
 
 
-def _arguments(cls: type[Transform]) -> tuple[Argument, ...]:
+def _arguments(cls: type[Transform]) -> tuple[ArgumentSpec, ...]:
     hints = typing.get_type_hints(cls, include_extras=True)
     arguments = []
     for field in sorted(dataclasses.fields(cls), key=lambda field: bool(field.kw_only)):
@@ -98,12 +98,12 @@ def _arguments(cls: type[Transform]) -> tuple[Argument, ...]:
             )
         control, default = controls[-1], field.default
         if default is not REQUIRED and not (default is None and control.optional):
-            default = control.check(control.widen(default))
-        arguments.append(Argument(field.name, control, default))
+            default = control.check(control.coerce(default))
+        arguments.append(ArgumentSpec(field.name, control, default))
     return tuple(arguments)
 
 
-def _as_call(step: Transform, arguments: tuple[Argument, ...]) -> str:
+def _as_call(step: Transform, arguments: tuple[ArgumentSpec, ...]) -> str:
     values = {each.name: getattr(step, each.name) for each in arguments}
     changed = [
         f"{each.name}={values[each.name]!r}" for each in arguments if values[each.name] != each.default
@@ -111,7 +111,7 @@ def _as_call(step: Transform, arguments: tuple[Argument, ...]) -> str:
     return f"{type(step).__name__}({', '.join(changed + [f'key={step.key!r}'] * bool(step.key))})"
 
 
-def _with_clear_errors(cls: type[Transform], arguments: tuple[Argument, ...]) -> Callable[..., None]:
+def _with_clear_errors(cls: type[Transform], arguments: tuple[ArgumentSpec, ...]) -> Callable[..., None]:
     init = cls.__init__
     names = [argument.name for argument in arguments]
     by_position = [name for name, field in cls.__dataclass_fields__.items() if not field.kw_only]
@@ -138,7 +138,7 @@ def _explain(details: ErrorDetails, names: list[str], by_position: list[str]) ->
         return f"Too many arguments without a name. By position it takes {', '.join(by_position) or 'none'}."
     name = by_position[place] if isinstance(place, int) else place
     if details["type"] == "unexpected_keyword_argument":
-        close = closest(name, names)
+        close = closest_match(name, names)
         hint = f"Did you mean `{close}`?" if close else f"It takes {', '.join(names) or 'none'}."
         return f"There is no argument `{name}`. {hint}"
     if details["type"].startswith("missing"):

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from vizaug.core.sample import Outline
-from vizaug.core.uploads import Parcel, constant
-from vizaug.core.warp import Warp, carrying_points
-from vizaug.pipeline.gathering import grouped
+from vizaug.core.transfer import TransferBuffer, cached_constant
+from vizaug.core.warp import Warp, prepare_point_warp
+from vizaug.pipeline.grouping import group_by
 
 
-def tightening(
-    outlines: Sequence[Sequence[Outline]], warps: Sequence[Warp], count: int, parcel: Parcel
+def prepare_box_tightening(
+    outlines: Sequence[Sequence[Outline]], warps: Sequence[Warp], count: int, transfer: TransferBuffer
 ) -> Callable[[Tensor, Tensor], Tensor]:
     """Gives a function of (B, count, 2 * rank) boxes before and after B warps of one kind.
 
@@ -32,10 +32,10 @@ def tightening(
                 corners = np.concatenate([np.empty((0, 2)), *(polygon.numpy() for polygon in outline)])
                 limits[place, :2] = corners.min(0, initial=np.inf)
                 limits[place, rank : rank + 2] = corners.max(0, initial=-np.inf)
-    polygon_limits = parcel.add(limits, torch.float32)
-    groups = grouped(masks, lambda place: (masks[place].shape, masks[place].dtype, masks[place].device))
-    indices = [parcel.add(places, torch.int64) for places in groups]
-    carry_points = carrying_points(warps, parcel)
+    polygon_limits = transfer.add(limits, torch.float32)
+    groups = group_by(masks, lambda place: (masks[place].shape, masks[place].dtype, masks[place].device))
+    indices = [transfer.add(places, torch.int64) for places in groups]
+    carry_points = prepare_point_warp(warps, transfer)
     keeps_axes = all(move.axes is not None for move in warps[0]._moves)
 
     def tighten(before: Tensor, after: Tensor) -> Tensor:
@@ -43,10 +43,10 @@ def tightening(
         tight = _within(boxes, polygon_limits().to(boxes.dtype))
         for places, index in zip(groups, indices, strict=True):
             stacked = torch.stack([masks[place] for place in places]).to(boxes.device)
-            tight = tight.index_copy(0, index(), shrunk_to_masks(boxes[index()], stacked))
+            tight = tight.index_copy(0, index(), fit_boxes_to_masks(boxes[index()], stacked))
         tight = tight.view(after.shape)
         low, high = before[:, :, None].chunk(2, dim=-1)
-        shares = constant(list(itertools.product((0, 1), repeat=rank)), before.device, before.dtype)
+        shares = cached_constant(list(itertools.product((0, 1), repeat=rank)), before.device, before.dtype)
         _, inside = carry_points(low.lerp(high, shares).flatten(1, 2))
         stays = inside.view(*after.shape[:2], -1).all(-1, keepdim=True)
         if not keeps_axes:  # an object too small to keep a pixel of its mask is still there
@@ -56,7 +56,7 @@ def tightening(
     return tighten
 
 
-def shrunk_to_masks(boxes: Tensor, masks: Tensor) -> Tensor:
+def fit_boxes_to_masks(boxes: Tensor, masks: Tensor) -> Tensor:
     """(N, 2 * rank) boxes around what of their (N, *size) masks lies in them. An empty one has no area."""
     rank = masks.ndim - 1
     edges = [torch.arange(side, device=masks.device) for side in masks.shape[:0:-1]]

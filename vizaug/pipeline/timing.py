@@ -13,16 +13,16 @@ import torch
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.pipeline.calls import lanes_of_samples, lanes_of_stack
-from vizaug.pipeline.compose import Compose, for_bare_tensors, give_range, keyed_steps
-from vizaug.pipeline.lane import Lane, resample
+from vizaug.pipeline.compose import Compose, as_steps, set_value_range, with_sample_defaults
+from vizaug.pipeline.inputs import states_from_batch, states_from_samples
 from vizaug.pipeline.nesting import children
+from vizaug.pipeline.state import SampleState, resample_pending
 from vizaug.pipeline.transform import Geometric, Transform
 
 BATCH_SIZES = (1, 8, 32, 128)
-TOO_LARGE = "skipped: memory"
-TOO_SLOW = "skipped: time"
-TOO_FEW = "skipped: too few to mix"
+SKIPPED_MEMORY = "skipped: memory"
+SKIPPED_TIME = "skipped: time"
+SKIPPED_TOO_FEW = "skipped: too few to mix"
 _STAGE_BATCH = 8
 _SHARED_MEMORY = 2**30  # what a batch may take where the device shares its memory with everything else
 _BYTES_PER_VALUE = 24  # a step holds several float32 copies at once
@@ -36,7 +36,7 @@ class StageTime:
 
 
 @dataclass(frozen=True)
-class Speed:
+class SpeedReport:
     """
     Attributes:
         stages: On the first device, in batches of `stage_batch`.
@@ -50,7 +50,7 @@ class Speed:
     stacked: bool
 
 
-def measure(
+def measure_speed(
     pipeline: Compose,
     sample: Sample,
     devices: Sequence[str],
@@ -59,7 +59,7 @@ def measure(
     objects: bool = False,
     seconds: float = 0.5,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Speed:
+) -> SpeedReport:
     """Times `pipeline.batch` on copies of a sample that already lie on the device, each with its own draws.
 
     Each figure takes about `seconds`, after a call to warm up. It is a mean, so a step counts as often as
@@ -69,11 +69,11 @@ def measure(
     group = (sample, *partners)
     values = _most_values(pipeline, group)
 
-    def bench_on(device: str, stacked: bool) -> _Bench:
-        own = for_bare_tensors(pipeline, sample) if stacked else pipeline
-        return _Bench(own, tuple(each.to(device) for each in group), stacked, seconds, values)
+    def bench_on(device: str, stacked: bool) -> _DeviceBenchmark:
+        own = with_sample_defaults(pipeline, sample) if stacked else pipeline
+        return _DeviceBenchmark(own, tuple(each.to(device) for each in group), stacked, seconds, values)
 
-    def measured(stacked: bool) -> Speed:
+    def measured(stacked: bool) -> SpeedReport:
         total, done = 1 + len(devices) * len(BATCH_SIZES), itertools.count(1)
         progress(0, total)
         first = bench_on(devices[0], stacked)
@@ -86,9 +86,9 @@ def measure(
             for size in BATCH_SIZES:
                 progress(next(done), total)
                 best = max((rate for rate in row.values() if isinstance(rate, float)), default=math.inf)
-                row[size] = TOO_SLOW if size / best > _LONGEST_CALL_S else bench.rate(size)
+                row[size] = SKIPPED_TIME if size / best > _LONGEST_CALL_S else bench.rate(size)
         progress(total, total)
-        return Speed(stages, stage_batch, rates, stacked)
+        return SpeedReport(stages, stage_batch, rates, stacked)
 
     if not objects and len({each.size for each in group}) == 1:
         with contextlib.suppress(InputError):  # outputs of several sizes, or a step that needs the class list
@@ -97,7 +97,7 @@ def measure(
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _DeviceBenchmark:
     """One device. `values` counts the numbers of one sample where it is largest."""
 
     pipeline: Compose
@@ -117,14 +117,14 @@ class _Bench:
 
     def rate(self, size: int) -> float | str:
         if size < len(self.group):
-            return TOO_FEW
+            return SKIPPED_TOO_FEW
         if size > self.largest_batch():
-            return TOO_LARGE
+            return SKIPPED_MEMORY
         try:
             batch = functools.partial(self.pipeline.batch, *self._copies(size))
             [seconds] = self._mean_laps(lambda seed: [functools.partial(batch, seed=seed)])
         except torch.OutOfMemoryError:
-            return TOO_LARGE
+            return SKIPPED_MEMORY
         finally:
             if self.device.type == "cuda":
                 torch.cuda.empty_cache()
@@ -132,11 +132,11 @@ class _Bench:
 
     def stage_times(self, size: int) -> tuple[StageTime, ...]:
         copies = self._copies(size)
-        stages = _fused_stages(self.pipeline, self._lanes(copies, seed=0))
+        stages = _fused_stages(self.pipeline, self._make_states(copies, seed=0))
 
         def work(seed: int) -> list[Callable[[], object]]:
-            lanes = self._lanes(copies, seed)
-            return [functools.partial(_run_stage, steps, lanes) for steps in stages]
+            states = self._make_states(copies, seed)
+            return [functools.partial(_run_stage, steps, states) for steps in stages]
 
         return tuple(
             StageTime(tuple(str(step.key) for step in steps), seconds / size)
@@ -168,30 +168,30 @@ class _Bench:
         masks = [each.mask for each in samples if each.mask is not None]
         return torch.stack([each.image for each in samples]), torch.stack(masks) if masks else None
 
-    def _lanes(self, copies: tuple[Any, ...], seed: int) -> list[Lane]:
+    def _make_states(self, copies: tuple[Any, ...], seed: int) -> list[SampleState]:
         xs, ys = copies
-        lanes = lanes_of_stack(xs, ys, seed, 0) if self.stacked else lanes_of_samples(xs, seed, 0)
+        states = states_from_batch(xs, ys, seed, 0) if self.stacked else states_from_samples(xs, seed, 0)
         if self.pipeline.value_range is not None:
-            give_range(lanes, *self.pipeline.value_range)
+            set_value_range(states, *self.pipeline.value_range)
         if (fill := self.pipeline.mask_fill) is not None:
-            for lane in lanes:
-                lane.mask_fill, lane.fills = fill, (fill,)
-        return lanes
+            for state in states:
+                state.mask_fill, state.mask_fills = fill, (fill,)
+        return states
 
 
-def _fused_stages(pipeline: Compose, lanes: list[Lane]) -> list[list[Transform]]:
+def _fused_stages(pipeline: Compose, states: list[SampleState]) -> list[list[Transform]]:
     """The outermost steps, grouped by watching which geometric ones join their neighbour's resample."""
     stages: list[list[Transform]] = []
-    for step in keyed_steps(pipeline.transforms):
-        before = [lane.batch for lane in lanes]
-        _ungated(step)._run(lanes, str(step.key))
-        is_untouched = all(lane.batch is batch for lane, batch in zip(lanes, before, strict=True))
+    for step in as_steps(pipeline.transforms):
+        before = [state.batch for state in states]
+        _ungated(step)._draw_and_apply(states, str(step.key))
+        is_untouched = all(state.batch is batch for state, batch in zip(states, before, strict=True))
         if stages and _only_moves(stages[-1][-1]) and _only_moves(step) and is_untouched:
             stages[-1].append(step)
         else:
             stages.append([step])
             if not _only_moves(step):
-                resample(lanes)  # as when it is timed
+                resample_pending(states)  # as when it is timed
     return stages
 
 
@@ -201,13 +201,13 @@ def _only_moves(step: Transform) -> bool:
 
 
 def _ungated(step: Transform) -> Transform:
-    return step if step._gate() in (0, 1) else step.replace(p=1.0)
+    return step if step._probability() in (0, 1) else step.replace(p=1.0)
 
 
-def _run_stage(steps: Sequence[Transform], lanes: list[Lane]) -> None:
+def _run_stage(steps: Sequence[Transform], states: list[SampleState]) -> None:
     for step in steps:
-        step._run(lanes, str(step.key))
-    resample(lanes)
+        step._draw_and_apply(states, str(step.key))
+    resample_pending(states)
 
 
 def _most_values(pipeline: Compose, group: Sequence[Sample]) -> int:

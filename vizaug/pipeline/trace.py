@@ -9,7 +9,7 @@ from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 
 if TYPE_CHECKING:
-    from vizaug.pipeline.lane import Scene
+    from vizaug.pipeline.state import Scene
     from vizaug.pipeline.transform import Transform
 
 # A step's random parameters for one sample, as plain Python values.
@@ -56,9 +56,9 @@ class Run:
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         """In a notebook, a run shows its panels."""
-        from vizaug.render.notebook import run_bundle
+        from vizaug.render.notebook import run_mimebundle
 
-        return run_bundle(self)
+        return run_mimebundle(self)
 
 
 class Tracer:
@@ -79,7 +79,7 @@ class Tracer:
         output = scene.sample() if self._keep_steps else None
         self.steps.append(StepTrace(key, step, drawn is not None, drawn or {}, warp, scene.size, output))
 
-    def lose_track(self) -> None:
+    def invalidate_warp(self) -> None:
         """Pixels changed place in a way that is no warp."""
         self._source_size = None
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 from vizaug.interop.ultralytics import from_ultralytics
 from vizaug.pipeline.compose import Compose
-from vizaug.transforms.blur import Downscale, GaussianBlur
-from vizaug.transforms.colour import ColorJitter, HEStain, RandomGrayscale
-from vizaug.transforms.crops import RandomCrop
-from vizaug.transforms.distortions import ElasticTransform
-from vizaug.transforms.flips import RandomFlip, RandomHorizontalFlip, RandomRotate90
+from vizaug.transforms.blur_and_noise.blur import Downscale, GaussianBlur
+from vizaug.transforms.blur_and_noise.noise import GaussianNoise
+from vizaug.transforms.choice.policies import TrivialAugmentWide
+from vizaug.transforms.colour.jitter import ColorJitter, HEStain, RandomGrayscale
+from vizaug.transforms.colour.tone_curves import RandomSolarize
+from vizaug.transforms.crop_and_pad.crops import RandomCrop
+from vizaug.transforms.distort import ElasticTransform
+from vizaug.transforms.flip_and_turn.flips import RandomFlip, RandomHorizontalFlip, RandomRotate90
+from vizaug.transforms.flip_and_turn.rotation import RandomAffine
 from vizaug.transforms.intensity import RandomBrightnessContrast, RandomGamma
-from vizaug.transforms.noise import GaussianNoise
-from vizaug.transforms.normalising import Normalize, StdNormalize
-from vizaug.transforms.occlusion import RandomErasing
-from vizaug.transforms.policies import TrivialAugmentWide
-from vizaug.transforms.resizes import RandomResizedCrop, Resize
-from vizaug.transforms.tones import RandomSolarize
-from vizaug.transforms.turns import RandomAffine
-from vizaug.transforms.zooms import ScaleJitter
+from vizaug.transforms.normalise import Normalize, StdNormalize
+from vizaug.transforms.occlusion.erasing import RandomErasing
+from vizaug.transforms.resize.by_scale import ScaleJitter
+from vizaug.transforms.resize.to_size import RandomResizedCrop, Resize
 
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _IGNORE = 255

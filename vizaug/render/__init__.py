@@ -1,22 +1,22 @@
 """Samples made visible, with no Streamlit. matplotlib loads only with `render.figures`."""
 
-from vizaug.render.classes import ClassShare, class_ids, class_name, class_shares
-from vizaug.render.display import Display, describe, describe_mask, flat, to_rgb
-from vizaug.render.histograms import Histogram, histogram
-from vizaug.render.palette import class_colour, paint_mask
+from vizaug.render.class_stats import MaskClassShare, class_id_map, class_name, class_shares
+from vizaug.render.display import DisplaySettings, describe_image, describe_mask, middle_slice, to_rgb
+from vizaug.render.histograms import ChannelHistogram, compute_histogram
+from vizaug.render.palette import class_colour, colourise_mask
 
 __all__ = [
-    "ClassShare",
-    "Display",
-    "Histogram",
+    "ChannelHistogram",
+    "DisplaySettings",
+    "MaskClassShare",
     "class_colour",
-    "class_ids",
+    "class_id_map",
     "class_name",
     "class_shares",
-    "describe",
+    "colourise_mask",
+    "compute_histogram",
+    "describe_image",
     "describe_mask",
-    "flat",
-    "histogram",
-    "paint_mask",
+    "middle_slice",
     "to_rgb",
 ]

@@ -12,15 +12,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from vizaug.core.errors import InputError, format_size
-from vizaug.core.sample import Level, Sample
-from vizaug.core.tensors import as_dtype, as_signed, dtype_name, working_dtype
-from vizaug.core.value_range import DefaultRange, RangeCheck, finite_extremes
+from vizaug.core.sample import RangeBound, Sample
+from vizaug.core.tensors import dtype_name, view_as_dtype, view_as_signed, working_dtype
+from vizaug.core.value_range import DefaultRange, RangeCheck, finite_min_max
 
 _STRIP_PIXELS = 1 << 21
 
 
 @dataclass(frozen=True)
-class Display:
+class DisplaySettings:
     """How to show a picture and all that is made from it. The data stays as it is.
 
     Attributes:
@@ -32,18 +32,20 @@ class Display:
     window: tuple[float, float] = (0.0, 1.0)
     bands: tuple[int, ...] | None = None
 
-    def windowed(self, sample: Sample) -> Sample:
+    def apply_window(self, sample: Sample) -> Sample:
         """The same tensors, with the window as their `value_range`."""
         if self.window == (0, 1):
             return sample
         black, white = sample.value_range
-        return sample._with(value_range=tuple(black + share * (white - black) for share in self.window))
+        return sample._replace_unchecked(
+            value_range=tuple(black + share * (white - black) for share in self.window)
+        )
 
-    def bands_of(self, sample: Sample) -> tuple[int, ...] | None:
+    def valid_bands(self, sample: Sample) -> tuple[int, ...] | None:
         return self.bands if self.bands and max(self.bands) < len(sample.image) else None
 
     def to_rgb(self, sample: Sample, max_side: int | None = None) -> NDArray[np.uint8]:
-        return to_rgb(self.windowed(sample), bands=self.bands_of(sample), max_side=max_side)
+        return to_rgb(self.apply_window(sample), bands=self.valid_bands(sample), max_side=max_side)
 
 
 def to_numpy(tensor: Tensor) -> NDArray[Any]:
@@ -52,7 +54,7 @@ def to_numpy(tensor: Tensor) -> NDArray[Any]:
     return (tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor).numpy()
 
 
-def flat(sample: Sample) -> Sample:
+def middle_slice(sample: Sample) -> Sample:
     """A picture as it is; of a volume, the middle slice along the first axis, without its objects."""
     if len(sample.size) == 2:
         return sample
@@ -76,7 +78,7 @@ def preview_size(size: Sequence[int], max_side: int | None) -> tuple[int, int]:
     return max(1, round(height * shrink)), max(1, round(width * shrink))
 
 
-def shrink_nearest(values: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+def resize_nearest(values: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     """(H, W) values at `size`, each from the pixel under its centre."""
     if values.shape == size:
         return values
@@ -86,7 +88,7 @@ def shrink_nearest(values: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     return np.asarray(values.take(rows, axis=0).take(columns, axis=1))
 
 
-def is_plain(sample: Sample, window: tuple[float, float] | None = None) -> bool:
+def is_full_range_uint8(sample: Sample, window: tuple[float, float] | None = None) -> bool:
     """Whether the image's values are shown unchanged: uint8, from 0 to 255."""
     black, white = window or sample.value_range
     return sample.image.dtype == torch.uint8 and isinstance(black, int | float) and (black, white) == (0, 255)
@@ -109,12 +111,12 @@ def to_rgb(
             three, or the first alone where there are fewer.
         max_side: Shrinks a longer picture to this, with antialiasing.
     """
-    sample = flat(sample)
+    sample = middle_slice(sample)
     bands = _checked_bands(bands, len(sample.image))
     image = sample.image.detach()
     if bands != list(range(len(image))):
-        image = as_dtype(as_signed(image)[bands], image.dtype)
-    if is_plain(sample, window):
+        image = view_as_dtype(view_as_signed(image)[bands], image.dtype)
+    if is_full_range_uint8(sample, window):
         levels = image.cpu()
     else:
         black, white = (_level(level, bands, image) for level in window or _range_to_show(sample))
@@ -128,15 +130,15 @@ def to_rgb(
     return np.stack(planes * 3 if len(planes) == 1 else [*planes, np.zeros_like(planes[0])][:3], axis=-1)
 
 
-def _range_to_show(sample: Sample) -> tuple[Level, Level]:
+def _range_to_show(sample: Sample) -> tuple[RangeBound, RangeBound]:
     """The sample's value range, or its extremes where that is not known."""
     if isinstance(sample.value_range, DefaultRange) and not RangeCheck(sample.image).passes():
-        low, high = finite_extremes(sample.image.float())
+        low, high = finite_min_max(sample.image.float())
         return (low, high) if low < high else sample.value_range
     return sample.value_range
 
 
-def describe(sample: Sample) -> str:
+def describe_image(sample: Sample) -> str:
     """The image's real shape, dtype and range, such as "3 × 224 × 224 · float32 · −2.12 to 2.64"."""
     values = to_numpy(sample.image)
     low, high = values.min(), values.max()
@@ -175,7 +177,7 @@ def _checked_bands(bands: Sequence[int] | None, channels: int) -> list[int]:
     return list(bands)
 
 
-def _level(level: Level, bands: list[int], image: Tensor) -> Tensor:
+def _level(level: RangeBound, bands: list[int], image: Tensor) -> Tensor:
     dtype = working_dtype(image.dtype)
     per_band = (
         level.detach().cpu()[bands] if isinstance(level, Tensor) else torch.tensor([level], dtype=dtype)

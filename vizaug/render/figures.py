@@ -12,20 +12,20 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
 from vizaug.core.sample import Sample
-from vizaug.core.wording import percent
-from vizaug.render.classes import ClassShare, class_ids, tally
+from vizaug.core.text import percent
+from vizaug.render.annotations import annotation_shapes
+from vizaug.render.class_stats import MaskClassShare, class_id_map, class_shares_from_ids
 from vizaug.render.display import (
-    describe,
+    describe_image,
     describe_mask,
-    flat,
+    middle_slice,
     preview_size,
-    shrink_nearest,
+    resize_nearest,
     to_numpy,
     to_rgb,
 )
-from vizaug.render.histograms import histogram
-from vizaug.render.objects import object_marks
-from vizaug.render.palette import class_colour, paint_mask
+from vizaug.render.histograms import compute_histogram
+from vizaug.render.palette import class_colour, colourise_mask
 
 if TYPE_CHECKING:
     from vizaug.pipeline.trace import Run
@@ -38,16 +38,16 @@ _LETTERS_ACROSS = 65  # of a tag's font, in one panel
 _TAG_OVERHANG = 1.25  # a tag that is more times as wide as its box would bury the picture
 
 
-def panels_figure(run: "Run", *, opacity: float = 0.55, objects: bool = True) -> Figure:
+def run_figure(run: "Run", *, opacity: float = 0.55, objects: bool = True) -> Figure:
     """The source with the output's outline, the output, the mask on it, and the largest one-hot planes."""
-    source, output = flat(run.source), flat(run.output)
+    source, output = middle_slice(run.source), middle_slice(run.output)
     has_mask = output.mask is not None
     figure = Figure(figsize=(12, 6.6) if has_mask else (8, 4.4), dpi=150, layout="constrained")
     rows = figure.add_gridspec(1 + has_mask, 1, height_ratios=[2.8, 1][: 1 + has_mask])
     top = [figure.add_subplot(cell) for cell in iter(rows[0].subgridspec(1, 2 + has_mask))]
     shown = to_rgb(output, max_side=_MAX_SIDE)
-    _show(top[0], to_rgb(source, max_side=_MAX_SIDE), source, "Source", describe(run.source))
-    _show(top[1], shown, output, "Output", describe(run.output))
+    _show(top[0], to_rgb(source, max_side=_MAX_SIDE), source, "Source", describe_image(run.source))
+    _show(top[1], shown, output, "Output", describe_image(run.output))
     if run.warp is not None and source is run.source and len(outline := to_numpy(run.warp.outline())):
         halo = [withStroke(linewidth=3.5, foreground="black")]
         top[0].add_patch(
@@ -57,10 +57,10 @@ def panels_figure(run: "Run", *, opacity: float = 0.55, objects: bool = True) ->
         _draw_objects(top[0], source)
         _draw_objects(top[1], output)
     if has_mask:
-        ids, ignore = class_ids(output)
-        shares = tally(output, ids, ignore)
-        ids = shrink_nearest(ids, preview_size(output.size, _MAX_SIDE))
-        blend = (shown * (1 - opacity) + paint_mask(ids, ignore) * opacity) / 255
+        ids, ignore = class_id_map(output)
+        shares = class_shares_from_ids(output, ids, ignore)
+        ids = resize_nearest(ids, preview_size(output.size, _MAX_SIDE))
+        blend = (shown * (1 - opacity) + colourise_mask(ids, ignore) * opacity) / 255
         _show(top[2], blend.clip(0, 1), output, "Mask", describe_mask(run.output))
         draw_legend(figure, shares, loc="outside lower center", ncols=6, fontsize=9)
         classes = [entry for entry in shares if not entry.ignored]
@@ -69,7 +69,7 @@ def panels_figure(run: "Run", *, opacity: float = 0.55, objects: bool = True) ->
             plane, share = (ids == entry.id).astype("float32"), entry.share
             if output.planes and output.mask is not None:  # they may hold a blend
                 whole = to_numpy(output.mask[output.planes.index(entry.id)]).astype("float32")
-                plane, share = shrink_nearest(whole, ids.shape).clip(0, 1), float(whole.mean())
+                plane, share = resize_nearest(whole, ids.shape).clip(0, 1), float(whole.mean())
             grey = plane[..., None].repeat(3, axis=-1)
             axes = figure.add_subplot(cells[column])
             _show(axes, grey, output, _short(entry.name), percent(share), 9)
@@ -85,7 +85,7 @@ def histogram_figure(samples: dict[str, Sample], *, ink: str = "#808495") -> Fig
     for axes, (title, sample) in zip(
         figure.subplots(1, len(samples), squeeze=False)[0], samples.items(), strict=True
     ):
-        spread = histogram(sample)
+        spread = compute_histogram(sample)
         for number, (shares, name, colour) in enumerate(zip(*spread[1:], strict=True)):
             dashes = ("-", "--", "-.")[number % 3]
             axes.stairs(shares, spread.edges, label=name, color=colour, linestyle=dashes)
@@ -116,7 +116,7 @@ def _show(axes: Axes, pixels: NDArray[Any], sample: Sample, title: str, caption:
 
 def _draw_objects(axes: Axes, sample: Sample) -> None:
     letter_width = max(sample.size) / _LETTERS_ACROSS
-    for points, kind, label, colour, _ in object_marks(sample):
+    for points, kind, label, colour, _ in annotation_shapes(sample):
         if not len(points):
             continue
         if kind == "points":
@@ -135,7 +135,7 @@ def _draw_objects(axes: Axes, sample: Sample) -> None:
             text.set_bbox({"facecolor": colour, "edgecolor": "none", "pad": 1})
 
 
-def draw_legend(figure: Figure, shares: list[ClassShare], **placing: Any) -> None:
+def draw_legend(figure: Figure, shares: list[MaskClassShare], **placing: Any) -> None:
     """Of the largest classes. `placing` is for matplotlib's `legend`."""
     entries = _largest([entry for entry in shares if entry.share], _MAX_LEGEND)
     swatches = [
@@ -150,12 +150,12 @@ def draw_legend(figure: Figure, shares: list[ClassShare], **placing: Any) -> Non
         text.set_parse_math(False)
 
 
-def _is_unnamed(entry: ClassShare) -> bool:
+def _is_unnamed(entry: MaskClassShare) -> bool:
     """Whether its name tells its id already, or its id means nothing."""
     return entry.name == f"class {entry.id}" or (entry.ignored and entry.id < 0)
 
 
-def _largest(shares: list[ClassShare], count: int) -> list[ClassShare]:
+def _largest(shares: list[MaskClassShare], count: int) -> list[MaskClassShare]:
     """The `count` largest, in their own order."""
     kept = set(sorted(shares, key=lambda entry: -entry.share)[:count])
     return [entry for entry in shares if entry in kept]

@@ -13,7 +13,7 @@ from vizaug.render.palette import class_colour
 _MAX_PIXELS = 1 << 20
 
 
-class Histogram(NamedTuple):
+class ChannelHistogram(NamedTuple):
     """`shares` is (C, bins): the part of each channel's pixels between neighbouring `edges`."""
 
     edges: NDArray[np.float64]
@@ -22,7 +22,7 @@ class Histogram(NamedTuple):
     colours: list[str]
 
 
-def histogram(sample: Sample, bins: int = 256) -> Histogram:
+def compute_histogram(sample: Sample, bins: int = 256) -> ChannelHistogram:
     """Each channel's finite values, in at most `bins` bins. Past a megapixel, a regular subset is counted.
 
     Bins of integers are a whole number of levels wide, so that rounding draws no false comb. Floats, which
@@ -42,8 +42,8 @@ def histogram(sample: Sample, bins: int = 256) -> Histogram:
         edges = np.linspace(low - margin, high + margin, max(1, bins // 4) + 1)
     shares = np.stack([np.histogram(channel, edges)[0] for channel in values]) / values.shape[1]
     if len(image) == 3:
-        return Histogram(edges, shares, ["red", "green", "blue"], [class_colour(k) for k in (6, 3, 2)])
+        return ChannelHistogram(edges, shares, ["red", "green", "blue"], [class_colour(k) for k in (6, 3, 2)])
     channels = range(len(image))
-    return Histogram(
+    return ChannelHistogram(
         edges, shares, [f"channel {k}" for k in channels], [class_colour(k + 1) for k in channels]
     )

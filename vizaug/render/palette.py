@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 _FIRST = ("#3a3f4b", "#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
 _SIZE = 512
 # Ignored pixels are striped in these two.
-HATCH = ("#f2f2f2", "#1a1a1a")
+HATCH_COLOURS = ("#f2f2f2", "#1a1a1a")
 
 # A heat map runs through these, from least to most. Lightness rises all the way, so it reads in grey too.
-HEAT = ("#0b0724", "#4a1173", "#9c2a6e", "#e0533c", "#f9a321", "#fcf6a8")
+HEATMAP_COLOURS = ("#0b0724", "#4a1173", "#9c2a6e", "#e0533c", "#f9a321", "#fcf6a8")
 
 # Linear RGB as seen with full colour vision, protanopia and deuteranopia (Viénot, Brettel and Mollon, 1999).
 _VISIONS = np.array(
@@ -37,14 +37,14 @@ def class_colour(class_id: int) -> str:
     return _palette()[0 if class_id == 0 else 1 + (class_id - 1) % (_SIZE - 1)]
 
 
-def paint_mask(ids: NDArray[Any], ignore: int | None = None) -> NDArray[np.uint8]:
+def colourise_mask(ids: NDArray[Any], ignore: int | None = None) -> NDArray[np.uint8]:
     """(H, W) ids as (H, W, 3) class colours, with ignored pixels hatched."""
     present, index = np.unique(ids, return_inverse=True)
     painted = _bytes([class_colour(class_id) for class_id in present.tolist()])[index.reshape(ids.shape)]
     if ignore is not None:
         rows, columns = np.nonzero(ids == ignore)
         stripe = max(2, max(ids.shape) // 100)
-        painted[rows, columns] = _bytes(list(HATCH))[(rows + columns) // stripe % 2]
+        painted[rows, columns] = _bytes(list(HATCH_COLOURS))[(rows + columns) // stripe % 2]
     return painted
 
 

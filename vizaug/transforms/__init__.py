@@ -1,9 +1,9 @@
-"""The built-in transforms, one file a family. Importing this package registers them all."""
+"""The built-in transforms, with a module or a package for each family. Importing this registers them all."""
 
 import importlib
 import pkgutil
 
-import vizaug.pipeline.compose  # noqa: F401  # Compose is declared beside the machinery
+import vizaug.pipeline.compose  # noqa: F401  # registers Compose
 
-for _family in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_family.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

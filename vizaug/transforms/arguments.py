@@ -8,13 +8,13 @@ import torch
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.move import Interpolation, Move
-from vizaug.core.wording import counted
+from vizaug.core.text import pluralise
 from vizaug.pipeline.controls import Choice, Flag, Numbers, Span
 from vizaug.pipeline.trace import Drawn
 
 N = TypeVar("N", int, float)
 
-# What callers may write. The argument's control stores it as a tuple, which `entries` gives back.
+# What callers may write. The argument's control stores it as a tuple, which `as_tuple` gives back.
 Floats = float | Sequence[float]
 Ints = int | Sequence[int]
 Ranges = float | Sequence[float | Sequence[float]] | Mapping[str, float | Sequence[float]]
@@ -27,33 +27,33 @@ PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 class FlagOrNone(Flag):
     """None is off, as torchvision has it for tensors."""
 
-    def widen(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         return False if value is None else value
 
 
 @dataclass(frozen=True, eq=False)
-class ImageFill(Numbers):
+class ImageFillNumbers(Numbers):
     """Tells those who pass torchvision's fill for each type where the mask's goes."""
 
-    def widen(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         if isinstance(value, Mapping):
             raise ValueError("Give only the image's value. The mask's is Compose(..., mask_fill=).")
-        return super().widen(value)
+        return super().coerce(value)
 
 
 @dataclass(frozen=True, eq=False)
-class Spans(Span):
+class MultiSpan(Span):
     """A range for each of `parts`, given once for all, as a list of them, or as a dict by their names.
 
     A lone number is that very value, and None is `neutral`.
     """
 
-    def widen(self, value: Any) -> Any:
+    def coerce(self, value: Any) -> Any:
         if isinstance(value, Mapping):
             if set(value) != set(self.parts):
                 raise ValueError(f"must have the keys {', '.join(self.parts)}")
             return tuple(end for part in self.parts for end in self._ends(value[part]))
-        value = Numbers.widen(self, value)
+        value = Numbers.coerce(self, value)
         if not isinstance(value, tuple):
             return value
         if len(value) <= 2 and not any(isinstance(entry, Sequence) for entry in value):
@@ -80,7 +80,9 @@ InterpolationName = Annotated[
 Antialias = Annotated[bool, FlagOrNone("Average the pixels that a shrink would skip.", advanced=True)]
 Fill = Annotated[
     Floats,
-    ImageFill("The image's value in padding: one number, or one for each channel.", neutral=0, advanced=True),
+    ImageFillNumbers(
+        "The image's value in padding: one number, or one for each channel.", neutral=0, advanced=True
+    ),
 ]
 BorderName = Annotated[
     str,
@@ -121,35 +123,35 @@ def dtype_choice(help: str, optional: bool = False) -> Choice:
     return Choice(help, tuple(DTYPES), aliases=aliases, optional=optional)
 
 
-def entries(stored: N | Sequence[N] | None) -> tuple[N, ...]:
+def as_tuple(stored: N | Sequence[N] | None) -> tuple[N, ...]:
     """A `Numbers`, `Size` or `Span` argument as the tuple that it is stored as."""
     assert isinstance(stored, tuple)
     return stored
 
 
-def pairs(stored: Any) -> list[tuple[Any, Any]]:
-    """A `Pairs` argument as its pairs, or a `Spans` argument as its ranges."""
+def as_pairs(stored: Any) -> list[tuple[Any, Any]]:
+    """A `Pairs` argument as its pairs, or a `MultiSpan` argument as its ranges."""
     return [] if stored is None else list(zip(stored[::2], stored[1::2], strict=True))
 
 
-def beyond(border: str, fill: Floats) -> dict[str, Any]:
+def border_options(border: str, fill: Floats) -> dict[str, Any]:
     """The options of a `Move` that may read beyond the picture."""
     if border == "minimum":
         return {"fill": ()}  # no values stand for the least one
-    return {"fill": entries(fill) if border == "constant" else (0.0,), "border": border}
+    return {"fill": as_tuple(fill) if border == "constant" else (0.0,), "border": border}
 
 
-def drawn_window(drawn: Drawn, size: tuple[int, ...]) -> Move:
+def crop_from_drawn(drawn: Drawn, size: tuple[int, ...]) -> Move:
     return Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))
 
 
-def flat_size(size: tuple[int, ...]) -> tuple[int, int]:
+def require_2d(size: tuple[int, ...]) -> tuple[int, int]:
     if len(size) != 2:
         raise InputError("This step is for pictures, but the sample is a volume. Take a slice first.")
     return size[0], size[1]
 
 
-def trailing(size: tuple[int, ...], wanted: Sequence[Any]) -> tuple[int, ...]:
+def trailing_axes(size: tuple[int, ...], wanted: Sequence[Any]) -> tuple[int, ...]:
     """The last axes of `size`, one for each entry of `wanted`."""
     if len(wanted) > len(size):
         raise InputError(
@@ -159,11 +161,11 @@ def trailing(size: tuple[int, ...], wanted: Sequence[Any]) -> tuple[int, ...]:
     return size[-len(wanted) :]
 
 
-def for_each_channel(name: str, stored: Floats, channels: int) -> tuple[float, ...]:
-    values = entries(stored)
+def broadcast_to_channels(name: str, stored: Floats, channels: int) -> tuple[float, ...]:
+    values = as_tuple(stored)
     if len(values) not in (1, channels):
         raise InputError(
-            f"`{name}` has {len(values)} values, but the image has {counted(channels, 'channel')}. "
+            f"`{name}` has {len(values)} values, but the image has {pluralise(channels, 'channel')}. "
             "Give one value, or one for each channel."
         )
     return values * (channels // len(values))

@@ -10,12 +10,12 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.move import Move
 from vizaug.core.seeds import Dice
-from vizaug.core.tensors import as_dtype, as_signed, upload
+from vizaug.core.tensors import upload, view_as_dtype, view_as_signed
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Flag, Number
-from vizaug.pipeline.lane import Lane, Scene, add_moves, apply
-from vizaug.pipeline.mirroring import is_mirror, swap_keypoints
+from vizaug.pipeline.keypoint_flip import is_mirror, swap_keypoints
 from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import SampleState, Scene, map_batches, queue_moves
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise, Transform
 
@@ -37,15 +37,15 @@ class AddChannel(Pixelwise):
     p: Chance = 1.0
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        if not batch.bare:
+        if not batch.plain_tensors:
             return batch
-        images, masks = batch.as_given()
+        images, masks = batch.to_user_layout()
         if images.ndim > 4:
             raise InputError("The image has four axes already, as many as a volume with channels.")
         images = images.unsqueeze(_position(self.axis, images.ndim) + 1)
         if masks is not None:
             masks = masks.unsqueeze(min(_position(self.axis, images.ndim - 1) + 1, masks.ndim))
-        return batch.reshaped(images, masks)
+        return batch.from_user_layout(images, masks)
 
 
 @transform("Axes", example={"dim1": -2, "dim2": -1})
@@ -55,30 +55,32 @@ class Transpose(Transform):
     dim1: AxisNumber
     dim2: AxisNumber
 
-    def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         swaps = {}
-        for lane in drawn:
-            first, second = self._from_last(len(lane.size) + lane.batch.image_axis)
+        for state in drawn:
+            first, second = self._from_last(len(state.size) + state.batch.image_has_channels)
             if first == second:
                 first = second = -1
-            if min(first, second) >= -len(lane.size):
-                swaps[lane] = (Move.swap(lane.size, first, second),)
-        add_moves(swaps)
-        swap_keypoints({lane: lane.flip_idx for lane in swaps if lane.flip_idx and is_mirror(swaps[lane])})
-        apply([lane for lane in drawn if lane not in swaps], self._swap_channels, rearranges=True)
+            if min(first, second) >= -len(state.size):
+                swaps[state] = (Move.swap(state.size, first, second),)
+        queue_moves(swaps)
+        swap_keypoints(
+            {state: state.flip_idx for state in swaps if state.flip_idx and is_mirror(swaps[state])}
+        )
+        map_batches([state for state in drawn if state not in swaps], self._swap_channels, moves_pixels=True)
 
     def _from_last(self, ndim: int) -> tuple[int, int]:
         return _position(self.dim1, ndim) - ndim, _position(self.dim2, ndim) - ndim
 
-    def _swap_channels(self, batch: Batch, lanes: list[Lane]) -> Batch:
-        if not batch.bare and batch.mask is not None:
+    def _swap_channels(self, batch: Batch, states: list[SampleState]) -> Batch:
+        if not batch.plain_tensors and batch.mask is not None:
             raise InputError(
                 "Swapping the channel axis would part a Sample's image from its mask. "
                 "Swap two spatial axes, such as -2 and -1."
             )
         axes = self._from_last(batch.stored.ndim - 1)
         masks = None if batch.mask is None else batch.mask.transpose(*axes)
-        return batch.reshaped(batch.images().transpose(*axes), masks)
+        return batch.from_user_layout(batch.images().transpose(*axes), masks)
 
 
 @transform("Axes")
@@ -96,7 +98,7 @@ class Slice2D(Pixelwise):
     ] = False
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        assert isinstance(scene, Lane)
+        assert isinstance(scene, SampleState)
         shape = _volume_shape(scene.batch, scene.size)
         if not self.reject_zeros:
             return {"index": dice.integer("index", 0, shape[self.axis] - 1)}
@@ -104,7 +106,7 @@ class Slice2D(Pixelwise):
         subject = sample.image if sample.mask is None else sample.mask
         if tuple(subject.shape[-3:]) != shape:
             raise InputError(_MASK_IS_NO_VOLUME)
-        filled = (as_signed(subject) != 0).movedim(self.axis - 3, 0).flatten(1).any(1)
+        filled = (view_as_signed(subject) != 0).movedim(self.axis - 3, 0).flatten(1).any(1)
         candidates = filled.nonzero().flatten().tolist()
         if not candidates:
             raise InputError(
@@ -113,15 +115,15 @@ class Slice2D(Pixelwise):
             )
         return {"index": candidates[dice.integer("index", 0, len(candidates) - 1)]}
 
-    def _act(self, drawn: dict[Lane, Drawn], key: str) -> None:
-        apply(
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        map_batches(
             list(drawn),
-            lambda batch, lanes: self.apply(batch, [drawn[lane] for lane in lanes]),
-            rearranges=True,
+            lambda batch, states: self.apply(batch, [drawn[state] for state in states]),
+            moves_pixels=True,
         )
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        images, masks = batch.as_given()
+        images, masks = batch.to_user_layout()
         if masks is not None and (masks.ndim < 4 or masks.shape[-3:] != images.shape[-3:]):
             raise InputError(_MASK_IS_NO_VOLUME)
         rows, indices = upload(
@@ -129,9 +131,11 @@ class Slice2D(Pixelwise):
         )
 
         def sliced(volumes: Tensor) -> Tensor:
-            return as_dtype(as_signed(volumes).movedim(self.axis - 3, 1)[rows, indices], volumes.dtype)
+            return view_as_dtype(
+                view_as_signed(volumes).movedim(self.axis - 3, 1)[rows, indices], volumes.dtype
+            )
 
-        return batch.reshaped(sliced(images), None if masks is None else sliced(masks))
+        return batch.from_user_layout(sliced(images), None if masks is None else sliced(masks))
 
 
 _MASK_IS_NO_VOLUME = "The mask must be a volume of the same size as the image."
@@ -140,7 +144,7 @@ _MASK_IS_NO_VOLUME = "The mask must be a volume of the same size as the image."
 def _volume_shape(batch: Batch, size: tuple[int, ...]) -> tuple[int, ...]:
     if len(size) == 3:
         return size
-    if batch.bare and batch.image_axis:
+    if batch.plain_tensors and batch.image_has_channels:
         return (batch.channels, *size)
     raise InputError("This step needs a volume, but the image is a flat picture.")
 

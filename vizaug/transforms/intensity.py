@@ -10,15 +10,15 @@ from torch import Tensor
 
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
-from vizaug.ops.colour import TINY, known_extremes, known_mean, power
+from vizaug.ops.colour import TINY, fast_pow, nan_min_max, nanmean
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Flag, Number, Span
-from vizaug.pipeline.lane import Scene
 from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
-from vizaug.transforms.arguments import Floats, entries
-from vizaug.transforms.pixels import Clip, columns, curved, log_uniform, pattern_seed
+from vizaug.transforms.arguments import Floats, as_tuple
+from vizaug.transforms.pixels import Clip, apply_tone_curve, draw_log_uniform, draw_seed, drawn_tensors
 
 _HIGHEST_ORDER = 6
 
@@ -45,7 +45,7 @@ class RandomBrightnessContrast(Pixelwise):
         }
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        added, gained = columns(batch, drawn, "brightness", "contrast")
+        added, gained = drawn_tensors(batch, drawn, "brightness", "contrast")
         return batch.recoloured(
             lambda values, white: (values * (1 + gained)).add_(added * white), clip=self.clip
         )
@@ -78,18 +78,20 @@ class RandomGamma(Pixelwise):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"gamma": log_uniform(dice, "gamma", self.gamma)}
+        return {"gamma": draw_log_uniform(dice, "gamma", self.gamma)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        (gamma,) = columns(batch, drawn, "gamma")
+        (gamma,) = drawn_tensors(batch, drawn, "gamma")
 
         def bent(unit: Tensor) -> Tensor:
-            return 1 - power(1 - unit, gamma) if self.invert else power(unit, gamma)
+            return 1 - fast_pow(1 - unit, gamma) if self.invert else fast_pow(unit, gamma)
 
         if not self.retain_stats:
-            return curved(batch, lambda values, white: bent((values / white).clamp_(0, 1)).mul_(white))
+            return apply_tone_curve(
+                batch, lambda values, white: bent((values / white).clamp_(0, 1)).mul_(white)
+            )
         values, axes = batch.values(), tuple(range(2, batch.stored.ndim))
-        low, high = known_extremes(values, axes)
+        low, high = nan_min_max(values, axes)
         before = (values - low) / (high - low).clamp(min=TINY)
         after = bent(before)
         (mean, deviation), (new_mean, new_deviation) = _moments(before), _moments(after)
@@ -121,13 +123,13 @@ class IntensityWindow(Pixelwise):
         return {"center": dice.uniform("center", self.center), "width": dice.uniform("width", self.width)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        center, width = columns(batch, drawn, "center", "width")
+        center, width = drawn_tensors(batch, drawn, "center", "width")
         if self.percent:
             black, white = batch.levels()
             one_percent = (white - black) / 100
             center, width = center * one_percent + black, width * one_percent
         unit = (batch.values() - (center - width / 2)).div_(width).clamp_(0, 1)
-        return batch.converted(
+        return batch.with_images(
             unit.to(batch.dtype if batch.dtype.is_floating_point else torch.float32), 0.0, 1.0
         )
 
@@ -159,7 +161,7 @@ class RandomBiasField(Pixelwise):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         extents = np.multiply(scene.size, scene.spacing)
-        return {"field_seed": pattern_seed(dice), "reach": tuple((extents / extents.max()).tolist())}
+        return {"field_seed": draw_seed(dice), "reach": tuple((extents / extents.max()).tolist())}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         def shade(values: Tensor, white: float) -> Tensor:
@@ -182,12 +184,12 @@ class RandomBiasField(Pixelwise):
         """The coefficient of each product of powers. A higher order keeps those of the lower ones."""
         rank = len(drawn["reach"])
         powers = np.indices((self.order + 1,) * rank)
-        low, high = entries(self.coefficients)
+        low, high = as_tuple(self.coefficients)
         terms = np.random.default_rng(drawn["field_seed"]).uniform(low, high, (_HIGHEST_ORDER + 1,) * rank)
         scales = np.prod([reach**each for reach, each in zip(drawn["reach"], powers, strict=True)], axis=0)
         return np.asarray(terms[*powers] * scales * (powers.sum(0) <= self.order))
 
 
 def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
-    mean = known_mean(values)
-    return mean, known_mean((values - mean).square()).clamp(min=TINY).sqrt()
+    mean = nanmean(values)
+    return mean, nanmean((values - mean).square()).clamp(min=TINY).sqrt()

@@ -8,14 +8,14 @@ from torch import Tensor
 
 from vizaug.core.sample import Sample
 from vizaug.pipeline.transform import Transform
-from vizaug.transforms.blur import GaussianBlur, MotionBlur
-from vizaug.transforms.colour import ColorJitter
-from vizaug.transforms.distortions import ElasticTransform
-from vizaug.transforms.labels import OneHot
-from vizaug.transforms.resizes import Resize
-from vizaug.transforms.smears import ZoomBlur
-from vizaug.transforms.tones import RandomEqualize
-from vizaug.transforms.turns import RandomAffine
+from vizaug.transforms.blur_and_noise.blur import GaussianBlur, MotionBlur
+from vizaug.transforms.blur_and_noise.camera_blur import ZoomBlur
+from vizaug.transforms.colour.jitter import ColorJitter
+from vizaug.transforms.colour.tone_curves import RandomEqualize
+from vizaug.transforms.distort import ElasticTransform
+from vizaug.transforms.flip_and_turn.rotation import RandomAffine
+from vizaug.transforms.labels.class_ids import OneHot
+from vizaug.transforms.resize.to_size import Resize
 
 _CLASSES = 4
 # Rounding may move any value by a level, and a pixel that lies between two others to the wrong one.
@@ -24,7 +24,7 @@ _PIXELS = 0.05
 
 
 @functools.cache
-def fault_of(device: str) -> str | None:
+def check_device(device: str) -> str | None:
     """What went wrong on the device, or None if it gave the CPU's results."""
     for step, sample in _trials():
         name, expected = type(step).__name__, step(sample, seed=0)

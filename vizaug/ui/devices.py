@@ -6,10 +6,10 @@ import streamlit as st
 import torch
 
 from vizaug.core.devices import available as available
-from vizaug.core.devices import checked
-from vizaug.ui.device_check import fault_of
+from vizaug.core.devices import resolve_device
+from vizaug.ui.device_check import check_device
 
-SELECTOR = "device"
+SELECTOR_KEY = "device"
 
 _RAN_OUT, _UNTOLD = "device:ran-out", "device:untold"
 _TOLD_REFUSAL = "device:told-refusal"
@@ -19,27 +19,27 @@ _OUT_OF_MEMORY = re.compile(r"(CUDA|HIP|MPS)\b.*out of memory|_ALLOC_FAILED")
 _preferred: str | None = None
 
 
-def default() -> str:
-    return "cpu" if refusal() else _preferred or next(iter(available()))
+def default_device() -> str:
+    return "cpu" if gpu_problem() else _preferred or next(iter(available()))
 
 
-def refusal() -> str | None:
+def gpu_problem() -> str | None:
     """Why the app does not start on the best GPU. A device that the user asked for is never refused."""
     best = next(iter(available()))
-    if _preferred or best == "cpu" or (fault := fault_of(best)) is None:
+    if _preferred or best == "cpu" or (fault := check_device(best)) is None:
         return None
     return f"The app starts on the CPU: in a test of the GPU, {fault}."
 
 
-def trusted() -> list[str]:
+def trusted_devices() -> list[str]:
     """The devices that the app may use unasked."""
-    return ["cpu"] if refusal() else list(available())
+    return ["cpu"] if gpu_problem() else list(available())
 
 
-def prefer(name: str) -> None:
+def set_default_device(name: str) -> None:
     """Makes `name` the device that every visitor starts on."""
     global _preferred
-    _preferred = checked(name)
+    _preferred = resolve_device(name)
 
 
 def is_out_of_memory(error: Exception) -> bool:
@@ -50,23 +50,23 @@ def is_out_of_memory(error: Exception) -> bool:
 
 def fall_back_to_cpu() -> None:
     """Starts the page again on the CPU. It returns only if that is where the visitor is."""
-    if (device := st.session_state.get(SELECTOR, "cpu")) != "cpu":
+    if (device := st.session_state.get(SELECTOR_KEY, "cpu")) != "cpu":
         st.session_state[_RAN_OUT] = st.session_state[_UNTOLD] = device
         st.rerun()
 
 
-def preset_selector() -> None:
+def init_selector() -> None:
     """Call it before the selector is shown: afterwards its value cannot be set."""
-    st.session_state.setdefault(SELECTOR, default())
+    st.session_state.setdefault(SELECTOR_KEY, default_device())
     if st.session_state.pop(_RAN_OUT, None):
-        st.session_state[SELECTOR] = "cpu"
+        st.session_state[SELECTOR_KEY] = "cpu"
 
 
-def new_notice() -> str | None:
+def pop_notice() -> str | None:
     """Why this visitor is on the CPU, once."""
     if full := st.session_state.pop(_UNTOLD, None):
         return f"The memory of {full} ran out, so the CPU has taken over. Your data and recipe are kept."
     if _TOLD_REFUSAL in st.session_state:
         return None
     st.session_state[_TOLD_REFUSAL] = True
-    return refusal()
+    return gpu_problem()

@@ -7,9 +7,9 @@ from typing import Any
 
 import streamlit as st
 
-from vizaug.core.mps_lock import locking_each_call
+from vizaug.core.mps_lock import lock_each_call
 
-LARGEST_PNG_ID = 65535
+MAX_PNG_ID = 65535
 
 
 def download_button(
@@ -17,7 +17,7 @@ def download_button(
 ) -> None:
     """Pressing it reruns nothing. A function is called only then."""
     if callable(content):  # Streamlit calls it in a thread of its own
-        content = locking_each_call()(content)
+        content = lock_each_call()(content)
     st.download_button(
         label, content, file_name, key=key, on_click="ignore", icon=":material/download:", **options
     )

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.ui.data_picker import data_picker
-from vizaug.ui.text import failures_as_messages
+from vizaug.ui.text import show_errors
 from vizaug.ui.workspace import current_workspace
 
 _CONTROLS_WIDTH = 320
@@ -19,7 +19,7 @@ def page_columns(**picking: Any) -> tuple[DeltaGenerator, DeltaGenerator]:
     with st.container(horizontal=True, wrap=False, gap="medium"):
         controls = st.container(key="controls", width=_CONTROLS_WIDTH, gap="xsmall")
         pictures = st.container(key="pictures", gap="xsmall")
-    with controls, st.container(gap="xsmall"), failures_as_messages():
+    with controls, st.container(gap="xsmall"), show_errors():
         data_picker(current_workspace(), **picking)
     return controls, pictures
 
@@ -29,5 +29,5 @@ def open_tab(titles: Sequence[str], key: str) -> Iterator[str]:
     """Draws tabs and enters the open one, so that no other is computed. Yields its title."""
     tabs = dict(zip(titles, st.tabs(titles, key=key, on_change="rerun"), strict=True))
     title = next((title for title in titles if tabs[title].open), titles[0])
-    with tabs[title], failures_as_messages():
+    with tabs[title], show_errors():
         yield title

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 from vizaug.core.errors import InputError
 from vizaug.io.bundled import bundled_samples
-from vizaug.recipes.files import StoredRecipe, decode_recipe, encode_recipe
-from vizaug.ui.controls.strip import LARGEST_SEED
+from vizaug.recipes.json_format import StoredRecipe, decode_recipe, encode_recipe
+from vizaug.ui.controls.group import MAX_SEED
 
 VERSION = 1
 _LONGEST_QUERY = 7000  # proxies commonly refuse an address of over 8 kB
@@ -20,7 +20,7 @@ _CUT_SHORT = "It is damaged or cut short. Copy it again."
 _TOO_LARGE = "Its recipe is too large. Pass that on as a file."
 
 
-class Link(NamedTuple):
+class ShareLink(NamedTuple):
     """What the address holds beside the page. A part that is None stays as the app opens."""
 
     seed: int | None = None
@@ -32,7 +32,7 @@ class Link(NamedTuple):
     view: str | None = None  # of the lesson
 
 
-def encode_link(link: Link) -> str:
+def encode_link(link: ShareLink) -> str:
     """The address's query, without its question mark."""
     parts = {name: part for name, part in link._asdict().items() if part is not None}
     recipes = {name: _packed(part) for name, part in parts.items() if name.endswith("recipe")}
@@ -42,7 +42,7 @@ def encode_link(link: Link) -> str:
     return query
 
 
-def decode_link(query: Mapping[str, str]) -> Link:
+def decode_link(query: Mapping[str, str]) -> ShareLink:
     """Fields of other names are ignored: mail and chat programs add their own."""
     version, sample = query.get("v"), query.get("sample")
     if version is not None and _whole_number(version, "version", 1) > VERSION:
@@ -59,12 +59,12 @@ def decode_link(query: Mapping[str, str]) -> Link:
     recipe, volume_recipe = (
         _unpacked(query[name]) if name in query else None for name in ("recipe", "volume_recipe")
     )
-    return Link(seed, sample, recipe, volume_seed, volume_recipe, query.get("lesson"), query.get("view"))
+    return ShareLink(seed, sample, recipe, volume_seed, volume_recipe, query.get("lesson"), query.get("view"))
 
 
 def _whole_number(text: str, name: str, least: int) -> int:
-    if not re.fullmatch("[0-9]{1,16}", text) or not least <= int(text) <= LARGEST_SEED:
-        raise InputError(f"Its {name} must be a whole number from {least} to {LARGEST_SEED}.")
+    if not re.fullmatch("[0-9]{1,16}", text) or not least <= int(text) <= MAX_SEED:
+        raise InputError(f"Its {name} must be a whole number from {least} to {MAX_SEED}.")
     return int(text)
 
 

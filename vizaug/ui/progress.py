@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import streamlit as st
 
-from vizaug.io.datasets.settling import Progress
-from vizaug.ui.effort import renew_time_limit
+from vizaug.io.datasets.label_inference import ProgressCallback
+from vizaug.ui.time_limits import reset_time_limit
 
 T = TypeVar("T")
 
@@ -15,13 +15,13 @@ _PAUSE_S = 0.1
 _NOTICED_S = 0.7
 
 
-def progress_bar(things: str) -> Progress:
+def progress_bar(things: str) -> ProgressCallback:
     """Call the result with (done, total), however often. Any other action of the user's ends the work."""
     bar, shown_at = st.progress(0.0), 0.0
 
     def report(done: int, total: int) -> None:
         nonlocal shown_at
-        renew_time_limit()
+        reset_time_limit()
         if done >= total:
             bar.empty()
         elif time.monotonic() - shown_at > _PAUSE_S:
@@ -31,7 +31,7 @@ def progress_bar(things: str) -> Progress:
     return report
 
 
-class LateProgress:
+class DelayedProgress:
     """For work that is mostly quick. Make it in every run, with work or without, to keep its place."""
 
     def __init__(self, things: str) -> None:

@@ -11,26 +11,26 @@ import vizaug.transforms
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.pipeline import nesting
-from vizaug.pipeline.compose import Steps, for_bare_tensors
+from vizaug.pipeline.compose import StepsControl, with_sample_defaults
 from vizaug.pipeline.controls import Control
-from vizaug.pipeline.registry import Declaration, declarations
+from vizaug.pipeline.registry import TransformSpec, registered_transforms
 from vizaug.pipeline.transform import Transform
-from vizaug.recipes.files import StoredRecipe
+from vizaug.recipes.json_format import StoredRecipe
 
 WHOLE_RECIPE = "Compose"  # the key of a failure that lies in no one step, such as an impossible mask fill
-OPENING_FILL = 255
-OPENING_SEED = 26  # every step of the opening recipe shows, and so does every class of the opening sample
+DEFAULT_MASK_FILL = 255
+DEFAULT_SEED = 26  # every step of the opening recipe shows, and so does every class of the opening sample
 _MOST_UNDONE = 200
 
 Change = Callable[[list[Transform]], Sequence[Transform]]
 
 
 @dataclass(frozen=True)
-class History:
+class UndoHistory:
     """What undo and redo bring back, nearest last, and the gesture that made the present state."""
 
-    earlier: tuple["Recipe", ...] = ()
-    later: tuple["Recipe", ...] = ()
+    undo_stack: tuple["Recipe", ...] = ()
+    redo_stack: tuple["Recipe", ...] = ()
     gesture: Hashable = None
 
 
@@ -53,7 +53,7 @@ class Recipe:
     p: float = 1.0
     value_range: Sequence[float] | None = None
     partners: tuple[Sample, ...] = ()
-    history: History = field(default=History(), compare=False, repr=False)
+    history: UndoHistory = field(default=UndoHistory(), compare=False, repr=False)
 
     @classmethod
     def of(cls, steps: Sequence[Transform], mask_fill: int | None = None) -> Self:
@@ -73,11 +73,11 @@ class Recipe:
     def pipeline(self, before: str | None = None) -> va.Compose:
         """The steps that are switched on, or only those that come before an outermost one."""
         steps = self.steps if before is None else self.steps[: self.steps.index(self.step(before))]
-        return nesting.without(self._composed(steps), self.off)
+        return nesting.remove_steps(self._composed(steps), self.off)
 
     def for_download(self, sample: Sample) -> Self:
         """With the open sample's value range and padding id, so that bare tensors give what the app shows."""
-        return self.rebuilt(lambda pipeline: for_bare_tensors(pipeline, sample))
+        return self.map_pipeline(lambda pipeline: with_sample_defaults(pipeline, sample))
 
     @functools.cached_property
     def paths(self) -> dict[str, Transform]:
@@ -95,7 +95,7 @@ class Recipe:
 
     def is_on(self, path: str) -> bool:
         """Whether this step and all that hold it are switched on."""
-        return self.off.isdisjoint([*owners_of(path), path])
+        return self.off.isdisjoint([*parent_paths(path), path])
 
     def with_step(self, step: Transform, into: str = "") -> Self:
         return self._changed(into, lambda steps: [*steps, step])
@@ -105,14 +105,14 @@ class Recipe:
         less = self._changed(owner, lambda steps: [step for step in steps if step.key != key])
         return dataclasses.replace(less, off=self.off.intersection(less.paths))
 
-    def moved(self, path: str, place: int, into: str | None = None) -> Self:
+    def move_step(self, path: str, place: int, into: str | None = None) -> Self:
         """To a place among its siblings, or among the steps of `into`, where "" is the recipe itself."""
         step, owner, place = self.step(path), path.rpartition("/")[0], max(place, 0)
         if into is None or into == owner:
             return self._changed(
                 owner, lambda steps: _inserted([each for each in steps if each is not step], place, step)
             )
-        if path in (into, *owners_of(into)):
+        if path in (into, *parent_paths(into)):
             raise InputError("A step cannot be moved into itself.")
         # As the last, it is the one to get a new key if its own is taken there.
         is_taken = f"{into}/{step.key}".lstrip("/") in self.paths
@@ -120,20 +120,20 @@ class Recipe:
         added = less.with_step(step.replace(key=None) if is_taken else step, into)
         new = next(each for each in added.paths if each not in less.paths)
         off = {new + each.removeprefix(path) for each in self.off - less.off}
-        return dataclasses.replace(added, off=less.off | off).moved(new, place)
+        return dataclasses.replace(added, off=less.off | off).move_step(new, place)
 
-    def switched(self, path: str, on: bool) -> Self:
+    def with_enabled(self, path: str, on: bool) -> Self:
         self.step(path)
         return dataclasses.replace(self, off=self.off - {path} if on else self.off | {path})
 
-    def tuned(self, path: str, /, **changes: Any) -> Self:
+    def with_params(self, path: str, /, **changes: Any) -> Self:
         old = self.step(path)
         new = old.replace(**changes)
         return self._changed(
             path.rpartition("/")[0], lambda steps: [new if step is old else step for step in steps]
         )
 
-    def rebuilt(self, change: Callable[[va.Compose], va.Compose]) -> Self:
+    def map_pipeline(self, change: Callable[[va.Compose], va.Compose]) -> Self:
         """With a change that is made to all its steps as a pipeline. Those that are off stay off."""
         new = self.from_stored(StoredRecipe(change(self.stored().pipeline), self.off))
         return dataclasses.replace(new, off=self.off.intersection(new.paths))
@@ -153,26 +153,34 @@ class Recipe:
         twins = sorted((k for k, step in self.paths.items() if type(step) is kind), key=lambda k: (len(k), k))
         return kind.__name__ if path == twins[0] else f"{kind.__name__} {twins.index(path) + 1}"
 
-    def followed_by(self, new: "Recipe", gesture: Hashable = None) -> "Recipe":
+    def record_edit(self, new: "Recipe", gesture: Hashable = None) -> "Recipe":
         """`new`, which undo takes back to this. Edits in a row of one `gesture`, such as a drag, are one."""
-        if new.bare() == self.bare():
+        if new.without_history() == self.without_history():
             return self
-        earlier = self.history.earlier
+        undo_stack = self.history.undo_stack
         if gesture is None or gesture != self.history.gesture:
-            earlier = (*earlier, self.bare())[-_MOST_UNDONE:]
-        return dataclasses.replace(new, history=History(earlier, (), gesture))
+            undo_stack = (*undo_stack, self.without_history())[-_MOST_UNDONE:]
+        return dataclasses.replace(new, history=UndoHistory(undo_stack, (), gesture))
 
-    def undone(self) -> "Recipe":
-        earlier, later = self.history.earlier, (*self.history.later, self.bare())
-        return dataclasses.replace(earlier[-1], history=History(earlier[:-1], later)) if earlier else self
+    def undo(self) -> "Recipe":
+        undo_stack, redo_stack = self.history.undo_stack, (*self.history.redo_stack, self.without_history())
+        return (
+            dataclasses.replace(undo_stack[-1], history=UndoHistory(undo_stack[:-1], redo_stack))
+            if undo_stack
+            else self
+        )
 
-    def redone(self) -> "Recipe":
-        earlier, later = (*self.history.earlier, self.bare()), self.history.later
-        return dataclasses.replace(later[-1], history=History(earlier, later[:-1])) if later else self
+    def redo(self) -> "Recipe":
+        undo_stack, redo_stack = (*self.history.undo_stack, self.without_history()), self.history.redo_stack
+        return (
+            dataclasses.replace(redo_stack[-1], history=UndoHistory(undo_stack, redo_stack[:-1]))
+            if redo_stack
+            else self
+        )
 
-    def bare(self) -> Self:
+    def without_history(self) -> Self:
         """Without its history and partners, to keep or compare."""
-        return dataclasses.replace(self, partners=(), history=History())
+        return dataclasses.replace(self, partners=(), history=UndoHistory())
 
     def _composed(self, steps: Sequence[Transform]) -> va.Compose:
         return va.Compose(steps, self.mask_fill, value_range=self.value_range, p=self.p)
@@ -191,34 +199,34 @@ class Recipe:
         )
 
 
-def owners_of(path: str) -> list[str]:
+def parent_paths(path: str) -> list[str]:
     """The paths of the steps that hold this one, outermost first."""
     return [path[:at] for at, letter in enumerate(path) if letter == "/"]
 
 
-def opening_recipe() -> Recipe:
+def default_recipe() -> Recipe:
     steps = [
         va.RandomResizedCrop((384, 384), scale=(0.25, 1.0)),
         va.RandomRotation(20),
         va.RandomFlip(),
         va.ColorJitter(0.3, 0.3, 0.3),
     ]
-    return Recipe.of(steps, OPENING_FILL)
+    return Recipe.of(steps, DEFAULT_MASK_FILL)
 
 
-def offered() -> dict[str, Declaration]:
+def available_steps() -> dict[str, TransformSpec]:
     """The steps that a user may add, by name."""
-    return {name: declaration for name, declaration in declarations().items() if declaration.offered}
+    return {name: declaration for name, declaration in registered_transforms().items() if declaration.offered}
 
 
-def declaration_of(step: Transform) -> Declaration:
-    return declarations()[type(step).__name__]
+def get_declaration(step: Transform) -> TransformSpec:
+    return registered_transforms()[type(step).__name__]
 
 
-def controls_of(step: Transform) -> dict[str, Control]:
+def get_controls(step: Transform) -> dict[str, Control]:
     """Each argument's control, in the constructor's order. The steps within have cards of their own."""
-    arguments = declaration_of(step).arguments
-    return {each.name: each.control for each in arguments if not isinstance(each.control, Steps)}
+    arguments = get_declaration(step).arguments
+    return {each.name: each.control for each in arguments if not isinstance(each.control, StepsControl)}
 
 
 def _inserted(steps: list[Transform], place: int, step: Transform) -> list[Transform]:

@@ -10,7 +10,7 @@ from streamlit.typing import UploadedFile
 from vizaug.core.limits import UPLOAD_BYTES
 from vizaug.io.source import MemoryFile
 from vizaug.ui.hosting import taken
-from vizaug.ui.text import explain
+from vizaug.ui.text import error_message
 
 
 def upload_limit_mib() -> int:
@@ -43,7 +43,7 @@ def uploader(
         try:
             take(taken(uploads))
         except Exception as error:
-            refuse(explain(error))
+            refuse(error_message(error))
 
     st.file_uploader(
         f":material/upload: {title}",

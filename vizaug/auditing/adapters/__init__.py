@@ -7,8 +7,8 @@ from vizaug.auditing.adapters.for_albumentations import AlbumentationsAdapter
 from vizaug.auditing.adapters.for_kornia import KorniaAdapter
 from vizaug.auditing.adapters.for_monai import MonaiAdapter
 from vizaug.auditing.adapters.for_torchvision import TorchvisionAdapter
-from vizaug.auditing.adapters.foreign import FunctionAdapter
-from vizaug.auditing.adapters.own import OwnAdapter
+from vizaug.auditing.adapters.for_vizaug import VizaugAdapter
+from vizaug.auditing.adapters.third_party import FunctionAdapter
 from vizaug.core.errors import InputError
 from vizaug.pipeline.transform import Transform
 
@@ -19,10 +19,10 @@ _WAY_OUT = (
 )
 
 
-def adapt(pipeline: object) -> Adapter:
+def make_adapter(pipeline: object) -> Adapter:
     """The adapter for `pipeline`. It runs nothing."""
     if isinstance(pipeline, Transform):
-        return OwnAdapter(pipeline)
+        return VizaugAdapter(pipeline)
     if isinstance(pipeline, type):
         raise InputError(
             f"{pipeline.__name__} is a class. Write {pipeline.__name__}(...) to make a pipeline."

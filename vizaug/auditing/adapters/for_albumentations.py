@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vizaug.auditing.adapters.foreign import ListAdapter, Recording
-from vizaug.auditing.adapters.reading import Held, pixel_indices
+from vizaug.auditing.adapters.third_party import ComposeAdapter, StepRecorder
+from vizaug.auditing.adapters.to_sample import PipelineData, keypoints_as_indices
 from vizaug.core.sample import Sample
 
 _FIELDS = {"boxes": ("bboxes", "bbox_params"), "keypoints": ("keypoints", "keypoint_params")}
 _INNER_POINT = "xyzas"  # the columns of a keypoint between steps
 
 
-class AlbumentationsAdapter(ListAdapter):
+class AlbumentationsAdapter(ComposeAdapter):
     library = "albumentations"
 
     def __init__(self, pipeline: Any) -> None:
@@ -24,32 +24,32 @@ class AlbumentationsAdapter(ListAdapter):
         self._boxes = importlib.import_module("albumentations.core.bbox_utils")
         super().__init__(pipeline)
 
-    def refuses(self, objects: str) -> str | None:
+    def unsupported_reason(self, objects: str) -> str | None:
         field, argument = _FIELDS[objects]
         return None if field in self.pipeline.processors else f"The Compose has no `{argument}`."
 
-    def _is_sequence(self, step: Any) -> bool:
-        is_inner = hasattr(self, "_whole") and isinstance(step, self._library.Sequential)
+    def _is_compose(self, step: Any) -> bool:
+        is_inner = hasattr(self, "_compose") and isinstance(step, self._library.Sequential)
         return is_inner or isinstance(step, self._library.Compose)
 
-    def _sequence_of(self, step: Any) -> Any:
+    def _wrap_in_compose(self, step: Any) -> Any:
         return self._library.Compose([step])
 
-    def _tap(self, name: str) -> Callable[..., Any]:
+    def _make_hook(self, name: str) -> Callable[..., Any]:
         def tap(**data: Any) -> Any:
-            self._hear(name, data)
+            self._record_step(name, data)
             return data
 
         return tap
 
-    def _call(self, recording: Recording) -> Any:
+    def _call(self, recording: StepRecorder) -> Any:
         source = recording.source
         image_key, mask_key = _keys(source)
         data: dict[str, Any] = {image_key: source.image.movedim(0, -1).numpy().copy()}
         if source.mask is not None:
             mask = source.mask if source.mask.ndim < source.image.ndim else source.mask.movedim(0, -1)
             data[mask_key] = (mask.byte() if mask.dtype == torch.bool else mask).numpy().copy()
-        recording.start(Held(data[image_key], data.get(mask_key)))
+        recording.start(PipelineData(data[image_key], data.get(mask_key)))
         for field, processor in self.pipeline.processors.items():
             table = self._box_table if field == "bboxes" else _point_table
             data[field] = table(source, processor.params.format)
@@ -67,10 +67,10 @@ class AlbumentationsAdapter(ListAdapter):
             return table
         return self._boxes.convert_bboxes_from_albumentations(table, layout, _shape(source.size))
 
-    def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
+    def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         image_key, mask_key = _keys(source)
         image = data[image_key]
-        held = Held(image, data.get(mask_key))
+        held = PipelineData(image, data.get(mask_key))
         processors = self.pipeline.processors
         if source.boxes is not None:
             size = image.shape[-2:] if isinstance(image, Tensor) else image.shape[:2]
@@ -108,7 +108,7 @@ def _point_table(source: Sample, layout: str) -> Any:
     if source.keypoints is None:
         return np.zeros((0, len(layout) + 1), np.float32)
     places = _visible(source)
-    x, y = pixel_indices(source).flatten(0, 1)[places].T
+    x, y = keypoints_as_indices(source).flatten(0, 1)[places].T
     columns = [{"x": x, "y": y}.get(letter, torch.zeros_like(x)) for letter in layout]
     return torch.stack([*columns, places.float()], dim=1).numpy()
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from vizaug.auditing.adapters.base import Adapter
-from vizaug.auditing.adapters.foreign import ForeignAdapter, Recording, private_copy
-from vizaug.auditing.adapters.reading import Held, pixel_indices
+from vizaug.auditing.adapters.third_party import StepRecorder, ThirdPartyAdapter, copy_pipeline
+from vizaug.auditing.adapters.to_sample import PipelineData, keypoints_as_indices
 from vizaug.core.sample import Sample
 
 _ROLES = {
@@ -21,60 +21,62 @@ _ROLES = {
 }
 
 
-class KorniaAdapter(ForeignAdapter):
+class KorniaAdapter(ThirdPartyAdapter):
     library = "kornia"
 
-    def refuses(self, objects: str) -> str | None:
+    def unsupported_reason(self, objects: str) -> str | None:
         return None if objects in self._keys else f"The pipeline's `data_keys` name no {objects}."
 
-    def _tapped(self, pipeline: Any) -> Any:
+    def _add_hooks(self, pipeline: Any) -> Any:
         container = importlib.import_module("kornia.augmentation").AugmentationSequential
-        pipeline = private_copy(pipeline)
-        self._whole = pipeline if isinstance(pipeline, container) else container(pipeline)
-        self._keys = _keys_by_role([key.name for key in self._whole.data_keys or ()])
-        modules = dict(self._whole.named_children())
-        self._by_name = dict(self._named(modules.values()))
+        pipeline = copy_pipeline(pipeline)
+        self._compose = pipeline if isinstance(pipeline, container) else container(pipeline)
+        self._keys = _keys_by_role([key.name for key in self._compose.data_keys or ()])
+        modules = dict(self._compose.named_children())
+        self._by_name = dict(self._name_steps(modules.values()))
         names = dict(zip(modules, self._by_name, strict=True))
 
         # The container hands each of its steps, with all of the data, to this one method.
-        tapped = copy.copy(self._whole)
+        tapped = copy.copy(self._compose)
         tapped.transform_op = copy.copy(tapped.transform_op)
         apply = tapped.transform_op.transform
 
         def tap(*inputs: Any, param: Any, **options: Any) -> Any:
             outputs = apply(*inputs, param=param, **options)
-            self._hear(names[param.name], outputs)
+            self._record_step(names[param.name], outputs)
             return outputs
 
         tapped.transform_op.transform = tap
         return tapped
 
-    def alone(self, name: str) -> Adapter:
-        return KorniaAdapter(type(self._whole)(self._by_name[name], data_keys=["input", "mask"]))
+    def single_step(self, name: str) -> Adapter:
+        return KorniaAdapter(type(self._compose)(self._by_name[name], data_keys=["input", "mask"]))
 
-    def _untapped(self) -> object:
-        return self._whole
+    def _without_hooks(self) -> object:
+        return self._compose
 
-    def _given(self, sample: Sample) -> Sample:
-        given = super()._given(sample)
+    def _prepare_input(self, sample: Sample) -> Sample:
+        given = super()._prepare_input(sample)
         if given.image.is_floating_point():
             return given
         black, white = (torch.as_tensor(end).view(-1, *(1,) * len(given.size)) for end in given.value_range)
-        return given._with(image=(given.image.float() - black) / (white - black), value_range=(0.0, 1.0))
+        return given._replace_unchecked(
+            image=(given.image.float() - black) / (white - black), value_range=(0.0, 1.0)
+        )
 
     def _roles(self, source: Sample) -> list[str]:
         return [role for role in self._keys if getattr(source, role) is not None]
 
-    def _call(self, recording: Recording) -> Any:
+    def _call(self, recording: StepRecorder) -> Any:
         source = recording.source
         roles = self._roles(source)
         given = {role: self._argument(role, source) for role in roles}
-        recording.start(Held(given["image"], given.get("mask")))
+        recording.start(PipelineData(given["image"], given.get("mask")))
         return self.pipeline(*given.values(), data_keys=[self._keys[role].lower() for role in roles])
 
     def _argument(self, role: str, source: Sample) -> Tensor:
         if role == "keypoints":
-            return pixel_indices(source).flatten(0, 1)[None]
+            return keypoints_as_indices(source).flatten(0, 1)[None]
         value: Tensor = getattr(source, role)
         if role != "boxes":
             return value.to(source.image.dtype, copy=True).reshape(1, -1, *source.size)
@@ -88,9 +90,9 @@ class KorniaAdapter(ForeignAdapter):
         table = torch.stack(columns, dim=1)[None]
         return table.unflatten(-1, (4, 2)) if len(columns) == 8 else table
 
-    def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
+    def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         parts = dict(zip(self._roles(source), [data] if isinstance(data, Tensor) else data, strict=True))
-        held = Held(parts["image"], parts.get("mask"))
+        held = PipelineData(parts["image"], parts.get("mask"))
         if "boxes" in parts:
             held = held._replace(boxes=self._corners(parts["boxes"].data[0]))
         if source.keypoints is not None:

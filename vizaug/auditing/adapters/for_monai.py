@@ -9,56 +9,56 @@ from typing import Any
 import torch
 
 from vizaug.auditing.adapters.base import Adapter
-from vizaug.auditing.adapters.foreign import ListAdapter, Recording
-from vizaug.auditing.adapters.monai_keys import Keys, keys_of
-from vizaug.auditing.adapters.reading import Held, plain_mask
+from vizaug.auditing.adapters.monai_keys import MonaiKeys, infer_keys
+from vizaug.auditing.adapters.third_party import ComposeAdapter, StepRecorder
+from vizaug.auditing.adapters.to_sample import PipelineData, mask_or_zeros
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 
 
-class MonaiAdapter(ListAdapter):
+class MonaiAdapter(ComposeAdapter):
     library = "monai"
 
-    def __init__(self, pipeline: Any, keys: Keys | None = None) -> None:
+    def __init__(self, pipeline: Any, keys: MonaiKeys | None = None) -> None:
         self._transforms = importlib.import_module("monai.transforms")
         self._lazy = importlib.import_module("monai.transforms.lazy.functional")
         self._tensor = importlib.import_module("monai.data").MetaTensor
         super().__init__(pipeline)
-        self._keys = keys or keys_of(self._whole)
+        self._keys = keys or infer_keys(self._compose)
 
-    def alone(self, name: str) -> Adapter:
-        return MonaiAdapter(self._sequence_of(self._by_name[name]), self._keys)
+    def single_step(self, name: str) -> Adapter:
+        return MonaiAdapter(self._wrap_in_compose(self._by_name[name]), self._keys)
 
-    def refuses(self, objects: str) -> str:
+    def unsupported_reason(self, objects: str) -> str:
         return f"A MONAI pipeline is given only an image and a label, no {objects}."
 
-    def _is_sequence(self, step: Any) -> bool:
+    def _is_compose(self, step: Any) -> bool:
         library = self._transforms
         choices = (library.OneOf, library.SomeOf, library.RandomOrder)
         return isinstance(step, library.Compose) and not isinstance(step, choices)
 
-    def _sequence_of(self, step: Any) -> Any:
+    def _wrap_in_compose(self, step: Any) -> Any:
         sequence = self._transforms.Compose()  # given the step, it would seed it anew
         sequence.transforms = (step,)
         return sequence
 
-    def unwraps(self) -> bool:
+    def converts_raw_input(self) -> bool:
         # A scan's file has no axis of channels.
         scan = self._tensor(torch.zeros(8, 8, 8), meta={"original_channel_dim": float("nan")})
         assert self.generators is not None
         keys = (*self._keys.images, *self._keys.masks)
-        with self.generators.seeded(0), contextlib.suppress(Exception):  # most steps refuse it
-            result = self._whole(dict.fromkeys(keys, scan))
+        with self.generators.temporary_seed(0), contextlib.suppress(Exception):  # most steps refuse it
+            result = self._compose(dict.fromkeys(keys, scan))
             if tuple(result) != keys or any(each.ndim != scan.ndim for each in result.values()):
                 return True
-        with self.generators.seeded(0), contextlib.suppress(Exception):
-            result = self._whole(dict.fromkeys(keys, torch.zeros(1, 8, 8, 8).numpy()))
+        with self.generators.temporary_seed(0), contextlib.suppress(Exception):
+            result = self._compose(dict.fromkeys(keys, torch.zeros(1, 8, 8, 8).numpy()))
             return any(isinstance(each, torch.Tensor) for each in result.values())
         return False
 
-    def _tap(self, name: str) -> Callable[..., Any]:
+    def _make_hook(self, name: str) -> Callable[..., Any]:
         def listen(_: object, data: Any, lazy: bool | None = None) -> Any:
-            self._hear(name, data)
+            self._record_step(name, data)
             return data
 
         # Any step that is not lazy would make a lazy pipeline resample there.
@@ -66,34 +66,34 @@ class MonaiAdapter(ListAdapter):
         tap: Callable[..., Any] = type("Tap", (self._transforms.LazyTrait,), members)()
         return tap
 
-    def _call(self, recording: Recording) -> Any:
+    def _call(self, recording: StepRecorder) -> Any:
         source = recording.source
         affine = torch.eye(len(source.size) + 1) if source.affine is None else source.affine
         arrays = dict.fromkeys(self._keys.images, source.image)
-        arrays |= dict.fromkeys(self._keys.masks, plain_mask(source).reshape(-1, *source.size))
+        arrays |= dict.fromkeys(self._keys.masks, mask_or_zeros(source).reshape(-1, *source.size))
         data = {
             key: self._tensor(array.clone(), affine=affine.clone(), meta={"original_channel_dim": 0})
             for key, array in arrays.items()
         }
-        recording.start(Held(data[self._keys.images[0]], data[self._keys.masks[0]]))
+        recording.start(PipelineData(data[self._keys.images[0]], data[self._keys.masks[0]]))
         return self.pipeline(data)
 
-    def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
+    def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         while isinstance(data, list | tuple) and data:
             data = data[0]
         if not isinstance(data, Mapping):
             raise InputError(f"It must be a dictionary, but is a {type(data).__name__}.")
-        images = [key for key in (*self._keys.joined, *self._keys.images) if key in data]
+        images = [key for key in (*self._keys.concatenated, *self._keys.images) if key in data]
         if not images:
             raise InputError(f"It has no {self._keys.images[0]!r}.")
-        return Held(self._resampled(data[images[0]]), self._resampled(data.get(self._keys.masks[0])))
+        return PipelineData(self._resampled(data[images[0]]), self._resampled(data.get(self._keys.masks[0])))
 
     def _resampled(self, tensor: Any) -> Any:
         if not getattr(tensor, "pending_operations", None):
             return tensor
         return self._lazy.apply_pending(copy.deepcopy(tensor))[0]
 
-    def _cause(self, error: BaseException) -> BaseException:
+    def _root_cause(self, error: BaseException) -> BaseException:
         while error.__cause__ is not None and str(error).startswith("applying transform"):
             error = error.__cause__
         return error

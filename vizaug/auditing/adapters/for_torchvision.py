@@ -8,15 +8,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vizaug.auditing.adapters.base import Trace
-from vizaug.auditing.adapters.foreign import ListAdapter, Recording
-from vizaug.auditing.adapters.reading import Held, pixel_indices
+from vizaug.auditing.adapters.base import RunRecord
+from vizaug.auditing.adapters.third_party import ComposeAdapter, StepRecorder
+from vizaug.auditing.adapters.to_sample import PipelineData, keypoints_as_indices
 from vizaug.core.errors import InputError
 from vizaug.core.sample import OBJECT_FIELDS, Sample
 from vizaug.core.tensors import as_tensor
 
 
-class TorchvisionAdapter(ListAdapter):
+class TorchvisionAdapter(ComposeAdapter):
     library = "torchvision"
 
     def __init__(self, pipeline: Any) -> None:
@@ -31,51 +31,51 @@ class TorchvisionAdapter(ListAdapter):
             )
         super().__init__(pipeline)
 
-    def refuses(self, objects: str) -> str | None:
+    def unsupported_reason(self, objects: str) -> str | None:
         if not self._takes_objects:
             return f"A step takes the second argument for a mask, so the pipeline cannot be given {objects}."
         if objects == "keypoints" and not hasattr(self._kinds, "KeyPoints"):
             return "This version of torchvision has no keypoints."
         return None
 
-    def trace(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> Trace:
+    def trace(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> RunRecord:
         trace = super().trace(sample, seed)
         if trace.failure and trace.source.object_count and sample.mask is not None:
             # The user's own steps may be written for (image, mask).
-            bare = sample._with(**dict.fromkeys(OBJECT_FIELDS))
+            bare = sample._replace_unchecked(**dict.fromkeys(OBJECT_FIELDS))
             plain = super().trace(bare, seed)
             if plain.failure is None or len(plain.steps) > len(trace.steps):
                 self._takes_objects = False
                 return plain
         return trace
 
-    def _is_sequence(self, step: Any) -> bool:
+    def _is_compose(self, step: Any) -> bool:
         return isinstance(step, self._v2.Compose)
 
-    def _sequence_of(self, step: Any) -> Any:
+    def _wrap_in_compose(self, step: Any) -> Any:
         return self._v2.Compose([step])
 
-    def unwraps(self) -> bool:
+    def converts_raw_input(self) -> bool:
         picture = self._v2.functional.to_pil_image(torch.zeros(3, 8, 8, dtype=torch.uint8))
         assert self.generators is not None
-        with self.generators.seeded(0), contextlib.suppress(Exception):  # some steps refuse it
-            return isinstance(self._whole(picture), Tensor)
+        with self.generators.temporary_seed(0), contextlib.suppress(Exception):  # some steps refuse it
+            return isinstance(self._compose(picture), Tensor)
         return False
 
-    def _tap(self, name: str) -> Callable[..., Any]:
+    def _make_hook(self, name: str) -> Callable[..., Any]:
         def tap(*inputs: Any) -> Any:
             data = inputs if len(inputs) > 1 else inputs[0]
-            self._hear(name, data)
+            self._record_step(name, data)
             return data
 
         return tap
 
-    def _call(self, recording: Recording) -> Any:
+    def _call(self, recording: StepRecorder) -> Any:
         source, kinds = recording.source, self._kinds
         self._box_format = "XYXY"
         image = kinds.Image(source.image.clone())
         mask = None if source.mask is None else kinds.Mask(source.mask.clone())
-        recording.start(Held(image, mask))
+        recording.start(PipelineData(image, mask))
         if source.boxes is None and source.keypoints is None:
             return self.pipeline(image) if mask is None else self.pipeline(image, mask)
         target = {} if mask is None else {"mask": mask}
@@ -84,19 +84,19 @@ class TorchvisionAdapter(ListAdapter):
             target["boxes"] = kinds.BoundingBoxes(boxes, format="XYXY", canvas_size=source.size)
             target["labels"] = torch.arange(len(boxes))
         if source.keypoints is not None:
-            target["keypoints"] = kinds.KeyPoints(pixel_indices(source), canvas_size=source.size)
+            target["keypoints"] = kinds.KeyPoints(keypoints_as_indices(source), canvas_size=source.size)
         return self.pipeline(image, target)
 
-    def _held(self, data: Any, source: Sample, *, is_final: bool) -> Held:
+    def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         if source.mask is None and source.boxes is None and source.keypoints is None:
-            return Held(data)
+            return PipelineData(data)
         if not isinstance(data, tuple | list) or len(data) != 2:
             raise InputError(f"It must be the image and its labels, but is a {type(data).__name__}.")
         image, target = data
         if not isinstance(target, Mapping):
-            return Held(image, target)
+            return PipelineData(image, target)
         points = as_tensor(target["keypoints"], "keypoints") + 0.5 if "keypoints" in target else None
-        return Held(
+        return PipelineData(
             image, target.get("mask"), target.get("labels"), self._corners(target.get("boxes")), points
         )
 

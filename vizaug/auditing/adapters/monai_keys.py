@@ -8,15 +8,15 @@ _MASK_WORDS = re.compile(r"lab|lbl|mask|msk|seg|target|truth|annot|(?<![a-z])(gt
 _IMAGE_WORDS = re.compile(r"image|img", re.IGNORECASE)
 
 
-class Keys(NamedTuple):
+class MonaiKeys(NamedTuple):
     """The first image and the first mask are followed. Further keys get copies of them."""
 
     images: tuple[Hashable, ...]
     masks: tuple[Hashable, ...]
-    joined: tuple[Hashable, ...]  # where a step concatenates images, which are followed from then on
+    concatenated: tuple[Hashable, ...]  # where a step concatenates images, which are followed from then on
 
 
-def keys_of(pipeline: Any) -> Keys:
+def infer_keys(pipeline: Any) -> MonaiKeys:
     steps = list(_steps(pipeline))
     named: dict[Hashable, bool] = {}  # whether some step cannot run without it
     made: dict[Hashable, Any] = {}
@@ -39,10 +39,10 @@ def keys_of(pipeline: Any) -> Keys:
     def given(keys: list[Hashable], default: str) -> tuple[Hashable, ...]:
         return tuple(dict.fromkeys([*(keys[:1] or [default]), *(key for key in keys if named[key])]))
 
-    joined = [
+    concatenated = [
         key for key, step in made.items() if hasattr(step, "dim") and set(_listed(step, "keys")) <= {*images}
     ]
-    return Keys(given(images, "image"), given(masks, "label"), tuple(joined))
+    return MonaiKeys(given(images, "image"), given(masks, "label"), tuple(concatenated))
 
 
 def _unnamed_mask(steps: list[Any], keys: list[Hashable]) -> list[Hashable]:

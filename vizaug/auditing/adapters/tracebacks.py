@@ -9,7 +9,7 @@ _PACKAGE = Path(__file__).parents[2]
 _INSTALLED = tuple(Path(sysconfig.get_path(name)) for name in ("purelib", "platlib", "stdlib"))
 
 
-class _Line(NamedTuple):
+class _SourceLine(NamedTuple):
     file: Path
     number: int
 
@@ -25,17 +25,17 @@ class _Line(NamedTuple):
         return f" ({name}, line {self.number})"
 
 
-def raised_at(error: BaseException) -> str:
+def error_location(error: BaseException) -> str:
     """Such as " (train.py, line 12)": the innermost line of the user's code, or else of any."""
-    return users_line(error) or str(next(iter(_lines(error)), ""))
+    return user_code_location(error) or str(next(iter(_lines(error)), ""))
 
 
-def users_line(error: BaseException | None) -> str:
-    """Like `raised_at`, but empty if the error passed through none of the user's code."""
+def user_code_location(error: BaseException | None) -> str:
+    """Like `error_location`, but empty if the error passed through none of the user's code."""
     return "" if error is None else str(next((line for line in _lines(error) if line.is_users), ""))
 
 
-def _lines(error: BaseException) -> list[_Line]:
+def _lines(error: BaseException) -> list[_SourceLine]:
     """The innermost first."""
     frames = traceback.walk_tb(error.__traceback__)
-    return [_Line(Path(frame.f_code.co_filename), number) for frame, number in frames][::-1]
+    return [_SourceLine(Path(frame.f_code.co_filename), number) for frame, number in frames][::-1]

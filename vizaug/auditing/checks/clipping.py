@@ -6,61 +6,63 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from vizaug.auditing.adapters.base import Adapter, Step
+from vizaug.auditing.adapters.base import Adapter, StepRecord
 from vizaug.auditing.checks.base import (
     ONE_COLOUR,
     Check,
-    Tally,
-    extremes,
-    value_limits,
-    value_span,
-    widest_range,
+    StepScores,
+    describe_values,
+    finite_min_max,
+    image_min_max,
+    max_channel_range,
 )
-from vizaug.auditing.draws import Draw, Kind, same
-from vizaug.auditing.facts import Array, as_array, glance, share_at_limits, without_alpha
+from vizaug.auditing.draws import Draw, InputKind, tensors_equal
 from vizaug.auditing.findings import Finding, Severity
+from vizaug.auditing.sample_stats import Array, as_array, saturated_fraction, subsample, without_alpha
 
 _MUCH_CLIPPING = 0.25
 _MOST_CLIPPED = 0.5
 
 
-class Clipping(Check):
+class ClippingCheck(Check):
     name = "clipping"
-    watches = (Kind.TRACED,)
+    input_kinds = (InputKind.TRACED,)
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
-        self._shares = Tally()
+        self._shares = StepScores()
 
-    def see(self, draw: Draw) -> None:
-        if draw.real.is_close:
-            self.see_steps(draw.real, draw)
+    def observe(self, draw: Draw) -> None:
+        if draw.data_draw.inspect_steps:
+            self.observe_steps(draw.data_draw, draw)
 
-    def see_steps(self, real: Draw, traced: Draw | None) -> None:
+    def observe_steps(self, data_draw: Draw, traced: Draw | None) -> None:
         """Without `traced`, a step that moves pixels cannot be blamed."""
-        if not widest_range(real.facts.values):
-            self.miss(real, ONE_COLOUR)
+        if not max_channel_range(data_draw.stats.values):
+            self.mark_unmeasured(data_draw, ONE_COLOUR)
             return
-        if not real.acting:
-            self.measure(real, ())
-        for step in real.steps:
-            if step.name not in real.acting:
+        if not data_draw.applied_steps:
+            self.mark_measured(data_draw, ())
+        for step in data_draw.steps:
+            if step.name not in data_draw.applied_steps:
                 continue
             pairs = _matched(step, traced)
             if pairs is None or not all(np.isfinite(values).all() for values in pairs):
-                self.miss(real, "The output's pixels cannot be matched with the source's.", [step.name])
+                self.mark_unmeasured(
+                    data_draw, "The output's pixels cannot be matched with the source's.", [step.name]
+                )
             else:
-                self.measure(real, [step.name])
-                self._add(real, step, *pairs)
+                self.mark_measured(data_draw, [step.name])
+                self._add(data_draw, step, *pairs)
 
-    def _add(self, draw: Draw, step: Step, before: Array, after: Array) -> None:
+    def _add(self, draw: Draw, step: StepRecord, before: Array, after: Array) -> None:
         share = 0.0
         if len(before) != len(after):
             before, after = before.mean(0, keepdims=True), after.mean(0, keepdims=True)
         if after.size:
             share = float(np.mean([_newly_clipped(*pair) for pair in zip(before, after, strict=True)]))
-        is_picture = draw.source.image.dtype == torch.uint8 or extremes(draw.facts.values)[1] <= 1
-        is_picture &= extremes(draw.facts.values)[0] >= 0
+        is_picture = draw.source.image.dtype == torch.uint8 or finite_min_max(draw.stats.values)[1] <= 1
+        is_picture &= finite_min_max(draw.stats.values)[0] >= 0
         self._shares.add(share, draw, step, (share > 0 and _cuts_to_unit(before, after), is_picture))
 
     def findings(self) -> Iterator[Finding]:
@@ -74,33 +76,31 @@ class Clipping(Check):
             is_steady = np.quantile(shares, 0.1) >= _MOST_CLIPPED
             if cuts_to_unit or (is_picture and case.step.name is None and is_steady and len(shares) > 3):
                 severity = "error"
-            low, high = value_limits(case.step.after)
+            low, high = image_min_max(case.step.after)
             limits = f"limit {low:.4g}" if low == high else f"limits {low:.4g} and {high:.4g}"
-            message = (
-                f"It gets {value_span(case.step.before)}, and cuts {case.size:.0%} of them to the {limits}."
-            )
+            message = f"It gets {describe_values(case.step.before)}, and cuts {case.size:.0%} of them to the {limits}."
             if len(shares) > 1:
                 message += f" That is the worst of {len(shares)} draws, whose mean is {shares.mean():.0%}."
             values = without_alpha(case.step.after).float().flatten(1)
             at_limits = (values == values.amin(1, True)) | (values == values.amax(1, True))
-            evidence = case.pictures(at_limits.any(0), masks=False)
+            evidence = case.before_after(at_limits.any(0), masks=False)
             yield self.finding(
                 severity, case, message, evidence, "range" if severity == "error" else "strong"
             )
 
 
-def _matched(step: Step, traced: Draw | None) -> tuple[Array, Array] | None:
+def _matched(step: StepRecord, traced: Draw | None) -> tuple[Array, Array] | None:
     """(C, N) values of the same pixels before and after a step. N is 0 if it plainly clips nothing."""
-    before, after = glance(step.before), glance(step.after)
+    before, after = subsample(step.before), subsample(step.after)
     if not step.mixes and _stays_in_place(step) and step.before.mask is not None:
         return before, after
-    few_at_limits = share_at_limits(after) < min(share_at_limits(before) + 0.05, _MUCH_CLIPPING)
-    if few_at_limits or same(step.before.image, step.after.image):
+    few_at_limits = saturated_fraction(after) < min(saturated_fraction(before) + 0.05, _MUCH_CLIPPING)
+    if few_at_limits or tensors_equal(step.before.image, step.after.image):
         return before[:, :0], after[:, :0]
     twin = None if traced is None else next((each for each in traced.steps if each.name == step.name), None)
     if traced is None or twin is None or _stays_in_place(twin):
         return (before, after) if _stays_in_place(step) and not step.mixes else None
-    old, new = traced.origins(twin.before), traced.origins(twin.after)
+    old, new = traced.source_map(twin.before), traced.source_map(twin.after)
     if old is None or new is None:
         return None
     # By way of the source: each of its pixels, and where that lay before the step.
@@ -112,8 +112,8 @@ def _matched(step: Step, traced: Draw | None) -> tuple[Array, Array] | None:
     return before, after[: len(without_alpha(twin.after)), is_known]
 
 
-def _stays_in_place(step: Step) -> bool:
-    return step.before.size == step.after.size and same(step.before.mask, step.after.mask)
+def _stays_in_place(step: StepRecord) -> bool:
+    return step.before.size == step.after.size and tensors_equal(step.before.mask, step.after.mask)
 
 
 def _newly_clipped(before: Array, after: Array) -> float:

@@ -5,32 +5,32 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from vizaug.auditing.adapters.base import Adapter
-from vizaug.auditing.checks.base import REFUSED, Check, Tally, of_draws
-from vizaug.auditing.draws import Draw, Kind
-from vizaug.auditing.facts import Array, as_array, without_alpha
+from vizaug.auditing.checks.base import PROBE_FAILED, Check, StepScores, describe_frequency
+from vizaug.auditing.draws import Draw, InputKind
 from vizaug.auditing.findings import Finding
+from vizaug.auditing.sample_stats import Array, as_array, without_alpha
 from vizaug.core.sample import Sample
 
 _FEWEST_PIXELS = 20
 _UNREADABLE = "Too little of the probe's objects is left in the output to compare."
 
 
-class MisalignedObjects(Check):
+class MisalignedObjectsCheck(Check):
     name = "misaligned"
-    watches = (Kind.DISCS,)
+    input_kinds = (InputKind.DISCS,)
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
-        self._astray = {"boxes": Tally(), "keypoints": Tally()}
+        self._astray = {"boxes": StepScores(), "keypoints": StepScores()}
 
-    def see(self, draw: Draw) -> None:
-        twin = self.adapter.probe(draw.design.traded, draw.seed)
+    def observe(self, draw: Draw) -> None:
+        twin = self.adapter.probe(draw.probe_params.inverted, draw.seed)
         if draw.trace.failure or twin.failure:
-            self.miss(draw, REFUSED)
+            self.mark_unmeasured(draw, PROBE_FAILED)
             return
 
         def is_astray(sample: Sample, kind: str) -> bool | None:
-            radius = draw.design.radius * min(1, *np.divide(sample.size, draw.source.size))
+            radius = draw.probe_params.radius * min(1, *np.divide(sample.size, draw.source.size))
             if sample is draw.last:
                 return _is_astray(sample, twin.last, kind, radius)
             pairs = zip(draw.steps, twin.steps, strict=False)
@@ -41,15 +41,15 @@ class MisalignedObjects(Check):
         for kind, tally in self._astray.items():
             verdict = None if getattr(draw.source, kind) is None else is_astray(draw.last, kind)
             is_measured |= verdict is False
-            if verdict and (step := draw.culprit(lambda each: is_astray(each, kind))):  # noqa: B023
+            if verdict and (step := draw.blame(lambda each: is_astray(each, kind))):  # noqa: B023
                 is_measured = True
                 tally.add(0, draw, step)
         if is_measured:
-            self.measure(draw)
+            self.mark_measured(draw)
         else:
-            self.miss(draw, _UNREADABLE)
+            self.mark_unmeasured(draw, _UNREADABLE)
 
-    def suspects(self) -> Iterable[str | None]:
+    def suspect_steps(self) -> Iterable[str | None]:
         return [name for tally in self._astray.values() for name in tally.steps]
 
     def findings(self) -> Iterator[Finding]:
@@ -59,9 +59,9 @@ class MisalignedObjects(Check):
                 if len(sizes) >= max(min(2, self.measured_draws), self.measured[case.step.name] / 5):
                     message = (
                         f"The {kind} do not follow the image: most of them miss their objects "
-                        f"{of_draws(len(sizes), self.measured_draws)} of a probe."
+                        f"{describe_frequency(len(sizes), self.measured_draws)} of a probe."
                     )
-                    yield self.finding("error", case, message, case.pictures(masks=False), kind)
+                    yield self.finding("error", case, message, case.before_after(masks=False), kind)
 
 
 def _is_astray(sample: Sample, twin: Sample, kind: str, radius: float) -> bool | None:

@@ -5,12 +5,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from vizaug.auditing.adapters.base import Adapter, Step
-from vizaug.auditing.checks.base import REFUSED, Check, Tally, extremes, of_draws
-from vizaug.auditing.draws import Draw, Kind, same
-from vizaug.auditing.facts import Array, as_array, glance, sparse
+from vizaug.auditing.adapters.base import Adapter, StepRecord
+from vizaug.auditing.checks.base import PROBE_FAILED, Check, StepScores, describe_frequency, finite_min_max
+from vizaug.auditing.draws import Draw, InputKind, tensors_equal
 from vizaug.auditing.findings import Finding
 from vizaug.auditing.probes import HUES, SATURATIONS
+from vizaug.auditing.sample_stats import Array, as_array, subsample, subsample_slices
 from vizaug.core.sample import Sample
 
 T = TypeVar("T")
@@ -25,106 +25,106 @@ _BANDS = 10  # of a ramp's levels, each of which must reach the output
 _UNMATCHED = "The output cannot be matched with a ramp, as after strong noise or a move without the mask."
 
 
-class Wrap(NamedTuple):
+class OverflowJump(NamedTuple):
     level: float  # in the source
     result: float
     neighbour: float  # what a slightly smaller level becomes
     where: str = ""  # the channels, in words
 
 
-class Wraparound(Check):
+class WraparoundCheck(Check):
     name = "wraparound"
-    watches = (Kind.RAMP, Kind.COLOURS)
+    input_kinds = (InputKind.RAMP, InputKind.COLOURS)
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
-        self._jumps = Tally()
-        self._speckles = Tally()
-        self._saturations, self._hues = Tally(), Tally()
+        self._jumps = StepScores()
+        self._speckles = StepScores()
+        self._saturations, self._hues = StepScores(), StepScores()
         self._bands = np.zeros(_BANDS, bool)
         self._draws = self._colour_draws = 0
 
-    def see(self, draw: Draw) -> None:
+    def observe(self, draw: Draw) -> None:
         result = None if draw.trace.failure else _pairs(draw, draw.last)
-        if draw.kind is Kind.COLOURS:
+        if draw.kind is InputKind.COLOURS:
             if result is not None:
                 self._colour_draws += 1
                 self._see_colours(draw)
             return
         if result is None:
-            self.miss(draw, REFUSED if draw.trace.failure else _UNMATCHED)
+            self.mark_unmeasured(draw, PROBE_FAILED if draw.trace.failure else _UNMATCHED)
             return
         self._draws += 1
         if _is_curve(*result):
-            self.measure(draw)
-            if draw.design:  # the ramp spans the whole range
-                self._bands |= np.histogram(result[0], _BANDS, extremes(glance(draw.source)))[0] > 0
+            self.mark_measured(draw)
+            if draw.probe_params:  # the ramp spans the whole range
+                self._bands |= np.histogram(result[0], _BANDS, finite_min_max(subsample(draw.source)))[0] > 0
         else:
-            self.miss(draw, _UNMATCHED)
+            self.mark_unmeasured(draw, _UNMATCHED)
         if (found := _first(draw, _jump)) is not None:
             if not _is_signed(draw, found[1]):
-                self._jumps.add(-abs(found[1].level - np.mean(draw.facts.limits)), draw, *found)
+                self._jumps.add(-abs(found[1].level - np.mean(draw.stats.limits)), draw, *found)
         elif _speckled(*result):
-            step = draw.culprit(lambda sample: (pairs := _pairs(draw, sample)) and bool(_speckled(*pairs)))
+            step = draw.blame(lambda sample: (pairs := _pairs(draw, sample)) and bool(_speckled(*pairs)))
             if step is not None and (pairs := _pairs(draw, step.after)):
                 shares = _speckled(*pairs)
                 self._speckles.add(max(shares.values()), draw, step, _where(list(shares), len(pairs[1])))
 
     def _see_colours(self, draw: Draw) -> None:
         match _first(draw, lambda *pairs: _saturation_jump(*pairs) or _hue_jump(*pairs)):
-            case step, Wrap() as wrap:
+            case [step, OverflowJump() as wrap]:
                 self._saturations.add(0, draw, step, wrap)
-            case step, float(degrees):
+            case [step, float(degrees)]:
                 self._hues.add(degrees, draw, step)
 
-    def suspects(self) -> Iterable[str | None]:
+    def suspect_steps(self) -> Iterable[str | None]:
         return *self._speckles.steps, *self._saturations.steps, *self._hues.steps
 
-    def doubt(self) -> str | None:
+    def not_checked_reason(self) -> str | None:
         if self.measured_draws and not self._bands.all():
             return "The output shows only part of a ramp, so some levels were never tried."
-        return super().doubt()
+        return super().not_checked_reason()
 
     def findings(self) -> Iterator[Finding]:
         for case, sizes in self._jumps:
             level, result, neighbour, where = case.detail
             message = (
-                f"Values overflow{where} {of_draws(len(sizes), self._draws)} of a ramp: the level "
+                f"Values overflow{where} {describe_frequency(len(sizes), self._draws)} of a ramp: the level "
                 f"{level:.5g} becomes {result:.5g}, where a slightly smaller one becomes {neighbour:.5g}."
             )
-            yield self.finding("error", case, message, case.pictures(masks=False))
+            yield self.finding("error", case, message, case.before_after(masks=False))
         for case, sizes in self._speckles:
             if len(sizes) >= 2 and case.step.name not in self._jumps:
                 message = (
-                    f"Noise overflows{case.detail} {of_draws(len(sizes), self._draws)} of a ramp: up to "
+                    f"Noise overflows{case.detail} {describe_frequency(len(sizes), self._draws)} of a ramp: up to "
                     f"{case.size:.0%} of the brightest pixels turn dark, and the darkest turn bright."
                 )
-                yield self.finding("error", case, message, case.pictures(masks=False))
+                yield self.finding("error", case, message, case.before_after(masks=False))
         if any(self._jumps):  # what overflows in grey does so in colours too
             return
         fewest = min(2, self._draws)  # one draw alone could be a freak of solarising and equalising
         for case, sizes in self._saturations:
             if len(sizes) < fewest:
                 continue
-            often = of_draws(len(sizes), self._colour_draws)
+            often = describe_frequency(len(sizes), self._colour_draws)
             message = (
                 f"Values overflow {often} of a probe's colours, though not in "
                 f"grey: at a saturation of {case.detail.level / SATURATIONS[-1]:.0%}, the result jumps from "
                 f"{case.detail.neighbour:.5g} to {case.detail.result:.5g}{case.detail.where}."
             )
-            yield self.finding("error", case, message, case.pictures(masks=False))
+            yield self.finding("error", case, message, case.before_after(masks=False))
         for case, sizes in self._hues:
             if len(sizes) < fewest:
                 continue
-            often = of_draws(len(sizes), self._colour_draws)
+            often = describe_frequency(len(sizes), self._colour_draws)
             message = (
                 f"The hue overflows {often} of a probe's colours: neighbouring "
                 f"hues end {case.size:.0f}° apart at worst."
             )
-            yield self.finding("error", case, message, case.pictures(masks=False), "hue")
+            yield self.finding("error", case, message, case.before_after(masks=False), "hue")
 
 
-def signed_wrap(draw: Draw) -> tuple[Step, tuple[float, float]] | None:
+def find_signed_cast(draw: Draw) -> tuple[StepRecord, tuple[float, float]] | None:
     """The step that reads unsigned values as signed, with one value and what it becomes."""
     if draw.source.image.dtype.is_signed or draw.trace.failure:
         return None
@@ -133,18 +133,18 @@ def signed_wrap(draw: Draw) -> tuple[Step, tuple[float, float]] | None:
     return (found[0], found[1][:2]) if found and _is_signed(draw, found[1]) else None
 
 
-def _is_signed(draw: Draw, wrap: Wrap) -> bool:
+def _is_signed(draw: Draw, wrap: OverflowJump) -> bool:
     dtype = draw.source.image.dtype
     half = 2 ** (8 * dtype.itemsize - 1)
     return not dtype.is_signed and abs(wrap.level - half) < 0.08 * half and wrap.result < 0 < wrap.neighbour
 
 
-def _first(draw: Draw, measure: Callable[[Array, Array], T | None]) -> tuple[Step, T] | None:
-    """The first step in whose result `measure` finds something, and what."""
+def _first(draw: Draw, mark_measured: Callable[[Array, Array], T | None]) -> tuple[StepRecord, T] | None:
+    """The first step in whose result `mark_measured` finds something, and what."""
 
     def measured(sample: Sample) -> T | None:
         pairs = _pairs(draw, sample)
-        return None if pairs is None else measure(*pairs)
+        return None if pairs is None else mark_measured(*pairs)
 
     if draw.trace.ran is not None and measured(draw.last) is None:  # these steps would cost a run
         return None
@@ -157,13 +157,13 @@ def _first(draw: Draw, measure: Callable[[Array, Array], T | None]) -> tuple[Ste
 def _pairs(draw: Draw, sample: Sample) -> tuple[Array, Array] | None:
     """The probe's level at some pixels, and their (C, N) values now."""
     # A ramp is grey, so any of its channels holds the levels.
-    plane = draw.design if draw.kind is Kind.COLOURS else as_array(draw.source.image[0])
-    origins = draw.located if sample is draw.last else draw.origins(sample)
-    if origins is not None and not same(sample.mask, draw.source.mask):
-        flat, values = origins.pairs(sample)
+    plane = draw.probe_params if draw.kind is InputKind.COLOURS else as_array(draw.source.image[0])
+    source_map = draw.output_map if sample is draw.last else draw.source_map(sample)
+    if source_map is not None and not tensors_equal(sample.mask, draw.source.mask):
+        flat, values = source_map.pairs(sample)
         levels = plane[np.unravel_index(flat, plane.shape)]
     elif sample.size == draw.source.size:
-        levels, values = plane[sparse(sample.size)].ravel(), glance(sample)
+        levels, values = plane[subsample_slices(sample.size)].ravel(), subsample(sample)
     else:
         return None
     levels, known = levels.astype(np.float32), np.isfinite(values)
@@ -205,7 +205,7 @@ def _is_curve(levels: Array, values: Array) -> bool:
     return bool((np.median(high - low, axis=1) <= _MOST_SPREAD * np.ptp(curve, axis=1)).any())
 
 
-def _jump(levels: Array, values: Array) -> Wrap | None:
+def _jump(levels: Array, values: Array) -> OverflowJump | None:
     middles, quartiles = _curves(levels, values)
     wraps = [_fall(middles, *each) for each in quartiles.swapaxes(0, 1)]
     if not all(wraps):
@@ -219,7 +219,7 @@ def _jump(levels: Array, values: Array) -> Wrap | None:
     return first and first._replace(where=_where(channels, len(values)))
 
 
-def _fall(levels: Array, low: Array, curve: Array, high: Array) -> Wrap | None:
+def _fall(levels: Array, low: Array, curve: Array, high: Array) -> OverflowJump | None:
     """A fall through most of the range, after which the curve rises on. Solarising turns it round instead."""
     if len(curve) < 12 or not (span := np.ptp(curve)):
         return None
@@ -228,7 +228,7 @@ def _fall(levels: Array, low: Array, curve: Array, high: Array) -> Wrap | None:
         for at in np.flatnonzero(np.abs(falls) > 0.7 * span):
             left, right = curve[max(0, at - _RUN) : at + 1], curve[at + blur : at + blur + _RUN]
             if _runs_against(left, falls[at]) and _runs_against(right, falls[at]):
-                wrap = Wrap(float(levels[at + blur]), float(right[0]), float(left[-1]))
+                wrap = OverflowJump(float(levels[at + blur]), float(right[0]), float(left[-1]))
                 # If the image moved without its mask, a level may show two, whose median leaps between them.
                 spreads = high - low
                 near = spreads[max(0, at - _RUN) : at + blur + _RUN]
@@ -236,14 +236,14 @@ def _fall(levels: Array, low: Array, curve: Array, high: Array) -> Wrap | None:
     return None
 
 
-def _goes_one_way(curve: Array, wrap: Wrap) -> bool:
+def _goes_one_way(curve: Array, wrap: OverflowJump) -> bool:
     """Whether the whole curve runs against the fall, and by about as much."""
     fall = wrap.result - wrap.neighbour
     moves = (curve[3:] - curve[:-3]) / -fall
     return bool(np.mean(moves < -0.005) < 0.2 and moves[moves > 0].sum() / 3 > 0.7)
 
 
-def _saturation_jump(places: Array, values: Array) -> Wrap | None:
+def _saturation_jump(places: Array, values: Array) -> OverflowJump | None:
     part = places <= SATURATIONS[-1]
     return _jump(places[part], values.compress(part, axis=1)) if part.sum() >= 200 else None
 

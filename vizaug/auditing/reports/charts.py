@@ -3,28 +3,28 @@
 import base64
 from collections.abc import Iterable, Sequence
 
-from vizaug.auditing.reports.pictures import heat_png
-from vizaug.auditing.reports.wording import literal, which_draw
-from vizaug.auditing.statistics import ClassShare, Histogram, Statistics
-from vizaug.core.wording import counted, percent
+from vizaug.auditing.reports.images import heatmap_png
+from vizaug.auditing.reports.wording import describe_draw, escape_html
+from vizaug.auditing.statistics import AuditStatistics, ClassShareChange, ValueHistogram
+from vizaug.core.text import percent, pluralise
 from vizaug.render.palette import class_colour
 
-COVERAGE = "Where patches fall"
+COVERAGE_TITLE = "Where patches fall"
 _MOST_CLASSES = 12
 
 
-def charts(statistics: Statistics) -> list[str]:
+def render_charts(statistics: AuditStatistics) -> list[str]:
     """One <figure> for each statistic that the data could show."""
-    shown = [class_shares(statistics), lost_objects(statistics), padding(statistics)]
+    shown = [class_shares_html(statistics), lost_objects_html(statistics), padding_html(statistics)]
     for title, values in histograms(statistics).items():
         shown.append(_figure(title, _curves(title, values), "Share of pixels, on a square-root scale"))
     if statistics.coverage is not None:
         note = "The source picture: black is never shown, pale yellow in every draw"
-        shown.append(_figure(COVERAGE, image(heat_png(statistics.coverage), COVERAGE), note))
+        shown.append(_figure(COVERAGE_TITLE, img_tag(heatmap_png(statistics.coverage), COVERAGE_TITLE), note))
     return [chart for chart in shown if chart]
 
 
-def histograms(statistics: Statistics) -> dict[str, Histogram]:
+def histograms(statistics: AuditStatistics) -> dict[str, ValueHistogram]:
     both = {"Values before": statistics.values_before, "Values after": statistics.values_after}
     return {title: values for title, values in both.items() if values is not None}
 
@@ -33,8 +33,8 @@ def channel_colours(count: int) -> list[str]:
     return [class_colour(id_) for id_ in ((6, 3, 5) if count == 3 else range(1, count + 1))]
 
 
-def class_shares(statistics: Statistics) -> str:
-    def change(entry: ClassShare) -> float:
+def class_shares_html(statistics: AuditStatistics) -> str:
+    def change(entry: ClassShareChange) -> float:
         return abs(entry.after - entry.before)
 
     classes = statistics.classes
@@ -47,30 +47,30 @@ def class_shares(statistics: Statistics) -> str:
     return _figure("Class shares", _table(("Class", "Before", "After"), rows), note) if rows else ""
 
 
-def lost_objects(statistics: Statistics) -> str:
+def lost_objects_html(statistics: AuditStatistics) -> str:
     rows = [
         (label, f"{lost:,} of {seen:,}", _bar(lost / seen))
         for label, seen, lost in statistics.objects
         if seen
     ]
-    note = f"Each object counts once a draw, over {counted(statistics.object_draws, 'draw')}"
+    note = f"Each object counts once a draw, over {pluralise(statistics.object_draws, 'draw')}"
     return _figure("Objects lost, by size", _table(("Size", "Lost", "Share"), rows), note) if rows else ""
 
 
-def padding(statistics: Statistics) -> str:
+def padding_html(statistics: AuditStatistics) -> str:
     if statistics.padding is None:
         return ""
-    note = f"Of the output, as a mean over {counted(statistics.padding_draws, 'draw')}"
+    note = f"Of the output, as a mean over {pluralise(statistics.padding_draws, 'draw')}"
     return _figure("Share of padding", _bar(statistics.padding), note)
 
 
-def worst_draws(statistics: Statistics) -> str:
-    rows = [(which_draw(*draw[:3]), literal(draw.why)) for draw in statistics.worst]
+def worst_draws_html(statistics: AuditStatistics) -> str:
+    rows = [(describe_draw(*draw[:3]), escape_html(draw.why)) for draw in statistics.worst]
     return _table(("Draw", "Why"), rows) if rows else ""
 
 
-def image(png: bytes, title: str) -> str:
-    return f'<img alt="{literal(title)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+def img_tag(png: bytes, title: str) -> str:
+    return f'<img alt="{escape_html(title)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
 
 
 def _figure(title: str, content: str, note: str) -> str:
@@ -80,7 +80,7 @@ def _figure(title: str, content: str, note: str) -> str:
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """A row's first cell is text, and the others are HTML."""
     body = "".join(
-        f"<tr><th>{literal(first)}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+        f"<tr><th>{escape_html(first)}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
         for first, *cells in rows
     )
     head = "".join(f"<th>{each}</th>" for each in heads)
@@ -94,7 +94,7 @@ def _bar(share: float, most: float = 1) -> str:
     )
 
 
-def _curves(title: str, values: Histogram) -> str:
+def _curves(title: str, values: ValueHistogram) -> str:
     heights = values.shares.nan_to_num(0).sqrt()
     heights = 100 - 98 * heights / (float(heights.max()) or 1)
     lines = []

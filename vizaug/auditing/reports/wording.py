@@ -7,8 +7,8 @@ from collections import Counter
 from vizaug.auditing.findings import SEVERITIES, Finding, Report
 
 # A shape for each, so that severity never rests on colour.
-SIGNS = {"error": "✖", "warning": "▲", "note": "●"}
-KINDS = {
+SEVERITY_ICONS = {"error": "✖", "warning": "▲", "note": "●"}
+LIBRARY_LABELS = {
     "vizaug": "vizaug pipeline",
     "torchvision": "torchvision pipeline",
     "albumentations": "Albumentations pipeline",
@@ -20,45 +20,45 @@ KINDS = {
 _CODE = re.compile(r"`([^`\n]+)`")
 
 
-def verdict(report: Report) -> str:
+def describe_result(report: Report) -> str:
     """Such as "1 error, 2 warnings"."""
     counts = Counter(finding.severity for finding in report.findings)
     told = ", ".join(_counted(counts[severity], severity) for severity in SEVERITIES if counts[severity])
     return told or ("Nothing found" if report.passed else "Nothing was checked")
 
 
-def scope(report: Report) -> str:
+def describe_run(report: Report) -> str:
     """What the verdict rests on."""
     unchecked = f", {len(report.not_checked)} not checked" if report.not_checked else ""
     return (
-        f"{KINDS[report.library]}, {_counted(report.draws, 'draw')} from seed {report.seed}; "
+        f"{LIBRARY_LABELS[report.library]}, {_counted(report.draws, 'draw')} from seed {report.seed}; "
         f"{_counted(len(report.passed), 'check')} passed{unchecked}"
     )
 
 
-def which_draw(sample_index: int, sample_name: str, seed: int) -> str:
+def describe_draw(sample_index: int, sample_name: str, seed: int) -> str:
     return f"{sample_name or f'sample {sample_index}'}, seed {seed}"
 
 
-def shown_by(finding: Finding) -> str:
-    return which_draw(finding.sample_index, finding.sample_name, finding.seed)
+def describe_worst_draw(finding: Finding) -> str:
+    return describe_draw(finding.sample_index, finding.sample_name, finding.seed)
 
 
-def printable(text: str) -> str:
+def escape_unprintable(text: str) -> str:
     """On one line, with a terminal's control codes and a file name's stray bytes spelt out."""
     return "".join(
         letter if letter.isprintable() else ascii(letter)[1:-1] for letter in " ".join(text.split())
     )
 
 
-def literal(text: str) -> str:
+def escape_html(text: str) -> str:
     """HTML that shows `text` letter for letter."""
-    return html.escape(printable(text))
+    return html.escape(escape_unprintable(text))
 
 
-def prose(text: str) -> str:
-    """`literal`, with what stands in backticks set as code."""
-    return _CODE.sub(r"<code>\1</code>", literal(text))
+def inline_code_html(text: str) -> str:
+    """`escape_html`, with what stands in backticks set as code."""
+    return _CODE.sub(r"<code>\1</code>", escape_html(text))
 
 
 def _counted(count: int, thing: str) -> str:

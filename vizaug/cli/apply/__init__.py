@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from vizaug.cli.data import add_data_arguments, open_data
-from vizaug.cli.parsing import at_least_one, command, count
-from vizaug.cli.pipelines import add_pipeline_arguments, open_pipeline
+from vizaug.cli.data_arguments import add_data_arguments, open_data
+from vizaug.cli.parsing import new_parser, non_negative_int, positive_int
+from vizaug.cli.pipeline_arguments import add_pipeline_arguments, load_as_recipe
 
 
-def parser() -> argparse.ArgumentParser:
-    parser = command(
+def build_parser() -> argparse.ArgumentParser:
+    parser = new_parser(
         "vizaug apply",
         description="Writes an augmented copy of a data set. Run it again to resume.",
         epilog="The exit status is 1 if a file was skipped, and 2 if nothing could be done.",
@@ -18,12 +18,12 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument("out", metavar="OUT", help="a new folder, or that of the same run")
     add_pipeline_arguments(parser, required=True, device_help="cpu", as_steps=True)
     parser.add_argument(
-        "--copies", type=at_least_one, default=1, metavar="N", help="outputs for each sample (default: 1)"
+        "--copies", type=positive_int, default=1, metavar="N", help="outputs for each sample (default: 1)"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="decides every draw (default: 0)")
     parser.add_argument(
         "--workers",
-        type=count,
+        type=non_negative_int,
         default=1,
         metavar="N",
         help="processes; no output depends on it (default: 1)",
@@ -41,17 +41,17 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _run(options: argparse.Namespace) -> int:
-    from vizaug.cli.apply.job import Job
-    from vizaug.cli.apply.running import run
+    from vizaug.cli.apply.job import ApplyJob
+    from vizaug.cli.apply.runner import run_job
     from vizaug.core import devices
-    from vizaug.pipeline.nesting import without
+    from vizaug.pipeline.nesting import remove_steps
 
-    device = devices.checked(options.device or "cpu")
-    recipe, data = open_pipeline(options), open_data(options)
+    device = devices.resolve_device(options.device or "cpu")
+    recipe, data = load_as_recipe(options), open_data(options)
     assert recipe is not None
     assert data is not None
-    job = Job(data, without(*recipe), options.copies, options.seed, options.all_splits, device)
-    return run(
+    job = ApplyJob(data, remove_steps(*recipe), options.copies, options.seed, options.all_splits, device)
+    return run_job(
         job, Path(options.data).expanduser(), Path(options.out).expanduser(), options.workers, options.shard
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vizaug.cli.apply.progress import checksum
 from vizaug.core.errors import InputError
-from vizaug.io.annotations import AnnotatedPicture
+from vizaug.io.annotations import ImageAnnotations
 from vizaug.io.datasets import Dataset
 from vizaug.io.source import open_file
 from vizaug.pipeline.compose import Compose
@@ -34,7 +34,7 @@ class InputChecksums:
         for index in indices:
             entry = self._data._entries[index]
             annotation = entry.annotation
-            if isinstance(annotation, AnnotatedPicture):
+            if isinstance(annotation, ImageAnnotations):
                 annotation = annotation.source
             files = [(name, self._file(name)) for name in (*entry.channels, entry.mask, annotation) if name]
             parts.append([files, entry.split, entry.folder])

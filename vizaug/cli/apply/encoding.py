@@ -17,7 +17,7 @@ from vizaug.io.writing import encode_image
 _MISSING_KEYPOINT = -0.001
 
 
-def image_file(sample: Sample, for_yolo: bool) -> tuple[str, bytes]:
+def encode_image_file(sample: Sample, for_yolo: bool) -> tuple[str, bytes]:
     """The suffix and contents of a file that holds the image exactly."""
     image = sample.image
     if len(sample.size) == 3:
@@ -25,7 +25,7 @@ def image_file(sample: Sample, for_yolo: bool) -> tuple[str, bytes]:
     return encode_image(_widened(image), sample.alpha, as_pages=for_yolo)
 
 
-def mask_file(mask: Tensor, affine: Tensor | None) -> tuple[str, bytes]:
+def encode_mask_file(mask: Tensor, affine: Tensor | None) -> tuple[str, bytes]:
     ends = mask.long().aminmax()
     fitting = (
         each
@@ -36,7 +36,7 @@ def mask_file(mask: Tensor, affine: Tensor | None) -> tuple[str, bytes]:
     return _nifti(mask, affine) if mask.ndim == 3 else encode_image(mask[None])
 
 
-def yolo_rows(sample: Sample, numbers: dict[int, int], keypoint_values: int) -> bytes:
+def encode_yolo_labels(sample: Sample, category_ids: dict[int, int], keypoint_values: int) -> bytes:
     extent = np.array(sample.size[::-1])
     lines = []
     for at, (class_id, box, points, outline) in _objects(sample).items():
@@ -53,17 +53,17 @@ def yolo_rows(sample: Sample, numbers: dict[int, int], keypoint_values: int) -> 
         elif outline and not isinstance(outline, Tensor):
             values = list((outline[0].numpy() / extent).flat)
         lines.append(
-            " ".join([str(numbers[class_id]), *(f"{value:.7g}" for value in np.round(values, 7))]) + "\n"
+            " ".join([str(category_ids[class_id]), *(f"{value:.7g}" for value in np.round(values, 7))]) + "\n"
         )
     return "".join(lines).encode()
 
 
-def coco_objects(sample: Sample, numbers: dict[int, int]) -> list[dict[str, Any]]:
+def to_coco_annotations(sample: Sample, category_ids: dict[int, int]) -> list[dict[str, Any]]:
     """Annotations without their ids, which the whole file gives them."""
     rows = []
     for at, (class_id, box, points, outline) in _objects(sample).items():
         sides = box[2:] - box[:2]
-        row = {"category_id": numbers[class_id], "bbox": _rounded([*box[:2], *sides])}
+        row = {"category_id": category_ids[class_id], "bbox": _rounded([*box[:2], *sides])}
         area = sides.prod()
         if isinstance(outline, Tensor):
             runs = pycocotools.mask.encode(np.asfortranarray(outline.bool().byte().numpy()))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from vizaug.cli.apply import encoding
 from vizaug.cli.apply.checksums import InputChecksums
-from vizaug.cli.apply.progress import Output, Record, checksum
+from vizaug.cli.apply.progress import OutputEntry, ProgressRecord, checksum
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
@@ -20,24 +20,24 @@ from vizaug.io.datasets.labels_file import encode_labels
 from vizaug.io.source import open_file
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.nesting import walk
-from vizaug.pipeline.transform import Mixing
-from vizaug.recipes.files import encode_recipe
-from vizaug.transforms.labels import OneHot, RemapIds
+from vizaug.pipeline.transform import MixingTransform
+from vizaug.recipes.json_format import encode_recipe
+from vizaug.transforms.labels.class_ids import OneHot, RemapIds
 
 _PARTNERS = 3  # as many as a mosaic takes
 
 
-class Made(NamedTuple):
+class SourceResult(NamedTuple):
     """What one source gave: its record and its files by their paths in the output, or a failure."""
 
-    record: Record
+    record: ProgressRecord
     files: dict[str, bytes]
     failure: str = ""
     warnings: tuple[str, ...] = ()
 
 
-class Job:
-    """A map-style data set of `Made`, one for each source sample."""
+class ApplyJob:
+    """A map-style data set of `SourceResult`, one for each source sample."""
 
     def __init__(
         self, data: Dataset, pipe: Compose, copies: int, seed: int, all_splits: bool, device: str
@@ -55,11 +55,11 @@ class Job:
         if not self.augmented:
             raise InputError(f"There is no training split to augment ({data.layout}). Pass --all-splits.")
         self._held_out = held_out
-        self._mixes = any(isinstance(step, Mixing) for _, step in walk(pipe))
+        self._mixes = any(isinstance(step, MixingTransform) for _, step in walk(pipe))
         self._stems = _distinct_stems(data.names)
         self.annotations = data.annotation_format and ("yolo" if data.annotation_format == "yolo" else "coco")
         # COCO and YOLO keep their own numbers; other formats have none, and get the ids.
-        self.numbers = _numbers(data)
+        self.category_ids = _numbers(data)
         self.index_of = {name: index for index, name in enumerate(data.names)}
         # What must be equal for two runs to be the same run.
         self.settings = {
@@ -74,27 +74,29 @@ class Job:
     def inputs_checksum(self, index: int) -> str:
         """It changes whenever the source's outputs could."""
         partners = [partner for dice in self._dice(index) for partner in self._partners(dice)]
-        return self.checksums.samples([index, *partners], [self.settings, self._stems[index], self.numbers])
+        return self.checksums.samples(
+            [index, *partners], [self.settings, self._stems[index], self.category_ids]
+        )
 
-    def doubts(self) -> list[str]:
+    def recipe_warnings(self) -> list[str]:
         """What is probably wrong with the recipe for this data set."""
-        table, doubts = self.data._annotation_table, []
+        table, recipe_warnings = self.data._annotation_table, []
         fill, classes = self.pipe.mask_fill, self.data.labels.classes
         has_masks = self.data.labels.kind != "none" or (table is not None and table.has_masks)
         if has_masks and fill and classes.get(fill, "background") != "background":
-            doubts.append(
+            recipe_warnings.append(
                 f"The recipe's `mask_fill` is {fill}, so any padding is labelled {classes[fill]!r}. Choose "
                 "an id that no class has."
             )
-        return doubts
+        return recipe_warnings
 
     def __len__(self) -> int:
         return len(self.data)
 
-    def __getitem__(self, index: int) -> Made:
+    def __getitem__(self, index: int) -> SourceResult:
         # Checksums come first, so that an edit during the work shows in the next run.
         name = self.data.names[index]
-        skipped = Record(name, self.checksums.picture(index), self.inputs_checksum(index), {}, [])
+        skipped = ProgressRecord(name, self.checksums.picture(index), self.inputs_checksum(index), {}, [])
         files: dict[str, bytes] = {}
         outputs = []
         try:
@@ -113,12 +115,12 @@ class Job:
                 output["seed"], output["partners"] = seed, [each.name for each in batch[1:]]
                 outputs.append(output)
         except StepError as error:
-            return Made(skipped, {}, f"{name}: {error}")
+            return SourceResult(skipped, {}, f"{name}: {error}")
         except InputError as error:
-            return Made(skipped, {}, str(error))
+            return SourceResult(skipped, {}, str(error))
         checksums = {path: checksum(contents) for path, contents in files.items()}
-        record = Record(name, skipped.picture, skipped.inputs, checksums, outputs)
-        return Made(record, files, warnings=loaded.warnings)
+        record = ProgressRecord(name, skipped.picture, skipped.inputs, checksums, outputs)
+        return SourceResult(record, files, warnings=loaded.warnings)
 
     def _dice(self, index: int) -> list[Dice]:
         """One for each augmented copy."""
@@ -129,26 +131,28 @@ class Job:
         last = len(self.augmented) - 1
         return [self.augmented[dice.integer(f"partner {n}", 0, last)] for n in range(_PARTNERS * self._mixes)]
 
-    def _encode(self, index: int, sample: Sample, stem: str, files: dict[str, bytes]) -> Output:
+    def _encode(self, index: int, sample: Sample, stem: str, files: dict[str, bytes]) -> OutputEntry:
         """Adds the sample's files to `files`."""
         split = PurePosixPath(self.split_of.get(index, ""))
-        output = Output(source=self.data.names[index], split=split.name, image="", ignore=sample.ignore)
+        output = OutputEntry(source=self.data.names[index], split=split.name, image="", ignore=sample.ignore)
         folder = "images"
         if sample.label is not None:
             weights = sample.label if isinstance(sample.label, Tensor) else None
             output["label"] = int(sample.label) if weights is None else weights.tolist()
             folder = self.class_folder(int(sample.label if weights is None else weights.argmax()))
         original = self._original(index) if index in self._held_out and len(sample.size) == 2 else None
-        suffix, contents = original or encoding.image_file(sample, self.annotations == "yolo")
+        suffix, contents = original or encoding.encode_image_file(sample, self.annotations == "yolo")
         output["image"] = str(split / folder / f"{stem}{suffix}")
         files[output["image"]] = contents
         if self.annotations == "yolo":
             output["channels"] = len(sample.image) - sample.alpha
             table = self.data._annotation_table
             values = table.keypoint_shape[1] if table and table.keypoint_shape else 3
-            files[str(split / "labels" / f"{stem}.txt")] = encoding.yolo_rows(sample, self.numbers, values)
+            files[str(split / "labels" / f"{stem}.txt")] = encoding.encode_yolo_labels(
+                sample, self.category_ids, values
+            )
         elif sample.mask is not None:
-            suffix, contents = encoding.mask_file(sample.mask, sample.affine)
+            suffix, contents = encoding.encode_mask_file(sample.mask, sample.affine)
             output["mask"] = str(split / "masks" / f"{stem}{suffix}")
             files[output["mask"]] = contents
             output["unlisted"] = sorted(
@@ -156,7 +160,7 @@ class Job:
             )
         if self.annotations == "coco" and sample.boxes is not None:
             output["size"] = list(sample.size)
-            output["objects"] = encoding.coco_objects(sample, self.numbers)
+            output["objects"] = encoding.to_coco_annotations(sample, self.category_ids)
         return output
 
     def class_folder(self, class_id: int) -> str:
@@ -177,13 +181,13 @@ def _numbers(data: Dataset) -> dict[int, int]:
     original = data.original_numbers
     if not original:
         return {id_: id_ for id_ in data.labels.classes if id_}
-    numbers: dict[int, int] = {}
+    category_ids: dict[int, int] = {}
     taken, spare = set(), itertools.count(max(original.values()) + 1)
     for id_ in [*original, *(id_ for id_ in data.labels.classes if id_ and id_ not in original)]:
         is_free = id_ in original and original[id_] not in taken
-        numbers[id_] = original[id_] if is_free else next(spare)
-        taken.add(numbers[id_])
-    return numbers
+        category_ids[id_] = original[id_] if is_free else next(spare)
+        taken.add(category_ids[id_])
+    return category_ids
 
 
 def _distinct_stems(names: tuple[str, ...]) -> list[str]:

@@ -22,7 +22,7 @@ class Shard(NamedTuple):
         return (self.part - other.part) % math.gcd(self.parts, other.parts) == 0
 
 
-class Locks:
+class FolderLocks:
     """
     Attributes:
         folder: Held while a command starts or ends, which is when it writes files that all shards share.
@@ -31,9 +31,9 @@ class Locks:
 
     def __init__(self, root: Path, shard: Shard) -> None:
         self._root, self._shard = root, shard
-        self.drafts = root / STATE_FOLDER / f"drafts-{shard.part}-of-{shard.parts}"
+        self.temp_dir = root / STATE_FOLDER / f"drafts-{shard.part}-of-{shard.parts}"
         self.folder = FileLock(root / STATE_FOLDER / "lock")
-        self._own = FileLock(self.drafts / "lock")
+        self._own = FileLock(self.temp_dir / "lock")
 
     def claim_shard(self) -> None:
         """Call it with `folder` held."""
@@ -42,26 +42,26 @@ class Locks:
                 f"{self._root}: Another `vizaug apply` is already running on these samples. Wait for it to "
                 "end, or stop it."
             )
-        self.drafts.mkdir()
+        self.temp_dir.mkdir()
         self._own.acquire()
 
     def release_shard(self) -> None:
         with self.folder:
             if self._own.is_locked:
                 self._own.release()
-                shutil.rmtree(self.drafts, ignore_errors=True)
+                shutil.rmtree(self.temp_dir, ignore_errors=True)
 
     def other_shards(self) -> list[Shard]:
         """Those that are running. It removes the drafts of killed ones. Call it with `folder` held."""
         running = []
-        for drafts in self.drafts.parent.iterdir():
-            numbers = re.fullmatch(r"drafts-(\d+)-of-(\d+)", drafts.name)
-            if numbers is None or (drafts == self.drafts and self._own.is_locked):
+        for temp_dir in self.temp_dir.parent.iterdir():
+            numbers = re.fullmatch(r"drafts-(\d+)-of-(\d+)", temp_dir.name)
+            if numbers is None or (temp_dir == self.temp_dir and self._own.is_locked):
                 continue
             try:
-                FileLock(drafts / "lock").acquire(blocking=False).lock.release()
+                FileLock(temp_dir / "lock").acquire(blocking=False).lock.release()
             except Timeout:
                 running.append(Shard(int(numbers[1]), int(numbers[2])))
             else:
-                shutil.rmtree(drafts, ignore_errors=True)
+                shutil.rmtree(temp_dir, ignore_errors=True)
         return running

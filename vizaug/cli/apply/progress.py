@@ -15,7 +15,7 @@ _FOLDER = f"{STATE_FOLDER}/sources"
 T = TypeVar("T")
 
 
-class Output(TypedDict):
+class OutputEntry(TypedDict):
     """One written sample, as the manifest and the annotation files need it."""
 
     source: str
@@ -32,7 +32,7 @@ class Output(TypedDict):
     objects: NotRequired[list[dict[str, Any]]]
 
 
-class Record(msgspec.Struct):
+class ProgressRecord(msgspec.Struct):
     """A source that was skipped has no outputs.
 
     Attributes:
@@ -45,7 +45,7 @@ class Record(msgspec.Struct):
     picture: str
     inputs: str
     files: dict[str, str]
-    outputs: list[Output]
+    outputs: list[OutputEntry]
 
     def encode(self) -> bytes:
         return json.dumps(msgspec.structs.asdict(self)).encode()
@@ -59,20 +59,20 @@ def record_path(source: str) -> str:
     return f"{_FOLDER}/{checksum(source.encode(errors='backslashreplace'))[:32]}.json"
 
 
-def read_records(root: Path) -> dict[str, Record]:
+def read_records(root: Path) -> dict[str, ProgressRecord]:
     """By source. A damaged file is left out, so its source is done again."""
-    records = (read_json(path, Record) for path in sorted((root / _FOLDER).glob("*.json")))
+    records = (read_json(path, ProgressRecord) for path in sorted((root / _FOLDER).glob("*.json")))
     return {record.source: record for record in records if record is not None}
 
 
-def read_version_1(root: Path, names: Sequence[str]) -> dict[str, list[Output]]:
+def read_v1_progress(root: Path, names: Sequence[str]) -> dict[str, list[OutputEntry]]:
     """Each source's outputs, from progress files of the first format, which has no checksums.
 
     A file is named by its source's index in `names`. If it is damaged, that source's list is empty.
     """
-    found: dict[str, list[Output]] = {}
+    found: dict[str, list[OutputEntry]] = {}
     for path in sorted((root / VERSION_1_PROGRESS).glob("*.json")):
-        if outputs := read_json(path, list[Output]):
+        if outputs := read_json(path, list[OutputEntry]):
             found[outputs[0]["source"]] = outputs
         elif path.stem.isdecimal() and int(path.stem) < len(names):
             found.setdefault(names[int(path.stem)], [])

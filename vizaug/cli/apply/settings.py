@@ -6,16 +6,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from vizaug.cli.apply.job import Job
-from vizaug.cli.apply.progress import Output, Record, read_json
+from vizaug.cli.apply.job import ApplyJob
+from vizaug.cli.apply.progress import OutputEntry, ProgressRecord, read_json
 from vizaug.core.errors import InputError
-from vizaug.core.wording import listing
+from vizaug.core.text import format_list
 from vizaug.io.datasets.unfinished import SETTINGS_FILE, STATE_FOLDER
 
-VERSION = 2
+STATE_VERSION = 2
 
 
-def check_settings(root: Path, job: Job) -> bool:
+def check_settings(root: Path, job: ApplyJob) -> bool:
     """Refuses the folder of another run. False if its settings are missing, damaged or of version 1."""
     # Listed first: a command that starts meanwhile writes its settings before any other file.
     has_files = root.exists() and any(each.name != STATE_FOLDER for each in root.iterdir())
@@ -25,17 +25,17 @@ def check_settings(root: Path, job: Job) -> bool:
     if not found:
         return False
     version = found.get("version", 1)
-    if version not in (1, VERSION):
+    if version not in (1, STATE_VERSION):
         raise InputError(f"{root}: A newer vizaug wrote it. Upgrade vizaug, or name a new folder.")
     found["splits"] = bool(found.get("splits"))  # version 1 counted the copied samples
     if differing := [name for name, value in job.settings.items() if found.get(name) != value]:
         raise InputError(
             f"{root}: It holds another run, which differs in: {', '.join(differing)}. Name a new folder."
         )
-    return bool(version == VERSION)
+    return bool(version == STATE_VERSION)
 
 
-def check_sources(root: Path, job: Job, records: Iterable[Record]) -> None:
+def check_sources(root: Path, job: ApplyJob, records: Iterable[ProgressRecord]) -> None:
     """Refuses to replace the outputs of pictures that DATA no longer has: they cannot be made again."""
     written = [record for record in records if any((root / name).exists() for name in record.files)]
     for record in written:
@@ -50,7 +50,9 @@ def check_sources(root: Path, job: Job, records: Iterable[Record]) -> None:
         )
 
 
-def verified_records(root: Path, job: Job, earlier: Mapping[str, list[Output]]) -> list[Record]:
+def rebuild_records(
+    root: Path, job: ApplyJob, earlier: Mapping[str, list[OutputEntry]]
+) -> list[ProgressRecord]:
     """Records for a folder whose own cannot be relied on. Its outputs are made again and compared."""
     records = []
     for source, outputs in tqdm(earlier.items(), "Comparing", unit="sample", leave=False, disable=None):
@@ -73,5 +75,5 @@ def verified_records(root: Path, job: Job, earlier: Mapping[str, list[Output]]) 
 def _lost_source(root: Path, source: str, files: Iterable[str]) -> InputError:
     return InputError(
         f"{root}: It holds another run, which differs in: data. {source} is missing from DATA, or cannot be "
-        f"read. Restore it, delete its outputs ({listing(files, 4)}), or name a new folder."
+        f"read. Restore it, delete its outputs ({format_list(files, 4)}), or name a new folder."
     )

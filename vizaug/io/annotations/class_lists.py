@@ -8,15 +8,15 @@ from typing import Any
 import yaml
 
 from vizaug.core.errors import InputError
-from vizaug.io.annotations.values import class_name, read_text, whole
-from vizaug.io.source import File, file_path, naming
+from vizaug.io.annotations.parsing import parse_class_name, parse_int, read_text
+from vizaug.io.source import File, file_path, prefix_errors
 
 # In lower case, the likeliest first.
 CLASS_LIST_NAMES = (
     "data.yaml", "data.yml", "dataset.yaml", "dataset.yml", "classes.txt", "class_names.txt", "labels.txt",
     "obj.names", "classes.names", "predefined_classes.txt",
 )  # fmt: skip
-MOST_KEYPOINTS = 10_000
+MAX_KEYPOINTS = 10_000
 _SPLITS = ("train", "val", "valid", "test")
 _NULLS = ("", "~", "null", "None")
 
@@ -47,7 +47,7 @@ class ClassList:
 def read_class_list(file: File) -> ClassList:
     """Reads one name a line, or YAML whose `names` is a list or a map."""
     source = file_path(file)
-    with naming(source):
+    with prefix_errors(source):
         text = read_text(file)
         is_yaml = source.lower().endswith((".yaml", ".yml")) or re.search(r"(^|[\r\n])names\s*:", text)
         found = _from_yaml(source, text) if is_yaml else ClassList(source, _from_lines(text))
@@ -91,12 +91,12 @@ def _from_yaml(source: str, text: str) -> ClassList:
 
 
 def _names(document: dict[str, Any]) -> dict[int, str]:
-    count = whole(document["nc"], "`nc`", 0, 10**6) if document.get("nc") else None
+    count = parse_int(document["nc"], "`nc`", 0, 10**6) if document.get("nc") else None
     listed = document.get("names", [f"class {number}" for number in range(count or 0)])
     if not isinstance(listed, list | dict):
         raise InputError("`names` must be a list, or a map from numbers to names, as in `names: [cat, dog]`.")
     names = {
-        whole(number, "A key of `names`", 0): class_name(name)
+        parse_int(number, "A key of `names`", 0): parse_class_name(name)
         for number, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))
     }
     if count not in (None, len(names)):
@@ -109,7 +109,7 @@ def _keypoint_shape(value: object) -> tuple[int, int] | None:
         return None
     if not isinstance(value, list) or len(value) != 2 or value[1] not in ("2", "3"):
         raise InputError("`kpt_shape` must be the number of keypoints and then 2 or 3, as in [17, 3].")
-    return whole(value[0], "The number of keypoints in `kpt_shape`", 1, MOST_KEYPOINTS), int(value[1])
+    return parse_int(value[0], "The number of keypoints in `kpt_shape`", 1, MAX_KEYPOINTS), int(value[1])
 
 
 def _paths(value: object) -> tuple[str, ...]:

@@ -11,28 +11,35 @@ import numpy as np
 from msgspec import Raw
 
 from vizaug.core.errors import InputError
-from vizaug.core.wording import listing
-from vizaug.io.annotations.keypoints import Names, unique_names
-from vizaug.io.annotations.model import AnnotatedPicture, AnnotationFile, Box, Canvas, Category, Shape
-from vizaug.io.annotations.values import (
-    LARGEST_ID,
-    class_name,
-    declared_size,
-    decoded,
-    flag,
-    json_fields,
-    picture_name,
+from vizaug.core.text import format_list
+from vizaug.io.annotations.keypoints import KeypointNames, make_names_unique
+from vizaug.io.annotations.model import (
+    AnnotationFile,
+    AnnotationShape,
+    Box,
+    Category,
+    DecodeContext,
+    ImageAnnotations,
 )
-from vizaug.io.raster import Pixels
-from vizaug.io.source import naming
-from vizaug.labels.segmentation import read_numbers, read_segmentation
+from vizaug.io.annotations.parsing import (
+    MAX_ID,
+    decode_json,
+    parse_bool,
+    parse_class_name,
+    parse_image_name,
+    parse_size,
+    split_json_fields,
+)
+from vizaug.io.raster import NumpyArray
+from vizaug.io.source import prefix_errors
+from vizaug.labels.coco_segmentation import read_numbers, read_segmentation
 
 Id = int | float | str
 _ABSENT = Raw(b"null")
 _DETAILS = ("supercategory", "keypoints", "skeleton")
 
 
-class _Image(msgspec.Struct, gc=False):
+class _CocoImage(msgspec.Struct, gc=False):
     id: Id
     file_name: str | None = None
     coco_url: Any = None  # LVIS has only this
@@ -40,7 +47,7 @@ class _Image(msgspec.Struct, gc=False):
     width: Id | None = None
 
 
-class _Category(msgspec.Struct):
+class _CocoCategory(msgspec.Struct):
     id: Id
     name: Id | None = None
     supercategory: Any = None
@@ -48,7 +55,7 @@ class _Category(msgspec.Struct):
     skeleton: Any = None
 
 
-class _Annotation(msgspec.Struct, gc=False):
+class _CocoAnnotation(msgspec.Struct, gc=False):
     """The coordinates, which are most of a file, stay as bytes until their picture is opened."""
 
     image_id: Id
@@ -63,10 +70,10 @@ class _Annotation(msgspec.Struct, gc=False):
 
 
 def read_coco(source: str, data: bytes) -> AnnotationFile:
-    fields = json_fields(data)
-    images = decoded(fields.get("images"), "`images`", list[_Image])
-    listed = decoded(fields.get("categories"), "`categories`, the category list,", list[_Category])
-    annotations = decoded(fields.get("annotations"), "`annotations`", list[_Annotation] | None) or []
+    fields = split_json_fields(data)
+    images = decode_json(fields.get("images"), "`images`", list[_CocoImage])
+    listed = decode_json(fields.get("categories"), "`categories`, the category list,", list[_CocoCategory])
+    annotations = decode_json(fields.get("annotations"), "`annotations`", list[_CocoAnnotation] | None) or []
     if annotations and annotations[0].segments_info != _ABSENT:
         raise InputError(
             "This is COCO's panoptic form, whose outlines are in PNG files. Use the instances file instead."
@@ -83,13 +90,13 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
         id_: _keypoint_names(category, counts.get(id_, 0)) for id_, category in categories.items()
     }
 
-    rows: defaultdict[Id | None, list[_Annotation]] = defaultdict(list)
+    rows: defaultdict[Id | None, list[_CocoAnnotation]] = defaultdict(list)
     for row in annotations:
         rows[_id(row.image_id)].append(row)
     pictures = {}
     for image in images:
         id_ = _id(image.id)
-        name = picture_name(image.file_name) or "/".join(picture_name(image.coco_url).split("/")[-2:])
+        name = parse_image_name(image.file_name) or "/".join(parse_image_name(image.coco_url).split("/")[-2:])
         if id_ in pictures:
             raise InputError(
                 f"Two pictures have the id {id_!r}, so it is unclear whose objects are whose. "
@@ -98,9 +105,9 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
         if not name:
             raise InputError(f"The picture with id {id_!r} has no `file_name`. Give it one.")
         shapes = partial(_shapes, rows.pop(id_, ()), keys, keypoint_names)
-        pictures[id_] = AnnotatedPicture(source, name, declared_size(image.height, image.width), shapes)
+        pictures[id_] = ImageAnnotations(source, name, parse_size(image.height, image.width), shapes)
 
-    orphans = f"Objects of image ids that `images` lacks are left out: {listing(map(repr, rows))}."
+    orphans = f"Objects of image ids that `images` lacks are left out: {format_list(map(repr, rows))}."
     if rows and sum(map(len, rows.values())) == len(annotations):
         raise InputError(f"No object belongs to a listed picture. {orphans} Make the ids agree.")
     # The shortest outline with any area, [0,0,1,0,0,1], takes 13 bytes.
@@ -125,26 +132,26 @@ def _id(value: Id | None) -> Id | None:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _categories(listed: Sequence[_Category], used: set[Id | None]) -> dict[Id | None, Category]:
+def _categories(listed: Sequence[_CocoCategory], used: set[Id | None]) -> dict[Id | None, Category]:
     names: dict[Id | None, str] = {}
     details = {}
     for category in listed:
         id_ = _id(category.id)
-        name = f"class {id_}" if category.name in (None, "") else class_name(category.name)
+        name = f"class {id_}" if category.name in (None, "") else parse_class_name(category.name)
         details[id_] = {key: value for key in _DETAILS if (value := getattr(category, key)) is not None}
         if names.setdefault(id_, name) != name:
             raise InputError(f"The category {id_!r} is both {names[id_]!r} and {name!r}. Give each an id.")
     if unknown := used - names.keys():
         raise InputError(
             f"Annotations use a category that `categories` does not list: "
-            f"{listing(sorted(map(repr, unknown)))}. Add it there, or correct their `category_id`."
+            f"{format_list(sorted(map(repr, unknown)))}. Add it there, or correct their `category_id`."
         )
     keys = category_keys(names)
     return {
         id_: Category(
             keys[id_],
             name,
-            id_ if isinstance(id_, int) and abs(id_) <= LARGEST_ID else None,
+            id_ if isinstance(id_, int) and abs(id_) <= MAX_ID else None,
             id_ in used,
             details[id_],
         )
@@ -158,12 +165,12 @@ def category_keys(names: Mapping[Any, str]) -> dict[Any, str]:
     return {id_: name if repeats[name] == 1 else f"{name} ({id_})" for id_, name in names.items()}
 
 
-def _keypoint_names(category: Category, count: int) -> Names:
+def _keypoint_names(category: Category, count: int) -> KeypointNames:
     listed = category.details.get("keypoints")
-    return unique_names(map(str, listed) if isinstance(listed, list) else (), count)
+    return make_names_unique(map(str, listed) if isinstance(listed, list) else (), count)
 
 
-def with_keypoint_columns(category: Category, columns: Names) -> Category:
+def reorder_category_keypoints(category: Category, columns: KeypointNames) -> Category:
     """The category as it must be written once its keypoints were moved to `columns`."""
     if not columns:
         return category
@@ -179,28 +186,36 @@ def with_keypoint_columns(category: Category, columns: Names) -> Category:
 
 
 def _shapes(
-    rows: Sequence[_Annotation], keys: Mapping[Any, Any], keypoint_names: Mapping[Any, Names], canvas: Canvas
-) -> Iterator[Shape]:
+    rows: Sequence[_CocoAnnotation],
+    keys: Mapping[Any, Any],
+    keypoint_names: Mapping[Any, KeypointNames],
+    canvas: DecodeContext,
+) -> Iterator[AnnotationShape]:
     columns = {name: column for column, name in enumerate(canvas.keypoint_names)}
     for row in rows:
-        with naming(f"An annotation of image {row.image_id}" if row.id is None else f"Annotation {row.id}"):
-            written = decoded(row.segmentation, "`segmentation`")
+        with prefix_errors(
+            f"An annotation of image {row.image_id}" if row.id is None else f"Annotation {row.id}"
+        ):
+            written = decode_json(row.segmentation, "`segmentation`")
             if isinstance(written, list):  # tools that draw only boxes write [[]]
                 written = [part for part in written if part != []]
             outline = (read_segmentation(written, canvas.size) or None) if written else None
-            box, keypoints = _box(decoded(row.bbox, "`bbox`")), _keypoints(row.keypoints)
+            box, keypoints = _box(decode_json(row.bbox, "`bbox`")), _keypoints(row.keypoints)
             if box is None and outline is None and keypoints is None:
                 raise InputError(
                     "It has no `bbox`, `segmentation` or `keypoints`. Give it one, or remove it."
                 )
             if box is not None and outline is not None and box[:2] == box[2:]:
                 box = None  # a placeholder
-            is_crowd, is_difficult = flag(row.iscrowd, "`iscrowd`"), flag(row.difficult, "`difficult`")
+            is_crowd, is_difficult = (
+                parse_bool(row.iscrowd, "`iscrowd`"),
+                parse_bool(row.difficult, "`difficult`"),
+            )
         id_ = _id(row.category_id)
         if keypoints is not None and columns:
             given, keypoints = keypoints, np.zeros((len(columns), 3))
             keypoints[[columns[name] for name in keypoint_names[id_][: len(given)]]] = given
-        yield Shape(
+        yield AnnotationShape(
             keys[id_],
             box=box,
             outline=outline,
@@ -216,14 +231,14 @@ def _box(written: object) -> Box | None:
     numbers = read_numbers(written, "`bbox`").ravel()
     if len(numbers) != 4 or (numbers[2:] < 0).any():
         raise InputError(
-            f"`bbox` must be x, y, width and height, with no negative side, not {listing(numbers.tolist())}."
+            f"`bbox` must be x, y, width and height, with no negative side, not {format_list(numbers.tolist())}."
         )
     x, y, width, height = numbers.tolist()
     return x, y, x + width, y + height
 
 
-def _keypoints(raw: Raw) -> Pixels | None:
-    written = decoded(raw, "`keypoints`")
+def _keypoints(raw: Raw) -> NumpyArray | None:
+    written = decode_json(raw, "`keypoints`")
     if written in (None, []):
         return None
     numbers = read_numbers(written, "`keypoints`")

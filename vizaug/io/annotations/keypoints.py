@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from vizaug.core.errors import InputError
-from vizaug.io.annotations.values import whole
+from vizaug.io.annotations.parsing import parse_int
 
-Names = tuple[str, ...]
+KeypointNames = tuple[str, ...]
 _OTHER_SIDE = {"l": "r", "r": "l"}
 
 
-def checked_flip_idx(written: object, count: int) -> tuple[int, ...]:
+def parse_flip_idx(written: object, count: int) -> tuple[int, ...]:
     """The `flip_idx` of a data.yaml, for objects of `count` keypoints."""
     if not isinstance(written, list):
         raise InputError("`flip_idx` must be a list of keypoint numbers, as in [0, 2, 1].")
@@ -19,7 +19,7 @@ def checked_flip_idx(written: object, count: int) -> tuple[int, ...]:
         raise InputError(
             f"`flip_idx` has {len(written)} entries, but an object has {count} keypoints. Give one for each."
         )
-    order = tuple(whole(entry, "An entry of `flip_idx`", 0, count - 1) for entry in written)
+    order = tuple(parse_int(entry, "An entry of `flip_idx`", 0, count - 1) for entry in written)
     for index, partner in enumerate(order):
         if order[partner] != index:
             raise InputError(
@@ -29,7 +29,7 @@ def checked_flip_idx(written: object, count: int) -> tuple[int, ...]:
     return order
 
 
-def unique_names(names: Iterable[str], count: int = 0) -> Names:
+def make_names_unique(names: Iterable[str], count: int = 0) -> KeypointNames:
     """At least `count` names. Repeated ones are numbered, and missing ones made up."""
     listed = list(names)
     listed += [f"point {number + 1}" for number in range(len(listed), count)]
@@ -52,7 +52,7 @@ def flip_idx_from_names(names: Sequence[str]) -> tuple[int, ...]:
     return tuple(partner if partners[partner] == index else index for index, partner in enumerate(partners))
 
 
-def shared_columns(lists: Sequence[Names]) -> tuple[Names, tuple[int, ...]]:
+def merge_keypoint_layouts(lists: Sequence[KeypointNames]) -> tuple[KeypointNames, tuple[int, ...]]:
     """One `flip_idx` for objects with different lists of keypoints, and the columns' names if it needs them.
 
     Keypoints keep their positions where the lists agree on the pairs. Otherwise no single `flip_idx` would

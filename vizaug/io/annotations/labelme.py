@@ -11,14 +11,26 @@ import msgspec
 import numpy as np
 
 from vizaug.core.errors import InputError, format_size
-from vizaug.core.wording import listing
-from vizaug.io.annotations.model import AnnotatedPicture, AnnotationFile, Canvas, Category, Shape
-from vizaug.io.annotations.values import class_name, declared_size, decoded, json_fields, picture_name
+from vizaug.core.text import format_list
+from vizaug.io.annotations.model import (
+    AnnotationFile,
+    AnnotationShape,
+    Category,
+    DecodeContext,
+    ImageAnnotations,
+)
+from vizaug.io.annotations.parsing import (
+    decode_json,
+    parse_class_name,
+    parse_image_name,
+    parse_size,
+    split_json_fields,
+)
 from vizaug.io.decoding import read_raster
-from vizaug.io.raster import Pixels
-from vizaug.io.source import MemoryFile, naming
-from vizaug.labels.rasterise import Polygon, Region, circle, placed, stroke
-from vizaug.labels.segmentation import read_points
+from vizaug.io.raster import NumpyArray
+from vizaug.io.source import MemoryFile, prefix_errors
+from vizaug.labels.coco_segmentation import read_points
+from vizaug.labels.rasterise import CroppedMask, Polygon, circle_polygon, place_mask, stroke_polygons
 
 _LINE_WIDTH = 10  # as in LabelMe's own masks
 _POINTS = ("point", "points")
@@ -29,7 +41,7 @@ _POINT_COUNTS: dict[str, tuple[int, ...] | None] = {
 }  # fmt: skip
 
 
-class _Drawn(msgspec.Struct):
+class _LabelMeShape(msgspec.Struct):
     label: Any = None
     points: Any = None
     shape_type: str | None = None
@@ -38,24 +50,24 @@ class _Drawn(msgspec.Struct):
 
 
 # For an object's position among the shapes, its keypoints by name.
-Joints = Mapping[int, Mapping[str, Pixels]]
+Joints = Mapping[int, Mapping[str, NumpyArray]]
 
 
 def read_labelme(source: str, data: bytes) -> AnnotationFile:
-    fields = json_fields(data)
-    drawn: list[_Drawn] = decoded(fields.get("shapes"), "`shapes`", list[_Drawn])
+    fields = split_json_fields(data)
+    drawn: list[_LabelMeShape] = decode_json(fields.get("shapes"), "`shapes`", list[_LabelMeShape])
     for position, shape in enumerate(drawn, start=1):
-        with naming(f"Shape {position}"):
+        with prefix_errors(f"Shape {position}"):
             _check(shape)
     objects, joints = _objects(drawn)
     height, width, path = (
-        decoded(fields.get(key), key) for key in ("imageHeight", "imageWidth", "imagePath")
+        decode_json(fields.get(key), key) for key in ("imageHeight", "imageWidth", "imagePath")
     )
     shapes = partial(_shapes, objects, joints)
     return AnnotationFile(
         source,
         "labelme",
-        [AnnotatedPicture(source, picture_name(path), declared_size(height, width), shapes)],
+        [ImageAnnotations(source, parse_image_name(path), parse_size(height, width), shapes)],
         [Category(name, name) for name in dict.fromkeys(shape.label for shape in objects.values())],
         has_outlines=any(shape.shape_type not in ("rectangle", *_POINTS) for shape in drawn),
         keypoint_count=max((len(s.points) for s in objects.values() if s.shape_type in _POINTS), default=0),
@@ -63,9 +75,9 @@ def read_labelme(source: str, data: bytes) -> AnnotationFile:
     )
 
 
-def _check(shape: _Drawn) -> None:
+def _check(shape: _LabelMeShape) -> None:
     """Leaves the shape with a name, a known type and an array of points."""
-    shape.label = class_name(shape.label)
+    shape.label = parse_class_name(shape.label)
     shape.shape_type = shape.shape_type or "polygon"  # old versions had no other
     shape.group_id = None if shape.group_id == "" else shape.group_id
     if shape.shape_type not in _POINT_COUNTS:
@@ -78,14 +90,14 @@ def _check(shape: _Drawn) -> None:
         )
 
 
-def _objects(drawn: Sequence[_Drawn]) -> tuple[dict[int, _Drawn], Joints]:
+def _objects(drawn: Sequence[_LabelMeShape]) -> tuple[dict[int, _LabelMeShape], Joints]:
     """A point that shares its group with one object is that object's keypoint, and its label names it."""
     owners: defaultdict[object, dict[str, int]] = defaultdict(dict)
     for position, shape in enumerate(drawn):
         if shape.group_id is not None and shape.shape_type not in _POINTS:
             owners[shape.group_id].setdefault(shape.label, position)
     objects = {}
-    joints: dict[int, dict[str, Pixels]] = {}
+    joints: dict[int, dict[str, NumpyArray]] = {}
     seen: Counter[tuple[int, str]] = Counter()
     for position, shape in enumerate(drawn):
         if shape.shape_type == "point" and len(owners[shape.group_id]) == 1:
@@ -102,10 +114,12 @@ def _objects(drawn: Sequence[_Drawn]) -> tuple[dict[int, _Drawn], Joints]:
     return objects, joints
 
 
-def _shapes(objects: Mapping[int, _Drawn], joints: Joints, canvas: Canvas) -> Iterator[Shape]:
-    keypoints: Pixels | None
+def _shapes(
+    objects: Mapping[int, _LabelMeShape], joints: Joints, canvas: DecodeContext
+) -> Iterator[AnnotationShape]:
+    keypoints: NumpyArray | None
     for position, shape in objects.items():
-        with naming(f"Shape {position + 1}"):
+        with prefix_errors(f"Shape {position + 1}"):
             if shape.shape_type in _POINTS:
                 outline, keypoints = None, np.column_stack([shape.points, np.ones(len(shape.points))])
             else:
@@ -113,29 +127,29 @@ def _shapes(objects: Mapping[int, _Drawn], joints: Joints, canvas: Canvas) -> It
                 keypoints = _in_order(joints[position], canvas.keypoint_names) if position in joints else None
         if outline or keypoints is not None:
             is_box = shape.shape_type == "rectangle"
-            yield Shape(
+            yield AnnotationShape(
                 shape.label, outline=outline, keypoints=keypoints, group=shape.group_id, is_box=is_box
             )
         else:
             canvas.notes.append(f"Shape {position + 1} ({shape.label}) has too few points, and is left out.")
 
 
-def _outline(shape: _Drawn, canvas: Canvas) -> list[Polygon] | Region:
+def _outline(shape: _LabelMeShape, canvas: DecodeContext) -> list[Polygon] | CroppedMask:
     points = shape.points
     match shape.shape_type:
         case "rectangle" if len(points) == 2:
             (x0, y0), (x1, y1) = points
             return [np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])]
         case "circle":
-            return [circle(points[0], math.dist(*points))]
+            return [circle_polygon(points[0], math.dist(*points))]
         case "line" | "linestrip":
-            return stroke(points, _LINE_WIDTH)
+            return stroke_polygons(points, _LINE_WIDTH)
         case "mask":
             return _pixels(shape, canvas)
     return [points] if len(points) >= 3 else []
 
 
-def _pixels(shape: _Drawn, canvas: Canvas) -> Region:
+def _pixels(shape: _LabelMeShape, canvas: DecodeContext) -> CroppedMask:
     """The points are the first and the last pixel of a PNG."""
     try:
         data = base64.b64decode(shape.mask or "")
@@ -148,13 +162,13 @@ def _pixels(shape: _Drawn, canvas: Canvas) -> Region:
             f"Its `mask` is {format_size(pixels.shape)}, but its points span "
             f"{format_size(tuple(map(int, sides)))}. Draw it again."
         )
-    return placed(pixels, int(top), int(left), canvas.size)
+    return place_mask(pixels, int(top), int(left), canvas.size)
 
 
-def _in_order(joints: Mapping[str, Pixels], names: Sequence[str]) -> Pixels:
+def _in_order(joints: Mapping[str, NumpyArray], names: Sequence[str]) -> NumpyArray:
     if unknown := joints.keys() - set(names):
         raise InputError(
-            f"Its keypoints {listing(sorted(unknown))} are not among the data set's ({listing(names)}). "
+            f"Its keypoints {format_list(sorted(unknown))} are not among the data set's ({format_list(names)}). "
             "Name them as in the other files."
         )
     return np.array([[*joints[name], 1] if name in joints else [0, 0, 0] for name in names], np.float64)

@@ -7,13 +7,13 @@ from typing import Any, Literal
 from unicodedata import normalize
 
 from vizaug.core.errors import InputError
-from vizaug.io.raster import Pixels
-from vizaug.labels.rasterise import Polygon, Region, Size
+from vizaug.io.raster import NumpyArray
+from vizaug.labels.rasterise import CroppedMask, Polygon, Size
 
-Format = Literal["coco", "yolo", "voc", "labelme"]
+AnnotationFormat = Literal["coco", "yolo", "voc", "labelme"]
 FORMAT_NAMES = {"coco": "COCO", "yolo": "YOLO", "voc": "Pascal VOC", "labelme": "LabelMe"}
 # How a file refers to a class: YOLO by number, the others by name.
-Key = int | str
+ClassKey = int | str
 Box = tuple[float, float, float, float]
 
 
@@ -26,7 +26,7 @@ class Category:
         details: What else COCO says of it, such as `supercategory` and `skeleton`.
     """
 
-    key: Key
+    key: ClassKey
     name: str
     number: int | None = None
     is_used: bool = True
@@ -34,7 +34,7 @@ class Category:
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class AnnotationShape:
     """An object, or one part of it, in the coordinates of `Sample`.
 
     Attributes:
@@ -48,11 +48,11 @@ class Shape:
         is_difficult: Pascal VOC's `difficult`.
     """
 
-    key: Key
+    key: ClassKey
     _: KW_ONLY
     box: Box | None = None
-    outline: Sequence[Polygon] | Region | None = None
-    keypoints: Pixels | None = None
+    outline: Sequence[Polygon] | CroppedMask | None = None
+    keypoints: NumpyArray | None = None
     group: float | str | None = None
     is_box: bool = False
     is_crowd: bool = False
@@ -60,18 +60,18 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Canvas:
+class DecodeContext:
     """What a reader must know to place one picture's shapes, and where it leaves notes for the user."""
 
     size: Size
     keypoint_shape: tuple[int, int] | None = None
     keypoint_names: Sequence[str] = ()
-    counts_from_zero: bool = False
+    is_zero_based: bool = False
     notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class AnnotatedPicture:
+class ImageAnnotations:
     """One picture of an annotation file.
 
     Attributes:
@@ -85,9 +85,9 @@ class AnnotatedPicture:
     source: str
     name: str
     size: Size | None
-    shapes: Callable[[Canvas], Iterable[Shape]] = field(repr=False)
+    shapes: Callable[[DecodeContext], Iterable[AnnotationShape]] = field(repr=False)
 
-    def names_another(self, path: str) -> bool:
+    def names_other_image(self, path: str) -> bool:
         """Whether it names a picture, and neither that name nor its file's own fits `path`."""
         fits = (_likeness(_parts(path), _parts(name))[0] for name in (self.name, self.source))
         return bool(self.name and path) and not any(fits)
@@ -108,19 +108,19 @@ class AnnotationFile:
     """
 
     name: str
-    format: Format
-    pictures: Sequence[AnnotatedPicture] = field(repr=False)
+    format: AnnotationFormat
+    pictures: Sequence[ImageAnnotations] = field(repr=False)
     categories: Sequence[Category] = field(repr=False)
     _: KW_ONLY
     has_outlines: bool = False
     has_difficult: bool = False
-    counts_from_zero: bool = False
+    is_zero_based: bool = False
     keypoint_count: int = 0
     keypoint_names: tuple[str, ...] = ()
     keypoint_lists: tuple[tuple[str, ...], ...] = ()
     notes: tuple[str, ...] = ()
 
-    def picture_named(self, path: str) -> AnnotatedPicture:
+    def find_image(self, path: str) -> ImageAnnotations:
         """The entry for the picture at `path`: the one whose name shares the longest ending with it.
 
         A file of one picture is taken to describe `path`, since pictures get renamed.

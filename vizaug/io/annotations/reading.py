@@ -6,32 +6,32 @@ from pathlib import PurePath
 from vizaug.core.errors import InputError
 from vizaug.io.annotations.coco import read_coco
 from vizaug.io.annotations.labelme import read_labelme
-from vizaug.io.annotations.model import AnnotationFile, Format
-from vizaug.io.annotations.values import as_text, read_bytes
+from vizaug.io.annotations.model import AnnotationFile, AnnotationFormat
+from vizaug.io.annotations.parsing import decode_text, read_bytes
 from vizaug.io.annotations.voc import read_voc
 from vizaug.io.annotations.yolo import read_yolo
-from vizaug.io.source import File, file_path, naming, open_file
+from vizaug.io.source import File, file_path, open_file, prefix_errors
 
 _READERS = {"coco": read_coco, "yolo": read_yolo, "voc": read_voc, "labelme": read_labelme}
 # An empty file has only its name to go by. It is valid in YOLO alone, and elsewhere a failed export.
-_EMPTY: dict[str, Format] = {".txt": "yolo", ".xml": "voc", ".json": "labelme"}
+_EMPTY: dict[str, AnnotationFormat] = {".txt": "yolo", ".xml": "voc", ".json": "labelme"}
 _START = 2**14
 _YOLO_ROW = re.compile(r"^[ \t]*-?\d[\d.e+]*([ \t,;]+[-+.\d][-+.\deE]*){3}", re.MULTILINE)
 
 
-def annotation_format(file: File) -> Format | None:
+def detect_annotation_format(file: File) -> AnnotationFormat | None:
     """The format, or None for a file of another kind. A damaged file still counts as what it set out to be.
 
     Raises:
         InputError: The file cannot be opened.
     """
-    with naming(file_path(file)):
+    with prefix_errors(file_path(file)):
         with open_file(file) as stream:
             start = stream.read(_START)
         if _is_empty(start):
             return _EMPTY.get(PurePath(file_path(file)).suffix.lower())
         found = _format(start)
-        if found is None and len(start) == _START and as_text(start, "ignore").lstrip().startswith("{"):
+        if found is None and len(start) == _START and decode_text(start, "ignore").lstrip().startswith("{"):
             return _format(read_bytes(file))  # the telling keys may come last
         return found
 
@@ -39,10 +39,10 @@ def annotation_format(file: File) -> Format | None:
 def read_annotations(file: File) -> AnnotationFile:
     """Parses a COCO, YOLO, Pascal VOC or LabelMe file. A picture's outlines are decoded when it is used."""
     name = file_path(file)
-    with naming(name):
+    with prefix_errors(name):
         data = read_bytes(file)
         if _is_empty(data):
-            if annotation_format(file) != "yolo":
+            if detect_annotation_format(file) != "yolo":
                 raise InputError("The file is empty, as only YOLO's .txt files may be. Export it again.")
             return read_yolo(name, data)
         found = _format(data[:_START]) or _format(data)
@@ -55,11 +55,11 @@ def read_annotations(file: File) -> AnnotationFile:
 
 
 def _is_empty(data: bytes) -> bool:
-    return len(data) < _START and not as_text(data, "replace").strip()
+    return len(data) < _START and not decode_text(data, "replace").strip()
 
 
-def _format(data: bytes) -> Format | None:
-    start = as_text(data[:_START], "replace").lstrip()
+def _format(data: bytes) -> AnnotationFormat | None:
+    start = decode_text(data[:_START], "replace").lstrip()
     # With a comment or a Markdown fence on top it is invalid JSON, and the JSON reader says where.
     if start.startswith("{") or (start.startswith(("//", "/*", "```")) and "{" in start):
         text = data.replace(b"\0", b"")  # the keys are ASCII, in UTF-16 too

@@ -10,9 +10,23 @@ import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from vizaug.core.errors import InputError
-from vizaug.io.annotations.model import AnnotatedPicture, AnnotationFile, Box, Canvas, Category, Shape
-from vizaug.io.annotations.values import as_text, class_name, declared_size, flag, number, picture_name
-from vizaug.io.source import naming
+from vizaug.io.annotations.model import (
+    AnnotationFile,
+    AnnotationShape,
+    Box,
+    Category,
+    DecodeContext,
+    ImageAnnotations,
+)
+from vizaug.io.annotations.parsing import (
+    decode_text,
+    parse_bool,
+    parse_class_name,
+    parse_float,
+    parse_image_name,
+    parse_size,
+)
+from vizaug.io.source import prefix_errors
 from vizaug.labels.rasterise import Polygon
 
 _BELOW_ONE = re.compile(r"[xy]m(in|ax)\s*>\s*[0.,]", re.IGNORECASE)
@@ -24,10 +38,12 @@ def read_voc(source: str, data: bytes) -> AnnotationFile:
     # An object's parts, such as a person's hands, are no objects. The original LabelMe keeps deleted ones.
     for position, element in enumerate([*root.findall("object"), *root.findall("objects/object")], start=1):
         if _text(element, "deleted") != "1":
-            with naming(f"Object {position}"):
+            with prefix_errors(f"Object {position}"):
                 shapes.append(_shape(element))
-    size = declared_size(_text(root, "size/height"), _text(root, "size/width"))
-    picture = AnnotatedPicture(source, picture_name(_text(root, "filename")), size, partial(_given, shapes))
+    size = parse_size(_text(root, "size/height"), _text(root, "size/width"))
+    picture = ImageAnnotations(
+        source, parse_image_name(_text(root, "filename")), size, partial(_given, shapes)
+    )
     categories = [Category(key, str(key)) for key in dict.fromkeys(shape.key for shape in shapes)]
     has_outlines = any(shape.outline for shape in shapes)
     return AnnotationFile(
@@ -37,19 +53,19 @@ def read_voc(source: str, data: bytes) -> AnnotationFile:
         categories,
         has_outlines=has_outlines,
         has_difficult=True,
-        counts_from_zero=any(0 <= edge < 1 for shape in shapes for edge in shape.box or ()),
+        is_zero_based=any(0 <= edge < 1 for shape in shapes for edge in shape.box or ()),
     )
 
 
-def may_count_from_zero(data: bytes) -> bool:
+def may_be_zero_based(data: bytes) -> bool:
     """Far quicker than parsing, for searching a large data set."""
-    return bool(_BELOW_ONE.search(as_text(data, "replace")))
+    return bool(_BELOW_ONE.search(decode_text(data, "replace")))
 
 
-def _given(shapes: Sequence[Shape], canvas: Canvas) -> Iterator[Shape]:
+def _given(shapes: Sequence[AnnotationShape], canvas: DecodeContext) -> Iterator[AnnotationShape]:
     """VOC counts pixels from 1 and includes the last, so only a box's start differs from pixel edges."""
     for shape in shapes:
-        if shape.box is None or canvas.counts_from_zero:
+        if shape.box is None or canvas.is_zero_based:
             yield shape
         else:
             x0, y0, x1, y1 = shape.box
@@ -72,19 +88,21 @@ def _text(element: Element, path: str) -> str:
     return element.findtext(path, "").strip()
 
 
-def _shape(element: Element) -> Shape:
-    name = class_name(_text(element, "name"))
+def _shape(element: Element) -> AnnotationShape:
+    name = parse_class_name(_text(element, "name"))
     boxes = element.findall("bndbox")
     polygons = [polygon for found in element.findall("polygon") if len(polygon := _polygon(found)) >= 3]
     if len(boxes) > 1 or not (boxes or polygons):
         raise InputError(f"It has {len(boxes)} <bndbox> elements. Give each object one, or a <polygon>.")
-    is_difficult = flag(_text(element, "difficult"), "<difficult>")
+    is_difficult = parse_bool(_text(element, "difficult"), "<difficult>")
     box = _box(boxes[0]) if boxes else None
-    return Shape(name, box=box, outline=polygons or None, is_difficult=is_difficult)
+    return AnnotationShape(name, box=box, outline=polygons or None, is_difficult=is_difficult)
 
 
 def _box(element: Element) -> Box:
-    x0, y0, x1, y1 = (number(_text(element, tag), f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax"))
+    x0, y0, x1, y1 = (
+        parse_float(_text(element, tag), f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax")
+    )
     return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
 
@@ -96,4 +114,4 @@ def _polygon(element: Element) -> Polygon:
         start = 0 if "x0" in texts else 1
         numbers = range(start, start + (len(texts) + 1) // 2)
         corners = [(texts.get(f"x{corner}") or "", texts.get(f"y{corner}") or "") for corner in numbers]
-    return np.array([[number(value, "A polygon's corner") for value in corner] for corner in corners])
+    return np.array([[parse_float(value, "A polygon's corner") for value in corner] for corner in corners])

@@ -14,21 +14,21 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted, listing
-from vizaug.io.annotations import ClassTable, Format
-from vizaug.io.annotations.coco import with_keypoint_columns
+from vizaug.core.text import format_list, pluralise
+from vizaug.io.annotations import AnnotationFormat, ClassTable
+from vizaug.io.annotations.coco import reorder_category_keypoints
 from vizaug.io.annotations.model import Category
-from vizaug.io.datasets.entries import Entry, Layout, Problem
+from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
+from vizaug.io.datasets.file_tree import FileTree
+from vizaug.io.datasets.label_inference import ProgressCallback, infer_labels
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
-from vizaug.io.datasets.rare_classes import ClassSurvey, ListFiles, read_entry_mask
-from vizaug.io.datasets.reader import Reader, fitted
-from vizaug.io.datasets.settling import Progress, settle
-from vizaug.io.datasets.tree import Tree
-from vizaug.io.loading import Loaded
-from vizaug.io.masks import StoredMask
-from vizaug.io.masks.scheme import Kind
-from vizaug.io.shrinking import shrunk, shrunk_mask
+from vizaug.io.datasets.rare_classes import ClassScanner, FileLister, read_entry_mask
+from vizaug.io.datasets.reader import SampleReader, complete_labels
+from vizaug.io.downscale import downscale_mask, downscale_sample
+from vizaug.io.loading import LoadResult
+from vizaug.io.masks import RawMask
+from vizaug.io.masks.scheme import MaskKind
 from vizaug.io.source import File
 from vizaug.io.thumbnails import read_thumbnail
 
@@ -45,30 +45,30 @@ class Dataset(Sequence[Sample]):
 
     def __init__(
         self,
-        tree: Tree,
+        tree: FileTree,
         layout: Layout,
         labels: Labels | None,
         *,
-        everything: bool = False,
-        progress: Progress | None = None,
-        list_files: ListFiles | None = None,
+        read_all: bool = False,
+        progress: ProgressCallback | None = None,
+        list_files: FileLister | None = None,
     ) -> None:
-        settled = settle(tree, layout, infer=labels is None, everything=everything, progress=progress)
+        settled = infer_labels(tree, layout, infer=labels is None, read_all=read_all, progress=progress)
         self._entries = [entry for entry in layout.entries if entry.name not in settled.unreadable]
         if not self._entries:
             first = " ".join(map(str, sorted(set(settled.problems))[:3]))
             raise InputError(f"Nothing in the data set can be read. {first}")
         self._given, self._found = labels, settled.labels
-        chosen = settled.labels if labels is None else fitted(labels, settled.labels, layout)
-        survey = None
-        if labels is None and settled.may_lack_classes:
-            survey = ClassSurvey(chosen, list_files or partial(_as_listed, tree, layout))
-        self._reader = Reader(tree, layout, chosen, settled.table, settled.expect_pictures, survey)
+        chosen = settled.labels if labels is None else complete_labels(labels, settled.labels, layout)
+        scanner = None
+        if labels is None and settled.may_miss_classes:
+            scanner = ClassScanner(chosen, list_files or partial(_as_listed, tree, layout))
+        self._reader = SampleReader(tree, layout, chosen, settled.table, settled.expect_2d, scanner)
         self._problems = frozenset([*layout.problems, *settled.problems])
         self._met: set[Problem] = set()  # in reading entries, which depends on the labels
         self._notes = (*layout.notes, *settled.notes)
         self._warned = 0
-        self._most_pixels = 0  # larger pictures are shrunk to this, unless it is 0
+        self._max_pixels = 0  # larger pictures are shrunk to this, unless it is 0
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -110,7 +110,7 @@ class Dataset(Sequence[Sample]):
         if counts and (rest := len(self) - counts.total()):
             counts["no split"] = rest
         parts = ", ".join(f"{split} {count:,}" for split, count in counts.items())
-        count = counted(len(self), "sample")
+        count = pluralise(len(self), "sample")
         return f"{self._reader.layout.title}: {count}{f' ({parts})' if parts else ''}"
 
     @property
@@ -123,17 +123,17 @@ class Dataset(Sequence[Sample]):
 
     def _all_labels(self) -> Labels:
         """With the rare classes, which a preview's `labels` may lack."""
-        return self._reader.survey.labels() if self._reader.survey else self._reader.labels
+        return self._reader.scanner.labels() if self._reader.scanner else self._reader.labels
 
     @property
     def notes(self) -> tuple[str, ...]:
         """How the labels are read, in one line, and then the choices made in opening."""
-        labels, table = self._reader.labels, self._reader.found_table
+        labels, table = self._reader.labels, self._reader.inferred_table
         if labels.kind != "none":
             return (labels.description, *self._notes)
         if table is not None and labels.classes == table.classes:
             return (table.description, *self._notes)
-        named = f"{len(labels.classes)} classes: {listing(labels.classes.values())}."
+        named = f"{len(labels.classes)} classes: {format_list(labels.classes.values())}."
         return (named, *self._notes) if labels.classes else self._notes
 
     @property
@@ -142,7 +142,7 @@ class Dataset(Sequence[Sample]):
         return sorted(self._problems | self._met)
 
     @property
-    def annotation_format(self) -> Format | None:
+    def annotation_format(self) -> AnnotationFormat | None:
         """One of "coco", "yolo", "voc" and "labelme", or None if there are no annotation files."""
         return self._reader.layout.annotation_format if self._reader.table else None
 
@@ -165,37 +165,39 @@ class Dataset(Sequence[Sample]):
         """Those of all COCO files, for `vizaug apply` to write again."""
         columns = self._reader.table.keypoint_names if self._reader.table else ()
         files = self._reader.layout.coco_files
-        return [with_keypoint_columns(category, columns) for file in files for category in file.categories]
+        return [
+            reorder_category_keypoints(category, columns) for file in files for category in file.categories
+        ]
 
-    def explained(self, index: int) -> Loaded:
+    def explained(self, index: int) -> LoadResult:
         """The sample with the notes and warnings on how it was read."""
         entry = self._entries[index]
         with self._noting_problems(entry):
             loaded = self._reader.read(entry)
-        self._met.update(Problem.of_doubt(entry.name, text) for text in loaded.warnings)
-        return shrunk(loaded, self._most_pixels) if self._most_pixels else loaded
+        self._met.update(Problem.from_warning(entry.name, text) for text in loaded.warnings)
+        return downscale_sample(loaded, self._max_pixels) if self._max_pixels else loaded
 
     def _thumbnail(self, index: int, side: int = 128) -> Sample:
         """The picture alone, at most `side` pixels a side. Of a volume, its middle slice."""
         entry = self._entries[index]
         with self._noting_problems(entry):
             reader, file = self._reader, self._reader.tree.file(entry.name)
-            return read_thumbnail(file, side, reader.labels.value_ranges, reader.expect_pictures)
+            return read_thumbnail(file, side, reader.labels.value_ranges, reader.expect_2d)
 
     def mask(self, index: int) -> Tensor | None:
         """`data[index].mask`. Where there is a mask file, the picture is not read."""
         entry = self._entries[index]
-        if stored := self._stored_mask(index):
+        if stored := self._raw_mask(index):
             with self._noting_problems(entry):
                 return self._reader.class_ids(stored)[0]
         return self.explained(index).sample.mask if self._reader.table else None
 
-    def _stored_mask(self, index: int) -> StoredMask | None:
+    def _raw_mask(self, index: int) -> RawMask | None:
         """The mask file's values before `labels` gives them a meaning, or None if there is no such file."""
         entry = self._entries[index]
         with self._noting_problems(entry):
             mask = read_entry_mask(self._reader.tree, entry)
-        return shrunk_mask(mask, self._most_pixels) if mask and self._most_pixels else mask
+        return downscale_mask(mask, self._max_pixels) if mask and self._max_pixels else mask
 
     def _files(self, index: int) -> dict[str, list[File]]:
         """The entry's own files under "image", "mask" and "annotation", for `open_file` and the readers."""
@@ -209,7 +211,9 @@ class Dataset(Sequence[Sample]):
     def split(self, name: str) -> Self:
         """The samples of "train", "val" or "test", under the same labels."""
         if name not in self.splits:
-            known = f"Choose from {listing(self.splits)}." if self.splits else "This data set has no splits."
+            known = (
+                f"Choose from {format_list(self.splits)}." if self.splits else "This data set has no splits."
+            )
             raise InputError(f"There is no split {name!r}. {known}")
         return self.subset(self.splits[name])
 
@@ -229,22 +233,22 @@ class Dataset(Sequence[Sample]):
         other = self._with(self._entries)
         other._given = labels
         reader = self._reader
-        labels = fitted(labels, self._found, reader.layout)
+        labels = complete_labels(labels, self._found, reader.layout)
         # A preview shows only the classes seen so far, so correcting them declares no class list.
-        survey = (
-            ClassSurvey(labels, reader.survey.list_files) if reader.survey and reader.is_preview else None
+        scanner = (
+            ClassScanner(labels, reader.scanner.list_files) if reader.scanner and reader.is_preview else None
         )
-        other._reader = replace(reader, labels=labels, survey=survey)
+        other._reader = replace(reader, labels=labels, scanner=scanner)
         other._met = set()
         return other
 
-    def labels_as(self, kind: Kind) -> Labels:
+    def labels_as(self, kind: MaskKind) -> Labels:
         """What the labels would be if the masks were of this kind. Pass the result to `with_labels`."""
         if self._reader.labels.kind == "none" or kind == "none":
             raise InputError("Only mask files have a kind, and each has one. Keep the labels as they are.")
-        return settle(self._reader.tree, self._reader.layout, kind=kind).labels
+        return infer_labels(self._reader.tree, self._reader.layout, kind=kind).labels
 
-    def surveyed(self, progress: Progress | None = None) -> Self:
+    def surveyed(self, progress: ProgressCallback | None = None) -> Self:
         """Reads every file, where opening read a spread, and leaves out the entries that fail.
 
         The labels are settled anew, unless they were given. `progress` is called with (done, total).
@@ -257,13 +261,13 @@ class Dataset(Sequence[Sample]):
             self._reader.tree,
             layout,
             self._given,
-            everything=True,
+            read_all=True,
             progress=lambda done, _: report(done // 2, total),
         )
         other._problems |= self._problems
-        whole, part = self._reader.found_table, other._reader.found_table
-        if whole and part and whole.counts_from_zero:  # the file that shows it may be outside this subset
-            other._reader = replace(other._reader, found_table=replace(part, counts_from_zero=True))
+        whole, part = self._reader.inferred_table, other._reader.inferred_table
+        if whole and part and whole.is_zero_based:  # the file that shows it may be outside this subset
+            other._reader = replace(other._reader, inferred_table=replace(part, is_zero_based=True))
         readable = []
         for index in range(len(other)):
             with contextlib.suppress(InputError):
@@ -271,17 +275,17 @@ class Dataset(Sequence[Sample]):
                 readable.append(index)
             report((total + index) // 2, total)
         report(total, total)
-        other._most_pixels = self._most_pixels
+        other._max_pixels = self._max_pixels
         return other.subset(readable)
 
-    def _for_preview(self, most_pixels: int) -> Self:
+    def _for_preview(self, max_pixels: int) -> Self:
         """The samples for the app: the larger are shrunk, and only one-hot planes wait for rare classes."""
         other = copy.copy(self)
         other._reader = replace(self._reader, is_preview=True)
-        other._most_pixels = most_pixels
+        other._max_pixels = max_pixels
         return other
 
-    def _with(self, entries: list[Entry]) -> Self:
+    def _with(self, entries: list[SampleFiles]) -> Self:
         other = copy.copy(self)
         for cached in ("names", "splits", "layout"):
             vars(other).pop(cached, None)
@@ -289,7 +293,7 @@ class Dataset(Sequence[Sample]):
         return other
 
     @contextlib.contextmanager
-    def _noting_problems(self, entry: Entry) -> Iterator[None]:
+    def _noting_problems(self, entry: SampleFiles) -> Iterator[None]:
         try:
             yield
         except InputError as error:
@@ -297,5 +301,5 @@ class Dataset(Sequence[Sample]):
             raise
 
 
-def _as_listed(tree: Tree, layout: Layout) -> tuple[Tree, Layout]:
+def _as_listed(tree: FileTree, layout: Layout) -> tuple[FileTree, Layout]:
     return tree, layout

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vizaug.io.annotations import AnnotatedPicture, AnnotationFile, Format
+from vizaug.io.annotations import AnnotationFile, AnnotationFormat, ImageAnnotations
 
 
 class Problem(NamedTuple):
@@ -14,7 +14,7 @@ class Problem(NamedTuple):
     reason: str
 
     @classmethod
-    def of_doubt(cls, name: str, doubt: str) -> "Problem":
+    def from_warning(cls, name: str, doubt: str) -> "Problem":
         """Under the sample's own name, whichever of its files is meant: none of them is left out."""
         return cls(name, doubt.removeprefix(f"{name}: ").removeprefix(f"{name.rpartition('/')[2]}: "))
 
@@ -23,7 +23,7 @@ class Problem(NamedTuple):
 
 
 @dataclass(slots=True)
-class Entry:
+class SampleFiles:
     """One sample's files, by their paths inside the data set.
 
     Attributes:
@@ -35,7 +35,7 @@ class Entry:
 
     channels: tuple[str, ...]
     mask: str | None = None
-    annotation: str | AnnotatedPicture | None = None
+    annotation: str | ImageAnnotations | None = None
     folder: str | None = None
     split: str = ""
     case: str = ""
@@ -58,11 +58,11 @@ class Layout:
         first_mask: A file that is named like a mask, whether or not it has a picture.
     """
 
-    entries: list[Entry]
+    entries: list[SampleFiles]
     title: str = ""
-    annotation_format: Format | None = None
+    annotation_format: AnnotationFormat | None = None
     coco_files: list[AnnotationFile] = field(default_factory=list)
-    legend_files: Mapping[str, str] = field(default_factory=dict)
+    class_files: Mapping[str, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     first_mask: str = ""

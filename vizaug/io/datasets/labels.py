@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from vizaug.core.errors import InputError
-from vizaug.core.wording import listing
+from vizaug.core.text import format_list
 from vizaug.io.masks import LabelScheme
 from vizaug.io.writing import write_atomically
 
@@ -36,7 +36,7 @@ class Labels(LabelScheme):
         if not all(type(id_) is int and abs(id_) < 2**63 for id_ in (*self._ids, *self.remap)):
             raise InputError("Class ids must be whole numbers that fit in int64.")
         if unlisted := set(self.names.values()) - set(self._ids):
-            raise InputError(f"Names map to ids with no class: {listing(sorted(unlisted))}. Name them.")
+            raise InputError(f"Names map to ids with no class: {format_list(sorted(unlisted))}. Name them.")
         for dtype, (black, white) in self.value_ranges.items():
             if not 0 < abs(white - black) < math.inf:
                 raise InputError(f"The value range of {dtype} must be two different, finite numbers.")
@@ -52,7 +52,7 @@ class Labels(LabelScheme):
         """With some ids changed. Classes that come to share an id merge, and the ignore id takes any."""
         if unknown := set(changes) - set(self._ids):
             raise InputError(
-                f"There is no class {listing(sorted(unknown))}. Choose from {listing(self._ids)}."
+                f"There is no class {format_list(sorted(unknown))}. Choose from {format_list(self._ids)}."
             )
         new = {id_: changes.get(id_, id_) for id_ in self._ids}
         # A class that stays where it is keeps its name.
@@ -64,7 +64,7 @@ class Labels(LabelScheme):
         order = dict.fromkeys([*(new[id_] for id_ in self.classes), *names])
         if list(self.classes) == sorted(self.classes):
             order = dict.fromkeys(sorted(order))
-        numbers = self.remap if self._by_colour or self.kind == "none" else self._table()
+        numbers = self.remap if self._is_colour_coded or self.kind == "none" else self._value_to_id()
         return replace(
             self,
             classes={id_: names[id_] for id_ in order if id_ != ignore},

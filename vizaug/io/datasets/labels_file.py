@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from vizaug.core.errors import InputError
-from vizaug.core.wording import closest, listing
-from vizaug.io.annotations.values import read_text
+from vizaug.core.text import closest_match, format_list
+from vizaug.io.annotations.parsing import read_text
 from vizaug.io.datasets.labels import Labels
-from vizaug.io.masks.stored import Colour
-from vizaug.io.source import File, file_path, naming
+from vizaug.io.masks.raw_mask import Colour
+from vizaug.io.source import File, file_path, prefix_errors
 
 # A file of this name inside a data set is used without being asked for.
 LABELS_FILE_NAME = "vizaug-labels.json"
@@ -61,7 +61,7 @@ def read_labels(file: File) -> Labels:
     Raises:
         InputError: The file is damaged, contradicts itself, or comes from a newer vizaug.
     """
-    with naming(file_path(file)):
+    with prefix_errors(file_path(file)):
         text = read_text(file)
         try:
             document = json.loads(text, object_pairs_hook=lambda pairs: _unique(pairs, "The key"))
@@ -87,8 +87,8 @@ def read_labels(file: File) -> Labels:
 
 def _version_1(document: dict[str, Any]) -> Labels:
     for key in document.keys() - set(_KEYS):
-        close = closest(key, _KEYS)
-        way_out = f"Did you mean `{close}`?" if close else f"The keys are {listing(_KEYS, len(_KEYS))}."
+        close = closest_match(key, _KEYS)
+        way_out = f"Did you mean `{close}`?" if close else f"The keys are {format_list(_KEYS, len(_KEYS))}."
         raise InputError(f"It has an unknown key, {reprlib.repr(key)}. {way_out}")
     if document.get("damage") not in (None, "smoothed", "noisy"):
         raise _wrong("`damage`", 'null, "smoothed" or "noisy"', document["damage"])

@@ -7,18 +7,18 @@ from collections.abc import Mapping
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations.model import FORMAT_NAMES
-from vizaug.io.datasets.annotated import add_annotations
-from vizaug.io.datasets.entries import Entry, Layout, Problem
-from vizaug.io.datasets.legends import LEGEND_NAMES, find_legend_files
-from vizaug.io.datasets.mask_sets import add_masks, sort_pictures
-from vizaug.io.datasets.patterns import matching
-from vizaug.io.datasets.roles import extension_of, folder_of, is_picture_folder, split_of
+from vizaug.io.datasets.annotation_pairing import pair_annotations
+from vizaug.io.datasets.class_maps import CLASS_FILE_NAMES, find_class_files
+from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
+from vizaug.io.datasets.file_tree import FileTree
+from vizaug.io.datasets.mask_pairing import pair_masks, separate_images_and_masks
+from vizaug.io.datasets.path_hints import extension_of, folder_of, is_image_folder, split_of
+from vizaug.io.datasets.patterns import match_glob
 from vizaug.io.datasets.splits import add_splits, is_split_list
-from vizaug.io.datasets.tree import Tree
-from vizaug.io.pairing import PICTURE_EXTENSIONS, shared_length, stem_of
-from vizaug.io.volumes import holds_volume
+from vizaug.io.pairing import IMAGE_EXTENSIONS, common_prefix_length, stem_of
+from vizaug.io.volumes import is_volume_file
 
-_PICTURES = re.compile(PICTURE_EXTENSIONS)
+_PICTURES = re.compile(IMAGE_EXTENSIONS)
 _TEXTS = {"txt", "json", "xml"}
 _NEVER_PICTURES = re.compile(
     r"ya?ml|csv|tsv|md|names|data|cache|py|ipynb|sh|html?|pdf|pt|pth|log|cfg|toml|ini"
@@ -30,36 +30,36 @@ _MOST_SNIFFED = 20
 _CHANNEL = re.compile(r"(.*)_(\d{4})(\.[\w.]+)")
 
 
-def find_layout(tree: Tree, images: str | None, masks: str | None) -> Layout:
-    layout = pair_files(tree, find_legend_files(tree), images, masks)
+def find_layout(tree: FileTree, images: str | None, masks: str | None) -> Layout:
+    layout = pair_files(tree, find_class_files(tree), images, masks)
     complete_layout(tree, layout, only_listed=masks is not None)
     return layout
 
 
 def pair_files(
-    tree: Tree, legend_files: Mapping[str, str], images: str | None = None, masks: str | None = None
+    tree: FileTree, class_files: Mapping[str, str], images: str | None = None, masks: str | None = None
 ) -> Layout:
     """The pictures, each with its mask and annotation file. `complete_layout` adds what follows from them."""
-    layout = Layout([], problems=list(tree.problems), legend_files=legend_files)
-    pictures, texts = sort_by_kind(tree, layout)
-    chosen_labels = {} if masks is None else matching(masks, [*pictures, *texts], "masks")
-    chosen_pictures = {} if images is None else matching(images, pictures, "images")
+    layout = Layout([], problems=list(tree.problems), class_files=class_files)
+    pictures, texts = separate_images_and_texts(tree, layout)
+    chosen_labels = {} if masks is None else match_glob(masks, [*pictures, *texts], "masks")
+    chosen_pictures = {} if images is None else match_glob(images, pictures, "images")
     if chosen_labels:
         texts = [name for name in texts if name in chosen_labels]
-    pictures, mask_names = sort_pictures(tree, pictures, chosen_pictures, chosen_labels)
+    pictures, mask_names = separate_images_and_masks(tree, pictures, chosen_pictures, chosen_labels)
 
-    layout.entries = [Entry((name,)) for name in pictures]
+    layout.entries = [SampleFiles((name,)) for name in pictures]
     # In the Decathlon's older layout, masks have their volumes' very names, and _0001 is a case.
     if _is_nnunet(layout) and set(map(stem_of, pictures)).isdisjoint(map(stem_of, mask_names)):
         _stack_channels(layout)
     names = [entry.case or entry.name for entry in layout.entries]
-    add_masks(tree, layout, names, mask_names, chosen_pictures, chosen_labels)
-    add_annotations(tree, layout, texts)
+    pair_masks(tree, layout, names, mask_names, chosen_pictures, chosen_labels)
+    pair_annotations(tree, layout, texts)
     layout.first_mask = next(iter(mask_names), "")
     return layout
 
 
-def complete_layout(tree: Tree, layout: Layout, only_listed: bool = False) -> None:
+def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -> None:
     """Adds the splits, the title, the folders' classes, and a problem for each picture without labels.
 
     `only_listed` leaves out the pictures that no COCO file of the layout lists.
@@ -87,7 +87,7 @@ def _is_nnunet(layout: Layout) -> bool:
     return any("imagesTr" in folder.split("/") for folder in folders)
 
 
-def sort_by_kind(tree: Tree, layout: Layout) -> tuple[list[str], list[str]]:
+def separate_images_and_texts(tree: FileTree, layout: Layout) -> tuple[list[str], list[str]]:
     """Pictures, and text files that may be annotations. Under an unknown extension, the content tells."""
     groups = defaultdict(list)
     for name in tree.files:
@@ -104,20 +104,20 @@ def sort_by_kind(tree: Tree, layout: Layout) -> tuple[list[str], list[str]]:
         elif not _NEVER_PICTURES.fullmatch(extension):
             sniffed = [name for name in names[:_MOST_SNIFFED] if _is_picture(tree, name)]
             pictures += sniffed + (names[_MOST_SNIFFED:] if sniffed else [])
-    legends = set(layout.legend_files.values())
+    legends = set(layout.class_files.values())
     texts = [
         name
         for name in texts
         if name not in legends
-        and name.rpartition("/")[2].lower() not in LEGEND_NAMES
+        and name.rpartition("/")[2].lower() not in CLASS_FILE_NAMES
         and not is_split_list(name)
     ]
     return sorted(pictures), sorted(texts)
 
 
-def _is_picture(tree: Tree, name: str) -> bool:
+def _is_picture(tree: FileTree, name: str) -> bool:
     with contextlib.suppress(InputError):
-        holds_volume(tree.file(name))
+        is_volume_file(tree.file(name))
         return not name.endswith("gz")
     return False
 
@@ -133,13 +133,13 @@ def _stack_channels(layout: Layout) -> None:
         return
     count = 1 + max(max(channels) for channels in cases.values())
     stacked = {name for channels in cases.values() for name in channels.values()}
-    entries = {name: Entry((name,)) for name in names if name not in stacked}
+    entries = {name: SampleFiles((name,)) for name in names if name not in stacked}
     for case, channels in cases.items():
         if missing := [f"{number:04}" for number in range(count) if number not in channels]:
             reason = f"Its case lacks the channel {missing[0]}, so it is left out. Add that file."
             layout.problems.append(Problem(channels[min(channels)], reason))
         else:
-            entries[case] = Entry(tuple(channels[number] for number in range(count)), case=case)
+            entries[case] = SampleFiles(tuple(channels[number] for number in range(count)), case=case)
     layout.entries = list(entries.values())
 
 
@@ -153,14 +153,14 @@ def _mask_title(layout: Layout) -> str:
     return f"Masks by name ({mask} for {entry.name})"
 
 
-def _add_folder_classes(entries: list[Entry]) -> bool:
+def _add_folder_classes(entries: list[SampleFiles]) -> bool:
     """The class is the first folder in which paths differ, apart from splits and folders such as images."""
     folders = {folder_of(entry.name) for entry in entries}
     # Beside bus/ and car/, train/ is a class.
     has_splits = all(map(split_of, folders)) or len({*map(split_of, folders)} - {""}) > 1
     has_splits = has_splits or any("/" in folder and split_of(folder.partition("/")[0]) for folder in folders)
     paths = {folder: _class_path(folder, has_splits) for folder in folders}
-    depth = shared_length([path for path in paths.values() if path])
+    depth = common_prefix_length([path for path in paths.values() if path])
     classes = {folder: path[depth] for folder, path in paths.items() if len(path) > depth}
     if len(set(classes.values())) < 2:
         return False
@@ -172,7 +172,7 @@ def _add_folder_classes(entries: list[Entry]) -> bool:
 
 
 def _class_path(folder: str, has_splits: bool) -> list[str]:
-    parts = [part for part in folder.split("/") if part and not is_picture_folder(part)]
+    parts = [part for part in folder.split("/") if part and not is_image_folder(part)]
     split = next((at for at, part in enumerate(parts) if has_splits and split_of(part)), None)
     return [part for at, part in enumerate(parts) if at != split]
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from vizaug.core.wording import listing
-from vizaug.io.datasets.legends import Legend
+from vizaug.core.text import format_list
+from vizaug.io.datasets.class_maps import ClassMap
 from vizaug.io.masks import LabelScheme
 from vizaug.io.masks.conventions import voc_colour
-from vizaug.io.masks.stored import colour_name, pack
+from vizaug.io.masks.raw_mask import colour_name, pack_colour
 
 VOC_CLASSES = (
     "background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow",
@@ -28,7 +28,7 @@ def cityscapes_scheme(has_train_ids: bool) -> LabelScheme:
     return LabelScheme("ids", dict(enumerate(_CITYSCAPES.values())), ignore=255, remap=remap)
 
 
-def with_legend(found: LabelScheme, legend: Legend) -> LabelScheme | None:
+def apply_class_map(found: LabelScheme, legend: ClassMap) -> LabelScheme | None:
     """`found` with the legend's classes, or None if nothing says which value is which class."""
     values = [*found.classes, *([] if found.ignore is None else [found.ignore])]
     if found.kind == "hisdb":
@@ -40,14 +40,14 @@ def with_legend(found: LabelScheme, legend: Legend) -> LabelScheme | None:
         if found.kind == "color" or are_greys or is_listed_palette:
             return _by_colour(found, legend)
     if found.kind == "color":
-        if any(pack(colour) != voc_colour(id_) for colour, id_ in found.colors.items()):
+        if any(pack_colour(colour) != voc_colour(id_) for colour, id_ in found.colors.items()):
             return None
         table = {tuple(voc_colour(id_).to_bytes(3)): id_ for id_ in legend.names if id_ < 255}
         found = replace(found, classes={**legend.names, **found.classes}, colors=table | dict(found.colors))
     return _by_number(found, legend)
 
 
-def _by_colour(found: LabelScheme, legend: Legend) -> LabelScheme:
+def _by_colour(found: LabelScheme, legend: ClassMap) -> LabelScheme:
     classes, colours = dict(legend.names), dict(legend.colors)
     # Noise shifts the colours that were found, and the legend's are the true ones.
     extra = [] if found.damage == "noisy" else [colour for colour in found.colors if colour not in colours]
@@ -58,13 +58,13 @@ def _by_colour(found: LabelScheme, legend: Legend) -> LabelScheme:
             colours[colour] = found.colors[colour]
         else:
             colours[colour] = max(classes) + 1
-            strays.append(classes.setdefault(colours[colour], colour_name(int(pack(colour)))))
+            strays.append(classes.setdefault(colours[colour], colour_name(int(pack_colour(colour)))))
     ignore = ignore if ignore in colours.values() and ignore not in classes else None
     doubt = _doubt(found, legend, strays)
     return LabelScheme("color", classes, ignore=ignore, colors=colours, damage=found.damage, doubt=doubt)
 
 
-def _by_number(found: LabelScheme, legend: Legend) -> LabelScheme | None:
+def _by_number(found: LabelScheme, legend: ClassMap) -> LabelScheme | None:
     names, seen, ignore = dict(legend.names), list(found.classes), found.ignore
     if found.kind == "binary" and len(names) <= 2 and not set(seen) <= set(names):
         *background, foreground = names.values()
@@ -87,6 +87,6 @@ def _by_number(found: LabelScheme, legend: Legend) -> LabelScheme | None:
     return replace(found, kind=kind, classes=classes, ignore=ignore, doubt=doubt)
 
 
-def _doubt(found: LabelScheme, legend: Legend, strays: list[int] | list[str]) -> str:
-    missing = f"The masks hold {listing(strays)}, which {legend.source} does not list." if strays else ""
+def _doubt(found: LabelScheme, legend: ClassMap, strays: list[int] | list[str]) -> str:
+    missing = f"The masks hold {format_list(strays)}, which {legend.source} does not list." if strays else ""
     return f"{found.doubt} {missing}".strip()

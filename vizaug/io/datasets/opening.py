@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from vizaug.core.errors import InputError
 from vizaug.io.datasets.dataset import Dataset
 from vizaug.io.datasets.entries import Layout
+from vizaug.io.datasets.file_tree import FileTree, tree_from_files, tree_from_folder
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import find_layout
-from vizaug.io.datasets.tree import Tree, files_tree, folder_tree
-from vizaug.io.datasets.unfinished import UNFINISHED, is_unfinished
-from vizaug.io.source import File, MemoryFile, file_path, full_path
+from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM, is_unfinished
+from vizaug.io.source import File, MemoryFile, absolute_path, file_path
 
 
 def open_dataset(
@@ -46,29 +46,29 @@ def open_dataset(
         labels = read_labels(labels)
     tree, layout = _list_files(files, images, masks)
     if is_unfinished(tree):
-        layout.problems.insert(0, UNFINISHED)
-        warnings.warn(f"{title}: {UNFINISHED.reason}", stacklevel=2)
+        layout.problems.insert(0, UNFINISHED_PROBLEM)
+        warnings.warn(f"{title}: {UNFINISHED_PROBLEM.reason}", stacklevel=2)
     if not layout.entries:
         reasons = "".join(f" {problem}" for problem in layout.problems[:3])
         raise InputError(
             f"{title}: There is no picture or volume here, among {len(tree.files):,} files. Open the folder "
             f"that holds the pictures together with their labels.{reasons}"
         )
-    if labels is None and (own := layout.legend_files.get("labels")):
+    if labels is None and (own := layout.class_files.get("labels")):
         labels = read_labels(tree.file(own))
         layout.notes.append(f"The labels come from {own}.")
-    files = [full_path(file) if isinstance(file, str | os.PathLike) else file for file in files]
+    files = [absolute_path(file) if isinstance(file, str | os.PathLike) else file for file in files]
     return Dataset(tree, layout, labels, list_files=functools.partial(_list_files, files, images, masks))
 
 
-def _list_files(files: list[File], images: str | None, masks: str | None) -> tuple[Tree, Layout]:
-    with collector_paused():
+def _list_files(files: list[File], images: str | None, masks: str | None) -> tuple[FileTree, Layout]:
+    with pause_gc():
         tree, chosen = _tree(files)
         return tree, find_layout(tree, images, masks or chosen)
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def pause_gc() -> Iterator[None]:
     """Every file makes a few lasting objects, and walking them again and again takes much time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -79,22 +79,22 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _tree(files: list[File]) -> tuple[Tree, str | None]:
+def _tree(files: list[File]) -> tuple[FileTree, str | None]:
     """The files, and the annotation file among them if that is what was named."""
     if len(files) != 1 or not isinstance(files[0], str | os.PathLike):
-        return files_tree(files), None
-    path = full_path(files[0])
+        return tree_from_files(files), None
+    path = absolute_path(files[0])
     if not file_path(files[0]) or not os.path.lexists(path):
         raise InputError(f"{files[0] or repr('')}: There is no such folder or file. Check the path.")
     if path.is_dir():
-        return folder_tree(path), None
+        return tree_from_folder(path), None
     if path.suffix.lower() in (".yaml", ".yml") or path.name == "dataset.json":
-        tree = folder_tree(path.parent)
+        tree = tree_from_folder(path.parent)
         others = [name for name in tree.files if name.endswith((".yaml", ".yml")) and name != path.name]
         for name in others:
             del tree.files[name]
         return tree, None
     if path.suffix.lower() == ".json":
         root = path.parent.parent if path.parent.name.lower() == "annotations" else path.parent
-        return folder_tree(root), path.relative_to(root).as_posix()
-    return files_tree(files), None
+        return tree_from_folder(root), path.relative_to(root).as_posix()
+    return tree_from_files(files), None

@@ -9,10 +9,10 @@ _WILDCARDS = {"**/": "((?:[^/]*/)*)", "**": "(.*)", "*": "([^/]*)", "?": "([^/])
 _TOKENS = re.compile(r"(\*\*/|\*+|\?|\[!?\w[\w-]*\])")
 _MOST_STARS = 4  # each multiplies the time that a name which does not match can take
 
-Matches = dict[str, tuple[str, ...]]
+GlobMatches = dict[str, tuple[str, ...]]
 
 
-def matching(pattern: str, names: Iterable[str], option: str) -> Matches:
+def match_glob(pattern: str, names: Iterable[str], option: str) -> GlobMatches:
     """The names that fit, each with what the wildcards stood for.
 
     A pattern may start at any folder, and one that names a folder takes all that is in it.

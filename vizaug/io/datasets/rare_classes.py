@@ -9,20 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from vizaug.core.errors import InputError
-from vizaug.io.annotations import AnnotationFile, read_annotations, settle_classes
-from vizaug.io.annotations.model import Key
-from vizaug.io.datasets.entries import Entry, Layout
+from vizaug.io.annotations import AnnotationFile, build_class_table, read_annotations
+from vizaug.io.annotations.model import ClassKey
+from vizaug.io.datasets.entries import Layout, SampleFiles
+from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
-from vizaug.io.datasets.tree import Tree
-from vizaug.io.masks import StoredMask
-from vizaug.io.masks.extending import extended, extended_alone, free_id
-from vizaug.io.scenes import read_any_mask, read_scene
+from vizaug.io.masks import RawMask
+from vizaug.io.masks.extending import extend_scheme, next_free_id, try_extend_scheme
+from vizaug.io.raw_samples import read_any_mask, read_raw_sample
 
-ListFiles = Callable[[], tuple[Tree, Layout]]
+FileLister = Callable[[], tuple[FileTree, Layout]]
 
 
-class ClassSurvey:
+class ClassScanner:
     """Reads all masks or annotation files once, when first asked.
 
     Every sample refers to it and is pickled with it, so it holds a way to list the files, and not the list.
@@ -30,7 +30,7 @@ class ClassSurvey:
     new workers for each epoch.
     """
 
-    def __init__(self, opening_labels: Labels, list_files: ListFiles) -> None:
+    def __init__(self, opening_labels: Labels, list_files: FileLister) -> None:
         self._opening_labels, self.list_files = opening_labels, list_files
         self._folder, self._name = _cache_folder(), uuid.uuid4().hex
         self._result: Labels | None = None
@@ -44,9 +44,9 @@ class ClassSurvey:
     def classes(self) -> Mapping[int, str]:
         return dict(self.labels().classes)
 
-    def labels_for(self, mask: StoredMask) -> Labels:
+    def labels_for(self, mask: RawMask) -> Labels:
         """For a mask with a class that opening missed. A plain id needs no look at the other masks."""
-        return extended_alone(self._opening_labels, mask) or self.labels()
+        return try_extend_scheme(self._opening_labels, mask) or self.labels()
 
     def _cached(self) -> Labels:
         from filelock import FileLock
@@ -68,10 +68,10 @@ class ClassSurvey:
         tree, layout = self.list_files()
         if self._opening_labels.kind == "none":
             return _with_annotated_classes(self._opening_labels, tree, layout)
-        return extended(self._opening_labels, _readable_masks(tree, layout))
+        return extend_scheme(self._opening_labels, _readable_masks(tree, layout))
 
 
-def read_entry_mask(tree: Tree, entry: Entry) -> StoredMask | None:
+def read_entry_mask(tree: FileTree, entry: SampleFiles) -> RawMask | None:
     """Without reading the picture, where that is possible."""
     if entry.mask is None:
         return None
@@ -79,30 +79,30 @@ def read_entry_mask(tree: Tree, entry: Entry) -> StoredMask | None:
     try:
         return read_any_mask(mask, image)
     except InputError:  # an array of a few slices is known for a volume only beside its image
-        return read_scene([image], mask).mask
+        return read_raw_sample([image], mask).mask
 
 
-def _readable_masks(tree: Tree, layout: Layout) -> Iterator[StoredMask]:
+def _readable_masks(tree: FileTree, layout: Layout) -> Iterator[RawMask]:
     for entry in layout.entries:
         with contextlib.suppress(InputError):  # it is reported when its sample is read
             if mask := read_entry_mask(tree, entry):
                 yield mask
 
 
-def _with_annotated_classes(labels: Labels, tree: Tree, layout: Layout) -> Labels:
-    files: dict[Key, AnnotationFile] = {}  # one for each class
+def _with_annotated_classes(labels: Labels, tree: FileTree, layout: Layout) -> Labels:
+    files: dict[ClassKey, AnnotationFile] = {}  # one for each class
     for entry in layout.entries:
         if isinstance(entry.annotation, str):
             with contextlib.suppress(InputError):
                 file = read_annotations(tree.file(entry.annotation))
                 files |= {category.key: replace(file, pictures=()) for category in file.categories}
-    table = settle_classes(files.values())
+    table = build_class_table(files.values())
     classes, numbers, names = dict(labels.classes), dict(labels.remap), dict(labels.names)
     for key, id_ in table.ids.items():
         if id_ in (0, table.ignore) or key in numbers or key in names:
             continue
         is_free = isinstance(key, int) and id_ not in classes and id_ != labels.ignore
-        new = id_ if is_free else free_id([*classes, labels.ignore or 0])
+        new = id_ if is_free else next_free_id([*classes, labels.ignore or 0])
         classes[new] = table.classes[id_]
         if isinstance(key, int):
             numbers[key] = new

@@ -7,21 +7,21 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.tensors import dtype_name
-from vizaug.io.annotations import AnnotatedPicture, ClassTable, annotate, read_annotations
-from vizaug.io.annotations.model import Key
-from vizaug.io.datasets.entries import Entry, Layout
+from vizaug.io.annotations import ClassTable, ImageAnnotations, apply_annotations, read_annotations
+from vizaug.io.annotations.model import ClassKey
+from vizaug.io.datasets.entries import Layout, SampleFiles
+from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.labels import Labels
-from vizaug.io.datasets.rare_classes import ClassSurvey
-from vizaug.io.datasets.tree import Tree
-from vizaug.io.images import measured_extremes
-from vizaug.io.loading import Loaded, labelled
-from vizaug.io.masks import StoredMask
-from vizaug.io.scenes import Scene, read_scene
+from vizaug.io.datasets.rare_classes import ClassScanner
+from vizaug.io.images import finite_min_max
+from vizaug.io.loading import LoadResult, build_load_result
+from vizaug.io.masks import RawMask
+from vizaug.io.raw_samples import RawSample, read_raw_sample
 from vizaug.labels.class_list import LazyClasses, PartialClasses
 
 
 @dataclass(frozen=True)
-class Reader:
+class SampleReader:
     """
     Attributes:
         labels: They have the last word on ids and names.
@@ -30,12 +30,12 @@ class Reader:
         is_preview: Listing a sample's classes gives those seen so far, and does not start the survey.
     """
 
-    tree: Tree
+    tree: FileTree
     layout: Layout
     labels: Labels
-    found_table: ClassTable | None
-    expect_pictures: bool = False
-    survey: ClassSurvey | None = None
+    inferred_table: ClassTable | None
+    expect_2d: bool = False
+    scanner: ClassScanner | None = None
     is_preview: bool = False
 
     @cached_property
@@ -43,41 +43,41 @@ class Reader:
         return self.table_for(self.labels)
 
     def table_for(self, labels: Labels) -> ClassTable | None:
-        ids: dict[Key, int] = dict(labels.names.items())
+        ids: dict[ClassKey, int] = dict(labels.names.items())
         if labels.kind == "none":
             ids.update(labels.remap.items())
         elif not ids:
             return None
-        if self.found_table is None:
+        if self.inferred_table is None:
             return None
-        return replace(self.found_table, classes=labels.classes, ids=ids, ignore=labels.ignore)
+        return replace(self.inferred_table, classes=labels.classes, ids=ids, ignore=labels.ignore)
 
-    def read(self, entry: Entry) -> Loaded:
+    def read(self, entry: SampleFiles) -> LoadResult:
         loaded = self._read(entry)
-        if self.survey is None:
+        if self.scanner is None:
             return loaded
         classes = (PartialClasses if self.is_preview else LazyClasses)(
-            loaded.sample.classes, self.survey.classes
+            loaded.sample.classes, self.scanner.classes
         )
-        return replace(loaded, sample=loaded.sample._with(classes=classes))
+        return replace(loaded, sample=loaded.sample._replace_unchecked(classes=classes))
 
-    def class_ids(self, mask: StoredMask) -> tuple[Tensor, Labels]:
+    def class_ids(self, mask: RawMask) -> tuple[Tensor, Labels]:
         """The mask as ids, and the labels that gave them, which have any class that opening missed."""
         try:
             return self.labels._apply(mask), self.labels
         except InputError:
-            if self.survey is None:
+            if self.scanner is None:
                 raise
-        labels = self.survey.labels_for(mask)
+        labels = self.scanner.labels_for(mask)
         return labels._apply(mask), labels
 
-    def _read(self, entry: Entry) -> Loaded:
+    def _read(self, entry: SampleFiles) -> LoadResult:
         mask = self.tree.file(entry.mask) if entry.mask else None
         channels = [self.tree.file(name) for name in entry.channels]
-        scene = read_scene(channels, mask, expect_picture=self.expect_pictures)
+        scene = read_raw_sample(channels, mask, expect_2d=self.expect_2d)
         value_range, doubts = self._value_range(scene, entry.name)
         ids, labels = self.class_ids(scene.mask) if scene.mask else (None, self.labels)
-        loaded = labelled(scene, entry.name, ids, labels, value_range, doubts)
+        loaded = build_load_result(scene, entry.name, ids, labels, value_range, doubts)
         if entry.folder is not None:
             if entry.folder not in self.labels.names:
                 raise InputError(
@@ -91,30 +91,32 @@ class Reader:
         if entry.annotation is None and self.layout.annotation_format != "yolo":
             return replace(loaded, sample=loaded.sample.replace(flip_idx=self.table.flip_order or None))
         picture, file_notes, table = self._annotation(entry, self.table)
-        sample, notes = annotate(loaded.sample, picture, table)
+        sample, notes = apply_annotations(loaded.sample, picture, table)
         if self.labels.kind != "none":
             sample = sample.replace(mask=ids, classes=loaded.sample.classes, ignore=labels.ignore)
-        return replace(loaded, sample=sample).noting(*file_notes, *notes)
+        return replace(loaded, sample=sample).with_notes(*file_notes, *notes)
 
     def _annotation(
-        self, entry: Entry, table: ClassTable
-    ) -> tuple[AnnotatedPicture | None, tuple[str, ...], ClassTable]:
+        self, entry: SampleFiles, table: ClassTable
+    ) -> tuple[ImageAnnotations | None, tuple[str, ...], ClassTable]:
         """The entry's objects, the notes on their file, and `table` with any class that opening missed."""
         if not isinstance(entry.annotation, str):
             return entry.annotation, (), table
         file = read_annotations(self.tree.file(entry.annotation))
-        if self.survey and any(category.key not in table.ids for category in file.categories):
-            table = self.table_for(self.survey.labels()) or table
-        return file.picture_named(entry.name), file.notes, table
+        if self.scanner and any(category.key not in table.ids for category in file.categories):
+            table = self.table_for(self.scanner.labels()) or table
+        return file.find_image(entry.name), file.notes, table
 
-    def _value_range(self, scene: Scene, name: str) -> tuple[tuple[float, float], list[str]]:
+    def _value_range(self, scene: RawSample, name: str) -> tuple[tuple[float, float], list[str]]:
         dtype = dtype_name(scene.image.dtype)
         settled = self.labels.value_ranges.get(dtype)
         if settled is None:
-            return scene.fitting_range(), [f"{name}: It is {dtype}, unlike the data set's other pictures."]
+            return scene.infer_value_range(), [
+                f"{name}: It is {dtype}, unlike the data set's other pictures."
+            ]
         if dtype == "uint8" and settled == (0, 255):
             return settled, []
-        low, high = measured_extremes(scene.raster)
+        low, high = finite_min_max(scene.raster)
         if min(settled) <= low and high <= max(settled):
             return settled, []
         return settled, [
@@ -124,7 +126,7 @@ class Reader:
         ]
 
 
-def fitted(labels: Labels, found: Labels, layout: Layout) -> Labels:
+def complete_labels(labels: Labels, found: Labels, layout: Layout) -> Labels:
     """The user's labels, with what they leave open taken from the data set."""
     labels = replace(labels, value_ranges={**found.value_ranges, **labels.value_ranges})
     has_masks = any(entry.mask for entry in layout.entries)

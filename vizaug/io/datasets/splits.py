@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations import read_class_list
-from vizaug.io.annotations.values import read_text
+from vizaug.io.annotations.parsing import read_text
 from vizaug.io.datasets.entries import Layout
-from vizaug.io.datasets.roles import extension_of, folder_of, split_of
-from vizaug.io.datasets.tree import Tree
+from vizaug.io.datasets.file_tree import FileTree
+from vizaug.io.datasets.path_hints import extension_of, folder_of, split_of
 from vizaug.io.pairing import stem_of
 
 _LIST_NAMES = {f"{split}.txt" for split in ("train", "val", "valid", "test", "trainval")}
@@ -21,7 +21,7 @@ def is_split_list(name: str) -> bool:
     )
 
 
-def add_splits(tree: Tree, layout: Layout) -> None:
+def add_splits(tree: FileTree, layout: Layout) -> None:
     for entry in layout.entries:
         entry.split = split_of(folder_of(entry.name)) or entry.split
     if not (left := [entry for entry in layout.entries if not entry.split]):
@@ -44,9 +44,9 @@ def add_splits(tree: Tree, layout: Layout) -> None:
             entry.split = entry.split or split
 
 
-def _sources(tree: Tree, layout: Layout) -> Iterator[tuple[str, str]]:
+def _sources(tree: FileTree, layout: Layout) -> Iterator[tuple[str, str]]:
     """Each split with a folder or a list that exists. The first to claim a picture keeps it."""
-    source = layout.legend_files.get("yaml")
+    source = layout.class_files.get("yaml")
     if source:
         folders = {folder_of(entry.name) for entry in layout.entries}
         with contextlib.suppress(InputError):  # reported where the classes are read
@@ -62,7 +62,7 @@ def _sources(tree: Tree, layout: Layout) -> Iterator[tuple[str, str]]:
         yield from ((split, name) for name in sorted(lists) if split_of(stem_of(name)) == split)
 
 
-def _existing(path: str, base: str, tree: Tree, folders: set[str]) -> str | None:
+def _existing(path: str, base: str, tree: FileTree, folders: set[str]) -> str | None:
     """The longest ending of a path that is there: what comes before is often of another machine."""
     parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "..")]
     for start in range(max(len(parts) - 32, 0), len(parts)):
@@ -72,7 +72,7 @@ def _existing(path: str, base: str, tree: Tree, folders: set[str]) -> str | None
     return None
 
 
-def _lines(tree: Tree, layout: Layout, name: str) -> list[str]:
+def _lines(tree: FileTree, layout: Layout, name: str) -> list[str]:
     try:
         text = read_text(tree.file(name))
     except InputError as error:

@@ -6,21 +6,21 @@ from pathlib import Path
 
 from vizaug.io.archives import entry_name
 from vizaug.io.datasets.entries import Problem
-from vizaug.io.datasets.tree import Tree
+from vizaug.io.datasets.file_tree import FileTree
 
 STATE_FOLDER = ".vizaug"
 SETTINGS_FILE = f"{STATE_FOLDER}/run.json"
 FINISHED_FILE = f"{STATE_FOLDER}/finished"
 # The first format of the state folder kept its progress here, and had no FINISHED_FILE.
 VERSION_1_PROGRESS = f"{STATE_FOLDER}/done"
-UNFINISHED = Problem(
+UNFINISHED_PROBLEM = Problem(
     STATE_FOLDER,
     "`vizaug apply` has not finished this folder, so samples and labels may be missing. Run the same command "
     "again, with all its shards.",
 )
 
 
-def is_unfinished(tree: Tree) -> bool:
+def is_unfinished(tree: FileTree) -> bool:
     """Whether the files are such a folder, a zip of one, or a part of one such as train/images."""
     if tree.root:
         root = Path(tree.root)

@@ -12,10 +12,17 @@ import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from vizaug.core.errors import InputError
-from vizaug.core.limits import check_picture
-from vizaug.io.formats.jpeg_damage import check_scans
-from vizaug.io.notes import Doubt
-from vizaug.io.raster import ORIENTATION_TAG, Pixels, Raster, grey_ramp, known_orientation, with_bands
+from vizaug.core.limits import check_picture_size
+from vizaug.io.formats.jpeg_validation import check_jpeg_data
+from vizaug.io.notes import ReadWarning
+from vizaug.io.raster import (
+    ORIENTATION_TAG,
+    NumpyArray,
+    Raster,
+    ensure_channel_axis,
+    grey_ramp,
+    parse_orientation,
+)
 
 _PNG_GREY = 0
 _PNG_BANDS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
@@ -26,7 +33,7 @@ _JPEG_LOSSLESS_FRAMES = {0xC3, 0xC7, 0xCB, 0xCF}
 def read_png(stream: BinaryIO) -> Raster:
     width, height, depth, colour_type = struct.unpack(">16xIIBB", stream.read(26))
     bands = _PNG_BANDS[colour_type]
-    check_picture(height, width, bands * (2 if depth == 16 else 1))
+    check_picture_size(height, width, bands * (2 if depth == 16 else 1))
     stream.seek(0)
     PngImagePlugin.PngImageFile(stream).verify()  # decoding alone skips the pixels' checksums
     stream.seek(0)
@@ -44,13 +51,13 @@ def read_png(stream: BinaryIO) -> Raster:
 
 def read_jpeg(stream: BinaryIO) -> Raster:
     marker, bits, height, width, bands, exif = _jpeg_header(stream)
-    check_picture(height, width, bands * (2 if bits > 8 else 1))
+    check_picture_size(height, width, bands * (2 if bits > 8 else 1))
     lossy = marker not in _JPEG_LOSSLESS_FRAMES
     stream.seek(0)
     if bits == 8:
         raster = _from_pillow(JpegImagePlugin.JpegImageFile(stream))
         stream.seek(0)
-        return replace(raster, lossy=lossy, notes=(*raster.notes, *check_scans(stream.read())))
+        return replace(raster, lossy=lossy, notes=(*raster.notes, *check_jpeg_data(stream.read())))
     import imagecodecs
 
     data = stream.read()
@@ -58,15 +65,17 @@ def read_jpeg(stream: BinaryIO) -> Raster:
         raise EOFError("the end is missing")
     tags = Image.Exif()
     tags.load(exif)
-    orientation = known_orientation(tags.get(ORIENTATION_TAG))
-    return Raster(with_bands(imagecodecs.jpeg8_decode(data)), lossy=lossy, bits=bits, orientation=orientation)
+    orientation = parse_orientation(tags.get(ORIENTATION_TAG))
+    return Raster(
+        ensure_channel_axis(imagecodecs.jpeg8_decode(data)), lossy=lossy, bits=bits, orientation=orientation
+    )
 
 
 def read_webp(stream: BinaryIO) -> Raster:
     chunks = _webp_chunks(stream)
     if b"VP8X" in chunks:  # the decoder makes its canvas as soon as it is opened
         width, height = (int.from_bytes(chunks[b"VP8X"][at : at + 3], "little") + 1 for at in (4, 7))
-        check_picture(height, width, 4)
+        check_picture_size(height, width, 4)
     stream.seek(0)
     try:
         image = WebPImagePlugin.WebPImageFile(stream)
@@ -81,12 +90,12 @@ def read_bmp(stream: BinaryIO) -> Raster:
 
 def read_gif(stream: BinaryIO) -> Raster:
     width, height = struct.unpack("<6xHH", stream.read(10))
-    check_picture(height, width, 1)
+    check_picture_size(height, width, 1)
     stream.seek(0)
     return _from_pillow(GifImagePlugin.GifImageFile(stream))
 
 
-def cmyk_to_rgb(inks: Pixels, profile: bytes | None) -> Pixels:
+def cmyk_to_rgb(inks: NumpyArray, profile: bytes | None) -> NumpyArray:
     """(H, W, 4) inks as RGB: through the colour profile if there is a usable one, else by arithmetic."""
     if profile and inks.dtype == np.uint8:
         from PIL import ImageCms
@@ -99,15 +108,15 @@ def cmyk_to_rgb(inks: Pixels, profile: bytes | None) -> Pixels:
             pass
     full = np.iinfo(inks.dtype).max
     light = (full - inks).astype(np.min_scalar_type(full * full))
-    rgb: Pixels = ((light[..., :3] * light[..., 3:] + full // 2) // full).astype(inks.dtype)
+    rgb: NumpyArray = ((light[..., :3] * light[..., 3:] + full // 2) // full).astype(inks.dtype)
     return rgb
 
 
 def _from_pillow(image: Image.Image) -> Raster:
-    check_picture(image.height, image.width, len(image.getbands()))
+    check_picture_size(image.height, image.width, len(image.getbands()))
     notes: tuple[str, ...] = ()
     image.load()  # NumPy would hide some of its errors
-    pixels, palette = with_bands(np.array(image)), None
+    pixels, palette = ensure_channel_axis(np.array(image)), None
     if image.mode == "1":
         palette = grey_ramp(1)
     elif image.mode == "P":
@@ -116,17 +125,17 @@ def _from_pillow(image: Image.Image) -> Raster:
         pixels = cmyk_to_rgb(pixels, image.info.get("icc_profile"))
         notes += ("It is stored as CMYK, and was converted to RGB.",)
     try:
-        orientation = known_orientation(image.getexif().get(ORIENTATION_TAG))
+        orientation = parse_orientation(image.getexif().get(ORIENTATION_TAG))
     except (SyntaxError, ValueError, OSError, struct.error):
         orientation = 1
-        notes += (Doubt("Its EXIF data is damaged, so it is shown as stored and may not be upright."),)
+        notes += (ReadWarning("Its EXIF data is damaged, so it is shown as stored and may not be upright."),)
     if getattr(image, "is_animated", False):  # asked last, as looking at the next frame can resize a GIF
         notes += ("It is an animation: this is its first frame.",)
     alpha = image.getbands()[-1] == "A" or (palette is not None and palette.shape[1] == 4)
     return Raster(pixels, palette, alpha=alpha, orientation=orientation, notes=notes)
 
 
-def _palette(image: Image.Image) -> Pixels:
+def _palette(image: Image.Image) -> NumpyArray:
     """All 256 colours, with alpha only if some colour is transparent."""
     image.apply_transparency()
     listed = np.array(image.getpalette("RGBA") or [], np.uint8).reshape(-1, 4)

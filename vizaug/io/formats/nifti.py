@@ -11,8 +11,8 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
-from vizaug.io.formats.npy import check_real
-from vizaug.io.raster import Grid, Pixels, Volume
+from vizaug.io.formats.npy import check_real_dtype
+from vizaug.io.raster import NumpyArray, Volume, VoxelGrid
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the header's code for metres and microns
 
@@ -24,7 +24,7 @@ def read_nifti_volume(stream: BinaryIO) -> Volume:
     if min(shape) < 1:
         raise InputError(f"Its shape is {format_size(shape)}, which is empty. Export it again.")
     if not dtype.names:
-        check_real(dtype)
+        check_real_dtype(dtype)
     is_scaled = not dtype.names and header.get_slope_inter() not in ((None, None), (1, 0))
     result_type = np.promote_types(dtype, np.float32) if is_scaled else dtype
     check_allocation(math.prod(shape) * result_type.itemsize, f"A volume of {format_size(shape)} voxels")
@@ -49,9 +49,9 @@ def read_nifti_volume(stream: BinaryIO) -> Volume:
     return Volume(array, affine, is_oriented, alpha=alpha, notes=tuple(notes))
 
 
-def read_nifti_grid(stream: BinaryIO) -> Grid:
+def read_nifti_grid(stream: BinaryIO) -> VoxelGrid:
     header = _header(_unpacked(stream))
-    return Grid((*header.get_data_shape(), 1, 1)[:3], *_affine(header))
+    return VoxelGrid((*header.get_data_shape(), 1, 1)[:3], *_affine(header))
 
 
 def _unpacked(stream: BinaryIO) -> BinaryIO:
@@ -73,7 +73,7 @@ def _header(stream: BinaryIO) -> Any:
     return header
 
 
-def _scaled(array: Pixels, slope: float, intercept: float, dtype: np.dtype[Any]) -> Pixels:
+def _scaled(array: NumpyArray, slope: float, intercept: float, dtype: np.dtype[Any]) -> NumpyArray:
     """Slice by slice, so that the sums are exact without a float64 copy of the whole."""
     result = np.empty(array.shape, dtype, order="F")
     for index in range(array.shape[-1]):
@@ -81,7 +81,7 @@ def _scaled(array: Pixels, slope: float, intercept: float, dtype: np.dtype[Any])
     return result
 
 
-def _affine(header: Any) -> tuple[Pixels, bool]:
+def _affine(header: Any) -> tuple[NumpyArray, bool]:
     """In millimetres, and whether it says which way the patient lies."""
     affine = np.array(header.get_best_affine(), np.float64)
     is_usable = bool(np.isfinite(affine).all() and np.linalg.matrix_rank(affine) == 4)

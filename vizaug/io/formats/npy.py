@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from vizaug.core.errors import InputError, format_size
-from vizaug.core.limits import check_allocation, check_picture
-from vizaug.io.raster import Raster, Volume, grey_ramp, with_bands
+from vizaug.core.limits import check_allocation, check_picture_size
+from vizaug.io.raster import Raster, Volume, ensure_channel_axis, grey_ramp
 
-MOST_UNNAMED_BANDS = 16
+MAX_UNNAMED_CHANNELS = 16
 
 
 def read_header(stream: BinaryIO) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
@@ -24,11 +24,11 @@ def read_header(stream: BinaryIO) -> tuple[tuple[int, ...], np.dtype[np.generic]
             "The array holds Python objects, which would have to be unpickled, and that can run code. "
             "Save a regular array of numbers."
         )
-    check_real(dtype)
+    check_real_dtype(dtype)
     return shape, dtype
 
 
-def check_real(dtype: np.dtype[np.generic]) -> None:
+def check_real_dtype(dtype: np.dtype[np.generic]) -> None:
     if dtype.kind not in "buif" or dtype.itemsize > 8:
         raise InputError(f"Its values are {dtype}. Save real numbers of at most 64 bits.")
 
@@ -44,9 +44,9 @@ def read_npy(stream: BinaryIO) -> Raster:
         )
     axis = band_axis(shape) if len(shape) == 3 else None
     height, width = (side for index, side in enumerate(shape) if index != axis)
-    check_picture(height, width, math.prod(shape) // (height * width) * dtype.itemsize)
+    check_picture_size(height, width, math.prod(shape) // (height * width) * dtype.itemsize)
     array = npy_format.read_array(stream, allow_pickle=False).reshape(shape)
-    pixels = with_bands(array if axis is None else np.moveaxis(array, axis, -1))
+    pixels = ensure_channel_axis(array if axis is None else np.moveaxis(array, axis, -1))
     bands = pixels.shape[2]
     notes = (f"Its shape is {format_size(shape)}, which was read as {bands} bands.",) if bands > 4 else ()
     if dtype.kind == "b":
@@ -76,7 +76,7 @@ def npy_holds_volume(stream: BinaryIO) -> bool:
     shape, _ = read_header(stream)
     while len(shape) > 3 and shape[0] == 1:
         shape = shape[1:]
-    return len(shape) > 3 or (len(shape) == 3 and min(shape[0], shape[2]) > MOST_UNNAMED_BANDS)
+    return len(shape) > 3 or (len(shape) == 3 and min(shape[0], shape[2]) > MAX_UNNAMED_CHANNELS)
 
 
 def band_axis(shape: tuple[int, ...]) -> int:

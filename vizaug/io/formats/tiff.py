@@ -9,11 +9,19 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from vizaug.core.errors import InputError, format_size
-from vizaug.core.limits import check_allocation, check_picture
+from vizaug.core.limits import check_allocation, check_picture_size
 from vizaug.io.formats.common import cmyk_to_rgb
-from vizaug.io.formats.npy import MOST_UNNAMED_BANDS, check_real
+from vizaug.io.formats.npy import MAX_UNNAMED_CHANNELS, check_real_dtype
 from vizaug.io.formats.tiff_spacing import voxel_spacing
-from vizaug.io.raster import Pixels, Raster, Volume, grey_ramp, known_orientation, stack_error, with_bands
+from vizaug.io.raster import (
+    NumpyArray,
+    Raster,
+    Volume,
+    ensure_channel_axis,
+    grey_ramp,
+    multipage_error,
+    parse_orientation,
+)
 
 _JPEG = {COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
 _GREY = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE}
@@ -26,12 +34,12 @@ def read_tiff(stream: BinaryIO) -> Raster:
         stack = _largest_series(file)
         series, pages = stack[0], _page_count(stack)
         if pages > 1 and not _pages_may_be_bands(series):
-            raise stack_error(pages)
+            raise multipage_error(pages)
         axes, shape = "I" + _picture_axes(series), (len(stack), *series.shape)
         height, width = (shape[axes.index(axis)] for axis in "YX")
-        check_picture(height, width, math.prod(shape) // max(height * width, 1) * series.dtype.itemsize)
+        check_picture_size(height, width, math.prod(shape) // max(height * width, 1) * series.dtype.itemsize)
         array = np.moveaxis(_stacked(stack, file.filehandle.size), (axes.index("Y"), axes.index("X")), (0, 1))
-        raster = _interpreted(with_bands(array.reshape(height, width, -1)), series.keyframe)
+        raster = _interpreted(ensure_channel_axis(array.reshape(height, width, -1)), series.keyframe)
         notes = raster.notes
         if pages > 1:
             notes += (f"Its {pages} pages were read as the bands of one picture.",)
@@ -90,7 +98,7 @@ def _page_count(stack: list[tifffile.TiffPageSeries]) -> int:
 def _picture_axes(series: tifffile.TiffPageSeries) -> str:
     # An (H, W, C) array that was saved with no word on its axes is stored as H pages of W × C.
     shape = series.shape
-    if series.axes == "QYX" and shape[2] <= MOST_UNNAMED_BANDS and shape[2] < min(shape[:2]):
+    if series.axes == "QYX" and shape[2] <= MAX_UNNAMED_CHANNELS and shape[2] < min(shape[:2]):
         return "YXS"
     return series.axes
 
@@ -107,11 +115,11 @@ def _has_alpha(page: tifffile.TiffPage) -> bool:
     return any(kind in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA) for kind in page.extrasamples[-1:])
 
 
-def _stacked(stack: list[tifffile.TiffPageSeries], file_size: int) -> Pixels:
+def _stacked(stack: list[tifffile.TiffPageSeries], file_size: int) -> NumpyArray:
     """The series' pixels, with a new first axis."""
     if len({series.dtype for series in stack}) > 1:
         raise InputError("Its pages differ in type. Save them all with one bit depth.")
-    check_real(stack[0].dtype)
+    check_real_dtype(stack[0].dtype)
     for series in stack:
         _check_complete(series, file_size)
     array = np.stack([series.asarray() for series in stack]) if stack[1:] else stack[0].asarray()[None]
@@ -132,7 +140,7 @@ def _check_complete(series: tifffile.TiffPageSeries, file_size: int) -> None:
             raise EOFError("the end is missing")
 
 
-def _interpreted(pixels: Pixels, page: tifffile.TiffPage) -> Raster:
+def _interpreted(pixels: NumpyArray, page: tifffile.TiffPage) -> Raster:
     bits, colours = page.bitspersample, page.photometric
     is_unsigned = pixels.dtype.kind == "u"
     raster = Raster(
@@ -142,7 +150,7 @@ def _interpreted(pixels: Pixels, page: tifffile.TiffPage) -> Raster:
         bits=bits if is_unsigned and isinstance(bits, int) and bits < 8 * pixels.itemsize else None,
         no_data=float(page.nodata) if "GDAL_NODATA" in page.tags else None,
         alpha=_has_alpha(page),
-        orientation=known_orientation(page.tags.valueof("Orientation")),
+        orientation=parse_orientation(page.tags.valueof("Orientation")),
     )
     if colours == PHOTOMETRIC.PALETTE:
         if page.colormap is None or page.colormap.shape[1] < 2**bits:

@@ -5,7 +5,7 @@ and `LabelScheme.apply` turns each mask into ids.
 """
 
 from vizaug.io.masks.inference import infer_scheme
+from vizaug.io.masks.raw_mask import RawMask, read_mask
 from vizaug.io.masks.scheme import LabelScheme
-from vizaug.io.masks.stored import StoredMask, read_mask
 
-__all__ = ["LabelScheme", "StoredMask", "infer_scheme", "read_mask"]
+__all__ = ["LabelScheme", "RawMask", "infer_scheme", "read_mask"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from vizaug.io.masks.raw_mask import colour_name, unpack_colour
 from vizaug.io.masks.scheme import LabelScheme
-from vizaug.io.masks.stored import colour_name, unpack
-from vizaug.io.raster import Pixels
+from vizaug.io.raster import NumpyArray
 
 VOC_VOID = 0xE0E0C0
 
@@ -18,7 +18,7 @@ _BACKGROUNDS = (0xFF000000, 0x000000, 0xFFFFFF, 0x440154)
 _BRIGHTEST_ID = 63
 
 
-def colour_scheme(colours: Collection[int], is_exact: bool) -> LabelScheme:
+def infer_colour_scheme(colours: Collection[int], is_exact: bool) -> LabelScheme:
     """The scheme for these packed colours. Conventions are recognised only by exact values."""
     known = is_exact and (_hisdb(colours) or _ids_in_one_band(colours) or _one_hot(colours) or _voc(colours))
     if known:
@@ -28,7 +28,7 @@ def colour_scheme(colours: Collection[int], is_exact: bool) -> LabelScheme:
     return _scheme(ids if background is None else {background: 0, **ids})
 
 
-def is_voc_palette(palette: Pixels) -> bool:
+def is_voc_palette(palette: NumpyArray) -> bool:
     """Pascal VOC's palette, which most labelling tools use, is never one that an optimiser made."""
     return bool(palette[1:4].tolist() == [voc_colour(id_) for id_ in (1, 2, 3)])
 
@@ -36,7 +36,7 @@ def is_voc_palette(palette: Pixels) -> bool:
 def _scheme(ids: dict[int, int], ignore: int | None = None) -> LabelScheme:
     by_id = sorted(ids.items(), key=lambda item: item[1])
     classes = {id_: colour_name(colour) if id_ else "background" for colour, id_ in by_id if id_ != ignore}
-    return LabelScheme("color", classes, ignore=ignore, colors={unpack(c): id_ for c, id_ in by_id})
+    return LabelScheme("color", classes, ignore=ignore, colors={unpack_colour(c): id_ for c, id_ in by_id})
 
 
 def _hisdb(colours: Collection[int]) -> LabelScheme | None:
@@ -51,7 +51,7 @@ def _hisdb(colours: Collection[int]) -> LabelScheme | None:
         code: " + ".join(name for flag, name in HISDB_FLAGS.items() if code & flag) or "background"
         for code in sorted({HISDB_BACKGROUND, *codes})
     }
-    table = {unpack(red | code): code for code in classes for red in (0, _HISDB_BOUNDARY)}
+    table = {unpack_colour(red | code): code for code in classes for red in (0, _HISDB_BOUNDARY)}
     return LabelScheme("hisdb", classes, colors={(0, 0, 0): HISDB_BACKGROUND, **table})  # black is padding
 
 

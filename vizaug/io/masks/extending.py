@@ -7,20 +7,20 @@ from dataclasses import replace
 from typing import Generic, TypeVar
 
 from vizaug.core.errors import InputError
-from vizaug.io.masks.conventions import colour_scheme, is_voc_palette
-from vizaug.io.masks.inference import ignore_id, mask_surveys, merged_survey
+from vizaug.io.masks.analysis import PHOTO_WARNING, MaskAnalysis
+from vizaug.io.masks.conventions import infer_colour_scheme, is_voc_palette
+from vizaug.io.masks.inference import analyse_ids_and_colours, infer_ignore_id, merge_analyses
+from vizaug.io.masks.raw_mask import PACKED_GREY, RawMask, colour_name, pack_colour, unpack_colour
 from vizaug.io.masks.scheme import LabelScheme
-from vizaug.io.masks.stored import GREY, StoredMask, colour_name, pack, unpack
-from vizaug.io.masks.survey import RAGGED, Survey
-from vizaug.io.source import naming
+from vizaug.io.source import prefix_errors
 
 Scheme = TypeVar("Scheme", bound=LabelScheme)
 _USUAL_IGNORE_IDS = (255, 65535)
 
 
-def extended(scheme: Scheme, masks: Iterable[StoredMask]) -> Scheme:
+def extend_scheme(scheme: Scheme, masks: Iterable[RawMask]) -> Scheme:
     """The same for any order of the masks. Those that are no masks at all are passed over."""
-    extension = _Extension(scheme)
+    extension = _SchemeExtender(scheme)
     for mask in masks:
         try:
             scheme._apply(mask)
@@ -30,16 +30,16 @@ def extended(scheme: Scheme, masks: Iterable[StoredMask]) -> Scheme:
     return extension.result()
 
 
-def extended_alone(scheme: Scheme, mask: StoredMask) -> Scheme | None:
+def try_extend_scheme(scheme: Scheme, mask: RawMask) -> Scheme | None:
     """With this mask's classes, or None if the ids that they get depend on the other masks.
 
     Raises:
         InputError: The file looks like a photograph.
     """
-    extension = _Extension(scheme)
-    with naming(mask.name):
+    extension = _SchemeExtender(scheme)
+    with prefix_errors(mask.name):
         extension.add(mask)
-    new = set(mask.distinct.tolist()) - scheme._table().keys()
+    new = set(mask.distinct.tolist()) - scheme._value_to_id().keys()
     is_plain = (
         not (extension.colours or scheme.damage or any(found.damage for found in extension.numbers))
         and (mask.palette is None or is_voc_palette(mask.palette))
@@ -48,24 +48,26 @@ def extended_alone(scheme: Scheme, mask: StoredMask) -> Scheme | None:
     return extension.result() if is_plain else None
 
 
-def free_id(taken: Iterable[int]) -> int:
+def next_free_id(taken: Iterable[int]) -> int:
     """The next after the highest, without counting or giving one of the usual ignore ids."""
     taken = set(taken)
     highest = max(taken - {*_USUAL_IGNORE_IDS} | {0})
     return next(id_ for id_ in itertools.count(highest + 1) if id_ not in _USUAL_IGNORE_IDS)
 
 
-class _Extension(Generic[Scheme]):
+class _SchemeExtender(Generic[Scheme]):
     def __init__(self, scheme: Scheme) -> None:
         self.scheme = scheme
-        self.numbers: set[Survey] = set()
-        self.colours: set[Survey] = set()
+        self.numbers: set[MaskAnalysis] = set()
+        self.colours: set[MaskAnalysis] = set()
         self.palette: set[tuple[int, int]] = set()  # index and colour
 
-    def add(self, mask: StoredMask) -> None:
-        numbers, colours = mask_surveys(mask)
-        if RAGGED not in self.scheme.doubt and any(one and one.doubt == RAGGED for one in (numbers, colours)):
-            raise InputError(f"{RAGGED} If it is a mask, list its classes.")
+    def add(self, mask: RawMask) -> None:
+        numbers, colours = analyse_ids_and_colours(mask)
+        if PHOTO_WARNING not in self.scheme.doubt and any(
+            one and one.doubt == PHOTO_WARNING for one in (numbers, colours)
+        ):
+            raise InputError(f"{PHOTO_WARNING} If it is a mask, list its classes.")
         if numbers is None or not self._holds_numbers(mask):
             self.colours |= {colours} if colours else set()
             return
@@ -80,44 +82,49 @@ class _Extension(Generic[Scheme]):
         if self.numbers:
             scheme = self._with_numbers(scheme)
         # Where files give one index different colours, only the colours tell the classes apart.
-        known = {int(pack(colour)) for colour in scheme.colors}
+        known = {int(pack_colour(colour)) for colour in scheme.colors}
         if clashing := frozenset(colour for _, colour in self.palette) - known:
-            self.colours.add(Survey(clashing, clashing))
+            self.colours.add(MaskAnalysis(clashing, clashing))
         return self._with_colours(scheme) if self.colours else scheme
 
-    def _holds_numbers(self, mask: StoredMask) -> bool:
+    def _holds_numbers(self, mask: RawMask) -> bool:
         """False also if its palette contradicts the scheme's."""
         try:
-            return not self.scheme._comparable(mask).is_colour
+            return not self.scheme._convert_mask(mask).is_colour
         except InputError:
             return False
 
-    def _merged(self, known: Iterable[int], surveys: set[Survey], is_colour: bool) -> Survey:
+    def _merged(self, known: Iterable[int], surveys: set[MaskAnalysis], is_colour: bool) -> MaskAnalysis:
         """Noise around a known value is no new class. In undamaged masks, every value is a class."""
         values = frozenset(known)
         exact = [
             replace(one, solid=one.classes) if not (one.damage or self.scheme.damage) else one
             for one in surveys
         ]
-        return merged_survey([Survey(values, values, self.scheme.damage and "smoothed"), *exact], is_colour)
+        return merge_analyses(
+            [MaskAnalysis(values, values, self.scheme.damage and "smoothed"), *exact], is_colour
+        )
 
     def _with_numbers(self, scheme: Scheme) -> Scheme:
-        table = scheme._table()
+        table = scheme._value_to_id()
         found = self._merged(table, self.numbers, is_colour=False)
         new = sorted(found.classes - table.keys())
         ignore = scheme.ignore
-        if ignore is None and (usual := ignore_id(sorted(found.classes), dict(sorted(self.palette)))) in new:
+        if (
+            ignore is None
+            and (usual := infer_ignore_id(sorted(found.classes), dict(sorted(self.palette)))) in new
+        ):
             ignore = None if usual in scheme.classes else usual
         ids = {value: value for value in new if value not in scheme._ids}
         for value in sorted(set(new) - ids.keys()):  # a correction has given its number to another class
-            ids[value] = free_id([*scheme._ids, *ids.values()])
+            ids[value] = next_free_id([*scheme._ids, *ids.values()])
         names = {
             id_: f"class {value}" if value else "background" for value, id_ in ids.items() if id_ != ignore
         }
         colours = dict(scheme.colors)
         for index, colour in dict(sorted(self.palette)).items():
             if (id_ := (table | ids).get(index)) is not None:
-                colours.setdefault(unpack(colour), id_)
+                colours.setdefault(unpack_colour(colour), id_)
         return replace(
             scheme,
             kind="ids" if scheme.kind == "binary" and new and len(found.classes) > 2 else scheme.kind,
@@ -129,28 +136,30 @@ class _Extension(Generic[Scheme]):
         )
 
     def _with_colours(self, scheme: Scheme) -> Scheme:
-        table = {int(pack(colour)): id_ for colour, id_ in scheme.colors.items()}
-        if not scheme._by_colour:  # such as black and white masks, of which a few also hold red
-            greys = {GREY * value: id_ for value, id_ in scheme._table().items() if 0 <= value <= 255}
+        table = {int(pack_colour(colour)): id_ for colour, id_ in scheme.colors.items()}
+        if not scheme._is_colour_coded:  # such as black and white masks, of which a few also hold red
+            greys = {
+                PACKED_GREY * value: id_ for value, id_ in scheme._value_to_id().items() if 0 <= value <= 255
+            }
             table = {grey: id_ for grey, id_ in greys.items() if id_ not in table.values()} | table
         found = self._merged(table, self.colours, is_colour=True)
         damage, ignore, names = scheme.damage or found.damage, scheme.ignore, {}
         # If all the colours follow a convention, such as Pascal VOC's, the new ones get its ids.
-        usual = colour_scheme(found.classes, is_exact=damage != "noisy")
-        usual_ids = usual._table()
+        usual = infer_colour_scheme(found.classes, is_exact=damage != "noisy")
+        usual_ids = usual._value_to_id()
         if all(usual_ids.get(colour) == id_ for colour, id_ in table.items()) and (
             ignore in (None, usual.ignore) and scheme.classes.keys() <= set(table.values())
         ):
             table, ignore, names = usual_ids, usual.ignore, dict(usual.classes)
         for colour in sorted(found.classes - table.keys()):
-            table[colour] = free_id([*scheme._ids, *table.values()])
+            table[colour] = next_free_id([*scheme._ids, *table.values()])
             names[table[colour]] = colour_name(colour)
         return replace(
             scheme,
-            kind=scheme.kind if scheme._by_colour else "color",
+            kind=scheme.kind if scheme._is_colour_coded else "color",
             classes=_joined(scheme.classes, names),
             ignore=ignore,
-            colors={unpack(colour): id_ for colour, id_ in table.items()},
+            colors={unpack_colour(colour): id_ for colour, id_ in table.items()},
             remap={},
             damage=damage,
         )

@@ -7,20 +7,20 @@ from itertools import pairwise
 import numpy as np
 
 from vizaug.core.errors import InputError
-from vizaug.io.masks.conventions import VOC_VOID, colour_scheme, is_voc_palette
-from vizaug.io.masks.scheme import Kind, LabelScheme
-from vizaug.io.masks.shades import NOISE, distance_from_blends, length, points
-from vizaug.io.masks.stored import GREY, StoredMask, unpack
-from vizaug.io.masks.survey import RAGGED, Survey, survey
-from vizaug.io.source import naming
+from vizaug.io.masks.analysis import PHOTO_WARNING, MaskAnalysis, analyse_mask
+from vizaug.io.masks.colour_distance import NOISE_TOLERANCE, distance_to_blends, to_colour_space, vector_norm
+from vizaug.io.masks.conventions import VOC_VOID, infer_colour_scheme, is_voc_palette
+from vizaug.io.masks.raw_mask import PACKED_GREY, RawMask, unpack_colour
+from vizaug.io.masks.scheme import LabelScheme, MaskKind
+from vizaug.io.source import prefix_errors
 
 # Greys this far apart, such as 0, 128 and 255, were chosen to be seen, and white is one of the classes.
 _VISIBLE_STEP = 40
 
 
 def infer_scheme(
-    masks: Iterable[StoredMask],
-    kind: Kind | None = None,
+    masks: Iterable[RawMask],
+    kind: MaskKind | None = None,
     refused: Callable[[InputError], None] | None = None,
 ) -> LabelScheme:
     """The one scheme that fits all the masks. They are read one at a time, so pass a generator for many.
@@ -28,14 +28,14 @@ def infer_scheme(
     `kind` overrules the choice between numbers and colours. With `refused`, a file that is no mask is
     reported to it and passed over.
     """
-    by_number: list[Survey] = []
-    by_colour: list[Survey] = []
+    by_number: list[MaskAnalysis] = []
+    by_colour: list[MaskAnalysis] = []
     palette: set[tuple[int, int]] = set()
     needs_colours, has_greys, too_deep = False, False, ""
     for mask in masks:
         try:
-            with naming(mask.name):
-                numbers, colours = mask_surveys(mask)
+            with prefix_errors(mask.name):
+                numbers, colours = analyse_ids_and_colours(mask)
         except InputError as error:
             if refused is None:
                 raise
@@ -55,7 +55,7 @@ def infer_scheme(
     has_colours = needs_colours
     needs_colours |= len(dict(palette)) < len(palette)
     needs_colours |= has_greys and any(
-        colour == GREY * (colour & 255) != GREY * index for index, colour in palette if index
+        colour == PACKED_GREY * (colour & 255) != PACKED_GREY * index for index, colour in palette if index
     )
     if kind is not None:
         palette = set() if needs_colours or kind != "palette" else palette
@@ -65,10 +65,10 @@ def infer_scheme(
     if needs_colours:
         if too_deep:
             raise InputError(f"{too_deep}: It holds ids, but other masks hold colours. Save them in one way.")
-        found = merged_survey(by_colour, is_colour=True)
-        scheme = colour_scheme(found.classes, is_exact=found.damage != "noisy")
+        found = merge_analyses(by_colour, is_colour=True)
+        scheme = infer_colour_scheme(found.classes, is_exact=found.damage != "noisy")
     else:
-        found = merged_survey(by_number, is_colour=False)
+        found = merge_analyses(by_number, is_colour=False)
         scheme = _number_scheme(sorted(found.classes), dict(palette))
         if kind == "binary":
             remap = {value: int(value != 0) for value in sorted({0, *found.classes})}
@@ -80,13 +80,13 @@ def infer_scheme(
     return replace(scheme, damage=found.damage, doubt=found.doubt)
 
 
-def mask_surveys(mask: StoredMask) -> tuple[Survey | None, Survey | None]:
+def analyse_ids_and_colours(mask: RawMask) -> tuple[MaskAnalysis | None, MaskAnalysis | None]:
     """The mask read by number and by colour, as far as each makes sense."""
     if mask.values.ndim > 2:
         ids = frozenset(mask.distinct.tolist())
-        return Survey(ids, ids), None
+        return MaskAnalysis(ids, ids), None
     if mask.is_colour:
-        return None, survey(mask)
+        return None, analyse_mask(mask)
     if mask.palette is not None:
         indices = frozenset(mask.distinct.tolist())
         listed = frozenset(mask.palette[mask.distinct].tolist())
@@ -94,25 +94,27 @@ def mask_surveys(mask: StoredMask) -> tuple[Survey | None, Survey | None]:
         # A smoothed colour mask that was then given a palette has an index for every blend.
         if not is_voc_palette(mask.palette):
             try:
-                colours = survey(mask.as_colours())
+                colours = analyse_mask(mask.as_colours())
                 if colours.damage and 3 * len(colours.classes) <= len(listed):
                     return None, colours
             except InputError:  # its indices are exact all the same
-                doubt = RAGGED
-        return Survey(indices, indices, doubt=doubt), Survey(listed, listed, doubt=doubt)
-    numbers = survey(mask)
+                doubt = PHOTO_WARNING
+        return MaskAnalysis(indices, indices, doubt=doubt), MaskAnalysis(listed, listed, doubt=doubt)
+    numbers = analyse_mask(mask)
     if min(numbers.classes) < 0 or max(numbers.classes) > 255:
         return numbers, None
-    classes, solid = (frozenset(GREY * grey for grey in part) for part in (numbers.classes, numbers.solid))
+    classes, solid = (
+        frozenset(PACKED_GREY * grey for grey in part) for part in (numbers.classes, numbers.solid)
+    )
     return numbers, replace(numbers, classes=classes, solid=solid)
 
 
-def merged_survey(surveys: list[Survey], is_colour: bool) -> Survey:
+def merge_analyses(surveys: list[MaskAnalysis], is_colour: bool) -> MaskAnalysis:
     classes = frozenset[int]().union(*(found.classes for found in surveys))
     doubt = next((found.doubt for found in surveys if found.doubt), "")
     damages = {found.damage for found in surveys}
     if damages == {None}:
-        return Survey(classes, classes, doubt=doubt)
+        return MaskAnalysis(classes, classes, doubt=doubt)
 
     # Exact values are all kept. Each file's noise gives a class another value, and a blend that one
     # file could not explain may lie between classes that only the others show.
@@ -120,27 +122,30 @@ def merged_survey(surveys: list[Survey], is_colour: bool) -> Survey:
     kept = sorted({value for found in surveys if found.damage != "noisy" for value in found.solid})
     solid = {value for found in surveys for value in found.solid}
     for value in sorted(classes - set(kept), key=lambda value: (value not in solid, value)):
-        shade, keys = points(np.array([value]), is_colour), points(np.array(kept), is_colour)
-        distance = length(keys - shade) if value in solid else distance_from_blends(shade, keys)
-        if not kept or distance.min() > (NOISE if is_noisy else NOISE / 2):
+        shade, keys = (
+            to_colour_space(np.array([value]), is_colour),
+            to_colour_space(np.array(kept), is_colour),
+        )
+        distance = vector_norm(keys - shade) if value in solid else distance_to_blends(shade, keys)
+        if not kept or distance.min() > (NOISE_TOLERANCE if is_noisy else NOISE_TOLERANCE / 2):
             kept.append(value)
-    return Survey(frozenset(kept), frozenset(kept), "noisy" if is_noisy else "smoothed", doubt)
+    return MaskAnalysis(frozenset(kept), frozenset(kept), "noisy" if is_noisy else "smoothed", doubt)
 
 
 def _number_scheme(ids: list[int], palette: dict[int, int]) -> LabelScheme:
-    ignore = ignore_id(ids, palette)
+    ignore = infer_ignore_id(ids, palette)
     classes = {id_: f"class {id_}" if id_ else "background" for id_ in ids if id_ != ignore} or {
         0: "background"
     }
     if palette:
-        colours = {unpack(colour): index for index, colour in sorted(palette.items())}
+        colours = {unpack_colour(colour): index for index, colour in sorted(palette.items())}
         return LabelScheme("palette", classes, ignore=ignore, colors=colours)
     if ignore is None and set(ids) - {0} in ({1}, {255}, {65535}):
         return LabelScheme("binary", {0: "background", ids[-1]: "foreground"})
     return LabelScheme("ids", classes, ignore=ignore)
 
 
-def ignore_id(ids: list[int], palette: dict[int, int]) -> int | None:
+def infer_ignore_id(ids: list[int], palette: dict[int, int]) -> int | None:
     """A negative id, or a type's largest value where it stands apart from the ids of real classes."""
     if ids[0] < 0 and (len(ids) == 1 or ids[1] >= 0):
         return ids[0]

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.wording import counted, listing
-from vizaug.io.masks.repair import class_indices
-from vizaug.io.masks.shades import NOISE, distance_from_blends, nearest, points
-from vizaug.io.masks.stored import Colour, StoredMask, colour_name, pack
-from vizaug.io.masks.survey import Damage, survey
-from vizaug.io.raster import Pixels
-from vizaug.io.source import naming
+from vizaug.core.text import format_list, pluralise
+from vizaug.io.masks.analysis import MaskArtefact, analyse_mask
+from vizaug.io.masks.colour_distance import NOISE_TOLERANCE, distance_to_blends, find_nearest, to_colour_space
+from vizaug.io.masks.raw_mask import Colour, RawMask, colour_name, pack_colour
+from vizaug.io.masks.repair import assign_nearest_class
+from vizaug.io.raster import NumpyArray
+from vizaug.io.source import prefix_errors
 
-Kind = Literal["ids", "binary", "palette", "color", "hisdb", "none"]
+MaskKind = Literal["ids", "binary", "palette", "color", "hisdb", "none"]
 
 _KIND_NAMES = {
     "ids": "Grey ids",
@@ -48,24 +48,24 @@ class LabelScheme:
         doubt: Why the user should check this reading.
     """
 
-    kind: Kind
+    kind: MaskKind
     classes: Mapping[int, str]
     _: KW_ONLY
     ignore: int | None = None
     colors: Mapping[Colour, int] = field(default_factory=dict)
     remap: Mapping[int, int] = field(default_factory=dict)
-    damage: Damage | None = None
+    damage: MaskArtefact | None = None
     doubt: str = ""
 
     def __post_init__(self) -> None:
         if self.kind not in _KIND_NAMES:
-            raise InputError(f"A mask's kind is one of {listing(_KIND_NAMES)}, not {self.kind!r}.")
+            raise InputError(f"A mask's kind is one of {format_list(_KIND_NAMES)}, not {self.kind!r}.")
         if (not self.classes and self.kind != "none") or self.ignore in self.classes:
             raise InputError("Labels need at least one class, and the ignore id cannot be one of them.")
-        if self._by_colour and not self.colors:
+        if self._is_colour_coded and not self.colors:
             raise InputError(f"Labels of kind {self.kind!r} need `colors`, a table from colour to id.")
         if unlisted := {*self.colors.values(), *self.remap.values()} - set(self._ids):
-            raise InputError(f"Values map to ids with no class: {listing(sorted(unlisted))}. Name them.")
+            raise InputError(f"Values map to ids with no class: {format_list(sorted(unlisted))}. Name them.")
         for colour in self.colors:
             if len(colour) not in (3, 4) or not all(0 <= band <= 255 for band in colour):
                 raise InputError(f"A colour is three or four numbers from 0 to 255, not {colour}.")
@@ -73,33 +73,33 @@ class LabelScheme:
     @property
     def description(self) -> str:
         """One line for the user."""
-        count = counted(len(self.classes), "class")
+        count = pluralise(len(self.classes), "class")
         ignored = "" if self.ignore is None else f"; {self.ignore} is ignored"
-        summary = f"{_KIND_NAMES[self.kind]}: {count} ({listing(self.classes)}){ignored}."
+        summary = f"{_KIND_NAMES[self.kind]}: {count} ({format_list(self.classes)}){ignored}."
         return " ".join(filter(None, [summary, _DAMAGE_NAMES.get(self.damage or ""), self.doubt]))
 
-    def _apply(self, mask: StoredMask) -> Tensor:
+    def _apply(self, mask: RawMask) -> Tensor:
         """(H, W) ids: uint8 if all the scheme's ids fit, else int32 or int64.
 
         Raises:
             InputError: The mask holds a class that the scheme does not know.
         """
-        with naming(mask.name):
-            mask = self._comparable(mask)
-            table = self._table()
+        with prefix_errors(mask.name):
+            mask = self._convert_mask(mask)
+            table = self._value_to_id()
             strays = [value for value in mask.distinct.tolist() if value not in table]
             if not strays and not mask.lossy:
                 ids = np.array([table[value] for value in mask.distinct.tolist()], self._dtype)
-                return torch.from_numpy(mask.spread(ids))
+                return torch.from_numpy(mask.lookup(ids))
             if (self.damage is None and not mask.lossy) or mask.values.ndim > 2:
                 raise _unknown_error(strays, mask)
             classes = np.array(list(table))
             is_noisy = self._check_damaged(mask, classes)
             ids = np.array(list(table.values()), self._dtype)
-            return torch.from_numpy(ids[class_indices(mask, classes, is_noisy)])
+            return torch.from_numpy(ids[assign_nearest_class(mask, classes, is_noisy)])
 
     @property
-    def _by_colour(self) -> bool:
+    def _is_colour_coded(self) -> bool:
         return self.kind in ("color", "hisdb")
 
     @property
@@ -114,22 +114,22 @@ class LabelScheme:
             return np.uint8
         return np.int32 if low >= -(2**31) and high < 2**31 else np.int64
 
-    def _table(self) -> dict[int, int]:
+    def _value_to_id(self) -> dict[int, int]:
         """Stored value to id."""
-        if self._by_colour:
-            return {int(pack(colour)): id_ for colour, id_ in self.colors.items()}
+        if self._is_colour_coded:
+            return {int(pack_colour(colour)): id_ for colour, id_ in self.colors.items()}
         # An id that other values are mapped to is no stored value, unless the remapping lists it.
         targets = set(self.remap.values()) - {self.ignore}
         return {id_: id_ for id_ in self._ids if id_ not in targets} | dict(self.remap)
 
-    def _comparable(self, mask: StoredMask) -> StoredMask:
+    def _convert_mask(self, mask: RawMask) -> RawMask:
         """The mask in the scheme's terms: colours or numbers."""
-        if self._by_colour:
+        if self._is_colour_coded:
             return mask.as_colours()
         if mask.is_colour:
             raise InputError("It holds colours, but the other masks hold ids. Save them all in one way.")
         if mask.palette is not None:
-            expected = {(id_, int(pack(colour))) for colour, id_ in self.colors.items()}
+            expected = {(id_, int(pack_colour(colour))) for colour, id_ in self.colors.items()}
             coloured = set(self.colors.values())
             for index in mask.distinct.tolist():
                 id_, colour = self.remap.get(index, index), int(mask.palette[index])
@@ -141,20 +141,23 @@ class LabelScheme:
                     )
         return mask
 
-    def _check_damaged(self, mask: StoredMask, classes: Pixels) -> bool:
+    def _check_damaged(self, mask: RawMask, classes: NumpyArray) -> bool:
         """Refuses new classes, as opposed to blends and noise. Returns whether the mask is noisy."""
-        found = survey(mask)
+        found = analyse_mask(mask)
         is_noisy = found.damage == "noisy"
         values = np.array(sorted(found.classes))
-        shades, keys = points(values, mask.is_colour), points(classes, mask.is_colour)
+        shades, keys = to_colour_space(values, mask.is_colour), to_colour_space(classes, mask.is_colour)
         is_new = np.where(
             np.isin(values, list(found.solid)),
-            nearest(shades, keys)[1] > (NOISE if is_noisy else 4 if self.damage == "noisy" else 0),
-            distance_from_blends(shades, keys) > (2 * NOISE if is_noisy else NOISE / 2),
+            find_nearest(shades, keys)[1]
+            > (NOISE_TOLERANCE if is_noisy else 4 if self.damage == "noisy" else 0),
+            distance_to_blends(shades, keys) > (2 * NOISE_TOLERANCE if is_noisy else NOISE_TOLERANCE / 2),
         )
         if is_new.any():
             raise _unknown_error(values[is_new].tolist(), mask)
-        if is_noisy and any((nearest(keys, key[None])[1] < NOISE / 2).sum() > 1 for key in keys):
+        if is_noisy and any(
+            (find_nearest(keys, key[None])[1] < NOISE_TOLERANCE / 2).sum() > 1 for key in keys
+        ):
             raise InputError(
                 "It went through lossy compression, such as JPEG, and the classes' values are too close "
                 "together to survive that. Export it again from the labelling tool as PNG."
@@ -162,6 +165,10 @@ class LabelScheme:
         return is_noisy
 
 
-def _unknown_error(values: list[int], mask: StoredMask) -> InputError:
-    what = f"colours ({listing(map(colour_name, values))})" if mask.is_colour else f"ids ({listing(values)})"
+def _unknown_error(values: list[int], mask: RawMask) -> InputError:
+    what = (
+        f"colours ({format_list(map(colour_name, values))})"
+        if mask.is_colour
+        else f"ids ({format_list(values)})"
+    )
     return InputError(f"It holds {what} that are not among the classes. Add them, or correct the mask.")

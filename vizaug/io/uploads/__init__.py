@@ -6,6 +6,6 @@
 
 from vizaug.io.uploads.label_files import LabelFile, is_labels_file
 from vizaug.io.uploads.store import UploadStore
-from vizaug.io.uploads.upload import Upload, stored_bytes, with_or_without_labels
+from vizaug.io.uploads.upload import Upload, load_with_fallback, stored_bytes
 
-__all__ = ["LabelFile", "Upload", "UploadStore", "is_labels_file", "stored_bytes", "with_or_without_labels"]
+__all__ = ["LabelFile", "Upload", "UploadStore", "is_labels_file", "load_with_fallback", "stored_bytes"]

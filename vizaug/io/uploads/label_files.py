@@ -9,36 +9,36 @@ from typing import Literal
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations import (
-    AnnotatedPicture,
     AnnotationFile,
-    Format,
-    annotation_format,
+    AnnotationFormat,
+    ImageAnnotations,
+    detect_annotation_format,
     read_annotations,
 )
 from vizaug.io.archives import is_zip
+from vizaug.io.datasets.class_maps import find_class_files, read_class_map
 from vizaug.io.datasets.entries import Layout, Problem
+from vizaug.io.datasets.file_tree import FileTree, tree_from_zip
 from vizaug.io.datasets.labels_file import LABELS_FILE_NAME, read_labels
-from vizaug.io.datasets.layout import sort_by_kind
-from vizaug.io.datasets.legends import find_legend_files, read_legend
-from vizaug.io.datasets.mask_sets import look_like_masks
-from vizaug.io.datasets.roles import (
+from vizaug.io.datasets.layout import separate_images_and_texts
+from vizaug.io.datasets.mask_pairing import look_like_masks
+from vizaug.io.datasets.path_hints import (
     extension_of,
-    family_of,
     folder_of,
-    is_for_the_eye,
-    is_named_as_mask,
-    is_picture_folder,
+    has_mask_name,
+    is_image_folder,
+    is_visualisation,
+    mask_set_name,
     split_in_name,
     split_of,
 )
 from vizaug.io.datasets.splits import is_split_list
-from vizaug.io.datasets.tree import Tree, zip_tree
 from vizaug.io.source import File, open_file
 from vizaug.io.spool import SpooledFile
 
-# "labels" is vizaug's labels file. "yaml", "list" and "table" are class lists, as in `Layout.legend_files`.
-SetKind = Literal["labels", "yaml", "list", "table", "split"]
-Kind = Literal["mask"] | Format | SetKind
+# "labels" is vizaug's labels file. "yaml", "list" and "table" are class lists, as in `Layout.class_files`.
+DatasetFileKind = Literal["labels", "yaml", "list", "table", "split"]
+LabelFileKind = Literal["mask"] | AnnotationFormat | DatasetFileKind
 
 NOT_LABELS = "It is no mask, annotation file or class list that vizaug reads, so it is not used."
 _COPY_NUMBER = re.compile(r" ?\(\d{1,3}\)(?=(\.\w+)+$)")
@@ -59,22 +59,22 @@ class LabelFile:
 
     name: str
     file: File = field(repr=False)
-    kind: Kind
+    kind: LabelFileKind
     origin: SpooledFile | None = field(default=None, repr=False)
     coco: AnnotationFile | None = field(default=None, repr=False)
-    listed: AnnotatedPicture | None = field(default=None, repr=False)
+    coco_image: ImageAnnotations | None = field(default=None, repr=False)
     paired_by: Literal["name", "guess", "user"] = "name"
 
     @property
-    def slot(self) -> str:
+    def role(self) -> str:
         """A picture has one "mask" and one "annotation". A data set has one file in each other slot."""
         if self.kind in ("coco", "yolo", "voc", "labelme"):
             return "annotation"
-        return without_copy_number(self.name).rpartition("/")[2] if self.kind == "split" else self.kind
+        return strip_copy_number(self.name).rpartition("/")[2] if self.kind == "split" else self.kind
 
     @property
-    def is_for_a_picture(self) -> bool:
-        return self.slot in ("mask", "annotation")
+    def is_per_image(self) -> bool:
+        return self.role in ("mask", "annotation")
 
     @property
     def is_zipped(self) -> bool:
@@ -84,17 +84,17 @@ class LabelFile:
     def title(self) -> str:
         """How messages name it."""
         path = f"{self.origin.name}/{self.name}" if self.origin and self.is_zipped else self.name
-        return f"{path} ({self.listed.name})" if self.listed else path
+        return f"{path} ({self.coco_image.name})" if self.coco_image else path
 
     @property
     def split(self) -> str:
         """ "train", "val" or "test", if its path says so."""
-        named = split_in_name(self.name) if self.listed else ""
+        named = split_in_name(self.name) if self.coco_image else ""
         zipped = self.origin.name.rpartition(".")[0] if self.origin and self.is_zipped else ""
         return named or split_of(folder_of(self.name)) or split_of(zipped)
 
 
-def without_copy_number(name: str) -> str:
+def strip_copy_number(name: str) -> str:
     """A browser saves a second download of a.png as "a (1).png"."""
     return _COPY_NUMBER.sub("", name)
 
@@ -106,26 +106,24 @@ def is_labels_file(file: File) -> bool:
     return False
 
 
-def find_set_files(tree: Tree) -> dict[str, str]:
-    """`find_legend_files`, also for files with a copy number, and for a labels file under any name."""
-    real = {
-        without_copy_number(name): name for name in sorted(tree.files, key=lambda name: (len(name), name))
-    }
+def find_dataset_files(tree: FileTree) -> dict[str, str]:
+    """`find_class_files`, also for files with a copy number, and for a labels file under any name."""
+    real = {strip_copy_number(name): name for name in sorted(tree.files, key=lambda name: (len(name), name))}
     documents = [name for name in real.values() if extension_of(name) == "json"]
     for name in documents if len(documents) <= _MOST_SNIFFED else ():
         if is_labels_file(tree.file(name)):
             real[f"{folder_of(name)}/{LABELS_FILE_NAME}".lstrip("/")] = name
-    renamed = Tree(files={usual: tree.files[name] for usual, name in real.items()})
-    return {kind: real[usual] for kind, usual in find_legend_files(renamed).items()}
+    renamed = FileTree(files={usual: tree.files[name] for usual, name in real.items()})
+    return {kind: real[usual] for kind, usual in find_class_files(renamed).items()}
 
 
-def sort_files(files: Sequence[SpooledFile]) -> tuple[list[LabelFile], list[Problem]]:
+def classify_files(files: Sequence[SpooledFile]) -> tuple[list[LabelFile], list[Problem]]:
     """Every file, and every file of a zip, is in one of the two lists. Pictures are among the problems."""
-    loose, trees, problems = Tree(), [], []
+    loose, trees, problems = FileTree(), [], []
     for file in files:
         try:
             if is_zip(file):
-                trees.append((zip_tree(file), file))
+                trees.append((tree_from_zip(file), file))
             else:
                 loose.add(file.name, file)
         except InputError as error:
@@ -142,12 +140,12 @@ def sort_files(files: Sequence[SpooledFile]) -> tuple[list[LabelFile], list[Prob
     return labels, problems
 
 
-def _sorted(tree: Tree) -> Iterator[LabelFile | Problem]:
-    layout = Layout([], legend_files=find_set_files(tree), problems=list(tree.problems))
-    images, texts = sort_by_kind(tree, layout)
+def _sorted(tree: FileTree) -> Iterator[LabelFile | Problem]:
+    layout = Layout([], class_files=find_dataset_files(tree), problems=list(tree.problems))
+    images, texts = separate_images_and_texts(tree, layout)
     yield from layout.problems
     masks, others = _masks_among(tree, images, has_annotations=bool(texts)), set(images)
-    set_files = {name: kind for kind, name in layout.legend_files.items()}
+    set_files = {name: kind for kind, name in layout.class_files.items()}
     annotations, refused = set(texts), {problem.name for problem in layout.problems}
     for name in sorted(tree.files):
         file = tree.file(name)
@@ -157,9 +155,9 @@ def _sorted(tree: Tree) -> Iterator[LabelFile | Problem]:
             elif name in others:
                 yield Problem(name, "Not used: a picture is no label file.")
             elif kind := set_files.get(name):
-                read_labels(file) if kind == "labels" else read_legend(file, is_table=kind == "table")
+                read_labels(file) if kind == "labels" else read_class_map(file, is_table=kind == "table")
                 yield LabelFile(name, file, kind)  # type: ignore[arg-type]
-            elif is_split_list(without_copy_number(name)):
+            elif is_split_list(strip_copy_number(name)):
                 yield LabelFile(name, file, "split")
             elif name in annotations:
                 yield from _annotations(name, file)
@@ -170,7 +168,7 @@ def _sorted(tree: Tree) -> Iterator[LabelFile | Problem]:
 
 
 def _annotations(name: str, file: File) -> list[LabelFile]:
-    kind = annotation_format(file)
+    kind = detect_annotation_format(file)
     if kind is None:
         raise InputError(NOT_LABELS)
     if kind != "coco":
@@ -178,16 +176,16 @@ def _annotations(name: str, file: File) -> list[LabelFile]:
     coco = read_annotations(file)
     if not coco.pictures:
         raise InputError("It lists no pictures, so it is not used.")
-    return [LabelFile(name, file, kind, coco=coco, listed=picture) for picture in coco.pictures]
+    return [LabelFile(name, file, kind, coco=coco, coco_image=picture) for picture in coco.pictures]
 
 
-def _masks_among(tree: Tree, images: list[str], has_annotations: bool) -> set[str]:
+def _masks_among(tree: FileTree, images: list[str], has_annotations: bool) -> set[str]:
     """A labelling tool's export holds the pictures too, and they must not become their own masks."""
     groups = defaultdict(list)
     for name in images:
-        if not is_for_the_eye(family_of(name)):
-            in_picture_folder = any(map(is_picture_folder, filter(None, folder_of(name).split("/"))))
-            groups[is_named_as_mask(name), in_picture_folder, extension_of(name)].append(name)
+        if not is_visualisation(mask_set_name(name)):
+            in_picture_folder = any(map(is_image_folder, filter(None, folder_of(name).split("/"))))
+            groups[has_mask_name(name), in_picture_folder, extension_of(name)].append(name)
     is_alone = len(groups) == 1 and not has_annotations
     masks = set()
     for (is_named, in_picture_folder, _), names in groups.items():

@@ -7,32 +7,32 @@ from functools import cached_property
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations import read_annotations
-from vizaug.io.datasets.entries import Entry
-from vizaug.io.datasets.roles import family_of, folder_of, is_named_as_mask, split_of, unlikeliness
-from vizaug.io.pairing import Words, pair_names, place_of, scene_of
-from vizaug.io.uploads.label_files import LabelFile, without_copy_number
+from vizaug.io.datasets.entries import SampleFiles
+from vizaug.io.datasets.path_hints import folder_of, has_mask_name, mask_set_name, mask_set_rank, split_of
+from vizaug.io.pairing import Words, location_words, pair_names, stem_words
+from vizaug.io.uploads.label_files import LabelFile, strip_copy_number
 from vizaug.io.uploads.upload import Upload
 
 
-class Matcher:
+class LabelMatcher:
     """Compares label files with the names of one upload's pictures."""
 
     def __init__(self, upload: Upload) -> None:
         self._upload, self._entries = upload, upload.pictures.entries
         self._folders = {part for entry in self._entries for part in folder_of(entry.name).split("/")}
-        self._has_copy_numbers = any(without_copy_number(each.name) != each.name for each in self._entries)
+        self._has_copy_numbers = any(strip_copy_number(each.name) != each.name for each in self._entries)
 
     def pair(self, labels: Iterable[LabelFile]) -> dict[LabelFile, str]:
         """The label files whose names fit exactly one readable picture, each with that picture."""
         groups = defaultdict(list)
         for label in labels:
-            if scene_of(name := self._name(label)) or place_of(name):
-                family = family_of(label.name) if label.kind == "mask" else ""
+            if stem_words(name := self._name(label)) or location_words(name):
+                family = mask_set_name(label.name) if label.kind == "mask" else ""
                 groups[label.kind, family, label.split, label.coco].append(label)
         candidates = defaultdict(list)
         for (kind, family, split, _), group in groups.items():
             for label, picture in self._pair_group(group, split).items():
-                candidates[kind, picture].append(((unlikeliness(family), family), label))
+                candidates[kind, picture].append(((mask_set_rank(family), family), label))
         paired = {}
         for (_, picture), found in candidates.items():
             # Of several sets of masks, the one that most likely holds class ids wins. In one zip, the first.
@@ -41,66 +41,74 @@ class Matcher:
                 paired[best] = picture
         return paired
 
-    def knows(self, label: LabelFile) -> bool:
+    def matches_any_image(self, label: LabelFile) -> bool:
         """Whether its name fits any picture here: also one that cannot be read, or several."""
-        return bool(scene := scene_of(self._name(label))) and scene in self._scenes
+        return bool(scene := stem_words(self._name(label))) and scene in self._scenes
 
-    def may_be_for(self, label: LabelFile, picture: str) -> bool:
+    def may_belong_to(self, label: LabelFile, picture: str) -> bool:
         """For a file whose name fits no picture: whether nothing suggests that it is for another one."""
-        if label.listed:
+        if label.coco_image:
             return False
-        name = label.name if self._has_copy_numbers else without_copy_number(label.name)
-        said = [words for words in (scene_of(name), place_of(name), scene_of(_named_inside(label))) if words]
+        name = label.name if self._has_copy_numbers else strip_copy_number(label.name)
+        said = [
+            words
+            for words in (stem_words(name), location_words(name), stem_words(_named_inside(label)))
+            if words
+        ]
         if any(map(self._is_next_in_series, said)):
             return False
-        if not scene_of(name):  # such as seg.nii.gz, unless folders name the cases
-            return not (place_of(name) and place_of(picture))
-        current = self._upload.working.get((label.slot, picture))
+        if not stem_words(name):  # such as seg.nii.gz, unless folders name the cases
+            return not (location_words(name) and location_words(picture))
+        current = self._upload.usable_labels.get((label.role, picture))
         if current is not None and current.paired_by == "name":
             return False
-        return len(self._entries) == 1 or not is_named_as_mask(name.rpartition("/")[2])
+        return len(self._entries) == 1 or not has_mask_name(name.rpartition("/")[2])
 
     def _pair_group(self, labels: list[LabelFile], split: str) -> dict[LabelFile, str]:
         """By the name of the file that it replaces, then by its own, then by the name written inside it."""
-        readable, slot = set(self._upload.data.names), labels[0].slot
+        readable, role = set(self._upload.data.names), labels[0].role
         entries = [
             entry
             for entry in self._entries
             if entry.name in readable and (not split or _split_of(entry) in ("", split))
         ]
         own = {label: self._name(label) for label in labels}
-        if labels[0].listed:
+        if labels[0].coco_image:
             return _paired({entry.name: entry.name for entry in entries}, own, exact=True)
         earlier = {
             entry.name: self._name(old)
             for entry in entries
-            if (old := self._upload.labels.get((slot, entry.name))) and old.paired_by == "name"
+            if (old := self._upload.labels.get((role, entry.name))) and old.paired_by == "name"
         }
         # Every picture takes part, so that 1.png does not go to train/1.jpg because val/1.jpg has no mask.
         pictures = {entry.name: entry.case or entry.name for entry in entries}
         found = _paired(pictures, own)
-        left = {label: name for label, name in own.items() if label not in found and not self.knows(label)}
+        left = {
+            label: name
+            for label, name in own.items()
+            if label not in found and not self.matches_any_image(label)
+        }
         found |= _paired(_without(earlier, found), left, exact=True)
         inside = {label: name for label in left if label not in found and (name := _named_inside(label))}
         return found | _paired(_without(pictures, found), inside, exact=True)
 
     def _name(self, label: LabelFile) -> str:
         """Without what the journey has added: a copy number, and the folder that a zip wraps around it."""
-        if label.listed:
-            name = f"{folder_of(label.name)}/{label.listed.name}".lstrip("/")
+        if label.coco_image:
+            name = f"{folder_of(label.name)}/{label.coco_image.name}".lstrip("/")
         else:
-            name = label.name if self._has_copy_numbers else without_copy_number(label.name)
+            name = label.name if self._has_copy_numbers else strip_copy_number(label.name)
         top, slash, rest = name.partition("/")
         is_wrapper = slash and top not in self._folders and not split_of(top)
         return rest if is_wrapper else name
 
     @cached_property
     def _scenes(self) -> set[Words]:
-        return {scene_of(entry.case or entry.name) for entry in self._entries}
+        return {stem_words(entry.case or entry.name) for entry in self._entries}
 
     def _is_next_in_series(self, words: Words) -> bool:
         """Whether it differs from a picture's name or folder only in its numbers, as img_7 from img_3."""
-        known = self._scenes | {place_of(entry.name) for entry in self._entries}
+        known = self._scenes | {location_words(entry.name) for entry in self._entries}
         return words not in known and _without_numbers(words) in set(map(_without_numbers, known))
 
 
@@ -128,7 +136,7 @@ def _named_inside(label: LabelFile) -> str:
     return ""
 
 
-def _split_of(entry: Entry) -> str:
+def _split_of(entry: SampleFiles) -> str:
     return split_of(folder_of(entry.name)) or entry.split
 
 

@@ -7,26 +7,26 @@ from functools import cached_property
 from typing import Self
 
 from vizaug.core.errors import InputError
-from vizaug.core.limits import SHRUNK_PIXELS
-from vizaug.io.annotations import AnnotatedPicture
+from vizaug.core.limits import DOWNSCALE_PIXELS
+from vizaug.io.annotations import ImageAnnotations
 from vizaug.io.datasets import Dataset, Labels
 from vizaug.io.datasets.entries import Layout, Problem
+from vizaug.io.datasets.file_tree import FileTree, tree_from_files
+from vizaug.io.datasets.label_inference import SKIPPED_SUFFIX, ProgressCallback, infer_labels
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import complete_layout, pair_files
-from vizaug.io.datasets.opening import collector_paused
-from vizaug.io.datasets.roles import extension_of
-from vizaug.io.datasets.settling import LEFT_OUT, Progress, settle
+from vizaug.io.datasets.opening import pause_gc
+from vizaug.io.datasets.path_hints import extension_of
 from vizaug.io.datasets.splits import is_split_list
-from vizaug.io.datasets.tree import Tree, files_tree
-from vizaug.io.datasets.unfinished import UNFINISHED, is_unfinished
-from vizaug.io.loading import Loaded
-from vizaug.io.notes import Doubt
-from vizaug.io.pairing import pair_names, scene_of
+from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM, is_unfinished
+from vizaug.io.loading import LoadResult
+from vizaug.io.notes import ReadWarning
+from vizaug.io.pairing import pair_names, stem_words
 from vizaug.io.spool import SpooledFile
-from vizaug.io.uploads.label_files import LabelFile, find_set_files, without_copy_number
+from vizaug.io.uploads.label_files import LabelFile, find_dataset_files, strip_copy_number
 
 # A label file's slot and its picture. The picture is "" for a file about the whole data set.
-Key = tuple[str, str]
+LabelKey = tuple[str, str]
 _LEGEND_KINDS = ("labels", "yaml", "list", "table")
 _UNUSED = "It is not used: it is no picture, and gives none of them its labels."
 _MOST_DOCUMENTS = 200
@@ -45,23 +45,23 @@ class Upload:
     """
 
     files: Sequence[SpooledFile]
-    tree: Tree
+    tree: FileTree
     pictures: Layout
-    labels: Mapping[Key, LabelFile]
+    labels: Mapping[LabelKey, LabelFile]
     corrections: Labels | None = None
 
     @classmethod
-    def of_files(cls, files: Sequence[SpooledFile]) -> Self:
+    def from_files(cls, files: Sequence[SpooledFile]) -> Self:
         """Pairs them as `open_dataset` does. There may be no pictures among them."""
-        with collector_paused():
-            tree = files_tree(files)
-            layout = pair_files(tree, find_set_files(tree))
+        with pause_gc():
+            tree = tree_from_files(files)
+            layout = pair_files(tree, find_dataset_files(tree))
             labels = _labels_in(tree, layout)
         used = {label.name for label in labels.values()} | {file.name for file in layout.coco_files}
         told = used | {name for entry in layout.entries for name in entry.channels}
         told |= {problem.name for problem in layout.problems}
         unused = [Problem(name, _UNUSED) for name in _meant_as_labels(tree, files) if name not in told]
-        unused += [UNFINISHED] if is_unfinished(tree) else []
+        unused += [UNFINISHED_PROBLEM] if is_unfinished(tree) else []
         pictures = replace(
             layout,
             entries=[replace(entry, mask=None, annotation=None) for entry in layout.entries],
@@ -69,7 +69,7 @@ class Upload:
             coco_files=list(set(layout.coco_files) - {label.coco for label in labels.values()}),
             problems=[*layout.problems, *unused],
         )
-        rest = Tree(files={name: file for name, file in tree.files.items() if name not in used})
+        rest = FileTree(files={name: file for name, file in tree.files.items() if name not in used})
         return cls(files, rest, pictures, labels)
 
     @property
@@ -82,12 +82,12 @@ class Upload:
         return self._opened[0]
 
     @property
-    def broken(self) -> Mapping[Key, Problem]:
+    def broken(self) -> Mapping[LabelKey, Problem]:
         """The label files that opening could not use, with the reason."""
         return self._opened[1]
 
     @cached_property
-    def working(self) -> Mapping[Key, LabelFile]:
+    def usable_labels(self) -> Mapping[LabelKey, LabelFile]:
         return {key: label for key, label in self.labels.items() if key not in self.broken}
 
     @cached_property
@@ -104,16 +104,16 @@ class Upload:
         vars(other)["_opened"] = self._opened  # which does not depend on them
         return other
 
-    def surveyed(self, progress: Progress) -> Self:
+    def surveyed(self, progress: ProgressCallback) -> Self:
         """With every file read, where opening reads a spread."""
         other = replace(self)
         vars(other)["_opened"] = self._open(dict(self.broken), progress)
         return other
 
-    def with_labels(self, labels: Mapping[Key, LabelFile]) -> Self:
+    def with_labels(self, labels: Mapping[LabelKey, LabelFile]) -> Self:
         return replace(self, labels=labels)
 
-    def fault(self, picture: str) -> str:
+    def load_error(self, picture: str) -> str:
         """Why a picture cannot be read with its labels, or "" if it can."""
         if picture not in self._indices:
             return f"{picture} cannot be read."
@@ -128,7 +128,7 @@ class Upload:
         return {name: index for index, name in enumerate(self.data.names)}
 
     @cached_property
-    def _opened(self) -> tuple[Dataset, dict[Key, Problem]]:
+    def _opened(self) -> tuple[Dataset, dict[LabelKey, Problem]]:
         try:
             return self._open({})
         except InputError as error:
@@ -138,27 +138,27 @@ class Upload:
             return self._open({("labels", ""): Problem(label.name, reason)})
 
     def _open(
-        self, broken: dict[Key, Problem], survey: Progress | None = None
-    ) -> tuple[Dataset, dict[Key, Problem]]:
+        self, broken: dict[LabelKey, Problem], survey: ProgressCallback | None = None
+    ) -> tuple[Dataset, dict[LabelKey, Problem]]:
         """A Dataset leaves a picture out with its bad label file, so it is opened again without that file."""
         while True:
-            with collector_paused():
+            with pause_gc():
                 tree, layout, names = self._layout(broken)
-            own = layout.legend_files.get("labels")
+            own = layout.class_files.get("labels")
             given = read_labels(tree.file(own)) if own else None
             result: Dataset | InputError
             try:
-                result = Dataset(tree, layout, given)._for_preview(SHRUNK_PIXELS.value)
+                result = Dataset(tree, layout, given)._for_preview(DOWNSCALE_PIXELS.value)
                 result = result.surveyed(survey) if survey else result
                 kept, problems = set(result.names), result.problems
             except InputError as error:
-                settled = settle(tree, layout, infer=given is None)
+                settled = infer_labels(tree, layout, infer=given is None)
                 result, problems = error, settled.problems
                 kept = {entry.name for entry in layout.entries} - settled.unreadable
             reasons = dict(problems)
             blamed = {
-                (slot, picture): Problem(name, reasons[name].removesuffix(LEFT_OUT.format(picture)))
-                for (slot, picture), name in names.items()
+                (role, picture): Problem(name, reasons[name].removesuffix(SKIPPED_SUFFIX.format(picture)))
+                for (role, picture), name in names.items()
                 if picture and picture not in kept and name in reasons
             }
             if blamed:
@@ -168,30 +168,30 @@ class Upload:
             else:
                 return result, broken
 
-    def _layout(self, broken: Mapping[Key, Problem]) -> tuple[Tree, Layout, dict[Key, str]]:
+    def _layout(self, broken: Mapping[LabelKey, Problem]) -> tuple[FileTree, Layout, dict[LabelKey, str]]:
         """Also gives each label file's name in the tree."""
-        tree = Tree(files=dict(self.tree.files))
+        tree = FileTree(files=dict(self.tree.files))
         entries = {entry.name: replace(entry) for entry in self.pictures.entries}
         layout = Layout(list(entries.values()), notes=list(self.pictures.notes))
         layout.first_mask = self.pictures.first_mask
-        names: dict[Key, str] = {}
+        names: dict[LabelKey, str] = {}
         labels = {key: label for key, label in self.labels.items() if key not in broken}
-        for (slot, picture), label in labels.items():
-            name = without_copy_number(label.name) if label.kind == "split" else label.name
+        for (role, picture), label in labels.items():
+            name = strip_copy_number(label.name) if label.kind == "split" else label.name
             while name in tree.files and label.kind not in ("coco", "split"):  # a.png, as the mask of a.png
                 name = f"labels/{name}"
-            tree.files[name], names[slot, picture] = label.file, name
-            if slot == "mask":
+            tree.files[name], names[role, picture] = label.file, name
+            if role == "mask":
                 entries[picture].mask = name
-            elif slot == "annotation":
-                entries[picture].annotation = label.listed or name
+            elif role == "annotation":
+                entries[picture].annotation = label.coco_image or name
                 entries[picture].split = entries[picture].split or label.split
                 layout.annotation_format = label.kind  # type: ignore[assignment]
         if layout.annotation_format == "coco":
             files = {label.coco for label in labels.values() if label.coco} | set(self.pictures.coco_files)
             layout.coco_files = sorted(files, key=lambda file: file.name)
-        layout.legend_files = {kind: names[kind, ""] for kind in _LEGEND_KINDS if (kind, "") in names}
-        if own := layout.legend_files.get("labels"):
+        layout.class_files = {kind: names[kind, ""] for kind in _LEGEND_KINDS if (kind, "") in names}
+        if own := layout.class_files.get("labels"):
             layout.notes.append(f"The labels come from {own}.")
         complete_layout(tree, layout)
         explained = {picture for _, picture in broken}
@@ -202,17 +202,17 @@ class Upload:
         layout.problems = [
             *earlier,
             *unlabelled,
-            *(with_consequence(key, each) for key, each in broken.items()),
+            *(describe_broken_label(key, each) for key, each in broken.items()),
         ]
         return tree, layout, names
 
 
-def with_consequence(key: Key, problem: Problem) -> Problem:
+def describe_broken_label(key: LabelKey, problem: Problem) -> Problem:
     """A broken label file's problem, which also names its picture."""
     return Problem(problem.name, f"{problem.reason} {key[1]} is kept without it.") if key[1] else problem
 
 
-def with_or_without_labels(data: Dataset, uncorrected: Dataset, index: int) -> Loaded:
+def load_with_fallback(data: Dataset, uncorrected: Dataset, index: int) -> LoadResult:
     """The sample; or, if its label file turns out to be unreadable, the picture alone with a warning.
 
     Raises:
@@ -225,7 +225,7 @@ def with_or_without_labels(data: Dataset, uncorrected: Dataset, index: int) -> L
         if not (entry.mask or entry.annotation) or (data is not uncorrected and _reads(uncorrected, index)):
             raise
         alone = data._with([replace(entry, mask=None, annotation=None)]).explained(0)
-        return alone.noting(Doubt(f"{error} {entry.name} is shown without labels."))
+        return alone.with_notes(ReadWarning(f"{error} {entry.name} is shown without labels."))
 
 
 def _reads(data: Dataset, index: int) -> bool:
@@ -244,7 +244,7 @@ def stored_bytes(uploads: Iterable[Upload], labels: Iterable[LabelFile] = ()) ->
     return sum({id(file): file.size for file in files}.values())
 
 
-def _meant_as_labels(tree: Tree, files: Sequence[SpooledFile]) -> list[str]:
+def _meant_as_labels(tree: FileTree, files: Sequence[SpooledFile]) -> list[str]:
     """All that the user picked. A zip holds much else, so there only a few JSON and XML files count."""
     documents = [name for name in tree.files if extension_of(name) in ("json", "xml")]
     names = {file.name for file in files} & tree.files.keys()
@@ -252,21 +252,23 @@ def _meant_as_labels(tree: Tree, files: Sequence[SpooledFile]) -> list[str]:
     return [name for name in names if not is_split_list(name)]
 
 
-def _labels_in(tree: Tree, layout: Layout) -> dict[Key, LabelFile]:
+def _labels_in(tree: FileTree, layout: Layout) -> dict[LabelKey, LabelFile]:
     labels = [
         ("", LabelFile(name, tree.file(name), kind))  # type: ignore[arg-type]
-        for kind, name in layout.legend_files.items()
+        for kind, name in layout.class_files.items()
     ]
     coco_files = {file.name: file for file in layout.coco_files}
     for entry in layout.entries:
-        if isinstance(listed := entry.annotation, AnnotatedPicture):
-            name, coco = listed.source, coco_files[listed.source]
-            labels.append((entry.name, LabelFile(name, tree.file(name), "coco", coco=coco, listed=listed)))
+        if isinstance(coco_image := entry.annotation, ImageAnnotations):
+            name, coco = coco_image.source, coco_files[coco_image.source]
+            labels.append(
+                (entry.name, LabelFile(name, tree.file(name), "coco", coco=coco, coco_image=coco_image))
+            )
         for own, kind in ((entry.mask, "mask"), (entry.annotation, layout.annotation_format)):
             if isinstance(own, str) and kind:
                 label = LabelFile(own, tree.file(own), kind)  # type: ignore[arg-type]
                 # One picture and one label file pair whatever their names.
-                if not layout.entries[1:] and not (scene_of(own) and pair_names([entry.name], [own])):
+                if not layout.entries[1:] and not (stem_words(own) and pair_names([entry.name], [own])):
                     label = replace(label, paired_by="user")
                 labels.append((entry.name, label))
-    return {(label.slot, picture): label for picture, label in labels}
+    return {(label.role, picture): label for picture, label in labels}

@@ -6,19 +6,19 @@ from typing import Literal, NamedTuple
 
 from vizaug.core.errors import InputError
 
-Coordinates = Literal["asymmetric", "corners", "half_pixel"]
-Edge = Literal["clamp", "renormalize"]
+CoordinateMode = Literal["asymmetric", "corners", "half_pixel"]
+EdgeMode = Literal["clamp", "renormalize"]
 NearestRule = Literal["floor", "floor_by_inverse", "centre", "running_sum", "round"]
 
 MODES = ("nearest", "nearest-exact", "bilinear", "bicubic")
 
 
-class Method(NamedTuple):
+class ResizeMethod(NamedTuple):
     """One way to resize an axis, spelt out. With a `rule` it picks pixels; without one it weighs them."""
 
-    coordinates: Coordinates
+    coordinates: CoordinateMode
     a: float | None = None  # of the cubic kernel; None for the linear one
-    edge: Edge = "clamp"
+    edge: EdgeMode = "clamp"
     antialias: bool = False
     table: bool = False  # weights are looked up at 1025 points, as in TensorFlow
     precision: Literal["float32", "float64", "image"] = "float64"  # of the positions
@@ -36,57 +36,61 @@ class Method(NamedTuple):
         return scale, first_centre - scale / 2
 
 
-class Convention(NamedTuple):
+class ResizeConvention(NamedTuple):
     call: str  # the library's own words for it
-    bicubic: Method
+    bicubic: ResizeMethod
     nearest: NearestRule | None
     nearest_exact: NearestRule | None
 
 
-_TF_HALF_PIXEL = Method("half_pixel", -0.5, "renormalize", table=True, precision="float32")
-_ANTIALIAS = Method("half_pixel", -0.5, "renormalize", antialias=True)
+_TF_HALF_PIXEL = ResizeMethod("half_pixel", -0.5, "renormalize", table=True, precision="float32")
+_ANTIALIAS = ResizeMethod("half_pixel", -0.5, "renormalize", antialias=True)
 
 CONVENTIONS = {
-    "torch": Convention(
-        "torch interpolate", Method("half_pixel", -0.75, precision="image"), "floor", "centre"
+    "torch": ResizeConvention(
+        "torch interpolate", ResizeMethod("half_pixel", -0.75, precision="image"), "floor", "centre"
     ),
-    "torch_align_corners": Convention(
-        "torch interpolate, align_corners", Method("corners", -0.75, precision="image"), None, None
+    "torch_align_corners": ResizeConvention(
+        "torch interpolate, align_corners", ResizeMethod("corners", -0.75, precision="image"), None, None
     ),
-    "torch_antialias": Convention(
+    "torch_antialias": ResizeConvention(
         "torch interpolate, antialias", _ANTIALIAS._replace(precision="image"), "floor", "centre"
     ),
-    "opencv": Convention("OpenCV resize", Method("half_pixel", -0.75), "floor_by_inverse", "running_sum"),
-    "pillow": Convention("Pillow Image.resize", _ANTIALIAS, "running_sum", "running_sum"),
-    "tf_resize": Convention("tf.image.resize", _TF_HALF_PIXEL, "centre", "centre"),
-    "tf_resize_antialias": Convention(
+    "opencv": ResizeConvention(
+        "OpenCV resize", ResizeMethod("half_pixel", -0.75), "floor_by_inverse", "running_sum"
+    ),
+    "pillow": ResizeConvention("Pillow Image.resize", _ANTIALIAS, "running_sum", "running_sum"),
+    "tf_resize": ResizeConvention("tf.image.resize", _TF_HALF_PIXEL, "centre", "centre"),
+    "tf_resize_antialias": ResizeConvention(
         "tf.image.resize, antialias", _ANTIALIAS._replace(precision="float32"), "centre", "centre"
     ),
-    "tf_raw_legacy": Convention(
+    "tf_raw_legacy": ResizeConvention(
         "tf.raw_ops, neither flag",
-        Method("asymmetric", -0.75, table=True, precision="float32"),
+        ResizeMethod("asymmetric", -0.75, table=True, precision="float32"),
         "floor",
         None,
     ),
-    "tf_raw_align_corners": Convention(
+    "tf_raw_align_corners": ResizeConvention(
         "tf.raw_ops, align_corners",
-        Method("corners", -0.75, table=True, precision="float32"),
+        ResizeMethod("corners", -0.75, table=True, precision="float32"),
         "round",
         "round",
     ),
-    "tf_raw_half_pixel": Convention("tf.raw_ops, half_pixel_centers", _TF_HALF_PIXEL, "centre", "centre"),
+    "tf_raw_half_pixel": ResizeConvention(
+        "tf.raw_ops, half_pixel_centers", _TF_HALF_PIXEL, "centre", "centre"
+    ),
 }
 
-NEAREST_METHODS: dict[NearestRule, Method] = {
-    "floor": Method("asymmetric", precision="float32", rule="floor"),
-    "floor_by_inverse": Method("asymmetric", rule="floor_by_inverse"),
-    "centre": Method("half_pixel", precision="float32", rule="centre"),
-    "running_sum": Method("half_pixel", rule="running_sum"),
-    "round": Method("corners", precision="float32", rule="round"),
+NEAREST_METHODS: dict[NearestRule, ResizeMethod] = {
+    "floor": ResizeMethod("asymmetric", precision="float32", rule="floor"),
+    "floor_by_inverse": ResizeMethod("asymmetric", rule="floor_by_inverse"),
+    "centre": ResizeMethod("half_pixel", precision="float32", rule="centre"),
+    "running_sum": ResizeMethod("half_pixel", rule="running_sum"),
+    "round": ResizeMethod("corners", precision="float32", rule="round"),
 }
 
 
-def method_of(mode: str, convention: str, a: float | None = None) -> Method:
+def get_resize_method(mode: str, convention: str, a: float | None = None) -> ResizeMethod:
     """What `convention` does for `mode`, with another `a` if one is given."""
     if not isinstance(convention, str) or convention not in CONVENTIONS:
         raise InputError(f"There is no convention {convention!r}. Choose one of {', '.join(CONVENTIONS)}.")

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vizaug.core.tensors import as_dtype, as_signed
+from vizaug.core.tensors import view_as_dtype, view_as_signed
 
 # Rows that are turned into columns at a time: few enough to stay in cache.
 _STRIP = 64
@@ -17,22 +17,28 @@ def filter_axis(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> T
     if images.is_cpu and indices.shape[1] == 1 and not images.requires_grad:
         return _by_bags(images, dim, indices[:, 0].T.contiguous(), weights[:, 0].T.contiguous())
     (first, first_weight), *others = zip(indices, weights, strict=True)
-    total = pick(images, dim, first).to(weights.dtype) * along(first_weight, dim, images.ndim)
+    total = gather_axis(images, dim, first).to(weights.dtype) * broadcast_along(
+        first_weight, dim, images.ndim
+    )
     for index, weight in others:
-        total.addcmul_(pick(images, dim, index).to(weights.dtype), along(weight, dim, images.ndim))
+        total.addcmul_(
+            gather_axis(images, dim, index).to(weights.dtype), broadcast_along(weight, dim, images.ndim)
+        )
     return total
 
 
-def pick(images: Tensor, dim: int, indices: Tensor) -> Tensor:
+def gather_axis(images: Tensor, dim: int, indices: Tensor) -> Tensor:
     """The pixels at `indices` along `dim`: (B, length) for each sample's own, or (1, length) for all."""
-    signed = as_signed(images)
+    signed = view_as_signed(images)
     if len(indices) == 1 and dim < images.ndim - 1:  # whole rows are copied, not pixel by pixel
-        return as_dtype(signed.index_select(dim, indices[0]), images.dtype)
+        return view_as_dtype(signed.index_select(dim, indices[0]), images.dtype)
     shape = (*images.shape[:dim], -1, *images.shape[dim + 1 :])
-    return as_dtype(signed.gather(dim, along(indices, dim, images.ndim).expand(shape)), images.dtype)
+    return view_as_dtype(
+        signed.gather(dim, broadcast_along(indices, dim, images.ndim).expand(shape)), images.dtype
+    )
 
 
-def along(rows: Tensor, dim: int, ndim: int) -> Tensor:
+def broadcast_along(rows: Tensor, dim: int, ndim: int) -> Tensor:
     """(B, length) shaped to broadcast along `dim`."""
     return rows.view(len(rows), *(-1 if other == dim else 1 for other in range(1, ndim)))
 
@@ -50,11 +56,11 @@ def _by_bags(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> Tens
     result = rows.new_empty((planes, len(indices)))
     for start in range(0, planes, _STRIP):
         strip = slice(start, start + _STRIP)
-        result[strip] = transposed(_bags(transposed(rows[strip]), indices, weights))
+        result[strip] = transpose_contiguous(_bags(transpose_contiguous(rows[strip]), indices, weights))
     return result.view(shape)
 
 
-def transposed(images: Tensor) -> Tensor:
+def transpose_contiguous(images: Tensor) -> Tensor:
     """A contiguous tensor with the last two axes swapped."""
     if not images.is_cpu:  # MPS has no `channel_shuffle`
         return images.mT.contiguous()

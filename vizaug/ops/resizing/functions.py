@@ -11,9 +11,9 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.tensors import Array, as_tensor, upload, working_dtype
-from vizaug.ops.resizing.conventions import Method, method_of
-from vizaug.ops.resizing.filtering import filter_axis, pick
-from vizaug.ops.resizing.taps import Taps, axis_taps, nearest_pixels, tables
+from vizaug.ops.resizing.conventions import ResizeMethod, get_resize_method
+from vizaug.ops.resizing.filtering import filter_axis, gather_axis
+from vizaug.ops.resizing.taps import Taps, axis_taps, cached_taps, nearest_indices
 
 
 @locked_on_mps
@@ -31,11 +31,11 @@ def resize(
     Floats keep their dtype, and so does anything under the nearest modes. Otherwise integers give float32
     (float64 from 32 bits up), neither scaled, rounded nor clipped: bicubic overshoots.
     """
-    method = method_of(mode, convention, a)
+    method = get_resize_method(mode, convention, a)
     image, size = _checked_image(x), _checked_size(size)
     if size[0] * size[1] > math.prod(image.shape[-2:]):
         check_allocation(4 * math.prod((*image.shape[-3:-2], *size)), f"An output of {format_size(size)}")
-    result = resize_by(image[(None,) * (4 - image.ndim)], size, method)
+    result = resize_with_method(image[(None,) * (4 - image.ndim)], size, method)
     result = result.reshape(*image.shape[:-2], *size)
     return result.to(image.dtype) if image.is_floating_point() else result
 
@@ -65,13 +65,13 @@ def resize_taps(
 
     In a picture, the weight of a source pixel is its row's weight times its column's.
     """
-    method = method_of(mode, convention, a)
+    method = get_resize_method(mode, convention, a)
     source_length, length = _checked_size((source_length, length), "The two lengths")
     check_allocation(32 * max(source_length, length), f"A table of taps from {source_length} to {length}")
     return axis_taps(source_length, length, method)
 
 
-def resize_by(images: Tensor, size: Sequence[int], method: Method) -> Tensor:
+def resize_with_method(images: Tensor, size: Sequence[int], method: ResizeMethod) -> Tensor:
     """The last axes of (B, C, *size) images at `size`: a copy, in working floats unless pixels are picked."""
     dtype = images.dtype if method.rule else working_dtype(images.dtype)
     changes = [
@@ -85,11 +85,11 @@ def resize_by(images: Tensor, size: Sequence[int], method: Method) -> Tensor:
     for dim, side in changes:
         source, device = images.shape[dim], images.device
         if method.rule:
-            images = pick(
-                images, dim, upload(nearest_pixels(source, side, method)[None], device, torch.int64)
+            images = gather_axis(
+                images, dim, upload(nearest_indices(source, side, method)[None], device, torch.int64)
             )
         else:
-            pixels, weights = tables(source, side, method, dtype == torch.float64)
+            pixels, weights = cached_taps(source, side, method, dtype == torch.float64)
             images = filter_axis(
                 images, dim, upload(pixels, device, torch.int64), upload(weights, device, dtype)
             )

@@ -29,7 +29,7 @@ def linear_kernel(x: Tensor) -> Tensor:
     return (1 - x.abs()).clamp(min=0)
 
 
-def taps_around(
+def kernel_taps(
     positions: Tensor, a: float | None, stretch: Tensor | float, widest: float
 ) -> tuple[Tensor, Tensor]:
     """The pixels under a kernel at each position, and their weights, both (taps, *positions.shape).
@@ -46,7 +46,7 @@ def taps_around(
     return pixels, linear_kernel(distance) if a is None else cubic_kernel(distance, a)
 
 
-def renormalized(weights: Tensor, inside: Tensor) -> Tensor:
+def renormalize_taps(weights: Tensor, inside: Tensor) -> Tensor:
     """Drops the taps that are not `inside`, and makes the rest sum to 1."""
     weights = weights * inside
     return weights / weights.sum(0).clamp(min=EPSILON)

@@ -61,5 +61,5 @@ PATTERNS: dict[str, Callable[[], Tensor]] = {
 }
 
 
-def pattern(name: str) -> Tensor:
+def make_pattern(name: str) -> Tensor:
     return (PATTERNS[name]().double() * 255).round().to(torch.uint8)[None]

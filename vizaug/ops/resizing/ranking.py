@@ -10,9 +10,9 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.tensors import default_range
-from vizaug.ops.resizing.conventions import CONVENTIONS, MODES, Method, has_mode, method_of
-from vizaug.ops.resizing.filtering import filter_axis, pick
-from vizaug.ops.resizing.functions import resize_by
+from vizaug.ops.resizing.conventions import CONVENTIONS, MODES, ResizeMethod, get_resize_method, has_mode
+from vizaug.ops.resizing.filtering import filter_axis, gather_axis
+from vizaug.ops.resizing.functions import resize_with_method
 from vizaug.ops.resizing.taps import axis_taps
 
 # Beyond this many pixels for each method, only some rows are compared, spread from the first to the last.
@@ -24,7 +24,7 @@ _FLOAT_TOLERANCE = (
 _ROUNDS_TWICE = ("pillow", "torch")
 
 
-class Match(NamedTuple):
+class ConventionMatch(NamedTuple):
     """Errors are in the copy's own values."""
 
     family: str  # "bicubic", "bilinear" or "nearest"
@@ -34,14 +34,14 @@ class Match(NamedTuple):
     fits: bool  # the error is no more than rounding explains
 
 
-def rank_conventions(original: Tensor, copy: Tensor) -> list[Match]:
+def rank_conventions(original: Tensor, copy: Tensor) -> list[ConventionMatch]:
     """Every distinct method by how well it turns one (C, H, W) picture into the other, the best first."""
     original, copy = _comparable(original, copy)
     size = (copy.shape[1], copy.shape[2])
     source_rows_each = 4 * max(original.shape[1] / size[0], 1)
     count = int(_PIXELS / (source_rows_each * max(original.shape[2], size[1])))
     rows = torch.linspace(0, size[0] - 1, min(max(count, 4), size[0]), dtype=torch.float64).round().long()
-    wanted = pick(copy[None], 2, rows[None]).double()
+    wanted = gather_axis(copy[None], 2, rows[None]).double()
     finite = wanted[wanted.isfinite()]
     if not len(finite):
         raise InputError("The copy holds no finite value, so there is nothing to compare.")
@@ -51,7 +51,7 @@ def rank_conventions(original: Tensor, copy: Tensor) -> list[Match]:
     for convention in CONVENTIONS:
         for mode in MODES:
             if has_mode(convention, mode):
-                calls[method_of(mode, convention)].append((mode, convention))
+                calls[get_resize_method(mode, convention)].append((mode, convention))
     # A copy of another dtype may hold the original's values, or be scaled to its own range.
     gains = {1.0, default_range(copy.dtype)[1] / default_range(original.dtype)[1]}
     matches = []
@@ -63,16 +63,16 @@ def rank_conventions(original: Tensor, copy: Tensor) -> list[Match]:
         family = own[0][0].removesuffix("-exact")
         # Fixed-point kernels are often one level off, and now and then two.
         fits = largest <= (tolerance if copy.is_floating_point() else 2 if rms < 0.2 else 1)
-        matches.append(Match(family, tuple(own), rms, largest, fits))
+        matches.append(ConventionMatch(family, tuple(own), rms, largest, fits))
     return sorted(matches, key=lambda match: (not match.fits, match.rms))
 
 
-def best_fits(matches: Sequence[Match]) -> list[Match]:
+def best_fits(matches: Sequence[ConventionMatch]) -> list[ConventionMatch]:
     """Those of a ranking that fit and that the pictures cannot tell from the best."""
     return [match for match in matches if match.fits and match.rms <= 1.5 * matches[0].rms + _slack(matches)]
 
 
-def _slack(matches: Sequence[Match]) -> float:
+def _slack(matches: Sequence[ConventionMatch]) -> float:
     """A few roundings that fell the other way say nothing, beside the errors of methods that are wrong."""
     return min((match.rms for match in matches if not match.fits and match.rms < math.inf), default=0) / 20
 
@@ -94,11 +94,11 @@ def _comparable(original: Tensor, copy: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _rows_of_resize(
-    image: Tensor, size: tuple[int, int], method: Method, rows: Tensor, *, round_twice: bool
+    image: Tensor, size: tuple[int, int], method: ResizeMethod, rows: Tensor, *, round_twice: bool
 ) -> Tensor:
     taps = axis_taps(image.shape[1], size[0], method)
     needed, places = taps.pixels[rows].unique(return_inverse=True)
-    across = resize_by(pick(image[None], 2, needed[None]), size[1:], method).double()
+    across = resize_with_method(gather_axis(image[None], 2, needed[None]), size[1:], method).double()
     if round_twice:
         across = (across + 0.5).floor().clamp(0, 255)
     return filter_axis(across, 2, places.T[:, None], taps.weights[rows].T[:, None])

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from vizaug.ops.resizing.conventions import Method
-from vizaug.ops.resizing.kernels import renormalized, taps_around
+from vizaug.ops.resizing.conventions import ResizeMethod
+from vizaug.ops.resizing.kernels import kernel_taps, renormalize_taps
 
 _TABLE_STEPS = 1024
 
@@ -26,27 +26,27 @@ class Taps(NamedTuple):
     weights: Tensor  # (length, taps), float64. A tap that the edge rule drops weighs 0
 
 
-def axis_taps(source: int, length: int, method: Method, *, double: bool = False) -> Taps:
+def axis_taps(source: int, length: int, method: ResizeMethod, *, double: bool = False) -> Taps:
     """The taps from `source` pixels to `length`. `double` says that the image is computed in float64."""
     positions = _positions(source, length, method, double)
     if method.rule is not None:
-        indices = torch.from_numpy(nearest_pixels(source, length, method))[:, None]
+        indices = torch.from_numpy(nearest_indices(source, length, method))[:, None]
         return Taps(torch.from_numpy(positions).double(), indices, indices, torch.ones_like(indices).double())
     if method.table:
         whole = np.floor(positions)
         positions = whole.astype(np.float64) + np.rint((positions - whole) * _TABLE_STEPS) / _TABLE_STEPS
     centres = torch.from_numpy(positions).double()
     stretch = max(source / length, 1) if method.antialias else 1
-    places, weights = taps_around(centres, method.a, stretch, stretch)
+    places, weights = kernel_taps(centres, method.a, stretch, stretch)
     if method.edge == "renormalize":
-        weights = renormalized(weights, (places >= 0) & (places < source))
+        weights = renormalize_taps(weights, (places >= 0) & (places < source))
     elif method.antialias:
         weights = weights / weights.sum(0)
     indices = places.T.long()
     return Taps(centres, indices, indices.clamp(0, source - 1), weights.T)
 
 
-def nearest_pixels(source: int, length: int, method: Method) -> NDArray[np.int64]:
+def nearest_indices(source: int, length: int, method: ResizeMethod) -> NDArray[np.int64]:
     real: Any = np.float32 if method.precision == "float32" else np.float64
     outputs, scale = np.arange(length, dtype=real), real(source) / real(length)
     match method.rule:
@@ -65,8 +65,8 @@ def nearest_pixels(source: int, length: int, method: Method) -> NDArray[np.int64
 
 # Arrays, not tensors: one that was made in inference mode could not be used in training afterwards.
 @lru_cache(maxsize=64)
-def tables(
-    source: int, length: int, method: Method, double: bool
+def cached_taps(
+    source: int, length: int, method: ResizeMethod, double: bool
 ) -> tuple[NDArray[np.int64], NDArray[np.floating[Any]]]:
     """Pixels and weights as `filter_axis` takes them."""
     _, _, pixels, weights = axis_taps(source, length, method, double=double)
@@ -76,7 +76,7 @@ def tables(
     return pixels.contiguous().numpy().T[:, None], weights.contiguous().numpy().T[:, None]
 
 
-def _positions(source: int, length: int, method: Method, double: bool) -> NDArray[np.floating[Any]]:
+def _positions(source: int, length: int, method: ResizeMethod, double: bool) -> NDArray[np.floating[Any]]:
     single = method.precision == "float32" or (method.precision == "image" and not double)
     real: Any = np.float32 if single else np.float64
     outputs = np.arange(length, dtype=real)

@@ -20,16 +20,16 @@ A control's accessible name is its label. For browser tests, `.editor[aria-busy=
 every edit has been answered.
 """
 
-from vizaug.ui.controls.display import current_display, display_controls, display_strip
-from vizaug.ui.controls.strip import SEED, Setting, Strip, controls, strip_of
+from vizaug.ui.controls.display import current_display, display_controls, get_display_controls
+from vizaug.ui.controls.group import SEED_CONTROL, ControlGroup, ControlSpec, control_group, get_control_group
 
 __all__ = [
-    "SEED",
-    "Setting",
-    "Strip",
-    "controls",
+    "SEED_CONTROL",
+    "ControlGroup",
+    "ControlSpec",
+    "control_group",
     "current_display",
     "display_controls",
-    "display_strip",
-    "strip_of",
+    "get_control_group",
+    "get_display_controls",
 ]

@@ -8,42 +8,42 @@ import torch
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import dtype_name
 from vizaug.pipeline.controls import Choice, Numbers, Span
-from vizaug.render.display import Display
-from vizaug.ui.controls.strip import Setting, Strip, controls, strip_of
+from vizaug.render.display import DisplaySettings
+from vizaug.ui.controls.group import ControlGroup, ControlSpec, control_group, get_control_group
 
 _NOTCHES = 500
 
 
 def display_controls(
     sample: Sample, *, across: bool = False, on_change: Callable[[], None] | None = None
-) -> Display:
+) -> DisplaySettings:
     """Shows the controls if `sample`, the source, is not 8-bit RGB. Returns what they say.
 
-    Pictures of one dtype and number of bands share the choice. The arguments are those of `controls`.
+    Pictures of one dtype and number of bands share the choice. The arguments are those of `control_group`.
     """
     if not _is_ordinary(sample):
-        controls(_settings(sample), key=_key(sample), across=across, on_change=on_change)
+        control_group(_settings(sample), key=_key(sample), across=across, on_change=on_change)
     return current_display(sample)
 
 
-def current_display(sample: Sample) -> Display:
+def current_display(sample: Sample) -> DisplaySettings:
     """The visitor's choice for this source, to give to `run_panels`, `viewer` or `gallery`."""
     if _is_ordinary(sample):
-        return Display()
-    strip = display_strip(sample)
+        return DisplaySettings()
+    controls = get_display_controls(sample)
     black, white = _levels(sample)
-    low, high = ((level - black) / (white - black) for level in strip["window"])
+    low, high = ((level - black) / (white - black) for level in controls["window"])
     bands = None
-    if "bands" in strip.settings:
-        bands = strip["bands"] if strip["band"] is None else (strip["band"],)
-    elif "band" in strip.settings:
-        bands = (strip["band"],)
-    return Display((low, max(high, low + 1e-6)), bands)
+    if "bands" in controls.settings:
+        bands = controls["bands"] if controls["band"] is None else (controls["band"],)
+    elif "band" in controls.settings:
+        bands = (controls["band"],)
+    return DisplaySettings((low, max(high, low + 1e-6)), bands)
 
 
-def display_strip(sample: Sample) -> Strip:
+def get_display_controls(sample: Sample) -> ControlGroup:
     """The strip itself: for its `moving`, or to `set("window", (low, high))` from a preset."""
-    return strip_of(_key(sample), _settings(sample))
+    return get_control_group(_key(sample), _settings(sample))
 
 
 def _is_ordinary(sample: Sample) -> bool:
@@ -59,21 +59,23 @@ def _levels(sample: Sample) -> tuple[float, float]:
     return black, white
 
 
-def _settings(sample: Sample) -> dict[str, Setting]:
+def _settings(sample: Sample) -> dict[str, ControlSpec]:
     black, white = sorted(_levels(sample))
     step = 10.0 ** math.floor(math.log10((white - black) / _NOTCHES))
     step = step if sample.image.is_floating_point() else max(step, 1)
     help_ = "The values shown as black and as white. The data stays as it is."
     window = Span(help_, slider=(black, white), step=step)
-    settings = {"window": Setting(window, (black, white), label="display window")}
+    settings = {"window": ControlSpec(window, (black, white), label="display window")}
     count = len(sample.image)
     options, names = tuple(range(count)), tuple(f"band {band}" for band in range(count))
     if count >= 3:
         one = Choice("One band as grey, or three as colour.", (None, *options), labels=("colour", *names))
         parts = ("red", "green", "blue")
         three = Numbers("Shown as red, green and blue.", 0, count - 1, whole=True, lengths=(3,), parts=parts)
-        settings["band"] = Setting(one, None, label="show")
-        settings["bands"] = Setting(three, (0, 1, 2), label="band for")
+        settings["band"] = ControlSpec(one, None, label="show")
+        settings["bands"] = ControlSpec(three, (0, 1, 2), label="band for")
     elif count == 2:
-        settings["band"] = Setting(Choice("The band shown as grey.", options, labels=names), 0, label="show")
+        settings["band"] = ControlSpec(
+            Choice("The band shown as grey.", options, labels=names), 0, label="show"
+        )
     return settings

@@ -5,14 +5,14 @@ import math
 from typing import Any
 
 from vizaug.pipeline.controls import Choice, Control, Flag, Number, Numbers, Size, Span
-from vizaug.ui.text import label
+from vizaug.ui.text import humanise
 
 Field = dict[str, Any]
 
 
 def describe(name: str, control: Control, value: Any) -> Field:
     """What fields.js needs to show `value`."""
-    field = {"name": name, "label": label(name), "help": control.help, "advanced": control.advanced}
+    field = {"name": name, "label": humanise(name), "help": control.help, "advanced": control.advanced}
     if isinstance(control, Flag):
         return field | {"kind": "flag", "value": bool(value)}
     if isinstance(control, Choice):
@@ -21,7 +21,7 @@ def describe(name: str, control: Control, value: Any) -> Field:
     if not isinstance(control, Number):
         return field | {"kind": "text", "value": repr(value)}
     if control.optional:
-        field |= {"optional": True, "start": entries(starting_value(control))}
+        field |= {"optional": True, "start": entries(initial_value(control))}
     return field | ({"kind": "unset"} if value is None else _numeric(name, control, entries(value)))
 
 
@@ -48,16 +48,16 @@ def choices(control: Choice) -> tuple[list[Any], list[str]]:
     return options, labels
 
 
-def stretch(control: Number) -> tuple[float, float] | None:
+def slider_range(control: Number) -> tuple[float, float] | None:
     """The ends of a control's slider, both of them allowed values. None if it has no slider."""
     low, high = control.slider or (control.low, control.high)
     low, high = max(low, control.low), min(high, control.high)  # limits may follow the data
     if control.above_low and low <= control.low:
-        low = control.low + step(control)
+        low = control.low + slider_step(control)
     return (low, high) if -math.inf < low < high < math.inf else None
 
 
-def step(control: Number) -> float:
+def slider_step(control: Number) -> float:
     return max(round(control.step), 1) if control.whole else control.step
 
 
@@ -68,16 +68,16 @@ def entries(value: Any) -> list[Any]:
 def _numeric(name: str, control: Number, value: list[float]) -> Field:
     ends = 2 if isinstance(control, Span) else 1
     count = len(value) // ends
-    bounds = stretch(control)
+    bounds = slider_range(control)
     any_length = isinstance(control, Numbers) and not control.lengths
     return {
         "kind": "size" if isinstance(control, Size) else "sliders" if bounds or ends == 2 else "boxes",
         "value": value,
         "ends": ends,
         "rows": _row_names(control, count),
-        "step": step(control),
+        "step": slider_step(control),
         "unit": "" if name == "degrees" else control.unit,
-        "slider": bounds and {"min": bounds[0], "max": bounds[1], "step": step(control)},
+        "slider": bounds and {"min": bounds[0], "max": bounds[1], "step": slider_step(control)},
         "grows": any_length,
         "shrinks": any_length and count > 1,
     }
@@ -91,9 +91,9 @@ def _row_names(control: Number, count: int) -> list[str]:
     return [str(row + 1) for row in range(count)] if count > 1 else [""]
 
 
-def starting_value(control: Number) -> Any:
+def initial_value(control: Number) -> Any:
     """What an optional argument becomes when the user first sets it."""
-    bounds = stretch(control)
+    bounds = slider_range(control)
     middle = sum(bounds) / 2 if bounds else min(max(0, control.low + control.above_low), control.high)
     neutral = control.neutral if isinstance(control, Numbers) else None
     start = (round(middle) if control.whole else middle) if neutral is None else neutral

@@ -10,7 +10,7 @@ import streamlit as st
 from streamlit.components.v2.types import ComponentRenderer
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from vizaug.core.mps_lock import locking_each_call
+from vizaug.core.mps_lock import lock_each_call
 
 _IMPORT = re.compile(r'^import [^;]* from "([^"]+)";\n', re.MULTILINE)
 _COMMENTS_AND_INDENTS = re.compile(r"^( *//.*\n| */\*\*.*\*/\n| +)", re.MULTILINE)
@@ -58,7 +58,7 @@ class Component:
         is_known = self._name in known and context is not None and bool(context.fragment_ids_this_run)
         known.add(self._name)
         # Callbacks run before the page, and so outside its lock.
-        callbacks = {name: locking_each_call()(callback) for name, callback in callbacks.items()}
+        callbacks = {name: lock_each_call()(callback) for name, callback in callbacks.items()}
         return (brief if is_known else whole)(
             key=key, data=data, on_unknown_change=lambda: known.discard(self._name), **callbacks
         )

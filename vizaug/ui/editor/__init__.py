@@ -11,7 +11,7 @@ from typing import Any
 
 import streamlit as st
 
-from vizaug.pipeline.registry import Declaration
+from vizaug.pipeline.registry import TransformSpec
 from vizaug.pipeline.transform import Transform
 from vizaug.recipes.presets import Preset
 from vizaug.ui.controls import current_display, fields
@@ -19,23 +19,25 @@ from vizaug.ui.controls.inbox import message_of, receipt
 from vizaug.ui.controls.mounting import Component
 from vizaug.ui.editor import edits
 from vizaug.ui.editor.badges import step_badges
-from vizaug.ui.editor.cards import cards
-from vizaug.ui.editor.draft import Draft
-from vizaug.ui.editor.edits import Edited, replace_recipe
-from vizaug.ui.editor.previews import Preview, previews
-from vizaug.ui.outcome import Outcome, fill_warning
-from vizaug.ui.recipe import OPENING_FILL, WHOLE_RECIPE, Recipe, declaration_of, opening_recipe
-from vizaug.ui.text import plain
+from vizaug.ui.editor.cards import build_cards
+from vizaug.ui.editor.draft import RecipeDraft
+from vizaug.ui.editor.edits import RecipeOwner, replace_recipe
+from vizaug.ui.editor.previews import StepPreview, build_previews
+from vizaug.ui.recipe import DEFAULT_MASK_FILL, WHOLE_RECIPE, Recipe, default_recipe, get_declaration
+from vizaug.ui.run_result import RunResult, fill_warning
+from vizaug.ui.text import quote_backticks
 from vizaug.ui.workspace import Workspace
 
-__all__ = ["Draft", "editor_data", "own_draft", "replace_recipe", "show_editor", "take_edits"]
+__all__ = ["RecipeDraft", "apply_pending_edits", "editor_data", "get_draft", "replace_recipe", "show_editor"]
 
 KEY = "editor"
 _UI = Path(__file__).parents[1]
 _EDITOR = Component("vizaug_editor", _UI / "editor/web/editor.js", _UI / "controls/web/controls.css")
 
 
-def own_draft(key: str, opening: Callable[[], Recipe], offer: Sequence[Transform], seed: int = 0) -> Draft:
+def get_draft(
+    key: str, opening: Callable[[], Recipe], addable: Sequence[Transform], seed: int = 0
+) -> RecipeDraft:
     """A page's own recipe and seed, with the newest edits taken. They outlast a page switch.
 
         draft = own_draft("volume-steps", lambda: Recipe.of([crop]), offer=[crop, va.RandomFlip()])
@@ -49,25 +51,25 @@ def own_draft(key: str, opening: Callable[[], Recipe], offer: Sequence[Transform
         offer: The steps that can be added, one of a class, each with the arguments that it starts with.
     """
     if f"{key}:draft" not in st.session_state:
-        st.session_state[f"{key}:draft"] = Draft(key, opening(), seed)
-    draft: Draft = st.session_state[f"{key}:draft"]
-    draft.offer = offer
-    take_edits(draft)
+        st.session_state[f"{key}:draft"] = RecipeDraft(key, opening(), seed)
+    draft: RecipeDraft = st.session_state[f"{key}:draft"]
+    draft.addable = addable
+    apply_pending_edits(draft)
     return draft
 
 
-def take_edits(workspace: Edited) -> None:
+def apply_pending_edits(workspace: RecipeOwner) -> None:
     """Brings the recipe up to date. Call it before anything is computed from it."""
-    edits.receive(workspace, message_of(_key_of(workspace)))
+    edits.apply_message(workspace, message_of(_key_of(workspace)))
 
 
 def show_editor(
-    workspace: Edited,
-    outcome: Outcome | None,
+    workspace: RecipeOwner,
+    run_result: RunResult | None,
     on_edit: Callable[[], None] = lambda: None,
     presets: Mapping[str, Preset] | None = None,
     on_preset: Callable[[Preset], None] = lambda _: None,
-    reword: Callable[[dict[str, Any]], dict[str, Any]] = lambda data: data,
+    postprocess: Callable[[dict[str, Any]], dict[str, Any]] = lambda data: data,
 ) -> None:
     """Shows the editor of the workspace's recipe, or of a draft. It streams, so keep it in an `st.fragment`.
 
@@ -75,12 +77,12 @@ def show_editor(
     pictures are encoded, so that the two overlap.
     """
     key, presets = _key_of(workspace), presets or {}
-    data = reword(editor_data(workspace, outcome))
+    data = postprocess(editor_data(workspace, run_result))
     if not workspace.moving:
         data["presets"] = [
             {"id": id_, "title": each.title, "source": each.source} for id_, each in presets.items()
         ]
-    if isinstance(workspace, Workspace) and outcome is not None:
+    if isinstance(workspace, Workspace) and run_result is not None:
         if not workspace.moving:
             data["badges"] = step_badges(workspace)
         data["previews"] = _previews(workspace) if (message_of(key) or {}).get("picking") else {}
@@ -92,47 +94,50 @@ def show_editor(
     _EDITOR(key=key, data=data, on_message_change=on_edit, on_preset_change=preset_picked)
 
 
-def _previews(workspace: Workspace) -> dict[str, Preview]:
+def _previews(workspace: Workspace) -> dict[str, StepPreview]:
     sample = workspace.sample()
     display = current_display(sample)
-    return workspace.remember("previews", (sample, display), lambda: previews(sample, display))
+    return workspace.cached("previews", (sample, display), lambda: build_previews(sample, display))
 
 
-def _key_of(workspace: Edited) -> str:
-    return workspace.key if isinstance(workspace, Draft) else KEY
+def _key_of(workspace: RecipeOwner) -> str:
+    return workspace.key if isinstance(workspace, RecipeDraft) else KEY
 
 
-def editor_data(workspace: Edited, outcome: Outcome | None) -> dict[str, Any]:
-    refusals, recipe = workspace.refusals, workspace.recipe
+def editor_data(workspace: RecipeOwner, run_result: RunResult | None) -> dict[str, Any]:
+    edit_errors, recipe = workspace.edit_errors, workspace.recipe
     return {
         **receipt(workspace),
         "seed": workspace.seed,
-        "refusal": refusals.get((None, "seed")) or refusals.get((None, None), ""),
-        "steps": cards(recipe, outcome, refusals),
-        "settings": _settings(workspace, outcome),
-        "undo": bool(recipe.history.earlier),
-        "redo": bool(recipe.history.later),
-        "catalogue": None if workspace.moving else _catalogue(edits.on_offer(workspace)),
+        "refusal": edit_errors.get((None, "seed")) or edit_errors.get((None, None), ""),
+        "steps": build_cards(recipe, run_result, edit_errors),
+        "settings": _settings(workspace, run_result),
+        "undo": bool(recipe.history.undo_stack),
+        "redo": bool(recipe.history.redo_stack),
+        "catalogue": None if workspace.moving else _catalogue(edits.addable_steps(workspace)),
     }
 
 
-def _settings(workspace: Edited, outcome: Outcome | None) -> list[fields.Field]:
-    recipe, problem = workspace.recipe, workspace.refusals.get((None, "mask_fill"))
-    if not problem and outcome is not None:
-        problem = outcome.reason_at(WHOLE_RECIPE) or fill_warning(recipe, outcome.run.source)
-    fill = fields.describe("mask_fill", edits.SETTINGS["mask_fill"], recipe.mask_fill)
-    settings = [fill | {"start": [OPENING_FILL], "problem": problem}]
+def _settings(workspace: RecipeOwner, run_result: RunResult | None) -> list[fields.Field]:
+    recipe, problem = workspace.recipe, workspace.edit_errors.get((None, "mask_fill"))
+    if not problem and run_result is not None:
+        problem = run_result.error_at(WHOLE_RECIPE) or fill_warning(recipe, run_result.run.source)
+    fill = fields.describe("mask_fill", edits.RECIPE_CONTROLS["mask_fill"], recipe.mask_fill)
+    settings = [fill | {"start": [DEFAULT_MASK_FILL], "problem": problem}]
     if recipe.p != 1:
-        gate = fields.describe("p", edits.SETTINGS["p"], recipe.p)
-        settings.append(gate | {"problem": workspace.refusals.get((None, "p"))})
+        gate = fields.describe("p", edits.RECIPE_CONTROLS["p"], recipe.p)
+        settings.append(gate | {"problem": workspace.edit_errors.get((None, "p"))})
     return settings
 
 
-def _catalogue(offer: Mapping[str, Declaration]) -> list[dict[str, str]]:
+def _catalogue(addable: Mapping[str, TransformSpec]) -> list[dict[str, str]]:
     """The steps on offer by family. The opening recipe's families, the everyday ones, come first."""
-    largest = Counter(declaration.family for declaration in offer.values()).most_common()
-    families = [declaration_of(step).family for step in opening_recipe().steps] + [
+    largest = Counter(declaration.family for declaration in addable.values()).most_common()
+    families = [get_declaration(step).family for step in default_recipe().steps] + [
         name for name, _ in largest
     ]
-    by_family = sorted(offer.values(), key=lambda declaration: families.index(declaration.family))
-    return [{"name": each.name, "family": each.family, "summary": plain(each.summary)} for each in by_family]
+    by_family = sorted(addable.values(), key=lambda declaration: families.index(declaration.family))
+    return [
+        {"name": each.name, "family": each.family, "summary": quote_backticks(each.summary)}
+        for each in by_family
+    ]

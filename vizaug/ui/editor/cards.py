@@ -4,32 +4,32 @@ from collections.abc import Mapping
 from typing import Any
 
 from vizaug.pipeline import nesting
-from vizaug.pipeline.transform import Mixing, Transform
+from vizaug.pipeline.transform import MixingTransform, Transform
 from vizaug.ui.controls import fields
-from vizaug.ui.outcome import Outcome, what_it_drew
-from vizaug.ui.recipe import Recipe, controls_of, declaration_of, owners_of
-from vizaug.ui.text import plain
+from vizaug.ui.recipe import Recipe, get_controls, get_declaration, parent_paths
+from vizaug.ui.run_result import RunResult, describe_params
+from vizaug.ui.text import quote_backticks
 
 Card = dict[str, Any]
 
 
-def cards(
-    recipe: Recipe, outcome: Outcome | None, refusals: Mapping[tuple[str | None, str | None], str]
+def build_cards(
+    recipe: Recipe, run_result: RunResult | None, edit_errors: Mapping[tuple[str | None, str | None], str]
 ) -> list[Card]:
     def card(path: str, step: Transform) -> Card:
         inner = nesting.children(step)
         within = None if inner is None else [card(f"{path}/{each.key}", each) for each in inner]
         listed = [
-            fields.describe(name, control, getattr(step, name)) | {"problem": refusals.get((path, name))}
-            for name, control in controls_of(step).items()
+            fields.describe(name, control, getattr(step, name)) | {"problem": edit_errors.get((path, name))}
+            for name, control in get_controls(step).items()
         ]
         return {
             "key": path,
             "title": recipe.title(path),
-            "summary": plain(declaration_of(step).summary),
+            "summary": quote_backticks(get_declaration(step).summary),
             "on": path not in recipe.off,
-            "status": _status(path, recipe, outcome),
-            "problem": outcome.reason_at(path) if outcome else "",
+            "status": _status(path, recipe, run_result),
+            "problem": run_result.error_at(path) if run_result else "",
             "fields": listed if within is None else _with_named_weights(listed, within),
             "steps": within,
         }
@@ -37,31 +37,33 @@ def cards(
     return [card(str(step.key), step) for step in recipe.steps]
 
 
-def _status(path: str, recipe: Recipe, outcome: Outcome | None) -> str:
+def _status(path: str, recipe: Recipe, run_result: RunResult | None) -> str:
     if not recipe.is_on(path):
         return "switched off"
-    if outcome is None:
+    if run_result is None:
         return "not reached"
-    if outcome.reason_at(path):
+    if run_result.error_at(path):
         return "cannot run"
-    if path in owners_of(outcome.culprit):
-        return f"stopped by {recipe.title(outcome.culprit)}"
-    traces = {trace.key: trace for trace in outcome.run.steps}
+    if path in parent_paths(run_result.failed_path):
+        return f"stopped by {recipe.title(run_result.failed_path)}"
+    traces = {trace.key: trace for trace in run_result.run.steps}
     if trace := traces.get(path):
-        drew = what_it_drew(trace, title=recipe.title)
-        if isinstance(trace.step, Mixing) and trace.applied:
-            drew = " · ".join(filter(None, [_partners(recipe, outcome), drew]))
+        drew = describe_params(trace, title=recipe.title)
+        if isinstance(trace.step, MixingTransform) and trace.applied:
+            drew = " · ".join(filter(None, [_partners(recipe, run_result), drew]))
         is_sure = getattr(trace.step, "p", 1) == 1 and nesting.children(trace.step) is None
         return drew or ("draws nothing" if is_sure else "runs at this seed")
     if any(each.startswith(f"{path}/") for each in traces):  # an inner Compose leaves no entry of its own
         return "runs at this seed"
-    if owner := next((traces[each] for each in reversed(owners_of(path)) if each in traces), None):
+    if owner := next((traces[each] for each in reversed(parent_paths(path)) if each in traces), None):
         return "not chosen at this seed" if owner.applied else "skipped at this seed"
     return "not reached"
 
 
-def _partners(recipe: Recipe, outcome: Outcome) -> str:
-    names = dict.fromkeys("itself" if each is outcome.run.source else each.name for each in recipe.partners)
+def _partners(recipe: Recipe, run_result: RunResult) -> str:
+    names = dict.fromkeys(
+        "itself" if each is run_result.run.source else each.name for each in recipe.partners
+    )
     return f"with {', '.join(names) or 'itself'}"
 
 

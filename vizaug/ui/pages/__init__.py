@@ -17,12 +17,12 @@ class Page:
     path: str  # "" is the page at "/"
     show: Callable[[], None]
 
-    def for_streamlit(self) -> StreamlitPage:
+    def to_streamlit(self) -> StreamlitPage:
         return st.Page(self.show, title=self.title, url_path=self.path, default=not self.path)
 
     def switch_to(self) -> None:
         """Ends this run. A callback cannot do it."""
-        st.switch_page(self.for_streamlit())
+        st.switch_page(self.to_streamlit())
 
 
 @functools.cache

@@ -29,24 +29,24 @@ For browser tests (Playwright's selectors reach into the shadow root):
   from the corner of the canvas's parent, `.stage`. What is under the pointer is told in `.readout`.
 """
 
-from vizaug.ui.viewer.component import Click, Step, gallery, is_stepping, viewer
-from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, HeatMap, Link, Panel, Shape
+from vizaug.ui.viewer.component import PanelClick, ScrollEvent, gallery, is_scrolling, viewer
+from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, CoordinateLink, HeatMap, Panel, PanelShape
 from vizaug.ui.viewer.plots import Plot, PlotClick, Series, plots
 from vizaug.ui.viewer.runs import run_panels, source_panel, thumbnail
 
 __all__ = [
     "THUMBNAIL_SIDE",
-    "Click",
+    "CoordinateLink",
     "HeatMap",
-    "Link",
     "Panel",
+    "PanelClick",
+    "PanelShape",
     "Plot",
     "PlotClick",
+    "ScrollEvent",
     "Series",
-    "Shape",
-    "Step",
     "gallery",
-    "is_stepping",
+    "is_scrolling",
     "plots",
     "run_panels",
     "source_panel",

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import Array, as_tensor
-from vizaug.render.classes import class_ids, runs, tally
-from vizaug.render.display import preview_size, shrink_nearest, to_numpy, to_rgb
-from vizaug.render.objects import Mark, object_marks
-from vizaug.render.palette import HATCH, HEAT, class_colour
-from vizaug.ui.viewer.panels import HeatMap, Panel, Points, Shape
+from vizaug.render.annotations import OverlayShape, annotation_shapes
+from vizaug.render.class_stats import class_id_map, class_shares_from_ids, run_lengths
+from vizaug.render.display import preview_size, resize_nearest, to_numpy, to_rgb
+from vizaug.render.palette import HATCH_COLOURS, HEATMAP_COLOURS, class_colour
+from vizaug.ui.viewer.panels import HeatMap, Panel, PanelShape, Points
 
 _JPEG_QUALITY = 85
 _HEAT_SIDE = 512
@@ -28,37 +28,37 @@ _DETAIL_SIDE = 768
 _BLEND_BYTES = 4 << 20
 
 
-class Asset(NamedTuple):
+class EncodedAsset(NamedTuple):
     """Facts for the JSON header, and named blobs."""
 
     facts: dict[str, Any]
     blobs: dict[str, bytes]
 
 
-def picture_asset(panel: Panel, sample: Sample, *, lossless: bool, caption: str) -> Asset:
+def picture_asset(panel: Panel, sample: Sample, *, lossless: bool, caption: str) -> EncodedAsset:
     rgb = to_rgb(sample, window=panel.window, bands=panel.bands, max_side=panel.max_side)
     facts = {"lossless": lossless, "caption": caption}
-    return Asset(facts, {"image": _png(rgb) if lossless else jpeg(rgb)})
+    return EncodedAsset(facts, {"image": _png(rgb) if lossless else encode_jpeg(rgb)})
 
 
-def mask_asset(sample: Sample, max_side: int) -> Asset:
+def mask_asset(sample: Sample, max_side: int) -> EncodedAsset:
     """The classes, and the mask as runs of places in their list. Shares are those of the full mask."""
-    ids, ignore = class_ids(sample)
-    shares = tally(sample, ids, ignore)
+    ids, ignore = class_id_map(sample)
+    shares = class_shares_from_ids(sample, ids, ignore)
     size = preview_size(sample.size, max_side)
-    values, lengths = runs(shrink_nearest(ids, size).ravel())
+    values, lengths = run_lengths(resize_nearest(ids, size).ravel())
     listed = np.array([entry.id for entry in shares], dtype=np.int64)
     order = listed.argsort()
     places = order[np.searchsorted(listed[order], values.astype(np.int64))]
     classes = [{**entry._asdict(), "colour": class_colour(entry.id)} for entry in shares]
-    facts = {"height": size[0], "width": size[1], "classes": classes, "hatch": HATCH}
+    facts = {"height": size[0], "width": size[1], "classes": classes, "hatch": HATCH_COLOURS}
     blobs = _run_blobs(places, lengths)
     if (blend := _blend(sample, size)) is not None:
-        return Asset(facts | blend.facts, blobs | blend.blobs)
-    return Asset(facts, blobs)
+        return EncodedAsset(facts | blend.facts, blobs | blend.blobs)
+    return EncodedAsset(facts, blobs)
 
 
-def _blend(sample: Sample, size: tuple[int, ...]) -> Asset | None:
+def _blend(sample: Sample, size: tuple[int, ...]) -> EncodedAsset | None:
     """One-hot planes as 256 greys each, if they hold more than 0 and 1, as after MixUp."""
     mask = sample.mask
     if mask is None or not sample.planes or not mask.is_floating_point():
@@ -67,14 +67,16 @@ def _blend(sample: Sample, size: tuple[int, ...]) -> Asset | None:
     if not any(((plane > 0) & (plane < 1)).any() for plane in planes):
         return None
     height, width = preview_size(size, max(math.isqrt(_BLEND_BYTES // len(planes)), 1))
-    levels = np.stack([shrink_nearest(plane, (height, width)) for plane in planes]).clip(0, 1) * 255
+    levels = np.stack([resize_nearest(plane, (height, width)) for plane in planes]).clip(0, 1) * 255
     blend = {
         "height": height,
         "width": width,
         "ids": sample.planes,
-        "shares": numbers(planes.mean((1, 2)), 6),
+        "shares": to_json_floats(planes.mean((1, 2)), 6),
     }
-    return Asset({"blend": blend, "dtype": "uint8"}, {"values": _deflate(levels.round().astype(np.uint8))})
+    return EncodedAsset(
+        {"blend": blend, "dtype": "uint8"}, {"values": _deflate(levels.round().astype(np.uint8))}
+    )
 
 
 def _run_blobs(places: NDArray[Any], lengths: NDArray[Any]) -> dict[str, bytes]:
@@ -83,36 +85,41 @@ def _run_blobs(places: NDArray[Any], lengths: NDArray[Any]) -> dict[str, bytes]:
     return {"runs": _deflate(np.concatenate([places, lengths]).astype("<u4"))}
 
 
-def marked_asset(marked: Array, max_side: int) -> Asset:
+def marked_asset(marked: Array, max_side: int) -> EncodedAsset:
     """Like a mask of two classes."""
     flags = to_numpy(as_tensor(marked, "marked pixels")) != 0
     size = preview_size(flags.shape, max_side)
-    return Asset(
-        {"height": size[0], "width": size[1]}, _run_blobs(*runs(shrink_nearest(flags, size).ravel()))
+    return EncodedAsset(
+        {"height": size[0], "width": size[1]}, _run_blobs(*run_lengths(resize_nearest(flags, size).ravel()))
     )
 
 
-def heat_asset(heat: HeatMap) -> Asset:
+def heat_asset(heat: HeatMap) -> EncodedAsset:
     values = to_numpy(as_tensor(heat.values, "heat map")).astype(np.float32)
     finite = values[np.isfinite(values)]
     low, high = heat.range or (min(finite.min(initial=0), 0), finite.max(initial=0))
     size = preview_size(values.shape, _HEAT_SIDE)
-    facts = {"height": size[0], "width": size[1], "range": (float(low), float(high)), "colours": HEAT}
-    shown = shrink_nearest(values, size)
+    facts = {
+        "height": size[0],
+        "width": size[1],
+        "range": (float(low), float(high)),
+        "colours": HEATMAP_COLOURS,
+    }
+    shown = resize_nearest(values, size)
     is_small = shown.nbytes <= _PLAIN_HEAT_BYTES
     blobs = {"plainValues": shown.tobytes()} if is_small else {"values": _deflate(shown)}
-    return Asset(facts | {"dtype": "float32"}, blobs)
+    return EncodedAsset(facts | {"dtype": "float32"}, blobs)
 
 
-def objects_asset(sample: Sample) -> Asset:
+def objects_asset(sample: Sample) -> EncodedAsset:
     shapes = [
-        _figure(mark) | ({} if mark.outline_of is None else {"own": class_colour(mark.outline_of + 1)})
-        for mark in object_marks(sample)
+        _figure(mark) | ({} if mark.object_index is None else {"own": class_colour(mark.object_index + 1)})
+        for mark in annotation_shapes(sample)
     ]
-    return Asset({"shapes": shapes, "boxed": sample.boxes is not None}, {})
+    return EncodedAsset({"shapes": shapes, "boxed": sample.boxes is not None}, {})
 
 
-def detail_asset(panel: Panel, sample: Sample, x: int, y: int) -> Asset:
+def detail_asset(panel: Panel, sample: Sample, x: int, y: int) -> EncodedAsset:
     """The real values around a pixel: of the whole picture where that is small."""
     height, width = sample.size
     is_reduced = max(height, width) > panel.max_side
@@ -120,7 +127,9 @@ def detail_asset(panel: Panel, sample: Sample, x: int, y: int) -> Asset:
     side = max(height, width) if height * width <= pixels else max(1, min(_DETAIL_SIDE, math.isqrt(pixels)))
     top, left = (max(0, min(at - side // 2, end - side)) for at, end in ((y, height), (x, width)))
     area = (..., slice(top, top + side), slice(left, left + side))
-    tile = sample._with(image=sample.image[area], mask=None if sample.mask is None else sample.mask[area])
+    tile = sample._replace_unchecked(
+        image=sample.image[area], mask=None if sample.mask is None else sample.mask[area]
+    )
     values = to_numpy(tile.image.to(torch.uint8) if tile.image.dtype == torch.bool else tile.image)
     facts = {
         "left": left,
@@ -133,19 +142,24 @@ def detail_asset(panel: Panel, sample: Sample, x: int, y: int) -> Asset:
     if is_reduced:
         blobs["image"] = _png(to_rgb(tile, window=panel.window, bands=panel.bands))
         if tile.mask is not None:
-            blobs["ids"] = _deflate(class_ids(tile)[0].astype("<f8"))
-    return Asset(facts, blobs)
+            blobs["ids"] = _deflate(class_id_map(tile)[0].astype("<f8"))
+    return EncodedAsset(facts, blobs)
 
 
-def shape_facts(shapes: Iterable[Shape]) -> list[dict[str, Any]]:
+def shapes_to_json(shapes: Iterable[PanelShape]) -> list[dict[str, Any]]:
     return [_figure(shape) | {"group": shape.group, "selected": bool(shape.selected)} for shape in shapes]
 
 
-def _figure(shape: Shape | Mark) -> dict[str, Any]:
-    return {"points": numbers(shape.points), "kind": shape.kind, "label": shape.label, "colour": shape.colour}
+def _figure(shape: PanelShape | OverlayShape) -> dict[str, Any]:
+    return {
+        "points": to_json_floats(shape.points),
+        "kind": shape.kind,
+        "label": shape.label,
+        "colour": shape.colour,
+    }
 
 
-def numbers(points: Points | Sequence[float] | None, digits: int = 3) -> list[float | None] | None:
+def to_json_floats(points: Points | Sequence[float] | None, digits: int = 3) -> list[float | None] | None:
     """A flat list for JSON, which has no NaN or infinity: they become null."""
     if points is None:
         return None
@@ -160,7 +174,7 @@ def _packed(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return rgb.ravel().reshape(rgb.shape)
 
 
-def jpeg(rgb: NDArray[np.uint8]) -> bytes:
+def encode_jpeg(rgb: NDArray[np.uint8]) -> bytes:
     return bytes(imagecodecs.jpeg8_encode(_packed(rgb), level=_JPEG_QUALITY))
 
 

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from vizaug.render.display import Display
+from vizaug.render.display import DisplaySettings
 from vizaug.ui.controls.inbox import Inbox, message_of, new_edits, receipt
 from vizaug.ui.controls.mounting import Component
 from vizaug.ui.viewer.frames import FrameWriter
-from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, Group, Panel
+from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, HoverGroup, Panel
 
 _WEB = Path(__file__).parent / "web"
 VIEWER = Component("vizaug_viewer", _WEB / "main.js", _WEB / "viewer.css")
 
 
-class Click(NamedTuple):
+class PanelClick(NamedTuple):
     """Which panel was clicked, by its place in the list, and the pixel's column and row.
 
     `group` is that of the smallest shape around the pixel, or else the panel's own.
@@ -26,10 +26,10 @@ class Click(NamedTuple):
     panel: int
     x: int
     y: int
-    group: Group | None = None
+    group: HoverGroup | None = None
 
 
-class Step(NamedTuple):
+class ScrollEvent(NamedTuple):
     """How far a panel with `steps` was scrolled since the last report. Up is positive."""
 
     panel: int
@@ -37,17 +37,17 @@ class Step(NamedTuple):
 
 
 @dataclasses.dataclass
-class _Steps(Inbox):
+class _ScrollInbox(Inbox):
     """The browser sends running totals, so a message that is overtaken loses no step."""
 
     totals: dict[tuple[str, int], int] = dataclasses.field(default_factory=dict)
 
-    def receive(self, message: Mapping[str, Any] | None, panel_count: int) -> list[Step]:
+    def receive(self, message: Mapping[str, Any] | None, panel_count: int) -> list[ScrollEvent]:
         steps = []
         for edit in new_edits(self, message):
             match edit:
                 case {"key": str(counter), "name": int(panel), "value": int(total)}:
-                    steps.append(Step(panel, total - self.totals.get((counter, panel), 0)))
+                    steps.append(ScrollEvent(panel, total - self.totals.get((counter, panel), 0)))
                     self.totals[counter, panel] = total
         return [step for step in steps if step.by and 0 <= step.panel < panel_count]
 
@@ -59,10 +59,10 @@ def viewer(
     moving: bool = False,
     columns: int | None = None,
     height: int | None = None,
-    display: Display | None = None,
-    on_click: Callable[[Click], None] | None = None,
-    on_step: Callable[[Step], None] | None = None,
-) -> Click | None:
+    display: DisplaySettings | None = None,
+    on_click: Callable[[PanelClick], None] | None = None,
+    on_step: Callable[[ScrollEvent], None] | None = None,
+) -> PanelClick | None:
     """Shows panels side by side, with linked zoom, pan and hover. Returns a click, in the rerun it causes.
 
     Args:
@@ -88,7 +88,7 @@ def gallery(
     wraps: bool = True,
     clickable: bool = False,
     selected: int | None = None,
-    display: Display | None = None,
+    display: DisplaySettings | None = None,
     on_click: Callable[[int], None] | None = None,
 ) -> int | None:
     """Shows panels as captioned thumbnails. Returns a clicked one's index, in the rerun that it causes.
@@ -110,17 +110,17 @@ def gallery(
     return None if click is None else click.panel
 
 
-def is_stepping(key: str) -> bool:
+def is_scrolling(key: str) -> bool:
     """Whether the viewer with this key is being scrolled: the `moving` of whatever else follows it."""
     return _steps_of(key).moving
 
 
-def _steps_of(key: str) -> _Steps:
-    steps: _Steps = st.session_state.setdefault(f"{key}:steps", _Steps())
+def _steps_of(key: str) -> _ScrollInbox:
+    steps: _ScrollInbox = st.session_state.setdefault(f"{key}:steps", _ScrollInbox())
     return steps
 
 
-def _displayed(panels: Sequence[Panel], display: Display | None) -> Sequence[Panel]:
+def _displayed(panels: Sequence[Panel], display: DisplaySettings | None) -> Sequence[Panel]:
     if display is None:
         return panels
     return [dataclasses.replace(panel, display=panel.display or display) for panel in panels]
@@ -131,9 +131,9 @@ def _mount(
     key: str,
     moving: bool,
     layout: dict[str, Any],
-    on_click: Callable[[Click], None] | None,
-    on_step: Callable[[Step], None] | None = None,
-) -> Click | None:
+    on_click: Callable[[PanelClick], None] | None,
+    on_step: Callable[[ScrollEvent], None] | None = None,
+) -> PanelClick | None:
     writer: FrameWriter = st.session_state.setdefault(f"{key}:frames", FrameWriter())
 
     def clicked() -> None:
@@ -159,8 +159,8 @@ def _mount(
     return _read_click(result.get("click"), count)
 
 
-def _read_click(value: object, panel_count: int) -> Click | None:
+def _read_click(value: object, panel_count: int) -> PanelClick | None:
     match value:
         case [int(panel), int(x), int(y), int() | str() | None as group] if 0 <= panel < panel_count:
-            return Click(panel, x, y, group)
+            return PanelClick(panel, x, y, group)
     return None

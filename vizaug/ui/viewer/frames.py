@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from vizaug.core.sample import Sample
-from vizaug.render.display import describe, describe_mask, flat, is_plain
+from vizaug.render.display import describe_image, describe_mask, is_full_range_uint8, middle_slice
 from vizaug.ui.viewer import assets
 from vizaug.ui.viewer.panels import Panel
 
@@ -25,7 +25,7 @@ _AS_GIVEN = (
 )
 
 
-class _Sent(NamedTuple):
+class _SentAsset(NamedTuple):
     token: str
     # Weak, so that a viewer keeps no picture alive. While it lives, no other object can have its id.
     owner: weakref.ref[Any]
@@ -35,7 +35,7 @@ class FrameWriter:
     """Writes the frames of one viewer in one browser."""
 
     def __init__(self) -> None:
-        self._held: dict[Hashable, _Sent] = {}
+        self._held: dict[Hashable, _SentAsset] = {}
         self._probes: dict[int, tuple[int, int]] = {}
 
     def forget(self) -> None:
@@ -58,11 +58,11 @@ class FrameWriter:
 
 
 class _Frame:
-    def __init__(self, held: dict[Hashable, _Sent], moving: bool, hover: bool) -> None:
+    def __init__(self, held: dict[Hashable, _SentAsset], moving: bool, hover: bool) -> None:
         self.held = held
         self.hover = hover
         self.moving = moving
-        self.used: dict[Hashable, _Sent] = {}
+        self.used: dict[Hashable, _SentAsset] = {}
         self.new: list[dict[str, Any]] = []
         self.blobs: list[bytes] = []
 
@@ -72,14 +72,14 @@ class _Frame:
         whole = panel.sample
         if whole is None or (panel.show != "picture" and whole.mask is None):
             return entry
-        sample = flat(whole)
+        sample = middle_slice(whole)
         if panel.display is not None:
-            sample = panel.display.windowed(sample)
-            panel = dataclasses.replace(panel, bands=panel.bands or panel.display.bands_of(sample))
+            sample = panel.display.apply_window(sample)
+            panel = dataclasses.replace(panel, bands=panel.bands or panel.display.valid_bands(sample))
         height, width = sample.size
         reduced = max(height, width) > panel.max_side
         shown_as_stored = (
-            is_plain(sample, panel.window) and panel.bands is None and len(sample.image) in (1, 3)
+            is_full_range_uint8(sample, panel.window) and panel.bands is None and len(sample.image) in (1, 3)
         )
         entry.update(
             name=whole.name,
@@ -90,9 +90,9 @@ class _Frame:
             draws_objects=panel.objects,
             plain=shown_as_stored and not reduced,
             space=f"{height} × {width}" if panel.space is None else panel.space,
-            shapes=assets.shape_facts(panel.shapes),
-            grid=assets.numbers(panel.grid),
-            crosshair=assets.numbers(panel.crosshair),
+            shapes=assets.shapes_to_json(panel.shapes),
+            grid=assets.to_json_floats(panel.grid),
+            crosshair=assets.to_json_floats(panel.crosshair),
             margin=float(panel.margin),
             aspect=float(panel.aspect),
             heat_name=panel.heat and panel.heat.name,
@@ -104,10 +104,10 @@ class _Frame:
             link = panel.link
             entry["link"] = {
                 "space": link.space,
-                "matrix": assets.numbers(link.matrix, digits=15),
-                "lattice": assets.numbers(link.lattice, digits=2),
+                "matrix": assets.to_json_floats(link.matrix, digits=15),
+                "lattice": assets.to_json_floats(link.lattice, digits=2),
                 "columns": None if link.lattice is None else link.lattice.shape[1],
-                "region": assets.numbers(link.region),
+                "region": assets.to_json_floats(link.region),
             }
         return entry
 
@@ -133,7 +133,7 @@ class _Frame:
             tokens["picture"] = self._token(
                 whole.image,
                 ("picture", look, lossless),
-                lambda: assets.picture_asset(panel, sample, lossless=lossless, caption=describe(whole)),
+                lambda: assets.picture_asset(panel, sample, lossless=lossless, caption=describe_image(whole)),
             )
         if whole.mask is not None and (panel.show != "picture" or self.hover):
             tokens["mask"] = self._token(
@@ -162,16 +162,16 @@ class _Frame:
             )
         return tokens
 
-    def _find(self, owner: object, variant: Hashable) -> _Sent | None:
+    def _find(self, owner: object, variant: Hashable) -> _SentAsset | None:
         key = (id(owner), variant)
         sent = self.used.get(key) or self.held.get(key)
         return sent if sent is not None and sent.owner() is owner else None
 
-    def _token(self, owner: object, variant: Hashable, encode: Callable[[], assets.Asset]) -> str:
+    def _token(self, owner: object, variant: Hashable, encode: Callable[[], assets.EncodedAsset]) -> str:
         """The token of an asset that is made from `owner`. It is encoded only if the browser lacks it."""
         sent = self._find(owner, variant)
         if sent is None:
-            sent = _Sent(secrets.token_hex(6), weakref.ref(owner))
+            sent = _SentAsset(secrets.token_hex(6), weakref.ref(owner))
             facts, blobs = encode()
             lengths = {name: len(blob) for name, blob in blobs.items()}
             self.new.append({**facts, "token": sent.token, "blobs": lengths})

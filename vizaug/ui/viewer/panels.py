@@ -8,22 +8,22 @@ import torch
 
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import Array
-from vizaug.render.display import Display
+from vizaug.render.display import DisplaySettings
 
 if TYPE_CHECKING:
     from vizaug.core.warp import Warp
 
 Points = Array | Sequence[Sequence[float]]
 
-Kind = Literal["polygon", "spotlight", "segments", "points", "inside", "outside"]
-Group = int | str
+ShapeKind = Literal["polygon", "spotlight", "segments", "points", "inside", "outside"]
+HoverGroup = int | str
 
 THUMBNAIL_SIDE = 256
 _LATTICE_NODES = 49
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class PanelShape:
     """A figure drawn over a picture.
 
     Attributes:
@@ -38,11 +38,11 @@ class Shape:
     """
 
     points: Points
-    kind: Kind = "polygon"
+    kind: ShapeKind = "polygon"
     label: str = ""
     colour: str = "#ffffff"
     _: KW_ONLY
-    group: Group | None = None
+    group: HoverGroup | None = None
     selected: bool = False
 
     @classmethod
@@ -52,8 +52,8 @@ class Shape:
         label: str = "",
         colour: str = "#ffffff",
         *,
-        kind: Kind = "polygon",
-        group: Group | None = None,
+        kind: ShapeKind = "polygon",
+        group: HoverGroup | None = None,
         selected: bool = False,
     ) -> Self:
         """The rectangle x0, y0, x1, y1."""
@@ -79,7 +79,7 @@ class HeatMap:
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class CoordinateLink:
     """Where a panel's points lie in another space. Zoom, pan and hover follow it both ways.
 
     Attributes:
@@ -95,7 +95,7 @@ class Link:
     region: Points | None = None
 
     @classmethod
-    def through(cls, warp: "Warp", space: str) -> Self:
+    def from_warp(cls, warp: "Warp", space: str) -> Self:
         """The link from a warp's output to its source, which is shown in `space`."""
         if warp.matrix is not None:
             return cls(space, matrix=warp.matrix, region=warp.outline())
@@ -125,7 +125,7 @@ class Panel:
         max_side: A longer picture is sent as a reduced preview. Real pixels follow around the pointer.
         clickable: Whether `viewer` reports a click on it.
         display: The visitor's window and bands. The panel's own `window` and `bands` come first.
-        group: Lights up with the shapes and panels of that group; see `Shape`.
+        group: Lights up with the shapes and panels of that group; see `PanelShape`.
         grid: (rows, columns) of equal cells, drawn as lines. Hovering names the cell.
         heat: A heat map over the picture.
         marked: (H, W), true at pixels to hatch, such as boundaries or overlaps. Known by its identity.
@@ -149,16 +149,16 @@ class Panel:
     show: Literal["picture", "overlay", "mask", "planes"] = "picture"
     caption: str | None = None
     message: str = ""
-    shapes: Sequence[Shape] = ()
+    shapes: Sequence[PanelShape] = ()
     objects: bool = True
     space: str | None = None
-    link: Link | None = None
+    link: CoordinateLink | None = None
     window: tuple[float, float] | None = None
     bands: tuple[int, ...] | None = None
     max_side: int = 2048
     clickable: bool = False
-    display: Display | None = None
-    group: Group | None = None
+    display: DisplaySettings | None = None
+    group: HoverGroup | None = None
     grid: tuple[int, int] | None = None
     heat: HeatMap | None = None
     marked: Array | None = None

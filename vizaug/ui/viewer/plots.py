@@ -11,7 +11,7 @@ from vizaug.core.errors import InputError
 from vizaug.core.tensors import Array
 from vizaug.render.palette import class_colour
 from vizaug.ui.controls.mounting import Component
-from vizaug.ui.viewer.assets import numbers
+from vizaug.ui.viewer.assets import to_json_floats
 
 _WEB = Path(__file__).parent / "web"
 PLOTS = Component("vizaug_plots", _WEB / "plots.js", _WEB / "viewer.css")
@@ -98,11 +98,11 @@ def plots(
                 on_click(PlotClick(place, x))
 
     layout = {"columns": columns or len(items), "height": height, "clickable": on_click is not None}
-    data = {**layout, "plots": [plot_facts(plot) for plot in items]}
+    data = {**layout, "plots": [plot_to_json(plot) for plot in items]}
     PLOTS(key=key, data=data, on_click_change=clicked)
 
 
-def plot_facts(plot: Plot) -> dict[str, Any]:
+def plot_to_json(plot: Plot) -> dict[str, Any]:
     def axis(
         label: str, ends: Values | None, ticks: Mapping[Any, str] | None, rules: Values
     ) -> dict[str, Any]:
@@ -136,4 +136,4 @@ def _series_facts(series: Series, place: int) -> dict[str, Any]:
 
 
 def _exact(values: Any) -> list[float | None] | None:
-    return numbers(values, digits=9)
+    return to_json_floats(values, digits=9)

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from vizaug.core.sample import Sample
-from vizaug.render.classes import class_name
-from vizaug.render.display import Display, describe
-from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, Link, Panel, Shape
+from vizaug.render.class_stats import class_name
+from vizaug.render.display import DisplaySettings, describe_image
+from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, CoordinateLink, Panel, PanelShape
 
 if TYPE_CHECKING:
     from vizaug.core.warp import Warp
@@ -17,16 +17,18 @@ if TYPE_CHECKING:
 _SOURCE_SIDE = 1536
 
 
-def source_panel(source: Sample, warp: "Warp | None" = None, *, display: Display | None = None) -> Panel:
+def source_panel(
+    source: Sample, warp: "Warp | None" = None, *, display: DisplaySettings | None = None
+) -> Panel:
     """The source, with the part that `warp` shows outlined and the rest dimmed."""
-    shapes = [] if warp is None or len(source.size) != 2 else [Shape(warp.outline(), "spotlight")]
+    shapes = [] if warp is None or len(source.size) != 2 else [PanelShape(warp.outline(), "spotlight")]
     return Panel("Source", source, shapes=shapes, space="source", max_side=_SOURCE_SIDE, display=display)
 
 
-def run_panels(run: "Run", *, mask_note: str = "", display: Display | None = None) -> list[Panel]:
+def run_panels(run: "Run", *, mask_note: str = "", display: DisplaySettings | None = None) -> list[Panel]:
     """The panels "Source", "Output", "Mask" and "One-hot". `mask_note` is the mask's caption."""
     output = run.output
-    link = None if run.warp is None or len(output.size) != 2 else Link.through(run.warp, "source")
+    link = None if run.warp is None or len(output.size) != 2 else CoordinateLink.from_warp(run.warp, "source")
     no_mask = "This picture has no mask. Upload one, or make a stand-in."
     panels = [
         source_panel(run.source, run.warp, display=display),
@@ -57,9 +59,9 @@ def _with_label(sample: Sample) -> str | None:
         told = " · ".join(f"{class_name(sample, id_)} {weight:.2f}" for id_, weight in weights if weight > 0)
     else:
         told = class_name(sample, int(label))
-    return f"{describe(sample)}\nlabel: {told}"
+    return f"{describe_image(sample)}\nlabel: {told}"
 
 
-def thumbnail(sample: Sample, display: Display, side: int = THUMBNAIL_SIDE) -> Sample:
+def thumbnail(sample: Sample, display: DisplaySettings, side: int = THUMBNAIL_SIDE) -> Sample:
     """The picture as shown, small: a gallery then never keeps many full-sized outputs alive."""
     return Sample(torch.tensor(display.to_rgb(sample, max_side=side)).permute(2, 0, 1))

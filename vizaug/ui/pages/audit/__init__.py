@@ -6,48 +6,57 @@ import streamlit as st
 
 from vizaug.auditing.findings import Report
 from vizaug.auditing.reports import as_html, as_json
-from vizaug.auditing.reports.document import STYLE, checks, styled, summary
+from vizaug.auditing.reports.html_report import CSS_PATH, checks_html, summary_html, wrap_in_report_div
 from vizaug.ui.callbacks import with_value
 from vizaug.ui.controls import display_controls
-from vizaug.ui.controls.strip import LARGEST_SEED
+from vizaug.ui.controls.group import MAX_SEED
+from vizaug.ui.dataset_store import STAND_IN_NOTE
 from vizaug.ui.downloads import download_button
-from vizaug.ui.editor.edits import Edited
+from vizaug.ui.editor.edits import RecipeOwner
 from vizaug.ui.layout import open_tab, page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.audit.findings import findings_tab
-from vizaug.ui.pages.audit.job import Job
-from vizaug.ui.pages.audit.run_view import step_by_step_tab
+from vizaug.ui.pages.audit.job import AuditJob
+from vizaug.ui.pages.audit.state import (
+    STEP_BY_STEP,
+    TAB_KEY,
+    AuditPageState,
+    current_selection,
+    data_to_audit,
+    get_recipe_owner,
+)
 from vizaug.ui.pages.audit.statistics import before_and_after_tab, worst_draws_tab
-from vizaug.ui.pages.audit.subjects import Subject, likeliest, subjects
-from vizaug.ui.pages.audit.visit import STEP_BY_STEP, TAB, Visit, choices, data_of, edited_by
-from vizaug.ui.shelf import STAND_IN_NOTE
-from vizaug.ui.text import escape, plain
+from vizaug.ui.pages.audit.step_by_step import step_by_step_tab
+from vizaug.ui.pages.audit.targets import AuditTarget, default_target_id, list_targets
+from vizaug.ui.text import escape_markdown, quote_backticks
 from vizaug.ui.workspace import Workspace, current_workspace
 
 _DRAWS, _MOST_DRAWS = 50, 10_000
 _KIND = "audit-kind"
 
 
-def audit() -> None:
-    st.html(STYLE)
+def audit_page() -> None:
+    st.html(CSS_PATH)
     st.html(Path(__file__).with_name("page.css"))
     workspace = current_workspace()
     on_volumes = _is_on_volumes(workspace)
-    controls, pictures = page_columns(opens_on="brain" if on_volumes else "astronaut", volumes=on_volumes)
-    edited = edited_by(workspace)
+    controls, pictures = page_columns(
+        default_sample="brain" if on_volumes else "astronaut", volumes=on_volumes
+    )
+    owner = get_recipe_owner(workspace)
     with controls, st.container(gap="xsmall"):
         _choose_kind(on_volumes)
-        visit = Visit(workspace, edited, _choose_subject(edited), data_of(workspace))
-        visit.leave_if_asked()
-        if workspace.shelf.shows_stand_in():
+        state = AuditPageState(workspace, owner, _choose_subject(owner), data_to_audit(workspace))
+        state.switch_page_if_requested()
+        if workspace.store.shows_stand_in():
             st.caption(f"Masks: {STAND_IN_NOTE.lower()}.")
-        inputs = (visit.subject.pipeline, visit.data, *_draws_and_seed())
-        job = workspace.remember("audit", inputs, lambda: Job(*inputs))
-        _downloads(visit, job)
+        inputs = (state.target.pipeline, state.data, *_draws_and_seed())
+        job = workspace.cached("audit", inputs, lambda: AuditJob(*inputs))
+        _downloads(state, job)
         display_controls(workspace.sample())
-        if code := visit.subject.code():
+        if code := state.target.code():
             st.code(code, wrap_lines=True)
-    if job.is_due:
+    if job.should_run:
         # In the place of the last results, which would otherwise stay in view.
         with pictures.empty().container(horizontal=True, wrap=False, vertical_alignment="bottom"):
             st.button(
@@ -60,16 +69,16 @@ def audit() -> None:
             job.work()
         st.rerun()
     with pictures.container(gap="xsmall", key="audit-results"):
-        _headline(visit, job)
-        _tabs(visit, job.report())
+        _headline(state, job)
+        _tabs(state, job.report())
 
 
 def _is_on_volumes(workspace: Workspace) -> bool:
     """As chosen; until then, the kind of the user's newest data."""
-    if (chosen := choices().on_volumes) is not None:
+    if (chosen := current_selection().on_volumes) is not None:
         return chosen
-    workspace.shelf.turn_to("astronaut", volumes=False)
-    return workspace.shelf.elsewhere() is not None
+    workspace.store.set_page_default("astronaut", volumes=False)
+    return workspace.store.other_kind_source() is not None
 
 
 def _choose_kind(on_volumes: bool) -> None:
@@ -77,22 +86,22 @@ def _choose_kind(on_volumes: bool) -> None:
     st.toggle(
         "Volumes, not pictures",
         key=_KIND,
-        on_change=with_value(_KIND, lambda is_on: setattr(choices(), "on_volumes", is_on)),
+        on_change=with_value(_KIND, lambda is_on: setattr(current_selection(), "on_volumes", is_on)),
     )
 
 
-def _choose_subject(edited: Edited) -> Subject:
-    found, chosen = subjects(edited), choices().subject
-    id_ = st.session_state["audit-subject"] = chosen if chosen in found else likeliest(found, edited)
+def _choose_subject(owner: RecipeOwner) -> AuditTarget:
+    found, chosen = list_targets(owner), current_selection().target
+    id_ = st.session_state["audit-subject"] = chosen if chosen in found else default_target_id(found, owner)
     st.selectbox(
         "Pipeline",
         list(found),
         format_func=lambda each: found[each].title,
         key="audit-subject",
-        on_change=with_value("audit-subject", lambda each: setattr(choices(), "subject", each)),
+        on_change=with_value("audit-subject", lambda each: setattr(current_selection(), "target", each)),
         filter_mode=None,
     )
-    st.caption(escape(found[id_].about))
+    st.caption(escape_markdown(found[id_].about))
     return found[id_]
 
 
@@ -102,14 +111,14 @@ def _draws_and_seed() -> tuple[int, int]:
             "Draws", 1, _MOST_DRAWS, _DRAWS, 50, key="audit-draws", persist_state="session"
         )
         seed = st.number_input(
-            "First seed", 0, LARGEST_SEED - _MOST_DRAWS, key="audit-seed", persist_state="session"
+            "First seed", 0, MAX_SEED - _MOST_DRAWS, key="audit-seed", persist_state="session"
         )
     return draws, seed
 
 
-def _downloads(visit: Visit, job: Job) -> None:
-    subject = f"{visit.subject.title} on {visit.workspace.shelf.source.title}"
-    makers = {"html": lambda: as_html(job.report(), subject), "json": lambda: as_json(job.report())}
+def _downloads(state: AuditPageState, job: AuditJob) -> None:
+    target = f"{state.target.title} on {state.workspace.store.source.title}"
+    makers = {"html": lambda: as_html(job.report(), target), "json": lambda: as_json(job.report())}
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         for suffix, make in makers.items():
             download_button(
@@ -117,14 +126,14 @@ def _downloads(visit: Visit, job: Job) -> None:
                 make,
                 f"audit.{suffix}",
                 key=f"download-audit-{suffix}",
-                disabled=job.is_due,
+                disabled=job.should_run,
                 width="stretch",
             )
 
 
-def _headline(visit: Visit, job: Job) -> None:
+def _headline(state: AuditPageState, job: AuditJob) -> None:
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        st.html(styled(summary(job.report())))
+        st.html(wrap_in_report_div(summary_html(job.report())))
         if not job.is_finished:
             st.button(
                 "Stopped early: carry on",
@@ -133,16 +142,16 @@ def _headline(visit: Visit, job: Job) -> None:
                 on_click=setattr,
                 args=(job, "is_stopped", False),
             )
-        if fixed := visit.last_fix():
+        if fixed := state.last_fix():
             st.button(
-                escape(f"Undo the fix: {plain(fixed.label)}"),
+                escape_markdown(f"Undo the fix: {quote_backticks(fixed.label)}"),
                 key="audit-undo",
                 icon=":material/undo:",
-                on_click=visit.undo_fix,
+                on_click=state.undo_fix,
             )
 
 
-def _tabs(visit: Visit, report: Report) -> None:
+def _tabs(state: AuditPageState, report: Report) -> None:
     contents = {
         "Findings": findings_tab,
         "Checks": _checks_tab,
@@ -150,12 +159,12 @@ def _tabs(visit: Visit, report: Report) -> None:
         "Worst draws": worst_draws_tab,
         STEP_BY_STEP: step_by_step_tab,
     }
-    with open_tab(list(contents), key=TAB) as title, st.container(gap="xsmall"):
-        contents[title](visit, report)
+    with open_tab(list(contents), key=TAB_KEY) as title, st.container(gap="xsmall"):
+        contents[title](state, report)
 
 
-def _checks_tab(_: Visit, report: Report) -> None:
-    st.html(styled(checks(report)))
+def _checks_tab(_: AuditPageState, report: Report) -> None:
+    st.html(wrap_in_report_div(checks_html(report)))
 
 
-PAGE = Page(6, "Audit", "audit", audit)
+PAGE = Page(6, "Audit", "audit", audit_page)

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from vizaug.auditing.findings import TITLES, Exhibit, Finding, Report
-from vizaug.auditing.reports.document import fix, styled
-from vizaug.auditing.reports.pictures import evidence_of
-from vizaug.auditing.reports.wording import prose, shown_by
+from vizaug.auditing.findings import CHECK_TITLES, Evidence, Finding, Report
+from vizaug.auditing.reports.html_report import fix_html, wrap_in_report_div
+from vizaug.auditing.reports.images import evidence_2d
+from vizaug.auditing.reports.wording import describe_worst_draw, inline_code_html
 from vizaug.ui.controls import current_display
-from vizaug.ui.pages.audit.visit import Visit
-from vizaug.ui.text import escape, failures_as_messages, plain
+from vizaug.ui.pages.audit.state import AuditPageState
+from vizaug.ui.text import escape_markdown, quote_backticks, show_errors
 from vizaug.ui.viewer import Panel, viewer
 
 _SEVERITIES = {
@@ -20,49 +20,49 @@ _REPLACES = "This pipeline takes the place of your recipe. Undo brings yours bac
 _LEAST_COLUMNS = 2
 
 
-def findings_tab(visit: Visit, report: Report) -> None:
+def findings_tab(state: AuditPageState, report: Report) -> None:
     if not report.findings:
         st.caption("No findings. The Checks tab tells what passed, and what could not be checked.")
     for place, finding in enumerate(report.findings):
-        step = f" · {escape(visit.subject.step_title(finding.step))}" if finding.step else ""
-        label = f"{_SEVERITIES[finding.severity]} **{escape(TITLES[finding.check])}**{step}"
+        step = f" · {escape_markdown(state.target.step_title(finding.step))}" if finding.step else ""
+        label = f"{_SEVERITIES[finding.severity]} **{escape_markdown(CHECK_TITLES[finding.check])}**{step}"
         card = st.expander(
             label, expanded=place == 0, key=f"finding-{place}-{finding.check}", on_change="rerun"
         )
         if card.open:
-            with card, st.container(gap="xsmall"), failures_as_messages():
-                _details(visit, finding, place)
+            with card, st.container(gap="xsmall"), show_errors():
+                _details(state, finding, place)
 
 
-def _details(visit: Visit, finding: Finding, place: int) -> None:
-    st.html(styled(f"<p>{prose(finding.message)}</p>{fix(finding)}"))
-    if panels := [_panel(exhibit) for exhibit in evidence_of(finding)]:
-        display = current_display(visit.workspace.sample())
+def _details(state: AuditPageState, finding: Finding, place: int) -> None:
+    st.html(wrap_in_report_div(f"<p>{inline_code_html(finding.message)}</p>{fix_html(finding)}"))
+    if panels := [_panel(exhibit) for exhibit in evidence_2d(finding)]:
+        display = current_display(state.workspace.sample())
         viewer(panels, key=f"evidence-{place}", columns=max(len(panels), _LEAST_COLUMNS), display=display)
-    help_ = _REPLACES if visit.replaces_recipe else None
+    help_ = _REPLACES if state.replaces_recipe else None
     with st.container(horizontal=True, vertical_alignment="center"):
-        if finding._repair is not None and visit.subject.recipe is not None:
+        if finding._auto_fix is not None and state.target.recipe is not None:
             st.button(
-                escape(f"Apply the fix: {plain(finding._repair.label)}"),
+                escape_markdown(f"Apply the fix: {quote_backticks(finding._auto_fix.label)}"),
                 key=f"apply-fix-{place}",
                 type="primary",
                 icon=":material/build:",
                 help=help_,
-                on_click=failures_as_messages()(visit.apply_fix),
-                args=(finding._repair,),
+                on_click=show_errors()(state.apply_fix),
+                args=(finding._auto_fix,),
             )
         st.button(
-            f"Open this draw {visit.opens_in}",
+            f"Open this draw {state.destination}",
             key=f"open-draw-{place}",
             icon=":material/open_in_new:",
             help=help_,
-            on_click=visit.open_draw,
+            on_click=state.open_draw,
             args=(finding.sample_index, finding.seed),
         )
-        st.caption(escape(f"{finding.check} · {shown_by(finding)}"))
+        st.caption(escape_markdown(f"{finding.check} · {describe_worst_draw(finding)}"))
 
 
-def _panel(exhibit: Exhibit) -> Panel:
+def _panel(exhibit: Evidence) -> Panel:
     title, sample, marked = exhibit
     if sample.mask is None:
         return Panel(title, sample, marked=marked, marked_name="at fault")

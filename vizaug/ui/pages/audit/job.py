@@ -7,10 +7,10 @@ import streamlit as st
 
 from vizaug.auditing.auditor import Audit
 from vizaug.auditing.findings import Report
-from vizaug.auditing.viewing import View, view
+from vizaug.auditing.replay import DrawReplay, replay_draw
 from vizaug.core.sample import Sample
-from vizaug.ui.effort import time_limit
-from vizaug.ui.text import escape
+from vizaug.ui.text import escape_markdown
+from vizaug.ui.time_limits import time_limit
 
 # Other libraries draw from the process's own generators, which all visitors share. And a rerun starts in a
 # new thread while the old one is still at work.
@@ -18,7 +18,7 @@ _TURN = threading.Lock()
 _RUNS_FOR_A_PART = 10
 
 
-class Job:
+class AuditJob:
     def __init__(self, pipeline: object, data: Sequence[Sample], draws: int, seed: int) -> None:
         self._audit = Audit(pipeline, data, draws=draws, seed=seed)
         self._parts: Iterator[tuple[float, str]] = iter(self._audit)
@@ -27,7 +27,7 @@ class Job:
         self.is_stopped = False
 
     @property
-    def is_due(self) -> bool:
+    def should_run(self) -> bool:
         return not (self.is_stopped or self._audit.finished)
 
     @property
@@ -37,10 +37,10 @@ class Job:
     def work(self) -> None:
         """Shows a progress bar. Whatever the visitor does ends the call, and the next one carries on."""
         bar, shown = st.progress(self._share, "Starting"), None
-        while self.is_due:
-            self._share, doing = self._advance()
-            if shown != (shown := (round(self._share, 2), doing)):
-                bar.progress(self._share, escape(f"{self._share:.0%} · {doing}"))
+        while self.should_run:
+            self._share, status = self._advance()
+            if shown != (shown := (round(self._share, 2), status)):
+                bar.progress(self._share, escape_markdown(f"{self._share:.0%} · {status}"))
 
     def _advance(self) -> tuple[float, str]:
         with _TURN, time_limit(_RUNS_FOR_A_PART):
@@ -60,6 +60,6 @@ class Job:
         return report
 
 
-def viewed(pipeline: object, data: Sequence[Sample], index: int, seed: int) -> View:
+def trace_run(pipeline: object, data: Sequence[Sample], index: int, seed: int) -> DrawReplay:
     with _TURN:
-        return view(pipeline, data, index, seed)
+        return replay_draw(pipeline, data, index, seed)

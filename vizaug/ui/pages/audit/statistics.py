@@ -4,38 +4,40 @@ import streamlit as st
 
 from vizaug.auditing.findings import Report
 from vizaug.auditing.reports import charts
-from vizaug.auditing.reports.document import styled
-from vizaug.auditing.reports.wording import which_draw
-from vizaug.auditing.statistics import Histogram, WorstDraw
+from vizaug.auditing.reports.html_report import wrap_in_report_div
+from vizaug.auditing.reports.wording import describe_draw
+from vizaug.auditing.statistics import ValueHistogram, WorstDraw
 from vizaug.core.errors import InputError
-from vizaug.render import Display
+from vizaug.render import DisplaySettings
 from vizaug.ui.controls import current_display
-from vizaug.ui.pages.audit.job import viewed
-from vizaug.ui.pages.audit.run_view import mask_switch, shown_as, small_panel
-from vizaug.ui.pages.audit.visit import Visit
-from vizaug.ui.text import explain, plain
+from vizaug.ui.pages.audit.job import trace_run
+from vizaug.ui.pages.audit.state import AuditPageState
+from vizaug.ui.pages.audit.step_by_step import mask_toggle, set_thumbnail_mode, thumbnail_panel
+from vizaug.ui.text import error_message, quote_backticks
 from vizaug.ui.viewer import HeatMap, Panel, Plot, Series, gallery, plots, viewer
 
 
-def before_and_after_tab(visit: Visit, report: Report) -> None:
+def before_and_after_tab(state: AuditPageState, report: Report) -> None:
     statistics = report._statistics
     tables = {
-        "class shares": charts.class_shares(statistics),
-        "lost objects": charts.lost_objects(statistics),
-        "padding": charts.padding(statistics),
+        "class shares": charts.class_shares_html(statistics),
+        "lost objects": charts.lost_objects_html(statistics),
+        "padding": charts.padding_html(statistics),
     }
     histograms = charts.histograms(statistics)
     left, right = st.columns([5, 4], gap="medium")
     with left:
-        st.html(styled(f'<div class="charts stacked">{"".join(tables.values())}</div>'))
+        st.html(wrap_in_report_div(f'<div class="charts stacked">{"".join(tables.values())}</div>'))
     with right:
         if statistics.coverage is not None:
             sample, heat = (
-                visit.workspace.shelf.sample(),
+                state.workspace.store.sample(),
                 HeatMap(statistics.coverage, "share of draws", (0, 1)),
             )
-            caption = "Over all pictures, drawn on the open one" if len(visit.data) > 1 else "On the source"
-            panel = Panel(charts.COVERAGE, sample, heat=heat, objects=False, caption=caption, max_side=768)
+            caption = "Over all pictures, drawn on the open one" if len(state.data) > 1 else "On the source"
+            panel = Panel(
+                charts.COVERAGE_TITLE, sample, heat=heat, objects=False, caption=caption, max_side=768
+            )
             viewer([panel], key="audit-coverage", height=260, display=current_display(sample))
         if histograms:
             plots([_plot(*each) for each in histograms.items()], key="audit-values", columns=1, height=120)
@@ -44,7 +46,7 @@ def before_and_after_tab(visit: Visit, report: Report) -> None:
         left.caption(f"These draws cannot show: {', '.join(lacking)}.")
 
 
-def _plot(title: str, values: Histogram) -> Plot:
+def _plot(title: str, values: ValueHistogram) -> Plot:
     centres, colours = (values.edges[1:] + values.edges[:-1]) / 2, charts.channel_colours(len(values.shares))
     names = ["red", "green", "blue"] if len(colours) == 3 else [f"channel {at}" for at in range(len(colours))]
     series = [
@@ -54,34 +56,34 @@ def _plot(title: str, values: Histogram) -> Plot:
     return Plot(title, series, percent=True)
 
 
-def worst_draws_tab(visit: Visit, report: Report) -> None:
+def worst_draws_tab(state: AuditPageState, report: Report) -> None:
     worst = report._statistics.worst
     if not worst:
         st.caption("No draw stands out.")
         return
-    display = current_display(visit.workspace.sample())
-    panels = visit.workspace.remember(
+    display = current_display(state.workspace.sample())
+    panels = state.workspace.cached(
         "audit tab",
-        (worst, visit.subject.pipeline, visit.data, display),
-        lambda: [_drawn(visit, each, display) for each in worst],
+        (worst, state.target.pipeline, state.data, display),
+        lambda: [_drawn(state, each, display) for each in worst],
     )
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        show = mask_switch()
-        st.caption(f"Click a draw to open it {visit.opens_in}.")
-    panels = [shown_as(show, panel) for panel in panels]
+        show = mask_toggle()
+        st.caption(f"Click a draw to open it {state.destination}.")
+    panels = [set_thumbnail_mode(show, panel) for panel in panels]
 
     def open_draw(place: int) -> None:
-        visit.open_draw(worst[place].sample_index, worst[place].seed)
+        state.open_draw(worst[place].sample_index, worst[place].seed)
 
     gallery(panels, key="audit-worst", columns=4, height=210, on_click=open_draw)
 
 
-def _drawn(visit: Visit, draw: WorstDraw, display: Display) -> Panel:
-    title, why = which_draw(*draw[:3]), plain(draw.why)
+def _drawn(state: AuditPageState, draw: WorstDraw, display: DisplaySettings) -> Panel:
+    title, why = describe_draw(*draw[:3]), quote_backticks(draw.why)
     try:
-        run = viewed(visit.subject.pipeline, visit.data, draw.sample_index, draw.seed)
+        run = trace_run(state.target.pipeline, state.data, draw.sample_index, draw.seed)
     except InputError as error:
-        return Panel(title, message=explain(error), caption=why)
+        return Panel(title, message=error_message(error), caption=why)
     if run.output is None:
-        return Panel(title, message=plain(run.failure or ""), caption=why)
-    return small_panel(title, run.output, why, display)
+        return Panel(title, message=quote_backticks(run.failure or ""), caption=why)
+    return thumbnail_panel(title, run.output, why, display)

@@ -6,16 +6,22 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from vizaug.core.mps_lock import locking_each_call
+from vizaug.core.mps_lock import lock_each_call
 from vizaug.ui.callbacks import with_value
-from vizaug.ui.controls import controls, current_display
+from vizaug.ui.controls import control_group, current_display
+from vizaug.ui.dataset_store import STAND_IN_NOTE
 from vizaug.ui.pages import Page
-from vizaug.ui.pages.lessons.bar import bar, full_page_button, lesson_strip, save_menu, strip_key
 from vizaug.ui.pages.lessons.lesson import Lesson
-from vizaug.ui.pages.lessons.picture import Picture
-from vizaug.ui.pages.lessons.visit import PATH, Visit, current_visit
-from vizaug.ui.shelf import STAND_IN_NOTE
-from vizaug.ui.text import escape, failures_as_messages
+from vizaug.ui.pages.lessons.picture import LessonPicture
+from vizaug.ui.pages.lessons.state import PATH, LessonsPageState, current_state
+from vizaug.ui.pages.lessons.toolbar import (
+    controls_key,
+    full_page_button,
+    lesson_controls,
+    save_menu,
+    toolbar,
+)
+from vizaug.ui.text import escape_markdown, show_errors
 from vizaug.ui.viewer import plots, viewer
 from vizaug.ui.workspace import Workspace, current_workspace
 
@@ -25,53 +31,53 @@ _NEEDS_A_MASK = (
 )
 
 
-def lessons() -> None:
+def lessons_page() -> None:
     st.html(Path(__file__).with_name("page.css"))
-    workspace, visit = current_workspace(), current_visit()
-    lesson = visit.lesson
-    with st.container(key="presenting" if visit.is_presenting else "studying", gap="xsmall"):
-        save_place = bar(workspace, visit)
-        _question(visit)
-        sample = workspace.shelf.sample()
+    workspace, state = current_workspace(), current_state()
+    lesson = state.lesson
+    with st.container(key="presenting" if state.is_presenting else "studying", gap="xsmall"):
+        save_place = toolbar(workspace, state)
+        _question(state)
+        sample = workspace.store.sample()
         if lesson.needs_mask and sample.mask is None:
             st.info(_NEEDS_A_MASK, icon=":material/label_off:")
-            st.button("Make a stand-in mask", on_click=setattr, args=(workspace.shelf, "stand_in", True))
+            st.button("Make a stand-in mask", on_click=setattr, args=(workspace.store, "stand_in", True))
             return
         picture = _picture(workspace, lesson)
         with save_place:
             save_menu(lesson, picture)
-        _body(workspace, visit, picture)
+        _body(workspace, state, picture)
 
 
-def _picture(workspace: Workspace, lesson: Lesson) -> Picture:
-    sample = workspace.shelf.sample()
+def _picture(workspace: Workspace, lesson: Lesson) -> LessonPicture:
+    sample = workspace.store.sample()
     inputs = (sample, current_display(sample))
-    return workspace.remember("lesson picture", (lesson, *inputs), lambda: lesson.picture_of(*inputs))
+    return workspace.cached("lesson picture", (lesson, *inputs), lambda: lesson.make_picture(*inputs))
 
 
-def _question(visit: Visit) -> None:
-    lesson = visit.lesson
+def _question(state: LessonsPageState) -> None:
+    lesson = state.lesson
     key = f"guess-{lesson.name}"
-    st.session_state[key] = visit.guesses.get(lesson.name)
+    st.session_state[key] = state.guesses.get(lesson.name)
     with st.container(key="lesson-question", horizontal=True, wrap=False, vertical_alignment="center"):
         st.markdown(lesson.question, width="stretch")
         st.pills(
             "Your guess",
             lesson.guesses,
             key=key,
-            on_change=with_value(key, functools.partial(visit.guesses.__setitem__, lesson.name)),
+            on_change=with_value(key, functools.partial(state.guesses.__setitem__, lesson.name)),
             label_visibility="collapsed",
         )
 
 
-def _body(workspace: Workspace, visit: Visit, picture: Picture) -> None:
-    lesson, guess = visit.lesson, visit.guesses.get(visit.lesson.name)
+def _body(workspace: Workspace, state: LessonsPageState, picture: LessonPicture) -> None:
+    lesson, guess = state.lesson, state.guesses.get(state.lesson.name)
     pictures = st.container(key="lesson-pictures")
     with st.container(key="lesson-foot", horizontal=True, gap="medium"):
         with st.container(key="lesson-words", gap="xsmall"):
             controls_place = st.container(key="lesson-controls")
             if guess is None:
-                with st.container(key="lesson-covered" if visit.guesses_first else "lesson-hint"):
+                with st.container(key="lesson-covered" if state.hides_results else "lesson-hint"):
                     st.caption("Pick a guess above, then move a slider to test it.")
             else:
                 verdict = "Yes." if guess == lesson.answer else f"No: {lesson.answer.lower()}."
@@ -80,21 +86,21 @@ def _body(workspace: Workspace, visit: Visit, picture: Picture) -> None:
         with st.container(key="lesson-code", gap="xsmall"):
             code_place = st.container()
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-                full_page_button(workspace, visit, picture)
+                full_page_button(workspace, state, picture)
                 if notes := _notes(workspace, lesson, picture):
-                    st.caption(escape(" ".join(notes)), width="stretch")
+                    st.caption(escape_markdown(" ".join(notes)), width="stretch")
     with pictures:
         _stage(lesson, controls_place, plot_place, code_place)
 
 
-def _notes(workspace: Workspace, lesson: Lesson, picture: Picture) -> list[str]:
-    is_stand_in = lesson.needs_mask and workspace.shelf.shows_stand_in()
+def _notes(workspace: Workspace, lesson: Lesson, picture: LessonPicture) -> list[str]:
+    is_stand_in = lesson.needs_mask and workspace.store.shows_stand_in()
     return ([] if lesson.reads_original else picture.notes) + ([f"{STAND_IN_NOTE}."] if is_stand_in else [])
 
 
 @st.fragment
-@locking_each_call()
-@failures_as_messages()
+@lock_each_call()
+@show_errors()
 def _stage(
     lesson: Lesson,
     controls_place: DeltaGenerator,
@@ -104,19 +110,19 @@ def _stage(
     """All that a slider's move must rerun, the pictures first."""
     workspace = current_workspace()
     picture = _picture(workspace, lesson)
-    strip = lesson_strip(lesson, picture)
-    values, moving = strip.values, strip.moving
-    with failures_as_messages():
-        demo = workspace.remember("lesson demo", (picture, values), lambda: lesson.demo(picture, **values))
+    controls = lesson_controls(lesson, picture)
+    values, moving = controls.values, controls.moving
+    with show_errors():
+        demo = workspace.cached("lesson demo", (picture, values), lambda: lesson.demo(picture, **values))
         viewer(demo.panels, key=f"lesson-panels-{lesson.name}", moving=moving)
         with plot_place:
             plots([demo.plot], key=f"lesson-plot-{lesson.name}")
         # Highlighting new code would slow a drag, so it follows at rest.
         if not moving or "lessons:code" not in st.session_state:
-            st.session_state["lessons:code"] = lesson.program(demo)
+            st.session_state["lessons:code"] = lesson.full_code(demo)
         code_place.code(st.session_state["lessons:code"])
     with controls_place:
-        controls(strip.settings, key=strip_key(lesson), across=True)
+        control_group(controls.settings, key=controls_key(lesson), across=True)
 
 
-PAGE = Page(7, "Lessons", PATH, lessons)
+PAGE = Page(7, "Lessons", PATH, lessons_page)

@@ -9,9 +9,9 @@ from typing import Any
 
 from vizaug.core.sample import Sample
 from vizaug.pipeline.compose import Compose
-from vizaug.render import Display
-from vizaug.ui.controls import Setting
-from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.render import DisplaySettings
+from vizaug.ui.controls import ControlSpec
+from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Panel, Plot
 
 _TOPICS = f"{__package__}.topics"
@@ -31,7 +31,7 @@ class Demo:
 
 
 @dataclass(frozen=True)
-class Setup:
+class PageSetup:
     """The same thing on a full page.
 
     Attributes:
@@ -46,7 +46,7 @@ class Setup:
     recipe: Compose | None = None
     seed: int | None = None
     sample: Sample | None = None
-    strips: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    control_groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     widgets: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -71,31 +71,31 @@ class Lesson:
     guesses: tuple[str, ...]
     answer: str
     why: str
-    settings: Mapping[str, Setting]
+    settings: Mapping[str, ControlSpec]
     demo: Callable[..., Demo]
-    setup: Callable[..., Setup]
-    opens_on: str = "astronaut"
+    setup: Callable[..., PageSetup]
+    default_sample: str = "astronaut"
     needs_mask: bool = False
     side: int = 512
     reads_original: bool = False
-    fitted: Callable[[Picture], Mapping[str, Setting]] = lambda _: {}
+    extra_settings: Callable[[LessonPicture], Mapping[str, ControlSpec]] = lambda _: {}
 
     @property
     def name(self) -> str:
         """In addresses and file names: its module's."""
         return self.demo.__module__.rpartition(".")[2].replace("_", "-")
 
-    def program(self, demo: Demo) -> str:
+    def full_code(self, demo: Demo) -> str:
         """The demo's code, complete."""
         labels = ', labels="mask.png"' if self.needs_mask else ""
         imports = "import torch\n" * ("torch." in demo.code) + "import vizaug as va"
         return f'{imports}\nsample = va.load("photo.png"{labels})\n{demo.code}'
 
-    def controls_for(self, picture: Picture) -> dict[str, Setting]:
-        return {**self.settings, **self.fitted(picture)}
+    def controls_for(self, picture: LessonPicture) -> dict[str, ControlSpec]:
+        return {**self.settings, **self.extra_settings(picture)}
 
-    def picture_of(self, sample: Sample, display: Display | None = None) -> Picture:
-        return Picture(sample, display or Display(), self.side, self.needs_mask)
+    def make_picture(self, sample: Sample, display: DisplaySettings | None = None) -> LessonPicture:
+        return LessonPicture(sample, display or DisplaySettings(), self.side, self.needs_mask)
 
 
 @functools.cache

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Sample
-from vizaug.render import Display, class_ids
-from vizaug.render.classes import tally
-from vizaug.render.display import shrink_nearest
+from vizaug.render import DisplaySettings, class_id_map
+from vizaug.render.class_stats import class_shares_from_ids
+from vizaug.render.display import resize_nearest
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ _LEAST_SIDE = 128
 _MOST_CLASSES = 32
 
 
-class Picture:
+class LessonPicture:
     """
     Attributes:
         original: The sample as it was read.
@@ -31,7 +31,7 @@ class Picture:
         notes: How `sample` differs from the original.
     """
 
-    def __init__(self, original: Sample, display: Display, side: int, with_mask: bool) -> None:
+    def __init__(self, original: Sample, display: DisplaySettings, side: int, with_mask: bool) -> None:
         self.original, self.display = original, display
         self.notes: list[str] = []
         self._derived: dict[object, Any] = {}
@@ -39,14 +39,14 @@ class Picture:
         scale = min(side, max(longer, _LEAST_LONGER_SIDE)) / longer
         height, width = self.size = tuple(max(round(each * scale), _LEAST_SIDE) for each in original.size)
         rgb = display.to_rgb(original, side)
-        planes = [shrink_nearest(rgb[..., channel], (height, width)) for channel in range(3)]
+        planes = [resize_nearest(rgb[..., channel], (height, width)) for channel in range(3)]
         self.image = torch.from_numpy(np.stack(planes))
         if (self.image.shape, self.image.dtype) != (original.image.shape, original.image.dtype):
             self.notes.append(f"On a copy of the picture: {format_size(self.size)}, 8-bit RGB.")
         self.sample = Sample(self.image, name=original.name)
         if with_mask:
-            ids, ignore = class_ids(original)
-            self._add_mask(shrink_nearest(ids, (height, width)).astype(np.int64), ignore)
+            ids, ignore = class_id_map(original)
+            self._add_mask(resize_nearest(ids, (height, width)).astype(np.int64), ignore)
 
     @property
     def mask(self) -> Tensor:
@@ -58,7 +58,7 @@ class Picture:
         assert self.sample.ignore is not None, "The lesson lacks needs_mask=True."
         return self.sample.ignore
 
-    def once(self, derive: Callable[["Picture"], T]) -> T:
+    def cached(self, derive: Callable[["LessonPicture"], T]) -> T:
         """`derive(self)`, computed only the first time: for what no control changes."""
         if derive not in self._derived:
             self._derived[derive] = derive(self)
@@ -66,7 +66,7 @@ class Picture:
         return result
 
     def _add_mask(self, ids: NDArray[np.int64], ignore: int | None) -> None:
-        shares = tally(self.sample.replace(classes=self.original.classes), ids, ignore)
+        shares = class_shares_from_ids(self.sample.replace(classes=self.original.classes), ids, ignore)
         present = [each for each in shares if each.share and not each.ignored]
         if not present:
             raise InputError(f"{self.original.name}: all of its mask is ignored. Choose another picture.")

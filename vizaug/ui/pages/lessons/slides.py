@@ -11,25 +11,25 @@ from PIL import Image
 
 from vizaug.pipeline.controls import Number
 from vizaug.ui.pages.lessons.lesson import Lesson
-from vizaug.ui.pages.lessons.picture import Picture
-from vizaug.ui.viewer.paper import slide
+from vizaug.ui.pages.lessons.picture import LessonPicture
+from vizaug.ui.viewer.slide_export import draw_slide
 
 _STOPS = 13
 _GIF_DPI = 80
 _ONE_WAY_MS = 4000
 
 
-def figure_file(lesson: Lesson, picture: Picture, values: Mapping[str, Any], suffix: str) -> bytes:
+def encode_figure(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any], suffix: str) -> bytes:
     stream = io.BytesIO()
     _figure(lesson, picture, values).savefig(stream, format=suffix)
     return stream.getvalue()
 
 
-def sweep_gif(lesson: Lesson, picture: Picture, values: Mapping[str, Any]) -> bytes:
+def encode_sweep_gif(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any]) -> bytes:
     """The first control from end to end and back, with the other as in `values`."""
     name = next(iter(lesson.settings))
     frames = []
-    for stop in sweep_stops(lesson):
+    for stop in sweep_values(lesson):
         figure = _figure(lesson, picture, {**values, name: stop})
         figure.set_dpi(_GIF_DPI)
         canvas = FigureCanvasAgg(figure)
@@ -45,14 +45,14 @@ def sweep_gif(lesson: Lesson, picture: Picture, values: Mapping[str, Any]) -> by
     return stream.getvalue()
 
 
-def sweep_stops(lesson: Lesson) -> list[float]:
+def sweep_values(lesson: Lesson) -> list[float]:
     control = next(iter(lesson.settings.values())).control
     assert isinstance(control, Number), "A lesson's first control is a slider."
     stops = np.linspace(control.low, control.high, _STOPS).tolist()
     return list(dict.fromkeys(round(stop) if control.whole else round(stop, 2) for stop in stops))
 
 
-def _figure(lesson: Lesson, picture: Picture, values: Mapping[str, Any]) -> Figure:
+def _figure(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any]) -> Figure:
     demo = lesson.demo(picture, **values)
     told = [
         f"{setting.label} {values[name]} {getattr(setting.control, 'unit', '')}".strip()
@@ -60,4 +60,4 @@ def _figure(lesson: Lesson, picture: Picture, values: Mapping[str, Any]) -> Figu
         .replace(" %", "%")
         for name, setting in lesson.settings.items()
     ]
-    return slide(lesson.title, " · ".join(told), demo.panels, demo.plot)
+    return draw_slide(lesson.title, " · ".join(told), demo.panels, demo.plot)

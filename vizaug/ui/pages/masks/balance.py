@@ -9,15 +9,15 @@ import streamlit as st
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted
+from vizaug.core.text import pluralise
+from vizaug.io.csv_export import encode_csv
 from vizaug.io.datasets import Dataset
-from vizaug.io.datasets.settling import Progress
-from vizaug.io.masks import StoredMask
-from vizaug.io.raster import Pixels
-from vizaug.io.tables import encode_csv
-from vizaug.render.classes import class_name
+from vizaug.io.datasets.label_inference import ProgressCallback
+from vizaug.io.masks import RawMask
+from vizaug.io.raster import NumpyArray
+from vizaug.render.class_stats import class_name
 from vizaug.render.display import to_numpy
-from vizaug.render.palette import HATCH, class_colour
+from vizaug.render.palette import HATCH_COLOURS, class_colour
 from vizaug.ui.downloads import download_button
 from vizaug.ui.progress import progress_bar
 from vizaug.ui.viewer import Plot, Series, plots
@@ -30,7 +30,7 @@ _PICTURE_AND_SET_COLOURS = ("#6d6af0", "#9aa0b4")
 
 
 @dataclass
-class Tally:
+class ClassCounts:
     """Counts by class id.
 
     Attributes:
@@ -52,7 +52,7 @@ class Tally:
             sample.label if isinstance(sample.label, int) else None,
         )
 
-    def count(self, data: Dataset, progress: Progress) -> None:
+    def count(self, data: Dataset, progress: ProgressCallback) -> None:
         while self.done < len(data):
             try:
                 if data.labels.kind == "none":
@@ -65,10 +65,10 @@ class Tally:
             self.done += 1
             progress(self.done, len(data))
 
-    def _add(self, mask: Pixels | None, objects: list[int], label: int | None) -> None:
+    def _add(self, mask: NumpyArray | None, objects: list[int], label: int | None) -> None:
         pixels = {}
         if mask is not None:
-            runs = StoredMask("", mask)
+            runs = RawMask("", mask)
             pixels = dict(zip(runs.distinct.tolist(), map(int, runs.counts), strict=True))
         self.pixels.update(pixels)
         self.objects.update(objects)
@@ -76,15 +76,15 @@ class Tally:
 
 
 def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) -> None:
-    data = workspace.shelf.data
-    one = workspace.remember("picture's balance", sample, lambda: _tally_of(sample))
-    whole = workspace.remember("data set's balance", data, Tally)
+    data = workspace.store.data
+    one = workspace.cached("picture's balance", sample, lambda: _tally_of(sample))
+    whole = workspace.cached("data set's balance", data, ClassCounts)
     if not sample.classes and not one.pictures:
         st.caption("This picture has no labels to count. Upload its mask or annotation file.")
         return
     left, right = st.columns([2, 3], gap="small")
     plot_place = left.container()
-    has_others = len(data) > 1 and bool(data.labels.classes) and not workspace.shelf.shows_stand_in()
+    has_others = len(data) > 1 and bool(data.labels.classes) and not workspace.store.shows_stand_in()
     if has_others:
         with left:
             _count_button(data, whole)
@@ -104,13 +104,13 @@ def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) 
         download_button("CSV", table, "class_balance.csv", key="download-balance", type="tertiary")
 
 
-def _tally_of(sample: Sample) -> Tally:
-    tally = Tally()
+def _tally_of(sample: Sample) -> ClassCounts:
+    tally = ClassCounts()
     tally.add(sample)
     return tally
 
 
-def _count_button(data: Dataset, whole: Tally) -> None:
+def _count_button(data: Dataset, whole: ClassCounts) -> None:
     place = st.empty()
     if whole.done < len(data):
         verb = f"Go on from {whole.done:,} of" if whole.done else "Count all"
@@ -120,7 +120,7 @@ def _count_button(data: Dataset, whole: Tally) -> None:
                 whole.count(data, progress_bar("samples"))
     if whole.done == len(data):
         failed = f" {whole.failed:,} could not be read: see Labels, then Files." if whole.failed else ""
-        place.caption(f"Counted {counted(whole.done - whole.failed, 'sample')}.{failed}")
+        place.caption(f"Counted {pluralise(whole.done - whole.failed, 'sample')}.{failed}")
 
 
 def _shares(counts: Counter[int]) -> dict[int, float]:
@@ -193,9 +193,11 @@ def _table(
 
 def _swatch(sample: Sample, id_: int) -> str:
     is_hatched = id_ == sample.ignore
-    colour = HATCH[0] if is_hatched else class_colour(id_)
+    colour = HATCH_COLOURS[0] if is_hatched else class_colour(id_)
     square = f'<rect x="2" y="2" width="12" height="12" rx="3" fill="{colour}"/>'
     if is_hatched:
-        square += f'<path d="M2.5 8.5l6-6M3 13L13 3M7.5 13.5l6-6" stroke="{HATCH[1]}" stroke-width="2"/>'
+        square += (
+            f'<path d="M2.5 8.5l6-6M3 13L13 3M7.5 13.5l6-6" stroke="{HATCH_COLOURS[1]}" stroke-width="2"/>'
+        )
     svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="16" height="16">{square}</svg>'
     return f"data:image/svg+xml,{quote(svg)}"

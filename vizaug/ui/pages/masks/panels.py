@@ -10,23 +10,23 @@ from torch import Tensor
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted, percent
-from vizaug.io.masks import StoredMask
+from vizaug.core.text import percent, pluralise
+from vizaug.io.masks import RawMask
 from vizaug.labels.rasterise import paint
-from vizaug.render.classes import class_name
+from vizaug.render.class_stats import class_name
 from vizaug.render.display import to_numpy
-from vizaug.ui.pages.masks.chain import Chain, RoundTrip, rgb_of
+from vizaug.ui.pages.masks.encoding import MaskEncoder, RoundTrip, unpack_rgb
 from vizaug.ui.viewer import Panel
 
 
-class Pictures:
+class MaskPanels:
     """What does not depend on the controls. The viewer sends a tensor only once, by its identity."""
 
-    def __init__(self, chain: Chain) -> None:
-        self.chain = chain
+    def __init__(self, encoder: MaskEncoder) -> None:
+        self.encoder = encoder
 
     def panels(self, encodings: Sequence[int], trip: RoundTrip) -> list[Panel]:
-        sample = self.chain.sample
+        sample = self.encoder.sample
         # The viewer draws an id mask's planes itself, in the order of its classes.
         ordered = {id_: class_name(sample, id_) for id_ in encodings}
         encoded = sample.replace(mask=trip.encoded, classes=ordered)
@@ -45,7 +45,7 @@ class Pictures:
                 sample.replace(mask=trip.restored),
                 show="mask",
                 objects=False,
-                caption=f"{share(trip.changed, trip.differs)} differ from the ids"
+                caption=f"{format_pixel_count(trip.changed, trip.differs)} differ from the ids"
                 if trip.changed
                 else "The same as the ids",
                 marked=trip.differs if trip.changed else None,
@@ -56,47 +56,49 @@ class Pictures:
 
     def _order_note(self, encodings: Sequence[int]) -> str | None:
         """The strip may move empty planes, and a place in it then passes for the plane's number."""
-        empty = [id_ not in self.chain.counts for id_ in encodings]
+        empty = [id_ not in self.encoder.counts for id_ in encodings]
         if empty == sorted(empty):
             return None
-        size = format_size((len(encodings), *self.chain.sample.size))
+        size = format_size((len(encodings), *self.encoder.sample.size))
         return f"{size} · if not all fit, empty planes are shown last"
 
     @cached_property
     def _stored(self) -> Panel:
-        sample, stored = self.chain.sample, self.chain.stored
+        sample, stored = self.encoder.sample, self.encoder.stored
         if stored is not None:
             picture, caption = _as_stored(stored)
             return Panel(
                 "Stored", picture.replace(classes=sample.classes, ignore=sample.ignore), caption=caption
             )
         if sample.object_count:
-            return Panel("Stored", sample, caption=f"Annotations: {counted(sample.object_count, 'object')}")
+            return Panel("Stored", sample, caption=f"Annotations: {pluralise(sample.object_count, 'object')}")
         return Panel("Stored", sample, caption="No mask file and no objects")
 
     @cached_property
     def _ids(self) -> Panel:
-        chain, sample = self.chain, self.chain.sample
-        if chain.is_hisdb:
-            caption = f"Blue codes · {share(int(chain.boundary.sum()), chain.boundary)} are boundary"
+        encoder, sample = self.encoder, self.encoder.sample
+        if encoder.is_hisdb:
+            caption = f"Blue codes · {format_pixel_count(int(encoder.boundary.sum()), encoder.boundary)} are boundary"
             return Panel(
-                "Ids", sample, show="mask", caption=caption, marked=chain.boundary, marked_name="boundary"
+                "Ids", sample, show="mask", caption=caption, marked=encoder.boundary, marked_name="boundary"
             )
         if sample.instances is None:
             return Panel("Ids", sample, show="mask", objects=False)
-        marked = overlaps(sample)
+        marked = overlap_mask(sample)
         count = int(marked.sum())
         return Panel(
             "Ids",
             sample.replace(boxes=None, box_labels=None, keypoints=None),
             show="mask",
-            caption=f"Outlines overlap on {share(count, marked)}" if count else "No outlines overlap",
+            caption=f"Outlines overlap on {format_pixel_count(count, marked)}"
+            if count
+            else "No outlines overlap",
             marked=marked if count else None,
             marked_name="overlap",
         )
 
 
-def overlaps(sample: Sample) -> Tensor:
+def overlap_mask(sample: Sample) -> Tensor:
     """(H, W), true where more than one object's outline holds the pixel's centre."""
     first, last = np.zeros((2, *sample.size), np.int32)
     rows = [(row, outline) for row, outline in enumerate(sample.instances or (), 1) if outline is not None]
@@ -110,14 +112,14 @@ def overlaps(sample: Sample) -> Tensor:
     return torch.from_numpy(first != last)
 
 
-def share(count: int, pixels: Tensor) -> str:
+def format_pixel_count(count: int, pixels: Tensor) -> str:
     return f"{count:,} px ({percent(count / pixels.numel())})"
 
 
-def _as_stored(stored: StoredMask) -> tuple[Sample, str]:
+def _as_stored(stored: RawMask) -> tuple[Sample, str]:
     if stored.is_colour or stored.palette is not None:
         what = "colours" if stored.is_colour else "palette colours"
-        return Sample(rgb_of(stored.as_colours().values)), f"{len(stored.distinct):,} {what} in the file"
+        return Sample(unpack_rgb(stored.as_colours().values)), f"{len(stored.distinct):,} {what} in the file"
     low, high = min(int(stored.distinct[0]), 0), max(int(stored.distinct[-1]), 1)
     values = stored.values if stored.values.dtype == np.uint8 else stored.values.astype(np.int64)
     brightened = "" if (low, high) == (0, 255) else f", with {high} shown as white"

@@ -4,11 +4,11 @@ import streamlit as st
 
 from vizaug.core.errors import InputError
 from vizaug.pipeline.controls import Flag
-from vizaug.render.classes import class_name
+from vizaug.render.class_stats import class_name
 from vizaug.ui.callbacks import with_value
-from vizaug.ui.controls import Setting, controls
-from vizaug.ui.pages.masks.chain import Chain, parse_encodings
-from vizaug.ui.text import escape, explain
+from vizaug.ui.controls import ControlSpec, control_group
+from vizaug.ui.pages.masks.encoding import MaskEncoder, parse_encodings
+from vizaug.ui.text import error_message, escape_markdown
 from vizaug.ui.workspace import Workspace
 
 _TEXT = "class-encodings"
@@ -16,17 +16,17 @@ _LONGEST_ONE_LINE = 40
 _RULE = Flag("use_boundary_pixel: a pixel with any red counts as background, code 1, whatever its blue says.")
 
 
-def boundary_rule(chain: Chain) -> bool:
+def boundary_rule(encoder: MaskEncoder) -> bool:
     """Shows the switch for a HisDB mask, and returns whether the rule is on."""
-    setting = Setting(_RULE, True, label="Boundary pixels are background")
-    return chain.is_hisdb and controls({"rule": setting}, key="masks")["rule"]
+    setting = ControlSpec(_RULE, True, label="Boundary pixels are background")
+    return encoder.is_hisdb and control_group({"rule": setting}, key="masks")["rule"]
 
 
-def class_encodings(workspace: Workspace, chain: Chain) -> tuple[int, ...]:
+def class_encodings(workspace: Workspace, encoder: MaskEncoder) -> tuple[int, ...]:
     """Shows the editable list, and returns it. While the mask refuses it, the classes' own order is used."""
-    own = chain.own_encodings or (0 if chain.sample.ignore != 0 else 1,)
+    own = encoder.default_encodings or (0 if encoder.sample.ignore != 0 else 1,)
     # An order lasts from picture to picture and over a page switch, for as long as the classes are the same.
-    typed = workspace.remember("class encodings", own, lambda: [_written(own)])
+    typed = workspace.cached("class encodings", own, lambda: [_written(own)])
 
     def write(text: str) -> None:
         typed[0] = text
@@ -41,9 +41,9 @@ def class_encodings(workspace: Workspace, chain: Chain) -> tuple[int, ...]:
     )
     try:
         encodings = parse_encodings(typed[0])
-        chain.check(encodings)
+        encoder.check(encodings)
     except InputError as error:
-        st.error(escape(f"{explain(error)} Until then the classes' own order is used."))
+        st.error(escape_markdown(f"{error_message(error)} Until then the classes' own order is used."))
         encodings = own
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         for title, icon, order in (("Reverse", "swap_horiz", encodings[::-1]), ("Reset", "undo", own)):
@@ -58,15 +58,15 @@ def class_encodings(workspace: Workspace, chain: Chain) -> tuple[int, ...]:
     return encodings
 
 
-def explanation(chain: Chain, encodings: tuple[int, ...], rule: bool) -> str:
+def explain_round_trip(encoder: MaskEncoder, encodings: tuple[int, ...], rule: bool) -> str:
     """Why the round trip changes the pixels that it does."""
-    sample = chain.sample
-    if sample.ignore in chain.counts:
+    sample = encoder.sample
+    if sample.ignore in encoder.counts:
         return (
             f"Ignored pixels ({sample.ignore}) are zero in every plane, so argmax puts them in plane 0, "
             f"{class_name(sample, encodings[0])}. Keep the ids for the loss."
         )
-    if chain.is_hisdb and rule:
+    if encoder.is_hisdb and rule:
         return (
             "Boundary pixels carry a class's flag, but this rule puts them in the background's plane. "
             "Class balance counts the ids, before the rule."
@@ -74,12 +74,12 @@ def explanation(chain: Chain, encodings: tuple[int, ...], rule: bool) -> str:
     return "Every pixel is 1 in exactly one plane, so the round trip loses nothing."
 
 
-def code(chain: Chain, encodings: tuple[int, ...], rule: bool) -> str:
+def example_code(encoder: MaskEncoder, encodings: tuple[int, ...], rule: bool) -> str:
     """The library's calls for what the page shows."""
-    if chain.is_hisdb:
+    if encoder.is_hisdb:
         encode = f"va.gt_to_one_hot_hisdb(stored, class_encodings, use_boundary_pixel={rule})"
     else:
-        encode = f"va.one_hot(sample.mask, class_encodings, ignore={chain.sample.ignore})"
+        encode = f"va.one_hot(sample.mask, class_encodings, ignore={encoder.sample.ignore})"
     return (
         f"class_encodings = [{_written(encodings)}]\n"
         f"planes = {encode}\n"

@@ -5,22 +5,22 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from vizaug.core.mps_lock import locking_each_call
+from vizaug.core.mps_lock import lock_each_call
 from vizaug.core.sample import Sample
-from vizaug.render import ClassShare, class_shares
+from vizaug.render import MaskClassShare, class_shares
 from vizaug.ui.layout import page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.patches.attention import attention_view
 from vizaug.ui.pages.patches.crops import crops_view
-from vizaug.ui.text import failures_as_messages
+from vizaug.ui.text import show_errors
 from vizaug.ui.workspace import current_workspace
 
 _VIEWS = {"Attention": attention_view, "Crops": crops_view}
 
 
-def patches() -> None:
+def patches_page() -> None:
     st.html(Path(__file__).parent / "patches.css")
-    controls, pictures = page_columns(opens_on="large")
+    controls, pictures = page_columns(default_sample="large")
     with controls:
         view = st.segmented_control(
             "View",
@@ -38,18 +38,18 @@ def patches() -> None:
 
 
 @st.fragment
-@locking_each_call()
-@failures_as_messages()
+@lock_each_call()
+@show_errors()
 def _stage(view: str, settings_place: DeltaGenerator) -> None:
     workspace = current_workspace()
     picture = workspace.sample()
-    classes = workspace.remember("patches: classes", picture, lambda: _classes(picture))
+    classes = workspace.cached("patches: classes", picture, lambda: _classes(picture))
     with st.container(gap="xsmall"):
         _VIEWS[view](workspace, picture, classes, settings_place)
 
 
-def _classes(sample: Sample) -> list[ClassShare]:
+def _classes(sample: Sample) -> list[MaskClassShare]:
     return [] if sample.mask is None else [each for each in class_shares(sample) if not each.ignored]
 
 
-PAGE = Page(3, "Patches", "patches", patches)
+PAGE = Page(3, "Patches", "patches", patches_page)

@@ -9,26 +9,33 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted, percent
-from vizaug.render import ClassShare
-from vizaug.render.display import Display
-from vizaug.ui.controls import Strip, display_controls
+from vizaug.core.text import percent, pluralise
+from vizaug.render import MaskClassShare
+from vizaug.render.display import DisplaySettings
+from vizaug.ui.controls import ControlGroup, display_controls
 from vizaug.ui.pages.patches import saliency
 from vizaug.ui.pages.patches.attention_panels import (
     detail_panels,
-    group_of,
     level_panels,
+    level_views,
+    patch_group,
+    patch_panels,
     plane_panels,
-    strip_panels,
-    views,
 )
-from vizaug.ui.pages.patches.attention_settings import Visit, attention_controls, heat_upload
-from vizaug.ui.pages.patches.descent import Pair, Pyramid, Round, Window, draw_round, share_covered
+from vizaug.ui.pages.patches.attention_settings import PyramidState, attention_controls, current_heat_map
 from vizaug.ui.pages.patches.download import patches_button
 from vizaug.ui.pages.patches.formula import formula_html
-from vizaug.ui.pages.patches.wording import note
-from vizaug.ui.text import escape
-from vizaug.ui.viewer import Click, gallery, viewer
+from vizaug.ui.pages.patches.notes import note_html
+from vizaug.ui.pages.patches.pyramid import (
+    LevelWindow,
+    Pair,
+    Pyramid,
+    SampledPatches,
+    covered_fraction,
+    sample_patches,
+)
+from vizaug.ui.text import escape_markdown
+from vizaug.ui.viewer import PanelClick, gallery, viewer
 from vizaug.ui.workspace import Workspace
 
 _STRIP_COLUMNS = 12
@@ -42,12 +49,12 @@ _NO_ATTENTION = {
 
 
 def attention_view(
-    workspace: Workspace, sample: Sample, classes: list[ClassShare], settings_place: DeltaGenerator
+    workspace: Workspace, sample: Sample, classes: list[MaskClassShare], settings_place: DeltaGenerator
 ) -> None:
     with settings_place:
-        strip = attention_controls(sample.size, [each for each in classes if each.share > 0])
+        controls = attention_controls(sample.size, [each for each in classes if each.share > 0])
         display = display_controls(sample)
-    view = _View(workspace, sample, strip, display)
+    view = _AttentionView(workspace, sample, controls, display)
     view.show_levels()
     view.show_status()
     if view.drawn is not None:
@@ -55,47 +62,47 @@ def attention_view(
         view.show_chosen(view.drawn, [each.id for each in classes])
 
 
-class _View:
+class _AttentionView:
     """One run of the view. Its callbacks act on what that run showed."""
 
-    def __init__(self, workspace: Workspace, sample: Sample, strip: Strip, display: Display) -> None:
-        self.remember, self.settings, self.moving = workspace.remember, strip.values, strip.moving
-        self.strip, self.display = strip, display
+    def __init__(
+        self, workspace: Workspace, sample: Sample, controls: ControlGroup, display: DisplaySettings
+    ) -> None:
+        self.cached, self.settings, self.moving = workspace.cached, controls.values, controls.moving
+        self.controls, self.display = controls, display
         shape = (sample, self.settings["levels"], self.settings["factor"])
-        self.pyramid = self.remember("patches: pyramid", shape, lambda: Pyramid(*shape))
-        self.visit = self.remember("patches: visit", shape, Visit)
-        self.window = self.visit.path[-1] if self.visit.path else self.pyramid.top
+        self.pyramid = self.cached("patches: pyramid", shape, lambda: Pyramid(*shape))
+        self.state = self.cached("patches: visit", shape, PyramidState)
+        self.window = self.state.path[-1] if self.state.path else self.pyramid.top
         self.space = self.window.cells(self.settings["cells"])
         self.attention, origin = self._attention()
         self.problem = ""
-        self.drawn: Round | None = None
+        self.drawn: SampledPatches | None = None
         try:
             self.drawn = self._draw(origin)
         except InputError as error:
             self.problem = str(error)
-        self.chosen = min(strip["chosen"], len(self.drawn.windows)) if self.drawn else 0
+        self.chosen = min(controls["chosen"], len(self.drawn.windows)) if self.drawn else 0
         self.can_descend = self.window.level + 2 < len(self.pyramid.levels)
 
     def _attention(self) -> tuple[saliency.Attention, object]:
         """Each cell's share of it, and all that it was made from."""
-        source, class_id, heat = self.settings["source"], self.settings.get("class", 0), heat_upload()
+        source, class_id, heat = self.settings["source"], self.settings.get("class", 0), current_heat_map()
         where, clicked = (self.pyramid, self.window, self.space), self._clicked()
         makers = {
             "edges": lambda: saliency.edge_strength(*where),
-            "class": lambda: saliency.class_share(*where, class_id),
-            "heat": lambda: saliency.stretched(*where, heat.values),
-            "clicks": lambda: saliency.chosen_cells(self.space, clicked),
+            "class": lambda: saliency.class_fraction(*where, class_id),
+            "heat": lambda: saliency.from_heat_map(*where, heat.values),
+            "clicks": lambda: saliency.from_cells(self.space, clicked),
             "uniform": lambda: saliency.uniform(*where),
         }
         origin = (*where, source, class_id, heat, clicked)
-        return self.remember(
-            "patches: attention", origin, lambda: saliency.as_shares(makers[source]())
-        ), origin
+        return self.cached("patches: attention", origin, lambda: saliency.normalise(makers[source]())), origin
 
     def _clicked(self) -> frozenset[Pair]:
-        return self.visit.clicked.get((self.window, self.space), frozenset())
+        return self.state.clicked.get((self.window, self.space), frozenset())
 
-    def _draw(self, origin: object) -> Round | None:
+    def _draw(self, origin: object) -> SampledPatches | None:
         options = {name: self.settings[name] for name in ("side", "k", "replace", "temperature", "seed")}
         cells = int(np.count_nonzero(self.attention))
         if cells == 0:
@@ -103,20 +110,20 @@ class _View:
             return None
         if cells < options["k"] and not options["replace"]:
             self.problem = (
-                f"K is {options['k']}, but there is attention in only {counted(cells, 'cell')}. "
+                f"K is {options['k']}, but there is attention in only {pluralise(cells, 'cell')}. "
                 "Turn on replacement, lower K, or give more cells attention."
             )
             options["k"] = cells
-        return self.remember(
+        return self.cached(
             "patches: round",
             (origin, options),
-            lambda: draw_round(self.pyramid, self.window, self.attention, **options),
+            lambda: sample_patches(self.pyramid, self.window, self.attention, **options),
         )
 
     def show_levels(self) -> None:
         reach = self.settings["side"] // 2 + 1 if self.window.level else 0
         where = (self.pyramid, self.window, reach)
-        shown = self.remember("patches: views", where, lambda: views(*where))
+        shown = self.cached("patches: views", where, lambda: level_views(*where))
         panels = level_panels(self.pyramid, shown, self.window, self.attention, self.drawn, self.chosen)
         viewer(panels, key="levels", moving=self.moving, display=self.display, on_click=self._level_clicked)
 
@@ -126,7 +133,7 @@ class _View:
                 "Back up",
                 key="patches-up",
                 icon=":material/arrow_upward:",
-                disabled=not self.visit.path,
+                disabled=not self.state.path,
                 on_click=self._back_up,
             )
             st.button(
@@ -136,22 +143,22 @@ class _View:
                 disabled=not (self.can_descend and self.drawn),
                 on_click=self._descend,
             )
-            st.html(note(*self._status()), width="stretch")
+            st.html(note_html(*self._status()), width="stretch")
             if (drawn := self.drawn) is not None:
                 name = self.pyramid.levels[0].name
                 patches_button("Patches and CSV", name, "attention", lambda: _with_facts(self.pyramid, drawn))
         if self.problem:
-            (st.warning if self.drawn else st.info)(escape(self.problem))
+            (st.warning if self.drawn else st.info)(escape_markdown(self.problem))
 
     def _status(self) -> tuple[str, str]:
-        trail = " › ".join(f"patch {each.number} of level {each.level}" for each in self.visit.path)
+        trail = " › ".join(f"patch {each.number} of level {each.level}" for each in self.state.path)
         inside = f"Inside {trail}. " if trail else ""
         if self.drawn is None:
             return "No patches.", inside
         drawn, finest = self.drawn, self.pyramid.levels[-1].size
         size = self.pyramid.levels[drawn.level].size
-        share = share_covered([each.box for each in drawn.windows], size)
-        read = f"{counted(len(drawn.windows), 'patch')} read {percent(share)} of level {drawn.level}"
+        share = covered_fraction([each.box for each in drawn.windows], size)
+        read = f"{pluralise(len(drawn.windows), 'patch')} read {percent(share)} of level {drawn.level}"
         if not self.can_descend:
             return f"{read}, the finest.", f"{inside}Click a patch to see where it starts."
         or_choose = "" if self.pyramid.ignore is None else ", or its mask to choose it"
@@ -161,8 +168,8 @@ class _View:
             f"{inside}Click a patch to descend into it{or_choose}.",
         )
 
-    def show_patches(self, drawn: Round, classes: list[int]) -> None:
-        panels = self.remember("patches: strip", drawn, lambda: strip_panels(self.pyramid, drawn, classes))
+    def show_patches(self, drawn: SampledPatches, classes: list[int]) -> None:
+        panels = self.cached("patches: strip", drawn, lambda: patch_panels(self.pyramid, drawn, classes))
         each = len(panels) // len(drawn.windows)
 
         def clicked(place: int) -> None:
@@ -180,9 +187,9 @@ class _View:
             on_click=clicked,
         )
 
-    def show_chosen(self, drawn: Round, classes: list[int]) -> None:
+    def show_chosen(self, drawn: SampledPatches, classes: list[int]) -> None:
         patch, window = drawn.patches[self.chosen - 1], drawn.windows[self.chosen - 1]
-        panels = self.remember(
+        panels = self.cached(
             "patches: chosen",
             (self.pyramid, window),
             lambda: [*detail_panels(self.pyramid, window), *plane_panels(patch, classes)],
@@ -192,7 +199,7 @@ class _View:
         left.html(formula_html(self.pyramid, drawn, self.chosen))
         with right, st.container(gap="xxsmall"):
             planes = ", and its one-hot planes" if classes else ""
-            st.html(note(f"Patch {self.chosen} at each resolution{planes}"))
+            st.html(note_html(f"Patch {self.chosen} at each resolution{planes}"))
             gallery(
                 panels,
                 key="patch-levels",
@@ -202,40 +209,40 @@ class _View:
                 display=self.display,
             )
 
-    def _level_clicked(self, click: Click) -> None:
+    def _level_clicked(self, click: PanelClick) -> None:
         if self.settings["source"] == "clicks" and click.panel == self.window.level:
             row, column = (
                 min(max((2 * at + 1) * cells // (2 * side), 0), cells - 1)
                 for at, cells, side in zip((click.y, click.x), self.space, self.window.size, strict=True)
             )
-            self.visit.clicked[self.window, self.space] = self._clicked() ^ {(row, column)}
+            self.state.clicked[self.window, self.space] = self._clicked() ^ {(row, column)}
             return
         for patch in self.drawn.windows if self.drawn else ():
-            if click.group == group_of(patch):
+            if click.group == patch_group(patch):
                 self._pick(patch, descend=True)
 
-    def _pick(self, patch: Window, descend: bool) -> None:
-        self.strip.set("chosen", patch.number)
+    def _pick(self, patch: LevelWindow, descend: bool) -> None:
+        self.controls.set("chosen", patch.number)
         if descend and self.can_descend:
-            self.visit.path[self.window.level :] = [patch]
-            self.strip.set("chosen", 1)
+            self.state.path[self.window.level :] = [patch]
+            self.controls.set("chosen", 1)
 
     def _descend(self) -> None:
         if self.drawn is not None:
             self._pick(self.drawn.windows[self.chosen - 1], descend=True)
 
     def _back_up(self) -> None:
-        if self.visit.path:
-            self.strip.set("chosen", self.visit.path.pop().number)
+        if self.state.path:
+            self.controls.set("chosen", self.state.path.pop().number)
 
 
-def _with_facts(pyramid: Pyramid, drawn: Round) -> Iterator[tuple[Sample, Mapping[str, object]]]:
+def _with_facts(pyramid: Pyramid, drawn: SampledPatches) -> Iterator[tuple[Sample, Mapping[str, object]]]:
     for patch, window, cell, share in zip(
         drawn.patches, drawn.windows, drawn.cells, drawn.shares, strict=True
     ):
         facts: dict[str, object] = {"level": drawn.level}
         facts |= zip(("top", "left", "height", "width"), (*window.offset, *window.size), strict=True)
         facts |= {"cell_row": cell[0], "cell_column": cell[1], "attention": f"{share:.6g}"}
-        in_source = pyramid.carried(window.box, drawn.level, len(pyramid.levels) - 1)
+        in_source = pyramid.scale_box(window.box, drawn.level, len(pyramid.levels) - 1)
         facts |= {name: f"{end:.10g}" for name, end in zip(("x0", "y0", "x1", "y1"), in_source, strict=True)}
         yield patch, facts

@@ -8,21 +8,21 @@ import torch
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
-from vizaug.core.wording import percent
+from vizaug.core.text import percent
 from vizaug.render import class_colour, class_shares
-from vizaug.render.display import Display, preview_size, shrink_nearest, to_numpy
-from vizaug.ui.pages.patches.descent import Box, Pyramid, Round, Window
+from vizaug.render.display import DisplaySettings, preview_size, resize_nearest, to_numpy
+from vizaug.ui.pages.patches.pyramid import Box, LevelWindow, Pyramid, SampledPatches
 from vizaug.ui.pages.patches.saliency import Attention
-from vizaug.ui.viewer import HeatMap, Link, Panel, Shape
+from vizaug.ui.viewer import CoordinateLink, HeatMap, Panel, PanelShape
 
 _MOST_PLANES, _PLANES_IN_A_ROW = 9, 5
 _SMALL_PLANE, _LARGE_PLANE = 48, 160
 _WINDOW_COLOUR = "#56b4e9"
 _PREVIEW_SIDE = 1024
-_AS_IT_IS = Display()  # the visitor's window and bands are not for planes
+_AS_IT_IS = DisplaySettings()  # the visitor's window and bands are not for planes
 
 
-def views(pyramid: Pyramid, window: Window, reach: int) -> list[tuple[Sample, tuple[int, int]]]:
+def level_views(pyramid: Pyramid, window: LevelWindow, reach: int) -> list[tuple[Sample, tuple[int, int]]]:
     """What each level's panel shows, and its (x, y) corner in the level.
 
     Inside a patch, its level shows just that patch. Finer ones add `reach` pixels of the next level on
@@ -33,15 +33,15 @@ def views(pyramid: Pyramid, window: Window, reach: int) -> list[tuple[Sample, tu
         return shown
     (inside,) = pyramid.cut(window.level, torch.tensor([[window.offset]]), window.size)
     shown[window.level] = (inside, (window.offset[1], window.offset[0]))
-    x0, y0, x1, y1 = pyramid.carried(window.box, window.level, window.level + 1)
+    x0, y0, x1, y1 = pyramid.scale_box(window.box, window.level, window.level + 1)
     around = (x0 - reach, y0 - reach, x1 + reach, y1 + reach)
     for number in range(window.level + 1, len(shown)):
         level = pyramid.levels[number]
-        x0, y0, x1, y1 = pyramid.carried(around, window.level + 1, number)
+        x0, y0, x1, y1 = pyramid.scale_box(around, window.level + 1, number)
         rows, columns = _stretch(y0, y1, level.size[0]), _stretch(x0, x1, level.size[1])
         mask = None if level.mask is None else level.mask[rows, columns]
         shown[number] = (
-            level._with(image=level.image[:, rows, columns], mask=mask),
+            level._replace_unchecked(image=level.image[:, rows, columns], mask=mask),
             (columns.start, rows.start),
         )
     return shown
@@ -50,9 +50,9 @@ def views(pyramid: Pyramid, window: Window, reach: int) -> list[tuple[Sample, tu
 def level_panels(
     pyramid: Pyramid,
     shown: Sequence[tuple[Sample, tuple[int, int]]],
-    window: Window,
+    window: LevelWindow,
     attention: Attention,
-    drawn: Round | None,
+    drawn: SampledPatches | None,
     chosen: int,
 ) -> list[Panel]:
     panels = []
@@ -63,22 +63,24 @@ def level_panels(
             box: Box, level: int, number: int = number, corner: Box = (left, top, left, top)
         ) -> list[float]:
             return [
-                end - start for end, start in zip(pyramid.carried(box, level, number), corner, strict=True)
+                end - start for end, start in zip(pyramid.scale_box(box, level, number), corner, strict=True)
             ]
 
         shapes, margin = [], 0.0
         if number == window.level:
             shapes += _hatching(window, whole.size)
         elif window.level:
-            shapes.append(Shape.box(here(window.box, window.level), colour=_WINDOW_COLOUR))
+            shapes.append(PanelShape.box(here(window.box, window.level), colour=_WINDOW_COLOUR))
         for patch in drawn.windows if drawn else ():
             box = x0, y0, x1, y1 = here(patch.box, patch.level)
             # Above the window's level the patches are specks, and their numbers would bury it.
             label = str(patch.number) if number >= window.level else ""
-            shapes.append(Shape.box(box, label, group=group_of(patch), selected=patch.number == chosen))
+            shapes.append(
+                PanelShape.box(box, label, group=patch_group(patch), selected=patch.number == chosen)
+            )
             if not (window.level and number == window.level):  # there, beyond the panel is still picture
                 margin = max(margin, -x0, -y0, x1 - width, y1 - height)
-        across, down = pyramid.carried((0, 0, 1, 1), number, 0)[2:]
+        across, down = pyramid.scale_box((0, 0, 1, 1), number, 0)[2:]
         to_coarsest = np.array([[across, 0, left * across], [0, down, top * down], [0, 0, 1]])
         panels.append(
             Panel(
@@ -89,7 +91,7 @@ def level_panels(
                 ),
                 shapes=shapes,
                 space=f"level {number}",
-                link=Link("level 0", matrix=to_coarsest) if number else None,
+                link=CoordinateLink("level 0", matrix=to_coarsest) if number else None,
                 max_side=_PREVIEW_SIDE,
                 clickable=True,
                 grid=(attention.shape[0], attention.shape[1]) if number == window.level else None,
@@ -100,11 +102,11 @@ def level_panels(
     return panels
 
 
-def strip_panels(pyramid: Pyramid, drawn: Round, classes: Sequence[int]) -> list[Panel]:
+def patch_panels(pyramid: Pyramid, drawn: SampledPatches, classes: Sequence[int]) -> list[Panel]:
     """For each patch: its picture, and if there is a mask, that and its one-hot planes."""
     panels = []
     for window, patch in zip(drawn.windows, drawn.patches, strict=True):
-        group, hatching = group_of(window), _hatching(window, pyramid.levels[drawn.level].size)
+        group, hatching = patch_group(window), _hatching(window, pyramid.levels[drawn.level].size)
         place = "at {}, {}".format(*window.offset).replace("-", "−")
         panels.append(Panel(f"Patch {window.number}", patch, caption=place, shapes=hatching, group=group))
         if patch.mask is not None:
@@ -118,12 +120,12 @@ def strip_panels(pyramid: Pyramid, drawn: Round, classes: Sequence[int]) -> list
     return panels
 
 
-def detail_panels(pyramid: Pyramid, patch: Window) -> list[Panel]:
+def detail_panels(pyramid: Pyramid, patch: LevelWindow) -> list[Panel]:
     """A patch's place on its own level and on those next to it, to the nearest pixel of each."""
     panels = []
     for level in range(patch.level - 1, min(patch.level + 2, len(pyramid.levels))):
-        x0, y0, x1, y1 = map(round, pyramid.carried(patch.box, patch.level, level))
-        place = Window(level, (y0, x0), (max(y1 - y0, 1), max(x1 - x0, 1)))
+        x0, y0, x1, y1 = map(round, pyramid.scale_box(patch.box, patch.level, level))
+        place = LevelWindow(level, (y0, x0), (max(y1 - y0, 1), max(x1 - x0, 1)))
         if level <= patch.level or max(place.size) <= _PREVIEW_SIDE:
             (cut,) = pyramid.cut(level, torch.tensor([[place.offset]]), place.size)
             hatching = _hatching(place, pyramid.levels[level].size)
@@ -145,11 +147,11 @@ def plane_panels(patch: Sample, classes: Sequence[int]) -> list[Panel]:
     ]
 
 
-def group_of(patch: Window) -> str:
+def patch_group(patch: LevelWindow) -> str:
     return f"patch {patch.number}"
 
 
-def _role(number: int, window: Window) -> str:
+def _role(number: int, window: LevelWindow) -> str:
     return {window.level: ": attention", window.level + 1: ": patches are cut here"}.get(number, "")
 
 
@@ -163,12 +165,12 @@ def _stretch(start: float, stop: float, side: int) -> slice:
     return slice(first, max(min(math.ceil(stop), side), first + 1))
 
 
-def _hatching(window: Window, size: tuple[int, ...]) -> list[Shape]:
+def _hatching(window: LevelWindow, size: tuple[int, ...]) -> list[PanelShape]:
     """Hatches the part of a window, in its own pixels, that lies outside its level."""
     x0, y0, x1, y1 = window.box
     if min(x0, y0, size[1] - x1, size[0] - y1) >= 0:
         return []
-    return [Shape.box((-x0, -y0, size[1] - x0, size[0] - y0), kind="outside")]
+    return [PanelShape.box((-x0, -y0, size[1] - x0, size[0] - y0), kind="outside")]
 
 
 def _listed(patch: Sample, classes: Sequence[int]) -> list[int]:
@@ -182,7 +184,7 @@ def _listed(patch: Sample, classes: Sequence[int]) -> list[int]:
 def _sheet(patch: Sample, classes: Sequence[int], most_side: int) -> Sample:
     """One-hot planes as one picture, row by row, each framed in its class's colour."""
     assert patch.mask is not None
-    ids = shrink_nearest(to_numpy(patch.mask), preview_size(patch.size, most_side))
+    ids = resize_nearest(to_numpy(patch.mask), preview_size(patch.size, most_side))
     frame = max(len(ids) // 24, 1)
     columns, pitch = max(math.ceil(math.sqrt(len(classes))), 1), len(ids) + 2 * frame
     sheet = np.zeros((max(math.ceil(len(classes) / columns), 1) * pitch, columns * pitch, 3), np.uint8)

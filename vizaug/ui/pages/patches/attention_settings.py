@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from vizaug.io.source import MemoryFile
 from vizaug.pipeline.controls import Choice, Flag, Number
-from vizaug.render import ClassShare
-from vizaug.ui.controls import SEED, Setting, Strip, controls, strip_of
-from vizaug.ui.pages.patches.descent import Pair, Window
+from vizaug.render import MaskClassShare
+from vizaug.ui.controls import SEED_CONTROL, ControlGroup, ControlSpec, control_group, get_control_group
+from vizaug.ui.pages.patches.pyramid import LevelWindow, Pair
 from vizaug.ui.pages.patches.saliency import read_heat_map
-from vizaug.ui.text import escape
+from vizaug.ui.text import escape_markdown
 from vizaug.ui.uploader import uploader
 
 KEY = "patches-attention"
@@ -28,7 +28,7 @@ _OPENING_SEED = 36  # on the opening sample, no two patches overlap and some ove
 
 
 @dataclass(eq=False)
-class Visit:
+class PyramidState:
     """Where the visitor is in one pyramid.
 
     Attributes:
@@ -36,12 +36,12 @@ class Visit:
         clicked: The cells that were clicked, for each window and sample space.
     """
 
-    path: list[Window] = field(default_factory=list)
-    clicked: dict[tuple[Window, Pair], frozenset[Pair]] = field(default_factory=dict)
+    path: list[LevelWindow] = field(default_factory=list)
+    clicked: dict[tuple[LevelWindow, Pair], frozenset[Pair]] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
-class HeatUpload:
+class HeatMapUpload:
     """Each upload makes a new one."""
 
     values: NDArray[np.float32] = field(default_factory=lambda: np.zeros((1, 1), np.float32))
@@ -49,30 +49,33 @@ class HeatUpload:
     problem: str = ""
 
 
-def heat_upload() -> HeatUpload:
-    upload: HeatUpload = st.session_state.setdefault("patches-heat", HeatUpload())
+def current_heat_map() -> HeatMapUpload:
+    upload: HeatMapUpload = st.session_state.setdefault("patches-heat", HeatMapUpload())
     return upload
 
 
-def attention_controls(size: tuple[int, ...], classes: list[ClassShare]) -> Strip:
+def attention_controls(size: tuple[int, ...], classes: list[MaskClassShare]) -> ControlGroup:
     sources = {name: label for name, label in _SOURCES.items() if name != "class" or classes}
     origin = Choice("What makes a cell likely.", tuple(sources), labels=tuple(sources.values()))
-    settings = {"seed": Setting(SEED, _OPENING_SEED), "source": Setting(origin, "edges", label="attention")}
-    strip = strip_of(KEY, {**strip_of(KEY).settings, **settings, **_SAMPLING})
-    source = strip["source"]
+    settings = {
+        "seed": ControlSpec(SEED_CONTROL, _OPENING_SEED),
+        "source": ControlSpec(origin, "edges", label="attention"),
+    }
+    controls = get_control_group(KEY, {**get_control_group(KEY).settings, **settings, **_SAMPLING})
+    source = controls["source"]
     if source == "class":
         ids, names = tuple(each.id for each in classes), tuple(each.name for each in classes)
         rarest = min(classes, key=lambda each: each.share).id
         choice = Choice("A cell's attention is its share of this class.", ids, labels=names)
-        settings["class"] = Setting(choice, rarest)
-    chosen = _whole("The patch to explain, or to descend into.", 1, strip["k"])
-    side = Setting(_SAMPLING["side"].control, min(max(min(size) // 16, 8), 64), label="patch size")
-    controls(
-        settings | _SAMPLING | {"side": side, "chosen": Setting(chosen, 1, label="chosen patch")}, key=KEY
+        settings["class"] = ControlSpec(choice, rarest)
+    chosen = _whole("The patch to explain, or to descend into.", 1, controls["k"])
+    side = ControlSpec(_SAMPLING["side"].control, min(max(min(size) // 16, 8), 64), label="patch size")
+    control_group(
+        settings | _SAMPLING | {"side": side, "chosen": ControlSpec(chosen, 1, label="chosen patch")}, key=KEY
     )
     if source == "heat":
         _heat_uploader()
-    return strip
+    return controls
 
 
 def _whole(help_: str, low: int, high: int, **options: Any) -> Number:
@@ -80,36 +83,40 @@ def _whole(help_: str, low: int, high: int, **options: Any) -> Number:
 
 
 _SAMPLING = {
-    "levels": Setting(_whole("How many resolutions the pyramid has.", 2, 5), 3),
-    "factor": Setting(_whole("How many times finer each level is.", 2, 16, unit="×"), 4, label="level ratio"),
-    "cells": Setting(
+    "levels": ControlSpec(_whole("How many resolutions the pyramid has.", 2, 5), 3),
+    "factor": ControlSpec(
+        _whole("How many times finer each level is.", 2, 16, unit="×"), 4, label="level ratio"
+    ),
+    "cells": ControlSpec(
         _whole("Cells along the window's longer side.", 1, 256, slider=(1, 64), unit="cells"),
         24,
         label="sample space",
     ),
-    "side": Setting(
+    "side": ControlSpec(
         _whole("A patch's side, on the level it is cut from.", 1, 1024, slider=(8, 256), unit="px"),
         64,
         label="patch size",
     ),
-    "k": Setting(_whole("How many patches to draw.", 1, 64, slider=(1, 32), unit="patches"), 8, label="K"),
-    "temperature": Setting(
+    "k": ControlSpec(
+        _whole("How many patches to draw.", 1, 64, slider=(1, 32), unit="patches"), 8, label="K"
+    ),
+    "temperature": ControlSpec(
         Number(
             "Chances follow attention to the power 1 / temperature.", 0.01, 100, slider=(0.05, 4), step=0.05
         ),
         0.5,
     ),
-    "replace": Setting(
+    "replace": ControlSpec(
         Flag("Draw independently, so that a cell may come again."), False, label="replacement"
     ),
 }
 
 
 def _heat_uploader() -> None:
-    upload = heat_upload()
+    upload = current_heat_map()
 
     def take(files: list[MemoryFile]) -> None:
-        st.session_state["patches-heat"] = HeatUpload(read_heat_map(files[0]), files[0].name)
+        st.session_state["patches-heat"] = HeatMapUpload(read_heat_map(files[0]), files[0].name)
 
     def refuse(why: str) -> None:
         upload.problem = why
@@ -118,6 +125,6 @@ def _heat_uploader() -> None:
         uploader("Heat map: a picture or .npy of any size", "patches-heat-file", take, refuse)
         if upload.problem:
             with st.container(key="notice-heat-map"):
-                st.error(escape(upload.problem))
+                st.error(escape_markdown(upload.problem))
         if upload.name:
-            st.caption(escape(f"{upload.name} is stretched over the picture."))
+            st.caption(escape_markdown(f"{upload.name} is stretched over the picture."))

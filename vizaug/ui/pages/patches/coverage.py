@@ -11,11 +11,11 @@ import torch
 from numpy.typing import NDArray
 
 from vizaug.core.sample import Sample
-from vizaug.render.classes import class_ids, runs
+from vizaug.render.class_stats import class_id_map, run_lengths
 
-Floats = NDArray[np.float64]
+FloatArray = NDArray[np.float64]
 # (N, 4) boxes as x0, y0, x1, y1, or N polygons of (x, y) corners.
-Footprints = Floats | Sequence[Floats]
+Footprints = FloatArray | Sequence[FloatArray]
 
 _POLYGONS_AT_ONCE = 200
 
@@ -33,10 +33,10 @@ class Coverage:
     count: int
     seen: NDArray[np.int32]
     class_shares: dict[int, float]
-    empty_share: float | None
+    empty_fraction: float | None
 
 
-class Census:
+class CoverageCounter:
     """Counts on every pixel of a picture, or, if it has more than `most_pixels`, on every `stride`th.
 
     Foreground is every id but 0 and the ignored one.
@@ -52,9 +52,9 @@ class Census:
         )
         self._foreground: NDArray[np.int32] | None = None
         if sample.mask is not None:
-            ids, ignore = class_ids(sample)
+            ids, ignore = class_id_map(sample)
             ids = ids[top :: self.stride, left :: self.stride]
-            values, lengths = runs(ids.ravel())
+            values, lengths = run_lengths(ids.ravel())
             self._ids, self._run_classes = np.unique(values, return_inverse=True)
             self._run_starts = lengths.cumsum() - lengths
             self._foreground = _summed(
@@ -63,7 +63,7 @@ class Census:
 
     def of(self, footprints: Footprints) -> Coverage:
         # A patch is a few signed marks, which summing along rows and columns turns into its area.
-        marks = _Marks(self.size, self._foreground)
+        marks = _DifferenceArray(self.size, self._foreground)
         if isinstance(footprints, np.ndarray):
             marks.add_boxes(np.ceil(self._on_lattice(footprints.reshape(-1, 2, 2))))
         else:
@@ -80,20 +80,20 @@ class Census:
         shares = dict(zip(self._ids.tolist(), (totals / (totals.sum() or 1)).tolist(), strict=True))
         return Coverage(len(footprints), seen, shares, 1 - marks.with_foreground / len(footprints))
 
-    def _on_lattice(self, points: Floats) -> Floats:
+    def _on_lattice(self, points: FloatArray) -> FloatArray:
         """(x, y) in units where the counted pixels' centres are the whole numbers."""
         return np.asarray((points - 0.5 - self._first[::-1]) / self.stride)
 
 
-class _Marks:
+class _DifferenceArray:
     def __init__(self, size: tuple[int, int], foreground: NDArray[np.int32] | None) -> None:
         self._size = size
         self._foreground = foreground  # summed from the top left corner
         self.counts = np.zeros((size[0] + 1, size[1] + 1), np.int32)
-        self.weights: Floats | None = None  # by 1 / area, where areas differ: every patch counts alike
+        self.weights: FloatArray | None = None  # by 1 / area, where areas differ: every patch counts alike
         self.with_foreground = 0
 
-    def add_boxes(self, ends: Floats) -> None:
+    def add_boxes(self, ends: FloatArray) -> None:
         (left, top), (right, bottom) = ends.clip(0, self._size[::-1]).astype(np.int64).transpose(1, 2, 0)
         rows, columns = np.concatenate([top, bottom, top, bottom]), np.concatenate([left, right, right, left])
         signs = np.repeat(np.array([1, 1, -1, -1], np.int32), len(ends))
@@ -105,7 +105,7 @@ class _Marks:
                 np.count_nonzero(np.bincount(owners, signs * self._foreground[rows, columns]))
             )
 
-    def add_polygons(self, polygons: Sequence[Floats]) -> None:
+    def add_polygons(self, polygons: Sequence[FloatArray]) -> None:
         """A mark wherever a side crosses a row of pixel centres."""
         (x0, y0), (x1, y1) = (np.concatenate([np.roll(each, by, 0) for each in polygons]).T for by in (0, -1))
         first, stop = (

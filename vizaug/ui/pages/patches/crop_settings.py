@@ -6,14 +6,20 @@ from typing import Any
 import vizaug as va
 from vizaug.core.errors import InputError
 from vizaug.pipeline.controls import Choice, Number, Numbers
-from vizaug.render import ClassShare
-from vizaug.ui.controls import SEED, Setting, Strip, controls, strip_of
-from vizaug.ui.pages.patches.samplers import CropStep, Grid, Sampler, TensorFlow, WholeRecipe
-from vizaug.ui.recipe import Recipe, controls_of
+from vizaug.render import MaskClassShare
+from vizaug.ui.controls import SEED_CONTROL, ControlGroup, ControlSpec, control_group, get_control_group
+from vizaug.ui.pages.patches.samplers import (
+    CropSampler,
+    GridSampler,
+    RecipeSampler,
+    Sampler,
+    TensorFlowSampler,
+)
+from vizaug.ui.recipe import Recipe, get_controls
 
 KEY = "patches-crops"
-SIDES = ("A", "B")
-KINDS = {
+SAMPLER_IDS = ("A", "B")
+SAMPLER_TITLES = {
     "random": "RandomCrop",
     "special": "SpecialCrop",
     "tensorflow": "TensorFlow's stateless crop",
@@ -35,44 +41,46 @@ _SEEDS = Numbers(
     parts=("first", "second"),
 )
 _OPTIONS = {
-    "special": Setting(controls_of(va.SpecialCrop(1))["crop_type"], 0, label="place"),
-    "tensorflow": Setting(_SEEDS, (1, 2), label="seed"),
-    "resized": Setting(controls_of(va.RandomResizedCrop(1))["scale"], (0.08, 1.0), label="scale"),
-    "grid": Setting(Number("How much neighbours share.", 0, 90, whole=True, unit="%"), 25, label="overlap"),
+    "special": ControlSpec(get_controls(va.SpecialCrop(1))["crop_type"], 0, label="place"),
+    "tensorflow": ControlSpec(_SEEDS, (1, 2), label="seed"),
+    "resized": ControlSpec(get_controls(va.RandomResizedCrop(1))["scale"], (0.08, 1.0), label="scale"),
+    "grid": ControlSpec(
+        Number("How much neighbours share.", 0, 90, whole=True, unit="%"), 25, label="overlap"
+    ),
 }
 
 
-def crop_controls(size: tuple[int, ...], classes: Sequence[ClassShare]) -> Strip:
+def crop_controls(size: tuple[int, ...], classes: Sequence[MaskClassShare]) -> ControlGroup:
     """`classes` are those that the mask has."""
-    kinds = {name: label for name, label in KINDS.items() if name != "class" or classes}
+    kinds = {name: label for name, label in SAMPLER_TITLES.items() if name != "class" or classes}
     kind = Choice("How patches are placed.", tuple(kinds), labels=tuple(kinds.values()))
-    opening = dict(zip(SIDES, ("random", "class" if classes else "resized"), strict=True))
-    pickers = {side: Setting(kind, opening[side], label=f"sampler {side}") for side in SIDES}
-    strip = strip_of(KEY, {**strip_of(KEY).settings, **pickers})
+    opening = dict(zip(SAMPLER_IDS, ("random", "class" if classes else "resized"), strict=True))
+    pickers = {side: ControlSpec(kind, opening[side], label=f"sampler {side}") for side in SAMPLER_IDS}
+    controls = get_control_group(KEY, {**get_control_group(KEY).settings, **pickers})
     side_control = Number(
         "A patch's side, cut to the picture's.", 1, max(size), whole=True, slider=(1, 1024), unit="px"
     )
     settings = {
-        "seed": Setting(SEED, 0),
-        "side": Setting(side_control, min(256, max(min(size) // 4, 1)), label="patch size"),
-        "draws": Setting(
+        "seed": ControlSpec(SEED_CONTROL, 0),
+        "side": ControlSpec(side_control, min(256, max(min(size) // 4, 1)), label="patch size"),
+        "draws": ControlSpec(
             Number("How many patches to count.", 1, 20_000, whole=True, slider=(100, 10_000), step=100), 2000
         ),
     }
     options = _OPTIONS | ({"class": _class_setting(classes)} if classes else {})
-    for side in SIDES:
+    for side in SAMPLER_IDS:
         settings[side] = pickers[side]
-        if (option := options.get(strip[side])) is not None:
-            name = f"{side} {strip[side]}"
-            settings[name] = Setting(option.control, option.default, label=f"{side}: {option.label}")
-    return controls(settings, key=KEY)
+        if (option := options.get(controls[side])) is not None:
+            name = f"{side} {controls[side]}"
+            settings[name] = ControlSpec(option.control, option.default, label=f"{side}: {option.label}")
+    return control_group(settings, key=KEY)
 
 
-def _class_setting(classes: Sequence[ClassShare]) -> Setting:
+def _class_setting(classes: Sequence[MaskClassShare]) -> ControlSpec:
     names = tuple(each.name for each in classes)
     if len(classes) > _MOST_WEIGHTS:
         ids = (None, *(each.id for each in classes))
-        return Setting(
+        return ControlSpec(
             Choice("The class to centre on.", ids, labels=("any foreground", *names)), None, label="class"
         )
     weights = Numbers(
@@ -84,32 +92,36 @@ def _class_setting(classes: Sequence[ClassShare]) -> Setting:
         lengths=(len(names),),
         parts=names,
     )
-    return Setting(
+    return ControlSpec(
         weights, tuple(float(each.id != 0 or len(classes) == 1) for each in classes), label="weight"
     )
 
 
-def sampler_of(
-    side: str, values: Mapping[str, Any], size: tuple[int, ...], classes: Sequence[ClassShare], recipe: Recipe
+def make_sampler(
+    side: str,
+    values: Mapping[str, Any],
+    size: tuple[int, ...],
+    classes: Sequence[MaskClassShare],
+    recipe: Recipe,
 ) -> Sampler:
     kind, seed = values[side], values["seed"]
     option: Any = values.get(f"{side} {kind}")
     crop = min(values["side"], size[0]), min(values["side"], size[1])
     match kind:
         case "random":
-            return CropStep(va.RandomCrop(crop), seed)
+            return CropSampler(va.RandomCrop(crop), seed)
         case "special":
-            return CropStep(va.SpecialCrop(crop, option), seed)
+            return CropSampler(va.SpecialCrop(crop, option), seed)
         case "tensorflow":
-            return TensorFlow(crop, *option)
+            return TensorFlowSampler(crop, *option)
         case "resized":
-            return CropStep(va.RandomResizedCrop(crop, scale=option), seed)
+            return CropSampler(va.RandomResizedCrop(crop, scale=option), seed)
         case "grid":
-            return Grid(crop, (crop[0] * option // 100, crop[1] * option // 100))
+            return GridSampler(crop, (crop[0] * option // 100, crop[1] * option // 100))
         case "class" if isinstance(option, tuple):
             if not any(option):
                 raise InputError("Every weight is zero. Give a class some weight.")
-            return CropStep(va.RandomClassCrop(crop, [each.id for each in classes], option), seed)
+            return CropSampler(va.RandomClassCrop(crop, [each.id for each in classes], option), seed)
         case "class":
-            return CropStep(va.RandomClassCrop(crop, None if option is None else [option]), seed)
-    return WholeRecipe(recipe.pipeline(), seed)
+            return CropSampler(va.RandomClassCrop(crop, None if option is None else [option]), seed)
+    return RecipeSampler(recipe.pipeline(), seed)

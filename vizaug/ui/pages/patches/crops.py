@@ -11,17 +11,17 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted, percent
-from vizaug.render import ClassShare
-from vizaug.render.display import Display, preview_size, shrink_nearest
+from vizaug.core.text import percent, pluralise
+from vizaug.render import MaskClassShare
+from vizaug.render.display import DisplaySettings, preview_size, resize_nearest
 from vizaug.ui.controls import display_controls
-from vizaug.ui.pages.patches.coverage import Census, Floats, Footprints
-from vizaug.ui.pages.patches.crop_settings import KINDS, SIDES, crop_controls, sampler_of
+from vizaug.ui.pages.patches.coverage import CoverageCounter, FloatArray, Footprints
+from vizaug.ui.pages.patches.crop_settings import SAMPLER_IDS, SAMPLER_TITLES, crop_controls, make_sampler
 from vizaug.ui.pages.patches.download import patches_button
+from vizaug.ui.pages.patches.notes import note_html
 from vizaug.ui.pages.patches.samplers import Sampler
-from vizaug.ui.pages.patches.wording import note
-from vizaug.ui.text import escape
-from vizaug.ui.viewer import HeatMap, Panel, Plot, Series, Shape, gallery, plots, viewer
+from vizaug.ui.text import escape_markdown
+from vizaug.ui.viewer import HeatMap, Panel, PanelShape, Plot, Series, gallery, plots, viewer
 from vizaug.ui.workspace import Workspace
 
 _SHOWN = 6
@@ -32,17 +32,17 @@ _COLOURS = {"picture": "#8a8f9e", "A": "#6d6af0", "B": "#f08c7a"}  # none of the
 
 
 @dataclass(frozen=True)
-class _Effort:
+class _CountBudget:
     draws: int
     pixels: int
     seconds: float
 
 
-_AT_REST, _MOVING = _Effort(10**9, 8_000_000, 3), _Effort(200, 39_000, 0.03)
+_AT_REST, _MOVING = _CountBudget(10**9, 8_000_000, 3), _CountBudget(200, 39_000, 0.03)
 
 
 @dataclass(frozen=True, eq=False)
-class _Result:
+class _SamplerStats:
     """What one sampler sees. `heat` is each pixel's share of the patches, in percent."""
 
     sample: Sample
@@ -52,7 +52,7 @@ class _Result:
     unseen: float
     stride: int
     class_shares: dict[int, float]
-    empty_share: float | None
+    empty_fraction: float | None
 
     @cached_property
     def patches(self) -> list[Sample]:
@@ -61,23 +61,23 @@ class _Result:
 
 
 def crops_view(
-    workspace: Workspace, sample: Sample, classes: list[ClassShare], settings_place: DeltaGenerator
+    workspace: Workspace, sample: Sample, classes: list[MaskClassShare], settings_place: DeltaGenerator
 ) -> None:
     classes = [each for each in classes if each.share > 0]
     with settings_place:
-        strip = crop_controls(sample.size, classes)
+        controls = crop_controls(sample.size, classes)
         display = display_controls(sample)
-    values, moving = strip.values, strip.moving
-    results: dict[str, _Result] = {}
+    values, moving = controls.values, controls.moving
+    results: dict[str, _SamplerStats] = {}
     problems: dict[str, str] = {}
-    for side in SIDES:
+    for side in SAMPLER_IDS:
         try:
-            sampler = sampler_of(side, values, sample.size, classes, workspace.recipe)
+            sampler = make_sampler(side, values, sample.size, classes, workspace.recipe)
             results[side] = _result(workspace, side, sample, sampler, values["draws"], moving)
         except InputError as error:
             problems[side] = str(error)
     peak = max((float(result.heat.max()) for result in results.values()), default=0)
-    titles = {side: f"{side}: {KINDS[values[side]]}" for side in SIDES}
+    titles = {side: f"{side}: {SAMPLER_TITLES[values[side]]}" for side in SAMPLER_IDS}
     panels = [
         _heat_panel(title, side, results[side], peak)
         if side in results
@@ -86,7 +86,7 @@ def crops_view(
     ]
     viewer(panels, key="coverage", moving=moving, display=display)
 
-    for side, column in zip(SIDES, st.columns(len(SIDES)), strict=True):
+    for side, column in zip(SAMPLER_IDS, st.columns(len(SAMPLER_IDS)), strict=True):
         if (result := results.get(side)) is not None:
             with column:
                 _summary(side, sample, result)
@@ -99,38 +99,42 @@ def crops_view(
 
 def _result(
     workspace: Workspace, side: str, sample: Sample, sampler: Sampler, draws: int, moving: bool
-) -> _Result:
+) -> _SamplerStats:
     """A quick count while a control moves, unless the full one is at hand."""
-    known: dict[_Effort, _Result] = workspace.remember(f"patches: {side}", (sample, sampler, draws), dict)
+    known: dict[_CountBudget, _SamplerStats] = workspace.cached(
+        f"patches: {side}", (sample, sampler, draws), dict
+    )
     effort = _MOVING if moving and _AT_REST not in known else _AT_REST
     if effort not in known:
-        census = workspace.remember(
-            f"patches: census {effort}", sample, lambda: Census(sample, effort.pixels)
+        counter = workspace.cached(
+            f"patches: census {effort}", sample, lambda: CoverageCounter(sample, effort.pixels)
         )
         footprints = sampler.footprints(sample, min(draws, effort.draws), effort.seconds)
-        seen = census.of(footprints)
-        heat = shrink_nearest(seen.seen, preview_size(census.size, _HEAT_SIDE)) * np.float32(100 / seen.count)
-        known[effort] = _Result(
+        seen = counter.of(footprints)
+        heat = resize_nearest(seen.seen, preview_size(counter.size, _HEAT_SIDE)) * np.float32(
+            100 / seen.count
+        )
+        known[effort] = _SamplerStats(
             sample,
             sampler,
             footprints,
             heat,
             1 - np.count_nonzero(seen.seen) / seen.seen.size,
-            census.stride,
+            counter.stride,
             seen.class_shares,
-            seen.empty_share,
+            seen.empty_fraction,
         )
     return known[effort]
 
 
-def _heat_panel(title: str, side: str, result: _Result, scale_end: float) -> Panel:
+def _heat_panel(title: str, side: str, result: _SamplerStats, scale_end: float) -> Panel:
     shapes = [
-        Shape(_corners(footprint), label=str(number), group=f"{side} {number}")
+        PanelShape(_corners(footprint), label=str(number), group=f"{side} {number}")
         for number, footprint in enumerate(result.footprints[:_SHOWN], start=1)
         if len(footprint)
     ]
     sampled = "" if result.stride == 1 else f" (one pixel in {result.stride**2} is counted)"
-    patches, peak = counted(len(result.footprints), "patch"), percent(float(result.heat.max()) / 100)
+    patches, peak = pluralise(len(result.footprints), "patch"), percent(float(result.heat.max()) / 100)
     caption = f"How often each pixel is seen: in up to {peak} of {patches}{sampled}"
     heat = HeatMap(result.heat, "% of patches", (0, scale_end))
     return Panel(
@@ -138,36 +142,36 @@ def _heat_panel(title: str, side: str, result: _Result, scale_end: float) -> Pan
     )
 
 
-def _summary(side: str, sample: Sample, result: _Result) -> None:
+def _summary(side: str, sample: Sample, result: _SamplerStats) -> None:
     unseen = f"{percent(result.unseen)} of the picture is never seen."
     text = (unseen, "")
-    if result.empty_share is not None:
-        text = (f"{percent(result.empty_share)} of patches have no foreground.", unseen)
+    if result.empty_fraction is not None:
+        text = (f"{percent(result.empty_fraction)} of patches have no foreground.", unseen)
     count = min(len(result.footprints), _DOWNLOADED)
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        st.html(note(*text), width="stretch")
+        st.html(note_html(*text), width="stretch")
         patches_button(
-            f"{counted(count, 'patch')}, CSV", sample.name, side, lambda: _with_facts(sample, result, count)
+            f"{pluralise(count, 'patch')}, CSV", sample.name, side, lambda: _with_facts(sample, result, count)
         )
 
 
-def _first_patches(side: str, result: _Result, moving: bool, display: Display) -> None:
+def _first_patches(side: str, result: _SamplerStats, moving: bool, display: DisplaySettings) -> None:
     try:
         patches = [
             Panel(f"{side} {number}", patch, objects=False, group=f"{side} {number}")
             for number, patch in enumerate(result.patches, start=1)
         ]
     except InputError as error:  # a step of the recipe that only changes values
-        st.warning(escape(str(error)))
+        st.warning(escape_markdown(str(error)))
     else:
         gallery(patches, key=f"crops-{side}", moving=moving, columns=_SHOWN, height=78, display=display)
 
 
-def _shares_plot(classes: Sequence[ClassShare], results: Mapping[str, _Result]) -> Plot:
+def _shares_plot(classes: Sequence[MaskClassShare], results: Mapping[str, _SamplerStats]) -> Plot:
     shares = {"picture": {each.id: each.share for each in classes}}
     shares |= {side: result.class_shares for side, result in results.items()}
 
-    def prominence(each: ClassShare) -> float:
+    def prominence(each: MaskClassShare) -> float:
         return max(own.get(each.id, 0) for own in shares.values())
 
     shown = sorted(sorted(classes, key=prominence)[-_MOST_BARS:])
@@ -194,11 +198,13 @@ def _shares_plot(classes: Sequence[ClassShare], results: Mapping[str, _Result]) 
     return Plot(title, series, caption=caption, x_ticks=ticks, percent=True)
 
 
-def _corners(footprint: Floats) -> Floats:
+def _corners(footprint: FloatArray) -> FloatArray:
     return footprint if footprint.ndim == 2 else footprint[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
 
 
-def _with_facts(sample: Sample, result: _Result, count: int) -> Iterator[tuple[Sample, Mapping[str, object]]]:
+def _with_facts(
+    sample: Sample, result: _SamplerStats, count: int
+) -> Iterator[tuple[Sample, Mapping[str, object]]]:
     for index in range(count):
         corners = _corners(result.footprints[index]).round(3)
         ends = [f"{end:.10g}" for end in (*corners.min(0), *corners.max(0))] if len(corners) else [""] * 4

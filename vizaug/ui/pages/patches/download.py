@@ -14,10 +14,10 @@ from vizaug.core.sample import Sample
 from vizaug.io.writing import encode_npy, encode_png
 from vizaug.ui.downloads import download_button, file_stem
 
-Described = Iterable[tuple[Sample, Mapping[str, object]]]
+PatchRecords = Iterable[tuple[Sample, Mapping[str, object]]]
 
 
-def patches_button(label: str, picture: str, kind: str, patches: Callable[[], Described]) -> None:
+def patches_button(label: str, picture: str, kind: str, patches: Callable[[], PatchRecords]) -> None:
     """The patches are cut only once it is pressed."""
     download_button(
         label,
@@ -28,7 +28,7 @@ def patches_button(label: str, picture: str, kind: str, patches: Callable[[], De
     )
 
 
-def patches_zip(patches: Described) -> bytes:
+def patches_zip(patches: PatchRecords) -> bytes:
     """Each patch and its mask with their exact values, and `positions.csv` with a row of facts for each.
 
     A download cannot show a message, so if a patch is refused, `incomplete.txt` says why.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from vizaug.core.wording import percent
-from vizaug.ui.pages.patches.descent import Pyramid, Round
+from vizaug.core.text import percent
+from vizaug.ui.pages.patches.pyramid import Pyramid, SampledPatches
 
 
-def formula_html(pyramid: Pyramid, drawn: Round, number: int) -> str:
+def formula_html(pyramid: Pyramid, drawn: SampledPatches, number: int) -> str:
     """Holds numbers only, so nothing needs escaping."""
     window, place = drawn.window, number - 1
     rows = []

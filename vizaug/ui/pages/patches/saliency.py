@@ -13,29 +13,31 @@ from vizaug.io.images import read_image
 from vizaug.io.source import File, file_name
 from vizaug.render import to_rgb
 from vizaug.render.display import to_numpy
-from vizaug.ui.pages.patches.descent import Box, Pair, Pyramid, Window
+from vizaug.ui.pages.patches.pyramid import Box, LevelWindow, Pair, Pyramid
 
 Attention = NDArray[np.float32]
 
 _MOST_PIXELS = 8_000_000
 
 
-def edge_strength(pyramid: Pyramid, window: Window, space: Pair) -> Attention:
+def edge_strength(pyramid: Pyramid, window: LevelWindow, space: Pair) -> Attention:
     """Of the window's own level: all that a network that looks at it could know."""
     level = pyramid.levels[window.level]
 
     def edges(rows: slice, columns: slice) -> NDArray[Any]:
-        grey = to_rgb(level._with(image=level.image[:, rows, columns], mask=None)).sum(-1, dtype=np.float32)
+        grey = to_rgb(level._replace_unchecked(image=level.image[:, rows, columns], mask=None)).sum(
+            -1, dtype=np.float32
+        )
         down, across = (np.gradient(grey, axis=axis) if grey.shape[axis] > 1 else 0 * grey for axis in (0, 1))
         return np.asarray(np.hypot(down, across))
 
     return _cell_means(edges, level.size, window.box, space)
 
 
-def class_share(pyramid: Pyramid, window: Window, space: Pair, class_id: int) -> Attention:
+def class_fraction(pyramid: Pyramid, window: LevelWindow, space: Pair, class_id: int) -> Attention:
     """Of the finest level that is quick to read, since coarse ones lose thin classes."""
     boxes = {
-        n: pyramid.carried(window.box, window.level, n) for n in range(window.level, len(pyramid.levels))
+        n: pyramid.scale_box(window.box, window.level, n) for n in range(window.level, len(pyramid.levels))
     }
     quick = (n for n, (x0, y0, x1, y1) in boxes.items() if (x1 - x0) * (y1 - y0) <= _MOST_PIXELS)
     number = max(quick, default=window.level)
@@ -46,7 +48,7 @@ def class_share(pyramid: Pyramid, window: Window, space: Pair, class_id: int) ->
     )
 
 
-def stretched(pyramid: Pyramid, window: Window, space: Pair, heat: NDArray[np.float32]) -> Attention:
+def from_heat_map(pyramid: Pyramid, window: LevelWindow, space: Pair, heat: NDArray[np.float32]) -> Attention:
     """Of a heat map of any size, laid over the whole picture."""
     (height, width), (x0, y0, x1, y1) = pyramid.levels[window.level].size, window.box
     down, across = heat.shape[0] / height, heat.shape[1] / width
@@ -55,18 +57,18 @@ def stretched(pyramid: Pyramid, window: Window, space: Pair, heat: NDArray[np.fl
     )
 
 
-def uniform(pyramid: Pyramid, window: Window, space: Pair) -> Attention:
-    return stretched(pyramid, window, space, np.ones((1, 1), np.float32))
+def uniform(pyramid: Pyramid, window: LevelWindow, space: Pair) -> Attention:
+    return from_heat_map(pyramid, window, space, np.ones((1, 1), np.float32))
 
 
-def chosen_cells(space: Pair, cells: Collection[Pair]) -> Attention:
+def from_cells(space: Pair, cells: Collection[Pair]) -> Attention:
     attention = np.zeros(space, np.float32)
     for cell in cells:
         attention[cell] = 1
     return attention
 
 
-def as_shares(attention: Attention) -> Attention:
+def normalise(attention: Attention) -> Attention:
     return np.asarray(attention / (attention.sum() or 1), np.float32)
 
 

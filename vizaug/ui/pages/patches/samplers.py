@@ -12,16 +12,16 @@ import vizaug as va
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
-from vizaug.patches.classes import ClassPixels
+from vizaug.patches.class_sampling import ClassPixelSampler
 from vizaug.patches.tensorflow import stateless_offsets
-from vizaug.pipeline.calls import lanes_of_samples
+from vizaug.pipeline.inputs import states_from_samples
 from vizaug.pipeline.trace import Drawn, Tracer
 from vizaug.pipeline.transform import Geometric, Pixelwise
-from vizaug.ui.pages.patches.coverage import Floats, Footprints
+from vizaug.ui.pages.patches.coverage import FloatArray, Footprints
 
 _MOST_GRID_PATCHES = 1_000_000
 # A mask is counted once, not for every draw or every move of a slider.
-_COUNTED: weakref.WeakKeyDictionary[Sample, ClassPixels] = weakref.WeakKeyDictionary()
+_COUNTED: weakref.WeakKeyDictionary[Sample, ClassPixelSampler] = weakref.WeakKeyDictionary()
 
 
 class Sampler(Protocol):
@@ -33,13 +33,13 @@ class Sampler(Protocol):
 
 
 @dataclass(frozen=True)
-class CropStep:
+class CropSampler:
     """A step whose first move cuts a window."""
 
     step: Geometric
     seed: int
 
-    def footprints(self, sample: Sample, count: int, seconds: float) -> Floats:
+    def footprints(self, sample: Sample, count: int, seconds: float) -> FloatArray:
         boxes = []
         deadline = time.monotonic() + seconds
         for drawn in self._draws(sample, count):
@@ -57,21 +57,21 @@ class CropStep:
     def _draws(self, sample: Sample, count: int) -> Iterator[Drawn]:
         dice = (Dice(self.seed, index, f"{type(self.step).__name__}-1") for index in range(count))
         if isinstance(self.step, va.RandomClassCrop):
-            pixels = _COUNTED.get(sample) or _COUNTED.setdefault(sample, ClassPixels(sample))
-            return (self.step._draw_among(own, pixels) for own in dice)
-        (scene,) = lanes_of_samples([sample], self.seed, 0)
+            pixels = _COUNTED.get(sample) or _COUNTED.setdefault(sample, ClassPixelSampler(sample))
+            return (self.step._draw_from_pixels(own, pixels) for own in dice)
+        (scene,) = states_from_samples([sample], self.seed, 0)
         return (self.step.draw(own, scene) for own in dice)
 
 
 @dataclass(frozen=True)
-class TensorFlow:
+class TensorFlowSampler:
     """Patch i has the seeds (first, second + i), as a training loop would count them."""
 
     size: tuple[int, int]
     first: int
     second: int
 
-    def footprints(self, sample: Sample, count: int, seconds: float) -> Floats:
+    def footprints(self, sample: Sample, count: int, seconds: float) -> FloatArray:
         seeds = ((self.first, self.second + index) for index in range(count))
         return _boxes(
             np.array([stateless_offsets(sample.size, self.size, each) for each in seeds]), self.size
@@ -82,13 +82,13 @@ class TensorFlow:
 
 
 @dataclass(frozen=True)
-class Grid:
+class GridSampler:
     """Every patch of the grid once, however many draws are asked for."""
 
     size: tuple[int, int]
     overlap: tuple[int, int]
 
-    def footprints(self, sample: Sample, count: int, seconds: float) -> Floats:
+    def footprints(self, sample: Sample, count: int, seconds: float) -> FloatArray:
         steps = np.subtract(self.size, self.overlap)
         if (total := int(np.prod(-(np.subtract(self.size, sample.size) // steps) + 1))) > _MOST_GRID_PATCHES:
             raise InputError(f"This grid has {total:,} patches. Make them larger, or the overlap smaller.")
@@ -98,25 +98,25 @@ class Grid:
         start = va.grid_offsets(sample.size, self.size, self.overlap)[index].tolist()
         rows, columns = (slice(first, first + side) for first, side in zip(start, self.size, strict=True))
         mask = None if sample.mask is None else sample.mask[..., rows, columns]
-        return sample._with(image=sample.image[:, rows, columns], mask=mask)
+        return sample._replace_unchecked(image=sample.image[:, rows, columns], mask=mask)
 
 
 @dataclass(frozen=True)
-class WholeRecipe:
+class RecipeSampler:
     pipeline: va.Compose
     seed: int
 
-    def footprints(self, sample: Sample, count: int, seconds: float) -> list[Floats]:
+    def footprints(self, sample: Sample, count: int, seconds: float) -> list[FloatArray]:
         # Steps keep their keys, so leaving out those that only change values moves no window.
         moving = [step for step in self.pipeline.transforms if not isinstance(step, Pixelwise)]
         geometry = self.pipeline.replace(transforms=moving)
-        outlines: list[Floats] = []
+        outlines: list[FloatArray] = []
         deadline = time.monotonic() + seconds
         while len(outlines) < count and (not outlines or time.monotonic() < deadline):
-            (lane,) = lanes_of_samples([sample], self.seed, len(outlines))
-            lane.tracer = Tracer(lane.size, keep_steps=False)
-            geometry._start([lane])  # draws, but leaves the last resample undone
-            if (warp := lane.tracer.warp()) is None:
+            (state,) = states_from_samples([sample], self.seed, len(outlines))
+            state.tracer = Tracer(state.size, keep_steps=False)
+            geometry._run_as_root([state])  # draws, but leaves the last resample undone
+            if (warp := state.tracer.warp()) is None:
                 raise InputError(
                     "A step of the recipe rearranges the picture, so its patches have no outline."
                 )
@@ -127,5 +127,5 @@ class WholeRecipe:
         return self.pipeline(sample, seed=self.seed, index=index)
 
 
-def _boxes(starts: Floats, size: tuple[int, int]) -> Floats:
+def _boxes(starts: FloatArray, size: tuple[int, int]) -> FloatArray:
     return np.hstack([starts[:, ::-1], (starts + size)[:, ::-1]]).astype(np.float64)

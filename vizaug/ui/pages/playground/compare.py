@@ -5,13 +5,13 @@ import streamlit as st
 from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import current_display
 from vizaug.ui.editor import replace_recipe
-from vizaug.ui.outcome import brief
 from vizaug.ui.pages.playground.draws import SIDE_WIDTH
-from vizaug.ui.pages.playground.partners import partnered
-from vizaug.ui.pages.playground.results import result
-from vizaug.ui.progress import LateProgress
-from vizaug.ui.recipe import Recipe, controls_of
-from vizaug.ui.text import escape, label
+from vizaug.ui.pages.playground.partners import attach_partners
+from vizaug.ui.pages.playground.thumbnails import run_thumbnail
+from vizaug.ui.progress import DelayedProgress
+from vizaug.ui.recipe import Recipe, get_controls
+from vizaug.ui.run_result import format_value
+from vizaug.ui.text import escape_markdown, humanise
 from vizaug.ui.viewer import Panel, gallery
 from vizaug.ui.workspace import Workspace
 
@@ -24,7 +24,7 @@ def compare_tab(workspace: Workspace) -> None:
     pinned: Recipe | None = st.session_state.get(_PINNED)
 
     def pin() -> None:
-        st.session_state[_PINNED] = workspace.recipe.bare()
+        st.session_state[_PINNED] = workspace.recipe.without_history()
 
     if pinned is None:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -36,7 +36,7 @@ def compare_tab(workspace: Workspace) -> None:
         replace_recipe(workspace, pinned)
         rerun_fragments("stage", "tabs")
 
-    changes = differences(pinned, workspace.recipe)
+    changes = diff_recipes(pinned, workspace.recipe)
     with st.container(horizontal=True, wrap=False):
         with st.container(width=SIDE_WIDTH, gap="xsmall"):
             for title, icon, action, help_ in (
@@ -55,33 +55,35 @@ def compare_tab(workspace: Workspace) -> None:
         with st.container(gap=None):
             _rows(workspace, pinned)
             more = [f"and {len(changes) - _MOST_DIFFERENCES} more"] if changes[_MOST_DIFFERENCES:] else []
-            st.caption(escape(" · ".join(changes[:_MOST_DIFFERENCES] + more) or "No edit since pinning."))
+            st.caption(
+                escape_markdown(" · ".join(changes[:_MOST_DIFFERENCES] + more) or "No edit since pinning.")
+            )
 
 
 def _rows(workspace: Workspace, pinned: Recipe) -> None:
     sample = workspace.sample()
     display = current_display(sample)
     first = workspace.seed // _SEEDS * _SEEDS
-    progress = LateProgress("draws")
+    progress = DelayedProgress("draws")
 
     def row(name: str, recipe: Recipe) -> list[Panel]:
         seeds = progress.over(range(first, first + _SEEDS))
-        return workspace.remember(
+        return workspace.cached(
             f"{name} row",
             (recipe, sample, first, display),
-            lambda: [result(f"{name}, seed {seed}", recipe, sample, seed, display) for seed in seeds],
+            lambda: [run_thumbnail(f"{name}, seed {seed}", recipe, sample, seed, display) for seed in seeds],
         )
 
     def open_seed(place: int) -> None:
         workspace.seed = first + place % _SEEDS
         rerun_fragments("stage", "tabs")
 
-    panels = row("Pinned", partnered(pinned, workspace)) + row("Edited", workspace.recipe)
+    panels = row("Pinned", attach_partners(pinned, workspace)) + row("Edited", workspace.recipe)
     selected = _SEEDS + workspace.seed - first
     gallery(panels, key="compare", columns=_SEEDS, height=74, selected=selected, on_click=open_seed)
 
 
-def differences(old: Recipe, new: Recipe) -> list[str]:
+def diff_recipes(old: Recipe, new: Recipe) -> list[str]:
     """What changed among the steps that are on, such as "RandomFlip probability: 0.5 → 1"."""
     before, after = ([path for path in recipe.paths if recipe.is_on(path)] for recipe in (old, new))
     changes = [f"without {old.title(path)}" for path in before if path not in after]
@@ -90,7 +92,7 @@ def differences(old: Recipe, new: Recipe) -> list[str]:
         if path not in before or type(old.step(path)) is not type(step):
             changes.append(f"with {title}")
         else:
-            changes += _changed(f"{title} ", old.step(path), step, *controls_of(step))
+            changes += _changed(f"{title} ", old.step(path), step, *get_controls(step))
     if [path for path in before if path in after] != [path for path in after if path in before]:
         changes.append("another order")
     return changes + _changed("", old, new, "mask_fill", "p")
@@ -98,4 +100,8 @@ def differences(old: Recipe, new: Recipe) -> list[str]:
 
 def _changed(owner: str, old: object, new: object, *names: str) -> list[str]:
     values = ((name, getattr(old, name), getattr(new, name)) for name in names)
-    return [f"{owner}{label(name)}: {brief(was)} → {brief(now)}" for name, was, now in values if was != now]
+    return [
+        f"{owner}{humanise(name)}: {format_value(was)} → {format_value(now)}"
+        for name, was, now in values
+        if was != now
+    ]

@@ -10,10 +10,10 @@ from vizaug.core.sample import Sample
 from vizaug.io.bundled import bundled_samples
 from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import current_display
-from vizaug.ui.pages.playground.partners import among
-from vizaug.ui.pages.playground.results import result
-from vizaug.ui.progress import LateProgress
-from vizaug.ui.shelf import Shelf
+from vizaug.ui.dataset_store import DatasetStore
+from vizaug.ui.pages.playground.partners import choose_partners
+from vizaug.ui.pages.playground.thumbnails import run_thumbnail
+from vizaug.ui.progress import DelayedProgress
 from vizaug.ui.viewer import Panel, gallery
 from vizaug.ui.workspace import Workspace
 
@@ -42,11 +42,11 @@ def _over_seeds(workspace: Workspace) -> None:
     recipe, sample = workspace.recipe, workspace.sample()
     display = current_display(sample)
     first = workspace.seed // DRAWS * DRAWS  # opening one of the sixteen keeps the others in place
-    progress = LateProgress("draws")
+    progress = DelayedProgress("draws")
 
     def draw_all() -> list[Panel]:
         return [
-            result(f"Seed {seed}", recipe, sample, seed, display, _SIDE)
+            run_thumbnail(f"Seed {seed}", recipe, sample, seed, display, _SIDE)
             for seed in progress.over(range(first, first + DRAWS))
         ]
 
@@ -54,28 +54,28 @@ def _over_seeds(workspace: Workspace) -> None:
         workspace.seed = first + place
         rerun_fragments("stage", "tabs")
 
-    panels = workspace.remember("tab", ("draws", recipe, sample, first, display), draw_all)
+    panels = workspace.cached("tab", ("draws", recipe, sample, first, display), draw_all)
     _show(workspace, panels, workspace.seed - first, open_draw)
 
 
 def _over_pictures(workspace: Workspace, seed_step: int) -> None:
     """The open picture and those after it. With a `seed_step`, each has its own seed, and they repeat."""
-    shelf, recipe, sample, first = workspace.shelf, workspace.recipe, workspace.sample(), workspace.seed
-    progress = LateProgress("draws")
+    store, recipe, sample, first = workspace.store, workspace.recipe, workspace.sample(), workspace.seed
+    progress = DelayedProgress("draws")
 
     def draw_all() -> list[tuple[Panel, Callable[[], None]]]:
         # A few more than are shown, so that the last ones have the partners that they would have if opened.
-        samples = [sample, *map(workspace.on_device, shelf.following(DRAWS + 2))]
+        samples = [sample, *map(workspace.on_device, store.next_samples(DRAWS + 2))]
         drawn = []
         for place in progress.over(range(DRAWS if seed_step else min(len(samples), DRAWS))):
             at, seed = place % len(samples), first + seed_step * place
-            own, others = samples[at], samples[at + 1 :] + samples[:at] if len(shelf.data) > 1 else []
+            own, others = samples[at], samples[at + 1 :] + samples[:at] if len(store.data) > 1 else []
             title = PurePosixPath(own.name).stem or "Picture"
-            mixed = among(recipe, own, functools.partial(_first_of, others))
-            panel = result(
+            mixed = choose_partners(recipe, own, functools.partial(_first_of, others))
+            panel = run_thumbnail(
                 f"{seed} · {title}" if seed_step else title, mixed, own, seed, current_display(own), _SIDE
             )
-            drawn.append((panel, opener(shelf, at, own.name)))
+            drawn.append((panel, prepare_open_sample(store, at, own.name)))
         return drawn
 
     def open_draw(place: int) -> None:
@@ -84,7 +84,7 @@ def _over_pictures(workspace: Workspace, seed_step: int) -> None:
         st.rerun()
 
     inputs = ("pictures", recipe, sample, first, seed_step, current_display(sample))
-    drawn = workspace.remember("tab", inputs, draw_all)
+    drawn = workspace.cached("tab", inputs, draw_all)
     _show(workspace, [panel for panel, _ in drawn], 0, open_draw)
 
 
@@ -97,9 +97,9 @@ def _first_of(samples: list[Sample], count: int) -> list[Sample]:
     return samples[:count]
 
 
-def opener(shelf: Shelf, distance: int, name: str) -> Callable[[], None]:
-    """Opens the sample that `shelf.following` gave at this distance."""
-    if shelf.source.bundled is not None:
-        ids = [id_ for id_ in shelf.titles() if id_ in bundled_samples()]
-        return functools.partial(shelf.open, ids[(ids.index(shelf.open_id) + distance) % len(ids)])
-    return lambda: shelf.go_to(shelf.data.names.index(name))
+def prepare_open_sample(store: DatasetStore, distance: int, name: str) -> Callable[[], None]:
+    """Opens the sample that `store.next_samples` gave at this distance."""
+    if store.source.bundled is not None:
+        ids = [id_ for id_ in store.titles() if id_ in bundled_samples()]
+        return functools.partial(store.open, ids[(ids.index(store.open_id) + distance) % len(ids)])
+    return lambda: store.go_to(store.data.names.index(name))

@@ -9,22 +9,27 @@ import streamlit as st
 import torch
 
 from vizaug.core.sample import Sample
-from vizaug.interop.code import TARGETS
+from vizaug.interop.exporting import EXPORT_TARGETS
 from vizaug.io.writing import encode_npy, encode_png
 from vizaug.pipeline.trace import Run
-from vizaug.render import class_ids, describe, describe_mask, flat, to_rgb
-from vizaug.render.figures import panels_figure
-from vizaug.ui.address import current_link
-from vizaug.ui.downloads import LARGEST_PNG_ID, download_button, file_stem
-from vizaug.ui.pages.playground.export_recipe import code_view, recipe_buttons, show_refusal, ultralytics_view
-from vizaug.ui.text import escape, failures_as_messages
+from vizaug.render import class_id_map, describe_image, describe_mask, middle_slice, to_rgb
+from vizaug.render.figures import run_figure
+from vizaug.ui.downloads import MAX_PNG_ID, download_button, file_stem
+from vizaug.ui.pages.playground.export_recipe import (
+    code_view,
+    recipe_buttons,
+    show_upload_error,
+    ultralytics_view,
+)
+from vizaug.ui.text import escape_markdown, show_errors
+from vizaug.ui.url_state import build_query
 from vizaug.ui.workspace import Workspace
 
-_VIEWS = {"files": "Files", **TARGETS, "ultralytics": "Ultralytics"}
+_VIEWS = {"files": "Files", **EXPORT_TARGETS, "ultralytics": "Ultralytics"}
 _ABOUT_LINKS = "This page's address is a link to the recipe, seed and bundled sample. Uploads are not in it."
 
 
-class Group(NamedTuple):
+class DownloadGroup(NamedTuple):
     """Downloads of one thing: what it is, and how to make a file of each suffix."""
 
     title: str
@@ -46,10 +51,10 @@ def export_tab(workspace: Workspace) -> None:
                 label_visibility="collapsed",
                 persist_state="session",
             )
-            lacks = current_link(workspace)[1]
+            lacks = build_query(workspace)[1]
             st.caption(f"{lacks}." if lacks else _ABOUT_LINKS)
-        show_refusal()
-        if view in TARGETS:
+        show_upload_error()
+        if view in EXPORT_TARGETS:
             code_view(workspace, view)
         elif view == "ultralytics":
             ultralytics_view(workspace)
@@ -58,17 +63,17 @@ def export_tab(workspace: Workspace) -> None:
 
 
 def _files_view(workspace: Workspace) -> None:
-    outcome = workspace.outcome()
-    if outcome.failure is not None:
-        step = workspace.recipe.title(outcome.failure.key)
-        st.warning(escape(f"These files show only the steps before {step}, which cannot run."))
-    stem = file_stem(outcome.run.source.name)
-    groups = downloads(outcome.run)
+    run_result = workspace.run_result()
+    if run_result.failure is not None:
+        step = workspace.recipe.title(run_result.failure.key)
+        st.warning(escape_markdown(f"These files show only the steps before {step}, which cannot run."))
+    stem = file_stem(run_result.run.source.name)
+    groups = download_groups(run_result.run)
     first, *columns = st.columns(
         [len(each.makers) + 0.6 for each in (groups[0], *groups)], gap="xsmall", border=True
     )
     first.markdown("**Recipe**")
-    with first.container(horizontal=True, gap="xsmall"), failures_as_messages():
+    with first.container(horizontal=True, gap="xsmall"), show_errors():
         recipe_buttons(workspace)
     first.caption("Train with it: `va.load_recipe` gives exactly these steps.")
     for column, group in zip(columns, groups, strict=True):
@@ -76,45 +81,50 @@ def _files_view(workspace: Workspace) -> None:
         with column.container(horizontal=True, gap="xsmall"):
             for suffix, make in group.makers.items():
                 kind = group.title.lower()
-                name = f"{stem}_seed{outcome.run.seed}_{kind}.{suffix}"
+                name = f"{stem}_seed{run_result.run.seed}_{kind}.{suffix}"
                 download_button(f".{suffix}", make, name, key=f"download-{kind}-{suffix}")
-        column.caption(escape(group.note))
+        column.caption(escape_markdown(group.note))
 
 
-def downloads(run: Run) -> list[Group]:
+def download_groups(run: Run) -> list[DownloadGroup]:
     groups = [_image_group(run.output)]
     if run.output.mask is not None:
         groups.append(_mask_group(run.output, run.output.mask))
     figures = {suffix: _figure_maker(run, suffix) for suffix in ("png", "pdf", "svg")}
-    return [*groups, Group("Figure", "The panels, drawn by matplotlib, for a paper or a slide.", figures)]
+    return [
+        *groups,
+        DownloadGroup("Figure", "The panels, drawn by matplotlib, for a paper or a slide.", figures),
+    ]
 
 
-def _image_group(output: Sample) -> Group:
+def _image_group(output: Sample) -> DownloadGroup:
     image = output.image
     colours = len(image) - output.alpha  # PNG would call any further band alpha
     exact = image.dtype in (torch.uint8, torch.uint16) and image.ndim == 3 and colours in (1, 3)
 
     def png() -> bytes:
-        return encode_png(image if exact else torch.tensor(to_rgb(flat(output))).permute(2, 0, 1))
+        return encode_png(image if exact else torch.tensor(to_rgb(middle_slice(output))).permute(2, 0, 1))
 
     note = "Both hold the exact values." if exact else "The .npy is exact; the PNG is the picture as shown."
-    return Group("Output", f"{describe(output)}. {note}", {"png": png, "npy": lambda: encode_npy(image)})
+    return DownloadGroup(
+        "Output", f"{describe_image(output)}. {note}", {"png": png, "npy": lambda: encode_npy(image)}
+    )
 
 
-def _mask_group(output: Sample, mask: torch.Tensor) -> Group:
-    ids = class_ids(flat(output))[0]
+def _mask_group(output: Sample, mask: torch.Tensor) -> DownloadGroup:
+    ids = class_id_map(middle_slice(output))[0]
     makers = {"png": lambda: encode_png(torch.tensor(ids)), "npy": lambda: encode_npy(mask)}
     note = "The PNG holds class ids, so it looks dark."
-    if not 0 <= ids.min() <= ids.max() <= LARGEST_PNG_ID:
+    if not 0 <= ids.min() <= ids.max() <= MAX_PNG_ID:
         del makers["png"]
-        note = f"No PNG: it holds only whole numbers from 0 to {LARGEST_PNG_ID}."
-    return Group("Mask", f"{describe_mask(output)}. {note}", makers)
+        note = f"No PNG: it holds only whole numbers from 0 to {MAX_PNG_ID}."
+    return DownloadGroup("Mask", f"{describe_mask(output)}. {note}", makers)
 
 
 def _figure_maker(run: Run, suffix: str) -> Callable[[], bytes]:
     def make() -> bytes:
         stream = io.BytesIO()
-        panels_figure(run).savefig(stream, format=suffix)
+        run_figure(run).savefig(stream, format=suffix)
         return stream.getvalue()
 
     return make

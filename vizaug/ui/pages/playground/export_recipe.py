@@ -6,16 +6,16 @@ from collections.abc import Callable
 import streamlit as st
 
 from vizaug.core.errors import InputError
-from vizaug.interop.code import export
+from vizaug.interop.export_context import StepStatus
+from vizaug.interop.exporting import export_code
 from vizaug.interop.ultralytics import from_ultralytics_yaml, to_ultralytics_yaml
-from vizaug.interop.ultralytics_back import settings_of
-from vizaug.interop.writing import Mark
+from vizaug.interop.ultralytics_export import pipeline_to_settings
 from vizaug.io.source import MemoryFile
-from vizaug.recipes.files import StoredRecipe, decode_recipe, encode_recipe
+from vizaug.recipes.json_format import StoredRecipe, decode_recipe, encode_recipe
 from vizaug.ui.downloads import download_button
 from vizaug.ui.editor import replace_recipe
 from vizaug.ui.recipe import Recipe
-from vizaug.ui.text import escape, explain, plain
+from vizaug.ui.text import error_message, escape_markdown, quote_backticks
 from vizaug.ui.uploader import uploader
 from vizaug.ui.workspace import Workspace
 
@@ -25,22 +25,22 @@ _REFUSAL = "export:refusal"
 
 
 def recipe_buttons(workspace: Workspace) -> None:
-    recipe = workspace.recipe.for_download(workspace.shelf.sample())
+    recipe = workspace.recipe.for_download(workspace.store.sample())
     _download("recipe.json", encode_recipe(*recipe.stored()), ".json")
     _upload(workspace, "recipe", lambda data: Recipe.from_stored(decode_recipe(data)))
 
 
-def show_refusal() -> None:
+def show_upload_error() -> None:
     """Tells why the last upload was refused, until the user does something else."""
     if refusal := st.session_state.pop(_REFUSAL, ""):
-        st.error(escape(f"{refusal} Your recipe is unchanged."), icon=":material/error:")
+        st.error(escape_markdown(f"{refusal} Your recipe is unchanged."), icon=":material/error:")
 
 
 def code_view(workspace: Workspace, target: str) -> None:
-    sample = workspace.shelf.sample()
+    sample = workspace.store.sample()
     recipe = workspace.recipe.for_download(sample)
     is_own_range = recipe.value_range == sample.value_range  # and not one from an uploaded recipe
-    code = export(recipe.pipeline(), target, sample.image.dtype if is_own_range else None)
+    code = export_code(recipe.pipeline(), target, sample.image.dtype if is_own_range else None)
     marks, source = st.columns(_WIDTHS)
     with marks:
         _download(f"transform_{target}.py", code.source)
@@ -68,21 +68,23 @@ def ultralytics_view(workspace: Workspace) -> None:
         st.caption(
             "Train with `yolo train cfg=augment.yaml`, or upload a run's `args.yaml` to see its steps."
         )
-        if lost := settings_of(pipeline)[1]:
-            st.warning("\n\n".join(escape(plain(note)) for note in lost))
+        if lost := pipeline_to_settings(pipeline)[1]:
+            st.warning("\n\n".join(escape_markdown(quote_backticks(note)) for note in lost))
     source.code(settings, "yaml", wrap_lines=True)
 
 
-def _mark(mark: Mark, recipe: Recipe) -> str:
+def _mark(mark: StepStatus, recipe: Recipe) -> str:
     title = recipe.title(mark.key) if mark.key in recipe.paths else mark.key
     return (
         f'<li style="margin-left: {mark.key.count("/")}rem"><b>{html.escape(title)}</b> '
-        f'<span class="{mark.fidelity}">{mark.fidelity}</span><p>{html.escape(plain(mark.how))}</p></li>'
+        f'<span class="{mark.fidelity}">{mark.fidelity}</span><p>{html.escape(quote_backticks(mark.explanation))}</p></li>'
     )
 
 
 def _download(name: str, text: str, label: str = "") -> None:
-    download_button(label or escape(name), text.encode(), name, key=f"download-{name.replace('.', '-')}")
+    download_button(
+        label or escape_markdown(name), text.encode(), name, key=f"download-{name.replace('.', '-')}"
+    )
 
 
 def _upload(workspace: Workspace, kind: str, read: Callable[[bytes], Recipe]) -> None:
@@ -98,7 +100,7 @@ def _upload(workspace: Workspace, kind: str, read: Callable[[bytes], Recipe]) ->
                 raise InputError("It is over 1 MB. Check that it is the right file.")
             replace_recipe(workspace, read(file.data))
         except Exception as error:
-            refuse(f"{file.name}: {explain(error)}")
+            refuse(f"{file.name}: {error_message(error)}")
         else:
             st.rerun()
 

@@ -8,15 +8,15 @@ import streamlit as st
 import torch
 
 from vizaug.core import mps_lock
-from vizaug.core.devices import has_dtype
+from vizaug.core.devices import supports_dtype
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.tensors import working_dtype
-from vizaug.core.wording import counted
-from vizaug.pipeline.timing import BATCH_SIZES, Speed, measure
+from vizaug.core.text import pluralise
+from vizaug.pipeline.timing import BATCH_SIZES, SpeedReport, measure_speed
 from vizaug.ui import devices
 from vizaug.ui.progress import progress_bar
 from vizaug.ui.recipe import Recipe
-from vizaug.ui.text import escape
+from vizaug.ui.text import escape_markdown
 from vizaug.ui.workspace import Workspace
 
 _RESULT = "speed:result"
@@ -24,9 +24,9 @@ _one_at_a_time = threading.Lock()  # two visitors' measurements would spoil each
 
 
 def speed_tab(workspace: Workspace) -> None:
-    recipe, sample, failure = workspace.recipe, workspace.sample(), workspace.outcome().failure
+    recipe, sample, failure = workspace.recipe, workspace.sample(), workspace.run_result().failure
     if failure is not None:
-        st.caption(escape(f"Nothing to measure until {recipe.title(failure.key)} can run."))
+        st.caption(escape_markdown(f"Nothing to measure until {recipe.title(failure.key)} can run."))
         return
     if not recipe.pipeline().transforms:
         st.caption("Nothing to measure. Add a step, or switch one on.")
@@ -50,7 +50,7 @@ def speed_tab(workspace: Workspace) -> None:
         changed = "The recipe or its input has changed. " if speed else ""
         status.caption(f"{changed}Times the recipe on this picture and this machine, in a few seconds.")
         return
-    partners = f", in turn with {counted(len(recipe.partners), 'partner')}" if recipe.partners else ""
+    partners = f", in turn with {pluralise(len(recipe.partners), 'partner')}" if recipe.partners else ""
     status.caption(
         f"{'Stacked tensors' if speed.stacked else 'Samples'} of {format_size(tuple(sample.image.shape))}"
         f"{'' if sample.mask is None else ' with masks'}{partners}, already read and on the device."
@@ -61,20 +61,20 @@ def speed_tab(workspace: Workspace) -> None:
     rates.caption("The CPU's figures are for one process. A DataLoader runs one in each worker.")
 
 
-def _measure(workspace: Workspace, objects: bool) -> Speed:
+def _measure(workspace: Workspace, objects: bool) -> SpeedReport:
     if not _one_at_a_time.acquire(blocking=False):
         raise InputError("Another measurement is running on this machine. Try again in a few seconds.")
     try:
         sample = workspace.sample()
         dtype = working_dtype(sample.image.dtype)
-        with mps_lock.exclusive():
-            return measure(
+        with mps_lock.hold_lock():
+            return measure_speed(
                 workspace.recipe.pipeline(),
                 sample,
                 [
                     each
                     for each in _one_of_each_kind(workspace.device)
-                    if has_dtype(torch.device(each), dtype)
+                    if supports_dtype(torch.device(each), dtype)
                 ],
                 partners=workspace.recipe.partners,
                 objects=objects,
@@ -87,12 +87,12 @@ def _measure(workspace: Workspace, objects: bool) -> Speed:
 def _one_of_each_kind(chosen: str) -> list[str]:
     """The chosen device first. Waking a second card of the same model would only take its memory."""
     labels, kinds = devices.available(), dict[str, str]()
-    for device in (chosen, *devices.trusted()):
+    for device in (chosen, *devices.trusted_devices()):
         kinds.setdefault(labels[device].removeprefix(device), device)
     return list(kinds.values())
 
 
-def _stage_table(speed: Speed, recipe: Recipe) -> str:
+def _stage_table(speed: SpeedReport, recipe: Recipe) -> str:
     total = sum(stage.seconds for stage in speed.stages)
     rows = [
         f"<tr><th>{html.escape(' + '.join(map(recipe.title, stage.keys)))}</th>"
@@ -105,7 +105,7 @@ def _stage_table(speed: Speed, recipe: Recipe) -> str:
     return _table([f"Stages on {where}{batches}", "", "ms a sample"], rows)
 
 
-def _rate_table(speed: Speed) -> str:
+def _rate_table(speed: SpeedReport) -> str:
     def cell(rate: float | str) -> str:
         return f'<td class="skipped">{rate}</td>' if isinstance(rate, str) else f"<td>{_figure(rate)}</td>"
 
@@ -123,7 +123,7 @@ def _table(header: list[str], rows: list[str]) -> str:
 
 def _device_name(device: str) -> str:
     label = devices.available()[device]
-    return f"{label}, {counted(torch.get_num_threads(), 'thread')}" if device == "cpu" else label
+    return f"{label}, {pluralise(torch.get_num_threads(), 'thread')}" if device == "cpu" else label
 
 
 def _figure(number: float) -> str:

@@ -3,22 +3,22 @@
 import streamlit as st
 
 from vizaug.core.errors import format_size
-from vizaug.core.mps_lock import locking_each_call
+from vizaug.core.mps_lock import lock_each_call
 from vizaug.pipeline.trace import StepTrace
-from vizaug.render import Display
+from vizaug.render import DisplaySettings
 from vizaug.render.figures import histogram_figure
 from vizaug.ui.controls import current_display
 from vizaug.ui.controls.inbox import crowd_pause_ms
 from vizaug.ui.layout import open_tab
-from vizaug.ui.outcome import Outcome, attempt, what_it_drew
 from vizaug.ui.pages.playground.compare import compare_tab
 from vizaug.ui.pages.playground.draws import draws_tab
 from vizaug.ui.pages.playground.export import export_tab
-from vizaug.ui.pages.playground.results import as_needed, result, reusing
 from vizaug.ui.pages.playground.speed import speed_tab
-from vizaug.ui.pages.playground.sweep import Parameter, parameters
-from vizaug.ui.progress import LateProgress
-from vizaug.ui.recipe import Recipe, owners_of
+from vizaug.ui.pages.playground.sweep import SweepParameter, list_parameters
+from vizaug.ui.pages.playground.thumbnails import drop_unused_labels, reuse_thumbnails, run_thumbnail
+from vizaug.ui.progress import DelayedProgress
+from vizaug.ui.recipe import Recipe, parent_paths
+from vizaug.ui.run_result import RunResult, describe_params, run_recipe
 from vizaug.ui.viewer import Panel, gallery, thumbnail
 from vizaug.ui.workspace import Workspace, current_workspace
 
@@ -26,8 +26,8 @@ _QUICK_S = 0.25
 
 
 @st.fragment(key="tabs")
-@locking_each_call()
-def tabs() -> None:
+@lock_each_call()
+def show_tabs() -> None:
     contents = {
         "Steps": _steps_tab,
         "Draws": draws_tab,
@@ -41,52 +41,52 @@ def tabs() -> None:
         contents[title](current_workspace())
 
 
-def follows_moves(workspace: Workspace) -> bool:
+def updates_during_drag(workspace: Workspace) -> bool:
     """Whether the open tab is drawn with each frame of a drag: the draws are, while that stays quick."""
     is_open = st.session_state.get("tab") == "Draws"
-    return is_open and workspace.cost_s("tab") < _QUICK_S and not crowd_pause_ms()
+    return is_open and workspace.cpu_seconds("tab") < _QUICK_S and not crowd_pause_ms()
 
 
 def _steps_tab(workspace: Workspace) -> None:
     recipe, sample, seed = inputs = (workspace.recipe, workspace.sample(), workspace.seed)
     display = current_display(sample)
-    source = workspace.remember("source thumbnail", (sample, display), lambda: thumbnail(sample, display))
+    source = workspace.cached("source thumbnail", (sample, display), lambda: thumbnail(sample, display))
 
     def after_each_step() -> list[Panel]:
-        start = sample if workspace.outcome().failure else as_needed(sample, recipe)
-        panels = step_panels(recipe, attempt(recipe, start, seed, keep_steps=True), display)
-        return reusing(workspace.remember("step thumbnails", sample, list), panels)
+        start = sample if workspace.run_result().failure else drop_unused_labels(sample, recipe)
+        panels = step_panels(recipe, run_recipe(recipe, start, seed, keep_steps=True), display)
+        return reuse_thumbnails(workspace.cached("step thumbnails", sample, list), panels)
 
     panels = [
         Panel("Before the steps", source, caption=format_size(sample.size)),
-        *workspace.remember("tab", ("steps", inputs, display), after_each_step),
+        *workspace.cached("tab", ("steps", inputs, display), after_each_step),
     ]
     gallery(panels, key="steps", height=120, wraps=False)
 
 
-def step_panels(recipe: Recipe, outcome: Outcome, display: Display) -> list[Panel]:
+def step_panels(recipe: Recipe, run_result: RunResult, display: DisplaySettings) -> list[Panel]:
     """The picture after each step, in the order of running. A choice is shown by the steps that it ran."""
-    traces = [trace for trace in outcome.run.steps if trace.key in recipe.paths]
-    told_by_others = {owner for trace in traces for owner in owners_of(trace.key)}
+    traces = [trace for trace in run_result.run.steps if trace.key in recipe.paths]
+    told_by_others = {owner for trace in traces for owner in parent_paths(trace.key)}
 
     def caption(trace: StepTrace) -> str:
-        within = [f"in {recipe.title(owner)}" for owner in owners_of(trace.key)[-1:]]
-        return "\n".join([*within, what_it_drew(trace, "\n", recipe.title)])
+        within = [f"in {recipe.title(owner)}" for owner in parent_paths(trace.key)[-1:]]
+        return "\n".join([*within, describe_params(trace, "\n", recipe.title)])
 
     panels = [
         Panel(recipe.title(trace.key), thumbnail(trace.output, display), caption=caption(trace))
         for trace in traces
         if trace.output is not None and trace.key not in told_by_others
     ]
-    if outcome.failure is not None:
-        panels.append(Panel(recipe.title(outcome.culprit), message=outcome.failure.reason))
+    if run_result.failure is not None:
+        panels.append(Panel(recipe.title(run_result.failed_path), message=run_result.failure.reason))
     return panels
 
 
 def _sweep_tab(workspace: Workspace) -> None:
     recipe, sample, seed = inputs = (workspace.recipe, workspace.sample(), workspace.seed)
     display = current_display(sample)
-    choices = {parameter.title: parameter for parameter in parameters(recipe)}
+    choices = {parameter.title: parameter for parameter in list_parameters(recipe)}
     if not choices:
         st.caption("Nothing to sweep. Add a step that has a slider or a choice, or switch one on.")
         return
@@ -101,22 +101,22 @@ def _sweep_tab(workspace: Workspace) -> None:
         )
         st.caption("One parameter across its range. The seed and every other draw stay as they are.")
 
-    progress = LateProgress("values")
+    progress = DelayedProgress("values")
 
-    def sweep(parameter: Parameter) -> list[Panel]:
+    def sweep(parameter: SweepParameter) -> list[Panel]:
         return [
             Panel(label, message=variant)
             if isinstance(variant, str)
-            else result(label, variant, sample, seed, display)
+            else run_thumbnail(label, variant, sample, seed, display)
             for label, variant in progress.over(list(parameter.variants(recipe)))
         ]
 
-    panels = workspace.remember("tab", ("sweep", inputs, title, display), lambda: sweep(choices[title]))
+    panels = workspace.cached("tab", ("sweep", inputs, title, display), lambda: sweep(choices[title]))
     gallery(panels, key="sweep", columns=7, height=128)
 
 
 def _histogram_tab(workspace: Workspace) -> None:
-    run = workspace.outcome().run
+    run = workspace.run_result().run
     ink = "#c4c7d4" if st.context.theme.type == "dark" else "#5b5f70"
     figure = histogram_figure({"Source": run.source, "Output": run.output}, ink=ink)
     st.pyplot(figure, alt="Histograms", width=1100)  # any wider, and its type would outgrow the page's

@@ -6,20 +6,20 @@ import torch
 from torch import Tensor
 
 from vizaug.core.sample import Sample
-from vizaug.ops.resizing.conventions import Method
-from vizaug.ops.resizing.effects import Difference
+from vizaug.ops.resizing.conventions import ResizeMethod
+from vizaug.ops.resizing.metrics import ImageDifference
 from vizaug.ops.resizing.taps import Taps, axis_taps
-from vizaug.render.display import Display
+from vizaug.render.display import DisplaySettings
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class ResizeResult:
     """One of the two resizes. Its output is in floats, neither rounded nor clipped."""
 
     letter: str
     name: str
     colour: str
-    method: Method
+    method: ResizeMethod
     output: Sample
     rows: Taps
     columns: Taps
@@ -30,7 +30,7 @@ class Side:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class ResizeComparison:
     """
     Attributes:
         note: Which part of the open picture the source is, if not all.
@@ -41,13 +41,13 @@ class Comparison:
 
     source: Sample
     note: str
-    sides: tuple[Side, Side]
-    difference: Difference
+    sides: tuple[ResizeResult, ResizeResult]
+    difference: ImageDifference
     gain: float
     pixel: tuple[int, int]
     channel: int
     is_chosen: bool
-    display: Display
+    display: DisplaySettings
     moving: bool
 
     @property
@@ -56,7 +56,7 @@ class Comparison:
         return height, width
 
 
-def taps_of(source: Sample, output: Tensor, method: Method) -> tuple[Taps, Taps]:
+def compute_taps(source: Sample, output: Tensor, method: ResizeMethod) -> tuple[Taps, Taps]:
     rows, columns = (
         axis_taps(old, new, method, double=output.dtype == torch.float64)
         for old, new in zip(source.size, output.shape[1:], strict=True)
@@ -64,7 +64,7 @@ def taps_of(source: Sample, output: Tensor, method: Method) -> tuple[Taps, Taps]
     return rows, columns
 
 
-def levels(sample: Sample) -> tuple[float, float]:
+def overall_range(sample: Sample) -> tuple[float, float]:
     """One black and one white for all channels."""
     ends = torch.cat(
         [torch.as_tensor(level, dtype=torch.float64).cpu().flatten() for level in sample.value_range]

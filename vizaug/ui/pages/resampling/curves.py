@@ -4,25 +4,25 @@ from typing import Any
 
 import torch
 
-from vizaug.ops.resizing.conventions import Coordinates, Method
+from vizaug.ops.resizing.conventions import CoordinateMode, ResizeMethod
 from vizaug.ops.resizing.kernels import cubic_kernel, linear_kernel
 from vizaug.ops.resizing.taps import axis_taps
 from vizaug.render.palette import class_colour
-from vizaug.ui.pages.resampling.comparison import Comparison, Side
-from vizaug.ui.pages.resampling.words import number
+from vizaug.ui.pages.resampling.comparison import ResizeComparison, ResizeResult
+from vizaug.ui.pages.resampling.formatting import format_number
 from vizaug.ui.viewer import Plot, Series, plots
 
 _GREY = "#8a8f9e"
-_RULES: dict[Coordinates, int] = {"half_pixel": 3, "corners": 7, "asymmetric": 6}  # with a palette colour
+_RULES: dict[CoordinateMode, int] = {"half_pixel": 3, "corners": 7, "asymmetric": 6}  # with a palette colour
 _EXAMPLE_LENGTH = 10
 
 
-def curves_tab(comparison: Comparison) -> None:
+def curves_tab(comparison: ResizeComparison) -> None:
     plots([_kernels(comparison), _row(comparison)], key="curves", height=195)
     plots([_centres(comparison)], key="centres", height=120)
 
 
-def _kernels(comparison: Comparison) -> Plot:
+def _kernels(comparison: ResizeComparison) -> Plot:
     column, old, new = comparison.pixel[1], comparison.source.size[1], comparison.size[1]
     stretches = [max(old / new, 1) if side.method.antialias else 1 for side in comparison.sides]
     x = torch.linspace(-1, 1, 241, dtype=torch.float64) * (2 * max(stretches) + 0.25)
@@ -43,14 +43,14 @@ def _kernels(comparison: Comparison) -> Plot:
     )
 
 
-def _kernel(method: Method, x: torch.Tensor) -> torch.Tensor:
+def _kernel(method: ResizeMethod, x: torch.Tensor) -> torch.Tensor:
     if method.rule:
         before = 1 if method.coordinates == "asymmetric" else 0.5
         return ((x > -before) & (x <= 1 - before)).double()
     return linear_kernel(x) if method.a is None else cubic_kernel(x, method.a)
 
 
-def _row(comparison: Comparison) -> Plot:
+def _row(comparison: ResizeComparison) -> Plot:
     (row, column), channel, source = comparison.pixel, comparison.channel, comparison.source
     (height, width), (new_height, new_width) = source.size, comparison.size
     step = width / new_width
@@ -68,7 +68,7 @@ def _row(comparison: Comparison) -> Plot:
         series.append(Series(centres[shown], own, **_look(side)))
         series.append(Series(centres[shown], own, "points", colour=side.colour))
     overshoots = (
-        f"{side.letter} {number(_overshoot(comparison, side, shown), 3)}" for side in comparison.sides
+        f"{side.letter} {format_number(_overshoot(comparison, side, shown), 3)}" for side in comparison.sides
     )
     return Plot(
         f"Row {row}",
@@ -80,11 +80,11 @@ def _row(comparison: Comparison) -> Plot:
     )
 
 
-def _look(side: Side) -> dict[str, Any]:
+def _look(side: ResizeResult) -> dict[str, Any]:
     return {"name": side.letter, "colour": side.colour, "dashed": side.letter == "B"}
 
 
-def _overshoot(comparison: Comparison, side: Side, shown: torch.Tensor) -> float:
+def _overshoot(comparison: ResizeComparison, side: ResizeResult, shown: torch.Tensor) -> float:
     """The furthest that a shown pixel of the row lies outside the values that it was made from."""
     row, channel = comparison.pixel[0], comparison.channel
     band = comparison.source.image[channel].cpu().double()[side.rows.pixels[row]]
@@ -95,14 +95,19 @@ def _overshoot(comparison: Comparison, side: Side, shown: torch.Tensor) -> float
     return float(beyond.max()) if beyond.max() > rounding else 0.0
 
 
-def _centres(comparison: Comparison) -> Plot:
+def _centres(comparison: ResizeComparison) -> Plot:
     old = _EXAMPLE_LENGTH
     new = max(round(old * comparison.size[1] / comparison.source.size[1]), 2)
     series = [Series(torch.arange(old), len(_RULES), "points", colour=_GREY)]
     ticks = {len(_RULES): "source"}
     for level, (rule, colour) in zip(reversed(range(len(_RULES))), _RULES.items(), strict=True):
         series.append(
-            Series(axis_taps(old, new, Method(rule)).positions, level, "points", colour=class_colour(colour))
+            Series(
+                axis_taps(old, new, ResizeMethod(rule)).positions,
+                level,
+                "points",
+                colour=class_colour(colour),
+            )
         )
         users = ", ".join(side.letter for side in comparison.sides if side.method.coordinates == rule)
         ticks[level] = f"{rule} ({users})" if users else rule

@@ -12,28 +12,28 @@ from PIL import Image
 
 from vizaug.io.images import read_image
 from vizaug.io.source import MemoryFile
-from vizaug.ops.resizing.patterns import pattern
-from vizaug.ops.resizing.ranking import Match, best_fits, rank_conventions
-from vizaug.ui.pages.resampling.comparison import Comparison
-from vizaug.ui.pages.resampling.words import number, table
-from vizaug.ui.text import escape, failures_as_messages
+from vizaug.ops.resizing.patterns import make_pattern
+from vizaug.ops.resizing.ranking import ConventionMatch, best_fits, rank_conventions
+from vizaug.ui.pages.resampling.comparison import ResizeComparison
+from vizaug.ui.pages.resampling.formatting import format_number, table_html
+from vizaug.ui.text import escape_markdown, show_errors
 from vizaug.ui.uploader import uploader
 from vizaug.ui.workspace import current_workspace
 
 _ROLES = ("the original", "its resized copy")
 
 
-def identify_tab(_: Comparison) -> None:
+def identify_tab(_: ResizeComparison) -> None:
     left, right = st.columns([1, 2.2], gap="medium")
     with left, st.container(key="identify-files", gap="xsmall"):
         original, copy = (_uploader(role) for role in _ROLES)
-    with right, failures_as_messages():
+    with right, show_errors():
         if original is None and copy is None:
             st.html(_report("An example: the zone plate, shrunk by Pillow's BILINEAR.", _example()))
         elif original is None or copy is None:
             st.info(f"Now upload {_ROLES[copy is None]}.")
         else:
-            matches = current_workspace().remember(
+            matches = current_workspace().cached(
                 "resampling ranking",
                 (original, copy),
                 lambda: rank_conventions(*map(_decoded, _ROLES, (original, copy))),
@@ -50,41 +50,46 @@ def _uploader(role: str) -> MemoryFile | None:
 
     uploader(f"Upload {role}", slot, take, lambda why: st.session_state.update({refusal: why}))
     if problem := st.session_state.get(refusal):
-        st.error(escape(problem))
+        st.error(escape_markdown(problem))
     file: MemoryFile | None = st.session_state.get(slot)
     st.html(f'<p class="lab quiet">{"No file yet" if file is None else html.escape(file.name)}</p>')
     return file
 
 
 def _decoded(role: str, file: MemoryFile) -> torch.Tensor:
-    return current_workspace().remember(f"resampling {role}", file, lambda: read_image(file))
+    return current_workspace().cached(f"resampling {role}", file, lambda: read_image(file))
 
 
 @functools.cache
-def _example() -> list[Match]:
-    original = pattern("Zone plate")
+def _example() -> list[ConventionMatch]:
+    original = make_pattern("Zone plate")
     copy = Image.fromarray(original[0].numpy()).resize((100, 100), Image.Resampling.BILINEAR)
     return rank_conventions(original, torch.from_numpy(np.array(copy))[None])
 
 
-def _report(subject: str, matches: Sequence[Match]) -> str:
+def _report(subject: str, matches: Sequence[ConventionMatch]) -> str:
     fits = best_fits(matches)
     rows = [
-        [_names(match.calls), number(match.rms, 3), number(match.largest, 3), "yes" if match.fits else "no"]
+        [
+            _names(match.calls),
+            format_number(match.rms, 3),
+            format_number(match.largest, 3),
+            "yes" if match.fits else "no",
+        ]
         for match in matches
     ]
     return (
         f'<div class="lab"><p class=quiet>{html.escape(subject)}</p><p class=verdict>{_verdict(matches)}</p>'
-        f"{table(['Mode and convention', 'RMS error', 'largest', 'within rounding'], rows, len(fits))}</div>"
+        f"{table_html(['Mode and convention', 'RMS error', 'largest', 'within rounding'], rows, len(fits))}</div>"
     )
 
 
-def _verdict(matches: Sequence[Match]) -> str:
+def _verdict(matches: Sequence[ConventionMatch]) -> str:
     fits = best_fits(matches)
     if not fits:
         return (
             f"<b>None fits.</b> The closest is {_names(matches[0].calls)}, which is up to "
-            f"{number(matches[0].largest, 3)} off. The copy may have been saved as JPEG, cropped or "
+            f"{format_number(matches[0].largest, 3)} off. The copy may have been saved as JPEG, cropped or "
             "sharpened, or made with another filter, such as Lanczos or area."
         )
     if len({match.family for match in fits}) > 1:

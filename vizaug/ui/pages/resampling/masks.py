@@ -7,13 +7,13 @@ import torch
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
-from vizaug.core.wording import counted, percent
+from vizaug.core.text import percent, pluralise
 from vizaug.ops.resizing.conventions import NEAREST_METHODS, NearestRule
-from vizaug.ops.resizing.effects import blended_labels, nearest_shifts
-from vizaug.ops.resizing.functions import resize_by
-from vizaug.render.classes import class_ids
-from vizaug.ui.pages.resampling.comparison import Comparison
-from vizaug.ui.pages.resampling.words import fixed, table
+from vizaug.ops.resizing.functions import resize_with_method
+from vizaug.ops.resizing.metrics import nearest_shifts, resize_mask_bilinear
+from vizaug.render.class_stats import class_id_map
+from vizaug.ui.pages.resampling.comparison import ResizeComparison
+from vizaug.ui.pages.resampling.formatting import format_fixed, table_html
 from vizaug.ui.viewer import Panel, viewer
 from vizaug.ui.workspace import current_workspace
 
@@ -27,9 +27,9 @@ _USERS: dict[NearestRule, str] = {
 _LISTED_IDS = 6
 
 
-def masks_tab(comparison: Comparison) -> None:
+def masks_tab(comparison: ResizeComparison) -> None:
     source, size = comparison.source, comparison.size
-    words, panels = current_workspace().remember(
+    words, panels = current_workspace().cached(
         "resampling masks", (source, size), lambda: _study(source, size)
     )
     left, right = st.columns([1, 1.3], gap="medium")
@@ -43,17 +43,18 @@ def _study(source: Sample, size: tuple[int, int]) -> tuple[str, list[Panel]]:
     if source.mask is None:
         message = "This picture has no mask. Upload one, or make a stand-in."
         return _shifts(source, size, {}), [Panel(title, message=message) for title in titles]
-    array, ignore = class_ids(source)
+    array, ignore = class_id_map(source)
     ids = torch.from_numpy(array.astype("int64"))
     picked = {
-        rule: resize_by(ids[None, None], size, method)[0, 0] for rule, method in NEAREST_METHODS.items()
+        rule: resize_with_method(ids[None, None], size, method)[0, 0]
+        for rule, method in NEAREST_METHODS.items()
     }
     moved = {rule: mask != picked["centre"] for rule, mask in picked.items()}
-    blended, invented = blended_labels(ids, size)
+    blended, invented = resize_mask_bilinear(ids, size)
 
     def panel(title: str, mask: torch.Tensor, marked: torch.Tensor, name: str) -> Panel:
         sample = Sample(torch.zeros(size, dtype=torch.uint8), mask, classes=source.classes, ignore=ignore)
-        caption = f"{counted(int(marked.sum()), 'pixel')} {name}"
+        caption = f"{pluralise(int(marked.sum()), 'pixel')} {name}"
         return Panel(title, sample, show="mask", caption=caption, marked=marked, marked_name=name)
 
     panels = [
@@ -70,11 +71,11 @@ def _shifts(source: Sample, size: tuple[int, int], moved: dict[NearestRule, torc
         means = [float(shifts[rule].mean()) for shifts in (across, down)]
         worst = max(float(shifts[rule].abs().max()) for shifts in (across, down))
         share = percent(float(moved[rule].float().mean())) if moved else "–"
-        rows.append([users, *(fixed(mean, 2, "+") for mean in means), fixed(worst, 2), share])
+        rows.append([users, *(format_fixed(mean, 2, "+") for mean in means), format_fixed(worst, 2), share])
     return (
         f"<p><b>The mask's shift against the picture</b>, from {format_size(source.size)} to "
         f"{format_size(size)}</p>"
-        + table(["Nearest rule", "mean x", "mean y", "worst", "moved"], rows)
+        + table_html(["Nearest rule", "mean x", "mean y", "worst", "moved"], rows)
         + "<p class=quiet>In output pixels, against a half_pixel resize of the picture; + is right and down. "
         "“Moved” pixels get another label than under nearest-exact.</p>"
     )
@@ -89,8 +90,8 @@ def _invented(source: Sample, labels: torch.Tensor) -> str:
         f"id {id_} ({html.escape(str(source.classes.get(id_, 'no class')))}) on {count:,}"
         for id_, count in zip(ids[order].tolist(), counts[order].tolist(), strict=True)
     ]
-    more = f", and {counted(len(ids) - len(order), 'more id')}" if len(ids) > len(order) else ""
+    more = f", and {pluralise(len(ids) - len(order), 'more id')}" if len(ids) > len(order) else ""
     return (
-        f"<p><b>Bilinear would invent labels on {counted(len(labels), 'pixel')}</b>, where it averages two "
+        f"<p><b>Bilinear would invent labels on {pluralise(len(labels), 'pixel')}</b>, where it averages two "
         f"ids into a third: {', '.join(listed)}{more}.</p>"
     )

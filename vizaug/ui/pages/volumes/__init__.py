@@ -7,8 +7,8 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from vizaug.core.mps_lock import locking_each_call
-from vizaug.render.volumes import Orientation
+from vizaug.core.mps_lock import lock_each_call
+from vizaug.render.orthogonal_views import Orientation
 from vizaug.ui.layout import page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.volumes.crosshair import Crosshair
@@ -16,21 +16,21 @@ from vizaug.ui.pages.volumes.editor import recipe_download
 from vizaug.ui.pages.volumes.patch_mode import patch_mode
 from vizaug.ui.pages.volumes.recipe_mode import recipe_mode
 from vizaug.ui.pages.volumes.slice_mode import slice_mode
-from vizaug.ui.pages.volumes.views import Stage
+from vizaug.ui.pages.volumes.views import VolumePageState
 from vizaug.ui.pages.volumes.window import window_controls
-from vizaug.ui.text import failures_as_messages
+from vizaug.ui.text import show_errors
 from vizaug.ui.workspace import current_workspace
 
-MODES: dict[str, Callable[[Stage, DeltaGenerator], None]] = {
+MODES: dict[str, Callable[[VolumePageState, DeltaGenerator], None]] = {
     "Recipe": recipe_mode,
     "Patches": patch_mode,
     "Slice2D": slice_mode,
 }
 
 
-def volumes() -> None:
+def volumes_page() -> None:
     st.html(Path(__file__).parent / "page.css")
-    controls, pictures = page_columns(opens_on="brain", volumes=True)
+    controls, pictures = page_columns(default_sample="brain", volumes=True)
     with controls:
         with st.container(horizontal=True, wrap=False, gap="xsmall", vertical_alignment="center"):
             mode = st.segmented_control(
@@ -43,25 +43,28 @@ def volumes() -> None:
                 width="stretch",
                 persist_state="session",
             )
-            recipe_download(current_workspace().shelf.sample())
+            recipe_download(current_workspace().store.sample())
         controls_place = st.container(gap="xsmall")
     with pictures:
         _stage(mode, controls_place)
 
 
 @st.fragment
-@locking_each_call()
-@failures_as_messages()
+@lock_each_call()
+@show_errors()
 def _stage(mode: str, controls_place: DeltaGenerator) -> None:
     """All that a control's move reruns. A scroll reruns less: the mode's own fragment of views."""
     workspace = current_workspace()
     source = workspace.sample()
-    is_oriented = workspace.shelf.loaded().is_oriented
-    views = Orientation.of(source.affine, is_oriented).views()
+    is_oriented = workspace.store.loaded().is_oriented
+    views = Orientation.from_affine(source.affine, is_oriented).views()
     crosshair = st.session_state.setdefault(f"volume-crosshair {mode}", Crosshair())
     # What is remembered of a volume goes when another is opened, whichever mode had remembered it.
-    memory = workspace.remember("volumes", source, lambda: dataclasses.replace(workspace, _remembered={}))
-    MODES[mode](Stage(memory, source, is_oriented, views, crosshair, window_controls(source)), controls_place)
+    memory = workspace.cached("volumes", source, lambda: dataclasses.replace(workspace, _cache={}))
+    MODES[mode](
+        VolumePageState(memory, source, is_oriented, views, crosshair, window_controls(source)),
+        controls_place,
+    )
 
 
-PAGE = Page(4, "Volumes", "volumes", volumes)
+PAGE = Page(4, "Volumes", "volumes", volumes_page)

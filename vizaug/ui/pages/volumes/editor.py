@@ -10,68 +10,68 @@ from vizaug.core.sample import Sample
 from vizaug.pipeline.controls import Choice, Flag
 from vizaug.pipeline.trace import StepTrace
 from vizaug.pipeline.transform import Transform
-from vizaug.recipes.files import encode_recipe
-from vizaug.render.volumes import Orientation
-from vizaug.transforms.flips import Mirror
-from vizaug.transforms.pads import Pad, PadToMultiple
+from vizaug.recipes.json_format import encode_recipe
+from vizaug.render.orthogonal_views import Orientation
+from vizaug.transforms.crop_and_pad.padding import Pad, PadToMultiple
+from vizaug.transforms.flip_and_turn.flips import FlipBase
 from vizaug.ui.controls import fields
 from vizaug.ui.controls.inbox import message_of
-from vizaug.ui.editor import Draft, edits, show_editor
-from vizaug.ui.outcome import Outcome, brief
+from vizaug.ui.dataset_store import DatasetStore
+from vizaug.ui.editor import RecipeDraft, edits, show_editor
 from vizaug.ui.pages.volumes.previews import step_previews
 from vizaug.ui.pages.volumes.steps import (
-    FLIP_FLAGS,
-    OPENING_SEED,
-    opening_recipe,
-    paired_classes,
-    refitted,
+    DEFAULT_SEED,
+    FLIP_AXES,
+    adapt_recipe,
+    default_volume_recipe,
+    left_right_pairs,
     volume_steps,
 )
-from vizaug.ui.pages.volumes.views import Stage
-from vizaug.ui.recipe import Recipe, controls_of
-from vizaug.ui.shelf import Shelf
+from vizaug.ui.pages.volumes.views import VolumePageState
+from vizaug.ui.recipe import Recipe, get_controls
+from vizaug.ui.run_result import RunResult, format_value
 
 KEY = "volume-steps"
 _SWAP = "swap sides"  # a switch of this page's own, which sets `swap_classes`
 
 
 @dataclass
-class KeptTuning:
+class VolumeRecipeState:
     """The draft, and what it was last fitted to."""
 
-    draft: Draft
+    draft: RecipeDraft
     opening: Recipe | None = None
     pairs: tuple[int, ...] = ()
-    made_for: object = None
+    fitted_to: object = None
 
 
-def volume_draft(volume: Sample, orientation: Orientation) -> Draft:
+def volume_draft(volume: Sample, orientation: Orientation) -> RecipeDraft:
     """The page's recipe, with the newest edits taken. What the user has not set is fitted to each volume."""
-    kept = kept_tuning()
+    kept = current_recipe_state()
     draft, kind = kept.draft, (volume.image.shape, dict(volume.classes), volume.ignore, orientation)
-    if kept.made_for != kind:
-        opening, pairs = opening_recipe(volume, orientation), paired_classes(volume.classes)
+    if kept.fitted_to != kind:
+        opening, pairs = default_volume_recipe(volume, orientation), left_right_pairs(volume.classes)
         if kept.opening is None:
             draft.recipe = opening
         else:
-            draft.recipe = refitted(draft.recipe, (kept.opening, opening), (kept.pairs, pairs))
-        if not draft.fill_is_chosen:
+            draft.recipe = adapt_recipe(draft.recipe, (kept.opening, opening), (kept.pairs, pairs))
+        if not draft.user_set_fill:
             draft.recipe = draft.recipe.with_mask_fill(opening.mask_fill)
-        draft.offer, kept.opening, kept.pairs, kept.made_for = volume_steps(volume), opening, pairs, kind
+        draft.addable, kept.opening, kept.pairs, kept.fitted_to = volume_steps(volume), opening, pairs, kind
     if message := message_of(KEY):
         translated = [_in_library_terms(edit, kept.pairs) for edit in message["edits"]]
-        edits.receive(draft, {**message, "edits": translated})
+        edits.apply_message(draft, {**message, "edits": translated})
     return draft
 
 
-def open_volume_draft(shelf: Shelf) -> Draft:
+def current_volume_draft(store: DatasetStore) -> RecipeDraft:
     """For other pages."""
-    volume = shelf.sample()
-    return volume_draft(volume, Orientation.of(volume.affine, shelf.loaded().is_oriented))
+    volume = store.sample()
+    return volume_draft(volume, Orientation.from_affine(volume.affine, store.loaded().is_oriented))
 
 
 def recipe_download(volume: Sample) -> None:
-    draft = kept_tuning().draft
+    draft = current_recipe_state().draft
     st.download_button(
         ":material/download:",
         lambda: encode_recipe(*draft.recipe.for_download(volume).stored()),
@@ -82,33 +82,35 @@ def recipe_download(volume: Sample) -> None:
     )
 
 
-def kept_tuning() -> KeptTuning:
-    kept: KeptTuning = st.session_state.setdefault(
-        f"{KEY}:kept", KeptTuning(Draft(KEY, Recipe(), OPENING_SEED))
+def current_recipe_state() -> VolumeRecipeState:
+    kept: VolumeRecipeState = st.session_state.setdefault(
+        f"{KEY}:kept", VolumeRecipeState(RecipeDraft(KEY, Recipe(), DEFAULT_SEED))
     )
     return kept
 
 
-def show_volume_editor(draft: Draft, outcome: Outcome | None, stage: Stage) -> None:
+def show_volume_editor(draft: RecipeDraft, run_result: RunResult | None, state: VolumePageState) -> None:
     def reworded(data: dict[str, Any]) -> dict[str, Any]:
         is_picking = (message_of(KEY) or {}).get("picking")
-        data["previews"] = step_previews(stage, draft) if is_picking else {}
-        return data if outcome is None else name_axes(data, draft.recipe, outcome, stage.is_oriented)
+        data["previews"] = step_previews(state, draft) if is_picking else {}
+        return data if run_result is None else name_axes(data, draft.recipe, run_result, state.is_oriented)
 
-    show_editor(draft, outcome, reword=reworded)
+    show_editor(draft, run_result, postprocess=reworded)
 
 
-def name_axes(data: dict[str, Any], recipe: Recipe, outcome: Outcome, is_oriented: bool) -> dict[str, Any]:
+def name_axes(
+    data: dict[str, Any], recipe: Recipe, run_result: RunResult, is_oriented: bool
+) -> dict[str, Any]:
     """The editor's data, with each step's axes named as they lie when the volume reaches that step."""
-    source = outcome.run.source
+    source = run_result.run.source
     affine, size = source.affine, source.size
     reached: dict[str, tuple[StepTrace, Orientation | None]] = {}  # None: it is a picture by then
-    for trace in outcome.run.steps:
-        reached[trace.key] = (trace, Orientation.of(affine, is_oriented) if len(size) == 3 else None)
+    for trace in run_result.run.steps:
+        reached[trace.key] = (trace, Orientation.from_affine(affine, is_oriented) if len(size) == 3 else None)
         if affine is not None and trace.warp is not None and len(trace.warp.size) == 3:
-            affine = trace.warp._affine_of_output(affine)
+            affine = trace.warp._output_affine(affine)
         size = trace.size
-    orientation: Orientation | None = Orientation.of(source.affine, is_oriented)
+    orientation: Orientation | None = Orientation.from_affine(source.affine, is_oriented)
     for card in _all_cards(data["steps"]):
         step = recipe.step(card["key"])
         own, orientation = reached.get(card["key"], (None, orientation))
@@ -116,7 +118,7 @@ def name_axes(data: dict[str, Any], recipe: Recipe, outcome: Outcome, is_oriente
             continue
         for field in card["fields"]:
             field.update(_field_changes(field, step, orientation, source))
-        if isinstance(step, Mirror):
+        if isinstance(step, FlipBase):
             card["fields"] = _flip_fields(card["fields"], step, source)
         if own is not None:
             card["status"] = _status(own, orientation) or card["status"]
@@ -138,9 +140,9 @@ def _in_library_terms(edit: Mapping[str, Any], pairs: tuple[int, ...]) -> Mappin
 def _field_changes(
     field: fields.Field, step: Transform, orientation: Orientation, source: Sample
 ) -> fields.Field:
-    control = controls_of(step)[field["name"]]
-    if isinstance(step, Mirror) and field["name"] in FLIP_FLAGS:
-        return {"label": orientation.direction(FLIP_FLAGS[field["name"]]), "advanced": False}
+    control = get_controls(step)[field["name"]]
+    if isinstance(step, FlipBase) and field["name"] in FLIP_AXES:
+        return {"label": orientation.direction(FLIP_AXES[field["name"]]), "advanced": False}
     if isinstance(control, Choice) and field["name"] in ("axis", "about"):
         name = orientation.plane if field["name"] == "axis" else orientation.direction
         options = [name(int(text)) if text in ("0", "1", "2") else text for text in field["options"]]
@@ -153,10 +155,10 @@ def _field_changes(
     return {}
 
 
-def _flip_fields(listed: list[fields.Field], step: Mirror, source: Sample) -> list[fields.Field]:
+def _flip_fields(listed: list[fields.Field], step: FlipBase, source: Sample) -> list[fields.Field]:
     """The axes in order, then the rest. Where names pair no classes, the ids are there to be typed."""
-    listed = sorted(listed, key=lambda field: FLIP_FLAGS.get(field["name"], 3))
-    pairs = paired_classes(source.classes)
+    listed = sorted(listed, key=lambda field: FLIP_AXES.get(field["name"], 3))
+    pairs = left_right_pairs(source.classes)
     if not pairs:
         by_id = {"label": "swap class ids", "advanced": source.mask is None, "start": [1, 2], "unset": "none"}
         return [field | by_id if field["name"] == "swap_classes" else field for field in listed]
@@ -173,7 +175,7 @@ def _status(trace: StepTrace, orientation: Orientation) -> str:
     drawn = dict(trace.drawn)
     if not trace.applied:
         return ""
-    if isinstance(trace.step, Mirror):
+    if isinstance(trace.step, FlipBase):
         axes = sorted(axis + 3 for axis in trace.step._axes(drawn))
         return "flips " + ", ".join(map(orientation.direction, axes)) if axes else "no flip at this seed"
     if not {"front", "spacing"} & drawn.keys():
@@ -181,4 +183,4 @@ def _status(trace: StepTrace, orientation: Orientation) -> str:
     if {"front", "top", "left"} <= drawn.keys():  # words for a picture, which here would pass for anatomy
         drawn["from voxel"] = tuple(drawn.pop(side) for side in ("front", "top", "left"))
     drawn.pop("spacing", None)
-    return " · ".join(f"{name} {brief(value)}" for name, value in drawn.items())
+    return " · ".join(f"{name} {format_value(value)}" for name, value in drawn.items())

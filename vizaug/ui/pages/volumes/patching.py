@@ -13,16 +13,16 @@ from vizaug.core.move import Move
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
 from vizaug.core.warp import Warp
-from vizaug.patches.classes import ClassPixels
+from vizaug.patches.class_sampling import ClassPixelSampler
 from vizaug.patches.extraction import extract_patches
 from vizaug.patches.grid import _layout, grid_offsets
-from vizaug.pipeline.lane import Scene
+from vizaug.pipeline.state import Scene
 from vizaug.render.display import to_numpy
-from vizaug.transforms.crops import RandomCrop
-from vizaug.transforms.samplers import RandomClassCrop
-from vizaug.ui.pages.volumes.steps import spare_id
+from vizaug.transforms.crop_and_pad.crops import RandomCrop
+from vizaug.transforms.crop_and_pad.samplers import RandomClassCrop
+from vizaug.ui.pages.volumes.steps import padding_id
 
-MOST_PATCHES = 4096
+MAX_PATCHES = 4096
 _CORNER = ("front", "top", "left")
 
 
@@ -30,10 +30,10 @@ def grid_corners(shape: tuple[int, ...], size: tuple[int, ...], overlap: float) 
     """`overlap` is a share of each side of the patch."""
     shared = [int(side * overlap) for side in size]
     count = math.prod(_layout(shape, size, shared)[0])
-    if count > MOST_PATCHES:
+    if count > MAX_PATCHES:
         raise InputError(
             f"This grid has {count:,} patches of {format_size(size)}, and the page draws up to "
-            f"{MOST_PATCHES:,}. Make the patches larger, or the overlap smaller."
+            f"{MAX_PATCHES:,}. Make the patches larger, or the overlap smaller."
         )
     return grid_offsets(shape, size, shared)
 
@@ -46,14 +46,14 @@ def random_corners(shape: tuple[int, ...], size: tuple[int, ...], count: int, se
     return torch.tensor([[drawn[side] for side in _CORNER] for drawn in draws])
 
 
-def class_corners(pixels: ClassPixels, size: tuple[int, ...], count: int, seed: int) -> Tensor:
+def class_corners(pixels: ClassPixelSampler, size: tuple[int, ...], count: int, seed: int) -> Tensor:
     """Patch k is what `RandomClassCrop(size, pad=True)` cuts with this seed and `index=k`."""
     step = RandomClassCrop(size, pad=True)
-    draws = [step._draw_among(Dice(seed, index, "RandomClassCrop-1"), pixels) for index in range(count)]
+    draws = [step._draw_from_pixels(Dice(seed, index, "RandomClassCrop-1"), pixels) for index in range(count)]
     return torch.tensor([[drawn[side] for side in _CORNER] for drawn in draws])
 
 
-def least_value(volume: Sample) -> float:
+def finite_min(volume: Sample) -> float:
     """The least finite value, or 0 if there is none."""
     values = to_numpy(volume.image)
     least = values.min().item()
@@ -67,16 +67,16 @@ def patch_warp(volume: Sample, corner: Sequence[int], size: Sequence[int]) -> Wa
     return Warp(volume.size, (Move.window(volume.size, corner, size),))
 
 
-def cut_patch(volume: Sample, corner: Sequence[int], size: Sequence[int], fill: float) -> Sample:
+def extract_patch(volume: Sample, corner: Sequence[int], size: Sequence[int], fill: float) -> Sample:
     """The patch as a volume of its own. What overhangs is `fill`, and ignored in the mask."""
-    offsets, ignore = torch.tensor([[list(corner)]]), spare_id(volume)
+    offsets, ignore = torch.tensor([[list(corner)]]), padding_id(volume)
     image, mask = extract_patches(volume.image[None], offsets, size, fill)[0, 0], volume.mask
     if mask is not None:
         planes = mask.reshape(1, -1, *volume.size)
         mask = extract_patches(planes, offsets, size, 0 if volume.planes else ignore or 0)
         mask = mask[0, 0] if volume.planes else mask[0, 0, 0]
     affine = volume.affine
-    affine = None if affine is None else patch_warp(volume, corner, size)._affine_of_output(affine)
+    affine = None if affine is None else patch_warp(volume, corner, size)._output_affine(affine)
     return Sample(
         image,
         mask,

@@ -5,107 +5,117 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import StepError, format_size
 from vizaug.core.move import Move
-from vizaug.core.mps_lock import locking_each_call
+from vizaug.core.mps_lock import lock_each_call
 from vizaug.core.tensors import dtype_name
 from vizaug.core.warp import Warp
 from vizaug.pipeline.controls import Choice
-from vizaug.render.volumes import Footprint, View, filled_shares
+from vizaug.render.orthogonal_views import OrthogonalView, VisibleRegion, nonzero_fractions
 from vizaug.transforms.axes import Slice2D
-from vizaug.ui.controls import SEED, Setting, controls
-from vizaug.ui.pages.volumes.views import MARK, Stage, show_views, slice_sliders
-from vizaug.ui.recipe import controls_of
-from vizaug.ui.text import escape, failures_as_messages
-from vizaug.ui.viewer import Panel, Plot, PlotClick, Series, Shape, plots, viewer
+from vizaug.ui.controls import SEED_CONTROL, ControlSpec, control_group
+from vizaug.ui.pages.volumes.views import HIGHLIGHT_COLOUR, VolumePageState, show_views, slice_sliders
+from vizaug.ui.recipe import get_controls
+from vizaug.ui.text import escape_markdown, show_errors
+from vizaug.ui.viewer import Panel, PanelShape, Plot, PlotClick, Series, plots, viewer
 
 _OPENING_SEED = 8  # it picks a slice near the middle
 
 
-def slab(size: tuple[int, ...], axis: int, index: int) -> Move:
+def slice_as_crop(size: tuple[int, ...], axis: int, index: int) -> Move:
     """One slice, as the crop of a volume."""
     start = [index if each == axis else 0 for each in range(3)]
     return Move.window(size, start, [1 if each == axis else side for each, side in enumerate(size)])
 
 
-def slice_mode(stage: Stage, controls_place: DeltaGenerator) -> None:
-    source, orientation, remember = stage.source, stage.orientation(stage.source), stage.memory.remember
+def slice_mode(state: VolumePageState, controls_place: DeltaGenerator) -> None:
+    source, orientation, cached = state.source, state.orientation(state.source), state.memory.cached
     labels = tuple(orientation.plane(axis) + f" (axis {axis})" * bool(orientation.world) for axis in range(3))
     settings = {
-        "seed": Setting(SEED, _OPENING_SEED),
-        "axis": Setting(Choice("The axis to slice across.", (0, 1, 2), labels=labels), stage.views[2].across),
-        "reject_zeros": Setting(controls_of(Slice2D())["reject_zeros"], True),
+        "seed": ControlSpec(SEED_CONTROL, _OPENING_SEED),
+        "axis": ControlSpec(
+            Choice("The axis to slice across.", (0, 1, 2), labels=labels), state.views[2].slice_axis
+        ),
+        "reject_zeros": ControlSpec(get_controls(Slice2D())["reject_zeros"], True),
     }
     with controls_place:
-        strip = controls(settings, key="volume-slicing")
-        step = Slice2D(strip["axis"], strip["reject_zeros"])
-        shares = remember("filled", (source, step.axis), lambda: filled_shares(source, step.axis))
+        controls = control_group(settings, key="volume-slicing")
+        step = Slice2D(controls["axis"], controls["reject_zeros"])
+        shares = cached("filled", (source, step.axis), lambda: nonzero_fractions(source, step.axis))
         try:
-            inputs = (source, step, strip["seed"])
-            index = remember("picked", inputs, lambda: _pick(stage, step, strip["seed"]))
+            inputs = (source, step, controls["seed"])
+            index = cached("picked", inputs, lambda: _pick(state, step, controls["seed"]))
         except StepError as error:
             index = None
-            st.warning(escape(error.reason))
+            st.warning(escape_markdown(error.reason))
         else:
             st.caption(f"Slice {index} is picked. Click the chart to look at any other.")
-    _views(stage, step, index, shares, strip.moving)
+    _views(state, step, index, shares, controls.moving)
 
 
-def _pick(stage: Stage, step: Slice2D, seed: int) -> int:
-    index: int = step.run(stage.source, seed=seed).steps[0].drawn["index"]
-    _go_to(stage, step.axis, index)
+def _pick(state: VolumePageState, step: Slice2D, seed: int) -> int:
+    index: int = step.run(state.source, seed=seed).steps[0].drawn["index"]
+    _go_to(state, step.axis, index)
     return index
 
 
-def _go_to(stage: Stage, axis: int, index: int) -> None:
-    voxel = list(stage.crosshair.voxel(stage.source.size))
+def _go_to(state: VolumePageState, axis: int, index: int) -> None:
+    voxel = list(state.crosshair.voxel(state.source.size))
     voxel[axis] = index
-    stage.crosshair.put(voxel, stage.source.size)
+    state.crosshair.move_to(voxel, state.source.size)
 
 
 @st.fragment
-@locking_each_call()
-@failures_as_messages()
-def _views(stage: Stage, step: Slice2D, picked: int | None, shares: list[float], moving: bool) -> None:
-    source, axis = stage.source, step.axis
+@lock_each_call()
+@show_errors()
+def _views(
+    state: VolumePageState, step: Slice2D, picked: int | None, shares: list[float], moving: bool
+) -> None:
+    source, axis = state.source, step.axis
     whole = Warp(source.size)
-    moving = slice_sliders(stage, whole) or moving
-    marked = None if picked is None else Footprint(Warp(source.size, (slab(source.size, axis, picked),)))
+    moving = slice_sliders(state, whole) or moving
+    marked = (
+        None
+        if picked is None
+        else VisibleRegion(Warp(source.size, (slice_as_crop(source.size, axis, picked),)))
+    )
 
-    def shapes(view: View, index: int) -> list[Shape]:
+    def shapes(view: OrthogonalView, index: int) -> list[PanelShape]:
         section = marked.section(view, index) if marked else ()
-        return [Shape(section, label=f"slice {picked}", colour=MARK)] if len(section) else []
+        return [PanelShape(section, label=f"slice {picked}", colour=HIGHLIGHT_COLOUR)] if len(section) else []
 
     def opened(click: PlotClick) -> None:
-        _go_to(stage, axis, round(click.x))
+        _go_to(state, axis, round(click.x))
 
-    panels = stage.row("Source", source, stage.crosshair.places(whole)[0], shapes)
-    show_views(stage, panels, whole, key="volume-slice-views", moving=moving)
-    view = next(view for view in stage.views if view.across == axis)
+    panels = state.row("Source", source, state.crosshair.positions(whole)[0], shapes)
+    show_views(state, panels, whole, key="volume-slice-views", moving=moving)
+    view = next(view for view in state.views if view.slice_axis == axis)
     left, right = st.columns([2, 1], gap="small")
     with left:
-        viewer(_slice_panels(stage, view, picked), key="volume-slice", moving=moving or stage.look.moving)
+        viewer(
+            _slice_panels(state, view, picked), key="volume-slice", moving=moving or state.window_level.moving
+        )
     with right:
-        plots([_chart(stage, step, picked, shares)], key="volume-chart", on_click=opened)
+        plots([_chart(state, step, picked, shares)], key="volume-chart", on_click=opened)
 
 
-def _slice_panels(stage: Stage, view: View, picked: int | None) -> list[Panel]:
+def _slice_panels(state: VolumePageState, view: OrthogonalView, picked: int | None) -> list[Panel]:
     if picked is None:
         return [Panel("Slice", message="There is no slice to pick.")]
-    source = stage.source
+    source = state.source
     place = ("picked slice", source, view, picked)
     # The slice is hung like its view, but the captions tell the shapes that the library returns.
-    size = source.size[: view.across] + source.size[view.across + 1 :]
+    size = source.size[: view.slice_axis] + source.size[view.slice_axis + 1 :]
     image = f"{format_size((len(source.image), *size))} · {dtype_name(source.image.dtype)}"
-    panels = [stage.panel(f"Slice {picked}", *place, show="picture", caption=image)]
+    panels = [state.panel(f"Slice {picked}", *place, show="picture", caption=image)]
     if source.mask is not None:
         mask = f"{format_size(size)} · {dtype_name(source.mask.dtype)}"
         planes = f"a plane of {format_size(size)} for each class"
-        panels.append(stage.panel("Mask", *place, show="overlay", caption=mask))
-        panels.append(stage.panel("One-hot", *place, show="planes", caption=planes, edge_labels=None))
+        panels.append(state.panel("Mask", *place, show="overlay", caption=mask))
+        panels.append(state.panel("One-hot", *place, show="planes", caption=planes, edge_labels=None))
     return panels
 
 
-def _chart(stage: Stage, step: Slice2D, picked: int | None, shares: list[float]) -> Plot:
-    subject = "image" if stage.source.mask is None else "mask"
+def _chart(state: VolumePageState, step: Slice2D, picked: int | None, shares: list[float]) -> Plot:
+    subject = "image" if state.source.mask is None else "mask"
     rejected = [index for index, share in enumerate(shares) if step.reject_zeros and not share]
     spans: list[tuple[float, float]] = []
     for index in rejected:
@@ -113,13 +123,13 @@ def _chart(stage: Stage, step: Slice2D, picked: int | None, shares: list[float])
         spans.append((start, index + 0.5))
     series = [Series(range(len(shares)), shares, "steps", name=f"non-zero {subject}")]
     if picked is not None:
-        series.append(Series([picked], shares[picked], "stems", name="picked", colour=MARK))
+        series.append(Series([picked], shares[picked], "stems", name="picked", colour=HIGHLIGHT_COLOUR))
     count = f"{len(shares) - len(rejected)} of {len(shares)}"
     return Plot(
         "Pickable slices",
         series,
         caption=f"{count}, equally likely." + " Shaded: never." * bool(rejected),
-        x_label=f"{stage.orientation(stage.source).plane(step.axis)} slice",
+        x_label=f"{state.orientation(state.source).plane(step.axis)} slice",
         x_range=(-0.5, len(shares) - 0.5),
         y_range=(0, 1.05 * max(shares) or 1),
         x_spans=spans,

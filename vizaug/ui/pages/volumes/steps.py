@@ -12,14 +12,14 @@ import vizaug as va
 from vizaug.core.sample import Sample
 from vizaug.pipeline import nesting
 from vizaug.pipeline.controls import Choice, Numbers, Size
-from vizaug.pipeline.registry import Declaration
+from vizaug.pipeline.registry import TransformSpec
 from vizaug.pipeline.transform import Transform
-from vizaug.render.volumes import Orientation
-from vizaug.transforms.flips import Mirror
-from vizaug.ui.recipe import OPENING_FILL, Recipe, controls_of, offered
+from vizaug.render.orthogonal_views import Orientation
+from vizaug.transforms.flip_and_turn.flips import FlipBase
+from vizaug.ui.recipe import DEFAULT_MASK_FILL, Recipe, available_steps, get_controls
 
-OPENING_SEED = 75  # it flips, turns about all three axes, and crops near the middle
-FLIP_FLAGS = {"d": 0, "v": 1, "h": 2}  # RandomFlip's arguments, and their axes
+DEFAULT_SEED = 75  # it flips, turns about all three axes, and crops near the middle
+FLIP_AXES = {"d": 0, "v": 1, "h": 2}  # RandomFlip's arguments, and their axes
 
 _EXAMPLE_SIDE = 384  # of the pictures that declarations' examples are made for
 _LONGEST_CROP = 128
@@ -32,30 +32,32 @@ def volume_steps(volume: Sample) -> list[Transform]:
     """One of each registered step that runs on a tiny volume with as many channels."""
     channels = len(volume.image)
     return [
-        volume_step(declaration, volume)
-        for declaration in offered().values()
+        make_volume_step(declaration, volume)
+        for declaration in available_steps().values()
         if _runs(declaration.name, min(channels, _MOST_TRIAL_CHANNELS))
     ]
 
 
-def volume_step(declaration: Declaration, volume: Sample) -> Transform:
-    pairs = paired_classes(volume.classes)
+def make_volume_step(declaration: TransformSpec, volume: Sample) -> Transform:
+    pairs = left_right_pairs(volume.classes)
     return declaration.cls(**_fitted(declaration, volume.size, len(volume.image), pairs))
 
 
-def opening_recipe(volume: Sample, orientation: Orientation) -> Recipe:
+def default_volume_recipe(volume: Sample, orientation: Orientation) -> Recipe:
     sideways = orientation.world.index(0) if orientation.world else 2
-    flags: dict[str, Any] = {name: axis == sideways for name, axis in FLIP_FLAGS.items()}
+    flags: dict[str, Any] = {name: axis == sideways for name, axis in FLIP_AXES.items()}
     steps = [
-        va.RandomFlip(**flags, swap_classes=paired_classes(volume.classes) or None),
+        va.RandomFlip(**flags, swap_classes=left_right_pairs(volume.classes) or None),
         va.RandomRotation(20, border="minimum"),
-        va.RandomCrop(part_of(volume.size, 0.6)),
+        va.RandomCrop(scaled_crop_size(volume.size, 0.6)),
         va.StdNormalize(),
     ]
-    return Recipe.of(steps, spare_id(volume))
+    return Recipe.of(steps, padding_id(volume))
 
 
-def refitted(recipe: Recipe, openings: tuple[Recipe, Recipe], pairs: tuple[tuple[int, ...], ...]) -> Recipe:
+def adapt_recipe(
+    recipe: Recipe, openings: tuple[Recipe, Recipe], pairs: tuple[tuple[int, ...], ...]
+) -> Recipe:
     """A recipe for another volume. `openings` and `pairs` are those of the old volume and of the new.
 
     An argument that still has its opening value takes the new one. So do class pairs that came from names,
@@ -68,33 +70,33 @@ def refitted(recipe: Recipe, openings: tuple[Recipe, Recipe], pairs: tuple[tuple
             path = f"{prefix}{step.key}"
             changes = {
                 name: getattr(new[path], name)
-                for name in (controls_of(step) if path in old else ())
+                for name in (get_controls(step) if path in old else ())
                 if getattr(step, name) == getattr(old[path], name)
             }
-            if isinstance(step, Mirror) and step.swap_classes == pairs[0]:
+            if isinstance(step, FlipBase) and step.swap_classes == pairs[0]:
                 changes["swap_classes"] = pairs[1] or None
-            recipe = recipe.tuned(path, **changes) if changes else recipe
+            recipe = recipe.with_params(path, **changes) if changes else recipe
             recipe = visit(recipe, nesting.children(step) or (), f"{path}/")
         return recipe
 
     return visit(recipe, recipe.steps, "")
 
 
-def part_of(size: tuple[int, ...], share: float) -> tuple[int, ...]:
+def scaled_crop_size(size: tuple[int, ...], share: float) -> tuple[int, ...]:
     """A share of each side; less of a large volume, so that the page stays quick."""
     share = min(share, _LONGEST_CROP / max(size))
     return tuple(max(round(side * share), 1) for side in size)
 
 
-def spare_id(volume: Sample) -> int | None:
+def padding_id(volume: Sample) -> int | None:
     """The mask's value in padding: the id that it ignores, or else one that is no class."""
     if volume.ignore is not None:
         return volume.ignore
-    highest = 127 if volume.mask is not None and volume.mask.dtype == torch.int8 else OPENING_FILL
+    highest = 127 if volume.mask is not None and volume.mask.dtype == torch.int8 else DEFAULT_MASK_FILL
     return next((id_ for id_ in range(highest, 0, -1) if id_ not in volume.classes), None)
 
 
-def paired_classes(classes: Mapping[int, str]) -> tuple[int, ...]:
+def left_right_pairs(classes: Mapping[int, str]) -> tuple[int, ...]:
     """The left and right ids, end to end, of classes whose names differ only by the side."""
     sides: dict[str, dict[bool, int]] = {}
     for class_id, name in classes.items():
@@ -106,7 +108,7 @@ def paired_classes(classes: Mapping[int, str]) -> tuple[int, ...]:
 
 @functools.cache
 def _runs(name: str, channels: int) -> bool:
-    declaration = offered()[name]
+    declaration = available_steps()[name]
     ramp = torch.linspace(0, 1, channels * torch.Size(_TRIAL_SIZE).numel()).view(channels, *_TRIAL_SIZE)
     tiny = Sample(ramp, (ramp[0] * 99).byte() % 3, classes={0: "a", 1: "b", 2: "c"}, affine=torch.eye(4))
     arguments = _fitted(declaration, _TRIAL_SIZE, channels)
@@ -119,7 +121,7 @@ def _runs(name: str, channels: int) -> bool:
 
 
 def _fitted(
-    declaration: Declaration, size: tuple[int, ...], channels: int, pairs: tuple[int, ...] = ()
+    declaration: TransformSpec, size: tuple[int, ...], channels: int, pairs: tuple[int, ...] = ()
 ) -> dict[str, Any]:
     """A declaration's example, which is for an RGB picture, made to suit a volume."""
     arguments = dict(declaration.example)
@@ -127,13 +129,13 @@ def _fitted(
         name, control, value = argument.name, argument.control, arguments.get(argument.name)
         if isinstance(control, Size) and isinstance(value, tuple):
             share = max(value) / _EXAMPLE_SIDE
-            sides = part_of(size, share) if share <= 1 else tuple(side + 16 for side in size)
+            sides = scaled_crop_size(size, share) if share <= 1 else tuple(side + 16 for side in size)
             arguments[name] = sides if 3 in (control.lengths or (3,)) else sides[1:]
         elif type(control) is Numbers and not control.lengths and isinstance(value, tuple):
             if len(value) == 3 != channels:  # one for each of red, green and blue
                 arguments[name] = value[:1]
         elif isinstance(control, Choice) and "minimum" in control.options and argument.default == "constant":
             arguments.setdefault(name, "minimum")  # in CT, 0 is water
-    if pairs and issubclass(declaration.cls, Mirror):
+    if pairs and issubclass(declaration.cls, FlipBase):
         arguments["swap_classes"] = pairs
     return arguments

@@ -10,60 +10,64 @@ from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 from vizaug.pipeline.controls import Number
-from vizaug.render.classes import class_ids, class_name
-from vizaug.render.display import describe, to_numpy
-from vizaug.render.volumes import Footprint, Orientation, View
-from vizaug.ui.controls import Setting, controls, strip_of
-from vizaug.ui.outcome import brief
-from vizaug.ui.pages.volumes.crosshair import Crosshair, Place
-from vizaug.ui.pages.volumes.window import Look
-from vizaug.ui.viewer import Click, Panel, Shape, Step, viewer
+from vizaug.render.class_stats import class_id_map, class_name
+from vizaug.render.display import describe_image, to_numpy
+from vizaug.render.orthogonal_views import Orientation, OrthogonalView, VisibleRegion
+from vizaug.ui.controls import ControlSpec, control_group, get_control_group
+from vizaug.ui.pages.volumes.crosshair import Crosshair, CrosshairPosition
+from vizaug.ui.pages.volumes.window import WindowLevel
+from vizaug.ui.run_result import format_value
+from vizaug.ui.viewer import Panel, PanelClick, PanelShape, ScrollEvent, viewer
 from vizaug.ui.workspace import Workspace
 
-MARK = "#ff4fd8"  # no tissue and none of the first classes has this colour
+HIGHLIGHT_COLOUR = "#ff4fd8"  # no tissue and none of the first classes has this colour
 _MISSED = "#8b90a0"
 
 
 @dataclass(frozen=True)
-class Stage:
+class VolumePageState:
     """What the page shows, whichever of its modes is open.
 
     Attributes:
-        memory: Its `remember` serves this source alone.
+        memory: Its `cached` serves this source alone.
         views: The source's. Everything made from it is hung the same way, so that a flip shows as one.
     """
 
     memory: Workspace
     source: Sample
     is_oriented: bool
-    views: tuple[View, ...]
+    views: tuple[OrthogonalView, ...]
     crosshair: Crosshair
-    look: Look
+    window_level: WindowLevel
 
     def orientation(self, volume: Sample) -> Orientation:
-        return self.memory.remember(
+        return self.memory.cached(
             f"orientation {volume is self.source}",
             (volume, self.is_oriented),
-            lambda: Orientation.of(volume.affine, self.is_oriented),
+            lambda: Orientation.from_affine(volume.affine, self.is_oriented),
         )
 
-    def cut(self, slot: str, volume: Sample, view: View, index: int) -> Sample:
+    def cut(self, slot: str, volume: Sample, view: OrthogonalView, index: int) -> Sample:
         """A slice. It stays the same object until it changes, and so is not sent again."""
         channel = (
-            self.look.channel if self.look.channel is None or self.look.channel < len(volume.image) else 0
+            self.window_level.channel
+            if self.window_level.channel is None or self.window_level.channel < len(volume.image)
+            else 0
         )
         inputs = (view, index, channel)
-        return self.memory.remember(slot, (volume, inputs), lambda: view.slice(volume, index, channel))
+        return self.memory.cached(slot, (volume, inputs), lambda: view.slice(volume, index, channel))
 
-    def panel(self, title: str, slot: str, volume: Sample, view: View, index: int, **options: Any) -> Panel:
+    def panel(
+        self, title: str, slot: str, volume: Sample, view: OrthogonalView, index: int, **options: Any
+    ) -> Panel:
         """One slice in true proportions, under its mask."""
         orientation = self.orientation(volume)
         usual: dict[str, Any] = {
-            "show": "overlay" if self.look.shows_mask and volume.mask is not None else "picture",
+            "show": "overlay" if self.window_level.shows_mask and volume.mask is not None else "picture",
             "space": slot,
-            "edge_labels": view.marks(orientation),
+            "edge_labels": view.edge_labels(orientation),
             "aspect": view.aspect(orientation),
-            "display": self.look.display,
+            "display": self.window_level.display,
         }
         return Panel(title, self.cut(slot, volume, view, index), **usual | options)
 
@@ -71,26 +75,26 @@ class Stage:
         self,
         name: str,
         volume: Sample,
-        place: Place,
-        shapes: Callable[[View, int], Sequence[Shape]] = lambda view, index: (),
+        place: CrosshairPosition,
+        shapes: Callable[[OrthogonalView, int], Sequence[PanelShape]] = lambda view, index: (),
     ) -> list[Panel]:
         """The three views through a voxel."""
         orientation, role = self.orientation(volume), "source" if volume is self.source else "made"
         captions = (
-            self.memory.remember(f"{role} range", volume, lambda: describe(volume)),
+            self.memory.cached(f"{role} range", volume, lambda: describe_image(volume)),
             _grid_in_words(volume, orientation, self.orientation(self.source)),
-            _voxel_in_words(volume, place, self.look.channel),
+            _voxel_in_words(volume, place, self.window_level.channel),
         )
         centre = [at + 0.5 for at in place.voxel]
         return [
             self.panel(
-                f"{name} · {orientation.plane(view.across)} · slice {place.voxel[view.across]}",
-                f"{role} {view.across}",
+                f"{name} · {orientation.plane(view.slice_axis)} · slice {place.voxel[view.slice_axis]}",
+                f"{role} {view.slice_axis}",
                 volume,
                 view,
-                place.voxel[view.across],
+                place.voxel[view.slice_axis],
                 caption=caption,
-                shapes=shapes(view, place.voxel[view.across]),
+                shapes=shapes(view, place.voxel[view.slice_axis]),
                 crosshair=tuple(view.to_screen(centre, volume.size)) if place.is_inside else None,
                 steps=True,
                 clickable=True,
@@ -100,46 +104,46 @@ class Stage:
 
 
 def box_shapes(
-    footprint: Footprint,
+    footprint: VisibleRegion,
     size: Sequence[int],
-    view: View,
+    view: OrthogonalView,
     index: int,
     label: str = "",
     group: str | None = None,
-) -> list[Shape]:
+) -> list[PanelShape]:
     """Where a slice cuts a footprint. If it does not, a grey box around where that lies."""
     section = footprint.section(view, index)
     if len(section) >= 3:
-        return [Shape(section, label=label, group=group, selected=True)]
+        return [PanelShape(section, label=label, group=group, selected=True)]
     corners = view.to_screen(footprint.bounds, size).ravel().tolist()
-    return [Shape.box(corners, "in other slices", _MISSED)]
+    return [PanelShape.box(corners, "in other slices", _MISSED)]
 
 
-def slice_sliders(stage: Stage, warp: Warp) -> bool:
+def slice_sliders(state: VolumePageState, warp: Warp) -> bool:
     """A slider over each view of the source. Tells whether one is being dragged."""
-    size, orientation = stage.source.size, stage.orientation(stage.source)
-    voxel = stage.crosshair.places(warp)[0].voxel
+    size, orientation = state.source.size, state.orientation(state.source)
+    voxel = state.crosshair.positions(warp)[0].voxel
     moving = False
     with st.container(key="slice-sliders", horizontal=True, wrap=False):
-        for axis in (view.across for view in stage.views):
+        for axis in (view.slice_axis for view in state.views):
             key = f"volume-slice-{axis}"
             number = Number("Or scroll over the view.", 0, size[axis] - 1, whole=True, step=1)
 
             def moved(axis: int = axis, key: str = key) -> None:
-                now, index = list(stage.crosshair.places(warp)[0].voxel), strip_of(key)["slice"]
+                now, index = list(state.crosshair.positions(warp)[0].voxel), get_control_group(key)["slice"]
                 if now[axis] != index:  # a slider that comes to rest reports too
                     now[axis] = index
-                    stage.crosshair.put(now, size)
+                    state.crosshair.move_to(now, size)
 
-            strip_of(key).set("slice", voxel[axis])
-            settings = {"slice": Setting(number, 0, label=f"{orientation.plane(axis)} slice")}
+            get_control_group(key).set("slice", voxel[axis])
+            settings = {"slice": ControlSpec(number, 0, label=f"{orientation.plane(axis)} slice")}
             with st.container():
-                moving |= controls(settings, key=key, on_change=moved).moving
+                moving |= control_group(settings, key=key, on_change=moved).moving
     return moving
 
 
 def show_views(
-    stage: Stage,
+    state: VolumePageState,
     panels: Sequence[Panel],
     warp: Warp,
     *,
@@ -149,30 +153,37 @@ def show_views(
 ) -> None:
     """Shows the source's row, and the row of what `warp` makes of it, if the panels have one."""
 
-    def locate(panel: int) -> tuple[View, list[int], tuple[int, ...], bool]:
+    def locate(panel: int) -> tuple[OrthogonalView, list[int], tuple[int, ...], bool]:
         in_output = panel >= 3
-        voxel = list(stage.crosshair.places(warp)[in_output].voxel)
-        return stage.views[panel % 3], voxel, warp.size if in_output else warp.source_size, in_output
+        voxel = list(state.crosshair.positions(warp)[in_output].voxel)
+        return state.views[panel % 3], voxel, warp.size if in_output else warp.source_size, in_output
 
-    def stepped(step: Step) -> None:
+    def stepped(step: ScrollEvent) -> None:
         view, voxel, size, in_output = locate(step.panel)
-        voxel[view.across] += step.by
-        stage.crosshair.put(voxel, size, in_output)
+        voxel[view.slice_axis] += step.by
+        state.crosshair.move_to(voxel, size, in_output)
 
-    def clicked(click: Click) -> None:
+    def clicked(click: PanelClick) -> None:
         view, voxel, size, in_output = locate(click.panel)
-        target = view.voxel_at(click.x, click.y, voxel[view.across], size)
-        stage.crosshair.put(target, size, in_output)
+        target = view.voxel_at(click.x, click.y, voxel[view.slice_axis], size)
+        state.crosshair.move_to(target, size, in_output)
         if on_source_click is not None and not in_output:
             on_source_click(target)
 
-    viewer(panels, key=key, columns=3, moving=moving or stage.look.moving, on_step=stepped, on_click=clicked)
+    viewer(
+        panels,
+        key=key,
+        columns=3,
+        moving=moving or state.window_level.moving,
+        on_step=stepped,
+        on_click=clicked,
+    )
 
 
 def _grid_in_words(volume: Sample, orientation: Orientation, source: Orientation) -> str:
     if volume.affine is None:
         return "No affine: voxels are shown as cubes, axes as stored"
-    spacing = " × ".join(brief(length) for length in orientation.spacing)
+    spacing = " × ".join(format_value(length) for length in orientation.spacing)
     if (
         orientation.code and orientation.code != source.code
     ):  # or swapped classes seem to be on the wrong side
@@ -181,16 +192,18 @@ def _grid_in_words(volume: Sample, orientation: Orientation, source: Orientation
     return f"Spacing {spacing} · {axes}"
 
 
-def _voxel_in_words(volume: Sample, place: Place, channel: int | None) -> str:
+def _voxel_in_words(volume: Sample, place: CrosshairPosition, channel: int | None) -> str:
     if not place.is_inside:
         return f"The crosshair is outside these {format_size(volume.size)} voxels"
     at: tuple[Any, ...] = (..., *(slice(index, index + 1) for index in place.voxel))
-    voxel = volume._with(image=volume.image[at], mask=None if volume.mask is None else volume.mask[at])
+    voxel = volume._replace_unchecked(
+        image=volume.image[at], mask=None if volume.mask is None else volume.mask[at]
+    )
     values = to_numpy(voxel.image).ravel().tolist()
     shown = values[:3] if channel is None else values[channel : channel + 1] or values[:1]
-    parts = [f"Voxel {brief(place.voxel)}", ", ".join(_value(value) for value in shown)]
+    parts = [f"Voxel {format_value(place.voxel)}", ", ".join(_value(value) for value in shown)]
     if voxel.mask is not None:
-        ids, ignore = class_ids(voxel)
+        ids, ignore = class_id_map(voxel)
         parts.append("ignored" if ids.item() == ignore else class_name(volume, ids.item()))
     return " · ".join(parts)
 

@@ -39,7 +39,7 @@ export function blank(canvas, width, height, options) {
   return context;
 }
 
-// As in core/wording.py.
+// As in core/text.py.
 export function percent(share) {
   const value = 100 * share;
   if (value > 0 && value < 0.001) return "under 0.001%";

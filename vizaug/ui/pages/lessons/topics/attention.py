@@ -7,10 +7,19 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
-from vizaug.core.wording import percent
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, outlines, right, sheet, slider, way, wrong
-from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.core.text import percent
+from vizaug.ui.pages.lessons.helpers import (
+    RIGHT_COLOUR,
+    WRONG_COLOUR,
+    box_outlines,
+    right,
+    series_style,
+    slider,
+    tile_images,
+    wrong,
+)
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.pages.patches import attention_settings
 from vizaug.ui.viewer import Panel, Plot, Series
 
@@ -19,7 +28,7 @@ _CELLS = 1600  # so that 16 patches are about one percent
 _GLANCE = 4  # pixels of the small view along a cell
 
 
-class _Glance(NamedTuple):
+class _LowResView(NamedTuple):
     side: int
     view: va.Sample
     attention: torch.Tensor
@@ -31,30 +40,32 @@ def _detail(pixels: torch.Tensor) -> torch.Tensor:
     return pixels.float().diff().abs().mean((1, 2, 3))
 
 
-def _glance(picture: Picture) -> _Glance:
+def _glance(picture: LessonPicture) -> _LowResView:
     side = max(8 * round(math.sqrt(math.prod(picture.size) / _CELLS) / 8), 8)
     rows, columns = (each // side for each in picture.size)
     whole = picture.image[:, : rows * side, : columns * side]
     small = va.resize(whole, (_GLANCE * rows, _GLANCE * columns), "bilinear", "pillow")
     attention = functional.avg_pool2d(torch.hypot(*torch.gradient(small.mean(0)))[None], _GLANCE) + 1e-3
-    return _Glance(side, va.Sample(small.round().byte()), attention, float(_detail(whole[None, :, ::7])))
+    return _LowResView(side, va.Sample(small.round().byte()), attention, float(_detail(whole[None, :, ::7])))
 
 
-def demo(picture: Picture, count: int, temperature: float) -> Demo:
-    side, view, attention, usual = picture.once(_glance)
+def demo(picture: LessonPicture, count: int, temperature: float) -> Demo:
+    side, view, attention, usual = picture.cached(_glance)
     panels, series, boxes = [], [], []
     for judge, title, colour, chances in (
-        (wrong, "look anywhere (×)", WRONG, torch.ones_like(attention)),
-        (right, "follow attention (□)", RIGHT, attention),
+        (wrong, "look anywhere (×)", WRONG_COLOUR, torch.ones_like(attention)),
+        (right, "follow attention (□)", RIGHT_COLOUR, attention),
     ):
         cells, _ = va.sample_attention(chances, count, temperature=temperature, seed=_SEED)
         patches = va.extract_patches(picture.image[None], cells * side, (side, side))[0]
         found = _detail(patches) / usual if usual else torch.ones(count)
-        tiles = sheet(list(patches), math.ceil(math.sqrt(count)))
+        tiles = tile_images(list(patches), math.ceil(math.sqrt(count)))
         panels.append(judge(title, tiles, f"{float(found.mean()):.1f} × the detail", "of an average patch"))
         corners = cells[0].flip(1) * _GLANCE
-        boxes += outlines(torch.cat([corners, corners + _GLANCE], 1).tolist(), colour, crossed=judge is wrong)
-        series.append(Series(range(1, count + 1), found, "bars", **way(judge.__name__)))
+        boxes += box_outlines(
+            torch.cat([corners, corners + _GLANCE], 1).tolist(), colour, crossed=judge is wrong
+        )
+        series.append(Series(range(1, count + 1), found, "bars", **series_style(judge.__name__)))
     area = math.prod(picture.size)
     first = Panel(
         "A glance decides where to look",
@@ -76,12 +87,14 @@ def demo(picture: Picture, count: int, temperature: float) -> Demo:
     return Demo([first, *panels], Plot("Detail in each patch", series, x_label="patch", y_rules=[1]), code)
 
 
-def setup(picture: Picture, count: int, temperature: float) -> Setup:
-    side, _, attention, _ = picture.once(_glance)
+def setup(picture: LessonPicture, count: int, temperature: float) -> PageSetup:
+    side, _, attention, _ = picture.cached(_glance)
     side = round(side * max(picture.original.size) / max(picture.size))
     values = {"k": count, "temperature": temperature, "seed": _SEED, "side": side, "levels": 2}
     values |= {"factor": side // _GLANCE, "cells": max(attention.shape)}
-    return Setup("Patches", strips={attention_settings.KEY: values}, widgets={"patches-view": "Attention"})
+    return PageSetup(
+        "Patches", control_groups={attention_settings.KEY: values}, widgets={"patches-view": "Attention"}
+    )
 
 
 LESSON = Lesson(
@@ -99,6 +112,6 @@ LESSON = Lesson(
     },
     demo=demo,
     setup=setup,
-    opens_on="large",
+    default_sample="large",
     side=4096,
 )

@@ -3,29 +3,42 @@
 import torch
 
 import vizaug as va
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import RIGHT, WRONG, grey_of, outlines, right, signed, slider, way, wrong
-from vizaug.ui.pages.lessons.picture import Picture
-from vizaug.ui.pages.resampling.sources import window_size
-from vizaug.ui.viewer import Panel, Plot, Series, Shape
+from vizaug.ui.pages.lessons.helpers import (
+    RIGHT_COLOUR,
+    WRONG_COLOUR,
+    box_outlines,
+    right,
+    series_style,
+    slider,
+    to_grey,
+    with_minus_signs,
+    wrong,
+)
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
+from vizaug.ui.pages.resampling.sources import source_crop_size
+from vizaug.ui.viewer import Panel, PanelShape, Plot, Series
 
 _REACH = 22  # of the close-up, which holds the widest kernel
 _FAINT = 0.01  # grey levels: less is only rounding
-_WAYS = ((wrong, "plain bicubic", "torch", WRONG), (right, "with antialiasing", "torch_antialias", RIGHT))
+_WAYS = (
+    (wrong, "plain bicubic", "torch", WRONG_COLOUR),
+    (right, "with antialiasing", "torch_antialias", RIGHT_COLOUR),
+)
 
 
-def _spectrum(picture: Picture) -> torch.Tensor:
-    spectrum: torch.Tensor = torch.fft.rfft2(picture.once(grey_of))
+def _spectrum(picture: LessonPicture) -> torch.Tensor:
+    spectrum: torch.Tensor = torch.fft.rfft2(picture.cached(to_grey))
     return spectrum
 
 
-def _finest_row(picture: Picture) -> int:
-    return int(picture.once(grey_of).diff().abs().sum(1).argmax())
+def _finest_row(picture: LessonPicture) -> int:
+    return int(picture.cached(to_grey).diff().abs().sum(1).argmax())
 
 
-def _too_fine(picture: Picture, size: tuple[int, int]) -> torch.Tensor:
+def _too_fine(picture: LessonPicture, size: tuple[int, int]) -> torch.Tensor:
     """The part of the picture that `size` cannot hold. Whatever a resize leaves of it is a false pattern."""
-    spectrum, (rows, columns) = picture.once(_spectrum).clone(), (side // 2 + 1 for side in size)
+    spectrum, (rows, columns) = picture.cached(_spectrum).clone(), (side // 2 + 1 for side in size)
     spectrum[:rows, :columns] = spectrum[len(spectrum) - rows + 1 :, :columns] = 0
     detail: torch.Tensor = torch.fft.irfft2(spectrum, picture.size)
     return detail
@@ -41,11 +54,11 @@ def _scaled(size: tuple[int, ...], scale: int) -> tuple[int, int]:
     return height, width
 
 
-def _pixel(picture: Picture, size: tuple[int, ...], across: int) -> tuple[int, int]:
-    return picture.once(_finest_row) * size[0] // picture.size[0], round((size[1] - 1) * across / 100)
+def _pixel(picture: LessonPicture, size: tuple[int, ...], across: int) -> tuple[int, int]:
+    return picture.cached(_finest_row) * size[0] // picture.size[0], round((size[1] - 1) * across / 100)
 
 
-def demo(picture: Picture, scale: int, across: int) -> Demo:
+def demo(picture: LessonPicture, scale: int, across: int) -> Demo:
     size = _scaled(picture.size, scale)
     row, column = _pixel(picture, size, across)
     top, left = (
@@ -54,7 +67,7 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
     )
     layers = torch.cat([picture.image.float(), _too_fine(picture, size)[None]])
     reach = size[1] / 40
-    mark = outlines([(column - reach, row - reach, column + 1 + reach, row + 1 + reach)], "#ffd400")
+    mark = box_outlines([(column - reach, row - reach, column + 1 + reach, row + 1 + reach)], "#ffd400")
     panels, series, boxes, sums = [], [], [], []
     for judge, title, convention, colour in _WAYS:
         small, leak = va.resize(layers, size, "bicubic", convention).split(3)
@@ -62,9 +75,9 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
             va.resize_taps(*sides, "bicubic", convention) for sides in zip(picture.size, size, strict=True)
         )
         ys, xs = (rows.indices[row] - top).tolist(), (columns.indices[column] - left).tolist()
-        boxes += outlines([(xs[0], ys[0], xs[-1] + 1, ys[-1] + 1)], colour)
+        boxes += box_outlines([(xs[0], ys[0], xs[-1] + 1, ys[-1] + 1)], colour)
         offsets = columns.indices[column] - columns.positions[column]
-        series.append(Series(offsets, columns.weights[column], "stems", **way(judge.__name__)))
+        series.append(Series(offsets, columns.weights[column], "stems", **series_style(judge.__name__)))
         sums.append(f"{float(small[:, row, column].mean()):.0f}")
         panels.append(
             judge(
@@ -79,9 +92,9 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
     close = Panel(
         "What the yellow pixel reads",
         va.Sample(picture.image[:, top : top + 2 * _REACH, left : left + 2 * _REACH]),
-        shapes=[Shape(boxes[1].points, "spotlight"), *boxes],
+        shapes=[PanelShape(boxes[1].points, "spotlight"), *boxes],
         exact=True,
-        headline=signed(" or ".join(sums)),
+        headline=with_minus_signs(" or ".join(sums)),
         caption="its grey: from the small box, or the large",
     )
     code = (
@@ -91,18 +104,21 @@ def demo(picture: Picture, scale: int, across: int) -> Demo:
     return Demo([close, *panels], plot, code)
 
 
-def setup(picture: Picture, scale: int, across: int) -> Setup:
-    window = window_size(picture.original)
+def setup(picture: LessonPicture, scale: int, across: int) -> PageSetup:
+    window = source_crop_size(picture.original)
     size = _scaled(window, scale)
-    strips: dict[str, dict[str, object]] = {
+    control_groups: dict[str, dict[str, object]] = {
         "resampling-source": {"scale": scale / 100},
         "resampling-A": {"convention": "torch"},
         "resampling-B": {"convention": "torch_antialias"},
         "resampling-inspect": {"pixel": _pixel(picture, size, across)[::-1]},
     }
     if window != picture.original.size:  # the page shows a part: the one that holds the yellow pixel
-        strips["resampling-source"]["place"] = (across / 100, picture.once(_finest_row) / picture.size[0])
-    return Setup("Resampling", strips=strips, widgets={"resampling-tab": "One pixel"})
+        control_groups["resampling-source"]["place"] = (
+            across / 100,
+            picture.cached(_finest_row) / picture.size[0],
+        )
+    return PageSetup("Resampling", control_groups=control_groups, widgets={"resampling-tab": "One pixel"})
 
 
 LESSON = Lesson(
@@ -121,5 +137,5 @@ LESSON = Lesson(
     },
     demo=demo,
     setup=setup,
-    opens_on="chart",
+    default_sample="chart",
 )

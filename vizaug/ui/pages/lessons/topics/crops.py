@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 import vizaug as va
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import outlines, right, slider, way, wrong
-from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.pages.lessons.helpers import box_outlines, right, series_style, slider, wrong
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.pages.patches import crop_settings
-from vizaug.ui.pages.patches.coverage import Census, Floats
-from vizaug.ui.pages.patches.samplers import CropStep
-from vizaug.ui.viewer import HeatMap, Panel, Plot, Series, Shape
+from vizaug.ui.pages.patches.coverage import CoverageCounter, FloatArray
+from vizaug.ui.pages.patches.samplers import CropSampler
+from vizaug.ui.viewer import HeatMap, Panel, PanelShape, Plot, Series
 
 _SEED = 0
 _OUTLINED = 6
@@ -19,7 +19,7 @@ _CROSS = 7 * np.array([(-1, -1), (1, 1), (-1, 1), (1, -1)])
 _MOST_OBJECTS = 1000
 
 
-def _objects(picture: Picture) -> tuple[Floats, str]:
+def _objects(picture: LessonPicture) -> tuple[FloatArray, str]:
     """The centres of its boxes, or else evenly spread spots; and which of the two they are."""
     boxes, size = picture.original.boxes, np.array(picture.size[::-1])
     if boxes is None or not len(boxes):
@@ -28,33 +28,33 @@ def _objects(picture: Picture) -> tuple[Floats, str]:
     return (centres * size / picture.original.size[::-1]).clip(0, size - 0.5), "objects"
 
 
-def _brightened(picture: Picture) -> va.Sample:
+def _brightened(picture: LessonPicture) -> va.Sample:
     """So that the objects of a dark picture show from afar."""
     white = max(float(picture.image[:, ::4, ::4].float().quantile(0.99)), 1)
     return va.Sample((picture.image * (255 / white)).clamp(max=255).byte())
 
 
-def _census(picture: Picture) -> Census:
-    return Census(picture.sample, 128**2)
+def _census(picture: LessonPicture) -> CoverageCounter:
+    return CoverageCounter(picture.sample, 128**2)
 
 
 def _padded(side: int) -> va.RandomCrop:
     return va.RandomCrop(side, padding=side - 1)
 
 
-def demo(picture: Picture, size: int, count: int) -> Demo:
-    sample, side = picture.once(_brightened), min(picture.size) * size // 100
-    centres, things = picture.once(_objects)
+def demo(picture: LessonPicture, size: int, count: int) -> Demo:
+    sample, side = picture.cached(_brightened), min(picture.size) * size // 100
+    centres, things = picture.cached(_objects)
     plain, padded = (
-        CropStep(step, _SEED).footprints(sample, count, seconds=math.inf)
+        CropSampler(step, _SEED).footprints(sample, count, seconds=math.inf)
         for step in (va.RandomCrop(side), _padded(side))
     )
-    seen = [picture.once(_census).of(boxes).seen for boxes in (plain, padded)]
+    seen = [picture.cached(_census).of(boxes).seen for boxes in (plain, padded)]
     panels = [
         Panel(
             f"The first {_OUTLINED} crops",
             sample,
-            shapes=outlines(plain[:_OUTLINED].tolist(), "#ffffff"),
+            shapes=box_outlines(plain[:_OUTLINED].tolist(), "#ffffff"),
             headline=f"{len(centres)} {things}",
             caption=f"{count} crops of {side} × {side} pixels",
         )
@@ -75,14 +75,14 @@ def demo(picture: Picture, size: int, count: int) -> Demo:
                 f"crosses: {things} whose centre is in no crop",
                 heat=HeatMap(times, "times seen", (0, math.ceil(2 * seen[0].mean()))),
                 shapes=[
-                    Shape(
+                    PanelShape(
                         (lost[:, None] + _CROSS).reshape(-1, 2), "segments", colour="#5df2ff", selected=True
                     )
                 ],
             )
         )
         columns = np.linspace(0, picture.size[1], times.shape[1])
-        series.append(Series(columns, times.mean(0), **way(judge.__name__)))
+        series.append(Series(columns, times.mean(0), **series_style(judge.__name__)))
     code = (
         "# With this padding, all pixels are equally likely.\n"
         f"crop = va.RandomCrop({side}, padding={side - 1})\n"
@@ -92,11 +92,13 @@ def demo(picture: Picture, size: int, count: int) -> Demo:
     return Demo(panels, Plot("Times a pixel is seen", series, x_label="column", y_rules=[0]), code)
 
 
-def setup(picture: Picture, size: int, count: int) -> Setup:
+def setup(picture: LessonPicture, size: int, count: int) -> PageSetup:
     side = max(min(picture.original.size) * size // 100, 1)
     values = {"A": "random", "B": "recipe", "side": side, "draws": count, "seed": _SEED}
     recipe = va.Compose([_padded(side)])
-    return Setup("Patches", recipe, strips={crop_settings.KEY: values}, widgets={"patches-view": "Crops"})
+    return PageSetup(
+        "Patches", recipe, control_groups={crop_settings.KEY: values}, widgets={"patches-view": "Crops"}
+    )
 
 
 LESSON = Lesson(
@@ -114,5 +116,5 @@ LESSON = Lesson(
     },
     demo=demo,
     setup=setup,
-    opens_on="nuclei",
+    default_sample="nuclei",
 )

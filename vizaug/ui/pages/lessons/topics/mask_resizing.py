@@ -4,25 +4,33 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
-from vizaug.core.wording import percent
-from vizaug.render.display import preview_size, shrink_nearest
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import PLAIN, WRONG, edges_of, right, share, slider, wrong
-from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.core.text import percent
+from vizaug.render.display import preview_size, resize_nearest
+from vizaug.ui.pages.lessons.helpers import (
+    NEUTRAL_COLOUR,
+    WRONG_COLOUR,
+    class_edges,
+    right,
+    slider,
+    true_fraction,
+    wrong,
+)
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Plot, Series
 
 _BLEND = ("bilinear", "torch_antialias")  # what torchvision's Resize does to a plain tensor
 
 
-def _busiest_row(picture: Picture) -> int:
+def _busiest_row(picture: LessonPicture) -> int:
     """The one whose ids jump furthest, if it can be without the ignore id, which would dwarf the rest."""
     jumps = picture.mask.long().diff().abs().sum(1)
     among_classes = jumps * (picture.mask != picture.ignore).all(1)
     return int((among_classes if among_classes.any() else jumps).argmax())
 
 
-def _bold_edges(picture: Picture) -> torch.Tensor:
-    return functional.max_pool2d(edges_of(picture)[None].float(), 3, 1, 1)[0].bool()
+def _bold_edges(picture: LessonPicture) -> torch.Tensor:
+    return functional.max_pool2d(class_edges(picture)[None].float(), 3, 1, 1)[0].bool()
 
 
 def _invented(ids: torch.Tensor, blended: torch.Tensor) -> torch.Tensor:
@@ -41,15 +49,15 @@ def _shift(old: int, new: int, mode: str) -> str:
     return f"{abs(float((torch.arange(new) + 0.5 - read).mean())):.2f} px off"
 
 
-def demo(picture: Picture, side: int) -> Demo:
+def demo(picture: LessonPicture, side: int) -> Demo:
     ids, size = picture.mask, preview_size(picture.size, side)
     blended = va.resize(ids, size, *_BLEND).round().to(ids.dtype)
     height, width = picture.size
 
     def enlarged(mask: torch.Tensor) -> va.Sample:
-        return picture.sample.replace(mask=shrink_nearest(mask.numpy(), (height, width)))
+        return picture.sample.replace(mask=resize_nearest(mask.numpy(), (height, width)))
 
-    invented = share(_invented(ids, blended))
+    invented = true_fraction(_invented(ids, blended))
     caption = "labels that no pixel near them had" if invented else "by luck: each average is a nearby id"
     panels = [wrong("bilinear", enlarged(blended), f"{percent(invented)} invented", caption, show="mask")]
     for judge, mode in ((wrong, "nearest"), (right, "nearest-exact")):
@@ -60,17 +68,17 @@ def demo(picture: Picture, side: int) -> Demo:
                 f"torch's “{mode}”",
                 sample,
                 _shift(width, size[1], mode),
-                f"{percent(share(ids != sample.mask))} of the pixels change label",
+                f"{percent(true_fraction(ids != sample.mask))} of the pixels change label",
                 show="mask",
-                marked=picture.once(_bold_edges),
+                marked=picture.cached(_bold_edges),
                 marked_name="true edges",
             )
         )
-    row = picture.once(_busiest_row)
+    row = picture.cached(_busiest_row)
     centres = (torch.arange(size[1]) + 0.5) * width / size[1]
     series = [
-        Series(torch.arange(width) + 0.5, ids[row], "steps", name="true", colour=PLAIN),
-        Series(centres, blended[row * size[0] // height], "points", name="bilinear", colour=WRONG),
+        Series(torch.arange(width) + 0.5, ids[row], "steps", name="true", colour=NEUTRAL_COLOUR),
+        Series(centres, blended[row * size[0] // height], "points", name="bilinear", colour=WRONG_COLOUR),
     ]
     code = (
         f'image = va.resize(sample.image, {size}, "bilinear",\n'
@@ -80,10 +88,10 @@ def demo(picture: Picture, side: int) -> Demo:
     return Demo(panels, Plot(f"Class ids along row {row}", series, x_label="column"), code)
 
 
-def setup(picture: Picture, side: int) -> Setup:
+def setup(picture: LessonPicture, side: int) -> PageSetup:
     scale = max(round(side / max(picture.size), 2), 0.1)  # the page shrinks no further
-    strips = {"resampling-source": {"scale": scale}}
-    return Setup("Resampling", strips=strips, widgets={"resampling-tab": "Masks"})
+    control_groups = {"resampling-source": {"scale": scale}}
+    return PageSetup("Resampling", control_groups=control_groups, widgets={"resampling-tab": "Masks"})
 
 
 LESSON = Lesson(

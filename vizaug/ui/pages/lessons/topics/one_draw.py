@@ -1,18 +1,18 @@
 """One draw for image and mask: what happens when each draws its own."""
 
 import vizaug as va
-from vizaug.core.wording import percent
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import class_bars, class_counts, right, signed, slider, wrong
-from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.core.text import percent
+from vizaug.ui.pages.lessons.helpers import class_bars, class_counts, right, slider, with_minus_signs, wrong
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Panel
 
 
-def _turn(picture: Picture, degrees: int) -> va.Compose:
+def _turn(picture: LessonPicture, degrees: int) -> va.Compose:
     return va.Compose([va.RandomRotation(degrees)], mask_fill=picture.ignore)
 
 
-def demo(picture: Picture, degrees: int, seed: int) -> Demo:
+def demo(picture: LessonPicture, degrees: int, seed: int) -> Demo:
     sample, turn = picture.sample, _turn(picture, degrees)
     # The mask's own call gets the next draw, as a second call of any random step would.
     together, apart = (turn.run(sample, seed=seed, index=index) for index in (0, 1))
@@ -32,7 +32,7 @@ def demo(picture: Picture, degrees: int, seed: int) -> Demo:
                 title,
                 together.output.replace(mask=run.output.mask),
                 f"{percent(1 - int(counts.sum()) / max(int(is_real.sum()), 1))} mislabelled",
-                signed("image turned {:.0f}°, mask {:.0f}°".format(*angles)),
+                with_minus_signs("image turned {:.0f}°, mask {:.0f}°".format(*angles)),
                 show="overlay",
             )
         )
@@ -44,8 +44,8 @@ def demo(picture: Picture, degrees: int, seed: int) -> Demo:
     return Demo(panels, class_bars("Pixels that keep their label", picture, fitting), code)
 
 
-def setup(picture: Picture, degrees: int, seed: int) -> Setup:
-    return Setup("Playground", _turn(picture, degrees), seed)
+def setup(picture: LessonPicture, degrees: int, seed: int) -> PageSetup:
+    return PageSetup("Playground", _turn(picture, degrees), seed)
 
 
 LESSON = Lesson(

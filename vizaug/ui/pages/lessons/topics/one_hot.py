@@ -4,31 +4,31 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
-from vizaug.core.wording import percent
+from vizaug.core.text import percent
 from vizaug.pipeline.controls import Choice
 from vizaug.render import class_colour
-from vizaug.ui.controls import Setting
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import (
+from vizaug.ui.controls import ControlSpec
+from vizaug.ui.pages.lessons.helpers import (
     class_bars,
     class_counts,
+    class_edges,
     class_shares,
-    edges_of,
     right,
-    share,
     slider,
+    true_fraction,
     wrong,
 )
-from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Panel
 
 _WIDEST = 16
 _LONGEST_VECTOR = 9
 
 
-def _distances(picture: Picture) -> torch.Tensor:
+def _distances(picture: LessonPicture) -> torch.Tensor:
     """How many pixels lie between each one and the nearest edge, up to the widest band."""
-    near = picture.once(edges_of)[None].float()
+    near = picture.cached(class_edges)[None].float()
     distances = torch.zeros_like(near)
     for _ in range(_WIDEST):
         distances += 1 - near
@@ -36,24 +36,24 @@ def _distances(picture: Picture) -> torch.Tensor:
     return distances[0].byte()
 
 
-def _telling_plane(picture: Picture) -> int:
+def _telling_plane(picture: LessonPicture) -> int:
     """The largest but the first, which is usually the background."""
     counts = class_counts(picture, picture.mask)
     counts[0] = 0
     return int(counts.argmax())
 
 
-def _plane_choice(picture: Picture) -> dict[str, Setting]:
+def _plane_choice(picture: LessonPicture) -> dict[str, ControlSpec]:
     names = tuple(picture.sample.classes.values())
     choice = Choice("The class to follow.", tuple(range(len(names))), labels=names)
-    return {"plane": Setting(choice, picture.once(_telling_plane), label="plane")}
+    return {"plane": ControlSpec(choice, picture.cached(_telling_plane), label="plane")}
 
 
-def _unsure(picture: Picture, band: int) -> torch.Tensor:
-    return picture.mask.masked_fill(picture.once(_distances) < band, picture.ignore)
+def _unsure(picture: LessonPicture, band: int) -> torch.Tensor:
+    return picture.mask.masked_fill(picture.cached(_distances) < band, picture.ignore)
 
 
-def demo(picture: Picture, band: int, plane: int) -> Demo:
+def demo(picture: LessonPicture, band: int, plane: int) -> Demo:
     sample, ignore, classes = picture.sample, picture.ignore, list(picture.sample.classes)
     ids = _unsure(picture, band)
     planes = va.one_hot(ids, classes, ignore, torch.uint8)
@@ -82,7 +82,7 @@ def demo(picture: Picture, band: int, plane: int) -> Demo:
         (wrong, "argmax alone", back, f"stripes become {first}"),
         (right, "keep “ignore”", kept, "stripes stay ignored"),
     ):
-        changed = f"{percent(share(mask != ids))} changed"
+        changed = f"{percent(true_fraction(mask != ids))} changed"
         panels.append(judge(title, sample.replace(mask=mask), changed, caption, show="mask"))
     bars = {
         name: class_shares(picture, mask)
@@ -97,8 +97,8 @@ def demo(picture: Picture, band: int, plane: int) -> Demo:
     return Demo(panels, class_bars("Share of the labels", picture, bars), code)
 
 
-def setup(picture: Picture, band: int, plane: int) -> Setup:
-    return Setup("Masks", sample=picture.sample.replace(mask=_unsure(picture, band)))
+def setup(picture: LessonPicture, band: int, plane: int) -> PageSetup:
+    return PageSetup("Masks", sample=picture.sample.replace(mask=_unsure(picture, band)))
 
 
 LESSON = Lesson(
@@ -114,7 +114,7 @@ LESSON = Lesson(
     settings={
         "band": slider("unsure edge", "Pixels this near an edge are ignored.", 0, _WIDEST, 6, unit="px"),
     },
-    fitted=_plane_choice,
+    extra_settings=_plane_choice,
     demo=demo,
     setup=setup,
     needs_mask=True,

@@ -4,10 +4,10 @@ import torch
 from torch.nn import functional
 
 import vizaug as va
-from vizaug.core.wording import counted, percent
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import grey_of, right, share, slider, way, wrong
-from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.core.text import percent, pluralise
+from vizaug.ui.pages.lessons.helpers import right, series_style, slider, to_grey, true_fraction, wrong
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Plot, Series
 
 _NORMALIZE = va.Normalize(0.5, 0.25)
@@ -28,10 +28,10 @@ def _sharpness(image: torch.Tensor) -> float:
     return float(slopes[torch.hypot(along, along[:, None]) < 1].square().mean().sqrt())
 
 
-def _close_ups(picture: Picture) -> list[list[tuple[va.Sample, float]]]:
+def _close_ups(picture: LessonPicture) -> list[list[tuple[va.Sample, float]]]:
     """For each count of turns, the most detailed part and its sharpness: step by step, and fused."""
     # A close-up is the middle of a part, which must lie within the picture.
-    slopes = torch.hypot(*torch.gradient(picture.once(grey_of)))[None, _RIM:-_RIM, _RIM:-_RIM]
+    slopes = torch.hypot(*torch.gradient(picture.cached(to_grey)))[None, _RIM:-_RIM, _RIM:-_RIM]
     detail = functional.avg_pool2d(slopes, _PART - 2 * _RIM, 8)[0]
     top, left = (8 * at for at in divmod(int(detail.argmax()), detail.shape[1]))
     part = picture.image[:, top : top + _PART, left : left + _PART]
@@ -46,14 +46,14 @@ def _close_ups(picture: Picture) -> list[list[tuple[va.Sample, float]]]:
     return pairs
 
 
-def demo(picture: Picture, turns: int, brightness: float) -> Demo:
+def demo(picture: LessonPicture, turns: int, brightness: float) -> Demo:
     jitter, image = va.ColorJitter(brightness=(brightness, brightness)), picture.image / 255
     normalised = _NORMALIZE(image)
     # Other libraries take any float tensor to run from 0 to 1.
     late, early = va.Compose([jitter], value_range=(0, 1))(normalised, seed=0), jitter(image, seed=0)
     panels = []
-    close_ups = picture.once(_close_ups)
-    titles = (counted(turns, "resample"), "one resample")
+    close_ups = picture.cached(_close_ups)
+    titles = (pluralise(turns, "resample"), "one resample")
     for judge, title, (sample, kept) in zip((wrong, right), titles, close_ups[turns - 1], strict=True):
         panels.append(
             judge(title, sample, f"{kept:.0%} sharp", f"a close-up, turned {_ANGLE}° in all", exact=True)
@@ -62,12 +62,12 @@ def demo(picture: Picture, turns: int, brightness: float) -> Demo:
         (wrong, "jitter last", normalised, late, late),
         (right, "jitter first", image, early, _NORMALIZE(early)),
     ):
-        clipped = percent(share((given * brightness).sub_(jittered).abs_() > 1e-5))
+        clipped = percent(true_fraction((given * brightness).sub_(jittered).abs_() > 1e-5))
         sample = va.Sample(output, value_range=_BLACK_AND_WHITE)
         panels.append(judge(title, sample, f"{clipped} clipped", "of the values, by the jitter"))
     counts = range(1, _MOST_TURNS + 1)
     series = [
-        Series(counts, [pair[at][1] for pair in close_ups], "bars", **way(name))
+        Series(counts, [pair[at][1] for pair in close_ups], "bars", **series_style(name))
         for at, name in enumerate(("wrong", "right"))
     ]
     angle = f"{_ANGLE / turns:.4g}"
@@ -82,9 +82,9 @@ def demo(picture: Picture, turns: int, brightness: float) -> Demo:
     return Demo(panels, plot, code)
 
 
-def setup(picture: Picture, turns: int, brightness: float) -> Setup:
+def setup(picture: LessonPicture, turns: int, brightness: float) -> PageSetup:
     steps = [*_turns(turns), va.ColorJitter(brightness=(brightness, brightness)), _NORMALIZE]
-    return Setup("Playground", va.Compose(steps), widgets={"tab": "Steps"})
+    return PageSetup("Playground", va.Compose(steps), widgets={"tab": "Steps"})
 
 
 LESSON = Lesson(
@@ -103,5 +103,5 @@ LESSON = Lesson(
     },
     demo=demo,
     setup=setup,
-    opens_on="chart",
+    default_sample="chart",
 )

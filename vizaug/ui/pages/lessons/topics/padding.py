@@ -4,11 +4,11 @@ import torch
 
 import vizaug as va
 from vizaug.core.polygons import Polygon, Polygons
-from vizaug.core.wording import percent
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import class_bars, class_shares, right, share, slider, wrong
-from vizaug.ui.pages.lessons.picture import Picture
-from vizaug.ui.viewer import Panel, Shape
+from vizaug.core.text import percent
+from vizaug.ui.pages.lessons.helpers import class_bars, class_shares, right, slider, true_fraction, wrong
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
+from vizaug.ui.viewer import Panel, PanelShape
 
 
 def _turn(angle: int, fill: int) -> va.Compose:
@@ -22,7 +22,7 @@ def _real_part(run: va.Run) -> Polygon:
     return Polygons.of([corners.numpy()]).clipped(run.output.size).corners
 
 
-def demo(picture: Picture, angle: int) -> Demo:
+def demo(picture: LessonPicture, angle: int) -> Demo:
     sample, ignore = picture.sample, picture.ignore
     first, name = next(iter(sample.classes.items()))  # id 0, where the mask has it
     run = _turn(angle, ignore).run(sample, seed=0)
@@ -30,12 +30,12 @@ def demo(picture: Picture, angle: int) -> Demo:
     assert good.mask is not None
     assert bad.mask is not None
     is_padding = good.mask != bad.mask
-    outline = Shape(_real_part(run), selected=True)
+    outline = PanelShape(_real_part(run), selected=True)
     panels = [
         Panel(
             "The turned picture",
             va.Sample(good.image),
-            headline=f"{percent(share(is_padding))} padding",
+            headline=f"{percent(true_fraction(is_padding))} padding",
             caption="made-up pixels, filled with black",
         )
     ]
@@ -43,7 +43,7 @@ def demo(picture: Picture, angle: int) -> Demo:
         (wrong, "fill with a class", first, bad.mask, f"the corners are labelled “{name}”"),
         (right, "fill with “ignore”", ignore, good.mask, "the loss skips the corners"),
     ):
-        false = percent(share(is_padding & (mask != ignore)))
+        false = percent(true_fraction(is_padding & (mask != ignore)))
         panels.append(
             judge(
                 title,
@@ -65,8 +65,8 @@ def demo(picture: Picture, angle: int) -> Demo:
     return Demo(panels, class_bars("Share of the labels", picture, bars), code)
 
 
-def setup(picture: Picture, angle: int) -> Setup:
-    return Setup("Playground", _turn(angle, picture.ignore))
+def setup(picture: LessonPicture, angle: int) -> PageSetup:
+    return PageSetup("Playground", _turn(angle, picture.ignore))
 
 
 LESSON = Lesson(
@@ -81,7 +81,7 @@ LESSON = Lesson(
     settings={"angle": slider("angle", "How far to turn.", 0, 90, 30, unit="°")},
     demo=demo,
     setup=setup,
-    opens_on="tissue",
+    default_sample="tissue",
     needs_mask=True,
     side=384,
 )

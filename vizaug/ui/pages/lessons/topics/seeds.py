@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 
 import vizaug as va
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import outlines, right, sheet, slider, way, wrong
-from vizaug.ui.pages.lessons.picture import Picture
+from vizaug.ui.pages.lessons.helpers import box_outlines, right, series_style, slider, tile_images, wrong
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.pages.patches import crop_settings
 from vizaug.ui.viewer import Panel, Plot, Series
 
@@ -29,22 +29,22 @@ def _crop(run: va.Run) -> _Crop:
     return _Crop((left, top, left + side, top + side), run.output.image)
 
 
-def _stream(picture: Picture) -> list[_Crop]:
+def _stream(picture: LessonPicture) -> list[_Crop]:
     """What a generator that the data set stores gives, call after call. Each copy of it gives the same."""
     crop, generator = va.RandomCrop(_side(picture.size)), torch.Generator().manual_seed(_SEED)
     return [_crop(crop.run(picture.sample, seed=generator)) for _ in range(_SAMPLES)]
 
 
-def _stateless(picture: Picture) -> list[_Crop]:
+def _stateless(picture: LessonPicture) -> list[_Crop]:
     seeds = ((epoch, index) for epoch in range(_MOST_EPOCHS) for index in range(_SAMPLES))
     steps = (va.StatelessRandomCrop(_side(picture.size), each) for each in seeds)
     return [_crop(step.run(picture.sample, seed=0)) for step in steps]
 
 
-def demo(picture: Picture, workers: int, epochs: int) -> Demo:
+def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
     # Samples are dealt to the workers in turn, and every epoch starts new workers, each with a fresh copy.
-    copied = [picture.once(_stream)[index // workers] for _ in range(epochs) for index in range(_SAMPLES)]
-    stateless = picture.once(_stateless)[: epochs * _SAMPLES]
+    copied = [picture.cached(_stream)[index // workers] for _ in range(epochs) for index in range(_SAMPLES)]
+    stateless = picture.cached(_stateless)[: epochs * _SAMPLES]
     panels, series, boxes = [], [], []
     for judge, title, crops in (
         (wrong, "a stored generator", copied),
@@ -52,15 +52,15 @@ def demo(picture: Picture, workers: int, epochs: int) -> Demo:
     ):
         places = [crop.box for crop in crops]
         distinct = [len(set(places[: epoch * _SAMPLES])) for epoch in range(1, epochs + 1)]
-        tiles = sheet([crop.image[:, ::2, ::2] for crop in crops], _SAMPLES)
+        tiles = tile_images([crop.image[:, ::2, ::2] for crop in crops], _SAMPLES)
         headline = f"{distinct[-1]} different"
         panels.append(judge(title, tiles, headline, "a row is an epoch, a column a sample"))
-        series.append(Series(range(1, epochs + 1), distinct, "bars", **way(judge.__name__)))
+        series.append(Series(range(1, epochs + 1), distinct, "bars", **series_style(judge.__name__)))
         boxes.append(list(dict.fromkeys(places)))
     first = Panel(
         "Where the wrong way crops",
         picture.sample,
-        shapes=outlines(boxes[0], "#ffffff"),
+        shapes=box_outlines(boxes[0], "#ffffff"),
         headline=f"{len(copied)} crops",
         caption=f"epochs × samples: {epochs} × {_SAMPLES}",
     )
@@ -73,9 +73,9 @@ def demo(picture: Picture, workers: int, epochs: int) -> Demo:
     return Demo([first, *panels], Plot("Different crops so far", series, x_label="epoch"), code)
 
 
-def setup(picture: Picture, workers: int, epochs: int) -> Setup:
+def setup(picture: LessonPicture, workers: int, epochs: int) -> PageSetup:
     values = {"A": "tensorflow", "A tensorflow": (0, 0), "B": "random", "side": _side(picture.original.size)}
-    return Setup("Patches", strips={crop_settings.KEY: values}, widgets={"patches-view": "Crops"})
+    return PageSetup("Patches", control_groups={crop_settings.KEY: values}, widgets={"patches-view": "Crops"})
 
 
 LESSON = Lesson(

@@ -5,21 +5,21 @@ import torch
 import vizaug as va
 from vizaug.core.errors import format_size
 from vizaug.core.tensors import dtype_name
-from vizaug.ui.pages.lessons.lesson import Demo, Lesson, Setup
-from vizaug.ui.pages.lessons.parts import outlines, right, signed, slider, wrong
-from vizaug.ui.pages.lessons.picture import Picture
-from vizaug.ui.viewer import Panel, Plot, Series, Shape
+from vizaug.ui.pages.lessons.helpers import box_outlines, right, slider, with_minus_signs, wrong
+from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
+from vizaug.ui.pages.lessons.picture import LessonPicture
+from vizaug.ui.viewer import Panel, PanelShape, Plot, Series
 
 _CLOSE = 4
 _EXPECTED = (-3.0, 3.0)  # shown as black and white
 _BANDS = {"red": "#e5484d", "green": "#30a46c", "blue": "#3e8ef7"}
 
 
-def _shown(picture: Picture) -> va.Sample:
+def _shown(picture: LessonPicture) -> va.Sample:
     """The stored values of the bands on screen, at every few pixels of a large picture."""
     original = picture.original
     stride = -(-max(original.size) // 512)
-    bands = list(picture.display.bands_of(original) or range(3 if len(original.image) >= 3 else 1))
+    bands = list(picture.display.valid_bands(original) or range(3 if len(original.image) >= 3 else 1))
     black, white = (float(torch.as_tensor(end, dtype=torch.float64).mean()) for end in original.value_range)
     # float64 holds levels that float32 does not, such as a no-data value.
     dtype = torch.float64 if max(abs(black), abs(white)) > 1e30 else torch.float32
@@ -30,11 +30,11 @@ def _shown(picture: Picture) -> va.Sample:
 def _span(values: torch.Tensor) -> str:
     ends = map(float, values.aminmax())
     styles = ((end, ".2f" if abs(end) < 100 else ",.0f" if abs(end) < 1e7 else ".2g") for end in ends)
-    return signed(" to ".join(format(*each) for each in styles))
+    return with_minus_signs(" to ".join(format(*each) for each in styles))
 
 
-def demo(picture: Picture, row: int, std: float) -> Demo:
-    original, shown = picture.original, picture.once(_shown)
+def demo(picture: LessonPicture, row: int, std: float) -> Demo:
+    original, shown = picture.original, picture.cached(_shown)
     black, white = shown.value_range
     normalize = va.Normalize(mean=0.5, std=std)
     good = normalize((shown.image - black) / (white - black))
@@ -46,8 +46,8 @@ def demo(picture: Picture, row: int, std: float) -> Demo:
     top, left = round(max(height - _CLOSE, 0) * row / 100), max(int(0.4 * width) - _CLOSE // 2, 0)
     close = va.Sample(original.image[:, top : top + _CLOSE, left : left + _CLOSE], value_range=(black, white))
     x, y = left * picture.size[1] / width, top * picture.size[0] / height
-    line = Shape([(0, y), (picture.size[1], y)], "segments")
-    marks = [line, *outlines([(x - 8, y - 8, x + 12, y + 12)], "#ffffff")]
+    line = PanelShape([(0, y), (picture.size[1], y)], "segments")
+    marks = [line, *box_outlines([(x - 8, y - 8, x + 12, y + 12)], "#ffffff")]
     values = good[:, top * shown.size[0] // height]
     names = _BANDS if len(values) == 3 else {"": "#8a8f9f"}
     series = [
@@ -74,7 +74,7 @@ def demo(picture: Picture, row: int, std: float) -> Demo:
             exact=True,
             display=picture.display,
             headline=dtype_name(original.image.dtype),
-            caption=signed(f"{black:g} is black, {white:g} is white"),
+            caption=with_minus_signs(f"{black:g} is black, {white:g} is white"),
         ),
         wrong(
             "scaled twice" if is_scaled else "not scaled first",
@@ -93,8 +93,8 @@ def demo(picture: Picture, row: int, std: float) -> Demo:
     return Demo(panels, plot, code)
 
 
-def setup(picture: Picture, row: int, std: float) -> Setup:
-    return Setup("Playground", va.Compose([va.Normalize(0.5, std)]), widgets={"tab": "Histogram"})
+def setup(picture: LessonPicture, row: int, std: float) -> PageSetup:
+    return PageSetup("Playground", va.Compose([va.Normalize(0.5, std)]), widgets={"tab": "Histogram"})
 
 
 LESSON = Lesson(

@@ -1,0 +1,58 @@
+"""Walks the app, and prints each fault with the moves that led to it."""
+
+import argparse
+import contextlib
+import sys
+import traceback
+
+from playwright.sync_api import Browser
+
+from tests.browser.walk import in_chromium, sweep, walker
+from tests.browser.walk.server import Hang, Server, watched_server
+from tests.helpers.browser import chromium
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m tests.browser.walk", description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="of the first leg; each later one takes the next")
+    parser.add_argument("--legs", type=int, default=50, help="visitors, each with a page and odd data")
+    parser.add_argument("--moves", type=int, default=60, help="in each leg")
+    parser.add_argument(
+        "--pages", nargs="+", metavar="PATH", help='to start on, in turn; "" is the Playground'
+    )
+    parser.add_argument("--port", type=int)
+    way = parser.add_mutually_exclusive_group()
+    way.add_argument("--chromium", action="store_true", help="slower, but it runs the JavaScript")
+    way.add_argument(
+        "--sweep", action="store_true", help="every view, slider end and download, not at random"
+    )
+    return parser
+
+
+def leg(server: Server, browser: Browser | None, seed: int, options: argparse.Namespace) -> list[str]:
+    page = options.pages and options.pages[seed % len(options.pages)]
+    if browser is not None:
+        return in_chromium.leg(browser, server, seed, options.moves, page)
+    return sweep.leg(server, seed, page) if options.sweep else walker.leg(server, seed, options.moves, page)
+
+
+def main() -> int:
+    options = parser().parse_args()
+    seeds, faults = list(range(options.seed, options.seed + options.legs)), 0
+    with chromium() if options.chromium else contextlib.nullcontext() as browser:
+        while seeds:
+            with watched_server(options.port) as server, contextlib.suppress(Hang):  # a new one takes over
+                while seeds:
+                    seed = seeds.pop(0)
+                    try:
+                        print(f"Seed {seed}: {len(leg(server, browser, seed, options))} moves", flush=True)
+                    except Exception as error:
+                        faults += 1
+                        print(f"Seed {seed}:", *traceback.format_exception(error, limit=-1), flush=True)
+                        if isinstance(error, Hang):
+                            raise
+    print(f"{faults} of {options.legs} legs failed.")
+    return min(faults, 1)
+
+
+sys.exit(main())

@@ -1,0 +1,36 @@
+"""Each planted fault is found at its step, and its corrected twin is let be."""
+
+import planted_labels
+import planted_objects
+import pytest
+
+import vizaug as va
+from vizaug.auditing.checks.repeated_draws import RepeatedDrawsCheck
+from vizaug.auditing.findings import CHECKS
+
+PLANTED = planted_labels.PLANTED + planted_objects.PLANTED
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.mark.parametrize("case", PLANTED, ids=lambda case: f"{case.check}-{case.library}-{case.step}")
+def test_a_fault_is_found_at_its_step_and_not_in_its_twin(case, monkeypatch):
+    if case.check != "repeated-draws":  # forking costs more than all the rest
+        monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: None)
+    report = va.audit(case.build(True), case.data(), case.draws)
+    assert report.library == case.library
+    found = [(each.step, each.severity) for each in report.findings if each.check == case.check]
+    assert found == [(case.step, case.severity)], (report.findings, report.not_checked)
+
+    twin = va.audit(case.build(False), case.data(), case.draws)
+    assert case.check in twin.passed, (twin.findings, twin.not_checked)
+    assert not [each for each in twin.findings if each.severity == "error"]
+    assert not [why for each in (report, twin) for why in each.not_checked.values() if "measurement" in why]
+
+
+def test_every_check_is_planted_in_every_library_that_can_express_it():
+    libraries = ("torchvision", "albumentations", "kornia", "monai", "function")
+    wanted = {(check, library) for check in CHECKS for library in libraries}
+    take_no_objects = {
+        (check, library) for check in ("loose-boxes", "keypoints") for library in libraries[3:]
+    }
+    assert wanted - {(case.check, case.library) for case in PLANTED} == take_no_objects

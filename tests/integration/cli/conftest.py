@@ -1,0 +1,20 @@
+import pytest
+
+from vizaug.cli import serve
+from vizaug.core import limits
+from vizaug.ui import cli_options, data_source, devices
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """The arguments that reach Streamlit, which is not started. What the command sets is put back."""
+    calls = []
+    monkeypatch.setattr(serve.streamlit_cli, "main", lambda arguments, **_: calls.extend(arguments))
+    monkeypatch.setattr(serve, "prepare_process", lambda: None)
+    monkeypatch.setattr(devices, "_preferred", None)
+    monkeypatch.setattr(data_source, "_given", None)
+    for name in cli_options.__annotations__:
+        monkeypatch.setattr(cli_options, name, getattr(cli_options, name))
+    for limit in limits.CLASSROOM_LIMITS:
+        monkeypatch.setenv(limit.variable, "")
+    return calls

@@ -1,1 +1,0 @@
-"""A seeded random walk over every control of the app. `python -m tests.walk --help` tells how to run it."""

@@ -1,0 +1,126 @@
+"""Makes Samples of what another pipeline holds: tensors, arrays or Pillow images, in any layout."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vizaug.auditing.sample_stats import as_array
+from vizaug.core.errors import InputError, format_size
+from vizaug.core.sample import Sample
+from vizaug.core.tensors import as_tensor
+
+
+class SizeMismatchError(InputError):
+    """The mask has not the image's size."""
+
+
+class PipelineData(NamedTuple):
+    """A pipeline's data, with its objects already in our coordinates."""
+
+    image: Any
+    mask: Any = None
+    rows: Tensor | None = None  # the source's row of each box
+    boxes: Tensor | None = None
+    points: Tensor | None = None  # (N, K, 2); NaN where one was removed
+
+
+def types_and_shapes(held: PipelineData) -> tuple[object, ...]:
+    """What a conversion changes, though the pixels stay."""
+    return tuple((type(each), getattr(each, "shape", None)) for each in (held.image, held.mask))
+
+
+def to_sample(held: PipelineData, source: Sample, before: Sample) -> Sample:
+    """A copy, since the next step may work in place. A mask that is as `before` is shared with that."""
+    rank = len(source.size)
+    mask = None if source.mask is None else _tensor(held.mask, "mask")
+    image = _channels_first(_tensor(held.image, "image"), mask, len(source.image), rank)
+    size = tuple(image.shape[1:])
+    keeps_range = image.dtype == source.image.dtype and len(image) == len(source.image)
+    return Sample(
+        image.clone(),
+        None if mask is None else _kept(_on(mask, size), before.mask),
+        classes=source.classes,
+        ignore=source.ignore,
+        name=source.name,
+        flip_idx=source.flip_idx,
+        alpha=source.alpha and len(image) == len(source.image),
+        value_range=source.value_range if keeps_range else None,  # type: ignore[arg-type]
+        **_objects(held, source, size),
+    )
+
+
+def _tensor(value: Any, what: str) -> Tensor:
+    if not isinstance(value, Tensor | np.ndarray) and hasattr(value, "__array_interface__"):
+        value = np.asarray(value)
+    if not isinstance(value, Tensor | np.ndarray):
+        raise InputError(f"The {what} is a {type(value).__name__}, not a tensor or an array.")
+    return as_tensor(value, what).detach().cpu()
+
+
+def _kept(mask: Tensor, before: Tensor | None) -> Tensor:
+    """Sharing spares the checks from comparing and measuring it again."""
+    if before is None or mask.dtype != before.dtype or not np.array_equal(as_array(mask), as_array(before)):
+        return mask.clone()
+    return before
+
+
+def _channels_first(image: Tensor, mask: Tensor | None, channels: int, rank: int) -> Tensor:
+    if image.ndim == rank + 2 and len(image) == 1:
+        image = image[0]
+    if image.ndim == rank:
+        return image[None]
+    if image.ndim != rank + 1:
+        raise InputError(f"The image's shape is {tuple(image.shape)}.")
+    first, last = image.shape[0], image.shape[-1]
+    if mask is not None and (image.shape[:-1] == mask.shape) != (image.shape[1:] == mask.shape):
+        is_last = image.shape[:-1] == mask.shape
+    else:
+        is_last = last == channels if (first == channels) != (last == channels) else last < first
+    return image.movedim(-1, 0) if is_last else image
+
+
+def _on(mask: Tensor, size: tuple[int, ...]) -> Tensor:
+    rank = len(size)
+    while mask.ndim > rank and len(mask) == 1:
+        mask = mask[0]
+    if mask.ndim == rank + 1 and mask.shape[1:] != size and mask.shape[:-1] == size:
+        mask = mask.movedim(-1, 0).squeeze(0)
+    if mask.ndim not in (rank, rank + 1):
+        raise InputError(f"The mask's shape is {tuple(mask.shape)}.")
+    if mask.shape[-rank:] != size:
+        raise SizeMismatchError(
+            f"The mask is {format_size(tuple(mask.shape[-rank:]))}, but the image is {format_size(size)}."
+        )
+    return mask
+
+
+def _objects(held: PipelineData, source: Sample, size: tuple[int, ...]) -> dict[str, Any]:
+    fields = {}
+    rows = torch.arange(source.object_count) if held.rows is None else held.rows
+    if held.boxes is not None:
+        fields["boxes"] = held.boxes.float().clone()
+        if source.box_labels is not None:
+            fields["box_labels"] = source.box_labels[rows]
+    if held.points is not None and source.keypoints is not None:
+        points = held.points[rows] if len(held.points) == source.object_count else held.points
+        inside = ((points >= 0) & (points <= torch.tensor(size[::-1]))).all(-1)
+        visible = source.keypoints[rows, :, -1] * inside
+        fields["keypoints"] = torch.cat([points.float().nan_to_num(), visible[..., None]], dim=-1)
+    for name in ("crowd", "difficult"):
+        if fields and (flags := getattr(source, name)) is not None:
+            fields[name] = flags[rows]
+    return fields
+
+
+def keypoints_as_indices(sample: Sample) -> Tensor:
+    """Its (N, K, 2) keypoints as the other libraries count them: the first pixel's centre is 0."""
+    assert sample.keypoints is not None
+    last = torch.tensor(sample.size[::-1]) - 1.0
+    return (sample.keypoints[..., :2].float() - 0.5).clamp(torch.zeros(2), last)
+
+
+def mask_or_zeros(sample: Sample) -> Tensor:
+    """A copy of its mask, or a blank one for a pipeline that cannot run without."""
+    return torch.zeros(sample.size, dtype=torch.uint8) if sample.mask is None else sample.mask.clone()

@@ -1,0 +1,46 @@
+"""One draw of any pipeline, as it really runs."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from vizaug.auditing.adapters import make_adapter
+from vizaug.auditing.adapters.for_vizaug import load_partners
+from vizaug.auditing.checks.base import for_display
+from vizaug.auditing.draws import Draw, InputKind
+from vizaug.auditing.probes import Probes, mark_as_partner
+from vizaug.auditing.sample_stats import SampleStats
+from vizaug.core.sample import Sample
+
+
+class DrawReplay(NamedTuple):
+    source: Sample
+    steps: tuple[tuple[str, Sample], ...]  # as far as the pipeline got
+    output: Sample | None
+    outline: Tensor | None  # (P, 2), around the part of the source that the output shows
+    failure: str | None
+    failed_step: str | None
+
+
+def replay_draw(pipeline: Any, data: Sequence[Sample], index: int, seed: int) -> DrawReplay:
+    """The draw that an audit made with this sample and seed."""
+    adapter, sample = make_adapter(pipeline), data[index]
+    sample = sample if sample.image.is_cpu else sample.to("cpu")
+    partners = load_partners(adapter, data, index, sample)
+    trace = adapter.trace(sample, seed, partners)
+    steps = tuple((step.name, for_display(step.after)) for step in trace.steps if step.name is not None)
+    if trace.failure is not None:
+        return DrawReplay(sample, steps, None, None, trace.failure.reason, trace.failure.step)
+    outline = None
+    if len(sample.size) == 2 and trace.warp is not None:
+        outline = trace.warp.outline()
+    elif len(sample.size) == 2:
+        probes = Probes(SampleStats(0, sample))
+        probed = adapter.probe(probes.traced, seed, [mark_as_partner(each) for each in partners])
+        traced = Draw(
+            InputKind.TRACED, probes, seed, probed, data_draw=Draw(InputKind.DATA, probes, seed, trace)
+        )
+        if traced.output_map is not None and traced.matches_data_draw:
+            outline = traced.output_map.outline()
+    return DrawReplay(sample, steps, for_display(trace.last), outline, None, None)

@@ -1,0 +1,124 @@
+"""The files that describe all outputs: the manifest, the labels file, data.yaml and COCO annotations."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from vizaug.cli.apply.job import ApplyJob
+from vizaug.cli.apply.progress import OutputEntry
+from vizaug.io.annotations.coco import category_keys
+from vizaug.io.csv_export import escape_formula
+from vizaug.io.datasets.labels import Labels
+from vizaug.io.datasets.labels_file import LABELS_FILE_NAME, encode_labels
+
+
+def build_metadata_files(job: ApplyJob, outputs: list[OutputEntry]) -> Iterator[tuple[str, bytes]]:
+    """Each file's path and contents."""
+    yield "manifest.csv", _manifest(outputs)
+    if job.data.labels.classes:
+        yield LABELS_FILE_NAME, encode_labels(_labels(job, outputs))
+    splits = dict.fromkeys(output["split"] for output in outputs)
+    if job.annotations == "yolo":
+        yield "data.yaml", _yolo_settings(job, outputs, list(splits))
+    if job.annotations == "coco":
+        for split in splits:
+            own = [output for output in outputs if output["split"] == split and "objects" in output]
+            yield coco_path(split), _coco(job, own)
+
+
+def coco_path(split: str) -> str:
+    return f"{split}/annotations.json".lstrip("/")
+
+
+def _manifest(outputs: list[OutputEntry]) -> bytes:
+    columns = [
+        name
+        for name in ("image", "mask", "source", "split", "seed", "partners", "label")
+        if any(output.get(name) not in (None, "", []) for output in outputs)
+    ]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    for output in outputs:
+        cells = (output.get(name, "") for name in columns)
+        texts = (json.dumps(cell) if isinstance(cell, list) else str(cell) for cell in cells)
+        writer.writerow(map(escape_formula, texts))
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
+    given = job.data.labels
+    # A recipe may have rescaled floats, so their range is found anew when the copy is opened.
+    ranges = {dtype: ends for dtype, ends in given.value_ranges.items() if "int" in dtype}
+    names = given.names
+    if job.annotations == "coco":
+        keys = category_keys({category["id"]: category["name"] for category in _categories(job)})
+        names = {keys[number]: id_ for id_, number in job.category_ids.items() if number in keys}
+    if not any("mask" in output for output in outputs):
+        return Labels(
+            "none", given.classes, ignore=given.ignore, remap=given.remap, names=names, value_ranges=ranges
+        )
+    ignore = next((output["ignore"] for output in outputs if output["ignore"] is not None), None)
+    # Padding is 0 even where the classes count from 1.
+    unlisted = sorted(
+        {id_ for output in outputs for id_ in output.get("unlisted", ())} - {*given.classes, ignore}
+    )
+    classes = {**given.classes, **dict.fromkeys(unlisted, "padding")}
+    return Labels("ids", classes, ignore=ignore, names=names, value_ranges=ranges)
+
+
+def _yolo_settings(job: ApplyJob, outputs: list[OutputEntry], splits: list[str]) -> bytes:
+    classes, table = job.data.labels.classes, job.data._annotation_table
+    named = {number: classes[id_] for id_, number in job.category_ids.items() if id_ in classes}
+    settings: dict[str, Any] = {split or "train": f"{split}/images".lstrip("/") for split in splits}
+    settings["names"] = {
+        number: named.get(number, f"class {number}") for number in range(max(named, default=-1) + 1)
+    }
+    if table is not None and table.keypoint_count:
+        settings["kpt_shape"] = list(table.keypoint_shape or (table.keypoint_count, 3))
+    if table is not None and table.flip_order:
+        settings["flip_idx"] = list(table.flip_order)
+    # Ultralytics assumes three channels, and reads grey pictures as three too.
+    channels = {output.get("channels", 3) for output in outputs}
+    if len(channels) == 1 and channels.isdisjoint((1, 3)):
+        settings["channels"] = channels.pop()
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()
+
+
+def _coco(job: ApplyJob, outputs: list[OutputEntry]) -> bytes:
+    images = []
+    annotations: list[dict[str, Any]] = []
+    for image_id, output in enumerate(outputs, start=1):
+        height, width = output["size"]
+        images.append(
+            {
+                "id": image_id,
+                "file_name": output["image"].rsplit("/", 1)[-1],
+                "width": width,
+                "height": height,
+            }
+        )
+        for row in output["objects"]:
+            annotations.append({"id": len(annotations) + 1, "image_id": image_id, **row})
+    return json.dumps({"images": images, "annotations": annotations, "categories": _categories(job)}).encode()
+
+
+def _categories(job: ApplyJob) -> list[dict[str, Any]]:
+    labels, table = job.data.labels, job.data._annotation_table
+    joints = {"keypoints": list(table.keypoint_names)} if table is not None and table.keypoint_names else {}
+    details, unused = {}, {}
+    for category in reversed(job.data._categories):
+        if category.key in labels.names:
+            details[labels.names[str(category.key)]] = category.details
+        elif category.number == 0:  # it is no class, but training code counts it
+            unused[0] = {"id": 0, "name": category.name, **category.details}
+    classes = {
+        number: {"id": number, "name": labels.classes[id_], **joints, **details.get(id_, {})}
+        for id_, number in job.category_ids.items()
+        if id_ in labels.classes
+    }
+    return list((unused | classes).values())

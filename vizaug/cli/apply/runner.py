@@ -1,0 +1,101 @@
+"""Runs a job's share of the work, with a progress bar."""
+
+import multiprocessing
+import os
+import sys
+import threading
+import warnings
+from pathlib import Path
+from typing import Any, cast
+
+from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
+
+from vizaug.cli.apply.job import ApplyJob, SourceResult
+from vizaug.cli.apply.locks import Shard
+from vizaug.cli.apply.output_folder import OutputFolder
+from vizaug.core.errors import InputError
+from vizaug.core.text import format_list, pluralise
+
+
+def run_job(job: ApplyJob, source: Path, out: Path, workers: int, shard: tuple[int, int]) -> int:
+    """Returns the exit status: 1 if any file was skipped."""
+    source, resolved = source.resolve(), out.resolve()
+    is_index = source.suffix.lower() in (".yaml", ".yml", ".json") and source.is_file()
+    if resolved.is_relative_to(source.parent if is_index else source):
+        raise InputError(f"{out}: It lies inside DATA, which is never changed. Name a folder elsewhere.")
+    opened = set(job.data.names)
+    skipped = [str(problem) for problem in job.data.problems if problem.name not in opened]
+    for reason in skipped:
+        print(f"Skipped {reason}", file=sys.stderr)
+    for doubt in job.recipe_warnings():
+        print(f"Warning: {doubt}", file=sys.stderr)
+    try:
+        with OutputFolder(out, job, Shard(*shard)) as folder:
+            total, pending = len(folder.shard_indices), folder.pending()
+            for made in tqdm(
+                _results(job, pending, workers), total=total, initial=total - len(pending), unit="sample"
+            ):
+                for doubt in made.warnings:
+                    tqdm.write(f"Warning: {doubt}", file=sys.stderr)
+                folder.add(made)
+                if made.failure:
+                    skipped.append(made.failure)
+                    tqdm.write(f"Skipped {made.failure}", file=sys.stderr)
+            count, remaining = folder.finish()
+    except OSError as error:
+        raise InputError(
+            f"{out}: It cannot be written ({error.strerror}). Mend that and run again to resume."
+        ) from None
+    except RuntimeError as error:
+        # torch has no class for this error, and raises it from a signal handler, on any line above.
+        if not str(error).startswith("DataLoader worker (pid"):
+            raise
+        raise InputError(
+            "A worker process was killed, perhaps for lack of memory. Run the command again to resume, with "
+            "fewer --workers if it happens again."
+        ) from None
+    if folder.kept:
+        print(f"Kept as you edited them: {format_list(folder.kept)}.", file=sys.stderr)
+    for name in folder.conflicts:
+        skipped.append(name)
+        print(
+            f"Skipped {out / name}: It was edited, or is not this run's, so it is not replaced with its new "
+            "version. Move or delete it, and run again.",
+            file=sys.stderr,
+        )
+    print(f"{out} holds {count:,} outputs." + (f" Files skipped: {len(skipped):,}." if skipped else ""))
+    if remaining:
+        print(f"It is unfinished, with {pluralise(remaining, 'sample')} to do.")
+    return 1 if skipped else 0
+
+
+def _results(job: ApplyJob, indices: list[int], workers: int) -> DataLoader[SourceResult]:
+    # The workers write nothing themselves, so they may end at any moment.
+    warnings.filterwarnings("ignore", "This DataLoader will create")
+    workers = min(workers, len(indices)) if workers > 1 else 0
+    return DataLoader(
+        cast("Dataset[SourceResult]", job),
+        batch_size=None,
+        sampler=indices,
+        num_workers=workers,
+        collate_fn=_as_it_is,
+        worker_init_fn=_end_with_parent,
+        multiprocessing_context="spawn" if workers and job.device != "cpu" else None,
+    )
+
+
+def _end_with_parent(_: int) -> None:
+    """If the parent is killed, a worker would wait for ever to hand over a result that fills its pipe."""
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _as_it_is(made: Any) -> Any:
+    return made

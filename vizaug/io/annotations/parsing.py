@@ -1,0 +1,105 @@
+"""Text, JSON and single values of an annotation file, each checked as it is read."""
+
+import json
+import math
+import reprlib
+from typing import Any
+from unicodedata import normalize
+
+import msgspec
+
+from vizaug.core.errors import InputError
+from vizaug.core.limits import check_allocation
+from vizaug.io.source import File, open_file
+from vizaug.labels.rasterise import Size
+
+MAX_ID = 2**29  # so that ids fit in int32 after they are shifted
+
+Fields = dict[str, msgspec.Raw]
+
+
+def read_bytes(file: File) -> bytes:
+    with open_file(file) as stream:
+        check_allocation(stream.seek(0, 2), "The file")
+        stream.seek(0)
+        return stream.read()
+
+
+def read_text(file: File) -> str:
+    return decode_text(read_bytes(file))
+
+
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    try:
+        return data.decode(json.detect_encoding(data), errors)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def split_json_fields(data: bytes) -> Fields:
+    """The fields of a JSON object, still undecoded, so that a large file costs little more than its bytes."""
+    try:
+        return msgspec.json.decode(data, type=Fields)
+    except (ValueError, msgspec.MsgspecError, RecursionError):
+        pass
+    try:  # Python's own tools write NaN, and Windows byte-order marks, which strict JSON does not allow.
+        return msgspec.json.decode(msgspec.json.encode(json.loads(decode_text(data))), type=Fields)
+    except InputError:
+        raise
+    except (ValueError, msgspec.MsgspecError, RecursionError, OverflowError) as error:
+        raise InputError(f"It is not valid JSON ({str(error)[:200]}). Mend it, or export it again.") from None
+
+
+def decode_json(raw: msgspec.Raw | None, what: str, kind: Any = Any) -> Any:
+    """The value of a field. One that is missing is None."""
+    try:
+        return msgspec.json.decode(raw or b"null", type=kind)
+    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+        raise InputError(f"{what} is malformed ({error}). Mend it, or export the file again.") from None
+
+
+def parse_float(value: object, what: str) -> float:
+    """From a number, or from text with a decimal point or comma."""
+    try:
+        result = float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        result = math.nan
+    if isinstance(value, bool) or not abs(result) < 1e12:
+        raise InputError(f"{what} must be a number, not {reprlib.repr(value)}.")
+    return result
+
+
+def parse_int(value: object, what: str, low: int, high: int = MAX_ID) -> int:
+    result = value if type(value) is int else parse_float(value, what)
+    if result % 1 or not low <= result <= high:
+        raise InputError(f"{what} must be a whole number from {low} to {high:,}, not {reprlib.repr(value)}.")
+    return int(result)
+
+
+def parse_bool(value: object, what: str) -> bool:
+    """Tools write it as a number, text or a boolean, and leave the value out for no."""
+    text = str(value).strip().casefold()
+    if text in ("true", "yes"):
+        return True
+    if text in ("false", "no", "", "none", "unspecified"):
+        return False
+    return parse_float(value, what) != 0
+
+
+def parse_size(height: object, width: object) -> Size | None:
+    """Tools that did not open the picture leave its size out, or write 0 or -1."""
+    if height in (None, "") or width in (None, ""):
+        return None
+    size = parse_int(height, "The picture's height", -1), parse_int(width, "The picture's width", -1)
+    return size if min(size) > 0 else None
+
+
+def parse_class_name(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or not str(value).strip():
+        raise InputError(f"A class needs a name, not {reprlib.repr(value)}.")
+    return normalize("NFC", str(value).strip())
+
+
+def parse_image_name(value: object) -> str:
+    return value.strip().replace("\\", "/") if isinstance(value, str) else ""

@@ -1,0 +1,220 @@
+"""A mask file as one whole number a pixel, whatever it means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from vizaug.core.errors import InputError
+from vizaug.core.limits import check_allocation
+from vizaug.io.decoding import read_raster
+from vizaug.io.raster import NumpyArray, Raster, Volume, to_contiguous
+from vizaug.io.source import File, file_path, prefix_errors
+
+# (R, G, B), or (R, G, B, A) with the colour multiplied by alpha, so that all that is invisible is one colour.
+Colour = tuple[int, ...]
+# A grey level times this is its packed colour.
+PACKED_GREY = 0x010101
+
+# Resampling tools leave ids such as 0.996 and 2.004.
+_ROUNDING_SLACK = 0.02
+_DARK = 32
+
+
+@dataclass(frozen=True, eq=False)
+class RawMask:
+    """A mask's values, upright.
+
+    Attributes:
+        name: The file, for messages.
+        values: (H, W) greys, palette indices, or colours as `pack_colour` gives them; or a volume's
+            (D1, D2, D3) ids.
+        is_colour: The values are packed colours.
+        palette: The packed colour of each index.
+        lossy: The compression has changed the values.
+        orientation: The EXIF orientation that was applied.
+        notes: Choices made in reading that the user should hear of.
+    """
+
+    name: str
+    values: NumpyArray
+    is_colour: bool = False
+    palette: NumpyArray | None = None
+    lossy: bool = False
+    orientation: int = 1
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def runs(self) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
+        """The distinct values, then for each run of equal pixels its index among them and its length.
+
+        Masks have far fewer runs than pixels, which makes counting and looking up quick.
+        """
+        flat = self.values.reshape(-1)
+        starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
+        distinct, indices = np.unique(flat[starts], return_inverse=True)
+        return distinct, indices, np.diff(starts, append=flat.size)
+
+    @property
+    def distinct(self) -> NumpyArray:
+        """The values that occur, in rising order."""
+        return self.runs[0]
+
+    @property
+    def counts(self) -> NumpyArray:
+        """How many pixels have each of the `distinct` values."""
+        return np.bincount(self.runs[1], self.runs[2])
+
+    def lookup(self, table: NumpyArray) -> NumpyArray:
+        """(H, W, ...): for each pixel, the row of `table` that belongs to its value among the `distinct`."""
+        _, indices, lengths = self.runs
+        return np.repeat(table[indices], lengths, axis=0).reshape(self.values.shape + table.shape[1:])
+
+    def as_colours(self) -> Self:
+        """The mask as it looks."""
+        if self.is_colour:
+            return self
+        table = self.colours_of(self.distinct)
+        return replace(self, values=self.lookup(table), is_colour=True, palette=None)
+
+    def colours_of(self, values: NumpyArray) -> NumpyArray:
+        if self.is_colour:
+            return values
+        if self.palette is not None:
+            return self.palette[values]
+        if values.min() < 0 or values.max() > 255:
+            raise InputError("It holds ids, but the other masks hold colours. Save them all in one way.")
+        return values.astype(np.uint32) * np.uint32(PACKED_GREY)
+
+
+def read_mask(file: File) -> RawMask:
+    raster = read_raster(file)
+    with prefix_errors(file_path(file)):
+        return _stored(raster, file_path(file))
+
+
+def volume_to_raw_mask(volume: Volume, name: str) -> RawMask:
+    with prefix_errors(name):
+        if len(volume.voxels) > 1:
+            raise InputError(
+                f"It has {len(volume.voxels)} channels, but a volume's mask has one id a voxel. "
+                "If they are one-hot planes, save their argmax."
+            )
+        if volume.lossy:
+            raise InputError("Lossy compression has changed its ids. Export it again without JPEG.")
+        voxels = to_contiguous(volume.voxels[0])
+        ids = to_integer_ids(voxels.view(np.uint8) if voxels.dtype == bool else voxels)
+    notes = volume.notes
+    if voxels.dtype.kind == "f" and (ids != voxels).any():
+        notes += ("Its values are nearly whole numbers, and were rounded to ids.",)
+    return RawMask(name, ids, notes=notes)
+
+
+def pack_colour(colours: NumpyArray | Sequence[int]) -> NumpyArray:
+    """(..., 3) or (..., 4) colours as uint32: 0xRRGGBB, with 255 - alpha in the top byte."""
+    bands = np.asarray(colours, np.uint8)
+    packed = np.zeros((*bands.shape[:-1], 4), np.uint8)
+    packed[..., 2::-1] = bands[..., :3]
+    if bands.shape[-1] == 4:
+        packed[..., 3] = 255 - bands[..., 3]
+    return packed.view("<u4")[..., 0]
+
+
+def unpack_colour(value: int) -> Colour:
+    blue, green, red, transparency = value.to_bytes(4, "little")
+    return (red, green, blue, 255 - transparency) if transparency else (red, green, blue)
+
+
+def colour_name(value: int) -> str:
+    return "transparent" if value >> 24 == 255 else "#" + bytes(unpack_colour(value)).hex()
+
+
+def to_integer_ids(values: NumpyArray) -> NumpyArray:
+    """Ids as native integers. Floats must be whole, or very nearly."""
+    if values.dtype.kind != "f":
+        if values.dtype.kind == "u" and values.itemsize == 8 and values.max() >= 2**63:
+            raise InputError("Its ids do not fit in int64. Number the classes from 0.")
+        return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    if not np.isfinite(values).all() or float(np.abs(values).max()) >= 2**31:
+        raise InputError("It holds NaN, infinite or huge values. Give those pixels an ignore id.")
+    rounded = values.round()
+    # Ids divided by 255 are near 0 as well, but rounding would erase them.
+    if np.abs(values - rounded).max() > _ROUNDING_SLACK or (values.any() and not rounded.any()):
+        raise InputError(
+            f"It holds fractions, from {values.min():g} to {values.max():g}, but ids are whole numbers. "
+            "Threshold probabilities, undo any division by 255, and resize masks with nearest."
+        )
+    return rounded.astype(np.int32, order="C")
+
+
+def _stored(raster: Raster, name: str) -> RawMask:
+    if raster.is_stack:
+        raise InputError(
+            f"This TIFF is a stack of {raster.pixels.shape[2]} pages, but a picture's mask has one. "
+            "If the pages are one-hot planes, save their argmax."
+        )
+    pixels = to_integer_ids(raster.apply_orientation())
+    check_allocation(4 * pixels.shape[0] * pixels.shape[1], "The mask")
+    mask = RawMask(
+        name, pixels[..., 0], lossy=raster.lossy, orientation=raster.orientation, notes=raster.notes
+    )
+    if raster.palette is not None and raster.palette.shape[1] > 1:
+        return _with_palette(
+            replace(mask, values=mask.values.copy()), pack_colour(_premultiplied(raster.palette))
+        )
+    if pixels.shape[2] in (2, 4):
+        pixels = _without_idle_alpha(pixels)
+    bands = pixels.shape[2]
+    if bands == 1 or (bands == 3 and all(np.array_equal(pixels[..., 0], pixels[..., b]) for b in (1, 2))):
+        return replace(mask, values=np.ascontiguousarray(pixels[..., 0]))
+    if bands > 4 or (bands != 3 and (pixels.max() == 1 or not raster.alpha)):
+        raise InputError(
+            f"It has {bands} bands, but a mask has one id or one colour a pixel. "
+            "If the bands are one-hot planes, save their argmax."
+        )
+    pixels = _eight_bit(pixels)
+    colours = pixels[..., [0, 0, 0, 1]] if bands == 2 else pixels
+    return replace(mask, values=pack_colour(_premultiplied(colours)), is_colour=True)
+
+
+def _with_palette(mask: RawMask, palette: NumpyArray) -> RawMask:
+    """GIF writers and PNG optimisers turn grey ids into a palette of just those greys, too dark to see."""
+    used = palette[mask.distinct]
+    greys = (used & 255).astype(np.uint8)
+    is_compacted = mask.distinct[-1] == len(used) - 1 and len(set(greys)) == len(used)
+    if (
+        is_compacted
+        and (used == greys * np.uint32(PACKED_GREY)).all()
+        and ((greys > 0) & (greys < _DARK)).any()
+    ):
+        return replace(mask, values=mask.lookup(greys))
+    return replace(mask, palette=palette)
+
+
+def _without_idle_alpha(pixels: NumpyArray) -> NumpyArray:
+    """Drops alpha where the colours say the same, or the colours where only alpha says anything."""
+    colours, alpha = pixels[..., :-1], pixels[..., -1]
+    opaque = alpha.max()
+    if opaque == 1:  # one-hot planes, not alpha
+        return pixels
+    if alpha.min() == opaque or np.array_equal(alpha, np.where(colours.any(axis=2), opaque, 0)):
+        return colours
+    return pixels[..., -1:] if (colours == colours[0, 0]).all() else pixels
+
+
+def _eight_bit(colours: NumpyArray) -> NumpyArray:
+    if colours.min() >= 0 and colours.max() <= 255:
+        return colours.astype(np.uint8, copy=False)
+    if colours.dtype == np.uint16 and not (colours % 257).any():
+        return (colours // 257).astype(np.uint8)
+    raise InputError("Its colours do not fit in 8 bits. Save it as 8-bit RGB, or as one band of ids.")
+
+
+def _premultiplied(colours: NumpyArray) -> NumpyArray:
+    if colours.shape[-1] == 3:
+        return colours
+    alpha = colours[..., 3:]
+    visible = ((colours[..., :3].astype(np.uint16) * alpha + 127) // 255).astype(np.uint8)
+    return np.concatenate([visible, alpha], axis=-1)

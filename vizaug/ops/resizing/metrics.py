@@ -1,0 +1,60 @@
+"""Measures what a choice of resize does: to a picture, and to its mask."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vizaug.ops.resizing.conventions import NEAREST_METHODS, get_resize_method
+from vizaug.ops.resizing.functions import resize_with_method
+from vizaug.ops.resizing.taps import axis_taps
+
+
+class ImageDifference(NamedTuple):
+    """Between two (C, H, W) float images. Values that are not finite count as equal."""
+
+    image: Tensor  # absolute
+    largest: float
+    where: tuple[int, int]  # the row and column of the largest
+    psnr: float  # dB; infinite for equal images
+
+
+def compare_images(first: Tensor, second: Tensor, span: float) -> ImageDifference:
+    """`span` is the distance from black to white."""
+    image = (first - second).abs_().nan_to_num_(0, 0, 0)
+    worst = image.amax(0)
+    row = int(worst.amax(1).argmax())
+    column = int(worst[row].argmax())
+    # On the host: squares can overflow float32, and MPS has no float64.
+    rms = float(torch.linalg.vector_norm(image.cpu(), dtype=torch.float64)) / math.sqrt(image.numel())
+    psnr = 20 * math.log10(span / rms) if rms else math.inf
+    return ImageDifference(image, float(worst[row, column]), (row, column), psnr)
+
+
+def nearest_shifts(source: int, length: int) -> dict[str, Tensor]:
+    """For each nearest rule, how far every label lies past its place in a half-pixel resize of the picture.
+
+    In output pixels: positive is to the right, or down.
+    """
+    centres = torch.arange(length) + 0.5
+    return {
+        rule: centres - (axis_taps(source, length, method).pixels[:, 0] + 0.5) * length / source
+        for rule, method in NEAREST_METHODS.items()
+    }
+
+
+def resize_mask_bilinear(ids: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """An (H, W) mask resized bilinearly and rounded, and where that gives an id that no pixel it read has."""
+    method = get_resize_method("bilinear", "torch")
+    ids = ids.long()
+    blended = resize_with_method(ids[None, None], size, method)[0, 0].round().long()
+    rows, columns = (
+        axis_taps(source, length, method).pixels.to(ids.device)
+        for source, length in zip(ids.shape, size, strict=True)
+    )
+    invented = torch.ones_like(blended, dtype=torch.bool)
+    for row in rows.T:
+        for column in columns.T:
+            invented &= blended != ids[row][:, column]
+    return blended, invented

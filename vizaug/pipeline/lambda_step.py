@@ -1,0 +1,75 @@
+"""Someone else's callable as a step."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vizaug.core.errors import InputError
+from vizaug.core.sample import check_image_and_mask
+from vizaug.core.tensors import as_tensor
+from vizaug.core.value_range import DefaultRange, finite_min_max
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.state import SampleState, map_batches
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Transform
+
+
+@dataclass(frozen=True)
+class Lambda(Transform):
+    """Calls `function(x)` or `function(x, y)` for each sample. The pipeline's seed does not reach it.
+
+    Nothing says where it moves pixels to, so objects cannot follow it.
+    """
+
+    function: Callable[..., Any]
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        map_batches(
+            list(drawn), lambda batch, _: self._call(batch), batch_key=lambda state: state, moves_pixels=True
+        )
+
+    def _call(self, batch: Batch) -> Batch:
+        # Copies, since the function may work in place.
+        given = [tensor[0].clone() for tensor in batch.to_user_layout() if tensor is not None]
+        if any(
+            base.__module__.startswith("torchvision.transforms.v2") for base in type(self.function).__mro__
+        ):
+            # Of two plain tensors it would move only the first.
+            kinds = importlib.import_module("torchvision.tv_tensors")
+            given = [
+                batch_key(tensor) for batch_key, tensor in zip((kinds.Image, kinds.Mask), given, strict=False)
+            ]
+        result = self.function(*given)
+        if batch.mask is None:
+            result = (result, None)
+        elif not isinstance(result, tuple | list) or len(result) != 2:
+            raise InputError("With a mask, a function in a pipeline must return (image, mask).")
+        image = as_tensor(result[0], "returned image")
+        mask = None if batch.mask is None else as_tensor(result[1], "returned mask")
+        check_image_and_mask(image, mask)
+        changed = batch.from_user_layout(image[None], None if mask is None else mask[None])
+        if not _keeps_range(batch, image):
+            changed = changed.with_default_range(changed.stored)
+        return changed if batch.plain_tensors else changed._replace(image_has_channels=True)
+
+
+def _keeps_range(batch: Batch, result: Tensor) -> bool:
+    """Whether the batch's range still holds for what a function made of it. It may have rescaled floats."""
+    if result.dtype != batch.dtype or isinstance(batch.value_range(), DefaultRange):
+        return False
+    if not result.is_floating_point():
+        return True
+    levels: list[float] = torch.cat(
+        [torch.as_tensor(level).flatten().cpu() for level in batch.value_range()]
+    ).tolist()
+    before, (low, high) = finite_min_max(batch.stored), finite_min_max(result)
+    if (
+        low < high and max(-low, high) < max(map(abs, before)) / 16
+    ):  # as after a division by 255, or z-scoring
+        return False
+    margin = (max(levels) - min(levels)) / 4  # more than interpolation overshoots by
+    return min(*levels, *before) - margin <= low and high <= max(*levels, *before) + margin

@@ -1,0 +1,63 @@
+"""A sample's boxes, keypoints and outlines as lines and points to draw."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from vizaug.core.sample import Sample
+from vizaug.render.class_stats import class_name
+from vizaug.render.display import to_numpy
+from vizaug.render.palette import class_colour
+
+
+class OverlayShape(NamedTuple):
+    """`points` is (P, 2) as x, y. For "segments", each two points are one line."""
+
+    points: NDArray[Any]
+    kind: Literal["polygon", "segments", "points"]
+    label: str
+    colour: str
+    object_index: int | None = None  # the row of the object, if this is its own outline
+
+
+def annotation_shapes(sample: Sample) -> Iterator[OverlayShape]:
+    """What shows a 2D sample's objects. Boxes with no area and hidden keypoints are left out."""
+    labels = None if sample.box_labels is None else sample.box_labels.tolist()
+    boxes = None if sample.boxes is None else to_numpy(sample.boxes)
+    keypoints = None if sample.keypoints is None else to_numpy(sample.keypoints)
+    for row in range(sample.object_count):
+        # Id 0's dark grey suits a background, but an object would vanish in it.
+        colour = (
+            "#ffffff" if labels and labels[row] == 0 else class_colour(labels[row] if labels else row + 1)
+        )
+        outline = None if sample.instances is None else sample.instances[row]
+        if isinstance(outline, Tensor):
+            yield OverlayShape(mask_edges(to_numpy(outline) != 0).reshape(-1, 2), "segments", "", colour, row)
+        elif outline is not None:
+            yield from (OverlayShape(to_numpy(polygon), "polygon", "", colour, row) for polygon in outline)
+        if boxes is not None and (boxes[row, 2:] > boxes[row, :2]).all():
+            corners = boxes[row][[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
+            yield OverlayShape(corners, "polygon", class_name(sample, labels[row]) if labels else "", colour)
+        if keypoints is not None:
+            yield OverlayShape(keypoints[row, keypoints[row, :, 2] > 0, :2], "points", "", colour)
+
+
+def mask_edges(inside: NDArray[np.bool_]) -> NDArray[Any]:
+    """The pixel edges around the true pixels of an (H, W) mask, as (S, 4) lines x0, y0, x1, y1."""
+    rows, columns = np.flatnonzero(inside.any(1)), np.flatnonzero(inside.any(0))
+    if not len(rows):
+        return np.zeros((0, 4), np.int64)
+    padded = np.pad(inside[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
+    lines = np.concatenate([_level_edges(padded), _level_edges(padded.T)[:, [1, 0, 3, 2]]])
+    lines += [columns[0], rows[0], columns[0], rows[0]]
+    return lines
+
+
+def _level_edges(padded: NDArray[np.bool_]) -> NDArray[Any]:
+    edge = padded[1:] != padded[:-1]
+    ends = edge[:, 1:] != edge[:, :-1]
+    y, x = np.divmod(np.flatnonzero(ends), ends.shape[1])
+    return np.stack([x, y], axis=1).reshape(-1, 4)

@@ -1,0 +1,308 @@
+"""Blurs. They respect a volume's spacing, and mirror the picture at its edges."""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from vizaug.core.errors import InputError, format_size
+from vizaug.core.seeds import Dice
+from vizaug.core.tensors import upload
+from vizaug.ops.downscale import downscale
+from vizaug.ops.filters import (
+    MAX_UINT8_BOX_AREA,
+    Kernel,
+    box_blur_uint8,
+    correlate,
+    correlate_axis,
+    gaussian_kernels,
+)
+from vizaug.ops.median import median_filter
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Choice, Size, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Pixelwise
+from vizaug.transforms.arguments import Floats, Ints, as_tuple
+from vizaug.transforms.pixels import VOLUME_UNITS_HELP, axis_scales
+
+_LARGEST_MEDIAN = 7**3
+
+
+@dataclass(frozen=True, eq=False)
+class OddSpan(Span):
+    """The sides of a window that has a middle pixel."""
+
+    def check(self, value: Any) -> Any:
+        if any(side % 2 == 0 for side in value):
+            raise ValueError("must be odd")
+        return super().check(value)
+
+
+def kernel_size_span(most: int, useful: int, remark: str = VOLUME_UNITS_HELP) -> OddSpan:
+    help = f"The window's odd side. {remark}".strip()
+    return OddSpan(help, 1, most, whole=True, slider=(1, useful), step=2, unit="px")
+
+
+@transform("Blur and noise", example={"kernel_size": 13, "sigma": (1.0, 3.0)})
+class GaussianBlur(Pixelwise):
+    """Blurs with a Gaussian of random width. The picture is mirrored at its edges."""
+
+    kernel_size: Annotated[
+        Ints,
+        Size(
+            "The kernel's odd length: one for all axes, or (width, height) as in torchvision.",
+            1,
+            999,
+            lengths=(1, 2, 3),
+            repeat=1,
+            slider=(1, 51),
+            step=2,
+        ),
+    ]
+    sigma: Annotated[
+        Floats,
+        Span(
+            f"The standard deviation. {VOLUME_UNITS_HELP}",
+            0,
+            above_low=True,
+            slider=(0.1, 10),
+            step=0.1,
+            unit="px",
+        ),
+    ] = (0.1, 2.0)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def __post_init__(self) -> None:
+        if any(length % 2 == 0 for length in as_tuple(self.kernel_size)):
+            raise ValueError(f"`kernel_size` must be odd, but got {self.kernel_size}.")
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"sigma": dice.uniform("sigma", self.sigma), **_axis_scales(scene)}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        lengths = as_tuple(self.kernel_size)
+        lengths = lengths * len(batch.size) if len(lengths) == 1 else lengths
+        if len(lengths) > len(batch.size):
+            raise InputError("`kernel_size` has three entries, but the image has two spatial axes.")
+        # A narrower one blurs no less, and might round to 0.
+        sigmas = batch.per_sample(
+            [np.maximum(own["sigma"] * _scales_of(own), 1e-3).tolist() for own in drawn]
+        )
+        values = batch.values()
+        for from_last, length in enumerate(lengths, start=1):
+            kernels = gaussian_kernels(sigmas[-from_last].flatten(), length)
+            values = correlate_axis(values, kernels, values.ndim - from_last)
+        return batch.with_values(values)
+
+
+@transform("Blur and noise", example={"blur_limit": (7, 13)})
+class BoxBlur(Pixelwise):
+    """Gives each pixel the mean of a square window around it."""
+
+    blur_limit: Annotated[Ints, kernel_size_span(255, 31)] = (3, 7)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"window": _window(dice, scene, self.blur_limit)}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        boxes = []
+        for sides in np.array([own["window"] for own in drawn]).T:
+            reach = (sides.max() if batch.stored.is_cpu else as_tuple(self.blur_limit)[1]) // 2
+            boxes.append(np.abs(np.arange(-reach, reach + 1)) <= sides[:, None] // 2)
+        if batch.dtype == torch.uint8 and math.prod(box.shape[1] for box in boxes) <= MAX_UINT8_BOX_AREA:
+            means = box_blur_uint8(batch.images(), [upload(box, batch.device, torch.int16) for box in boxes])
+            return batch._replace(stored=means)
+        values = batch.values()
+        for dim, box in enumerate(boxes, start=2):
+            kernels = upload(box / box.sum(1, keepdims=True), values.device, values.dtype)
+            values = correlate_axis(values, kernels, dim)
+        return batch.with_values(values)
+
+
+@transform("Blur and noise", example={"blur_limit": (11, 25)})
+class MotionBlur(Pixelwise):
+    """Smears along a straight line of random length and direction. The picture stays centred on its mask."""
+
+    blur_limit: Annotated[
+        Floats, Span(f"The line's length. {VOLUME_UNITS_HELP}", 1, 255, slider=(1, 51), step=1, unit="px")
+    ] = (3, 7)
+    _: KW_ONLY
+    angle_range: Annotated[
+        Floats,
+        Span("The line's direction, anticlockwise from level.", -360, 360, slider=(0, 180), step=1, unit="°"),
+    ] = (0, 180)
+    tilt_range: Annotated[
+        Floats,
+        Span(
+            "In a volume, how far the line rises out of the last two axes. One number d means -d to d.",
+            -90,
+            90,
+            neutral=0,
+            step=1,
+            unit="°",
+            advanced=True,
+        ),
+    ] = 90
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        drawn = {
+            "length": dice.uniform("length", self.blur_limit),
+            "angle": dice.uniform("angle", self.angle_range),
+        }
+        if len(scene.size) == 3:  # an even sine favours no direction in space
+            sines = tuple(math.sin(math.radians(end)) for end in as_tuple(self.tilt_range))
+            drawn["tilt"] = math.degrees(math.asin(dice.uniform("tilt", sines)))
+        return {**drawn, **_axis_scales(scene)}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        return apply_kernels(batch, [_line(own) for own in drawn])
+
+
+@transform("Blur and noise", example={"radius": (3, 8)})
+class Defocus(Pixelwise):
+    """Blurs with a disc, as a lens does that is out of focus. In a volume the disc is a ball."""
+
+    radius: Annotated[
+        Floats, Span(f"The disc's radius. {VOLUME_UNITS_HELP}", 0, 100, slider=(0, 20), step=0.1, unit="px")
+    ] = (3, 10)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"radius": dice.uniform("radius", self.radius), **_axis_scales(scene)}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        return apply_kernels(batch, [_disc(own) for own in drawn])
+
+
+@transform("Blur and noise", example={"blur_limit": (5, 7)})
+class MedianBlur(Pixelwise):
+    """Gives each pixel the median of a window around it, which removes specks and keeps edges."""
+
+    blur_limit: Annotated[Ints, kernel_size_span(17, 11)] = (3, 7)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"window": _window(dice, scene, self.blur_limit)}
+
+    def _batch_key(self, drawn: Drawn) -> Hashable:
+        return tuple(drawn["window"])
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        window = drawn[0]["window"]
+        if math.prod(window) > _LARGEST_MEDIAN:
+            raise InputError(
+                f"A median of {format_size(window)} voxels is too slow to offer. Keep `blur_limit` to 7."
+            )
+        values = batch.images() if batch.dtype == torch.uint8 else batch.values()
+        return batch.with_values(median_filter(values, window), in_range=True)
+
+
+@transform("Blur and noise", example={"scale_range": (0.15, 0.3)})
+class Downscale(Pixelwise):
+    """Simulates a low resolution: keeps only some of the pixels, and enlarges them to the old size.
+
+    The mask keeps its detail. In a volume, an axis that is coarse enough already stays as it is.
+    """
+
+    scale_range: Annotated[
+        Floats,
+        Span("The share of the pixels that is kept along an axis.", 0, 1, above_low=True, slider=(0.05, 1)),
+    ] = (0.25, 0.5)
+    upscale: Annotated[
+        str,
+        Choice("How the kept pixels are enlarged: nearest shows blocks.", ("nearest", "bilinear", "bicubic")),
+    ] = "bilinear"
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        scale = dice.uniform("scale", self.scale_range)
+        sides = zip(scene.size, axis_scales(scene), strict=True)
+        return {
+            "scale": scale,
+            "size": tuple(max(round(side * min(scale / own, 1)), 1) for side, own in sides),
+        }
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        sizes = [own["size"] for own in drawn]
+        if self.upscale != "bicubic" and _is_coarse(batch):
+            # Nothing overshoots by enough to outlast rounding, and only the kept pixels need to be floats.
+            return batch.with_values(downscale(batch.stored, sizes, self.upscale), in_range=True)
+        return filtered(batch, lambda values: downscale(values, sizes, self.upscale))
+
+
+def apply_kernels(batch: Batch, kernels: Sequence[Kernel]) -> Batch:
+    """Filters each sample by its own weights, which are not negative and sum to 1."""
+    if not _is_coarse(batch):
+        return filtered(batch, lambda values: correlate(values, kernels))
+    # Most of a steep bell is weights that together move no value by a hundredth of a level.
+    least = 0.01 / 256**batch.dtype.itemsize
+    kernels = [kernel * (kernel >= least / kernel.size) for kernel in kernels]
+    return batch.with_values(correlate(batch.values(), kernels))
+
+
+def _is_coarse(batch: Batch) -> bool:
+    """Whether the images are integers so short that the error of floats is lost in rounding them."""
+    return batch.dtype.itemsize <= 2 and not batch.dtype.is_floating_point
+
+
+def filtered(batch: Batch, filter: Callable[[Tensor], Tensor]) -> Batch:
+    """Holds the result within each channel's extremes, which a cubic or a Fourier transform can overshoot."""
+    values = batch.values()
+    axes = tuple(range(2, values.ndim))
+    known = values.detach().nan_to_num() if batch.dtype.is_floating_point else values
+    low, high = known.amin(axes, keepdim=True), known.amax(axes, keepdim=True)
+    return batch.with_values(filter(values).maximum(low).minimum(high), in_range=True)
+
+
+def _window(dice: Dice, scene: Scene, sides: Ints) -> tuple[int, ...]:
+    reach = dice.integer("side", *(side // 2 for side in as_tuple(sides)))
+    return tuple(2 * round(reach * scale) + 1 for scale in axis_scales(scene))
+
+
+def _axis_scales(scene: Scene) -> Drawn:
+    """What a volume adds to a blur's draws."""
+    return {"axis_scales": axis_scales(scene)} if len(scene.size) == 3 else {}
+
+
+def _scales_of(drawn: Drawn) -> NDArray[np.float64]:
+    return np.array(drawn.get("axis_scales", (1.0, 1.0)))
+
+
+def _line(drawn: Drawn) -> Kernel:
+    """Points at most a pixel apart along the line, each shared between the pixels around it."""
+    scales, (angle, tilt) = _scales_of(drawn), np.radians([drawn["angle"], drawn.get("tilt", 0)])
+    direction = np.array([np.sin(tilt), -np.cos(tilt) * np.sin(angle), np.cos(tilt) * np.cos(angle)])
+    end = (direction[-len(scales) :] * scales * (drawn["length"] - 1) / 2).round(9)
+    reach = np.ceil(np.abs(end)).astype(int)
+    points = np.linspace(reach - end, reach + end, math.ceil(drawn["length"]))
+    kernel = np.zeros(2 * reach + 2)
+    for corner in itertools.product((0, 1), repeat=len(scales)):
+        pixels = points.astype(int) + corner
+        np.add.at(kernel, tuple(pixels.T), (1 - np.abs(pixels - points)).prod(1))
+    return kernel[*(slice(-1),) * len(scales)] / len(points)
+
+
+def _disc(drawn: Drawn) -> Kernel:
+    """The rim is a pixel wide, so that the blur grows smoothly with the radius."""
+    scales, outer = _scales_of(drawn), max(drawn["radius"], 0.5) + 0.5
+    reaches = np.ceil(outer * scales).astype(int) - 1
+    offsets = np.ix_(
+        *(np.arange(-reach, reach + 1) / scale for reach, scale in zip(reaches, scales, strict=True))
+    )
+    kernel = np.clip(outer - np.sqrt(sum(offset**2 for offset in offsets)), 0, 1)
+    return np.asarray(kernel / kernel.sum())

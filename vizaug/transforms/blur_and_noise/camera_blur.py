@@ -1,0 +1,157 @@
+"""Blurs that imitate a camera's faults. A volume goes slice by slice."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vizaug.core.seeds import Dice
+from vizaug.ops.camera_blur import shuffle_pixels, zoom_blur
+from vizaug.ops.filters import Kernel, correlate_axis, gaussian_kernels
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Number, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Pixelwise
+from vizaug.transforms.arguments import Floats, Ints, as_tuple
+from vizaug.transforms.blur_and_noise.blur import apply_kernels, kernel_size_span
+from vizaug.transforms.pixels import draw_balanced, draw_seed
+
+
+def _width(axis: str) -> Span:
+    help = f"The kernel's width along {axis}, before it is turned."
+    return Span(help, 0, above_low=True, slider=(0.1, 10), step=0.1, unit="px")
+
+
+@transform(
+    "Blur and noise", example={"blur_limit": (15, 21), "sigma_x_limit": (3, 6), "sigma_y_limit": (0.5, 2)}
+)
+class AdvancedBlur(Pixelwise):
+    """Blurs with a bell of random widths, direction and steepness, as Real-ESRGAN's training does."""
+
+    blur_limit: Annotated[Ints, kernel_size_span(255, 31, remark="")] = (3, 7)
+    sigma_x_limit: Annotated[Floats, _width("x")] = (0.2, 1.0)
+    sigma_y_limit: Annotated[Floats, _width("y")] = (0.2, 1.0)
+    rotate_limit: Annotated[
+        Floats,
+        Span(
+            "The turn, clockwise. One number d means -d to d.", neutral=0, slider=(-90, 90), step=1, unit="°"
+        ),
+    ] = 90
+    beta_limit: Annotated[
+        Floats,
+        Span(
+            "The steepness: 1 is a Gaussian, and more nears a disc. It is as often below 1 as above.",
+            0,
+            100,
+            above_low=True,
+            slider=(0.1, 10),
+            step=0.1,
+        ),
+    ] = (0.5, 8.0)
+    noise_limit: Annotated[
+        Floats, Span("A random factor on each of the kernel's weights.", 0, slider=(0, 2), advanced=True)
+    ] = (0.9, 1.1)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {
+            "side": 2 * dice.integer("side", *(side // 2 for side in as_tuple(self.blur_limit))) + 1,
+            "sigma": (
+                dice.uniform("sigma x", self.sigma_x_limit),
+                dice.uniform("sigma y", self.sigma_y_limit),
+            ),
+            "angle": dice.uniform("angle", self.rotate_limit),
+            "beta": draw_balanced(dice, "beta", self.beta_limit),
+            "pattern_seed": draw_seed(dice),
+        }
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        kernels = [self._kernel(own)[(None,) * (len(batch.size) - 2)] for own in drawn]
+        return apply_kernels(batch, kernels)
+
+    def _kernel(self, drawn: Drawn) -> Kernel:
+        side, angle = drawn["side"], math.radians(drawn["angle"])
+        y, x = np.indices((side, side)) - side // 2
+        along, across = x * math.cos(angle) + y * math.sin(angle), y * math.cos(angle) - x * math.sin(angle)
+        with np.errstate(over="ignore"):
+            squares = (along / drawn["sigma"][0]) ** 2 + (across / drawn["sigma"][1]) ** 2
+            bell = np.exp(-0.5 * squares ** drawn["beta"])
+        low, high = as_tuple(self.noise_limit)
+        units = np.random.PCG64(drawn["pattern_seed"]).random_raw((side, side)) / 2**64
+        kernel = bell * np.maximum(low + (high - low) * units, 1e-9)
+        return np.asarray(kernel / kernel.sum())
+
+
+@transform("Blur and noise")
+class GlassBlur(Pixelwise):
+    """Looks through frosted glass: blurs, gives each pixel a random neighbour's value, and blurs again."""
+
+    sigma: Annotated[
+        float, Number("The blurs' standard deviation.", 0, 100, slider=(0, 5), step=0.1, unit="px")
+    ] = 0.7
+    max_delta: Annotated[
+        int, Number("The farthest neighbour.", 1, 1000, whole=True, slider=(1, 16), step=1, unit="px")
+    ] = 4
+    iterations: Annotated[
+        int, Number("How often the pixels are scattered.", 1, 100, whole=True, slider=(1, 8), step=1)
+    ] = 2
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"noise_seed": dice.bits("noise")}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        (sigmas,) = batch.per_sample([[max(self.sigma, 1e-3)]] * batch.count)
+        kernels = gaussian_kernels(sigmas.flatten(), 2 * math.ceil(3 * self.sigma) + 1)
+
+        def blurred(values: Tensor) -> Tensor:
+            return correlate_axis(correlate_axis(values, kernels, values.ndim - 1), kernels, values.ndim - 2)
+
+        seeds = [own["noise_seed"] for own in drawn]
+        return batch.with_values(
+            blurred(shuffle_pixels(blurred(batch.values()), seeds, self.max_delta, self.iterations))
+        )
+
+
+@transform("Blur and noise", example={"max_factor": (1.1, 1.2), "step_factor": (0.02, 0.03)})
+class ZoomBlur(Pixelwise):
+    """Smears outwards from the centre, as zooming during the exposure does. The mask stays as it is."""
+
+    max_factor: Annotated[Floats, Span("The zoom at which the smear ends.", 1, 10, slider=(1, 2))] = (
+        1.0,
+        1.31,
+    )
+    step_factor: Annotated[
+        Floats,
+        Span("The zoom from one averaged copy to the next.", 0.001, slider=(0.01, 0.1), step=0.005),
+    ] = (0.01, 0.03)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        step = dice.uniform("step", self.step_factor)
+        return {"step": step, "zooms": _zooms(dice.uniform("factor", self.max_factor), step)}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        values = batch.values()
+        steps, zooms = batch.per_sample([[own["step"], own["zooms"]] for own in drawn])
+        # Off the CPU, the number of calls must not depend on the draws.
+        most = _zooms(as_tuple(self.max_factor)[1], as_tuple(self.step_factor)[0])
+        most = max(own["zooms"] for own in drawn) if values.is_cpu else most
+        counts = torch.arange(1, most + 1, device=values.device, dtype=values.dtype)[:, None]
+        total = zoom_blur(values, 1 + counts * steps.flatten(), counts <= zooms.flatten())
+        # As in Albumentations, the picture itself counts twice.
+        return batch.with_values(total.add_(values, alpha=2).div_(zooms + 2))
+
+
+def _zooms(factor: float, step: float) -> int:
+    """How many steps from 1 stay below the factor."""
+    return max(math.ceil((factor - 1) / step - 1e-9) - 1, 0)

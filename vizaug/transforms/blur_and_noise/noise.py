@@ -1,0 +1,146 @@
+"""Noise and compression. Per-pixel noise repeats on one device, and may differ on another."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+import torch
+from torch import Tensor
+
+from vizaug.core.seeds import Dice
+from vizaug.ops.colour import greater_equal
+from vizaug.ops.jpeg import jpeg_round_trip
+from vizaug.ops.noise import normal_noise, poisson_counts, uniform_noise
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Pixelwise
+from vizaug.transforms.arguments import Floats, Ints, as_tuple
+from vizaug.transforms.pixels import (
+    Clip,
+    ColourTransform,
+    apply_on_255_scale,
+    draw_integer,
+    draw_log_uniform,
+    drawn_tensors,
+)
+
+
+@transform("Blur and noise")
+class GaussianNoise(Pixelwise):
+    """Adds normal noise to every value. The noise repeats on one device, and may differ on another."""
+
+    mean: Annotated[Floats, Span("The noise's mean, as a share of the value range.", slider=(-0.5, 0.5))] = (
+        0.0
+    )
+    sigma: Annotated[
+        Floats,
+        Span(
+            "The noise's standard deviation, as a share of the value range.", 0, slider=(0, 0.5), step=0.005
+        ),
+    ] = 0.1
+    clip: Clip = True
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        spans = {"mean": as_tuple(self.mean), "sigma": as_tuple(self.sigma)}
+        drawn = {name: dice.uniform(name, span) for name, span in spans.items() if span[0] != span[1]}
+        return {**drawn, "noise_seed": dice.bits("noise")}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        fixed = {"mean": as_tuple(self.mean)[0], "sigma": as_tuple(self.sigma)[0]}
+        mean, sigma = drawn_tensors(batch, [{**fixed, **own} for own in drawn], *fixed)
+
+        def add_noise(values: Tensor, white: float) -> Tensor:
+            noise = normal_noise([own["noise_seed"] for own in drawn], values)
+            return noise.mul_(sigma * white).add_(mean * white).add_(values)
+
+        return batch.recoloured(add_noise, clip=self.clip)
+
+
+@transform("Blur and noise", example={"photons": (15, 60)})
+class ShotNoise(Pixelwise):
+    """Adds the Poisson noise of counting few photons, which grows with the square root of the value."""
+
+    photons: Annotated[
+        Floats,
+        Span(
+            "The mean count at white: fewer are noisier. Its logarithm is drawn evenly.",
+            1,
+            1e6,
+            slider=(1, 1000),
+            step=1,
+        ),
+    ] = (50, 500)
+    _: KW_ONLY
+    clip: Clip = True
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"photons": draw_log_uniform(dice, "photons", self.photons), "noise_seed": dice.bits("noise")}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        (photons,) = drawn_tensors(batch, drawn, "photons")
+
+        def add_noise(values: Tensor, white: float) -> Tensor:
+            rates = (values.detach() * (photons / white)).clamp_(min=0)
+            counts = poisson_counts([own["noise_seed"] for own in drawn], rates)
+            return counts.sub_(rates).mul_(white / photons).add_(values)
+
+        return batch.recoloured(add_noise, clip=self.clip)
+
+
+@transform("Blur and noise", example={"amount": (0.04, 0.1)})
+class SaltAndPepper(Pixelwise):
+    """Turns random pixels white or black, in all their channels."""
+
+    amount: Annotated[
+        Floats, Span("The share of the pixels that is hit.", 0, 1, slider=(0, 0.5), step=0.005)
+    ] = (0.01, 0.06)
+    salt_vs_pepper: Annotated[Floats, Span("The share of those that turns white.", 0, 1)] = (0.4, 0.6)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {
+            "amount": dice.uniform("amount", self.amount),
+            "salt": dice.uniform("salt", self.salt_vs_pepper),
+            "noise_seed": dice.bits("noise"),
+        }
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        amount, salt = drawn_tensors(batch, drawn, "amount", "salt")
+
+        def sprinkle(values: Tensor, white: float) -> Tensor:
+            lots = uniform_noise([own["noise_seed"] for own in drawn], values[:, :1])
+            return (values * greater_equal(lots, amount)).add_(lots.lt_(amount * salt), alpha=white)
+
+        return batch.recoloured(sprinkle, clip=False)
+
+
+@transform("Blur and noise", example={"quality": (5, 15)})
+class JPEG(ColourTransform):
+    """Compresses as a JPEG and decodes again. This runs on the host, and leaves 256 levels.
+
+    RGB is compressed as colour, other channels each as a grey picture, and a volume slice by slice.
+    """
+
+    quality: Annotated[Ints, Span("From 1, the worst, to 100.", 1, 100, whole=True, step=1)]
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"quality": draw_integer(dice, "quality", self.quality)}
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        def compress(levels: Tensor) -> Tensor:
+            on_host = (levels.detach().round() if levels.is_floating_point() else levels).byte().cpu()
+            decoded = [
+                jpeg_round_trip(image, own["quality"]) for image, own in zip(on_host, drawn, strict=True)
+            ]
+            return torch.stack(decoded).to(levels.device, levels.dtype)
+
+        return apply_on_255_scale(batch, compress)

@@ -1,0 +1,101 @@
+"""Steps that hold other steps and decide which of them run. They nest, and their geometry still fuses."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from vizaug.core.seeds import Dice
+from vizaug.pipeline.compose import StepsControl, as_steps
+from vizaug.pipeline.controls import Chance, Number, Numbers
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import SampleState, Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Transform
+
+StepList = Annotated[Sequence[Transform | Callable[..., Any]], StepsControl("The steps within.")]
+_WEIGHTS = Numbers("How likely each step is, in any scale. By default all alike.", 0, optional=True)
+
+
+@transform("Choice", example={"transforms": ()})
+class RandomApply(Transform):
+    """Runs all of its steps, or none of them."""
+
+    transforms: StepList
+    p: Chance = 0.5
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        for step in as_steps(self.transforms):
+            step._draw_and_apply(list(drawn), f"{key}/{step.key}")
+
+
+@dataclass(frozen=True, eq=False)
+class ChanceOrWeights(Number):
+    """A probability. A list passes through, to be taken for the weights that torchvision calls `p`."""
+
+    def stored_type(self, declared: Any) -> Any:
+        return float | tuple[float, ...]
+
+    def coerce(self, value: Any) -> Any:
+        return 1.0 if value is None else value if isinstance(value, int | float) else _WEIGHTS.coerce(value)
+
+    def check(self, value: Any) -> Any:
+        return _WEIGHTS.check(value) if isinstance(value, tuple) else super().check(value)
+
+
+@transform("Choice", example={"transforms": ()})
+class RandomChoice(Transform):
+    """Runs one of its steps, picked at random: Albumentations' OneOf."""
+
+    transforms: StepList
+    p: Annotated[
+        float | Sequence[float] | None,
+        ChanceOrWeights(
+            "The probability that any step runs. A list is taken as `weights`, as in torchvision.", 0, 1
+        ),
+    ] = 1.0
+    _: KW_ONLY
+    weights: Annotated[Sequence[float] | None, _WEIGHTS] = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.p, tuple):
+            vars(self).update(weights=self.p, p=1.0)
+        if self.weights is not None and (len(self.weights) != len(self.transforms) or not any(self.weights)):
+            raise ValueError(
+                f"Give one weight for each of the {len(self.transforms)} steps, and not all zero."
+            )
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        steps = as_steps(self.transforms)
+        if not steps:
+            return {}
+        bounds = list(itertools.accumulate(self.weights or [1.0] * len(steps)))
+        return {"chosen": steps[bisect.bisect(bounds, dice.unit("chosen") * bounds[-1])].key}
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        _run_chosen(self.transforms, {state: own.get("chosen") for state, own in drawn.items()}, key)
+
+
+@transform("Choice", example={"transforms": ()})
+class RandomOrder(Transform):
+    """Runs all of its steps in a random order. Each draws the same wherever it lands."""
+
+    transforms: StepList
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        keys = (str(step.key) for step in as_steps(self.transforms))
+        return {"order": tuple(sorted(keys, key=lambda key: dice.bits(f"place of {key}")))}
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        for place in range(len(self.transforms)):
+            _run_chosen(self.transforms, {state: own["order"][place] for state, own in drawn.items()}, key)
+
+
+def _run_chosen(steps: Sequence[object], chosen: dict[SampleState, str | None], key: str) -> None:
+    """Runs each step once, on all the lanes that chose it."""
+    for step in as_steps(steps):
+        if states := [state for state, choice in chosen.items() if choice == step.key]:
+            step._draw_and_apply(states, f"{key}/{step.key}")

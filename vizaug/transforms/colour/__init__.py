@@ -1,0 +1,1 @@
+"""The "Colour" family."""

@@ -1,0 +1,73 @@
+"""Steps that shuffle or drop channels, however many there are."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+import torch
+from torch import Tensor
+
+from vizaug.core.seeds import Dice
+from vizaug.core.tensors import upload, view_as_dtype, view_as_signed
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Numbers, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Pixelwise
+from vizaug.transforms.arguments import Floats, Ints
+from vizaug.transforms.pixels import draw_integer, fill_tensor, per_channel_tensor
+
+
+@transform("Colour")
+class RandomChannelPermutation(Pixelwise):
+    """Puts all the channels in a random order."""
+
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"order": _shuffled(dice, scene.channels)}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        rows = [row * batch.channels + channel for row, own in enumerate(drawn) for channel in own["order"]]
+        index = upload(rows, batch.device, torch.int64)
+
+        def permuted(tensor: Tensor) -> Tensor:
+            planes = view_as_signed(tensor).flatten(0, 1).contiguous().index_select(0, index)
+            return view_as_dtype(planes, tensor.dtype).view(tensor.shape)
+
+        black, white = (
+            permuted(each) if isinstance(each, Tensor) else each for each in (batch.black, batch.white)
+        )
+        return batch._replace(stored=permuted(batch.stored), black=black, white=white, alpha=False)
+
+
+@transform("Colour")
+class ChannelDropout(Pixelwise):
+    """Blanks some channels at random. One is always left, so a grey picture stays as it is."""
+
+    channel_drop_range: Annotated[
+        Ints, Span("How many channels are blanked.", 0, whole=True, slider=(0, 8), step=1)
+    ] = 1
+    fill: Annotated[
+        Floats, Numbers("A blank channel's value: one number, or one for each channel.", advanced=True)
+    ] = 0
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        candidates = _shuffled(dice, scene.channels)[:-1]
+        return {"dropped": tuple(sorted(candidates[: draw_integer(dice, "count", self.channel_drop_range)]))}
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        kept = per_channel_tensor(
+            batch, [[each not in own["dropped"] for each in range(batch.channels)] for own in drawn]
+        )
+        values = batch.images().contiguous() if batch.dtype == torch.uint8 else batch.values()
+        kept, fill = kept.to(values.dtype), fill_tensor(batch, "fill", self.fill).to(values.dtype)
+        return batch.with_values((values * kept).add_(fill * (1 - kept)))
+
+
+def _shuffled(dice: Dice, count: int) -> tuple[int, ...]:
+    return tuple(sorted(range(count), key=lambda channel: dice.bits(f"channel {channel}")))

@@ -1,0 +1,235 @@
+"""Changes of colour. They work within the sample's value range, and leave the mask alone."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from vizaug.core.errors import InputError
+from vizaug.core.seeds import Dice
+from vizaug.core.tensors import upload
+from vizaug.core.transfer import TransferBuffer
+from vizaug.ops.colour import TINY, hcv_to_rgb, luma, mix_channels, mix_with_grey, rgb_to_hcv, shift_hue
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.transforms.arguments import Floats, as_tuple
+from vizaug.transforms.pixels import (
+    UINT8_MAX,
+    ColourTransform,
+    drawn_tensors,
+    is_uint8,
+    per_channel_tensor,
+    recolour_in_strips,
+)
+
+_XYZ_TO_SRGB = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])
+_DISPLAY_GAMMA = 2.2
+_DAYLIGHT = 6500
+_MOST_FACTOR = 1e6  # so that the product of three fits a float32
+# Ruifrok and Johnston's optical densities of haematoxylin and eosin in R, G and B, and what is neither.
+_STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11]])
+_STAINS = np.vstack([_STAINS, np.cross(*_STAINS)])
+_STAINS /= np.linalg.norm(_STAINS, axis=1, keepdims=True)
+_UNMIXING = np.linalg.inv(_STAINS.T)
+
+
+def _factor(help: str) -> Span:
+    return Span(f"{help} One number d means 1 - d to 1 + d.", 0, _MOST_FACTOR, neutral=1, slider=(0, 2))
+
+
+def _shift(help: str, limit: float) -> Span:
+    return Span(f"{help} One number d means -d to d.", -limit, limit, neutral=0, step=1)
+
+
+@transform("Colour", example={"brightness": 0.3, "contrast": 0.3, "saturation": 0.3, "hue": 0.05})
+class ColorJitter(ColourTransform):
+    """Changes brightness, contrast, saturation and hue at random, in that order, and clips once.
+
+    Saturation and hue need RGB, and do nothing to a grey picture or to a fourth band.
+    """
+
+    _overwrites_batch: ClassVar[bool] = True
+    brightness: Annotated[Floats | None, _factor("The factor on all values: 0 is black.")] = None
+    contrast: Annotated[Floats | None, _factor("The factor on the distance from mean grey: 0 is flat.")] = (
+        None
+    )
+    saturation: Annotated[Floats | None, _factor("The factor on colourfulness: 0 is grey.")] = None
+    hue: Annotated[
+        Floats | None,
+        Span("The shift in turns of the colour wheel. One number d means -d to d.", -0.5, 0.5, neutral=0),
+    ] = None
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {
+            name: dice.uniform(name, getattr(self, name))
+            for name in ("brightness", "contrast", "saturation", "hue")
+        }
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        is_rgb = batch.channels == 3
+        if batch.channels > 1 and not is_rgb and (self.saturation != (1, 1) or self.hue != (0, 0)):
+            raise InputError(
+                f"Saturation and hue need RGB, but the image has {batch.channels} channels. "
+                "Leave those two at their defaults."
+            )
+        # The three factors are one linear map of a pixel, its grey and the picture's mean grey.
+        weights = []
+        for own in drawn:
+            gain, contrast = own["brightness"], own["contrast"]
+            saturation = own["saturation"] if is_rgb else 1.0
+            weights.append(
+                (gain * contrast * saturation, gain * contrast * (1 - saturation), gain * (1 - contrast))
+            )
+
+        def jitter(values: Tensor, white: float) -> Tensor:
+            transfer = turns = None
+            if is_rgb and self.hue != (0, 0):
+                transfer = TransferBuffer(values.device)
+                turns = transfer.add([own["hue"] for own in drawn], values.dtype)
+            values = mix_with_grey(
+                values, weights, batch.dtype.is_floating_point, batch._out_buffer(values), transfer
+            )
+            return values if turns is None else shift_hue(values, turns().view(-1, *(1,) * (values.ndim - 1)))
+
+        return batch.recoloured(jitter)
+
+
+@transform("Colour", example={"p": 1.0})
+class RandomGrayscale(ColourTransform):
+    """Turns an RGB picture grey. It keeps its three channels."""
+
+    _needs_rgb: ClassVar[bool] = True
+    p: Chance = 0.1
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        if is_uint8(batch):  # one channel is rounded and converted in a third of the time
+            grey = batch.with_values(luma(batch.values()), in_range=True).images()
+            return batch._replace(stored=torch.cat([grey] * 3, dim=1))
+        return batch.recoloured(lambda values, white: torch.cat([luma(values)] * 3, dim=1))
+
+
+@transform("Colour", example={"hue_shift_limit": 20, "sat_shift_limit": 50, "val_shift_limit": 30})
+class HueSaturationValue(ColourTransform):
+    """Adds random amounts to the hue, saturation and value of an RGB picture. Grey stays grey.
+
+    The units are those of OpenCV and Albumentations, whatever the image's dtype.
+    """
+
+    _needs_rgb: ClassVar[bool] = True
+    hue_shift_limit: Annotated[Floats, _shift("The shift of hue, of 180 round the colour wheel.", 180)] = 20
+    sat_shift_limit: Annotated[Floats, _shift("The shift of saturation, of 255 from grey to pure.", 255)] = 30
+    val_shift_limit: Annotated[Floats, _shift("The shift of value, of 255 from black to white.", 255)] = 20
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {
+            "hue": dice.uniform("hue", self.hue_shift_limit),
+            "saturation": dice.uniform("saturation", self.sat_shift_limit),
+            "value": dice.uniform("value", self.val_shift_limit),
+        }
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        turn, richer, brighter = drawn_tensors(batch, drawn, "hue", "saturation", "value")
+
+        def shift(values: Tensor, white: float) -> Tensor:
+            hue, chroma, value = rgb_to_hcv(values)
+            # Rounding noise is no colour: within half a level of grey, the shift fades out.
+            is_coloured = (chroma.detach() * (2 * UINT8_MAX / white)).clamp_(max=1)
+            saturation = chroma / value.clamp(min=TINY) + is_coloured * (richer / 255)
+            value = (value + brighter * (white / 255)).clamp_(0, white)
+            return hcv_to_rgb(hue + turn / 180, saturation.clamp_(0, 1) * value, value)
+
+        return recolour_in_strips(batch, shift)
+
+
+@transform("Colour", example={"temperature_limit": (3000, 5000)})
+class PlanckianJitter(ColourTransform):
+    """Relights an RGB picture at a random colour temperature, from warm to cold. Green keeps its level."""
+
+    _needs_rgb: ClassVar[bool] = True
+    temperature_limit: Annotated[
+        Floats,
+        Span(
+            f"The light's temperature: below {_DAYLIGHT} is warmer, above it colder. "
+            "Its reciprocal is drawn evenly, as the eye sees it.",
+            2000,
+            15000,
+            step=100,
+            unit="K",
+        ),
+    ] = (3000, 15000)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        low, high = as_tuple(self.temperature_limit)
+        return {"temperature": 1 / dice.uniform("temperature", (1 / low, 1 / high))}
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        daylight = _glow(_DAYLIGHT)
+        gains = per_channel_tensor(batch, [(_glow(own["temperature"]) / daylight).tolist() for own in drawn])
+        return batch.recoloured(lambda values, white: values * gains)
+
+
+@transform("Colour", example={"intensity_scale_range": 0.3, "intensity_shift_range": 0.08})
+class HEStain(ColourTransform):
+    """Varies the amounts of haematoxylin and eosin in an RGB picture of stained tissue, each on its own.
+
+    This is the HED jitter of Tellez et al., with Ruifrok and Johnston's stain colours.
+    """
+
+    _needs_rgb: ClassVar[bool] = True
+    intensity_scale_range: Annotated[Floats, _factor("The factor on a stain's amount.")] = 0.3
+    intensity_shift_range: Annotated[
+        Floats,
+        Span(
+            "What is added to a stain's optical density, also on bare glass. One number d means -d to d.",
+            -1,
+            1,
+            neutral=0,
+            slider=(-0.5, 0.5),
+        ),
+    ] = 0.05
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        spans = {"scale": self.intensity_scale_range, "shift": self.intensity_shift_range}
+        return {
+            name: tuple(dice.uniform(f"{name} {stain}", span) for stain in "HE")
+            for name, span in spans.items()
+        }
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        # Unmixing, changing and mixing again are one affine map of the logarithms.
+        maps = [
+            np.column_stack([_STAINS.T * (*own["scale"], 1) @ _UNMIXING, -_STAINS[:2].T @ own["shift"]])
+            for own in drawn
+        ]
+
+        def restain(values: Tensor, white: float) -> Tensor:
+            level = white / UINT8_MAX  # added, so that black has a logarithm
+            logarithms = values.clamp(min=0).add_(level).div_(white + level).log_()
+            mixed = mix_channels(logarithms, upload(np.array(maps), values.device, values.dtype))
+            return (mixed.exp_() * (white + level)).sub_(level)
+
+        return batch.recoloured(restain)
+
+
+def _glow(kelvin: float) -> NDArray[np.float64]:
+    """A black body's colour as a display encodes it, with green at 1. By Krystek's fit of (u, v)."""
+    powers = np.array([1, kelvin, kelvin**2])
+    u = powers @ (0.860117757, 1.54118254e-4, 1.28641212e-7) / (powers @ (1, 8.42420235e-4, 7.08145163e-7))
+    v = powers @ (0.317398726, 4.22806245e-5, 4.20481691e-8) / (powers @ (1, -2.89741816e-5, 1.61456053e-7))
+    linear = _XYZ_TO_SRGB @ (3 * u, 2 * v, 4 - u - 10 * v)
+    return np.asarray((linear / linear[1]) ** (1 / _DISPLAY_GAMMA))

@@ -1,0 +1,225 @@
+"""Tone curves and histograms, for any number of channels."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+import torch
+from torch import Tensor
+
+from vizaug.core.errors import InputError
+from vizaug.core.seeds import Dice
+from vizaug.ops.colour import greater_equal, luma, nan_min_max
+from vizaug.ops.histograms import clahe, equalise_histogram
+from vizaug.ops.lightness import map_lightness
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Choice, Numbers, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.transforms.arguments import Floats, Ints, as_tuple
+from vizaug.transforms.pixels import (
+    UINT8_MAX,
+    ColourTransform,
+    apply_on_255_scale,
+    draw_integer,
+    drawn_tensors,
+    is_uint8,
+)
+
+
+@transform("Colour", example={"p": 1.0})
+class RandomInvert(ColourTransform):
+    """Makes the negative: black becomes white."""
+
+    p: Chance = 0.5
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        if is_uint8(batch):
+            return batch._replace(stored=~batch.images())
+        return batch.recoloured(lambda values, white: white - values, clip=False)
+
+
+@transform("Colour", example={"bits": 2, "p": 1.0})
+class RandomPosterize(ColourTransform):
+    """Rounds each channel down to a few levels."""
+
+    bits: Annotated[Ints, Span("The bits that are kept: n leaves 2ⁿ levels.", 0, 8, whole=True, step=1)]
+    p: Chance = 0.5
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"bits": draw_integer(dice, "bits", self.bits)}
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        (count,) = batch.per_sample([[2 ** own["bits"]] for own in drawn])
+        if is_uint8(batch):
+            return batch._replace(stored=batch.images() & (256 - 256 / count).byte())
+        black, white = batch.levels()
+        # Whole numbers from black to white are one more than their difference.
+        width = (white - black + (not batch.dtype.is_floating_point)) / count
+        level = (batch.values() - black).div_(width).floor_().clamp_(min=0).minimum(count - 1)
+        return batch.with_values(level.mul_(width).add_(black))
+
+
+@transform("Colour", example={"threshold": 0.5, "p": 1.0})
+class RandomSolarize(ColourTransform):
+    """Inverts the values that reach a threshold."""
+
+    threshold: Annotated[
+        Floats,
+        Span(
+            "Up to 1, a share of the value range. Above 1, one of the image's own values, such as 128.",
+            0,
+            slider=(0, 1),
+        ),
+    ]
+    p: Chance = 0.5
+
+    def __post_init__(self) -> None:
+        low, high = as_tuple(self.threshold)
+        if 0 < low <= 1 < high:
+            raise ValueError("`threshold` must be two shares, or two of the image's own values.")
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"threshold": dice.uniform("threshold", self.threshold)}
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        black, white = batch.levels()
+        highest = as_tuple(self.threshold)[1]
+        if highest > 1 and (isinstance(white, Tensor) or highest > white):
+            raise InputError(
+                f"`threshold` {highest:g} is not within this image's value range. "
+                "Give it as a share of the range, from 0 to 1."
+            )
+        (threshold,) = drawn_tensors(batch, drawn, "threshold")
+        if highest <= 1:
+            threshold = threshold * (white - black) + black
+        if is_uint8(batch):
+            images = batch.images()
+            return batch._replace(
+                stored=greater_equal(images, threshold.ceil().byte()).mul_(255).bitwise_xor_(images)
+            )
+        values = batch.values()
+        negative = (white + black - values).to(values.dtype)
+        return batch.with_values(torch.lerp(values, negative, greater_equal(values, threshold)))
+
+
+@transform("Colour", example={"p": 1.0})
+class RandomAutocontrast(ColourTransform):
+    """Stretches each channel so that it runs from black to white. A constant channel stays as it is."""
+
+    p: Chance = 0.5
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        def stretch(values: Tensor, white: float) -> Tensor:
+            axes = tuple(range(2, values.ndim))
+            low, high = nan_min_max(values, axes)
+            flat = low == high
+            return (values - low.masked_fill(flat, 0)).mul_(white / (high - low).masked_fill(flat, white))
+
+        return batch.recoloured(stretch)
+
+
+@transform("Colour", example={"p": 1.0})
+class RandomEqualize(ColourTransform):
+    """Spreads each channel's values so that its histogram is flat.
+
+    The histogram has 256 bins over the value range. Deeper images keep their depth within each bin.
+    """
+
+    p: Chance = 0.5
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        return apply_on_255_scale(batch, equalise_histogram)
+
+
+@transform("Colour", example={"clip_limit": (2.0, 4.0)})
+class CLAHE(ColourTransform):
+    """Raises local contrast by equalising tile by tile, within a limit.
+
+    An RGB picture changes in brightness only. Other channels are equalised each on its own.
+    """
+
+    clip_limit: Annotated[
+        Floats,
+        Span("The most that contrast is raised by: 1 changes little.", 1, slider=(1, 16), step=0.1),
+    ] = (1.0, 4.0)
+    tile_grid_size: Annotated[
+        Ints,
+        Numbers(
+            "The number of tiles down and across. A third in front also divides a volume's first axis.",
+            1,
+            64,
+            whole=True,
+            lengths=(2, 3),
+            repeat=2,
+            parts=("down", "across"),
+            slider=(1, 16),
+            step=1,
+        ),
+    ] = 8
+    _: KW_ONLY
+    brightness: Annotated[
+        str,
+        Choice(
+            "What is equalised in RGB: the quicker luma, or CIELAB's lightness as in Albumentations.",
+            ("luma", "cielab"),
+            advanced=True,
+        ),
+    ] = "luma"
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"clip_limit": dice.uniform("clip_limit", self.clip_limit)}
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        counts = as_tuple(self.tile_grid_size)
+        if len(counts) > len(batch.size):
+            raise InputError("`tile_grid_size` has three entries, but the image has two spatial axes.")
+        grid = list(map(min, (1, *counts)[-len(batch.size) :], batch.size))
+        (limits,) = drawn_tensors(batch, drawn, "clip_limit")
+
+        def equalise(levels: Tensor) -> Tensor:
+            if batch.channels != 3:
+                return clahe(levels, grid, limits)
+            colours = levels.to(limits.dtype)
+            grey = luma(colours).clamp_(max=UINT8_MAX)
+            if not levels.is_floating_point():
+                grey = grey.round_().short()
+            return colours + (clahe(grey, grid, limits) - grey)
+
+        def equalise_lightness(lightness: Tensor) -> Tensor:
+            levels = lightness * UINT8_MAX
+            return clahe(levels.round().short() if is_uint8(batch) else levels, grid, limits) / UINT8_MAX
+
+        if batch.channels == 3 and self.brightness == "cielab":
+            return batch.recoloured(
+                lambda values, white: white * map_lightness((values / white).clamp_(0, 1), equalise_lightness)
+            )
+        return apply_on_255_scale(batch, equalise)
+
+
+@transform("Colour", example={"sharpness_factor": 5.0, "p": 1.0})
+class RandomAdjustSharpness(ColourTransform):
+    """Sharpens or softens by a 3 × 3 filter. The outermost pixels stay; a volume goes slice by slice."""
+
+    sharpness_factor: Annotated[
+        Floats, Span("0 softens, 1 changes nothing, and more sharpens.", 0, slider=(0, 10), step=0.1)
+    ]
+    p: Chance = 0.5
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"sharpness": dice.uniform("sharpness", self.sharpness_factor)}
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        (factor,) = drawn_tensors(batch, drawn, "sharpness")
+
+        def sharpen(values: Tensor, white: float) -> Tensor:
+            # The soft picture weighs a pixel 5 and each of its eight neighbours 1.
+            rows = (values[..., :-2, :] + values[..., 2:, :]).add_(values[..., 1:-1, :])
+            box = (rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1])
+            result = values.clone()
+            result[..., 1:-1, 1:-1].addcmul_(box.sub_(values[..., 1:-1, 1:-1], alpha=9), (1 - factor) / 13)
+            return result
+
+        return batch.recoloured(sharpen)

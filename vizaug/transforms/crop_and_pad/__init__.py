@@ -1,0 +1,1 @@
+"""The "Crop and pad" family."""

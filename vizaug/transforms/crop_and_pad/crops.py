@@ -1,0 +1,115 @@
+"""Crops: whole pixels only, so exact for any dtype."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
+from vizaug.core.errors import InputError, format_size
+from vizaug.core.move import Move
+from vizaug.core.seeds import Dice
+from vizaug.pipeline.controls import Choice, Flag, Numbers, Size
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Geometric
+from vizaug.transforms.arguments import BorderName, Fill, Ints, as_tuple, border_options, trailing_axes
+
+CropSize = Annotated[Ints, Size("The window's (height, width), or its three sides in a volume.")]
+
+OFFSET_NAMES = ("front", "top", "left")
+# Where each type of SpecialCrop lies between the first and the last possible (front, top, left).
+_PLACES = {0: (0.5, 0.5, 0.5), 1: (0.5, 0, 0), 2: (0.5, 0, 1), 3: (0.5, 1, 1), 4: (0.5, 1, 0)}
+
+
+@transform("Crop and pad", example={"crop_size": (224, 224)})
+class RandomCrop(Geometric):
+    """Cuts a window of a fixed size at a random place, after optional padding."""
+
+    crop_size: CropSize
+    padding: Annotated[
+        Ints | None,
+        Numbers(
+            "Pixels added first: on all sides, as (across, down), or as (left, top, right, bottom).",
+            0,
+            whole=True,
+            lengths=(1, 2, 4),
+            neutral=0,
+            slider=(0, 128),
+            step=1,
+            unit="px",
+        ),
+    ] = None
+    pad_if_needed: Annotated[bool, Flag("Pad a picture that is too small, at a random place.")] = False
+    fill: Fill = 0
+    padding_mode: BorderName = "constant"
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        """Where the window starts in the picture itself, so negative within the padding."""
+        crop_size, padding = as_tuple(self.crop_size), as_tuple(self.padding)
+        left, top, right, bottom = padding * (4 // len(padding))
+        depth = padding[0] if len(padding) == 1 else 0
+        before, after = (depth, top, left)[-len(crop_size) :], (depth, bottom, right)[-len(crop_size) :]
+        padded = tuple(map(sum, zip(trailing_axes(scene.size, crop_size), before, after, strict=True)))
+        margins = crop_margins(padded, crop_size, may_exceed=self.pad_if_needed)
+        return {
+            side: dice.integer(side, min(margin, 0), max(margin, 0)) - first
+            for (side, margin), first in zip(margins.items(), before, strict=True)
+        }
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        pads = self.pad_if_needed or any(as_tuple(self.padding))
+        options = border_options(self.padding_mode, self.fill) if pads else {}
+        return [Move.window(size, list(drawn.values()), as_tuple(self.crop_size), **options)]
+
+
+@transform("Crop and pad", example={"size": (224, 224)})
+class CenterCrop(Geometric):
+    """Cuts a window from the centre, and pads with zeros if the picture is too small.
+
+    An odd margin is rounded as in torchvision: a half goes to the even number.
+    """
+
+    size: CropSize
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        margins = crop_margins(size, as_tuple(self.size), may_exceed=True).values()
+        start = [round(margin / 2) if margin >= 0 else -(-margin // 2) for margin in margins]
+        return [Move.window(size, start, as_tuple(self.size), fill=(0.0,) if min(margins) < 0 else None)]
+
+
+@transform("Crop and pad", example={"crop_size": (224, 224)})
+class SpecialCrop(Geometric):
+    """Cuts a window from the centre or a corner.
+
+    With an odd margin the centre rounds up, so it undoes `Pad` exactly. A volume's first axis is centred.
+    """
+
+    crop_size: CropSize
+    crop_type: Annotated[
+        int,
+        Choice(
+            "Where the window lies.",
+            tuple(_PLACES),
+            labels=("centre", "top left", "top right", "bottom right", "bottom left"),
+        ),
+    ] = 0
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        place = dict(zip(OFFSET_NAMES, _PLACES[self.crop_type], strict=True))
+        margins = crop_margins(size, as_tuple(self.crop_size))
+        start = [math.ceil(margin * place[side]) for side, margin in margins.items()]
+        return [Move.window(size, start, as_tuple(self.crop_size))]
+
+
+def crop_margins(
+    size: tuple[int, ...], crop_size: tuple[int, ...], may_exceed: bool = False
+) -> dict[str, int]:
+    """How much longer than the crop each axis is, by the name of the side at which it starts."""
+    current = trailing_axes(size, crop_size)
+    margins = [side - wanted for side, wanted in zip(current, crop_size, strict=True)]
+    if min(margins) < 0 and not may_exceed:
+        raise InputError(
+            f"The crop is {format_size(crop_size)}, but the image is only {format_size(current)} here. "
+            "Make the crop smaller, or pad or resize before it."
+        )
+    return dict(zip(OFFSET_NAMES[-len(margins) :], margins, strict=True))

@@ -1,0 +1,192 @@
+"""Pads: whole pixels only, so exact for any dtype."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+import torch
+
+from vizaug.core.limits import check_allocation
+from vizaug.core.move import Move
+from vizaug.core.seeds import Dice
+from vizaug.core.tensors import view_as_dtype, view_as_signed
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Choice, Number, Size, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import SampleState, Scene, map_batches
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Geometric
+from vizaug.transforms.arguments import (
+    BorderName,
+    Fill,
+    Floats,
+    Ints,
+    as_tuple,
+    border_options,
+    trailing_axes,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class MinSize(Size):
+    """A size to reach, so a fraction rounds up."""
+
+    def coerce(self, value: Any) -> Any:
+        sides = super().coerce(value)
+        if not isinstance(sides, tuple):
+            return sides
+        return tuple(
+            math.ceil(side) if isinstance(side, float) and math.isfinite(side) else side for side in sides
+        )
+
+
+# The share of the padding that lies before the picture: down, and across.
+_CORNERS = {"top_left": (0, 0), "top_right": (0, 1), "bottom_left": (1, 0), "bottom_right": (1, 1)}
+Position = Annotated[
+    str,
+    Choice(
+        "Where the picture lies. At the top left, coordinates stay. A volume's first axis follows the rows.",
+        ("center", *_CORNERS, "random"),
+        labels=("centre", "top left", "top right", "bottom left", "bottom right", "random"),
+    ),
+]
+OddPixel = Annotated[
+    str,
+    Choice(
+        "The side of a centred picture that takes an odd pixel. Albumentations and MONAI put it after.",
+        ("before", "after"),
+        advanced=True,
+    ),
+]
+
+
+class PadBase(Geometric):
+    """A step that puts the picture on a larger canvas. Its declaration has `Pad`'s keywords."""
+
+    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        if vars(self)["position"] != "random":
+            return {}
+        margins = enumerate(self._margins(scene.size))
+        return {"before": tuple(dice.integer(f"before {axis}", 0, margin) for axis, margin in margins)}
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        own, margins = vars(self), self._margins(size)
+        if own["position"] == "center":
+            before = [(margin + (own["odd_pixel"] == "before")) // 2 for margin in margins]
+        elif own["position"] in _CORNERS:
+            down, across = _CORNERS[own["position"]]
+            before = [*(margin * down for margin in margins[:-1]), margins[-1] * across]
+        else:
+            before = drawn["before"]
+        options = border_options(own["border"], own["fill"])
+        return [Move.window(size, [-pixels for pixels in before], self._canvas(size), **options)]
+
+    def _margins(self, size: tuple[int, ...]) -> list[int]:
+        return [new - side for new, side in zip(self._canvas(size), size, strict=True)]
+
+
+@transform("Crop and pad", example={"size": (640, 640)})
+class Pad(PadBase):
+    """Pads up to a size, and never crops. By default the picture is centred, and an odd pixel goes before.
+
+    The entries of `size` belong to the last axes. If they reach the channel axis, the image gains channels of
+    zeros; the mask never does.
+    """
+
+    size: Annotated[
+        Ints,
+        MinSize(
+            "The least size of the last axes, such as (height, width).",
+            0,
+            lengths=(1, 2, 3, 4),
+            slider=(1, 2048),
+        ),
+    ]
+    _: KW_ONLY
+    position: Position = "center"
+    odd_pixel: OddPixel = "before"
+    fill: Fill = 0
+    border: BorderName = "constant"
+
+    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+        wanted = as_tuple(self.size)
+        if len(wanted) > len(size) + 1:
+            trailing_axes(size, wanted)
+        return tuple(map(max, size, (*[0] * len(size), *wanted)[-len(size) :]))
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        super()._apply_batch(drawn, key)
+        wanted = as_tuple(self.size)
+        lacking = [
+            state for state in drawn if len(wanted) > len(state.size) and state.batch.channels < wanted[0]
+        ]
+        map_batches(lacking, lambda batch, _: _with_channels(batch, wanted[0]))
+
+
+@transform("Crop and pad", example={"multiple": 100})
+class PadToMultiple(PadBase):
+    """Pads until every side is a multiple of a number, as a network with several halvings needs."""
+
+    multiple: Annotated[
+        int, Number("What the sides must divide by.", 1, whole=True, slider=(1, 256), step=1, unit="px")
+    ]
+    _: KW_ONLY
+    position: Position = "center"
+    odd_pixel: OddPixel = "before"
+    fill: Fill = 0
+    border: BorderName = "constant"
+
+    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(-(-side // self.multiple) * self.multiple for side in size)
+
+
+@transform("Crop and pad", example={"side_range": (1.0, 2.0), "p": 1.0})
+class RandomZoomOut(Geometric):
+    """Puts the picture at a random place on a larger canvas, as in SSD."""
+
+    fill: Fill = 0
+    side_range: Annotated[Floats, Span("The canvas's sides over the picture's.", 1, slider=(1, 4))] = (
+        1.0,
+        4.0,
+    )
+    p: Chance = 0.5
+    _: KW_ONLY
+    border: BorderName = "constant"
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        factor = dice.uniform("side", self.side_range)
+        height, width = (int(side * factor) for side in scene.size[-2:])
+        return {
+            "top": dice.integer("top", 0, height - scene.size[-2]),
+            "left": dice.integer("left", 0, width - scene.size[-1]),
+            "height": height,
+            "width": width,
+        }
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        start, canvas = (-drawn["top"], -drawn["left"]), (drawn["height"], drawn["width"])
+        return [Move.window(size, start, canvas, **border_options(self.border, self.fill))]
+
+
+def _with_channels(batch: Batch, channels: int) -> Batch:
+    check_allocation(4 * channels * math.prod(batch.size), f"An image of {channels} channels")
+    images = view_as_signed(batch.images())
+    missing = channels - batch.channels
+    before, after = (
+        images.new_zeros((batch.count, count, *batch.size)) for count in (-(-missing // 2), missing // 2)
+    )
+    return batch.from_user_layout(
+        view_as_dtype(torch.cat([before, images, after], dim=1), batch.dtype), batch.to_user_layout()[1]
+    )
+
+
+def centre_pad_move(size: tuple[int, ...], least: Sequence[int], border: str, fill: Floats) -> Move:
+    """Pads the last axes on both sides until they are `least` long. An odd pixel goes before."""
+    current = trailing_axes(size, least)
+    padded = [max(side, wanted) for side, wanted in zip(current, least, strict=True)]
+    start = [(side - new) // 2 for side, new in zip(current, padded, strict=True)]
+    return Move.window(size, start, padded, **border_options(border, fill))

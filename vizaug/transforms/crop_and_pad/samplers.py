@@ -1,0 +1,122 @@
+"""Crops that choose their place in other ways than uniformly by vizaug's own dice."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+from vizaug.core.errors import InputError
+from vizaug.core.move import Move
+from vizaug.core.seeds import Dice
+from vizaug.patches.class_sampling import ClassPixelSampler
+from vizaug.patches.tensorflow import stateless_offsets
+from vizaug.pipeline.controls import Flag, Numbers
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Geometric
+from vizaug.transforms.arguments import Fill, as_tuple, trailing_axes
+from vizaug.transforms.crop_and_pad.crops import OFFSET_NAMES, CropSize, crop_margins
+
+
+@transform("Crop and pad", example={"crop_size": (224, 224)})
+class StatelessRandomCrop(Geometric):
+    """Cuts the window that TensorFlow's `stateless_random_crop` cuts for two seed integers.
+
+    Without `seeds`, the two are drawn for each sample, and the trace tells them.
+    """
+
+    crop_size: CropSize
+    seeds: Annotated[
+        Sequence[int] | None,
+        Numbers(
+            "TensorFlow's two seed integers. With them, the window depends on nothing but the sizes.",
+            whole=True,
+            step=1,
+            slider=(0, 1000),
+            lengths=(2,),
+            repeat=2,
+            parts=("first", "second"),
+            optional=True,
+        ),
+    ] = None
+    _: KW_ONLY
+    channels_first: Annotated[
+        bool, Flag("Match TensorFlow on a (C, H, W) array, and not on its usual (H, W, C).", advanced=True)
+    ] = False
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        crop = as_tuple(self.crop_size)
+        sides = crop_margins(scene.size, crop)
+        seeds = self.seeds or (dice.integer("first", 0, 2**31 - 1), dice.integer("second", 0, 2**31 - 1))
+        # Uncut axes in front use up random words too.
+        shape = (1,) * self.channels_first + scene.size
+        offsets = stateless_offsets(shape, shape[: -len(crop)] + crop, seeds)
+        return {"seeds": seeds, **dict(zip(sides, offsets[-len(crop) :], strict=True))}
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        return [Move.window(size, _start(drawn), as_tuple(self.crop_size))]
+
+
+@transform("Crop and pad", example={"crop_size": (224, 224)})
+class RandomClassCrop(Geometric):
+    """Cuts a window around a random pixel of a chosen class, so that rare classes are seen often.
+
+    A class is drawn by weight among those that the mask has, then one of its pixels. If the mask has none of
+    them, the window lies anywhere. It reads the mask on the host.
+    """
+
+    crop_size: CropSize
+    classes: Annotated[
+        Sequence[int] | None,
+        Numbers(
+            "The ids to centre on. By default, all but 0 and the ignored one.",
+            whole=True,
+            step=1,
+            optional=True,
+        ),
+    ] = None
+    weights: Annotated[
+        Sequence[float] | None,
+        Numbers("How often each of `classes` is chosen. By default, equally often.", 0, optional=True),
+    ] = None
+    _: KW_ONLY
+    pad: Annotated[
+        bool,
+        Flag("Near the border, keep the pixel in the centre and pad. Otherwise the window moves inside."),
+    ] = False
+    fill: Fill = 0
+
+    def __post_init__(self) -> None:
+        if self.classes is not None and len(set(self.classes)) < len(self.classes):
+            raise InputError("`classes` names an id twice. Name each once, and use `weights`.")
+        if self.weights is not None and len(self.weights) != len(self.classes or ()):
+            raise InputError("`weights` needs one entry for each id in `classes`.")
+        if self.weights is not None and not any(self.weights):
+            raise InputError("`weights` are all zero. Give at least one class some weight.")
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return self._draw_from_pixels(dice, ClassPixelSampler(scene.sample()))
+
+    def _draw_from_pixels(self, dice: Dice, pixels: ClassPixelSampler) -> Drawn:
+        crop = as_tuple(self.crop_size)
+        size = trailing_axes(pixels.size, crop)
+        # With padding a crop may be larger than the picture.
+        margins = crop_margins(tuple(map(max, size, crop)) if self.pad else size, crop)
+        ids = self.classes or pixels.foreground
+        found = pixels.draw(dice, dict(zip(ids, self.weights or [1.0] * len(ids), strict=True)))
+        if found is None:
+            return {"class": None, **{side: dice.integer(side, 0, last) for side, last in margins.items()}}
+        class_id, pixel = found
+        starts = {}
+        for (side, last), centre, length in zip(margins.items(), pixel[-len(crop) :], crop, strict=True):
+            first = centre - length // 2
+            starts[side] = first if self.pad else min(max(first, 0), last)
+        return {"class": class_id, **starts}
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        fill = as_tuple(self.fill) if self.pad else None
+        return [Move.window(size, _start(drawn), as_tuple(self.crop_size), fill=fill)]
+
+
+def _start(drawn: Drawn) -> list[int]:
+    return [drawn[side] for side in OFFSET_NAMES if side in drawn]

@@ -1,0 +1,209 @@
+"""Geometry that bends: perspective, elastic fields, grids and lenses. It fuses like any other."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated, Any
+
+import numpy as np
+
+from vizaug.core.move import Interpolation, Matrix, Move
+from vizaug.core.random_fields import blurred_noise, limit_slope
+from vizaug.core.seeds import Dice
+from vizaug.pipeline.controls import Chance, Number, Numbers, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Geometric
+from vizaug.transforms.arguments import (
+    BorderName,
+    Fill,
+    Floats,
+    InterpolationName,
+    as_tuple,
+    border_options,
+    require_2d,
+)
+
+_UNIT_CORNERS = np.array([(0.0, 0.0), (1, 0), (1, 1), (0, 1)])
+_LENS_NODES = 49
+
+
+@transform("Distort", example={"p": 1.0})
+class RandomPerspective(Geometric):
+    """Pulls each corner inwards at random, as if the picture were seen at a slant."""
+
+    distortion_scale: Annotated[float, Number("How far a corner may move: 1 is up to the centre.", 0, 1)] = (
+        0.5
+    )
+    p: Chance = 0.5
+    interpolation: InterpolationName = "bilinear"
+    fill: Fill = 0
+    _: KW_ONLY
+    border: BorderName = "constant"
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        """Where the corners land, clockwise from the top left."""
+        pulls = np.array([[dice.unit(f"{name} {corner}") for name in "xy"] for corner in range(4)])
+        pulls *= self.distortion_scale * (0.5 - _UNIT_CORNERS)
+        while not _is_convex(_UNIT_CORNERS + pulls):  # the horizon would run through the picture
+            pulls *= 0.9
+        corners = (_UNIT_CORNERS + pulls) * require_2d(scene.size)[::-1]
+        return {"corners": tuple(map(tuple, corners.tolist()))}
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        reading = _from_basis(_UNIT_CORNERS * size[::-1]) @ np.linalg.inv(
+            _from_basis(np.array(drawn["corners"]))
+        )
+        return [
+            Move(
+                size,
+                size,
+                reading,
+                interpolation=self.interpolation,
+                **border_options(self.border, self.fill),
+            )
+        ]
+
+
+@transform("Distort", example={"alpha": 800.0, "sigma": 20.0})
+class ElasticTransform(Geometric):
+    """Displaces pixels by smooth random noise, as strong as torchvision's for the same arguments.
+
+    A field that would fold the picture is weakened, so that boxes and keypoints can follow it. In a volume,
+    lengths count voxels of the finest axis.
+    """
+
+    alpha: Annotated[
+        Floats,
+        Numbers(
+            "The strength, or that along x and y. A wider sigma needs more.",
+            0,
+            lengths=(1, 2),
+            slider=(0, 3000),
+            step=10,
+        ),
+    ] = 50.0
+    sigma: Annotated[
+        Floats,
+        Numbers(
+            "The smoothness, or that of the shifts along x and y.",
+            0.5,
+            lengths=(1, 2),
+            slider=(2, 60),
+            step=0.5,
+            unit="px",
+        ),
+    ] = 5.0
+    interpolation: InterpolationName = "bilinear"
+    fill: Fill = 0
+    _: KW_ONLY
+    border: BorderName = "constant"
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        volume = {"spacing": scene.spacing} if len(scene.size) == 3 else {}
+        return {"field_seed": dice.bits("field"), **volume}
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        spacing = np.array(drawn.get("spacing", (1.0, 1.0)))
+        voxels = (spacing.min() / spacing).tolist()  # of each axis, in one length
+        alphas, sigmas = as_tuple(self.alpha), as_tuple(self.sigma)
+        parts = []
+        for coordinate in range(len(size)):
+            alpha, sigma = alphas[min(coordinate, len(alphas) - 1)], sigmas[min(coordinate, len(sigmas) - 1)]
+            # What blurring leaves of noise that is uniform on ±alpha/2 pixels.
+            deviation = alpha / (4 * math.sqrt(3 * math.pi) * sigma) * voxels[-1 - coordinate]
+            seed = drawn["field_seed"] + (coordinate << 56)
+            widths, finest = ([each * share for share in voxels] for each in (sigma, min(sigmas)))
+            parts.append(deviation * blurred_noise(seed, size, widths, finest))
+        return [_bend(size, np.stack(parts), self.interpolation, border_options(self.border, self.fill))]
+
+
+@transform("Distort")
+class GridDistortion(Geometric):
+    """Cuts each axis into bands, and stretches or squeezes each band. The picture's edges stay."""
+
+    num_steps: Annotated[
+        int, Number("The bands along each axis.", 1, 100, whole=True, slider=(1, 20), step=1)
+    ] = 5
+    distort_limit: Annotated[
+        Floats,
+        Span("How much wider a band reads than it is. One number d means -d to d.", -0.5, 0.5, neutral=0),
+    ] = 0.3
+    interpolation: InterpolationName = "bilinear"
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {
+            name: tuple(
+                1 + dice.uniform(f"{name} {band}", self.distort_limit) for band in range(self.num_steps)
+            )
+            for name in "xyz"[: len(scene.size)]
+        }
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        even = np.linspace(0, 1, self.num_steps + 1)
+        shifts = [
+            (np.cumsum((0, *widths)) / sum(widths) - even) * side
+            for widths, side in zip(drawn.values(), size[::-1], strict=True)
+        ]
+        field = np.stack(np.meshgrid(*shifts[::-1], indexing="ij")[::-1])
+        return [_bend(size, field, self.interpolation, {})]
+
+
+@transform("Distort", example={"distort_limit": (0.05, 0.15)})
+class OpticalDistortion(Geometric):
+    """Bends the picture as a lens does: a barrel for positive values, a pincushion for negative ones."""
+
+    distort_limit: Annotated[
+        Floats,
+        Span(
+            "The share of its distance from the centre by which a corner moves. One number d means -d to d.",
+            -0.18,
+            0.18,
+            neutral=0,
+            step=0.005,
+        ),
+    ] = 0.05
+    interpolation: InterpolationName = "bilinear"
+    fill: Fill = 0
+    _: KW_ONLY
+    border: BorderName = "constant"
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"k": dice.uniform("k", self.distort_limit)}
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        height, width = require_2d(size)
+        nodes = np.linspace(-0.5, 0.5, _LENS_NODES)
+        offsets = np.stack(np.meshgrid(nodes * width, nodes * height))
+        field = drawn["k"] * offsets * np.square(offsets).sum(0) * 4 / (height**2 + width**2)
+        return [_bend(size, field, self.interpolation, border_options(self.border, self.fill))]
+
+
+def _bend(
+    size: tuple[int, ...], field: Matrix, interpolation: Interpolation, options: dict[str, Any]
+) -> Move:
+    return Move(
+        size,
+        size,
+        np.eye(len(size) + 1),
+        field=limit_slope(field, size),
+        interpolation=interpolation,
+        **options,
+    )
+
+
+def _is_convex(corners: Matrix) -> bool:
+    sides = np.roll(corners, -1, axis=0) - corners
+    following = np.roll(sides, -1, axis=0)
+    return bool((sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0]).min() > 0.02)
+
+
+def _from_basis(corners: Matrix) -> Matrix:
+    """The homography that takes the projective basis to four corners."""
+    points = np.vstack([corners.T, np.ones(4)])
+    return np.asarray(points[:, :3] * np.linalg.solve(points[:, :3], points[:, 3]))

@@ -1,0 +1,1 @@
+"""The "Flip and turn" family."""

@@ -1,0 +1,187 @@
+"""Rotations and affine maps. In a volume they are rigid in the world, whatever the spacing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated, Any
+
+import numpy as np
+
+from vizaug.core.move import Matrix, Move
+from vizaug.core.seeds import Dice
+from vizaug.pipeline.controls import Chance, Choice, Flag, Numbers, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Geometric
+from vizaug.transforms.arguments import BorderName, Fill, Floats, InterpolationName, as_tuple, border_options
+
+Centre = Annotated[
+    Sequence[float] | None,
+    Numbers(
+        "The (x, y) that stays in place. By default the picture's centre.",
+        lengths=(2,),
+        parts=("x", "y"),
+        optional=True,
+        advanced=True,
+    ),
+]
+About = Annotated[
+    int | str,
+    Choice(
+        "In a volume: the axis to turn about, or all three, each by its own angle.",
+        ("all", 0, 1, 2),
+        advanced=True,
+    ),
+]
+
+
+def _degrees(help: str) -> Span:
+    return Span(help, neutral=0, slider=(-180, 180), step=1, unit="°")
+
+
+@transform("Flip and turn", example={"degrees": 30})
+class RandomRotation(Geometric):
+    """Turns by a random angle."""
+
+    degrees: Annotated[Floats, _degrees("The angle, anticlockwise. One number d means -d to d.")]
+    interpolation: InterpolationName = "bilinear"
+    expand: Annotated[bool, Flag("Grow the canvas to hold all of the turned picture.")] = False
+    center: Centre = None
+    fill: Fill = 0
+    _: KW_ONLY
+    border: BorderName = "constant"
+    about: About = "all"
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return _draw_turn(dice, scene, self.degrees, self.about)
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        turn = _on_grid(_turn(drawn, len(size), -1), drawn)
+        canvas, pivot = size, _pivot(size, self.center)
+        landing = pivot
+        if self.expand:
+            spare = (np.abs(turn) @ size[::-1] - size[::-1])[::-1]
+            # Like torchvision and Pillow it grows evenly, except where the turned sides are whole numbers.
+            whole = np.allclose(spare, spare.round(), rtol=0, atol=1e-6)
+            grown = spare.round() if whole else 2 * np.ceil(spare / 2 - 1e-6)
+            canvas = tuple(max(side + int(more), 1) for side, more in zip(size, grown, strict=True))
+            pivot, landing = _pivot(size), _pivot(canvas)
+        options = border_options(self.border, self.fill)
+        return [
+            Move(size, canvas, _reading(turn, pivot, landing), interpolation=self.interpolation, **options)
+        ]
+
+
+@transform(
+    "Flip and turn", example={"degrees": 15, "translate": (0.1, 0.1), "scale": (0.8, 1.2), "shear": 10}
+)
+class RandomAffine(Geometric):
+    """Shears, turns, scales and shifts, on a canvas of the same size."""
+
+    degrees: Annotated[
+        Floats, _degrees("The angle, clockwise as in torchvision. One number d means -d to d.")
+    ]
+    translate: Annotated[
+        Floats | None,
+        Numbers(
+            "The largest shift either way, as shares of the width and the height, and in a volume the depth.",
+            0,
+            1,
+            lengths=(2, 3),
+            repeat=2,
+            parts=("x", "y"),
+            neutral=0,
+        ),
+    ] = None
+    scale: Annotated[
+        Floats | None, Span("The zoom: above 1 enlarges.", 0, above_low=True, neutral=1, slider=(0.1, 3))
+    ] = None
+    shear: Annotated[
+        Floats | None,
+        Span(
+            "The slant along x, and then along y.",
+            -89,
+            89,
+            neutral=0,
+            parts=("x", "y"),
+            slider=(-45, 45),
+            step=1,
+            unit="°",
+        ),
+    ] = None
+    interpolation: InterpolationName = "bilinear"
+    fill: Fill = 0
+    center: Centre = None
+    _: KW_ONLY
+    border: BorderName = "constant"
+    about: About = "all"
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        shares, shear = (*as_tuple(self.translate), 0.0), as_tuple(self.shear)
+        reaches = zip("xyz", shares, scene.size[::-1], strict=False)
+        return {
+            **_draw_turn(dice, scene, self.degrees, self.about),
+            "translate": tuple(
+                round(dice.uniform(name, (-1, 1)) * share * side) for name, share, side in reaches
+            ),
+            "scale": dice.uniform("scale", self.scale),
+            "shear": (dice.uniform("shear x", shear[:2]), dice.uniform("shear y", shear[2:])),
+        }
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        along_x, along_y = (math.tan(math.radians(angle)) for angle in drawn["shear"])
+        slant = np.eye(len(size))
+        slant[:2, :2] = (1, -along_x), (-along_y, 1 + along_x * along_y)
+        linear = _on_grid(drawn["scale"] * _turn(drawn, len(size), 1) @ slant, drawn)
+        pivot = _pivot(size, self.center)
+        landing = pivot.copy()
+        landing[: len(drawn["translate"])] += drawn["translate"]
+        options = border_options(self.border, self.fill)
+        return [
+            Move(size, size, _reading(linear, pivot, landing), interpolation=self.interpolation, **options)
+        ]
+
+
+def _draw_turn(dice: Dice, scene: Scene, degrees: Floats, about: int | str) -> dict[str, Any]:
+    if len(scene.size) == 2:
+        return {"angle": dice.uniform("angle", degrees)}
+    angles = (dice.uniform(f"angle {axis}", degrees) if about in ("all", axis) else 0.0 for axis in range(3))
+    return {"angle": tuple(angles), "spacing": scene.spacing}
+
+
+def _turn(drawn: Drawn, rank: int, sign: int) -> Matrix:
+    """With sign 1, clockwise on the screen, where y points down. A lone angle turns the last two axes."""
+    angles = drawn["angle"] if isinstance(drawn["angle"], tuple) else (drawn["angle"],)
+    turn = [[float(row == column) for column in range(rank)] for row in range(rank)]
+    for (first, second), degrees in zip(((0, 1), (0, 2), (1, 2)), angles, strict=False):
+        cos, sin = math.cos(math.radians(degrees)), sign * math.sin(math.radians(degrees))
+        pairs = list(zip(turn[first], turn[second], strict=True))
+        turn[first] = [cos * one - sin * other for one, other in pairs]
+        turn[second] = [sin * one + cos * other for one, other in pairs]
+    return np.array(turn)
+
+
+def _on_grid(linear: Matrix, drawn: Drawn) -> Matrix:
+    """A map of the world as a map of voxels."""
+    if "spacing" not in drawn:
+        return linear
+    spacing = np.array(drawn["spacing"][::-1])
+    return np.asarray(linear * spacing / spacing[:, None])
+
+
+def _pivot(size: tuple[int, ...], chosen: Sequence[float] | None = None) -> Matrix:
+    pivot: Matrix = np.array(size[::-1]) / 2
+    if chosen is not None:
+        pivot[:2] = chosen
+    return pivot
+
+
+def _reading(linear: Matrix, pivot: Matrix, landing: Matrix) -> Matrix:
+    """The map from output to source for `linear` about `pivot`, with the pivot then moved to `landing`."""
+    reading = np.eye(len(linear) + 1)
+    reading[:-1, :-1] = inverse = np.linalg.inv(linear)
+    reading[:-1, -1] = pivot - inverse @ landing
+    return reading

@@ -1,0 +1,152 @@
+"""Steps that change only the labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+import torch
+from torch import Tensor
+
+from vizaug.core.errors import InputError
+from vizaug.core.transfer import cached_constant
+from vizaug.labels.class_list import all_classes
+from vizaug.labels.onehot import as_class_ids, one_hot_batch
+from vizaug.labels.remapping import remap_ids
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, IntPairs, Number, Numbers
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import SampleState, map_batches
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Transform
+from vizaug.transforms.arguments import DTYPES, Ints, as_pairs, as_tuple, dtype_choice
+
+
+@dataclass(frozen=True, eq=False)
+class ClassIdNumbers(Numbers):
+    """Distinct class ids. A lone number n means 0..n-1."""
+
+    def coerce(self, value: Any) -> Any:
+        return as_class_ids(value)
+
+
+@transform("Labels")
+class OneHot(Transform):
+    """Turns the mask's ids into one plane for each class. Ignored pixels are zero in every plane."""
+
+    classes: Annotated[
+        Ints | None,
+        ClassIdNumbers(
+            "The id of each plane, or n for 0..n-1. By default the sample's classes.",
+            whole=True,
+            step=1,
+            optional=True,
+        ),
+    ] = None
+    ignore: Annotated[
+        int | None,
+        Number(
+            "An id to ignore, besides the sample's own and a `mask_fill` that is no class.",
+            whole=True,
+            step=1,
+            optional=True,
+        ),
+    ] = None
+    _: KW_ONLY
+    dtype: Annotated[str | torch.dtype, dtype_choice("The planes' dtype.")] = "float32"
+    p: Chance = 1.0
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        meanings = {state: self._meaning(state) for state in drawn}
+        map_batches(
+            list(drawn), lambda batch, states: self._encode(batch, *meanings[states[0]]), meanings.get
+        )
+
+    def _meaning(self, state: SampleState) -> tuple[tuple[int, ...], frozenset[int]]:
+        """The planes' ids, and the ids to ignore."""
+        if state.batch.mask is None:
+            raise InputError("There is no mask to encode. Pass one with the image.")
+        if state.batch.planes is not None or state.batch.mask.shape[1] > 1:
+            raise InputError(
+                "The mask has planes already. One-hot encoding needs one class id for each pixel."
+            )
+        ignored = {each for each in (self.ignore, state.ignore) if each is not None}
+        if self.classes is not None:
+            ids = as_tuple(self.classes)
+        elif state.base_sample is not None and state.base_sample.classes:
+            ids = as_class_ids(each for each in all_classes(state.base_sample.classes) if each not in ignored)
+        else:
+            raise InputError("The classes are not known. Give `classes` here, or to the Sample.")
+        return ids, frozenset(ignored | (set(state.mask_fills) - set(ids)))
+
+    def _encode(self, batch: Batch, ids: tuple[int, ...], ignored: frozenset[int]) -> Batch:
+        assert batch.mask is not None
+        planes = one_hot_batch(batch.mask, ids, ignored, DTYPES[str(self.dtype)])
+        return batch._replace(mask=planes, planes=ids, mask_has_channels=True)
+
+
+@transform("Labels", example={"mapping": {2: 1}})
+class RemapIds(Transform):
+    """Gives classes other ids, in the mask, the objects' labels and the class list. All change at once."""
+
+    mapping: Annotated[
+        Mapping[int, int] | Sequence[Any],
+        IntPairs("Old and new ids, in pairs. Ids that are not listed stay."),
+    ]
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def __post_init__(self) -> None:
+        if len(dict(as_pairs(self.mapping))) < len(as_pairs(self.mapping)):
+            raise ValueError("`mapping` gives an id two new ones.")
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        mapping = dict(as_pairs(self.mapping))
+        if any(state.batch.planes is not None or state.batch.has_unnamed_planes for state in drawn):
+            raise InputError("The mask is one-hot already. Move this step before the one-hot step.")
+        remap_class_ids(list(drawn), mapping)
+        for state in drawn:
+            if state.base_sample is not None:
+                old = all_classes(state.base_sample.classes)
+                # A class that others merge into keeps its own name.
+                moved = {mapping[each]: name for each, name in reversed(list(old.items())) if each in mapping}
+                classes = moved | {each: name for each, name in old.items() if each not in mapping}
+                ignore = None if state.ignore is None else mapping.get(state.ignore, state.ignore)
+                kept = {each: classes[each] for each in sorted(classes) if each != ignore}
+                state.base_sample = state.base_sample._replace_unchecked(classes=kept, ignore=ignore)
+
+
+def remap_class_ids(states: Sequence[SampleState], mapping: Mapping[int, int]) -> None:
+    """Changes the ids in masks and labels. One-hot planes must only trade places."""
+
+    def remap_masks(batch: Batch, _: list[SampleState]) -> Batch:
+        assert batch.mask is not None
+        planes = range(batch.mask.shape[1]) if batch.has_unnamed_planes else batch.planes
+        if planes is None:
+            return batch._replace(mask=remap_ids(batch.mask, mapping))
+        old = {mapping.get(class_id, class_id): plane for plane, class_id in enumerate(planes)}
+        if set(old) != set(planes):
+            raise InputError("Both classes of a pair need a one-hot plane.")
+        order = cached_constant([old[class_id] for class_id in planes], batch.device, torch.int64)
+        return batch._replace(mask=batch.mask.index_select(1, order))
+
+    map_batches([state for state in states if state.batch.mask is not None], remap_masks)
+    for state in states:
+        state.label = _remapped_label(state.label, mapping)
+        if state.base_sample is not None and state.base_sample.box_labels is not None:
+            state.base_sample = state.base_sample._replace_unchecked(
+                box_labels=remap_ids(state.base_sample.box_labels, mapping)
+            )
+
+
+def _remapped_label(label: int | Tensor | None, mapping: Mapping[int, int]) -> int | Tensor | None:
+    if not isinstance(label, Tensor):
+        return None if label is None else mapping.get(label, label)
+    if not label.ndim:
+        return remap_ids(label, mapping)
+    places = [mapping.get(class_id, class_id) for class_id in range(len(label))]
+    if not all(0 <= place < len(label) for place in places):
+        raise InputError(
+            f"The label has weights for the classes 0 to {len(label) - 1}, and a new id is not among them. "
+            "Change the ids before the labels are mixed."
+        )
+    return torch.zeros_like(label).index_add_(0, cached_constant(places, label.device, torch.int64), label)

@@ -1,0 +1,87 @@
+"""Copy-paste of objects between the samples of a batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vizaug.core.errors import InputError
+from vizaug.core.sample import Sample
+from vizaug.core.seeds import Dice
+from vizaug.labels.rasterise import paint
+from vizaug.pipeline.compositing import overlay
+from vizaug.pipeline.controls import Chance, Number
+from vizaug.pipeline.edit_objects import concat_objects, occlude_objects, select_objects
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import SampleState, Scene, resample_pending
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import MixingTransform
+from vizaug.transforms.mix_samples.mixing import resized_partners
+
+
+@transform("Mix samples")
+class CopyPaste(MixingTransform):
+    """Pastes some of the next picture's objects, along their outlines and in their place, with their labels.
+
+    If that picture has no outlines, whole classes of its mask are pasted instead, apart from class 0.
+    """
+
+    share: Annotated[float, Number("The probability that each object, or class, is pasted.", 0, 1)] = 0.5
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"choice_seed": dice.bits("choice")}
+
+    def _mix(self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn]) -> None:
+        if any(state.base_sample is None for state in states):
+            raise InputError("This step needs to know the objects or classes. Pass a list of Samples.")
+        if len(states) == 1:
+            return
+        layers = resized_partners(states, drawn)
+        resample_pending(layers.values())
+        pasted = {state: self._chosen(layer.sample(), drawn[state]) for state, layer in layers.items()}
+        overlay(layers, lambda _, members: torch.stack([pasted[state][1] for state in members])[:, None])
+        for state, (objects, region) in pasted.items():
+            state.replace_labels(concat_objects(occlude_objects(state.sample(), region), objects))
+
+    def _chosen(self, source: Sample, drawn: Drawn) -> tuple[Sample, Tensor]:
+        """`source` with only the objects to paste, and the pixels to paste."""
+        dice = Dice(drawn["choice_seed"], 0, "")
+        region = torch.zeros(source.size, dtype=torch.bool, device=source.image.device)
+        outlines = {row: outline for row, outline in enumerate(source.instances or ()) if outline is not None}
+        if outlines or source.mask is None:
+            rows = [row for row in outlines if dice.chance(str(row), self.share)]
+            for row in rows:
+                region |= _filled(outlines[row], source.size).to(region.device)
+            return select_objects(source, rows), region
+        ids = []
+        for class_id, pixels in _classes_of(source):
+            if class_id not in (0, source.ignore) and dice.chance(str(class_id), self.share):
+                region |= pixels
+                ids.append(class_id)
+        labels = [] if source.box_labels is None else source.box_labels.tolist()
+        return select_objects(source, [row for row, label in enumerate(labels) if label in ids]), region
+
+
+def _classes_of(sample: Sample) -> Iterator[tuple[int, Tensor]]:
+    """Each class and its pixels. Without a class list the ids are read from the mask, on the host."""
+    assert sample.mask is not None
+    planes = sample.mask.reshape(-1, *sample.size)
+    if sample.planes is not None or len(planes) > 1:
+        yield from zip(sample.planes or range(len(planes)), planes.float() > 0.5, strict=True)
+        return
+    ids = planes[0].long()
+    for class_id in sample.classes or ids.unique().tolist():
+        yield class_id, ids == class_id
+
+
+def _filled(outline: Tensor | Sequence[Tensor], size: tuple[int, ...]) -> Tensor:
+    if isinstance(outline, Tensor):
+        return outline.bool()
+    canvas = np.zeros(size[-2:], dtype=np.bool_)
+    paint(canvas, [polygon.detach().double().numpy() for polygon in outline], 1)
+    return torch.from_numpy(canvas)

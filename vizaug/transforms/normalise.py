@@ -1,0 +1,226 @@
+"""Steps that give the image another dtype or range. None of them rescales the mask."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, InitVar
+from functools import lru_cache
+from typing import Annotated, ClassVar
+
+import torch
+from torch import Tensor
+
+from vizaug.core.devices import check_dtype_support
+from vizaug.core.sample import RangeBound
+from vizaug.core.tensors import default_range, working_dtype
+from vizaug.core.transfer import cached_constant
+from vizaug.core.value_range import DefaultRange
+from vizaug.ops.colour import nan_min_max, nansum_and_count
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Flag, Numbers
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Pixelwise
+from vizaug.transforms.arguments import DTYPES, Floats, as_tuple, broadcast_to_channels, dtype_choice
+
+_PER_CHANNEL = "One number, or one for each channel."
+
+
+@transform("Normalise", example={"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)})
+class Normalize(Pixelwise):
+    """Subtracts a mean and divides by a deviation, into float32. Integers are scaled to 0..1 first."""
+
+    _overwrites_batch: ClassVar[bool] = True
+    mean: Annotated[Floats, Numbers(f"What is subtracted. {_PER_CHANNEL}", step=0.001)]
+    std: Annotated[Floats, Numbers(f"What is divided by. {_PER_CHANNEL}", 0, above_low=True, step=0.001)]
+    inplace: InitVar[bool] = False  # torchvision's; taken and dropped, since no step changes its input
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        if not batch.dtype.is_floating_point:
+            batch.levels()  # integers are scaled by their range, so it must be known
+        # With plain levels the constants repeat from call to call, and cost as much as a small picture does.
+        prepare = _normalising if isinstance(batch.black, Tensor) else _remembered_normalising
+        shape = (batch.count, batch.channels, *(1,) * len(batch.size))
+        centre, gain, black, white = prepare(
+            self.mean, self.std, batch.black, batch.white, shape, batch.dtype, batch.device
+        )
+        values = batch.values()
+        values = torch.sub(values, centre, out=batch._out_buffer(values)).mul_(gain)
+        return batch.with_images(values.float(), black, white, batch.range_checks)
+
+
+@transform("Normalise", example={"min_range": 0, "max_range": 1})
+class RangeNormalize(Pixelwise):
+    """Maps the image's smallest and largest values, or fixed ones, to a range. Nothing is clipped.
+
+    The extremes are the whole image's, or each channel's own if `per_channel` is set or any bound is given by
+    channel. A constant becomes `min_range`. Integer images become float32.
+    """
+
+    min_range: Annotated[Floats, Numbers(f"What the smallest value becomes. {_PER_CHANNEL}")]
+    max_range: Annotated[Floats, Numbers(f"What the largest value becomes. {_PER_CHANNEL}")]
+    fixed_min: Annotated[Floats | None, Numbers("Stands in for the smallest value.", optional=True)] = None
+    fixed_max: Annotated[Floats | None, Numbers("Stands in for the largest value.", optional=True)] = None
+    _: KW_ONLY
+    per_channel: Annotated[bool, Flag("Stretch each channel by its own extremes.")] = False
+    p: Chance = 1.0
+
+    def __post_init__(self) -> None:
+        lows, highs = as_tuple(self.min_range), as_tuple(self.max_range)
+        if any(low == high for low, high in zip(lows * len(highs), highs * len(lows), strict=True)):
+            raise ValueError("`min_range` and `max_range` must differ.")
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        bounds = (self.min_range, self.max_range, self.fixed_min, self.fixed_max)
+        by_channel = self.per_channel or any(
+            len(as_tuple(bound)) > 1 for bound in bounds if bound is not None
+        )
+        values = batch.values()
+        axes = tuple(range(2 if by_channel else 1, values.ndim))
+        bottom, top = _channel_columns(batch, min_range=self.min_range, max_range=self.max_range)
+        low, high = nan_min_max(values, axes)
+        if self.fixed_min is not None:
+            (low,) = _channel_columns(batch, fixed_min=self.fixed_min)
+        if self.fixed_max is not None:
+            (high,) = _channel_columns(batch, fixed_max=self.fixed_max)
+        flat = high == low
+        unit = (values - low) / torch.where(flat, math.inf, high - low)
+        result = torch.lerp(bottom, top, unit).to(_float_dtype(batch))
+        if len(as_tuple(self.min_range)) == len(as_tuple(self.max_range)) == 1:
+            return batch.with_images(result, as_tuple(self.min_range)[0], as_tuple(self.max_range)[0])
+        return batch.with_images(result, bottom, top)
+
+
+@transform("Normalise")
+class StdNormalize(Pixelwise):
+    """Gives each channel mean 0 and standard deviation 1, by its own statistics.
+
+    The deviation divides by N - 1. A constant channel becomes 0. Integer images become float32.
+    """
+
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        values = batch.values()
+        # Measured from its first pixel, a constant channel is exactly 0, whatever rounding does to a mean.
+        first = values[:, :, *(slice(1),) * len(batch.size)].nan_to_num(0.0, 0.0, 0.0)
+        shifted = values - first
+        total, count = nansum_and_count(shifted)
+        offset = total / count
+        centred = shifted - offset
+        variance = nansum_and_count(centred.square())[0] / (count - 1).clamp_(min=1)
+        spread = torch.where(variance == 0, 1.0, variance).sqrt()
+        black, white = ((level - first - offset) / spread for level in (batch.black, batch.white))
+        return batch.with_images((centred / spread).to(_float_dtype(batch)), black, white, batch.range_checks)
+
+
+@transform("Normalise")
+class TypeCast(Pixelwise):
+    """Casts to another dtype without rescaling: 255 stays 255, and so does the value range."""
+
+    dtype: Annotated[str | torch.dtype, dtype_choice("The image's new dtype.")] = "float"
+    mask_dtype: Annotated[
+        str | torch.dtype | None,
+        dtype_choice("The mask's new dtype. By default it keeps its own.", optional=True),
+    ] = None
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        dtype = DTYPES[str(self.dtype)]
+        check_dtype_support(batch.device, dtype)
+        batch = _cast(batch, dtype)
+        if batch.mask is None or self.mask_dtype is None:
+            return batch
+        check_dtype_support(batch.device, DTYPES[str(self.mask_dtype)])
+        mask = batch.mask.to(DTYPES[str(self.mask_dtype)])
+        # A GPU is not made to wait for this check.
+        if (
+            mask.is_cpu
+            and not batch.mask.is_floating_point()
+            and not torch.equal(mask.double(), batch.mask.double())
+        ):
+            warnings.warn(
+                f"The mask has ids that {self.mask_dtype} cannot hold, and they have changed.", stacklevel=1
+            )
+        return batch._replace(mask=mask)
+
+
+@transform("Normalise", example={"dtype": "float32", "scale": True})
+class ToDtype(Pixelwise):
+    """Converts the image to another dtype. With `scale`, its value range becomes that of the new dtype.
+
+    That range is 0..1 for floats, and 0 to the largest value for integers. Scaled integers are rounded, and
+    never wrap around.
+    """
+
+    dtype: Annotated[str | torch.dtype, dtype_choice("The image's new dtype.")]
+    scale: Annotated[bool, Flag("Rescale the values. Floats that stay floats are never rescaled.")] = False
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        dtype = DTYPES[str(self.dtype)]
+        check_dtype_support(batch.device, dtype)
+        if (
+            not self.scale
+            or dtype == batch.dtype
+            or (dtype.is_floating_point and batch.dtype.is_floating_point)
+        ):
+            return _cast(batch, dtype)
+        check_dtype_support(batch.device, working_dtype(dtype))
+        white = default_range(dtype)[1]
+        values = batch.values().to(torch.promote_types(working_dtype(batch.dtype), working_dtype(dtype)))
+        low, high = batch.levels()
+        values = (values - low).div_((high - low) / white)
+        if not dtype.is_floating_point:
+            values = values.clamp_(0, white)
+        scaled = batch._replace(dtype=dtype, black=0.0, white=white, range_checks=())
+        scaled = scaled.with_values(values, in_range=True)
+        return scaled._replace(stored=scaled.images())
+
+
+def _cast(batch: Batch, dtype: torch.dtype) -> Batch:
+    images = batch.images().to(dtype)
+    if batch.dtype != torch.uint8 and not dtype.is_floating_point:
+        levels = batch.value_range()
+        # Floats that become integers unscaled were never from 0 to 1, whatever their range said.
+        if isinstance(levels, DefaultRange) or (not isinstance(levels[0], Tensor) and levels == (0, 1)):
+            return batch.with_default_range(images)
+    return batch._replace(stored=images, dtype=dtype)
+
+
+@torch.inference_mode(False)  # so that a later call may save the remembered tensors for backward
+def _normalising(
+    mean: Floats,
+    std: Floats,
+    black: RangeBound,
+    white: RangeBound,
+    shape: tuple[int, ...],
+    dtype: torch.dtype,
+    device: torch.device,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """What to subtract and multiply by in the image's own values, and the new black and white."""
+    rows = [broadcast_to_channels("mean", mean, shape[1]), broadcast_to_channels("std", std, shape[1])]
+    centre, spread = cached_constant(rows, device, working_dtype(dtype)).view(2, *shape[1:])
+    if not dtype.is_floating_point:
+        centre, spread = centre * (white - black) + black, spread * (white - black)
+    gain = spread.reciprocal()
+    return centre, gain, ((black - centre) * gain).expand(shape), ((white - centre) * gain).expand(shape)
+
+
+_remembered_normalising = lru_cache(maxsize=64)(_normalising)
+
+
+def _channel_columns(batch: Batch, **arguments: Floats) -> tuple[Tensor, ...]:
+    """Each argument as a tensor that broadcasts along the channels."""
+    rows = [broadcast_to_channels(name, stored, batch.channels) for name, stored in arguments.items()]
+    table = cached_constant(rows, batch.device, working_dtype(batch.dtype))
+    return table.view(*table.shape, *(1,) * len(batch.size)).unbind()
+
+
+def _float_dtype(batch: Batch) -> torch.dtype:
+    return batch.dtype if batch.dtype.is_floating_point else torch.float32

@@ -1,0 +1,272 @@
+"""Steps that hide parts of the picture. Boxes and outlines stay, since their objects are still there."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass
+from typing import Annotated, Any
+
+import torch
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema
+from torch import Tensor
+
+from vizaug.core.seeds import Dice
+from vizaug.core.transfer import cached_constant
+from vizaug.ops.cutout import Hole, fill_holes, in_holes
+from vizaug.ops.noise import normal_noise
+from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.controls import Chance, Flag, Number, Numbers, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.stage import check_mask_fill
+from vizaug.pipeline.state import SampleState, Scene, map_batches
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Transform
+from vizaug.transforms.arguments import Floats, Ints, as_tuple
+from vizaug.transforms.pixels import (
+    VOLUME_UNITS_HELP,
+    axis_scales,
+    draw_integer,
+    draw_log_uniform,
+    fill_tensor,
+)
+
+_ATTEMPTS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class NumbersOrNoise(Numbers):
+    """Numbers, or noise: that is stored as None, and may be written "random"."""
+
+    def __get_pydantic_core_schema__(self, declared: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(
+            lambda value: None if isinstance(value, str) and value == "random" else value,
+            super().__get_pydantic_core_schema__(declared, handler),
+        )
+
+
+HoleFill = Annotated[
+    Floats | str | None,
+    NumbersOrNoise(
+        'The image\'s value in a hole: one number, or one for each channel. None or "random" is noise.',
+        optional=True,
+    ),
+]
+IgnoreMask = Annotated[
+    bool,
+    Flag(
+        "Also hide the labels: the mask takes the id that padding would, "
+        "one-hot planes take 0, and keypoints become invisible."
+    ),
+]
+
+
+class DropoutBase(Transform):
+    """A step that cuts holes. Its declaration has `ignore_mask`, and the fill that `_fill` names."""
+
+    def _holes(self, drawn: Drawn) -> Sequence[Hole]:
+        raise NotImplementedError
+
+    def _fill(self) -> tuple[str, Any]:
+        return "fill", vars(self)["fill"]
+
+    def _noise_seed(self, dice: Dice) -> Drawn:
+        return {"noise_seed": dice.bits("noise")} if self._fill()[1] is None else {}
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        holes, hides_labels = (
+            {state: self._holes(own) for state, own in drawn.items()},
+            vars(self)["ignore_mask"],
+        )
+
+        def cut(batch: Batch, states: list[SampleState]) -> Batch:
+            own_holes = [holes[state] for state in states]
+            fill = self._filling(batch, [drawn[state] for state in states]).to(batch.stored.dtype)
+            batch = batch._replace(stored=fill_holes(batch.stored, own_holes, fill))
+            if not hides_labels or batch.mask is None:
+                return batch
+            check_mask_fill(states[0].padding_id(), batch)
+            void = cached_constant(
+                [0 if batch.planes is not None else states[0].padding_id()], batch.device, batch.mask.dtype
+            )
+            return batch._replace(mask=fill_holes(batch.mask, own_holes, void))
+
+        def kind(state: SampleState) -> Hashable:
+            return state.padding_id() if hides_labels else None
+
+        map_batches(list(drawn), cut, kind)
+        if hides_labels:
+            for state in drawn:
+                _hide_keypoints(state, holes[state])
+
+    def _filling(self, batch: Batch, drawn: Sequence[Drawn]) -> Tensor:
+        name, fill = self._fill()
+        if fill is not None:
+            return fill_tensor(batch, name, fill)
+
+        def noise(values: Tensor, white: float) -> Tensor:
+            # About the standard normal, once an image is normalised by ImageNet's statistics.
+            normal = normal_noise([own["noise_seed"] for own in drawn], values)
+            return normal.mul_(white / 4).add_(white / 2).clamp_(0, white)
+
+        return batch.recoloured(noise, clip=False).stored
+
+
+@transform("Occlusion", example={"p": 1.0, "scale": (0.08, 0.25)})
+class RandomErasing(DropoutBase):
+    """Erases one rectangle, or a box of a volume. If none fits in ten tries, nothing is erased."""
+
+    p: Chance = 0.5
+    scale: Annotated[Floats, Span("The share of the picture that is erased.", 0, 1)] = (0.02, 0.33)
+    ratio: Annotated[
+        Floats, Span("The rectangle's height over its width.", 0, above_low=True, slider=(0.1, 5))
+    ] = (0.3, 3.3)
+    value: HoleFill = 0.0
+    inplace: InitVar[bool] = False  # torchvision's; taken and dropped, since no step changes its input
+    _: KW_ONLY
+    ignore_mask: IgnoreMask = False
+
+    def _fill(self) -> tuple[str, Any]:
+        return "value", self.value
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        *depth, height, width = scene.size
+        *_, tall, wide = scene.spacing
+        for attempt in range(_ATTEMPTS):
+            share = dice.uniform(f"scale {attempt}", self.scale) ** (1 / len(scene.size))  # of each axis
+            ratio = draw_log_uniform(dice, f"ratio {attempt}", self.ratio) * wide / tall
+            area = height * width * share**2
+            plane = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+            if plane[0] < height and plane[1] < width:
+                size = (*(max(round(side * share), 1) for side in depth), *plane)
+                break
+        else:
+            size = (0,) * len(scene.size)
+        return {"start": _placed(dice, "", size, scene.size), "size": size, **self._noise_seed(dice)}
+
+    def _holes(self, drawn: Drawn) -> Sequence[Hole]:
+        return [Hole(drawn["start"], drawn["size"])]
+
+
+def _share(help: str, advanced: bool = False) -> Span:
+    return Span(help, 0, 1, slider=(0, 0.5), advanced=advanced)
+
+
+def _pixels(help: str) -> Span:
+    return Span(help, 0, whole=True, slider=(1, 128), step=1, optional=True, advanced=True)
+
+
+@transform("Occlusion", example={"num_holes_range": (5, 9)})
+class CoarseDropout(DropoutBase):
+    """Cuts several rectangular holes, which may overlap."""
+
+    num_holes_range: Annotated[Ints, Span("How many holes.", 0, 1000, whole=True, slider=(0, 32), step=1)] = (
+        1,
+        2,
+    )
+    hole_height_range: Annotated[Floats, _share("A hole's share of the height.")] = (0.1, 0.2)
+    hole_width_range: Annotated[Floats, _share("A hole's share of the width.")] = (0.1, 0.2)
+    fill: HoleFill = 0.0
+    _: KW_ONLY
+    hole_depth_range: Annotated[Floats, _share("A hole's share of a volume's first axis.", True)] = (0.1, 0.2)
+    hole_height_px: Annotated[Ints | None, _pixels("A hole's height in pixels, in place of its share.")] = (
+        None
+    )
+    hole_width_px: Annotated[Ints | None, _pixels("A hole's width in pixels, in place of its share.")] = None
+    ignore_mask: IgnoreMask = False
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        axes = range(-len(scene.size), 0)
+        sizes = tuple(
+            tuple(self._side(dice, f"size {hole} {axis}", axis, scene.size[axis]) for axis in axes)
+            for hole in range(draw_integer(dice, "holes", self.num_holes_range))
+        )
+        starts = tuple(_placed(dice, str(hole), size, scene.size) for hole, size in enumerate(sizes))
+        return {"holes": len(sizes), "starts": starts, "sizes": sizes, **self._noise_seed(dice)}
+
+    def _side(self, dice: Dice, name: str, axis: int, longest: int) -> int:
+        pixels = (None, self.hole_height_px, self.hole_width_px)[axis]
+        if pixels is not None:
+            return draw_integer(dice, name, tuple(min(end, longest) for end in as_tuple(pixels)))
+        shares = (self.hole_depth_range, self.hole_height_range, self.hole_width_range)[axis]
+        return math.ceil(longest * dice.uniform(name, shares) - 1e-9)
+
+    def _holes(self, drawn: Drawn) -> Sequence[Hole]:
+        return list(map(Hole, drawn["starts"], drawn["sizes"]))
+
+
+@transform("Occlusion", example={"unit_size_range": (48, 96)})
+class GridDropout(DropoutBase):
+    """Cuts a regular grid of square holes, as GridMask does."""
+
+    ratio: Annotated[float, Number("A hole's side, as a share of the distance between holes.", 0, 1)] = 0.5
+    random_offset: Annotated[bool, Flag("Shift the grid at random. If not, a hole lies in the corner.")] = (
+        True
+    )
+    unit_size_range: Annotated[
+        Ints,
+        Span(
+            f"The distance from one hole to the next. {VOLUME_UNITS_HELP}",
+            2,
+            10**6,
+            whole=True,
+            slider=(2, 256),
+            step=1,
+            unit="px",
+        ),
+    ] = (16, 64)
+    _: KW_ONLY
+    cells: Annotated[
+        Ints | None,
+        Numbers(
+            "The number of holes down and across, in place of their distance.",
+            1,
+            whole=True,
+            lengths=(2,),
+            repeat=2,
+            parts=("down", "across"),
+            slider=(1, 32),
+            step=1,
+            optional=True,
+            advanced=True,
+        ),
+    ] = None
+    fill: HoleFill = 0.0
+    ignore_mask: IgnoreMask = False
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        unit = draw_integer(dice, "unit", self.unit_size_range)
+        period = tuple(max(round(unit * scale), 2) for scale in axis_scales(scene))
+        if self.cells is not None:
+            counts = zip(scene.size[-2:], as_tuple(self.cells), strict=True)
+            period = (*period[:-2], *(max(round(side / count), 2) for side, count in counts))
+        start = tuple(
+            dice.integer(f"offset {axis}", 0, length - 1) * self.random_offset
+            for axis, length in enumerate(period)
+        )
+        size = tuple(max(round(length * self.ratio), self.ratio > 0) for length in period)
+        return {"period": period, "start": start, "size": size, **self._noise_seed(dice)}
+
+    def _holes(self, drawn: Drawn) -> Sequence[Hole]:
+        return [Hole(drawn["start"], drawn["size"], drawn["period"])]
+
+
+def _placed(dice: Dice, name: str, size: Sequence[int], canvas: Sequence[int]) -> tuple[int, ...]:
+    """A start at which a box lies wholly on the canvas."""
+    return tuple(
+        dice.integer(f"start {name} {axis}", 0, canvas[axis] - size[axis]) for axis in range(len(size))
+    )
+
+
+def _hide_keypoints(state: SampleState, holes: Sequence[Hole]) -> None:
+    if state.base_sample is None or state.base_sample.keypoints is None:
+        return
+    keypoints = state.sample().keypoints
+    assert keypoints is not None
+    # On the lane's own keypoints, so that its boxes still go through all geometry at once.
+    own = state.base_sample.keypoints.to(keypoints.device)
+    visible = own[..., -1:] * ~in_holes(keypoints[..., :-1], holes)[..., None]
+    state.base_sample = state.base_sample._replace_unchecked(
+        keypoints=torch.cat([own[..., :-1], visible], dim=-1)
+    )

@@ -1,0 +1,1 @@
+"""The "Resize" family."""

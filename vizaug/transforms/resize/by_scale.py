@@ -1,0 +1,183 @@
+"""Resizes whose size follows from the picture's own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+from vizaug.core.errors import InputError
+from vizaug.core.move import Move
+from vizaug.core.seeds import Dice
+from vizaug.pipeline.controls import Chance, Flag, Number, Numbers, Size, Span
+from vizaug.pipeline.registry import transform
+from vizaug.pipeline.state import Scene
+from vizaug.pipeline.trace import Drawn
+from vizaug.pipeline.transform import Geometric
+from vizaug.transforms.arguments import (
+    Antialias,
+    BorderName,
+    Fill,
+    Floats,
+    InterpolationName,
+    Ints,
+    as_tuple,
+    trailing_axes,
+)
+from vizaug.transforms.crop_and_pad.padding import centre_pad_move
+
+
+@transform("Resize", example={"target_size": (384, 384), "scale_range": (0.5, 1.5)})
+class ScaleJitter(Geometric):
+    """Zooms by a random factor on the scale at which the picture fits a target: large scale jitter."""
+
+    target_size: Annotated[
+        Ints, Size("What the picture fits at factor 1: (width, height), as in torchvision.", lengths=(2,))
+    ]
+    scale_range: Annotated[Floats, Span("The factor.", 0, above_low=True, slider=(0.1, 3))] = (0.1, 2.0)
+    interpolation: InterpolationName = "bilinear"
+    antialias: Antialias = True
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        fit = _fit(scene.size[-2:], as_tuple(self.target_size)[::-1])
+        return _scaled(scene.size, fit * dice.uniform("scale", self.scale_range))
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        return [_resize(size, drawn, self.interpolation, self.antialias)]
+
+
+@transform("Resize", example={"min_size": (256, 320, 384)})
+class RandomShortestSize(Geometric):
+    """Scales the shorter side to one of several lengths, keeping the proportions."""
+
+    min_size: Annotated[Ints, Numbers("The lengths to choose from.", 1, whole=True, step=1, unit="px")]
+    max_size: Annotated[
+        int | None,
+        Number("The most that the longer side may be.", 1, whole=True, step=1, optional=True, unit="px"),
+    ] = None
+    interpolation: InterpolationName = "bilinear"
+    antialias: Antialias = True
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        lengths, plane = as_tuple(self.min_size), scene.size[-2:]
+        factor = lengths[dice.integer("size", 0, len(lengths) - 1)] / min(plane)
+        return _scaled(plane, min(factor, (self.max_size or math.inf) / max(plane)))
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        return [_resize(size, drawn, self.interpolation, self.antialias)]
+
+
+@transform("Resize", example={"scale_limit": (-0.5, -0.2)})
+class RandomScale(Geometric):
+    """Resizes by a random factor on the picture's own size, keeping the proportions."""
+
+    scale_limit: Annotated[
+        Floats,
+        Span("The factor less 1: -0.5 halves. One number d means -d to d.", -1, neutral=0, slider=(-0.9, 2)),
+    ] = 0.1
+    interpolation: InterpolationName = "bilinear"
+    antialias: Antialias = True
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return _scaled(scene.size, 1 + dice.uniform("scale", self.scale_limit))
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        return [_resize(size, drawn, self.interpolation, self.antialias)]
+
+
+@transform("Resize", example={"size": (256, 256)})
+class ResizeToFit(Geometric):
+    """Scales the picture to fit within a frame, or to cover it, keeping its proportions.
+
+    Sides are rounded to the nearest pixel, where `Resize` rounds down.
+    """
+
+    size: Annotated[Ints, Size("The frame's (height, width). A side of 0 does not count.", 0)]
+    interpolation: InterpolationName = "bilinear"
+    antialias: Antialias = True
+    _: KW_ONLY
+    cover: Annotated[bool, Flag("Cover the frame: the picture is at least as large on every side.")] = False
+
+    def __post_init__(self) -> None:
+        if not any(as_tuple(self.size)):
+            raise ValueError("`size` needs a side above 0.")
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        fitted = _fitted(size, as_tuple(self.size), self.cover)
+        return [Move.resize(size, fitted, interpolation=self.interpolation, antialias=self.antialias)]
+
+
+@transform("Resize", example={"size": (256, 384)})
+class LetterBox(Geometric):
+    """Scales the picture to fit a size, keeping its proportions, and pads the rest on both sides."""
+
+    size: Annotated[Ints, Size("The output's (height, width).")]
+    interpolation: InterpolationName = "bilinear"
+    fill: Fill = 0
+    antialias: Antialias = True
+    _: KW_ONLY
+    border: BorderName = "constant"
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        fitted = _fitted(size, as_tuple(self.size))
+        resize = Move.resize(size, fitted, interpolation=self.interpolation, antialias=self.antialias)
+        return [resize, centre_pad_move(resize.size, as_tuple(self.size), self.border, self.fill)]
+
+
+@transform("Resize", example={"spacing": 1.3})
+class ResizeToSpacing(Geometric):
+    """Resamples to a voxel size, in the units of the sample's affine. Without one, a pixel is 1 long."""
+
+    spacing: Annotated[
+        Floats,
+        Numbers(
+            "The new spacing: one for all axes, or one for each.",
+            0,
+            above_low=True,
+            lengths=(1, 2, 3),
+            slider=(0.5, 8),
+            step=0.1,
+        ),
+    ]
+    interpolation: InterpolationName = "bilinear"
+    antialias: Antialias = True
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"spacing": scene.spacing}
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        wanted = as_tuple(self.spacing)
+        if len(wanted) not in (1, len(size)):
+            raise InputError(
+                f"`spacing` has {len(wanted)} entries, but the image has {len(size)} spatial axes."
+            )
+        # The spacing is met exactly, so the last voxel may reach a little beyond the picture, or stop short.
+        steps = [
+            min(new / old, side)
+            for new, old, side in zip(wanted * len(size), drawn["spacing"], size, strict=False)
+        ]
+        canvas = tuple(math.ceil(side / step - 0.5 - 1e-6) for side, step in zip(size, steps, strict=True))
+        axes = [(coordinate, step, 0.0) for coordinate, step in enumerate(reversed(steps))]
+        return [Move(size, canvas, axes, interpolation=self.interpolation, antialias=self.antialias)]
+
+
+def _fit(size: Sequence[int], frame: Sequence[int], cover: bool = False) -> float:
+    return (max if cover else min)(room / side for side, room in zip(size, frame, strict=True) if room)
+
+
+def _fitted(size: tuple[int, ...], frame: Sequence[int], cover: bool = False) -> list[int]:
+    current = trailing_axes(size, frame)
+    factor = _fit(current, frame, cover)
+    return [max(round(side * factor), 1) for side in current]
+
+
+def _scaled(size: tuple[int, ...], factor: float) -> Drawn:
+    height, width = (max(int(side * factor + 1e-9), 1) for side in size[-2:])
+    return {"height": height, "width": width}
+
+
+def _resize(size: tuple[int, ...], drawn: Drawn, interpolation: str, antialias: bool) -> Move:
+    return Move.resize(
+        size, (drawn["height"], drawn["width"]), interpolation=interpolation, antialias=antialias
+    )

@@ -1,0 +1,165 @@
+"""A page's own controls, and their values."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import streamlit as st
+
+from vizaug.core.errors import InputError
+from vizaug.pipeline.controls import Control, Number, Numbers
+from vizaug.ui.controls import fields
+from vizaug.ui.controls.inbox import Inbox, message_of, new_edits, receipt
+from vizaug.ui.controls.mounting import Component
+from vizaug.ui.text import error_message, humanise
+
+MAX_SEED = 2**53 - 1  # a browser holds no larger whole number exactly
+# Shown with previous, next and re-roll.
+SEED_CONTROL = Number(
+    "One seed always gives the same draws, here and in the library.", 0, MAX_SEED, whole=True
+)
+
+_WEB = Path(__file__).parent / "web"
+_STRIP = Component("vizaug_controls", _WEB / "controls.js", _WEB / "controls.css")
+
+
+@dataclass(frozen=True)
+class ControlSpec:
+    """One control of a strip.
+
+    Attributes:
+        control: Its kind, limits and help. They may differ from run to run, as the number of slices does.
+        default: Its value until the user sets one, and while the user's does not fit the control.
+        label: By default, its name in words.
+        problem: The page's own complaint about the value, shown under it.
+    """
+
+    control: Control
+    default: Any
+    _: KW_ONLY
+    label: str = ""
+    problem: str = ""
+
+
+@dataclass
+class ControlGroup(Inbox):
+    """A strip's values, by name. One object lasts the whole visit, so callbacks may hold on to it.
+
+    A value has its control's stored form: a tuple for Numbers, Size and Span, and the option for a Choice.
+    """
+
+    settings: Mapping[str, ControlSpec] = field(default_factory=dict)
+    _chosen: dict[str, Any] = field(default_factory=dict)
+    _refusals: dict[str, str] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Any:
+        setting = self.settings[name]
+        if name in self._chosen:
+            with contextlib.suppress(InputError):
+                return _checked(name, setting, _clamped(setting.control, self._chosen[name]))
+        return _checked(name, setting, setting.default)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """All of them, such as for the inputs of `Workspace.remember`."""
+        return {name: self[name] for name in self.settings}
+
+    def set(self, name: str, value: Any) -> None:
+        """Sets a value from a callback, such as a viewer's `on_click`. A number is held within its limits."""
+        self._chosen[name] = value
+        self._refusals.pop(name, None)
+
+    def reset(self, *names: str) -> None:
+        """Brings back these defaults; with no name, all of them."""
+        for name in names or list(self._chosen):
+            self._chosen.pop(name, None)
+        self._refusals = {}
+
+    def receive(self, message: Mapping[str, Any] | None) -> None:
+        """Applies the browser's edits. A refused one changes nothing, and is explained under its control."""
+        for edit in new_edits(self, message):
+            name = edit["name"]
+            if name not in self.settings:  # it has left the page since
+                continue
+            try:
+                setting = self.settings[name]
+                self.set(name, _checked(name, setting, fields.parse(setting.control, edit["value"])))
+            except Exception as error:
+                self._refusals[name] = error_message(error)
+
+    def describe(self) -> list[fields.Field]:
+        return [
+            fields.describe(name, setting.control, self[name])
+            | {"label": setting.label or humanise(name), "problem": self._refusals.get(name, setting.problem)}
+            | ({"kind": "seed"} if setting.control is SEED_CONTROL else {})
+            for name, setting in self.settings.items()
+        ]
+
+
+def control_group(
+    settings: Mapping[str, ControlSpec],
+    *,
+    key: str,
+    across: bool = False,
+    on_change: Callable[[], None] | None = None,
+) -> ControlGroup:
+    """Shows controls, and returns their newest values. Those outlast a page switch, shown or not.
+
+    Call it inside an `st.fragment`, before the pictures that depend on it.
+
+    Args:
+        key: Unique in the whole app, and without a double underscore.
+        across: Side by side, wrapping, rather than one under another.
+        on_change: Called before the rerun, with the edits already taken. It may call `st.rerun` to reach
+            other fragments; `strip_of(key).moving` tells whether costly ones should wait.
+    """
+    controls = get_control_group(key, settings)
+
+    def changed() -> None:
+        controls.receive(message_of(key))
+        if on_change is not None:
+            on_change()
+
+    data = {**receipt(controls), "fields": controls.describe(), "across": across}
+    _STRIP(key=key, data=data, on_message_change=changed)
+    return controls
+
+
+def get_control_group(key: str, settings: Mapping[str, ControlSpec] | None = None) -> ControlGroup:
+    """A strip without showing it: for when one value decides which other controls there are."""
+    controls: ControlGroup = st.session_state.setdefault(f"{key}:strip", ControlGroup())
+    # Edits come first: the browser made them on the controls as they were last shown.
+    controls.receive(message_of(key))
+    if settings is not None:
+        controls.settings = settings
+    return controls
+
+
+def _clamped(control: Control, value: Any) -> Any:
+    if isinstance(control, Numbers) and isinstance(value, tuple | list):
+        return tuple(_clamped(control, entry) for entry in value)
+    if isinstance(control, Number) and isinstance(value, int | float):
+        return min(max(value, control.low), control.high)
+    return value
+
+
+def _checked(name: str, setting: ControlSpec, value: Any) -> Any:
+    control = setting.control
+    if value is None and control.optional:
+        return None
+    declared = Any if setting.default is None else type(setting.default)
+    try:
+        return control.check(_adapter(control.stored_type(declared)).validate_python(control.coerce(value)))
+    except ValueError as error:
+        reason = error.errors()[0]["msg"] if isinstance(error, pydantic.ValidationError) else str(error)
+        title = setting.label or humanise(name)
+        raise InputError(f"{title[:1].upper()}{title[1:]} {reason.removeprefix('Input ')}.") from None
+
+
+@functools.cache
+def _adapter(stored: Any) -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(stored)

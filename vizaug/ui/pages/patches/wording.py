@@ -1,8 +1,0 @@
-"""Short notes, as both views write them."""
-
-import html
-
-
-def note(headline: str, detail: str = "") -> str:
-    second_line = f"<br><span>{html.escape(detail)}</span>" if detail else ""
-    return f'<p class="patches-note"><b>{html.escape(headline)}</b>{second_line}</p>'
