@@ -1,4 +1,4 @@
-"""Writes docs/transforms.md from the declarations: `python -m tools.reference`."""
+"""Writes docs/reference/transforms.md from the declarations: `python -m tools.reference`."""
 
 import inspect
 import itertools
@@ -9,7 +9,7 @@ import vizaug.transforms  # noqa: F401  # registers them
 from vizaug.pipeline.controls import Choice, Number
 from vizaug.pipeline.registry import REQUIRED, ArgumentSpec, TransformSpec, registered_transforms
 
-PAGE = Path(__file__).parent.parent / "docs" / "transforms.md"
+PAGE = Path(__file__).parent.parent / "docs" / "reference" / "transforms.md"
 _INTRODUCTION = """# Transforms
 
 `python -m tools.reference` writes this page from the declarations. [The library](library.md) has the rules

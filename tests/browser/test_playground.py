@@ -3,14 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from browser import (
-    canvas_pixels,
-    picture,
-    point_at,
-    readout,
-    settle,
-    visit,
-)
+from browser import canvas_pixels, picture, point_at, readout, settle, visit
 from PIL import Image
 from playwright.sync_api import expect
 

@@ -29,7 +29,7 @@ def run_page(own_registry, monkeypatch, tmp_path):
     return run
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if python_of(page)]
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if python_of(page)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -38,7 +38,7 @@ def test_the_code_runs(run_page, page):
 
 
 def test_the_example_transform_works_and_is_registered(run_page):
-    haze = run_page(ROOT / "docs/architecture.md")["Haze"]
+    haze = run_page(ROOT / "docs/contributing/architecture.md")["Haze"]
     image = torch.tensor([[[0, 55, 255]]], dtype=torch.uint8)
     assert haze((0.2, 0.2))(image).tolist() == [[[51, 95, 255]]]
     assert [argument.name for argument in registry.registered_transforms()["Haze"].arguments] == [
@@ -48,7 +48,7 @@ def test_the_example_transform_works_and_is_registered(run_page):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())

@@ -1,4 +1,4 @@
-"""The table in docs/prior-art.md names real things, and leaves none out."""
+"""The table in docs/reference/prior-art.md names real things, and leaves none out."""
 
 import pkgutil
 import re
@@ -8,7 +8,7 @@ import pytest
 
 from vizaug.ops.resizing.conventions import CONVENTIONS
 
-PAGE = (Path(__file__).parents[2] / "docs" / "prior-art.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "reference" / "prior-art.md").read_text(encoding="utf-8")
 ROWS = [line.split(" | ") for line in PAGE.splitlines() if line.startswith("| ")][1:]
 UPSTREAM = """
     FromTensors targets inputs data patches _shape _scale extract_patches

@@ -26,7 +26,7 @@ class TransferBuffer:
     A table that is added later goes with the next copy. A parcel belongs to one call, and so to one thread.
     """
 
-    __slots__ = ("_arrived", "_pending", "device")
+    __slots__ = ("_arrived", "_waiting", "device")
 
     def __init__(self, device: torch.device) -> None:
         self.device = device

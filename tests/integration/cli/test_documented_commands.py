@@ -18,7 +18,7 @@ from vizaug.cli import main
 from vizaug.io.datasets import Labels
 from vizaug.io.datasets.labels_file import read_labels
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCKS = [
     (language, text)
     for page in PAGES
