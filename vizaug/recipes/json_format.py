@@ -1,6 +1,7 @@
 """The recipe format: JSON that names steps and their arguments, and can do nothing else."""
 
 import json
+import os
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import vizaug.transforms  # noqa: F401  # registers the names that a recipe may 
 from vizaug.core.errors import InputError
 from vizaug.core.text import closest_match
 from vizaug.io.source import File, file_path, open_file, prefix_errors
+from vizaug.io.writing import write_atomically
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.nesting import children, remove_steps
 from vizaug.pipeline.registry import registered_transforms
@@ -33,6 +35,11 @@ def load_recipe(path: File) -> Compose:
     a plugin's step needs that plugin imported first.
     """
     return remove_steps(*read_recipe(path))
+
+
+def save_recipe(step: Transform, path: str | os.PathLike[str]) -> None:
+    """Writes a recipe file. If this fails, an existing file is left unchanged."""
+    write_atomically(path, encode_recipe(step).encode())
 
 
 def read_recipe(file: File) -> StoredRecipe:
