@@ -22,7 +22,7 @@ import vizaug as va
 from benchmarks.link import slow_link
 from benchmarks.timing import medians, print_table, verdict
 from benchmarks.visitors import CANVAS, SLIDER, finish_upload, photo_and_mask, start_upload
-from tests.helpers.browser import chromium, picture, serve, settle, visit
+from tests.helpers.browser import chromium, picture, serve, visit, wait_until_drawn
 from vizaug.ui.recipe import DEFAULT_SEED, default_recipe
 from vizaug.ui.session_cleanup import torch_thread_count
 
@@ -116,7 +116,7 @@ def main() -> None:
         files = photo_and_mask(HUGE_SIZE)
 
         def upload(page: Page) -> None:
-            settle(page)
+            wait_until_drawn(page)
             start_upload(page, Path(folder), 0, files)
             finish_upload(page, 0)
 

@@ -27,7 +27,7 @@ from benchmarks.visitors import (
     start_changes,
     start_upload,
 )
-from tests.helpers.browser import LOOPBACK, chromium, serve, server_process, settle, visit
+from tests.helpers.browser import LOOPBACK, chromium, serve, server_process, visit, wait_until_drawn
 
 FLOOR_PRESSES = 12
 
@@ -86,7 +86,7 @@ def _row(crowd: Crowd, browser: Browser, folder: Path, floor_ms: float, port: in
         for _ in range(crowd.visitors):
             pages.append(stack.enter_context(visit(browser, address)))
         for page in pages:
-            settle(page)
+            wait_until_drawn(page)
         if crowd.is_class:  # all at once, as when the teacher says so
             files = photo_and_mask()
             for number, page in enumerate(pages):
@@ -101,7 +101,7 @@ def _row(crowd: Crowd, browser: Browser, folder: Path, floor_ms: float, port: in
         spent_s += sum(server_process(address).cpu_times()[:2])
         ended_at = time.monotonic()
         for page in pages:
-            settle(page)
+            wait_until_drawn(page)
         settled_s = time.monotonic() - ended_at
         errors = sum(map(errors_on, pages))
     ms, peak_gib = statistics.median(times), max(sizes) / 2**30

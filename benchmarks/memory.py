@@ -20,7 +20,7 @@ from benchmarks.visitors import (
     start_changes,
     start_upload,
 )
-from tests.helpers.browser import chromium, serve, settle, visit
+from tests.helpers.browser import chromium, serve, visit, wait_until_drawn
 
 UPLOADS = 50
 CHANGES_AN_UPLOAD = 20
@@ -37,17 +37,17 @@ def main(uploads: int = UPLOADS, port: int | None = None) -> None:
         chromium() as browser,
         visit(browser, address) as bystander,
     ):
-        settle(bystander)
+        wait_until_drawn(bystander)
         time.sleep(REST_S)
         before = resident_mib(address)
         with visit(browser, address) as page:
-            settle(page)
+            wait_until_drawn(page)
             for number in range(1, uploads + 1):
                 start_upload(page, Path(folder), number, files)
                 finish_upload(page, number)
                 start_changes(page, CHANGES_AN_UPLOAD)
                 finish_changes(page)
-                settle(page)
+                wait_until_drawn(page)
                 errors += errors_on(page)
                 if number in (max(uploads // 10, 1), uploads):
                     time.sleep(REST_S)

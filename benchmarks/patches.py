@@ -8,7 +8,7 @@ from playwright.sync_api import Page
 import vizaug as va
 from benchmarks.app import Case, measure
 from benchmarks.timing import medians, print_table, verdict
-from tests.helpers.browser import settle
+from tests.helpers.browser import wait_until_drawn
 
 PATCHES, SIDE, CELLS = 64, 128, 32
 PICTURES = {"10 MP": (2500, 4000), "100 MP": (8000, 12500)}
@@ -52,13 +52,13 @@ def _cutter(size: tuple[int, int], layout: str) -> Callable[[], object]:
 
 def _open(page: Page) -> None:
     page.get_by_role("link", name="Patches").click()
-    settle(page, "Patch 1")
+    wait_until_drawn(page, "Patch 1")
 
 
 def _open_crops(page: Page) -> None:
     _open(page)
     page.get_by_role("radio", name="Crops").click()
-    settle(page, "B 1")
+    wait_until_drawn(page, "B 1")
 
 
 if __name__ == "__main__":

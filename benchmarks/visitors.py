@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import Page
 
-from tests.helpers.browser import ROOT, picture, server_process, settle
+from tests.helpers.browser import ROOT, picture, server_process, wait_until_drawn
 
 PHOTO_SIZE = (4000, 3000)
 SLIDER = "RandomRotation degrees high"
@@ -83,7 +83,7 @@ def start_upload(page: Page, folder: Path, number: int, files: tuple[bytes, byte
 
 def finish_upload(page: Page, number: int) -> None:
     page.locator(f'.st-key-picture input[value="photo {number}.jpg"]').wait_for()
-    settle(page)
+    wait_until_drawn(page)
 
 
 def resident_mib(address: str) -> float:

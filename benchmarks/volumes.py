@@ -12,7 +12,7 @@ import numpy as np
 from playwright.sync_api import Locator, Page
 
 from benchmarks.app import Case, measure
-from tests.helpers.browser import picture, settle
+from tests.helpers.browser import picture, wait_until_drawn
 
 SIZE = (512, 512, 300)
 SPACING = (0.7, 0.7, 1.25)
@@ -28,7 +28,7 @@ def main() -> None:
             start = time.perf_counter()
             page.locator('input[type="file"]').first.set_input_files(files)
             page.get_by_text("1 × 512 × 512 × 300").wait_for()
-            settle(page, "Output · axial")
+            wait_until_drawn(page, "Output · axial")
             opening.append(time.perf_counter() - start)
 
         rotation, arrows = "RandomRotation degrees high", ("ArrowUp", "ArrowDown")
@@ -42,7 +42,7 @@ def main() -> None:
 
 def _open_page(page: Page) -> None:
     page.get_by_role("link", name="Volumes").click()
-    settle(page, "Output · axial")
+    wait_until_drawn(page, "Output · axial")
 
 
 def _view(page: Page) -> Locator:

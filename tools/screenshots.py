@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from PIL import Image
 from playwright.sync_api import Page
 
-from tests.helpers.browser import ROOT, chromium, serve, settle, visit
+from tests.helpers.browser import ROOT, chromium, serve, visit, wait_until_drawn
 
 FOLDER = ROOT / "docs" / "images"
 # Each page's address, and the title of a picture that it ends up showing.
@@ -54,9 +54,9 @@ def _tuning(page: Page) -> Iterator[tuple[Image.Image, int]]:
 
 
 def _screen(page: Page, title: str) -> Image.Image:
-    settle(page, title)
+    wait_until_drawn(page, title)
     page.wait_for_timeout(500)  # for transitions, and what waits until the page rests
-    settle(page, title)
+    wait_until_drawn(page, title)
     return Image.open(io.BytesIO(page.screenshot())).convert("RGB")
 
 

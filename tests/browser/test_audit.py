@@ -5,7 +5,16 @@ import json
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, chromium, picture, require_chromium, serve, settle, visit, wait_for_python
+from browser import (
+    canvas_pixels,
+    chromium,
+    picture,
+    require_chromium,
+    serve,
+    visit,
+    wait_for_python,
+    wait_until_drawn,
+)
 from PIL import Image
 from playwright.sync_api import expect
 from torchvision.transforms.v2 import functional
@@ -68,7 +77,7 @@ def test_a_foreign_pipeline_is_audited_and_shown_as_it_runs(page, folder):
     expect(button(page, "Apply the fix")).to_have_count(0)
 
     button(page, "Open this draw step by step").click()
-    settle(page)
+    wait_until_drawn(page)
     picture(page, "CenterCrop-1").wait_for()
     source = va.open_dataset(folder / "data")[first["sample_index"]].image
     wanted = functional.rotate(functional.center_crop(source, [64]), 30)  # nearest, where ours is bilinear
@@ -99,7 +108,7 @@ def test_a_draw_opens_in_the_playground_whose_badge_mends_it(page, folder):
     button(page, "Open this draw in the Playground").click()
     badge = page.get_by_role("listitem", name="RandomRotation").locator(".badge")
     expect(badge).to_contain_text("Padding takes a real class")
-    settle(page)
+    wait_until_drawn(page)
     sample = va.open_dataset(folder / "data")[first["sample_index"]]
     wanted = EXAMPLES["corners"].pipeline.run(sample, seed=first["seed"]).output.image
     np.testing.assert_array_equal(canvas_pixels(picture(page, "Output")), wanted.permute(1, 2, 0))

@@ -14,8 +14,8 @@ from browser import (
     require_chromium,
     serve,
     server_process,
-    settle,
     visit,
+    wait_until_drawn,
 )
 from playwright.sync_api import expect
 from upload_files import png
@@ -74,10 +74,10 @@ def test_visitors_share_nothing_and_one_asking_too_much_harms_no_other(classroom
     browser, address = classroom
     with visit(browser, address) as ann, visit(browser, address) as ben:
         for page, low in ((ann, 0), (ben, 150)):
-            settle(page)
+            wait_until_drawn(page)
             upload(page, grain("photo.png", low))
             shown(page, "Shrunk from 300 × 400 to 150 × 200")
-            settle(page)
+            wait_until_drawn(page)
         before = canvas_pixels(picture(ben, "Output"))
         assert canvas_pixels(picture(ann, "Source")).max() < 100 < canvas_pixels(picture(ben, "Source")).min()
 
@@ -92,7 +92,7 @@ def test_visitors_share_nothing_and_one_asking_too_much_harms_no_other(classroom
         # Ben's own change and its undoing make the server compute his picture anew.
         for key in ("ArrowRight", "ArrowLeft"):
             ben.get_by_role("slider", name="RandomRotation degrees high").press(key)
-            settle(ben)
+            wait_until_drawn(ben)
         np.testing.assert_array_equal(canvas_pixels(picture(ben, "Output")), before)
         expect(ben.get_by_role("spinbutton", name="Seed", exact=True)).to_have_value("26")
         ben.get_by_role("combobox", name="Data").click()

@@ -4,7 +4,7 @@ import json
 import struct
 
 import pytest
-from browser import ROOT, picture, settle, visit
+from browser import ROOT, picture, visit, wait_until_drawn
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 CHANNEL = ROOT / "vizaug/ui/controls/web/channel.js"
@@ -22,7 +22,7 @@ class Wire:
         self.page, self.received = page, []
         page.on("websocket", lambda socket: socket.on("framereceived", self._note))
         page.goto(address)
-        settle(page)
+        wait_until_drawn(page)
 
     def _note(self, data):
         self.received.append(ForwardMsg.FromString(data))
@@ -37,7 +37,7 @@ class Wire:
         self.received.clear()
         page.get_by_role("slider", name="RandomRotation degrees high", exact=True).press("ArrowRight")
         picture(page, "Output").and_(page.locator(f':not([data-frame="{frame}"])')).wait_for()
-        settle(page)
+        wait_until_drawn(page)
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_move_sends_only_what_is_new_and_visible(wire):
     assert max(len(msg.delta.new_element.bidi_component.js_content) for msg in wire.received) < 500
 
     wire.page.get_by_role("tab", name="Draws").click()
-    settle(wire.page, "Seed ")
+    wait_until_drawn(wire.page, "Seed ")
     wire.press()
     assert {each["viewer"] for each in wire.viewers()} == {"panels", "draws"}
 

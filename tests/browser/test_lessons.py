@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
-from browser import picture, settle, visit
+from browser import picture, visit, wait_until_drawn
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -14,7 +14,7 @@ WAIT = 60_000
 
 def at_lesson(page, name):
     page.wait_for_url(lambda url: parse_qs(urlsplit(url).query).get("lesson") == [name])
-    settle(page, "Right")
+    wait_until_drawn(page, "Right")
 
 
 def pixels(page):
@@ -39,7 +39,7 @@ def test_every_lesson_fits_a_projector_and_follows_its_slider(app):
             before, frame = pixels(page), picture(page, "Right").get_attribute("data-frame")
             slider.press("End")
             expect(picture(page, "Right")).not_to_have_attribute("data-frame", frame, timeout=WAIT)
-            settle(page, "Right")
+            wait_until_drawn(page, "Right")
             assert pixels(page) != before, name
             page.keyboard.press("PageDown")  # as a clicker does, with the focus still on the slider
         expect(page.get_by_role("button", name="Next")).to_be_disabled()
@@ -48,13 +48,13 @@ def test_every_lesson_fits_a_projector_and_follows_its_slider(app):
 def test_a_teacher_presents_saves_and_opens_the_full_page(app):
     browser, address = app
     with visit(browser, f"{address}/lessons?lesson=bicubic&view=presenter") as page:
-        settle(page, "Right")
+        wait_until_drawn(page, "Right")
         expect(page.get_by_test_id("stHeader")).to_be_hidden()
         expect(page.get_by_test_id("stCode")).to_be_hidden()
         large = [page.locator(part).first.bounding_box()["height"] for part in (".stage", ".headline")]
         page.get_by_role("button", name="Leave").click()
         page.wait_for_url(lambda url: "view=" not in url)
-        settle(page, "Right")
+        wait_until_drawn(page, "Right")
         for part, height in zip((".stage", ".headline"), large, strict=True):
             assert page.locator(part).first.bounding_box()["height"] < height
 

@@ -12,8 +12,8 @@ from browser import (
     readout,
     require_chromium,
     serve,
-    settle,
     visit,
+    wait_until_drawn,
 )
 from playwright.sync_api import expect
 
@@ -28,7 +28,7 @@ def app():
 @pytest.fixture
 def page(app):
     with visit(*app, size=(1440, 1100)) as page:
-        settle(page, "Axial")
+        wait_until_drawn(page, "Axial")
         yield page
 
 

@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, picture, point_at, settle, visit
+from browser import canvas_pixels, picture, point_at, visit, wait_until_drawn
 from PIL import Image
 from playwright.sync_api import expect
 from support import noise
@@ -21,7 +21,7 @@ PATIENCE = {"timeout": 60_000}
 def tab(app):
     with visit(*app) as page:
         page.get_by_role("link", name="Patches").click()
-        settle(page, "Patch 8")
+        wait_until_drawn(page, "Patch 8")
         yield page
 
 
@@ -53,7 +53,7 @@ def enter(page, name, value, title="Level 0"):
     box = page.get_by_role("spinbutton", name=name, exact=True)
     box.fill(str(value))
     box.press("Enter")
-    settle(page, title)
+    wait_until_drawn(page, title)
 
 
 def click(page, title, x, y):
@@ -106,7 +106,7 @@ def test_an_outline_encloses_exactly_its_patch_at_every_depth(page):
     page.get_by_text("Click cells of the grid").wait_for()
     click(page, "Level 0", 15, 5)  # its centre is (31, 11) on level 1, which is 32 wide
     page.get_by_text("at 7, 27").wait_for()
-    settle(page, "Patch 1")
+    wait_until_drawn(page, "Patch 1")
     assert outline_on(page, "Level 1") == [27, 7, 35, 15]
     patch = canvas_pixels(picture(page, "Patch 1"))
     assert np.array_equal(enclosed(page, "Level 1"), patch)
@@ -118,11 +118,11 @@ def test_an_outline_encloses_exactly_its_patch_at_every_depth(page):
     click(page, "Level 1", 29, 10)
     page.get_by_text("Inside patch 1 of level 1").wait_for()
     page.get_by_text("Click cells of the grid").wait_for()
-    settle(page, "Level 1")
+    wait_until_drawn(page, "Level 1")
     assert np.array_equal(canvas_pixels(picture(page, "Level 1")), patch)
     click(page, "Level 1", 1, 2)  # its centre is (28.5, 9.5) on level 1
     page.get_by_text("at 15, 53").wait_for()
-    settle(page, "Patch 1")
+    wait_until_drawn(page, "Patch 1")
     assert np.array_equal(canvas_pixels(picture(page, "Patch 1")), SOURCE[15:23, 53:61])
     assert np.array_equal(enclosed(page, "Level 2"), SOURCE[15:23, 53:61])
 
@@ -147,11 +147,11 @@ def test_an_uploaded_heat_map_draws_the_patch(page):
 
 def test_a_crops_outline_encloses_exactly_its_patch(page):
     page.get_by_role("radio", name="Crops").click()
-    settle(page, "B 6")
+    wait_until_drawn(page, "B 6")
     page.get_by_role("combobox", name="sampler B").select_option(label="TensorFlow's stateless crop")
     enter(page, "draws", 1, "B: TensorFlow")
     expect(picture(page, "B 2")).to_have_count(0, **PATIENCE)
-    settle(page, "B 1")
+    wait_until_drawn(page, "B 1")
     for side in "AB":
         assert np.array_equal(enclosed(page, f"{side}:"), canvas_pixels(picture(page, f"{side} 1")))
     # TensorFlow's first two words for the seed (1, 2), within the margins of a patch of 12.

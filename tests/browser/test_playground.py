@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, picture, point_at, readout, settle, visit
+from browser import canvas_pixels, picture, point_at, readout, visit, wait_until_drawn
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -16,7 +16,7 @@ SEED = 26
 @pytest.fixture
 def page(app):
     with visit(*app) as page:
-        settle(page)
+        wait_until_drawn(page)
         yield page
         expect(page.get_by_test_id("stException")).to_have_count(0)
 
@@ -31,7 +31,7 @@ def opening_steps(degrees=20):
 
 
 def assert_shows(page, steps, sample, seed):
-    settle(page)
+    wait_until_drawn(page)
     output = va.Compose(steps, mask_fill=255).run(sample, seed=seed).output
     np.testing.assert_array_equal(canvas_pixels(picture(page, "Output")), output.image.permute(1, 2, 0))
     return output
@@ -108,7 +108,7 @@ def test_add_move_switch_and_remove_steps(page):
     crop, turn, flip, colour = opening_steps()
     add_step(page, "transpose")
     page.get_by_role("button", name="Move Transpose up").click()
-    settle(page)  # or the cards trade places under the pointer
+    wait_until_drawn(page)  # or the cards trade places under the pointer
     page.get_by_role("listitem", name="Transpose").locator("header").drag_to(
         page.get_by_role("listitem", name="RandomRotation").locator("header")
     )
@@ -154,7 +154,7 @@ def test_a_drag_with_a_pause_is_undone_and_redone_at_once_by_keyboard(page):
     rail = page.get_by_role("slider", name="RandomRotation degrees high").bounding_box()
     page.mouse.move(rail["x"] + 0.7 * rail["width"], rail["y"])
     page.mouse.down()
-    settle(page)
+    wait_until_drawn(page)
     page.mouse.move(rail["x"] + rail["width"] + 40, rail["y"], steps=4)
     page.mouse.up()
     page.keyboard.press("Control+z")
@@ -192,7 +192,7 @@ def test_search_and_steps_within_a_choice_compared_with_the_pinned_recipe(page):
 
     page.get_by_role("button", name="Add into RandomChoice").click()
     page.get_by_role("option", name="RandomFog").click()
-    settle(page)
+    wait_until_drawn(page)
     page.get_by_role("checkbox", name="Set RandomChoice weights").click()
     expect(page.get_by_role("spinbutton", name="RandomChoice weight of RandomFog")).to_have_value("1")
 
@@ -205,7 +205,7 @@ def test_blended_planes_then_another_picture_and_the_preset_for_volumes(page):
     add_step(page, "one-hot")
     add_step(page, "mixup")
     expect(page.get_by_text("grey is a share")).to_be_visible()
-    settle(page)
+    wait_until_drawn(page)
     sample, mixing = opening_sample(), va.Compose([*opening_steps(), va.OneHot(), va.MixUp(alpha=2)], 255)
     face = float(mixing.run(sample, seed=SEED, partners=[sample]).output.mask[1, 110, 190])
     assert 0 < face < 1

@@ -1,7 +1,7 @@
 """Orders of events that a busy browser meets now and then, brought about on purpose."""
 
 import pytest
-from browser import picture, settle, visit
+from browser import picture, visit, wait_until_drawn
 from playwright.sync_api import expect
 
 # The address asks by a timer of its own, so it may do so just before or after anything that the visitor does.
@@ -22,7 +22,7 @@ SLOW_PLOTS = """() => void (globalThis.Blob = class extends Blob {
 @pytest.fixture
 def page(app):
     with visit(*app) as page:
-        settle(page)
+        wait_until_drawn(page)
         yield page
 
 
@@ -41,9 +41,9 @@ def test_two_components_never_share_a_request(app):
     with visit(app[0], "about:blank") as page:
         page.on("websocket", lambda socket: socket.on("framesent", lambda data: sent.append(data)))
         page.goto(app[1])
-        settle(page)
+        wait_until_drawn(page)
         page.get_by_role("button", name="Next seed").evaluate(BESIDE_THE_ADDRESS, False)
-        settle(page)
+        wait_until_drawn(page)
     with_the_edit = next(data for data in sent if b'"name":"seed"' in data)
     assert b'"rested"' not in with_the_edit
     assert any(b'"rested"' in data for data in sent)

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import imagecodecs
 import numpy as np
 import pytest
-from browser import ROOT, canvas_pixels, picture, settle, visit
+from browser import ROOT, canvas_pixels, picture, visit, wait_until_drawn
 from playwright.sync_api import expect
 
 import vizaug as va
@@ -27,7 +27,7 @@ np.savez(f"{folder}/output.npz", image=output.image, mask=output.mask)
 @pytest.fixture
 def page(app):
     with visit(*app) as page:
-        settle(page)
+        wait_until_drawn(page)
         yield page
         expect(page.get_by_test_id("stException")).to_have_count(0)
 
@@ -43,7 +43,7 @@ def tune(page):
         page.get_by_role("slider", name="RandomRotation degrees high").press("ArrowRight")
     page.get_by_role("switch", name="Use RandomFlip").click()
     type_into(page, "Seed", 41)
-    settle(page)
+    wait_until_drawn(page)
 
 
 def download(page, key):
@@ -53,7 +53,7 @@ def download(page, key):
 
 
 def shown(page):
-    settle(page)
+    wait_until_drawn(page)
     return canvas_pixels(picture(page, "Output"))
 
 
@@ -68,7 +68,7 @@ def test_another_process_gets_the_very_tensor_from_a_tuned_and_downloaded_recipe
     page.get_by_role("button", name="Add a step").click()
     page.keyboard.type("GaussianNoise")
     page.keyboard.press("Enter")
-    settle(page)
+    wait_until_drawn(page)
     tuned = shown(page)
     recipe, image, mask = (download(page, key) for key in ("recipe-json", "output-npy", "mask-npy"))
     assert all(words in recipe.read_text() for words in ("[-20.0, 25.0]", '"off": true', "GaussianNoise"))
@@ -98,7 +98,7 @@ def test_a_deep_picture_gives_the_very_tensor_as_a_sample_and_as_bare_tensors(
         page.get_by_role("button", name="Add a step").click()
         page.keyboard.type(step)
         page.keyboard.press("Enter")
-        settle(page)
+        wait_until_drawn(page)
     pipe, seen = va.load_recipe(download(page, "recipe-json")), np.load(download(page, "output-npy"))
 
     sample = va.load(tmp_path / name)

@@ -5,7 +5,7 @@ import re
 import nibabel as nib
 import numpy as np
 import pytest
-from browser import canvas_pixels, picture, point_at, settle, visit
+from browser import canvas_pixels, picture, point_at, visit, wait_until_drawn
 from playwright.sync_api import expect
 
 import vizaug as va
@@ -21,7 +21,7 @@ AFFINE = np.array([[0, 0, -0.8, 0], [1, 0, 0, 0], [0, -1.5, 0, 0], [0, 0, 0, 1]]
 def page(app):
     with visit(*app) as page:
         page.get_by_role("link", name="Volumes").click()
-        settle(page, "Output · axial")
+        wait_until_drawn(page, "Output · axial")
         yield page
         expect(page.get_by_test_id("stException")).to_have_count(0)
         expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
@@ -31,7 +31,7 @@ def upload(page, folder, voxels):
     nib.save(nib.Nifti1Image(voxels, AFFINE), folder / "scan.nii")
     page.locator('input[type="file"]').first.set_input_files(folder / "scan.nii")
     page.get_by_text("axes point AIL").first.wait_for()
-    settle(page, "Source · axial")
+    wait_until_drawn(page, "Source · axial")
 
 
 def type_in(page, name, value):
@@ -66,13 +66,13 @@ def test_the_box_on_the_source_encloses_exactly_the_voxels_of_its_crop_and_its_p
     for step in ("RandomFlip", "RandomRotation", "StdNormalize"):
         page.get_by_role("switch", name=f"Use {step}").click()
     page.get_by_text("1 × 18 × 12 × 22 · uint8").wait_for()
-    settle(page, "Output · axial")
+    wait_until_drawn(page, "Output · axial")
     assert_boxes_enclose(page, "Output")
 
     page.locator(".st-key-volume-mode").get_by_text("Patches").click()
-    settle(page, "Patch 1 · axial")
+    wait_until_drawn(page, "Patch 1 · axial")
     page.get_by_role("button", name="Patch 3").click()
-    settle(page, "Patch 3 · axial")
+    wait_until_drawn(page, "Patch 3 · axial")
     assert_boxes_enclose(page, "Patch 3")
     patch = va.RandomCrop((10, 7, 13))(va.Sample(VOXELS[None]), seed=patch_seed(page), index=2).image[0]
     axial = nib.orientations.apply_orientation(patch, nib.io_orientation(AFFINE))[::-1, ::-1, 3].T
@@ -90,7 +90,7 @@ def test_the_output_is_that_of_the_downloaded_recipe(page):
     page.get_by_role("switch", name="mask on top").click()
     page.get_by_role("switch", name="Use StdNormalize").click()
     page.get_by_text("1 × 96 × 115 × 48 · uint8").wait_for()
-    settle(page, "Output · axial")
+    wait_until_drawn(page, "Output · axial")
     with page.expect_download() as download:
         page.locator(".st-key-volume-recipe-download button:visible").click()
     output = va.load_recipe(download.value.path())(bundled_samples()["brain"].load(), seed=75)
@@ -102,11 +102,11 @@ def test_the_wheel_a_click_and_a_slider_move_the_crosshair(page):
     brain = bundled_samples()["brain"].load()
     page.get_by_role("switch", name="mask on top").click()
     type_in(page, "axial slice", 30)
-    settle(page, "Source · axial · slice 30")
+    wait_until_drawn(page, "Source · axial · slice 30")
     point_at(page, "Source · axial", 50, 70)
     for _ in range(4):
         page.mouse.wheel(0, -120)
-    settle(page, "Source · axial · slice 34")
+    wait_until_drawn(page, "Source · axial · slice 34")
     shown = canvas_pixels(picture(page, "Source · axial"))[..., 0]
     np.testing.assert_array_equal(shown, brain.image[0, :, :, 34].numpy().T[::-1, ::-1])
 
@@ -129,7 +129,7 @@ def test_a_ct_preset_sets_window_and_level(page, tmp_path):
     type_in(page, "axial slice", 4)
     page.get_by_role("combobox", name="preset").select_option("soft tissue")
     expect(page.get_by_role("spinbutton", name="window")).to_have_value("400")
-    settle(page, "Source · axial · slice 4")
+    wait_until_drawn(page, "Source · axial · slice 4")
     expected = ((hounsfield[::-1, 4] + 150) / 400).clip(0, 1) * 255
     np.testing.assert_allclose(canvas_pixels(picture(page, "Source · axial"))[..., 0], expected, atol=0.51)
     type_in(page, "level", 60)

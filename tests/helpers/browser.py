@@ -127,7 +127,7 @@ def wait_for_python(page: Page) -> None:
     page.locator('[data-stale="true"], [data-testid="stSkeleton"]').first.wait_for(state="detached")
 
 
-def settle(page: Page, title: str = "Output") -> None:
+def wait_until_drawn(page: Page, title: str = "Output") -> None:
     """Waits until Python has answered every edit, and every picture is drawn without loss. `title` is one."""
     picture(page, title).wait_for()
     wait_for_python(page)

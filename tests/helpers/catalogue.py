@@ -1,18 +1,16 @@
 """Every registered transform as test cases, built from its declaration.
 
-A new transform is swept without an edit. One that cannot take any picture gets a line in needs/.
+A new transform is swept without an edit. One that cannot take any picture gets a line in traits.py.
 """
 
-import importlib
-import pkgutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import needs
+import pytest
 import torch
-from needs import Needs
-from support import PICTURE, VOLUME, make_sample
+from support import PICTURE, VOLUME, make_sample, needs_cuda
+from traits import TRAITS, Traits
 
 import vizaug as va
 import vizaug.transforms  # registers them
@@ -23,13 +21,6 @@ from vizaug.pipeline.registry import TransformSpec, registered_transforms
 _SHRINK = 5
 
 
-NEEDS = {
-    name: own
-    for module in pkgutil.iter_modules(needs.__path__)
-    for name, own in importlib.import_module(f"needs.{module.name}").NEEDS.items()
-}
-
-
 @dataclass(frozen=True)
 class Case:
     """A transform's example, with at most one choice or flag changed."""
@@ -38,12 +29,12 @@ class Case:
     change: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def needs(self) -> Needs:
-        return NEEDS.get(self.declaration.name, Needs())
+    def traits(self) -> Traits:
+        return TRAITS.get(self.declaration.name, Traits())
 
     @property
     def size(self) -> tuple[int, ...]:
-        return PICTURE if 2 in self.needs.ranks else VOLUME
+        return PICTURE if 2 in self.traits.ranks else VOLUME
 
     @property
     def takes_p(self) -> bool:
@@ -51,7 +42,7 @@ class Case:
 
     @property
     def reads_on_host(self) -> bool:
-        host = self.needs.host
+        host = self.traits.host
         return getattr(self.step(), host) if isinstance(host, str) else host
 
     def step(self, p: float = 1.0, **changes: Any) -> va.Transform:
@@ -62,10 +53,12 @@ class Case:
                 if sides.max() > min(PICTURE):
                     arguments[argument.name] = (sides // _SHRINK).clamp(min=1).tolist()
         gate = {"p": p} if self.takes_p else {}
-        return self.declaration.cls(**{**arguments, **self.needs.arguments, **self.change, **gate, **changes})
+        return self.declaration.cls(
+            **{**arguments, **self.traits.arguments, **self.change, **gate, **changes}
+        )
 
     def sample(self, size: tuple[int, ...] | None = None, **options: Any) -> va.Sample:
-        return make_sample(size or self.size, objects=self.needs.objects, **options)
+        return make_sample(size or self.size, objects=self.traits.objects, **options)
 
     def __str__(self) -> str:
         return ",".join([self.declaration.name, *(f"{name}={value}" for name, value in self.change.items())])
@@ -89,3 +82,10 @@ EXAMPLES = [
     if declaration.cls.__module__.startswith("vizaug.")
 ]
 VARIANTS = [case for example in EXAMPLES for case in (example, *_variants(example))]
+
+
+def sweep(cases, where=lambda case: True):
+    """Parametrises a test's `case` with the cases that `where` accepts."""
+    chosen = [case for case in cases if where(case)]
+    marked = [pytest.param(case, id=str(case), marks=[needs_cuda] * case.traits.cuda) for case in chosen]
+    return pytest.mark.parametrize("case", marked)

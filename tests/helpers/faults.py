@@ -12,7 +12,7 @@ import kornia.augmentation as K
 import monai.transforms as M
 import numpy as np
 import torch
-from scenes import scene
+from audit_samples import three_squares
 from torch.nn.functional import interpolate
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -34,7 +34,7 @@ class Planted(NamedTuple):
     step: str | None
     severity: str
     build: Callable[[bool], object]
-    data: Callable[[], va.Sample] = scene
+    data: Callable[[], va.Sample] = three_squares
     draws: int = 8
 
 
@@ -162,35 +162,35 @@ def shifted(points, by):
 
 
 def floats():
-    return scene().replace(image=scene().image / 255)
+    return three_squares().replace(image=three_squares().image / 255)
 
 
 def sixteen_bits():
-    return scene().replace(image=(scene().image.int() * 257).to(torch.uint16))
+    return three_squares().replace(image=(three_squares().image.int() * 257).to(torch.uint16))
 
 
 def with_boxes():
-    return scene(boxes=True)
+    return three_squares(boxes=True)
 
 
 def with_points():
-    return scene(points=2)
+    return three_squares(points=2)
 
 
 def with_one_point():
-    return scene(points=1)
+    return three_squares(points=1)
 
 
 def with_lines():
     mask = torch.zeros(112, 112, dtype=torch.uint8)
     mask[:, 4::9] = 1
-    return scene().replace(mask=mask)
+    return three_squares().replace(mask=mask)
 
 
 def with_corner_object():
     mask = torch.zeros(112, 112, dtype=torch.uint8)
     mask[2:8, 2:8] = 7
-    return scene().replace(mask=mask)
+    return three_squares().replace(mask=mask)
 
 
 BOXES = {"bbox_params": A.BboxParams("coco", label_fields=["labels"])}

@@ -1,5 +1,7 @@
 """Builders and comparisons that the tests share."""
 
+from pathlib import Path
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -9,6 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 import vizaug as va
 
+ROOT = Path(__file__).resolve().parents[2]
 PICTURE = (60, 76)
 VOLUME = (5, *PICTURE)
 # With gaps, so that a blend of two ids is never an id.

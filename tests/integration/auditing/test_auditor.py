@@ -8,7 +8,7 @@ import albumentations as A
 import numpy as np
 import pytest
 import torch
-from scenes import scene, with_box_in_corner
+from audit_samples import three_squares, with_box_in_corner
 from scipy import ndimage
 from torchvision.transforms import v2
 
@@ -51,10 +51,10 @@ def broken(image, mask):
     ],
 )
 def test_a_failure_is_reported_with_a_step_and_a_seed_that_shows_it(pipeline, step, no_workers):
-    report = va.audit(pipeline, scene(), 6)
+    report = va.audit(pipeline, three_squares(), 6)
     (finding,) = found(report, "fails")
     assert (finding.step, finding.severity, report.draws) == (step, "error", 6)
-    assert replay_draw(pipeline, [scene()], 0, finding.seed).failure in finding.message
+    assert replay_draw(pipeline, [three_squares()], 0, finding.seed).failure in finding.message
     assert not report.passed or "6 of 6" not in finding.message
 
 
@@ -72,15 +72,15 @@ def test_all_random_state_is_left_as_it_was_and_a_seed_repeats_the_report():
         return *kept, np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
 
     before = states()
-    first = va.audit(pipeline, scene(), 2, seed=9)
+    first = va.audit(pipeline, three_squares(), 2, seed=9)
     assert states() == before
-    pipeline(scene().image, scene().mask)
+    pipeline(three_squares().image, three_squares().mask)
     assert found(first, "fill-as-class")
-    assert va.audit(pipeline, scene(), 2, seed=9).findings == first.findings
+    assert va.audit(pipeline, three_squares(), 2, seed=9).findings == first.findings
 
 
 def test_a_stopped_audit_passes_nothing_and_can_go_on():
-    job = Audit(va.Compose([va.RandomRotation((20, 30))]), scene(), 3)
+    job = Audit(va.Compose([va.RandomRotation((20, 30))]), three_squares(), 3)
     next(iter(job))
     report = job.report()
     assert (report.draws, report.passed) == (1, ())
@@ -94,7 +94,7 @@ def test_statistics_agree_with_arithmetic(no_workers):
         pad = torch.nn.functional.pad
         return pad(image[..., :56], (0, 56)), pad(mask[..., :56], (0, 56), value=255)
 
-    statistics = va.audit(left_half_padded, scene(), 2)._statistics
+    statistics = va.audit(left_half_padded, three_squares(), 2)._statistics
     assert statistics.padding == 0.5
     assert statistics.coverage[:, :23].min() == 1
     assert statistics.coverage[:, 25:].max() == 0
@@ -105,7 +105,10 @@ def test_statistics_agree_with_arithmetic(no_workers):
 
 def test_a_findings_sample_and_seed_give_its_draw(no_workers):
     pipeline = va.Compose([va.RandomRotation(30)])
-    data = [scene().replace(mask=None), scene().replace(mask=scene().mask + 1, name="second")]
+    data = [
+        three_squares().replace(mask=None),
+        three_squares().replace(mask=three_squares().mask + 1, name="second"),
+    ]
     (finding,) = found(va.audit(pipeline, data, 8), "fill-as-class")
     assert (finding.sample_index, finding.sample_name) == (1, "second")
     padding = pipeline.run(data[1], seed=finding.seed).output.mask == 0
@@ -140,13 +143,15 @@ def test_a_volume_is_checked_as_far_as_it_can_be(no_workers):
 
 
 def test_an_audit_writes_no_files(tmp_path, no_workers):
-    va.audit(va.Compose([va.RandomFlip(), va.ToFile(tmp_path)]), scene(), 1)
+    va.audit(va.Compose([va.RandomFlip(), va.ToFile(tmp_path)]), three_squares(), 1)
     assert not list(tmp_path.iterdir())
 
 
 def test_the_quick_form_finds_the_step_without_global_state():
     state = torch.get_rng_state()
-    (finding,) = quick_findings(va.Compose([va.RandomFlip(), va.RandomRotation((20, 30))]), scene(), 4)
+    (finding,) = quick_findings(
+        va.Compose([va.RandomFlip(), va.RandomRotation((20, 30))]), three_squares(), 4
+    )
     assert (finding.check, finding.step, finding.seed) == ("fill-as-class", "RandomRotation-1", 4)
     assert torch.equal(torch.get_rng_state(), state)
 
@@ -155,7 +160,7 @@ def test_a_view_has_each_step_and_the_patch_outline_in_any_thread():
     pipeline = v2.Compose([v2.CenterCrop((40, 60)), v2.RandomRotation(0.1), v2.ColorJitter(0.5)])
     views = []
     threads = [
-        threading.Thread(target=lambda: views.append(replay_draw(pipeline, [scene()], 0, 3)))
+        threading.Thread(target=lambda: views.append(replay_draw(pipeline, [three_squares()], 0, 3)))
         for _ in range(3)
     ]
     for thread in threads:
@@ -179,12 +184,12 @@ def test_regions_are_those_of_scipy():
 @pytest.mark.parametrize(
     "arguments",
     [
-        (3, scene()),
-        (va.RandomFlip, scene()),
-        (abs, scene()),
+        (3, three_squares()),
+        (va.RandomFlip, three_squares()),
+        (abs, three_squares()),
         (broken, []),
         (broken, "a"),
-        (broken, scene(), 0),
+        (broken, three_squares(), 0),
     ],
 )
 def test_bad_usage_is_an_input_error(arguments):

@@ -5,7 +5,7 @@ import kornia.augmentation as K
 import monai.transforms as M
 import pytest
 import torch
-from scenes import scene
+from audit_samples import three_squares
 from torchvision.transforms import v2
 
 import vizaug as va
@@ -137,7 +137,9 @@ def test_a_strong_pipeline_gets_no_error(name):
     has_objects = name != "moved one after the other"
     assert_no_error(
         va.audit(
-            CORRECT[name](), scene(boxes=has_objects, points=2 * has_objects), draws=6 if name in SLOW else 12
+            CORRECT[name](),
+            three_squares(boxes=has_objects, points=2 * has_objects),
+            draws=6 if name in SLOW else 12,
         )
     )
 
@@ -153,6 +155,6 @@ def test_a_preset_gets_no_error_on_its_sample(name):
 
 
 def test_a_window_over_a_scan_is_only_a_note():
-    scan = scene().replace(image=scene().image[:1].short() * 8 - 1000)
+    scan = three_squares().replace(image=three_squares().image[:1].short() * 8 - 1000)
     report = va.audit(M.Compose([M.ScaleIntensityRanged("image", -160, 240, 0, 1, clip=True)]), scan, 4)
     assert [(each.check, each.severity) for each in report.findings] == [("clipping", "note")]

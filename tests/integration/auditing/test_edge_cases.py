@@ -4,7 +4,7 @@ import albumentations as A
 import monai.transforms as M
 import pytest
 import torch
-from scenes import scene
+from audit_samples import three_squares
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
@@ -44,7 +44,7 @@ def test_a_shift_of_any_length_is_found(shift):
     def crop(image, mask):
         return image[..., shift:], mask[..., :-shift]
 
-    assert found("misaligned", crop, scene(), 4) == [(None, "error")]
+    assert found("misaligned", crop, three_squares(), 4) == [(None, "error")]
 
 
 @pytest.mark.parametrize(("keys", "wanted"), [(["image"], [("Rand2DElasticd-1", "warning")]), (BOTH, [])])
@@ -115,14 +115,14 @@ def test_a_rare_warp_is_probed_though_its_step_converts_in_every_draw():
 
 
 def test_sixteen_bits_that_are_taken_for_eight_are_found():
-    deep = scene().replace(image=(scene().image[:1].int() * 200).to(torch.uint16))
+    deep = three_squares().replace(image=(three_squares().image[:1].int() * 200).to(torch.uint16))
     assert found("value-range", A.Compose([A.Normalize(0.5, 0.25)]), deep) == [("Normalize-1", "error")]
     assert found("wraparound", lambda image, mask: (image.byte(), mask), deep) == [(None, "error")]
 
 
 def test_an_ignore_id_of_the_users_own_is_only_a_warning():
     pipeline = v2.Pad(9, fill={tv_tensors.Image: 0, tv_tensors.Mask: 250})
-    assert found("fill-as-class", pipeline, scene()) == [("Pad-1", "warning")]
+    assert found("fill-as-class", pipeline, three_squares()) == [("Pad-1", "warning")]
 
 
 @pytest.mark.parametrize(
@@ -135,23 +135,26 @@ def test_an_ignore_id_of_the_users_own_is_only_a_warning():
     ],
 )
 def test_an_idle_guard_is_told_from_a_dead_step(pipeline, dead):
-    assert found("no-effect", pipeline, scene(), 10) == [(dead, "warning")]
+    assert found("no-effect", pipeline, three_squares(), 10) == [(dead, "warning")]
 
 
 def test_boxes_are_followed_into_plain_tensors():
     steps = [v2.RandomHorizontalFlip(), v2.ConvertBoundingBoxFormat("CXCYWH"), v2.ToPureTensor()]
-    assert "loose-boxes" in va.audit(v2.Compose(steps), scene(boxes=True), 2).passed
+    assert "loose-boxes" in va.audit(v2.Compose(steps), three_squares(boxes=True), 2).passed
 
 
 def test_a_view_mixes_with_the_audits_partners():
-    pipeline, data = va.Compose([va.MixUp()]), [scene(), scene().replace(image=255 - scene().image)]
+    pipeline, data = (
+        va.Compose([va.MixUp()]),
+        [three_squares(), three_squares().replace(image=255 - three_squares().image)],
+    )
     wanted = pipeline.run(data[1], seed=3, partners=[data[0]]).output.image
     assert torch.equal(replay_draw(pipeline, data, 1, 3).output.image, wanted)
     assert not torch.equal(wanted, data[1].image)
 
 
 def test_a_report_shows_itself_in_a_notebook():
-    assert "Padding takes a real class</h3>" in va.audit(v2.Pad(9), scene(), 1)._repr_html_()
+    assert "Padding takes a real class</h3>" in va.audit(v2.Pad(9), three_squares(), 1)._repr_html_()
 
 
 def test_the_opening_recipe_wears_no_badge():
@@ -161,4 +164,4 @@ def test_the_opening_recipe_wears_no_badge():
 
 def test_a_step_whose_result_a_later_one_completes_is_not_idle():
     steps = [lambda image, mask: (image[:, 9:], mask), lambda image, mask: (image, mask[9:])]
-    assert found("no-effect", v2.Compose(steps), scene(), 10) == []
+    assert found("no-effect", v2.Compose(steps), three_squares(), 10) == []

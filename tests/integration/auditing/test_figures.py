@@ -6,7 +6,7 @@ import re
 import monai.transforms as M
 import pytest
 import torch
-from scenes import scene
+from audit_samples import three_squares
 from torchvision.transforms import v2
 
 import vizaug as va
@@ -32,7 +32,7 @@ def message(findings, check):
 
 
 def test_lost_objects_and_padding_are_counted_in_every_draw():
-    pipeline, sample = v2.RandomCrop(48, padding=8), scene()
+    pipeline, sample = v2.RandomCrop(48, padding=8), three_squares()
     statistics = va.audit(pipeline, sample, 45)._statistics
     masks = [replay_draw(pipeline, [sample], 0, seed).output.mask for seed in range(45)]
     assert sum(band.seen for band in statistics.objects) == 3 * 45
@@ -60,7 +60,7 @@ def test_a_class_of_few_pixels_keeps_its_share_in_a_large_mask():
 
 
 def test_each_way_of_parting_has_its_own_count():
-    sample = scene()
+    sample = three_squares()
     outputs = [replay_draw(flip, [sample], 0, seed).output for seed in range(20)]
     stays = [(each.image.equal(sample.image), each.mask.equal(sample.mask)) for each in outputs]
     text = message(va.audit(flip, sample, 20).findings, "misaligned")
@@ -77,7 +77,7 @@ def test_a_range_in_a_message_is_that_of_all_pixels():
 
 
 def test_the_share_of_padding_is_that_of_the_draw_with_its_partners():
-    ones = scene().replace(mask=torch.full((112, 112), 2, dtype=torch.uint8))
+    ones = three_squares().replace(mask=torch.full((112, 112), 2, dtype=torch.uint8))
     narrow = va.Sample(ones.image[:, :20], ones.mask[:20])
     pipeline = va.Compose([va.Mosaic(112)], mask_fill=0)
     mask = pipeline.run(ones, seed=0, partners=[narrow] * 3).output.mask
@@ -100,7 +100,9 @@ def divide(image, *mask):
 )
 def test_a_failure_names_the_users_file_and_line(pipeline):
     line = inspect.getsourcelines(divide)[1] + 1
-    assert f"test_figures.py, line {line})" in message(va.audit(pipeline, scene(), 1).findings, "fails")
+    assert f"test_figures.py, line {line})" in message(
+        va.audit(pipeline, three_squares(), 1).findings, "fails"
+    )
 
 
 def test_a_failure_within_a_library_names_the_line_that_called_it():
@@ -108,6 +110,6 @@ def test_a_failure_within_a_library_names_the_line_that_called_it():
         return v2.RandomCrop(500)(image), mask
 
     line = inspect.getsourcelines(crop)[1] + 1
-    assert f"test_figures.py, line {line})" in message(va.audit(crop, scene(), 1).findings, "fails")
-    text = message(va.audit(v2.RandomCrop(500), scene(), 1).findings, "fails")
+    assert f"test_figures.py, line {line})" in message(va.audit(crop, three_squares(), 1).findings, "fails")
+    text = message(va.audit(v2.RandomCrop(500), three_squares(), 1).findings, "fails")
     assert re.search(r"torchvision.*\.py, line \d+\)", text)

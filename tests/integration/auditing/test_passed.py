@@ -4,7 +4,7 @@ import albumentations as A
 import monai.transforms as M
 import pytest
 import torch
-from scenes import scene
+from audit_samples import three_squares
 from torch.nn.functional import interpolate, pad
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -28,7 +28,7 @@ def noise(*size):
 
 
 def binary():
-    return scene().replace(mask=(scene().mask > 0).byte())
+    return three_squares().replace(mask=(three_squares().mask > 0).byte())
 
 
 def found(report, check):
@@ -68,7 +68,7 @@ def mirror_of_the_image(image, target):
 @pytest.mark.parametrize("has_mask", [False, True])
 @pytest.mark.parametrize("objects", [{"boxes": True}, {"points": 2}], ids=["boxes", "keypoints"])
 def test_a_mirror_that_leaves_the_objects_behind_is_misaligned(objects, has_mask):
-    sample = scene(**objects) if has_mask else scene(**objects).replace(mask=None)
+    sample = three_squares(**objects) if has_mask else three_squares(**objects).replace(mask=None)
     report = va.audit(v2.Compose([v2.ColorJitter(0.3), mirror_of_the_image, v2.RandomCrop(96)]), sample, 3)
     assert found(report, "misaligned") == [("mirror_of_the_image-1", "error")] * (1 + has_mask)
     right = v2.Compose([v2.ColorJitter(0.3), v2.RandomHorizontalFlip(1), v2.RandomCrop(96)])
@@ -78,7 +78,7 @@ def test_a_mirror_that_leaves_the_objects_behind_is_misaligned(objects, has_mask
 def test_an_albumentations_mirror_that_leaves_the_boxes_behind_is_misaligned():
     mirror = A.Lambda(image=lambda image, **_: image[:, ::-1].copy(), p=0.5)
     pipeline = A.Compose([mirror], bbox_params=A.BboxParams("coco", label_fields=["labels"]))
-    report = va.audit(pipeline, scene(boxes=True).replace(mask=None), 10)
+    report = va.audit(pipeline, three_squares(boxes=True).replace(mask=None), 10)
     assert found(report, "misaligned") == [("Lambda-1", "error")]
     assert "loose-boxes" not in report.passed
 
@@ -105,7 +105,7 @@ def test_monai_is_not_given_the_keys_that_its_steps_make():
     assert "misaligned" in va.audit(M.Compose(steps), noise(32, 32), 3).passed
 
 
-@pytest.mark.parametrize(("sample", "fill"), [(binary(), 1), (binary(), 0), (scene(), 5)])
+@pytest.mark.parametrize(("sample", "fill"), [(binary(), 1), (binary(), 0), (three_squares(), 5)])
 def test_padding_with_any_class_is_found_in_one_draw(sample, fill):
     pipeline = va.Compose([va.RandomRotation((30, 30))], mask_fill=fill)
     assert [each.check for each in quick_findings(pipeline, sample)] == ["fill-as-class"]
@@ -113,7 +113,9 @@ def test_padding_with_any_class_is_found_in_one_draw(sample, fill):
 
 
 def test_padding_is_not_cleared_where_the_probes_classes_are_merged():
-    report = va.audit(lambda image, mask: (pad(image, (9, 9)), pad((mask == 3).byte(), (9, 9))), scene(), 2)
+    report = va.audit(
+        lambda image, mask: (pad(image, (9, 9)), pad((mask == 3).byte(), (9, 9))), three_squares(), 2
+    )
     assert "same id" in report.not_checked["fill-as-class"]
 
 
@@ -139,15 +141,15 @@ def test_clipping_is_found_in_a_step_that_also_moves_pixels():
     def turn_and_burn(image, mask):
         return (image.flip(-1) * 2.5).clamp(max=255).byte(), mask.flip(-1)
 
-    report = va.audit(v2.Compose([v2.CenterCrop(100), turn_and_burn]), scene(), 3)
+    report = va.audit(v2.Compose([v2.CenterCrop(100), turn_and_burn]), three_squares(), 3)
     assert found(report, "clipping") == [("turn_and_burn-1", "warning")]
 
 
 def test_nan_that_a_cast_hides_is_found_and_integers_alone_are_not_checked():
     steps = [v2.Lambda(lambda image: (image - 100.0).sqrt(), tv_tensors.Image)]
     steps.append(lambda image, mask: (image.byte(), mask))
-    assert found(va.audit(v2.Compose(steps), scene(), 2), "non-finite") == [("Lambda-1", "error")]
-    assert "integers" in va.audit(va.RandomFlip(p=1), scene(), 2).not_checked["non-finite"]
+    assert found(va.audit(v2.Compose(steps), three_squares(), 2), "non-finite") == [("Lambda-1", "error")]
+    assert "integers" in va.audit(va.RandomFlip(p=1), three_squares(), 2).not_checked["non-finite"]
 
 
 def test_overflow_is_found_in_a_small_fixed_crop():
@@ -169,23 +171,23 @@ def test_stripes_that_cannot_be_read_clear_no_shrinking():
     def shrink(image, mask):
         return torch.rand(3, 38, 38), mask[::3, ::3]
 
-    assert "stripes" in va.audit(shrink, scene(), 2).not_checked["aliasing"]
+    assert "stripes" in va.audit(shrink, three_squares(), 2).not_checked["aliasing"]
 
 
 def test_lost_objects_needs_objects_and_enough_draws():
-    empty = scene().replace(mask=scene().mask * 0)
+    empty = three_squares().replace(mask=three_squares().mask * 0)
     assert "lost-objects" in va.audit(va.CenterCrop(40), empty, 2).not_checked
-    assert "too few draws" in va.audit(va.CenterCrop(40), scene(), 2).not_checked["lost-objects"]
+    assert "too few draws" in va.audit(va.CenterCrop(40), three_squares(), 2).not_checked["lost-objects"]
 
 
 def test_a_class_of_boxes_that_is_always_cut_off_is_found():
-    sample = va.Sample(scene().image, boxes=[[0, 0, 34, 34], [40, 40, 74, 74]], box_labels=[7, 2])
+    sample = va.Sample(three_squares().image, boxes=[[0, 0, 34, 34], [40, 40, 74, 74]], box_labels=[7, 2])
     report = va.audit(v2.Compose([v2.CenterCrop(40), v2.SanitizeBoundingBoxes()]), sample, 8)
     assert ["class 7 in 100%" in each.message for each in report.findings] == [True]
 
 
 def test_loose_boxes_are_found_where_only_some_objects_have_outlines():
-    outlined, turn = scene(boxes=True), va.RandomRotation((40, 45))
+    outlined, turn = three_squares(boxes=True), va.RandomRotation((40, 45))
     assert "loose-boxes" in va.audit(turn, outlined, 2).passed
     partly = outlined.replace(instances=[None, *outlined.instances[1:]])
     assert found(va.audit(turn, partly, 2), "loose-boxes") == [("RandomRotation-1", "warning")]
@@ -200,7 +202,7 @@ def test_results_that_hardly_vary_clear_no_loader(monkeypatch):
 
 @pytest.mark.parametrize("flip_idx", [(1, 0), (0, 1)])
 def test_what_vizaug_does_by_itself_is_no_fault(flip_idx):
-    sample = scene(boxes=True, points=2).replace(
+    sample = three_squares(boxes=True, points=2).replace(
         flip_idx=flip_idx,
         crowd=[True, False, False],
         difficult=[False, True, False],
@@ -215,14 +217,16 @@ def test_what_vizaug_does_by_itself_is_no_fault(flip_idx):
 
 
 def test_probes_keep_the_value_range():
-    scan = scene().replace(image=scene().image[:1].short() * 8 - 1000, value_range=(-1000, 1040))
+    scan = three_squares().replace(
+        image=three_squares().image[:1].short() * 8 - 1000, value_range=(-1000, 1040)
+    )
     report = va.audit(va.Compose([va.GaussianNoise(0, 0.01), va.Resize(112), va.ColorJitter(0.1)]), scan, 10)
     assert report.findings == ()
     assert {"misaligned", "wraparound", "no-effect"} <= set(report.passed)
 
 
 def test_alpha_does_not_hide_what_happens_to_the_colours():
-    image = torch.cat([scene().image, scene().image[:1]]) / 255
+    image = torch.cat([three_squares().image, three_squares().image[:1]]) / 255
     scale = torch.tensor([1 / 255] * 3 + [1]).view(4, 1, 1)
     report = va.audit(lambda image, mask: (image * scale, mask), va.Sample(image, alpha=True), 2)
     assert found(report, "value-range") == [(None, "error")]

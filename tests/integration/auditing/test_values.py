@@ -8,8 +8,8 @@ import kornia.augmentation as K
 import monai.transforms as M
 import pytest
 import torch
+from audit_samples import three_squares
 from faults import MEAN, STD, TO_UNIT, albu, brighter, korn, mon, noisy, on_image, own, tv, with_kinds
-from scenes import scene
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
@@ -26,7 +26,7 @@ def _no_workers(monkeypatch):
 
 
 def found(check, pipeline, sample=None, draws=2):
-    report = va.audit(pipeline, sample or scene(), draws)
+    report = va.audit(pipeline, sample or three_squares(), draws)
     findings = [each for each in report.findings if each.check == check]
     assert findings or check in report.passed, report.not_checked
     return findings
@@ -84,7 +84,7 @@ def test_a_hue_that_overflows_is_found_at_its_step():
 def test_an_image_that_moves_without_a_mask_is_no_overflow(side, seed, zooms):
     move = v2.RandomResizedCrop(side) if zooms else v2.RandomCrop(side, padding=side // 8)
     steps = v2.Compose([move, v2.ColorJitter(0.4, 0.4, 0.4, 0.1)])
-    sample = va.Sample(v2.functional.resize(scene().image, [side, side]))
+    sample = va.Sample(v2.functional.resize(three_squares().image, [side, side]))
     assert "wraparound" in va.audit(on_image(steps), sample, 24, seed).passed
 
 
@@ -92,7 +92,7 @@ def test_overflow_is_found_beside_a_step_that_refuses_masks():
     def pipeline(bad):
         return v2.Compose([v2.Lambda(brighter(bad), tv_tensors.Image), v2.RandAugment(1, 2)])
 
-    sample = va.Sample(scene().image)
+    sample = va.Sample(three_squares().image)
     assert [each.step for each in found("wraparound", pipeline(True), sample, 6)] == ["Lambda-1"]
     assert not found("wraparound", pipeline(False), sample, 6)
 
@@ -100,7 +100,7 @@ def test_overflow_is_found_beside_a_step_that_refuses_masks():
 def test_a_blend_of_two_solarised_ramps_is_no_overflow():
     tones = [va.RandomSolarize(224, p=1), va.RandomPosterize(5), va.ColorJitter(0.5, 0.5, 0.5, 0.5)]
     pipeline = va.Compose([va.ColorJitter(0.9, 0.9, 0.9, 0.5), *tones, va.RandomEqualize(), va.MixUp()])
-    assert "wraparound" in va.audit(pipeline, scene(), 1, seed=464).passed
+    assert "wraparound" in va.audit(pipeline, three_squares(), 1, seed=464).passed
 
 
 def test_a_channel_of_nan_hides_no_overflow():
@@ -118,7 +118,7 @@ def test_a_later_channel_that_is_read_as_signed_is_found():
 
 
 def test_a_squeeze_is_shown_in_a_channel_that_has_values():
-    sample = scene().replace(image=in_channels([0, 1], torch.zeros_like)(scene().image))
+    sample = three_squares().replace(image=in_channels([0, 1], torch.zeros_like)(three_squares().image))
     (finding,) = found("value-range", on_image(lambda image: image / 255 / 255), sample)
     assert "squeezes channel 2" in finding.message
 
@@ -163,7 +163,7 @@ def test_normalising_twice_is_found_at_the_second_step(build, step, fix):
 def test_a_second_normalize_wears_a_badge_and_can_be_removed():
     once = [va.Normalize(MEAN, STD)]
     twice = va.Compose([*once, va.Normalize(MEAN, STD)])
-    (finding,) = quick_findings(twice, scene())
+    (finding,) = quick_findings(twice, three_squares())
     assert finding._auto_fix.apply(twice) == va.Compose(once)
 
 
@@ -182,7 +182,7 @@ def test_a_second_normalising_that_squeezes_is_one_error_with_the_cause_as_its_f
 
 def test_a_cropped_ramp_that_is_normalised_twice_is_reported_with_both_its_ends():
     pipeline = on_image(lambda image: normalised(normalised(v2.RandomCrop(96)(image))))
-    (finding,) = found("value-range", pipeline, va.Sample(scene().image.repeat(1, 3, 3)), draws=24)
+    (finding,) = found("value-range", pipeline, va.Sample(three_squares().image.repeat(1, 3, 3)), draws=24)
     low, high = map(float, re.search(r"ends as (\S+) to (\S+),", finding.message).groups())
     ends = normalised(normalised(torch.tensor([0.0, 1]).expand(3, 1, 2)))
     assert (low, high) == pytest.approx((ends.min().item(), ends.max().item()), abs=0.3)
@@ -195,11 +195,11 @@ def test_one_pixel_that_is_normalised_twice_breaks_no_check():
 
 
 def sparse():
-    return scene().replace(image=scene().image * (scene().mask == 1))
+    return three_squares().replace(image=three_squares().image * (three_squares().mask == 1))
 
 
 def scan():
-    return scene().replace(image=scene().image[:1].short() * 12 - 1000)
+    return three_squares().replace(image=three_squares().image[:1].short() * 12 - 1000)
 
 
 def in_steps(*changes):
@@ -210,16 +210,22 @@ WIDE = {
     "sparse data": (on_image(lambda image: (image / 255 - 0.02) / 0.05), sparse),
     "faint data, by statistics that end alike": (
         on_image(lambda image: normalised(normalised(image))),
-        lambda: scene().replace(
-            image=scene().image // 5 + torch.tensor([126, 117, 101]).byte().view(3, 1, 1)
+        lambda: three_squares().replace(
+            image=three_squares().image // 5 + torch.tensor([126, 117, 101]).byte().view(3, 1, 1)
         ),
     ),
     "a scan's z-scores": (in_steps(lambda image: (image - 40.0) / 90, standardised), scan),
-    "noise": (on_image(lambda image: normalised(image) + 3 * torch.randn(image.shape)), scene),
-    "contrast": (on_image(lambda image: normalised(image) * 4.4), scene),
-    "contrast twice": (in_steps(normalised, *[lambda image: 2 * image - image.mean() - 0.2] * 2), scene),
-    "standardising": (in_steps(normalised, standardised, standardised), scene),
-    "undone between": (own(va.Normalize(MEAN, STD), va.RangeNormalize(0, 1), va.Normalize(MEAN, STD)), scene),
+    "noise": (on_image(lambda image: normalised(image) + 3 * torch.randn(image.shape)), three_squares),
+    "contrast": (on_image(lambda image: normalised(image) * 4.4), three_squares),
+    "contrast twice": (
+        in_steps(normalised, *[lambda image: 2 * image - image.mean() - 0.2] * 2),
+        three_squares,
+    ),
+    "standardising": (in_steps(normalised, standardised, standardised), three_squares),
+    "undone between": (
+        own(va.Normalize(MEAN, STD), va.RangeNormalize(0, 1), va.Normalize(MEAN, STD)),
+        three_squares,
+    ),
 }
 
 

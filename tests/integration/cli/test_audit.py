@@ -6,8 +6,8 @@ import sys
 
 import numpy as np
 import pytest
-from browser import ROOT
 from PIL import Image
+from support import ROOT
 
 import vizaug as va
 from vizaug.cli import main, serve

@@ -3,8 +3,8 @@ import sys
 import tomllib
 
 import pytest
-from browser import ROOT
 from PIL import Image
+from support import ROOT
 
 from vizaug.cli import main
 from vizaug.io.datasets import Labels

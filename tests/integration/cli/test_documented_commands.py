@@ -9,8 +9,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from browser import ROOT
 from dataset_files import pairs
+from support import ROOT
 
 import vizaug as va
 from examples import train_segmentation

@@ -80,7 +80,7 @@ def pinned(case):
     return step.replace(**{**ends, **fixed, **case.change})
 
 
-STEPS = {str(case): pinned(case) for case in VARIANTS if not case.needs.cuda} | {
+STEPS = {str(case): pinned(case) for case in VARIANTS if not case.traits.cuda} | {
     repr(step): step for step in MORE
 }
 EXACT = [(name, target) for name, step in STEPS.items() for target in OTHERS if is_exact(step, target)]
@@ -132,7 +132,7 @@ def test_the_comparison_tells_a_wrong_twin():
 
 
 @pytest.mark.parametrize("target", OTHERS)
-@pytest.mark.parametrize("case", [case for case in EXAMPLES if not case.needs.cuda], ids=str)
+@pytest.mark.parametrize("case", [case for case in EXAMPLES if not case.traits.cuda], ids=str)
 def test_the_code_and_its_example_run(case, target, monkeypatch):
     monkeypatch.setattr("vizaug.interop.boilerplate._LEAST", {2: (96, 128), 3: (6, 24, 24)})
     step = case.step()
@@ -154,7 +154,7 @@ def test_the_code_and_its_example_run(case, target, monkeypatch):
 @pytest.mark.parametrize("target", OTHERS)
 def test_the_code_of_every_other_choice_flag_and_gate_runs(target):
     image, mask = inputs(target)
-    gated = [STEPS[str(case)].replace(p=0.5) for case in EXAMPLES if case.takes_p and not case.needs.cuda]
+    gated = [STEPS[str(case)].replace(p=0.5) for case in EXAMPLES if case.takes_p and not case.traits.cuda]
     others = [STEPS[str(case)] for case in VARIANTS if case.change and (str(case), target) not in EXACT]
     for step in gated + others:
         result = export_code(wrapped(step), target)

@@ -2,8 +2,8 @@
 
 import pytest
 import torch
-from browser import ROOT
 from streamlit.testing.v1 import AppTest
+from support import ROOT
 
 import vizaug as va
 from vizaug.interop.exporting import EXPORT_TARGETS

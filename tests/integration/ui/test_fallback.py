@@ -2,8 +2,8 @@
 
 import pytest
 import torch
-from browser import ROOT
 from streamlit.testing.v1 import AppTest
+from support import ROOT
 
 from vizaug.core.sample import Sample
 from vizaug.ui import devices, shell

@@ -4,13 +4,12 @@ import ast
 
 import pytest
 import torch
-from browser import ROOT
 from simulated_gpu import SimulatedGpu
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.scriptrunner import ScriptRunner
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
-from support import blocks, noise
+from support import ROOT, blocks, noise
 
 from vizaug.core import mps_lock
 from vizaug.io.source import MemoryFile

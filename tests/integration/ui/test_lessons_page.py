@@ -3,10 +3,10 @@
 import io
 
 import pytest
-from browser import ROOT
 from PIL import Image
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
+from support import ROOT
 
 from vizaug.io.source import MemoryFile
 from vizaug.ui.pages.lessons.lesson import all_lessons

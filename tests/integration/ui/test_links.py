@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 import torch
-from browser import ROOT
 from streamlit.testing.v1 import AppTest
+from support import ROOT
 
 import vizaug as va
 from vizaug.io.source import MemoryFile

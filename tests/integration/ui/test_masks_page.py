@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from browser import ROOT
 from PIL import Image
 from streamlit.testing.v1 import AppTest
+from support import ROOT
 from upload_files import coco, mask, photo, png, square, zipped
 
 from vizaug.core.errors import InputError

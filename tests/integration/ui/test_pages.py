@@ -5,9 +5,9 @@ import io
 import numpy as np
 import pytest
 import torch
-from browser import ROOT
 from PIL import Image
 from streamlit.testing.v1 import AppTest
+from support import ROOT
 
 import vizaug as va
 from vizaug.io.source import MemoryFile

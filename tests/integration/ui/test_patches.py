@@ -7,9 +7,8 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from browser import ROOT
 from streamlit.testing.v1 import AppTest
-from support import blocks, counting, noise
+from support import ROOT, blocks, counting, noise
 
 import vizaug as va
 from vizaug.io.source import MemoryFile

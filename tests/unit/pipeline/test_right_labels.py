@@ -191,7 +191,7 @@ def test_a_box_follows_a_mask_that_is_partly_pasted_over():
 def test_crowd_and_difficult_stay_with_their_objects_through_every_step():
     for case in EXAMPLES:
         if (
-            case.needs.objects
+            case.traits.objects
             and case.declaration.family != "Conversion"
             and case.declaration.name != "RemapIds"
         ):

@@ -28,7 +28,7 @@ NEEDING_FLOAT64 = {
 
 
 def cases(candidates):
-    return pytest.mark.parametrize("case", [each for each in candidates if not each.needs.cuda], ids=str)
+    return pytest.mark.parametrize("case", [each for each in candidates if not each.traits.cuda], ids=str)
 
 
 @pytest.fixture(autouse=True)
@@ -53,17 +53,17 @@ def assert_as_on_the_cpu(case, device, rank, dtype, count=2, p=1.0):
         outputs = [output.to("cpu") for output in outputs]
     assert gpu.refused == []
     for sample, output, expected in zip(samples, outputs, step.batch(samples, seed=1), strict=True):
-        if case.needs.random_pixels:
+        if case.traits.random_pixels:
             strengths = [(each.image.double() - sample.image.double()).std() for each in (output, expected)]
             torch.testing.assert_close(*strengths, rtol=0.25, atol=0)
         else:
             levels = 0.2 if torch.float16 in (dtype, output.image.dtype) else 0.05
-            assert_alike(output, expected, levels=levels, mask_share=1e-3, jumps=case.needs.jumps)
+            assert_alike(output, expected, levels=levels, mask_share=1e-3, jumps=case.traits.jumps)
 
 
 @cases(EXAMPLES)
 def test_every_step_on_mps(case):
-    first, last = case.needs.ranks[0], case.needs.ranks[-1]
+    first, last = case.traits.ranks[0], case.traits.ranks[-1]
     assert_as_on_the_cpu(case, "mps", first, torch.uint8, count=3, p=0.7)
     assert_as_on_the_cpu(case, "mps", first, torch.uint16, count=1)
     assert_as_on_the_cpu(case, "mps", first, torch.float16, count=1)
@@ -73,13 +73,13 @@ def test_every_step_on_mps(case):
 @cases(each for each in VARIANTS if each.change and str(each) not in NEEDING_FLOAT64)
 @pytest.mark.filterwarnings("ignore:The mask has ids")
 def test_every_choice_of_every_step_on_mps(case):
-    assert_as_on_the_cpu(case, "mps", case.needs.ranks[0], torch.uint8, count=1 + case.needs.mixes)
+    assert_as_on_the_cpu(case, "mps", case.traits.ranks[0], torch.uint8, count=1 + case.traits.mixes)
 
 
 @cases(EXAMPLES)
 def test_every_step_on_cuda(case):
-    assert_as_on_the_cpu(case, "cuda", case.needs.ranks[0], torch.float32)
-    assert_as_on_the_cpu(case, "cuda", case.needs.ranks[-1], torch.float64, count=1 + case.needs.mixes)
+    assert_as_on_the_cpu(case, "cuda", case.traits.ranks[0], torch.float32)
+    assert_as_on_the_cpu(case, "cuda", case.traits.ranks[-1], torch.float64, count=1 + case.traits.mixes)
 
 
 @cases(each for each in VARIANTS if str(each) in NEEDING_FLOAT64)

@@ -18,7 +18,7 @@ class Counting(TorchDispatchMode):
 
 @pytest.mark.parametrize(
     "case",
-    [case for case in EXAMPLES if case.declaration.family in FAMILIES and not case.needs.host],
+    [case for case in EXAMPLES if case.declaration.family in FAMILIES and not case.traits.host],
     ids=str,
 )
 def test_the_calls_do_not_grow_with_the_batch(case):

@@ -8,7 +8,7 @@ import vizaug as va
 SQUARES = {1: (10, 12, 34, 36), 3: (44, 40, 72, 70), 5: (62, 80, 100, 104)}
 
 
-def scene(*, boxes: bool = False, points: int = 0) -> va.Sample:
+def three_squares(*, boxes: bool = False, points: int = 0) -> va.Sample:
     """Smooth colours through the whole range, and three squares of three classes."""
     noise = torch.rand(1, 3, 9, 9, generator=torch.Generator().manual_seed(0))
     image = (interpolate(noise, 112, mode="bilinear")[0] * 255).byte()
@@ -29,4 +29,4 @@ def scene(*, boxes: bool = False, points: int = 0) -> va.Sample:
 def with_box_in_corner() -> va.Sample:
     """A crop to the middle loses the first box, but no whole class."""
     boxes = [(0, 0, 8, 8), SQUARES[3], SQUARES[5]]
-    return scene().replace(boxes=boxes, box_labels=[3, 3, 5])
+    return three_squares().replace(boxes=boxes, box_labels=[3, 3, 5])

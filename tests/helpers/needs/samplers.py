@@ -1,3 +1,0 @@
-from needs import Needs
-
-NEEDS = {"RandomClassCrop": Needs(host=True)}

@@ -1,0 +1,8 @@
+"""These tests run on every registered transform. `helpers/catalogue.py` builds the cases."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # ToFile writes
