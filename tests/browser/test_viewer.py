@@ -9,9 +9,9 @@ import pytest
 import torch
 from browser import canvas_pixels, chromium, picture, point_at, readout, require_chromium, serve, visit
 from playwright.sync_api import expect
-from ui.viewer_page import MARKUP, bands, bend, run, source
 
 import vizaug as va
+from tests.browser.viewer_page import MARKUP, bands, bend, run, source
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ import cv2
 import kornia.augmentation as K
 import monai.transforms as M
 import torch
+from audit_samples import with_box_in_corner
 from faults import (
     BOTH,
     BOXES,
@@ -35,7 +36,6 @@ from faults import (
     with_one_point,
     with_points,
 )
-from scenes import with_box_in_corner
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 

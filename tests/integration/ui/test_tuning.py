@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from ui.test_editor import send
-from ui.test_viewer_frames import send as send_frame
 
 import vizaug as va
+from tests.integration.ui.test_editor import send
+from tests.integration.ui.test_viewer_frames import send as send_frame
 from vizaug.io.source import MemoryFile
 from vizaug.io.writing import encode_png
 from vizaug.recipes.json_format import decode_recipe, encode_recipe
