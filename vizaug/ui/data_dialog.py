@@ -6,7 +6,7 @@ import streamlit as st
 
 from vizaug.core.text import pluralise
 from vizaug.io.datasets import LABELS_FILE_NAME, Labels
-from vizaug.io.datasets.labels_file import encode_labels
+from vizaug.io.datasets.labels import encode_labels
 from vizaug.io.masks.scheme import MaskKind
 from vizaug.io.source import MemoryFile
 from vizaug.ui.dataset_store import DatasetStore

@@ -6,7 +6,7 @@ from upload_files import coco, mask, photo, png, square, volume, zipped
 
 from vizaug.core.errors import InputError
 from vizaug.io.datasets import Dataset, open_dataset
-from vizaug.io.datasets.labels_file import encode_labels
+from vizaug.io.datasets.labels import encode_labels
 from vizaug.io.source import MemoryFile
 from vizaug.ui import data_source
 from vizaug.ui.dataset_store import DatasetStore

@@ -12,7 +12,7 @@ import upload_files
 from upload_files import zipped
 
 from vizaug.io.datasets import Labels, open_dataset
-from vizaug.io.datasets.labels_file import encode_labels
+from vizaug.io.datasets.labels import encode_labels
 from vizaug.io.source import MemoryFile
 from vizaug.ui import data_source
 from vizaug.ui.dataset_store import DatasetStore

@@ -10,7 +10,7 @@ from picture_files import INPUTS, saved, with_palette
 
 from vizaug import InputError, Labels, open_dataset
 from vizaug.io.datasets import read_labels
-from vizaug.io.datasets.labels_file import encode_labels
+from vizaug.io.datasets.labels import encode_labels
 from vizaug.io.source import MemoryFile
 
 # Never edit or regenerate this file: users have ones like it.

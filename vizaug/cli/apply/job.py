@@ -16,7 +16,7 @@ from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
 from vizaug.io.datasets import Dataset
-from vizaug.io.datasets.labels_file import encode_labels
+from vizaug.io.datasets.labels import encode_labels
 from vizaug.io.source import open_file
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.nesting import walk

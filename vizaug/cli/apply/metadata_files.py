@@ -13,7 +13,8 @@ from vizaug.cli.apply.progress import OutputEntry
 from vizaug.io.annotations.coco import category_keys
 from vizaug.io.csv_export import escape_formula
 from vizaug.io.datasets.labels import Labels
-from vizaug.io.datasets.labels_file import LABELS_FILE_NAME, encode_labels
+from vizaug.io.datasets.labels import encode_labels
+from vizaug.io.datasets.labels_file import LABELS_FILE_NAME
 
 
 def build_metadata_files(job: ApplyJob, outputs: list[OutputEntry]) -> Iterator[tuple[str, bytes]]:

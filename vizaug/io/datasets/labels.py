@@ -1,5 +1,6 @@
 """What a data set's labels and values mean, and the corrections that a user can make."""
 
+import json
 import math
 import os
 from collections.abc import Mapping
@@ -10,6 +11,9 @@ from vizaug.core.errors import InputError
 from vizaug.core.text import format_list
 from vizaug.io.masks import LabelScheme
 from vizaug.io.writing import write_atomically
+
+FILE_FORMAT = "vizaug-labels"
+FILE_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +87,35 @@ class Labels(LabelScheme):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the file that `open_dataset(labels=)` and `--labels` take, whole or not at all."""
-        from vizaug.io.datasets.labels_file import encode_labels
-
         write_atomically(path, encode_labels(self))
+
+
+def encode_labels(labels: Labels) -> bytes:
+    """One class, colour or remapping a line, so that it is easy to edit and to compare."""
+    document = {
+        "format": FILE_FORMAT,
+        "version": FILE_VERSION,
+        "kind": labels.kind,
+        # A list, because tools that sort an object's keys would change the order of the planes.
+        "classes": [{"id": id_, "name": name} for id_, name in labels.classes.items()],
+        "ignore": labels.ignore,
+        "colors": {f"#{bytes(colour).hex()}": id_ for colour, id_ in labels.colors.items()},
+        "remap": {str(number): id_ for number, id_ in labels.remap.items()},
+        "names": dict(labels.names),
+        "damage": labels.damage,
+        "value_ranges": dict(labels.value_ranges),
+    }
+    fields = ",\n".join(f'  "{key}": {_format_json(value)}' for key, value in document.items())
+    return f"{{\n{fields}\n}}\n".encode(errors="backslashreplace")  # a folder's name may not be Unicode
+
+
+def _format_json(value: object) -> str:
+    """JSON with each item of a list or object on a separate line."""
+    if not value or not isinstance(value, dict | list):
+        return json.dumps(value)
+    if isinstance(value, list):
+        rows = [json.dumps(row, ensure_ascii=False) for row in value]
+    else:
+        rows = [json.dumps({key: item}, ensure_ascii=False)[1:-1] for key, item in value.items()]
+    start, end = ("[", "]") if isinstance(value, list) else ("{", "}")
+    return f"{start}\n    " + ",\n    ".join(rows) + f"\n  {end}"

@@ -9,50 +9,20 @@ from typing import Any, TypeVar
 from vizaug.core.errors import InputError
 from vizaug.core.text import closest_match, format_list
 from vizaug.io.annotations.parsing import read_text
-from vizaug.io.datasets.labels import Labels
+from vizaug.io.datasets.labels import FILE_FORMAT, FILE_VERSION, Labels
 from vizaug.io.masks.raw_mask import Colour
 from vizaug.io.source import File, file_path, prefix_errors
 
 # A file of this name inside a data set is used without being asked for.
 LABELS_FILE_NAME = "vizaug-labels.json"
-_FORMAT = "vizaug-labels"
-_VERSION = 1
 _KEYS = (
-    "format",
-    "version",
-    "kind",
-    "classes",
-    "ignore",
-    "colors",
-    "remap",
-    "names",
-    "damage",
-    "value_ranges",
-)
+    "format", "version", "kind", "classes", "ignore", "colors", "remap", "names", "damage", "value_ranges",
+)  # fmt: skip
 _DTYPES = [f"{kind}{bits}" for kind in ("uint", "int", "float") for bits in (8, 16, 32, 64)]
 _DTYPES.remove("float8")
 
 K = TypeVar("K")
 V = TypeVar("V")
-
-
-def encode_labels(labels: Labels) -> bytes:
-    """One class, colour or remapping a line, so that it is easy to edit and to compare."""
-    document = {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "kind": labels.kind,
-        # A list, because tools that sort an object's keys would change the order of the planes.
-        "classes": [{"id": id_, "name": name} for id_, name in labels.classes.items()],
-        "ignore": labels.ignore,
-        "colors": {f"#{bytes(colour).hex()}": id_ for colour, id_ in labels.colors.items()},
-        "remap": {str(number): id_ for number, id_ in labels.remap.items()},
-        "names": dict(labels.names),
-        "damage": labels.damage,
-        "value_ranges": dict(labels.value_ranges),
-    }
-    fields = ",\n".join(f'  "{key}": {_spread(value)}' for key, value in document.items())
-    return f"{{\n{fields}\n}}\n".encode(errors="backslashreplace")  # a folder's name may not be Unicode
 
 
 def read_labels(file: File) -> Labels:
@@ -69,16 +39,16 @@ def read_labels(file: File) -> Labels:
             raise
         except (ValueError, RecursionError) as error:
             raise InputError(f"A labels file is JSON, and this is not ({error}). Mend it.") from None
-        if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        if not isinstance(document, dict) or document.get("format") != FILE_FORMAT:
             raise InputError(
-                f'This is not a labels file: it lacks "format": "{_FORMAT}". Class lists and annotation '
+                f'This is not a labels file: it lacks "format": "{FILE_FORMAT}". Class lists and annotation '
                 "files go inside the data set's folder."
             )
         version = _whole(document.get("version"), "`version`")
-        if version > _VERSION:
+        if version > FILE_VERSION:
             raise InputError(
                 f"This labels file is version {version}, from a newer vizaug; this one reads up to version "
-                f"{_VERSION}. Upgrade vizaug."
+                f"{FILE_VERSION}. Upgrade vizaug."
             )
         if version < 1:
             raise InputError(f"There is no version {version} of the labels file. Versions start at 1.")
@@ -169,16 +139,3 @@ def _unique(pairs: Iterable[tuple[K, V]], what: str) -> dict[K, V]:
 def _wrong(what: str, expected: str, value: object) -> InputError:
     found = "missing" if value is None else reprlib.repr(value)
     return InputError(f"{what} must be {expected}, but is {found}.")
-
-
-def _spread(value: object) -> str:
-    if not value or not isinstance(value, dict | list):
-        return json.dumps(value)
-    if isinstance(value, list):
-        rows, (start, end) = [json.dumps(row, ensure_ascii=False) for row in value], "[]"
-    else:
-        rows, (start, end) = (
-            [json.dumps(dict([row]), ensure_ascii=False)[1:-1] for row in value.items()],
-            "{}",
-        )
-    return f"{start}\n    " + ",\n    ".join(rows) + f"\n  {end}"
