@@ -36,7 +36,7 @@ def own_registry(monkeypatch: pytest.MonkeyPatch) -> None:
     import vizaug.transforms  # noqa: F401
     from vizaug.pipeline import registry
 
-    monkeypatch.setattr(registry, "_declarations", dict(registry._declarations))
+    monkeypatch.setattr(registry, "_registry", dict(registry._registry))
 
 
 @pytest.fixture

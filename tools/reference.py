@@ -50,7 +50,7 @@ def _entry(declaration: TransformSpec) -> str:
         "",
         f"`{declaration.name}({', '.join(names)})`",
         "",
-        inspect.getdoc(declaration.cls) or "",
+        declaration.description,
         "",
     ]
     described = [

@@ -1,9 +1,10 @@
 """The kinds of argument that a transform can declare.
 
-A control sits in an argument's `Annotated[...]`. It validates the value, stores it in one plain form, and
-carries what a widget or a reference page needs. Limits are hard; `slider` is only the useful stretch.
+A control goes in an argument's `Annotated[...]`. It validates the value, converts it to one stored form, and
+describes the argument's widget in the app.
 """
 
+import inspect
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sized
@@ -13,25 +14,49 @@ from typing import Annotated, Any
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
+from vizaug.pipeline.docstrings import parse_section, replace_args
+
 
 @dataclass(frozen=True, eq=False)
 class Control:
-    """An argument that pydantic validates by its type alone, and that has no widget."""
+    """An argument that is validated by its type alone, and that has no widget.
 
-    help: str
+    Args:
+        help: The widget's help. By default, the argument's entry in the transform's docstring.
+        optional: Whether None is allowed.
+        advanced: Whether the app hides the widget until the user asks for more.
+    """
+
+    help: str = ""
     _: KW_ONLY
     optional: bool = False
-    advanced: bool = False  # seldom needed, so the app tucks it away
+    advanced: bool = False
+
+    def __init_subclass__(cls) -> None:
+        """Adds the inherited arguments to the subclass's docstring."""
+        entries: dict[str, str] = {}
+        for base in reversed(cls.__mro__):
+            entries |= parse_section(inspect.cleandoc(base.__doc__ or ""))
+        cls.__doc__ = replace_args(inspect.getdoc(cls) or "", entries)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.help, str):
+            raise TypeError("A control's first argument is its help. Name the others, as in Span(low=0).")
+
+    def describe(self) -> str:
+        """The argument's entry in a docstring."""
+        return self.help
 
     def stored_type(self, declared: Any) -> Any:
+        """The type of the stored form, for an argument whose type is `declared`."""
         return declared
 
     def coerce(self, value: Any) -> Any:
-        """Turns the short forms that callers may write into the stored form."""
+        """Converts a `value` as callers may write it to the stored form."""
         return value
 
     def check(self, value: Any) -> Any:
-        """Raises ValueError for a stored form that is out of bounds."""
+        """Returns a stored `value`, or raises ValueError if it is out of bounds."""
         return value
 
     def __get_pydantic_core_schema__(self, declared: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
@@ -60,10 +85,13 @@ class StepKey(Control):
 class Choice(Control):
     """One of `options`. `labels` name them for people; `aliases` are other spellings."""
 
-    options: tuple[Any, ...]
+    options: tuple[Any, ...] = ()
     _: KW_ONLY
     labels: tuple[str, ...] | None = None
     aliases: Mapping[Any, Any] = field(default_factory=dict)
+
+    def describe(self) -> str:
+        return f"{self.help} One of {', '.join(map(repr, self.options))}."
 
     def stored_type(self, declared: Any) -> Any:
         return Any

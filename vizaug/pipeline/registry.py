@@ -1,7 +1,6 @@
-"""The `@transform` decorator, and what it learns from each declaration."""
+"""The `@transform` decorator, and the registry of transforms that it fills."""
 
 import dataclasses
-import functools
 import inspect
 import reprlib
 import typing
@@ -11,11 +10,12 @@ from types import MappingProxyType
 from typing import Any, TypeVar, dataclass_transform
 
 import pydantic
-from pydantic_core import ErrorDetails
+from pydantic_core import ArgsKwargs, ErrorDetails
 
 from vizaug.core.errors import InputError
 from vizaug.core.text import closest_match
 from vizaug.pipeline.controls import Control
+from vizaug.pipeline.docstrings import description, parse_section, replace_args
 from vizaug.pipeline.transform import Transform
 
 T = TypeVar("T", bound=Transform)
@@ -27,19 +27,20 @@ _CONFIG = pydantic.ConfigDict(extra="forbid", validate_default=True, arbitrary_t
 @dataclass(frozen=True)
 class ArgumentSpec:
     name: str
-    control: Control
+    control: Control  # with its help filled in from the docstring
     default: Any  # in its stored form, or REQUIRED
 
 
 @dataclass(frozen=True)
 class TransformSpec:
-    """All that widgets, recipes, the reference and the tests know about a transform."""
+    """What widgets, recipes, the reference and the tests know about a transform. See `transform`."""
 
     cls: type[Transform]
     family: str
-    example: Mapping[str, Any]  # arguments that make a first instance with a visible effect
-    offered: bool  # whether the app lists it as a step
+    example: Mapping[str, Any]
+    offered: bool
     arguments: tuple[ArgumentSpec, ...]  # in the constructor's order, without `key`
+    description: str  # the docstring, up to its arguments
 
     @property
     def name(self) -> str:
@@ -48,85 +49,140 @@ class TransformSpec:
     @property
     def summary(self) -> str:
         """The first paragraph of the docstring."""
-        return " ".join((inspect.getdoc(self.cls) or "").split("\n\n")[0].split())
+        return " ".join(self.description.split("\n\n")[0].split())
 
 
-_declarations: dict[str, TransformSpec] = {}
+_registry: dict[str, TransformSpec] = {}
 
 
 def registered_transforms() -> Mapping[str, TransformSpec]:
     """Every transform by name. Importing `vizaug.transforms` adds the built-in ones."""
-    return MappingProxyType(_declarations)
+    return MappingProxyType(_registry)
 
 
 @dataclass_transform(frozen_default=True)
 def transform(
     family: str, *, example: Mapping[str, Any] | None = None, offered: bool = True
 ) -> Callable[[type[T]], type[T]]:
-    """Makes a class a frozen, validated dataclass, and registers it under its name."""
+    """Makes a class a frozen, validated dataclass, and registers it for recipes and the app.
 
-    def declare(cls: type[T]) -> type[T]:
-        earlier = _declarations.get(cls.__name__)
+    Each field needs a control, such as `Span`, in its `Annotated[...]`. The app shows the docstring's first
+    paragraph, and each field's entry under `Args:`. A control may hold that help instead, as its first
+    argument; it is then added to the docstring.
+
+    Args:
+        family: The heading under which the app lists the step.
+        example: The arguments that the app starts with. They should have a visible effect.
+        offered: Whether the app's picker lists the step.
+
+    Returns:
+        The class decorator.
+
+    Example:
+        >>> from typing import Annotated
+        >>> from vizaug.plugins import Number, Pixelwise, transform
+        >>> @transform("My steps")
+        ... class Dim(Pixelwise):
+        ...     gain: Annotated[float, Number("The factor on all values.", 0, 1)] = 0.5
+        ...     def apply(self, batch, drawn):
+        ...         return batch.recoloured(lambda values, white: values * self.gain)
+        >>> Dim(0.25)(torch.ones(1, 2))
+        tensor([[0.2500, 0.2500]])
+    """
+
+    def register(cls: type[T]) -> type[T]:
+        earlier = _registry.get(cls.__name__)
         # The same module may declare it again, as a notebook cell that is run twice does.
         if earlier is not None and earlier.cls.__module__ != cls.__module__:
             raise InputError(
                 f"{earlier.cls.__module__} already has a transform named {cls.__name__}. "
                 "Recipes know steps by name, so choose another."
             )
-        pydantic.dataclasses.dataclass(cls, frozen=True, repr=False, config=_CONFIG)
-        arguments = _arguments(cls)
-        cls.__init__ = _with_clear_errors(cls, arguments)  # type: ignore[method-assign]
-        cls.__repr__ = functools.partialmethod(_as_call, arguments)  # type: ignore[method-assign, assignment]
-        _declarations[cls.__name__] = TransformSpec(cls, family, example or {}, offered, arguments)
+        docstring = inspect.getdoc(cls) or ""  # empty under `python -OO`
+        dataclass(frozen=True, repr=False)(cls)
+        controls, signature = _find_controls(cls), _plain_signature(cls)
+        helps = _collect_help(cls, controls)
+        cls.__doc__ = replace_args(docstring, {name: helps.get(name, "") for name in signature.parameters})
+        arguments = tuple(
+            _make_argument(cls.__dataclass_fields__[name], controls[name], helps.get(name, ""))
+            for name in signature.parameters
+            if name in controls and name != "key"
+        )
+        cls.__init__ = _make_init(cls, signature, arguments)  # type: ignore[method-assign]
+        cls.__repr__ = _make_repr(arguments)  # type: ignore[method-assign, assignment]
+        spec = TransformSpec(cls, family, example or {}, offered, arguments, description(docstring))
+        _registry[cls.__name__] = spec
         return cls
 
-    return declare
+    return register
 
 
-def _arguments(cls: type[Transform]) -> tuple[ArgumentSpec, ...]:
+def _find_controls(cls: type[Transform]) -> dict[str, Control]:
     hints = typing.get_type_hints(cls, include_extras=True)
-    arguments = []
-    for field in sorted(dataclasses.fields(cls), key=lambda field: bool(field.kw_only)):
-        if field.name == "key":
-            continue
-        controls = [
-            mark for mark in getattr(hints[field.name], "__metadata__", ()) if isinstance(mark, Control)
-        ]
-        if not controls:
+    controls = {}
+    for field in dataclasses.fields(cls):
+        marks = [mark for mark in typing.get_args(hints[field.name]) if isinstance(mark, Control)]
+        if not marks:
             raise TypeError(
                 f"{cls.__name__}.{field.name} needs a control, as in Annotated[float, Number(...)]."
             )
-        control, default = controls[-1], field.default
-        if default is not REQUIRED and not (default is None and control.optional):
-            default = control.check(control.coerce(default))
-        arguments.append(ArgumentSpec(field.name, control, default))
-    return tuple(arguments)
+        controls[field.name] = marks[-1]
+    return controls
 
 
-def _as_call(step: Transform, arguments: tuple[ArgumentSpec, ...]) -> str:
-    values = {each.name: getattr(step, each.name) for each in arguments}
-    changed = [
-        f"{each.name}={values[each.name]!r}" for each in arguments if values[each.name] != each.default
-    ]
-    return f"{type(step).__name__}({', '.join(changed + [f'key={step.key!r}'] * bool(step.key))})"
+def _plain_signature(cls: type[Transform]) -> inspect.Signature:
+    """The constructor's signature without annotations, and with `key` last."""
+    parameters = sorted(inspect.signature(cls).parameters.values(), key=lambda entry: entry.name == "key")
+    return inspect.Signature([entry.replace(annotation=entry.empty) for entry in parameters])
 
 
-def _with_clear_errors(cls: type[Transform], arguments: tuple[ArgumentSpec, ...]) -> Callable[..., None]:
-    init = cls.__init__
+def _collect_help(cls: type[Transform], controls: Mapping[str, Control]) -> dict[str, str]:
+    """Each argument's help: its control's, or else that in the docstring of `cls` or of a base class."""
+    helps: dict[str, str] = {}
+    for base in reversed(cls.__mro__):
+        helps |= parse_section(inspect.cleandoc(base.__doc__ or ""))
+    return helps | {name: control.describe() for name, control in controls.items() if control.help}
+
+
+def _make_argument(field: dataclasses.Field[Any], control: Control, help: str) -> ArgumentSpec:
+    default = field.default
+    if default is not REQUIRED and not (default is None and control.optional):
+        default = control.check(control.coerce(default))
+    return ArgumentSpec(field.name, dataclasses.replace(control, help=control.help or help), default)
+
+
+def _make_repr(arguments: tuple[ArgumentSpec, ...]) -> Callable[[Transform], str]:
+    def __repr__(self: Transform) -> str:
+        """The call that makes this step, without the arguments that are at their defaults."""
+        values = ((argument, getattr(self, argument.name)) for argument in arguments)
+        changed = [f"{argument.name}={value!r}" for argument, value in values if value != argument.default]
+        return f"{type(self).__name__}({', '.join(changed + [f'key={self.key!r}'] * bool(self.key))})"
+
+    return __repr__
+
+
+def _make_init(
+    cls: type[Transform], signature: inspect.Signature, arguments: tuple[ArgumentSpec, ...]
+) -> Callable[..., None]:
+    """A constructor that validates its arguments, and raises InputError with a plain message."""
+    # The validator is kept off the class, since `help()` would list all of pydantic's attributes.
+    validator = pydantic.TypeAdapter(pydantic.with_config(_CONFIG)(cls)).validator
+    delattr(cls, "__pydantic_config__")
     names = [argument.name for argument in arguments]
     by_position = [name for name, field in cls.__dataclass_fields__.items() if not field.kw_only]
 
-    @functools.wraps(init)
-    def checked_init(self: Transform, /, *args: Any, **kwargs: Any) -> None:
+    def __init__(self: Transform, /, *args: Any, **kwargs: Any) -> None:
         try:
-            init(self, *args, **kwargs)
+            validator.validate_python(ArgsKwargs(args, kwargs), self_instance=self)
         except pydantic.ValidationError as error:
             problems = dict.fromkeys(_explain(details, names, by_position) for details in error.errors())
             raise InputError(f"{type(self).__name__}: {' '.join(problems)}") from None
         except OverflowError:
             raise InputError(f"{type(self).__name__}: An argument is far too large.") from None
 
-    return checked_init
+    instance = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    vars(__init__)["__signature__"] = inspect.Signature([instance, *signature.parameters.values()])
+    return __init__
 
 
 def _explain(details: ErrorDetails, names: list[str], by_position: list[str]) -> str:
@@ -143,6 +199,6 @@ def _explain(details: ErrorDetails, names: list[str], by_position: list[str]) ->
         return f"There is no argument `{name}`. {hint}"
     if details["type"].startswith("missing"):
         return f"`{name}` is required."
-    if message.endswith("."):  # a whole sentence of our own
+    if message.endswith("."):  # a whole sentence, raised by a control
         return f"In `{name}`: {message}"
     return f"`{name}` {message.removeprefix('Input ')}, but got {reprlib.repr(details['input'])}."
