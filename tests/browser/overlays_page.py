@@ -6,9 +6,13 @@ import torch
 import vizaug as va
 from vizaug.pipeline.controls import Choice, Flag, Number, Size
 from vizaug.render import class_colour
+from vizaug.ui.cache import ResultCache
 from vizaug.ui.controls import SEED_CONTROL, ControlSpec, control_group, display_controls
-from vizaug.ui.editor import get_draft, show_editor
+from vizaug.ui.controls.inbox import message_of
+from vizaug.ui.editor import editor_data, show_editor
+from vizaug.ui.editor.edits import apply_message
 from vizaug.ui.recipe import Recipe
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.viewer import HeatMap, Panel, PanelShape, Plot, Series, gallery, plots, viewer
 
 # Voxel (z, y, x) holds 1000 z + 30 y + x.
@@ -86,10 +90,12 @@ def stage():
 @st.fragment
 def own_recipe():
     crop = va.RandomCrop((8, 8, 8))
-    draft = get_draft("own", lambda: Recipe.of([crop]), addable=[crop, va.RandomFlip()])
-    run_result = draft.run_result(st.session_state.setdefault("volume", va.Sample(VOLUME[None].float())))
-    show_editor(draft, run_result)
-    st.text(f"{len(draft.recipe.steps)} steps, {run_result.run.output.size}")
+    state = RecipeState(Recipe.of([crop]), 0, "own", addable=[crop, va.RandomFlip()])
+    state = st.session_state.setdefault("own:state", state)
+    apply_message(state, message_of(state.key))
+    run_result = state.run(va.Sample(VOLUME[None].float()), ResultCache())
+    show_editor(state, editor_data(state, run_result))
+    st.text(f"{len(state.recipe.steps)} steps, {run_result.run.output.size}")
 
 
 if __name__ == "__main__":

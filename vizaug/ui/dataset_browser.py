@@ -1,10 +1,10 @@
 """Moving through a data set: previous, next, search and thumbnails."""
 
 import bisect
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import streamlit as st
+from cachetools import LRUCache
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
@@ -57,12 +57,14 @@ def dataset_browser(workspace: Workspace) -> None:
 def _strip(workspace: Workspace, shown: Sequence[int]) -> None:
     store = workspace.store
     data, index = store.data, store.source.index
-    thumbnail = workspace.cached("thumbnails", data, lambda: _thumbnails(data))
+    thumbnails: LRUCache[int, Sample | None] = workspace.cached(
+        "thumbnails", data, lambda: LRUCache(4 * _THUMBNAILS)
+    )
     panels = []
-    for each in shown:
-        small = thumbnail(each)
+    for at in shown:
+        small = thumbnails[at] = thumbnails[at] if at in thumbnails else _read_thumbnail(data, at)
         display = None if small is None else current_display(small)
-        panels.append(Panel(data.names[each], small, message="?", display=display, objects=False))
+        panels.append(Panel(data.names[at], small, message="?", display=display, objects=False))
     gallery(
         panels,
         key="thumbnails",
@@ -73,12 +75,8 @@ def _strip(workspace: Workspace, shown: Sequence[int]) -> None:
     )
 
 
-def _thumbnails(data: Dataset) -> Callable[[int], Sample | None]:
-    @functools.lru_cache(maxsize=4 * _THUMBNAILS)
-    def thumbnail(index: int) -> Sample | None:
-        try:
-            return data._thumbnail(index, 2 * _HEIGHT)
-        except InputError:  # the data set lists it among its problems
-            return None
-
-    return thumbnail
+def _read_thumbnail(data: Dataset, index: int) -> Sample | None:
+    try:
+        return data._thumbnail(index, 2 * _HEIGHT)
+    except InputError:  # the data set lists it among its problems
+        return None

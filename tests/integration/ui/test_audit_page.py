@@ -14,7 +14,9 @@ from vizaug.ui import cli_options, editor
 from vizaug.ui.editor import badges, edits
 from vizaug.ui.pages.audit.state import AuditSelection
 from vizaug.ui.pages.audit.targets import default_target_id, list_targets
+from vizaug.ui.pages.playground import playground_editor_data
 from vizaug.ui.recipe import Recipe
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.workspace import Workspace
 
 TABS = ["Findings", "Checks", "Before and after", "Worst draws", "Step by step"]
@@ -30,7 +32,7 @@ def png(name, pixels):
 
 
 def small(recipe=TURN, dtype=np.uint8, has_mask=True):
-    workspace = Workspace(recipe=recipe, device="cpu", user_set_fill=True)
+    workspace = Workspace(playground=RecipeState(recipe, user_set_fill=True), device="cpu")
     ids = (np.arange(48)[:, None] // 24 + np.arange(48) // 16).astype(np.uint8)
     workspace.store.add_pictures([png("a.png", (ids * 50 + 60).astype(dtype))])
     if has_mask:
@@ -58,22 +60,22 @@ def failures(app):
 
 def test_the_page_opens_on_what_the_visitor_came_for(monkeypatch):
     workspace = Workspace(device="cpu")
-    assert default_target_id(list_targets(workspace), workspace) == "corners"
-    workspace.recipe = workspace.recipe.record_edit(TURN)
-    assert default_target_id(list_targets(workspace), workspace) == "recipe"
+    assert default_target_id(list_targets(workspace.playground), workspace.playground) == "corners"
+    workspace.playground.recipe = workspace.playground.recipe.record_edit(TURN)
+    assert default_target_id(list_targets(workspace.playground), workspace.playground) == "recipe"
     monkeypatch.setattr(
         cli_options, "pipeline", cli_options.CliPipeline("a.py:f", lambda image, mask: (image, mask))
     )
-    assert default_target_id(list_targets(workspace), workspace) == "given"
+    assert default_target_id(list_targets(workspace.playground), workspace.playground) == "given"
 
 
 def test_a_fix_keeps_switched_off_steps_and_can_be_undone():
     app = page(workspace := small())
     app.button(key="apply-fix-0").click().run()
-    assert workspace.recipe == TURN.with_mask_fill(255)
+    assert workspace.playground.recipe == TURN.with_mask_fill(255)
     assert not [each for each in app.expander if "Padding" in each.label]
     app.button(key="audit-undo").click().run()
-    assert workspace.recipe == TURN
+    assert workspace.playground.recipe == TURN
 
 
 @pytest.mark.parametrize(
@@ -101,23 +103,22 @@ def test_the_users_volumes_are_audited():
 
 
 def test_badges_cost_a_moving_frame_nothing(monkeypatch):
-    workspace, sent, runs = small(), [], []
+    workspace, runs = small(), []
     quick = badges.quick_findings
     monkeypatch.setattr(badges, "quick_findings", lambda *given: runs.append(given) or quick(*given))
-    monkeypatch.setattr(editor, "_EDITOR", lambda data, **_: sent.append(data))
     monkeypatch.setattr(editor, "message_of", lambda _: None)
-    for workspace.moving, expected_runs in ((True, 0), (False, 1), (False, 1)):
-        editor.show_editor(workspace, workspace.run_result())
-        assert (len(runs), "badges" in sent[-1]) == (expected_runs, not workspace.moving)
-    assert [each["check"] for each in sent[-1]["badges"]["RandomRotation-1"]] == ["fill-as-class"]
+    for workspace.playground.moving, expected_runs in ((True, 0), (False, 1), (False, 1)):
+        data = playground_editor_data(workspace, workspace.run_result())
+        assert (len(runs), "badges" in data) == (expected_runs, not workspace.playground.moving)
+    assert [each["check"] for each in data["badges"]["RandomRotation-1"]] == ["fill-as-class"]
 
 
 def test_a_badges_fix_applies_once():
     workspace, fix = small(), {"op": "fix", "key": "RandomRotation-1", "check": "fill-as-class"}
     for id_ in "12":
-        edits.apply_message(workspace, {"id": id_, "edits": [fix], "moving": False})
-        assert workspace.recipe == TURN.with_mask_fill(255)
-    assert "no longer applies" in workspace.edit_errors[None, None]
+        edits.apply_message(workspace.playground, {"id": id_, "edits": [fix], "moving": False}, workspace)
+        assert workspace.playground.recipe == TURN.with_mask_fill(255)
+    assert "no longer applies" in workspace.playground.edit_errors[None, None]
 
 
 def test_badges_run_with_the_recipes_partners():
@@ -125,7 +126,7 @@ def test_badges_run_with_the_recipes_partners():
     grey = workspace.sample()
 
     def shares(partner):
-        workspace.recipe = workspace.recipe.with_partners([partner] * 3)
+        workspace.playground.recipe = workspace.playground.recipe.with_partners([partner] * 3)
         return [each["message"] for each in badges.step_badges(workspace)["Mosaic-1"]]
 
     assert shares(grey) != shares(grey.replace(image=grey.image[:, :8], mask=grey.mask[:8]))
@@ -133,7 +134,7 @@ def test_badges_run_with_the_recipes_partners():
 
 def test_a_data_set_is_audited_with_its_stand_in_masks():
     pixels = np.random.default_rng(0).integers(0, 255, (2, 4, 4, 3), np.uint8).repeat(12, 1).repeat(12, 2)
-    workspace = Workspace(recipe=TURN, device="cpu", user_set_fill=True)
+    workspace = Workspace(playground=RecipeState(TURN, user_set_fill=True), device="cpu")
     workspace.store.add_pictures([png(f"{name}.png", each) for name, each in zip("ab", pixels, strict=True)])
     workspace.store.stand_in = True
     app = page(workspace, "recipe")

@@ -1,6 +1,5 @@
 """The budgets of one visitor: bytes remembered, uploads kept, and processor time."""
 
-import functools
 import itertools
 import math
 import threading
@@ -11,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from cachetools import LRUCache
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 from upload_files import mask, photo, png, volume
@@ -20,7 +20,7 @@ from vizaug.core.errors import InputError
 from vizaug.io.formats import common, npy
 from vizaug.io.source import MemoryFile
 from vizaug.ui import hosting, time_limits
-from vizaug.ui.cache import retained_bytes
+from vizaug.ui.cache import ResultCache, count_bytes
 from vizaug.ui.dataset_store import DatasetStore
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.run_result import run_recipe
@@ -35,12 +35,25 @@ def megabyte():
 
 def test_bytes_are_found_wherever_pages_keep_them_and_views_count_once():
     pixels = torch.zeros(1000, 1000, dtype=torch.uint8)
-    cached = functools.lru_cache(lambda _: megabyte())
-    cached(0)
-    holders = [va.Sample(pixels), {"view": pixels[:2]}, pixels.numpy()[5:], lambda: pixels]
-    for holder in (*holders, holders, cached, [np.zeros(MB, np.uint8)[:1]], bytes(MB)):
-        assert retained_bytes(holder) == pytest.approx(MB, rel=0.02)
-    assert retained_bytes(holders, cached) == pytest.approx(2 * MB, rel=0.02)
+    thumbnails, nested = LRUCache(2), ResultCache()
+    thumbnails[0] = megabyte()
+    nested.cached("slot", 0, lambda: pixels)
+    holders = [va.Sample(pixels), {"view": pixels[:2]}, pixels.numpy()[5:], nested]
+    for holder in (*holders, holders, thumbnails, [np.zeros(MB, np.uint8)[:1]], bytes(MB)):
+        assert count_bytes(holder, {}) == pytest.approx(MB, rel=0.02)
+    assert count_bytes((holders, thumbnails), {}) == pytest.approx(2 * MB, rel=0.02)
+
+
+def test_pixels_that_several_results_share_are_freed_and_results_that_grew_are_measured_again():
+    cache, shared = ResultCache(), [megabyte()]
+    for slot in "abc":
+        cache.cached(slot, 0, shared.copy)
+    pixels, grown = weakref.ref(shared.pop()), cache.cached("grown", 0, list)
+    cache.evict(budget=int(1.5 * MB))
+    assert pixels() is not None
+    grown.append(megabyte())
+    cache.evict(budget=int(1.5 * MB))
+    assert (pixels(), cache.peek("grown") is grown) == (None, True)
 
 
 def test_the_oldest_pictures_off_screen_go_and_what_the_user_typed_stays(monkeypatch):
@@ -48,6 +61,7 @@ def test_the_oldest_pictures_off_screen_go_and_what_the_user_typed_stays(monkeyp
     ticks = itertools.count(1000)
     clock = SimpleNamespace(monotonic=lambda: next(ticks), thread_time=lambda: 0)
     monkeypatch.setattr("vizaug.ui.workspace.time", clock)
+    monkeypatch.setattr("vizaug.ui.cache.time", clock)
     workspace = Workspace()
     typed = workspace.cached("typed", workspace.sample(), lambda: ["3, 1, 2"])
     results = {name: weakref.ref(workspace.cached(name, 0, megabyte)) for name in "abcd"}

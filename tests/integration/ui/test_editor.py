@@ -11,6 +11,7 @@ import vizaug as va
 from vizaug.ui.editor import editor_data, edits
 from vizaug.ui.pages.playground.sweep import list_parameters
 from vizaug.ui.recipe import Recipe, available_steps
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.workspace import Workspace
 
 _message_ids = itertools.count()
@@ -22,11 +23,13 @@ def workspace():
 
 
 def send(workspace, **edit):
-    edits.apply_message(workspace, {"id": str(next(_message_ids)), "edits": [edit], "moving": False})
+    edits.apply_message(
+        workspace.playground, {"id": str(next(_message_ids)), "edits": [edit], "moving": False}, workspace
+    )
 
 
 def cards(workspace):
-    data = json.loads(json.dumps(editor_data(workspace, workspace.run_result()), allow_nan=False))
+    data = json.loads(json.dumps(editor_data(workspace.playground, workspace.run_result()), allow_nan=False))
     return {card["title"]: card for card in data["steps"]}
 
 
@@ -39,7 +42,7 @@ def draws(workspace):
 
 
 def only(name):
-    workspace = Workspace(recipe=Recipe(), device="cpu")
+    workspace = Workspace(playground=RecipeState(Recipe()), device="cpu")
     send(workspace, op="add", name=name)
     return workspace
 
@@ -55,7 +58,7 @@ def test_twins_keep_their_draws_through_any_adding_moving_switching_and_removing
     workspace.store.open("nuclei")
     known = {}
     for _ in range(40):
-        keys = [step.key for step in workspace.recipe.steps]
+        keys = [step.key for step in workspace.playground.recipe.steps]
         assert len(set(keys)) == len(cards(workspace)) == len(keys)
         for key, drawn in draws(workspace).items():
             assert known.setdefault(key, drawn) == drawn
@@ -64,12 +67,12 @@ def test_twins_keep_their_draws_through_any_adding_moving_switching_and_removing
         send(
             workspace, op=op, name="RandomRotation", key=key, to=chance.randrange(5), on=chance.random() < 0.5
         )
-        assert not workspace.edit_errors
+        assert not workspace.playground.edit_errors
     assert len(known) > 3
 
 
 def test_moving_and_switching_give_the_pipeline_that_one_would_write(workspace):
-    crop, turn, flip, colour = workspace.recipe.steps
+    crop, turn, flip, colour = workspace.playground.recipe.steps
     send(workspace, op="move", key=turn.key, to=0)
     send(workspace, op="switch", key=colour.key, on=False)
     send(workspace, op="set", key=None, name="mask_fill", value=[99])
@@ -82,20 +85,20 @@ def test_moving_and_switching_give_the_pipeline_that_one_would_write(workspace):
 
 def test_a_message_that_arrives_twice_is_applied_once(workspace):
     message = {"id": "a", "edits": [{"op": "add", "name": "GaussianBlur"}], "moving": True}
-    edits.apply_message(workspace, message)
-    edits.apply_message(workspace, message)
-    assert len(workspace.recipe.steps) == 5
+    edits.apply_message(workspace.playground, message, workspace)
+    edits.apply_message(workspace.playground, message, workspace)
+    assert len(workspace.playground.recipe.steps) == 5
 
 
 def test_a_refused_value_is_explained_at_its_field_and_changes_nothing(workspace):
-    recipe, flip = workspace.recipe, key_of(workspace, "RandomFlip")
+    recipe, flip = workspace.playground.recipe, key_of(workspace, "RandomFlip")
     send(workspace, op="set", key=flip, name="p", value=[2])
     edit_errors = {field["name"]: field["problem"] for field in cards(workspace)["RandomFlip"]["fields"]}
     assert "at most 1" in edit_errors.pop("p")
     assert not any(edit_errors.values())
-    assert workspace.recipe is recipe
+    assert workspace.playground.recipe is recipe
     send(workspace, op="set", key=flip, name="p", value=[1])
-    assert not workspace.edit_errors
+    assert not workspace.playground.edit_errors
 
 
 @pytest.mark.parametrize(
@@ -109,27 +112,29 @@ def test_a_refused_value_is_explained_at_its_field_and_changes_nothing(workspace
     ],
 )
 def test_other_refused_edits_are_explained_and_change_nothing(workspace, edit):
-    before = (workspace.recipe, workspace.seed)
+    before = (workspace.playground.recipe, workspace.playground.seed)
     send(workspace, **edit)
-    assert editor_data(workspace, None)["refusal"]
-    assert (workspace.recipe, workspace.seed) == before
+    assert editor_data(workspace.playground, None)["refusal"]
+    assert (workspace.playground.recipe, workspace.playground.seed) == before
 
 
 def test_a_step_that_cannot_run_says_why_and_the_earlier_ones_stay(workspace):
-    crop, turn = workspace.recipe.steps[:2]
-    workspace.recipe = workspace.recipe.with_step(va.RandomCrop((900, 900)))
+    crop, turn = workspace.playground.recipe.steps[:2]
+    workspace.playground.recipe = workspace.playground.recipe.with_step(va.RandomCrop((900, 900)))
     send(workspace, op="move", key=key_of(workspace, "RandomCrop"), to=2)
     shown = cards(workspace)
     assert "900" in shown["RandomCrop"]["problem"]
     assert shown["ColorJitter"]["status"] == "not reached"
-    expected = va.Compose([crop, turn], mask_fill=255)(workspace.sample().image, seed=workspace.seed)
+    expected = va.Compose([crop, turn], mask_fill=255)(
+        workspace.sample().image, seed=workspace.playground.seed
+    )
     assert torch.equal(workspace.run_result().run.output.image, expected)
 
 
 @pytest.mark.parametrize(("fill", "words"), [(300, "uint8"), (1, "Padding passes for"), (255, "")])
 def test_a_mask_fill_that_does_not_fit_or_is_a_class_is_flagged(workspace, fill, words):
     send(workspace, op="set", key=None, name="mask_fill", value=[fill])
-    [field] = editor_data(workspace, workspace.run_result())["settings"]
+    [field] = editor_data(workspace.playground, workspace.run_result())["settings"]
     assert words in field["problem"]
     assert bool(field["problem"]) == bool(words)
 
@@ -137,17 +142,17 @@ def test_a_mask_fill_that_does_not_fit_or_is_a_class_is_flagged(workspace, fill,
 @pytest.mark.parametrize("name", available_steps())
 def test_every_field_gives_back_the_value_that_it_shows(name):
     workspace = only(name)
-    recipe, card = workspace.recipe, cards(workspace)[name]
+    recipe, card = workspace.playground.recipe, cards(workspace)[name]
     for field in card["fields"]:
         send(workspace, op="set", key=card["key"], name=field["name"], value=field.get("value"))
-        assert not workspace.edit_errors
-        assert workspace.recipe == recipe
+        assert not workspace.playground.edit_errors
+        assert workspace.playground.recipe == recipe
 
 
 @pytest.mark.parametrize("name", available_steps())
 def test_every_slider_end_choice_and_flag_runs_or_is_explained(name, caplog):
     workspace = only(name)
-    recipe, card = workspace.recipe, cards(workspace)[name]
+    recipe, card = workspace.playground.recipe, cards(workspace)[name]
     small = va.Resize((24, 32), key="small")
     for field in card["fields"]:
         values = [
@@ -157,7 +162,7 @@ def test_every_slider_end_choice_and_flag_runs_or_is_explained(name, caplog):
         values += [False, True] if field["kind"] == "flag" else []
         values += [field["start"], None] if "start" in field else []
         for value in values:
-            workspace.recipe = Recipe((small, *recipe.steps))
+            workspace.playground.recipe = Recipe((small, *recipe.steps))
             send(workspace, op="set", key=card["key"], name=field["name"], value=value)
             assert cards(workspace)[name]["status"]
     assert not caplog.records  # where the app logs a fault of its own
@@ -167,11 +172,13 @@ def test_a_sweep_pins_one_draw_and_freezes_the_rest(workspace):
     turn, frozen = key_of(workspace, "RandomRotation"), draws(workspace)
     del frozen[turn]
     [degrees] = [
-        each for each in list_parameters(workspace.recipe) if each.title == "RandomRotation · degrees"
+        each
+        for each in list_parameters(workspace.playground.recipe)
+        if each.title == "RandomRotation · degrees"
     ]
     angles = []
-    for _, variant in degrees.variants(workspace.recipe):
-        workspace.recipe = variant
+    for _, variant in degrees.variants(workspace.playground.recipe):
+        workspace.playground.recipe = variant
         drawn = draws(workspace)
         angles += drawn.pop(turn)[1].values()
         assert drawn == frozen

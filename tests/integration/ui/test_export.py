@@ -36,7 +36,9 @@ def upload(app, kind, name, data):
 
 def test_each_target_shows_the_library_s_code_and_a_mark_for_every_step_that_is_on(app):
     steps = [va.RandomRotation(9), va.RandomChoice([va.RandomFlip(), va.JPEG(50)]), va.GaussianNoise()]
-    app.session_state["workspace"].recipe = Recipe.of(steps, 255).with_enabled("GaussianNoise-1", False)
+    app.session_state["workspace"].playground.recipe = Recipe.of(steps, 255).with_enabled(
+        "GaussianNoise-1", False
+    )
     for target in EXPORT_TARGETS:
         page = show(app, target)
         assert app.code[0].value.strip() == va.Compose(steps[:2], 255).to_code(target).strip()
@@ -65,10 +67,10 @@ def test_a_download_for_a_photo_suits_floats_too_and_an_uploaded_range_is_kept()
 
 def test_an_uploaded_recipe_can_be_undone(app):
     workspace = app.session_state["workspace"]
-    before = workspace.recipe
+    before = workspace.playground.recipe
     upload(app, "recipe", "mine.json", (ROOT / "examples/recipe.json").read_bytes())
-    assert workspace.recipe.pipeline() == va.load_recipe(ROOT / "examples/recipe.json")
-    assert workspace.recipe.undo() == before
+    assert workspace.playground.recipe.pipeline() == va.load_recipe(ROOT / "examples/recipe.json")
+    assert workspace.playground.recipe.undo() == before
 
 
 @pytest.mark.parametrize(
@@ -81,19 +83,19 @@ def test_an_uploaded_recipe_can_be_undone(app):
     ],
 )
 def test_a_refused_upload_says_why_and_leaves_the_recipe_alone(app, view, data, words):
-    before = app.session_state["workspace"].recipe
+    before = app.session_state["workspace"].playground.recipe
     show(app, view)
     upload(app, view.replace("files", "recipe"), "mine", data)
     [error] = app.error
     assert error.value.startswith("mine")
     assert words in error.value
-    assert app.session_state["workspace"].recipe == before
+    assert app.session_state["workspace"].playground.recipe == before
 
 
 def test_ultralytics_settings_come_in_as_steps_and_go_out_again(app):
     show(app, "ultralytics")
     upload(app, "ultralytics", "args.yaml", b"epochs: 100\nimgsz: 64\ndegrees: 12\nmosaic: 0\n")
-    assert app.session_state["workspace"].recipe.step("RandomAffine-1").degrees == (-12, 12)
+    assert app.session_state["workspace"].playground.recipe.step("RandomAffine-1").degrees == (-12, 12)
     assert {"degrees: 12.0", "imgsz: 64"} <= set(app.code[0].value.splitlines())
 
 
@@ -103,7 +105,7 @@ def test_speed_is_measured_only_on_the_button_and_never_shown_for_another_recipe
     app.button(key="measure").click()
     assert "RandomResizedCrop + RandomRotation + RandomFlip</th>" in show(app, tab="Speed")
     workspace = app.session_state["workspace"]
-    workspace.recipe = workspace.recipe.without("RandomFlip-1")
+    workspace.playground.recipe = workspace.playground.recipe.without("RandomFlip-1")
     assert "<table" not in show(app, tab="Speed")
 
 

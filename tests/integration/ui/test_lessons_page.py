@@ -41,7 +41,7 @@ def test_every_set_up_arrives_on_its_page_and_leaves_the_next_lesson_its_sample(
         assert workspace.store.open_id == lesson.default_sample
         controls = state[f"lesson-strip-{name}:strip"]
         setup = lesson.setup(lesson.make_picture(workspace.store.sample()), **controls.values)
-        before = workspace.recipe.without_history()
+        before = workspace.playground.recipe.without_history()
         app.button(key="lesson-open").click().run()
         assert [each.value for each in (*app.error, *app.exception)] == [], name
         assert "lesson-open" not in [button.key for button in app.button]
@@ -55,8 +55,8 @@ def test_every_set_up_arrives_on_its_page_and_leaves_the_next_lesson_its_sample(
         for key, values in setup.control_groups.items():
             assert {each: state[f"{key}:strip"][each] for each in values} == values, name
         if setup.recipe is not None:
-            assert workspace.recipe.pipeline() == setup.recipe.replace(mask_fill=255)
-            assert workspace.recipe.undo().without_history() == before
+            assert workspace.playground.recipe.pipeline() == setup.recipe.replace(mask_fill=255)
+            assert workspace.playground.recipe.undo().without_history() == before
 
 
 def test_a_picture_without_a_mask_is_told_so_and_can_get_a_stand_in(visit):

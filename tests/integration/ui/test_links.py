@@ -16,6 +16,7 @@ from vizaug.io.source import MemoryFile
 from vizaug.recipes.presets import PRESETS
 from vizaug.ui.links import ShareLink, decode_link, encode_link
 from vizaug.ui.recipe import DEFAULT_SEED, Recipe, default_recipe
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.url_state import build_query
 from vizaug.ui.workspace import Workspace
 
@@ -119,7 +120,9 @@ def test_a_short_link_that_unpacks_to_megabytes_is_not_unpacked():
 
 
 def test_a_recipe_too_large_for_a_link_is_left_out_and_the_page_says_so():
-    workspace = Workspace(recipe=Recipe.of([va.RandomFlip(p=number / 997) for number in range(997)]), seed=3)
+    workspace = Workspace(
+        playground=RecipeState(Recipe.of([va.RandomFlip(p=number / 997) for number in range(997)]), seed=3)
+    )
     assert build_query(workspace) == ("v=1&seed=3", "The link leaves out this recipe")
 
 
@@ -147,13 +150,16 @@ def test_the_app_shows_what_the_library_makes_of_a_link(visit):
     assert torch.equal(output.image.cpu(), image)
     assert torch.equal(output.mask.cpu(), mask)
     assert decode_link(fields(build_query(workspace)[0])) == decode_link(fields(VERSION_1))
-    workspace.seed = 8
+    workspace.playground.seed = 8
     app.run()
-    assert workspace.seed == 8  # the link is opened once
+    assert workspace.playground.seed == 8  # the link is opened once
 
 
 def test_a_damaged_link_gets_a_message_and_the_defaults(visit):
     app, workspace = visit(VERSION_1[:-20])
     assert "damaged or cut short" in app.toast[0].value
-    assert (workspace.recipe.without_history(), workspace.seed) == (default_recipe(), DEFAULT_SEED)
+    assert (workspace.playground.recipe.without_history(), workspace.playground.seed) == (
+        default_recipe(),
+        DEFAULT_SEED,
+    )
     assert workspace.store.open_id == "astronaut"

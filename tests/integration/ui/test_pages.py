@@ -11,7 +11,6 @@ from support import ROOT
 
 import vizaug as va
 from vizaug.io.source import MemoryFile
-from vizaug.ui import workspace as workspaces
 from vizaug.ui.downloads import file_stem
 from vizaug.ui.pages.playground.export import download_groups
 from vizaug.ui.recipe import Recipe, available_steps
@@ -36,7 +35,9 @@ def messages(app, tab):
 def test_every_step_can_be_shown(app):
     small = Recipe().with_step(va.Resize((240, 256)))
     for name, declaration in available_steps().items():
-        app.session_state["workspace"].recipe = small.with_step(declaration.cls(**declaration.example))
+        app.session_state["workspace"].playground.recipe = small.with_step(
+            declaration.cls(**declaration.example)
+        )
         assert messages(app, "Steps") == messages(app, "Export") == [], name
 
 
@@ -46,8 +47,8 @@ def test_every_step_can_be_shown(app):
     ids=["no steps", "the first cannot run", "impossible fill"],
 )
 def test_every_tab_copes_with_a_recipe_that_does_nothing(app, recipe):
-    app.session_state["workspace"].recipe = recipe
-    app.session_state["workspace"].user_set_fill = True
+    app.session_state["workspace"].playground.recipe = recipe
+    app.session_state["workspace"].playground.user_set_fill = True
     assert [messages(app, tab) for tab in TABS] == [[]] * len(TABS)
 
 
@@ -71,8 +72,8 @@ def test_padding_does_not_pass_for_the_foreground_of_a_binary_mask(app):
 
 
 def test_a_fault_of_our_own_is_a_sentence_on_the_page_and_a_traceback_in_the_log(app, monkeypatch, caplog):
-    monkeypatch.setattr(workspaces, "run_recipe", lambda *_: 1 / 0)
-    app.session_state["workspace"].seed += 1
+    monkeypatch.setattr("vizaug.ui.recipe_state.run_recipe", lambda *_: 1 / 0)
+    app.session_state["workspace"].playground.seed += 1
     [message] = messages(app, "Draws")  # a tab that makes runs of its own
     assert "recipe are kept" in message
     assert "ZeroDivisionError: division by zero" in caplog.text

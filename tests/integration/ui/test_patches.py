@@ -20,6 +20,7 @@ from vizaug.ui.pages.patches.formula import formula_html
 from vizaug.ui.pages.patches.pyramid import LevelWindow, Pyramid, covered_fraction, sample_patches
 from vizaug.ui.pages.patches.samplers import CropSampler, GridSampler, RecipeSampler, TensorFlowSampler
 from vizaug.ui.recipe import Recipe
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.workspace import Workspace
 
 SIZE = (40, 52)
@@ -208,7 +209,7 @@ def test_with_a_volume_open_the_page_shows_a_picture():
 
 
 def test_a_recipe_that_reads_the_boxes_gets_them():
-    workspace = Workspace(device="cpu", recipe=Recipe().with_step(va.RandomIoUCrop()))
+    workspace = Workspace(device="cpu", playground=RecipeState(Recipe().with_step(va.RandomIoUCrop())))
     workspace.store.open("astronaut")
     app = AppTest.from_function(_page, default_timeout=60)
     app.session_state["workspace"], app.session_state["patches-view"] = workspace, "Crops"

@@ -18,7 +18,7 @@ from vizaug.recipes.json_format import decode_recipe, encode_recipe
 from vizaug.recipes.presets import PRESETS
 from vizaug.render import DisplaySettings
 from vizaug.render.figures import run_figure
-from vizaug.ui.editor import editor_data, replace_recipe
+from vizaug.ui.editor import editor_data
 from vizaug.ui.editor.previews import build_previews
 from vizaug.ui.pages.playground.compare import diff_recipes
 from vizaug.ui.pages.playground.draws import prepare_open_sample
@@ -27,6 +27,7 @@ from vizaug.ui.pages.playground.presets import open_preset
 from vizaug.ui.pages.playground.sweep import list_parameters
 from vizaug.ui.pages.playground.tabs import step_panels
 from vizaug.ui.recipe import Recipe, available_steps
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.run_result import run_recipe
 from vizaug.ui.viewer import run_panels
 from vizaug.ui.viewer.frames import FrameWriter
@@ -37,7 +38,7 @@ TURN, INVERT = f"{CHOICE}/RandomRotation-1", f"{CHOICE}/RandomInvert-1"
 
 
 def working_on(*steps):
-    return Workspace(recipe=Recipe.of(steps), device="cpu")
+    return Workspace(playground=RecipeState(Recipe.of(steps)), device="cpu")
 
 
 def choosing(weights=(1, 0)):
@@ -45,7 +46,7 @@ def choosing(weights=(1, 0)):
 
 
 def cards(workspace):
-    return editor_data(workspace, workspace.run_result())["steps"]
+    return editor_data(workspace.playground, workspace.run_result())["steps"]
 
 
 def upload_greys(workspace, *levels, channels=3):
@@ -64,23 +65,23 @@ def test_inner_edits_give_the_pipeline_that_one_would_write():
     send(workspace, op="set", key="RandomApply-1/RandomRotation-1", name="degrees", value=[40, 50])
     send(workspace, op="switch", key="RandomApply-1/GaussianBlur-1", on=False)
     written = va.Compose([va.RandomApply([va.RandomRotation((40, 50)), va.RandomInvert(1)], 1)])
-    expected = written(workspace.sample().image, seed=workspace.seed)
+    expected = written(workspace.sample().image, seed=workspace.playground.seed)
     assert torch.equal(workspace.run_result().run.output.image, expected)
 
 
 def test_any_nested_edits_survive_a_file_and_are_undone_and_redone_in_order():
     workspace, chance = working_on(), random.Random(0)
     upload_greys(workspace, 9)
-    states = [workspace.recipe]
+    states = [workspace.playground.recipe]
     for _ in range(120):
-        paths = workspace.recipe.paths
+        paths = workspace.playground.recipe.paths
         holders = ["", *(path for path, step in paths.items() if hasattr(step, "transforms"))]
         op = chance.choice(["add", "add", "move", "move", "switch", "remove"]) if paths else "add"
         name = chance.choice(["RandomChoice", "RandomOrder", "RandomFlip"])
         key, into = chance.choice([*paths] or [None]), chance.choice(holders)
         send(workspace, op=op, name=name, key=key, into=into, to=chance.randrange(3), on=False)
-        recipe = workspace.recipe
-        assert set(workspace.edit_errors.values()) <= {"A step cannot be moved into itself."}
+        recipe = workspace.playground.recipe
+        assert set(workspace.playground.edit_errors.values()) <= {"A step cannot be moved into itself."}
         assert op != "move" or (len(recipe.paths), len(recipe.off)) == (len(paths), len(states[-1].off))
         assert Recipe.from_stored(decode_recipe(encode_recipe(*recipe.stored()))) == recipe
         states += [recipe] * (recipe != states[-1])
@@ -88,7 +89,7 @@ def test_any_nested_edits_survive_a_file_and_are_undone_and_redone_in_order():
     for op, expected in (("undo", states[-2::-1]), ("redo", states[1:])):
         for state in [*expected, expected[-1]]:
             send(workspace, op=op)
-            assert workspace.recipe == state
+            assert workspace.playground.recipe == state
 
 
 def test_a_drag_is_one_edit_and_a_new_edit_ends_redo():
@@ -97,19 +98,19 @@ def test_a_drag_is_one_edit_and_a_new_edit_ends_redo():
         send(workspace, op="set", key="RandomFlip-1", name="p", value=[p], gesture=gesture)
     for p in (0.7, 0.5):
         send(workspace, op="undo")
-        assert workspace.recipe.steps[0].p == p
-    replace_recipe(workspace, Recipe())
-    assert not editor_data(workspace, None)["redo"]
+        assert workspace.playground.recipe.steps[0].p == p
+    workspace.playground.replace_recipe(Recipe())
+    assert not editor_data(workspace.playground, None)["redo"]
     send(workspace, op="undo")
-    assert workspace.recipe.steps[0].p == 0.5
+    assert workspace.playground.recipe.steps[0].p == 0.5
 
 
 def test_undo_keeps_a_mask_fill_that_the_app_moved_off_a_class():
     workspace = Workspace(device="cpu")
     send(workspace, op="remove", key="RandomFlip-1")
-    workspace.recipe = workspace.recipe.with_mask_fill(254)
+    workspace.playground.recipe = workspace.playground.recipe.with_mask_fill(254)
     send(workspace, op="undo")
-    assert (len(workspace.recipe.steps), workspace.recipe.mask_fill) == (4, 254)
+    assert (len(workspace.playground.recipe.steps), workspace.playground.recipe.mask_fill) == (4, 254)
 
 
 def test_a_choice_tells_what_it_chose_and_its_weights_follow_its_steps():
@@ -117,10 +118,10 @@ def test_a_choice_tells_what_it_chose_and_its_weights_follow_its_steps():
     [card] = cards(workspace)
     assert card["status"] == "chosen RandomRotation"
     assert [each["status"][:5] for each in card["steps"]] == ["not c", "angle"]
-    run_result = run_recipe(workspace.recipe, workspace.sample(), 0, keep_steps=True)
-    assert [panel.title for panel in step_panels(workspace.recipe, run_result, DisplaySettings())] == [
-        "RandomRotation"
-    ]
+    run_result = run_recipe(workspace.playground.recipe, workspace.sample(), 0, keep_steps=True)
+    assert [
+        panel.title for panel in step_panels(workspace.playground.recipe, run_result, DisplaySettings())
+    ] == ["RandomRotation"]
     send(workspace, op="move", key=TURN, to=0)
     weights = cards(workspace)[0]["fields"][-1]
     assert dict(zip(weights["rows"], weights["value"], strict=True)) == {
@@ -137,26 +138,31 @@ def test_an_inner_step_that_cannot_run_says_why_on_its_own_card_without_backtick
     unnamed = va.Sample(torch.zeros(3, 4, 4), torch.zeros(4, 4, dtype=torch.uint8))._replace_unchecked(
         classes={}
     )
-    assert "“classes”" in run_recipe(workspace.recipe, unnamed, 0).failure.reason
+    assert "“classes”" in run_recipe(workspace.playground.recipe, unnamed, 0).failure.reason
 
 
 def test_a_sweep_reaches_a_step_that_is_not_chosen():
     workspace = choosing()
     [degrees] = [
-        each for each in list_parameters(workspace.recipe) if each.title == "RandomRotation · degrees"
+        each
+        for each in list_parameters(workspace.playground.recipe)
+        if each.title == "RandomRotation · degrees"
     ]
     runs = [
-        run_recipe(variant, workspace.sample(), 0).run for _, variant in degrees.variants(workspace.recipe)
+        run_recipe(variant, workspace.sample(), 0).run
+        for _, variant in degrees.variants(workspace.playground.recipe)
     ]
     assert [run.steps[0].drawn["angle"] for run in runs] == [-180, -120, -60, 0, 60, 120, 180]
 
 
 def test_partners_are_the_next_pictures_or_the_picture_itself():
     workspace = working_on(va.MixUp())
-    assert attach_partners(workspace.recipe, workspace).partners == (workspace.sample(),)
-    assert attach_partners(workspace.recipe.with_enabled("MixUp-1", False), workspace).partners == ()
+    assert attach_partners(workspace.playground.recipe, workspace).partners == (workspace.sample(),)
+    assert (
+        attach_partners(workspace.playground.recipe.with_enabled("MixUp-1", False), workspace).partners == ()
+    )
     upload_greys(workspace, 0, 200, 50)
-    workspace.recipe = attach_partners(workspace.recipe, workspace)
+    workspace.playground.recipe = attach_partners(workspace.playground.recipe, workspace)
     run = workspace.run_result().run
     assert run.output.image.unique().tolist() == [round(200 * (1 - run.steps[0].drawn["own_share"]))]
     assert cards(workspace)[0]["status"].startswith("with grey1.png")
@@ -198,9 +204,9 @@ def test_steps_are_added_with_arguments_that_suit_a_small_grey_picture():
     workspace.store.open("nuclei")
     small = Recipe.of([va.Resize((30, 40), key="small")])
     for name in available_steps().keys() - {"Slice2D"}:
-        workspace.recipe = small
+        workspace.playground.recipe = small
         send(workspace, op="add", name=name)
-        assert len(workspace.recipe.steps) == 2, name
+        assert len(workspace.playground.recipe.steps) == 2, name
         assert workspace.run_result().failure is None, name
 
 
@@ -209,10 +215,10 @@ def test_a_preset_runs_on_its_sample_and_leaves_the_users_data_open(name):
     workspace, preset = working_on(), PRESETS[name]
     open_preset(workspace, preset)
     assert workspace.store.open_id == preset.sample
-    assert workspace.recipe.pipeline() == preset.pipeline()
+    assert workspace.playground.recipe.pipeline() == preset.pipeline()
     assert not any(card["problem"] for card in cards(workspace))
     send(workspace, op="undo")
-    assert workspace.recipe == Recipe()
+    assert workspace.playground.recipe == Recipe()
     upload_greys(workspace, 9)
     open_preset(workspace, preset)
     assert workspace.sample().name == "grey0.png"

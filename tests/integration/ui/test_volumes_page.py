@@ -17,7 +17,8 @@ from vizaug.patches.class_sampling import ClassPixelSampler
 from vizaug.recipes.presets import PRESETS
 from vizaug.render.display import DisplaySettings
 from vizaug.render.orthogonal_views import Orientation, OrthogonalView
-from vizaug.ui.editor import RecipeDraft, editor_data
+from vizaug.ui.cache import ResultCache
+from vizaug.ui.editor import editor_data
 from vizaug.ui.editor.previews import build_previews
 from vizaug.ui.pages.volumes import MODES, patching
 from vizaug.ui.pages.volumes.crosshair import Crosshair
@@ -32,6 +33,7 @@ from vizaug.ui.pages.volumes.steps import (
 )
 from vizaug.ui.pages.volumes.views import _grid_in_words
 from vizaug.ui.recipe import Recipe, available_steps
+from vizaug.ui.recipe_state import RecipeState
 
 SIZE = (10, 12, 8)
 NUMBERED = torch.arange(960, dtype=torch.int16).view(1, *SIZE) - 1000
@@ -94,8 +96,8 @@ def test_odd_volumes_open_in_every_mode(app, files):
 
 def test_a_step_that_fails_unexpectedly_leaves_the_editor(app, monkeypatch):
     upload(app, *ODD["one slice"])
-    monkeypatch.setattr("vizaug.ui.editor.draft.run_recipe", lambda *_: 1 / 0)
-    app.session_state["volume-steps:kept"].draft.seed += 1
+    monkeypatch.setattr("vizaug.ui.recipe_state.run_recipe", lambda *_: 1 / 0)
+    app.session_state["volume-steps:state"].seed += 1
     (message,) = errors(app, "Recipe")
     assert "ZeroDivisionError" in message
     assert any(each.proto.component_name == "vizaug_editor" for each in app.get("bidi_component"))
@@ -114,20 +116,20 @@ def test_a_mask_with_another_affine_is_flagged(app):
 
 def test_every_offered_step_runs_and_is_shown(app):
     upload(app, nifti(NUMBERED[0]), nifti(MASK, "scan_mask.nii"))
-    draft, source = app.session_state["volume-steps:kept"].draft, app.session_state["workspace"].sample()
-    for step in draft.addable:
-        draft.recipe = Recipe.of([step], 255)
+    state, source = app.session_state["volume-steps:state"], app.session_state["workspace"].sample()
+    for step in state.addable:
+        state.recipe = Recipe.of([step], 255)
         assert errors(app, "Recipe") == [], step
-        assert draft.run_result(source).failure is None, step
+        assert state.run(source, ResultCache()).failure is None, step
 
 
 def test_an_edited_recipe_keeps_its_edits_but_not_another_volumes_sizes_and_pairs(app):
-    draft = app.session_state["volume-steps:kept"].draft
-    draft.recipe = draft.recipe.with_params("RandomFlip-1", p=1).with_step(
-        draft.recipe.steps[0].replace(key=None)
+    state = app.session_state["volume-steps:state"]
+    state.recipe = state.recipe.with_params("RandomFlip-1", p=1).with_step(
+        state.recipe.steps[0].replace(key=None)
     )
     upload(app, nifti(NUMBERED[0]), nifti(MASK, "scan_mask.nii"))
-    flip, _, crop, _, added = draft.recipe.steps
+    flip, _, crop, _, added = state.recipe.steps
     assert (flip.p, flip.h, flip.d, crop.crop_size) == (1, True, False, (6, 7, 5))
     assert flip.swap_classes is added.swap_classes is None
 
@@ -168,9 +170,9 @@ def test_classes_pair_by_name(names, pairs):
 
 def test_a_flip_names_its_axes_as_they_lie_at_that_step():
     def flip_card(*before):
-        draft = RecipeDraft("test", Recipe.of([*before, va.RandomFlip(p=1)]))
-        run_result = draft.run_result(VOLUME)
-        return name_axes(editor_data(draft, run_result), draft.recipe, run_result, True)["steps"][-1]
+        state = RecipeState(Recipe.of([*before, va.RandomFlip(p=1)]))
+        run_result = state.run(VOLUME, ResultCache())
+        return name_axes(editor_data(state, run_result), state.recipe, run_result, True)["steps"][-1]
 
     labels = [field["label"] for field in flip_card()["fields"]]
     assert labels[:3] == ["front–back (axis 0)", "head–foot (axis 1)", "left–right (axis 2)"]
@@ -224,13 +226,13 @@ def test_a_flipped_output_says_that_its_letters_moved():
 @pytest.mark.parametrize("kind", ["no affine", "two channels", "uint16"])
 def test_every_step_of_the_nnunet_preset_runs_on_the_page(app, kind):
     upload(app, *ODD[kind])
-    draft, source = app.session_state["volume-steps:kept"].draft, app.session_state["workspace"].sample()
+    state, source = app.session_state["volume-steps:state"], app.session_state["workspace"].sample()
     steps = PRESETS["nnunet"].pipeline().transforms
-    draft.recipe = Recipe.of(
+    state.recipe = Recipe.of(
         [step.replace(p=1) if getattr(step, "p", 1) < 1 else step for step in steps], 255
     )
     assert errors(app, "Recipe") == []
-    run_result = draft.run_result(source)
+    run_result = state.run(source, ResultCache())
     assert (run_result.failure, run_result.run.output.size) == (None, (128, 128, 64))
 
 

@@ -16,7 +16,7 @@ def step_badges(workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
     """By the guilty step's path. Under "" are those that no one step is to blame for."""
     found = defaultdict(list)
     for finding in _findings(workspace):
-        found[_card_of(finding, workspace.recipe)].append(
+        found[_card_of(finding, workspace.playground.recipe)].append(
             {
                 "check": finding.check,
                 "severity": finding.severity,
@@ -32,14 +32,21 @@ def step_badges(workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
 def apply_badge_fix(workspace: Workspace, path: str, check: str) -> Recipe:
     """The recipe with a badge's fix applied."""
     for finding in _findings(workspace):
-        if finding._auto_fix and (_card_of(finding, workspace.recipe), finding.check) == (path, check):
-            return workspace.recipe.map_pipeline(finding._auto_fix.apply)
+        if finding._auto_fix and (_card_of(finding, workspace.playground.recipe), finding.check) == (
+            path,
+            check,
+        ):
+            return workspace.playground.recipe.map_pipeline(finding._auto_fix.apply)
     raise InputError("The recipe has changed, and this fix no longer applies.")
 
 
 def _findings(workspace: Workspace) -> list[Finding]:
-    recipe, sample, seed = workspace.recipe.without_history(), workspace.sample(), workspace.seed
-    partners = workspace.recipe.partners
+    recipe, sample, seed = (
+        workspace.playground.recipe.without_history(),
+        workspace.sample(),
+        workspace.playground.seed,
+    )
+    partners = workspace.playground.recipe.partners
 
     def checked() -> list[Finding]:
         if workspace.run_result().failure is not None:  # its card says so already

@@ -1,95 +1,82 @@
-"""Applies the editor's messages to a workspace."""
+"""Applies the editor's messages to a recipe's state."""
 
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from vizaug.core.errors import InputError
-from vizaug.core.sample import Sample
 from vizaug.pipeline.compose import Compose
-from vizaug.pipeline.registry import TransformSpec
 from vizaug.pipeline.transform import Transform
 from vizaug.ui.controls import fields
 from vizaug.ui.controls.group import MAX_SEED
 from vizaug.ui.controls.inbox import new_edits
 from vizaug.ui.editor.badges import apply_badge_fix
-from vizaug.ui.editor.draft import RecipeDraft
 from vizaug.ui.editor.step_defaults import make_step
-from vizaug.ui.recipe import DEFAULT_MASK_FILL, Recipe, available_steps, get_controls, get_declaration
+from vizaug.ui.recipe import DEFAULT_MASK_FILL, Recipe, get_controls
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.run_result import run_recipe
 from vizaug.ui.text import error_message
 from vizaug.ui.workspace import Workspace
 
-RecipeOwner = Workspace | RecipeDraft
-RECIPE_CONTROLS = get_controls(Compose(()))  # of the whole recipe
+RECIPE_CONTROLS = get_controls(Compose(()))  # the arguments of the whole recipe
 
 
-def apply_message(workspace: RecipeOwner, message: Mapping[str, Any] | None) -> None:
-    """Applies a message once, however often it is seen. A refused edit changes nothing."""
-    edits = new_edits(workspace, message)
+def apply_message(
+    state: RecipeState, message: Mapping[str, Any] | None, workspace: Workspace | None = None
+) -> None:
+    """Applies a message once, however often it is passed. A refused edit changes nothing.
+
+    The Playground passes its `workspace`, to fit new steps to the open picture and to apply badges' fixes.
+    Without one, new steps come from `state.addable`.
+    """
+    edits = new_edits(state, message)
     if edits:
-        workspace.edit_errors = {}
+        state.edit_errors = {}
     for edit in edits:
         try:
-            _apply(workspace, edit)
+            _apply_edit(state, edit, workspace)
         except Exception as error:
-            place = (edit.get("key"), edit.get("name")) if edit.get("op") == "set" else (None, None)
-            workspace.edit_errors[place] = error_message(error)
+            field = (edit.get("key"), edit.get("name")) if edit.get("op") == "set" else (None, None)
+            state.edit_errors[field] = error_message(error)
 
 
-def replace_recipe(workspace: RecipeOwner, recipe: Recipe) -> None:
-    """Puts a whole recipe in place, as one edit that undo takes back. Its mask fill is kept as it is."""
-    workspace.recipe = workspace.recipe.record_edit(recipe)
-    workspace.user_set_fill = True
-    workspace.edit_errors = {}
-
-
-def addable_steps(workspace: RecipeOwner) -> dict[str, TransformSpec]:
-    """The steps that can be added, by name."""
-    if isinstance(workspace, RecipeDraft):
-        return {get_declaration(step).name: get_declaration(step) for step in workspace.addable}
-    return available_steps()
-
-
-def _new_step(workspace: RecipeOwner, declaration: TransformSpec, into: str) -> Transform:
-    if isinstance(workspace, RecipeDraft):
-        return next(step for step in workspace.addable if type(step) is declaration.cls)
-    return make_step(declaration, _arriving(workspace, into))
-
-
-def _arriving(workspace: Workspace, into: str) -> Sample:
-    """What a new step will get: the recipe's output, or the input of the outermost step that holds it."""
+def _new_step(state: RecipeState, name: str, into: str, workspace: Workspace | None) -> Transform:
+    declaration = state.addable_steps()[name]
+    if workspace is None:
+        return next(step for step in state.addable or () if type(step) is declaration.cls)
     if not into:
-        return workspace.run_result().run.output
-    recipe = workspace.recipe
+        return make_step(declaration, workspace.run_result().run.output)
+    # A nested step is fitted to the input of the outermost step that holds it.
+    recipe = state.recipe
     earlier = recipe.steps[: recipe.steps.index(recipe.step(into.partition("/")[0]))]
-    return run_recipe(
-        dataclasses.replace(recipe, steps=earlier), workspace.sample(), workspace.seed
-    ).run.output
+    result = run_recipe(dataclasses.replace(recipe, steps=earlier), workspace.sample(), state.seed)
+    return make_step(declaration, result.run.output)
 
 
-def _apply(workspace: RecipeOwner, edit: Mapping[str, Any]) -> None:
-    recipe = workspace.recipe
+def _apply_edit(state: RecipeState, edit: Mapping[str, Any], workspace: Workspace | None) -> None:
+    recipe = state.recipe
     match edit:
         case {"op": "set", "key": None, "name": "seed", "value": seed}:
             if not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
                 raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}.")
-            workspace.seed = seed
-        case {"op": "browse"}:  # the picker has opened or closed, which the message itself says
+            state.seed = seed
+        case {"op": "browse"}:  #  the step picker opened or closed, which `is_picker_open` reads
             pass
         case {"op": "undo" | "redo" as op}:
             restored = recipe.undo() if op == "undo" else recipe.redo()
-            if not workspace.user_set_fill and restored.mask_fill == DEFAULT_MASK_FILL:
-                restored = restored.with_mask_fill(recipe.mask_fill)  # the app has moved it off a class since
-            workspace.recipe = restored
+            if not state.user_set_fill and restored.mask_fill == DEFAULT_MASK_FILL:
+                restored = restored.with_mask_fill(
+                    recipe.mask_fill
+                )  #  keeps a fill that the app changed since
+            state.recipe = restored
         case _:
             gesture = edit.get("gesture") and (edit["gesture"], edit.get("key"), edit.get("name"))
-            workspace.recipe = recipe.record_edit(_edited(workspace, edit), gesture)
-    workspace.user_set_fill |= workspace.recipe.mask_fill != recipe.mask_fill
+            state.recipe = recipe.record_edit(_edit_recipe(state, edit, workspace), gesture)
+    state.user_set_fill |= state.recipe.mask_fill != recipe.mask_fill
 
 
-def _edited(workspace: RecipeOwner, edit: Mapping[str, Any]) -> Recipe:
-    recipe = workspace.recipe
+def _edit_recipe(state: RecipeState, edit: Mapping[str, Any], workspace: Workspace | None) -> Recipe:
+    recipe = state.recipe
     match edit:
         case {"op": "set", "key": None, "name": "mask_fill", "value": value}:
             return recipe.with_mask_fill(fields.parse(RECIPE_CONTROLS["mask_fill"], value))
@@ -98,15 +85,15 @@ def _edited(workspace: RecipeOwner, edit: Mapping[str, Any]) -> Recipe:
         case {"op": "set", "key": key, "name": name, "value": value}:
             control = get_controls(recipe.step(key))[name]
             return recipe.with_params(key, **{name: fields.parse(control, value)})
-        case {"op": "add", "name": name} if name in addable_steps(workspace):
+        case {"op": "add", "name": name} if name in state.addable_steps():
             into = edit.get("into", "")
-            return recipe.with_step(_new_step(workspace, addable_steps(workspace)[name], into), into)
+            return recipe.with_step(_new_step(state, name, into, workspace), into)
         case {"op": "remove", "key": key}:
             return recipe.without(key)
         case {"op": "move", "key": key, "to": place}:
             return recipe.move_step(key, place, edit.get("into"))
         case {"op": "switch", "key": key, "on": on}:
             return recipe.with_enabled(key, on)
-        case {"op": "fix", "key": key, "check": check} if isinstance(workspace, Workspace):
+        case {"op": "fix", "key": key, "check": check} if workspace is not None:
             return apply_badge_fix(workspace, key, check)
     raise InputError("The app does not know this edit. Reload the page.")

@@ -18,9 +18,9 @@ from vizaug.ui.controls.mounting import Component
 from vizaug.ui.dataset_store import DatasetStore
 from vizaug.ui.links import ShareLink, decode_link, encode_link
 from vizaug.ui.pages.lessons import state as lessons
+from vizaug.ui.pages.volumes.state import add_volume_state, restore_volume_state
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.text import error_message, escape_markdown
-from vizaug.ui.url_state.volumes import add_volume_state, restore_volume_state
 from vizaug.ui.workspace import Workspace, current_workspace
 
 _FOLDER = Path(__file__).parent
@@ -48,11 +48,11 @@ def build_query(workspace: Workspace, page: str = "") -> tuple[str, str]:
     """The address's query, and a few words on what it leaves out."""
     store = workspace.store
     is_bundled = store.source.bundled is not None
-    link = ShareLink(workspace.seed, store.open_id if is_bundled and _is_chosen(store) else None)
+    link = ShareLink(workspace.playground.seed, store.open_id if is_bundled and _is_chosen(store) else None)
     link = lessons.add_lesson_state(link) if page == lessons.PATH else link
     lacks = [] if is_bundled else ["your uploads" if store.source.upload else "your data"]
     try:
-        query = encode_link(add_volume_state(link)._replace(recipe=workspace.recipe.stored()))
+        query = encode_link(add_volume_state(link)._replace(recipe=workspace.playground.recipe.stored()))
     except InputError:
         query, lacks = encode_link(link), ["this recipe", *lacks]
     return query, f"The link leaves out {' and '.join(lacks)}" if lacks else ""
@@ -63,11 +63,11 @@ def _open(link: ShareLink, workspace: Workspace) -> None:
     if link.sample is not None:
         workspace.store.open(link.sample)
     if link.seed is not None:
-        workspace.seed = link.seed
+        workspace.playground.seed = link.seed
     if link.recipe is not None:
         recipe = Recipe.from_stored(link.recipe)
-        workspace.user_set_fill |= recipe.mask_fill != workspace.recipe.mask_fill
-        workspace.recipe = recipe
+        workspace.playground.user_set_fill |= recipe.mask_fill != workspace.playground.recipe.mask_fill
+        workspace.playground.recipe = recipe
     restore_volume_state(link, workspace.store)
 
 

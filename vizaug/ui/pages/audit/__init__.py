@@ -12,7 +12,6 @@ from vizaug.ui.controls import display_controls
 from vizaug.ui.controls.group import MAX_SEED
 from vizaug.ui.dataset_store import STAND_IN_NOTE
 from vizaug.ui.downloads import download_button
-from vizaug.ui.editor.edits import RecipeOwner
 from vizaug.ui.layout import open_tab, page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.audit.findings import findings_tab
@@ -28,6 +27,7 @@ from vizaug.ui.pages.audit.state import (
 from vizaug.ui.pages.audit.statistics import before_and_after_tab, worst_draws_tab
 from vizaug.ui.pages.audit.step_by_step import step_by_step_tab
 from vizaug.ui.pages.audit.targets import AuditTarget, default_target_id, list_targets
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.text import escape_markdown, quote_backticks
 from vizaug.ui.workspace import Workspace, current_workspace
 
@@ -90,7 +90,7 @@ def _choose_kind(on_volumes: bool) -> None:
     )
 
 
-def _choose_subject(owner: RecipeOwner) -> AuditTarget:
+def _choose_subject(owner: RecipeState) -> AuditTarget:
     found, chosen = list_targets(owner), current_selection().target
     id_ = st.session_state["audit-subject"] = chosen if chosen in found else default_target_id(found, owner)
     st.selectbox(

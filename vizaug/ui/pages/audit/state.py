@@ -8,12 +8,11 @@ import streamlit as st
 from vizaug.auditing.findings import AutoFix
 from vizaug.core.sample import Sample
 from vizaug.labels.clusters import cluster_mask
-from vizaug.ui.editor import replace_recipe
-from vizaug.ui.editor.edits import RecipeOwner
 from vizaug.ui.pages import playground, volumes
 from vizaug.ui.pages.audit.targets import RECIPE_ID, AuditTarget
-from vizaug.ui.pages.volumes.editor import current_volume_draft
+from vizaug.ui.pages.volumes.state import updated_volume_state
 from vizaug.ui.recipe import Recipe
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.workspace import Workspace
 
 TAB_KEY, VIEWED_SEED_KEY = "audit-tab", "audit-viewed-seed"
@@ -44,9 +43,9 @@ def current_selection() -> AuditSelection:
     return kept
 
 
-def get_recipe_owner(workspace: Workspace) -> RecipeOwner:
+def get_recipe_owner(workspace: Workspace) -> RecipeState:
     """Whose recipe suits the open data."""
-    return current_volume_draft(workspace.store) if workspace.store.source.is_volume else workspace
+    return updated_volume_state(workspace.store) if workspace.store.source.is_volume else workspace.playground
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def data_to_audit(workspace: Workspace) -> Sequence[Sample]:
 @dataclass(frozen=True)
 class AuditPageState:
     workspace: Workspace
-    owner: RecipeOwner
+    owner: RecipeState
     target: AuditTarget
     data: Sequence[Sample]
 
@@ -88,7 +87,7 @@ class AuditPageState:
         """Where `open_draw` leads."""
         if self.target.recipe is None:
             return "step by step"
-        return "in the Playground" if self.owner is self.workspace else "on the Volumes page"
+        return "in the Playground" if self.owner is self.workspace.playground else "on the Volumes page"
 
     @property
     def replaces_recipe(self) -> bool:
@@ -103,7 +102,7 @@ class AuditPageState:
             st.session_state.update({TAB_KEY: STEP_BY_STEP, VIEWED_SEED_KEY: seed})
             return
         if self.replaces_recipe:
-            replace_recipe(self.owner, self.target.recipe)
+            self.owner.replace_recipe(self.target.recipe)
         self.owner.seed = seed
         current_selection().is_leaving = True
 
@@ -111,7 +110,7 @@ class AuditPageState:
         """A callback cannot switch pages."""
         if current_selection().is_leaving:
             current_selection().is_leaving = False
-            page = playground.PAGE if self.owner is self.workspace else volumes.PAGE
+            page = playground.PAGE if self.owner is self.workspace.playground else volumes.PAGE
             if page is volumes.PAGE:
                 st.session_state["volume-mode"] = "Recipe"
             page.switch_to()
@@ -121,7 +120,7 @@ class AuditPageState:
         assert self.target.recipe is not None
         kept, mended = current_selection(), self.target.recipe.map_pipeline(repair.apply)
         if mended != self.owner.recipe.without_history():
-            replace_recipe(self.owner, mended)
+            self.owner.replace_recipe(mended)
             kept.fixed = AppliedFix(repair.label, mended, kept.target)
         kept.target = RECIPE_ID
 

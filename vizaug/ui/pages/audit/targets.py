@@ -10,9 +10,9 @@ from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.transform import Transform
 from vizaug.recipes.json_format import StoredRecipe
 from vizaug.ui import cli_options
-from vizaug.ui.editor.edits import RecipeOwner
+from vizaug.ui.pages.volumes.state import VolumeRecipeState
 from vizaug.ui.recipe import Recipe, default_recipe
-from vizaug.ui.workspace import Workspace
+from vizaug.ui.recipe_state import RecipeState
 
 RECIPE_ID, CLI_ID = "recipe", "given"
 
@@ -37,10 +37,10 @@ class AuditTarget:
         return self.recipe.title(step) if self.recipe and step in self.recipe.paths else step
 
 
-def list_targets(owner: RecipeOwner) -> dict[str, AuditTarget]:
+def list_targets(owner: RecipeState) -> dict[str, AuditTarget]:
     """By id: the command line's, the visitor's recipe, and the examples."""
     found = {} if cli_options.pipeline is None else {CLI_ID: _given(cli_options.pipeline)}
-    is_flat, recipe = isinstance(owner, Workspace), owner.recipe.without_history()
+    is_flat, recipe = not isinstance(owner, VolumeRecipeState), owner.recipe.without_history()
     about = f"As it stands {'in the Playground' if is_flat else 'on the Volumes page'}."
     found[RECIPE_ID] = AuditTarget("Your recipe", recipe.pipeline(), recipe, about, lambda: _code(recipe))
     for id_, example in EXAMPLES.items():
@@ -53,12 +53,14 @@ def list_targets(owner: RecipeOwner) -> dict[str, AuditTarget]:
     return found
 
 
-def default_target_id(found: dict[str, AuditTarget], owner: RecipeOwner) -> str:
+def default_target_id(found: dict[str, AuditTarget], owner: RecipeState) -> str:
     """What a visitor who has not chosen came for. With nothing of their own, an example."""
     is_tuned = bool(owner.recipe.history.undo_stack)
     if CLI_ID in found:
         return RECIPE_ID if is_tuned and found[CLI_ID].recipe is not None else CLI_ID
-    if is_tuned or (isinstance(owner, Workspace) and owner.recipe.steps != default_recipe().steps):
+    if is_tuned or (
+        not isinstance(owner, VolumeRecipeState) and owner.recipe.steps != default_recipe().steps
+    ):
         return RECIPE_ID
     return next(id_ for id_ in found if id_ in EXAMPLES)
 

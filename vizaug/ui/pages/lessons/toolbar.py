@@ -185,10 +185,11 @@ def full_page_button(workspace: Workspace, state: LessonsPageState, picture: Les
     if setup.sample is not None:
         _hand_over(workspace.store, state, setup.sample)
     if setup.recipe is not None:
-        fill = workspace.recipe.mask_fill if setup.recipe.mask_fill is None else setup.recipe.mask_fill
-        workspace.recipe = workspace.recipe.record_edit(Recipe.of(nesting.children(setup.recipe) or (), fill))
+        recipe, steps = workspace.playground.recipe, nesting.children(setup.recipe) or ()
+        fill = recipe.mask_fill if setup.recipe.mask_fill is None else setup.recipe.mask_fill
+        workspace.playground.recipe = recipe.record_edit(Recipe.of(steps, fill))
     if setup.seed is not None:
-        workspace.seed = setup.seed
+        workspace.playground.seed = setup.seed
     for key, values in setup.control_groups.items():
         controls = get_control_group(key)
         controls.reset()

@@ -72,7 +72,7 @@ def crops_view(
     problems: dict[str, str] = {}
     for side in SAMPLER_IDS:
         try:
-            sampler = make_sampler(side, values, sample.size, classes, workspace.recipe)
+            sampler = make_sampler(side, values, sample.size, classes, workspace.playground.recipe)
             results[side] = _result(workspace, side, sample, sampler, values["draws"], moving)
         except InputError as error:
             problems[side] = str(error)

@@ -4,7 +4,6 @@ import streamlit as st
 
 from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import current_display
-from vizaug.ui.editor import replace_recipe
 from vizaug.ui.pages.playground.draws import SIDE_WIDTH
 from vizaug.ui.pages.playground.partners import attach_partners
 from vizaug.ui.pages.playground.thumbnails import run_thumbnail
@@ -24,7 +23,7 @@ def compare_tab(workspace: Workspace) -> None:
     pinned: Recipe | None = st.session_state.get(_PINNED)
 
     def pin() -> None:
-        st.session_state[_PINNED] = workspace.recipe.without_history()
+        st.session_state[_PINNED] = workspace.playground.recipe.without_history()
 
     if pinned is None:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -33,10 +32,10 @@ def compare_tab(workspace: Workspace) -> None:
         return
 
     def restore() -> None:
-        replace_recipe(workspace, pinned)
+        workspace.playground.replace_recipe(pinned)
         rerun_fragments("stage", "tabs")
 
-    changes = diff_recipes(pinned, workspace.recipe)
+    changes = diff_recipes(pinned, workspace.playground.recipe)
     with st.container(horizontal=True, wrap=False):
         with st.container(width=SIDE_WIDTH, gap="xsmall"):
             for title, icon, action, help_ in (
@@ -63,7 +62,7 @@ def compare_tab(workspace: Workspace) -> None:
 def _rows(workspace: Workspace, pinned: Recipe) -> None:
     sample = workspace.sample()
     display = current_display(sample)
-    first = workspace.seed // _SEEDS * _SEEDS
+    first = workspace.playground.seed // _SEEDS * _SEEDS
     progress = DelayedProgress("draws")
 
     def row(name: str, recipe: Recipe) -> list[Panel]:
@@ -75,11 +74,11 @@ def _rows(workspace: Workspace, pinned: Recipe) -> None:
         )
 
     def open_seed(place: int) -> None:
-        workspace.seed = first + place % _SEEDS
+        workspace.playground.seed = first + place % _SEEDS
         rerun_fragments("stage", "tabs")
 
-    panels = row("Pinned", attach_partners(pinned, workspace)) + row("Edited", workspace.recipe)
-    selected = _SEEDS + workspace.seed - first
+    panels = row("Pinned", attach_partners(pinned, workspace)) + row("Edited", workspace.playground.recipe)
+    selected = _SEEDS + workspace.playground.seed - first
     gallery(panels, key="compare", columns=_SEEDS, height=74, selected=selected, on_click=open_seed)
 
 

@@ -39,9 +39,9 @@ def draws_tab(workspace: Workspace) -> None:
 
 
 def _over_seeds(workspace: Workspace) -> None:
-    recipe, sample = workspace.recipe, workspace.sample()
+    recipe, sample = workspace.playground.recipe, workspace.sample()
     display = current_display(sample)
-    first = workspace.seed // DRAWS * DRAWS  # opening one of the sixteen keeps the others in place
+    first = workspace.playground.seed // DRAWS * DRAWS  # opening one of the sixteen keeps the others in place
     progress = DelayedProgress("draws")
 
     def draw_all() -> list[Panel]:
@@ -51,16 +51,21 @@ def _over_seeds(workspace: Workspace) -> None:
         ]
 
     def open_draw(place: int) -> None:
-        workspace.seed = first + place
+        workspace.playground.seed = first + place
         rerun_fragments("stage", "tabs")
 
     panels = workspace.cached("tab", ("draws", recipe, sample, first, display), draw_all)
-    _show(workspace, panels, workspace.seed - first, open_draw)
+    _show(workspace, panels, workspace.playground.seed - first, open_draw)
 
 
 def _over_pictures(workspace: Workspace, seed_step: int) -> None:
     """The open picture and those after it. With a `seed_step`, each has its own seed, and they repeat."""
-    store, recipe, sample, first = workspace.store, workspace.recipe, workspace.sample(), workspace.seed
+    store, recipe, sample, first = (
+        workspace.store,
+        workspace.playground.recipe,
+        workspace.sample(),
+        workspace.playground.seed,
+    )
     progress = DelayedProgress("draws")
 
     def draw_all() -> list[tuple[Panel, Callable[[], None]]]:
@@ -79,7 +84,7 @@ def _over_pictures(workspace: Workspace, seed_step: int) -> None:
         return drawn
 
     def open_draw(place: int) -> None:
-        workspace.seed = first + seed_step * place
+        workspace.playground.seed = first + seed_step * place
         drawn[place][1]()
         st.rerun()
 
@@ -89,7 +94,7 @@ def _over_pictures(workspace: Workspace, seed_step: int) -> None:
 
 
 def _show(workspace: Workspace, panels: list[Panel], selected: int, on_click: Callable[[int], None]) -> None:
-    moving = workspace.moving
+    moving = workspace.playground.moving
     gallery(panels, key="draws", moving=moving, columns=8, height=84, selected=selected, on_click=on_click)
 
 

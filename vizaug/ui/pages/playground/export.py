@@ -65,7 +65,7 @@ def export_tab(workspace: Workspace) -> None:
 def _files_view(workspace: Workspace) -> None:
     run_result = workspace.run_result()
     if run_result.failure is not None:
-        step = workspace.recipe.title(run_result.failure.key)
+        step = workspace.playground.recipe.title(run_result.failure.key)
         st.warning(escape_markdown(f"These files show only the steps before {step}, which cannot run."))
     stem = file_stem(run_result.run.source.name)
     groups = download_groups(run_result.run)

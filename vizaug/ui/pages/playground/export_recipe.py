@@ -13,7 +13,6 @@ from vizaug.interop.ultralytics_export import pipeline_to_settings
 from vizaug.io.source import MemoryFile
 from vizaug.recipes.json_format import StoredRecipe, decode_recipe, encode_recipe
 from vizaug.ui.downloads import download_button
-from vizaug.ui.editor import replace_recipe
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.text import error_message, escape_markdown, quote_backticks
 from vizaug.ui.uploader import uploader
@@ -25,7 +24,7 @@ _REFUSAL = "export:refusal"
 
 
 def recipe_buttons(workspace: Workspace) -> None:
-    recipe = workspace.recipe.for_download(workspace.store.sample())
+    recipe = workspace.playground.recipe.for_download(workspace.store.sample())
     _download("recipe.json", encode_recipe(*recipe.stored()), ".json")
     _upload(workspace, "recipe", lambda data: Recipe.from_stored(decode_recipe(data)))
 
@@ -38,7 +37,7 @@ def show_upload_error() -> None:
 
 def code_view(workspace: Workspace, target: str) -> None:
     sample = workspace.store.sample()
-    recipe = workspace.recipe.for_download(sample)
+    recipe = workspace.playground.recipe.for_download(sample)
     is_own_range = recipe.value_range == sample.value_range  # and not one from an uploaded recipe
     code = export_code(recipe.pipeline(), target, sample.image.dtype if is_own_range else None)
     marks, source = st.columns(_WIDTHS)
@@ -56,9 +55,9 @@ def ultralytics_view(workspace: Workspace) -> None:
             recipe = Recipe.from_stored(StoredRecipe(from_ultralytics_yaml(data.decode())))
         except UnicodeDecodeError:
             raise InputError("It is not text that can be read. Save it as UTF-8.") from None
-        return recipe.with_mask_fill(workspace.recipe.mask_fill)
+        return recipe.with_mask_fill(workspace.playground.recipe.mask_fill)
 
-    pipeline = workspace.recipe.pipeline()
+    pipeline = workspace.playground.recipe.pipeline()
     settings = to_ultralytics_yaml(pipeline)
     notes, source = st.columns(_WIDTHS)
     with notes:
@@ -98,7 +97,7 @@ def _upload(workspace: Workspace, kind: str, read: Callable[[bytes], Recipe]) ->
         try:
             if len(file.data) > _LARGEST_UPLOAD:
                 raise InputError("It is over 1 MB. Check that it is the right file.")
-            replace_recipe(workspace, read(file.data))
+            workspace.playground.replace_recipe(read(file.data))
         except Exception as error:
             refuse(f"{file.name}: {error_message(error)}")
         else:

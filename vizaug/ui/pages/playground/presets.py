@@ -5,9 +5,8 @@ import streamlit as st
 from vizaug.io.bundled import bundled_samples
 from vizaug.recipes.json_format import StoredRecipe
 from vizaug.recipes.presets import Preset
-from vizaug.ui.editor import replace_recipe
 from vizaug.ui.pages import volumes
-from vizaug.ui.pages.volumes.editor import current_volume_draft
+from vizaug.ui.pages.volumes.state import updated_volume_state
 from vizaug.ui.recipe import DEFAULT_MASK_FILL, Recipe
 from vizaug.ui.workspace import Workspace
 
@@ -23,11 +22,13 @@ def open_preset(workspace: Workspace, preset: Preset) -> None:
     if store.source.bundled is not None:
         store.open(preset.sample)
     if is_for_volumes:
-        replace_recipe(current_volume_draft(store), recipe)
+        updated_volume_state(store).replace_recipe(recipe)
         st.session_state.update({_LEAVING: True, "volume-mode": "Recipe"})
     else:
-        replace_recipe(workspace, recipe)
-        workspace.user_set_fill = recipe.mask_fill != DEFAULT_MASK_FILL  # 255 may be a class of the user's
+        workspace.playground.replace_recipe(recipe)
+        workspace.playground.user_set_fill = (
+            recipe.mask_fill != DEFAULT_MASK_FILL
+        )  # 255 may be a class of the user's
 
 
 def switch_to_preset_page() -> None:

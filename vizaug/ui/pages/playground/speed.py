@@ -24,7 +24,7 @@ _one_at_a_time = threading.Lock()  # two visitors' measurements would spoil each
 
 
 def speed_tab(workspace: Workspace) -> None:
-    recipe, sample, failure = workspace.recipe, workspace.sample(), workspace.run_result().failure
+    recipe, sample, failure = workspace.playground.recipe, workspace.sample(), workspace.run_result().failure
     if failure is not None:
         st.caption(escape_markdown(f"Nothing to measure until {recipe.title(failure.key)} can run."))
         return
@@ -69,14 +69,14 @@ def _measure(workspace: Workspace, objects: bool) -> SpeedReport:
         dtype = working_dtype(sample.image.dtype)
         with mps_lock.hold_lock():
             return measure_speed(
-                workspace.recipe.pipeline(),
+                workspace.playground.recipe.pipeline(),
                 sample,
                 [
                     each
                     for each in _one_of_each_kind(workspace.device)
                     if supports_dtype(torch.device(each), dtype)
                 ],
-                partners=workspace.recipe.partners,
+                partners=workspace.playground.recipe.partners,
                 objects=objects,
                 progress=progress_bar("measurements"),
             )

@@ -44,11 +44,15 @@ def show_tabs() -> None:
 def updates_during_drag(workspace: Workspace) -> bool:
     """Whether the open tab is drawn with each frame of a drag: the draws are, while that stays quick."""
     is_open = st.session_state.get("tab") == "Draws"
-    return is_open and workspace.cpu_seconds("tab") < _QUICK_S and not crowd_pause_ms()
+    return is_open and workspace.cache.cpu_seconds("tab") < _QUICK_S and not crowd_pause_ms()
 
 
 def _steps_tab(workspace: Workspace) -> None:
-    recipe, sample, seed = inputs = (workspace.recipe, workspace.sample(), workspace.seed)
+    recipe, sample, seed = inputs = (
+        workspace.playground.recipe,
+        workspace.sample(),
+        workspace.playground.seed,
+    )
     display = current_display(sample)
     source = workspace.cached("source thumbnail", (sample, display), lambda: thumbnail(sample, display))
 
@@ -84,7 +88,11 @@ def step_panels(recipe: Recipe, run_result: RunResult, display: DisplaySettings)
 
 
 def _sweep_tab(workspace: Workspace) -> None:
-    recipe, sample, seed = inputs = (workspace.recipe, workspace.sample(), workspace.seed)
+    recipe, sample, seed = inputs = (
+        workspace.playground.recipe,
+        workspace.sample(),
+        workspace.playground.seed,
+    )
     display = current_display(sample)
     choices = {parameter.title: parameter for parameter in list_parameters(recipe)}
     if not choices:

@@ -1,6 +1,5 @@
 """Volumes: three linked views of a volume, and of what a recipe, a patch or a slice makes of it."""
 
-import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.mps_lock import lock_each_call
 from vizaug.render.orthogonal_views import Orientation
+from vizaug.ui.cache import ResultCache
 from vizaug.ui.layout import page_columns
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.volumes.crosshair import Crosshair
@@ -60,9 +60,9 @@ def _stage(mode: str, controls_place: DeltaGenerator) -> None:
     views = Orientation.from_affine(source.affine, is_oriented).views()
     crosshair = st.session_state.setdefault(f"volume-crosshair {mode}", Crosshair())
     # What is remembered of a volume goes when another is opened, whichever mode had remembered it.
-    memory = workspace.cached("volumes", source, lambda: dataclasses.replace(workspace, _cache={}))
+    cache = workspace.cached("volumes", source, ResultCache)
     MODES[mode](
-        VolumePageState(memory, source, is_oriented, views, crosshair, window_controls(source)),
+        VolumePageState(cache, source, is_oriented, views, crosshair, window_controls(source)),
         controls_place,
     )
 

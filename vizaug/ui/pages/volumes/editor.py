@@ -1,7 +1,6 @@
-"""The step editor in a volume's words: axes have their anatomical names, and a flip can swap sides."""
+"""The recipe editor for volumes: axes get anatomical names, and a flip can swap left and right classes."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import streamlit as st
@@ -15,66 +14,21 @@ from vizaug.render.orthogonal_views import Orientation
 from vizaug.transforms.crop_and_pad.padding import Pad, PadToMultiple
 from vizaug.transforms.flip_and_turn.flips import FlipBase
 from vizaug.ui.controls import fields
-from vizaug.ui.controls.inbox import message_of
-from vizaug.ui.dataset_store import DatasetStore
-from vizaug.ui.editor import RecipeDraft, edits, show_editor
+from vizaug.ui.editor import editor_data, is_picker_open, show_editor
 from vizaug.ui.pages.volumes.previews import step_previews
-from vizaug.ui.pages.volumes.steps import (
-    DEFAULT_SEED,
-    FLIP_AXES,
-    adapt_recipe,
-    default_volume_recipe,
-    left_right_pairs,
-    volume_steps,
-)
+from vizaug.ui.pages.volumes.state import SWAP_SIDES, current_volume_state
+from vizaug.ui.pages.volumes.steps import FLIP_AXES, left_right_pairs
 from vizaug.ui.pages.volumes.views import VolumePageState
 from vizaug.ui.recipe import Recipe, get_controls
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.run_result import RunResult, format_value
-
-KEY = "volume-steps"
-_SWAP = "swap sides"  # a switch of this page's own, which sets `swap_classes`
-
-
-@dataclass
-class VolumeRecipeState:
-    """The draft, and what it was last fitted to."""
-
-    draft: RecipeDraft
-    opening: Recipe | None = None
-    pairs: tuple[int, ...] = ()
-    fitted_to: object = None
-
-
-def volume_draft(volume: Sample, orientation: Orientation) -> RecipeDraft:
-    """The page's recipe, with the newest edits taken. What the user has not set is fitted to each volume."""
-    kept = current_recipe_state()
-    draft, kind = kept.draft, (volume.image.shape, dict(volume.classes), volume.ignore, orientation)
-    if kept.fitted_to != kind:
-        opening, pairs = default_volume_recipe(volume, orientation), left_right_pairs(volume.classes)
-        if kept.opening is None:
-            draft.recipe = opening
-        else:
-            draft.recipe = adapt_recipe(draft.recipe, (kept.opening, opening), (kept.pairs, pairs))
-        if not draft.user_set_fill:
-            draft.recipe = draft.recipe.with_mask_fill(opening.mask_fill)
-        draft.addable, kept.opening, kept.pairs, kept.fitted_to = volume_steps(volume), opening, pairs, kind
-    if message := message_of(KEY):
-        translated = [_in_library_terms(edit, kept.pairs) for edit in message["edits"]]
-        edits.apply_message(draft, {**message, "edits": translated})
-    return draft
-
-
-def current_volume_draft(store: DatasetStore) -> RecipeDraft:
-    """For other pages."""
-    volume = store.sample()
-    return volume_draft(volume, Orientation.from_affine(volume.affine, store.loaded().is_oriented))
 
 
 def recipe_download(volume: Sample) -> None:
-    draft = current_recipe_state().draft
+    state = current_volume_state()
     st.download_button(
         ":material/download:",
-        lambda: encode_recipe(*draft.recipe.for_download(volume).stored()),
+        lambda: encode_recipe(*state.recipe.for_download(volume).stored()),
         file_name="volume_recipe.json",
         key="volume-recipe-download",
         help="Download the recipe, for `va.load_recipe` or `vizaug apply`.",
@@ -82,20 +36,14 @@ def recipe_download(volume: Sample) -> None:
     )
 
 
-def current_recipe_state() -> VolumeRecipeState:
-    kept: VolumeRecipeState = st.session_state.setdefault(
-        f"{KEY}:kept", VolumeRecipeState(RecipeDraft(KEY, Recipe(), DEFAULT_SEED))
-    )
-    return kept
-
-
-def show_volume_editor(draft: RecipeDraft, run_result: RunResult | None, state: VolumePageState) -> None:
-    def reworded(data: dict[str, Any]) -> dict[str, Any]:
-        is_picking = (message_of(KEY) or {}).get("picking")
-        data["previews"] = step_previews(state, draft) if is_picking else {}
-        return data if run_result is None else name_axes(data, draft.recipe, run_result, state.is_oriented)
-
-    show_editor(draft, run_result, postprocess=reworded)
+def show_volume_editor(
+    recipe_state: RecipeState, run_result: RunResult | None, state: VolumePageState
+) -> None:
+    data = editor_data(recipe_state, run_result)
+    data["previews"] = step_previews(state, recipe_state) if is_picker_open(recipe_state) else {}
+    if run_result is not None:
+        data = name_axes(data, recipe_state.recipe, run_result, state.is_oriented)
+    show_editor(recipe_state, data)
 
 
 def name_axes(
@@ -131,12 +79,6 @@ def _all_cards(cards: Sequence[dict[str, Any]] | None) -> Iterator[dict[str, Any
         yield from _all_cards(card["steps"])
 
 
-def _in_library_terms(edit: Mapping[str, Any], pairs: tuple[int, ...]) -> Mapping[str, Any]:
-    if edit.get("name") != _SWAP:
-        return edit
-    return {**edit, "name": "swap_classes", "value": pairs if edit["value"] else None}
-
-
 def _field_changes(
     field: fields.Field, step: Transform, orientation: Orientation, source: Sample
 ) -> fields.Field:
@@ -165,7 +107,7 @@ def _flip_fields(listed: list[fields.Field], step: FlipBase, source: Sample) -> 
     names = [source.classes[class_id] for class_id in pairs]
     told = "; ".join(f"{left} and {right}" for left, right in zip(names[::2], names[1::2], strict=True))
     switch = fields.describe(
-        _SWAP, Flag(f"In a left–right flip, these trade ids: {told}."), step.swap_classes
+        SWAP_SIDES, Flag(f"In a left–right flip, these trade ids: {told}."), step.swap_classes
     )
     return [*listed, switch | {"label": "swap left and right classes"}]
 

@@ -46,7 +46,7 @@ class _Patches:
 
 
 def patch_mode(state: VolumePageState, controls_place: DeltaGenerator) -> None:
-    settings, cached = _settings(state), state.memory.cached
+    settings, cached = _settings(state), state.cache.cached
     patches = None
     with controls_place:
         controls = control_group(settings, key=_KEY)
@@ -88,7 +88,7 @@ def _sampler_settings(is_grid: bool) -> dict[str, ControlSpec]:
 
 
 def _place(state: VolumePageState, controls: ControlGroup) -> _Patches:
-    source, size, cached = state.source, controls["size"], state.memory.cached
+    source, size, cached = state.source, controls["size"], state.cache.cached
     corners: Tensor
     if controls["sampler"] == _GRID:
         corners = patching.grid_corners(source.size, size, controls["overlap"])
@@ -122,7 +122,7 @@ def _holding(patches: _Patches, voxel: tuple[int, ...]) -> int | None:
 @lock_each_call()
 @show_errors()
 def _views(state: VolumePageState, patches: _Patches | None, controls: ControlGroup) -> None:
-    source, cached = state.source, state.memory.cached
+    source, cached = state.source, state.cache.cached
     if patches is None:
         whole = Warp(source.size)
         moving = slice_sliders(state, whole)
@@ -182,7 +182,7 @@ def _thumbnails(state: VolumePageState, patches: _Patches, moving: bool) -> None
 
     inputs = (state.source, corners, patches.size, patches.fill, state.window_level.channel)
     gallery(
-        state.memory.cached("thumbnails", inputs, cut_all),
+        state.cache.cached("thumbnails", inputs, cut_all),
         key="volume-patch-gallery",
         columns=_THUMBNAILS,
         height=72,

@@ -5,26 +5,26 @@ import functools
 import vizaug as va
 from vizaug.core.sample import Sample
 from vizaug.render.orthogonal_views import Orientation, OrthogonalView
-from vizaug.ui.editor import RecipeDraft, edits
 from vizaug.ui.editor.previews import StepPreview, build_previews
 from vizaug.ui.pages.volumes.steps import make_volume_step
 from vizaug.ui.pages.volumes.views import VolumePageState
+from vizaug.ui.recipe_state import RecipeState
 
 _SIDE = 128
 
 
-def step_previews(state: VolumePageState, draft: RecipeDraft) -> dict[str, StepPreview]:
+def step_previews(state: VolumePageState, recipe_state: RecipeState) -> dict[str, StepPreview]:
     # In the plane of the last two axes, since many steps act on those alone.
     view = next(view for view in state.views if view.slice_axis == 0)
     window_level = state.window_level
     picture_of = functools.partial(middle_slice, view=view, channel=window_level.channel)
-    return state.memory.cached(
+    return state.cache.cached(
         "step previews",
         (view, window_level.display, window_level.channel),
         lambda: build_previews(
             state.source,
             window_level.display,
-            edits.addable_steps(draft).values(),
+            recipe_state.addable_steps().values(),
             make_volume_step,
             picture_of,
         ),

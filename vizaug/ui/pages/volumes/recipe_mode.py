@@ -11,26 +11,29 @@ from vizaug.core.warp import Warp
 from vizaug.pipeline.trace import Run
 from vizaug.render.orthogonal_views import VisibleRegion
 from vizaug.transforms.axes import Slice2D
-from vizaug.ui.editor import RecipeDraft
-from vizaug.ui.pages.volumes.editor import show_volume_editor, volume_draft
+from vizaug.ui.pages.volumes.editor import show_volume_editor
 from vizaug.ui.pages.volumes.slice_mode import slice_as_crop
+from vizaug.ui.pages.volumes.state import current_volume_state
 from vizaug.ui.pages.volumes.views import VolumePageState, box_shapes, show_views, slice_sliders
+from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.run_result import RunResult
 from vizaug.ui.text import show_errors
 from vizaug.ui.viewer import Panel
 
 
 def recipe_mode(state: VolumePageState, controls_place: DeltaGenerator) -> None:
-    draft = volume_draft(state.source, state.orientation(state.source))
+    recipe_state = current_volume_state()
+    recipe_state.adapt_to(state.source, state.orientation(state.source))
+    recipe_state.apply_pending_edits()
     run_result = None
     with show_errors():  # without its editor, the visitor could not get away from this recipe
-        run_result = draft.run_result(state.source)
+        run_result = recipe_state.run(state.source, state.cache)
     with controls_place:
-        show_volume_editor(draft, run_result, state)
+        show_volume_editor(recipe_state, run_result, state)
     if run_result is None:
         return
     warp = volume_warp(run_result.run)
-    _views(state, draft, run_result, warp, None if warp is None else VisibleRegion(warp))
+    _views(state, recipe_state, run_result, warp, None if warp is None else VisibleRegion(warp))
 
 
 def volume_warp(run: Run) -> Warp | None:
@@ -54,7 +57,7 @@ def volume_warp(run: Run) -> Warp | None:
 @show_errors()
 def _views(
     state: VolumePageState,
-    draft: RecipeDraft,
+    recipe_state: RecipeState,
     run_result: RunResult,
     warp: Warp | None,
     box: VisibleRegion | None,
@@ -63,7 +66,7 @@ def _views(
     source, output = state.source, run_result.run.output
     if warp is None:  # the crosshair then keeps its share of each side
         warp = Warp(source.size, (Move.resize(source.size, output.size),))
-    moving = slice_sliders(state, warp) or draft.moving
+    moving = slice_sliders(state, warp) or recipe_state.moving
     in_source, in_output = state.crosshair.positions(warp)
     if box is None:
         panels = state.row("Source", source, in_source)
@@ -71,7 +74,7 @@ def _views(
         panels = state.row("Source", source, in_source, functools.partial(box_shapes, box, source.size))
     name = "Output"
     if run_result.failure is not None:
-        name = f"Output before {draft.recipe.title(run_result.failure.key)}"
+        name = f"Output before {recipe_state.recipe.title(run_result.failure.key)}"
     if len(output.size) == 3:
         panels += state.row(name, output, in_output)
     else:

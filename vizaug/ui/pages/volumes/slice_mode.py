@@ -27,7 +27,7 @@ def slice_as_crop(size: tuple[int, ...], axis: int, index: int) -> Move:
 
 
 def slice_mode(state: VolumePageState, controls_place: DeltaGenerator) -> None:
-    source, orientation, cached = state.source, state.orientation(state.source), state.memory.cached
+    source, orientation, cached = state.source, state.orientation(state.source), state.cache.cached
     labels = tuple(orientation.plane(axis) + f" (axis {axis})" * bool(orientation.world) for axis in range(3))
     settings = {
         "seed": ControlSpec(SEED_CONTROL, _OPENING_SEED),

@@ -13,12 +13,12 @@ from vizaug.pipeline.controls import Number
 from vizaug.render.class_stats import class_id_map, class_name
 from vizaug.render.display import describe_image, to_numpy
 from vizaug.render.orthogonal_views import Orientation, OrthogonalView, VisibleRegion
+from vizaug.ui.cache import ResultCache
 from vizaug.ui.controls import ControlSpec, control_group, get_control_group
 from vizaug.ui.pages.volumes.crosshair import Crosshair, CrosshairPosition
 from vizaug.ui.pages.volumes.window import WindowLevel
 from vizaug.ui.run_result import format_value
 from vizaug.ui.viewer import Panel, PanelClick, PanelShape, ScrollEvent, viewer
-from vizaug.ui.workspace import Workspace
 
 HIGHLIGHT_COLOUR = "#ff4fd8"  # no tissue and none of the first classes has this colour
 _MISSED = "#8b90a0"
@@ -33,7 +33,7 @@ class VolumePageState:
         views: The source's. Everything made from it is hung the same way, so that a flip shows as one.
     """
 
-    memory: Workspace
+    cache: ResultCache
     source: Sample
     is_oriented: bool
     views: tuple[OrthogonalView, ...]
@@ -41,7 +41,7 @@ class VolumePageState:
     window_level: WindowLevel
 
     def orientation(self, volume: Sample) -> Orientation:
-        return self.memory.cached(
+        return self.cache.cached(
             f"orientation {volume is self.source}",
             (volume, self.is_oriented),
             lambda: Orientation.from_affine(volume.affine, self.is_oriented),
@@ -55,7 +55,7 @@ class VolumePageState:
             else 0
         )
         inputs = (view, index, channel)
-        return self.memory.cached(slot, (volume, inputs), lambda: view.slice(volume, index, channel))
+        return self.cache.cached(slot, (volume, inputs), lambda: view.slice(volume, index, channel))
 
     def panel(
         self, title: str, slot: str, volume: Sample, view: OrthogonalView, index: int, **options: Any
@@ -81,7 +81,7 @@ class VolumePageState:
         """The three views through a voxel."""
         orientation, role = self.orientation(volume), "source" if volume is self.source else "made"
         captions = (
-            self.memory.cached(f"{role} range", volume, lambda: describe_image(volume)),
+            self.cache.cached(f"{role} range", volume, lambda: describe_image(volume)),
             _grid_in_words(volume, orientation, self.orientation(self.source)),
             _voxel_in_words(volume, place, self.window_level.channel),
         )
