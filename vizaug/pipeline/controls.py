@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
-from vizaug.pipeline.docstrings import parse_section, replace_args
+from vizaug.pipeline.docstrings import inherited_args, replace_args
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +34,7 @@ class Control:
 
     def __init_subclass__(cls) -> None:
         """Adds the inherited arguments to the subclass's docstring."""
-        entries: dict[str, str] = {}
-        for base in reversed(cls.__mro__):
-            entries |= parse_section(inspect.cleandoc(base.__doc__ or ""))
-        cls.__doc__ = replace_args(inspect.getdoc(cls) or "", entries)
+        cls.__doc__ = replace_args(inspect.getdoc(cls) or "", inherited_args(cls))
 
     def __post_init__(self) -> None:
         if not isinstance(self.help, str):

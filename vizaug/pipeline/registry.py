@@ -15,7 +15,7 @@ from pydantic_core import ArgsKwargs, ErrorDetails
 from vizaug.core.errors import InputError
 from vizaug.core.text import closest_match
 from vizaug.pipeline.controls import Control
-from vizaug.pipeline.docstrings import description, parse_section, replace_args
+from vizaug.pipeline.docstrings import Entry, description, inherited_args, replace_args
 from vizaug.pipeline.transform import Transform
 
 T = TypeVar("T", bound=Transform)
@@ -101,10 +101,11 @@ def transform(
         docstring = inspect.getdoc(cls) or ""  # empty under `python -OO`
         dataclass(frozen=True, repr=False)(cls)
         controls, signature = _find_controls(cls), _plain_signature(cls)
-        helps = _collect_help(cls, controls)
-        cls.__doc__ = replace_args(docstring, {name: helps.get(name, "") for name in signature.parameters})
+        entries = dict.fromkeys(signature.parameters, Entry("")) | inherited_args(cls)
+        entries |= {name: Entry(control.describe()) for name, control in controls.items() if control.help}
+        cls.__doc__ = replace_args(docstring, {name: entries[name] for name in signature.parameters})
         arguments = tuple(
-            _make_argument(cls.__dataclass_fields__[name], controls[name], helps.get(name, ""))
+            _make_argument(cls.__dataclass_fields__[name], controls[name], entries[name].text)
             for name in signature.parameters
             if name in controls and name != "key"
         )
@@ -134,14 +135,6 @@ def _plain_signature(cls: type[Transform]) -> inspect.Signature:
     """The constructor's signature without annotations, and with `key` last."""
     parameters = sorted(inspect.signature(cls).parameters.values(), key=lambda entry: entry.name == "key")
     return inspect.Signature([entry.replace(annotation=entry.empty) for entry in parameters])
-
-
-def _collect_help(cls: type[Transform], controls: Mapping[str, Control]) -> dict[str, str]:
-    """Each argument's help: its control's, or else that in the docstring of `cls` or of a base class."""
-    helps: dict[str, str] = {}
-    for base in reversed(cls.__mro__):
-        helps |= parse_section(inspect.cleandoc(base.__doc__ or ""))
-    return helps | {name: control.describe() for name, control in controls.items() if control.help}
 
 
 def _make_argument(field: dataclasses.Field[Any], control: Control, help: str) -> ArgumentSpec:

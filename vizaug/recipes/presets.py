@@ -117,11 +117,7 @@ def _histology() -> Compose:
 
 def _manuscript() -> Compose:
     return Compose(
-        [
-            RandomAffine(5, shear=3),
-            RandomCrop(256, pad_if_needed=True),
-            RandomBrightnessContrast(0.1, 0.2),
-        ],
+        [RandomAffine(5, shear=3), RandomCrop(256, pad_if_needed=True), RandomBrightnessContrast(0.1, 0.2)],
         _IGNORE,
     )
 

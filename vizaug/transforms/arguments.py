@@ -115,12 +115,12 @@ _LEGACY_DTYPES = {
 }  # fmt: skip
 
 
-def dtype_choice(help: str, optional: bool = False) -> Choice:
+def dtype_choice(optional: bool = False) -> Choice:
     """A dtype's name. It also takes torch's dtypes, and the legacy tensor classes and their short names."""
     aliases: dict[Any, str] = {dtype: name for name, dtype in DTYPES.items()}
     for legacy, name in _LEGACY_DTYPES.items():
         aliases |= dict.fromkeys((legacy, legacy.lower(), getattr(torch, f"{legacy}Tensor")), name)
-    return Choice(help, tuple(DTYPES), aliases=aliases, optional=optional)
+    return Choice(options=tuple(DTYPES), aliases=aliases, optional=optional)
 
 
 def as_tuple(stored: N | Sequence[N] | None) -> tuple[N, ...]:

@@ -13,26 +13,30 @@ from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload, view_as_dtype, view_as_signed
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Flag, Number
-from vizaug.pipeline.keypoint_flip import is_mirror, swap_keypoints
+from vizaug.pipeline.keypoint_flip import swap_mirrored_keypoints
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import SampleState, Scene, map_batches, queue_moves
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise, Transform
 
-AxisNumber = Annotated[
-    int,
-    Number("An axis of the image; with channels, 0 is theirs.", -4, 3, whole=True, slider=(-2, -1), step=1),
-]
+AxisNumber = Annotated[int, Number(low=-4, high=3, whole=True, slider=(-2, -1))]
 
 
 @transform("Axes")
 class AddChannel(Pixelwise):
-    """Inserts an axis of length 1 in image and mask: (H, W) becomes (1, H, W).
+    """Inserts an axis of length 1 in the image and the mask: (H, W) becomes (1, H, W).
 
-    A Sample has its channel axis already, and passes unchanged.
+    A Sample already has a channel axis, and passes unchanged.
+
+    Args:
+        axis: The position of the new axis.
+
+    Example:
+        >>> va.AddChannel()(torch.zeros(4, 6)).shape
+        torch.Size([1, 4, 6])
     """
 
-    axis: Annotated[int, Number("Where the new axis goes.", -4, 3, whole=True, step=1, advanced=True)] = 0
+    axis: Annotated[int, Number(low=-4, high=3, whole=True, advanced=True)] = 0
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -50,7 +54,16 @@ class AddChannel(Pixelwise):
 
 @transform("Axes", example={"dim1": -2, "dim2": -1})
 class Transpose(Transform):
-    """Swaps two axes of image and mask. If both are spatial, boxes and keypoints follow."""
+    """Swaps two axes of the image and the mask. If both are spatial, boxes and keypoints follow.
+
+    Args:
+        dim1: An axis of the image. If it has channels, they are axis 0.
+        dim2: The axis to swap it with.
+
+    Example:
+        >>> va.Transpose(-2, -1)(torch.zeros(3, 4, 6)).shape
+        torch.Size([3, 6, 4])
+    """
 
     dim1: AxisNumber
     dim2: AxisNumber
@@ -64,9 +77,7 @@ class Transpose(Transform):
             if min(first, second) >= -len(state.size):
                 swaps[state] = (Move.swap(state.size, first, second),)
         queue_moves(swaps)
-        swap_keypoints(
-            {state: state.flip_idx for state in swaps if state.flip_idx and is_mirror(swaps[state])}
-        )
+        swap_mirrored_keypoints(swaps)
         map_batches([state for state in drawn if state not in swaps], self._swap_channels, moves_pixels=True)
 
     def _from_last(self, ndim: int) -> tuple[int, int]:
@@ -85,17 +96,22 @@ class Transpose(Transform):
 
 @transform("Axes")
 class Slice2D(Pixelwise):
-    """Takes one slice of a volume at random; that axis disappears.
+    """Takes one random slice of a volume, which removes that axis.
 
-    A bare tensor of three axes is read as a volume without channels.
+    A plain tensor with three axes is read as a volume without channels.
+
+    Args:
+        axis: The spatial axis to remove: 0, 1 or 2.
+        reject_zeros: Pick only slices with a non-zero value, in the mask if there is one. This reads the
+            data.
+
+    Example:
+        >>> va.Slice2D(axis=0)(torch.zeros(1, 4, 6, 8)).shape
+        torch.Size([1, 6, 8])
     """
 
-    axis: Annotated[
-        int, Choice("The spatial axis to slice across.", (0, 1, 2), aliases={-3: 0, -2: 1, -1: 2})
-    ] = 0
-    reject_zeros: Annotated[
-        bool, Flag("Pick only slices with a non-zero value: in the mask if there is one. Reads the data.")
-    ] = False
+    axis: Annotated[int, Choice(options=(0, 1, 2), aliases={-3: 0, -2: 1, -1: 2})] = 0
+    reject_zeros: Annotated[bool, Flag()] = False
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         assert isinstance(scene, SampleState)

@@ -22,10 +22,15 @@ from vizaug.pipeline.transform import Pixelwise, Transform
 
 @transform("Conversion", offered=False)
 class ToTensor(Transform):
-    """Turns NumPy arrays into tensors that share their memory, with no scaling and no change of axes.
+    """Turns NumPy arrays into tensors that fraction their memory, with no scaling and no change of axes.
 
-    Arrays that torch cannot share, such as those with negative strides, are copied. Every transform does
+    Arrays that torch cannot fraction, such as those with negative strides, are copied. Every transform does
     this to its input.
+
+    Example:
+        >>> import numpy as np
+        >>> va.ToTensor()(np.array([[0, 255]], dtype=np.uint8))
+        tensor([[  0, 255]], dtype=torch.uint8)
     """
 
     _: KW_ONLY
@@ -37,9 +42,18 @@ class ToTensor(Transform):
 
 @transform("Conversion", offered=False)
 class ToCuda(Pixelwise):
-    """Moves the image and its labels to a GPU."""
+    """Moves the image and its labels to a GPU.
 
-    device: Annotated[int, Number("The GPU's number.", 0, whole=True, step=1)] = 0
+    Args:
+        device: The GPU's index.
+
+    Example:
+        >>> steps = [va.ToCuda(0)] if torch.cuda.is_available() else []
+        >>> va.Compose([*steps, va.Resize(16)])(torch.rand(3, 32, 32)).shape
+        torch.Size([3, 16, 16])
+    """
+
+    device: Annotated[int, Number(low=0, whole=True)] = 0
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -60,17 +74,24 @@ class ToCuda(Pixelwise):
 class ToFile(Transform):
     """Saves each image as `x_img-N` and each mask as `y_img-N`, and passes them on unchanged.
 
-    N starts at 0 and skips numbers that are taken, so loader workers and later runs overwrite nothing. A PNG
-    keeps 8 and 16-bit images exactly; otherwise pictures show the value range in 8 bits. Masks are never
-    lossy: they are PNG beside a picture where PNG can hold them, and `.npy` otherwise.
+    N starts at 0 and skips numbers that are taken, so loader workers and later runs overwrite nothing. PNG
+    keeps 8 and 16-bit images exactly; otherwise PNG and JPEG hold the value range in 8 bits. Masks are
+    lossless: PNG beside a PNG or JPEG if they fit, and `.npy` otherwise.
+
+    Args:
+        root: The folder to write to. It is created if needed.
+        save_format: The images' format: "npy", "png" or "jpg".
+
+    Example:
+        >>> _ = va.ToFile("augmented", "png")(torch.rand(3, 8, 8))
+        >>> va.read_image("augmented/x_img-0.png").shape
+        torch.Size([3, 8, 8])
     """
 
     _has_side_effects = True
 
-    root: Annotated[str | os.PathLike[str], Control("The folder to write to. It is created if need be.")]
-    save_format: Annotated[
-        str, Choice("The images' format.", ("npy", "png", "jpg"), aliases={"jpeg": "jpg"})
-    ] = "npy"
+    root: Annotated[str | os.PathLike[str], Control()]
+    save_format: Annotated[str, Choice(options=("npy", "png", "jpg"), aliases={"jpeg": "jpg"})] = "npy"
     _: KW_ONLY
     p: Chance = 1.0
 

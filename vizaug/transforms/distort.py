@@ -31,11 +31,18 @@ _LENS_NODES = 49
 
 @transform("Distort", example={"p": 1.0})
 class RandomPerspective(Geometric):
-    """Pulls each corner inwards at random, as if the picture were seen at a slant."""
+    """Pulls each corner inwards at random, as if the image were seen at a slant.
 
-    distortion_scale: Annotated[float, Number("How far a corner may move: 1 is up to the centre.", 0, 1)] = (
-        0.5
-    )
+    Args:
+        distortion_scale: How far a corner may move: 1 is up to the centre.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[0, 0, 64, 64]])
+        >>> va.RandomPerspective(0.5, p=1)(sample, seed=0).boxes.round()
+        tensor([[ 4.,  7., 60., 63.]])
+    """
+
+    distortion_scale: Annotated[float, Number(low=0, high=1)] = 0.5
     p: Chance = 0.5
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0
@@ -68,33 +75,23 @@ class RandomPerspective(Geometric):
 
 @transform("Distort", example={"alpha": 800.0, "sigma": 20.0})
 class ElasticTransform(Geometric):
-    """Displaces pixels by smooth random noise, as strong as torchvision's for the same arguments.
+    """Displaces pixels by smooth random noise, as strongly as torchvision does for the same arguments.
 
-    A field that would fold the picture is weakened, so that boxes and keypoints can follow it. In a volume,
-    lengths count voxels of the finest axis.
+    A field that would fold the image is weakened, so that boxes and keypoints can follow it. In a volume,
+    pixels are voxels of the finest axis.
+
+    Args:
+        alpha: The strength, or that along (x, y). A wider sigma needs more.
+        sigma: The smoothness in pixels, or that of the shifts along (x, y).
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[20, 20, 40, 40]])
+        >>> va.ElasticTransform(alpha=200, sigma=8)(sample, seed=0).boxes.round()
+        tensor([[18., 19., 41., 43.]])
     """
 
-    alpha: Annotated[
-        Floats,
-        Numbers(
-            "The strength, or that along x and y. A wider sigma needs more.",
-            0,
-            lengths=(1, 2),
-            slider=(0, 3000),
-            step=10,
-        ),
-    ] = 50.0
-    sigma: Annotated[
-        Floats,
-        Numbers(
-            "The smoothness, or that of the shifts along x and y.",
-            0.5,
-            lengths=(1, 2),
-            slider=(2, 60),
-            step=0.5,
-            unit="px",
-        ),
-    ] = 5.0
+    alpha: Annotated[Floats, Numbers(low=0, lengths=(1, 2), slider=(0, 3000), step=10)] = 50.0
+    sigma: Annotated[Floats, Numbers(low=0.5, lengths=(1, 2), slider=(2, 60), step=0.5, unit="px")] = 5.0
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0
     _: KW_ONLY
@@ -122,15 +119,21 @@ class ElasticTransform(Geometric):
 
 @transform("Distort")
 class GridDistortion(Geometric):
-    """Cuts each axis into bands, and stretches or squeezes each band. The picture's edges stay."""
+    """Divides each axis into bands, and stretches or squeezes each band. The image's edges stay.
 
-    num_steps: Annotated[
-        int, Number("The bands along each axis.", 1, 100, whole=True, slider=(1, 20), step=1)
-    ] = 5
-    distort_limit: Annotated[
-        Floats,
-        Span("How much wider a band reads than it is. One number d means -d to d.", -0.5, 0.5, neutral=0),
-    ] = 0.3
+    Args:
+        num_steps: The number of bands along each axis.
+        distort_limit (low, high): The fraction by which a band is wider in the input than in the output. One
+            number d means ±d.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[20, 20, 40, 40]])
+        >>> va.GridDistortion(4, distort_limit=0.5)(sample, seed=0).boxes.round()
+        tensor([[18., 21., 31., 40.]])
+    """
+
+    num_steps: Annotated[int, Number(low=1, high=100, whole=True, slider=(1, 20))] = 5
+    distort_limit: Annotated[Floats, Span(low=-0.5, high=0.5, neutral=0)] = 0.3
     interpolation: InterpolationName = "bilinear"
     _: KW_ONLY
     p: Chance = 1.0
@@ -155,18 +158,19 @@ class GridDistortion(Geometric):
 
 @transform("Distort", example={"distort_limit": (0.05, 0.15)})
 class OpticalDistortion(Geometric):
-    """Bends the picture as a lens does: a barrel for positive values, a pincushion for negative ones."""
+    """Bends the image like a lens: a barrel for positive values, a pincushion for negative ones.
 
-    distort_limit: Annotated[
-        Floats,
-        Span(
-            "The share of its distance from the centre by which a corner moves. One number d means -d to d.",
-            -0.18,
-            0.18,
-            neutral=0,
-            step=0.005,
-        ),
-    ] = 0.05
+    Args:
+        distort_limit (low, high): How far a corner moves, as a fraction of its distance from the centre. One
+            number d means ±d.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 100, 100), boxes=[[0, 0, 20, 20]])
+        >>> va.OpticalDistortion((0.1, 0.1))(sample).boxes.round()
+        tensor([[ 3.,  3., 22., 22.]])
+    """
+
+    distort_limit: Annotated[Floats, Span(low=-0.18, high=0.18, neutral=0, step=0.005)] = 0.05
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0
     _: KW_ONLY

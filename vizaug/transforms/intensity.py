@@ -25,15 +25,19 @@ _HIGHEST_ORDER = 6
 
 @transform("Intensity", example={"brightness_limit": 0.3, "contrast_limit": 0.3})
 class RandomBrightnessContrast(Pixelwise):
-    """Multiplies the distance from black by a random factor, and adds a random amount."""
+    """Multiplies the distance from black by a random factor, and adds a random amount.
 
-    brightness_limit: Annotated[
-        Floats,
-        Span("What is added, as a share of the value range. One number d means -d to d.", -1, 1, neutral=0),
-    ] = 0.2
-    contrast_limit: Annotated[
-        Floats, Span("The factor, less 1. One number d means -d to d.", -1, neutral=0, slider=(-1, 1))
-    ] = 0.2
+    Args:
+        brightness_limit (low, high): The amount, as a fraction of the value range. One number d means ±d.
+        contrast_limit (low, high): The factor minus 1. One number d means ±d.
+
+    Example:
+        >>> va.RandomBrightnessContrast((0.1, 0.1), (1, 1))(torch.tensor([[0.0, 0.2, 0.5]]))
+        tensor([[0.1000, 0.5000, 1.0000]])
+    """
+
+    brightness_limit: Annotated[Floats, Span(low=-1, high=1, neutral=0)] = 0.2
+    contrast_limit: Annotated[Floats, Span(low=-1, neutral=0, slider=(-1, 1))] = 0.2
     _: KW_ONLY
     clip: Clip = True
     p: Chance = 1.0
@@ -53,28 +57,23 @@ class RandomBrightnessContrast(Pixelwise):
 
 @transform("Intensity", example={"gamma": (1.6, 2.6)})
 class RandomGamma(Pixelwise):
-    """Raises the values, as shares of their range, to a random power. Black and white stay."""
+    """Raises the values, as fractions of their range, to a random power. Black and white stay.
 
-    gamma: Annotated[
-        Floats,
-        Span(
-            "The power: below 1 brightens, above 1 darkens. Its logarithm is drawn evenly.",
-            0.05,
-            20,
-            neutral=1,
-            slider=(0.2, 5),
-        ),
-    ] = (0.7, 1.5)
+    Args:
+        gamma (low, high): The power: below 1 brightens, above 1 darkens. Drawn log-uniformly.
+        invert: Apply the power to the negative, which bends the bright end.
+        retain_stats: As in nnU-Net: work between each channel's extremes, then restore its mean and standard
+            deviation. Nothing is clipped.
+
+    Example:
+        >>> va.RandomGamma((2, 2))(torch.tensor([[0, 128, 255]]).byte())
+        tensor([[  0,  64, 255]], dtype=torch.uint8)
+    """
+
+    gamma: Annotated[Floats, Span(low=0.05, high=20, neutral=1, slider=(0.2, 5))] = (0.7, 1.5)
     _: KW_ONLY
-    invert: Annotated[bool, Flag("Apply the power to the negative, which bends the bright end.")] = False
-    retain_stats: Annotated[
-        bool,
-        Flag(
-            "As in nnU-Net: work between each channel's own extremes, then restore its mean and deviation. "
-            "Nothing is clipped.",
-            advanced=True,
-        ),
-    ] = False
+    invert: Annotated[bool, Flag()] = False
+    retain_stats: Annotated[bool, Flag(advanced=True)] = False
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -101,22 +100,22 @@ class RandomGamma(Pixelwise):
 
 @transform("Intensity", example={"center": (40, 60), "width": (40, 60), "percent": True})
 class IntensityWindow(Pixelwise):
-    """Maps a window of values to 0..1 and clips the rest, as a CT viewer does. Integers become float32."""
+    """Maps a window of values to 0..1 and clips the rest, as a CT viewer does. Integers become float32.
 
-    center: Annotated[
-        Floats,
-        Span(
-            "The window's middle in the image's own values, such as 40 for soft tissue in Hounsfield units.",
-            slider=(-1000, 1000),
-            step=1,
-        ),
-    ]
-    width: Annotated[
-        Floats,
-        Span("The window's width, such as 400 for soft tissue.", 0, above_low=True, slider=(1, 2000), step=1),
-    ]
+    Args:
+        center (low, high): The window's middle in pixel values, such as 40 Hounsfield units for soft tissue.
+        width (low, high): The window's width, such as 400 for soft tissue.
+        percent: Read the middle and the width as percent of the value range.
+
+    Example:
+        >>> va.IntensityWindow(center=40, width=400)(torch.tensor([[-1000, 40, 140, 1000]]).short())
+        tensor([[0.0000, 0.5000, 0.7500, 1.0000]])
+    """
+
+    center: Annotated[Floats, Span(slider=(-1000, 1000), step=1)]
+    width: Annotated[Floats, Span(low=0, above_low=True, slider=(1, 2000), step=1)]
     _: KW_ONLY
-    percent: Annotated[bool, Flag("Read the middle and the width as percent of the value range.")] = False
+    percent: Annotated[bool, Flag()] = False
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -139,22 +138,19 @@ class RandomBiasField(Pixelwise):
     """Multiplies by a smooth random field, like an MRI scanner's uneven sensitivity or uneven lighting.
 
     The field is the exponential of a polynomial, as in TorchIO. Its coordinates run from -1 to 1 along the
-    axis that is longest in the world, and at the same scale along the others.
+    physically longest axis, and at the same scale along the others.
+
+    Args:
+        coefficients (low, high): The range of the polynomial's coefficients. One number d means ±d.
+        order: The polynomial's degree: higher is wavier.
+
+    Example:
+        >>> va.RandomBiasField(0.5)(torch.full((1, 5), 100).byte(), seed=0)
+        tensor([[142, 149, 134, 103,  68]], dtype=torch.uint8)
     """
 
-    coefficients: Annotated[
-        Floats,
-        Span(
-            "The range of the polynomial's coefficients. One number d means -d to d.",
-            -2,
-            2,
-            neutral=0,
-            slider=(-1, 1),
-        ),
-    ] = 0.5
-    order: Annotated[
-        int, Number("The polynomial's degree: higher is wavier.", 0, _HIGHEST_ORDER, whole=True, step=1)
-    ] = 3
+    coefficients: Annotated[Floats, Span(low=-2, high=2, neutral=0, slider=(-1, 1))] = 0.5
+    order: Annotated[int, Number(low=0, high=_HIGHEST_ORDER, whole=True)] = 3
     _: KW_ONLY
     clip: Clip = False
     p: Chance = 1.0

@@ -23,16 +23,24 @@ from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import DTYPES, Floats, as_tuple, broadcast_to_channels, dtype_choice
 
-_PER_CHANNEL = "One number, or one for each channel."
-
 
 @transform("Normalise", example={"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)})
 class Normalize(Pixelwise):
-    """Subtracts a mean and divides by a deviation, into float32. Integers are scaled to 0..1 first."""
+    """Subtracts a mean and divides by a standard deviation, into float32. Integers are first scaled to 0..1.
+
+    Args:
+        mean: The mean: one number, or one for each channel.
+        std: The standard deviation, likewise.
+        inplace: Accepted as in torchvision, but ignored: no step changes its input.
+
+    Example:
+        >>> va.Normalize(mean=0.5, std=0.5)(torch.tensor([[0, 255]]).byte())
+        tensor([[-1.,  1.]])
+    """
 
     _overwrites_batch: ClassVar[bool] = True
-    mean: Annotated[Floats, Numbers(f"What is subtracted. {_PER_CHANNEL}", step=0.001)]
-    std: Annotated[Floats, Numbers(f"What is divided by. {_PER_CHANNEL}", 0, above_low=True, step=0.001)]
+    mean: Annotated[Floats, Numbers(step=0.001)]
+    std: Annotated[Floats, Numbers(low=0, above_low=True, step=0.001)]
     inplace: InitVar[bool] = False  # torchvision's; taken and dropped, since no step changes its input
     _: KW_ONLY
     p: Chance = 1.0
@@ -55,16 +63,27 @@ class Normalize(Pixelwise):
 class RangeNormalize(Pixelwise):
     """Maps the image's smallest and largest values, or fixed ones, to a range. Nothing is clipped.
 
-    The extremes are the whole image's, or each channel's own if `per_channel` is set or any bound is given by
-    channel. A constant becomes `min_range`. Integer images become float32.
+    Each bound is one number, or one for each channel, which implies `per_channel`. A constant image becomes
+    `min_range`. Integers become float32.
+
+    Args:
+        min_range: What the smallest value becomes.
+        max_range: What the largest value becomes.
+        fixed_min: Used in place of the smallest value.
+        fixed_max: Used in place of the largest value.
+        per_channel: Use each channel's extremes, instead of the whole image's.
+
+    Example:
+        >>> va.RangeNormalize(0, 1)(torch.tensor([[10, 20, 50]]))
+        tensor([[0.0000, 0.2500, 1.0000]])
     """
 
-    min_range: Annotated[Floats, Numbers(f"What the smallest value becomes. {_PER_CHANNEL}")]
-    max_range: Annotated[Floats, Numbers(f"What the largest value becomes. {_PER_CHANNEL}")]
-    fixed_min: Annotated[Floats | None, Numbers("Stands in for the smallest value.", optional=True)] = None
-    fixed_max: Annotated[Floats | None, Numbers("Stands in for the largest value.", optional=True)] = None
+    min_range: Annotated[Floats, Numbers()]
+    max_range: Annotated[Floats, Numbers()]
+    fixed_min: Annotated[Floats | None, Numbers(optional=True)] = None
+    fixed_max: Annotated[Floats | None, Numbers(optional=True)] = None
     _: KW_ONLY
-    per_channel: Annotated[bool, Flag("Stretch each channel by its own extremes.")] = False
+    per_channel: Annotated[bool, Flag()] = False
     p: Chance = 1.0
 
     def __post_init__(self) -> None:
@@ -95,9 +114,13 @@ class RangeNormalize(Pixelwise):
 
 @transform("Normalise")
 class StdNormalize(Pixelwise):
-    """Gives each channel mean 0 and standard deviation 1, by its own statistics.
+    """Gives each channel of each image mean 0 and standard deviation 1.
 
-    The deviation divides by N - 1. A constant channel becomes 0. Integer images become float32.
+    The variance divides by N - 1. A constant channel becomes 0. Integers become float32.
+
+    Example:
+        >>> va.StdNormalize()(torch.tensor([[10, 20, 30]]))
+        tensor([[-1.,  0.,  1.]])
     """
 
     _: KW_ONLY
@@ -119,13 +142,19 @@ class StdNormalize(Pixelwise):
 
 @transform("Normalise")
 class TypeCast(Pixelwise):
-    """Casts to another dtype without rescaling: 255 stays 255, and so does the value range."""
+    """Casts to another dtype without rescaling: 255 stays 255, and so does the value range.
 
-    dtype: Annotated[str | torch.dtype, dtype_choice("The image's new dtype.")] = "float"
-    mask_dtype: Annotated[
-        str | torch.dtype | None,
-        dtype_choice("The mask's new dtype. By default it keeps its own.", optional=True),
-    ] = None
+    Args:
+        dtype: The image's new dtype, or its name.
+        mask_dtype: The mask's new dtype. By default it is unchanged.
+
+    Example:
+        >>> va.TypeCast(torch.float32)(torch.tensor([[0, 255]]).byte())
+        tensor([[  0., 255.]])
+    """
+
+    dtype: Annotated[str | torch.dtype, dtype_choice()] = "float"
+    mask_dtype: Annotated[str | torch.dtype | None, dtype_choice(optional=True)] = None
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -155,10 +184,18 @@ class ToDtype(Pixelwise):
 
     That range is 0..1 for floats, and 0 to the largest value for integers. Scaled integers are rounded, and
     never wrap around.
+
+    Args:
+        dtype: The image's new dtype, or its name.
+        scale: Rescale the values. Floats that stay floats are never rescaled.
+
+    Example:
+        >>> va.ToDtype(torch.float32, scale=True)(torch.tensor([[0, 51, 255]]).byte())
+        tensor([[0.0000, 0.2000, 1.0000]])
     """
 
-    dtype: Annotated[str | torch.dtype, dtype_choice("The image's new dtype.")]
-    scale: Annotated[bool, Flag("Rescale the values. Floats that stay floats are never rescaled.")] = False
+    dtype: Annotated[str | torch.dtype, dtype_choice()]
+    scale: Annotated[bool, Flag()] = False
     _: KW_ONLY
     p: Chance = 1.0
 

@@ -20,7 +20,6 @@ from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, as_tuple, broadcast_to_channels
 
 UINT8_MAX = LEVELS - 1
-VOLUME_UNITS_HELP = "In a volume, in voxels of the finest axis: the others follow their spacing."
 Clip = Annotated[bool, Flag("Keep the result within the value range. Integers never wrap around.")]
 
 

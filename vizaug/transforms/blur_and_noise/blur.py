@@ -31,7 +31,7 @@ from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, as_tuple
-from vizaug.transforms.pixels import VOLUME_UNITS_HELP, axis_scales
+from vizaug.transforms.pixels import axis_scales
 
 _LARGEST_MEDIAN = 7**3
 
@@ -46,38 +46,28 @@ class OddSpan(Span):
         return super().check(value)
 
 
-def kernel_size_span(most: int, useful: int, remark: str = VOLUME_UNITS_HELP) -> OddSpan:
-    help = f"The window's odd side. {remark}".strip()
-    return OddSpan(help, 1, most, whole=True, slider=(1, useful), step=2, unit="px")
+def kernel_size_span(high: int, slider_end: int) -> OddSpan:
+    return OddSpan(low=1, high=high, whole=True, slider=(1, slider_end), step=2, unit="px")
 
 
 @transform("Blur and noise", example={"kernel_size": 13, "sigma": (1.0, 3.0)})
 class GaussianBlur(Pixelwise):
-    """Blurs with a Gaussian of random width. The picture is mirrored at its edges."""
+    """Blurs with a Gaussian of random width. The image is mirrored at its edges.
 
-    kernel_size: Annotated[
-        Ints,
-        Size(
-            "The kernel's odd length: one for all axes, or (width, height) as in torchvision.",
-            1,
-            999,
-            lengths=(1, 2, 3),
-            repeat=1,
-            slider=(1, 51),
-            step=2,
-        ),
-    ]
-    sigma: Annotated[
-        Floats,
-        Span(
-            f"The standard deviation. {VOLUME_UNITS_HELP}",
-            0,
-            above_low=True,
-            slider=(0.1, 10),
-            step=0.1,
-            unit="px",
-        ),
-    ] = (0.1, 2.0)
+    In a volume, pixels are voxels of the finest axis.
+
+    Args:
+        kernel_size: The kernel's odd length in pixels: one for all axes, or (width, height) as in
+            torchvision.
+        sigma (low, high): The standard deviation, in pixels.
+
+    Example:
+        >>> va.GaussianBlur(3, sigma=1.0)(torch.tensor([[0, 0, 100, 0, 0]]).byte())
+        tensor([[ 0, 27, 45, 27,  0]], dtype=torch.uint8)
+    """
+
+    kernel_size: Annotated[Ints, Size(low=1, high=999, lengths=(1, 2, 3), repeat=1, slider=(1, 51), step=2)]
+    sigma: Annotated[Floats, Span(low=0, above_low=True, slider=(0.1, 10), step=0.1, unit="px")] = (0.1, 2.0)
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -106,7 +96,15 @@ class GaussianBlur(Pixelwise):
 
 @transform("Blur and noise", example={"blur_limit": (7, 13)})
 class BoxBlur(Pixelwise):
-    """Gives each pixel the mean of a square window around it."""
+    """Replaces each pixel by the mean of a square window around it.
+
+    Args:
+        blur_limit (low, high): The window's odd side, in pixels. In a volume, in voxels of the finest axis.
+
+    Example:
+        >>> va.BoxBlur(3)(torch.tensor([[0, 0, 90, 0, 0]]).byte())
+        tensor([[ 0, 30, 30, 30,  0]], dtype=torch.uint8)
+    """
 
     blur_limit: Annotated[Ints, kernel_size_span(255, 31)] = (3, 7)
     _: KW_ONLY
@@ -132,28 +130,23 @@ class BoxBlur(Pixelwise):
 
 @transform("Blur and noise", example={"blur_limit": (11, 25)})
 class MotionBlur(Pixelwise):
-    """Smears along a straight line of random length and direction. The picture stays centred on its mask."""
+    """Blurs along a line of random length and direction. The image stays centred on its mask.
 
-    blur_limit: Annotated[
-        Floats, Span(f"The line's length. {VOLUME_UNITS_HELP}", 1, 255, slider=(1, 51), step=1, unit="px")
-    ] = (3, 7)
+    Args:
+        blur_limit (low, high): The line's length, in pixels. In a volume, in voxels of the finest axis.
+        angle_range (low, high): The line's direction, in degrees anticlockwise from horizontal.
+        tilt_range (low, high): In a volume, the degrees by which the line rises out of the last two axes. One
+            number d means ±d.
+
+    Example:
+        >>> va.MotionBlur(3, angle_range=0)(torch.tensor([[0, 0, 90, 0, 0]]).byte())
+        tensor([[ 0, 30, 30, 30,  0]], dtype=torch.uint8)
+    """
+
+    blur_limit: Annotated[Floats, Span(low=1, high=255, slider=(1, 51), step=1, unit="px")] = (3, 7)
     _: KW_ONLY
-    angle_range: Annotated[
-        Floats,
-        Span("The line's direction, anticlockwise from level.", -360, 360, slider=(0, 180), step=1, unit="°"),
-    ] = (0, 180)
-    tilt_range: Annotated[
-        Floats,
-        Span(
-            "In a volume, how far the line rises out of the last two axes. One number d means -d to d.",
-            -90,
-            90,
-            neutral=0,
-            step=1,
-            unit="°",
-            advanced=True,
-        ),
-    ] = 90
+    angle_range: Annotated[Floats, Span(low=-360, high=360, slider=(0, 180), step=1, unit="°")] = (0, 180)
+    tilt_range: Annotated[Floats, Span(low=-90, high=90, neutral=0, step=1, unit="°", advanced=True)] = 90
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -172,11 +165,17 @@ class MotionBlur(Pixelwise):
 
 @transform("Blur and noise", example={"radius": (3, 8)})
 class Defocus(Pixelwise):
-    """Blurs with a disc, as a lens does that is out of focus. In a volume the disc is a ball."""
+    """Blurs with a disc, like a lens that is out of focus. In a volume the disc is a ball.
 
-    radius: Annotated[
-        Floats, Span(f"The disc's radius. {VOLUME_UNITS_HELP}", 0, 100, slider=(0, 20), step=0.1, unit="px")
-    ] = (3, 10)
+    Args:
+        radius (low, high): The disc's radius, in pixels. In a volume, in voxels of the finest axis.
+
+    Example:
+        >>> va.Defocus(radius=1)(torch.tensor([[0, 0, 100, 0, 0]]).byte())
+        tensor([[ 0, 20, 60, 20,  0]], dtype=torch.uint8)
+    """
+
+    radius: Annotated[Floats, Span(low=0, high=100, slider=(0, 20), step=0.1, unit="px")] = (3, 10)
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -189,7 +188,15 @@ class Defocus(Pixelwise):
 
 @transform("Blur and noise", example={"blur_limit": (5, 7)})
 class MedianBlur(Pixelwise):
-    """Gives each pixel the median of a window around it, which removes specks and keeps edges."""
+    """Replaces each pixel by the median of a window around it, which removes specks and keeps edges.
+
+    Args:
+        blur_limit (low, high): The window's odd side, in pixels. In a volume, in voxels of the finest axis.
+
+    Example:
+        >>> va.MedianBlur(3)(torch.tensor([[0, 0, 99, 0, 0, 50, 50, 50]]).byte())
+        tensor([[ 0,  0,  0,  0,  0, 50, 50, 50]], dtype=torch.uint8)
+    """
 
     blur_limit: Annotated[Ints, kernel_size_span(17, 11)] = (3, 7)
     _: KW_ONLY
@@ -213,19 +220,21 @@ class MedianBlur(Pixelwise):
 
 @transform("Blur and noise", example={"scale_range": (0.15, 0.3)})
 class Downscale(Pixelwise):
-    """Simulates a low resolution: keeps only some of the pixels, and enlarges them to the old size.
+    """Simulates a low resolution: keeps only some pixels, and enlarges them to the original size.
 
-    The mask keeps its detail. In a volume, an axis that is coarse enough already stays as it is.
+    The mask keeps its detail. In a volume, an axis that is already coarse enough is unchanged.
+
+    Args:
+        scale_range (low, high): The fraction of pixels kept along each axis.
+        upscale: How they are enlarged: "bilinear", "bicubic", or "nearest", which shows blocks.
+
+    Example:
+        >>> va.Downscale(0.5, upscale="nearest")(torch.tensor([[1, 2, 3, 4, 5, 6]]).byte())
+        tensor([[2, 2, 4, 4, 6, 6]], dtype=torch.uint8)
     """
 
-    scale_range: Annotated[
-        Floats,
-        Span("The share of the pixels that is kept along an axis.", 0, 1, above_low=True, slider=(0.05, 1)),
-    ] = (0.25, 0.5)
-    upscale: Annotated[
-        str,
-        Choice("How the kept pixels are enlarged: nearest shows blocks.", ("nearest", "bilinear", "bicubic")),
-    ] = "bilinear"
+    scale_range: Annotated[Floats, Span(low=0, high=1, above_low=True, slider=(0.05, 1))] = (0.25, 0.5)
+    upscale: Annotated[str, Choice(options=("nearest", "bilinear", "bicubic"))] = "bilinear"
     _: KW_ONLY
     p: Chance = 1.0
 

@@ -22,41 +22,38 @@ from vizaug.transforms.arguments import Floats, Ints, as_tuple
 from vizaug.transforms.blur_and_noise.blur import apply_kernels, kernel_size_span
 from vizaug.transforms.pixels import draw_balanced, draw_seed
 
-
-def _width(axis: str) -> Span:
-    help = f"The kernel's width along {axis}, before it is turned."
-    return Span(help, 0, above_low=True, slider=(0.1, 10), step=0.1, unit="px")
+Sigma = Annotated[Floats, Span(low=0, above_low=True, slider=(0.1, 10), step=0.1, unit="px")]
 
 
 @transform(
     "Blur and noise", example={"blur_limit": (15, 21), "sigma_x_limit": (3, 6), "sigma_y_limit": (0.5, 2)}
 )
 class AdvancedBlur(Pixelwise):
-    """Blurs with a bell of random widths, direction and steepness, as Real-ESRGAN's training does."""
+    """Blurs with a generalised Gaussian of random widths, direction and steepness, as Real-ESRGAN does.
 
-    blur_limit: Annotated[Ints, kernel_size_span(255, 31, remark="")] = (3, 7)
-    sigma_x_limit: Annotated[Floats, _width("x")] = (0.2, 1.0)
-    sigma_y_limit: Annotated[Floats, _width("y")] = (0.2, 1.0)
-    rotate_limit: Annotated[
-        Floats,
-        Span(
-            "The turn, clockwise. One number d means -d to d.", neutral=0, slider=(-90, 90), step=1, unit="°"
-        ),
-    ] = 90
-    beta_limit: Annotated[
-        Floats,
-        Span(
-            "The steepness: 1 is a Gaussian, and more nears a disc. It is as often below 1 as above.",
-            0,
-            100,
-            above_low=True,
-            slider=(0.1, 10),
-            step=0.1,
-        ),
-    ] = (0.5, 8.0)
-    noise_limit: Annotated[
-        Floats, Span("A random factor on each of the kernel's weights.", 0, slider=(0, 2), advanced=True)
-    ] = (0.9, 1.1)
+    Args:
+        blur_limit (low, high): The kernel's odd side, in pixels.
+        sigma_x_limit (low, high): Its width along x before rotation, in pixels.
+        sigma_y_limit (low, high): Likewise along y.
+        rotate_limit (low, high): Its rotation, in degrees clockwise. One number d means ±d.
+        beta_limit (low, high): Its steepness: 1 is a Gaussian, and more approaches a disc. It is as often
+            below 1 as above.
+        noise_limit (low, high): A random factor on each of its weights.
+
+    Example:
+        >>> va.AdvancedBlur(3, 1, 1, beta_limit=1)(torch.tensor([[0, 0, 100, 0, 0]]).byte(), seed=0)
+        tensor([[ 0, 26, 46, 28,  0]], dtype=torch.uint8)
+    """
+
+    blur_limit: Annotated[Ints, kernel_size_span(255, 31)] = (3, 7)
+    sigma_x_limit: Sigma = (0.2, 1.0)
+    sigma_y_limit: Sigma = (0.2, 1.0)
+    rotate_limit: Annotated[Floats, Span(neutral=0, slider=(-90, 90), step=1, unit="°")] = 90
+    beta_limit: Annotated[Floats, Span(low=0, high=100, above_low=True, slider=(0.1, 10), step=0.1)] = (
+        0.5,
+        8.0,
+    )
+    noise_limit: Annotated[Floats, Span(low=0, slider=(0, 2), advanced=True)] = (0.9, 1.1)
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -91,17 +88,21 @@ class AdvancedBlur(Pixelwise):
 
 @transform("Blur and noise")
 class GlassBlur(Pixelwise):
-    """Looks through frosted glass: blurs, gives each pixel a random neighbour's value, and blurs again."""
+    """Imitates frosted glass: blurs, gives each pixel a random neighbour's value, and blurs again.
 
-    sigma: Annotated[
-        float, Number("The blurs' standard deviation.", 0, 100, slider=(0, 5), step=0.1, unit="px")
-    ] = 0.7
-    max_delta: Annotated[
-        int, Number("The farthest neighbour.", 1, 1000, whole=True, slider=(1, 16), step=1, unit="px")
-    ] = 4
-    iterations: Annotated[
-        int, Number("How often the pixels are scattered.", 1, 100, whole=True, slider=(1, 8), step=1)
-    ] = 2
+    Args:
+        sigma: The blurs' standard deviation, in pixels.
+        max_delta: The distance of the farthest neighbour, in pixels.
+        iterations: How many times the pixels are scattered.
+
+    Example:
+        >>> va.GlassBlur(sigma=0.5, max_delta=2)(torch.rand(3, 32, 32)).shape
+        torch.Size([3, 32, 32])
+    """
+
+    sigma: Annotated[float, Number(low=0, high=100, slider=(0, 5), step=0.1, unit="px")] = 0.7
+    max_delta: Annotated[int, Number(low=1, high=1000, whole=True, slider=(1, 16), unit="px")] = 4
+    iterations: Annotated[int, Number(low=1, high=100, whole=True, slider=(1, 8))] = 2
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -123,16 +124,19 @@ class GlassBlur(Pixelwise):
 
 @transform("Blur and noise", example={"max_factor": (1.1, 1.2), "step_factor": (0.02, 0.03)})
 class ZoomBlur(Pixelwise):
-    """Smears outwards from the centre, as zooming during the exposure does. The mask stays as it is."""
+    """Blurs outwards from the centre, like zooming during the exposure. The mask is unchanged.
 
-    max_factor: Annotated[Floats, Span("The zoom at which the smear ends.", 1, 10, slider=(1, 2))] = (
-        1.0,
-        1.31,
-    )
-    step_factor: Annotated[
-        Floats,
-        Span("The zoom from one averaged copy to the next.", 0.001, slider=(0.01, 0.1), step=0.005),
-    ] = (0.01, 0.03)
+    Args:
+        max_factor (low, high): The largest zoom.
+        step_factor (low, high): The difference in zoom between the averaged copies.
+
+    Example:
+        >>> va.ZoomBlur(1.5, step_factor=0.1)(torch.tensor([[0, 0, 90, 0, 0, 90, 0, 0]]).byte())
+        tensor([[ 0, 29, 73,  0,  0, 73, 29,  0]], dtype=torch.uint8)
+    """
+
+    max_factor: Annotated[Floats, Span(low=1, high=10, slider=(1, 2))] = (1.0, 1.31)
+    step_factor: Annotated[Floats, Span(low=0.001, slider=(0.01, 0.1), step=0.005)] = (0.01, 0.03)
     _: KW_ONLY
     p: Chance = 1.0
 

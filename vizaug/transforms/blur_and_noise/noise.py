@@ -30,17 +30,20 @@ from vizaug.transforms.pixels import (
 
 @transform("Blur and noise")
 class GaussianNoise(Pixelwise):
-    """Adds normal noise to every value. The noise repeats on one device, and may differ on another."""
+    """Adds normal noise to every value. A seed repeats the noise on one device, but not across devices.
 
-    mean: Annotated[Floats, Span("The noise's mean, as a share of the value range.", slider=(-0.5, 0.5))] = (
-        0.0
-    )
-    sigma: Annotated[
-        Floats,
-        Span(
-            "The noise's standard deviation, as a share of the value range.", 0, slider=(0, 0.5), step=0.005
-        ),
-    ] = 0.1
+    Args:
+        mean (low, high): The mean, as a fraction of the value range.
+        sigma (low, high): The standard deviation, likewise.
+
+    Example:
+        >>> noisy = va.GaussianNoise(sigma=0.1)(torch.full((3, 200, 200), 0.5))
+        >>> round(noisy.std().item(), 2)
+        0.1
+    """
+
+    mean: Annotated[Floats, Span(slider=(-0.5, 0.5))] = 0.0
+    sigma: Annotated[Floats, Span(low=0, slider=(0, 0.5), step=0.005)] = 0.1
     clip: Clip = True
     _: KW_ONLY
     p: Chance = 1.0
@@ -63,18 +66,18 @@ class GaussianNoise(Pixelwise):
 
 @transform("Blur and noise", example={"photons": (15, 60)})
 class ShotNoise(Pixelwise):
-    """Adds the Poisson noise of counting few photons, which grows with the square root of the value."""
+    """Adds the Poisson noise of counting few photons, which grows with the square root of the value.
 
-    photons: Annotated[
-        Floats,
-        Span(
-            "The mean count at white: fewer are noisier. Its logarithm is drawn evenly.",
-            1,
-            1e6,
-            slider=(1, 1000),
-            step=1,
-        ),
-    ] = (50, 500)
+    Args:
+        photons (low, high): The mean count at white: fewer are noisier. Drawn log-uniformly.
+
+    Example:
+        >>> noisy = va.ShotNoise(photons=100)(torch.full((3, 200, 200), 0.25))
+        >>> round(noisy.std().item(), 2)
+        0.05
+    """
+
+    photons: Annotated[Floats, Span(low=1, high=1e6, slider=(1, 1000), step=1)] = (50, 500)
     _: KW_ONLY
     clip: Clip = True
     p: Chance = 1.0
@@ -95,12 +98,19 @@ class ShotNoise(Pixelwise):
 
 @transform("Blur and noise", example={"amount": (0.04, 0.1)})
 class SaltAndPepper(Pixelwise):
-    """Turns random pixels white or black, in all their channels."""
+    """Turns random pixels white or black, in all their channels.
 
-    amount: Annotated[
-        Floats, Span("The share of the pixels that is hit.", 0, 1, slider=(0, 0.5), step=0.005)
-    ] = (0.01, 0.06)
-    salt_vs_pepper: Annotated[Floats, Span("The share of those that turns white.", 0, 1)] = (0.4, 0.6)
+    Args:
+        amount (low, high): The fraction of pixels that change.
+        salt_vs_pepper (low, high): The fraction of those that turn white.
+
+    Example:
+        >>> va.SaltAndPepper(amount=0.2)(torch.full((3, 32, 32), 0.5)).unique()
+        tensor([0.0000, 0.5000, 1.0000])
+    """
+
+    amount: Annotated[Floats, Span(low=0, high=1, slider=(0, 0.5), step=0.005)] = (0.01, 0.06)
+    salt_vs_pepper: Annotated[Floats, Span(low=0, high=1)] = (0.4, 0.6)
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -123,12 +133,19 @@ class SaltAndPepper(Pixelwise):
 
 @transform("Blur and noise", example={"quality": (5, 15)})
 class JPEG(ColourTransform):
-    """Compresses as a JPEG and decodes again. This runs on the host, and leaves 256 levels.
+    """Compresses as a JPEG and decodes again. This runs on the CPU, and leaves 256 levels.
 
-    RGB is compressed as colour, other channels each as a grey picture, and a volume slice by slice.
+    RGB is compressed as colour, other channels each as grey, and a volume slice by slice.
+
+    Args:
+        quality (low, high): The quality: 1 is the worst, and 100 the best.
+
+    Example:
+        >>> va.JPEG(quality=5)(torch.tensor([[100, 104, 100, 104]]).byte())
+        tensor([[108, 108, 108, 108]], dtype=torch.uint8)
     """
 
-    quality: Annotated[Ints, Span("From 1, the worst, to 100.", 1, 100, whole=True, step=1)]
+    quality: Annotated[Ints, Span(low=1, high=100, whole=True)]
     _: KW_ONLY
     p: Chance = 1.0
 

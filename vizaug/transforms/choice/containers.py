@@ -14,13 +14,22 @@ from vizaug.pipeline.state import SampleState, Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Transform
 
-StepList = Annotated[Sequence[Transform | Callable[..., Any]], StepsControl("The steps within.")]
-_WEIGHTS = Numbers("How likely each step is, in any scale. By default all alike.", 0, optional=True)
+StepList = Annotated[Sequence[Transform | Callable[..., Any]], StepsControl()]
+_WEIGHTS = Numbers(low=0, optional=True)
 
 
 @transform("Choice", example={"transforms": ()})
 class RandomApply(Transform):
-    """Runs all of its steps, or none of them."""
+    """Runs all of its steps, or none of them.
+
+    Args:
+        transforms: The steps.
+
+    Example:
+        >>> step = va.RandomApply([va.RandomHorizontalFlip(p=1), va.Pad((1, 3))], p=0.5)
+        >>> [step(torch.tensor([[1, 2]]), seed=seed).tolist() for seed in range(3)]
+        [[[0, 2, 1]], [[1, 2]], [[0, 2, 1]]]
+    """
 
     transforms: StepList
     p: Chance = 0.5
@@ -46,15 +55,21 @@ class ChanceOrWeights(Number):
 
 @transform("Choice", example={"transforms": ()})
 class RandomChoice(Transform):
-    """Runs one of its steps, picked at random: Albumentations' OneOf."""
+    """Runs one of its steps, picked at random, like Albumentations' OneOf.
+
+    Args:
+        transforms: The steps.
+        p: The probability that any step runs. A list is taken as `weights`, as in torchvision.
+        weights: Each step's relative probability. By default all are equal.
+
+    Example:
+        >>> step = va.RandomChoice([va.CenterCrop(2), va.CenterCrop(4)], weights=[1, 3])
+        >>> [len(step(torch.zeros(8, 8), seed=seed)) for seed in range(6)]
+        [4, 4, 4, 2, 4, 4]
+    """
 
     transforms: StepList
-    p: Annotated[
-        float | Sequence[float] | None,
-        ChanceOrWeights(
-            "The probability that any step runs. A list is taken as `weights`, as in torchvision.", 0, 1
-        ),
-    ] = 1.0
+    p: Annotated[float | Sequence[float] | None, ChanceOrWeights(low=0, high=1)] = 1.0
     _: KW_ONLY
     weights: Annotated[Sequence[float] | None, _WEIGHTS] = None
 
@@ -79,7 +94,16 @@ class RandomChoice(Transform):
 
 @transform("Choice", example={"transforms": ()})
 class RandomOrder(Transform):
-    """Runs all of its steps in a random order. Each draws the same wherever it lands."""
+    """Runs all of its steps in a random order. A step's random values do not depend on its position.
+
+    Args:
+        transforms: The steps.
+
+    Example:
+        >>> step = va.RandomOrder([va.RandomInvert(), va.RandomGamma()])
+        >>> step.run(va.Sample(torch.rand(3, 8, 8)), seed=0).steps[-1].drawn
+        {'order': ('RandomInvert-1', 'RandomGamma-1')}
+    """
 
     transforms: StepList
     _: KW_ONLY

@@ -36,8 +36,7 @@ _FOR_MIXING = MagnitudeLimits(shift_share=1 / 3, bits=(4, 0))
 _TOP_BIN = 9  # of AutoAugment's and AugMix's ten
 
 Bins = Annotated[
-    int,
-    Number("How many magnitudes there are.", 2, whole=True, slider=(31, 101), step=1, advanced=True),
+    int, Number("How many magnitudes there are.", 2, whole=True, slider=(31, 101), step=1, advanced=True)
 ]
 
 
@@ -50,12 +49,19 @@ class AutoAugmentBase(Transform):
 
 @transform("Choice", example={"num_ops": 3, "magnitude": 15})
 class RandAugment(AutoAugmentBase):
-    """Applies a few of 14 operations, picked at random, all at one magnitude. Labels follow its geometry."""
+    """Applies a few of 14 operations, picked at random, all at one magnitude. Labels follow its geometry.
 
-    num_ops: Annotated[int, Number("How many operations.", 0, 100, whole=True, slider=(0, 6), step=1)] = 2
-    magnitude: Annotated[
-        int, Number("How strong they are, counted in bins from 0.", 0, whole=True, slider=(0, 30), step=1)
-    ] = 9
+    Args:
+        num_ops: The number of operations.
+        magnitude: Their strength, as a bin counted from 0.
+
+    Example:
+        >>> va.RandAugment(num_ops=2).run(va.Sample(torch.rand(3, 32, 32)), seed=2).steps[0].drawn
+        {'operations': (('TranslateX', -4), ('Equalize',))}
+    """
+
+    num_ops: Annotated[int, Number(low=0, high=100, whole=True, slider=(0, 6))] = 2
+    magnitude: Annotated[int, Number(low=0, whole=True, slider=(0, 30))] = 9
     num_magnitude_bins: Bins = 31
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0
@@ -74,7 +80,12 @@ class RandAugment(AutoAugmentBase):
 
 @transform("Choice")
 class TrivialAugmentWide(AutoAugmentBase):
-    """Applies one of 14 operations at a random magnitude from a wide range. Labels follow its geometry."""
+    """Applies one of 14 operations at a random magnitude from a wide range. Labels follow its geometry.
+
+    Example:
+        >>> va.TrivialAugmentWide().run(va.Sample(torch.rand(3, 32, 32)), seed=0).steps[0].drawn
+        {'operations': (('TranslateY', 17),)}
+    """
 
     num_magnitude_bins: Bins = 31
     interpolation: InterpolationName = "bilinear"
@@ -89,15 +100,18 @@ class TrivialAugmentWide(AutoAugmentBase):
 
 @transform("Choice")
 class AutoAugment(AutoAugmentBase):
-    """Applies one of 25 pairs of operations that were learned on a data set. Labels follow its geometry."""
+    """Applies one of 25 pairs of operations that were learned on a data set. Labels follow its geometry.
+
+    Args:
+        policy: That data set: "imagenet", "cifar10" or "svhn".
+
+    Example:
+        >>> va.AutoAugment("cifar10").run(va.Sample(torch.rand(3, 32, 32)), seed=2).steps[0].drawn
+        {'sub_policy': 12, 'operations': (('Identity',),)}
+    """
 
     policy: Annotated[
-        str | Enum,
-        Choice(
-            "The data set that the pairs were learned on.",
-            tuple(SUB_POLICIES),
-            labels=("ImageNet", "CIFAR-10", "SVHN"),
-        ),
+        str | Enum, Choice(options=tuple(SUB_POLICIES), labels=("ImageNet", "CIFAR-10", "SVHN"))
     ] = "imagenet"
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0
@@ -117,38 +131,32 @@ class AutoAugment(AutoAugmentBase):
 
 @transform("Choice", example={"severity": 5})
 class AugMix(Pixelwise):
-    """Blends the picture with several copies, each changed by its own short chain of operations.
+    """Blends the image with several copies, each changed by a short chain of operations.
 
-    No mask or box fits copies that have moved apart, so a sample that has either gets colour operations
-    in place of shears, shifts and turns.
+    No mask or box fits copies that have moved apart, so a sample that has either gets only colour operations.
+
+    Args:
+        severity: The highest magnitude, of 10.
+        mixture_width: The number of copies.
+        chain_depth: The number of operations on each. Below 1, it is drawn from 1 to 3.
+        alpha: How even the blend's weights are: a small value lets one copy dominate.
+        all_ops: Also use brightness, colour, contrast and sharpness.
+        geometry: Also use shears, shifts and rotations, if there is no mask or object.
+
+    Example:
+        >>> va.AugMix(severity=5, mixture_width=2)(torch.rand(3, 32, 32)).shape
+        torch.Size([3, 32, 32])
     """
 
-    severity: Annotated[int, Number("The highest magnitude, of 10.", 1, 10, whole=True, step=1)] = 3
-    mixture_width: Annotated[int, Number("How many copies.", 1, 32, whole=True, slider=(1, 6), step=1)] = 3
-    chain_depth: Annotated[
-        int,
-        Number(
-            "The operations on each copy. Below 1, it is drawn from 1 to 3.",
-            -1,
-            32,
-            whole=True,
-            slider=(-1, 6),
-            step=1,
-        ),
-    ] = -1
-    alpha: Annotated[
-        float,
-        Number(
-            "How even the blend's weights are: small lets one copy prevail.", 0.02, slider=(0.1, 5), step=0.1
-        ),
-    ] = 1.0
-    all_ops: Annotated[bool, Flag("Also use brightness, colour, contrast and sharpness.")] = True
+    severity: Annotated[int, Number(low=1, high=10, whole=True)] = 3
+    mixture_width: Annotated[int, Number(low=1, high=32, whole=True, slider=(1, 6))] = 3
+    chain_depth: Annotated[int, Number(low=-1, high=32, whole=True, slider=(-1, 6))] = -1
+    alpha: Annotated[float, Number(low=0.02, slider=(0.1, 5), step=0.1)] = 1.0
+    all_ops: Annotated[bool, Flag()] = True
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0
     _: KW_ONLY
-    geometry: Annotated[bool, Flag("Also use shears, shifts and turns, if there is no mask or object.")] = (
-        True
-    )
+    geometry: Annotated[bool, Flag()] = True
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:

@@ -21,7 +21,12 @@ from vizaug.transforms.pixels import draw_integer, fill_tensor, per_channel_tens
 
 @transform("Colour")
 class RandomChannelPermutation(Pixelwise):
-    """Puts all the channels in a random order."""
+    """Puts all the channels in a random order.
+
+    Example:
+        >>> va.RandomChannelPermutation()(torch.tensor([10, 20, 30]).view(3, 1, 1), seed=1).flatten()
+        tensor([20, 10, 30])
+    """
 
     _: KW_ONLY
     p: Chance = 1.0
@@ -45,14 +50,19 @@ class RandomChannelPermutation(Pixelwise):
 
 @transform("Colour")
 class ChannelDropout(Pixelwise):
-    """Blanks some channels at random. One is always left, so a grey picture stays as it is."""
+    """Fills random channels with a constant. One is always kept, so a grey image is unchanged.
 
-    channel_drop_range: Annotated[
-        Ints, Span("How many channels are blanked.", 0, whole=True, slider=(0, 8), step=1)
-    ] = 1
-    fill: Annotated[
-        Floats, Numbers("A blank channel's value: one number, or one for each channel.", advanced=True)
-    ] = 0
+    Args:
+        channel_drop_range (low, high): The number of channels to fill.
+        fill: Their value: one number, or one for each channel.
+
+    Example:
+        >>> va.ChannelDropout(1)(torch.ones(3, 1, 1), seed=0).flatten()
+        tensor([0., 1., 1.])
+    """
+
+    channel_drop_range: Annotated[Ints, Span(low=0, whole=True, slider=(0, 8))] = 1
+    fill: Annotated[Floats, Numbers(advanced=True)] = 0
     _: KW_ONLY
     p: Chance = 1.0
 

@@ -40,31 +40,36 @@ _STAINS /= np.linalg.norm(_STAINS, axis=1, keepdims=True)
 _UNMIXING = np.linalg.inv(_STAINS.T)
 
 
-def _factor(help: str) -> Span:
-    return Span(f"{help} One number d means 1 - d to 1 + d.", 0, _MOST_FACTOR, neutral=1, slider=(0, 2))
+_FACTOR = Span(low=0, high=_MOST_FACTOR, neutral=1, slider=(0, 2))
 
 
-def _shift(help: str, limit: float) -> Span:
-    return Span(f"{help} One number d means -d to d.", -limit, limit, neutral=0, step=1)
+def _shift_span(limit: float) -> Span:
+    return Span(low=-limit, high=limit, neutral=0, step=1)
 
 
 @transform("Colour", example={"brightness": 0.3, "contrast": 0.3, "saturation": 0.3, "hue": 0.05})
 class ColorJitter(ColourTransform):
     """Changes brightness, contrast, saturation and hue at random, in that order, and clips once.
 
-    Saturation and hue need RGB, and do nothing to a grey picture or to a fourth band.
+    Saturation and hue need RGB, and do nothing to a grey image or to a fourth band.
+
+    Args:
+        brightness (low, high): The factor on all values: 0 is black. One number d means 1±d.
+        contrast (low, high): The factor on the distance from mean grey: 0 is flat. One number d means 1±d.
+        saturation (low, high): The factor on colourfulness: 0 is grey. One number d means 1±d.
+        hue (low, high): The shift, in turns of the colour wheel. One number d means ±d.
+
+    Example:
+        >>> pixel = torch.tensor([200, 100, 50]).byte().view(3, 1, 1)
+        >>> va.ColorJitter(brightness=0.4, hue=0.1)(pixel, seed=0).flatten()
+        tensor([177, 149,  44], dtype=torch.uint8)
     """
 
     _overwrites_batch: ClassVar[bool] = True
-    brightness: Annotated[Floats | None, _factor("The factor on all values: 0 is black.")] = None
-    contrast: Annotated[Floats | None, _factor("The factor on the distance from mean grey: 0 is flat.")] = (
-        None
-    )
-    saturation: Annotated[Floats | None, _factor("The factor on colourfulness: 0 is grey.")] = None
-    hue: Annotated[
-        Floats | None,
-        Span("The shift in turns of the colour wheel. One number d means -d to d.", -0.5, 0.5, neutral=0),
-    ] = None
+    brightness: Annotated[Floats | None, _FACTOR] = None
+    contrast: Annotated[Floats | None, _FACTOR] = None
+    saturation: Annotated[Floats | None, _FACTOR] = None
+    hue: Annotated[Floats | None, Span(low=-0.5, high=0.5, neutral=0)] = None
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -105,7 +110,12 @@ class ColorJitter(ColourTransform):
 
 @transform("Colour", example={"p": 1.0})
 class RandomGrayscale(ColourTransform):
-    """Turns an RGB picture grey. It keeps its three channels."""
+    """Turns an RGB image grey. It keeps its three channels.
+
+    Example:
+        >>> va.RandomGrayscale(p=1)(torch.tensor([255, 0, 0]).byte().view(3, 1, 1)).flatten()
+        tensor([76, 76, 76], dtype=torch.uint8)
+    """
 
     _needs_rgb: ClassVar[bool] = True
     p: Chance = 0.1
@@ -119,15 +129,25 @@ class RandomGrayscale(ColourTransform):
 
 @transform("Colour", example={"hue_shift_limit": 20, "sat_shift_limit": 50, "val_shift_limit": 30})
 class HueSaturationValue(ColourTransform):
-    """Adds random amounts to the hue, saturation and value of an RGB picture. Grey stays grey.
+    """Adds random amounts to the hue, saturation and value of an RGB image. Grey stays grey.
 
     The units are those of OpenCV and Albumentations, whatever the image's dtype.
+
+    Args:
+        hue_shift_limit (low, high): The shift of hue, where 180 is a full turn. One number d means ±d.
+        sat_shift_limit (low, high): The shift of saturation, out of 255. One number d means ±d.
+        val_shift_limit (low, high): The shift of value, out of 255. One number d means ±d.
+
+    Example:
+        >>> red = torch.tensor([255, 0, 0]).byte().view(3, 1, 1)
+        >>> va.HueSaturationValue((60, 60), 0, 0)(red).flatten()
+        tensor([  0, 255,   0], dtype=torch.uint8)
     """
 
     _needs_rgb: ClassVar[bool] = True
-    hue_shift_limit: Annotated[Floats, _shift("The shift of hue, of 180 round the colour wheel.", 180)] = 20
-    sat_shift_limit: Annotated[Floats, _shift("The shift of saturation, of 255 from grey to pure.", 255)] = 30
-    val_shift_limit: Annotated[Floats, _shift("The shift of value, of 255 from black to white.", 255)] = 20
+    hue_shift_limit: Annotated[Floats, _shift_span(180)] = 20
+    sat_shift_limit: Annotated[Floats, _shift_span(255)] = 30
+    val_shift_limit: Annotated[Floats, _shift_span(255)] = 20
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -154,20 +174,19 @@ class HueSaturationValue(ColourTransform):
 
 @transform("Colour", example={"temperature_limit": (3000, 5000)})
 class PlanckianJitter(ColourTransform):
-    """Relights an RGB picture at a random colour temperature, from warm to cold. Green keeps its level."""
+    """Relights an RGB image at a random colour temperature, from warm to cold. Green keeps its level.
+
+    Args:
+        temperature_limit (low, high): The light's temperature in kelvin: below 6500 is warmer. Its reciprocal
+            is drawn uniformly, as the eye sees it.
+
+    Example:
+        >>> va.PlanckianJitter(3000)(torch.full((3, 1, 1), 128).byte()).flatten()
+        tensor([174, 128,  75], dtype=torch.uint8)
+    """
 
     _needs_rgb: ClassVar[bool] = True
-    temperature_limit: Annotated[
-        Floats,
-        Span(
-            f"The light's temperature: below {_DAYLIGHT} is warmer, above it colder. "
-            "Its reciprocal is drawn evenly, as the eye sees it.",
-            2000,
-            15000,
-            step=100,
-            unit="K",
-        ),
-    ] = (3000, 15000)
+    temperature_limit: Annotated[Floats, Span(low=2000, high=15000, step=100, unit="K")] = (3000, 15000)
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -183,23 +202,23 @@ class PlanckianJitter(ColourTransform):
 
 @transform("Colour", example={"intensity_scale_range": 0.3, "intensity_shift_range": 0.08})
 class HEStain(ColourTransform):
-    """Varies the amounts of haematoxylin and eosin in an RGB picture of stained tissue, each on its own.
+    """Varies the amounts of haematoxylin and eosin independently, in an RGB image of stained tissue.
 
     This is the HED jitter of Tellez et al., with Ruifrok and Johnston's stain colours.
+
+    Args:
+        intensity_scale_range (low, high): The factor on a stain's amount. One number d means 1±d.
+        intensity_shift_range (low, high): What is added to a stain's optical density, also on bare glass. One
+            number d means ±d.
+
+    Example:
+        >>> va.HEStain(0.3, 0.05)(torch.tensor([200, 120, 180]).byte().view(3, 1, 1), seed=0).flatten()
+        tensor([192, 109, 176], dtype=torch.uint8)
     """
 
     _needs_rgb: ClassVar[bool] = True
-    intensity_scale_range: Annotated[Floats, _factor("The factor on a stain's amount.")] = 0.3
-    intensity_shift_range: Annotated[
-        Floats,
-        Span(
-            "What is added to a stain's optical density, also on bare glass. One number d means -d to d.",
-            -1,
-            1,
-            neutral=0,
-            slider=(-0.5, 0.5),
-        ),
-    ] = 0.05
+    intensity_scale_range: Annotated[Floats, _FACTOR] = 0.3
+    intensity_shift_range: Annotated[Floats, Span(low=-1, high=1, neutral=0, slider=(-0.5, 0.5))] = 0.05
     _: KW_ONLY
     p: Chance = 1.0
 

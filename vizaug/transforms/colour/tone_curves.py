@@ -30,7 +30,12 @@ from vizaug.transforms.pixels import (
 
 @transform("Colour", example={"p": 1.0})
 class RandomInvert(ColourTransform):
-    """Makes the negative: black becomes white."""
+    """Makes the negative: black becomes white.
+
+    Example:
+        >>> va.RandomInvert(p=1)(torch.tensor([[0, 55, 255]]).byte())
+        tensor([[255, 200,   0]], dtype=torch.uint8)
+    """
 
     p: Chance = 0.5
 
@@ -42,9 +47,17 @@ class RandomInvert(ColourTransform):
 
 @transform("Colour", example={"bits": 2, "p": 1.0})
 class RandomPosterize(ColourTransform):
-    """Rounds each channel down to a few levels."""
+    """Rounds each channel down to a few levels.
 
-    bits: Annotated[Ints, Span("The bits that are kept: n leaves 2ⁿ levels.", 0, 8, whole=True, step=1)]
+    Args:
+        bits (low, high): The number of bits to keep: n leaves 2ⁿ levels.
+
+    Example:
+        >>> va.RandomPosterize(bits=2, p=1)(torch.tensor([[10, 100, 150, 255]]).byte())
+        tensor([[  0,  64, 128, 192]], dtype=torch.uint8)
+    """
+
+    bits: Annotated[Ints, Span(low=0, high=8, whole=True)]
     p: Chance = 0.5
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -63,16 +76,17 @@ class RandomPosterize(ColourTransform):
 
 @transform("Colour", example={"threshold": 0.5, "p": 1.0})
 class RandomSolarize(ColourTransform):
-    """Inverts the values that reach a threshold."""
+    """Inverts the values that reach a threshold.
 
-    threshold: Annotated[
-        Floats,
-        Span(
-            "Up to 1, a share of the value range. Above 1, one of the image's own values, such as 128.",
-            0,
-            slider=(0, 1),
-        ),
-    ]
+    Args:
+        threshold (low, high): Up to 1, a fraction of the value range. Above 1, a pixel value, such as 128.
+
+    Example:
+        >>> va.RandomSolarize(128, p=1)(torch.tensor([[10, 100, 150, 255]]).byte())
+        tensor([[ 10, 100, 105,   0]], dtype=torch.uint8)
+    """
+
+    threshold: Annotated[Floats, Span(low=0, slider=(0, 1))]
     p: Chance = 0.5
 
     def __post_init__(self) -> None:
@@ -106,7 +120,12 @@ class RandomSolarize(ColourTransform):
 
 @transform("Colour", example={"p": 1.0})
 class RandomAutocontrast(ColourTransform):
-    """Stretches each channel so that it runs from black to white. A constant channel stays as it is."""
+    """Stretches each channel so that it runs from black to white. A constant channel is unchanged.
+
+    Example:
+        >>> va.RandomAutocontrast(p=1)(torch.tensor([[100, 110, 150]]).byte())
+        tensor([[  0,  51, 255]], dtype=torch.uint8)
+    """
 
     p: Chance = 0.5
 
@@ -125,6 +144,11 @@ class RandomEqualize(ColourTransform):
     """Spreads each channel's values so that its histogram is flat.
 
     The histogram has 256 bins over the value range. Deeper images keep their depth within each bin.
+
+    Example:
+        >>> dark = torch.tensor([0, 10, 20, 30]).byte().repeat(300, 1)
+        >>> va.RandomEqualize(p=1)(dark)[0]
+        tensor([  0, 100, 200, 255], dtype=torch.uint8)
     """
 
     p: Chance = 0.5
@@ -135,38 +159,31 @@ class RandomEqualize(ColourTransform):
 
 @transform("Colour", example={"clip_limit": (2.0, 4.0)})
 class CLAHE(ColourTransform):
-    """Raises local contrast by equalising tile by tile, within a limit.
+    """Raises local contrast by equalising the histogram tile by tile, within a limit.
 
-    An RGB picture changes in brightness only. Other channels are equalised each on its own.
+    An RGB image changes in brightness only. Other channels are equalised separately.
+
+    Args:
+        clip_limit (low, high): The largest gain in contrast: 1 changes little.
+        tile_grid_size: The number of tiles down and across. A third in front also divides a volume's first
+            axis.
+        brightness: What is equalised in RGB: the faster "luma", or "cielab" lightness as in Albumentations.
+
+    Example:
+        >>> flat = torch.tensor([100, 101, 102, 103]).byte().repeat(64, 16)
+        >>> va.CLAHE(clip_limit=4, tile_grid_size=1)(flat)[0, :4]
+        tensor([ 98, 103, 108, 113], dtype=torch.uint8)
     """
 
-    clip_limit: Annotated[
-        Floats,
-        Span("The most that contrast is raised by: 1 changes little.", 1, slider=(1, 16), step=0.1),
-    ] = (1.0, 4.0)
+    clip_limit: Annotated[Floats, Span(low=1, slider=(1, 16), step=0.1)] = (1.0, 4.0)
     tile_grid_size: Annotated[
         Ints,
         Numbers(
-            "The number of tiles down and across. A third in front also divides a volume's first axis.",
-            1,
-            64,
-            whole=True,
-            lengths=(2, 3),
-            repeat=2,
-            parts=("down", "across"),
-            slider=(1, 16),
-            step=1,
+            low=1, high=64, whole=True, lengths=(2, 3), repeat=2, parts=("down", "across"), slider=(1, 16)
         ),
     ] = 8
     _: KW_ONLY
-    brightness: Annotated[
-        str,
-        Choice(
-            "What is equalised in RGB: the quicker luma, or CIELAB's lightness as in Albumentations.",
-            ("luma", "cielab"),
-            advanced=True,
-        ),
-    ] = "luma"
+    brightness: Annotated[str, Choice(options=("luma", "cielab"), advanced=True)] = "luma"
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -201,11 +218,18 @@ class CLAHE(ColourTransform):
 
 @transform("Colour", example={"sharpness_factor": 5.0, "p": 1.0})
 class RandomAdjustSharpness(ColourTransform):
-    """Sharpens or softens by a 3 × 3 filter. The outermost pixels stay; a volume goes slice by slice."""
+    """Sharpens or softens with a 3 × 3 filter. The outermost pixels stay; a volume goes slice by slice.
 
-    sharpness_factor: Annotated[
-        Floats, Span("0 softens, 1 changes nothing, and more sharpens.", 0, slider=(0, 10), step=0.1)
-    ]
+    Args:
+        sharpness_factor (low, high): 0 softens, 1 changes nothing, and more sharpens.
+
+    Example:
+        >>> edge = torch.tensor([50, 50, 150, 150]).byte().repeat(3, 1)
+        >>> va.RandomAdjustSharpness(2, p=1)(edge)[1]
+        tensor([ 50,  27, 173, 150], dtype=torch.uint8)
+    """
+
+    sharpness_factor: Annotated[Floats, Span(low=0, slider=(0, 10), step=0.1)]
     p: Chance = 0.5
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:

@@ -38,18 +38,23 @@ _ROUNDING = 1e-3  # of a box's edge, in pixels
 
 @transform("Resize", example={"min_max_height": (100, 250), "size": (384, 384)})
 class RandomSizedCrop(Geometric):
-    """Cuts a window of a random height in pixels, at a random place, and scales it to a size.
+    """Crops a window of random height and position, and resizes it.
 
-    Heights that the picture has no room for are not drawn; if none is left, it takes the largest that fits.
+    Heights that do not fit the image are not drawn; if none is left, it takes the largest that fits.
+
+    Args:
+        min_max_height (low, high): The window's height, in pixels.
+        size: The output's (height, width), in pixels.
+        w2h_ratio: The window's width over its height.
+
+    Example:
+        >>> va.RandomSizedCrop((20, 40), size=(16, 16))(torch.rand(3, 48, 64)).shape
+        torch.Size([3, 16, 16])
     """
 
-    min_max_height: Annotated[
-        Ints, Span("The window's height.", 1, whole=True, slider=(1, 1024), step=1, unit="px")
-    ]
-    size: Annotated[Ints, Size("The output's (height, width).", lengths=(2,))]
-    w2h_ratio: Annotated[
-        float, Number("The window's width over its height.", 0, above_low=True, slider=(0.25, 4))
-    ] = 1.0
+    min_max_height: Annotated[Ints, Span(low=1, whole=True, slider=(1, 1024), unit="px")]
+    size: Annotated[Ints, Size(lengths=(2,))]
+    w2h_ratio: Annotated[float, Number(low=0, above_low=True, slider=(0.25, 4))] = 1.0
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
 
@@ -67,29 +72,28 @@ class RandomSizedCrop(Geometric):
 
 @transform("Crop and pad", example={"percent": (-0.2, 0.2)})
 class CropAndPad(Geometric):
-    """Moves each side of the picture in or out by a random amount: below 0 it crops, and above 0 it pads.
+    """Moves each side of the image by a random amount: below 0 it crops, and above 0 it pads.
 
     Give one number or range for all sides, or one for each of top, right, bottom and left. `px` and `percent`
-    add up. At least one pixel of the picture stays.
+    add up. At least one pixel of the image stays.
+
+    Args:
+        px (low, high): The amount in pixels.
+        percent (low, high): The amount as a fraction of the height or the width.
+        keep_size: Resize the result to the input's size.
+        sample_independently: Draw for each side. If not, all sides move together.
+
+    Example:
+        >>> va.CropAndPad(px=(0, 2, 0, -1), keep_size=False)(torch.tensor([[1, 2, 3]]))
+        tensor([[2, 3, 0, 0]])
     """
 
-    px: Annotated[
-        Ranges | None,
-        MultiSpan("The move in pixels.", whole=True, parts=_SIDES, neutral=0, slider=(-128, 128), step=1),
-    ] = 0
+    px: Annotated[Ranges | None, MultiSpan(whole=True, parts=_SIDES, neutral=0, slider=(-128, 128))] = 0
     percent: Annotated[
-        Ranges | None,
-        MultiSpan(
-            "The move as a share of the height or the width.",
-            -1,
-            10,
-            parts=_SIDES,
-            neutral=0,
-            slider=(-0.5, 0.5),
-        ),
+        Ranges | None, MultiSpan(low=-1, high=10, parts=_SIDES, neutral=0, slider=(-0.5, 0.5))
     ] = 0.0
-    keep_size: Annotated[bool, Flag("Scale the result back to the picture's size.")] = True
-    sample_independently: Annotated[bool, Flag("Draw for each side. If not, all sides move together.")] = True
+    keep_size: Annotated[bool, Flag()] = True
+    sample_independently: Annotated[bool, Flag()] = True
     _: KW_ONLY
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
@@ -122,15 +126,21 @@ class CropAndPad(Geometric):
 
 @transform("Crop and pad", example={"erosion_rate": 0.3})
 class BBoxSafeRandomCrop(Geometric):
-    """Cuts a window of random size that holds all the boxes. Put a `Resize` after it for a fixed size.
+    """Crops a window of random size that holds all the boxes. Put a `Resize` after it for a fixed size.
 
-    A lone box is always kept whole. Without boxes, the window has the picture's shape, and at least
-    1 - `erosion_rate` of its sides.
+    A single box is always kept whole. Without boxes, the window has the image's proportions, and at least 1 -
+    `erosion_rate` of its sides.
+
+    Args:
+        erosion_rate: The fraction of the boxes' joint width and height that may be cut off.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[20, 20, 40, 30]])
+        >>> va.BBoxSafeRandomCrop()(sample, seed=0).boxes
+        tensor([[ 1., 10., 21., 20.]])
     """
 
-    erosion_rate: Annotated[
-        float, Number("The share of the boxes' joint width and height that may be cut off.", 0, 1)
-    ] = 0.0
+    erosion_rate: Annotated[float, Number(low=0, high=1)] = 0.0
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -155,15 +165,22 @@ class BBoxSafeRandomCrop(Geometric):
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
 class AtLeastOneBBoxRandomCrop(Geometric):
-    """Cuts a fixed-size window around a box that is picked at random.
+    """Crops a window of a fixed size around a random box.
 
     A box that is larger than the window fills it. Without boxes, the window lies anywhere.
+
+    Args:
+        crop_size: The window's (height, width), in pixels.
+        erosion_factor: The fraction of that box's width and height that may be cut off.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[50, 50, 60, 60]])
+        >>> va.AtLeastOneBBoxRandomCrop(16)(sample, seed=0).boxes
+        tensor([[ 5.,  6., 15., 16.]])
     """
 
-    crop_size: Annotated[Ints, Size("The window's (height, width).", lengths=(2,))]
-    erosion_factor: Annotated[
-        float, Number("The share of that box's width and height that may be cut off.", 0, 1)
-    ] = 0.0
+    crop_size: Annotated[Ints, Size(lengths=(2,))]
+    erosion_factor: Annotated[float, Number(low=0, high=1)] = 0.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         height, width = as_tuple(self.crop_size)

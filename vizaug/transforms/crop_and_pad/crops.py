@@ -14,7 +14,7 @@ from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Geometric
 from vizaug.transforms.arguments import BorderName, Fill, Ints, as_tuple, border_options, trailing_axes
 
-CropSize = Annotated[Ints, Size("The window's (height, width), or its three sides in a volume.")]
+CropSize = Annotated[Ints, Size()]
 
 OFFSET_NAMES = ("front", "top", "left")
 # Where each type of SpecialCrop lies between the first and the last possible (front, top, left).
@@ -23,23 +23,24 @@ _PLACES = {0: (0.5, 0.5, 0.5), 1: (0.5, 0, 0), 2: (0.5, 0, 1), 3: (0.5, 1, 1), 4
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
 class RandomCrop(Geometric):
-    """Cuts a window of a fixed size at a random place, after optional padding."""
+    """Crops a window of a fixed size at a random position, after optional padding.
+
+    Args:
+        crop_size: The window's (height, width) in pixels, or its three sides in a volume.
+        padding: Pixels added first: on all sides, as (across, down), or as (left, top, right, bottom).
+        pad_if_needed: Pad an image that is too small, at a random position.
+
+    Example:
+        >>> image, mask = va.RandomCrop(32, padding=4)(torch.rand(3, 32, 48), torch.zeros(32, 48).long())
+        >>> image.shape, mask.shape
+        (torch.Size([3, 32, 32]), torch.Size([32, 32]))
+    """
 
     crop_size: CropSize
     padding: Annotated[
-        Ints | None,
-        Numbers(
-            "Pixels added first: on all sides, as (across, down), or as (left, top, right, bottom).",
-            0,
-            whole=True,
-            lengths=(1, 2, 4),
-            neutral=0,
-            slider=(0, 128),
-            step=1,
-            unit="px",
-        ),
+        Ints | None, Numbers(low=0, whole=True, lengths=(1, 2, 4), neutral=0, slider=(0, 128), unit="px")
     ] = None
-    pad_if_needed: Annotated[bool, Flag("Pad a picture that is too small, at a random place.")] = False
+    pad_if_needed: Annotated[bool, Flag()] = False
     fill: Fill = 0
     padding_mode: BorderName = "constant"
 
@@ -64,9 +65,16 @@ class RandomCrop(Geometric):
 
 @transform("Crop and pad", example={"size": (224, 224)})
 class CenterCrop(Geometric):
-    """Cuts a window from the centre, and pads with zeros if the picture is too small.
+    """Crops a window from the centre, and pads with zeros if the image is too small.
 
     An odd margin is rounded as in torchvision: a half goes to the even number.
+
+    Args:
+        size: The window's (height, width) in pixels, or its three sides in a volume.
+
+    Example:
+        >>> va.CenterCrop((1, 3))(torch.tensor([[1, 2, 3, 4, 5]]))
+        tensor([[2, 3, 4]])
     """
 
     size: CropSize
@@ -79,18 +87,25 @@ class CenterCrop(Geometric):
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
 class SpecialCrop(Geometric):
-    """Cuts a window from the centre or a corner.
+    """Crops a window from the centre or a corner.
 
     With an odd margin the centre rounds up, so it undoes `Pad` exactly. A volume's first axis is centred.
+
+    Args:
+        crop_size: The window's (height, width) in pixels, or its three sides in a volume.
+        crop_type: Where the window lies: 0 is the centre, and 1 to 4 the corners, clockwise from the top
+            left.
+
+    Example:
+        >>> va.SpecialCrop((1, 2), crop_type=3)(torch.tensor([[1, 2, 3], [4, 5, 6]]))
+        tensor([[5, 6]])
     """
 
     crop_size: CropSize
     crop_type: Annotated[
         int,
         Choice(
-            "Where the window lies.",
-            tuple(_PLACES),
-            labels=("centre", "top left", "top right", "bottom right", "bottom left"),
+            options=tuple(_PLACES), labels=("centre", "top left", "top right", "bottom right", "bottom left")
         ),
     ] = 0
 

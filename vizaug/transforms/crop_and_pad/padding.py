@@ -91,21 +91,19 @@ class PadBase(Geometric):
 
 @transform("Crop and pad", example={"size": (640, 640)})
 class Pad(PadBase):
-    """Pads up to a size, and never crops. By default the picture is centred, and an odd pixel goes before.
+    """Pads up to a size, and never crops. By default the image is centred, and an odd pixel goes before.
 
-    The entries of `size` belong to the last axes. If they reach the channel axis, the image gains channels of
-    zeros; the mask never does.
+    If `size` reaches the channel axis, the image gains channels of zeros; the mask never does.
+
+    Args:
+        size: The minimum size of the last axes in pixels, such as (height, width).
+
+    Example:
+        >>> va.Pad((1, 5))(torch.tensor([[1, 2]]))
+        tensor([[0, 0, 1, 2, 0]])
     """
 
-    size: Annotated[
-        Ints,
-        MinSize(
-            "The least size of the last axes, such as (height, width).",
-            0,
-            lengths=(1, 2, 3, 4),
-            slider=(1, 2048),
-        ),
-    ]
+    size: Annotated[Ints, MinSize(low=0, lengths=(1, 2, 3, 4), slider=(1, 2048))]
     _: KW_ONLY
     position: Position = "center"
     odd_pixel: OddPixel = "before"
@@ -129,11 +127,17 @@ class Pad(PadBase):
 
 @transform("Crop and pad", example={"multiple": 100})
 class PadToMultiple(PadBase):
-    """Pads until every side is a multiple of a number, as a network with several halvings needs."""
+    """Pads until every side is a multiple of a number, as a network that downsamples needs.
 
-    multiple: Annotated[
-        int, Number("What the sides must divide by.", 1, whole=True, slider=(1, 256), step=1, unit="px")
-    ]
+    Args:
+        multiple: That number, in pixels.
+
+    Example:
+        >>> va.PadToMultiple(32)(torch.rand(3, 50, 70)).shape
+        torch.Size([3, 64, 96])
+    """
+
+    multiple: Annotated[int, Number(low=1, whole=True, slider=(1, 256), unit="px")]
     _: KW_ONLY
     position: Position = "center"
     odd_pixel: OddPixel = "before"
@@ -146,13 +150,18 @@ class PadToMultiple(PadBase):
 
 @transform("Crop and pad", example={"side_range": (1.0, 2.0), "p": 1.0})
 class RandomZoomOut(Geometric):
-    """Puts the picture at a random place on a larger canvas, as in SSD."""
+    """Puts the image at a random position on a larger canvas, as in SSD.
+
+    Args:
+        side_range (low, high): The canvas's sides over the image's.
+
+    Example:
+        >>> va.RandomZoomOut(side_range=(2, 3), p=1)(torch.rand(3, 20, 30), seed=0).shape
+        torch.Size([3, 40, 60])
+    """
 
     fill: Fill = 0
-    side_range: Annotated[Floats, Span("The canvas's sides over the picture's.", 1, slider=(1, 4))] = (
-        1.0,
-        4.0,
-    )
+    side_range: Annotated[Floats, Span(low=1, slider=(1, 4))] = (1.0, 4.0)
     p: Chance = 0.5
     _: KW_ONLY
     border: BorderName = "constant"

@@ -20,29 +20,28 @@ from vizaug.transforms.crop_and_pad.crops import OFFSET_NAMES, CropSize, crop_ma
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
 class StatelessRandomCrop(Geometric):
-    """Cuts the window that TensorFlow's `stateless_random_crop` cuts for two seed integers.
+    """Crops the same window as TensorFlow's `stateless_random_crop` does for two seed integers.
 
-    Without `seeds`, the two are drawn for each sample, and the trace tells them.
+    Args:
+        crop_size: The window's (height, width) in pixels, or its three sides in a volume.
+        seeds: Those integers: the window then depends only on the sizes. By default they are drawn for each
+            sample, and recorded in the trace.
+        channels_first: Match TensorFlow on a (C, H, W) array, instead of its usual (H, W, C).
+
+    Example:
+        >>> va.StatelessRandomCrop((1, 3), seeds=(1, 2))(torch.arange(10).view(1, 10))
+        tensor([[1, 2, 3]])
     """
 
     crop_size: CropSize
     seeds: Annotated[
         Sequence[int] | None,
         Numbers(
-            "TensorFlow's two seed integers. With them, the window depends on nothing but the sizes.",
-            whole=True,
-            step=1,
-            slider=(0, 1000),
-            lengths=(2,),
-            repeat=2,
-            parts=("first", "second"),
-            optional=True,
+            whole=True, slider=(0, 1000), lengths=(2,), repeat=2, parts=("first", "second"), optional=True
         ),
     ] = None
     _: KW_ONLY
-    channels_first: Annotated[
-        bool, Flag("Match TensorFlow on a (C, H, W) array, and not on its usual (H, W, C).", advanced=True)
-    ] = False
+    channels_first: Annotated[bool, Flag(advanced=True)] = False
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         crop = as_tuple(self.crop_size)
@@ -59,31 +58,28 @@ class StatelessRandomCrop(Geometric):
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
 class RandomClassCrop(Geometric):
-    """Cuts a window around a random pixel of a chosen class, so that rare classes are seen often.
+    """Crops a window around a random pixel of a chosen class, so that rare classes are seen often.
 
-    A class is drawn by weight among those that the mask has, then one of its pixels. If the mask has none of
-    them, the window lies anywhere. It reads the mask on the host.
+    A class is drawn by weight among those in the mask, then one of its pixels. If the mask has none of them,
+    the window lies anywhere. It reads the mask on the CPU.
+
+    Args:
+        crop_size: The window's (height, width) in pixels, or its three sides in a volume.
+        classes: The ids to centre on. By default, all but 0 and the ignored one.
+        weights: The relative probability of each of `classes`. By default all are equal.
+        pad: Near the border, keep the pixel in the centre and pad. Otherwise the window moves inside.
+
+    Example:
+        >>> mask = torch.tensor([[0, 0, 0, 0, 0, 7, 0, 0]])
+        >>> va.RandomClassCrop((1, 3), classes=[7])(torch.rand(1, 8), mask)[1]
+        tensor([[0, 7, 0]])
     """
 
     crop_size: CropSize
-    classes: Annotated[
-        Sequence[int] | None,
-        Numbers(
-            "The ids to centre on. By default, all but 0 and the ignored one.",
-            whole=True,
-            step=1,
-            optional=True,
-        ),
-    ] = None
-    weights: Annotated[
-        Sequence[float] | None,
-        Numbers("How often each of `classes` is chosen. By default, equally often.", 0, optional=True),
-    ] = None
+    classes: Annotated[Sequence[int] | None, Numbers(whole=True, optional=True)] = None
+    weights: Annotated[Sequence[float] | None, Numbers(low=0, optional=True)] = None
     _: KW_ONLY
-    pad: Annotated[
-        bool,
-        Flag("Near the border, keep the pixel in the centre and pad. Otherwise the window moves inside."),
-    ] = False
+    pad: Annotated[bool, Flag()] = False
     fill: Fill = 0
 
     def __post_init__(self) -> None:

@@ -35,47 +35,41 @@ _AXES = ("x", "y")
     "Flip and turn", example={"scale": (0.8, 1.2), "translate_percent": (-0.1, 0.1), "rotate": (-15, 15)}
 )
 class Affine(Geometric):
-    """Stretches, turns, shears and shifts, with a range for each axis, as Albumentations does.
+    """Scales, rotates, shears and shifts, with a range for each axis, as Albumentations does.
 
-    One number is that very value, and one range serves both axes; `{"x": ..., "y": ...}` tells them apart.
-    In a volume every slice moves alike. `RandomAffine` follows torchvision, and also turns volumes in space.
+    One number is that exact value, and one range serves both axes; `{"x": ..., "y": ...}` tells them apart.
+    In a volume every slice moves alike. `RandomAffine` follows torchvision, and also rotates volumes in 3D.
+
+    Args:
+        scale (low, high): The zoom: above 1 enlarges.
+        translate_percent (low, high): The shift right and down, as a fraction of the side.
+        translate_px (low, high): A further shift, in pixels.
+        rotate (low, high): The angle, in degrees anticlockwise.
+        shear (low, high): The shear along each axis, in degrees.
+        keep_ratio: Zoom both axes by the factor that is drawn for x.
+        balanced_scale: Shrink as often as enlarge.
+        fit_output: Fit the canvas around the result, which undoes any shift.
+
+    Example:
+        >>> va.Affine(translate_px={"x": 1, "y": 0})(torch.tensor([[1, 2, 3]]).byte())
+        tensor([[0, 1, 2]], dtype=torch.uint8)
     """
 
-    scale: Annotated[
-        Ranges, MultiSpan("The zoom: above 1 enlarges.", 0, above_low=True, parts=_AXES, slider=(0.1, 3))
-    ] = 1.0
+    scale: Annotated[Ranges, MultiSpan(low=0, above_low=True, parts=_AXES, slider=(0.1, 3))] = 1.0
     translate_percent: Annotated[
-        Ranges | None,
-        MultiSpan(
-            "The shift right and down, as a share of the side.",
-            -10,
-            10,
-            parts=_AXES,
-            neutral=0,
-            slider=(-0.5, 0.5),
-        ),
+        Ranges | None, MultiSpan(low=-10, high=10, parts=_AXES, neutral=0, slider=(-0.5, 0.5))
     ] = 0.0
     translate_px: Annotated[
-        Ranges | None,
-        MultiSpan(
-            "A further shift, in pixels.",
-            whole=True,
-            parts=_AXES,
-            neutral=0,
-            slider=(-128, 128),
-            step=1,
-            advanced=True,
-        ),
+        Ranges | None, MultiSpan(whole=True, parts=_AXES, neutral=0, slider=(-128, 128), advanced=True)
     ] = 0
-    rotate: Annotated[Floats, Span("The angle, anticlockwise.", slider=(-180, 180), step=1, unit="°")] = 0.0
-    shear: Annotated[
-        Ranges,
-        MultiSpan("The slant along each axis.", -89, 89, parts=_AXES, slider=(-40, 40), step=1, unit="°"),
-    ] = 0.0
+    rotate: Annotated[Floats, Span(slider=(-180, 180), step=1, unit="°")] = 0.0
+    shear: Annotated[Ranges, MultiSpan(low=-89, high=89, parts=_AXES, slider=(-40, 40), step=1, unit="°")] = (
+        0.0
+    )
     _: KW_ONLY
-    keep_ratio: Annotated[bool, Flag("Zoom both axes by the factor that is drawn for x.")] = False
-    balanced_scale: Annotated[bool, Flag("Shrink as often as enlarge.", advanced=True)] = False
-    fit_output: Annotated[bool, Flag("Fit the canvas around the result, which undoes any shift.")] = False
+    keep_ratio: Annotated[bool, Flag()] = False
+    balanced_scale: Annotated[bool, Flag(advanced=True)] = False
+    fit_output: Annotated[bool, Flag()] = False
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
     fill: Fill = 0

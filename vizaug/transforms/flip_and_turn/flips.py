@@ -72,13 +72,24 @@ class FlipBase(Geometric):
 
 @transform("Flip and turn")
 class RandomFlip(FlipBase):
-    """Mirrors left and right, top and bottom, or both, each by its own chance. Always returns copies."""
+    """Mirrors left and right, top and bottom, or both, each with its own probability. Always returns copies.
 
-    h: Annotated[bool, Flag("May mirror left and right: the last axis.")] = True
-    v: Annotated[bool, Flag("May mirror top and bottom: the axis before it.")] = False
-    p: Annotated[float, Number("The probability of each flip.", 0, 1)] = 0.5
+    Args:
+        h: May mirror left and right: the last axis.
+        v: May mirror top and bottom: the axis before it.
+        p: The probability of each flip.
+        d: May mirror a volume's first axis.
+
+    Example:
+        >>> va.RandomFlip(h=True, v=True, p=1)(torch.tensor([[1, 2], [3, 4]])).tolist()
+        [[4, 3], [2, 1]]
+    """
+
+    h: Annotated[bool, Flag()] = True
+    v: Annotated[bool, Flag()] = False
+    p: Annotated[float, Number(low=0, high=1)] = 0.5
     _: KW_ONLY
-    d: Annotated[bool, Flag("May mirror a volume's first axis.", advanced=True)] = False
+    d: Annotated[bool, Flag(advanced=True)] = False
 
     def _probability(self) -> float:
         return 1.0  # `p` gates each axis, not the step
@@ -95,7 +106,12 @@ class RandomFlip(FlipBase):
 
 @transform("Flip and turn")
 class RandomHorizontalFlip(FlipBase):
-    """Mirrors left and right."""
+    """Mirrors left and right.
+
+    Example:
+        >>> va.RandomHorizontalFlip(p=1)(torch.tensor([[1, 2, 3]]))
+        tensor([[3, 2, 1]])
+    """
 
     p: Chance = 0.5
 
@@ -105,7 +121,12 @@ class RandomHorizontalFlip(FlipBase):
 
 @transform("Flip and turn")
 class RandomVerticalFlip(FlipBase):
-    """Mirrors top and bottom."""
+    """Mirrors top and bottom.
+
+    Example:
+        >>> va.RandomVerticalFlip(p=1)(torch.tensor([[1, 2], [3, 4]])).tolist()
+        [[3, 4], [1, 2]]
+    """
 
     p: Chance = 0.5
 
@@ -115,9 +136,17 @@ class RandomVerticalFlip(FlipBase):
 
 @transform("Flip and turn")
 class RandomRotate90(Geometric):
-    """Rotates by a random number of quarter turns. An odd number swaps height and width."""
+    """Rotates by a random number of quarter turns. An odd number swaps height and width.
 
-    turns: Annotated[Ints, Span("How many quarter turns, anticlockwise.", 0, 3, whole=True, step=1)] = (0, 3)
+    Args:
+        turns (low, high): The number of quarter turns, anticlockwise.
+
+    Example:
+        >>> va.RandomRotate90(turns=1)(torch.tensor([[1, 2], [3, 4]])).tolist()
+        [[2, 4], [1, 3]]
+    """
+
+    turns: Annotated[Ints, Span(low=0, high=3, whole=True)] = (0, 3)
     _: KW_ONLY
     p: Chance = 1.0
 

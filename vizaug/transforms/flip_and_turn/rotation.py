@@ -34,19 +34,25 @@ About = Annotated[
         advanced=True,
     ),
 ]
-
-
-def _degrees(help: str) -> Span:
-    return Span(help, neutral=0, slider=(-180, 180), step=1, unit="°")
+Degrees = Annotated[Floats, Span(neutral=0, slider=(-180, 180), step=1, unit="°")]
 
 
 @transform("Flip and turn", example={"degrees": 30})
 class RandomRotation(Geometric):
-    """Turns by a random angle."""
+    """Rotates by a random angle.
 
-    degrees: Annotated[Floats, _degrees("The angle, anticlockwise. One number d means -d to d.")]
+    Args:
+        degrees (low, high): The angle in degrees, anticlockwise. One number d means ±d.
+        expand: Grow the canvas to hold the whole rotated image.
+
+    Example:
+        >>> va.RandomRotation(30, expand=True)(torch.rand(3, 32, 48), seed=0).shape
+        torch.Size([3, 46, 56])
+    """
+
+    degrees: Degrees
     interpolation: InterpolationName = "bilinear"
-    expand: Annotated[bool, Flag("Grow the canvas to hold all of the turned picture.")] = False
+    expand: Annotated[bool, Flag()] = False
     center: Centre = None
     fill: Fill = 0
     _: KW_ONLY
@@ -78,38 +84,27 @@ class RandomRotation(Geometric):
     "Flip and turn", example={"degrees": 15, "translate": (0.1, 0.1), "scale": (0.8, 1.2), "shear": 10}
 )
 class RandomAffine(Geometric):
-    """Shears, turns, scales and shifts, on a canvas of the same size."""
+    """Shears, rotates, scales and shifts, on a canvas of the same size.
 
-    degrees: Annotated[
-        Floats, _degrees("The angle, clockwise as in torchvision. One number d means -d to d.")
-    ]
+    Args:
+        degrees (low, high): The angle in degrees, clockwise as in torchvision. One number d means ±d.
+        translate: The largest shift either way, as fractions of the width, the height and a volume's depth.
+        scale (low, high): The zoom: above 1 enlarges.
+        shear (low, high): The shear in degrees: a range along x, and optionally one along y.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[20, 20, 40, 40]])
+        >>> va.RandomAffine(15, translate=(0.1, 0.1), scale=(0.8, 1.2))(sample, seed=0).boxes.round()
+        tensor([[19., 23., 36., 41.]])
+    """
+
+    degrees: Degrees
     translate: Annotated[
-        Floats | None,
-        Numbers(
-            "The largest shift either way, as shares of the width and the height, and in a volume the depth.",
-            0,
-            1,
-            lengths=(2, 3),
-            repeat=2,
-            parts=("x", "y"),
-            neutral=0,
-        ),
+        Floats | None, Numbers(low=0, high=1, lengths=(2, 3), repeat=2, parts=("x", "y"), neutral=0)
     ] = None
-    scale: Annotated[
-        Floats | None, Span("The zoom: above 1 enlarges.", 0, above_low=True, neutral=1, slider=(0.1, 3))
-    ] = None
+    scale: Annotated[Floats | None, Span(low=0, above_low=True, neutral=1, slider=(0.1, 3))] = None
     shear: Annotated[
-        Floats | None,
-        Span(
-            "The slant along x, and then along y.",
-            -89,
-            89,
-            neutral=0,
-            parts=("x", "y"),
-            slider=(-45, 45),
-            step=1,
-            unit="°",
-        ),
+        Floats | None, Span(low=-89, high=89, neutral=0, parts=("x", "y"), slider=(-45, 45), step=1, unit="°")
     ] = None
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0

@@ -38,32 +38,30 @@ class IoUThresholds(Numbers):
 
 @transform("Labels")
 class SanitizeBoundingBoxes(Transform):
-    """Drops the objects whose boxes have become too small, with their labels, keypoints and outlines."""
+    """Drops the objects whose boxes have become too small, with their labels, keypoints and outlines.
 
-    min_size: Annotated[
-        float, Number("The shortest side that a box may have.", 0, slider=(0, 64), step=1, unit="px")
-    ] = 1.0
-    min_area: Annotated[float, Number("The least area that a box may have.", 0, slider=(0, 4096), step=1)] = (
-        1.0
-    )
+    Args:
+        min_size: A box's minimum side, in pixels.
+        min_area: Its minimum area, in square pixels.
+        min_visibility: The minimum fraction of its area that crops and shifts must have left.
+        min_outline_visibility: Replaces `min_visibility` for objects with an outline.
+        max_aspect_ratio: The maximum ratio of its longest side to its shortest.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[0, 0, 2, 30], [20, 20, 40, 40]])
+        >>> va.SanitizeBoundingBoxes(min_size=4)(sample).boxes
+        tensor([[20., 20., 40., 40.]])
+    """
+
+    min_size: Annotated[float, Number(low=0, slider=(0, 64), step=1, unit="px")] = 1.0
+    min_area: Annotated[float, Number(low=0, slider=(0, 4096), step=1)] = 1.0
     _: KW_ONLY
-    min_visibility: Annotated[
-        float, Number("The least share of a box's area that crops and shifts must have left.", 0, 1)
-    ] = 0.0
-    min_outline_visibility: Annotated[
-        float | None,
-        Number("Replaces `min_visibility` for objects with an outline.", 0, 1, optional=True, advanced=True),
-    ] = None
+    min_visibility: Annotated[float, Number(low=0, high=1)] = 0.0
+    min_outline_visibility: Annotated[float | None, Number(low=0, high=1, optional=True, advanced=True)] = (
+        None
+    )
     max_aspect_ratio: Annotated[
-        float | None,
-        Number(
-            "The most that a box's longest side may be over its shortest.",
-            1,
-            slider=(1, 200),
-            step=1,
-            optional=True,
-            advanced=True,
-        ),
+        float | None, Number(low=1, slider=(1, 200), step=1, optional=True, advanced=True)
     ] = None
     p: Chance = 1.0
 
@@ -99,7 +97,13 @@ class SanitizeBoundingBoxes(Transform):
 
 @transform("Labels")
 class FitBoundingBoxes(Transform):
-    """Fits each box to its object's own outline, where it has one, also if no step has turned or cut it."""
+    """Fits each box to its object's outline, where it has one, even if no step has rotated or cut it.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 4, 6), boxes=[[0, 0, 6, 4]], instances=[torch.eye(4, 6).bool()])
+        >>> va.FitBoundingBoxes()(sample).boxes
+        tensor([[0., 0., 4., 4.]])
+    """
 
     _: KW_ONLY
     p: Chance = 1.0
@@ -125,25 +129,31 @@ class FitBoundingBoxes(Transform):
 
 @transform("Crop and pad", example={"sampler_options": (0.0, 0.1)})
 class RandomIoUCrop(Geometric):
-    """Cuts a window that holds some objects' centres and overlaps one of them enough, as in SSD.
+    """Crops a window that holds some boxes' centres and overlaps one of them enough, as in SSD.
 
-    A box whose centre is left out loses its area; `SanitizeBoundingBoxes` then drops it. A picture without
+    A box whose centre is left out loses its area; `SanitizeBoundingBoxes` then drops it. An image without
     objects, or for which no window is found, stays whole.
+
+    Args:
+        min_scale: The window's minimum fraction of each side.
+        max_scale: Its maximum fraction.
+        min_aspect_ratio: Its minimum width over height.
+        max_aspect_ratio: Its maximum width over height.
+        sampler_options: The minimum overlaps (IoU) to choose from; 1 leaves the image whole.
+        trials: The number of windows tried for each overlap.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[10, 10, 40, 40]])
+        >>> va.RandomIoUCrop(sampler_options=[0.5])(sample, seed=0).size
+        (28, 41)
     """
 
-    min_scale: Annotated[float, Number("The window's least share of each side.", 0.01, 1)] = 0.3
-    max_scale: Annotated[float, Number("The window's largest share of each side.", 0.01, 1)] = 1.0
-    min_aspect_ratio: Annotated[float, Number("The least width over height.", 0, slider=(0.1, 1))] = 0.5
-    max_aspect_ratio: Annotated[float, Number("The largest width over height.", 0, slider=(1, 5))] = 2.0
-    sampler_options: Annotated[
-        Floats | None,
-        IoUThresholds(
-            "The least overlaps (IoU) to choose from; 1 leaves the picture whole.", 0, advanced=True
-        ),
-    ] = _SSD_OVERLAPS
-    trials: Annotated[
-        int, Number("The windows tried for each overlap.", 1, 1000, whole=True, step=1, advanced=True)
-    ] = 40
+    min_scale: Annotated[float, Number(low=0.01, high=1)] = 0.3
+    max_scale: Annotated[float, Number(low=0.01, high=1)] = 1.0
+    min_aspect_ratio: Annotated[float, Number(low=0, slider=(0.1, 1))] = 0.5
+    max_aspect_ratio: Annotated[float, Number(low=0, slider=(1, 5))] = 2.0
+    sampler_options: Annotated[Floats | None, IoUThresholds(low=0, advanced=True)] = _SSD_OVERLAPS
+    trials: Annotated[int, Number(low=1, high=1000, whole=True, advanced=True)] = 40
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         height, width = require_2d(scene.size)

@@ -31,28 +31,23 @@ class ClassIdNumbers(Numbers):
 
 @transform("Labels")
 class OneHot(Transform):
-    """Turns the mask's ids into one plane for each class. Ignored pixels are zero in every plane."""
+    """Turns the mask's ids into one plane for each class. Ignored pixels are zero in every plane.
 
-    classes: Annotated[
-        Ints | None,
-        ClassIdNumbers(
-            "The id of each plane, or n for 0..n-1. By default the sample's classes.",
-            whole=True,
-            step=1,
-            optional=True,
-        ),
-    ] = None
-    ignore: Annotated[
-        int | None,
-        Number(
-            "An id to ignore, besides the sample's own and a `mask_fill` that is no class.",
-            whole=True,
-            step=1,
-            optional=True,
-        ),
-    ] = None
+    Args:
+        classes: The id of each plane, or n for 0..n-1. By default the sample's classes.
+        ignore: An id to ignore, besides the sample's `ignore` and a `mask_fill` that is not a class.
+        dtype: The planes' dtype.
+
+    Example:
+        >>> image, planes = va.OneHot(2, ignore=255)(torch.rand(3, 1, 3), torch.tensor([[0, 1, 255]]))
+        >>> planes.tolist()
+        [[[1.0, 0.0, 0.0]], [[0.0, 1.0, 0.0]]]
+    """
+
+    classes: Annotated[Ints | None, ClassIdNumbers(whole=True, optional=True)] = None
+    ignore: Annotated[int | None, Number(whole=True, optional=True)] = None
     _: KW_ONLY
-    dtype: Annotated[str | torch.dtype, dtype_choice("The planes' dtype.")] = "float32"
+    dtype: Annotated[str | torch.dtype, dtype_choice()] = "float32"
     p: Chance = 1.0
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
@@ -86,12 +81,17 @@ class OneHot(Transform):
 
 @transform("Labels", example={"mapping": {2: 1}})
 class RemapIds(Transform):
-    """Gives classes other ids, in the mask, the objects' labels and the class list. All change at once."""
+    """Changes class ids in the mask, the objects' labels and the class list, all at once.
 
-    mapping: Annotated[
-        Mapping[int, int] | Sequence[Any],
-        IntPairs("Old and new ids, in pairs. Ids that are not listed stay."),
-    ]
+    Args:
+        mapping: {old: new} ids, or a list of such pairs. Ids that are not listed stay.
+
+    Example:
+        >>> va.RemapIds({2: 1})(torch.rand(3, 1, 3), torch.tensor([[0, 1, 2]]))[1]
+        tensor([[0, 1, 1]])
+    """
+
+    mapping: Annotated[Mapping[int, int] | Sequence[Any], IntPairs()]
     _: KW_ONLY
     p: Chance = 1.0
 

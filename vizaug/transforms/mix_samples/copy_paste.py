@@ -24,12 +24,20 @@ from vizaug.transforms.mix_samples.mixing import resized_partners
 
 @transform("Mix samples")
 class CopyPaste(MixingTransform):
-    """Pastes some of the next picture's objects, along their outlines and in their place, with their labels.
+    """Pastes some objects of the batch's next image, along their outlines and in place, with their labels.
 
-    If that picture has no outlines, whole classes of its mask are pasted instead, apart from class 0.
+    If that image has no outlines, whole classes of its mask are pasted instead, apart from class 0.
+
+    Args:
+        share: The probability that each object, or class, is pasted.
+
+    Example:
+        >>> samples = [va.Sample(torch.rand(3, 1, 3), torch.tensor([ids])) for ids in ([1, 1, 0], [0, 2, 2])]
+        >>> va.CopyPaste(share=1).batch(samples)[0].mask
+        tensor([[1, 2, 2]])
     """
 
-    share: Annotated[float, Number("The probability that each object, or class, is pasted.", 0, 1)] = 0.5
+    share: Annotated[float, Number(low=0, high=1)] = 0.5
     _: KW_ONLY
     p: Chance = 1.0
 

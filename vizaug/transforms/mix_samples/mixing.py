@@ -56,10 +56,15 @@ Region = tuple[int, int, int, int]
 
 @transform("Mix samples", example={"alpha": 2.0})
 class MixUp(MixingTransform):
-    """Blends each picture with the next one, and likewise their labels and one-hot planes.
+    """Blends each image with the batch's next one, and likewise their labels and one-hot planes.
 
-    The sample's own share is at least a half, so its mask of ids, which cannot be blended, stays. It gains
-    the partner's objects.
+    A sample keeps a weight of at least a half, so its mask of ids, which cannot be blended, stays. It gains
+    the other's objects.
+
+    Example:
+        >>> images, labels = va.MixUp(num_classes=2).batch(torch.rand(2, 3, 8, 8), torch.arange(2), seed=0)
+        >>> labels[0]
+        tensor([0.7175, 0.2825])
     """
 
     _: KW_ONLY
@@ -85,7 +90,15 @@ class MixUp(MixingTransform):
 
 @transform("Mix samples")
 class CutMix(MixingTransform):
-    """Replaces a random box by that of the next picture, with its mask and objects. Labels mix by area."""
+    """Replaces a random box by that of the batch's next image, with its mask and objects.
+
+    Labels are mixed by area.
+
+    Example:
+        >>> images, labels = va.CutMix(num_classes=2).batch(torch.rand(2, 3, 8, 8), torch.arange(2), seed=0)
+        >>> labels[0]
+        tensor([0.7500, 0.2500])
+    """
 
     _: KW_ONLY
     alpha: Alpha = 1.0
@@ -117,21 +130,21 @@ class CutMix(MixingTransform):
 
 @transform("Mix samples", example={"size": (640, 640)})
 class Mosaic(MixingTransform):
-    """Lays four pictures around a random point, as in YOLO, with their masks and objects.
+    """Lays four images of the batch around a random point, as in YOLO, with their masks and objects.
 
-    Each is scaled to fit a quarter of the canvas, and what overhangs is cut off. The sample keeps its label.
+    Each is resized to fit a quarter of the canvas, and what overhangs is cut off. The sample keeps its label.
+
+    Args:
+        size: The canvas's (height, width), in pixels. YOLO's is twice the training size.
+        center (low, high): Where the four meet, as a fraction of each side.
+
+    Example:
+        >>> va.Mosaic((2, 2), center=0.5).batch(torch.arange(4).byte().view(4, 1, 1, 1), seed=0)[0].tolist()
+        [[[3, 0], [1, 2]]]
     """
 
-    size: Annotated[
-        Ints,
-        Size(
-            "The canvas's (height, width): YOLO's is twice the training size.",
-            2,
-            lengths=(2,),
-            slider=(2, 2048),
-        ),
-    ]
-    center: Annotated[Floats, Span("Where the four meet, as a share of each side.", 0, 1)] = (0.25, 0.75)
+    size: Annotated[Ints, Size(low=2, lengths=(2,), slider=(2, 2048))]
+    center: Annotated[Floats, Span(low=0, high=1)] = (0.25, 0.75)
     fill: Fill = 0
     _: KW_ONLY
     p: Chance = 1.0

@@ -22,13 +22,7 @@ from vizaug.pipeline.state import SampleState, Scene, map_batches
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Transform
 from vizaug.transforms.arguments import Floats, Ints, as_tuple
-from vizaug.transforms.pixels import (
-    VOLUME_UNITS_HELP,
-    axis_scales,
-    draw_integer,
-    draw_log_uniform,
-    fill_tensor,
-)
+from vizaug.transforms.pixels import axis_scales, draw_integer, draw_log_uniform, fill_tensor
 
 _ATTEMPTS = 10
 
@@ -113,13 +107,21 @@ class DropoutBase(Transform):
 
 @transform("Occlusion", example={"p": 1.0, "scale": (0.08, 0.25)})
 class RandomErasing(DropoutBase):
-    """Erases one rectangle, or a box of a volume. If none fits in ten tries, nothing is erased."""
+    """Erases one rectangle, or a box of a volume. If none fits in ten tries, nothing is erased.
+
+    Args:
+        scale (low, high): The fraction of the image that is erased.
+        ratio (low, high): The rectangle's height over its width.
+        inplace: Accepted as in torchvision, but ignored: no step changes its input.
+
+    Example:
+        >>> va.RandomErasing(p=1, scale=0.25, ratio=1)(torch.ones(3, 8, 8)).mean()
+        tensor(0.7500)
+    """
 
     p: Chance = 0.5
-    scale: Annotated[Floats, Span("The share of the picture that is erased.", 0, 1)] = (0.02, 0.33)
-    ratio: Annotated[
-        Floats, Span("The rectangle's height over its width.", 0, above_low=True, slider=(0.1, 5))
-    ] = (0.3, 3.3)
+    scale: Annotated[Floats, Span(low=0, high=1)] = (0.02, 0.33)
+    ratio: Annotated[Floats, Span(low=0, above_low=True, slider=(0.1, 5))] = (0.3, 3.3)
     value: HoleFill = 0.0
     inplace: InitVar[bool] = False  # torchvision's; taken and dropped, since no step changes its input
     _: KW_ONLY
@@ -147,31 +149,35 @@ class RandomErasing(DropoutBase):
         return [Hole(drawn["start"], drawn["size"])]
 
 
-def _share(help: str, advanced: bool = False) -> Span:
-    return Span(help, 0, 1, slider=(0, 0.5), advanced=advanced)
-
-
-def _pixels(help: str) -> Span:
-    return Span(help, 0, whole=True, slider=(1, 128), step=1, optional=True, advanced=True)
+HoleFraction = Annotated[Floats, Span(low=0, high=1, slider=(0, 0.5))]
+HolePixels = Annotated[Ints | None, Span(low=0, whole=True, slider=(1, 128), optional=True, advanced=True)]
 
 
 @transform("Occlusion", example={"num_holes_range": (5, 9)})
 class CoarseDropout(DropoutBase):
-    """Cuts several rectangular holes, which may overlap."""
+    """Cuts several rectangular holes, which may overlap.
 
-    num_holes_range: Annotated[Ints, Span("How many holes.", 0, 1000, whole=True, slider=(0, 32), step=1)] = (
-        1,
-        2,
-    )
-    hole_height_range: Annotated[Floats, _share("A hole's share of the height.")] = (0.1, 0.2)
-    hole_width_range: Annotated[Floats, _share("A hole's share of the width.")] = (0.1, 0.2)
+    Args:
+        num_holes_range (low, high): The number of holes.
+        hole_height_range (low, high): A hole's fraction of the height.
+        hole_width_range (low, high): Its fraction of the width.
+        hole_depth_range (low, high): Its fraction of a volume's first axis.
+        hole_height_px (low, high): Its height in pixels, in place of the fraction.
+        hole_width_px (low, high): Its width in pixels, likewise.
+
+    Example:
+        >>> va.CoarseDropout(2, hole_width_px=2)(torch.ones(1, 10), seed=0)
+        tensor([[1., 1., 1., 1., 1., 0., 0., 1., 1., 1.]])
+    """
+
+    num_holes_range: Annotated[Ints, Span(low=0, high=1000, whole=True, slider=(0, 32))] = (1, 2)
+    hole_height_range: HoleFraction = (0.1, 0.2)
+    hole_width_range: HoleFraction = (0.1, 0.2)
     fill: HoleFill = 0.0
     _: KW_ONLY
-    hole_depth_range: Annotated[Floats, _share("A hole's share of a volume's first axis.", True)] = (0.1, 0.2)
-    hole_height_px: Annotated[Ints | None, _pixels("A hole's height in pixels, in place of its share.")] = (
-        None
-    )
-    hole_width_px: Annotated[Ints | None, _pixels("A hole's width in pixels, in place of its share.")] = None
+    hole_depth_range: Annotated[Floats, Span(low=0, high=1, slider=(0, 0.5), advanced=True)] = (0.1, 0.2)
+    hole_height_px: HolePixels = None
+    hole_width_px: HolePixels = None
     ignore_mask: IgnoreMask = False
     p: Chance = 1.0
 
@@ -197,36 +203,36 @@ class CoarseDropout(DropoutBase):
 
 @transform("Occlusion", example={"unit_size_range": (48, 96)})
 class GridDropout(DropoutBase):
-    """Cuts a regular grid of square holes, as GridMask does."""
+    """Cuts a regular grid of square holes, as GridMask does.
 
-    ratio: Annotated[float, Number("A hole's side, as a share of the distance between holes.", 0, 1)] = 0.5
-    random_offset: Annotated[bool, Flag("Shift the grid at random. If not, a hole lies in the corner.")] = (
-        True
+    Args:
+        ratio: A hole's side, as a fraction of the distance between holes.
+        random_offset: Shift the grid at random. If not, a hole lies in the corner.
+        unit_size_range (low, high): The distance from one hole to the next, in pixels. In a volume, in voxels
+            of the finest axis.
+        cells: The number of holes down and across, in place of their distance.
+
+    Example:
+        >>> va.GridDropout(0.5, random_offset=False, unit_size_range=4)(torch.ones(1, 8))
+        tensor([[0., 0., 1., 1., 0., 0., 1., 1.]])
+    """
+
+    ratio: Annotated[float, Number(low=0, high=1)] = 0.5
+    random_offset: Annotated[bool, Flag()] = True
+    unit_size_range: Annotated[Ints, Span(low=2, high=10**6, whole=True, slider=(2, 256), unit="px")] = (
+        16,
+        64,
     )
-    unit_size_range: Annotated[
-        Ints,
-        Span(
-            f"The distance from one hole to the next. {VOLUME_UNITS_HELP}",
-            2,
-            10**6,
-            whole=True,
-            slider=(2, 256),
-            step=1,
-            unit="px",
-        ),
-    ] = (16, 64)
     _: KW_ONLY
     cells: Annotated[
         Ints | None,
         Numbers(
-            "The number of holes down and across, in place of their distance.",
-            1,
+            low=1,
             whole=True,
             lengths=(2,),
             repeat=2,
             parts=("down", "across"),
             slider=(1, 32),
-            step=1,
             optional=True,
             advanced=True,
         ),

@@ -29,24 +29,24 @@ _CLOUD_CELLS = 64  # along the picture's longer side
 
 @transform("Occlusion", example={"num_shadows_limit": (3, 4), "size": (0.35, 0.6)})
 class RandomShadow(ColourTransform):
-    """Darkens random polygons with soft edges, as if something cast a shadow."""
+    """Darkens random polygons with soft edges, as if something cast a shadow.
+
+    Args:
+        num_shadows_limit (low, high): The number of shadows.
+        shadow_intensity_range (low, high): The fraction of the light that a shadow removes.
+        size (low, high): A shadow's approximate width, as a fraction of the image's longer side.
+        softness: The width of its edge, likewise.
+
+    Example:
+        >>> va.RandomShadow(num_shadows_limit=1, shadow_intensity_range=0.5)(torch.ones(64, 64), seed=0).min()
+        tensor(0.5000)
+    """
 
     _: KW_ONLY
-    num_shadows_limit: Annotated[
-        Ints, Span("How many shadows.", 0, 16, whole=True, slider=(0, 8), step=1)
-    ] = (1, 2)
-    shadow_intensity_range: Annotated[Floats, Span("The share of the light that one takes.", 0, 1)] = (
-        0.3,
-        0.6,
-    )
-    size: Annotated[
-        Floats,
-        Span("About how wide one is, as a share of the picture's longer side.", 0, 2, slider=(0.05, 1)),
-    ] = (0.2, 0.6)
-    softness: Annotated[
-        float,
-        Number("The width of its edge, as a share of the longer side.", 0, 1, slider=(0, 0.2), step=0.005),
-    ] = 0.02
+    num_shadows_limit: Annotated[Ints, Span(low=0, high=16, whole=True, slider=(0, 8))] = (1, 2)
+    shadow_intensity_range: Annotated[Floats, Span(low=0, high=1)] = (0.3, 0.6)
+    size: Annotated[Floats, Span(low=0, high=2, slider=(0.05, 1))] = (0.2, 0.6)
+    softness: Annotated[float, Number(low=0, high=1, slider=(0, 0.2), step=0.005)] = 0.02
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -107,14 +107,22 @@ class RandomShadow(ColourTransform):
 
 @transform("Occlusion", example={"fog_coef_range": (0.3, 0.55)})
 class RandomFog(ColourTransform):
-    """Veils the picture in patchy white fog."""
+    """Covers the image in patchy white fog.
 
-    fog_coef_range: Annotated[
-        Floats, Span("The share of the picture's light that fog of middling thickness hides.", 0, 1)
-    ] = (0.2, 0.6)
+    Args:
+        fog_coef_range (low, high): The fraction of the light that fog of average thickness hides.
+        patchiness: How much the thickness varies: 0 is an even haze.
+        brightness: The fog's value, from 0 for smoke to 1 for white.
+
+    Example:
+        >>> va.RandomFog(0.5, patchiness=0, brightness=1)(torch.tensor([[0.0, 0.5, 1.0]]))
+        tensor([[0.5000, 0.7500, 1.0000]])
+    """
+
+    fog_coef_range: Annotated[Floats, Span(low=0, high=1)] = (0.2, 0.6)
     _: KW_ONLY
-    patchiness: Annotated[float, Number("How much the thickness varies: 0 is an even haze.", 0, 2)] = 0.6
-    brightness: Annotated[float, Number("The fog's own value, from 0 for smoke to 1 for white.", 0, 1)] = 0.9
+    patchiness: Annotated[float, Number(low=0, high=2)] = 0.6
+    brightness: Annotated[float, Number(low=0, high=1)] = 0.9
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:

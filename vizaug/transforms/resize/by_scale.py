@@ -28,12 +28,19 @@ from vizaug.transforms.crop_and_pad.padding import centre_pad_move
 
 @transform("Resize", example={"target_size": (384, 384), "scale_range": (0.5, 1.5)})
 class ScaleJitter(Geometric):
-    """Zooms by a random factor on the scale at which the picture fits a target: large scale jitter."""
+    """Resizes to fit a target, times a random factor: large scale jitter.
 
-    target_size: Annotated[
-        Ints, Size("What the picture fits at factor 1: (width, height), as in torchvision.", lengths=(2,))
-    ]
-    scale_range: Annotated[Floats, Span("The factor.", 0, above_low=True, slider=(0.1, 3))] = (0.1, 2.0)
+    Args:
+        target_size: The target's (width, height) in pixels, in torchvision's order.
+        scale_range (low, high): The factor.
+
+    Example:
+        >>> va.ScaleJitter((64, 64), scale_range=(0.5, 2))(torch.rand(3, 16, 32), seed=0).shape
+        torch.Size([3, 39, 79])
+    """
+
+    target_size: Annotated[Ints, Size(lengths=(2,))]
+    scale_range: Annotated[Floats, Span(low=0, above_low=True, slider=(0.1, 3))] = (0.1, 2.0)
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
 
@@ -47,13 +54,19 @@ class ScaleJitter(Geometric):
 
 @transform("Resize", example={"min_size": (256, 320, 384)})
 class RandomShortestSize(Geometric):
-    """Scales the shorter side to one of several lengths, keeping the proportions."""
+    """Resizes the shorter side to one of several lengths, keeping the proportions.
 
-    min_size: Annotated[Ints, Numbers("The lengths to choose from.", 1, whole=True, step=1, unit="px")]
-    max_size: Annotated[
-        int | None,
-        Number("The most that the longer side may be.", 1, whole=True, step=1, optional=True, unit="px"),
-    ] = None
+    Args:
+        min_size: The lengths to choose from, in pixels.
+        max_size: The maximum length of the longer side.
+
+    Example:
+        >>> va.RandomShortestSize([24, 32, 40])(torch.rand(3, 16, 32), seed=0).shape
+        torch.Size([3, 40, 80])
+    """
+
+    min_size: Annotated[Ints, Numbers(low=1, whole=True, unit="px")]
+    max_size: Annotated[int | None, Number(low=1, whole=True, optional=True, unit="px")] = None
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
 
@@ -68,12 +81,17 @@ class RandomShortestSize(Geometric):
 
 @transform("Resize", example={"scale_limit": (-0.5, -0.2)})
 class RandomScale(Geometric):
-    """Resizes by a random factor on the picture's own size, keeping the proportions."""
+    """Resizes by a random factor, keeping the proportions.
 
-    scale_limit: Annotated[
-        Floats,
-        Span("The factor less 1: -0.5 halves. One number d means -d to d.", -1, neutral=0, slider=(-0.9, 2)),
-    ] = 0.1
+    Args:
+        scale_limit (low, high): The factor minus 1: -0.5 halves. One number d means ±d.
+
+    Example:
+        >>> va.RandomScale((-0.5, -0.5))(torch.rand(3, 16, 32)).shape
+        torch.Size([3, 8, 16])
+    """
+
+    scale_limit: Annotated[Floats, Span(low=-1, neutral=0, slider=(-0.9, 2))] = 0.1
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
     _: KW_ONLY
@@ -88,16 +106,24 @@ class RandomScale(Geometric):
 
 @transform("Resize", example={"size": (256, 256)})
 class ResizeToFit(Geometric):
-    """Scales the picture to fit within a frame, or to cover it, keeping its proportions.
+    """Resizes the image to fit within a frame, or to cover it, keeping the proportions.
 
-    Sides are rounded to the nearest pixel, where `Resize` rounds down.
+    Sides are rounded to the nearest pixel, whereas `Resize` rounds down.
+
+    Args:
+        size: The frame's (height, width), in pixels. A side of 0 is ignored.
+        cover: Make the image at least as large as the frame on every side.
+
+    Example:
+        >>> va.ResizeToFit((64, 64))(torch.rand(3, 16, 32)).shape
+        torch.Size([3, 32, 64])
     """
 
-    size: Annotated[Ints, Size("The frame's (height, width). A side of 0 does not count.", 0)]
+    size: Annotated[Ints, Size(low=0)]
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
     _: KW_ONLY
-    cover: Annotated[bool, Flag("Cover the frame: the picture is at least as large on every side.")] = False
+    cover: Annotated[bool, Flag()] = False
 
     def __post_init__(self) -> None:
         if not any(as_tuple(self.size)):
@@ -110,9 +136,17 @@ class ResizeToFit(Geometric):
 
 @transform("Resize", example={"size": (256, 384)})
 class LetterBox(Geometric):
-    """Scales the picture to fit a size, keeping its proportions, and pads the rest on both sides."""
+    """Resizes the image to fit a size, keeping the proportions, and pads the rest on both sides.
 
-    size: Annotated[Ints, Size("The output's (height, width).")]
+    Args:
+        size: The output's (height, width), in pixels.
+
+    Example:
+        >>> va.LetterBox((2, 4))(torch.ones(8, 8).byte()).tolist()
+        [[0, 1, 1, 0], [0, 1, 1, 0]]
+    """
+
+    size: Annotated[Ints, Size()]
     interpolation: InterpolationName = "bilinear"
     fill: Fill = 0
     antialias: Antialias = True
@@ -127,19 +161,17 @@ class LetterBox(Geometric):
 
 @transform("Resize", example={"spacing": 1.3})
 class ResizeToSpacing(Geometric):
-    """Resamples to a voxel size, in the units of the sample's affine. Without one, a pixel is 1 long."""
+    """Resamples to a voxel size, in the units of the sample's affine. Without one, a pixel is 1 long.
 
-    spacing: Annotated[
-        Floats,
-        Numbers(
-            "The new spacing: one for all axes, or one for each.",
-            0,
-            above_low=True,
-            lengths=(1, 2, 3),
-            slider=(0.5, 8),
-            step=0.1,
-        ),
-    ]
+    Args:
+        spacing: The new spacing: one for all axes, or one for each.
+
+    Example:
+        >>> va.ResizeToSpacing(2.0)(torch.rand(1, 8, 16, 32)).shape
+        torch.Size([1, 4, 8, 16])
+    """
+
+    spacing: Annotated[Floats, Numbers(low=0, above_low=True, lengths=(1, 2, 3), slider=(0.5, 8), step=0.1)]
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
 

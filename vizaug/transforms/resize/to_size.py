@@ -31,48 +31,30 @@ from vizaug.transforms.arguments import (
 
 @transform("Resize", example={"size": (256, 256)})
 class Resize(Geometric):
-    """Scales to a size. A single number is the shorter side, and keeps the proportions.
+    """Resizes to a size. A single number is the shorter side, and keeps the proportions.
 
-    With a `convention` the image is what `vizaug.resize` gives, rounded if it holds integers, and the
-    convention decides on antialiasing. Masks and objects follow the picture wherever that convention puts it.
+    With a `convention`, the image is what `vizaug.resize` gives, rounded if it holds integers, and the
+    convention decides on antialiasing. Masks and objects follow wherever that convention puts the image.
+
+    Args:
+        size: (height, width) in pixels, or one number for the shorter side.
+        interpolation: "nearest", "nearest-exact", "bilinear" or "bicubic". The first two differ only under a
+            convention.
+        max_size: The maximum length of the longer side, if `size` is one number or None.
+        convention: Reproduce another library's resize, such as "pillow", to match the code that serves the
+            model.
+
+    Example:
+        >>> va.Resize(32)(torch.rand(3, 64, 96)).shape
+        torch.Size([3, 32, 48])
     """
 
-    size: Annotated[
-        Ints | None,
-        Size(
-            "(height, width), or one number for the shorter side.", lengths=(1, 2, 3), repeat=1, optional=True
-        ),
-    ]
-    interpolation: Annotated[
-        str,
-        Choice(
-            "How the image is read between pixels. The two nearest rules differ only under a convention.",
-            MODES,
-            aliases=PILLOW_FILTERS,
-            advanced=True,
-        ),
-    ] = "bilinear"
-    max_size: Annotated[
-        int | None,
-        Number(
-            "With one number or None as the size: the most that the longer side may be.",
-            1,
-            whole=True,
-            optional=True,
-            advanced=True,
-        ),
-    ] = None
+    size: Annotated[Ints | None, Size(lengths=(1, 2, 3), repeat=1, optional=True)]
+    interpolation: Annotated[str, Choice(options=MODES, aliases=PILLOW_FILTERS, advanced=True)] = "bilinear"
+    max_size: Annotated[int | None, Number(low=1, whole=True, optional=True, advanced=True)] = None
     antialias: Antialias = True
     _: KW_ONLY
-    convention: Annotated[
-        str | None,
-        Choice(
-            "Give the pixels of another library's resize, to match the code that serves the model.",
-            tuple(CONVENTIONS),
-            optional=True,
-            advanced=True,
-        ),
-    ] = None
+    convention: Annotated[str | None, Choice(options=tuple(CONVENTIONS), optional=True, advanced=True)] = None
 
     def __post_init__(self) -> None:
         if self.convention is not None:
@@ -106,19 +88,24 @@ class Resize(Geometric):
 
 @transform("Resize", example={"size": (384, 384), "scale": (0.25, 1.0)})
 class RandomResizedCrop(Geometric):
-    """Cuts a window of random area, shape and place, and scales it to a size.
+    """Crops a window of random area, shape and position, and resizes it.
 
     Windows are as likely as in torchvision, which draws until one fits. If none can, it takes the largest
     window whose shape is allowed.
+
+    Args:
+        size: The output's (height, width), in pixels.
+        scale (low, high): The window's fraction of the image's area.
+        ratio (low, high): The window's width over its height.
+
+    Example:
+        >>> va.RandomResizedCrop(32, scale=(0.5, 1))(torch.rand(3, 64, 96)).shape
+        torch.Size([3, 32, 32])
     """
 
-    size: Annotated[Ints, Size("The output's (height, width).", lengths=(2,))]
-    scale: Annotated[
-        Floats, Span("The window's share of the picture's area.", 0, above_low=True, slider=(0.01, 1))
-    ] = (0.08, 1.0)
-    ratio: Annotated[
-        Floats, Span("The window's width over its height.", 0, above_low=True, slider=(0.25, 4))
-    ] = (3 / 4, 4 / 3)
+    size: Annotated[Ints, Size(lengths=(2,))]
+    scale: Annotated[Floats, Span(low=0, above_low=True, slider=(0.01, 1))] = (0.08, 1.0)
+    ratio: Annotated[Floats, Span(low=0, above_low=True, slider=(0.25, 4))] = (3 / 4, 4 / 3)
     interpolation: InterpolationName = "bilinear"
     antialias: Antialias = True
 
