@@ -97,7 +97,7 @@ def _add_coco(tree: FileTree, layout: Layout, names: list[str]) -> None:
     # Every video has a frame 0001, so namesakes are looked up by their last folder first.
     namesakes = defaultdict(list)
     for stem, entries in index.items():
-        for entry in entries if entries[1:] else ():
+        for entry in entries if len(entries) > 1 else ():
             namesakes[_last_folder(entry.name), stem].append(entry)
     for name in names:
         try:
@@ -111,7 +111,7 @@ def _add_coco(tree: FileTree, layout: Layout, names: list[str]) -> None:
         split, repeated = split_in_name(name) or split_of(folder_of(name)), 0
         for picture in file.pictures:
             found = index.get(stem := stem_of(picture.name), [])
-            if found[1:]:
+            if len(found) > 1:
                 found = ("/" in picture.name and namesakes.get((_last_folder(picture.name), stem))) or found
                 scores = [_fit(entry, picture, split) for entry in found]
                 best = max(scores)

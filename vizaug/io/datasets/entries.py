@@ -48,6 +48,10 @@ class SampleFiles:
     def is_labelled(self) -> bool:
         return bool(self.mask or self.annotation or self.folder)
 
+    def without_labels(self) -> "SampleFiles":
+        """A copy with no mask or annotation file. `dataclasses.replace` is slow for a large data set."""
+        return SampleFiles(self.channels, None, None, self.folder, self.split, self.case)
+
 
 @dataclass
 class Layout:

@@ -76,14 +76,14 @@ def tree_from_files(files: Sequence[File]) -> FileTree:
                 file = absolute_path(file)
                 name = file.relative_to(common).as_posix()
             if is_archive:
-                _add_zip(tree, file, f"{_clean(name.rpartition('.')[0]) or 'zip'}/" if files[1:] else "")
+                _add_zip(tree, file, f"{_clean(name.rpartition('.')[0]) or 'zip'}/" if len(files) > 1 else "")
             elif _is_wanted(name := _clean(name)):
                 tree.add(name, file)
         except InputError as error:
-            if not files[1:]:
+            if len(files) == 1:
                 raise
             tree.problems.append(Problem(file_name(file), str(error).removeprefix(f"{file_path(file)}: ")))
-    if files[1:] and (wrapper := _wrapper(list(tree.files))):
+    if len(files) > 1 and (wrapper := _wrapper(list(tree.files))):
         return replace(tree, files={name.removeprefix(wrapper): file for name, file in tree.files.items()})
     return tree
 

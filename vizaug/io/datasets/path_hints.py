@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 
 from vizaug.io.pairing import IMAGE_WORDS, MASK_WORDS, folder_words, stem_of
 
@@ -30,6 +31,12 @@ def folder_of(name: str) -> str:
 def extension_of(name: str) -> str:
     _, dot, extension = name.rpartition("/")[2].lower().removesuffix(".gz").rpartition(".")
     return extension if dot else ""
+
+
+def with_extension(names: Iterable[str], *extensions: str) -> list[str]:
+    """The names that have one of the extensions. A test of the ending rules out most names quickly."""
+    endings = (*extensions, "gz")
+    return [name for name in names if name.lower().endswith(endings) and extension_of(name) in extensions]
 
 
 def has_mask_name(name: str) -> bool:

@@ -9,7 +9,7 @@ from vizaug.io.annotations import read_class_list
 from vizaug.io.annotations.parsing import read_text
 from vizaug.io.datasets.entries import Layout
 from vizaug.io.datasets.file_tree import FileTree
-from vizaug.io.datasets.path_hints import extension_of, folder_of, split_of
+from vizaug.io.datasets.path_hints import folder_of, split_of, with_extension
 from vizaug.io.pairing import stem_of
 
 _LIST_NAMES = {f"{split}.txt" for split in ("train", "val", "valid", "test", "trainval")}
@@ -39,7 +39,7 @@ def add_splits(tree: FileTree, layout: Layout) -> None:
             for line in _lines(tree, layout, path):
                 found = by_stem.get(stem_of(line)) or by_stem.get(stem_of(line.split()[0]), [])
                 folder = folder_of(line).rpartition("/")[2]
-                members += [entry for entry in found if not found[1:] or f"/{folder}/" in f"/{entry.name}"]
+                members += [entry for entry in found if len(found) == 1 or f"/{folder}/" in f"/{entry.name}"]
         for entry in members:
             entry.split = entry.split or split
 
@@ -54,7 +54,7 @@ def _sources(tree: FileTree, layout: Layout) -> Iterator[tuple[str, str]]:
                 for path in paths:
                     if found := _existing(path, folder_of(source), tree, folders):
                         yield split_of(split), found
-    lists = [name for name in tree.files if extension_of(name) == "txt" and is_split_list(name)]
+    lists = [name for name in with_extension(tree.files, "txt") if is_split_list(name)]
     # VOC's segmentation and detection tasks split the same pictures differently.
     task = "Segmentation/" if any(entry.mask for entry in layout.entries) else "Main/"
     lists = [name for name in lists if f"ImageSets/{task}" in name] or lists

@@ -31,6 +31,7 @@ from vizaug.io.datasets.path_hints import (
     mask_set_name,
     split_in_name,
     split_of,
+    with_extension,
 )
 from vizaug.io.datasets.splits import is_split_list
 from vizaug.io.source import File, open_file
@@ -96,7 +97,7 @@ class LabelFile:
 
 def strip_copy_number(name: str) -> str:
     """A browser saves a second download of a.png as "a (1).png"."""
-    return _COPY_NUMBER.sub("", name)
+    return _COPY_NUMBER.sub("", name) if "(" in name else name
 
 
 def is_labels_file(file: File) -> bool:
@@ -108,8 +109,8 @@ def is_labels_file(file: File) -> bool:
 
 def find_dataset_files(tree: FileTree) -> dict[str, str]:
     """`find_class_files`, also for files with a copy number, and for a labels file under any name."""
-    real = {strip_copy_number(name): name for name in sorted(tree.files, key=lambda name: (len(name), name))}
-    documents = [name for name in real.values() if extension_of(name) == "json"]
+    real = {strip_copy_number(name): name for name in sorted(sorted(tree.files), key=len)}
+    documents = with_extension(real.values(), "json")
     for name in documents if len(documents) <= _MOST_SNIFFED else ():
         if is_labels_file(tree.file(name)):
             real[f"{folder_of(name)}/{LABELS_FILE_NAME}".lstrip("/")] = name

@@ -16,7 +16,7 @@ from vizaug.io.datasets.label_inference import SKIPPED_SUFFIX, ProgressCallback,
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import complete_layout, pair_files
 from vizaug.io.datasets.opening import pause_gc
-from vizaug.io.datasets.path_hints import extension_of
+from vizaug.io.datasets.path_hints import with_extension
 from vizaug.io.datasets.splits import is_split_list
 from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM, is_unfinished
 from vizaug.io.loading import LoadResult
@@ -51,12 +51,12 @@ class Upload:
     corrections: Labels | None = None
 
     @classmethod
+    @pause_gc()
     def from_files(cls, files: Sequence[SpooledFile]) -> Self:
         """Pairs them as `open_dataset` does. There may be no pictures among them."""
-        with pause_gc():
-            tree = tree_from_files(files)
-            layout = pair_files(tree, find_dataset_files(tree))
-            labels = _labels_in(tree, layout)
+        tree = tree_from_files(files)
+        layout = pair_files(tree, find_dataset_files(tree))
+        labels = _labels_in(tree, layout)
         used = {label.name for label in labels.values()} | {file.name for file in layout.coco_files}
         told = used | {name for entry in layout.entries for name in entry.channels}
         told |= {problem.name for problem in layout.problems}
@@ -64,7 +64,7 @@ class Upload:
         unused += [UNFINISHED_PROBLEM] if is_unfinished(tree) else []
         pictures = replace(
             layout,
-            entries=[replace(entry, mask=None, annotation=None) for entry in layout.entries],
+            entries=[entry.without_labels() for entry in layout.entries],
             # A COCO file without pictures here still has its say in the class table.
             coco_files=list(set(layout.coco_files) - {label.coco for label in labels.values()}),
             problems=[*layout.problems, *unused],
@@ -171,7 +171,7 @@ class Upload:
     def _layout(self, broken: Mapping[LabelKey, Problem]) -> tuple[FileTree, Layout, dict[LabelKey, str]]:
         """Also gives each label file's name in the tree."""
         tree = FileTree(files=dict(self.tree.files))
-        entries = {entry.name: replace(entry) for entry in self.pictures.entries}
+        entries = {entry.name: entry.without_labels() for entry in self.pictures.entries}
         layout = Layout(list(entries.values()), notes=list(self.pictures.notes))
         layout.first_mask = self.pictures.first_mask
         names: dict[LabelKey, str] = {}
@@ -224,7 +224,7 @@ def load_with_fallback(data: Dataset, uncorrected: Dataset, index: int) -> LoadR
         entry = data._entries[index]
         if not (entry.mask or entry.annotation) or (data is not uncorrected and _reads(uncorrected, index)):
             raise
-        alone = data._with([replace(entry, mask=None, annotation=None)]).explained(0)
+        alone = data._with([entry.without_labels()]).explained(0)
         return alone.with_notes(ReadWarning(f"{error} {entry.name} is shown without labels."))
 
 
@@ -246,7 +246,7 @@ def stored_bytes(uploads: Iterable[Upload], labels: Iterable[LabelFile] = ()) ->
 
 def _meant_as_labels(tree: FileTree, files: Sequence[SpooledFile]) -> list[str]:
     """All that the user picked. A zip holds much else, so there only a few JSON and XML files count."""
-    documents = [name for name in tree.files if extension_of(name) in ("json", "xml")]
+    documents = with_extension(tree.files, "json", "xml")
     names = {file.name for file in files} & tree.files.keys()
     names.update(documents if len(documents) <= _MOST_DOCUMENTS else ())
     return [name for name in names if not is_split_list(name)]
@@ -268,7 +268,7 @@ def _labels_in(tree: FileTree, layout: Layout) -> dict[LabelKey, LabelFile]:
             if isinstance(own, str) and kind:
                 label = LabelFile(own, tree.file(own), kind)  # type: ignore[arg-type]
                 # One picture and one label file pair whatever their names.
-                if not layout.entries[1:] and not (stem_words(own) and pair_names([entry.name], [own])):
+                if len(layout.entries) == 1 and not (stem_words(own) and pair_names([entry.name], [own])):
                     label = replace(label, paired_by="user")
                 labels.append((entry.name, label))
     return {(label.role, picture): label for picture, label in labels}
