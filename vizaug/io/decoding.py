@@ -14,7 +14,7 @@ from vizaug.io.source import File, file_path, open_file, prefix_errors
 # A format's first bytes, and the module under `formats` that has its read_<format>.
 _FORMATS = {
     "PNG": (rb"\x89PNG\r\n\x1a\n", "common"),
-    "JPEG": (rb"\xff\xd8\xff", "common"),
+    "JPEG": (rb"\xff\xd8\xff", "jpeg"),
     "WebP": (rb"RIFF....WEBP", "common"),
     "BMP": (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "common"),
     "GIF": (rb"GIF8[79]a", "common"),

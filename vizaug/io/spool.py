@@ -1,4 +1,7 @@
-"""Uploads wait in temporary files that have no name, so they take no memory and outlive no process."""
+"""Keeps uploads in unnamed temporary files, which take no memory and vanish even if the process is killed.
+
+All files of an upload share one temporary file, so thousands of them need only one file descriptor.
+"""
 
 import functools
 import io
@@ -7,16 +10,13 @@ import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO
+from typing import Any, BinaryIO
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import UPLOAD_BYTES
 from vizaug.io.source import LazyFile, MemoryFile
 
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
-_MOST_IN_MEMORY = 64 * 1024
+_MAX_BYTES_IN_MEMORY = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,15 @@ class SpooledFile(LazyFile):
 
 
 def spool_files(files: Sequence[MemoryFile]) -> list[SpooledFile]:
-    """Copies of the files. They share one temporary file, which goes with the last of them."""
+    """Copies the files to a temporary file, which is deleted when the last copy is dropped."""
     spool, copies = _Spool(), []
     try:
         for file in files:
-            start, size = spool.append(file.data), len(file.data)
+            start, size = spool.file.tell(), len(file.data)
+            if size > _MAX_BYTES_IN_MEMORY:  # `write` would copy it in memory before moving to disk
+                spool.file.rollover()
+            spool.file.write(file.data)
+            spool.file.flush()
             copies.append(SpooledFile(file.name, functools.partial(spool.open, start, size), size))
     except OSError as error:
         raise InputError(
@@ -41,34 +45,20 @@ def spool_files(files: Sequence[MemoryFile]) -> list[SpooledFile]:
 
 class _Spool:
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
-
-    def append(self, data: bytes) -> int:
-        """Where `data` starts."""
-        start = self._file.tell()
-        if len(data) > _MOST_IN_MEMORY:  # or it would be copied in memory first
-            self._file.rollover()
-        self._file.write(data)
-        self._file.flush()
-        return start
+        self.file = tempfile.SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY)  # noqa: SIM115
+        self.lock = threading.Lock()
+        weakref.finalize(self, self.file.close)
 
     def open(self, start: int, size: int) -> BinaryIO:
         UPLOAD_BYTES.check(size, "The upload")
         return io.BufferedReader(_SpoolSlice(self, start, size))
 
-    def read(self, start: int, size: int) -> bytes:
-        with self._lock:
-            self._file.seek(start)
-            return self._file.read(size)
-
 
 class _SpoolSlice(io.RawIOBase):
-    """One file's part of a spool, with a position of its own."""
+    """A stream over one file's bytes. An unnamed file cannot be reopened, so readers track their position."""
 
     def __init__(self, spool: _Spool, start: int, size: int) -> None:
-        self._spool, self._start, self._size, self._at = spool, start, size, 0
+        self._spool, self._start, self._size, self._position = spool, start, size, 0
 
     def readable(self) -> bool:
         return True
@@ -77,23 +67,26 @@ class _SpoolSlice(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        at = offset + (0, self._at, self._size)[whence]
-        if at < 0:
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
             raise OSError("The position is before the start of the file.")
-        self._at = at
-        return at
+        self._position = position
+        return position
 
     def readall(self) -> bytes:
-        return self._take(self._size)
+        return self._read(self._size)
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
+    def readinto(self, buffer: Any) -> int:
         view = memoryview(buffer).cast("B")
-        data = self._take(len(view))
+        data = self._read(len(view))
         view[: len(data)] = data
         return len(data)
 
-    def _take(self, most: int) -> bytes:
-        count = min(most, self._size - self._at)
-        data = self._spool.read(self._start + self._at, count) if count > 0 else b""
-        self._at += len(data)
+    def _read(self, size: int) -> bytes:
+        if self._position >= self._size:
+            return b""
+        with self._spool.lock:
+            self._spool.file.seek(self._start + self._position)
+            data = self._spool.file.read(min(size, self._size - self._position))
+        self._position += len(data)
         return data

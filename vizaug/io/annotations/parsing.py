@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import reprlib
 from typing import Any
 from unicodedata import normalize
@@ -15,7 +16,8 @@ from vizaug.labels.rasterise import Size
 
 MAX_ID = 2**29  # so that ids fit in int32 after they are shifted
 
-Fields = dict[str, msgspec.Raw]
+# A whole string, which is kept, or one of the constants that Python's json writes and JSON does not allow.
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 
 
 def read_bytes(file: File) -> bytes:
@@ -37,18 +39,30 @@ def decode_text(data: bytes, errors: str = "strict") -> str:
         raise InputError(f"Line {line} is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def split_json_fields(data: bytes) -> Fields:
-    """The fields of a JSON object, still undecoded, so that a large file costs little more than its bytes."""
+def to_utf8(data: bytes, errors: str = "strict") -> bytes:
+    """Converts text to UTF-8 without a byte-order mark. Text that is so already is not copied."""
+    return data if json.detect_encoding(data) == "utf-8" else decode_text(data, errors).encode()
+
+
+def split_json_fields(data: bytes) -> dict[str, msgspec.Raw]:
+    """Splits a JSON object into undecoded fields, to save memory. NaN and Infinity become null."""
+    strict = to_utf8(data)
+    if b"NaN" in strict or b"Infinity" in strict:
+        strict = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", strict)
     try:
-        return msgspec.json.decode(data, type=Fields)
-    except (ValueError, msgspec.MsgspecError, RecursionError):
-        pass
-    try:  # Python's own tools write NaN, and Windows byte-order marks, which strict JSON does not allow.
-        return msgspec.json.decode(msgspec.json.encode(json.loads(decode_text(data))), type=Fields)
-    except InputError:
-        raise
-    except (ValueError, msgspec.MsgspecError, RecursionError, OverflowError) as error:
-        raise InputError(f"It is not valid JSON ({str(error)[:200]}). Mend it, or export it again.") from None
+        return msgspec.json.decode(strict, type=dict[str, msgspec.Raw])
+    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+        reason = _locate_syntax_error(decode_text(data)) or str(error)
+        raise InputError(f"It is not valid JSON ({reason[:200]}). Mend it, or export it again.") from None
+
+
+def _locate_syntax_error(text: str) -> str:
+    """The standard library's message, which gives a line and column where msgspec gives a byte offset."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError) as error:
+        return str(error)
+    return ""
 
 
 def decode_json(raw: msgspec.Raw | None, what: str, kind: Any = Any) -> Any:

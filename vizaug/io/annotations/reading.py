@@ -7,7 +7,7 @@ from vizaug.core.errors import InputError
 from vizaug.io.annotations.coco import read_coco
 from vizaug.io.annotations.labelme import read_labelme
 from vizaug.io.annotations.model import AnnotationFile, AnnotationFormat
-from vizaug.io.annotations.parsing import decode_text, read_bytes
+from vizaug.io.annotations.parsing import decode_text, read_bytes, to_utf8
 from vizaug.io.annotations.voc import read_voc
 from vizaug.io.annotations.yolo import read_yolo
 from vizaug.io.source import File, file_path, open_file, prefix_errors
@@ -62,7 +62,7 @@ def _format(data: bytes) -> AnnotationFormat | None:
     start = decode_text(data[:_START], "replace").lstrip()
     # With a comment or a Markdown fence on top it is invalid JSON, and the JSON reader says where.
     if start.startswith("{") or (start.startswith(("//", "/*", "```")) and "{" in start):
-        text = data.replace(b"\0", b"")  # the keys are ASCII, in UTF-16 too
+        text = to_utf8(data, "replace")
         if b'"images"' in text and (b'"category_id"' in text or b'"categories"' in text):
             return "coco"
         is_labelme = re.search(rb'"shapes"\s*:\s*\[', text) and re.search(rb'"(image[PDH]|points")', text)

@@ -1,4 +1,4 @@
-"""PNG, JPEG, WebP, BMP and GIF: through Pillow, and through imagecodecs where Pillow would drop bits.
+"""PNG, WebP, BMP and GIF: through Pillow, and through imagecodecs where Pillow would drop bits.
 
 Pillow's classes are called directly, because `Image.open` applies a process-wide size limit of its own.
 """
@@ -9,11 +9,10 @@ from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
-from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+from PIL import BmpImagePlugin, GifImagePlugin, Image, PngImagePlugin, WebPImagePlugin
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_picture_size
-from vizaug.io.formats.jpeg_validation import check_jpeg_data
 from vizaug.io.notes import ReadWarning
 from vizaug.io.raster import (
     ORIENTATION_TAG,
@@ -26,8 +25,6 @@ from vizaug.io.raster import (
 
 _PNG_GREY = 0
 _PNG_BANDS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
-_JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_JPEG_LOSSLESS_FRAMES = {0xC3, 0xC7, 0xCB, 0xCF}
 
 
 def read_png(stream: BinaryIO) -> Raster:
@@ -38,7 +35,7 @@ def read_png(stream: BinaryIO) -> Raster:
     PngImagePlugin.PngImageFile(stream).verify()  # decoding alone skips the pixels' checksums
     stream.seek(0)
     image = PngImagePlugin.PngImageFile(stream)
-    raster = _from_pillow(image)
+    raster = raster_from_pillow(image)
     if depth == 16 and bands > 1:
         import imagecodecs
 
@@ -47,28 +44,6 @@ def read_png(stream: BinaryIO) -> Raster:
     if colour_type == _PNG_GREY and depth in (2, 4):  # Pillow has stretched these to 0..255
         return replace(raster, pixels=raster.pixels // (255 // (2**depth - 1)), palette=grey_ramp(depth))
     return raster
-
-
-def read_jpeg(stream: BinaryIO) -> Raster:
-    marker, bits, height, width, bands, exif = _jpeg_header(stream)
-    check_picture_size(height, width, bands * (2 if bits > 8 else 1))
-    lossy = marker not in _JPEG_LOSSLESS_FRAMES
-    stream.seek(0)
-    if bits == 8:
-        raster = _from_pillow(JpegImagePlugin.JpegImageFile(stream))
-        stream.seek(0)
-        return replace(raster, lossy=lossy, notes=(*raster.notes, *check_jpeg_data(stream.read())))
-    import imagecodecs
-
-    data = stream.read()
-    if data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):  # libjpeg would fill the rest with grey
-        raise EOFError("the end is missing")
-    tags = Image.Exif()
-    tags.load(exif)
-    orientation = parse_orientation(tags.get(ORIENTATION_TAG))
-    return Raster(
-        ensure_channel_axis(imagecodecs.jpeg8_decode(data)), lossy=lossy, bits=bits, orientation=orientation
-    )
 
 
 def read_webp(stream: BinaryIO) -> Raster:
@@ -81,18 +56,18 @@ def read_webp(stream: BinaryIO) -> Raster:
         image = WebPImagePlugin.WebPImageFile(stream)
     except Image.DecompressionBombError:
         raise InputError("It has more pixels than Pillow reads from WebP. Save it as PNG or TIFF.") from None
-    return replace(_from_pillow(image), lossy=b"VP8L" not in chunks)
+    return replace(raster_from_pillow(image), lossy=b"VP8L" not in chunks)
 
 
 def read_bmp(stream: BinaryIO) -> Raster:
-    return _from_pillow(BmpImagePlugin.BmpImageFile(stream))
+    return raster_from_pillow(BmpImagePlugin.BmpImageFile(stream))
 
 
 def read_gif(stream: BinaryIO) -> Raster:
     width, height = struct.unpack("<6xHH", stream.read(10))
     check_picture_size(height, width, 1)
     stream.seek(0)
-    return _from_pillow(GifImagePlugin.GifImageFile(stream))
+    return raster_from_pillow(GifImagePlugin.GifImageFile(stream))
 
 
 def cmyk_to_rgb(inks: NumpyArray, profile: bytes | None) -> NumpyArray:
@@ -112,7 +87,7 @@ def cmyk_to_rgb(inks: NumpyArray, profile: bytes | None) -> NumpyArray:
     return rgb
 
 
-def _from_pillow(image: Image.Image) -> Raster:
+def raster_from_pillow(image: Image.Image) -> Raster:
     check_picture_size(image.height, image.width, len(image.getbands()))
     notes: tuple[str, ...] = ()
     image.load()  # NumPy would hide some of its errors
@@ -144,24 +119,6 @@ def _palette(image: Image.Image) -> NumpyArray:
     palette = np.full((256, 4), (0, 0, 0, 255), np.uint8)
     palette[: len(listed)] = listed
     return palette if palette[:, 3].min() < 255 else palette[:, :3]
-
-
-def _jpeg_header(stream: BinaryIO) -> tuple[int, int, int, int, int, bytes]:
-    """The frame's marker, bits, height, width and bands, then the EXIF block. Pillow opens only 8 bits."""
-    stream.seek(2)
-    exif, previous = b"", 0
-    while byte := stream.read(1):
-        marker = byte[0]
-        if previous == 0xFF and marker not in (0x00, 0x01, 0xFF, *range(0xD0, 0xDA)):
-            (length,) = struct.unpack(">H", stream.read(2))
-            body = stream.read(max(length - 2, 0))
-            if marker in _JPEG_FRAMES:
-                bits, height, width, bands = struct.unpack_from(">BHHB", body)
-                return marker, bits, height, width, bands, exif
-            if marker == 0xE1 and body.startswith(b"Exif\0\0"):
-                exif = body
-        previous = marker
-    raise InputError("The JPEG file is incomplete: it ends before its pixels. Copy or export it again.")
 
 
 def _webp_chunks(stream: BinaryIO) -> dict[bytes, bytes]:
