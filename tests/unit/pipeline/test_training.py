@@ -68,7 +68,7 @@ class TestWorkers:
 
 
 def test_the_recipe_in_the_docs_loads_with_only_the_libraries_that_they_name(tmp_path):
-    page = (Path(__file__).parents[3] / "docs/training.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/file-formats.md").read_text(encoding="utf-8")
     (tmp_path / "recipe.json").write_text(page.split("```json")[1].split("```")[0])
     absent = "streamlit PIL matplotlib tifffile imagecodecs pi_heif nibabel pycocotools yaml defusedxml"
     script = f"""
