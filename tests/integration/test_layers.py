@@ -1,6 +1,9 @@
-"""Each package imports only from those before it, and a training job loads little."""
+"""Imports run one way, class names are unique, and a training job loads little."""
 
 import ast
+import collections
+import functools
+import graphlib
 import importlib.util
 import subprocess
 import sys
@@ -16,8 +19,6 @@ LAYERS = [
     ["render"], ["auditing"], ["ui"], ["cli"],
 ]  # fmt: skip
 HEIGHT = {package: height for height, layer in enumerate(LAYERS) for package in layer}
-# The only functions that may import upwards, and only once they are called.
-DEFERRED = {"save", "to_code", "_repr_html_", "_repr_png_", "_repr_mimebundle_"}
 HEAVY = {
     "streamlit", "matplotlib", "PIL", "tifffile", "imagecodecs", "nibabel", "pycocotools", "pi_heif", "yaml",
     "torchvision", "albumentations", "kornia", "monai",
@@ -25,16 +26,44 @@ HEAVY = {
 PACKAGES = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
 
 
-def imported_names(node: ast.AST, package: str):
-    if isinstance(node, ast.FunctionDef) and node.name in DEFERRED:
-        return
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-        yield from (f"{module}.{alias.name}" for alias in node.names)
-    for child in ast.iter_child_nodes(node):
-        yield from imported_names(child, package)
+def module_name(path: Path) -> str:
+    return ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_name(path): path for path in sorted(ROOT.rglob("*.py"))}
+
+
+@functools.cache
+def syntax_nodes(module: str) -> list[ast.AST]:
+    return list(ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))))
+
+
+def imported_by(module: str) -> set[str]:
+    """The vizaug modules that `module` imports anywhere: also inside functions and for type checkers."""
+    package = module_name(MODULES[module].with_name("__init__.py"))
+    imported = set()
+    for node in syntax_nodes(module):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            source = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            paths = (f"{source}.{alias.name}" for alias in node.names)
+            imported |= {path if path in MODULES else source for path in paths}
+    return imported & MODULES.keys()
+
+
+def package_of(module: str) -> str:
+    """The top-level modules offer names from many layers, so they count as the app's."""
+    second = [*module.split("."), ""][1]
+    return second if second in PACKAGES else "ui"
+
+
+def imports_from(package: str) -> list[tuple[str, str]]:
+    """(module, imported module) for every module in a package."""
+    modules = [module for module, path in MODULES.items() if path.is_relative_to(ROOT / package)]
+    pairs = [(module, imported) for module in modules for imported in sorted(imported_by(module))]
+    assert pairs
+    return pairs
 
 
 def loaded_by(script: str) -> set[str]:
@@ -44,15 +73,28 @@ def loaded_by(script: str) -> set[str]:
 
 @pytest.mark.parametrize("package", PACKAGES)
 def test_a_package_imports_only_from_those_before_it(package):
-    upward = []
-    for path in (ROOT / package).rglob("*.py"):
-        parent = ".".join(path.relative_to(ROOT.parent).parts[:-1])
-        for name in imported_names(ast.parse(path.read_text(encoding="utf-8")), parent):
-            top, second, *_ = [*name.split("."), ""]
-            # The top-level names may come from any layer, so they count as the app's.
-            if top == "vizaug" and HEIGHT.get(second, HEIGHT["ui"]) > HEIGHT[package]:
-                upward.append(f"{path.relative_to(ROOT)} imports {name}")
-    assert not upward
+    assert [pair for pair in imports_from(package) if HEIGHT[package_of(pair[1])] > HEIGHT[package]] == []
+
+
+def test_the_pipeline_imports_nothing_from_io():
+    assert [pair for pair in imports_from("pipeline") if package_of(pair[1]) == "io"] == []
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    try:
+        graphlib.TopologicalSorter({module: imported_by(module) for module in MODULES}).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" imports ".join(reversed(error.args[1])), pytrace=False)
+
+
+def test_no_class_name_is_used_twice():
+    homes = collections.defaultdict(list)
+    for module in MODULES:
+        for node in syntax_nodes(module):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(module)
+    assert homes["Sample"]
+    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
 
 
 def test_every_export_exists_and_none_is_named_as_a_package():
