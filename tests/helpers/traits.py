@@ -25,6 +25,7 @@ class Traits:
     rgb: bool = False  # it refuses five channels
     jumps: float = 0  # the share of the values that rounding the input may carry across a discontinuity
     recolours: bool = False  # as well as moving pixels, so its geometry is left to its own tests
+    fixed_crop: bool = False  # it refuses a picture that is smaller than its `crop_size`
     gradients: bool = True
     mixes: bool = False  # a sample's result depends on the others in its batch
     cuda: bool = False
@@ -37,7 +38,7 @@ _POLICY = Traits(recolours=True, jumps=0.03, gradients=False)
 
 TRAITS = {
     "AddChannel": Traits(stacked={"p": 1}),
-    "AtLeastOneBBoxRandomCrop": Traits(**_FOLLOWS_BOXES),
+    "AtLeastOneBBoxRandomCrop": Traits(**_FOLLOWS_BOXES, fixed_crop=True),
     "AugMix": _POLICY,
     "AutoAugment": _POLICY,
     "BBoxSafeRandomCrop": Traits(**_FOLLOWS_BOXES, stacked={"erosion_rate": 0}),
@@ -63,7 +64,8 @@ TRAITS = {
     "RandomApply": Traits(arguments=_INNER),
     "RandomBiasField": Traits(arguments={"clip": True}),
     "RandomChoice": Traits(arguments=_INNER),
-    "RandomClassCrop": Traits(host=True),
+    "RandomClassCrop": Traits(host=True, fixed_crop=True),
+    "RandomCrop": Traits(fixed_crop=True),
     "RandomGrayscale": Traits(rgb=True),
     "RandomIoUCrop": Traits(host=True, ranks=(2,), stacked=None),
     "RandomOrder": Traits(arguments=_INNER),
@@ -84,6 +86,8 @@ TRAITS = {
     "ScaleJitter": Traits(stacked={"scale_range": (0.7, 0.7)}),
     "ShotNoise": Traits(random_pixels=True, jumps=0.01),
     "Slice2D": Traits(ranks=(3,), objects=False, host="reject_zeros"),
+    "SpecialCrop": Traits(fixed_crop=True),
+    "StatelessRandomCrop": Traits(fixed_crop=True),
     "StdNormalize": Traits(converts=True),
     "ToCuda": Traits(cuda=True, host=True, stacked={"p": 1}),
     "ToDtype": Traits(converts=True),

@@ -37,9 +37,9 @@ def test_is_a_frozen_value(case):
         step.key = "other"
     with pytest.raises(va.InputError, match=f"{case.declaration.name}: There is no argument `nonsense`"):
         case.step(nonsense=1)
-    for twin in (step.replace(), eval(repr(step), {name: getattr(va, name) for name in va.__all__})):
-        assert twin == step
-        assert hash(twin) == hash(step)
+    for rebuilt in (step.replace(), eval(repr(step), {name: getattr(va, name) for name in va.__all__})):
+        assert rebuilt == step
+        assert hash(rebuilt) == hash(step)
 
 
 @sweep(EXAMPLES)
@@ -68,15 +68,16 @@ def slider_ends(case):
 
 
 @sweep(EXAMPLES, lambda case: any(slider_ends(case)))
-def test_every_slider_end_is_valid_and_runs_or_says_why_not(case):
+def test_every_slider_end_is_valid_and_runs_unless_a_crop_does_not_fit(case):
     sample = case.sample(dtype=torch.uint8, channels=3)
     for name, value in slider_ends(case):
         step = case.step(**{name: value})
         assert getattr(step, name) == value
-        try:
-            image = step(sample, seed=1).image
-        except va.StepError:  # such as a crop that is larger than this picture
+        if case.traits.fixed_crop and name == "crop_size" and max(value) > max(sample.size):
+            with pytest.raises(va.StepError, match="the image is only"):
+                step(sample, seed=1)
             continue
+        image = step(sample, seed=1).image
         assert not image.is_floating_point() or image.isfinite().all(), (name, value)
 
 

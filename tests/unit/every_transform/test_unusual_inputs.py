@@ -1,6 +1,5 @@
 """Every transform takes volumes, tiny pictures and missing values, or says why not."""
 
-import contextlib
 import dataclasses
 import math
 
@@ -31,11 +30,18 @@ def test_volumes(case, strategy):
 
 @sweep(EXAMPLES)
 @pytest.mark.parametrize("plane", [(1, 1), (1, 9), (9, 1), (2, 3)], ids=str)
-def test_a_tiny_picture_works_or_the_step_says_why_not(case, plane, strategy):
+def test_a_tiny_picture_works_unless_a_crop_does_not_fit(case, plane, strategy):
     samples = [case.sample((*case.size[:-2], *plane), seed=seed) for seed in range(2)]
-    with contextlib.suppress(va.StepError):
-        for output in case.step().batch(samples, seed=0):
-            assert all(tensor.isfinite().all() for tensor in tensors_of(output))
+    step = case.step()
+    if case.traits.fixed_crop:
+        with pytest.raises(va.StepError, match=f"the image is only {plane[0]} × {plane[1]}"):
+            step.batch(samples, seed=0)
+        step = case.step(crop_size=(1, 1))
+    outputs = step.batch(samples, seed=0)
+    assert len(outputs) == len(samples)
+    for output in outputs:
+        assert output.image.numel()
+        assert all(tensor.isfinite().all() for tensor in tensors_of(output))
 
 
 @sweep(EXAMPLES, lambda case: not case.traits.cuda)
