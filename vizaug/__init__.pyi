@@ -1,10 +1,10 @@
 from .auditing.auditor import audit as audit
 from .auditing.findings import Finding as Finding
 from .auditing.findings import Report as Report
-from .core.collate import SampleBatch as SampleBatch
 from .core.errors import InputError as InputError
 from .core.errors import StepError as StepError
 from .core.sample import Sample as Sample
+from .core.sample import SampleBatch as SampleBatch
 from .core.warp import Warp as Warp
 from .interop.importing import from_albumentations as from_albumentations
 from .interop.importing import from_torchvision as from_torchvision
@@ -84,7 +84,7 @@ from .transforms.conversion import ToTensor as ToTensor
 from .transforms.crop_and_pad.box_crops import AtLeastOneBBoxRandomCrop as AtLeastOneBBoxRandomCrop
 from .transforms.crop_and_pad.box_crops import BBoxSafeRandomCrop as BBoxSafeRandomCrop
 from .transforms.crop_and_pad.box_crops import CropAndPad as CropAndPad
-from .transforms.crop_and_pad.box_crops import RandomSizedCrop as RandomSizedCrop
+from .transforms.crop_and_pad.box_crops import RandomIoUCrop as RandomIoUCrop
 from .transforms.crop_and_pad.crops import CenterCrop as CenterCrop
 from .transforms.crop_and_pad.crops import RandomCrop as RandomCrop
 from .transforms.crop_and_pad.crops import SpecialCrop as SpecialCrop
@@ -109,7 +109,6 @@ from .transforms.intensity import RandomBiasField as RandomBiasField
 from .transforms.intensity import RandomBrightnessContrast as RandomBrightnessContrast
 from .transforms.intensity import RandomGamma as RandomGamma
 from .transforms.labels.boxes import FitBoundingBoxes as FitBoundingBoxes
-from .transforms.labels.boxes import RandomIoUCrop as RandomIoUCrop
 from .transforms.labels.boxes import SanitizeBoundingBoxes as SanitizeBoundingBoxes
 from .transforms.labels.class_ids import OneHot as OneHot
 from .transforms.labels.class_ids import RemapIds as RemapIds
@@ -134,4 +133,5 @@ from .transforms.resize.by_scale import ResizeToFit as ResizeToFit
 from .transforms.resize.by_scale import ResizeToSpacing as ResizeToSpacing
 from .transforms.resize.by_scale import ScaleJitter as ScaleJitter
 from .transforms.resize.to_size import RandomResizedCrop as RandomResizedCrop
+from .transforms.resize.to_size import RandomSizedCrop as RandomSizedCrop
 from .transforms.resize.to_size import Resize as Resize

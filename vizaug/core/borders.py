@@ -1,4 +1,4 @@
-"""What a position beyond a canvas reads, under NumPy's names for padding."""
+"""Padding modes, under NumPy's names: what a position outside the image reads."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -19,12 +19,12 @@ def fill_tensor(fill: FillValues, device: torch.device, dtype: torch.dtype) -> T
 
 
 def apply_border(unit: Tensor, border: Border, extent: Tensor) -> Tensor:
-    """Brings positions back onto a canvas that spans 0..1 and has `extent` pixels along each coordinate."""
+    """Maps positions back into an image that spans 0..1, and has `extent` pixels along each coordinate."""
     if border == "edge":
         return unit.clamp(0, 1)
     if border == "symmetric":
         return 1 - (torch.remainder(unit, 2) - 1).abs()
-    # These mirrors stand on the outer pixels' centres, not on the canvas's edges.
+    # "reflect" mirrors about the centres of the outermost pixels, not about the image's edges.
     first = 0.5 / extent
     span = (1 - 2 * first).clamp(min=1e-9)
     folded = first + span - (torch.remainder(unit - first, 2 * span) - span).abs()

@@ -1,4 +1,4 @@
-"""The devices of this machine, and the dtypes that they have."""
+"""This machine's devices, and which dtypes they support."""
 
 import functools
 
@@ -10,8 +10,8 @@ from vizaug.core.tensors import dtype_name, working_dtype
 
 @functools.cache
 def available() -> dict[str, str]:
-    """Torch's name of each device and its label, best first."""
-    cards = sorted(range(torch.cuda.device_count()), key=lambda card: -_memory(card))
+    """Maps torch's name for each device to a label for display, best device first."""
+    cards = sorted(range(torch.cuda.device_count()), key=lambda card: -_total_memory(card))
     labels = {f"cuda:{card}": f"cuda:{card} · {torch.cuda.get_device_name(card)}" for card in cards}
     if torch.backends.mps.is_available():
         labels["mps"] = "Apple GPU (MPS)"
@@ -19,7 +19,7 @@ def available() -> dict[str, str]:
 
 
 def resolve_device(name: str) -> str:
-    """A device's name as `available` has it."""
+    """Validates a device's name, and spells it as `available` does."""
     device = "cuda:0" if name == "cuda" else name
     if device not in available():
         raise InputError(f"This machine has no device {name!r}. Choose from: {', '.join(available())}.")
@@ -44,5 +44,5 @@ def check_working_dtype(device: torch.device, dtype: torch.dtype) -> None:
         )
 
 
-def _memory(card: int) -> int:
+def _total_memory(card: int) -> int:
     return int(torch.cuda.get_device_properties(card).total_memory)

@@ -9,9 +9,9 @@ from vizaug.core.errors import InputError, format_size
 
 @dataclass(frozen=True)
 class Limit:
-    """A ceiling. `default` and the environment variable count in `unit`s, each of `scale` things.
+    """A maximum that an environment variable can override. A `default` of 0 means that there is none.
 
-    With a `default` of 0 there is none until the variable sets one.
+    `default` and the variable are in `unit`s, such as MB. `scale` is the number of bytes or pixels in one.
     """
 
     variable: str
@@ -25,7 +25,7 @@ class Limit:
 
     @property
     def value(self) -> int:
-        """The ceiling in single bytes, pixels or entries."""
+        """The maximum in single bytes, pixels, entries or milliseconds."""
         setting = os.environ.get(self.variable)
         if not setting:
             return int(self.default * self.scale)
@@ -79,12 +79,12 @@ def use_classroom_limits() -> None:
 
 
 def check_allocation(nbytes: int, what: str) -> None:
-    """Refuses an array before it is made. `what` starts the message, as in "The padded image"."""
+    """Raises before too large an array is made. `what` starts the message: "The padded image"."""
     ARRAY_BYTES.check(nbytes, what)
 
 
 def check_picture_size(height: int, width: int, bytes_per_pixel: int) -> None:
-    """Refuses a picture by the size that its header declares."""
+    """Raises if the size that an image's header declares is empty or too large."""
     what = f"A picture of {format_size((height, width))} pixels"
     if height <= 0 or width <= 0:
         raise InputError(f"{what} is empty. Export it again.")

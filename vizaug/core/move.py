@@ -1,4 +1,7 @@
-"""One change of coordinates: all that a geometric step has to say."""
+"""`Move`: one map of coordinates, which is all that a geometric step returns.
+
+A "canvas" is a pixel grid: the source's, the output's, or one between two moves, which is never computed.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,32 +19,47 @@ from vizaug.core.tensors import upload
 from vizaug.core.transfer import TransferBuffer
 
 Matrix = NDArray[np.float64]
-# For each new coordinate: (the old coordinate that it reads, scale, offset).
+# For each output coordinate: (the input coordinate that it reads, scale, offset).
 AxisMap = list[tuple[int, float, float]]
 Interpolation = Literal["nearest", "bilinear", "bicubic"]
 
 # How far from 0 or a whole number a computed coefficient may be, and still count as one.
 EPSILON = 1e-9
-# Each round multiplies the error by at most the field's slope.
+# Of the fixed-point iteration that inverts a field. Each multiplies the error by at most the field's slope.
 _INVERSION_ROUNDS = 20
-_MOST_ZOOM = 1e7  # beyond it, coefficients pass for zero, and positions overflow
+_MAX_ZOOM = 1e7  # beyond it, coefficients fall below EPSILON, and positions overflow
 _IDENTITY: AxisMap = [(coordinate, 1.0, 0.0) for coordinate in range(3)]
 
 
 class Move:
-    """Where each position of a new canvas reads from the previous one.
+    """A geometric operation, as the map from output positions to the input positions that they read.
 
-    Sizes are in array order. Coordinates are (x, y) or (x, y, z) on pixel edges: last axis first.
-    Position p reads `matrix @ (p + field(p))`.
+    Output position p reads `matrix @ (p + field(p))`. Positions are (x, y) or (x, y, z) in pixels from the
+    top left corner. `window`, `resize`, `flip`, `swap` and `planar` make the common moves, and pass their
+    `options` on to this constructor.
+
+    Args:
+        source_size: The input's size, (H, W) or (D1, D2, D3).
+        size: The output's size.
+        mapping: A homogeneous (rank + 1, rank + 1) NumPy matrix, which may be projective. Or for each
+            output coordinate a tuple: (the input coordinate that it reads, scale, offset).
+        field: Displacements in pixels, (rank, *nodes), on nodes spread from edge to edge of the output.
+            Keep its slope near 0.5 at most, or boxes and keypoints cannot follow it.
+        interpolation: "nearest", "bilinear" or "bicubic". None if it only rearranges whole pixels.
+        antialias: Whether to filter when shrinking.
+        fill: The value outside the input: one, or one for each channel, or () for each channel's minimum.
+            None if the move never reads there.
+        border: What lies outside the input: "constant" (`fill`), "edge", "reflect" or "symmetric".
 
     Attributes:
-        matrix: Homogeneous, (rank + 1, rank + 1). It may be projective.
-        axes: The same map axis by axis, or None unless axes stay axes. A move is made from either.
-        field: Displacements in pixels, (rank, *nodes), on nodes spread from edge to edge of the new canvas.
-            Keep its slope near 0.5 at most, or points cannot be carried through it.
-        interpolation: None when the move only rearranges whole pixels, and so suits any stage.
-        fill: The image's value beyond the previous canvas; None when the move never reads there,
-            and empty for each channel's least value.
+        matrix: `mapping` as a matrix.
+        axes: `mapping` as a list of tuples. None unless the move is axis-aligned, and has no field.
+
+    Example:
+        >>> from vizaug.plugins import Move
+        >>> crop = Move.window((100, 100), start=(10, 20), size=(50, 50))
+        >>> crop.to_source(torch.tensor([0.0, 0.0]))
+        tensor([20., 10.])
     """
 
     # Not a dataclass: several moves are made for every sample, and most never need their matrix.
@@ -56,7 +74,7 @@ class Move:
         "size",
         "source_size",
     )
-    convention: tuple[str, str] | None = None  # see ConventionMove
+    convention: tuple[str, str] | None = None  # see LibraryResizeMove
 
     def __init__(
         self,
@@ -73,7 +91,9 @@ class Move:
         self.source_size = source_size
         self.size = size
         self._matrix = mapping
-        self.axes = None if field is not None else mapping if isinstance(mapping, list) else _axes_of(mapping)
+        self.axes: AxisMap | None = None
+        if field is None:
+            self.axes = mapping if isinstance(mapping, list) else _as_axis_map(mapping)
         self.field = field
         self.interpolation = interpolation
         self.antialias = antialias
@@ -84,7 +104,7 @@ class Move:
     def window(
         cls, source_size: tuple[int, ...], start: Sequence[int], size: Sequence[int], **options: Any
     ) -> "Move":
-        """A crop or a pad of the last axes: `size` pixels from `start`, which may lie outside."""
+        """Crops or pads the last axes to `size` pixels from `start`, (top, left), which may lie outside."""
         axes = _IDENTITY[: len(source_size)]
         for coordinate, offset in enumerate(reversed(start)):
             axes[coordinate] = (coordinate, 1.0, offset)
@@ -100,7 +120,7 @@ class Move:
 
     @classmethod
     def flip(cls, size: tuple[int, ...], flipped: Sequence[int]) -> "Move":
-        """Reverses some axes, which count back from the last: -1 is the columns."""
+        """Reverses the `flipped` axes, which are negative: -1 is a horizontal flip."""
         axes = _IDENTITY[: len(size)]
         for axis in flipped:
             axes[-1 - axis] = (-1 - axis, -1.0, size[axis])
@@ -108,7 +128,7 @@ class Move:
 
     @classmethod
     def swap(cls, source_size: tuple[int, ...], first: int, second: int) -> "Move":
-        """Exchanges two axes, which count back from the last."""
+        """Transposes two axes, which are negative: -2 and -1 are rows and columns."""
         size, axes = list(source_size), _IDENTITY[: len(source_size)]
         size[first], size[second] = size[second], size[first]
         axes[-1 - first], axes[-1 - second] = axes[-1 - second], axes[-1 - first]
@@ -118,7 +138,7 @@ class Move:
     def planar(
         cls, source_size: tuple[int, ...], size: Sequence[int], plane: Matrix, **options: Any
     ) -> "Move":
-        """A 3 × 3 map of the last two axes. In a volume every slice moves alike."""
+        """Maps the last two axes to `size` by the 3 × 3 matrix `plane`. A volume's slices all move alike."""
         if len(source_size) == 2:
             return cls(source_size, tuple(size), plane, **options)
         matrix = np.eye(4)
@@ -136,31 +156,30 @@ class Move:
         return self._matrix
 
     def area_scale(self) -> float:
-        """New pixels for each old one, leaving out perspective and field."""
+        """Output pixels for each input pixel, ignoring perspective and the field."""
         if self.axes is not None:
             return 1 / abs(math.prod(scale for _, scale, _ in self.axes))
         return 1 / max(abs(float(np.linalg.det(self.matrix[:-1, :-1] / (self.matrix[-1, -1] or 1)))), EPSILON)
 
     def to_source(self, points: Tensor) -> Tensor:
-        """Where (..., rank) points of the new canvas read from."""
+        """Maps (..., rank) output points to the input."""
         flat = points.reshape(1, -1, points.shape[-1])
         if self.field is not None:
             field = upload(self.field, points.device, points.dtype)
             unit = flat / upload(self.size[::-1], points.device, points.dtype)
             offsets = sample_field(field[None], _as_grid(unit).movedim(-1, 1))
             flat = flat + offsets.movedim(1, -1).reshape(flat.shape)
-        return _projecting(self.matrix[None], TransferBuffer(points.device), points.dtype)(flat).reshape(
-            points.shape
-        )
+        project = _prepare_projection(self.matrix[None], TransferBuffer(points.device), points.dtype)
+        return project(flat).reshape(points.shape)
 
     def to_output(self, points: Tensor) -> Tensor:
-        """Where (..., rank) points of the previous canvas land."""
-        land = prepare_forward_map([self], TransferBuffer(points.device), points.dtype)
-        return land(points.reshape(1, -1, points.shape[-1])).reshape(points.shape)
+        """Maps (..., rank) input points to the output."""
+        to_output = prepare_forward_map([self], TransferBuffer(points.device), points.dtype)
+        return to_output(points.reshape(1, -1, points.shape[-1])).reshape(points.shape)
 
 
 class LibraryResizeMove(Move):
-    """A resize whose pixels are those of another library. It shares its stage with no other move.
+    """A resize that reproduces another library's pixels. It is never fused with other moves.
 
     Attributes:
         convention: The mode and the convention's name, as `vizaug.resize` takes them.
@@ -185,27 +204,30 @@ class LibraryResizeMove(Move):
 def prepare_forward_map(
     moves: Sequence[Move], transfer: TransferBuffer, dtype: torch.dtype
 ) -> Callable[[Tensor], Tensor]:
-    """Takes (B, P, rank) points through each sample's move. Their fields, if any, have one shape."""
-    project = _projecting(np.linalg.inv(np.array([move.matrix for move in moves])), transfer, dtype)
+    """Returns a function that maps (B, P, rank) input points to the output of each sample's move.
+
+    The moves have fields of one shape, or none has a field.
+    """
+    project = _prepare_projection(np.linalg.inv(np.array([move.matrix for move in moves])), transfer, dtype)
     if moves[0].field is None:
         return project
-    # In `grid_sample`'s own coordinates, from -1 to 1, which leaves three kernels in a round.
+    # The inversion works in `grid_sample`'s coordinates, -1 to 1, so that a round takes only three kernels.
     halves = np.array([move.size[::-1] for move in moves]) / 2
     scaled = np.array([move.field for move in moves]) / halves[..., *(None,) * halves.shape[1]]
     fields, half = transfer.add(scaled, dtype), transfer.add(halves[:, None], dtype)
 
-    def land(points: Tensor) -> Tensor:
+    def to_output(points: Tensor) -> Tensor:
         points, field = project(points), fields()
         target = grid = _as_grid(points / half() - 1)
         for _ in range(_INVERSION_ROUNDS):
             grid = target - F.grid_sample(field, grid.clamp(-1, 1), align_corners=True).movedim(1, -1)
         return torch.addcmul(points, (grid - target).reshape(points.shape), half())
 
-    return land
+    return to_output
 
 
 def sample_field(fields: Tensor, unit: Tensor) -> Tensor:
-    """(B, rank, *nodes) fields at (B, rank, *size) positions that run from 0 to 1 across the canvas."""
+    """Interpolates (B, rank, *nodes) fields at (B, rank, *size) positions, which span 0..1."""
     # Clamped here, since Apple's GPUs lack the "border" padding in older torch.
     grid = (unit * 2).sub_(1).clamp_(-1, 1)
     return F.grid_sample(fields, grid.movedim(1, -1), align_corners=True)
@@ -216,19 +238,19 @@ def is_perspective(last_row: Sequence[float]) -> bool:
     return any(last_row[:-1]) or last_row[-1] != 1
 
 
-def _axes_of(matrix: Matrix) -> AxisMap | None:
+def _as_axis_map(matrix: Matrix) -> AxisMap | None:
     *rows, last = matrix.tolist()
     if is_perspective(last):
         return None
-    if not all(1 / _MOST_ZOOM <= math.hypot(*row[:-1]) <= _MOST_ZOOM for row in rows):
+    if not all(1 / _MAX_ZOOM <= math.hypot(*row[:-1]) <= _MAX_ZOOM for row in rows):
         raise InputError("This zooms in or out over ten million times. Choose a scale nearer to 1.")
-    found = [
+    axes = [
         (old, row[new], row[-1])
         for new in range(len(rows))
         for old, row in enumerate(rows)
         if abs(row[new]) > EPSILON
     ]
-    return found if len(found) == len(rows) else None
+    return axes if len(axes) == len(rows) else None
 
 
 def _as_grid(points: Tensor) -> Tensor:
@@ -236,16 +258,17 @@ def _as_grid(points: Tensor) -> Tensor:
     return points[:, *(None,) * (points.shape[-1] - 1)]
 
 
-def _projecting(matrices: Matrix, transfer: TransferBuffer, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-    """Takes (B, P, rank) points through each sample's matrix."""
+def _prepare_projection(
+    matrices: Matrix, transfer: TransferBuffer, dtype: torch.dtype
+) -> Callable[[Tensor], Tensor]:
+    """Returns a function that maps (B, P, rank) points by each sample's matrix."""
     is_projective = any(map(is_perspective, matrices[:, -1].tolist()))
-    table = transfer.add(
-        (matrices if is_projective else matrices[:, :-1]).transpose(2, 0, 1)[:, :, None], dtype
-    )
+    rows = matrices if is_projective else matrices[:, :-1]
+    table = transfer.add(rows.transpose(2, 0, 1)[:, :, None], dtype)
 
     def project(points: Tensor) -> Tensor:
         *columns, mapped = table().unbind()
-        # Products and sums, not a matmul: autocast and TF32 would cost whole pixels.
+        # Not a matmul, which autocast and TF32 would round by whole pixels.
         for coordinate, column in zip(points.chunk(len(columns), -1), columns, strict=True):
             mapped = torch.addcmul(mapped, coordinate, column)
         return mapped[..., :-1] / mapped[..., -1:] if is_projective else mapped

@@ -1,4 +1,4 @@
-"""Lets one thread at a time use Apple's GPU: torch can crash the process if two do (pytorch#197805)."""
+"""Lets one thread at a time use Apple's GPU (MPS): torch can crash if two do (pytorch#197805)."""
 
 import contextlib
 import functools
@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, handle_torch_function
 
 from vizaug.core import devices
-from vizaug.core.collate import SampleBatch
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -22,14 +21,14 @@ class _LockingMode(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        return _call(func, args, kwargs or {})
+        return _call_locked(func, args, kwargs or {})
 
 
-class _ThreadLockMode(threading.local):
-    mode: _LockingMode | None = None
+class _ThreadState(threading.local):
+    has_locking_mode = False
 
 
-_thread = _ThreadLockMode()
+_thread = _ThreadState()
 
 
 def locked_on_mps(function: Callable[P, T]) -> Callable[P, T]:
@@ -37,7 +36,7 @@ def locked_on_mps(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def locked(*args: P.args, **kwargs: P.kwargs) -> T:
-        return _call(function, args, kwargs)
+        return _call_locked(function, args, kwargs)
 
     return locked
 
@@ -48,30 +47,33 @@ def lock_each_call() -> Iterator[None]:
 
     The lock is free between calls, so one thread's long job or file reading holds up no other thread.
     """
-    if _thread.mode is not None or "mps" not in devices.available():
+    if _thread.has_locking_mode or "mps" not in devices.available():
         yield
         return
-    with _LockingMode() as _thread.mode:
-        try:
+    _thread.has_locking_mode = True
+    try:
+        with _LockingMode():
             yield
-        finally:
-            _thread.mode = None
+    finally:
+        _thread.has_locking_mode = False
 
 
-@contextlib.contextmanager
-def hold_lock() -> Iterator[None]:
-    """For timing: holds the lock throughout, and spares the block the cost of `lock_each_call`.
+def hold_lock(function: Callable[P, T]) -> Callable[P, T]:
+    """For timing: makes `function` hold the lock throughout, without the overhead of `lock_each_call`.
 
-    torch keeps its function modes on a stack, so call it outside any other mode.
+    Call it outside any other torch function mode, since only the innermost one is suspended.
     """
-    with LOCK, contextlib.ExitStack() as afterwards:
-        if (mode := _thread.mode) is not None:
-            mode.__exit__(None, None, None)  # type: ignore[no-untyped-call]
-            afterwards.callback(mode.__enter__)
-        yield
+
+    def locked(*args: P.args, **kwargs: P.kwargs) -> T:
+        call = functools.partial(function, *args, **kwargs)
+        with LOCK:
+            # torch suspends a function mode while that mode handles a call, so pass it this whole call.
+            return handle_torch_function(call, ()) if _thread.has_locking_mode else call()
+
+    return locked
 
 
-def _call(function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
+def _call_locked(function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
     if _is_on_mps(args) or (kwargs and _is_on_mps(tuple(kwargs.values()))):
         with LOCK:
             return function(*args, **kwargs)
@@ -85,7 +87,4 @@ def _is_on_mps(value: object) -> bool:
         return any(map(_is_on_mps, value))
     if isinstance(value, str | torch.device):
         return str(value).startswith("mps")
-    if isinstance(value, SampleBatch):  # whose `image` raises if the sizes differ
-        return _is_on_mps(value._columns["image"])
-    image = getattr(value, "image", None)  # of a Sample, whose module imports this one
-    return isinstance(image, torch.Tensor) and image.is_mps
+    return getattr(value, "_on_mps", False)  # a Sample or SampleBatch, whose module imports this one

@@ -1,4 +1,4 @@
-"""Smooth random fields, made on the host on a coarse grid of nodes so that every device gets the same."""
+"""Smooth random displacement fields. They are made on the CPU, on a coarse grid, so all devices agree."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-# Points are carried through a field by iteration, which diverges as the slope nears 1.
+# Boxes and keypoints need a field's inverse, whose fixed-point iteration diverges as the slope nears 1.
 MAX_SLOPE = 0.6
-_SPREADS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)
+_AXIS_MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)
 
 
 def blurred_noise(
@@ -21,13 +21,13 @@ def blurred_noise(
     It is a sum of cosines whose weights are hashed from their frequencies, so changing a sigma changes
     the field smoothly instead of drawing another.
     """
-    bases = [_cosines(*axis) for axis in zip(size, sigmas, gaps, strict=True)]
+    bases = [_cosine_basis(*axis) for axis in zip(size, sigmas, gaps, strict=True)]
     words = np.array(seed, dtype=np.uint64)
-    for basis, spread in zip(bases, _SPREADS, strict=False):
-        words = words[..., None] + np.arange(basis.shape[0], dtype=np.uint64) * spread
+    for basis, multiplier in zip(bases, _AXIS_MULTIPLIERS, strict=False):
+        words = words[..., None] + np.arange(basis.shape[0], dtype=np.uint64) * multiplier
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64's mixer
         words = (words ^ (words >> np.uint64(shift))) * np.uint64(factor)
-    # In torch, whose threads a loader worker limits; NumPy's would spin against the other workers.
+    # Not in NumPy: a DataLoader worker limits only torch's threads, and NumPy's would compete for cores.
     field = torch.from_numpy(words.view(np.int64) * (math.sqrt(3) / 2**63))
     for basis in bases:
         field = field.movedim(0, -1) @ torch.from_numpy(basis)
@@ -35,7 +35,7 @@ def blurred_noise(
 
 
 def limit_slope(field: NDArray[np.float64], size: Sequence[int]) -> NDArray[np.float32]:
-    """A (rank, *nodes) displacement, weakened as a whole if it is anywhere steeper than `MAX_SLOPE`."""
+    """Scales a (rank, *nodes) displacement field down if it is anywhere steeper than `MAX_SLOPE`."""
     cell = (slice(None), *(slice(nodes - 1) for nodes in field.shape[1:]))
     squares = 0.0
     for axis, side in enumerate(size, start=1):
@@ -46,14 +46,16 @@ def limit_slope(field: NDArray[np.float64], size: Sequence[int]) -> NDArray[np.f
 
 
 @lru_cache(maxsize=32)
-def _cosines(side: int, sigma: float, gap: float) -> NDArray[np.float64]:
-    """(frequencies, nodes): each cosine that the blur leaves anything of, weighted by what it leaves."""
+def _cosine_basis(side: int, sigma: float, gap: float) -> NDArray[np.float64]:
+    """(frequencies, nodes): the cosines that survive a Gaussian blur, weighted by its response."""
     frequencies = np.arange(min(math.ceil(3 * side / (math.pi * sigma)) + 1, side))
-    # Never so few that the straight stretches between them show.
+    # At least 48, or the linear pieces between the nodes would be visible.
     nodes = min(max(math.ceil(side / gap), 48), side) + 1
     weights = np.exp(-0.5 * np.square(sigma * math.pi * frequencies / side))
     weights[1:] *= math.sqrt(2)
     basis = weights[:, None] * np.cos(math.pi * frequencies[:, None] * np.linspace(0, 1, nodes))
     first, second = basis[:, :-1], basis[:, 1:]
-    variance = (first * first + first * second + second * second).sum(0).mean() / 3  # between nodes too
+    variance = (first * first + first * second + second * second).sum(
+        0
+    ).mean() / 3  # of the interpolated field
     return np.asarray(basis / math.sqrt(variance))

@@ -1,50 +1,50 @@
-"""A picture or volume with everything that must travel with it."""
+"""`Sample`: an image or volume with its labels. `SampleBatch`: several, as a `DataLoader` collates them."""
 
 import dataclasses
-import math
-import numbers
-from collections.abc import Mapping, Sequence
+import functools
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from types import SimpleNamespace
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from vizaug.core.collate import SampleBatch, map_tensors
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.mps_lock import locked_on_mps
-from vizaug.core.seeds import require_int
-from vizaug.core.tensors import as_tensor, default_range, dtype_name
-from vizaug.core.value_range import DefaultRange
+from vizaug.core.sample_checks import as_table, validate_fields
+from vizaug.core.tensors import as_tensor, dtype_name
 
-# One object's own shape: a mask of the picture's size, polygons of (x, y) corners, or nothing.
+# One object's shape: a mask of the image's size, polygons of (x, y) corners, or None.
 Outline = Tensor | Sequence[Tensor] | None
-# One number for all channels, or a (C,) tensor.
+# The value of black or of white: one number for all channels, or a (C,) tensor.
 RangeBound = float | Tensor
 # The fields of a Sample that have a row for each object.
 OBJECT_FIELDS = ("boxes", "box_labels", "keypoints", "instances", "crowd", "difficult")
+_STACKED_FIELDS = ("image", "mask", "label")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
-    """An image and its labels. NumPy arrays become tensors; nothing is copied.
+    """An image and its labels. It is immutable. NumPy arrays become tensors, and nothing is copied.
 
     Row i of `boxes`, `box_labels`, `keypoints`, `instances`, `crowd` and `difficult` describes object i.
-    Coordinates are (x, y) on pixel edges, so the centre of the first pixel is (0.5, 0.5); in a volume they
-    run over the axes from last to first.
+    Coordinates are (x, y) in pixels from the top left corner, so the first pixel's centre is (0.5, 0.5). In a
+    volume they run over the axes from last to first.
 
     Attributes:
-        image: (C, H, W) or (C, D1, D2, D3). An (H, W) image gains its channel axis.
-        mask: Class ids with the image's spatial size, or planes with one more axis in front.
+        image: (C, H, W) or (C, D1, D2, D3). An (H, W) image gains a channel axis.
+        mask: Class ids with the image's spatial size, or one-hot planes with one more axis in front.
         boxes: (N, 4) as x0, y0, x1, y1; (N, 6) in a volume.
         box_labels: (N,) class ids.
         keypoints: (N, K, 3) as x, y, visible; (N, K, 4) in a volume.
-        instances: Each object's own outline: a mask, a sequence of (P, 2) polygons, or None.
-        crowd: (N,) bool: the row stands for many objects, as COCO's `iscrowd` says.
+        instances: Each object's outline: a mask, a sequence of (P, 2) polygons, or None.
+        crowd: (N,) bool: the row stands for many objects, as COCO's `iscrowd`.
         difficult: (N,) bool, as Pascal VOC's flag of that name.
         flip_idx: For each of the K keypoints, the one that takes its place in a mirror image.
-        label: The picture's class, or its class weights.
+        label: The image's class id, or its class weights.
         classes: Class id to name.
         ignore: The mask id that belongs to no class.
         name: Where the sample came from, as a relative path.
@@ -53,6 +53,11 @@ class Sample:
         alpha: Whether the image's last channel is opacity, which colour steps leave alone.
         affine: A volume's (4, 4) map from voxel indices to world coordinates.
         planes: The class id of each plane of a one-hot mask.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 8, 10), boxes=[[1, 2, 4, 6]])
+        >>> va.RandomHorizontalFlip(p=1)(sample).boxes
+        tensor([[6., 2., 9., 6.]])
     """
 
     image: Tensor
@@ -76,7 +81,7 @@ class Sample:
 
     def __post_init__(self) -> None:
         try:
-            vars(self).update(_checked(self))
+            vars(self).update(validate_fields(SimpleNamespace(**vars(self))))
         except InputError as error:
             raise InputError(f"{self.name}: {error}" if self.name else str(error)) from None
 
@@ -87,13 +92,14 @@ class Sample:
 
     @property
     def object_count(self) -> int:
+        """N, the number of objects."""
         parts = (getattr(self, name) for name in OBJECT_FIELDS)
         return next((len(part) for part in parts if part is not None), 0)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed. An image of another dtype gets that dtype's `value_range`.
+        """A validated copy with some fields changed. An image of a new dtype resets `value_range`.
 
-        Boxes that are selected, reordered or added to keep their `crowd` and `difficult` flags.
+        When `boxes` are filtered, reordered or appended to, their `crowd` and `difficult` flags follow them.
         """
         if "image" in changes:
             image = as_tensor(changes["image"], "image")
@@ -109,24 +115,28 @@ class Sample:
 
     @locked_on_mps
     def to(self, device: torch.device | str | int) -> Self:
-        """A copy with its tensors on `device`. Affine and polygons stay on the host, which plans geometry."""
+        """A copy with its tensors on `device`. The affine and polygons always stay on the CPU."""
         fields = {name: value for name, value in vars(self).items() if name != "affine"}
         return self._replace_unchecked(
-            **{name: map_tensors(value, lambda tensor: tensor.to(device)) for name, value in fields.items()}
+            **{name: _map_tensors(value, lambda tensor: tensor.to(device)) for name, value in fields.items()}
         )
 
+    @property
+    def _on_mps(self) -> bool:
+        return self.image.is_mps
+
     def _flags_for(self, boxes: object) -> dict[str, Tensor | None]:
-        flags = {name: own for name in ("crowd", "difficult") if (own := getattr(self, name)) is not None}
+        """`crowd` and `difficult` for new boxes, matched to the old ones by their coordinates."""
+        flags = {name: flag for name in ("crowd", "difficult") if (flag := getattr(self, name)) is not None}
         if boxes is None or self.boxes is None or not flags:
             return dict.fromkeys(flags) if boxes is None else {}
-        new = _table(boxes, "boxes", ("N", self.boxes.shape[1])).tolist()
+        new = as_table(boxes, "boxes", ("N", self.boxes.shape[1])).tolist()
         old = {tuple(box): row for row, box in enumerate(self.boxes.tolist())}
-        if new == self.boxes.tolist() or (
-            len(new) == len(self.boxes) and any(tuple(box) not in old for box in new)
-        ):
-            return {}  # the same objects, which have moved at most
+        has_moved = len(new) == len(self.boxes) and any(tuple(box) not in old for box in new)
+        if has_moved or new == self.boxes.tolist():
+            return {}  # still the same objects
         rows = [old.get(tuple(box), -1) for box in new]  # a new box takes the False that is appended
-        return {name: torch.cat([own, own.new_zeros(1)])[rows] for name, own in flags.items()}
+        return {name: torch.cat([flag, flag.new_zeros(1)])[rows] for name, flag in flags.items()}
 
     def _replace_unchecked(self, **changes: Any) -> Self:
         """`replace` without the checks, for values that the library itself made."""
@@ -151,168 +161,142 @@ class Sample:
         return f"Sample({', '.join(parts)})"
 
 
+class SampleBatch:
+    """Several Samples, as a `DataLoader` yields them. `Transform.batch` takes one, even of mixed sizes.
+
+    `image`, `mask` and `label` are stacked, and `classes` and `ignore` are shared. Every other field of a
+    Sample is a list, as in `batch.boxes[i]`. Indexing and iterating give the Samples.
+
+    Args:
+        samples: At least one Sample.
+
+    Example:
+        >>> batch = va.SampleBatch([va.Sample(torch.rand(3, 8, 8), label=label) for label in (2, 0)])
+        >>> batch.image.shape, batch.label
+        (torch.Size([2, 3, 8, 8]), tensor([2, 0]))
+    """
+
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        if not samples:
+            raise InputError("A batch needs at least one Sample.")
+        self._sample_type = type(samples[0])
+        # Stacked now, so that a loader's worker does the copying, and sends few tensors to the main process.
+        self._columns: dict[str, Any] = {}
+        for name in vars(samples[0]):
+            values = [getattr(sample, name) for sample in samples]
+            is_stacked = name in _STACKED_FIELDS and _can_stack(values)
+            self._columns[name] = torch.stack(values) if is_stacked else values
+
+    @property
+    def image(self) -> Tensor:
+        """(B, C, *size)."""
+        return self._stacked("image")
+
+    @property
+    def mask(self) -> Tensor | None:
+        """(B, *size) ids, or (B, K, *size) planes. None if no sample has a mask."""
+        return None if self._is_missing("mask") else self._stacked("mask")
+
+    @functools.cached_property
+    def label(self) -> Tensor | None:
+        """(B,) class ids or (B, classes) weights, on the images' device. None if no sample has a label."""
+        if self._is_missing("label"):
+            return None
+        labels = self._columns["label"]
+        if isinstance(labels, list) and all(isinstance(label, int) for label in labels):
+            return torch.tensor(labels, device=self._columns["image"][0].device)
+        return self._stacked("label")
+
+    @property
+    def classes(self) -> Mapping[int, str]:
+        """Class id to name, for all samples."""
+        return dict(sorted(item for classes in self._columns["classes"] for item in classes.items()))
+
+    @property
+    def ignore(self) -> int | None:
+        """The mask id that belongs to no class: the loss's `ignore_index`."""
+        ids = set(self._columns["ignore"]) - {None}
+        if len(ids) > 1:
+            raise InputError(f"The samples ignore different ids: {sorted(ids)}. Give Compose a `mask_fill`.")
+        return next(iter(ids), None)
+
+    def __getattr__(self, name: str) -> list[Any]:
+        if name.startswith("_") or name not in self._columns:
+            raise AttributeError(f"A SampleBatch has no attribute {name!r}.")
+        return list(self._columns[name])
+
+    def __len__(self) -> int:
+        return len(self._columns["image"])
+
+    def __getitem__(self, index: int) -> Sample:
+        index = operator.index(index)  # a slice would cut the columns, and give no valid Sample
+        sample = object.__new__(self._sample_type)  # its fields were checked when it was first made
+        vars(sample).update({name: column[index] for name, column in self._columns.items()})
+        return sample
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (self[index] for index in range(len(self)))
+
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Self:
+        """A copy with its tensors on `device`. Affines and polygons always stay on the CPU."""
+        return self._map(lambda tensor: tensor.to(device, non_blocking=non_blocking))
+
+    def pin_memory(self) -> Self:
+        """A copy in pinned memory. `DataLoader(pin_memory=True)` calls this."""
+        return self._map(Tensor.pin_memory)
+
+    def __repr__(self) -> str:
+        return f"SampleBatch of {len(self)}, starting with {self[0]!r}"
+
+    @property
+    def _on_mps(self) -> bool:
+        images = self._columns["image"]
+        return images.is_mps if isinstance(images, Tensor) else any(image.is_mps for image in images)
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        copy = object.__new__(type(self))
+        copy._sample_type, copy._columns = self._sample_type, dict(self._columns)
+        for name, column in self._columns.items():
+            if isinstance(column, Tensor):
+                copy._columns[name] = change(column)
+            elif name != "affine":
+                copy._columns[name] = [_map_tensors(value, change) for value in column]
+        return copy
+
+    def _is_missing(self, name: str) -> bool:
+        column = self._columns[name]
+        return isinstance(column, list) and all(value is None for value in column)
+
+    def _stacked(self, name: str) -> Tensor:
+        column = self._columns[name]
+        if isinstance(column, Tensor):
+            return column
+        kinds = " and as ".join(list(dict.fromkeys(map(_describe, column)))[:2])
+        raise InputError(
+            f"The samples' `{name}` comes as {kinds}, so it cannot be stacked. End the pipeline with steps "
+            "that make them alike, or iterate over the batch."
+        )
+
+
 # `default_collate` documents this table as the way to teach it a type.
 default_collate_fn_map[Sample] = lambda samples, *, collate_fn_map=None: SampleBatch(samples)
 
 
-def check_image_and_mask(image: Tensor, mask: Tensor | None) -> None:
-    """Refuses an image that is not channels first, or a mask that does not lie on it."""
-    shape = tuple(image.shape)
-    if not 2 <= image.ndim <= 4 or 0 in shape:
-        raise InputError(
-            f"The image must be (H, W), (C, H, W) or (C, D1, D2, D3) and not empty, but is {shape}. "
-            "A stack of images goes to .batch()."
-        )
-    if image.is_complex():
-        raise InputError("The image must hold real numbers, but is complex.")
-    if mask is None:
-        return
-    if mask.ndim < 2:
-        raise InputError(
-            f"The second argument is the mask, but its shape is {tuple(mask.shape)}. A picture's class goes "
-            "in Sample(image, label=...). Several go to .batch(), as (images, labels) or a list of Samples."
-        )
-    size = shape if image.ndim == 2 else shape[1:]
-    if tuple(mask.shape[-len(size) :]) != size or mask.ndim > len(size) + 1:
-        looks_channels_last = image.ndim == 3 and shape[:2] == tuple(mask.shape[:2])
-        way_out = (
-            "Images are channels first: pass image.permute(2, 0, 1)."
-            if looks_channels_last
-            else "Give them the same spatial size."
-        )
-        raise InputError(
-            f"The mask is {format_size(tuple(mask.shape))}, but the image's size is {format_size(size)}. "
-            + way_out
-        )
-    if mask.device != image.device:
-        raise InputError(f"The image is on {image.device} and the mask on {mask.device}. Move one of them.")
-
-
-def _checked(sample: Sample) -> dict[str, Any]:
-    image = as_tensor(sample.image, "image")
-    mask = None if sample.mask is None else as_tensor(sample.mask, "mask")
-    check_image_and_mask(image, mask)
-    image = image[None] if image.ndim == 2 else image
-    if sample.planes is not None and (mask is None or mask.shape[: 1 - image.ndim] != (len(sample.planes),)):
-        raise InputError("`planes` must give one class id for each plane of the mask.")
-    if sample.alpha and len(image) < 2:
-        raise InputError("`alpha` says that the last channel is opacity, but the image has no other channel.")
-    return {
-        "image": image,
-        "mask": mask,
-        "classes": _checked_classes(sample.classes),
-        "ignore": None
-        if sample.ignore is None
-        else require_int(sample.ignore, "`ignore` must be an integer"),
-        "value_range": _checked_range(sample.value_range, image),
-        "affine": None if sample.affine is None else _checked_affine(sample.affine),
-        **_checked_objects(sample, tuple(image.shape[1:])),
-    }
-
-
-def _checked_classes(classes: object) -> Mapping[int, str]:
-    if classes is None:
-        return {}
-    if not isinstance(classes, Mapping):
-        raise InputError("`classes` must map class ids to names, such as {0: 'background', 1: 'cat'}.")
-    return classes
-
-
-def _checked_range(
-    levels: tuple[RangeBound, RangeBound] | None, image: Tensor
-) -> tuple[RangeBound, RangeBound]:
-    # Of the defaults, only that of bytes says something about a copy in another dtype.
-    if levels is None or (
-        isinstance(levels, DefaultRange) and (levels != (0, 255) or image.dtype == torch.uint8)
-    ):
-        return DefaultRange(*default_range(image.dtype))
-    if not isinstance(levels, Sequence) or len(levels) != 2:
-        raise InputError(f"`value_range` must be (black, white), not {levels!r}.")
-    black, white = levels
-    if isinstance(black, Tensor) or isinstance(white, Tensor):
-        pair = [_numbers(level, "value_range").to(image.device).flatten() for level in levels]
-        if any(len(level) not in (1, len(image)) for level in pair):
-            raise InputError(f"`value_range` needs one value, or one for each of {len(image)} channels.")
-        return pair[0].expand(len(image)), pair[1].expand(len(image))
-    if (
-        not all(isinstance(level, numbers.Real) for level in levels)
-        or not 0 < abs(float(white) - float(black)) < math.inf
-    ):
-        raise InputError(f"`value_range` must hold two different numbers, not {levels!r}.")
-    return float(black), float(white)
-
-
-def _checked_affine(affine: object) -> Tensor:
-    # To the host first: Apple's GPUs have no float64.
-    matrix = _numbers(affine.cpu() if isinstance(affine, Tensor) else affine, "affine", torch.float64)
-    if matrix.shape != (4, 4):
-        raise InputError(f"`affine` must be (4, 4), but is {tuple(matrix.shape)}.")
-    return matrix
-
-
-def _checked_objects(sample: Sample, size: tuple[int, ...]) -> dict[str, Any]:
-    rank = len(size)
-    rows: dict[str, Any] = {}
-    if sample.boxes is not None:
-        rows["boxes"] = _table(sample.boxes, "boxes", ("N", 2 * rank))
-    if sample.box_labels is not None:
-        rows["box_labels"] = _table(sample.box_labels, "box_labels", ("N",), torch.int64)
-    if sample.keypoints is not None:
-        rows["keypoints"] = _table(sample.keypoints, "keypoints", ("N", "K", rank + 1))
-    if sample.instances is not None:
-        rows["instances"] = tuple(_checked_outline(outline, size) for outline in sample.instances)
-    for name in ("crowd", "difficult"):
-        if (flags := getattr(sample, name)) is not None:
-            rows[name] = _table(flags, name, ("N",), torch.bool)
-    if len({len(part) for part in rows.values()}) > 1:
-        counts = ", ".join(f"{name} has {len(part)}" for name, part in rows.items())
-        raise InputError(f"Every object needs one row in each of its fields, but {counts}.")
-    return {**rows, "flip_idx": _checked_flip_idx(sample.flip_idx, rows.get("keypoints"))}
-
-
-def _checked_flip_idx(flip_idx: Sequence[int] | None, keypoints: Tensor | None) -> tuple[int, ...] | None:
-    if flip_idx is None:
-        return None
-    order = tuple(_table(flip_idx, "flip_idx", ("K",), torch.int64).tolist())
-    count = keypoints.shape[1] if keypoints is not None and len(keypoints) else len(order)
-    if sorted(order) != list(range(count)):
-        raise InputError(f"`flip_idx` must name each of the {count} keypoints once, but is {list(order)}.")
-    return order
-
-
-def _checked_outline(outline: object, size: tuple[int, ...]) -> Outline:
-    if outline is None:
-        return None
-    if isinstance(outline, Sequence):
-        return tuple(_table(polygon, "polygon", ("P", 2)).cpu() for polygon in outline)
-    mask = as_tensor(outline, "instance mask")
-    if tuple(mask.shape) != size:
-        raise InputError(
-            f"An instance mask is {format_size(tuple(mask.shape))}, but the image's size is "
-            f"{format_size(size)}. An object's polygons go in a list, even if there is only one."
-        )
-    return mask
-
-
-def _numbers(value: object, what: str, dtype: torch.dtype | None = None) -> Tensor:
-    """`value` as a tensor of `dtype`; by default, of floats."""
+def _map_tensors(value: object, change: Callable[[Tensor], Tensor]) -> object:
+    """Applies `change` to one field of a Sample: a tensor, or the tensors directly within a tuple."""
     if isinstance(value, Tensor):
-        tensor = as_tensor(value, what)
-        return tensor.to(dtype or (tensor.dtype if tensor.is_floating_point() else torch.float32))
-    try:
-        return torch.tensor(value, dtype=dtype or torch.float32)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"`{what}` must be a regular array of numbers ({error}).") from None
+        return change(value)
+    if isinstance(value, tuple) and any(isinstance(part, Tensor) for part in value):
+        return tuple(change(part) if isinstance(part, Tensor) else part for part in value)
+    return value
 
 
-def _table(
-    value: object, what: str, shape: tuple[str | int, ...], dtype: torch.dtype | None = None
-) -> Tensor:
-    """`value` as a tensor of `shape`, in which a letter stands for any length."""
-    tensor = _numbers(value, what, dtype)
-    if tensor.shape == (0,):
-        return tensor.reshape([side if isinstance(side, int) else 0 for side in shape])
-    if tensor.ndim != len(shape) or (isinstance(shape[-1], int) and tensor.shape[-1] != shape[-1]):
-        wanted = ", ".join(str(side) for side in shape)
-        raise InputError(f"`{what}` must be ({wanted}), but is {tuple(tensor.shape)}.")
-    return tensor
+def _can_stack(values: Sequence[object]) -> bool:
+    kinds = {(v.shape, v.dtype, v.device) if isinstance(v, Tensor) else None for v in values}
+    return len(kinds) == 1 and None not in kinds
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, Tensor):
+        return f"{dtype_name(value.dtype)} {format_size(tuple(value.shape))} on {value.device}"
+    return "None" if value is None else type(value).__name__

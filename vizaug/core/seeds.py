@@ -1,4 +1,4 @@
-"""Randomness with no state: every value is a hash of who asks for it."""
+"""Stateless randomness: each value is a hash of the seed, sample index, step key and the value's name."""
 
 import hashlib
 import operator
@@ -27,21 +27,31 @@ def require_int(value: int, rule: str) -> int:
 
 
 class Dice:
-    """The random values of one step for one sample.
+    """The source of random values that a step's `draw` gets, for one sample.
 
-    Each value depends only on the seed, the sample's index, the step's key and the value's own name,
-    so asking for one more, or in another order, changes none of the others. Each is one unit value
-    scaled into its range, so a range that moves a little moves the value a little.
+    Every value has a `name`, and depends only on that and the three arguments. So asking for one more, or in
+    another order, changes no other value. A range that is changed a little changes its value a little.
+
+    Args:
+        seed: The call's seed.
+        index: The sample's number.
+        key: The step's key.
+
+    Example:
+        >>> from vizaug.plugins import Dice
+        >>> dice = Dice(7, 0, "Blur-1")
+        >>> dice.integer("radius", 1, 9) == dice.integer("radius", 1, 9)
+        True
     """
 
-    __slots__ = ("_owner",)
+    __slots__ = ("_prefix",)
 
     def __init__(self, seed: int, index: int, key: str) -> None:
-        self._owner = f"{seed}\0{index}\0{key}\0"
+        self._prefix = f"{seed}\0{index}\0{key}\0"
 
     def bits(self, name: str) -> int:
-        """53 random bits: a seed for noise that is made elsewhere."""
-        digest = hashlib.blake2b((self._owner + name).encode(), digest_size=8).digest()
+        """A random 53-bit integer, such as a seed for per-pixel noise."""
+        digest = hashlib.blake2b((self._prefix + name).encode(), digest_size=8).digest()
         return int.from_bytes(digest, "little") >> 11
 
     def unit(self, name: str) -> float:
@@ -49,7 +59,7 @@ class Dice:
         return self.bits(name) / 2**53
 
     def uniform(self, name: str, span: float | Sequence[float] | None) -> float:
-        """Uniform between the ends of `span`, which is what a `Span` argument holds."""
+        """Uniform within `span`, a (low, high) tuple such as a `Span` argument holds."""
         assert isinstance(span, tuple), "a Span argument is stored as its two ends"
         low, high = span
         return float(low if low == high else low + (high - low) * self.unit(name))
@@ -59,4 +69,5 @@ class Dice:
         return low + int(self.unit(name) * (high - low + 1))
 
     def chance(self, name: str, probability: float) -> bool:
+        """True with this probability."""
         return self.unit(name) < probability

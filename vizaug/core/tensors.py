@@ -1,4 +1,4 @@
-"""Facts about dtypes, and the way from arrays to tensors."""
+"""Helpers for dtypes, and for converting arrays to tensors."""
 
 import math
 from functools import cache
@@ -14,11 +14,11 @@ Array = Tensor | NDArray[np.generic]
 
 _CPU = torch.device("cpu")
 _NUMPY_FLOATS = {torch.float32: np.float32, torch.float64: np.float64}
-_SIGNED_TWINS = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+_SIGNED_DTYPES = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 
 def as_tensor(value: object, what: str) -> Tensor:
-    """A tensor as it is, or a NumPy array as a tensor that shares its memory where torch allows."""
+    """A plain tensor from a tensor or NumPy array, sharing memory if possible. `what` names it in errors."""
     if isinstance(value, Tensor):
         # Subclasses such as torchvision's tv_tensors rewrap results, at a cost on every operation.
         return value if type(value) is Tensor else value.as_subclass(Tensor)
@@ -45,7 +45,7 @@ def default_range(dtype: torch.dtype) -> tuple[float, float]:
     if dtype.is_floating_point or dtype == torch.bool:
         return 0.0, 1.0
     limits = torch.iinfo(dtype)
-    white = float(limits.max)  # 64 bits round up, to a value that would wrap around
+    white = float(limits.max)  # for 64 bits this rounds up, to a value that would overflow
     return float(limits.min), white if white <= limits.max else math.nextafter(white, 0)
 
 
@@ -57,7 +57,7 @@ def can_hold(dtype: torch.dtype, value: float) -> bool:
 
 
 def can_hold_id(dtype: torch.dtype, class_id: int) -> bool:
-    """Stricter than `can_hold`: an id that a float type rounds is another id."""
+    """Stricter than `can_hold`: a float dtype must hold the id without rounding it."""
     if not can_hold(dtype, class_id):
         return False
     return not dtype.is_floating_point or torch.tensor(float(class_id), dtype=dtype).item() == class_id
@@ -70,9 +70,9 @@ def working_dtype(dtype: torch.dtype) -> torch.dtype:
 
 
 def view_as_signed(tensor: Tensor) -> Tensor:
-    """The same bits in a dtype that torch can index and compare: its wide unsigned types lack kernels."""
-    twin = _SIGNED_TWINS.get(tensor.dtype)
-    return tensor if twin is None else tensor.view(twin)
+    """Views uint16, uint32 and uint64 as signed, since torch cannot index or compare them."""
+    signed = _SIGNED_DTYPES.get(tensor.dtype)
+    return tensor if signed is None else tensor.view(signed)
 
 
 def view_as_dtype(signed: Tensor, dtype: torch.dtype) -> Tensor:
@@ -81,14 +81,14 @@ def view_as_dtype(signed: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def upload(values: object, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
-    """Host numbers as a tensor on `device`, without waiting for the work that is queued there."""
-    twin = _NUMPY_FLOATS.get(dtype)  # NumPy reads lists several times faster
-    if twin is None or isinstance(values, Tensor):
+    """CPU numbers as a tensor on `device`, without blocking on the work that is queued there."""
+    numpy_dtype = _NUMPY_FLOATS.get(dtype)  # NumPy reads lists several times faster
+    if numpy_dtype is None or isinstance(values, Tensor):
         tensor = torch.as_tensor(values, dtype=dtype)
     else:
-        tensor = torch.from_numpy(np.asarray(values, dtype=twin))
+        tensor = torch.from_numpy(np.asarray(values, dtype=numpy_dtype))
     if device == _CPU:
         return tensor
-    if device.type == "cuda" and tensor.is_cpu:  # only a copy from pinned memory is sure not to wait
+    if device.type == "cuda" and tensor.is_cpu:  # only a copy from pinned memory is sure not to block
         return tensor.contiguous().pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

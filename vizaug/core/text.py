@@ -1,4 +1,4 @@
-"""Counts, shares, lists and hints, as every message writes them."""
+"""Formats counts, percentages, lists and suggestions for messages."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,11 +10,11 @@ def pluralise(count: int, thing: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Two digits where the share is small, so that a little never reads as none, nor nearly all as all."""
+    """Formats a fraction, so that a little never reads as 0%, nor nearly all as 100%."""
     value = 100 * share
     if 0 < value < 0.001:
         return "under 0.001%"
-    if 99.9 < value < 99.9999:  # nearer than that is rounding
+    if 99.9 < value < 99.9999:  # anything closer to 100 is rounding error
         return "over 99.9%"
     return f"{value:.2g}%" if value < 10 else f"{value:.1f}%".replace(".0%", "%")
 
@@ -26,5 +26,5 @@ def format_list(items: Iterable[object], most: int = 8) -> str:
 
 def closest_match(name: str, known: Iterable[str]) -> str | None:
     """The known name that was probably meant, whatever the case."""
-    by_lower = {each.lower(): each for each in known}
+    by_lower = {option.lower(): option for option in known}
     return next((by_lower[close] for close in difflib.get_close_matches(name.lower(), by_lower, 1)), None)

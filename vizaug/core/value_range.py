@@ -1,4 +1,4 @@
-"""Which values of an image are black and white, when nobody has said."""
+"""Infers which values are black and white, for images that come without a `value_range`."""
 
 import functools
 from typing import NamedTuple
@@ -21,9 +21,9 @@ class DefaultRange(NamedTuple):
 
 
 class RangeCheck:
-    """Whether the default range suits images that came without one. Only uint8 and floats in 0..1 settle it.
+    """Checks that the dtype's default range suits some images. It does for uint8, and floats within 0..1.
 
-    The values are read when a step first asks, so pipelines that need no range never wait for a GPU.
+    The values are read only when a step asks, so a pipeline that needs no range never blocks on a GPU.
     """
 
     def __init__(self, images: Tensor) -> None:
@@ -38,7 +38,7 @@ class RangeCheck:
         return "_extremes" in vars(self)
 
     def passes(self, needs_white: bool = True) -> bool:
-        """Black alone is also settled, as 0, by images without negative values."""
+        """Without `needs_white`, any image with no negative values passes, since its black is 0."""
         dtype = self._images.dtype
         if not dtype.is_floating_point:
             return dtype == torch.uint8 or not (needs_white or dtype.is_signed)
@@ -59,7 +59,7 @@ class RangeCheck:
 
 
 def finite_min_max(images: Tensor) -> tuple[float, float]:
-    """The least and the largest value of a float tensor. NaN and infinities count as 0."""
+    """The minimum and maximum of a float tensor. NaN and infinities count as 0."""
     if images.is_meta:
         return 0.0, 0.0
     images = images.detach()

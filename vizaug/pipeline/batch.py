@@ -1,4 +1,4 @@
-"""The pixels of samples that are alike, stacked."""
+"""`Batch`: where the pixels are while a pipeline runs, and what a `Pixelwise` step works on."""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -14,23 +14,46 @@ from vizaug.core.value_range import DefaultRange, RangeCheck
 
 
 class Batch(NamedTuple):
-    """What a step's `apply` gets and returns. The step must not modify its tensors in place."""
+    """Stacked images of one shape, with their masks and value range: what `Pixelwise.apply` gets and returns.
 
-    stored: Tensor  # (B, C, *size). Between steps an integer image may wait here as whole floats
-    dtype: torch.dtype  # the images' real dtype
-    mask: Tensor | None  # (B, K, *size), with K = 1 for plain ids
-    black: RangeBound  # a number, or (B, C, 1, 1, ...)
+    Never modify its tensors in place. Read them with `values()`, and return `with_values(...)` or
+    `recoloured(...)`.
+
+    Attributes:
+        stored: (B, C, *size). Between steps, an integer image may be held here as rounded floats.
+        dtype: The images' real dtype.
+        mask: (B, K, *size), with K = 1 for class ids, or None.
+        black: The value of black: a number, or a (B, C, 1, 1, ...) tensor. Read it with `levels()`.
+        white: Likewise for white.
+        planes: The class id of each mask plane, if the mask is one-hot.
+        plain_tensors: The caller passed tensors, not Samples.
+        image_has_channels: The caller's image has a channel axis.
+        mask_has_channels: The caller's mask has one.
+        alpha: The last channel is opacity.
+        range_checks: Until these pass, `black` and `white` are only the dtype's default.
+
+    Example:
+        >>> from vizaug.plugins import Batch
+        >>> batch = Batch.of(torch.tensor([[[10, 200]]], dtype=torch.uint8), None, plain_tensors=True)
+        >>> batch.recoloured(lambda values, white: values * 2).images()
+        tensor([[[[ 20, 255]]]], dtype=torch.uint8)
+    """
+
+    stored: Tensor
+    dtype: torch.dtype
+    mask: Tensor | None
+    black: RangeBound
     white: RangeBound
-    planes: tuple[int, ...] | None = None  # the class of each mask plane, once one-hot
-    plain_tensors: bool = False  # the caller gave tensors, not Samples
-    image_has_channels: bool = True  # whether the caller's image has its channel axis
-    mask_has_channels: bool = False  # likewise the mask
-    alpha: bool = False  # the last channel is opacity
-    range_checks: tuple[RangeCheck, ...] = ()  # black and white are only a default until these have passed
+    planes: tuple[int, ...] | None = None
+    plain_tensors: bool = False
+    image_has_channels: bool = True
+    mask_has_channels: bool = False
+    alpha: bool = False
+    range_checks: tuple[RangeCheck, ...] = ()
 
     @classmethod
     def of(cls, images: Tensor, masks: Tensor | None, *, plain_tensors: bool) -> "Batch":
-        """Stacked images and masks, shaped as the caller has them, in their dtype's default range."""
+        """Wraps stacked images and masks, with or without channel axes, in their dtype's default range."""
         image_has_channels = images.ndim > 3
         images = images if image_has_channels else images[:, None]
         mask_has_channels = masks is not None and masks.ndim >= images.ndim
@@ -57,33 +80,32 @@ class Batch(NamedTuple):
 
     @property
     def has_unnamed_planes(self) -> bool:
-        """Whether the caller made the mask one-hot. Bare integer planes may just as well each hold ids."""
+        """Whether the mask came one-hot, without `planes`. Plain integer planes count as masks of ids."""
         if self.mask is None or self.planes is not None or self.mask.shape[1] == 1:
             return False
         return not self.plain_tensors or self.mask.is_floating_point() or self.mask.dtype == torch.bool
 
     def images(self) -> Tensor:
-        """(B, C, *size) in the images' own dtype."""
+        """The (B, C, *size) images in their real dtype."""
         if self.stored.dtype == self.dtype:
             return self.stored
-        # The CPU takes floats to bytes one by one, but in vectors by way of int16.
-        return (self.stored.short() if self.dtype == torch.uint8 and self.stored.is_cpu else self.stored).to(
-            self.dtype
-        )
+        # On the CPU, float to uint8 is only vectorised by way of int16.
+        stored = self.stored.short() if self.dtype == torch.uint8 and self.stored.is_cpu else self.stored
+        return stored.to(self.dtype)
 
     def values(self) -> Tensor:
-        """(B, C, *size) as floats, unscaled."""
+        """The (B, C, *size) images as floats, unscaled: uint8 gives 0.0 to 255.0."""
         return self.stored.to(working_dtype(self.dtype), memory_format=torch.contiguous_format)
 
     def _out_buffer(self, values: Tensor) -> Tensor | None:
-        """`values()` as the `out` of an operation on them, or None if they must stay as they are."""
+        """The result of `values()` if it may be overwritten, or None if it belongs to the caller."""
         return None if values is self.stored or not self._is_plain_integers() else values
 
     def _is_plain_integers(self) -> bool:
         return not self.dtype.is_floating_point and not isinstance(self.black, Tensor)
 
     def levels(self, needs_white: bool = True) -> tuple[RangeBound, RangeBound]:
-        """Black and white for a step to work with. Refuses images whose range is not known."""
+        """Black and white. Raises if the range is unknown; without `needs_white`, only if black is."""
         for check in self.range_checks:
             check.require(needs_white)
         return self.black, self.white
@@ -92,7 +114,7 @@ class Batch(NamedTuple):
         """The first sample's black and white, as a Sample holds them."""
         is_plain = isinstance(self.black, float) and isinstance(self.white, float)
         is_default = is_plain and (self.black, self.white) == default_range(self.dtype)
-        # A default that no step has needed stays unchecked, since checking reads the whole input.
+        # Checking a default range reads the whole input, so one that no step needed stays unchecked.
         is_unchecked = is_default and not any(check.has_read_values for check in self.range_checks)
         if self.range_checks and (is_unchecked or not all(check.passes() for check in self.range_checks)):
             return DefaultRange(*default_range(self.dtype))
@@ -101,47 +123,58 @@ class Batch(NamedTuple):
         return self.black, self.white
 
     def to_output_dtype(self) -> "Batch":
-        """With images in their own dtype, and levels that share no memory with a remembered constant."""
+        """Ready to return: images in their real dtype, and a range that aliases no cached constant."""
         black, white = self.black, self.white
         if isinstance(black, Tensor) and isinstance(white, Tensor):
             black, white = torch.stack([black, white]).unbind()
         return self._replace(stored=self.images(), black=black, white=white)
 
     def per_sample(self, rows: Sequence[Sequence[float]]) -> tuple[Tensor, ...]:
-        """Uploads a row of numbers for each sample, and gives each column as (B, 1, 1, ...)."""
+        """Turns `rows`, a list of numbers for each sample, into one (B, 1, 1, ...) tensor per column.
+
+        Each call is one copy to the device, so pass all parameters at once.
+        """
         table = upload(rows, self.stored.device, working_dtype(self.dtype))
         return table.view(len(rows), -1, *(1,) * (self.stored.ndim - 1)).unbind(1)
 
     def with_values(self, values: Tensor, *, in_range: bool = False) -> "Batch":
-        """New pixels, in the same dtype and range. `values` is a float tensor that the step made.
+        """A batch with new pixels, in the same dtype and range.
 
-        An integer image is rounded, and held to what its dtype can store unless it is known to be `in_range`.
+        Args:
+            values: (B, C, *size) floats that the step made. For an integer dtype they are rounded in place.
+            in_range: They are known to fit the dtype, so need no clamping.
         """
         if self.dtype.is_floating_point:
             values = values.to(self.dtype)
         elif values.is_floating_point():
-            in_range = in_range and self.dtype.itemsize < 8  # a double rounds the top of 64 bits upwards
+            in_range = (
+                in_range and self.dtype.itemsize < 8
+            )  # float64 rounds the largest 64-bit values upwards
             values = (values if in_range else values.clamp_(*default_range(self.dtype))).round_()
         return self._replace(stored=values)
 
     def recoloured(
         self, change: Callable[[Tensor, float], Tensor], *, clip: bool = True, needs_white: bool = True
     ) -> "Batch":
-        """Runs `change(values, white)`, which sees black as 0 and returns a new tensor, then clips once.
+        """A batch with its colours changed. Raises if the images' value range is unknown.
 
-        A value that lies beyond a range such as a CT's is not lost: it keeps its distance from that range.
-        A change that only multiplies, and is not clipped, has no `needs_white`.
+        Args:
+            change: Takes (B, C, *size) floats in which black is 0, and the value of white. Returns a new
+                tensor.
+            clip: Clip the result to the range. A value that was already beyond an explicit range, as in a
+                CT, keeps its distance from it.
+            needs_white: False if `change` only multiplies. Without `clip`, only black must then be known.
         """
         black, white = self.levels(needs_white or clip)
         is_plain = isinstance(black, float) and isinstance(white, float)
         if not clip or not is_plain or (black, white) == default_range(self.dtype):
-            return self._recoloured(change, clip)
+            return self._apply_from_zero(change, clip)
         values = self.values()
         within = values.clamp(*sorted([float(black), float(white)]))
         beyond = (values - within).nan_to_num_(0.0, math.inf, -math.inf)
-        return self.with_values(self._replace(stored=within)._recoloured(change, clip).values() + beyond)
+        return self.with_values(self._replace(stored=within)._apply_from_zero(change, clip).values() + beyond)
 
-    def _recoloured(self, change: Callable[[Tensor, float], Tensor], clip: bool) -> "Batch":
+    def _apply_from_zero(self, change: Callable[[Tensor, float], Tensor], clip: bool) -> "Batch":
         black, white = self.black, self.white
         if isinstance(black, float) and isinstance(white, float) and black == 0 < white:
             values = change(self.values(), white)
@@ -153,9 +186,9 @@ class Batch(NamedTuple):
     def with_images(
         self, images: Tensor, black: RangeBound, white: RangeBound, checks: tuple[RangeCheck, ...] = ()
     ) -> "Batch":
-        """New pixels with a dtype and a range of their own. Tensor levels broadcast against the images.
+        """A batch with a new dtype and range. Tensors for `black` and `white` broadcast to the images.
 
-        A range that is worked out from the old one is no surer than that, and keeps its `checks`.
+        If the new range was computed from the old one, pass on the old `range_checks` as `checks`.
         """
         if isinstance(black, Tensor) and isinstance(white, Tensor):
             shape = (*images.shape[:2], *(1,) * (images.ndim - 2))
@@ -164,22 +197,22 @@ class Batch(NamedTuple):
         return self._replace(stored=images, dtype=images.dtype, black=black, white=white, range_checks=checks)
 
     def with_default_range(self, images: Tensor) -> "Batch":
-        """New pixels whose range nobody has given."""
+        """A batch with new pixels, whose range is assumed to be their dtype's default."""
         return self.with_images(images, *default_range(images.dtype), (RangeCheck(images),))
 
     def to_user_layout(self) -> tuple[Tensor, Tensor | None]:
-        """Images and masks with the axes that the caller sees, behind the batch axis."""
+        """Images and masks with a channel axis only where the caller's had one."""
         images = self.images() if self.image_has_channels else self.images()[:, 0]
         return images, self.mask if self.mask is None or self.mask_has_channels else self.mask[:, 0]
 
     def from_user_layout(self, images: Tensor, masks: Tensor | None) -> "Batch":
-        """The way back from `to_user_layout`, for steps that rearrange axes."""
+        """The inverse of `to_user_layout`, for steps that rearrange axes."""
         batch = Batch.of(images, masks, plain_tensors=self.plain_tensors)
         if batch.mask is not None and batch.mask.shape[1] == len(self.planes or ()):
             batch = batch._replace(planes=self.planes)
         black, white = self.black, self.white
         if isinstance(black, Tensor) and isinstance(white, Tensor):
-            if self.channels != batch.channels:  # the channels are others now, so one range must cover all
+            if self.channels != batch.channels:  # the channels changed, so one range must cover them all
                 black, white = black.amin(1), white.amax(1)
             shape = (self.count, -1, *(1,) * len(batch.size))
             black, white = black.reshape(shape), white.reshape(shape)
@@ -187,23 +220,18 @@ class Batch(NamedTuple):
         return batch.with_images(batch.stored, black, white, self.range_checks)
 
     def batch_key(self) -> Hashable:
-        """Batches of one kind can be joined."""
+        """Batches with equal keys can be joined."""
         mask = None if self.mask is None else (self.mask.shape[1:], self.mask.dtype)
         levels = None if isinstance(self.black, Tensor) else (self.black, self.white)
-        layout = (
-            self.planes,
-            self.plain_tensors,
-            self.image_has_channels,
-            self.mask_has_channels,
-            self.alpha,
-        )
-        return self.stored.shape[1:], self.device, self.dtype, mask, levels, bool(self.range_checks), layout
+        axes = self.plain_tensors, self.image_has_channels, self.mask_has_channels
+        meaning = self.planes, self.alpha, bool(self.range_checks)
+        return self.stored.shape[1:], self.device, self.dtype, mask, levels, axes, meaning
 
     def row(self, row: int) -> "Batch":
         """A view of one sample."""
         if self.stored.shape[0] == 1:
             return self
-        return self._combined([self], lambda tensors: tensors[0][row : row + 1])
+        return self._combine_tensors([self], lambda tensors: tensors[0][row : row + 1])
 
     @classmethod
     def join(cls, parts: Sequence["Batch"]) -> "Batch":
@@ -212,35 +240,34 @@ class Batch(NamedTuple):
         if len({part.stored.dtype for part in parts}) > 1:
             parts = [part._replace(stored=part.values()) for part in parts]
         checks = tuple(dict.fromkeys(check for part in parts for check in part.range_checks))
-        return cls._combined(parts, torch.cat)._replace(range_checks=checks)
+        return cls._combine_tensors(parts, torch.cat)._replace(range_checks=checks)
 
     @staticmethod
-    def _combined(parts: Sequence["Batch"], combine: Callable[[list[Tensor]], Tensor]) -> "Batch":
+    def _combine_tensors(parts: Sequence["Batch"], combine: Callable[[list[Tensor]], Tensor]) -> "Batch":
         changes = {}
         for field in ("stored", "mask", "black", "white"):
             tensors = [getattr(part, field) for part in parts]
             if isinstance(tensors[0], Tensor):
-                changes[field] = view_as_dtype(
-                    combine([view_as_signed(each) for each in tensors]), tensors[0].dtype
-                )
+                combined = combine([view_as_signed(tensor) for tensor in tensors])
+                changes[field] = view_as_dtype(combined, tensors[0].dtype)
         return parts[0]._replace(**changes)  # type: ignore[arg-type]
 
 
 def prepare_row_select(rows: list[int], count: int, transfer: TransferBuffer) -> Callable[[Batch], Batch]:
-    """Takes these rows from a batch of `count`."""
+    """Returns a function that selects `rows` from a batch of `count` samples."""
     if len(rows) == 1:
         return lambda batch: batch.row(rows[0])
     if rows == list(range(count)):
         return lambda batch: batch
     index = transfer.add(rows, torch.int64)
-    return lambda batch: Batch._combined([batch], lambda tensors: tensors[0].index_select(0, index()))
+    return lambda batch: Batch._combine_tensors([batch], lambda tensors: tensors[0].index_select(0, index()))
 
 
 class InplaceBatch(Batch):
-    """A batch that nothing reads after the step that gets it. New memory costs more than most arithmetic."""
+    """A batch that its step may overwrite, since allocating costs more than most arithmetic."""
 
     __slots__ = ()
 
     def _out_buffer(self, values: Tensor) -> Tensor | None:
-        # Floats that stand for integers are the pipeline's own. Other pixels may be the caller's.
+        # The pipeline made the floats of an integer image. Any other pixels may be the caller's.
         return values if self._is_plain_integers() and values.is_contiguous() else None

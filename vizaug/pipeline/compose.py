@@ -1,4 +1,4 @@
-"""Steps in a row."""
+"""`Compose`, which gives each of its steps a unique key and runs them in order on the same states."""
 
 import copy
 import itertools
@@ -25,7 +25,7 @@ from vizaug.pipeline.transform import Transform
 
 @dataclass(frozen=True, eq=False)
 class StepsControl(Control):
-    """Other steps. They are stored as a tuple in which each has a key of its own."""
+    """Validates a list of steps, and stores it as a tuple of Transforms with unique keys."""
 
     def stored_type(self, declared: Any) -> Any:
         return Any
@@ -33,7 +33,7 @@ class StepsControl(Control):
     def check(self, value: Any) -> Any:
         if not isinstance(value, Iterable) or isinstance(value, str):
             raise ValueError("must be a list of steps")
-        return _keyed([_as_step(entry) for entry in value])
+        return _with_unique_keys([_as_step(entry) for entry in value])
 
 
 @transform("Structure", example={"transforms": ()}, offered=False)
@@ -73,43 +73,43 @@ class Compose(Transform):
             raise ValueError("`value_range` must hold two different numbers.")
 
     def _run_as_root(self, states: list[SampleState]) -> None:
-        self._draw_and_apply(states, "")  # the outermost list adds nothing to its steps' keys
+        self._draw_and_apply(states, "")  # the outermost Compose adds no prefix to its steps' keys
 
     def _apply_with_skipped(
         self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn], key: str
     ) -> None:
-        if self.value_range is not None:  # it describes the input, whether or not the gate `p` opens
+        if self.value_range is not None:  # it describes the input, even if `p` skips the steps
             set_value_range(states, *self.value_range)
         super()._apply_with_skipped(states, drawn, key)
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         states = list(drawn)
-        outer = [state.mask_fill for state in states]
+        outer_fills = [state.mask_fill for state in states]
         if self.mask_fill is not None:
             for state in states:
                 state.mask_fill = self.mask_fill
                 state.mask_fills += (self.mask_fill,)
         for step in as_steps(self.transforms):
             step._draw_and_apply(states, f"{key}/{step.key}" if key else str(step.key))
-        for state, mask_fill in zip(states, outer, strict=True):
+        for state, mask_fill in zip(states, outer_fills, strict=True):
             state.mask_fill = mask_fill
-            if self.mask_fill is not None:  # only now, since a step may have widened the mask
+            if self.mask_fill is not None:  # checked last, since a step may have widened the mask's dtype
                 check_mask_fill(self.mask_fill, state.batch)
 
     def _record_trace(self, state: SampleState, tracer: Tracer, key: str, drawn: Drawn | None) -> None:
-        if drawn is None:  # where it ran, its steps' own entries say everything
-            tracer.record(key or "Compose", self, None, state)
+        if drawn is None:  # only when skipped: otherwise its steps have recorded themselves
+            tracer.record(key or "Compose", self, None, state.size, state.sample)
 
 
 def with_sample_defaults(pipeline: Compose, sample: Sample) -> Compose:
-    """`pipeline` with what `sample` knows and its tensors do not: the value range and the padding id."""
+    """`pipeline` with the value range and padding id of `sample`, for use on its plain tensors."""
     changes: dict[str, Any] = {}
-    levels = sample.value_range
-    if not isinstance(levels, DefaultRange) and not isinstance(levels[0], torch.Tensor):
-        # Where the tensor settles its range, none is stored, so that the recipe suits bytes and floats alike.
-        is_settled = levels == default_range(sample.image.dtype) and RangeCheck(sample.image).passes()
-        if not is_settled:
-            changes["value_range"] = levels
+    value_range = sample.value_range
+    if not isinstance(value_range, DefaultRange) and not isinstance(value_range[0], torch.Tensor):
+        # A range that the tensor implies is not stored, so that the recipe suits uint8 and floats alike.
+        is_implied = value_range == default_range(sample.image.dtype) and RangeCheck(sample.image).passes()
+        if not is_implied:
+            changes["value_range"] = value_range
     if pipeline.mask_fill is None and sample.mask is not None:
         if sample.ignore is not None:
             changes["mask_fill"] = sample.ignore
@@ -119,19 +119,19 @@ def with_sample_defaults(pipeline: Compose, sample: Sample) -> Compose:
 
 
 def as_steps(stored: Sequence[object]) -> Sequence[Transform]:
-    """A `StepsControl` argument as what it is stored as."""
+    """Casts a `StepsControl` argument to its stored type."""
     return cast("Sequence[Transform]", stored)
 
 
 def set_value_range(states: Sequence[SampleState], black: float, white: float) -> None:
-    """Replaces a range that is only the dtype's default. One that was given, or set by a step, stays."""
-    for alike in group_by(states, lambda state: id(state.batch)):
-        batch = alike[0].batch
-        # 0..1, or a range that bytes cannot hold, is meant for the other pictures of a mixed data set.
+    """Sets the range of images that only have their dtype's default. Any other range is kept."""
+    for group in group_by(states, lambda state: id(state.batch)):
+        batch = group[0].batch
+        # uint8 images ignore 0..1 and ranges beyond 0..255, which are meant for other dtypes in the data.
         suits = batch.dtype != torch.uint8 or (min(black, white) >= 0 and 1 < max(black, white) <= 255)
         if suits and isinstance(batch.value_range(), DefaultRange):
             batch = batch._replace(black=black, white=white, range_checks=())
-            for state in alike:
+            for state in group:
                 state.batch = batch
 
 
@@ -145,20 +145,20 @@ def _as_step(entry: object) -> Transform:
     return Lambda(entry)
 
 
-def _keyed(steps: list[Transform]) -> tuple[Transform, ...]:
-    given = {step.key for step in steps}
+def _with_unique_keys(steps: list[Transform]) -> tuple[Transform, ...]:
+    explicit = {step.key for step in steps}
     used: set[str] = set()
     keyed: list[Transform] = []
     for step in steps:
         name = type(step).__name__
         key = step.key
-        # Lists taken from two pipelines repeat their default keys through no fault of the caller's.
+        # Default keys may repeat when the steps of two pipelines are joined. Those are renumbered.
         if key in used and not re.fullmatch(rf"{re.escape(name)}-\d+", str(key)):
             raise ValueError(f"must not have two steps with the key {key!r}")
         if key is None or key in used:
             occurrence = 1 + sum(type(earlier).__name__ == name for earlier in keyed)
             candidates = (f"{name}-{number}" for number in itertools.count(occurrence))
-            key = next(candidate for candidate in candidates if candidate not in given | used)
+            key = next(candidate for candidate in candidates if candidate not in explicit | used)
             step = copy.copy(step)
             object.__setattr__(step, "key", key)
         used.add(key)

@@ -1,4 +1,4 @@
-"""Laying other samples over a lane's own: what the mixing steps are made of."""
+"""Pastes or blends one sample's pixels over another's, for the steps that mix samples."""
 
 from collections.abc import Callable, Mapping
 
@@ -15,42 +15,39 @@ from vizaug.pipeline.state import SampleState, map_batches, resample_pending
 def overlay(
     layers: Mapping[SampleState, SampleState], cover: Callable[[Batch, list[SampleState]], Tensor]
 ) -> None:
-    """Lays a forked lane of the same size over each lane.
+    """Composites `layers[state]`, a cloned state of the same size, over each `state`.
 
-    `cover(batch, its lanes)` says how much of the layer shows, and broadcasts against the images. Where it is
-    bool, pixels and masks are replaced. Where it is float, images and one-hot planes are blended, and ids,
-    which cannot be, stay.
+    `cover(batch, its states)` returns the layer's opacity, which broadcasts against the images. A bool one
+    replaces pixels and masks. A float one blends images and one-hot planes, and leaves class ids alone.
     """
     resample_pending(layers.values())
     for state, layer in layers.items():
-        if _traits(state.batch) != _traits(layer.batch):
+        if _mixing_key(state.batch) != _mixing_key(layer.batch):
             raise InputError(
                 "Samples can be mixed only if they agree in channels, dtype, device and kind of mask, "
                 "and these do not. Convert them first, or batch like with like."
             )
         _share_ignore(state, layer)
 
-    def lay(batch: Batch, states: list[SampleState]) -> Batch:
-        top, share = _stacked([layers[state] for state in states], batch), cover(batch, states)
-        if share.dtype == torch.bool:
-            batch = batch._replace(stored=_where(share, top.images(), batch.images()))
-            return (
-                batch
-                if batch.mask is None or top.mask is None
-                else batch._replace(mask=_where(share, top.mask, batch.mask))
-            )
-        batch = batch.with_values(torch.lerp(batch.values(), top.values(), share), in_range=True)
+    def composite(batch: Batch, states: list[SampleState]) -> Batch:
+        top, opacity = _gather_layers([layers[state] for state in states], batch), cover(batch, states)
+        if opacity.dtype == torch.bool:
+            batch = batch._replace(stored=_where(opacity, top.images(), batch.images()))
+            if batch.mask is None or top.mask is None:
+                return batch
+            return batch._replace(mask=_where(opacity, top.mask, batch.mask))
+        batch = batch.with_values(torch.lerp(batch.values(), top.values(), opacity), in_range=True)
         if batch.mask is None or top.mask is None or not (batch.planes or batch.has_unnamed_planes):
             return batch
         if not batch.mask.is_floating_point():
             raise InputError("Integer one-hot planes cannot hold a blend. Make them float32.")
-        return batch._replace(mask=torch.lerp(batch.mask, top.mask, share.to(batch.mask.dtype)))
+        return batch._replace(mask=torch.lerp(batch.mask, top.mask, opacity.to(batch.mask.dtype)))
 
-    map_batches(list(layers), lay)
+    map_batches(list(layers), composite)
 
 
 def _share_ignore(state: SampleState, layer: SampleState) -> None:
-    """What was ignored in the layer must stay so in the mix, also where the lane had no ignore id."""
+    """Keeps the layer's ignored pixels ignored in the mix, even if `state` had no ignore id."""
     state.mask_fills += tuple(fill for fill in layer.mask_fills if fill not in state.mask_fills)
     if state.base_sample is None or layer.ignore in (None, state.ignore):
         return
@@ -62,21 +59,21 @@ def _share_ignore(state: SampleState, layer: SampleState) -> None:
     state.base_sample = state.base_sample._replace_unchecked(ignore=layer.ignore)
 
 
-def _traits(batch: Batch) -> tuple[object, ...]:
+def _mixing_key(batch: Batch) -> tuple[object, ...]:
     mask = None if batch.mask is None else (batch.mask.shape[1], batch.mask.dtype, batch.planes)
     return batch.channels, batch.dtype, batch.device, len(batch.size), mask
 
 
-def _stacked(layers: list[SampleState], like: Batch) -> Batch:
-    # Only their pixels are used, so the rest need not agree.
+def _gather_layers(layers: list[SampleState], like: Batch) -> Batch:
+    # Only the layers' pixels are used, so their ranges and layouts need not agree.
     plain = {
         id(layer.batch): like._replace(stored=layer.batch.stored, mask=layer.batch.mask, black=0.0, white=1.0)
         for layer in layers
     }
-    forks = [layer.clone() for layer in layers]
-    for clone in forks:
+    clones = [layer.clone() for layer in layers]
+    for clone in clones:
         clone.batch = plain[id(clone.batch)]
-    return gather_in_order(forks)
+    return gather_in_order(clones)
 
 
 def _where(region: Tensor, inside: Tensor, outside: Tensor) -> Tensor:

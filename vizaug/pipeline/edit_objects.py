@@ -1,4 +1,4 @@
-"""Choosing, joining and hiding a sample's objects. An object's fields stay or go together."""
+"""Selects, concatenates and occludes a sample's objects, for the steps that filter boxes or mix samples."""
 
 import itertools
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def select_objects(sample: Sample, rows: Sequence[int]) -> Sample:
 
 
 def concat_objects(sample: Sample, other: Sample) -> Sample:
-    """`sample` with the objects of `other` after its own, and the classes of both."""
+    """`sample` with the objects of `other` appended, and the classes of both."""
     sample = sample._replace_unchecked(classes={**all_classes(other.classes), **all_classes(sample.classes)})
     if not other.object_count:
         return sample
@@ -42,25 +42,22 @@ def concat_objects(sample: Sample, other: Sample) -> Sample:
         return sample._replace_unchecked(**{name: getattr(other, name) for name in OBJECT_FIELDS})
     fields: dict[str, Any] = {}
     for name in _TABLES:
-        own, theirs = getattr(sample, name), getattr(other, name)
-        if name in _OPTIONAL and (own is None) != (theirs is None):
-            known = theirs if own is None else own
-            own, theirs = (
-                known.new_zeros((each.object_count, *known.shape[1:]))
-                if getattr(each, name) is None
-                else known
-                for each in (sample, other)
+        first, second = getattr(sample, name), getattr(other, name)
+        if first is None and second is None:
+            continue
+        if name in _OPTIONAL and first is None:
+            first = second.new_zeros((sample.object_count, *second.shape[1:]))
+        if name in _OPTIONAL and second is None:
+            second = first.new_zeros((other.object_count, *first.shape[1:]))
+        if first is None or second is None or first.shape[1:] != second.shape[1:]:
+            raise InputError(
+                f"The objects of {sample.name!r} and {other.name!r} differ in their `{name}`, "
+                "so they cannot be joined."
             )
-        if own is not None or theirs is not None:
-            if own is None or theirs is None or own.shape[1:] != theirs.shape[1:]:
-                raise InputError(
-                    f"The objects of {sample.name!r} and {other.name!r} differ in their `{name}`, "
-                    "so they cannot be joined."
-                )
-            fields[name] = torch.cat([own, theirs])
+        fields[name] = torch.cat([first, second])
     if sample.instances is not None or other.instances is not None:
         fields["instances"] = tuple(
-            outline for each in (sample, other) for outline in each.instances or (None,) * each.object_count
+            outline for part in (sample, other) for outline in part.instances or (None,) * part.object_count
         )
     return sample._replace_unchecked(**fields)
 
@@ -74,42 +71,41 @@ def occlude_objects(sample: Sample, region: Tensor) -> Sample:
     fields: dict[str, Any] = {}
     extent = cached_constant(sample.size[::-1], region.device, torch.int64)
 
-    def pixels(points: Tensor, beyond: int = 0) -> Tensor:
+    def to_pixels(points: Tensor, beyond: int = 0) -> Tensor:
         return points.to(region.device).long().clamp(min=0).minimum(extent - 1 + beyond)
 
     if (points := sample.keypoints) is not None:
-        covered = region[pixels(points[..., :-1]).flip(-1).unbind(-1)].to(points.device)
+        covered = region[to_pixels(points[..., :-1]).flip(-1).unbind(-1)].to(points.device)
         fields["keypoints"] = torch.cat([points[..., :-1], points[..., -1:] * ~covered[..., None]], dim=-1)
     if (boxes := sample.boxes) is not None:
-        # What is left uncovered in each box, from a table of running sums.
+        # Counts the uncovered pixels in each box with a summed-area table.
         table = F.pad((~region).int(), (1, 0) * region.ndim)
         for dim in range(region.ndim):
             table = table.cumsum(dim)
-        ends = pixels(boxes.round().unflatten(1, (2, -1)), beyond=1)
-        left = torch.zeros_like(ends[:, 0, 0])
+        ends = to_pixels(boxes.round().unflatten(1, (2, -1)), beyond=1)
+        uncovered = torch.zeros_like(ends[:, 0, 0])
         for corner in itertools.product((0, 1), repeat=region.ndim):
             place = [ends[:, end, axis] for axis, end in enumerate(corner)]
-            left += (-1) ** corner.count(0) * table[*reversed(place)]
-        gone = (left == 0) & (ends[:, 1] > ends[:, 0]).all(1)
-        fields["boxes"] = boxes * ~gone.to(boxes.device)[:, None]
-    return _with_masks_hidden(sample._replace_unchecked(**fields), region)
+            uncovered += (-1) ** corner.count(0) * table[*reversed(place)]
+        is_hidden = (uncovered == 0) & (ends[:, 1] > ends[:, 0]).all(1)
+        fields["boxes"] = boxes * ~is_hidden.to(boxes.device)[:, None]
+    return _occlude_instance_masks(sample._replace_unchecked(**fields), region)
 
 
-def _with_masks_hidden(sample: Sample, region: Tensor) -> Sample:
+def _occlude_instance_masks(sample: Sample, region: Tensor) -> Sample:
     masks = {row: mask for row, mask in enumerate(sample.instances or ()) if isinstance(mask, Tensor)}
     if not masks:
         return sample
-    left = {
+    visible = {
         row: view_as_dtype(view_as_signed(mask) * ~region.to(mask.device), mask.dtype)
         for row, mask in masks.items()
     }
-    instances = tuple(left.get(row, outline) for row, outline in enumerate(sample.instances or ()))
+    instances = tuple(visible.get(row, outline) for row, outline in enumerate(sample.instances or ()))
     if (boxes := sample.boxes) is not None:
         index = upload(list(masks), boxes.device, torch.int64)
         before = torch.stack([mask.bool() for mask in masks.values()]).to(boxes.device)
         after = before & ~region.to(boxes.device)
         is_covered = (before != after).flatten(1).any(1, keepdim=True)
-        boxes = boxes.index_copy(
-            0, index, fit_boxes_to_masks(boxes[index], after).where(is_covered, boxes[index])
-        )
+        fitted = fit_boxes_to_masks(boxes[index], after)
+        boxes = boxes.index_copy(0, index, fitted.where(is_covered, boxes[index]))
     return sample._replace_unchecked(instances=instances, boxes=boxes)

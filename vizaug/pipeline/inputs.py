@@ -1,4 +1,4 @@
-"""From what a caller passes to lanes, and from finished lanes to what the caller gets."""
+"""Both ends of a call: validates the input and wraps it in `SampleState`s, and stacks the results again."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
-from vizaug.core.sample import Sample, check_image_and_mask
+from vizaug.core.sample import Sample
+from vizaug.core.sample_checks import check_image_and_mask
 from vizaug.core.seeds import Seed, require_int, resolve_seed
 from vizaug.core.tensors import dtype_name
 from vizaug.core.value_range import DefaultRange
@@ -16,7 +17,7 @@ from vizaug.pipeline.state import SampleState
 
 
 def states_from_samples(samples: Sequence[Sample], seed: Seed, index: int) -> list[SampleState]:
-    number, first = _counters(seed, index)
+    seed_value, first = _seed_and_index(seed, index)
     states = []
     for position, sample in enumerate(samples):
         if not isinstance(sample, Sample):
@@ -36,7 +37,7 @@ def states_from_samples(samples: Sequence[Sample], seed: Seed, index: int) -> li
         batch = batch._replace(
             black=black, white=white, planes=sample.planes, alpha=sample.alpha, range_checks=checks
         )
-        states.append(SampleState(batch, 0, sample, number, first + position))
+        states.append(SampleState(batch, 0, sample, seed_value, first + position))
     return states
 
 
@@ -44,7 +45,7 @@ def state_from_tensor(image: Tensor, mask: Tensor | None, seed: Seed, index: int
     check_image_and_mask(image, mask)
     _check_dtype(image)
     batch = Batch.of(image[None], None if mask is None else mask[None], plain_tensors=True)
-    return SampleState(batch, 0, None, *_counters(seed, index))
+    return SampleState(batch, 0, None, *_seed_and_index(seed, index))
 
 
 def states_from_batch(images: Tensor, masks: Tensor | None, seed: Seed, index: int) -> list[SampleState]:
@@ -54,9 +55,9 @@ def states_from_batch(images: Tensor, masks: Tensor | None, seed: Seed, index: i
         raise InputError(f"There are {len(images)} images, but the masks are {tuple(masks.shape)}.")
     check_image_and_mask(images[0], None if masks is None else masks[0])
     _check_dtype(images)
-    number, first = _counters(seed, index)
+    seed_value, first = _seed_and_index(seed, index)
     batch = Batch.of(images, masks, plain_tensors=True)
-    return [SampleState(batch, row, None, number, first + row) for row in range(len(images))]
+    return [SampleState(batch, row, None, seed_value, first + row) for row in range(len(images))]
 
 
 def states_from_labelled_batch(images: Tensor, labels: Tensor, seed: Seed, index: int) -> list[SampleState]:
@@ -73,15 +74,15 @@ def states_from_labelled_batch(images: Tensor, labels: Tensor, seed: Seed, index
 
 
 def stack_states(states: Sequence[SampleState]) -> Batch:
-    """Finished lanes as one batch, in their order."""
-    # Bare tensors are returned without their value ranges, so those need not agree.
+    """The finished samples as one batch, in order."""
+    # Plain tensors are returned without their value ranges, so those need not agree.
     batches = {id(state.batch): state.batch for state in states}
     plain = {key: batch._replace(black=0.0, white=1.0, range_checks=()) for key, batch in batches.items()}
     for state in states:
         state.batch = plain[id(state.batch)]
-    unlike = list({batch.batch_key(): batch for batch in plain.values()}.values())
-    if len(unlike) > 1:
-        kinds = " and as ".join(_describe(each) for each in unlike[:2])
+    distinct = list({batch.batch_key(): batch for batch in plain.values()}.values())
+    if len(distinct) > 1:
+        kinds = " and as ".join(_describe(batch) for batch in distinct[:2])
         raise InputError(
             f"The samples end as {kinds}, so they cannot be stacked. End the pipeline with steps that make "
             "them alike, or pass a list of Samples."
@@ -90,17 +91,17 @@ def stack_states(states: Sequence[SampleState]) -> Batch:
 
 
 def stack_labels(states: Sequence[SampleState]) -> Tensor:
-    """Finished lanes' labels, which are all ids or all weights by now."""
+    """The finished samples' labels, which by now are all ids or all weights."""
     return torch.stack([torch.as_tensor(state.label) for state in states])
 
 
 def _describe(batch: Batch) -> str:
-    tensors = (each for each in batch.to_user_layout() if each is not None)
-    parts = (f"{dtype_name(each.dtype)} {format_size(tuple(each.shape[1:]))}" for each in tensors)
+    tensors = (tensor for tensor in batch.to_user_layout() if tensor is not None)
+    parts = (f"{dtype_name(tensor.dtype)} {format_size(tuple(tensor.shape[1:]))}" for tensor in tensors)
     return " with a mask of ".join(parts)
 
 
-def _counters(seed: Seed, index: int) -> tuple[int, int]:
+def _seed_and_index(seed: Seed, index: int) -> tuple[int, int]:
     return resolve_seed(seed), require_int(index, "`index` must be an integer")
 
 

@@ -1,4 +1,4 @@
-"""Keypoints that trade places in a mirror image, such as the left and the right eye."""
+"""Swaps left and right keypoints, such as the eyes, when a geometric step mirrors the image."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,22 +12,25 @@ from vizaug.pipeline.state import SampleState
 
 
 def is_mirror(moves: Sequence[Move]) -> bool:
-    """Whether the moves together make a mirror image. Two mirrors make a rotation."""
+    """Whether the moves together mirror the image. Two mirrors make a rotation."""
     return sum(bool(np.linalg.det(move.matrix) < 0) for move in moves) % 2 == 1
 
 
+def swap_mirrored_keypoints(moves: Mapping[SampleState, Sequence[Move]]) -> None:
+    """Reorders the keypoints by the sample's `flip_idx` wherever its moves mirror it."""
+    swap_keypoints({state: state.flip_idx for state in moves if state.flip_idx and is_mirror(moves[state])})
+
+
 def swap_keypoints(flip_idx: Mapping[SampleState, tuple[int, ...]]) -> None:
-    """Reorders each lane's keypoints, with one kernel for all that share an order."""
-    tables = [
-        (state, state.base_sample, state.base_sample.keypoints)
+    """Reorders each sample's keypoints, with one kernel for all samples that share an order."""
+    entries = [
+        (state, sample, sample.keypoints)
         for state in flip_idx
-        if state.base_sample is not None
-        and state.base_sample.keypoints is not None
-        and state.base_sample.object_count
+        if (sample := state.base_sample) is not None and sample.keypoints is not None and sample.object_count
     ]
-    for alike in group_by(tables, lambda entry: (flip_idx[entry[0]], entry[2].dtype, entry[2].device)):
-        points = torch.cat([own for _, _, own in alike])
-        order = cached_constant(flip_idx[alike[0][0]], points.device, torch.int64)
-        swapped = points.index_select(1, order).split_with_sizes([len(own) for _, _, own in alike])
-        for (state, base_sample, _), keypoints in zip(alike, swapped, strict=True):
-            state.base_sample = base_sample._replace_unchecked(keypoints=keypoints)
+    for group in group_by(entries, lambda entry: (flip_idx[entry[0]], entry[2].dtype, entry[2].device)):
+        states, samples, tables = zip(*group, strict=True)
+        order = cached_constant(flip_idx[states[0]], tables[0].device, torch.int64)
+        swapped = torch.cat(tables).index_select(1, order).split_with_sizes([len(table) for table in tables])
+        for state, sample, keypoints in zip(states, samples, swapped, strict=True):
+            state.base_sample = sample._replace_unchecked(keypoints=keypoints)

@@ -1,4 +1,4 @@
-"""Someone else's callable as a step."""
+"""The step that `Compose` wraps around a plain callable."""
 
 import importlib
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.sample import check_image_and_mask
+from vizaug.core.sample_checks import check_image_and_mask
 from vizaug.core.tensors import as_tensor
 from vizaug.core.value_range import DefaultRange, finite_min_max
 from vizaug.pipeline.batch import Batch
@@ -22,7 +22,7 @@ from vizaug.pipeline.transform import Transform
 class Lambda(Transform):
     """Calls `function(x)` or `function(x, y)` for each sample. The pipeline's seed does not reach it.
 
-    Nothing says where it moves pixels to, so objects cannot follow it.
+    It may move pixels in unknown ways, so boxes, keypoints and outlines cannot follow it.
     """
 
     function: Callable[..., Any]
@@ -34,16 +34,13 @@ class Lambda(Transform):
 
     def _call(self, batch: Batch) -> Batch:
         # Copies, since the function may work in place.
-        given = [tensor[0].clone() for tensor in batch.to_user_layout() if tensor is not None]
-        if any(
-            base.__module__.startswith("torchvision.transforms.v2") for base in type(self.function).__mro__
-        ):
-            # Of two plain tensors it would move only the first.
-            kinds = importlib.import_module("torchvision.tv_tensors")
-            given = [
-                batch_key(tensor) for batch_key, tensor in zip((kinds.Image, kinds.Mask), given, strict=False)
-            ]
-        result = self.function(*given)
+        tensors = [tensor[0].clone() for tensor in batch.to_user_layout() if tensor is not None]
+        bases = type(self.function).__mro__
+        if any(base.__module__.startswith("torchvision.transforms.v2") for base in bases):
+            # Given two plain tensors, torchvision would transform only the first.
+            tv = importlib.import_module("torchvision.tv_tensors")
+            tensors = [wrap(tensor) for wrap, tensor in zip((tv.Image, tv.Mask), tensors, strict=False)]
+        result = self.function(*tensors)
         if batch.mask is None:
             result = (result, None)
         elif not isinstance(result, tuple | list) or len(result) != 2:
@@ -58,18 +55,15 @@ class Lambda(Transform):
 
 
 def _keeps_range(batch: Batch, result: Tensor) -> bool:
-    """Whether the batch's range still holds for what a function made of it. It may have rescaled floats."""
+    """Whether the batch's value range still holds for a function's result, which may be rescaled."""
     if result.dtype != batch.dtype or isinstance(batch.value_range(), DefaultRange):
         return False
     if not result.is_floating_point():
         return True
-    levels: list[float] = torch.cat(
-        [torch.as_tensor(level).flatten().cpu() for level in batch.value_range()]
-    ).tolist()
+    bounds = [torch.as_tensor(bound).flatten().cpu() for bound in batch.value_range()]
+    levels: list[float] = torch.cat(bounds).tolist()
     before, (low, high) = finite_min_max(batch.stored), finite_min_max(result)
-    if (
-        low < high and max(-low, high) < max(map(abs, before)) / 16
-    ):  # as after a division by 255, or z-scoring
+    if low < high and max(-low, high) < max(map(abs, before)) / 16:  # as after dividing by 255 or z-scoring
         return False
     margin = (max(levels) - min(levels)) / 4  # more than interpolation overshoots by
     return min(*levels, *before) - margin <= low and high <= max(*levels, *before) + margin

@@ -1,4 +1,4 @@
-"""Walking and rebuilding steps that hold other steps. A path is keys joined by "/", as in a trace."""
+"""Walks and edits nested steps, for the app, recipes and the audit. A path is keys joined by "/"."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
@@ -10,30 +10,30 @@ T = TypeVar("T", bound=Transform)
 
 
 def children(step: Transform) -> Sequence[Transform] | None:
-    """The steps within, or None for a step that holds none by its nature."""
+    """The steps within a container such as `Compose`, or None if `step` is not a container."""
     inner = getattr(step, "transforms", None)
     return None if inner is None else as_steps(inner)
 
 
 def with_children(step: T, steps: Sequence[Transform]) -> T:
-    """A copy that holds `steps`. A choice's weights stay with their keys, and a new step gets their mean."""
+    """A copy that holds `steps`. `RandomChoice` weights follow their keys; a new step gets their mean."""
     weights = getattr(step, "weights", None)
     if weights is None:
         return step.replace(transforms=steps)
-    known = {child.key: weight for child, weight in zip(children(step) or (), weights, strict=True)}
-    kept = [known.get(child.key, sum(weights) / len(weights)) for child in steps]
+    by_key = {child.key: weight for child, weight in zip(children(step) or (), weights, strict=True)}
+    kept = [by_key.get(child.key, sum(weights) / len(weights)) for child in steps]
     return step.replace(transforms=steps, weights=kept if any(kept) else None)
 
 
 def walk(step: Transform, prefix: str = "") -> Iterator[tuple[str, Transform]]:
-    """Every step within `step` and its path, each before those that it holds."""
+    """The path and step of every descendant, parents first."""
     for child in children(step) or ():
         yield f"{prefix}{child.key}", child
         yield from walk(child, f"{prefix}{child.key}/")
 
 
 def remove_steps(step: T, paths: Collection[str], prefix: str = "") -> T:
-    """`step` less the steps at these paths."""
+    """`step` without the descendants at these paths."""
     inner = children(step)
     if not inner or not paths:
         return step

@@ -1,4 +1,4 @@
-"""Which id a mask takes in padding, when neither the pipeline nor the sample names one."""
+"""Chooses the mask's value in padding, when neither `mask_fill` nor the sample's `ignore` gives one."""
 
 import re
 from collections.abc import Container, Mapping
@@ -17,7 +17,7 @@ def zero_is_a_real_class(classes: Mapping[int, str]) -> bool:
 
 
 def find_unused_id(classes: Container[int], dtype: torch.dtype) -> int:
-    """An id that is no class, and that a mask of `dtype` can hold: by custom 255."""
+    """An id that is not a class and fits a mask of `dtype`: the customary 255 if possible."""
     for class_id in (255, -1, int(default_range(dtype)[1]), *range(254, 0, -1)):
         if can_hold_id(dtype, class_id) and class_id not in classes:
             return class_id

@@ -1,4 +1,4 @@
-"""A picture's label as class weights, which is the form that can be mixed."""
+"""Image labels as class weights (soft labels), the form in which `MixUp` and `CutMix` can blend them."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ from vizaug.pipeline.state import SampleState
 
 
 def to_soft_labels(states: Sequence[SampleState], count: int) -> list[Tensor]:
-    """Each lane's label as (count,) float32 weights on its pixels' device, made for alike labels at once."""
+    """Each sample's label as (count,) float32 weights, on its image's device."""
     weights: dict[SampleState, Tensor] = {}
-    for alike in group_by(states, lambda state: (state.batch.device, _form(state.label))):
-        labels = [torch.as_tensor(state.label) for state in alike]
-        table = _as_weights(torch.stack(labels), count, alike[0].batch.device)
-        weights.update(zip(alike, table.unbind(), strict=True))
+    for group in group_by(states, lambda state: (state.batch.device, _label_key(state.label))):
+        labels = [torch.as_tensor(state.label) for state in group]
+        table = _as_weights(torch.stack(labels), count, group[0].batch.device)
+        weights.update(zip(group, table.unbind(), strict=True))
     return [weights[state] for state in states]
 
 
@@ -29,7 +29,7 @@ def soften_remaining_labels(states: Sequence[SampleState]) -> None:
             state.label = weights
 
 
-def _form(label: int | Tensor | None) -> object:
+def _label_key(label: int | Tensor | None) -> object:
     return (label.shape, label.dtype, label.device) if isinstance(label, Tensor) else None
 
 
@@ -45,7 +45,7 @@ def _as_weights(labels: Tensor, count: int, device: torch.device) -> Tensor:
         raise InputError(
             "The number of classes is not known. Give `num_classes` here, or `classes` to the Samples."
         )
-    if labels.is_cpu:  # a GPU is not made to wait for this check
+    if labels.is_cpu:  # on a GPU, this check would block
         for label in labels.tolist():
             if label % 1:
                 raise InputError(f"The label {label:g} is no class id. Give ids, or a row of class weights.")

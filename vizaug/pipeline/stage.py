@@ -1,4 +1,8 @@
-"""Fused geometry: moves wait in a stage, and are resampled together."""
+"""Fusion: consecutive moves are collected in a stage, which is then applied as a single resample.
+
+That is faster than one resample for each step, and blurs the image only once. `state` decides when a stage
+runs, and `vizaug.ops.resample` computes its pixels.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -13,77 +17,74 @@ from vizaug.core.limits import check_allocation
 from vizaug.core.move import Interpolation, Move
 from vizaug.core.tensors import can_hold, can_hold_id, dtype_name, view_as_signed
 from vizaug.core.transfer import TransferBuffer
+from vizaug.core.warp import Warp
 from vizaug.ops.resample import prepare_resampler
-from vizaug.ops.resample_plan import GridPlan, SeparablePlan
-from vizaug.ops.resizing.conventions import get_resize_method
+from vizaug.ops.resample_plan import ResamplePlan
+from vizaug.ops.resizing.conventions import ResizeMethod, get_resize_method
 from vizaug.ops.resizing.functions import resize_with_method
 from vizaug.pipeline.batch import Batch
 
-# Twice the pixels along each of two axes, less rounding.
-_LOSSY = 3.9
+# Twice the pixels along each of two axes, with some slack for rounded sizes.
+_LOSSY_AREA_FACTOR = 3.9
 
 
 class PaddingSpec(NamedTuple):
+    """What lies beyond the image. An empty `fill` stands for each channel's minimum."""
+
     border: Border
     fill: tuple[float, ...]
     mask_fill: int
 
 
 class FusedStage(NamedTuple):
-    """Neighbouring moves that agree on how to resample. None means that no move has cared yet."""
+    """Consecutive moves with the same filter and padding. Those are None until a move needs them."""
 
     moves: tuple[Move, ...] = ()
     filter: tuple[Interpolation, bool] | None = None  # interpolation and antialiasing
     padding: PaddingSpec | None = None
 
     def try_append(self, move: Move, padding: PaddingSpec | None) -> "FusedStage | None":
-        """The stage with one more move, or None if they disagree."""
-        moves, own_filter, own_padding = self
+        """The stage with one more move, or None if that move cannot be fused with it."""
         if move.convention:
-            return None if moves else LibraryResizeStage((move,))
+            return None if self.moves else LibraryResizeStage((move,))
         filter = move.interpolation and (move.interpolation, move.antialias)
-        if (filter and own_filter and filter != own_filter) or (
-            padding and own_padding and padding != own_padding
-        ):
+        if filter and self.filter and (filter != self.filter or _undoes_a_shrink(self.moves, move)):
             return None
-        if filter and own_filter and _undoes_a_shrink(moves, move):
+        if padding and self.padding and padding != self.padding:
             return None
-        return FusedStage((*moves, move), own_filter or filter, own_padding or padding)
+        return FusedStage((*self.moves, move), self.filter or filter, self.padding or padding)
 
     def batch_key(self) -> Hashable:
         return self.filter, self.padding, self.moves[-1].size
 
     def prepare_resample(
-        self, like: Batch, plans: Sequence[SeparablePlan | GridPlan], transfer: TransferBuffer
+        self, like: Batch, plans: Sequence[ResamplePlan], transfer: TransferBuffer
     ) -> Callable[[Batch], Batch]:
-        """Runs a batch of the kind of `like` along each sample's own route, with this filter and padding."""
+        """Returns a function that resamples a batch like `like`, each sample by its entry in `plans`."""
         interpolation, antialias = self.filter or ("nearest", False)
         _, fill, mask_fill = self.padding or ("constant", (0.0,), 0)
-        reading = prepare_resampler(plans, transfer, like.dtype)
-        read_images = reading(like.dtype, interpolation, antialias)
-        read_masks = None if like.mask is None else reading(like.mask.dtype, "nearest", False)
+        resampler = prepare_resampler(plans, transfer, like.dtype)
+        resample_images = resampler(like.dtype, interpolation, antialias)
+        resample_masks = None if like.mask is None else resampler(like.mask.dtype, "nearest", False)
 
         def resample(batch: Batch) -> Batch:
-            images = read_images(batch.stored, fill or _least_values(batch))
+            images = resample_images(batch.stored, fill or _channel_minima(batch))
             batch = batch.with_values(images, in_range=interpolation != "bicubic")
-            if batch.mask is None or read_masks is None:
+            if batch.mask is None or resample_masks is None:
                 return batch
-            ids = (
-                (mask_fill,) if batch.planes is None else [int(plane == mask_fill) for plane in batch.planes]
-            )
-            return batch._replace(mask=read_masks(batch.mask, ids))
+            ids = [mask_fill] if batch.planes is None else [int(plane == mask_fill) for plane in batch.planes]
+            return batch._replace(mask=resample_masks(batch.mask, ids))
 
         return resample
 
-    def outlines(self, masks: Tensor, plans: Sequence[SeparablePlan | GridPlan]) -> Tensor:
-        """(B, N, *size) object masks, from the very pixels that the class masks take."""
-        return prepare_resampler(plans, TransferBuffer(masks.device), torch.float32)(
-            masks.dtype, "nearest", False
-        )(masks, (0,))
+    def resample_masks(self, masks: Tensor, plans: Sequence[ResamplePlan]) -> Tensor:
+        """Resamples (B, N, *size) instance masks, from exactly the pixels that the class mask reads."""
+        resampler = prepare_resampler(plans, TransferBuffer(masks.device), torch.float32)
+        return resampler(masks.dtype, "nearest", False)(masks, (0,))
 
 
 class LibraryResizeStage(FusedStage):
-    """One resize in another library's convention, which fusing would change."""
+    """One resize that reproduces another library's pixels. Fusing it would change them."""
 
     __slots__ = ()
 
@@ -94,32 +95,39 @@ class LibraryResizeStage(FusedStage):
         return self.moves[0].convention, self.moves[0].size
 
     def prepare_resample(
-        self, like: Batch, plans: Sequence[SeparablePlan | GridPlan], transfer: TransferBuffer
+        self, like: Batch, plans: Sequence[ResamplePlan], transfer: TransferBuffer
     ) -> Callable[[Batch], Batch]:
-        (move,) = self.moves
-        assert move.convention is not None
-        method = get_resize_method(*move.convention)
+        method, size = self._method_and_size()
 
         def resample(batch: Batch) -> Batch:
-            batch = batch.with_values(resize_with_method(batch.images(), move.size, method))
-            return batch if batch.mask is None else batch._replace(mask=self.outlines(batch.mask, plans))
+            batch = batch.with_values(resize_with_method(batch.images(), size, method))
+            return (
+                batch if batch.mask is None else batch._replace(mask=self.resample_masks(batch.mask, plans))
+            )
 
         return resample
 
-    def outlines(self, masks: Tensor, plans: Sequence[SeparablePlan | GridPlan]) -> Tensor:
+    def resample_masks(self, masks: Tensor, plans: Sequence[ResamplePlan]) -> Tensor:
+        method, size = self._method_and_size()
+        if method.rule:  # nearest: read the same pixels as the image, however the library breaks ties
+            return resize_with_method(masks, size, method)
+        return super().resample_masks(masks, plans)
+
+    def _method_and_size(self) -> tuple[ResizeMethod, tuple[int, ...]]:
         (move,) = self.moves
         assert move.convention is not None
-        method = get_resize_method(*move.convention)
-        if method.rule:  # the image's very pixels, even where the library's rounding breaks a tie
-            return resize_with_method(masks, move.size, method)
-        return super().outlines(masks, plans)
+        return get_resize_method(*move.convention), move.size
 
 
 EMPTY_STAGE = FusedStage()
 
 
+def warp_of_stages(source_size: tuple[int, ...], stages: Sequence[FusedStage]) -> Warp:
+    return Warp(source_size, tuple(move for stage in stages for move in stage.moves))
+
+
 def check_move(move: Move, padding: PaddingSpec | None, batch: Batch) -> None:
-    """Refuses now, while the step is known, whatever would fail when its stage is resampled."""
+    """Raises now, while the error can name the step, for anything that would fail in the resample."""
     if batch.mask is not None and batch.mask.shape[2:] != batch.stored.shape[2:]:
         raise InputError(
             f"The mask's size is {format_size(tuple(batch.mask.shape[2:]))} here, but the image's is "
@@ -141,14 +149,15 @@ def check_mask_fill(mask_fill: int, batch: Batch) -> None:
         )
 
 
-def _least_values(batch: Batch) -> Tensor:
+def _channel_minima(batch: Batch) -> Tensor:
     comparable = batch.stored if view_as_signed(batch.stored) is batch.stored else batch.values()
     return comparable.amin(tuple(range(2, comparable.ndim)))
 
 
 def _undoes_a_shrink(moves: Sequence[Move], move: Move) -> bool:
-    """Whether `move` enlarges what `moves` shrank. Fused, the detail that was lost would come back."""
-    return math.prod(earlier.area_scale() for earlier in moves) <= 1 / _LOSSY and move.area_scale() >= _LOSSY
+    """Whether `move` enlarges what `moves` shrank. Fusing them would keep detail that was meant to go."""
+    scale_so_far = math.prod(earlier.area_scale() for earlier in moves)
+    return scale_so_far <= 1 / _LOSSY_AREA_FACTOR and move.area_scale() >= _LOSSY_AREA_FACTOR
 
 
 def _check_padding(padding: PaddingSpec, batch: Batch) -> None:

@@ -1,7 +1,8 @@
-"""One sample on its way through a pipeline, and the work that lanes do together.
+"""One sample's progress through a pipeline, and the functions that advance many such states at once.
 
-A lane's pixels are a row of some batch. Before any work, the lanes that take part are gathered into as few
-batches as their shapes allow, so gates and differing sizes need no code of their own.
+Geometric steps call `queue_moves`, and pixel steps `map_batches`. Pixels are moved in `resample_pending`
+alone, and `to_samples` makes the results. Each function first groups its states into as few batches as their
+shapes allow, so skipped steps and mixed sizes need no special code, and a single call is a batch of one.
 """
 
 import copy
@@ -23,7 +24,7 @@ from vizaug.ops.resample_plan import plan_resample
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.grouping import gather_batches, prepare_batches
 from vizaug.pipeline.padding_ids import find_unused_id, zero_is_a_real_class
-from vizaug.pipeline.stage import EMPTY_STAGE, FusedStage, PaddingSpec, check_move
+from vizaug.pipeline.stage import EMPTY_STAGE, FusedStage, PaddingSpec, check_move, warp_of_stages
 from vizaug.pipeline.trace import Tracer
 from vizaug.pipeline.warp_objects import transform_objects
 
@@ -31,46 +32,57 @@ _LOOKS_CHANNELS_LAST = "Shape ({}, {}, {}) is read as (C, H, W). If it is (H, W,
 
 
 class Scene(Protocol):
-    """What a step may know about a sample when it draws."""
+    """A sample as a step's `draw` sees it: after all earlier steps.
+
+    Example:
+        >>> from vizaug.plugins import Pixelwise
+        >>> class PrintSize(Pixelwise):
+        ...     def draw(self, dice, scene):
+        ...         print(scene.channels, scene.size)
+        ...         return {}
+        ...     def apply(self, batch, drawn):
+        ...         return batch
+        >>> _ = va.Compose([va.CenterCrop(4), PrintSize()])(torch.rand(3, 8, 8))
+        3 (4, 4)
+    """
 
     @property
     def size(self) -> tuple[int, ...]:
-        """The spatial size so far."""
+        """The spatial size in pixels: (H, W) or (D1, D2, D3)."""
 
     @property
     def spacing(self) -> tuple[float, ...]:
-        """The world's length of a step along each spatial axis so far; ones without an affine."""
+        """The voxel size along each spatial axis, in the units of the sample's affine. Ones without it."""
 
     @property
     def channels(self) -> int:
-        """How many channels the image has."""
+        """The number of image channels."""
 
     def boxes(self) -> Tensor | None:
-        """The objects' boxes so far."""
+        """The (N, 4) boxes as x0, y0, x1, y1 in pixels, (N, 6) in a volume, or None."""
 
     def sample(self) -> Sample:
-        """The sample so far. Looking at its values waits for the device, so few steps should."""
+        """The whole sample. This costs a resample, and reading its values blocks on a GPU."""
 
 
 class SampleState:
-    """A sample's place in a batch and its waiting geometry."""
+    """One sample in a running pipeline: its pixels, as a `row` of a `batch`, and its queued geometry."""
 
     def __init__(self, batch: Batch, row: int, base_sample: Sample | None, seed: int, index: int) -> None:
         self.batch = batch
         self.row = row
-        self.size = batch.size  # after the waiting geometry
+        self.size = batch.size  # once the queued moves are applied
         self.seed = seed
         self.index = index
         self.tracer: Tracer | None = None
         self.mask_fill: int | None = None  # of the innermost Compose that has one
         self.mask_fills: tuple[int, ...] = ()  # every `mask_fill` met so far, and any id chosen for padding
         self.soft_label_size = 0  # how many weights its label has, once a mixing step has made them
-        self.base_sample = (
-            base_sample  # everything but the pixels, as it was before `_applied`; None for bare tensors
-        )
-        self._bare_label: int | Tensor | None = None
-        self._applied: tuple[FusedStage, ...] = ()
-        self._pending = EMPTY_STAGE
+        # The labels and metadata. Its objects have not gone through `_applied` yet. None for plain tensors.
+        self.base_sample = base_sample
+        self._tensor_label: int | Tensor | None = None
+        self._applied: tuple[FusedStage, ...] = ()  # already resampled
+        self._pending = EMPTY_STAGE  # queued
 
     @property
     def ignore(self) -> int | None:
@@ -78,21 +90,19 @@ class SampleState:
 
     @property
     def flip_idx(self) -> tuple[int, ...] | None:
-        return (
-            None
-            if self.base_sample is None or self.base_sample.flip_idx is None
-            else tuple(self.base_sample.flip_idx)
-        )
+        order = None if self.base_sample is None else self.base_sample.flip_idx
+        return None if order is None else tuple(order)
 
     @property
     def label(self) -> int | Tensor | None:
         """The picture's class or class weights, which bare tensors may have too."""
-        return self._bare_label if self.base_sample is None else self.base_sample.label
+        return self._tensor_label if self.base_sample is None else self.base_sample.label
 
     @label.setter
     def label(self, label: int | Tensor | None) -> None:
+        """The image's class id or class weights. Plain tensors can have one too."""
         if self.base_sample is None:
-            self._bare_label = label
+            self._tensor_label = label
         else:
             self.base_sample = self.base_sample._replace_unchecked(label=label)
 
@@ -119,35 +129,32 @@ class SampleState:
         if self.base_sample is None or self.base_sample.boxes is None:
             return None
         stages = [stage for stage in (*self._applied, self._pending) if stage.moves]
-        (changed,) = transform_objects(
-            [self.base_sample._replace_unchecked(keypoints=None, affine=None)], [stages]
-        )
+        boxes_only = self.base_sample._replace_unchecked(keypoints=None, affine=None)
+        (changed,) = transform_objects([boxes_only], [stages])
         boxes: Tensor = changed.get("boxes", self.base_sample.boxes)
         return boxes
 
     def _warp(self, base_sample: Sample) -> Warp:
-        return Warp(
-            base_sample.size, tuple(move for stage in (*self._applied, self._pending) for move in stage.moves)
-        )
+        return warp_of_stages(base_sample.size, (*self._applied, self._pending))
 
     def clone(self) -> "SampleState":
-        """A copy that can go its own way, untraced."""
+        """An independent copy that is not traced."""
         state = copy.copy(self)
         state.tracer = None
         return state
 
     def replace_labels(self, labels: Sample) -> None:
-        """Carries on with the objects and label of `labels`, which lie on the lane's resampled pixels."""
+        """Continues with the objects and label of `labels`, which must match the current pixels."""
         assert not self._pending.moves
         if self.base_sample is not None:
             self.base_sample, self._applied = labels._replace_unchecked(ignore=self.ignore), ()
 
     def sample(self) -> Sample:
-        """The sample as it stands. Waiting geometry is resampled aside, so looking changes no result."""
+        """The sample so far. Queued moves are resampled on a copy, so that looking changes no result."""
         return to_samples([self])[0]
 
     def padding_id(self) -> int:
-        """The mask's value in padding. Where 0 would be a real class, this gives the sample an ignore id."""
+        """The mask's value in padding. If 0 is a real class, an unused id becomes the ignore id."""
         mask = self.batch.mask
         if self.batch.has_unnamed_planes:
             return 0
@@ -158,21 +165,20 @@ class SampleState:
         if mask is None or self.base_sample is None or not zero_is_a_real_class(self.base_sample.classes):
             return 0
         # One-hot planes are all zero in padding, so they need not hold the id.
-        self.mask_fills += (
-            find_unused_id(self.base_sample.classes, torch.int64 if self.batch.planes else mask.dtype),
-        )
+        dtype = torch.int64 if self.batch.planes else mask.dtype
+        self.mask_fills += (find_unused_id(self.base_sample.classes, dtype),)
         return self.mask_fills[-1]
 
     def ignore_ids(self) -> list[int]:
-        """The sample's ignore id, then each fill so far that is no class. The last is the ignore id now."""
-        own = [] if self.ignore is None else [self.ignore]
-        # Without a class list a fill may well be a class, and must not merge with pixels that are ignored.
-        classes = (
-            self.batch.planes or (self.base_sample and self.base_sample.classes) or range(255 if own else 1)
-        )
-        return own + [fill for fill in self.mask_fills if fill not in classes]
+        """The sample's ignore id, then each mask fill that is not a class. The output ignores the last."""
+        ids = [] if self.ignore is None else [self.ignore]
+        classes = self.batch.planes or (self.base_sample and self.base_sample.classes)
+        # Without a class list, a fill may be a class, and must not be merged with the ignored pixels.
+        classes = classes or range(255 if ids else 1)
+        return ids + [fill for fill in self.mask_fills if fill not in classes]
 
     def _forget_geometry(self) -> None:
+        """Call this when pixels have moved in a way that no `Move` describes."""
         if self.base_sample is not None:
             if self.base_sample.object_count:
                 raise InputError("Boxes, keypoints and outlines cannot follow this step. Remove them first.")
@@ -183,68 +189,56 @@ class SampleState:
 
 
 def to_samples(states: Sequence[SampleState]) -> list[Sample]:
-    """`SampleState.sample` of each, in launches that do not grow with their number."""
+    """Each state as a Sample. The number of GPU kernels does not grow with the number of states."""
     states = [state.clone() if state._pending.moves else state for state in states]
     resample_pending(states)
-    origins: dict[SampleState, Sample] = {}
+    bases: dict[SampleState, Sample] = {}
     pixels: dict[SampleState, dict[str, Any]] = {}
     for batch, members in gather_batches(states, lambda state: (id(state.batch), *state.ignore_ids())):
-        if any(
-            move.interpolation == "bicubic"
-            for state in members
-            for stage in state._applied
-            for move in stage.moves
-        ):
-            for check in batch.range_checks:  # it overshoots, so a later call could not judge the output
+        moves = (move for state in members for stage in state._applied for move in stage.moves)
+        if any(move.interpolation == "bicubic" for move in moves):
+            # Bicubic overshoots 0..1, so a later call could not infer the range. Infer it from the input now.
+            for check in batch.range_checks:
                 check.passes()
-        batch, ignore = _with_one_ignore(batch.to_output_dtype(), members[0].ignore_ids())
+        batch, ignore = _merge_ignore_ids(batch.to_output_dtype(), members[0].ignore_ids())
         for row, state in enumerate(members):
-            own = batch.row(row)
-            image = own.stored[0]
-            mask = None if own.mask is None else own.mask[0] if own.mask_has_channels else own.mask[0, 0]
-            base_sample = state.base_sample or Sample(image)
-            origins[state] = (
-                base_sample
-                if base_sample.image.device == image.device
-                else _labels_on(base_sample, image.device)
-            )
+            single = batch.row(row)
+            image, mask = single.stored[0], single.mask
+            bases[state] = _labels_on(state.base_sample or Sample(image), image.device)
             pixels[state] = {
                 "image": image,
-                "mask": mask,
-                "value_range": own.value_range(),
-                "planes": own.planes,
-                "alpha": own.alpha,
+                "mask": None if mask is None else mask[0] if single.mask_has_channels else mask[0, 0],
+                "value_range": single.value_range(),
+                "planes": single.planes,
+                "alpha": single.alpha,
             }
             if ignore is not None:
                 pixels[state]["ignore"] = ignore
     objects = transform_objects(
-        [origins[state] for state in states],
+        [bases[state] for state in states],
         [state._applied for state in states],
         masks_together=len(states) > 1 and batches_resampling(states[0].batch.device),
     )
     return [
-        origins[state]._replace_unchecked(**pixels[state], **own)
-        for state, own in zip(states, objects, strict=True)
+        bases[state]._replace_unchecked(**pixels[state], **fields)
+        for state, fields in zip(states, objects, strict=True)
     ]
 
 
 def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
-    """Adds each lane's moves to its stage. A stage that disagrees with a move is resampled first."""
+    """Queues each sample's moves. If one cannot be fused with those queued, they are resampled first."""
     blocked = {}
-    for state, own in moves.items():
-        if (
-            state.size[-1] in (3, 4)
-            and len(state.size) == 2
-            and min(state.batch.channels, state.size[0]) > 16
-        ):
-            warnings.warn(_LOOKS_CHANNELS_LAST.format(state.batch.channels, *state.size), stacklevel=1)
-        for position, move in enumerate(own):
+    for state, new_moves in moves.items():
+        size = state.size
+        if size[-1] in (3, 4) and len(size) == 2 and min(state.channels, size[0]) > 16:
+            warnings.warn(_LOOKS_CHANNELS_LAST.format(state.channels, *size), stacklevel=1)
+        for position, move in enumerate(new_moves):
             mask_fill = state.padding_id() if move.fill is not None and move.border == "constant" else 0
             padding = None if move.fill is None else PaddingSpec(move.border, move.fill, mask_fill)
             check_move(move, padding, state.batch)
             stage = state._pending.try_append(move, padding)
             if stage is None:
-                blocked[state] = own[position:]
+                blocked[state] = new_moves[position:]
                 break
             state._pending, state.size = stage, move.size
             if state.tracer is not None:
@@ -255,42 +249,31 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
 
 
 def resample_pending(states: Iterable[SampleState]) -> None:
-    """Runs the geometry that waits in these lanes."""
-    plans = {}
-    for state in states:
-        if state._pending.moves:
-            plans[state] = plan_resample(state._pending.moves)
+    """Applies the queued moves to the pixels, in one resample for each group of similar samples."""
+    plans = {state: plan_resample(state._pending.moves) for state in states if state._pending.moves}
     if not plans:
         return
 
     def batch_key(state: SampleState) -> Hashable:
-        return (
-            (state._pending.batch_key(), plans[state].batch_key)
-            if batches_resampling(state.batch.device)
-            else state
-        )
+        is_batched = batches_resampling(state.batch.device)
+        return (state._pending.batch_key(), plans[state].batch_key) if is_batched else state
 
-    # Every group's tables first, so that they go up together.
+    # All groups are prepared before any runs, so that their tables reach the GPU in one copy.
     transfers, jobs = TransferBuffers(), []
     for gather, members in prepare_batches(list(plans), batch_key, transfers):
         stage, like = members[0]._pending, members[0].batch
-        jobs.append(
-            (
-                gather,
-                members,
-                stage.prepare_resample(like, [plans[state] for state in members], transfers[like.device]),
-            )
-        )
-    while jobs:  # each is let go when done, with its position for every pixel
-        gather, members, run = jobs.pop()
-        result = run(gather())
+        resample = stage.prepare_resample(like, [plans[state] for state in members], transfers[like.device])
+        jobs.append((gather, members, resample))
+    while jobs:  # popping frees each job's sampling grid as soon as it is done
+        gather, members, resample = jobs.pop()
+        result = resample(gather())
         for row, state in enumerate(members):
             state.batch, state.row = result, row
             state._applied, state._pending = (*state._applied, state._pending), EMPTY_STAGE
 
 
 def batches_resampling(device: torch.device) -> bool:
-    """The CPU is faster sample by sample: it then reads each footprint alone, and in cache."""
+    """Whether to resample whole batches. The CPU is faster one by one, with each region in cache."""
     return device.type != "cpu"
 
 
@@ -301,7 +284,10 @@ def map_batches(
     *,
     moves_pixels: bool = False,
 ) -> None:
-    """Replaces these lanes' pixels by `change(batch, its lanes)`. It `moves_pixels` if pixels change place."""
+    """Resamples the queued moves, then replaces each group's pixels by `change(batch, its states)`.
+
+    Set `moves_pixels` if `change` rearranges pixels, so that objects can no longer follow them.
+    """
     resample_pending(states)
     for batch, members in gather_batches(states, batch_key):
         result = change(batch, members)
@@ -311,21 +297,23 @@ def map_batches(
                 state._forget_geometry()
 
 
-def _with_one_ignore(batch: Batch, voids: list[int]) -> tuple[Batch, int | None]:
-    """The newest ignore id takes over the pixels of the earlier ones."""
+def _merge_ignore_ids(batch: Batch, ignore_ids: list[int]) -> tuple[Batch, int | None]:
+    """Rewrites the mask's earlier ignore ids as the last one, which it also returns."""
     mask = batch.mask
-    if mask is None or not voids:
+    if mask is None or not ignore_ids:
         return batch, None
     if batch.planes is not None or batch.has_unnamed_planes:
-        return batch, voids[-1]
-    voids = [void for void in voids if can_hold_id(mask.dtype, void)]
-    for void in set(voids) - set(voids[-1:]):
-        old, new = view_as_signed(torch.tensor([void, voids[-1]], dtype=mask.dtype)).tolist()
+        return batch, ignore_ids[-1]
+    ignore_ids = [ignore_id for ignore_id in ignore_ids if can_hold_id(mask.dtype, ignore_id)]
+    for ignore_id in set(ignore_ids) - set(ignore_ids[-1:]):
+        old, new = view_as_signed(torch.tensor([ignore_id, ignore_ids[-1]], dtype=mask.dtype)).tolist()
         mask = view_as_dtype(view_as_signed(mask).masked_fill(view_as_signed(mask) == old, new), mask.dtype)
-    return batch._replace(mask=mask), voids[-1] if voids else None
+    return batch._replace(mask=mask), ignore_ids[-1] if ignore_ids else None
 
 
 def _labels_on(sample: Sample, device: torch.device) -> Sample:
-    """`sample` with all but its image and mask on `device`."""
+    """`sample` with its labels on `device`. Its image and mask will be replaced, so are not copied."""
+    if sample.image.device == device:
+        return sample
     stand_in = torch.empty((0, *sample.size))
     return sample._replace_unchecked(image=stand_in, mask=None).to(device)

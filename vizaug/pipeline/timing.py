@@ -1,4 +1,4 @@
-"""How fast a pipeline runs here: each fused stage's time, and samples a second by device and batch size."""
+"""Benchmarks a pipeline for the app: each fused stage's time, and throughput by device and batch size."""
 
 import contextlib
 import functools
@@ -24,23 +24,24 @@ SKIPPED_MEMORY = "skipped: memory"
 SKIPPED_TIME = "skipped: time"
 SKIPPED_TOO_FEW = "skipped: too few to mix"
 _STAGE_BATCH = 8
-_SHARED_MEMORY = 2**30  # what a batch may take where the device shares its memory with everything else
+_SHARED_MEMORY = 2**30  # bytes that a batch may take on the CPU or MPS, which share the system's memory
 _BYTES_PER_VALUE = 24  # a step holds several float32 copies at once
 _LONGEST_CALL_S = 3.0
 
 
 @dataclass(frozen=True)
 class StageTime:
-    keys: tuple[str, ...]  # of the outermost steps that run as one
+    keys: tuple[str, ...]  # of the top-level steps that are fused
     seconds: float  # for one sample
 
 
 @dataclass(frozen=True)
 class SpeedReport:
-    """
+    """The result of `measure_speed`.
+
     Attributes:
-        stages: On the first device, in batches of `stage_batch`.
-        rates: For each device and batch size the samples a second, or else why that was not measured.
+        stages: Measured on the first device, in batches of `stage_batch`.
+        rates: Samples a second by device and batch size, or the reason why that was not measured.
         stacked: The batches were stacked tensors, not lists of Samples.
     """
 
@@ -60,20 +61,20 @@ def measure_speed(
     seconds: float = 0.5,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> SpeedReport:
-    """Times `pipeline.batch` on copies of a sample that already lie on the device, each with its own draws.
+    """Times `pipeline.batch` on copies of a sample that are already on the device.
 
-    Each figure takes about `seconds`, after a call to warm up. It is a mean, so a step counts as often as
-    its gate opens. The copies are stacked tensors, unless `objects` must follow or the steps need Samples.
-    The sample's `partners`, for the steps that mix, take turns with it in every batch.
+    Each figure is a mean over about `seconds`, after one warm-up call, so a step counts in proportion to its
+    `p`. The copies are stacked tensors, unless `objects` must be transformed too or the steps need Samples.
+    `partners`, for the steps that mix samples, alternate with `sample` in every batch.
     """
     group = (sample, *partners)
-    values = _most_values(pipeline, group)
+    values = _peak_values(pipeline, group)
 
     def bench_on(device: str, stacked: bool) -> _DeviceBenchmark:
-        own = with_sample_defaults(pipeline, sample) if stacked else pipeline
-        return _DeviceBenchmark(own, tuple(each.to(device) for each in group), stacked, seconds, values)
+        timed = with_sample_defaults(pipeline, sample) if stacked else pipeline
+        return _DeviceBenchmark(timed, tuple(member.to(device) for member in group), stacked, seconds, values)
 
-    def measured(stacked: bool) -> SpeedReport:
+    def measure(stacked: bool) -> SpeedReport:
         total, done = 1 + len(devices) * len(BATCH_SIZES), itertools.count(1)
         progress(0, total)
         first = bench_on(devices[0], stacked)
@@ -90,15 +91,15 @@ def measure_speed(
         progress(total, total)
         return SpeedReport(stages, stage_batch, rates, stacked)
 
-    if not objects and len({each.size for each in group}) == 1:
+    if not objects and len({member.size for member in group}) == 1:
         with contextlib.suppress(InputError):  # outputs of several sizes, or a step that needs the class list
-            return measured(stacked=True)
-    return measured(stacked=False)
+            return measure(stacked=True)
+    return measure(stacked=False)
 
 
 @dataclass(frozen=True)
 class _DeviceBenchmark:
-    """One device. `values` counts the numbers of one sample where it is largest."""
+    """Timing on one device. `values` is the most tensor elements that one sample has at any step."""
 
     pipeline: Compose
     group: tuple[Sample, ...]  # the sample and its partners
@@ -111,7 +112,7 @@ class _DeviceBenchmark:
         return self.group[0].image.device
 
     def largest_batch(self) -> int:
-        """At least one: the app has just run that. On a card, half of the free memory stays for others."""
+        """Uses at most half of a CUDA card's free memory. At least 1, which the app has just run."""
         room = torch.cuda.mem_get_info(self.device)[0] // 2 if self.device.type == "cuda" else _SHARED_MEMORY
         return max(room // (_BYTES_PER_VALUE * self.values), 1)
 
@@ -122,7 +123,7 @@ class _DeviceBenchmark:
             return SKIPPED_MEMORY
         try:
             batch = functools.partial(self.pipeline.batch, *self._copies(size))
-            [seconds] = self._mean_laps(lambda seed: [functools.partial(batch, seed=seed)])
+            [seconds] = self._mean_times(lambda seed: [functools.partial(batch, seed=seed)])
         except torch.OutOfMemoryError:
             return SKIPPED_MEMORY
         finally:
@@ -140,24 +141,24 @@ class _DeviceBenchmark:
 
         return tuple(
             StageTime(tuple(str(step.key) for step in steps), seconds / size)
-            for steps, seconds in zip(stages, self._mean_laps(work) if stages else [], strict=True)
+            for steps, seconds in zip(stages, self._mean_times(work) if stages else [], strict=True)
         )
 
-    def _mean_laps(self, work: Callable[[int], Sequence[Callable[[], object]]]) -> list[float]:
+    def _mean_times(self, work: Callable[[int], Sequence[Callable[[], object]]]) -> list[float]:
         """Repeats the parts of `work(seed)` until the time is up, and gives each part's mean seconds."""
 
-        def laps(seed: int) -> list[float]:
+        def time_parts(seed: int) -> list[float]:
             parts, marks = work(seed), [_clock(self.device)]
             for part in parts:
                 part()
                 marks.append(_clock(self.device))
             return [end - start for start, end in itertools.pairwise(marks)]
 
-        laps(0)
+        time_parts(0)
         rounds: list[list[float]] = []
         deadline = _clock(self.device) + self.seconds
         while not rounds or _clock(self.device) < deadline:
-            rounds.append(laps(1 + len(rounds)))
+            rounds.append(time_parts(1 + len(rounds)))
         return [sum(part) / len(rounds) for part in zip(*rounds, strict=True)]
 
     def _copies(self, size: int) -> tuple[Any, ...]:
@@ -165,8 +166,8 @@ class _DeviceBenchmark:
         samples = list(itertools.islice(itertools.cycle(self.group), size))
         if not self.stacked:
             return samples, None
-        masks = [each.mask for each in samples if each.mask is not None]
-        return torch.stack([each.image for each in samples]), torch.stack(masks) if masks else None
+        masks = [member.mask for member in samples if member.mask is not None]
+        return torch.stack([member.image for member in samples]), torch.stack(masks) if masks else None
 
     def _make_states(self, copies: tuple[Any, ...], seed: int) -> list[SampleState]:
         xs, ys = copies
@@ -180,27 +181,27 @@ class _DeviceBenchmark:
 
 
 def _fused_stages(pipeline: Compose, states: list[SampleState]) -> list[list[Transform]]:
-    """The outermost steps, grouped by watching which geometric ones join their neighbour's resample."""
+    """Groups the top-level steps that share a resample, by running them and watching the pixels."""
     stages: list[list[Transform]] = []
     for step in as_steps(pipeline.transforms):
         before = [state.batch for state in states]
-        _ungated(step)._draw_and_apply(states, str(step.key))
+        _always_applied(step)._draw_and_apply(states, str(step.key))
         is_untouched = all(state.batch is batch for state, batch in zip(states, before, strict=True))
-        if stages and _only_moves(stages[-1][-1]) and _only_moves(step) and is_untouched:
+        if stages and _is_geometric(stages[-1][-1]) and _is_geometric(step) and is_untouched:
             stages[-1].append(step)
         else:
             stages.append([step])
-            if not _only_moves(step):
+            if not _is_geometric(step):
                 resample_pending(states)  # as when it is timed
     return stages
 
 
-def _only_moves(step: Transform) -> bool:
+def _is_geometric(step: Transform) -> bool:
     inner = children(step)
-    return isinstance(step, Geometric) if inner is None else all(map(_only_moves, inner))
+    return isinstance(step, Geometric) if inner is None else all(map(_is_geometric, inner))
 
 
-def _ungated(step: Transform) -> Transform:
+def _always_applied(step: Transform) -> Transform:
     return step if step._probability() in (0, 1) else step.replace(p=1.0)
 
 
@@ -210,18 +211,20 @@ def _run_stage(steps: Sequence[Transform], states: list[SampleState]) -> None:
     resample_pending(states)
 
 
-def _most_values(pipeline: Compose, group: Sequence[Sample]) -> int:
+def _peak_values(pipeline: Compose, group: Sequence[Sample]) -> int:
     run = pipeline.run(group[0], seed=0, partners=group[1:])
     ends = (*group, run.output)
     planes = max(
         (end.image.numel() + (0 if end.mask is None else end.mask.numel())) // math.prod(end.size)
         for end in ends
     )
-    return planes * max(map(math.prod, [*(each.size for each in group), *(step.size for step in run.steps)]))
+    return planes * max(
+        map(math.prod, [*(member.size for member in group), *(step.size for step in run.steps)])
+    )
 
 
 def _clock(device: torch.device) -> float:
-    """The time once the device has finished all that it was given."""
+    """The time, once the device has finished its queued work."""
     if device.type != "cpu":
         torch.accelerator.synchronize(device)
     return time.perf_counter()

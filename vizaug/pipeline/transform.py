@@ -1,4 +1,8 @@
-"""The base of every transform: how it is called, and the two kinds that it can be."""
+"""The base classes of all transforms. `pipe(x)` starts here.
+
+A call wraps its input in `SampleState`s, runs `_draw_and_apply` on them (a `Compose` passes that on to its
+steps), resamples the geometry that is still queued, and unwraps the result.
+"""
 
 import dataclasses
 import os
@@ -8,25 +12,17 @@ from typing import Annotated, Any, ClassVar, Self, overload
 
 from torch import Tensor
 
-from vizaug.core.collate import SampleBatch
 from vizaug.core.devices import check_working_dtype
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.move import Move
 from vizaug.core.mps_lock import locked_on_mps
-from vizaug.core.sample import Sample
+from vizaug.core.sample import Sample, SampleBatch
 from vizaug.core.seeds import Dice, Seed
 from vizaug.core.tensors import Array, as_tensor
+from vizaug.pipeline import inputs, late_imports
 from vizaug.pipeline.batch import Batch, InplaceBatch
 from vizaug.pipeline.controls import StepKey
-from vizaug.pipeline.inputs import (
-    stack_labels,
-    stack_states,
-    state_from_tensor,
-    states_from_batch,
-    states_from_labelled_batch,
-    states_from_samples,
-)
-from vizaug.pipeline.keypoint_flip import is_mirror, swap_keypoints
+from vizaug.pipeline.keypoint_flip import swap_mirrored_keypoints
 from vizaug.pipeline.soft_labels import soften_remaining_labels
 from vizaug.pipeline.state import SampleState, Scene, map_batches, queue_moves, resample_pending, to_samples
 from vizaug.pipeline.trace import Drawn, Run, Tracer
@@ -34,13 +30,20 @@ from vizaug.pipeline.trace import Drawn, Run, Tracer
 
 @dataclass(frozen=True, repr=False)
 class Transform:
-    """A frozen declaration that can be called on an image, a pair, a `Sample` or a batch.
+    """The base of every transform: an immutable step that takes an image, a pair or a `Sample`.
 
-    Every call takes `seed` (an int, a `torch.Generator`, or None for torch's global generator) and `index`,
-    the sample's number under that seed. Inputs are never modified.
+    Inputs are never modified. `batch` transforms many samples, and `run` also reports what each step did.
+
+    Args:
+        key: Names the step in messages and traces, and seeds its random values. By default its class name
+            and occurrence, such as "RandomFlip-1".
+
+    Example:
+        >>> va.RandomHorizontalFlip(p=1)(torch.tensor([[1, 2, 3]]))
+        tensor([[3, 2, 1]])
     """
 
-    _has_side_effects: ClassVar[bool] = False  # it writes somewhere, so no recipe may hold it
+    _has_side_effects: ClassVar[bool] = False  # such as writing files, so a recipe may not contain it
 
     _: KW_ONLY
     key: Annotated[str | None, StepKey("Names the step's random draws, and the step in messages.")] = None
@@ -55,16 +58,26 @@ class Transform:
     def __call__(
         self, x: Sample | Array, y: Array | None = None, *, seed: Seed = None, index: int = 0
     ) -> Sample | Tensor | tuple[Tensor, Tensor]:
-        """Transforms a Sample, or an (H, W), (C, H, W) or (C, D1, D2, D3) image and its mask `y`."""
+        """Transforms one sample.
+
+        Args:
+            x: A `Sample`, or an (H, W), (C, H, W) or (C, D1, D2, D3) image. Never a batch.
+            y: The mask, if `x` is an image.
+            seed: An int or a `torch.Generator`. By default one is taken from torch's global generator.
+            index: The sample's number. Each pair of `seed` and `index` gives other random values.
+
+        Returns:
+            A `Sample`, an image or `(image, mask)`, matching the input.
+        """
         if isinstance(x, Sample):
             return self._transform_samples([x], y, seed, index)[0]
         if isinstance(x, SampleBatch):
             raise InputError("This is a batch of Samples. Pass it to .batch().")
         image, mask = as_tensor(x, "image"), None if y is None else as_tensor(y, "mask")
-        state = state_from_tensor(image, mask, seed, index)
-        given = state.batch
+        state = inputs.state_from_tensor(image, mask, seed, index)
+        input_batch = state.batch
         self._run_to_end([state])
-        if state.batch is not given:
+        if state.batch is not input_batch:
             images, masks = state.batch.to_user_layout()
             image, mask = images[0], None if masks is None else masks[0]
         return image if mask is None else (image, mask)
@@ -90,10 +103,18 @@ class Transform:
         seed: Seed = None,
         index: int = 0,
     ) -> SampleBatch | list[Sample] | Tensor | tuple[Tensor, Tensor]:
-        """Transforms stacked tensors, or Samples of any sizes, each with its own draws.
+        """Transforms many samples, each with its own random values.
 
-        Result i is what a single call gives with `index + i`. `ys` are masks, or else the pictures' classes
-        as (B,) ids or (B, classes) weights. `MixUp` and `CutMix` return those as weights.
+        Args:
+            xs: A (B, C, *size) tensor, or a list or `SampleBatch` of Samples of any sizes.
+            ys: With a tensor: its masks, or its class labels as (B,) ids or (B, classes) weights.
+                `MixUp` and `CutMix` return labels as float32 weights.
+            seed: As in a single call.
+            index: The first sample's number. Result i equals a single call with `index + i`, unless a step
+                mixes samples.
+
+        Returns:
+            The same kind of value as the input. Stacked tensors must all end at one size.
         """
         if isinstance(xs, SampleBatch):
             return SampleBatch(self._transform_samples(list(xs), ys, seed, index))
@@ -102,10 +123,10 @@ class Transform:
         images = as_tensor(xs, "batch of images")
         masks = None if ys is None else as_tensor(ys, "masks or labels")
         if masks is not None and masks.ndim < 3:  # too few axes for masks
-            states = self._run_to_end(states_from_labelled_batch(images, masks, seed, index))
-            return stack_states(states).to_user_layout()[0], stack_labels(states)
-        states = states_from_batch(images, masks, seed, index)
-        images, masks = stack_states(self._run_to_end(states)).to_user_layout()
+            states = self._run_to_end(inputs.states_from_labelled_batch(images, masks, seed, index))
+            return inputs.stack_states(states).to_user_layout()[0], inputs.stack_labels(states)
+        states = inputs.states_from_batch(images, masks, seed, index)
+        images, masks = inputs.stack_states(self._run_to_end(states)).to_user_layout()
         return images if masks is None else (images, masks)
 
     @locked_on_mps
@@ -118,37 +139,43 @@ class Transform:
         keep_steps: bool = False,
         partners: Sequence[Sample] = (),
     ) -> Run:
-        """Transforms a Sample and tells what each step did; with `keep_steps`, also what it gave.
+        """Transforms a Sample, and returns a `Run` that tells what each step did.
 
-        `partners` follow it in its batch, for the steps that mix samples.
+        Args:
+            sample: The input.
+            seed: As in a single call.
+            index: As in a single call.
+            keep_steps: Also keep the sample after each step, as `run.steps[i].output`.
+            partners: The other samples of its batch, for steps that mix samples.
         """
-        state, *_ = states = states_from_samples([sample, *partners], seed, index)
+        state, *_ = states = inputs.states_from_samples([sample, *partners], seed, index)
         state.tracer = tracer = Tracer(state.size, keep_steps)
         self._run_to_end(states)
         return Run(sample, state.sample(), tuple(tracer.steps), tracer.warp(), state.seed, state.index)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some arguments changed. It keeps its key, and so its draws."""
+        """A validated copy with some arguments changed. It keeps its key, and so its random values."""
         return dataclasses.replace(self, **changes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a recipe file for `load_recipe` and the app. An earlier file stays whole if this fails."""
-        from vizaug.io.writing import write_atomically
-        from vizaug.recipes.json_format import encode_recipe
-
-        write_atomically(path, encode_recipe(self).encode())
+        """Writes a JSON recipe for `load_recipe` and the app. On failure, a file at `path` is unchanged."""
+        late_imports.save_recipe(self, path)
 
     def to_code(self, target: str = "vizaug") -> str:
-        """Python source that defines `transform` in "vizaug", "torchvision", "albumentations" or "monai".
+        """Python source that defines `transform`. Comments mark steps as exact, approximate or unsupported.
 
-        Comments mark each step as exact, approximate or unsupported.
+        Args:
+            target: The library to write for: "vizaug", "torchvision", "albumentations" or "monai".
         """
-        from vizaug.interop.exporting import export_code
-
-        return export_code(self, target).source
+        return str(late_imports.export_code(self, target).source)
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        """This step's random parameters for one sample."""
+        """Samples this step's random parameters for one sample, as a dict of plain Python values.
+
+        Args:
+            dice: The source of random values.
+            scene: The sample as this step finds it.
+        """
         return {}
 
     def _transform_samples(
@@ -156,7 +183,7 @@ class Transform:
     ) -> list[Sample]:
         if masks is not None:
             raise InputError("A Sample carries its own mask. Pass Sample(image, mask), or two tensors.")
-        return to_samples(self._run_to_end(states_from_samples(samples, seed, index)))
+        return to_samples(self._run_to_end(inputs.states_from_samples(samples, seed, index)))
 
     def _run_to_end(self, states: list[SampleState]) -> list[SampleState]:
         self._run_as_root(states)
@@ -173,12 +200,13 @@ class Transform:
         return getattr(self, "p", 1.0)
 
     def _draw_and_apply(self, states: Sequence[SampleState], key: str) -> None:
-        gate = self._probability()
+        """Runs this step: decides by `p` which samples it applies to, draws for those, and applies."""
+        probability = self._probability()
         try:
             drawn = {}
             for state in states:
                 dice = Dice(state.seed, state.index, key)
-                if gate == 1 or dice.chance("p", gate):
+                if probability == 1 or dice.chance("p", probability):
                     check_working_dtype(state.batch.device, state.batch.dtype)
                     drawn[state] = self.draw(dice, state)
             self._apply_with_skipped(states, drawn, key)
@@ -193,60 +221,73 @@ class Transform:
     def _apply_with_skipped(
         self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn], key: str
     ) -> None:
-        """For the few steps that also need the lanes whose gate stayed shut."""
+        """Overridden by the few steps that also need the samples that `p` skipped."""
         if drawn:
             self._apply_batch(drawn, key)
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        """Does the step's work in the lanes that passed its gate."""
+        """Applies the step to the samples that `p` selected, which are the keys of `drawn`."""
         raise NotImplementedError
 
     def _record_trace(self, state: SampleState, tracer: Tracer, key: str, drawn: Drawn | None) -> None:
-        tracer.record(key, self, drawn, state)
+        tracer.record(key, self, drawn, state.size, state.sample)
 
 
 class Geometric(Transform):
-    """A step that only describes coordinates. Its neighbours of this kind share one resample with it."""
+    """The base of steps that move pixels. A subclass defines `draw` and `moves`, and touches no tensor.
+
+    Neighbouring geometric steps share one resample. Masks, boxes, keypoints and outlines follow the image.
+
+    Example:
+        >>> from vizaug.plugins import Geometric, Move
+        >>> class TopRow(Geometric):
+        ...     def moves(self, drawn, size):
+        ...         return [Move.window(size, start=(0, 0), size=(1, size[-1]))]
+        >>> TopRow()(torch.tensor([[1, 2], [3, 4]]))
+        tensor([[1, 2]])
+    """
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        """The geometry for one sample of this spatial size."""
+        """One sample's `Move`s, in order, from what `draw` returned and the sample's spatial `size`."""
         raise NotImplementedError
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        moves = {state: self.moves(own, state.size) for state, own in drawn.items()}
+        moves = {state: self.moves(params, state.size) for state, params in drawn.items()}
         queue_moves(moves)
         self._flip_keypoints(moves)
 
     def _flip_keypoints(self, moves: Mapping[SampleState, Sequence[Move]]) -> None:
-        """In a mirror image, a left eye is a right eye."""
-        swap_keypoints(
-            {state: state.flip_idx for state in moves if state.flip_idx and is_mirror(moves[state])}
-        )
+        swap_mirrored_keypoints(moves)
 
 
 class Pixelwise(Transform):
-    """A step that works on the pixels of a whole batch at once."""
+    """The base of steps that change pixel values. A subclass defines `draw` and `apply`.
 
-    _overwrites_batch: ClassVar[bool] = (
-        False  # so `map_batches` may work in its batch's memory: see `Batch._room`
-    )
+    Example:
+        >>> from vizaug.plugins import Pixelwise
+        >>> class Invert(Pixelwise):
+        ...     def apply(self, batch, drawn):
+        ...         return batch.recoloured(lambda values, white: white - values)
+        >>> Invert()(torch.tensor([[0, 55]], dtype=torch.uint8))
+        tensor([[255, 200]], dtype=torch.uint8)
+    """
+
+    _overwrites_batch: ClassVar[bool] = False  # `apply` may reuse its batch's memory: see `InplaceBatch`
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        """The changed batch. `drawn` has each sample's parameters."""
+        """Returns a changed copy of `batch`. `drawn[i]` is what `draw` returned for its sample i."""
         raise NotImplementedError
 
     def _batch_key(self, drawn: Drawn) -> Hashable:
-        """Samples share a call of `map_batches` only if this is equal for them."""
+        """Samples share a call of `apply` only if this is equal for them."""
         return None
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         def change(batch: Batch, states: list[SampleState]) -> Batch:
-            own = [drawn[state] for state in states]
-            return (
-                Batch(*self.apply(InplaceBatch(*batch), own))
-                if self._overwrites_batch
-                else self.apply(batch, own)
-            )
+            params = [drawn[state] for state in states]
+            if self._overwrites_batch:
+                return Batch(*self.apply(InplaceBatch(*batch), params))
+            return self.apply(batch, params)
 
         map_batches(list(drawn), change, lambda state: self._batch_key(drawn[state]))
 
@@ -255,7 +296,7 @@ class MixingTransform(Transform):
     """A step whose result for one sample depends on the others in its batch."""
 
     def _mix(self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn]) -> None:
-        """Changes the lanes that passed the gate. All of `states` may serve as partners."""
+        """Changes the samples in `drawn`. Any of `states` may be mixed into them."""
         raise NotImplementedError
 
     def _apply_with_skipped(

@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import vizaug as va
-from vizaug.core.transfer import _kept
+from vizaug.core.transfer import _device_constant
 from vizaug.recipes.presets import PRESETS
 
 SIDE = 200
@@ -95,10 +95,10 @@ def arguments(name, count):
 
 def counted(pipe, *given):
     """The traffic of a call, less the constants that only a first call sends."""
-    kept = _kept.cache_info().misses
+    kept = _device_constant.cache_info().misses
     with Traffic() as traffic:
         pipe.batch(*given, seed=0)
-    traffic.uploads -= _kept.cache_info().misses - kept
+    traffic.uploads -= _device_constant.cache_info().misses - kept
     return traffic
 
 

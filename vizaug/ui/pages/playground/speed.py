@@ -67,19 +67,18 @@ def _measure(workspace: Workspace, objects: bool) -> SpeedReport:
     try:
         sample = workspace.sample()
         dtype = working_dtype(sample.image.dtype)
-        with mps_lock.hold_lock():
-            return measure_speed(
-                workspace.playground.recipe.pipeline(),
-                sample,
-                [
-                    each
-                    for each in _one_of_each_kind(workspace.device)
-                    if supports_dtype(torch.device(each), dtype)
-                ],
-                partners=workspace.playground.recipe.partners,
-                objects=objects,
-                progress=progress_bar("measurements"),
-            )
+        return mps_lock.hold_lock(measure_speed)(
+            workspace.playground.recipe.pipeline(),
+            sample,
+            [
+                each
+                for each in _one_of_each_kind(workspace.device)
+                if supports_dtype(torch.device(each), dtype)
+            ],
+            partners=workspace.playground.recipe.partners,
+            objects=objects,
+            progress=progress_bar("measurements"),
+        )
     finally:
         _one_at_a_time.release()
 

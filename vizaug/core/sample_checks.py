@@ -1,0 +1,173 @@
+"""Validates the fields of a `Sample`, and converts them to their stored types."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vizaug.core.errors import InputError, format_size
+from vizaug.core.seeds import require_int
+from vizaug.core.tensors import as_tensor, default_range
+from vizaug.core.value_range import DefaultRange
+
+
+def check_image_and_mask(image: Tensor, mask: Tensor | None) -> None:
+    """Raises unless the image is channels first and the mask has its spatial size and device."""
+    shape = tuple(image.shape)
+    if not 2 <= image.ndim <= 4 or 0 in shape:
+        raise InputError(
+            f"The image must be (H, W), (C, H, W) or (C, D1, D2, D3) and not empty, but is {shape}. "
+            "A stack of images goes to .batch()."
+        )
+    if image.is_complex():
+        raise InputError("The image must hold real numbers, but is complex.")
+    if mask is None:
+        return
+    if mask.ndim < 2:
+        raise InputError(
+            f"The second argument is the mask, but its shape is {tuple(mask.shape)}. A picture's class goes "
+            "in Sample(image, label=...). Several go to .batch(), as (images, labels) or a list of Samples."
+        )
+    size = shape if image.ndim == 2 else shape[1:]
+    if tuple(mask.shape[-len(size) :]) != size or mask.ndim > len(size) + 1:
+        looks_channels_last = image.ndim == 3 and shape[:2] == tuple(mask.shape[:2])
+        advice = (
+            "Images are channels first: pass image.permute(2, 0, 1)."
+            if looks_channels_last
+            else "Give them the same spatial size."
+        )
+        raise InputError(
+            f"The mask is {format_size(tuple(mask.shape))}, but the image's size is {format_size(size)}. "
+            + advice
+        )
+    if mask.device != image.device:
+        raise InputError(f"The image is on {image.device} and the mask on {mask.device}. Move one of them.")
+
+
+def validate_fields(sample: SimpleNamespace) -> dict[str, Any]:
+    """Takes the fields as they were passed, and returns those that need converting."""
+    image = as_tensor(sample.image, "image")
+    mask = None if sample.mask is None else as_tensor(sample.mask, "mask")
+    check_image_and_mask(image, mask)
+    image = image[None] if image.ndim == 2 else image
+    if sample.planes is not None and (mask is None or mask.shape[: 1 - image.ndim] != (len(sample.planes),)):
+        raise InputError("`planes` must give one class id for each plane of the mask.")
+    if sample.alpha and len(image) < 2:
+        raise InputError("`alpha` says that the last channel is opacity, but the image has no other channel.")
+    ignore = sample.ignore
+    return {
+        "image": image,
+        "mask": mask,
+        "classes": _checked_classes(sample.classes),
+        "ignore": None if ignore is None else require_int(ignore, "`ignore` must be an integer"),
+        "value_range": _checked_range(sample.value_range, image),
+        "affine": None if sample.affine is None else _checked_affine(sample.affine),
+        **_checked_objects(sample, tuple(image.shape[1:])),
+    }
+
+
+def _checked_classes(classes: object) -> Mapping[int, str]:
+    if classes is None:
+        return {}
+    if not isinstance(classes, Mapping):
+        raise InputError("`classes` must map class ids to names, such as {0: 'background', 1: 'cat'}.")
+    return classes
+
+
+def _checked_range(levels: Sequence[Any] | None, image: Tensor) -> tuple[float | Tensor, float | Tensor]:
+    # A default range is dropped, except that 0..255 still describes a uint8 image cast to another dtype.
+    is_stale = isinstance(levels, DefaultRange) and (levels != (0, 255) or image.dtype == torch.uint8)
+    if levels is None or is_stale:
+        return DefaultRange(*default_range(image.dtype))
+    if not isinstance(levels, Sequence) or len(levels) != 2:
+        raise InputError(f"`value_range` must be (black, white), not {levels!r}.")
+    black, white = levels
+    if isinstance(black, Tensor) or isinstance(white, Tensor):
+        pair = [_as_numbers(level, "value_range").to(image.device).flatten() for level in levels]
+        if any(len(level) not in (1, len(image)) for level in pair):
+            raise InputError(f"`value_range` needs one value, or one for each of {len(image)} channels.")
+        return pair[0].expand(len(image)), pair[1].expand(len(image))
+    are_numbers = isinstance(black, numbers.Real) and isinstance(white, numbers.Real)
+    if not are_numbers or not 0 < abs(float(white) - float(black)) < math.inf:
+        raise InputError(f"`value_range` must hold two different numbers, not {levels!r}.")
+    return float(black), float(white)
+
+
+def _checked_affine(affine: object) -> Tensor:
+    # To the CPU first: Apple's GPUs have no float64.
+    matrix = _as_numbers(affine.cpu() if isinstance(affine, Tensor) else affine, "affine", torch.float64)
+    if matrix.shape != (4, 4):
+        raise InputError(f"`affine` must be (4, 4), but is {tuple(matrix.shape)}.")
+    return matrix
+
+
+def _checked_objects(sample: SimpleNamespace, size: tuple[int, ...]) -> dict[str, Any]:
+    rank = len(size)
+    rows: dict[str, Any] = {}
+    if sample.boxes is not None:
+        rows["boxes"] = as_table(sample.boxes, "boxes", ("N", 2 * rank))
+    if sample.box_labels is not None:
+        rows["box_labels"] = as_table(sample.box_labels, "box_labels", ("N",), torch.int64)
+    if sample.keypoints is not None:
+        rows["keypoints"] = as_table(sample.keypoints, "keypoints", ("N", "K", rank + 1))
+    if sample.instances is not None:
+        rows["instances"] = tuple(_checked_outline(outline, size) for outline in sample.instances)
+    for name in ("crowd", "difficult"):
+        if (flags := getattr(sample, name)) is not None:
+            rows[name] = as_table(flags, name, ("N",), torch.bool)
+    if len({len(part) for part in rows.values()}) > 1:
+        counts = ", ".join(f"{name} has {len(part)}" for name, part in rows.items())
+        raise InputError(f"Every object needs one row in each of its fields, but {counts}.")
+    return {**rows, "flip_idx": _checked_flip_idx(sample.flip_idx, rows.get("keypoints"))}
+
+
+def _checked_flip_idx(flip_idx: Sequence[int] | None, keypoints: Tensor | None) -> tuple[int, ...] | None:
+    if flip_idx is None:
+        return None
+    order = tuple(as_table(flip_idx, "flip_idx", ("K",), torch.int64).tolist())
+    count = keypoints.shape[1] if keypoints is not None and len(keypoints) else len(order)
+    if sorted(order) != list(range(count)):
+        raise InputError(f"`flip_idx` must name each of the {count} keypoints once, but is {list(order)}.")
+    return order
+
+
+def _checked_outline(outline: object, size: tuple[int, ...]) -> Tensor | tuple[Tensor, ...] | None:
+    if outline is None:
+        return None
+    if isinstance(outline, Sequence):
+        return tuple(as_table(polygon, "polygon", ("P", 2)).cpu() for polygon in outline)
+    mask = as_tensor(outline, "instance mask")
+    if tuple(mask.shape) != size:
+        raise InputError(
+            f"An instance mask is {format_size(tuple(mask.shape))}, but the image's size is "
+            f"{format_size(size)}. An object's polygons go in a list, even if there is only one."
+        )
+    return mask
+
+
+def _as_numbers(value: object, what: str, dtype: torch.dtype | None = None) -> Tensor:
+    """`value` as a tensor of `dtype`; by default, of floats."""
+    if isinstance(value, Tensor):
+        tensor = as_tensor(value, what)
+        return tensor.to(dtype or (tensor.dtype if tensor.is_floating_point() else torch.float32))
+    try:
+        return torch.tensor(value, dtype=dtype or torch.float32)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"`{what}` must be a regular array of numbers ({error}).") from None
+
+
+def as_table(
+    value: object, what: str, shape: tuple[str | int, ...], dtype: torch.dtype | None = None
+) -> Tensor:
+    """`value` as a tensor of `shape`, in which a letter stands for any length."""
+    tensor = _as_numbers(value, what, dtype)
+    if tensor.shape == (0,):
+        return tensor.reshape([side if isinstance(side, int) else 0 for side in shape])
+    if tensor.ndim != len(shape) or (isinstance(shape[-1], int) and tensor.shape[-1] != shape[-1]):
+        wanted = ", ".join(str(side) for side in shape)
+        raise InputError(f"`{what}` must be ({wanted}), but is {tuple(tensor.shape)}.")
+    return tensor
