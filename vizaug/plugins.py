@@ -1,4 +1,4 @@
-"""What a transform of your own is written with. `vizaug --plugin FILE.py` shows it in the app."""
+"""The names for writing a custom transform. `vizaug --plugin FILE.py` shows it in the app."""
 
 import importlib.util
 import os
@@ -39,9 +39,23 @@ __all__ = [
 
 
 def load_plugin(path: str | os.PathLike[str]) -> ModuleType:
-    """Runs a Python file, once, which registers the transforms that it declares."""
+    """Imports a Python file, which registers the transforms that it declares. It runs only once.
+
+    Args:
+        path: The file. Its folder is added to `sys.path`.
+
+    Returns:
+        The imported module.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from vizaug.plugins import load_plugin
+        >>> _ = Path("my_steps.py").write_text("# Classes with @transform go here.")
+        >>> load_plugin("my_steps.py").__name__
+        'my_steps'
+    """
     file = Path(path).resolve()
-    # Under its own name where that is free, so that a pickled step is found again by a plain import.
+    # Use the file's name if it is free, so that unpickling a step can import its module.
     name = file.stem
     while (loaded := sys.modules.get(name)) is not None or _is_another_module(name, file):
         if getattr(loaded, "__file__", None) == str(file):

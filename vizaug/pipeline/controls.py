@@ -4,6 +4,8 @@ A control goes in an argument's `Annotated[...]`. It validates the value, conver
 describes the argument's widget in the app.
 """
 
+from __future__ import annotations
+
 import inspect
 import math
 import numbers
@@ -65,12 +67,18 @@ class Control:
 
 @dataclass(frozen=True, eq=False)
 class Flag(Control):
-    """On or off."""
+    """A bool, shown as a switch: `Annotated[bool, Flag()]`.
+
+    Example:
+        >>> from vizaug.plugins import Flag
+        >>> Flag("Clip the result.", advanced=True).help
+        'Clip the result.'
+    """
 
 
 @dataclass(frozen=True, eq=False)
 class StepKey(Control):
-    """A step's name among its siblings."""
+    """A step's `key`: its name within the list that holds it."""
 
     def check(self, value: Any) -> Any:
         if value is not None and (not value or "/" in value or not value.isprintable()):
@@ -80,7 +88,18 @@ class StepKey(Control):
 
 @dataclass(frozen=True, eq=False)
 class Choice(Control):
-    """One of `options`. `labels` name them for people; `aliases` are other spellings."""
+    """One of several values: `Annotated[str, Choice(options=("nearest", "bilinear"))]`.
+
+    Args:
+        options: The allowed values.
+        labels: Their names in the app.
+        aliases: Other spellings, each mapped to its option.
+
+    Example:
+        >>> from vizaug.plugins import Choice
+        >>> Choice(options=("png", "jpg"), aliases={"jpeg": "jpg"}).coerce("jpeg")
+        'jpg'
+    """
 
     options: tuple[Any, ...] = ()
     _: KW_ONLY
@@ -105,15 +124,31 @@ class Choice(Control):
 
 @dataclass(frozen=True, eq=False)
 class Number(Control):
-    """One number from `low` to `high`."""
+    """One number: `Annotated[float, Number(low=0, high=1)]`.
+
+    Args:
+        low: The smallest allowed value.
+        high: The largest allowed value.
+        slider: The (low, high) of the app's slider. By default the limits; if infinite, the value is typed.
+        step: The slider's step, which is at least 1 for whole numbers.
+        whole: Whether it must be an integer.
+        above_low: Whether `low` itself is excluded.
+        unit: Shown beside the value, such as "px".
+
+    Example:
+        >>> from vizaug.plugins import Number
+        >>> Number(low=0, high=1).check(2)
+        Traceback (most recent call last):
+        ValueError: must be at most 1
+    """
 
     low: float = -math.inf
     high: float = math.inf
     _: KW_ONLY
-    slider: tuple[float, float] | None = None  # None: from low to high if both are finite, else typed in
+    slider: tuple[float, float] | None = None
     step: float = 0.01
     whole: bool = False
-    above_low: bool = False  # `low` itself is not allowed
+    above_low: bool = False
     unit: str = ""
 
     def stored_type(self, declared: Any) -> Any:
@@ -131,19 +166,31 @@ class Number(Control):
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Number):
-    """A tuple of numbers, such as one for each channel. A lone number is repeated `repeat` times."""
+    """A tuple of numbers, such as one for each channel: `Annotated[Sequence[float], Numbers()]`.
+
+    Args:
+        lengths: The allowed lengths. None allows any but 0.
+        repeat: How many times a single number is repeated.
+        parts: The entries' names.
+        neutral: The value that None stands for.
+
+    Example:
+        >>> from vizaug.plugins import Numbers
+        >>> Numbers(lengths=(3,), repeat=3).coerce(0.5)
+        (0.5, 0.5, 0.5)
+    """
 
     _: KW_ONLY
-    lengths: tuple[int, ...] | None = None  # None: any length but 0
+    lengths: tuple[int, ...] | None = None
     repeat: int = 1
-    parts: tuple[str, ...] = ()  # names of the entries, where they have any
-    neutral: float | None = None  # what None stands for
+    parts: tuple[str, ...] = ()
+    neutral: float | None = None
 
     def stored_type(self, declared: Any) -> Any:
         return tuple[int, ...] if self.whole else tuple[float, ...]
 
     def coerce(self, value: Any) -> Any:
-        value = _plain(self.neutral if value is None else value)
+        value = _to_builtin(self.neutral if value is None else value)
         return (value,) * self.repeat if isinstance(value, numbers.Real) else value
 
     def check(self, value: Any) -> Any:
@@ -155,7 +202,13 @@ class Numbers(Number):
 
 @dataclass(frozen=True, eq=False)
 class Size(Numbers):
-    """Pixels along the last axes, such as (height, width)."""
+    """Whole pixels along the last axes, such as (height, width): `Annotated[Sequence[int], Size()]`.
+
+    Example:
+        >>> from vizaug.plugins import Size
+        >>> Size().coerce(224)
+        (224, 224)
+    """
 
     low: float = 1
     _: KW_ONLY
@@ -170,22 +223,29 @@ class Size(Numbers):
 
     def coerce(self, value: Any) -> Any:
         sides = super().coerce(value)
-        is_lone = isinstance(sides, tuple) and len(sides) == 1 and 1 not in (self.lengths or (1,))
-        return sides * self.repeat if is_lone else sides
+        is_single = isinstance(sides, tuple) and len(sides) == 1 and 1 not in (self.lengths or (1,))
+        return sides * self.repeat if is_single else sides
 
 
 @dataclass(frozen=True, eq=False)
 class Span(Numbers):
-    """A (low, high) range to draw from, or one for each of `parts`, end to end.
+    """A (low, high) range to draw from: `Annotated[float | Sequence[float], Span(low=0, high=1)]`.
 
-    A lone number d means `neutral` ± d, cut to the limits. Without a `neutral`, it means exactly d.
+    Args:
+        parts: Names for several ranges, which are stored end to end.
+        neutral: A single number d means `neutral` ± d, cut to the limits. Without this, it means exactly d.
+
+    Example:
+        >>> from vizaug.plugins import Span
+        >>> Span(low=0, neutral=1).coerce(0.25)
+        (0.75, 1.25)
     """
 
     lengths: tuple[int, ...] | None = field(default=None, init=False)
     repeat: int = field(default=1, init=False)
 
     def coerce(self, value: Any) -> Any:
-        value = _plain(value)
+        value = _to_builtin(value)
         if self.neutral is None:
             if isinstance(value, tuple) and len(value) == 1:
                 return value * 2
@@ -219,9 +279,9 @@ class IntPairs(Numbers):
     step: float = 1
 
     def coerce(self, value: Any) -> Any:
-        value = _plain(value.items() if isinstance(value, Mapping) else value)
+        value = _to_builtin(value.items() if isinstance(value, Mapping) else value)
         if isinstance(value, tuple) and all(isinstance(pair, Sized) and len(pair) == 2 for pair in value):
-            return tuple(entry for pair in value for entry in _plain(pair))
+            return tuple(entry for pair in value for entry in _to_builtin(pair))
         return value
 
     def check(self, value: Any) -> Any:
@@ -230,12 +290,16 @@ class IntPairs(Numbers):
         return super().check(value)
 
 
-def _plain(value: Any) -> Any:
+def _to_builtin(value: Any) -> Any:
     """Python numbers and tuples in place of arrays, tensors and lists."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     is_series = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     return tuple(value) if is_series else value
 
+
+# Without their types, the constructors' signatures fit a line or two of `help()`.
+for _control in (Flag, Choice, Number, Numbers, Size, Span):
+    _control.__init__.__annotations__.clear()
 
 Chance = Annotated[float, Number("The probability that the step runs.", 0, 1)]

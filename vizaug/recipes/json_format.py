@@ -1,4 +1,4 @@
-"""The recipe format: JSON that names steps and their arguments, and can do nothing else."""
+"""The recipe format: JSON that names registered steps and their arguments, and cannot run other code."""
 
 import json
 import os
@@ -17,8 +17,8 @@ from vizaug.pipeline.transform import Transform
 
 FORMAT = "vizaug recipe"
 VERSION = 1
-_LARGEST_FILE = 2**20
-_DEEPEST = 16
+_MAX_BYTES = 2**20
+_MAX_DEPTH = 16
 
 
 class StoredRecipe(NamedTuple):
@@ -29,10 +29,21 @@ class StoredRecipe(NamedTuple):
 
 
 def load_recipe(path: File) -> Compose:
-    """Reads what `Transform.save` or the app wrote, without the steps that are switched off.
+    """Reads a recipe file that `Transform.save` or the app wrote.
 
-    With the same seed and device it gives the very same output. Loading imports no code: a recipe that names
-    a plugin's step needs that plugin imported first.
+    With the same seed and device it gives exactly the output of the saved pipeline. Loading imports no code,
+    so import a plugin before loading a recipe that names its steps.
+
+    Args:
+        path: The JSON file, of at most 1 MB.
+
+    Returns:
+        The pipeline, without the steps that are switched off.
+
+    Example:
+        >>> va.Compose([va.Resize(32)]).save("recipe.json")
+        >>> va.load_recipe("recipe.json")(torch.rand(3, 64, 64)).shape
+        torch.Size([3, 32, 32])
     """
     return remove_steps(*read_recipe(path))
 
@@ -44,20 +55,20 @@ def save_recipe(step: Transform, path: str | os.PathLike[str]) -> None:
 
 def read_recipe(file: File) -> StoredRecipe:
     with prefix_errors(file_path(file)), open_file(file) as stream:
-        return decode_recipe(stream.read(_LARGEST_FILE + 1))
+        return decode_recipe(stream.read(_MAX_BYTES + 1))
 
 
 def encode_recipe(step: Transform, off: Collection[str] = ()) -> str:
-    """A step a line. Arguments at their defaults are left out."""
+    """JSON with one step on each line. Arguments at their defaults are left out."""
     pipeline = step if type(step) is Compose else Compose([step])
-    return _layout({"format": FORMAT, "version": VERSION} | _fields(pipeline, off, ""), "") + "\n"
+    return _format_json({"format": FORMAT, "version": VERSION} | _encode_step(pipeline, off, ""), "") + "\n"
 
 
 def decode_recipe(data: bytes | str) -> StoredRecipe:
-    if len(data) > _LARGEST_FILE:
+    if len(data) > _MAX_BYTES:
         raise InputError("It is over 1 MB, too large for a recipe. Check that it is the right file.")
     try:
-        root = json.loads(data, object_pairs_hook=_distinct)
+        root = json.loads(data, object_pairs_hook=_dict_without_duplicates)
     except json.JSONDecodeError as error:
         raise InputError(
             f"It is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
@@ -77,21 +88,21 @@ def decode_recipe(data: bytes | str) -> StoredRecipe:
         raise InputError(
             f"It is a version {version} recipe, but this vizaug reads only up to {VERSION}. Upgrade vizaug."
         )
-    _refuse_unknown(root, ("key", "arguments", "steps"), "the top level")
-    pipeline, off = _step(root | {"step": "Compose"}, "")
+    _check_fields(root, ("key", "arguments", "steps"), "the top level")
+    pipeline, off = _decode_step(root | {"step": "Compose"}, "")
     assert isinstance(pipeline, Compose)
     return StoredRecipe(pipeline, frozenset(off))
 
 
-def _fields(step: Transform, off: Collection[str], prefix: str) -> dict[str, Any]:
-    declaration = registered_transforms().get(type(step).__name__)
-    if declaration is None or declaration.cls is not type(step) or step._has_side_effects:
+def _encode_step(step: Transform, off: Collection[str], prefix: str) -> dict[str, Any]:
+    spec = registered_transforms().get(type(step).__name__)
+    if spec is None or spec.cls is not type(step) or step._has_side_effects:
         raise InputError(
             f"{prefix.rstrip('/')} cannot be in a recipe, which holds declared steps that write nothing. "
             "Take it out, and add it in code after loading."
         )
-    values = ((each, getattr(step, each.name)) for each in declaration.arguments if each.name != "transforms")
-    arguments = {each.name: value for each, value in values if value != each.default}
+    values = ((arg, getattr(step, arg.name)) for arg in spec.arguments if arg.name != "transforms")
+    arguments = {arg.name: value for arg, value in values if value != arg.default}
     fields: dict[str, Any] = {
         name: value for name, value in (("key", step.key), ("arguments", arguments)) if value
     }
@@ -99,33 +110,33 @@ def _fields(step: Transform, off: Collection[str], prefix: str) -> dict[str, Any
         fields["steps"] = [
             {"step": type(child).__name__}
             | ({"off": True} if f"{prefix}{child.key}" in off else {})
-            | _fields(child, off, f"{prefix}{child.key}/")
+            | _encode_step(child, off, f"{prefix}{child.key}/")
             for child in inner
         ]
     return fields
 
 
-def _layout(fields: dict[str, Any], indent: str) -> str:
+def _format_json(fields: dict[str, Any], indent: str) -> str:
     try:
-        own = json.dumps(
+        head = json.dumps(
             {name: value for name, value in fields.items() if name != "steps"}, ensure_ascii=False
         )
     except TypeError as error:
         raise InputError(f"{fields.get('key')} has an argument that JSON cannot hold: {error}.") from None
     if "steps" not in fields:
-        return indent + own
-    steps = ",".join(f"\n{_layout(child, indent + '  ')}" for child in fields["steps"])
-    return f'{indent}{own[:-1]}, "steps": [{steps}\n{indent}]}}'
+        return indent + head
+    steps = ",".join(f"\n{_format_json(child, indent + '  ')}" for child in fields["steps"])
+    return f'{indent}{head[:-1]}, "steps": [{steps}\n{indent}]}}'
 
 
-def _step(fields: object, number: str) -> tuple[Transform, list[str]]:
-    """The step that is numbered as "2.1", and the paths within it that are switched off."""
+def _decode_step(fields: object, number: str) -> tuple[Transform, list[str]]:
+    """A step, and the paths within it that are switched off. `number`, such as "2.1", is for messages."""
     place = f"step {number}" if number else "the top level"
     if not isinstance(fields, dict) or not isinstance(name := fields.get("step"), str):
         raise InputError(f'In {place}: a step is an object such as {{"step": "RandomFlip"}}.')
-    _refuse_unknown(fields, ("step", "key", "off", "arguments", "steps"), place)
+    _check_fields(fields, ("step", "key", "off", "arguments", "steps"), place)
     known = {
-        name: each.cls for name, each in registered_transforms().items() if not each.cls._has_side_effects
+        name: spec.cls for name, spec in registered_transforms().items() if not spec.cls._has_side_effects
     }
     if name in registered_transforms() and name not in known:
         raise InputError(f"In {place}: {name} writes files, which a recipe may not do. Take it out.")
@@ -135,16 +146,18 @@ def _step(fields: object, number: str) -> tuple[Transform, list[str]]:
     for field, kind, example in (("arguments", dict, "{}"), ("steps", list, "[]"), ("off", bool, "true")):
         if not isinstance(fields.get(field, kind()), kind):
             raise InputError(f'In {place}: "{field}" must look like {example}.')
-    if number.count(".") >= _DEEPEST:
-        raise InputError(f"In {place}: steps are nested more than {_DEEPEST} deep.")
+    if number.count(".") >= _MAX_DEPTH:
+        raise InputError(f"In {place}: steps are nested more than {_MAX_DEPTH} deep.")
 
     arguments = dict(fields.get("arguments", {}))
-    if private := [each for each in arguments if each.startswith("_")]:
+    if private := [argument for argument in arguments if argument.startswith("_")]:
         raise InputError(f"In {place}: {name} has no argument {private[0]!r}.")
     if "key" in fields:
         arguments["key"] = fields["key"]
     entries = fields.get("steps", ())
-    inner = [_step(entry, f"{number}.{count}".lstrip(".")) for count, entry in enumerate(entries, start=1)]
+    inner = [
+        _decode_step(entry, f"{number}.{count}".lstrip(".")) for count, entry in enumerate(entries, start=1)
+    ]
     if "steps" in fields:
         arguments["transforms"] = [child for child, _ in inner]
     try:
@@ -157,7 +170,7 @@ def _step(fields: object, number: str) -> tuple[Transform, list[str]]:
     return step, off
 
 
-def _refuse_unknown(fields: dict[str, Any], allowed: tuple[str, ...], place: str) -> None:
+def _check_fields(fields: dict[str, Any], allowed: tuple[str, ...], place: str) -> None:
     for field in fields:
         if field not in allowed:
             hint = _suggestion(field, allowed) or 'An argument goes inside "arguments".'
@@ -169,7 +182,7 @@ def _suggestion(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {close!r}?" if close else ""
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _dict_without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, value in pairs:
         if name in fields:

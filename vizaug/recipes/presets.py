@@ -20,8 +20,8 @@ from vizaug.transforms.occlusion.erasing import RandomErasing
 from vizaug.transforms.resize.by_scale import ScaleJitter
 from vizaug.transforms.resize.to_size import RandomResizedCrop, Resize
 
-_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-_IGNORE = 255
+_IMAGENET_MEAN_STD = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+_IGNORE_ID = 255
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,13 @@ def _cifar() -> Compose:
             RandomHorizontalFlip(),
             Normalize((0.4914, 0.4822, 0.4465), (0.247, 0.2435, 0.2616)),
         ],
-        _IGNORE,
+        _IGNORE_ID,
     )
 
 
 def _imagenet() -> Compose:
     steps = [RandomResizedCrop(176), RandomHorizontalFlip(), TrivialAugmentWide()]
-    return Compose([*steps, Normalize(*_IMAGENET), RandomErasing(0.1)], _IGNORE)
+    return Compose([*steps, Normalize(*_IMAGENET_MEAN_STD), RandomErasing(0.1)], _IGNORE_ID)
 
 
 def _dino() -> Compose:
@@ -58,7 +58,7 @@ def _dino() -> Compose:
             RandomGrayscale(0.2),
             GaussianBlur(13, (0.1, 2), p=0.1),
             RandomSolarize(128, 0.2),
-            Normalize(*_IMAGENET),
+            Normalize(*_IMAGENET_MEAN_STD),
         ]
     )
 
@@ -70,14 +70,14 @@ def _cityscapes() -> Compose:
             RandomCrop((512, 1024), pad_if_needed=True),
             RandomHorizontalFlip(),
             ColorJitter(0.125, 0.5, 0.5, 0.1, p=0.5),
-            Normalize(*_IMAGENET),
+            Normalize(*_IMAGENET_MEAN_STD),
         ],
-        _IGNORE,
+        _IGNORE_ID,
     )
 
 
 def _yolo() -> Compose:
-    return from_ultralytics().replace(mask_fill=_IGNORE)
+    return from_ultralytics().replace(mask_fill=_IGNORE_ID)
 
 
 def _nnunet() -> Compose:
@@ -96,7 +96,7 @@ def _nnunet() -> Compose:
             RandomFlip(v=True, d=True),
             StdNormalize(),
         ],
-        _IGNORE,
+        _IGNORE_ID,
     )
 
 
@@ -118,7 +118,7 @@ def _histology() -> Compose:
 def _manuscript() -> Compose:
     return Compose(
         [RandomAffine(5, shear=3), RandomCrop(256, pad_if_needed=True), RandomBrightnessContrast(0.1, 0.2)],
-        _IGNORE,
+        _IGNORE_ID,
     )
 
 

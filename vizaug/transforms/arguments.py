@@ -1,4 +1,4 @@
-"""Arguments that several transforms share."""
+"""Arguments that several transforms share, with their help, and functions that read stored arguments."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,25 +7,24 @@ from typing import Annotated, Any, TypeVar
 import torch
 
 from vizaug.core.errors import InputError, format_size
-from vizaug.core.move import Interpolation, Move
+from vizaug.core.move import Interpolation
 from vizaug.core.text import pluralise
 from vizaug.pipeline.controls import Choice, Flag, Numbers, Span
-from vizaug.pipeline.trace import Drawn
 
 N = TypeVar("N", int, float)
 
-# What callers may write. The argument's control stores it as a tuple, which `as_tuple` gives back.
+# The types that callers may pass. Controls store them as tuples; `as_tuple` tells the type checker so.
 Floats = float | Sequence[float]
 Ints = int | Sequence[int]
 Ranges = float | Sequence[float | Sequence[float]] | Mapping[str, float | Sequence[float]]
 
-# Pillow's numbers, which torchvision takes too.
+# Pillow's filter constants, which torchvision accepts too.
 PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 
 
 @dataclass(frozen=True, eq=False)
 class FlagOrNone(Flag):
-    """None is off, as torchvision has it for tensors."""
+    """A flag for which None means False, like torchvision's `antialias` on tensors."""
 
     def coerce(self, value: Any) -> Any:
         return False if value is None else value
@@ -33,7 +32,7 @@ class FlagOrNone(Flag):
 
 @dataclass(frozen=True, eq=False)
 class ImageFillNumbers(Numbers):
-    """Tells those who pass torchvision's fill for each type where the mask's goes."""
+    """An image's fill value. It refuses torchvision's dict of fills by type, and points to `mask_fill`."""
 
     def coerce(self, value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -45,25 +44,25 @@ class ImageFillNumbers(Numbers):
 class MultiSpan(Span):
     """A range for each of `parts`, given once for all, as a list of them, or as a dict by their names.
 
-    A lone number is that very value, and None is `neutral`.
+    A single number is that exact value, and None is `neutral`.
     """
 
     def coerce(self, value: Any) -> Any:
         if isinstance(value, Mapping):
             if set(value) != set(self.parts):
                 raise ValueError(f"must have the keys {', '.join(self.parts)}")
-            return tuple(end for part in self.parts for end in self._ends(value[part]))
+            return tuple(end for part in self.parts for end in self._as_range(value[part]))
         value = Numbers.coerce(self, value)
         if not isinstance(value, tuple):
             return value
         if len(value) <= 2 and not any(isinstance(entry, Sequence) for entry in value):
-            return self._ends(value) * len(self.parts)
+            return self._as_range(value) * len(self.parts)
         if len(value) == len(self.parts):
-            return tuple(end for entry in value for end in self._ends(entry))
+            return tuple(end for entry in value for end in self._as_range(entry))
         return value
 
     @staticmethod
-    def _ends(span: Any) -> tuple[Any, ...]:
+    def _as_range(span: Any) -> tuple[Any, ...]:
         ends = tuple(span) if isinstance(span, Sequence) else (span,)
         return ends * 2 if len(ends) == 1 else ends
 
@@ -71,13 +70,15 @@ class MultiSpan(Span):
 InterpolationName = Annotated[
     Interpolation,
     Choice(
-        "How the image is read between pixels. Masks always take the nearest.",
+        "How the image is interpolated. Masks always use the nearest pixel.",
         ("nearest", "bilinear", "bicubic"),
         aliases={"nearest-exact": "nearest"} | PILLOW_FILTERS,
         advanced=True,
     ),
 ]
-Antialias = Annotated[bool, FlagOrNone("Average the pixels that a shrink would skip.", advanced=True)]
+Antialias = Annotated[
+    bool, FlagOrNone("When shrinking, average pixels instead of skipping them.", advanced=True)
+]
 Fill = Annotated[
     Floats,
     ImageFillNumbers(
@@ -87,7 +88,7 @@ Fill = Annotated[
 BorderName = Annotated[
     str,
     Choice(
-        "What lies beyond the picture, under NumPy's names: the fill, the picture's least value, "
+        "What lies beyond the image, under NumPy's names: the fill, the image's minimum, "
         "its edge pixels, or its mirror image without or with the edge pixel repeated.",
         ("constant", "minimum", "edge", "reflect", "symmetric"),
         advanced=True,
@@ -130,19 +131,15 @@ def as_tuple(stored: N | Sequence[N] | None) -> tuple[N, ...]:
 
 
 def as_pairs(stored: Any) -> list[tuple[Any, Any]]:
-    """A `Pairs` argument as its pairs, or a `MultiSpan` argument as its ranges."""
+    """An `IntPairs` argument as its pairs, or a `MultiSpan` argument as its ranges."""
     return [] if stored is None else list(zip(stored[::2], stored[1::2], strict=True))
 
 
 def border_options(border: str, fill: Floats) -> dict[str, Any]:
-    """The options of a `Move` that may read beyond the picture."""
+    """The options of a `Move` that may sample beyond the image."""
     if border == "minimum":
-        return {"fill": ()}  # no values stand for the least one
+        return {"fill": ()}  # an empty fill means the image's minimum
     return {"fill": as_tuple(fill) if border == "constant" else (0.0,), "border": border}
-
-
-def crop_from_drawn(drawn: Drawn, size: tuple[int, ...]) -> Move:
-    return Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))
 
 
 def require_2d(size: tuple[int, ...]) -> tuple[int, int]:

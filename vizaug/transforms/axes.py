@@ -1,4 +1,4 @@
-"""Steps that add, swap or remove axes. They number axes as the caller's own tensor has them."""
+"""Steps that add, swap or remove axes. Axis numbers refer to the tensor that the caller passed."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -18,6 +18,8 @@ from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import SampleState, Scene, map_batches, queue_moves
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise, Transform
+
+_MASK_IS_NO_VOLUME = "The mask must be a volume of the same size as the image."
 
 AxisNumber = Annotated[int, Number(low=-4, high=3, whole=True, slider=(-2, -1))]
 
@@ -46,9 +48,9 @@ class AddChannel(Pixelwise):
         images, masks = batch.to_user_layout()
         if images.ndim > 4:
             raise InputError("The image has four axes already, as many as a volume with channels.")
-        images = images.unsqueeze(_position(self.axis, images.ndim) + 1)
+        images = images.unsqueeze(_wrap_axis(self.axis, images.ndim) + 1)
         if masks is not None:
-            masks = masks.unsqueeze(min(_position(self.axis, images.ndim - 1) + 1, masks.ndim))
+            masks = masks.unsqueeze(min(_wrap_axis(self.axis, images.ndim - 1) + 1, masks.ndim))
         return batch.from_user_layout(images, masks)
 
 
@@ -71,7 +73,7 @@ class Transpose(Transform):
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         swaps = {}
         for state in drawn:
-            first, second = self._from_last(len(state.size) + state.batch.image_has_channels)
+            first, second = self._negative_axes(len(state.size) + state.batch.image_has_channels)
             if first == second:
                 first = second = -1
             if min(first, second) >= -len(state.size):
@@ -80,8 +82,8 @@ class Transpose(Transform):
         swap_mirrored_keypoints(swaps)
         map_batches([state for state in drawn if state not in swaps], self._swap_channels, moves_pixels=True)
 
-    def _from_last(self, ndim: int) -> tuple[int, int]:
-        return _position(self.dim1, ndim) - ndim, _position(self.dim2, ndim) - ndim
+    def _negative_axes(self, ndim: int) -> tuple[int, int]:
+        return _wrap_axis(self.dim1, ndim) - ndim, _wrap_axis(self.dim2, ndim) - ndim
 
     def _swap_channels(self, batch: Batch, states: list[SampleState]) -> Batch:
         if not batch.plain_tensors and batch.mask is not None:
@@ -89,7 +91,7 @@ class Transpose(Transform):
                 "Swapping the channel axis would part a Sample's image from its mask. "
                 "Swap two spatial axes, such as -2 and -1."
             )
-        axes = self._from_last(batch.stored.ndim - 1)
+        axes = self._negative_axes(batch.stored.ndim - 1)
         masks = None if batch.mask is None else batch.mask.transpose(*axes)
         return batch.from_user_layout(batch.images().transpose(*axes), masks)
 
@@ -119,10 +121,10 @@ class Slice2D(Pixelwise):
         if not self.reject_zeros:
             return {"index": dice.integer("index", 0, shape[self.axis] - 1)}
         sample = scene.sample()
-        subject = sample.image if sample.mask is None else sample.mask
-        if tuple(subject.shape[-3:]) != shape:
+        volume = sample.image if sample.mask is None else sample.mask
+        if tuple(volume.shape[-3:]) != shape:
             raise InputError(_MASK_IS_NO_VOLUME)
-        filled = (view_as_signed(subject) != 0).movedim(self.axis - 3, 0).flatten(1).any(1)
+        filled = (view_as_signed(volume) != 0).movedim(self.axis - 3, 0).flatten(1).any(1)
         candidates = filled.nonzero().flatten().tolist()
         if not candidates:
             raise InputError(
@@ -143,18 +145,15 @@ class Slice2D(Pixelwise):
         if masks is not None and (masks.ndim < 4 or masks.shape[-3:] != images.shape[-3:]):
             raise InputError(_MASK_IS_NO_VOLUME)
         rows, indices = upload(
-            [range(batch.count), [own["index"] for own in drawn]], batch.device, torch.int64
+            [range(batch.count), [params["index"] for params in drawn]], batch.device, torch.int64
         )
 
-        def sliced(volumes: Tensor) -> Tensor:
+        def take_slices(volumes: Tensor) -> Tensor:
             return view_as_dtype(
                 view_as_signed(volumes).movedim(self.axis - 3, 1)[rows, indices], volumes.dtype
             )
 
-        return batch.from_user_layout(sliced(images), None if masks is None else sliced(masks))
-
-
-_MASK_IS_NO_VOLUME = "The mask must be a volume of the same size as the image."
+        return batch.from_user_layout(take_slices(images), None if masks is None else take_slices(masks))
 
 
 def _volume_shape(batch: Batch, size: tuple[int, ...]) -> tuple[int, ...]:
@@ -165,7 +164,7 @@ def _volume_shape(batch: Batch, size: tuple[int, ...]) -> tuple[int, ...]:
     raise InputError("This step needs a volume, but the image is a flat picture.")
 
 
-def _position(axis: int, ndim: int) -> int:
+def _wrap_axis(axis: int, ndim: int) -> int:
     if not -ndim <= axis < ndim:
         raise InputError(f"There is no axis {axis}: the axes are {-ndim} to {ndim - 1}.")
     return axis % ndim

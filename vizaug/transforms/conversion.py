@@ -1,4 +1,4 @@
-"""Steps that take a sample somewhere: to torch, to a GPU, or to disk."""
+"""Steps that convert a sample to tensors, move it to a GPU, or save it."""
 
 import os
 from collections.abc import Sequence
@@ -22,9 +22,9 @@ from vizaug.pipeline.transform import Pixelwise, Transform
 
 @transform("Conversion", offered=False)
 class ToTensor(Transform):
-    """Turns NumPy arrays into tensors that fraction their memory, with no scaling and no change of axes.
+    """Turns NumPy arrays into tensors that share their memory, with no scaling and no change of axes.
 
-    Arrays that torch cannot fraction, such as those with negative strides, are copied. Every transform does
+    Arrays that torch cannot share, such as those with negative strides, are copied. Every transform does
     this to its input.
 
     Example:
@@ -96,20 +96,20 @@ class ToFile(Transform):
     p: Chance = 1.0
 
     def __post_init__(self) -> None:
-        # Only a head start in the search for a free number; a list, so that keyed copies share it.
+        # Where the search for a free file number starts. A list, so that Compose's copies share it.
         vars(self)["_next_number"] = [0]
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         for state in drawn:
             sample = state.sample()
             image = sample.image if state.batch.image_has_channels else sample.image[0]
-            x = encode_npy(image) if self.save_format == "npy" else self._picture(sample, state.batch)
+            x = encode_npy(image) if self.save_format == "npy" else self._encode_image(sample, state.batch)
             try:
-                self._write(x, None if sample.mask is None else self._labels(sample.mask.cpu()))
+                self._write(x, None if sample.mask is None else self._encode_mask(sample.mask.cpu()))
             except OSError as error:
                 raise InputError(f"Cannot write to {self.root}: {error.strerror}.") from None
 
-    def _picture(self, sample: Sample, batch: Batch) -> bytes:
+    def _encode_image(self, sample: Sample, batch: Batch) -> bytes:
         image = sample.image.detach()
         if len(sample.size) != 2:
             raise InputError(f'A {self.save_format} file cannot hold a volume. Use save_format="npy".')
@@ -123,7 +123,7 @@ class ToFile(Transform):
             )
         return encode_png(image) if self.save_format == "png" else encode_jpeg(image)
 
-    def _labels(self, mask: Tensor) -> tuple[str, bytes]:
+    def _encode_mask(self, mask: Tensor) -> tuple[str, bytes]:
         if self.save_format != "npy" and mask.shape[:-2] in ((), (1,)):
             for dtype in (torch.uint8, torch.uint16):
                 if torch.equal(mask.to(dtype).double(), mask.double()):
@@ -143,7 +143,7 @@ class ToFile(Transform):
                 for suffix in ("npy", "png", "jpg")
             ):
                 continue
-            try:  # creating the image's file is what claims the number against other processes
+            try:  # exclusive creation reserves the number against other processes
                 with (root / f"x_img-{number}.{self.save_format}").open("xb") as file:
                     file.write(x)
             except FileExistsError:

@@ -1,4 +1,4 @@
-"""Geometry that bends: perspective, elastic fields, grids and lenses. It fuses like any other."""
+"""Warps that are not affine: perspective, elastic, grid and lens distortion."""
 
 import math
 from collections.abc import Sequence
@@ -53,24 +53,15 @@ class RandomPerspective(Geometric):
         """Where the corners land, clockwise from the top left."""
         pulls = np.array([[dice.unit(f"{name} {corner}") for name in "xy"] for corner in range(4)])
         pulls *= self.distortion_scale * (0.5 - _UNIT_CORNERS)
-        while not _is_convex(_UNIT_CORNERS + pulls):  # the horizon would run through the picture
+        while not _is_convex(_UNIT_CORNERS + pulls):  # the horizon would run through the image
             pulls *= 0.9
         corners = (_UNIT_CORNERS + pulls) * require_2d(scene.size)[::-1]
         return {"corners": tuple(map(tuple, corners.tolist()))}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        reading = _from_basis(_UNIT_CORNERS * size[::-1]) @ np.linalg.inv(
-            _from_basis(np.array(drawn["corners"]))
-        )
-        return [
-            Move(
-                size,
-                size,
-                reading,
-                interpolation=self.interpolation,
-                **border_options(self.border, self.fill),
-            )
-        ]
+        source, output = _from_basis(_UNIT_CORNERS * size[::-1]), _from_basis(np.array(drawn["corners"]))
+        options = border_options(self.border, self.fill)
+        return [Move(size, size, source @ np.linalg.inv(output), interpolation=self.interpolation, **options)]
 
 
 @transform("Distort", example={"alpha": 800.0, "sigma": 20.0})
@@ -104,17 +95,17 @@ class ElasticTransform(Geometric):
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
         spacing = np.array(drawn.get("spacing", (1.0, 1.0)))
-        voxels = (spacing.min() / spacing).tolist()  # of each axis, in one length
+        voxels = (spacing.min() / spacing).tolist()  # along each axis, per voxel of the finest
         alphas, sigmas = as_tuple(self.alpha), as_tuple(self.sigma)
         parts = []
         for coordinate in range(len(size)):
             alpha, sigma = alphas[min(coordinate, len(alphas) - 1)], sigmas[min(coordinate, len(sigmas) - 1)]
-            # What blurring leaves of noise that is uniform on ±alpha/2 pixels.
+            # The standard deviation of uniform noise of ±alpha/2 pixels, after blurring by sigma.
             deviation = alpha / (4 * math.sqrt(3 * math.pi) * sigma) * voxels[-1 - coordinate]
             seed = drawn["field_seed"] + (coordinate << 56)
-            widths, finest = ([each * share for share in voxels] for each in (sigma, min(sigmas)))
+            widths, finest = ([width * count for count in voxels] for width in (sigma, min(sigmas)))
             parts.append(deviation * blurred_noise(seed, size, widths, finest))
-        return [_bend(size, np.stack(parts), self.interpolation, border_options(self.border, self.fill))]
+        return [_displace(size, np.stack(parts), self.interpolation, border_options(self.border, self.fill))]
 
 
 @transform("Distort")
@@ -153,7 +144,7 @@ class GridDistortion(Geometric):
             for widths, side in zip(drawn.values(), size[::-1], strict=True)
         ]
         field = np.stack(np.meshgrid(*shifts[::-1], indexing="ij")[::-1])
-        return [_bend(size, field, self.interpolation, {})]
+        return [_displace(size, field, self.interpolation, {})]
 
 
 @transform("Distort", example={"distort_limit": (0.05, 0.15)})
@@ -185,20 +176,14 @@ class OpticalDistortion(Geometric):
         nodes = np.linspace(-0.5, 0.5, _LENS_NODES)
         offsets = np.stack(np.meshgrid(nodes * width, nodes * height))
         field = drawn["k"] * offsets * np.square(offsets).sum(0) * 4 / (height**2 + width**2)
-        return [_bend(size, field, self.interpolation, border_options(self.border, self.fill))]
+        return [_displace(size, field, self.interpolation, border_options(self.border, self.fill))]
 
 
-def _bend(
+def _displace(
     size: tuple[int, ...], field: Matrix, interpolation: Interpolation, options: dict[str, Any]
 ) -> Move:
-    return Move(
-        size,
-        size,
-        np.eye(len(size) + 1),
-        field=limit_slope(field, size),
-        interpolation=interpolation,
-        **options,
-    )
+    identity = np.eye(len(size) + 1)
+    return Move(size, size, identity, field=limit_slope(field, size), interpolation=interpolation, **options)
 
 
 def _is_convex(corners: Matrix) -> bool:

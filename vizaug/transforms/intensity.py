@@ -1,4 +1,4 @@
-"""Changes of intensity, which treat every channel alike: for scans as much as for photographs."""
+"""Changes of intensity, which treat every channel alike, so they suit scans as well as photographs."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -18,9 +18,16 @@ from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, as_tuple
-from vizaug.transforms.pixels import Clip, apply_tone_curve, draw_log_uniform, draw_seed, drawn_tensors
+from vizaug.transforms.pixels import (
+    Clip,
+    apply_tone_curve,
+    draw_log_uniform,
+    draw_seed,
+    drawn_tensors,
+    float_dtype,
+)
 
-_HIGHEST_ORDER = 6
+_MAX_ORDER = 6
 
 
 @transform("Intensity", example={"brightness_limit": 0.3, "contrast_limit": 0.3})
@@ -49,9 +56,9 @@ class RandomBrightnessContrast(Pixelwise):
         }
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        added, gained = drawn_tensors(batch, drawn, "brightness", "contrast")
+        brightness, contrast = drawn_tensors(batch, drawn, "brightness", "contrast")
         return batch.recoloured(
-            lambda values, white: (values * (1 + gained)).add_(added * white), clip=self.clip
+            lambda values, white: (values * (1 + contrast)).add_(brightness * white), clip=self.clip
         )
 
 
@@ -82,18 +89,18 @@ class RandomGamma(Pixelwise):
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         (gamma,) = drawn_tensors(batch, drawn, "gamma")
 
-        def bent(unit: Tensor) -> Tensor:
+        def apply_gamma(unit: Tensor) -> Tensor:
             return 1 - fast_pow(1 - unit, gamma) if self.invert else fast_pow(unit, gamma)
 
         if not self.retain_stats:
             return apply_tone_curve(
-                batch, lambda values, white: bent((values / white).clamp_(0, 1)).mul_(white)
+                batch, lambda values, white: apply_gamma((values / white).clamp_(0, 1)).mul_(white)
             )
         values, axes = batch.values(), tuple(range(2, batch.stored.ndim))
         low, high = nan_min_max(values, axes)
         before = (values - low) / (high - low).clamp(min=TINY)
-        after = bent(before)
-        (mean, deviation), (new_mean, new_deviation) = _moments(before), _moments(after)
+        after = apply_gamma(before)
+        (mean, deviation), (new_mean, new_deviation) = _mean_and_std(before), _mean_and_std(after)
         restored = (after - new_mean) * (deviation / new_deviation) + mean
         return batch.with_values(restored * (high - low) + low)
 
@@ -128,9 +135,7 @@ class IntensityWindow(Pixelwise):
             one_percent = (white - black) / 100
             center, width = center * one_percent + black, width * one_percent
         unit = (batch.values() - (center - width / 2)).div_(width).clamp_(0, 1)
-        return batch.with_images(
-            unit.to(batch.dtype if batch.dtype.is_floating_point else torch.float32), 0.0, 1.0
-        )
+        return batch.with_images(unit.to(float_dtype(batch)), 0.0, 1.0)
 
 
 @transform("Intensity", example={"coefficients": 0.3})
@@ -150,7 +155,7 @@ class RandomBiasField(Pixelwise):
     """
 
     coefficients: Annotated[Floats, Span(low=-2, high=2, neutral=0, slider=(-1, 1))] = 0.5
-    order: Annotated[int, Number(low=0, high=_HIGHEST_ORDER, whole=True)] = 3
+    order: Annotated[int, Number(low=0, high=_MAX_ORDER, whole=True)] = 3
     _: KW_ONLY
     clip: Clip = False
     p: Chance = 1.0
@@ -161,17 +166,16 @@ class RandomBiasField(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         def shade(values: Tensor, white: float) -> Tensor:
-            # (B, 1, *terms): Horner's rule turns one axis of terms at a time into an axis of pixels.
-            field = upload(
-                np.stack([self._terms(own) for own in drawn])[:, None], values.device, values.dtype
-            )
+            # Horner's rule turns one axis of the (B, 1, *terms) coefficients at a time into pixels.
+            terms = np.stack([self._terms(params) for params in drawn])[:, None]
+            field = upload(terms, values.device, values.dtype)
             for dim in range(values.ndim - 1, 1, -1):
                 side = values.shape[dim]
-                places = (torch.arange(side, device=values.device, dtype=values.dtype) * 2 + 1) / side - 1
-                places = places.view(side, *(1,) * (values.ndim - 1 - dim))
+                coords = (torch.arange(side, device=values.device, dtype=values.dtype) * 2 + 1) / side - 1
+                coords = coords.view(side, *(1,) * (values.ndim - 1 - dim))
                 *lower, field = field.split(1, dim)
                 for term in reversed(lower):
-                    field = (field * places).add_(term)
+                    field = (field * coords).add_(term)
             return values * field.exp()
 
         return batch.recoloured(shade, clip=self.clip, needs_white=False)
@@ -181,11 +185,11 @@ class RandomBiasField(Pixelwise):
         rank = len(drawn["reach"])
         powers = np.indices((self.order + 1,) * rank)
         low, high = as_tuple(self.coefficients)
-        terms = np.random.default_rng(drawn["field_seed"]).uniform(low, high, (_HIGHEST_ORDER + 1,) * rank)
-        scales = np.prod([reach**each for reach, each in zip(drawn["reach"], powers, strict=True)], axis=0)
+        terms = np.random.default_rng(drawn["field_seed"]).uniform(low, high, (_MAX_ORDER + 1,) * rank)
+        scales = np.prod([reach**power for reach, power in zip(drawn["reach"], powers, strict=True)], axis=0)
         return np.asarray(terms[*powers] * scales * (powers.sum(0) <= self.order))
 
 
-def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
+def _mean_and_std(values: Tensor) -> tuple[Tensor, Tensor]:
     mean = nanmean(values)
     return mean, nanmean((values - mean).square()).clamp(min=TINY).sqrt()

@@ -22,6 +22,7 @@ from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import DTYPES, Floats, as_tuple, broadcast_to_channels, dtype_choice
+from vizaug.transforms.pixels import float_dtype
 
 
 @transform("Normalise", example={"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)})
@@ -41,15 +42,15 @@ class Normalize(Pixelwise):
     _overwrites_batch: ClassVar[bool] = True
     mean: Annotated[Floats, Numbers(step=0.001)]
     std: Annotated[Floats, Numbers(low=0, above_low=True, step=0.001)]
-    inplace: InitVar[bool] = False  # torchvision's; taken and dropped, since no step changes its input
+    inplace: InitVar[bool] = False
     _: KW_ONLY
     p: Chance = 1.0
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         if not batch.dtype.is_floating_point:
             batch.levels()  # integers are scaled by their range, so it must be known
-        # With plain levels the constants repeat from call to call, and cost as much as a small picture does.
-        prepare = _normalising if isinstance(batch.black, Tensor) else _remembered_normalising
+        # Computing the constants costs as much as normalising a small image, so cache them if possible.
+        prepare = _normalize_constants if isinstance(batch.black, Tensor) else _cached_constants
         shape = (batch.count, batch.channels, *(1,) * len(batch.size))
         centre, gain, black, white = prepare(
             self.mean, self.std, batch.black, batch.white, shape, batch.dtype, batch.device
@@ -98,15 +99,15 @@ class RangeNormalize(Pixelwise):
         )
         values = batch.values()
         axes = tuple(range(2 if by_channel else 1, values.ndim))
-        bottom, top = _channel_columns(batch, min_range=self.min_range, max_range=self.max_range)
+        bottom, top = _channel_tensors(batch, min_range=self.min_range, max_range=self.max_range)
         low, high = nan_min_max(values, axes)
         if self.fixed_min is not None:
-            (low,) = _channel_columns(batch, fixed_min=self.fixed_min)
+            (low,) = _channel_tensors(batch, fixed_min=self.fixed_min)
         if self.fixed_max is not None:
-            (high,) = _channel_columns(batch, fixed_max=self.fixed_max)
+            (high,) = _channel_tensors(batch, fixed_max=self.fixed_max)
         flat = high == low
         unit = (values - low) / torch.where(flat, math.inf, high - low)
-        result = torch.lerp(bottom, top, unit).to(_float_dtype(batch))
+        result = torch.lerp(bottom, top, unit).to(float_dtype(batch))
         if len(as_tuple(self.min_range)) == len(as_tuple(self.max_range)) == 1:
             return batch.with_images(result, as_tuple(self.min_range)[0], as_tuple(self.max_range)[0])
         return batch.with_images(result, bottom, top)
@@ -128,16 +129,16 @@ class StdNormalize(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         values = batch.values()
-        # Measured from its first pixel, a constant channel is exactly 0, whatever rounding does to a mean.
+        # Subtracting the first pixel makes a constant channel exactly 0, however its mean is rounded.
         first = values[:, :, *(slice(1),) * len(batch.size)].nan_to_num(0.0, 0.0, 0.0)
         shifted = values - first
         total, count = nansum_and_count(shifted)
         offset = total / count
         centred = shifted - offset
         variance = nansum_and_count(centred.square())[0] / (count - 1).clamp_(min=1)
-        spread = torch.where(variance == 0, 1.0, variance).sqrt()
-        black, white = ((level - first - offset) / spread for level in (batch.black, batch.white))
-        return batch.with_images((centred / spread).to(_float_dtype(batch)), black, white, batch.range_checks)
+        scale = torch.where(variance == 0, 1.0, variance).sqrt()
+        black, white = ((level - first - offset) / scale for level in (batch.black, batch.white))
+        return batch.with_images((centred / scale).to(float_dtype(batch)), black, white, batch.range_checks)
 
 
 @transform("Normalise")
@@ -166,7 +167,7 @@ class TypeCast(Pixelwise):
             return batch
         check_dtype_support(batch.device, DTYPES[str(self.mask_dtype)])
         mask = batch.mask.to(DTYPES[str(self.mask_dtype)])
-        # A GPU is not made to wait for this check.
+        # Checked only on the CPU, since reading the result would synchronise a GPU.
         if (
             mask.is_cpu
             and not batch.mask.is_floating_point()
@@ -224,14 +225,14 @@ def _cast(batch: Batch, dtype: torch.dtype) -> Batch:
     images = batch.images().to(dtype)
     if batch.dtype != torch.uint8 and not dtype.is_floating_point:
         levels = batch.value_range()
-        # Floats that become integers unscaled were never from 0 to 1, whatever their range said.
+        # Floats that are cast to integers without scaling cannot really have the range 0..1.
         if isinstance(levels, DefaultRange) or (not isinstance(levels[0], Tensor) and levels == (0, 1)):
             return batch.with_default_range(images)
     return batch._replace(stored=images, dtype=dtype)
 
 
-@torch.inference_mode(False)  # so that a later call may save the remembered tensors for backward
-def _normalising(
+@torch.inference_mode(False)  # so that a later call may save the cached tensors for backward
+def _normalize_constants(
     mean: Floats,
     std: Floats,
     black: RangeBound,
@@ -240,24 +241,20 @@ def _normalising(
     dtype: torch.dtype,
     device: torch.device,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """What to subtract and multiply by in the image's own values, and the new black and white."""
+    """The offset to subtract from pixel values, the gain, and the new black and white."""
     rows = [broadcast_to_channels("mean", mean, shape[1]), broadcast_to_channels("std", std, shape[1])]
-    centre, spread = cached_constant(rows, device, working_dtype(dtype)).view(2, *shape[1:])
+    centre, scale = cached_constant(rows, device, working_dtype(dtype)).view(2, *shape[1:])
     if not dtype.is_floating_point:
-        centre, spread = centre * (white - black) + black, spread * (white - black)
-    gain = spread.reciprocal()
+        centre, scale = centre * (white - black) + black, scale * (white - black)
+    gain = scale.reciprocal()
     return centre, gain, ((black - centre) * gain).expand(shape), ((white - centre) * gain).expand(shape)
 
 
-_remembered_normalising = lru_cache(maxsize=64)(_normalising)
+_cached_constants = lru_cache(maxsize=64)(_normalize_constants)
 
 
-def _channel_columns(batch: Batch, **arguments: Floats) -> tuple[Tensor, ...]:
+def _channel_tensors(batch: Batch, **arguments: Floats) -> tuple[Tensor, ...]:
     """Each argument as a tensor that broadcasts along the channels."""
     rows = [broadcast_to_channels(name, stored, batch.channels) for name, stored in arguments.items()]
     table = cached_constant(rows, batch.device, working_dtype(batch.dtype))
     return table.view(*table.shape, *(1,) * len(batch.size)).unbind()
-
-
-def _float_dtype(batch: Batch) -> torch.dtype:
-    return batch.dtype if batch.dtype.is_floating_point else torch.float32

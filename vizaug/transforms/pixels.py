@@ -1,4 +1,4 @@
-"""What the steps that work on pixels share."""
+"""What transforms share to draw random values and to change pixel values."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, ClassVar
@@ -24,9 +24,9 @@ Clip = Annotated[bool, Flag("Keep the result within the value range. Integers ne
 
 
 class ColourTransform(Pixelwise):
-    """A step on a picture's colours. Alpha is kept, and a fourth band goes through it as a grey picture."""
+    """A step that changes colours. It keeps alpha, and treats any other fourth channel as a grey image."""
 
-    _needs_rgb: ClassVar[bool] = False  # and leaves a grey picture as it is
+    _needs_rgb: ClassVar[bool] = False  # if so, a grey image passes unchanged
 
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         """`apply` for a batch without alpha."""
@@ -34,7 +34,7 @@ class ColourTransform(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         if batch.alpha or (batch.channels == 4 and len(batch.size) == 2):
-            first, last = _channels(batch, slice(-1)), _channels(batch, slice(-1, None))
+            first, last = _select_channels(batch, slice(-1)), _select_channels(batch, slice(-1, None))
             parts = [self.apply(first, drawn), last if batch.alpha else self.apply(last, drawn)]
             joined = torch.cat([view_as_signed(part.images()) for part in parts], dim=1)
             return batch._replace(stored=view_as_dtype(joined, batch.dtype))
@@ -48,9 +48,9 @@ class ColourTransform(Pixelwise):
         )
 
 
-def _channels(batch: Batch, which: slice) -> Batch:
+def _select_channels(batch: Batch, which: slice) -> Batch:
     black, white = (
-        each[:, which] if isinstance(each, Tensor) else each for each in (batch.black, batch.white)
+        level[:, which] if isinstance(level, Tensor) else level for level in (batch.black, batch.white)
     )
     return batch._replace(stored=batch.stored[:, which], black=black, white=white, alpha=False)
 
@@ -63,29 +63,28 @@ def is_uint8(batch: Batch) -> bool:
 
 
 def apply_tone_curve(batch: Batch, curve: Callable[[Tensor, float], Tensor]) -> Batch:
-    """`Batch.recoloured` for a costly curve of each value alone. For bytes it is worked out once a level."""
+    """`Batch.recoloured` for an expensive function of single values. uint8 images use a lookup table."""
     if not is_uint8(batch):
         return batch.recoloured(curve)
-    levels = torch.arange(LEVELS, device=batch.device).expand(
-        batch.count, 1, *(1,) * (len(batch.size) - 1), -1
-    )
+    shape = (batch.count, 1, *(1,) * (len(batch.size) - 1), -1)
+    levels = torch.arange(LEVELS, device=batch.device).expand(shape)
     tables = batch._replace(stored=levels).recoloured(curve).stored.flatten(2)
     return batch._replace(stored=apply_lut_uint8(tables[:, 0].byte(), batch.images()))
 
 
 def recolour_in_strips(batch: Batch, change: Callable[[Tensor, float], Tensor]) -> Batch:
-    """`Batch.recoloured` for a change of each pixel alone that takes many passes."""
+    """`Batch.recoloured` for a per-pixel change with many temporaries, which strips keep small."""
     if batch.dtype != torch.uint8 or batch.count > 1:  # joining larger strips costs what they save
         return batch.recoloured(change)
 
-    def recoloured(strip: Tensor) -> Tensor:
+    def recolour(strip: Tensor) -> Tensor:
         return batch._replace(stored=strip).recoloured(change).images()
 
-    return batch._replace(stored=map_row_chunks(recoloured, batch.stored, finer=2))
+    return batch._replace(stored=map_row_chunks(recolour, batch.stored, finer=2))
 
 
 def apply_on_255_scale(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batch:
-    """Runs `change` on levels from 0 to 255, which are uint8 for bytes. It returns a new tensor."""
+    """Runs `change` on values from 0 to 255: uint8 if the image is, else floats. It must not be in place."""
     if is_uint8(batch):
         return batch.with_values(change(batch.images().contiguous()))
     return batch.recoloured(
@@ -95,9 +94,13 @@ def apply_on_255_scale(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batc
     )
 
 
+def float_dtype(batch: Batch) -> torch.dtype:
+    return batch.dtype if batch.dtype.is_floating_point else torch.float32
+
+
 def drawn_tensors(batch: Batch, drawn: Sequence[Drawn], *names: str) -> tuple[Tensor, ...]:
     """The drawn numbers of these names, each as (B, 1, 1, ...)."""
-    return batch.per_sample([[own[name] for name in names] for own in drawn])
+    return batch.per_sample([[params[name] for name in names] for params in drawn])
 
 
 def per_channel_tensor(batch: Batch, rows: Sequence[Sequence[float]]) -> Tensor:
@@ -107,7 +110,7 @@ def per_channel_tensor(batch: Batch, rows: Sequence[Sequence[float]]) -> Tensor:
 
 
 def fill_tensor(batch: Batch, name: str, fill: Floats) -> Tensor:
-    """An argument in the image's own values, as (1, C, 1, ...) floats."""
+    """A fill argument in pixel values, as (1, C, 1, ...) floats."""
     values = broadcast_to_channels(name, fill, batch.channels)
     for value in values:
         if not can_hold(batch.dtype, value):
@@ -115,9 +118,8 @@ def fill_tensor(batch: Batch, name: str, fill: Floats) -> Tensor:
                 f"A {dtype_name(batch.dtype)} image cannot hold {value:g}. "
                 f"`{name}` is in the image's own values."
             )
-    return cached_constant(values, batch.device, working_dtype(batch.dtype)).view(
-        1, -1, *(1,) * len(batch.size)
-    )
+    tensor = cached_constant(values, batch.device, working_dtype(batch.dtype))
+    return tensor.view(1, -1, *(1,) * len(batch.size))
 
 
 def axis_scales(scene: Scene) -> tuple[float, ...]:
@@ -128,7 +130,7 @@ def axis_scales(scene: Scene) -> tuple[float, ...]:
 
 
 def draw_integer(dice: Dice, name: str, span: Ints) -> int:
-    """Uniform on the whole numbers of a `Span` argument."""
+    """A uniform integer from a `Span` argument, both ends included."""
     return dice.integer(name, *as_tuple(span))
 
 
@@ -143,8 +145,8 @@ def draw_balanced(dice: Dice, name: str, span: Floats) -> float:
     low, high = as_tuple(span)
     if not low < 1 < high:
         return dice.uniform(name, span)
-    way = 2 * dice.unit(name) - 1
-    return float(1 + way * (high - 1 if way > 0 else 1 - low))
+    signed = 2 * dice.unit(name) - 1
+    return float(1 + signed * (high - 1 if signed > 0 else 1 - low))
 
 
 def draw_seed(dice: Dice) -> int:

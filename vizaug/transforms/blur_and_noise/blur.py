@@ -1,4 +1,4 @@
-"""Blurs. They respect a volume's spacing, and mirror the picture at its edges."""
+"""Blurs. They mirror the image at its edges. In a volume, kernels are scaled by the voxel spacing."""
 
 import itertools
 import math
@@ -33,12 +33,12 @@ from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, as_tuple
 from vizaug.transforms.pixels import axis_scales
 
-_LARGEST_MEDIAN = 7**3
+_MAX_MEDIAN_WINDOW = 7**3
 
 
 @dataclass(frozen=True, eq=False)
 class OddSpan(Span):
-    """The sides of a window that has a middle pixel."""
+    """A range of odd kernel sizes."""
 
     def check(self, value: Any) -> Any:
         if any(side % 2 == 0 for side in value):
@@ -76,16 +76,16 @@ class GaussianBlur(Pixelwise):
             raise ValueError(f"`kernel_size` must be odd, but got {self.kernel_size}.")
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"sigma": dice.uniform("sigma", self.sigma), **_axis_scales(scene)}
+        return {"sigma": dice.uniform("sigma", self.sigma), **_volume_scales(scene)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         lengths = as_tuple(self.kernel_size)
         lengths = lengths * len(batch.size) if len(lengths) == 1 else lengths
         if len(lengths) > len(batch.size):
             raise InputError("`kernel_size` has three entries, but the image has two spatial axes.")
-        # A narrower one blurs no less, and might round to 0.
+        # A sigma below 1e-3 gives the same kernel, and might underflow to 0.
         sigmas = batch.per_sample(
-            [np.maximum(own["sigma"] * _scales_of(own), 1e-3).tolist() for own in drawn]
+            [np.maximum(params["sigma"] * _drawn_scales(params), 1e-3).tolist() for params in drawn]
         )
         values = batch.values()
         for from_last, length in enumerate(lengths, start=1):
@@ -111,11 +111,11 @@ class BoxBlur(Pixelwise):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"window": _window(dice, scene, self.blur_limit)}
+        return {"window": _draw_window_size(dice, scene, self.blur_limit)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         boxes = []
-        for sides in np.array([own["window"] for own in drawn]).T:
+        for sides in np.array([params["window"] for params in drawn]).T:
             reach = (sides.max() if batch.stored.is_cpu else as_tuple(self.blur_limit)[1]) // 2
             boxes.append(np.abs(np.arange(-reach, reach + 1)) <= sides[:, None] // 2)
         if batch.dtype == torch.uint8 and math.prod(box.shape[1] for box in boxes) <= MAX_UINT8_BOX_AREA:
@@ -154,13 +154,13 @@ class MotionBlur(Pixelwise):
             "length": dice.uniform("length", self.blur_limit),
             "angle": dice.uniform("angle", self.angle_range),
         }
-        if len(scene.size) == 3:  # an even sine favours no direction in space
+        if len(scene.size) == 3:  # a uniform sine makes all directions in 3D equally likely
             sines = tuple(math.sin(math.radians(end)) for end in as_tuple(self.tilt_range))
             drawn["tilt"] = math.degrees(math.asin(dice.uniform("tilt", sines)))
-        return {**drawn, **_axis_scales(scene)}
+        return {**drawn, **_volume_scales(scene)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        return apply_kernels(batch, [_line(own) for own in drawn])
+        return apply_kernels(batch, [_line_kernel(params) for params in drawn])
 
 
 @transform("Blur and noise", example={"radius": (3, 8)})
@@ -180,10 +180,10 @@ class Defocus(Pixelwise):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"radius": dice.uniform("radius", self.radius), **_axis_scales(scene)}
+        return {"radius": dice.uniform("radius", self.radius), **_volume_scales(scene)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        return apply_kernels(batch, [_disc(own) for own in drawn])
+        return apply_kernels(batch, [_disc_kernel(params) for params in drawn])
 
 
 @transform("Blur and noise", example={"blur_limit": (5, 7)})
@@ -203,14 +203,14 @@ class MedianBlur(Pixelwise):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"window": _window(dice, scene, self.blur_limit)}
+        return {"window": _draw_window_size(dice, scene, self.blur_limit)}
 
     def _batch_key(self, drawn: Drawn) -> Hashable:
         return tuple(drawn["window"])
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         window = drawn[0]["window"]
-        if math.prod(window) > _LARGEST_MEDIAN:
+        if math.prod(window) > _MAX_MEDIAN_WINDOW:
             raise InputError(
                 f"A median of {format_size(window)} voxels is too slow to offer. Keep `blur_limit` to 7."
             )
@@ -243,58 +243,58 @@ class Downscale(Pixelwise):
         sides = zip(scene.size, axis_scales(scene), strict=True)
         return {
             "scale": scale,
-            "size": tuple(max(round(side * min(scale / own, 1)), 1) for side, own in sides),
+            "size": tuple(max(round(side * min(scale / axis_scale, 1)), 1) for side, axis_scale in sides),
         }
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        sizes = [own["size"] for own in drawn]
-        if self.upscale != "bicubic" and _is_coarse(batch):
-            # Nothing overshoots by enough to outlast rounding, and only the kept pixels need to be floats.
+        sizes = [params["size"] for params in drawn]
+        if self.upscale != "bicubic" and _is_short_integer(batch):
+            # Rounding removes any overshoot, so skip the clamp and convert only the kept pixels to floats.
             return batch.with_values(downscale(batch.stored, sizes, self.upscale), in_range=True)
-        return filtered(batch, lambda values: downscale(values, sizes, self.upscale))
+        return _filter_and_clamp(batch, lambda values: downscale(values, sizes, self.upscale))
 
 
 def apply_kernels(batch: Batch, kernels: Sequence[Kernel]) -> Batch:
-    """Filters each sample by its own weights, which are not negative and sum to 1."""
-    if not _is_coarse(batch):
-        return filtered(batch, lambda values: correlate(values, kernels))
-    # Most of a steep bell is weights that together move no value by a hundredth of a level.
-    least = 0.01 / 256**batch.dtype.itemsize
-    kernels = [kernel * (kernel >= least / kernel.size) for kernel in kernels]
+    """Filters each sample with its kernel, whose weights must be non-negative and sum to 1."""
+    if not _is_short_integer(batch):
+        return _filter_and_clamp(batch, lambda values: correlate(values, kernels))
+    # For speed, drop the weights that together change no value by a hundredth of an integer level.
+    threshold = 0.01 / 256**batch.dtype.itemsize
+    kernels = [kernel * (kernel >= threshold / kernel.size) for kernel in kernels]
     return batch.with_values(correlate(batch.values(), kernels))
 
 
-def _is_coarse(batch: Batch) -> bool:
-    """Whether the images are integers so short that the error of floats is lost in rounding them."""
+def _is_short_integer(batch: Batch) -> bool:
+    """Whether the images are 8 or 16-bit integers, whose rounding hides floating-point error."""
     return batch.dtype.itemsize <= 2 and not batch.dtype.is_floating_point
 
 
-def filtered(batch: Batch, filter: Callable[[Tensor], Tensor]) -> Batch:
-    """Holds the result within each channel's extremes, which a cubic or a Fourier transform can overshoot."""
+def _filter_and_clamp(batch: Batch, filter: Callable[[Tensor], Tensor]) -> Batch:
+    """Applies `filter` and clamps to each channel's extremes, which bicubic and FFT filters overshoot."""
     values = batch.values()
     axes = tuple(range(2, values.ndim))
-    known = values.detach().nan_to_num() if batch.dtype.is_floating_point else values
-    low, high = known.amin(axes, keepdim=True), known.amax(axes, keepdim=True)
+    finite = values.detach().nan_to_num() if batch.dtype.is_floating_point else values
+    low, high = finite.amin(axes, keepdim=True), finite.amax(axes, keepdim=True)
     return batch.with_values(filter(values).maximum(low).minimum(high), in_range=True)
 
 
-def _window(dice: Dice, scene: Scene, sides: Ints) -> tuple[int, ...]:
+def _draw_window_size(dice: Dice, scene: Scene, sides: Ints) -> tuple[int, ...]:
     reach = dice.integer("side", *(side // 2 for side in as_tuple(sides)))
     return tuple(2 * round(reach * scale) + 1 for scale in axis_scales(scene))
 
 
-def _axis_scales(scene: Scene) -> Drawn:
-    """What a volume adds to a blur's draws."""
+def _volume_scales(scene: Scene) -> Drawn:
+    """The drawn entry that scales a kernel to a volume's spacing. Empty in 2D."""
     return {"axis_scales": axis_scales(scene)} if len(scene.size) == 3 else {}
 
 
-def _scales_of(drawn: Drawn) -> NDArray[np.float64]:
+def _drawn_scales(drawn: Drawn) -> NDArray[np.float64]:
     return np.array(drawn.get("axis_scales", (1.0, 1.0)))
 
 
-def _line(drawn: Drawn) -> Kernel:
-    """Points at most a pixel apart along the line, each shared between the pixels around it."""
-    scales, (angle, tilt) = _scales_of(drawn), np.radians([drawn["angle"], drawn.get("tilt", 0)])
+def _line_kernel(drawn: Drawn) -> Kernel:
+    """An antialiased line: points at most a pixel apart, each spread linearly over its nearest pixels."""
+    scales, (angle, tilt) = _drawn_scales(drawn), np.radians([drawn["angle"], drawn.get("tilt", 0)])
     direction = np.array([np.sin(tilt), -np.cos(tilt) * np.sin(angle), np.cos(tilt) * np.cos(angle)])
     end = (direction[-len(scales) :] * scales * (drawn["length"] - 1) / 2).round(9)
     reach = np.ceil(np.abs(end)).astype(int)
@@ -306,9 +306,9 @@ def _line(drawn: Drawn) -> Kernel:
     return kernel[*(slice(-1),) * len(scales)] / len(points)
 
 
-def _disc(drawn: Drawn) -> Kernel:
-    """The rim is a pixel wide, so that the blur grows smoothly with the radius."""
-    scales, outer = _scales_of(drawn), max(drawn["radius"], 0.5) + 0.5
+def _disc_kernel(drawn: Drawn) -> Kernel:
+    """A disc whose edge fades over one pixel, so that the blur grows smoothly with the radius."""
+    scales, outer = _drawn_scales(drawn), max(drawn["radius"], 0.5) + 0.5
     reaches = np.ceil(outer * scales).astype(int) - 1
     offsets = np.ix_(
         *(np.arange(-reach, reach + 1) / scale for reach, scale in zip(reaches, scales, strict=True))

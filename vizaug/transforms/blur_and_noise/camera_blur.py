@@ -1,4 +1,4 @@
-"""Blurs that imitate a camera's faults. A volume goes slice by slice."""
+"""Blurs that imitate a camera's faults. A volume is blurred slice by slice."""
 
 import math
 from collections.abc import Sequence
@@ -70,7 +70,7 @@ class AdvancedBlur(Pixelwise):
         }
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        kernels = [self._kernel(own)[(None,) * (len(batch.size) - 2)] for own in drawn]
+        kernels = [self._kernel(params)[(None,) * (len(batch.size) - 2)] for params in drawn]
         return apply_kernels(batch, kernels)
 
     def _kernel(self, drawn: Drawn) -> Kernel:
@@ -79,10 +79,10 @@ class AdvancedBlur(Pixelwise):
         along, across = x * math.cos(angle) + y * math.sin(angle), y * math.cos(angle) - x * math.sin(angle)
         with np.errstate(over="ignore"):
             squares = (along / drawn["sigma"][0]) ** 2 + (across / drawn["sigma"][1]) ** 2
-            bell = np.exp(-0.5 * squares ** drawn["beta"])
+            gaussian = np.exp(-0.5 * squares ** drawn["beta"])
         low, high = as_tuple(self.noise_limit)
-        units = np.random.PCG64(drawn["pattern_seed"]).random_raw((side, side)) / 2**64
-        kernel = bell * np.maximum(low + (high - low) * units, 1e-9)
+        uniform = np.random.PCG64(drawn["pattern_seed"]).random_raw((side, side)) / 2**64
+        kernel = gaussian * np.maximum(low + (high - low) * uniform, 1e-9)
         return np.asarray(kernel / kernel.sum())
 
 
@@ -113,12 +113,12 @@ class GlassBlur(Pixelwise):
         (sigmas,) = batch.per_sample([[max(self.sigma, 1e-3)]] * batch.count)
         kernels = gaussian_kernels(sigmas.flatten(), 2 * math.ceil(3 * self.sigma) + 1)
 
-        def blurred(values: Tensor) -> Tensor:
+        def blur(values: Tensor) -> Tensor:
             return correlate_axis(correlate_axis(values, kernels, values.ndim - 1), kernels, values.ndim - 2)
 
-        seeds = [own["noise_seed"] for own in drawn]
+        seeds = [params["noise_seed"] for params in drawn]
         return batch.with_values(
-            blurred(shuffle_pixels(blurred(batch.values()), seeds, self.max_delta, self.iterations))
+            blur(shuffle_pixels(blur(batch.values()), seeds, self.max_delta, self.iterations))
         )
 
 
@@ -142,20 +142,20 @@ class ZoomBlur(Pixelwise):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         step = dice.uniform("step", self.step_factor)
-        return {"step": step, "zooms": _zooms(dice.uniform("factor", self.max_factor), step)}
+        return {"step": step, "zooms": _count_zooms(dice.uniform("factor", self.max_factor), step)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         values = batch.values()
-        steps, zooms = batch.per_sample([[own["step"], own["zooms"]] for own in drawn])
-        # Off the CPU, the number of calls must not depend on the draws.
-        most = _zooms(as_tuple(self.max_factor)[1], as_tuple(self.step_factor)[0])
-        most = max(own["zooms"] for own in drawn) if values.is_cpu else most
-        counts = torch.arange(1, most + 1, device=values.device, dtype=values.dtype)[:, None]
+        steps, zooms = batch.per_sample([[params["step"], params["zooms"]] for params in drawn])
+        # On a GPU, the number of kernel launches must not depend on the random values.
+        max_count = _count_zooms(as_tuple(self.max_factor)[1], as_tuple(self.step_factor)[0])
+        max_count = max(params["zooms"] for params in drawn) if values.is_cpu else max_count
+        counts = torch.arange(1, max_count + 1, device=values.device, dtype=values.dtype)[:, None]
         total = zoom_blur(values, 1 + counts * steps.flatten(), counts <= zooms.flatten())
-        # As in Albumentations, the picture itself counts twice.
+        # As in Albumentations, the original image has double weight.
         return batch.with_values(total.add_(values, alpha=2).div_(zooms + 2))
 
 
-def _zooms(factor: float, step: float) -> int:
-    """How many steps from 1 stay below the factor."""
+def _count_zooms(factor: float, step: float) -> int:
+    """The number of zooms 1 + step, 1 + 2 step, ... that are below `factor`."""
     return max(math.ceil((factor - 1) / step - 1e-9) - 1, 0)

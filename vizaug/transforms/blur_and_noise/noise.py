@@ -1,4 +1,4 @@
-"""Noise and compression. Per-pixel noise repeats on one device, and may differ on another."""
+"""Noise and compression. Noise is made on the image's device, so it may differ between devices."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -55,10 +55,10 @@ class GaussianNoise(Pixelwise):
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         fixed = {"mean": as_tuple(self.mean)[0], "sigma": as_tuple(self.sigma)[0]}
-        mean, sigma = drawn_tensors(batch, [{**fixed, **own} for own in drawn], *fixed)
+        mean, sigma = drawn_tensors(batch, [{**fixed, **params} for params in drawn], *fixed)
 
         def add_noise(values: Tensor, white: float) -> Tensor:
-            noise = normal_noise([own["noise_seed"] for own in drawn], values)
+            noise = normal_noise([params["noise_seed"] for params in drawn], values)
             return noise.mul_(sigma * white).add_(mean * white).add_(values)
 
         return batch.recoloured(add_noise, clip=self.clip)
@@ -90,7 +90,7 @@ class ShotNoise(Pixelwise):
 
         def add_noise(values: Tensor, white: float) -> Tensor:
             rates = (values.detach() * (photons / white)).clamp_(min=0)
-            counts = poisson_counts([own["noise_seed"] for own in drawn], rates)
+            counts = poisson_counts([params["noise_seed"] for params in drawn], rates)
             return counts.sub_(rates).mul_(white / photons).add_(values)
 
         return batch.recoloured(add_noise, clip=self.clip)
@@ -124,11 +124,11 @@ class SaltAndPepper(Pixelwise):
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         amount, salt = drawn_tensors(batch, drawn, "amount", "salt")
 
-        def sprinkle(values: Tensor, white: float) -> Tensor:
-            lots = uniform_noise([own["noise_seed"] for own in drawn], values[:, :1])
-            return (values * greater_equal(lots, amount)).add_(lots.lt_(amount * salt), alpha=white)
+        def add_noise(values: Tensor, white: float) -> Tensor:
+            uniform = uniform_noise([params["noise_seed"] for params in drawn], values[:, :1])
+            return (values * greater_equal(uniform, amount)).add_(uniform.lt_(amount * salt), alpha=white)
 
-        return batch.recoloured(sprinkle, clip=False)
+        return batch.recoloured(add_noise, clip=False)
 
 
 @transform("Blur and noise", example={"quality": (5, 15)})
@@ -154,9 +154,9 @@ class JPEG(ColourTransform):
 
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         def compress(levels: Tensor) -> Tensor:
-            on_host = (levels.detach().round() if levels.is_floating_point() else levels).byte().cpu()
+            on_cpu = (levels.detach().round() if levels.is_floating_point() else levels).byte().cpu()
             decoded = [
-                jpeg_round_trip(image, own["quality"]) for image, own in zip(on_host, drawn, strict=True)
+                jpeg_round_trip(image, params["quality"]) for image, params in zip(on_cpu, drawn, strict=True)
             ]
             return torch.stack(decoded).to(levels.device, levels.dtype)
 

@@ -41,7 +41,7 @@ class RandomApply(Transform):
 
 @dataclass(frozen=True, eq=False)
 class ChanceOrWeights(Number):
-    """A probability. A list passes through, to be taken for the weights that torchvision calls `p`."""
+    """A probability. It also accepts a list, since torchvision's RandomChoice calls its weights `p`."""
 
     def stored_type(self, declared: Any) -> Any:
         return float | tuple[float, ...]
@@ -89,7 +89,7 @@ class RandomChoice(Transform):
         return {"chosen": steps[bisect.bisect(bounds, dice.unit("chosen") * bounds[-1])].key}
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        _run_chosen(self.transforms, {state: own.get("chosen") for state, own in drawn.items()}, key)
+        _run_chosen(self.transforms, {state: params.get("chosen") for state, params in drawn.items()}, key)
 
 
 @transform("Choice", example={"transforms": ()})
@@ -114,12 +114,14 @@ class RandomOrder(Transform):
         return {"order": tuple(sorted(keys, key=lambda key: dice.bits(f"place of {key}")))}
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        for place in range(len(self.transforms)):
-            _run_chosen(self.transforms, {state: own["order"][place] for state, own in drawn.items()}, key)
+        for position in range(len(self.transforms)):
+            _run_chosen(
+                self.transforms, {state: params["order"][position] for state, params in drawn.items()}, key
+            )
 
 
 def _run_chosen(steps: Sequence[object], chosen: dict[SampleState, str | None], key: str) -> None:
-    """Runs each step once, on all the lanes that chose it."""
+    """Runs each step once, on all the samples that chose it."""
     for step in as_steps(steps):
         if states := [state for state, choice in chosen.items() if choice == step.key]:
             step._draw_and_apply(states, f"{key}/{step.key}")

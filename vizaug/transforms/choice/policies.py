@@ -1,14 +1,14 @@
-"""Policies: steps that choose their own operations, with torchvision's operations and magnitudes.
+"""AutoAugment and its relatives, with torchvision's operations and magnitudes.
 
-Their geometry fuses with its neighbours, and in a volume it moves every slice alike. The operation "Color"
-changes only RGB pictures.
+Geometric operations are fused with neighbouring steps, and move every slice of a volume alike. "Color"
+changes only RGB images.
 """
 
 import random
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from enum import Enum
-from typing import Annotated, Any
+from typing import Annotated
 
 from vizaug.core.seeds import Dice
 from vizaug.pipeline.batch import Batch
@@ -28,23 +28,21 @@ from vizaug.transforms.choice.policy_operations import (
 )
 from vizaug.transforms.choice.policy_tables import SUB_POLICIES
 
-_TONAL = ("Posterize", "Solarize", "AutoContrast", "Equalize")
-_ALL = ("Identity", *GEOMETRIC_OPS, *ENHANCE_OPS, *_TONAL)
+_TONE_OPS = ("Posterize", "Solarize", "AutoContrast", "Equalize")
+_ALL_OPS = ("Identity", *GEOMETRIC_OPS, *ENHANCE_OPS, *_TONE_OPS)
 _STANDARD = MagnitudeLimits()
 _WIDE = MagnitudeLimits(shear=0.99, shift_share=0, shift_pixels=32, degrees=135, factor=0.99, bits=(8, 2))
-_FOR_MIXING = MagnitudeLimits(shift_share=1 / 3, bits=(4, 0))
-_TOP_BIN = 9  # of AutoAugment's and AugMix's ten
+_AUGMIX = MagnitudeLimits(shift_share=1 / 3, bits=(4, 0))
+_TOP_BIN = 9  # AutoAugment and AugMix have ten magnitudes
 
-Bins = Annotated[
-    int, Number("How many magnitudes there are.", 2, whole=True, slider=(31, 101), step=1, advanced=True)
-]
+Bins = Annotated[int, Number("The number of magnitudes.", 2, whole=True, slider=(31, 101), advanced=True)]
 
 
 class AutoAugmentBase(Transform):
-    """A step that draws `operations`. Its declaration has `interpolation` and `fill`."""
+    """A step whose `draw` returns `operations`. Subclasses declare `interpolation` and `fill`."""
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        apply_operations({state: own["operations"] for state, own in drawn.items()}, key, *_reading(self))
+        apply_operations({state: params["operations"] for state, params in drawn.items()}, key, self)
 
 
 @transform("Choice", example={"num_ops": 3, "magnitude": 15})
@@ -74,8 +72,10 @@ class RandAugment(AutoAugmentBase):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         level = self.magnitude / (self.num_magnitude_bins - 1)
-        turns = (str(turn) for turn in range(self.num_ops))
-        return {"operations": tuple(_picked(dice, turn, _ALL, _STANDARD, level, scene) for turn in turns)}
+        slots = (str(slot) for slot in range(self.num_ops))
+        return {
+            "operations": tuple(_draw_op(dice, slot, _ALL_OPS, _STANDARD, level, scene) for slot in slots)
+        }
 
 
 @transform("Choice")
@@ -95,7 +95,9 @@ class TrivialAugmentWide(AutoAugmentBase):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         top = self.num_magnitude_bins - 1
-        return {"operations": (_picked(dice, "0", _ALL, _WIDE, dice.integer("bin", 0, top) / top, scene),)}
+        return {
+            "operations": (_draw_op(dice, "0", _ALL_OPS, _WIDE, dice.integer("bin", 0, top) / top, scene),)
+        }
 
 
 @transform("Choice")
@@ -106,8 +108,8 @@ class AutoAugment(AutoAugmentBase):
         policy: That data set: "imagenet", "cifar10" or "svhn".
 
     Example:
-        >>> va.AutoAugment("cifar10").run(va.Sample(torch.rand(3, 32, 32)), seed=2).steps[0].drawn
-        {'sub_policy': 12, 'operations': (('Identity',),)}
+        >>> va.AutoAugment("cifar10").run(va.Sample(torch.rand(3, 32, 32)), seed=6).steps[0].drawn
+        {'sub_policy': 24, 'operations': (('AutoContrast',),)}
     """
 
     policy: Annotated[
@@ -122,9 +124,9 @@ class AutoAugment(AutoAugmentBase):
         pairs = SUB_POLICIES[str(self.policy)]
         chosen = dice.integer("pair", 0, len(pairs) - 1)
         operations = tuple(
-            _picked(dice, str(turn), [name], _STANDARD, level / _TOP_BIN, scene)
-            for turn, (name, probability, level) in enumerate(pairs[chosen])
-            if dice.chance(f"gate {turn}", probability)
+            _draw_op(dice, str(slot), [name], _STANDARD, level / _TOP_BIN, scene)
+            for slot, (name, probability, level) in enumerate(pairs[chosen])
+            if dice.chance(f"gate {slot}", probability)
         )
         return {"sub_policy": chosen, "operations": operations or (("Identity",),)}
 
@@ -163,47 +165,44 @@ class AugMix(Pixelwise):
         assert isinstance(scene, SampleState)
         has_objects = scene.base_sample is not None and scene.base_sample.object_count > 0
         may_move = self.geometry and scene.batch.mask is None and not has_objects
-        names = GEOMETRIC_OPS * may_move + _TONAL + ENHANCE_OPS * self.all_ops
+        names = GEOMETRIC_OPS * may_move + _TONE_OPS + ENHANCE_OPS * self.all_ops
         chains = []
         for copy in range(self.mixture_width):
             depth = self.chain_depth if self.chain_depth > 0 else dice.integer(f"depth {copy}", 1, 3)
-            turns = [f"{copy} {turn}" for turn in range(depth)]
-            levels = [dice.integer(f"bin {turn}", 0, self.severity - 1) / _TOP_BIN for turn in turns]
+            slots = [f"{copy} {slot}" for slot in range(depth)]
+            levels = [dice.integer(f"bin {slot}", 0, self.severity - 1) / _TOP_BIN for slot in slots]
             chains.append(
                 tuple(
-                    _picked(dice, turn, names, _FOR_MIXING, level, scene)
-                    for turn, level in zip(turns, levels, strict=True)
+                    _draw_op(dice, slot, names, _AUGMIX, level, scene)
+                    for slot, level in zip(slots, levels, strict=True)
                 )
             )
-        original, rest = self._shares(dice, "original", 2)
-        weights = tuple(rest * share for share in self._shares(dice, "copies", self.mixture_width))
+        original, rest = self._draw_dirichlet(dice, "original", 2)
+        weights = tuple(rest * share for share in self._draw_dirichlet(dice, "copies", self.mixture_width))
         return {"original": original, "weights": weights, "chains": tuple(chains)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        original, *weights = batch.per_sample([[own["original"], *own["weights"]] for own in drawn])
+        original, *weights = batch.per_sample([[params["original"], *params["weights"]] for params in drawn])
         blend, unlabelled = batch.values() * original, batch._replace(mask=None, planes=None)
         for copy, weight in enumerate(weights):
             chains = {
-                SampleState(unlabelled, row, None, 0, 0): own["chains"][copy] for row, own in enumerate(drawn)
+                SampleState(unlabelled, row, None, 0, 0): params["chains"][copy]
+                for row, params in enumerate(drawn)
             }
-            apply_operations(chains, "", *_reading(self))
+            apply_operations(chains, "", self)
             resample_pending(chains)
             blend.addcmul_(stack_states(list(chains)).values(), weight)
         return batch.with_values(blend)
 
-    def _shares(self, dice: Dice, name: str, count: int) -> list[float]:
+    def _draw_dirichlet(self, dice: Dice, name: str, count: int) -> list[float]:
         """A draw from the symmetric Dirichlet distribution."""
-        source = random.Random(dice.bits(name))
-        amounts = [max(source.gammavariate(self.alpha, 1), 1e-300) for _ in range(count)]
+        rng = random.Random(dice.bits(name))
+        amounts = [max(rng.gammavariate(self.alpha, 1), 1e-300) for _ in range(count)]
         return [amount / sum(amounts) for amount in amounts]
 
 
-def _picked(
-    dice: Dice, turn: str, names: Sequence[str], reach: MagnitudeLimits, level: float, scene: Scene
+def _draw_op(
+    dice: Dice, slot: str, names: Sequence[str], limits: MagnitudeLimits, level: float, scene: Scene
 ) -> Operation:
-    name = names[dice.integer(f"operation {turn}", 0, len(names) - 1)]
-    return reach.operation(name, level, -1 if dice.chance(f"sign {turn}", 0.5) else 1, scene.size)
-
-
-def _reading(step: Transform) -> tuple[Any, Any]:
-    return vars(step)["interpolation"], vars(step)["fill"]
+    name = names[dice.integer(f"operation {slot}", 0, len(names) - 1)]
+    return limits.operation(name, level, -1 if dice.chance(f"sign {slot}", 0.5) else 1, scene.size)

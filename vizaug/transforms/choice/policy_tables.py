@@ -88,11 +88,13 @@ _LEARNED = {
 }
 
 
-def _operation(name: str, probability: str, level: str = "0") -> tuple[str, float, int]:
+def _parse_operation(name: str, probability: str, level: str = "0") -> tuple[str, float, int]:
     return name, float(probability), int(level)
 
 
 SUB_POLICIES = {
-    data: [[_operation(*part.split()) for part in line.split(",")] for line in table.strip().splitlines()]
-    for data, table in _LEARNED.items()
+    dataset: [
+        [_parse_operation(*part.split()) for part in line.split(",")] for line in table.strip().splitlines()
+    ]
+    for dataset, table in _LEARNED.items()
 }

@@ -32,20 +32,22 @@ class RandomChannelPermutation(Pixelwise):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return {"order": _shuffled(dice, scene.channels)}
+        return {"order": _draw_permutation(dice, scene.channels)}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        rows = [row * batch.channels + channel for row, own in enumerate(drawn) for channel in own["order"]]
+        rows = [
+            row * batch.channels + channel for row, params in enumerate(drawn) for channel in params["order"]
+        ]
         index = upload(rows, batch.device, torch.int64)
 
-        def permuted(tensor: Tensor) -> Tensor:
+        def permute(tensor: Tensor) -> Tensor:
             planes = view_as_signed(tensor).flatten(0, 1).contiguous().index_select(0, index)
             return view_as_dtype(planes, tensor.dtype).view(tensor.shape)
 
         black, white = (
-            permuted(each) if isinstance(each, Tensor) else each for each in (batch.black, batch.white)
+            permute(level) if isinstance(level, Tensor) else level for level in (batch.black, batch.white)
         )
-        return batch._replace(stored=permuted(batch.stored), black=black, white=white, alpha=False)
+        return batch._replace(stored=permute(batch.stored), black=black, white=white, alpha=False)
 
 
 @transform("Colour")
@@ -67,17 +69,18 @@ class ChannelDropout(Pixelwise):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        candidates = _shuffled(dice, scene.channels)[:-1]
+        candidates = _draw_permutation(dice, scene.channels)[:-1]
         return {"dropped": tuple(sorted(candidates[: draw_integer(dice, "count", self.channel_drop_range)]))}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         kept = per_channel_tensor(
-            batch, [[each not in own["dropped"] for each in range(batch.channels)] for own in drawn]
+            batch,
+            [[channel not in params["dropped"] for channel in range(batch.channels)] for params in drawn],
         )
         values = batch.images().contiguous() if batch.dtype == torch.uint8 else batch.values()
         kept, fill = kept.to(values.dtype), fill_tensor(batch, "fill", self.fill).to(values.dtype)
         return batch.with_values((values * kept).add_(fill * (1 - kept)))
 
 
-def _shuffled(dice: Dice, count: int) -> tuple[int, ...]:
+def _draw_permutation(dice: Dice, count: int) -> tuple[int, ...]:
     return tuple(sorted(range(count), key=lambda channel: dice.bits(f"channel {channel}")))

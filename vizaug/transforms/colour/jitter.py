@@ -31,16 +31,16 @@ from vizaug.transforms.pixels import (
 
 _XYZ_TO_SRGB = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])
 _DISPLAY_GAMMA = 2.2
-_DAYLIGHT = 6500
-_MOST_FACTOR = 1e6  # so that the product of three fits a float32
-# Ruifrok and Johnston's optical densities of haematoxylin and eosin in R, G and B, and what is neither.
+_DAYLIGHT = 6500  # kelvin
+_MAX_FACTOR = 1e6  # so that the product of three fits a float32
+# Ruifrok and Johnston's optical densities of haematoxylin and eosin in R, G and B, and a residual.
 _STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11]])
 _STAINS = np.vstack([_STAINS, np.cross(*_STAINS)])
 _STAINS /= np.linalg.norm(_STAINS, axis=1, keepdims=True)
 _UNMIXING = np.linalg.inv(_STAINS.T)
 
 
-_FACTOR = Span(low=0, high=_MOST_FACTOR, neutral=1, slider=(0, 2))
+_FACTOR = Span(low=0, high=_MAX_FACTOR, neutral=1, slider=(0, 2))
 
 
 def _shift_span(limit: float) -> Span:
@@ -86,11 +86,11 @@ class ColorJitter(ColourTransform):
                 f"Saturation and hue need RGB, but the image has {batch.channels} channels. "
                 "Leave those two at their defaults."
             )
-        # The three factors are one linear map of a pixel, its grey and the picture's mean grey.
+        # Brightness, contrast and saturation make one weighted sum of pixel, its grey, and mean grey.
         weights = []
-        for own in drawn:
-            gain, contrast = own["brightness"], own["contrast"]
-            saturation = own["saturation"] if is_rgb else 1.0
+        for params in drawn:
+            gain, contrast = params["brightness"], params["contrast"]
+            saturation = params["saturation"] if is_rgb else 1.0
             weights.append(
                 (gain * contrast * saturation, gain * contrast * (1 - saturation), gain * (1 - contrast))
             )
@@ -99,7 +99,7 @@ class ColorJitter(ColourTransform):
             transfer = turns = None
             if is_rgb and self.hue != (0, 0):
                 transfer = TransferBuffer(values.device)
-                turns = transfer.add([own["hue"] for own in drawn], values.dtype)
+                turns = transfer.add([params["hue"] for params in drawn], values.dtype)
             values = mix_with_grey(
                 values, weights, batch.dtype.is_floating_point, batch._out_buffer(values), transfer
             )
@@ -159,15 +159,15 @@ class HueSaturationValue(ColourTransform):
         }
 
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        turn, richer, brighter = drawn_tensors(batch, drawn, "hue", "saturation", "value")
+        hue_shift, sat_shift, val_shift = drawn_tensors(batch, drawn, "hue", "saturation", "value")
 
         def shift(values: Tensor, white: float) -> Tensor:
             hue, chroma, value = rgb_to_hcv(values)
-            # Rounding noise is no colour: within half a level of grey, the shift fades out.
+            # The shift fades out within half a level of grey, so that it does not colour rounding noise.
             is_coloured = (chroma.detach() * (2 * UINT8_MAX / white)).clamp_(max=1)
-            saturation = chroma / value.clamp(min=TINY) + is_coloured * (richer / 255)
-            value = (value + brighter * (white / 255)).clamp_(0, white)
-            return hcv_to_rgb(hue + turn / 180, saturation.clamp_(0, 1) * value, value)
+            saturation = chroma / value.clamp(min=TINY) + is_coloured * (sat_shift / 255)
+            value = (value + val_shift * (white / 255)).clamp_(0, white)
+            return hcv_to_rgb(hue + hue_shift / 180, saturation.clamp_(0, 1) * value, value)
 
         return recolour_in_strips(batch, shift)
 
@@ -195,8 +195,10 @@ class PlanckianJitter(ColourTransform):
         return {"temperature": 1 / dice.uniform("temperature", (1 / low, 1 / high))}
 
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        daylight = _glow(_DAYLIGHT)
-        gains = per_channel_tensor(batch, [(_glow(own["temperature"]) / daylight).tolist() for own in drawn])
+        daylight = _black_body_rgb(_DAYLIGHT)
+        gains = per_channel_tensor(
+            batch, [(_black_body_rgb(params["temperature"]) / daylight).tolist() for params in drawn]
+        )
         return batch.recoloured(lambda values, white: values * gains)
 
 
@@ -230,10 +232,10 @@ class HEStain(ColourTransform):
         }
 
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        # Unmixing, changing and mixing again are one affine map of the logarithms.
+        # Separating, changing and recombining the stains is one affine map of the log values.
         maps = [
-            np.column_stack([_STAINS.T * (*own["scale"], 1) @ _UNMIXING, -_STAINS[:2].T @ own["shift"]])
-            for own in drawn
+            np.column_stack([_STAINS.T * (*params["scale"], 1) @ _UNMIXING, -_STAINS[:2].T @ params["shift"]])
+            for params in drawn
         ]
 
         def restain(values: Tensor, white: float) -> Tensor:
@@ -245,8 +247,8 @@ class HEStain(ColourTransform):
         return batch.recoloured(restain)
 
 
-def _glow(kelvin: float) -> NDArray[np.float64]:
-    """A black body's colour as a display encodes it, with green at 1. By Krystek's fit of (u, v)."""
+def _black_body_rgb(kelvin: float) -> NDArray[np.float64]:
+    """A black body's colour as a display encodes it, with green at 1. Uses Krystek's fit of CIE (u, v)."""
     powers = np.array([1, kelvin, kelvin**2])
     u = powers @ (0.860117757, 1.54118254e-4, 1.28641212e-7) / (powers @ (1, 8.42420235e-4, 7.08145163e-7))
     v = powers @ (0.317398726, 4.22806245e-5, 4.20481691e-8) / (powers @ (1, -2.89741816e-5, 1.61456053e-7))

@@ -64,11 +64,11 @@ class RandomPosterize(ColourTransform):
         return {"bits": draw_integer(dice, "bits", self.bits)}
 
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        (count,) = batch.per_sample([[2 ** own["bits"]] for own in drawn])
+        (count,) = batch.per_sample([[2 ** params["bits"]] for params in drawn])
         if is_uint8(batch):
             return batch._replace(stored=batch.images() & (256 - 256 / count).byte())
         black, white = batch.levels()
-        # Whole numbers from black to white are one more than their difference.
+        # An integer image has white - black + 1 distinct values.
         width = (white - black + (not batch.dtype.is_floating_point)) / count
         level = (batch.values() - black).div_(width).floor_().clamp_(min=0).minimum(count - 1)
         return batch.with_values(level.mul_(width).add_(black))
@@ -239,7 +239,7 @@ class RandomAdjustSharpness(ColourTransform):
         (factor,) = drawn_tensors(batch, drawn, "sharpness")
 
         def sharpen(values: Tensor, white: float) -> Tensor:
-            # The soft picture weighs a pixel 5 and each of its eight neighbours 1.
+            # Blend with a smoothed image, whose kernel has weight 5 in the centre and 1 around it.
             rows = (values[..., :-2, :] + values[..., 2:, :]).add_(values[..., 1:-1, :])
             box = (rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1])
             result = values.clone()

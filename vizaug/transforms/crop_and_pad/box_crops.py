@@ -1,23 +1,26 @@
-"""Crops whose window has a random size, or follows the boxes."""
+"""Crops whose window has a random size, or depends on the bounding boxes."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
+from vizaug.core.errors import InputError
 from vizaug.core.move import Move
 from vizaug.core.seeds import Dice
-from vizaug.pipeline.controls import Chance, Flag, Number, Size, Span
+from vizaug.core.tensors import upload
+from vizaug.pipeline.controls import Chance, Flag, Number, Numbers, Size
 from vizaug.pipeline.registry import transform
-from vizaug.pipeline.state import Scene
+from vizaug.pipeline.state import SampleState, Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Geometric
 from vizaug.transforms.arguments import (
     Antialias,
     BorderName,
     Fill,
+    Floats,
     InterpolationName,
     Ints,
     MultiSpan,
@@ -25,49 +28,23 @@ from vizaug.transforms.arguments import (
     as_pairs,
     as_tuple,
     border_options,
-    crop_from_drawn,
     require_2d,
 )
-from vizaug.transforms.crop_and_pad.crops import crop_margins
-from vizaug.transforms.labels.boxes import box_corners
+from vizaug.transforms.crop_and_pad.crops import crop_from_drawn, crop_margins, draw_window
 from vizaug.transforms.pixels import draw_integer
 
 _SIDES = ("top", "right", "bottom", "left")
-_ROUNDING = 1e-3  # of a box's edge, in pixels
+_ROUNDING = 1e-3  # the rounding error allowed in a box's edge, in pixels
+_MAX_ROUNDS = 20  # torchvision has no limit, and hangs if no allowed window can hold an object
+_SSD_OVERLAPS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 
 
-@transform("Resize", example={"min_max_height": (100, 250), "size": (384, 384)})
-class RandomSizedCrop(Geometric):
-    """Crops a window of random height and position, and resizes it.
+@dataclass(frozen=True, eq=False)
+class IoUThresholds(Numbers):
+    """IoU thresholds. None means those of SSD, as in torchvision."""
 
-    Heights that do not fit the image are not drawn; if none is left, it takes the largest that fits.
-
-    Args:
-        min_max_height (low, high): The window's height, in pixels.
-        size: The output's (height, width), in pixels.
-        w2h_ratio: The window's width over its height.
-
-    Example:
-        >>> va.RandomSizedCrop((20, 40), size=(16, 16))(torch.rand(3, 48, 64)).shape
-        torch.Size([3, 16, 16])
-    """
-
-    min_max_height: Annotated[Ints, Span(low=1, whole=True, slider=(1, 1024), unit="px")]
-    size: Annotated[Ints, Size(lengths=(2,))]
-    w2h_ratio: Annotated[float, Number(low=0, above_low=True, slider=(0.25, 4))] = 1.0
-    interpolation: InterpolationName = "bilinear"
-    antialias: Antialias = True
-
-    def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        tall, wide = scene.size[-2:]
-        most = max(min(tall, math.ceil((wide + 1) / self.w2h_ratio) - 1), 1)
-        height = draw_integer(dice, "height", tuple(min(end, most) for end in as_tuple(self.min_max_height)))
-        return _anywhere(dice, scene, height, min(max(int(height * self.w2h_ratio), 1), wide))
-
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        crop = crop_from_drawn(drawn, size)
-        options = {"interpolation": self.interpolation, "antialias": self.antialias}
-        return [crop, Move.resize(crop.size, as_tuple(self.size), **options)]
+    def coerce(self, value: Any) -> Any:
+        return super().coerce(_SSD_OVERLAPS if value is None else value)
 
 
 @transform("Crop and pad", example={"percent": (-0.2, 0.2)})
@@ -104,9 +81,11 @@ class CropAndPad(Geometric):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         drawn = {}
         ranges = zip(_SIDES, scene.size[-2:] * 2, as_pairs(self.px), as_pairs(self.percent), strict=True)
-        for side, length, pixels, shares in ranges:
+        for side, length, pixels, fractions in ranges:
             name = side if self.sample_independently else "all"
-            drawn[side] = draw_integer(dice, f"px {name}", pixels) + int(length * dice.uniform(name, shares))
+            drawn[side] = draw_integer(dice, f"px {name}", pixels) + int(
+                length * dice.uniform(name, fractions)
+            )
         for first, last, length in (("top", "bottom", scene.size[-2]), ("left", "right", scene.size[-1])):
             drawn[first] = max(drawn[first], 1 - length)
             drawn[last] = max(drawn[last], 1 - length - min(drawn[first], 0))
@@ -114,10 +93,10 @@ class CropAndPad(Geometric):
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
         # Two moves, so that a mirrored border shows nothing that was cut off.
-        moves = [_grown(size, {side: min(by, 0) for side, by in drawn.items()})]
+        moves = [_move_sides(size, {side: min(amount, 0) for side, amount in drawn.items()})]
         if max(drawn.values()) > 0:
-            outwards = {side: max(by, 0) for side, by in drawn.items()}
-            moves.append(_grown(moves[-1].size, outwards, **border_options(self.border, self.fill)))
+            outwards = {side: max(amount, 0) for side, amount in drawn.items()}
+            moves.append(_move_sides(moves[-1].size, outwards, **border_options(self.border, self.fill)))
         if self.keep_size and moves[-1].size != size:
             options = {"interpolation": self.interpolation, "antialias": self.antialias}
             moves.append(Move.resize(moves[-1].size, size[-2:], **options))
@@ -128,8 +107,8 @@ class CropAndPad(Geometric):
 class BBoxSafeRandomCrop(Geometric):
     """Crops a window of random size that holds all the boxes. Put a `Resize` after it for a fixed size.
 
-    A single box is always kept whole. Without boxes, the window has the image's proportions, and at least 1 -
-    `erosion_rate` of its sides.
+    A single box is always kept whole. Without boxes, the window has the image's proportions, and at least
+    1 - `erosion_rate` of its sides.
 
     Args:
         erosion_rate: The fraction of the boxes' joint width and height that may be cut off.
@@ -145,18 +124,18 @@ class BBoxSafeRandomCrop(Geometric):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        (tall, wide), ends = require_2d(scene.size), box_corners(scene)
-        if not len(ends) or self.erosion_rate == 1:
-            height = dice.integer("height", max(int(tall * (1 - self.erosion_rate)), 1), tall)
-            return _anywhere(dice, scene, height, max(height * wide // tall, 1))
-        low, high = ends[:, 0].min(0), ends[:, 1].max(0)
-        spare = (high - low) * self.erosion_rate / 2 * (len(ends) > 1)
+        (full_height, full_width), corners = require_2d(scene.size), _box_corners(scene)
+        if not len(corners) or self.erosion_rate == 1:
+            height = dice.integer("height", max(int(full_height * (1 - self.erosion_rate)), 1), full_height)
+            return draw_window(dice, scene.size, height, max(height * full_width // full_height, 1))
+        low, high = corners[:, 0].min(0), corners[:, 1].max(0)
+        slack = (high - low) * self.erosion_rate / 2 * (len(corners) > 1)
         drawn: dict[str, int] = {}
-        axes = (("top", "height", 1, tall), ("left", "width", 0, wide))
+        axes = (("top", "height", 1, full_height), ("left", "width", 0, full_width))
         for start, extent, axis, side in axes:
-            first = dice.integer(start, 0, min(int(low[axis] + spare[axis] + _ROUNDING), side - 1))
-            least = min(max(math.ceil(high[axis] - spare[axis] - _ROUNDING), first + 1), side)
-            drawn |= {start: first, extent: dice.integer(extent, least, side) - first}
+            first = dice.integer(start, 0, min(int(low[axis] + slack[axis] + _ROUNDING), side - 1))
+            min_end = min(max(math.ceil(high[axis] - slack[axis] - _ROUNDING), first + 1), side)
+            drawn |= {start: first, extent: dice.integer(extent, min_end, side) - first}
         return drawn
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
@@ -184,12 +163,12 @@ class AtLeastOneBBoxRandomCrop(Geometric):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         height, width = as_tuple(self.crop_size)
-        margins, ends = crop_margins(require_2d(scene.size), (height, width)), box_corners(scene)
-        if not len(ends):
-            return _anywhere(dice, scene, height, width)
-        low, high = ends[dice.integer("box", 0, len(ends) - 1), :, ::-1]
-        held = (high - low) * (1 - self.erosion_factor)
-        firsts, lasts = np.ceil(low + held - (height, width) - _ROUNDING), np.floor(high - held + _ROUNDING)
+        margins, corners = crop_margins(require_2d(scene.size), (height, width)), _box_corners(scene)
+        if not len(corners):
+            return draw_window(dice, scene.size, height, width)
+        low, high = corners[dice.integer("box", 0, len(corners) - 1), :, ::-1]
+        kept = (high - low) * (1 - self.erosion_factor)
+        firsts, lasts = np.ceil(low + kept - (height, width) - _ROUNDING), np.floor(high - kept + _ROUNDING)
         starts = {
             side: dice.integer(side, *sorted(int(np.clip(end, 0, margin)) for end in span))
             for (side, margin), *span in zip(margins.items(), firsts, lasts, strict=True)
@@ -200,15 +179,102 @@ class AtLeastOneBBoxRandomCrop(Geometric):
         return [crop_from_drawn(drawn, size)]
 
 
-def _anywhere(dice: Dice, scene: Scene, height: int, width: int) -> Drawn:
-    return {
-        "top": dice.integer("top", 0, scene.size[-2] - height),
-        "left": dice.integer("left", 0, scene.size[-1] - width),
-        "height": height,
-        "width": width,
-    }
+@transform("Crop and pad", example={"sampler_options": (0.0, 0.1)})
+class RandomIoUCrop(Geometric):
+    """Crops a window that holds some boxes' centres and overlaps one of them enough, as in SSD.
+
+    A box whose centre is left out loses its area; `SanitizeBoundingBoxes` then drops it. An image without
+    objects, or for which no window is found, stays whole.
+
+    Args:
+        min_scale: The window's minimum fraction of each side.
+        max_scale: Its maximum fraction.
+        min_aspect_ratio: Its minimum width over height.
+        max_aspect_ratio: Its maximum width over height.
+        sampler_options: The minimum overlaps (IoU) to choose from; 1 leaves the image whole.
+        trials: The number of windows tried for each overlap.
+
+    Example:
+        >>> sample = va.Sample(torch.rand(3, 64, 64), boxes=[[10, 10, 40, 40]])
+        >>> va.RandomIoUCrop(sampler_options=[0.5])(sample, seed=0).size
+        (28, 41)
+    """
+
+    min_scale: Annotated[float, Number(low=0.01, high=1)] = 0.3
+    max_scale: Annotated[float, Number(low=0.01, high=1)] = 1.0
+    min_aspect_ratio: Annotated[float, Number(low=0, slider=(0.1, 1))] = 0.5
+    max_aspect_ratio: Annotated[float, Number(low=0, slider=(1, 5))] = 2.0
+    sampler_options: Annotated[Floats | None, IoUThresholds(low=0, advanced=True)] = _SSD_OVERLAPS
+    trials: Annotated[int, Number(low=1, high=1000, whole=True, advanced=True)] = 40
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        height, width = require_2d(scene.size)
+        if scene.boxes() is None:
+            raise InputError("This step needs boxes. Pass a Sample that has them, or use RandomResizedCrop.")
+        options, corners = as_tuple(self.sampler_options), _box_corners(scene)
+        for attempt in range(_MAX_ROUNDS if len(corners) else 0):
+            min_iou = options[dice.integer(f"overlap {attempt}", 0, len(options) - 1)]
+            if min_iou >= 1:
+                break
+            if window := self._find_window(
+                dice.bits(f"windows {attempt}"), corners, (width, height), min_iou
+            ):
+                return window
+        return {"top": 0, "left": 0, "height": height, "width": width}
+
+    def _find_window(
+        self, seed: int, corners: np.ndarray, extent: tuple[int, int], min_iou: float
+    ) -> Drawn | None:
+        """The first of `trials` random windows whose shape and overlap are allowed."""
+        uniform = np.random.PCG64(seed).random_raw((self.trials, 2, 2)) / 2**64
+        scales = self.min_scale + (self.max_scale - self.min_scale) * uniform[:, 0]
+        sides = np.floor(scales * extent).clip(min=1)
+        low = np.floor((extent - sides) * uniform[:, 1])[:, None]
+        high = low + sides[:, None]
+        centres = corners.mean(1)
+        inside = ((low < centres) & (centres < high)).all(-1)
+        intersections = (
+            (np.minimum(high, corners[:, 1]) - np.maximum(low, corners[:, 0])).clip(min=0).prod(-1)
+        )
+        overlaps = intersections / (
+            sides.prod(-1)[:, None] + (corners[:, 1] - corners[:, 0]).prod(-1) - intersections
+        )
+        ratios = sides[:, 0] / sides[:, 1]
+        allowed = (self.min_aspect_ratio <= ratios) & (ratios <= self.max_aspect_ratio)
+        for trial in np.flatnonzero(allowed & (inside & (overlaps >= min_iou)).any(1))[:1]:
+            left, top, width, height = map(int, (*low[trial, 0], *sides[trial]))
+            return {"top": top, "left": left, "height": height, "width": width}
+        return None
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        return [crop_from_drawn(drawn, size)]
+
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        for state, params in drawn.items():
+            boxes = state.boxes()
+            assert boxes is not None
+            assert state.base_sample is not None
+            assert state.base_sample.boxes is not None
+            start, extent = upload(
+                [[params["left"], params["top"]], [params["width"], params["height"]]], boxes.device
+            )
+            within = (boxes[:, :2] + boxes[:, 2:]) / 2 - start
+            inside = ((within > 0) & (within < extent)).all(1)
+            state.base_sample = state.base_sample._replace_unchecked(
+                boxes=state.base_sample.boxes * inside[:, None]
+            )
+        super()._apply_batch(drawn, key)
 
 
-def _grown(size: tuple[int, ...], by: Drawn, **options: Any) -> Move:
-    canvas = (size[-2] + by["top"] + by["bottom"], size[-1] + by["left"] + by["right"])
-    return Move.window(size, (-by["top"], -by["left"]), canvas, **options)
+def _box_corners(scene: Scene) -> np.ndarray:
+    """The (N, 2, 2) low and high (x, y) of the boxes that have an area, on the CPU."""
+    boxes = scene.boxes()
+    if boxes is None:
+        return np.zeros((0, 2, 2))
+    corners: np.ndarray = boxes.detach().cpu().double().numpy().reshape(-1, 2, 2)
+    return corners[np.flatnonzero((corners[:, 1] > corners[:, 0]).all(1))]
+
+
+def _move_sides(size: tuple[int, ...], amounts: Drawn, **options: Any) -> Move:
+    canvas = (size[-2] + amounts["top"] + amounts["bottom"], size[-1] + amounts["left"] + amounts["right"])
+    return Move.window(size, (-amounts["top"], -amounts["left"]), canvas, **options)

@@ -1,4 +1,4 @@
-"""Crops: whole pixels only, so exact for any dtype."""
+"""Crops of a fixed size. They copy whole pixels, so they are exact for any dtype."""
 
 import math
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ from vizaug.transforms.arguments import BorderName, Fill, Ints, as_tuple, border
 CropSize = Annotated[Ints, Size()]
 
 OFFSET_NAMES = ("front", "top", "left")
-# Where each type of SpecialCrop lies between the first and the last possible (front, top, left).
-_PLACES = {0: (0.5, 0.5, 0.5), 1: (0.5, 0, 0), 2: (0.5, 0, 1), 3: (0.5, 1, 1), 4: (0.5, 1, 0)}
+# For each `crop_type` of SpecialCrop, the fraction of the margin at the (front, top, left).
+_ANCHORS = {0: (0.5, 0.5, 0.5), 1: (0.5, 0, 0), 2: (0.5, 0, 1), 3: (0.5, 1, 1), 4: (0.5, 1, 0)}
 
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
@@ -45,7 +45,7 @@ class RandomCrop(Geometric):
     padding_mode: BorderName = "constant"
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        """Where the window starts in the picture itself, so negative within the padding."""
+        """The window's offsets in the unpadded image, which are negative within the padding."""
         crop_size, padding = as_tuple(self.crop_size), as_tuple(self.padding)
         left, top, right, bottom = padding * (4 // len(padding))
         depth = padding[0] if len(padding) == 1 else 0
@@ -93,7 +93,7 @@ class SpecialCrop(Geometric):
 
     Args:
         crop_size: The window's (height, width) in pixels, or its three sides in a volume.
-        crop_type: Where the window lies: 0 is the centre, and 1 to 4 the corners, clockwise from the top
+        crop_type: 0 is the centre, and 1, 2, 3 and 4 are the corners, clockwise from the top
             left.
 
     Example:
@@ -105,21 +105,21 @@ class SpecialCrop(Geometric):
     crop_type: Annotated[
         int,
         Choice(
-            options=tuple(_PLACES), labels=("centre", "top left", "top right", "bottom right", "bottom left")
+            options=tuple(_ANCHORS), labels=("centre", "top left", "top right", "bottom right", "bottom left")
         ),
     ] = 0
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        place = dict(zip(OFFSET_NAMES, _PLACES[self.crop_type], strict=True))
+        fractions = dict(zip(OFFSET_NAMES, _ANCHORS[self.crop_type], strict=True))
         margins = crop_margins(size, as_tuple(self.crop_size))
-        start = [math.ceil(margin * place[side]) for side, margin in margins.items()]
+        start = [math.ceil(margin * fractions[side]) for side, margin in margins.items()]
         return [Move.window(size, start, as_tuple(self.crop_size))]
 
 
 def crop_margins(
     size: tuple[int, ...], crop_size: tuple[int, ...], may_exceed: bool = False
 ) -> dict[str, int]:
-    """How much longer than the crop each axis is, by the name of the side at which it starts."""
+    """How much longer than the crop each axis is, keyed by "front", "top" and "left"."""
     current = trailing_axes(size, crop_size)
     margins = [side - wanted for side, wanted in zip(current, crop_size, strict=True)]
     if min(margins) < 0 and not may_exceed:
@@ -128,3 +128,13 @@ def crop_margins(
             "Make the crop smaller, or pad or resize before it."
         )
     return dict(zip(OFFSET_NAMES[-len(margins) :], margins, strict=True))
+
+
+def draw_window(dice: Dice, size: tuple[int, ...], height: int, width: int) -> Drawn:
+    """A window at a uniformly random position in the last two axes of `size`."""
+    top, left = dice.integer("top", 0, size[-2] - height), dice.integer("left", 0, size[-1] - width)
+    return {"top": top, "left": left, "height": height, "width": width}
+
+
+def crop_from_drawn(drawn: Drawn, size: tuple[int, ...]) -> Move:
+    return Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))

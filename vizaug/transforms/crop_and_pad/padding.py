@@ -1,4 +1,4 @@
-"""Pads: whole pixels only, so exact for any dtype."""
+"""Padding. It copies whole pixels, so it is exact for any dtype."""
 
 import math
 from collections.abc import Sequence
@@ -26,11 +26,12 @@ from vizaug.transforms.arguments import (
     border_options,
     trailing_axes,
 )
+from vizaug.transforms.crop_and_pad.crops import draw_window
 
 
 @dataclass(frozen=True, eq=False)
 class MinSize(Size):
-    """A size to reach, so a fraction rounds up."""
+    """A minimum size. Fractional sides are rounded up."""
 
     def coerce(self, value: Any) -> Any:
         sides = super().coerce(value)
@@ -41,12 +42,12 @@ class MinSize(Size):
         )
 
 
-# The share of the padding that lies before the picture: down, and across.
+# The fraction of the padding that goes at the (top, left).
 _CORNERS = {"top_left": (0, 0), "top_right": (0, 1), "bottom_left": (1, 0), "bottom_right": (1, 1)}
 Position = Annotated[
     str,
     Choice(
-        "Where the picture lies. At the top left, coordinates stay. A volume's first axis follows the rows.",
+        "Where the image lies. At the top left, coordinates stay. A volume's first axis follows the rows.",
         ("center", *_CORNERS, "random"),
         labels=("centre", "top left", "top right", "bottom left", "bottom right", "random"),
     ),
@@ -54,7 +55,7 @@ Position = Annotated[
 OddPixel = Annotated[
     str,
     Choice(
-        "The side of a centred picture that takes an odd pixel. Albumentations and MONAI put it after.",
+        "The side of a centred image that takes an odd pixel. Albumentations and MONAI put it after.",
         ("before", "after"),
         advanced=True,
     ),
@@ -62,9 +63,9 @@ OddPixel = Annotated[
 
 
 class PadBase(Geometric):
-    """A step that puts the picture on a larger canvas. Its declaration has `Pad`'s keywords."""
+    """A step that puts the image on a larger canvas. Subclasses declare `Pad`'s keyword arguments."""
 
-    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+    def _padded_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
         raise NotImplementedError
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -74,19 +75,19 @@ class PadBase(Geometric):
         return {"before": tuple(dice.integer(f"before {axis}", 0, margin) for axis, margin in margins)}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        own, margins = vars(self), self._margins(size)
-        if own["position"] == "center":
-            before = [(margin + (own["odd_pixel"] == "before")) // 2 for margin in margins]
-        elif own["position"] in _CORNERS:
-            down, across = _CORNERS[own["position"]]
+        fields, margins = vars(self), self._margins(size)
+        if fields["position"] == "center":
+            before = [(margin + (fields["odd_pixel"] == "before")) // 2 for margin in margins]
+        elif fields["position"] in _CORNERS:
+            down, across = _CORNERS[fields["position"]]
             before = [*(margin * down for margin in margins[:-1]), margins[-1] * across]
         else:
             before = drawn["before"]
-        options = border_options(own["border"], own["fill"])
-        return [Move.window(size, [-pixels for pixels in before], self._canvas(size), **options)]
+        options = border_options(fields["border"], fields["fill"])
+        return [Move.window(size, [-pixels for pixels in before], self._padded_size(size), **options)]
 
     def _margins(self, size: tuple[int, ...]) -> list[int]:
-        return [new - side for new, side in zip(self._canvas(size), size, strict=True)]
+        return [new - side for new, side in zip(self._padded_size(size), size, strict=True)]
 
 
 @transform("Crop and pad", example={"size": (640, 640)})
@@ -110,7 +111,7 @@ class Pad(PadBase):
     fill: Fill = 0
     border: BorderName = "constant"
 
-    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+    def _padded_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
         wanted = as_tuple(self.size)
         if len(wanted) > len(size) + 1:
             trailing_axes(size, wanted)
@@ -122,7 +123,7 @@ class Pad(PadBase):
         lacking = [
             state for state in drawn if len(wanted) > len(state.size) and state.batch.channels < wanted[0]
         ]
-        map_batches(lacking, lambda batch, _: _with_channels(batch, wanted[0]))
+        map_batches(lacking, lambda batch, _: _pad_channels(batch, wanted[0]))
 
 
 @transform("Crop and pad", example={"multiple": 100})
@@ -144,7 +145,7 @@ class PadToMultiple(PadBase):
     fill: Fill = 0
     border: BorderName = "constant"
 
-    def _canvas(self, size: tuple[int, ...]) -> tuple[int, ...]:
+    def _padded_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(-(-side // self.multiple) * self.multiple for side in size)
 
 
@@ -169,19 +170,15 @@ class RandomZoomOut(Geometric):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         factor = dice.uniform("side", self.side_range)
         height, width = (int(side * factor) for side in scene.size[-2:])
-        return {
-            "top": dice.integer("top", 0, height - scene.size[-2]),
-            "left": dice.integer("left", 0, width - scene.size[-1]),
-            "height": height,
-            "width": width,
-        }
+        offsets = draw_window(dice, (height, width), *scene.size[-2:])  # of the image on the canvas
+        return {**offsets, "height": height, "width": width}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
         start, canvas = (-drawn["top"], -drawn["left"]), (drawn["height"], drawn["width"])
         return [Move.window(size, start, canvas, **border_options(self.border, self.fill))]
 
 
-def _with_channels(batch: Batch, channels: int) -> Batch:
+def _pad_channels(batch: Batch, channels: int) -> Batch:
     check_allocation(4 * channels * math.prod(batch.size), f"An image of {channels} channels")
     images = view_as_signed(batch.images())
     missing = channels - batch.channels
@@ -191,11 +188,3 @@ def _with_channels(batch: Batch, channels: int) -> Batch:
     return batch.from_user_layout(
         view_as_dtype(torch.cat([before, images, after], dim=1), batch.dtype), batch.to_user_layout()[1]
     )
-
-
-def centre_pad_move(size: tuple[int, ...], least: Sequence[int], border: str, fill: Floats) -> Move:
-    """Pads the last axes on both sides until they are `least` long. An odd pixel goes before."""
-    current = trailing_axes(size, least)
-    padded = [max(side, wanted) for side, wanted in zip(current, least, strict=True)]
-    start = [(side - new) // 2 for side, new in zip(current, padded, strict=True)]
-    return Move.window(size, start, padded, **border_options(border, fill))

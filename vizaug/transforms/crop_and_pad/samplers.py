@@ -1,4 +1,4 @@
-"""Crops that choose their place in other ways than uniformly by vizaug's own dice."""
+"""Crops that are placed by TensorFlow's random generator, or by the classes in the mask."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -47,13 +47,13 @@ class StatelessRandomCrop(Geometric):
         crop = as_tuple(self.crop_size)
         sides = crop_margins(scene.size, crop)
         seeds = self.seeds or (dice.integer("first", 0, 2**31 - 1), dice.integer("second", 0, 2**31 - 1))
-        # Uncut axes in front use up random words too.
+        # TensorFlow also consumes a random number for each leading axis that is not cropped.
         shape = (1,) * self.channels_first + scene.size
         offsets = stateless_offsets(shape, shape[: -len(crop)] + crop, seeds)
         return {"seeds": seeds, **dict(zip(sides, offsets[-len(crop) :], strict=True))}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [Move.window(size, _start(drawn), as_tuple(self.crop_size))]
+        return [Move.window(size, _offsets(drawn), as_tuple(self.crop_size))]
 
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
@@ -96,13 +96,13 @@ class RandomClassCrop(Geometric):
     def _draw_from_pixels(self, dice: Dice, pixels: ClassPixelSampler) -> Drawn:
         crop = as_tuple(self.crop_size)
         size = trailing_axes(pixels.size, crop)
-        # With padding a crop may be larger than the picture.
+        # With padding a crop may be larger than the image.
         margins = crop_margins(tuple(map(max, size, crop)) if self.pad else size, crop)
         ids = self.classes or pixels.foreground
-        found = pixels.draw(dice, dict(zip(ids, self.weights or [1.0] * len(ids), strict=True)))
-        if found is None:
+        chosen = pixels.draw(dice, dict(zip(ids, self.weights or [1.0] * len(ids), strict=True)))
+        if chosen is None:
             return {"class": None, **{side: dice.integer(side, 0, last) for side, last in margins.items()}}
-        class_id, pixel = found
+        class_id, pixel = chosen
         starts = {}
         for (side, last), centre, length in zip(margins.items(), pixel[-len(crop) :], crop, strict=True):
             first = centre - length // 2
@@ -111,8 +111,8 @@ class RandomClassCrop(Geometric):
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
         fill = as_tuple(self.fill) if self.pad else None
-        return [Move.window(size, _start(drawn), as_tuple(self.crop_size), fill=fill)]
+        return [Move.window(size, _offsets(drawn), as_tuple(self.crop_size), fill=fill)]
 
 
-def _start(drawn: Drawn) -> list[int]:
+def _offsets(drawn: Drawn) -> list[int]:
     return [drawn[side] for side in OFFSET_NAMES if side in drawn]

@@ -1,4 +1,4 @@
-"""An affine map with a range of its own for each axis."""
+"""Albumentations' affine map, which has a separate range for each axis."""
 
 import math
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ from vizaug.transforms.arguments import (
     as_pairs,
     border_options,
 )
+from vizaug.transforms.flip_and_turn.rotation import inverse_affine
 from vizaug.transforms.pixels import draw_balanced, draw_integer
 
 _AXES = ("x", "y")
@@ -77,21 +78,19 @@ class Affine(Geometric):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        def for_each_axis(name: str, drawing: Any) -> tuple[Any, ...]:
+        def draw_per_axis(name: str, draw_one: Any) -> tuple[Any, ...]:
             spans = zip(_AXES, as_pairs(getattr(self, name)), strict=True)
-            return tuple(drawing(dice, f"{name} {axis}", span) for axis, span in spans)
+            return tuple(draw_one(dice, f"{name} {axis}", span) for axis, span in spans)
 
-        scale = for_each_axis("scale", draw_balanced if self.balanced_scale else Dice.uniform)
-        shares, pixels = (
-            for_each_axis("translate_percent", Dice.uniform),
-            for_each_axis("translate_px", draw_integer),
-        )
-        shifts = zip(shares, scene.size[::-1], pixels, strict=False)
+        scale = draw_per_axis("scale", draw_balanced if self.balanced_scale else Dice.uniform)
+        fractions = draw_per_axis("translate_percent", Dice.uniform)
+        pixels = draw_per_axis("translate_px", draw_integer)
+        shifts = zip(fractions, scene.size[::-1], pixels, strict=False)
         return {
             "scale": scale[:1] * 2 if self.keep_ratio else scale,
             "angle": dice.uniform("angle", self.rotate),
-            "shear": for_each_axis("shear", Dice.uniform),
-            "translate": tuple(int(share * side) + more for share, side, more in shifts),
+            "shear": draw_per_axis("shear", Dice.uniform),
+            "translate": tuple(int(fraction * side) + extra for fraction, side, extra in shifts),
             **({"spacing": scene.spacing} if len(scene.size) == 3 else {}),
         }
 
@@ -100,18 +99,13 @@ class Affine(Geometric):
         if abs(1 - along_x * along_y) < EPSILON:
             raise InputError("The two shears add up to 90°, which leaves only a line. Make one smaller.")
         cos, sin = math.cos(math.radians(drawn["angle"])), math.sin(math.radians(drawn["angle"]))
-        in_world = np.array([[1, -along_x], [-along_y, 1]]) @ [[cos, sin], [-sin, cos]] * drawn["scale"]
+        physical = np.array([[1, -along_x], [-along_y, 1]]) @ [[cos, sin], [-sin, cos]] * drawn["scale"]
         spacing, extent = np.array(drawn.get("spacing", (1, 1))[:-3:-1]), np.array(size[:-3:-1])
-        linear = in_world * spacing / spacing[:, None]
+        linear = physical * spacing / spacing[:, None]
         canvas, shift = extent, drawn["translate"]
         if self.fit_output:
             canvas, shift = np.ceil(np.abs(linear) @ extent - 1e-6).clip(min=1).astype(int), (0, 0)
-        reading = np.eye(3)
-        reading[:2, :2] = inverse = np.linalg.inv(linear)
-        reading[:2, 2] = extent / 2 - inverse @ (canvas / 2 + shift)
-        options = {"interpolation": self.interpolation, "antialias": self.antialias}
-        return [
-            Move.planar(
-                size, canvas[::-1].tolist(), reading, **options, **border_options(self.border, self.fill)
-            )
-        ]
+        matrix = inverse_affine(linear, extent / 2, canvas / 2 + shift)
+        options = border_options(self.border, self.fill)
+        options |= {"interpolation": self.interpolation, "antialias": self.antialias}
+        return [Move.planar(size, canvas[::-1].tolist(), matrix, **options)]

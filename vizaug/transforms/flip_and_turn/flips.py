@@ -1,4 +1,4 @@
-"""Mirrors and quarter turns: whole pixels only, so exact for any dtype."""
+"""Flips and quarter turns. They copy whole pixels, so they are exact for any dtype."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -17,24 +17,24 @@ from vizaug.transforms.arguments import Ints, as_pairs, as_tuple
 from vizaug.transforms.labels.class_ids import remap_class_ids
 
 
-def _partners(help: str) -> IntPairs:
+def _swap_pairs(help: str) -> IntPairs:
     return IntPairs(help, 0, optional=True, advanced=True)
 
 
 @dataclass(frozen=True, repr=False)
 class FlipBase(Geometric):
-    """A flip that can trade left for right. In a volume with an affine, only a flip of that axis does."""
+    """A flip that can swap left and right labels. With an affine, only a flip of the left–right axis does."""
 
     _: KW_ONLY
     swap_keypoints: Annotated[
         Sequence[Any] | None,
-        _partners(
-            "Pairs of keypoint numbers that trade places in a mirror. By default the sample's `flip_idx`."
+        _swap_pairs(
+            "Pairs of keypoint indices to swap in a mirror image. By default the sample's `flip_idx`."
         ),
     ] = None
     swap_classes: Annotated[
         Sequence[Any] | None,
-        _partners("Pairs of class ids that trade places in a mirror, such as the kidneys."),
+        _swap_pairs("Pairs of class ids to swap in a mirror image, such as the kidneys."),
     ] = None
 
     def __post_init__(self) -> None:
@@ -53,21 +53,23 @@ class FlipBase(Geometric):
     def _flip_keypoints(self, moves: Mapping[SampleState, Sequence[Move]]) -> None:
         has_pairs = self.swap_keypoints or self.swap_classes
         mirrored = [
-            state for state in moves if (has_pairs or state.flip_idx) and _trades_sides(state, moves[state])
+            state
+            for state in moves
+            if (has_pairs or state.flip_idx) and _swaps_left_and_right(state, moves[state])
         ]
         if self.swap_classes:
-            remap_class_ids(mirrored, _both_ways(self.swap_classes))
+            remap_class_ids(mirrored, _symmetric_mapping(self.swap_classes))
         swap_keypoints({state: order for state in mirrored if (order := self._flip_idx(state))})
 
     def _flip_idx(self, state: SampleState) -> tuple[int, ...] | None:
-        """The step's own pairs as an order of the keypoints, or else the sample's."""
-        sample, partner = state.base_sample, _both_ways(self.swap_keypoints or ())
+        """`swap_keypoints` as a permutation of the keypoints, or else the sample's `flip_idx`."""
+        sample, partner = state.base_sample, _symmetric_mapping(self.swap_keypoints or ())
         if not partner or sample is None or sample.keypoints is None or not sample.object_count:
             return state.flip_idx
         count = sample.keypoints.shape[1]
         if max(partner) >= count:
             raise InputError(f"`swap_keypoints` names keypoint {max(partner)}, but the last is {count - 1}.")
-        return tuple(partner.get(each, each) for each in range(count))
+        return tuple(partner.get(index, index) for index in range(count))
 
 
 @transform("Flip and turn")
@@ -92,7 +94,7 @@ class RandomFlip(FlipBase):
     d: Annotated[bool, Flag(advanced=True)] = False
 
     def _probability(self) -> float:
-        return 1.0  # `p` gates each axis, not the step
+        return 1.0  # `p` applies to each axis, not to the whole step
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         drawn = {"h": self.h and dice.chance("h", self.p), "v": self.v and dice.chance("v", self.p)}
@@ -158,7 +160,7 @@ class RandomRotate90(Geometric):
         return [flip, Move.swap(size, -1, -2)] if drawn["turns"] % 2 else [flip]
 
 
-def _trades_sides(state: SampleState, flips: Sequence[Move]) -> bool:
+def _swaps_left_and_right(state: SampleState, flips: Sequence[Move]) -> bool:
     affine = state.affine()
     if affine is None:
         return is_mirror(flips)
@@ -167,5 +169,5 @@ def _trades_sides(state: SampleState, flips: Sequence[Move]) -> bool:
     return bool(flips[0].matrix[coordinate, coordinate] < 0)
 
 
-def _both_ways(stored: Sequence[Any] | None) -> dict[int, int]:
+def _symmetric_mapping(stored: Sequence[Any] | None) -> dict[int, int]:
     return {old: new for pair in as_pairs(stored) for old, new in (pair, pair[::-1])}

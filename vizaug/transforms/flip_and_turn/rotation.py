@@ -1,4 +1,4 @@
-"""Rotations and affine maps. In a volume they are rigid in the world, whatever the spacing."""
+"""torchvision's rotation and affine map. Volumes rotate in physical space, whatever their spacing."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from vizaug.transforms.arguments import BorderName, Fill, Floats, InterpolationN
 Centre = Annotated[
     Sequence[float] | None,
     Numbers(
-        "The (x, y) that stays in place. By default the picture's centre.",
+        "The (x, y) that stays in place, in pixels. By default the image's centre.",
         lengths=(2,),
         parts=("x", "y"),
         optional=True,
@@ -29,7 +29,7 @@ Centre = Annotated[
 About = Annotated[
     int | str,
     Choice(
-        "In a volume: the axis to turn about, or all three, each by its own angle.",
+        "In a volume: the axis to rotate about, or all three with separate angles.",
         ("all", 0, 1, 2),
         advanced=True,
     ),
@@ -61,23 +61,22 @@ class RandomRotation(Geometric):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return _draw_turn(dice, scene, self.degrees, self.about)
+        return _draw_angles(dice, scene, self.degrees, self.about)
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        turn = _on_grid(_turn(drawn, len(size), -1), drawn)
+        rotation = _to_voxel_space(_rotation_matrix(drawn, len(size), -1), drawn)
         canvas, pivot = size, _pivot(size, self.center)
-        landing = pivot
+        target = pivot
         if self.expand:
-            spare = (np.abs(turn) @ size[::-1] - size[::-1])[::-1]
-            # Like torchvision and Pillow it grows evenly, except where the turned sides are whole numbers.
-            whole = np.allclose(spare, spare.round(), rtol=0, atol=1e-6)
-            grown = spare.round() if whole else 2 * np.ceil(spare / 2 - 1e-6)
+            extra = (np.abs(rotation) @ size[::-1] - size[::-1])[::-1]
+            # As in torchvision and Pillow, sides grow by even numbers unless they fit exactly.
+            whole = np.allclose(extra, extra.round(), rtol=0, atol=1e-6)
+            grown = extra.round() if whole else 2 * np.ceil(extra / 2 - 1e-6)
             canvas = tuple(max(side + int(more), 1) for side, more in zip(size, grown, strict=True))
-            pivot, landing = _pivot(size), _pivot(canvas)
+            pivot, target = _pivot(size), _pivot(canvas)
         options = border_options(self.border, self.fill)
-        return [
-            Move(size, canvas, _reading(turn, pivot, landing), interpolation=self.interpolation, **options)
-        ]
+        matrix = inverse_affine(rotation, pivot, target)
+        return [Move(size, canvas, matrix, interpolation=self.interpolation, **options)]
 
 
 @transform(
@@ -115,12 +114,12 @@ class RandomAffine(Geometric):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        shares, shear = (*as_tuple(self.translate), 0.0), as_tuple(self.shear)
-        reaches = zip("xyz", shares, scene.size[::-1], strict=False)
+        fractions, shear = (*as_tuple(self.translate), 0.0), as_tuple(self.shear)
+        limits = zip("xyz", fractions, scene.size[::-1], strict=False)
         return {
-            **_draw_turn(dice, scene, self.degrees, self.about),
+            **_draw_angles(dice, scene, self.degrees, self.about),
             "translate": tuple(
-                round(dice.uniform(name, (-1, 1)) * share * side) for name, share, side in reaches
+                round(dice.uniform(name, (-1, 1)) * fraction * side) for name, fraction, side in limits
             ),
             "scale": dice.uniform("scale", self.scale),
             "shear": (dice.uniform("shear x", shear[:2]), dice.uniform("shear y", shear[2:])),
@@ -128,55 +127,54 @@ class RandomAffine(Geometric):
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
         along_x, along_y = (math.tan(math.radians(angle)) for angle in drawn["shear"])
-        slant = np.eye(len(size))
-        slant[:2, :2] = (1, -along_x), (-along_y, 1 + along_x * along_y)
-        linear = _on_grid(drawn["scale"] * _turn(drawn, len(size), 1) @ slant, drawn)
+        shear = np.eye(len(size))
+        shear[:2, :2] = (1, -along_x), (-along_y, 1 + along_x * along_y)
+        linear = _to_voxel_space(drawn["scale"] * _rotation_matrix(drawn, len(size), 1) @ shear, drawn)
         pivot = _pivot(size, self.center)
-        landing = pivot.copy()
-        landing[: len(drawn["translate"])] += drawn["translate"]
+        target = pivot.copy()
+        target[: len(drawn["translate"])] += drawn["translate"]
         options = border_options(self.border, self.fill)
-        return [
-            Move(size, size, _reading(linear, pivot, landing), interpolation=self.interpolation, **options)
-        ]
+        matrix = inverse_affine(linear, pivot, target)
+        return [Move(size, size, matrix, interpolation=self.interpolation, **options)]
 
 
-def _draw_turn(dice: Dice, scene: Scene, degrees: Floats, about: int | str) -> dict[str, Any]:
+def _draw_angles(dice: Dice, scene: Scene, degrees: Floats, about: int | str) -> dict[str, Any]:
     if len(scene.size) == 2:
         return {"angle": dice.uniform("angle", degrees)}
     angles = (dice.uniform(f"angle {axis}", degrees) if about in ("all", axis) else 0.0 for axis in range(3))
     return {"angle": tuple(angles), "spacing": scene.spacing}
 
 
-def _turn(drawn: Drawn, rank: int, sign: int) -> Matrix:
-    """With sign 1, clockwise on the screen, where y points down. A lone angle turns the last two axes."""
+def _rotation_matrix(drawn: Drawn, rank: int, sign: int) -> Matrix:
+    """Sign 1 is clockwise on screen, where y points down. A single angle rotates the last two axes."""
     angles = drawn["angle"] if isinstance(drawn["angle"], tuple) else (drawn["angle"],)
-    turn = [[float(row == column) for column in range(rank)] for row in range(rank)]
+    rotation = [[float(row == column) for column in range(rank)] for row in range(rank)]
     for (first, second), degrees in zip(((0, 1), (0, 2), (1, 2)), angles, strict=False):
         cos, sin = math.cos(math.radians(degrees)), sign * math.sin(math.radians(degrees))
-        pairs = list(zip(turn[first], turn[second], strict=True))
-        turn[first] = [cos * one - sin * other for one, other in pairs]
-        turn[second] = [sin * one + cos * other for one, other in pairs]
-    return np.array(turn)
+        pairs = list(zip(rotation[first], rotation[second], strict=True))
+        rotation[first] = [cos * one - sin * other for one, other in pairs]
+        rotation[second] = [sin * one + cos * other for one, other in pairs]
+    return np.array(rotation)
 
 
-def _on_grid(linear: Matrix, drawn: Drawn) -> Matrix:
-    """A map of the world as a map of voxels."""
+def _to_voxel_space(linear: Matrix, drawn: Drawn) -> Matrix:
+    """Converts a linear map from physical to voxel coordinates."""
     if "spacing" not in drawn:
         return linear
     spacing = np.array(drawn["spacing"][::-1])
     return np.asarray(linear * spacing / spacing[:, None])
 
 
-def _pivot(size: tuple[int, ...], chosen: Sequence[float] | None = None) -> Matrix:
+def _pivot(size: tuple[int, ...], center: Sequence[float] | None = None) -> Matrix:
     pivot: Matrix = np.array(size[::-1]) / 2
-    if chosen is not None:
-        pivot[:2] = chosen
+    if center is not None:
+        pivot[:2] = center
     return pivot
 
 
-def _reading(linear: Matrix, pivot: Matrix, landing: Matrix) -> Matrix:
-    """The map from output to source for `linear` about `pivot`, with the pivot then moved to `landing`."""
-    reading = np.eye(len(linear) + 1)
-    reading[:-1, :-1] = inverse = np.linalg.inv(linear)
-    reading[:-1, -1] = pivot - inverse @ landing
-    return reading
+def inverse_affine(linear: Matrix, pivot: Matrix, target: Matrix) -> Matrix:
+    """The map from output to source for applying `linear` about `pivot`, and moving that to `target`."""
+    matrix = np.eye(len(linear) + 1)
+    matrix[:-1, :-1] = inverse = np.linalg.inv(linear)
+    matrix[:-1, -1] = pivot - inverse @ target
+    return matrix

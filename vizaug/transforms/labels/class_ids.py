@@ -1,4 +1,4 @@
-"""Steps that change only the labels."""
+"""Steps that remap or one-hot encode class ids."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -23,7 +23,7 @@ from vizaug.transforms.arguments import DTYPES, Ints, as_pairs, as_tuple, dtype_
 
 @dataclass(frozen=True, eq=False)
 class ClassIdNumbers(Numbers):
-    """Distinct class ids. A lone number n means 0..n-1."""
+    """Distinct class ids. A single number n means 0..n-1."""
 
     def coerce(self, value: Any) -> Any:
         return as_class_ids(value)
@@ -51,12 +51,12 @@ class OneHot(Transform):
     p: Chance = 1.0
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        meanings = {state: self._meaning(state) for state in drawn}
+        resolved = {state: self._resolve_ids(state) for state in drawn}
         map_batches(
-            list(drawn), lambda batch, states: self._encode(batch, *meanings[states[0]]), meanings.get
+            list(drawn), lambda batch, states: self._encode(batch, *resolved[states[0]]), resolved.get
         )
 
-    def _meaning(self, state: SampleState) -> tuple[tuple[int, ...], frozenset[int]]:
+    def _resolve_ids(self, state: SampleState) -> tuple[tuple[int, ...], frozenset[int]]:
         """The planes' ids, and the ids to ignore."""
         if state.batch.mask is None:
             raise InputError("There is no mask to encode. Pass one with the image.")
@@ -64,11 +64,13 @@ class OneHot(Transform):
             raise InputError(
                 "The mask has planes already. One-hot encoding needs one class id for each pixel."
             )
-        ignored = {each for each in (self.ignore, state.ignore) if each is not None}
+        ignored = {class_id for class_id in (self.ignore, state.ignore) if class_id is not None}
         if self.classes is not None:
             ids = as_tuple(self.classes)
         elif state.base_sample is not None and state.base_sample.classes:
-            ids = as_class_ids(each for each in all_classes(state.base_sample.classes) if each not in ignored)
+            ids = as_class_ids(
+                class_id for class_id in all_classes(state.base_sample.classes) if class_id not in ignored
+            )
         else:
             raise InputError("The classes are not known. Give `classes` here, or to the Sample.")
         return ids, frozenset(ignored | (set(state.mask_fills) - set(ids)))
@@ -107,16 +109,22 @@ class RemapIds(Transform):
         for state in drawn:
             if state.base_sample is not None:
                 old = all_classes(state.base_sample.classes)
-                # A class that others merge into keeps its own name.
-                moved = {mapping[each]: name for each, name in reversed(list(old.items())) if each in mapping}
-                classes = moved | {each: name for each, name in old.items() if each not in mapping}
+                # A class that others merge into keeps its name.
+                moved = {
+                    mapping[class_id]: name
+                    for class_id, name in reversed(list(old.items()))
+                    if class_id in mapping
+                }
+                classes = moved | {
+                    class_id: name for class_id, name in old.items() if class_id not in mapping
+                }
                 ignore = None if state.ignore is None else mapping.get(state.ignore, state.ignore)
-                kept = {each: classes[each] for each in sorted(classes) if each != ignore}
+                kept = {class_id: classes[class_id] for class_id in sorted(classes) if class_id != ignore}
                 state.base_sample = state.base_sample._replace_unchecked(classes=kept, ignore=ignore)
 
 
 def remap_class_ids(states: Sequence[SampleState], mapping: Mapping[int, int]) -> None:
-    """Changes the ids in masks and labels. One-hot planes must only trade places."""
+    """Changes the ids in masks and labels. One-hot planes can only be permuted."""
 
     def remap_masks(batch: Batch, _: list[SampleState]) -> Batch:
         assert batch.mask is not None
@@ -131,22 +139,22 @@ def remap_class_ids(states: Sequence[SampleState], mapping: Mapping[int, int]) -
 
     map_batches([state for state in states if state.batch.mask is not None], remap_masks)
     for state in states:
-        state.label = _remapped_label(state.label, mapping)
+        state.label = _remap_label(state.label, mapping)
         if state.base_sample is not None and state.base_sample.box_labels is not None:
             state.base_sample = state.base_sample._replace_unchecked(
                 box_labels=remap_ids(state.base_sample.box_labels, mapping)
             )
 
 
-def _remapped_label(label: int | Tensor | None, mapping: Mapping[int, int]) -> int | Tensor | None:
+def _remap_label(label: int | Tensor | None, mapping: Mapping[int, int]) -> int | Tensor | None:
     if not isinstance(label, Tensor):
         return None if label is None else mapping.get(label, label)
     if not label.ndim:
         return remap_ids(label, mapping)
-    places = [mapping.get(class_id, class_id) for class_id in range(len(label))]
-    if not all(0 <= place < len(label) for place in places):
+    new_ids = [mapping.get(class_id, class_id) for class_id in range(len(label))]
+    if not all(0 <= new_id < len(label) for new_id in new_ids):
         raise InputError(
             f"The label has weights for the classes 0 to {len(label) - 1}, and a new id is not among them. "
             "Change the ids before the labels are mixed."
         )
-    return torch.zeros_like(label).index_add_(0, cached_constant(places, label.device, torch.int64), label)
+    return torch.zeros_like(label).index_add_(0, cached_constant(new_ids, label.device, torch.int64), label)

@@ -51,12 +51,14 @@ class CopyPaste(MixingTransform):
             return
         layers = resized_partners(states, drawn)
         resample_pending(layers.values())
-        pasted = {state: self._chosen(layer.sample(), drawn[state]) for state, layer in layers.items()}
+        pasted = {
+            state: self._choose_objects(layer.sample(), drawn[state]) for state, layer in layers.items()
+        }
         overlay(layers, lambda _, members: torch.stack([pasted[state][1] for state in members])[:, None])
         for state, (objects, region) in pasted.items():
             state.replace_labels(concat_objects(occlude_objects(state.sample(), region), objects))
 
-    def _chosen(self, source: Sample, drawn: Drawn) -> tuple[Sample, Tensor]:
+    def _choose_objects(self, source: Sample, drawn: Drawn) -> tuple[Sample, Tensor]:
         """`source` with only the objects to paste, and the pixels to paste."""
         dice = Dice(drawn["choice_seed"], 0, "")
         region = torch.zeros(source.size, dtype=torch.bool, device=source.image.device)
@@ -64,10 +66,10 @@ class CopyPaste(MixingTransform):
         if outlines or source.mask is None:
             rows = [row for row in outlines if dice.chance(str(row), self.share)]
             for row in rows:
-                region |= _filled(outlines[row], source.size).to(region.device)
+                region |= _outline_mask(outlines[row], source.size).to(region.device)
             return select_objects(source, rows), region
         ids = []
-        for class_id, pixels in _classes_of(source):
+        for class_id, pixels in _class_masks(source):
             if class_id not in (0, source.ignore) and dice.chance(str(class_id), self.share):
                 region |= pixels
                 ids.append(class_id)
@@ -75,8 +77,8 @@ class CopyPaste(MixingTransform):
         return select_objects(source, [row for row, label in enumerate(labels) if label in ids]), region
 
 
-def _classes_of(sample: Sample) -> Iterator[tuple[int, Tensor]]:
-    """Each class and its pixels. Without a class list the ids are read from the mask, on the host."""
+def _class_masks(sample: Sample) -> Iterator[tuple[int, Tensor]]:
+    """Each class and its pixels. Without a class list the ids are read from the mask, on the CPU."""
     assert sample.mask is not None
     planes = sample.mask.reshape(-1, *sample.size)
     if sample.planes is not None or len(planes) > 1:
@@ -87,7 +89,7 @@ def _classes_of(sample: Sample) -> Iterator[tuple[int, Tensor]]:
         yield class_id, ids == class_id
 
 
-def _filled(outline: Tensor | Sequence[Tensor], size: tuple[int, ...]) -> Tensor:
+def _outline_mask(outline: Tensor | Sequence[Tensor], size: tuple[int, ...]) -> Tensor:
     if isinstance(outline, Tensor):
         return outline.bool()
     canvas = np.zeros(size[-2:], dtype=np.bool_)

@@ -1,4 +1,4 @@
-"""Steps that mix the samples of a batch. A sample's partners are those after it; alone, it meets itself."""
+"""Steps that mix a sample with those after it in the batch. A single sample is mixed with itself."""
 
 import functools
 import math
@@ -32,7 +32,7 @@ from vizaug.transforms.arguments import Fill, Floats, Ints, as_tuple, require_2d
 Alpha = Annotated[
     float,
     Number(
-        "The Beta distribution's shape: near 0 one sample dominates, at 1 any share is as likely.",
+        "The Beta distribution's shape: near 0 one sample dominates, at 1 any mix is equally likely.",
         0.01,
         100,
         slider=(0.1, 4),
@@ -42,7 +42,7 @@ Alpha = Annotated[
 ClassCount = Annotated[
     int | None,
     Number(
-        "How many class weights a label becomes. By default up to the last class.",
+        "The length of a mixed label's class weights. By default up to the last class.",
         1,
         whole=True,
         step=1,
@@ -77,15 +77,11 @@ class MixUp(MixingTransform):
 
     def _mix(self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn]) -> None:
         layers = resized_partners(states, drawn)
-        overlay(
-            layers,
-            lambda batch, members: batch.per_sample([[1 - drawn[state]["own_share"]] for state in members])[
-                0
-            ],
-        )
+        weights = {state: [1 - params["own_share"]] for state, params in drawn.items()}
+        overlay(layers, lambda batch, members: batch.per_sample([weights[state] for state in members])[0])
         _mix_labels(states, layers, drawn, self.num_classes)
         if len(states) > 1:
-            add_objects(layers)
+            _add_objects(layers)
 
 
 @transform("Mix samples")
@@ -119,12 +115,12 @@ class CutMix(MixingTransform):
 
     def _mix(self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn]) -> None:
         regions = {
-            state: (own["top"], own["left"], own["height"], own["width"])
-            for state, own in drawn.items()
-            if own["own_share"] < 1
+            state: (params["top"], params["left"], params["height"], params["width"])
+            for state, params in drawn.items()
+            if params["own_share"] < 1
         }
         layers = resized_partners(states, regions)
-        _paste(layers, regions, hides=len(states) > 1)
+        _paste(layers, regions, occlude=len(states) > 1)
         _mix_labels(states, layers, drawn, self.num_classes)
 
 
@@ -158,41 +154,48 @@ class Mosaic(MixingTransform):
         return {"x": x, "y": y, "own_quarter": dice.integer("quarter", 0, 3)}
 
     def _mix(self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn]) -> None:
-        rounds = [partners(states, drawn, distance) for distance in (1, 2, 3)]
+        rounds = [_copy_partners(states, drawn, distance) for distance in (1, 2, 3)]
         queue_moves(
-            {state: self._placing(state.size, own, own["own_quarter"])[0] for state, own in drawn.items()}
+            {
+                state: self._place_in_quarter(state.size, params, params["own_quarter"])[0]
+                for state, params in drawn.items()
+            }
         )
         for distance, layers in enumerate(rounds, start=1):
-            placings = {
-                state: self._placing(layer.size, drawn[state], (drawn[state]["own_quarter"] + distance) % 4)
+            placed = {
+                state: self._place_in_quarter(
+                    layer.size, drawn[state], (drawn[state]["own_quarter"] + distance) % 4
+                )
                 for state, layer in layers.items()
             }
-            queue_moves({layers[state]: moves for state, (moves, _) in placings.items()})
-            _paste(layers, {state: region for state, (_, region) in placings.items()}, hides=False)
-            add_objects(layers)
+            queue_moves({layers[state]: moves for state, (moves, _) in placed.items()})
+            _paste(layers, {state: region for state, (_, region) in placed.items()}, occlude=False)
+            _add_objects(layers)
 
-    def _placing(self, size: tuple[int, ...], drawn: Drawn, quarter: int) -> tuple[list[Move], Region]:
-        """The moves that put a picture into a quarter, counted row by row, and that quarter."""
+    def _place_in_quarter(
+        self, size: tuple[int, ...], drawn: Drawn, quarter: int
+    ) -> tuple[list[Move], Region]:
+        """The moves that put an image into a quarter, counted row by row, and that quarter."""
         canvas = as_tuple(self.size)
-        factor = min(room / 2 / side for room, side in zip(canvas, require_2d(size), strict=True))
+        factor = min(full / 2 / side for full, side in zip(canvas, require_2d(size), strict=True))
         fitted = [max(round(side * factor), 1) for side in size]
         axes = list(zip((drawn["y"], drawn["x"]), fitted, canvas, divmod(quarter, 2), strict=True))
-        start = [-meet if after else side - meet for meet, side, _, after in axes]
+        start = [-split if after else side - split for split, side, _, after in axes]
         (top, height), (left, width) = (
-            (meet, room - meet) if after else (0, meet) for meet, _, room, after in axes
+            (split, full - split) if after else (0, split) for split, _, full, after in axes
         )
         resize = Move.resize(size, fitted, interpolation="bilinear")
         window = Move.window(resize.size, start, canvas, fill=as_tuple(self.fill))
         return [resize, window], (top, left, height, width)
 
 
-def partners(
+def _copy_partners(
     states: Sequence[SampleState], mixed: Container[SampleState], distance: int = 1
 ) -> dict[SampleState, SampleState]:
-    """For each mixed lane, a fork of the one `distance` after it."""
+    """For each sample in `mixed`, a copy of the one `distance` after it."""
     return {
-        state: states[(place + distance) % len(states)].clone()
-        for place, state in enumerate(states)
+        state: states[(index + distance) % len(states)].clone()
+        for index, state in enumerate(states)
         if state in mixed
     }
 
@@ -200,9 +203,9 @@ def partners(
 def resized_partners(
     states: Sequence[SampleState], mixed: Container[SampleState]
 ) -> dict[SampleState, SampleState]:
-    """For each mixed lane, a fork of the next one, stretched to its size."""
-    resample_pending(states)  # once, rather than in the lane and again in its fork
-    layers = partners(states, mixed)
+    """For each sample in `mixed`, a copy of the next one, resized to match."""
+    resample_pending(states)  # before copying, so that no sample is resampled twice
+    layers = _copy_partners(states, mixed)
     if any(len(layer.size) != len(state.size) for state, layer in layers.items()):
         raise InputError("A picture cannot be mixed with a volume. Batch like with like.")
     queue_moves(
@@ -215,21 +218,21 @@ def resized_partners(
     return layers
 
 
-def add_objects(layers: dict[SampleState, SampleState]) -> None:
-    for state, own, theirs in _as_samples(layers):
-        state.replace_labels(concat_objects(own, theirs))
+def _add_objects(layers: dict[SampleState, SampleState]) -> None:
+    for state, sample, partner in _as_samples(layers):
+        state.replace_labels(concat_objects(sample, partner))
 
 
 def _as_samples(layers: dict[SampleState, SampleState]) -> list[tuple[SampleState, Sample, Sample]]:
-    """Each lane with its own sample and its layer's. Bare tensors have none."""
+    """Each state with its Sample and its partner's. States of plain tensors are left out."""
     states = [state for state in layers if state.base_sample is not None]
     return list(zip(states, to_samples(states), to_samples([layers[state] for state in states]), strict=True))
 
 
 def _paste(
-    layers: dict[SampleState, SampleState], regions: dict[SampleState, Region], *, hides: bool
+    layers: dict[SampleState, SampleState], regions: dict[SampleState, Region], *, occlude: bool
 ) -> None:
-    """Replaces each region by the layer's. If it `hides`, the layer's objects there replace the lane's."""
+    """Copies each region from the partner. With `occlude`, the objects in it are replaced too."""
 
     def cover(batch: Batch, states: list[SampleState]) -> Tensor:
         top, left, height, width = batch.per_sample([regions[state] for state in states])
@@ -241,20 +244,20 @@ def _paste(
         )
 
     overlay(layers, cover)
-    pairs = _as_samples(layers) if hides else []
+    pairs = _as_samples(layers) if occlude else []
     stages = []
     for state, _, _ in pairs:
         top, left, height, width = regions[state]
         cut = Move.window(state.size, (top, left), (height, width))
         stages.append([FusedStage((cut, Move.window(cut.size, (-top, -left), state.size[-2:])))])
-    within = transform_objects([theirs for _, _, theirs in pairs], stages)
-    for (state, own, theirs), fields in zip(pairs, within, strict=True):
-        if own.object_count:
+    within = transform_objects([partner for _, _, partner in pairs], stages)
+    for (state, sample, partner), fields in zip(pairs, within, strict=True):
+        if sample.object_count:
             top, left, height, width = regions[state]
-            region = torch.zeros(state.size, dtype=torch.bool, device=own.image.device)
+            region = torch.zeros(state.size, dtype=torch.bool, device=sample.image.device)
             region[..., top : top + height, left : left + width] = True
-            own = occlude_objects(own, region)
-        state.replace_labels(concat_objects(own, theirs._replace_unchecked(**fields)))
+            sample = occlude_objects(sample, region)
+        state.replace_labels(concat_objects(sample, partner._replace_unchecked(**fields)))
 
 
 def _mix_labels(
@@ -263,7 +266,7 @@ def _mix_labels(
     drawn: dict[SampleState, Drawn],
     count: int | None,
 ) -> None:
-    """Every label becomes class weights, also where the gate stayed shut, so that they can be stacked."""
+    """Turns labels into class weights, even those of unmixed samples, so that all can be stacked."""
     labels = [state.label for state in states if state.label is not None]
     if not labels:
         return
@@ -274,13 +277,13 @@ def _mix_labels(
         max(state.base_sample.classes, default=-1) + 1 for state in states if state.base_sample is not None
     ]
     count = count or max(lengths or named, default=0)
-    everyone = [*states, *layers.values()]
-    weights = dict(zip(everyone, to_soft_labels(everyone, count), strict=True))
+    all_states = [*states, *layers.values()]
+    weights = dict(zip(all_states, to_soft_labels(all_states, count), strict=True))
     for mixed in group_by(layers, lambda state: state.batch.device):
-        own = torch.stack([weights[state] for state in mixed])
-        theirs = torch.stack([weights[layers[state]] for state in mixed])
-        shares = upload([[drawn[state]["own_share"]] for state in mixed], own.device)
-        weights.update(zip(mixed, theirs.lerp(own, shares).unbind(), strict=True))
+        first = torch.stack([weights[state] for state in mixed])
+        second = torch.stack([weights[layers[state]] for state in mixed])
+        shares = upload([[drawn[state]["own_share"]] for state in mixed], first.device)
+        weights.update(zip(mixed, second.lerp(first, shares).unbind(), strict=True))
     for state in states:
         state.label, state.soft_label_size = weights[state], count
 
@@ -293,7 +296,7 @@ def _smaller_beta(unit: float, alpha: float) -> float:
 
 @functools.lru_cache(maxsize=64)
 def _beta_table(alpha: float) -> tuple[Matrix, Matrix]:
-    """(2x)^alpha, in which the density has no pole, and the chance of at most x given x <= 1/2."""
+    """The CDF of x given x <= 1/2, tabulated against (2x)^alpha, in which the density is finite."""
     doubled = np.linspace(0, 1, 1025)
     masses = np.diff(doubled**alpha) * (2 - (doubled[1:] + doubled[:-1]) / 2) ** (alpha - 1)
     return doubled**alpha, np.cumsum(np.append(0, masses)) / masses.sum()

@@ -1,4 +1,4 @@
-"""Steps that hide parts of the picture. Boxes and outlines stay, since their objects are still there."""
+"""Steps that hide parts of the image. Boxes and outlines stay, since their objects are still there."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -29,7 +29,7 @@ _ATTEMPTS = 10
 
 @dataclass(frozen=True, eq=False)
 class NumbersOrNoise(Numbers):
-    """Numbers, or noise: that is stored as None, and may be written "random"."""
+    """Fill values, or None for noise, which may also be written "random"."""
 
     def __get_pydantic_core_schema__(self, declared: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.no_info_before_validator_function(
@@ -55,7 +55,7 @@ IgnoreMask = Annotated[
 
 
 class DropoutBase(Transform):
-    """A step that cuts holes. Its declaration has `ignore_mask`, and the fill that `_fill` names."""
+    """A step that cuts holes. Subclasses declare `ignore_mask`, and a fill argument (see `_fill`)."""
 
     def _holes(self, drawn: Drawn) -> Sequence[Hole]:
         raise NotImplementedError
@@ -67,39 +67,36 @@ class DropoutBase(Transform):
         return {"noise_seed": dice.bits("noise")} if self._fill()[1] is None else {}
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        holes, hides_labels = (
-            {state: self._holes(own) for state, own in drawn.items()},
-            vars(self)["ignore_mask"],
-        )
+        holes = {state: self._holes(params) for state, params in drawn.items()}
+        hides_labels = vars(self)["ignore_mask"]
 
         def cut(batch: Batch, states: list[SampleState]) -> Batch:
-            own_holes = [holes[state] for state in states]
-            fill = self._filling(batch, [drawn[state] for state in states]).to(batch.stored.dtype)
-            batch = batch._replace(stored=fill_holes(batch.stored, own_holes, fill))
+            batch_holes = [holes[state] for state in states]
+            fill = self._fill_values(batch, [drawn[state] for state in states]).to(batch.stored.dtype)
+            batch = batch._replace(stored=fill_holes(batch.stored, batch_holes, fill))
             if not hides_labels or batch.mask is None:
                 return batch
             check_mask_fill(states[0].padding_id(), batch)
-            void = cached_constant(
-                [0 if batch.planes is not None else states[0].padding_id()], batch.device, batch.mask.dtype
-            )
-            return batch._replace(mask=fill_holes(batch.mask, own_holes, void))
+            fill_id = 0 if batch.planes is not None else states[0].padding_id()
+            mask_fill = cached_constant([fill_id], batch.device, batch.mask.dtype)
+            return batch._replace(mask=fill_holes(batch.mask, batch_holes, mask_fill))
 
-        def kind(state: SampleState) -> Hashable:
+        def batch_key(state: SampleState) -> Hashable:
             return state.padding_id() if hides_labels else None
 
-        map_batches(list(drawn), cut, kind)
+        map_batches(list(drawn), cut, batch_key)
         if hides_labels:
             for state in drawn:
                 _hide_keypoints(state, holes[state])
 
-    def _filling(self, batch: Batch, drawn: Sequence[Drawn]) -> Tensor:
+    def _fill_values(self, batch: Batch, drawn: Sequence[Drawn]) -> Tensor:
         name, fill = self._fill()
         if fill is not None:
             return fill_tensor(batch, name, fill)
 
         def noise(values: Tensor, white: float) -> Tensor:
             # About the standard normal, once an image is normalised by ImageNet's statistics.
-            normal = normal_noise([own["noise_seed"] for own in drawn], values)
+            normal = normal_noise([params["noise_seed"] for params in drawn], values)
             return normal.mul_(white / 4).add_(white / 2).clamp_(0, white)
 
         return batch.recoloured(noise, clip=False).stored
@@ -123,7 +120,7 @@ class RandomErasing(DropoutBase):
     scale: Annotated[Floats, Span(low=0, high=1)] = (0.02, 0.33)
     ratio: Annotated[Floats, Span(low=0, above_low=True, slider=(0.1, 5))] = (0.3, 3.3)
     value: HoleFill = 0.0
-    inplace: InitVar[bool] = False  # torchvision's; taken and dropped, since no step changes its input
+    inplace: InitVar[bool] = False
     _: KW_ONLY
     ignore_mask: IgnoreMask = False
 
@@ -132,18 +129,20 @@ class RandomErasing(DropoutBase):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         *depth, height, width = scene.size
-        *_, tall, wide = scene.spacing
+        *_, row_spacing, column_spacing = scene.spacing
         for attempt in range(_ATTEMPTS):
-            share = dice.uniform(f"scale {attempt}", self.scale) ** (1 / len(scene.size))  # of each axis
-            ratio = draw_log_uniform(dice, f"ratio {attempt}", self.ratio) * wide / tall
-            area = height * width * share**2
+            fraction = dice.uniform(f"scale {attempt}", self.scale) ** (
+                1 / len(scene.size)
+            )  # along each axis
+            ratio = draw_log_uniform(dice, f"ratio {attempt}", self.ratio) * column_spacing / row_spacing
+            area = height * width * fraction**2
             plane = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
             if plane[0] < height and plane[1] < width:
-                size = (*(max(round(side * share), 1) for side in depth), *plane)
+                size = (*(max(round(side * fraction), 1) for side in depth), *plane)
                 break
         else:
             size = (0,) * len(scene.size)
-        return {"start": _placed(dice, "", size, scene.size), "size": size, **self._noise_seed(dice)}
+        return {"start": _draw_start(dice, "", size, scene.size), "size": size, **self._noise_seed(dice)}
 
     def _holes(self, drawn: Drawn) -> Sequence[Hole]:
         return [Hole(drawn["start"], drawn["size"])]
@@ -184,18 +183,18 @@ class CoarseDropout(DropoutBase):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         axes = range(-len(scene.size), 0)
         sizes = tuple(
-            tuple(self._side(dice, f"size {hole} {axis}", axis, scene.size[axis]) for axis in axes)
+            tuple(self._draw_side(dice, f"size {hole} {axis}", axis, scene.size[axis]) for axis in axes)
             for hole in range(draw_integer(dice, "holes", self.num_holes_range))
         )
-        starts = tuple(_placed(dice, str(hole), size, scene.size) for hole, size in enumerate(sizes))
+        starts = tuple(_draw_start(dice, str(hole), size, scene.size) for hole, size in enumerate(sizes))
         return {"holes": len(sizes), "starts": starts, "sizes": sizes, **self._noise_seed(dice)}
 
-    def _side(self, dice: Dice, name: str, axis: int, longest: int) -> int:
+    def _draw_side(self, dice: Dice, name: str, axis: int, longest: int) -> int:
         pixels = (None, self.hole_height_px, self.hole_width_px)[axis]
         if pixels is not None:
             return draw_integer(dice, name, tuple(min(end, longest) for end in as_tuple(pixels)))
-        shares = (self.hole_depth_range, self.hole_height_range, self.hole_width_range)[axis]
-        return math.ceil(longest * dice.uniform(name, shares) - 1e-9)
+        fractions = (self.hole_depth_range, self.hole_height_range, self.hole_width_range)[axis]
+        return math.ceil(longest * dice.uniform(name, fractions) - 1e-9)
 
     def _holes(self, drawn: Drawn) -> Sequence[Hole]:
         return list(map(Hole, drawn["starts"], drawn["sizes"]))
@@ -258,8 +257,8 @@ class GridDropout(DropoutBase):
         return [Hole(drawn["start"], drawn["size"], drawn["period"])]
 
 
-def _placed(dice: Dice, name: str, size: Sequence[int], canvas: Sequence[int]) -> tuple[int, ...]:
-    """A start at which a box lies wholly on the canvas."""
+def _draw_start(dice: Dice, name: str, size: Sequence[int], canvas: Sequence[int]) -> tuple[int, ...]:
+    """A random start at which a box of `size` lies wholly on the canvas."""
     return tuple(
         dice.integer(f"start {name} {axis}", 0, canvas[axis] - size[axis]) for axis in range(len(size))
     )
@@ -270,9 +269,9 @@ def _hide_keypoints(state: SampleState, holes: Sequence[Hole]) -> None:
         return
     keypoints = state.sample().keypoints
     assert keypoints is not None
-    # On the lane's own keypoints, so that its boxes still go through all geometry at once.
-    own = state.base_sample.keypoints.to(keypoints.device)
-    visible = own[..., -1:] * ~in_holes(keypoints[..., :-1], holes)[..., None]
+    # Edit the untransformed keypoints, so that the boxes still go through all warps in one pass.
+    original = state.base_sample.keypoints.to(keypoints.device)
+    visible = original[..., -1:] * ~in_holes(keypoints[..., :-1], holes)[..., None]
     state.base_sample = state.base_sample._replace_unchecked(
-        keypoints=torch.cat([own[..., :-1], visible], dim=-1)
+        keypoints=torch.cat([original[..., :-1], visible], dim=-1)
     )

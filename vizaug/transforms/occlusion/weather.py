@@ -1,4 +1,4 @@
-"""Shadow and fog. What lies under them still shows, so the labels stay. All slices get the same."""
+"""Shadow and fog. They are translucent, so labels are unchanged. All slices of a volume get the same."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from vizaug.transforms.arguments import Floats, Ints
 from vizaug.transforms.pixels import ColourTransform, draw_integer, draw_seed
 
 _SHADOW_SIDES = 5
-_CLOUD_CELLS = 64  # along the picture's longer side
+_CLOUD_CELLS = 64  # along the image's longer side
 
 
 @transform("Occlusion", example={"num_shadows_limit": (3, 4), "size": (0.35, 0.6)})
@@ -53,53 +53,49 @@ class RandomShadow(ColourTransform):
         shadows = range(draw_integer(dice, "shadows", self.num_shadows_limit))
         return {
             "intensities": tuple(
-                dice.uniform(f"intensity {each}", self.shadow_intensity_range) for each in shadows
+                dice.uniform(f"intensity {shadow}", self.shadow_intensity_range) for shadow in shadows
             ),
-            "sizes": tuple(dice.uniform(f"size {each}", self.size) for each in shadows),
+            "sizes": tuple(dice.uniform(f"size {shadow}", self.size) for shadow in shadows),
             "shape_seed": draw_seed(dice),
         }
 
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         height, width = batch.size[-2:]
-        most = max(1, *(len(own["sizes"]) for own in drawn))
-        # For each side of each shadow, how deep a pixel lies behind it: a term by row plus a term by column.
-        terms = np.zeros((len(drawn), most, _SHADOW_SIDES, height + width))
-        intensities = np.zeros((len(drawn), most))
-        for row, own in enumerate(drawn):
-            intensities[row, : len(own["sizes"])] = own["intensities"]
-            random = np.random.default_rng(own["shape_seed"])
-            for place, size in enumerate(own["sizes"]):
-                terms[row, place] = self._sides(random, size, height, width)
+        max_count = max(1, *(len(params["sizes"]) for params in drawn))
+        # A pixel's signed distance from each polygon edge is a term by row plus a term by column.
+        terms = np.zeros((len(drawn), max_count, _SHADOW_SIDES, height + width))
+        intensities = np.zeros((len(drawn), max_count))
+        for row, params in enumerate(drawn):
+            intensities[row, : len(params["sizes"])] = params["intensities"]
+            rng = np.random.default_rng(params["shape_seed"])
+            for shadow, size in enumerate(params["sizes"]):
+                terms[row, shadow] = self._edge_distances(rng, size, height, width)
 
         def shade(values: Tensor, white: float) -> Tensor:
             transfer = TransferBuffer(values.device)
             depths, strengths = transfer.add(terms, values.dtype), transfer.add(intensities, values.dtype)
             by_row, by_column = depths().split([height, width], dim=3)
-            shares, light = strengths(), values.new_ones(())
-            for place in range(most):
+            opacities, light = strengths(), values.new_ones(())
+            for shadow in range(max_count):
                 sides = (
-                    by_row[:, place, side, :, None] + by_column[:, place, side, None]
+                    by_row[:, shadow, side, :, None] + by_column[:, shadow, side, None]
                     for side in range(_SHADOW_SIDES)
                 )
                 depth = reduce(torch.minimum, sides).clamp_(0, 1)
-                light = light * (1 - depth.mul_(shares[:, place, None, None]))
-            return values * _over_slices(light[:, None], values)
+                light = light * (1 - depth.mul_(opacities[:, shadow, None, None]))
+            return values * _broadcast_to_slices(light[:, None], values)
 
         return batch.recoloured(shade, clip=False, needs_white=False)
 
-    def _sides(
-        self, random: np.random.Generator, size: float, height: int, width: int
+    def _edge_distances(
+        self, rng: np.random.Generator, size: float, height: int, width: int
     ) -> NDArray[np.float64]:
         longer = max(height, width)
-        y, x = random.random(2) * (height, width)
-        turns = (
-            random.random()
-            + (np.arange(_SHADOW_SIDES) + random.uniform(-0.4, 0.4, _SHADOW_SIDES)) / _SHADOW_SIDES
-        )
-        angles, distances = (
-            2 * math.pi * turns[:, None],
-            random.uniform(0.2, 0.7, (_SHADOW_SIDES, 1)) * size * longer,
-        )
+        y, x = rng.random(2) * (height, width)
+        phase, jitter = rng.random(), rng.uniform(-0.4, 0.4, _SHADOW_SIDES)
+        turns = phase + (np.arange(_SHADOW_SIDES) + jitter) / _SHADOW_SIDES
+        angles = 2 * math.pi * turns[:, None]
+        distances = rng.uniform(0.2, 0.7, (_SHADOW_SIDES, 1)) * size * longer
         edge = max(self.softness * longer, 1)
         by_row = distances + edge / 2 - (np.arange(height) + 0.5 - y) * np.sin(angles)
         return np.asarray(np.hstack([by_row, -(np.arange(width) + 0.5 - x) * np.cos(angles)]) / edge)
@@ -131,21 +127,22 @@ class RandomFog(ColourTransform):
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         plane = batch.size[-2:]
         rows, columns = (math.ceil(_CLOUD_CELLS * side / max(plane)) for side in plane)
-        # Light dies away exponentially with the thickness that it crosses.
+        # Transmission falls exponentially with the fog's thickness.
         clear = [
-            (1 - own["density"]) ** np.exp(self.patchiness * _cloud(own["cloud_seed"])[:rows, :columns])
-            for own in drawn
+            (1 - params["density"])
+            ** np.exp(self.patchiness * _fractal_noise(params["cloud_seed"])[:rows, :columns])
+            for params in drawn
         ]
 
-        def veil(values: Tensor, white: float) -> Tensor:
+        def add_fog(values: Tensor, white: float) -> Tensor:
             coarse = upload(np.stack(clear)[:, None], values.device, values.dtype)
-            passed = _over_slices(F.interpolate(coarse, plane, mode="bilinear"), values)
-            return (values * passed).add_(1 - passed, alpha=self.brightness * white)
+            transmission = _broadcast_to_slices(F.interpolate(coarse, plane, mode="bilinear"), values)
+            return (values * transmission).add_(1 - transmission, alpha=self.brightness * white)
 
-        return batch.recoloured(veil, clip=False)
+        return batch.recoloured(add_fog, clip=False)
 
 
-def _cloud(seed: int) -> NDArray[np.float64]:
+def _fractal_noise(seed: int) -> NDArray[np.float64]:
     """Fractal noise with mean 0 and deviation 1."""
     frequency = np.hypot(np.fft.fftfreq(_CLOUD_CELLS)[:, None], np.fft.rfftfreq(_CLOUD_CELLS))
     frequency[0, 0] = np.inf
@@ -154,5 +151,5 @@ def _cloud(seed: int) -> NDArray[np.float64]:
     return np.asarray(cloud / cloud.std())
 
 
-def _over_slices(planes: Tensor, images: Tensor) -> Tensor:
+def _broadcast_to_slices(planes: Tensor, images: Tensor) -> Tensor:
     return planes if images.ndim == 4 else torch.unsqueeze(planes, 2)

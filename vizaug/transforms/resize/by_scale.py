@@ -1,4 +1,4 @@
-"""Resizes whose size follows from the picture's own."""
+"""Resizes whose output size depends on the input's."""
 
 import math
 from collections.abc import Sequence
@@ -21,9 +21,9 @@ from vizaug.transforms.arguments import (
     InterpolationName,
     Ints,
     as_tuple,
+    border_options,
     trailing_axes,
 )
-from vizaug.transforms.crop_and_pad.padding import centre_pad_move
 
 
 @transform("Resize", example={"target_size": (384, 384), "scale_range": (0.5, 1.5)})
@@ -45,11 +45,11 @@ class ScaleJitter(Geometric):
     antialias: Antialias = True
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        fit = _fit(scene.size[-2:], as_tuple(self.target_size)[::-1])
-        return _scaled(scene.size, fit * dice.uniform("scale", self.scale_range))
+        fit = _fit_factor(scene.size[-2:], as_tuple(self.target_size)[::-1])
+        return _scaled_size(scene.size, fit * dice.uniform("scale", self.scale_range))
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [_resize(size, drawn, self.interpolation, self.antialias)]
+        return [_resize(self, size, drawn)]
 
 
 @transform("Resize", example={"min_size": (256, 320, 384)})
@@ -73,10 +73,10 @@ class RandomShortestSize(Geometric):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         lengths, plane = as_tuple(self.min_size), scene.size[-2:]
         factor = lengths[dice.integer("size", 0, len(lengths) - 1)] / min(plane)
-        return _scaled(plane, min(factor, (self.max_size or math.inf) / max(plane)))
+        return _scaled_size(plane, min(factor, (self.max_size or math.inf) / max(plane)))
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [_resize(size, drawn, self.interpolation, self.antialias)]
+        return [_resize(self, size, drawn)]
 
 
 @transform("Resize", example={"scale_limit": (-0.5, -0.2)})
@@ -98,10 +98,10 @@ class RandomScale(Geometric):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        return _scaled(scene.size, 1 + dice.uniform("scale", self.scale_limit))
+        return _scaled_size(scene.size, 1 + dice.uniform("scale", self.scale_limit))
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [_resize(size, drawn, self.interpolation, self.antialias)]
+        return [_resize(self, size, drawn)]
 
 
 @transform("Resize", example={"size": (256, 256)})
@@ -130,7 +130,7 @@ class ResizeToFit(Geometric):
             raise ValueError("`size` needs a side above 0.")
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        fitted = _fitted(size, as_tuple(self.size), self.cover)
+        fitted = _fitted_size(size, as_tuple(self.size), self.cover)
         return [Move.resize(size, fitted, interpolation=self.interpolation, antialias=self.antialias)]
 
 
@@ -154,9 +154,11 @@ class LetterBox(Geometric):
     border: BorderName = "constant"
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        fitted = _fitted(size, as_tuple(self.size))
+        fitted = _fitted_size(size, as_tuple(self.size))
         resize = Move.resize(size, fitted, interpolation=self.interpolation, antialias=self.antialias)
-        return [resize, centre_pad_move(resize.size, as_tuple(self.size), self.border, self.fill)]
+        start = [(side - full) // 2 for side, full in zip(fitted, as_tuple(self.size), strict=True)]
+        options = border_options(self.border, self.fill)
+        return [resize, Move.window(resize.size, start, as_tuple(self.size), **options)]
 
 
 @transform("Resize", example={"spacing": 1.3})
@@ -184,7 +186,7 @@ class ResizeToSpacing(Geometric):
             raise InputError(
                 f"`spacing` has {len(wanted)} entries, but the image has {len(size)} spatial axes."
             )
-        # The spacing is met exactly, so the last voxel may reach a little beyond the picture, or stop short.
+        # The spacing is met exactly, so the last voxel may reach a little beyond the image, or stop short.
         steps = [
             min(new / old, side)
             for new, old, side in zip(wanted * len(size), drawn["spacing"], size, strict=False)
@@ -194,22 +196,23 @@ class ResizeToSpacing(Geometric):
         return [Move(size, canvas, axes, interpolation=self.interpolation, antialias=self.antialias)]
 
 
-def _fit(size: Sequence[int], frame: Sequence[int], cover: bool = False) -> float:
-    return (max if cover else min)(room / side for side, room in zip(size, frame, strict=True) if room)
+def _fit_factor(size: Sequence[int], frame: Sequence[int], cover: bool = False) -> float:
+    return (max if cover else min)(limit / side for side, limit in zip(size, frame, strict=True) if limit)
 
 
-def _fitted(size: tuple[int, ...], frame: Sequence[int], cover: bool = False) -> list[int]:
+def _fitted_size(size: tuple[int, ...], frame: Sequence[int], cover: bool = False) -> list[int]:
     current = trailing_axes(size, frame)
-    factor = _fit(current, frame, cover)
+    factor = _fit_factor(current, frame, cover)
     return [max(round(side * factor), 1) for side in current]
 
 
-def _scaled(size: tuple[int, ...], factor: float) -> Drawn:
+def _scaled_size(size: tuple[int, ...], factor: float) -> Drawn:
     height, width = (max(int(side * factor + 1e-9), 1) for side in size[-2:])
     return {"height": height, "width": width}
 
 
-def _resize(size: tuple[int, ...], drawn: Drawn, interpolation: str, antialias: bool) -> Move:
-    return Move.resize(
-        size, (drawn["height"], drawn["width"]), interpolation=interpolation, antialias=antialias
-    )
+def _resize(
+    step: ScaleJitter | RandomShortestSize | RandomScale, size: tuple[int, ...], drawn: Drawn
+) -> Move:
+    target = (drawn["height"], drawn["width"])
+    return Move.resize(size, target, interpolation=step.interpolation, antialias=step.antialias)

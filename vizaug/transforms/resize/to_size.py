@@ -1,4 +1,4 @@
-"""Steps that change the scale."""
+"""Resizes to a given size, of the whole image or of a random crop."""
 
 import bisect
 import math
@@ -24,9 +24,10 @@ from vizaug.transforms.arguments import (
     InterpolationName,
     Ints,
     as_tuple,
-    crop_from_drawn,
     trailing_axes,
 )
+from vizaug.transforms.crop_and_pad.crops import crop_from_drawn, draw_window
+from vizaug.transforms.pixels import draw_integer
 
 
 @transform("Resize", example={"size": (256, 256)})
@@ -67,7 +68,7 @@ class Resize(Geometric):
             raise ValueError("`max_size` needs one number as `size`, since (height, width) fixes both sides.")
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        wanted = self._target(size)
+        wanted = self._output_size(size)
         trailing_axes(size, wanted)
         if self.convention is None:
             return [Move.resize(size, wanted, interpolation=self.interpolation, antialias=self.antialias)]
@@ -76,13 +77,13 @@ class Resize(Geometric):
         axes = [(coordinate, *method.geometry(*pair)) for coordinate, pair in enumerate(sides)]
         return [LibraryResizeMove(size, wanted, axes, (self.interpolation, self.convention))]
 
-    def _target(self, size: tuple[int, ...]) -> tuple[int, ...]:
+    def _output_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
         if self.size is not None and len(as_tuple(self.size)) > 1:
             return as_tuple(self.size)
         if self.size is not None:
-            size = _scaled(size, as_tuple(self.size)[0], min(size))
+            size = _scale_sides(size, as_tuple(self.size)[0], min(size))
         if self.max_size is not None and (self.size is None or max(size) > self.max_size):
-            size = _scaled(size, self.max_size, max(size))
+            size = _scale_sides(size, self.max_size, max(size))
         return size
 
 
@@ -111,48 +112,81 @@ class RandomResizedCrop(Geometric):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         height, width = scene.size[-2:]
-        shares, cumulative = _area_distribution(width / height, as_tuple(self.scale), as_tuple(self.ratio))
+        fractions, cumulative = _area_distribution(width / height, as_tuple(self.scale), as_tuple(self.ratio))
         unit = dice.unit("scale")
         after = bisect.bisect(cumulative, unit)
         along = (unit - cumulative[after - 1]) / (cumulative[after] - cumulative[after - 1])
-        share = shares[after - 1] + along * (shares[after] - shares[after - 1])
-        ratio = math.exp(dice.uniform("ratio", _log_ratios(share, width / height, as_tuple(self.ratio))))
-        area = share * height * width
+        fraction = fractions[after - 1] + along * (fractions[after] - fractions[after - 1])
+        ratio = math.exp(dice.uniform("ratio", _log_ratios(fraction, width / height, as_tuple(self.ratio))))
+        area = fraction * height * width
         crop_height = min(max(round(math.sqrt(area / ratio)), 1), height)
         crop_width = min(max(round(math.sqrt(area * ratio)), 1), width)
-        return {
-            "top": dice.integer("top", 0, height - crop_height),
-            "left": dice.integer("left", 0, width - crop_width),
-            "height": crop_height,
-            "width": crop_width,
-        }
+        return draw_window(dice, scene.size, crop_height, crop_width)
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        crop = crop_from_drawn(drawn, size)
-        options = {"interpolation": self.interpolation, "antialias": self.antialias}
-        return [crop, Move.resize(crop.size, as_tuple(self.size), **options)]
+        return _crop_and_resize(self, drawn, size)
 
 
-def _scaled(size: tuple[int, ...], new: int, old: int) -> tuple[int, ...]:
+@transform("Resize", example={"min_max_height": (100, 250), "size": (384, 384)})
+class RandomSizedCrop(Geometric):
+    """Crops a window of random height and position, and resizes it.
+
+    Heights that do not fit the image are not drawn; if none is left, it takes the largest that fits.
+
+    Args:
+        min_max_height (low, high): The window's height, in pixels.
+        size: The output's (height, width), in pixels.
+        w2h_ratio: The window's width over its height.
+
+    Example:
+        >>> va.RandomSizedCrop((20, 40), size=(16, 16))(torch.rand(3, 48, 64)).shape
+        torch.Size([3, 16, 16])
+    """
+
+    min_max_height: Annotated[Ints, Span(low=1, whole=True, slider=(1, 1024), unit="px")]
+    size: Annotated[Ints, Size(lengths=(2,))]
+    w2h_ratio: Annotated[float, Number(low=0, above_low=True, slider=(0.25, 4))] = 1.0
+    interpolation: InterpolationName = "bilinear"
+    antialias: Antialias = True
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        full_height, full_width = scene.size[-2:]
+        limit = max(min(full_height, math.ceil((full_width + 1) / self.w2h_ratio) - 1), 1)
+        height = draw_integer(dice, "height", tuple(min(end, limit) for end in as_tuple(self.min_max_height)))
+        return draw_window(dice, scene.size, height, min(max(int(height * self.w2h_ratio), 1), full_width))
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        return _crop_and_resize(self, drawn, size)
+
+
+def _crop_and_resize(
+    step: RandomResizedCrop | RandomSizedCrop, drawn: Drawn, size: tuple[int, ...]
+) -> list[Move]:
+    crop = crop_from_drawn(drawn, size)
+    options = {"interpolation": step.interpolation, "antialias": step.antialias}
+    return [crop, Move.resize(crop.size, as_tuple(step.size), **options)]
+
+
+def _scale_sides(size: tuple[int, ...], new: int, old: int) -> tuple[int, ...]:
     return tuple(max(side * new // old, 1) for side in size)
 
 
-def _log_ratios(share: float, aspect: float, ratio: tuple[float, ...]) -> tuple[float, float]:
-    """The allowed shapes in which a window with this share of the area fits the picture."""
-    return math.log(max(ratio[0], aspect * share)), math.log(min(ratio[1], aspect / share))
+def _log_ratios(fraction: float, aspect: float, ratio: tuple[float, ...]) -> tuple[float, float]:
+    """The range of allowed log aspect ratios at which a window with this fraction of the area fits."""
+    return math.log(max(ratio[0], aspect * fraction)), math.log(min(ratio[1], aspect / fraction))
 
 
 @lru_cache(maxsize=4096)
 def _area_distribution(
     aspect: float, scale: tuple[float, ...], ratio: tuple[float, ...]
 ) -> tuple[list[float], list[float]]:
-    """Area shares, and the chance of at most each among windows that fit.
+    """Area fractions, and their cumulative distribution among the windows that fit.
 
-    Inverting this, rather than drawing until a window fits, keeps a slider from making the window jump.
+    Inverting this, unlike drawing until a window fits, moves the window smoothly as a slider moves.
     """
     largest = min(scale[1], 1, ratio[1] / aspect, aspect / ratio[0])
-    shares = np.linspace(min(scale[0], largest), largest, 33)
-    middles = (shares[1:] + shares[:-1]) / 2
-    room = np.log(np.minimum(ratio[1], aspect / middles) / np.maximum(ratio[0], aspect * middles))
-    cumulative = np.concatenate([[0], np.cumsum(room.clip(min=1e-12))])
-    return shares.tolist(), (cumulative / cumulative[-1]).tolist()
+    fractions = np.linspace(min(scale[0], largest), largest, 33)
+    middles = (fractions[1:] + fractions[:-1]) / 2
+    densities = np.log(np.minimum(ratio[1], aspect / middles) / np.maximum(ratio[0], aspect * middles))
+    cumulative = np.concatenate([[0], np.cumsum(densities.clip(min=1e-12))])
+    return fractions.tolist(), (cumulative / cumulative[-1]).tolist()
