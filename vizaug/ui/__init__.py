@@ -2,7 +2,7 @@
 
 
 def main() -> None:
-    """Draws the page that the address names."""
+    """Shows the page that the URL names."""
     # Deferred, so that one module of this package can be used without loading every page.
     from vizaug.ui.shell import show_page
 

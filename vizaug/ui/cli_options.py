@@ -1,4 +1,4 @@
-"""What the command line named, which every visitor starts on."""
+"""The recipe and the pipeline from the command line, which every visitor starts with."""
 
 from typing import NamedTuple
 
@@ -10,12 +10,12 @@ class CliPipeline(NamedTuple):
     original: object  # of any library, and never converted
 
 
-recipe: StoredRecipe | None = None  # None too where the pipeline cannot become steps
+recipe: StoredRecipe | None = None  # also None if the pipeline cannot be converted
 pipeline: CliPipeline | None = None
 
 
 def audit_only_note() -> str:
-    """Says so if the pipeline could not become the recipe."""
+    """A notice if the command line's pipeline could not be converted to a recipe, else ""."""
     if pipeline is None or recipe is not None:
         return ""
     return f"{pipeline.title} cannot become editable steps. The Audit page runs it as it is."

@@ -1,4 +1,4 @@
-"""Choosing and uploading data. Every page starts its controls with this."""
+"""The widgets for choosing and uploading data, at the top of every page's controls."""
 
 from collections.abc import Callable
 
@@ -16,29 +16,28 @@ from vizaug.ui.text import escape_markdown, quote_backticks, show_errors
 from vizaug.ui.uploader import uploader
 from vizaug.ui.workspace import Workspace
 
-_MOST_PROBLEMS = 20
+_MAX_LINES = 20
 
 
 def data_picker(workspace: Workspace, default_sample: str = "astronaut", volumes: bool = False) -> None:
     """Call it outside any fragment, before `workspace.sample()`. It fits a column of 320 px.
 
     Args:
-        workspace: The visitor's.
-        opens_on: The id of the bundled sample that the page shows until the user chooses other data.
-        volumes: The page shows volumes, not pictures. `workspace.sample()` is always of that kind.
+        default_sample: The id of the bundled sample that the page shows until the user chooses other data.
+        volumes: Whether the page shows volumes instead of pictures. `workspace.sample()` is of that kind.
     """
     store = workspace.store
     store.set_page_default(default_sample, volumes)
     workspace.avoid_fill_collision()
     with st.container(key="picker", gap="xsmall"):
-        _chooser(store)
+        _data_selector(store)
         with st.container(key="uploaders", horizontal=True, wrap=False, gap="xsmall"):
             _uploader(store, "pictures", "Upload files or zip", store.add_pictures)
             _uploader(store, "masks", "Upload labels", store.add_labels)
         if len(store.data) > 1:
             with show_errors():
                 dataset_browser(workspace)
-        _notes(store)
+        _show_notices(store)
         if store.lacks_mask() and not volumes:
             st.session_state["stand_in"] = store.stand_in
             st.toggle(
@@ -50,8 +49,8 @@ def data_picker(workspace: Workspace, default_sample: str = "astronaut", volumes
             )
 
 
-def _chooser(store: DatasetStore) -> None:
-    titles = _told_apart(store.titles())
+def _data_selector(store: DatasetStore) -> None:
+    titles = _unique_titles(store.titles())
     st.session_state["picture"] = store.open_id
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         st.selectbox(
@@ -67,8 +66,8 @@ def _chooser(store: DatasetStore) -> None:
             data_dialog(store, "Labels")
 
 
-def _told_apart(titles: dict[str, str]) -> dict[str, str]:
-    """A selectbox knows its options by their text, and two uploads may share a name."""
+def _unique_titles(titles: dict[str, str]) -> dict[str, str]:
+    """Adds the id to repeated titles, because a selectbox identifies its options by their text."""
     unique: dict[str, str] = {}
     for id_, title in reversed(titles.items()):
         unique[id_] = f"{title} ({id_})" if title in unique.values() else title
@@ -76,13 +75,13 @@ def _told_apart(titles: dict[str, str]) -> dict[str, str]:
 
 
 def _uploader(store: DatasetStore, kind: str, title: str, add: Callable[[list[MemoryFile]], None]) -> None:
-    def refuse(why: str) -> None:
+    def on_error(why: str) -> None:
         store.problems = [why]
 
-    uploader(title, f"upload-{kind}", add, refuse, accept_multiple_files=True)
+    uploader(title, f"upload-{kind}", add, on_error, accept_multiple_files=True)
 
 
-def _notes(store: DatasetStore) -> None:
+def _show_notices(store: DatasetStore) -> None:
     loaded, problems = store.loaded(), store.data.problems
     with st.container(key="data-reading"):
         st.caption(escape_markdown(describe_labels(store)))
@@ -92,34 +91,31 @@ def _notes(store: DatasetStore) -> None:
             f"{files} left out or in doubt", key="data-problems", icon=":material/warning:", type="tertiary"
         ):
             data_dialog(store, "Files")
-    _notice(
-        "unfinished",
-        st.warning,
-        [quote_backticks(UNFINISHED_PROBLEM.reason)] if UNFINISHED_PROBLEM in problems else [],
-    )
+    if UNFINISHED_PROBLEM in problems:
+        _show_notice("unfinished", st.warning, [quote_backticks(UNFINISHED_PROBLEM.reason)])
     if other := store.other_kind_source():
         where = "volumes: see the Volumes page" if other.is_volume else "pictures: see the other pages"
-        _notice("elsewhere", st.info, [f"{other.title} holds {where}."])
+        _show_notice("elsewhere", st.info, [f"{other.title} holds {where}."])
     if store.waiting:
         by_name = any(label.is_per_image for label in store.waiting.values())
         what = "a picture with a matching name" if by_name else "your next upload of pictures"
         waiting = f"Waiting for {what}: {format_list(store.waiting, 3)}"
-        _notice("waiting", st.info, [waiting], store.waiting.clear)
+        _show_notice("waiting", st.info, [waiting], store.waiting.clear)
         _use_waiting_button(store)
-    _notice("changes", st.info, store.notes, store.notes.clear)
+    _show_notice("changes", st.info, store.notes, store.notes.clear)
     if store.closed:
         closed = (
             f"Closed to make room: {format_list(store.closed[::-1], 3)}. This server keeps "
             f"{KEPT_UPLOAD_BYTES.value / 10**6:,g} MB of your uploads. Upload a file again to go back to it."
         )
-        _notice("closed", st.warning, [closed], store.closed.clear)
-    _notice("shrunk", st.info, [loaded.downscale_note] if loaded.downscale_note else [])
-    _notice("warnings", st.warning, [quote_backticks(warning) for warning in loaded.warnings])
-    _notice("problems", st.error, store.problems, store.problems.clear)
+        _show_notice("closed", st.warning, [closed], store.closed.clear)
+    _show_notice("shrunk", st.info, [loaded.downscale_note] if loaded.downscale_note else [])
+    _show_notice("warnings", st.warning, [quote_backticks(warning) for warning in loaded.warnings])
+    _show_notice("problems", st.error, store.problems, store.problems.clear)
 
 
 def _use_waiting_button(store: DatasetStore) -> None:
-    """Offers the newest waiting file, since no rule can know every way to name one."""
+    """Lets the user assign the newest unmatched label file, since matching by name can fail."""
     titles = [title for title, label in store.waiting.items() if label.is_per_image]
     if titles and store.source.upload:
         st.button(
@@ -132,15 +128,15 @@ def _use_waiting_button(store: DatasetStore) -> None:
         )
 
 
-def _notice(
+def _show_notice(
     key: str, alert: Callable[[str], object], lines: list[str], dismiss: Callable[[], None] | None = None
 ) -> None:
-    """One box of bounded height, however many the lines."""
+    """Shows the lines in one alert of limited height, or nothing if there are none."""
     if not lines:
         return
-    more = [f"And {len(lines) - _MOST_PROBLEMS:,} more."] if lines[_MOST_PROBLEMS:] else []
+    more = [f"And {len(lines) - _MAX_LINES:,} more."] if lines[_MAX_LINES:] else []
     with st.container(key=f"notice-{key}"):
-        alert("\n\n".join(map(escape_markdown, lines[:_MOST_PROBLEMS] + more)))
+        alert("\n\n".join(map(escape_markdown, lines[:_MAX_LINES] + more)))
         if dismiss is not None:
             st.button(
                 "Dismiss", key=f"dismiss-{key}", icon=":material/close:", type="tertiary", on_click=dismiss

@@ -1,4 +1,4 @@
-"""A data set as one visitor has it open: where they are in it, and how they corrected its labels."""
+"""A data set as one visitor has it open: their position, search and label corrections."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -14,24 +14,26 @@ from vizaug.io.datasets import Dataset, open_dataset
 from vizaug.io.loading import LoadResult
 from vizaug.io.uploads import Upload, load_with_fallback
 
-_MOST_TRIES = 20
+_MAX_TRIES = 20
 
-_given: "DataSource | None" = None
+_cli_source: "DataSource | None" = None
 
 
 @dataclass(eq=False)
 class DataSource:
-    """
+    """An upload, a bundled sample or the command line's data.
+
     Attributes:
-        found: The data set under the labels that it opened with.
-        upload: What the user uploaded, which labels can join later. None for other data.
-        index: The open sample.
-        query: Previous, next and the thumbnails keep to the names that hold all its words.
-        read_ahead: What opening has decoded already, by index, until the next `read`.
+        original: The data set with the labels that were inferred when it was opened.
+        upload: The uploaded files, which label files can join later. None for other data.
+        index: The index of the open sample.
+        query: Browsing is limited to the names that contain all of its words.
+        corrected: The data set with the user's corrections to its labels, if any.
+        prefetched: Samples that opening has decoded already, by index. The next `read` clears it.
     """
 
     title: str
-    found: Dataset
+    original: Dataset
     is_volume: bool
     bundled: BundledSample | None = None
     upload: Upload | None = None
@@ -43,44 +45,44 @@ class DataSource:
 
     @property
     def data(self) -> Dataset:
-        return self.found if self.corrected is None else self.corrected
+        return self.original if self.corrected is None else self.corrected
 
     def read(self, index: int) -> LoadResult:
         if self.bundled is None:
-            ready = self.prefetched.get(index) if self.corrected is None else None
+            prefetched = self.prefetched.get(index) if self.corrected is None else None
             self.prefetched.clear()
-            loaded = load_with_fallback(self.data, self.found, index) if ready is None else ready
+            loaded = load_with_fallback(self.data, self.original, index) if prefetched is None else prefetched
             if (len(loaded.sample.size) == 3) != self.is_volume:
-                odd = "a picture among volumes" if self.is_volume else "a volume among pictures"
-                raise InputError(f"{loaded.sample.name}: It is {odd}. Open it on its own.")
+                mismatch = "a picture among volumes" if self.is_volume else "a volume among pictures"
+                raise InputError(f"{loaded.sample.name}: It is {mismatch}. Open it on its own.")
             return loaded
         if self.corrected is None:
             return _read_bundled(self.bundled)
         return _with_objects(self.corrected, _read_bundled(self.bundled).sample)
 
     def at(self, name: str) -> "DataSource":
-        """Opened on the sample of that name, if there is one."""
-        names = self.found.names
+        """A copy that is opened on the sample of that name, if there is one."""
+        names = self.original.names
         return replace(self, index=names.index(name) if name in names else min(self.index, len(names) - 1))
 
     def matches(self) -> Sequence[int]:
-        """The indices that fit `query`, rising."""
+        """The indices that match `query`, in ascending order."""
         words = tuple(self.query.casefold().split())
         if not words:
-            return range(len(self.found))
-        if self._search[:2] != (self.found, words):
-            self._search = (self.found, words, _matching(self.found.names, words))
+            return range(len(self.original))
+        if self._search[:2] != (self.original, words):
+            self._search = (self.original, words, _matching_indices(self.original.names, words))
         return self._search[2]
 
 
 def set_cli_dataset(title: str, data: Dataset) -> None:
     """Makes `data` what every visitor starts on. It is the only data on disk that they can read."""
-    global _given
-    _given = replace(dataset_source(title, data), prefetched={})
+    global _cli_source
+    _cli_source = replace(dataset_source(title, data), prefetched={})
 
 
 def cli_source() -> DataSource | None:
-    return _given and replace(_given)
+    return _cli_source and replace(_cli_source)
 
 
 def upload_source(upload: Upload, earlier: DataSource | None) -> DataSource:
@@ -91,7 +93,7 @@ def upload_source(upload: Upload, earlier: DataSource | None) -> DataSource:
     source = replace(dataset_source(title, upload.data), upload=upload, corrected=upload.corrected)
     if earlier is None:
         return source
-    return replace(source, title=earlier.title, query=earlier.query).at(earlier.found.names[earlier.index])
+    return replace(source, title=earlier.title, query=earlier.query).at(earlier.original.names[earlier.index])
 
 
 def dataset_source(title: str, data: Dataset) -> DataSource:
@@ -103,9 +105,9 @@ def dataset_source(title: str, data: Dataset) -> DataSource:
 
 
 def first_readable(read: Callable[[int], LoadResult], indices: Sequence[int]) -> tuple[int, LoadResult]:
-    """Raises the first one's error if none of the first few can be read."""
+    """The first index that can be read, and its sample. If the first few all fail, raises the first error."""
     errors = []
-    for index in indices[:_MOST_TRIES]:
+    for index in indices[:_MAX_TRIES]:
         try:
             return index, read(index)
         except InputError as error:
@@ -125,12 +127,12 @@ def _open_bundled(entry: BundledSample) -> Dataset:
 
 @functools.cache
 def _read_bundled(entry: BundledSample) -> LoadResult:
-    """All visitors share it: nothing changes a sample in place."""
+    """Shared by all visitors, which is safe since samples are never changed in place."""
     return replace(entry.load_with_notes(), scheme=_open_bundled(entry).labels)
 
 
 def _with_objects(data: Dataset, original: Sample) -> LoadResult:
-    """A bundled sample's objects come from the index, so their labels follow a correction here."""
+    """Adds a bundled sample's objects, which are not in its files, and remaps their labels like its mask."""
     loaded, labels = data.explained(0), original.box_labels
     if labels is not None:
         labels = torch.tensor([data.labels.remap.get(old, old) for old in labels.tolist()])
@@ -138,8 +140,8 @@ def _with_objects(data: Dataset, original: Sample) -> LoadResult:
     return replace(loaded, sample=loaded.sample.replace(box_labels=labels, **objects))
 
 
-def _matching(names: Sequence[str], words: tuple[str, ...]) -> list[int]:
-    found = list(enumerate(map(str.casefold, names)))
+def _matching_indices(names: Sequence[str], words: tuple[str, ...]) -> list[int]:
+    remaining = list(enumerate(map(str.casefold, names)))
     for word in words:
-        found = [pair for pair in found if word in pair[1]]
-    return [index for index, _ in found]
+        remaining = [pair for pair in remaining if word in pair[1]]
+    return [index for index, _ in remaining]

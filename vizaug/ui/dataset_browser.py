@@ -45,16 +45,16 @@ def dataset_browser(workspace: Workspace) -> None:
     at = bisect.bisect_left(matches, source.index)
     start = max(0, min(at - _THUMBNAILS // 2, len(matches) - _THUMBNAILS))
     if shown := matches[start : start + _THUMBNAILS]:
-        _strip(workspace, shown)
+        _show_thumbnails(workspace, shown)
     if source.index in shown:
-        place = f"{at + 1:,} of {len(matches):,}{' found' if source.query.strip() else ''}"
+        position = f"{at + 1:,} of {len(matches):,}{' found' if source.query.strip() else ''}"
     else:
-        place = f"{len(matches):,} found" if matches else "No name matches"
+        position = f"{len(matches):,} found" if matches else "No name matches"
     with st.container(key="data-place"):
-        st.caption(f"**{place}** · {escape_markdown(source.data.names[source.index])}")
+        st.caption(f"**{position}** · {escape_markdown(source.data.names[source.index])}")
 
 
-def _strip(workspace: Workspace, shown: Sequence[int]) -> None:
+def _show_thumbnails(workspace: Workspace, shown: Sequence[int]) -> None:
     store = workspace.store
     data, index = store.data, store.source.index
     thumbnails: LRUCache[int, Sample | None] = workspace.cached(

@@ -18,9 +18,9 @@ from vizaug.transforms.labels.class_ids import OneHot
 from vizaug.transforms.resize.to_size import Resize
 
 _CLASSES = 4
-# Rounding may move any value by a level, and a pixel that lies between two others to the wrong one.
-_LEVELS, _OUTLIER_SHARE = 1.5, 0.005
-_PIXELS = 0.05
+# Rounding may change any value by one grey level, and may pick another neighbour for a few pixels.
+_IMAGE_TOLERANCE, _OUTLIER_SHARE = 1.5, 0.005
+_BOX_TOLERANCE = 0.05  # in pixels
 
 
 @functools.cache
@@ -33,18 +33,18 @@ def check_device(device: str) -> str | None:
         except Exception as error:  # drivers and kernels raise errors of any type
             logging.getLogger("vizaug").warning("%s failed on %s", name, device, exc_info=error)
             return f"{name} failed"
-        if not _agree(result, expected):
+        if not _samples_match(result, expected):
             return f"{name} gave another result"
     return None
 
 
 def _trials() -> list[tuple[Transform, Sample]]:
-    """Between them they use the main kinds of kernel: gathers, grid sampling, FFTs, scatters and casts."""
+    """Steps and samples that cover the main kernels: gathers, grid sampling, FFTs, scatters and casts."""
     picture = _random_sample(3, (48, 64), torch.uint8).replace(boxes=torch.tensor([[9.0, 8.0, 40.0, 30.0]]))
-    turn = RandomAffine((20, 30), scale=(1.1, 1.2))
+    affine = RandomAffine((20, 30), scale=(1.1, 1.2))
     steps = [
-        turn,
-        turn.replace(interpolation="bicubic"),
+        affine,
+        affine.replace(interpolation="bicubic"),
         Resize((29, 37)),
         ElasticTransform(),
         ColorJitter(0.4, 0.4, 0.4, 0.1),
@@ -54,7 +54,7 @@ def _trials() -> list[tuple[Transform, Sample]]:
         RandomEqualize(p=1),
         OneHot(_CLASSES),
     ]
-    return [*((step, picture) for step in steps), (turn, _random_sample(1, (12, 24, 24), torch.uint16))]
+    return [*((step, picture) for step in steps), (affine, _random_sample(1, (12, 24, 24), torch.uint16))]
 
 
 def _random_sample(channels: int, size: tuple[int, ...], dtype: torch.dtype) -> Sample:
@@ -64,11 +64,11 @@ def _random_sample(channels: int, size: tuple[int, ...], dtype: torch.dtype) -> 
     return Sample(image, mask, value_range=(0, 255))
 
 
-def _agree(result: Sample, expected: Sample) -> bool:
+def _samples_match(result: Sample, expected: Sample) -> bool:
     return (
-        _is_close(result.image, expected.image, _LEVELS)
+        _is_close(result.image, expected.image, _IMAGE_TOLERANCE)
         and _is_close(result.mask, expected.mask, 0)
-        and _is_close(result.boxes, expected.boxes, _PIXELS)
+        and _is_close(result.boxes, expected.boxes, _BOX_TOLERANCE)
     )
 
 

@@ -1,4 +1,4 @@
-"""The device that the app starts on, and the way back to the CPU when a GPU's memory runs out."""
+"""Chooses the device that the app starts on, and falls back to the CPU when a GPU's memory runs out."""
 
 import re
 
@@ -11,9 +11,9 @@ from vizaug.ui.device_check import check_device
 
 SELECTOR_KEY = "device"
 
-_RAN_OUT, _UNTOLD = "device:ran-out", "device:untold"
-_TOLD_REFUSAL = "device:told-refusal"
-# Only CUDA's own allocator raises OutOfMemoryError: its libraries and Apple's GPUs say it in words.
+_RESET_KEY, _NOTICE_KEY = "device:reset", "device:notice"
+_WARNED_KEY = "device:warned"
+# Only CUDA's allocator raises OutOfMemoryError. Its libraries and MPS raise a RuntimeError with this text.
 _OUT_OF_MEMORY = re.compile(r"(CUDA|HIP|MPS)\b.*out of memory|_ALLOC_FAILED")
 
 _preferred: str | None = None
@@ -32,7 +32,7 @@ def gpu_problem() -> str | None:
 
 
 def trusted_devices() -> list[str]:
-    """The devices that the app may use unasked."""
+    """The devices that the app may use without the user having chosen them."""
     return ["cpu"] if gpu_problem() else list(available())
 
 
@@ -43,30 +43,29 @@ def set_default_device(name: str) -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Whether a GPU had no room."""
-    in_words = isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(str(error))
-    return isinstance(error, torch.OutOfMemoryError) or bool(in_words)
+    has_message = isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(str(error))
+    return isinstance(error, torch.OutOfMemoryError) or bool(has_message)
 
 
 def fall_back_to_cpu() -> None:
-    """Starts the page again on the CPU. It returns only if that is where the visitor is."""
+    """Reruns the page on the CPU. Returns only if the visitor is on the CPU already."""
     if (device := st.session_state.get(SELECTOR_KEY, "cpu")) != "cpu":
-        st.session_state[_RAN_OUT] = st.session_state[_UNTOLD] = device
+        st.session_state[_RESET_KEY] = st.session_state[_NOTICE_KEY] = device
         st.rerun()
 
 
 def init_selector() -> None:
-    """Call it before the selector is shown: afterwards its value cannot be set."""
+    """Sets the device selector's value. Streamlit allows that only before the widget is shown."""
     st.session_state.setdefault(SELECTOR_KEY, default_device())
-    if st.session_state.pop(_RAN_OUT, None):
+    if st.session_state.pop(_RESET_KEY, None):
         st.session_state[SELECTOR_KEY] = "cpu"
 
 
 def pop_notice() -> str | None:
-    """Why this visitor is on the CPU, once."""
-    if full := st.session_state.pop(_UNTOLD, None):
-        return f"The memory of {full} ran out, so the CPU has taken over. Your data and recipe are kept."
-    if _TOLD_REFUSAL in st.session_state:
+    """Why this visitor is on the CPU. Each reason is returned only once."""
+    if device := st.session_state.pop(_NOTICE_KEY, None):
+        return f"The memory of {device} ran out, so the CPU has taken over. Your data and recipe are kept."
+    if _WARNED_KEY in st.session_state:
         return None
-    st.session_state[_TOLD_REFUSAL] = True
+    st.session_state[_WARNED_KEY] = True
     return gpu_problem()

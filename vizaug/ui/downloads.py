@@ -15,8 +15,8 @@ MAX_PNG_ID = 65535
 def download_button(
     label: str, content: bytes | Callable[[], bytes | str], file_name: str, *, key: str, **options: Any
 ) -> None:
-    """Pressing it reruns nothing. A function is called only then."""
-    if callable(content):  # Streamlit calls it in a thread of its own
+    """A download button that causes no rerun. A callable `content` is called only when it is pressed."""
+    if callable(content):  # Streamlit calls it in another thread, outside the page's MPS lock
         content = lock_each_call()(content)
     st.download_button(
         label, content, file_name, key=key, on_click="ignore", icon=":material/download:", **options
@@ -24,5 +24,5 @@ def download_button(
 
 
 def file_stem(name: str) -> str:
-    """A picture's name with nothing in it that a file system or a shell would trip over."""
+    """A sample's name without its suffix, and without characters that are unsafe in files or shells."""
     return re.sub(r"[^\w-]+", "_", PurePosixPath(name).stem).strip("_-")[:80] or "picture"

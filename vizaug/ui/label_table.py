@@ -1,4 +1,4 @@
-"""The table in which a user corrects what labels mean, and the labels that it gives."""
+"""Converts between `Labels` and the table in which the user corrects them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ Row = Mapping[str, Any]
 
 
 def label_rows(labels: Labels) -> list[Row]:
-    """A row for each class, then the ignore id. "stored" is what the files hold for it."""
+    """A row for each class, then one for the ignore id. "stored" is the value or colour in the files."""
     stored: dict[int, list[object]] = defaultdict(list)
     if labels.kind in ("color", "hisdb"):
         for colour, id_ in labels.colors.items():
@@ -35,14 +35,14 @@ def label_rows(labels: Labels) -> list[Row]:
 
 
 def apply_label_edits(labels: Labels, rows: Sequence[Row]) -> Labels:
-    """`rows` are those of `label_rows`, edited. Rows with one id merge, and so do all the ignored ones."""
+    """`rows` are the edited `label_rows`. Rows with the same id merge, as do all ignored rows."""
     before = label_rows(labels)
     for old, new in zip(before, rows, strict=True):
         if new["id"] is None or new["id"] != new["id"]:  # an emptied cell may come as NaN
             raise InputError(f"The class {old['name']!r} has no id. Give it a whole number.")
     pairs = [(old, {**new, "id": int(new["id"])}) for old, new in zip(before, rows, strict=True)]
     ignored = [new["id"] for _, new in pairs if new["ignored"]]
-    # The ignore id's own row is the last, so it stays the ignore id when classes join it.
+    # The row of the ignore id comes last, so it keeps that role when classes are merged into it.
     ignore = ignored[-1] if ignored else None
     changes = {old["id"]: ignored[-1] if new["ignored"] else new["id"] for old, new in pairs}
     if any(old != new for old, new in changes.items()):

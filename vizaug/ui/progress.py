@@ -11,12 +11,12 @@ from vizaug.ui.time_limits import reset_time_limit
 
 T = TypeVar("T")
 
-_PAUSE_S = 0.1
-_NOTICED_S = 0.7
+_UPDATE_INTERVAL_S = 0.1
+_DELAY_S = 0.7
 
 
-def progress_bar(things: str) -> ProgressCallback:
-    """Call the result with (done, total), however often. Any other action of the user's ends the work."""
+def progress_bar(unit: str) -> ProgressCallback:
+    """Shows a bar, and returns its (done, total) callback. Any action of the user's interrupts the work."""
     bar, shown_at = st.progress(0.0), 0.0
 
     def report(done: int, total: int) -> None:
@@ -24,25 +24,25 @@ def progress_bar(things: str) -> ProgressCallback:
         reset_time_limit()
         if done >= total:
             bar.empty()
-        elif time.monotonic() - shown_at > _PAUSE_S:
+        elif time.monotonic() - shown_at > _UPDATE_INTERVAL_S:
             shown_at = time.monotonic()
-            bar.progress(done / total, f"{done:,} of {total:,} {things}")
+            bar.progress(done / total, f"{done:,} of {total:,} {unit}")
 
     return report
 
 
 class DelayedProgress:
-    """For work that is mostly quick. Make it in every run, with work or without, to keep its place."""
+    """A bar that appears only if the work is slow. Create it in every run, to keep the layout stable."""
 
-    def __init__(self, things: str) -> None:
-        self._things, self._place = things, st.empty()
+    def __init__(self, unit: str) -> None:
+        self._unit, self._placeholder = unit, st.empty()
 
     def over(self, items: Sequence[T]) -> Iterator[T]:
-        """Shows a bar once they take long. From then on, most actions of the user's end the work."""
-        due_at, is_shown = time.monotonic() + _NOTICED_S, False
+        """Yields the items. Once the bar shows, most actions of the user's interrupt the work."""
+        due_at, is_shown = time.monotonic() + _DELAY_S, False
         for done, item in enumerate(items):
             if is_shown := time.monotonic() > due_at:
-                self._place.progress(done / len(items), f"{done} of {len(items)} {self._things}")
+                self._placeholder.progress(done / len(items), f"{done} of {len(items)} {self._unit}")
             yield item
         if is_shown:
-            self._place.empty()
+            self._placeholder.empty()

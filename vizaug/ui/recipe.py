@@ -1,4 +1,4 @@
-"""The recipe as the app edits it: a pipeline's steps, some of them switched off, and its earlier states."""
+"""The recipe as the app edits it: a pipeline's steps, which of them are off, and the undo history."""
 
 import dataclasses
 import functools
@@ -17,17 +17,15 @@ from vizaug.pipeline.registry import TransformSpec, registered_transforms
 from vizaug.pipeline.transform import Transform
 from vizaug.recipes.json_format import StoredRecipe
 
-WHOLE_RECIPE = "Compose"  # the key of a failure that lies in no one step, such as an impossible mask fill
+WHOLE_RECIPE = "Compose"  # the key of a failure that no single step causes, such as an invalid mask fill
 DEFAULT_MASK_FILL = 255
-DEFAULT_SEED = 26  # every step of the opening recipe shows, and so does every class of the opening sample
-_MOST_UNDONE = 200
-
-Change = Callable[[list[Transform]], Sequence[Transform]]
+DEFAULT_SEED = 26  # with it, every default step applies and every class of the default sample shows
+_MAX_UNDO = 200
 
 
 @dataclass(frozen=True)
 class UndoHistory:
-    """What undo and redo bring back, nearest last, and the gesture that made the present state."""
+    """The stacks end with the nearest state. `gesture` identifies the drag that made the current one."""
 
     undo_stack: tuple["Recipe", ...] = ()
     redo_stack: tuple["Recipe", ...] = ()
@@ -36,15 +34,16 @@ class UndoHistory:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Every edit returns a new recipe. Steps keep their keys, so no edit re-rolls another step.
+    """An immutable list of steps: every edit returns a new recipe.
 
-    A step is named by its path: its key, after those of the steps that hold it, joined by "/".
+    A step is named by its path: its key, after those of the steps that hold it, joined by "/". No edit
+    changes another step's key, and so none changes what another step samples.
 
     Attributes:
         off: The paths of the steps that are switched off.
         p: The probability that the recipe runs at all. Only a file sets it.
-        value_range: That of bare tensors, kept from a file. Samples in the app have their own.
-        partners: The samples that its mixing steps take. They are no part of a file.
+        value_range: The value range of plain tensors, from a file. Samples in the app carry theirs.
+        partners: The other samples that mixing steps use. They are not saved.
     """
 
     steps: tuple[Transform, ...] = ()
@@ -58,7 +57,7 @@ class Recipe:
     @classmethod
     def of(cls, steps: Sequence[Transform], mask_fill: int | None = None) -> Self:
         """A recipe of these steps, each given its key."""
-        return cls(_keyed(steps), mask_fill=mask_fill)
+        return cls(_assign_keys(steps), mask_fill=mask_fill)
 
     @classmethod
     def from_stored(cls, stored: StoredRecipe) -> Self:
@@ -68,73 +67,72 @@ class Recipe:
 
     def stored(self) -> StoredRecipe:
         """Every step, with the paths of those that are off: `encode_recipe(*recipe.stored())`."""
-        return StoredRecipe(self._composed(self.steps), self.off)
+        return StoredRecipe(self._compose(self.steps), self.off)
 
     def pipeline(self, before: str | None = None) -> va.Compose:
-        """The steps that are switched on, or only those that come before an outermost one."""
+        """The enabled steps; with `before`, only those ahead of the top-level step of that key."""
         steps = self.steps if before is None else self.steps[: self.steps.index(self.step(before))]
-        return nesting.remove_steps(self._composed(steps), self.off)
+        return nesting.remove_steps(self._compose(steps), self.off)
 
     def for_download(self, sample: Sample) -> Self:
-        """With the open sample's value range and padding id, so that bare tensors give what the app shows."""
+        """Adds the sample's value range and padding id, so that plain tensors give what the app shows."""
         return self.map_pipeline(lambda pipeline: with_sample_defaults(pipeline, sample))
 
     @functools.cached_property
     def paths(self) -> dict[str, Transform]:
-        """Every step by its path, each before those that it holds."""
-        found = {}
+        """Every step by its path, parents before their children."""
+        steps = {}
         for step in self.steps:
-            found[str(step.key)] = step
-            found.update(nesting.walk(step, f"{step.key}/"))
-        return found
+            steps[str(step.key)] = step
+            steps.update(nesting.walk(step, f"{step.key}/"))
+        return steps
 
     def step(self, path: str) -> Transform:
         if path not in self.paths:
             raise InputError(f"The recipe no longer has the step {path}.")
         return self.paths[path]
 
+    def nearest_step(self, path: str) -> str:
+        """This path, or its closest parent in `paths`, or "". A policy's operations are not in `paths`."""
+        return next((known for known in (path, *reversed(parent_paths(path))) if known in self.paths), "")
+
     def is_on(self, path: str) -> bool:
-        """Whether this step and all that hold it are switched on."""
+        """Whether this step and all its parents are switched on."""
         return self.off.isdisjoint([*parent_paths(path), path])
 
     def with_step(self, step: Transform, into: str = "") -> Self:
-        return self._changed(into, lambda steps: [*steps, step])
+        return self._with_children(into, [*self._children(into), step])
 
     def without(self, path: str) -> Self:
-        owner, _, key = path.rpartition("/")
-        less = self._changed(owner, lambda steps: [step for step in steps if step.key != key])
-        return dataclasses.replace(less, off=self.off.intersection(less.paths))
+        parent, _, key = path.rpartition("/")
+        reduced = self._with_children(parent, [step for step in self._children(parent) if step.key != key])
+        return dataclasses.replace(reduced, off=self.off.intersection(reduced.paths))
 
     def move_step(self, path: str, place: int, into: str | None = None) -> Self:
-        """To a place among its siblings, or among the steps of `into`, where "" is the recipe itself."""
-        step, owner, place = self.step(path), path.rpartition("/")[0], max(place, 0)
-        if into is None or into == owner:
-            return self._changed(
-                owner, lambda steps: _inserted([each for each in steps if each is not step], place, step)
-            )
+        """Moves a step to an index among its siblings, or among the children of `into` ("" is the top)."""
+        step, parent, place = self.step(path), path.rpartition("/")[0], max(place, 0)
+        if into is None or into == parent:
+            others = [sibling for sibling in self._children(parent) if sibling is not step]
+            return self._with_children(parent, [*others[:place], step, *others[place:]])
         if path in (into, *parent_paths(into)):
             raise InputError("A step cannot be moved into itself.")
-        # As the last, it is the one to get a new key if its own is taken there.
+        # Appended first and moved afterwards, so that on a clash of keys it is the one to get a new key.
         is_taken = f"{into}/{step.key}".lstrip("/") in self.paths
-        less = self.without(path)
-        added = less.with_step(step.replace(key=None) if is_taken else step, into)
-        new = next(each for each in added.paths if each not in less.paths)
-        off = {new + each.removeprefix(path) for each in self.off - less.off}
-        return dataclasses.replace(added, off=less.off | off).move_step(new, place)
+        reduced = self.without(path)
+        added = reduced.with_step(step.replace(key=None) if is_taken else step, into)
+        new = next(other for other in added.paths if other not in reduced.paths)
+        off = {new + other.removeprefix(path) for other in self.off - reduced.off}
+        return dataclasses.replace(added, off=reduced.off | off).move_step(new, place)
 
     def with_enabled(self, path: str, on: bool) -> Self:
         self.step(path)
         return dataclasses.replace(self, off=self.off - {path} if on else self.off | {path})
 
     def with_params(self, path: str, /, **changes: Any) -> Self:
-        old = self.step(path)
-        new = old.replace(**changes)
-        return self._changed(
-            path.rpartition("/")[0], lambda steps: [new if step is old else step for step in steps]
-        )
+        return self._with_replaced(path, self.step(path).replace(**changes))
 
     def map_pipeline(self, change: Callable[[va.Compose], va.Compose]) -> Self:
-        """With a change that is made to all its steps as a pipeline. Those that are off stay off."""
+        """Applies `change` to a pipeline of all steps. Those that are off stay off."""
         new = self.from_stored(StoredRecipe(change(self.stored().pipeline), self.off))
         return dataclasses.replace(new, off=self.off.intersection(new.paths))
 
@@ -150,57 +148,57 @@ class Recipe:
         if path == WHOLE_RECIPE:
             return "the recipe"
         kind = type(self.step(path))
-        twins = sorted((k for k, step in self.paths.items() if type(step) is kind), key=lambda k: (len(k), k))
-        return kind.__name__ if path == twins[0] else f"{kind.__name__} {twins.index(path) + 1}"
+        same_kind = [other for other, step in self.paths.items() if type(step) is kind]
+        number = sorted(same_kind, key=lambda other: (len(other), other)).index(path) + 1
+        return kind.__name__ if number == 1 else f"{kind.__name__} {number}"
 
     def record_edit(self, new: "Recipe", gesture: Hashable = None) -> "Recipe":
-        """`new`, which undo takes back to this. Edits in a row of one `gesture`, such as a drag, are one."""
+        """Returns `new` with this recipe on its undo stack. Consecutive edits of one `gesture` count once."""
         if new.without_history() == self.without_history():
             return self
         undo_stack = self.history.undo_stack
         if gesture is None or gesture != self.history.gesture:
-            undo_stack = (*undo_stack, self.without_history())[-_MOST_UNDONE:]
+            undo_stack = (*undo_stack, self.without_history())[-_MAX_UNDO:]
         return dataclasses.replace(new, history=UndoHistory(undo_stack, (), gesture))
 
     def undo(self) -> "Recipe":
-        undo_stack, redo_stack = self.history.undo_stack, (*self.history.redo_stack, self.without_history())
-        return (
-            dataclasses.replace(undo_stack[-1], history=UndoHistory(undo_stack[:-1], redo_stack))
-            if undo_stack
-            else self
-        )
+        if not (stack := self.history.undo_stack):
+            return self
+        history = UndoHistory(stack[:-1], (*self.history.redo_stack, self.without_history()))
+        return dataclasses.replace(stack[-1], history=history)
 
     def redo(self) -> "Recipe":
-        undo_stack, redo_stack = (*self.history.undo_stack, self.without_history()), self.history.redo_stack
-        return (
-            dataclasses.replace(redo_stack[-1], history=UndoHistory(undo_stack, redo_stack[:-1]))
-            if redo_stack
-            else self
-        )
+        if not (stack := self.history.redo_stack):
+            return self
+        history = UndoHistory((*self.history.undo_stack, self.without_history()), stack[:-1])
+        return dataclasses.replace(stack[-1], history=history)
 
     def without_history(self) -> Self:
-        """Without its history and partners, to keep or compare."""
+        """Also without partners: the form to store or compare."""
         return dataclasses.replace(self, partners=(), history=UndoHistory())
 
-    def _composed(self, steps: Sequence[Transform]) -> va.Compose:
+    def _compose(self, steps: Sequence[Transform]) -> va.Compose:
         return va.Compose(steps, self.mask_fill, value_range=self.value_range, p=self.p)
 
-    def _changed(self, owner: str, change: Change) -> Self:
-        """With other steps in `owner`."""
-        if not owner:
-            return dataclasses.replace(self, steps=_keyed(change(list(self.steps))))
-        old = self.step(owner)
-        inner = nesting.children(old)
-        if inner is None:
-            raise InputError(f"{self.title(owner)} cannot hold other steps.")
-        new = nesting.with_children(old, _keyed(change(list(inner))))
-        return self._changed(
-            owner.rpartition("/")[0], lambda steps: [new if step is old else step for step in steps]
-        )
+    def _children(self, parent: str) -> Sequence[Transform]:
+        """The steps within the step at this path, or the top-level steps for ""."""
+        children = nesting.children(self.step(parent)) if parent else self.steps
+        if children is None:
+            raise InputError(f"{self.title(parent)} cannot hold other steps.")
+        return children
+
+    def _with_children(self, parent: str, steps: Sequence[Transform]) -> Self:
+        if not parent:
+            return dataclasses.replace(self, steps=_assign_keys(steps))
+        return self._with_replaced(parent, nesting.with_children(self.step(parent), _assign_keys(steps)))
+
+    def _with_replaced(self, path: str, new: Transform) -> Self:
+        parent, old = path.rpartition("/")[0], self.step(path)
+        return self._with_children(parent, [new if step is old else step for step in self._children(parent)])
 
 
 def parent_paths(path: str) -> list[str]:
-    """The paths of the steps that hold this one, outermost first."""
+    """The paths of the steps that contain this one, outermost first."""
     return [path[:at] for at, letter in enumerate(path) if letter == "/"]
 
 
@@ -224,14 +222,10 @@ def get_declaration(step: Transform) -> TransformSpec:
 
 
 def get_controls(step: Transform) -> dict[str, Control]:
-    """Each argument's control, in the constructor's order. The steps within have cards of their own."""
+    """Each argument's control, in the constructor's order, except that for nested steps."""
     arguments = get_declaration(step).arguments
-    return {each.name: each.control for each in arguments if not isinstance(each.control, StepsControl)}
+    return {spec.name: spec.control for spec in arguments if not isinstance(spec.control, StepsControl)}
 
 
-def _inserted(steps: list[Transform], place: int, step: Transform) -> list[Transform]:
-    return [*steps[:place], step, *steps[place:]]
-
-
-def _keyed(steps: Sequence[Transform]) -> tuple[Transform, ...]:
+def _assign_keys(steps: Sequence[Transform]) -> tuple[Transform, ...]:
     return cast("tuple[Transform, ...]", va.Compose(steps).transforms)

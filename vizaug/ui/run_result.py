@@ -1,4 +1,4 @@
-"""What a recipe makes of a sample, even when one of its steps cannot run."""
+"""Runs a recipe as far as it can go, and describes the parameters that its steps sampled."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,17 +7,18 @@ from vizaug.core.errors import StepError
 from vizaug.core.sample import Sample
 from vizaug.pipeline import nesting
 from vizaug.pipeline.trace import Run, StepTrace
-from vizaug.ui.recipe import WHOLE_RECIPE, Recipe, parent_paths
+from vizaug.ui.recipe import WHOLE_RECIPE, Recipe
 from vizaug.ui.text import humanise, quote_backticks
 from vizaug.ui.time_limits import time_limit
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """The library's run. After a `failure`, the run of the steps before it.
+    """A run of the recipe, or of the steps before the one that failed.
 
-    The failure's key is that of an outermost step. `failed_path` is its path, or that of the step within it
-    that cannot run.
+    Attributes:
+        failure: The error, with the key of the top-level step in which it arose.
+        failed_path: The path of the failing step itself, which may be nested.
     """
 
     run: Run
@@ -25,7 +26,7 @@ class RunResult:
     failed_path: str = ""
 
     def error_at(self, path: str) -> str:
-        """Why the step at this path cannot run, if it is the one."""
+        """The error's reason if the step at this path failed, else ""."""
         return self.failure.reason if self.failure and self.failed_path == path else ""
 
 
@@ -41,35 +42,34 @@ def run_recipe(recipe: Recipe, sample: Sample, seed: int, keep_steps: bool = Fal
             failure = StepError(error.key.partition("/")[0], quote_backticks(error.reason))
             if error.key == WHOLE_RECIPE:
                 return RunResult(Recipe().pipeline().run(sample, seed=seed), failure, WHOLE_RECIPE)
-            # A policy's operations have paths too, but no cards.
-            failed_path = [path for path in (*parent_paths(error.key), error.key) if path in recipe.paths][-1]
+            failed_path = recipe.nearest_step(error.key)
 
 
 def fill_warning(recipe: Recipe, sample: Sample) -> str:
-    """Says so if padding would pass for a class, as 255 does in a mask of 0 and 255."""
+    """A warning if the mask fill is a class id, as 255 is in a mask of 0 and 255, else ""."""
     if recipe.mask_fill is None or recipe.mask_fill not in sample.classes:
         return ""
     return f"Padding passes for {sample.classes[recipe.mask_fill]}: change the mask fill"
 
 
 def describe_params(trace: StepTrace, separator: str = " · ", title: Callable[[str], str] = str) -> str:
-    """A step's draws, such as "angle −12.4". `title` names a step that it chose, given its path."""
+    """A step's sampled parameters, such as "angle −12.4". `title` names a nested step, given its path."""
     if not trace.applied:
         return "skipped at this seed"
-    inner = {step.key for step in nesting.children(trace.step) or ()}
+    child_keys = {step.key for step in nesting.children(trace.step) or ()}
 
-    def told(value: object) -> str:
+    def describe(value: object) -> str:
         entries = value if isinstance(value, tuple | list) else [value]
-        if inner and all(entry in inner for entry in entries):
+        if child_keys and all(entry in child_keys for entry in entries):
             return ", ".join(title(f"{trace.key}/{entry}") for entry in entries)
         return format_value(value)
 
     shown = (name for name in trace.drawn if not name.endswith("_seed"))  # a seed tells a reader nothing
-    return separator.join(f"{humanise(name)} {told(trace.drawn[name])}" for name in shown)
+    return separator.join(f"{humanise(name)} {describe(trace.drawn[name])}" for name in shown)
 
 
 def format_value(value: object) -> str:
-    """A plain value as a caption shows it."""
+    """A number, flag or sequence, formatted for a caption."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):

@@ -20,7 +20,7 @@ def show_page() -> None:
     prepare_process()
     # A Material icon here would be fetched from Google.
     st.set_page_config(page_title="vizaug", page_icon=str(_FOLDER / "icon.svg"), layout="wide")
-    page = st.navigation([each.to_streamlit() for each in all_pages()], position="top")
+    page = st.navigation([listed.to_streamlit() for listed in all_pages()], position="top")
     st.logo(str(_FOLDER / "logo.svg"), size="large")
     st.html(_FOLDER / "shell.css")
     st.html(_FOLDER / "data_picker.css")

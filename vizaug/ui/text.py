@@ -1,4 +1,4 @@
-"""Words on the page: users' text stays text, and a failure is a sentence, never a traceback."""
+"""Text for the page: escapes what users supply, and turns exceptions into messages."""
 
 import contextlib
 import logging
@@ -11,35 +11,37 @@ from vizaug.core.errors import InputError
 from vizaug.ui import devices
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
-# Streamlit finds addresses, :emoji: and arrows in text after it has read the escapes.
-_STILL_ACTIVE = re.compile(r"(?<=[:@<])(?=\S)|(?<=-)(?=\\[->])|(?<=www)(?=\\\.)|(?<=>)(?=\\=)", re.IGNORECASE)
+# Streamlit converts URLs, :emoji: and arrows even when they are escaped. An invisible character stops that.
+_AUTO_CONVERTED = re.compile(
+    r"(?<=[:@<])(?=\S)|(?<=-)(?=\\[->])|(?<=www)(?=\\\.)|(?<=>)(?=\\=)", re.IGNORECASE
+)
 _WORD_JOINER = "\u2060"
 _CODE = re.compile(r"`([^`\n]+)`")
 _UP_TO_A_FILE_NAME = re.compile(r"(.*?\.\w{1,6}: )?")
-_SPELT_OUT = {"p": "probability", "h": "horizontal", "v": "vertical"}
+_ABBREVIATIONS = {"p": "probability", "h": "horizontal", "v": "vertical"}
 
 
 def humanise(name: str) -> str:
-    """An argument's or a draw's name in words."""
-    return _SPELT_OUT.get(name, name.replace("_", " "))
+    """The name of an argument or of a sampled parameter, as a label."""
+    return _ABBREVIATIONS.get(name, name.replace("_", " "))
 
 
 def escape_markdown(text: str) -> str:
-    """`text` as Markdown that shows it letter for letter, on one line."""
+    """Escapes `text` so that Markdown shows it literally, on one line."""
     escaped = _PUNCTUATION.sub(r"\\\g<0>", " ".join(text.split()))
-    return _STILL_ACTIVE.sub(_WORD_JOINER, escaped)
+    return _AUTO_CONVERTED.sub(_WORD_JOINER, escaped)
 
 
 def quote_backticks(message: str) -> str:
-    """A message of the library's with quotes for its backticks. The file's name before it stays as it is."""
+    """Replaces the backticks of a library message with quotes, except in a leading file name."""
     _, name, rest = _UP_TO_A_FILE_NAME.split(message, maxsplit=1)
     return (name or "") + _CODE.sub(r"“\1”", rest)
 
 
 def error_message(error: Exception, name: str = "") -> str:
-    """What to tell the user. A fault of our own also goes to the server's log, with its traceback.
+    """The message for the user. An unexpected error is also logged, with its traceback.
 
-    `name` is the file that was being read, which only an InputError names by itself.
+    `name` is the file that was being read. An InputError names its file already.
     """
     if isinstance(error, InputError):
         return quote_backticks(str(error))

@@ -1,4 +1,4 @@
-"""Keeps one visitor's work from stalling the others."""
+"""Limits on processor time and concurrent decoding, so that one visitor cannot stall the others."""
 
 import contextlib
 import math
@@ -15,12 +15,12 @@ from vizaug.core.errors import InputError
 from vizaug.core.limits import RUN_MILLISECONDS, check_allocation
 
 # Decoding takes several times a picture's memory, and a class uploads all at once.
-_DECODERS = threading.Semaphore(max(os.cpu_count() or 1, 2))
-_LONGEST_WAIT_S = 60
-# They take a shape, so one call can fill the machine's memory before the clock is read again.
-_MAKERS = {getattr(torch, name) for name in ("empty", "zeros", "ones", "full", "rand", "randn")} | {
-    getattr(torch.Tensor, f"new_{name}") for name in ("empty", "zeros", "ones", "full")
-}
+_DECODE_SLOTS = threading.Semaphore(max(os.cpu_count() or 1, 2))
+_MAX_WAIT_S = 60
+# One call to these can fill the machine's memory before the clock is read again, so their size is checked.
+_ALLOCATING_FUNCTIONS = {
+    getattr(torch, name) for name in ("empty", "zeros", "ones", "full", "rand", "randn")
+} | {getattr(torch.Tensor, f"new_{name}") for name in ("empty", "zeros", "ones", "full")}
 
 
 class _DeadlineLocal(threading.local):
@@ -32,58 +32,52 @@ _thread = _DeadlineLocal()
 
 @contextlib.contextmanager
 def time_limit(runs: int = 1) -> Iterator[None]:
-    """Ends the block with an InputError once it has had the processor time of so many runs of a recipe."""
-    outer = _thread.deadline
-    if not RUN_MILLISECONDS.is_set:
+    """Raises InputError in the block once it has used `runs` times the processor time allowed for a run."""
+    with contextlib.ExitStack() as stack:
+        if RUN_MILLISECONDS.is_set:
+            if _thread.deadline is None:
+                _thread.deadline = stack.enter_context(_Deadline())
+                stack.callback(setattr, _thread, "deadline", None)
+            stack.enter_context(_thread.deadline.within(runs * RUN_MILLISECONDS.value / 1000))
         yield
-    elif outer is None:
-        with _Deadline() as _thread.deadline:
-            try:
-                with _thread.deadline.within(runs * RUN_MILLISECONDS.value / 1000):
-                    yield
-            finally:
-                _thread.deadline = None
-    else:
-        with outer.within(runs * RUN_MILLISECONDS.value / 1000):
-            yield
 
 
 def reset_time_limit() -> None:
-    """For long work that shows its progress and can be stopped: each of its parts gets the whole time."""
+    """Restarts the clock. Work that shows progress and can be stopped gets the full time for each step."""
     if _thread.deadline is not None:
         _thread.deadline.renew()
 
 
 @contextlib.contextmanager
 def decode_slot() -> Iterator[None]:
-    """Waits until a core is free of other visitors' decoding."""
-    is_taken = _DECODERS.acquire(timeout=_LONGEST_WAIT_S)
+    """Waits until fewer visitors are decoding files than there are cores, or for a minute at most."""
+    acquired = _DECODE_SLOTS.acquire(timeout=_MAX_WAIT_S)
     try:
         yield
     finally:
-        if is_taken:
-            _DECODERS.release()
+        if acquired:
+            _DECODE_SLOTS.release()
 
 
 class _Deadline(TorchFunctionMode):
-    """Looks at the clock before each of this thread's calls to torch, so it can stop any step midway.
+    """Checks the clock before each torch call of this thread, so that it can stop any step midway.
 
-    It counts the thread's own processor time: a busy server refuses nothing that an idle one would do.
+    It counts the thread's processor time, so a busy server refuses no more than an idle one.
     """
 
     def __init__(self) -> None:
-        self._limits: list[tuple[float, float]] = []  # when each began, and its seconds
-        self._next_look = math.inf  # on the wall clock, which is cheaper to read and never slower
+        self._limits: list[tuple[float, float]] = []  # (start, seconds) of each nested limit
+        self._next_check = math.inf  # on the wall clock, which is cheaper to read and never slower
 
     @contextlib.contextmanager
     def within(self, seconds: float) -> Iterator[None]:
         self._limits.append((time.thread_time(), seconds))
-        self._next_look = 0
+        self._next_check = 0
         try:
             yield
         finally:
             self._limits.pop()
-            self._next_look = 0
+            self._next_check = 0
 
     def renew(self) -> None:
         self._limits = [(time.thread_time(), seconds) for _, seconds in self._limits]
@@ -91,13 +85,13 @@ class _Deadline(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        if time.monotonic() >= self._next_look:
-            self._look()
-        if func in _MAKERS:
+        if time.monotonic() >= self._next_check:
+            self._check_clock()
+        if func in _ALLOCATING_FUNCTIONS:
             _check_new_array(args, (kwargs or {}).get("dtype"))
         return func(*args, **kwargs) if kwargs else func(*args)
 
-    def _look(self) -> None:
+    def _check_clock(self) -> None:
         now = time.thread_time()
         left, seconds = min((began + seconds - now, seconds) for began, seconds in self._limits)
         if left <= 0:
@@ -106,7 +100,7 @@ class _Deadline(TorchFunctionMode):
                 "smaller size, kernel or count, or raise the limit with the environment variable "
                 f"{RUN_MILLISECONDS.variable}."
             )
-        self._next_look = time.monotonic() + left
+        self._next_check = time.monotonic() + left
 
 
 def _check_new_array(args: tuple[Any, ...], dtype: torch.dtype | None) -> None:

@@ -1,4 +1,4 @@
-"""An uploader that hands its files over, and is empty again."""
+"""A file uploader that passes its files to a callback and then empties itself."""
 
 import math
 from collections.abc import Callable
@@ -14,41 +14,40 @@ from vizaug.ui.text import error_message
 
 
 def upload_limit_mib() -> int:
-    """Streamlit counts in whole MiB. The readers then hold the limit to the byte."""
+    """The upload limit, rounded up to the whole MiB that Streamlit takes. The readers check it exactly."""
     return math.ceil(UPLOAD_BYTES.value / 2**20)
 
 
 def uploader(
     title: str,
     key: str,
-    take: Callable[[list[MemoryFile]], object],
-    refuse: Callable[[str], object],
+    on_files: Callable[[list[MemoryFile]], object],
+    on_error: Callable[[str], object],
     **options: Any,
 ) -> None:
-    """Before the next run, `take` gets the files. If they are too large or it raises, `refuse` is told why.
+    """Calls `on_files` before the next run, or `on_error` with a message if they are too large or it raises.
 
-    The caller keeps what it needs, since a page switch would empty the widget anyway. Within a fragment,
-    `take` may end with `st.rerun()`.
+    The caller must keep what it needs. Within a fragment, `on_files` may end with `st.rerun()`.
     """
-    counter = f"{key}:taken"
-    numbered = f"{key}-{st.session_state.setdefault(counter, 0)}"
+    count_key = f"{key}:taken"
+    widget_key = f"{key}-{st.session_state.setdefault(count_key, 0)}"
 
-    def hand_over() -> None:
-        chosen = st.session_state.get(numbered)
+    def on_change() -> None:
+        value = st.session_state.get(widget_key)
         # The callback may be called once more, as if the files had been deleted.
-        offered = chosen if isinstance(chosen, list) else [chosen]
-        if not (uploads := [each for each in offered if isinstance(each, UploadedFile)]):
+        files = value if isinstance(value, list) else [value]
+        if not (uploads := [file for file in files if isinstance(file, UploadedFile)]):
             return
-        st.session_state[counter] += 1
+        st.session_state[count_key] += 1
         try:
-            take(taken(uploads))
+            on_files(taken(uploads))
         except Exception as error:
-            refuse(error_message(error))
+            on_error(error_message(error))
 
     st.file_uploader(
         f":material/upload: {title}",
-        key=numbered,
-        on_change=hand_over,
+        key=widget_key,
+        on_change=on_change,
         max_upload_size=upload_limit_mib(),
         **options,
     )

@@ -58,6 +58,10 @@ class Workspace:
             lambda: [self.on_device(sample) for sample in self.store.next_samples(count)],
         )
 
+    def run_inputs(self) -> tuple[Recipe, Sample, int]:
+        """The Playground's recipe, the open sample, and the Playground's seed."""
+        return self.playground.recipe, self.sample(), self.playground.seed
+
     def run_result(self) -> RunResult:
         """The run of the Playground's recipe on the open sample."""
         return self.playground.run(self.sample(), self.cache)

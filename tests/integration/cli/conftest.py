@@ -12,7 +12,7 @@ def launched(monkeypatch):
     monkeypatch.setattr(serve.streamlit_cli, "main", lambda arguments, **_: calls.extend(arguments))
     monkeypatch.setattr(serve, "prepare_process", lambda: None)
     monkeypatch.setattr(devices, "_preferred", None)
-    monkeypatch.setattr(data_source, "_given", None)
+    monkeypatch.setattr(data_source, "_cli_source", None)
     for name in cli_options.__annotations__:
         monkeypatch.setattr(cli_options, name, getattr(cli_options, name))
     for limit in limits.CLASSROOM_LIMITS:

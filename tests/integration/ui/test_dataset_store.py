@@ -184,7 +184,7 @@ def test_previous_and_next_wrap_round_within_the_search():
 def test_visitors_share_the_named_folder_but_not_their_place_in_it(tmp_path, monkeypatch):
     for file in pairs(a=1, b=2, c=3):
         (tmp_path / file.name).write_bytes(file.data)
-    monkeypatch.setattr(data_source, "_given", None)
+    monkeypatch.setattr(data_source, "_cli_source", None)
     data_source.set_cli_dataset("folder", open_dataset(tmp_path))
     first, second = DatasetStore(), DatasetStore()
     (tmp_path / "b.png").write_bytes(b"damaged since")
@@ -197,7 +197,7 @@ def test_visitors_share_the_named_folder_but_not_their_place_in_it(tmp_path, mon
 
 
 def test_checking_every_file_finds_a_class_that_opening_missed(monkeypatch):
-    monkeypatch.setattr("vizaug.io.datasets.label_inference._MOST_ENTRIES", 2)
+    monkeypatch.setattr("vizaug.io.datasets.label_inference._MAX_ENTRIES", 2)
     store = store_with(*pairs(a=1, b=7, c=2, d=1))
     assert 7 not in store.sample().classes
     store.scan_all(lambda done, total: None)

@@ -187,7 +187,7 @@ def test_a_sweep_pins_one_draw_and_freezes_the_rest(workspace):
 
 @pytest.mark.parametrize("name", available_steps())
 def test_every_sweep_has_several_different_stops(name):
-    recipe = only(name).recipe
+    recipe = only(name).playground.recipe
     for parameter in list_parameters(recipe):
         labels, variants = zip(*parameter.variants(recipe), strict=True)
         assert len(set(labels)) == len(labels) > 1

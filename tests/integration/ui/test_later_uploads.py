@@ -107,7 +107,7 @@ def test_a_single_photo_opens_without_its_broken_label_file(kind):
 
 
 def test_a_broken_mask_that_opening_did_not_read_leaves_its_photo_too(monkeypatch):
-    monkeypatch.setattr("vizaug.io.datasets.label_inference._MOST_ENTRIES", 2)
+    monkeypatch.setattr("vizaug.io.datasets.label_inference._MAX_ENTRIES", 2)
     masks = [mask(f"{stem}_mask.png", 1) for stem in "abcd"]
     store = store_with([*(photo(f"{stem}.jpg") for stem in "abcd"), *masks[:3], cut(masks[3])])
     store.go_to(3)
@@ -264,7 +264,7 @@ def test_the_newest_labels_file_counts(name, when):
 
 
 def test_a_labels_file_also_corrects_the_data_that_the_command_named(monkeypatch):
-    monkeypatch.setattr(data_source, "_given", None)
+    monkeypatch.setattr(data_source, "_cli_source", None)
     data_source.set_cli_dataset("folder", open_dataset([photo("a.jpg"), mask("a_mask.png", 1)]))
     store = DatasetStore()
     store.add_labels([labels_file("vizaug-labels (1).json", "road")])
@@ -363,7 +363,7 @@ def test_a_broken_mask_names_its_picture_in_the_app_and_in_the_library():
 
 
 def test_a_later_mask_keeps_the_corrections_and_the_classes_that_opening_missed(monkeypatch):
-    monkeypatch.setattr("vizaug.io.datasets.label_inference._MOST_ENTRIES", 2)
+    monkeypatch.setattr("vizaug.io.datasets.label_inference._MAX_ENTRIES", 2)
     numbers = {"a": 1, "b": 7, "c": 2, "d": 1}
     store = store_with(
         [each for s, n in numbers.items() for each in (photo(f"{s}.jpg"), label("suffix", s, n))]

@@ -225,7 +225,7 @@ def test_a_preset_runs_on_its_sample_and_leaves_the_users_data_open(name):
 
 
 def test_the_differences_from_a_pinned_recipe_are_named():
-    pinned = choosing().recipe
+    pinned = choosing().playground.recipe
     edited = pinned.with_params(TURN, degrees=5).with_enabled(INVERT, False).with_step(va.RandomFlip())
     assert diff_recipes(pinned, pinned) == []
     assert diff_recipes(pinned, edited) == [

@@ -31,7 +31,7 @@ from vizaug.ui.pages.volumes.steps import (
     make_volume_step,
     volume_steps,
 )
-from vizaug.ui.pages.volumes.views import _grid_in_words
+from vizaug.ui.pages.volumes.views import _describe_grid
 from vizaug.ui.recipe import Recipe, available_steps
 from vizaug.ui.recipe_state import RecipeState
 
@@ -219,8 +219,8 @@ def test_patches_are_those_of_the_librarys_crops():
 def test_a_flipped_output_says_that_its_letters_moved():
     flipped = va.RandomFlip(p=1)(VOLUME)
     before, after = (Orientation.from_affine(each.affine, True) for each in (VOLUME, flipped))
-    assert _grid_in_words(VOLUME, before, before) == "Spacing 1 × 1 × 2 · axes point ASR"
-    assert _grid_in_words(flipped, after, before) == "Spacing 1 × 1 × 2 · ASL: letters moved with the voxels"
+    assert _describe_grid(VOLUME, before, before) == "Spacing 1 × 1 × 2 · axes point ASR"
+    assert _describe_grid(flipped, after, before) == "Spacing 1 × 1 × 2 · ASL: letters moved with the voxels"
 
 
 @pytest.mark.parametrize("kind", ["no affine", "two channels", "uint16"])

@@ -1,23 +1,13 @@
-"""Controls that stream while they are dragged, for any page.
+"""Controls that report their values during a drag, which Streamlit's widgets do not.
 
-    @st.fragment  # without one, each move would cut short the run that draws the move before it
-    def stage() -> None:
-        left, right = st.columns([1, 3])
-        with left:
-            strip = controls(
-                {
-                    "count": Setting(Number("How many patches.", 1, 64, whole=True), 8, label="K"),
-                    "size": Setting(Size("Of a patch.", lengths=(2,)), (64, 64)),
-                    "rule": Setting(Choice("Where they fall.", ("edges", "uniform")), "edges"),
-                    "seed": Setting(SEED, 0),
-                },
-                key="patches",
-            )
-        with right:
-            viewer(panels(strip["count"], strip["size"]), key="levels", moving=strip.moving)
+    @st.fragment  # without one, each move would interrupt the run that draws the previous move
+    def show_patches() -> None:
+        count = ControlSpec(Number("How many patches.", 1, 64, whole=True), 8, label="K")
+        controls = control_group({"count": count, "seed": ControlSpec(SEED_CONTROL, 0)}, key="patches")
+        viewer(panels(controls["count"], controls["seed"]), key="levels", moving=controls.moving)
 
-A control's accessible name is its label. For browser tests, `.editor[aria-busy="false"]` is a strip whose
-every edit has been answered.
+A control's accessible name is its label. In browser tests, `.editor[aria-busy="false"]` matches a group
+whose edits have all been answered.
 """
 
 from vizaug.ui.controls.display import current_display, display_controls, get_display_controls

@@ -11,27 +11,27 @@ from vizaug.pipeline.controls import Choice, Numbers, Span
 from vizaug.render.display import DisplaySettings
 from vizaug.ui.controls.group import ControlGroup, ControlSpec, control_group, get_control_group
 
-_NOTCHES = 500
+_SLIDER_STEPS = 500
 
 
 def display_controls(
     sample: Sample, *, across: bool = False, on_change: Callable[[], None] | None = None
 ) -> DisplaySettings:
-    """Shows the controls if `sample`, the source, is not 8-bit RGB. Returns what they say.
+    """Shows the controls, unless the source `sample` is 8-bit RGB, and returns their settings.
 
-    Pictures of one dtype and number of bands share the choice. The arguments are those of `control_group`.
+    Images of the same dtype and number of bands share them. The other arguments are `control_group`'s.
     """
-    if not _is_ordinary(sample):
+    if not _is_rgb8(sample):
         control_group(_settings(sample), key=_key(sample), across=across, on_change=on_change)
     return current_display(sample)
 
 
 def current_display(sample: Sample) -> DisplaySettings:
     """The visitor's choice for this source, to give to `run_panels`, `viewer` or `gallery`."""
-    if _is_ordinary(sample):
+    if _is_rgb8(sample):
         return DisplaySettings()
     controls = get_display_controls(sample)
-    black, white = _levels(sample)
+    black, white = black_and_white(sample)
     low, high = ((level - black) / (white - black) for level in controls["window"])
     bands = None
     if "bands" in controls.settings:
@@ -42,11 +42,11 @@ def current_display(sample: Sample) -> DisplaySettings:
 
 
 def get_display_controls(sample: Sample) -> ControlGroup:
-    """The strip itself: for its `moving`, or to `set("window", (low, high))` from a preset."""
+    """The group without showing it, for its `moving` or to set a value."""
     return get_control_group(_key(sample), _settings(sample))
 
 
-def _is_ordinary(sample: Sample) -> bool:
+def _is_rgb8(sample: Sample) -> bool:
     return sample.image.dtype == torch.uint8 and len(sample.image) == 3
 
 
@@ -54,28 +54,28 @@ def _key(sample: Sample) -> str:
     return f"display-{dtype_name(sample.image.dtype)}-{len(sample.image)}"
 
 
-def _levels(sample: Sample) -> tuple[float, float]:
+def black_and_white(sample: Sample) -> tuple[float, float]:
+    """The ends of a sample's value range, each averaged over the channels."""
     black, white = (float(torch.as_tensor(level, dtype=torch.float64).mean()) for level in sample.value_range)
     return black, white
 
 
 def _settings(sample: Sample) -> dict[str, ControlSpec]:
-    black, white = sorted(_levels(sample))
-    step = 10.0 ** math.floor(math.log10((white - black) / _NOTCHES))
+    black, white = sorted(black_and_white(sample))
+    step = 10.0 ** math.floor(math.log10((white - black) / _SLIDER_STEPS))
     step = step if sample.image.is_floating_point() else max(step, 1)
     help_ = "The values shown as black and as white. The data stays as it is."
     window = Span(help_, slider=(black, white), step=step)
     settings = {"window": ControlSpec(window, (black, white), label="display window")}
     count = len(sample.image)
-    options, names = tuple(range(count)), tuple(f"band {band}" for band in range(count))
+    options, names = tuple(range(count)), tuple(f"band {index}" for index in range(count))
     if count >= 3:
-        one = Choice("One band as grey, or three as colour.", (None, *options), labels=("colour", *names))
+        band = Choice("One band as grey, or three as colour.", (None, *options), labels=("colour", *names))
         parts = ("red", "green", "blue")
-        three = Numbers("Shown as red, green and blue.", 0, count - 1, whole=True, lengths=(3,), parts=parts)
-        settings["band"] = ControlSpec(one, None, label="show")
-        settings["bands"] = ControlSpec(three, (0, 1, 2), label="band for")
+        bands = Numbers("Shown as red, green and blue.", 0, count - 1, whole=True, lengths=(3,), parts=parts)
+        settings["band"] = ControlSpec(band, None, label="show")
+        settings["bands"] = ControlSpec(bands, (0, 1, 2), label="band for")
     elif count == 2:
-        settings["band"] = ControlSpec(
-            Choice("The band shown as grey.", options, labels=names), 0, label="show"
-        )
+        band = Choice("The band shown as grey.", options, labels=names)
+        settings["band"] = ControlSpec(band, 0, label="show")
     return settings

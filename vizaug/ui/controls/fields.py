@@ -1,4 +1,4 @@
-"""An argument's control as the description of a widget, and a widget's value back as an argument."""
+"""Converts an argument's control to the description of a widget, and the widget's value back."""
 
 import ast
 import math
@@ -11,7 +11,7 @@ Field = dict[str, Any]
 
 
 def describe(name: str, control: Control, value: Any) -> Field:
-    """What fields.js needs to show `value`."""
+    """The description of a widget that shows `value`, for web/fields.js."""
     field = {"name": name, "label": humanise(name), "help": control.help, "advanced": control.advanced}
     if isinstance(control, Flag):
         return field | {"kind": "flag", "value": bool(value)}
@@ -22,7 +22,7 @@ def describe(name: str, control: Control, value: Any) -> Field:
         return field | {"kind": "text", "value": repr(value)}
     if control.optional:
         field |= {"optional": True, "start": entries(initial_value(control))}
-    return field | ({"kind": "unset"} if value is None else _numeric(name, control, entries(value)))
+    return field | ({"kind": "unset"} if value is None else _describe_numeric(name, control, entries(value)))
 
 
 def parse(control: Control, value: Any) -> Any:
@@ -65,7 +65,7 @@ def entries(value: Any) -> list[Any]:
     return list(value) if isinstance(value, tuple) else [value]
 
 
-def _numeric(name: str, control: Number, value: list[float]) -> Field:
+def _describe_numeric(name: str, control: Number, value: list[float]) -> Field:
     ends = 2 if isinstance(control, Span) else 1
     count = len(value) // ends
     bounds = slider_range(control)

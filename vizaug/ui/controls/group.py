@@ -1,4 +1,4 @@
-"""A page's own controls, and their values."""
+"""A group of controls on a page, and their values."""
 
 import contextlib
 import functools
@@ -18,24 +18,24 @@ from vizaug.ui.controls.mounting import Component
 from vizaug.ui.text import error_message, humanise
 
 MAX_SEED = 2**53 - 1  # a browser holds no larger whole number exactly
-# Shown with previous, next and re-roll.
+# The browser shows this control with previous, next and random buttons.
 SEED_CONTROL = Number(
     "One seed always gives the same draws, here and in the library.", 0, MAX_SEED, whole=True
 )
 
 _WEB = Path(__file__).parent / "web"
-_STRIP = Component("vizaug_controls", _WEB / "controls.js", _WEB / "controls.css")
+_COMPONENT = Component("vizaug_controls", _WEB / "controls.js", _WEB / "controls.css")
 
 
 @dataclass(frozen=True)
 class ControlSpec:
-    """One control of a strip.
+    """One control of a group.
 
     Attributes:
         control: Its kind, limits and help. They may differ from run to run, as the number of slices does.
         default: Its value until the user sets one, and while the user's does not fit the control.
         label: By default, its name in words.
-        problem: The page's own complaint about the value, shown under it.
+        problem: An error message from the page, shown under the control.
     """
 
     control: Control
@@ -47,54 +47,53 @@ class ControlSpec:
 
 @dataclass
 class ControlGroup(Inbox):
-    """A strip's values, by name. One object lasts the whole visit, so callbacks may hold on to it.
+    """A group's values by name. The object lasts the whole session, so callbacks may keep it.
 
-    A value has its control's stored form: a tuple for Numbers, Size and Span, and the option for a Choice.
+    A value is a tuple for Numbers, Size and Span, and the chosen option for a Choice.
     """
 
     settings: Mapping[str, ControlSpec] = field(default_factory=dict)
-    _chosen: dict[str, Any] = field(default_factory=dict)
-    _refusals: dict[str, str] = field(default_factory=dict)
+    _values: dict[str, Any] = field(default_factory=dict)
+    _errors: dict[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         setting = self.settings[name]
-        if name in self._chosen:
+        if name in self._values:
             with contextlib.suppress(InputError):
-                return _checked(name, setting, _clamped(setting.control, self._chosen[name]))
-        return _checked(name, setting, setting.default)
+                return _validate(name, setting, _clamp(setting.control, self._values[name]))
+        return _validate(name, setting, setting.default)
 
     @property
     def values(self) -> dict[str, Any]:
-        """All of them, such as for the inputs of `Workspace.remember`."""
         return {name: self[name] for name in self.settings}
 
     def set(self, name: str, value: Any) -> None:
         """Sets a value from a callback, such as a viewer's `on_click`. A number is held within its limits."""
-        self._chosen[name] = value
-        self._refusals.pop(name, None)
+        self._values[name] = value
+        self._errors.pop(name, None)
 
     def reset(self, *names: str) -> None:
-        """Brings back these defaults; with no name, all of them."""
-        for name in names or list(self._chosen):
-            self._chosen.pop(name, None)
-        self._refusals = {}
+        """Restores the defaults of these controls, or of all if none is named."""
+        for name in names or list(self._values):
+            self._values.pop(name, None)
+        self._errors = {}
 
     def receive(self, message: Mapping[str, Any] | None) -> None:
         """Applies the browser's edits. A refused one changes nothing, and is explained under its control."""
         for edit in new_edits(self, message):
             name = edit["name"]
-            if name not in self.settings:  # it has left the page since
+            if name not in self.settings:  # the control has been removed since
                 continue
             try:
                 setting = self.settings[name]
-                self.set(name, _checked(name, setting, fields.parse(setting.control, edit["value"])))
+                self.set(name, _validate(name, setting, fields.parse(setting.control, edit["value"])))
             except Exception as error:
-                self._refusals[name] = error_message(error)
+                self._errors[name] = error_message(error)
 
     def describe(self) -> list[fields.Field]:
         return [
             fields.describe(name, setting.control, self[name])
-            | {"label": setting.label or humanise(name), "problem": self._refusals.get(name, setting.problem)}
+            | {"label": setting.label or humanise(name), "problem": self._errors.get(name, setting.problem)}
             | ({"kind": "seed"} if setting.control is SEED_CONTROL else {})
             for name, setting in self.settings.items()
         ]
@@ -115,22 +114,22 @@ def control_group(
         key: Unique in the whole app, and without a double underscore.
         across: Side by side, wrapping, rather than one under another.
         on_change: Called before the rerun, with the edits already taken. It may call `st.rerun` to reach
-            other fragments; `strip_of(key).moving` tells whether costly ones should wait.
+            other fragments; `get_control_group(key).moving` tells whether to skip slow ones.
     """
     controls = get_control_group(key, settings)
 
-    def changed() -> None:
+    def on_message() -> None:
         controls.receive(message_of(key))
         if on_change is not None:
             on_change()
 
     data = {**receipt(controls), "fields": controls.describe(), "across": across}
-    _STRIP(key=key, data=data, on_message_change=changed)
+    _COMPONENT(key=key, data=data, on_message_change=on_message)
     return controls
 
 
 def get_control_group(key: str, settings: Mapping[str, ControlSpec] | None = None) -> ControlGroup:
-    """A strip without showing it: for when one value decides which other controls there are."""
+    """A group without showing it, for when one value decides which other controls there are."""
     controls: ControlGroup = st.session_state.setdefault(f"{key}:strip", ControlGroup())
     # Edits come first: the browser made them on the controls as they were last shown.
     controls.receive(message_of(key))
@@ -139,15 +138,15 @@ def get_control_group(key: str, settings: Mapping[str, ControlSpec] | None = Non
     return controls
 
 
-def _clamped(control: Control, value: Any) -> Any:
+def _clamp(control: Control, value: Any) -> Any:
     if isinstance(control, Numbers) and isinstance(value, tuple | list):
-        return tuple(_clamped(control, entry) for entry in value)
+        return tuple(_clamp(control, entry) for entry in value)
     if isinstance(control, Number) and isinstance(value, int | float):
         return min(max(value, control.low), control.high)
     return value
 
 
-def _checked(name: str, setting: ControlSpec, value: Any) -> Any:
+def _validate(name: str, setting: ControlSpec, value: Any) -> Any:
     control = setting.control
     if value is None and control.optional:
         return None

@@ -1,4 +1,4 @@
-"""Each step as web/steps.js shows it: its fields, what it drew, and the steps within."""
+"""The data of each step's card, for web/steps.js: its fields, its sampled parameters and its children."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,9 +17,9 @@ def build_cards(
     recipe: Recipe, run_result: RunResult | None, edit_errors: Mapping[tuple[str | None, str | None], str]
 ) -> list[Card]:
     def card(path: str, step: Transform) -> Card:
-        inner = nesting.children(step)
-        within = None if inner is None else [card(f"{path}/{each.key}", each) for each in inner]
-        listed = [
+        children = nesting.children(step)
+        child_cards = None if children is None else [card(f"{path}/{child.key}", child) for child in children]
+        step_fields = [
             fields.describe(name, control, getattr(step, name)) | {"problem": edit_errors.get((path, name))}
             for name, control in get_controls(step).items()
         ]
@@ -30,8 +30,8 @@ def build_cards(
             "on": path not in recipe.off,
             "status": _status(path, recipe, run_result),
             "problem": run_result.error_at(path) if run_result else "",
-            "fields": listed if within is None else _with_named_weights(listed, within),
-            "steps": within,
+            "fields": step_fields if child_cards is None else _with_named_weights(step_fields, child_cards),
+            "steps": child_cards,
         }
 
     return [card(str(step.key), step) for step in recipe.steps]
@@ -48,30 +48,30 @@ def _status(path: str, recipe: Recipe, run_result: RunResult | None) -> str:
         return f"stopped by {recipe.title(run_result.failed_path)}"
     traces = {trace.key: trace for trace in run_result.run.steps}
     if trace := traces.get(path):
-        drew = describe_params(trace, title=recipe.title)
+        params = describe_params(trace, title=recipe.title)
         if isinstance(trace.step, MixingTransform) and trace.applied:
-            drew = " · ".join(filter(None, [_partners(recipe, run_result), drew]))
-        is_sure = getattr(trace.step, "p", 1) == 1 and nesting.children(trace.step) is None
-        return drew or ("draws nothing" if is_sure else "runs at this seed")
-    if any(each.startswith(f"{path}/") for each in traces):  # an inner Compose leaves no entry of its own
+            params = " · ".join(filter(None, [_describe_partners(recipe, run_result), params]))
+        always_runs = getattr(trace.step, "p", 1) == 1 and nesting.children(trace.step) is None
+        return params or ("draws nothing" if always_runs else "runs at this seed")
+    if any(key.startswith(f"{path}/") for key in traces):  # an inner Compose leaves no entry of its own
         return "runs at this seed"
-    if owner := next((traces[each] for each in reversed(parent_paths(path)) if each in traces), None):
-        return "not chosen at this seed" if owner.applied else "skipped at this seed"
+    if parent := next((traces[key] for key in reversed(parent_paths(path)) if key in traces), None):
+        return "not chosen at this seed" if parent.applied else "skipped at this seed"
     return "not reached"
 
 
-def _partners(recipe: Recipe, run_result: RunResult) -> str:
+def _describe_partners(recipe: Recipe, run_result: RunResult) -> str:
     names = dict.fromkeys(
-        "itself" if each is run_result.run.source else each.name for each in recipe.partners
+        "itself" if sample is run_result.run.source else sample.name for sample in recipe.partners
     )
     return f"with {', '.join(names) or 'itself'}"
 
 
-def _with_named_weights(listed: list[fields.Field], within: list[Card]) -> list[fields.Field]:
-    """A choice has one weight for each of its steps, and gains or loses one only with the step."""
-    titles = [card["title"] for card in within]
+def _with_named_weights(step_fields: list[fields.Field], child_cards: list[Card]) -> list[fields.Field]:
+    """Labels a RandomChoice's weights with its steps' titles, and fixes their number to match."""
+    titles = [card["title"] for card in child_cards]
     named = []
-    for field in listed:
+    for field in step_fields:
         if field["name"] != "weights":
             named.append(field)
         elif titles:

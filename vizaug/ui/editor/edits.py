@@ -60,14 +60,14 @@ def _apply_edit(state: RecipeState, edit: Mapping[str, Any], workspace: Workspac
             if not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
                 raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}.")
             state.seed = seed
-        case {"op": "browse"}:  #  the step picker opened or closed, which `is_picker_open` reads
+        case {"op": "browse"}:  # the step picker opened or closed, which `is_picker_open` reads
             pass
         case {"op": "undo" | "redo" as op}:
             restored = recipe.undo() if op == "undo" else recipe.redo()
             if not state.user_set_fill and restored.mask_fill == DEFAULT_MASK_FILL:
                 restored = restored.with_mask_fill(
                     recipe.mask_fill
-                )  #  keeps a fill that the app changed since
+                )  # keeps a fill that the app changed since
             state.recipe = restored
         case _:
             gesture = edit.get("gesture") and (edit["gesture"], edit.get("key"), edit.get("name"))

@@ -23,14 +23,14 @@ from vizaug.ui.viewer.assets import encode_jpeg
 _WORKING_SIDE = 192
 # Only one slice across a volume's first axis is shown, so that axis may be coarse.
 _WORKING_SIDE_IN_VOLUMES, _WORKING_DEPTH = 96, 25
-_SHOWN_SIDE = 128
-_MOST_OBJECTS = 8
+_THUMBNAIL_SIDE = 128
+_MAX_OBJECTS = 8
 _SEED = 1
-_ON_MASKS = "Labels"  # the family that leaves the picture as it is
+_MASK_FAMILY = "Labels"  # its steps leave the image unchanged, so their previews show the mask
 
 
 class StepPreview(TypedDict, total=False):
-    picture: str  # a data address
+    picture: str  # a data URL
     problem: str  # why the step cannot run on this sample
 
 
@@ -41,9 +41,10 @@ def build_previews(
     fit: Callable[[TransformSpec, Sample], Transform] = make_step,
     picture_of: Callable[[Sample], Sample] = middle_slice,
 ) -> dict[str, StepPreview]:
-    """
+    """A preview of each step, by name.
+
     Args:
-        declarations: By default all that are on offer.
+        declarations: The steps to preview. By default, all available ones.
         fit: Makes a step with arguments that suit the small copy.
         picture_of: What to show of a step's output.
     """
@@ -51,7 +52,7 @@ def build_previews(
     # Mixed with an exact copy of itself, a picture would show no change.
     partners = [va.RandomVerticalFlip(1)(small)]
 
-    def tried(declaration: TransformSpec) -> Sample:
+    def run_step(declaration: TransformSpec) -> Sample:
         step = fit(declaration, small)
         if hasattr(step, "p"):
             step = step.replace(p=1.0)
@@ -59,31 +60,31 @@ def build_previews(
         return picture_of(step.run(small, seed=_SEED, partners=partners if mixes else ()).output)
 
     listed = available_steps().values() if declarations is None else declarations
-    return {each.name: _preview(each, tried, display) for each in listed}
+    return {spec.name: _preview(spec, run_step, display) for spec in listed}
 
 
 def _small_copy(sample: Sample) -> Sample:
-    few = select_objects(sample, range(min(sample.object_count, _MOST_OBJECTS)))
+    reduced = select_objects(sample, range(min(sample.object_count, _MAX_OBJECTS)))
     if len(sample.size) == 2:
-        return va.Resize(preview_size(sample.size, _WORKING_SIDE))(few)
+        return va.Resize(preview_size(sample.size, _WORKING_SIDE))(reduced)
     depth, *plane = sample.size
     small = va.Resize((min(depth, _WORKING_DEPTH), *preview_size(plane, _WORKING_SIDE_IN_VOLUMES)))
     # The affine keeps the proportions through this uneven shrink.
-    return small(few if few.affine is not None else few.replace(affine=torch.eye(4)))
+    return small(reduced if reduced.affine is not None else reduced.replace(affine=torch.eye(4)))
 
 
 def _preview(
-    declaration: TransformSpec, tried: Callable[[TransformSpec], Sample], display: DisplaySettings
+    declaration: TransformSpec, run_step: Callable[[TransformSpec], Sample], display: DisplaySettings
 ) -> StepPreview:
     try:
-        output = tried(declaration)
-        if declaration.family == _ON_MASKS and output.mask is not None:
+        output = run_step(declaration)
+        if declaration.family == _MASK_FAMILY and output.mask is not None:
             ids, ignore = class_id_map(output)
-            pixels = colourise_mask(resize_nearest(ids, preview_size(output.size, _SHOWN_SIDE)), ignore)
+            pixels = colourise_mask(resize_nearest(ids, preview_size(output.size, _THUMBNAIL_SIDE)), ignore)
         else:
-            pixels = display.to_rgb(output, max_side=_SHOWN_SIDE)
+            pixels = display.to_rgb(output, max_side=_THUMBNAIL_SIDE)
     except StepError as error:
         return {"problem": quote_backticks(error.reason)}
-    except Exception as error:  # a plugin may fail in any way, and must not take the others with it
+    except Exception as error:  # a plugin may raise anything, and the other previews must still show
         return {"problem": error_message(error)}
     return {"picture": f"data:image/jpeg;base64,{base64.b64encode(encode_jpeg(pixels)).decode()}"}

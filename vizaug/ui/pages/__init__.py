@@ -21,7 +21,7 @@ class Page:
         return st.Page(self.show, title=self.title, url_path=self.path, default=not self.path)
 
     def switch_to(self) -> None:
-        """Ends this run. A callback cannot do it."""
+        """Switches to this page, which ends the current run. It cannot be called from a callback."""
         st.switch_page(self.to_streamlit())
 
 

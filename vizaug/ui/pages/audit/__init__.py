@@ -31,8 +31,8 @@ from vizaug.ui.recipe_state import RecipeState
 from vizaug.ui.text import escape_markdown, quote_backticks
 from vizaug.ui.workspace import Workspace, current_workspace
 
-_DRAWS, _MOST_DRAWS = 50, 10_000
-_KIND = "audit-kind"
+_DEFAULT_DRAWS, _MAX_DRAWS = 50, 10_000
+_KIND_KEY = "audit-kind"
 
 
 def audit_page() -> None:
@@ -46,7 +46,7 @@ def audit_page() -> None:
     owner = get_recipe_owner(workspace)
     with controls, st.container(gap="xsmall"):
         _choose_kind(on_volumes)
-        state = AuditPageState(workspace, owner, _choose_subject(owner), data_to_audit(workspace))
+        state = AuditPageState(workspace, owner, _choose_target(owner), data_to_audit(workspace))
         state.switch_page_if_requested()
         if workspace.store.shows_stand_in():
             st.caption(f"Masks: {STAND_IN_NOTE.lower()}.")
@@ -59,13 +59,7 @@ def audit_page() -> None:
     if job.should_run:
         # In the place of the last results, which would otherwise stay in view.
         with pictures.empty().container(horizontal=True, wrap=False, vertical_alignment="bottom"):
-            st.button(
-                "Stop",
-                key="audit-stop",
-                icon=":material/stop:",
-                on_click=setattr,
-                args=(job, "is_stopped", True),
-            )
+            st.button("Stop", key="audit-stop", icon=":material/stop:", on_click=job.stop)
             job.work()
         st.rerun()
     with pictures.container(gap="xsmall", key="audit-results"):
@@ -74,7 +68,7 @@ def audit_page() -> None:
 
 
 def _is_on_volumes(workspace: Workspace) -> bool:
-    """As chosen; until then, the kind of the user's newest data."""
+    """Whether to audit volumes: the user's choice, or else the kind of their newest data."""
     if (chosen := current_selection().on_volumes) is not None:
         return chosen
     workspace.store.set_page_default("astronaut", volumes=False)
@@ -82,36 +76,38 @@ def _is_on_volumes(workspace: Workspace) -> bool:
 
 
 def _choose_kind(on_volumes: bool) -> None:
-    st.session_state[_KIND] = on_volumes
+    st.session_state[_KIND_KEY] = on_volumes
     st.toggle(
         "Volumes, not pictures",
-        key=_KIND,
-        on_change=with_value(_KIND, lambda is_on: setattr(current_selection(), "on_volumes", is_on)),
+        key=_KIND_KEY,
+        on_change=with_value(_KIND_KEY, lambda is_on: setattr(current_selection(), "on_volumes", is_on)),
     )
 
 
-def _choose_subject(owner: RecipeState) -> AuditTarget:
-    found, chosen = list_targets(owner), current_selection().target
-    id_ = st.session_state["audit-subject"] = chosen if chosen in found else default_target_id(found, owner)
+def _choose_target(owner: RecipeState) -> AuditTarget:
+    targets, chosen = list_targets(owner), current_selection().target
+    id_ = st.session_state["audit-subject"] = (
+        chosen if chosen in targets else default_target_id(targets, owner)
+    )
     st.selectbox(
         "Pipeline",
-        list(found),
-        format_func=lambda each: found[each].title,
+        list(targets),
+        format_func=lambda key: targets[key].title,
         key="audit-subject",
-        on_change=with_value("audit-subject", lambda each: setattr(current_selection(), "target", each)),
+        on_change=with_value("audit-subject", lambda key: setattr(current_selection(), "target", key)),
         filter_mode=None,
     )
-    st.caption(escape_markdown(found[id_].about))
-    return found[id_]
+    st.caption(escape_markdown(targets[id_].about))
+    return targets[id_]
 
 
 def _draws_and_seed() -> tuple[int, int]:
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         draws = st.number_input(
-            "Draws", 1, _MOST_DRAWS, _DRAWS, 50, key="audit-draws", persist_state="session"
+            "Draws", 1, _MAX_DRAWS, _DEFAULT_DRAWS, 50, key="audit-draws", persist_state="session"
         )
         seed = st.number_input(
-            "First seed", 0, MAX_SEED - _MOST_DRAWS, key="audit-seed", persist_state="session"
+            "First seed", 0, MAX_SEED - _MAX_DRAWS, key="audit-seed", persist_state="session"
         )
     return draws, seed
 
@@ -135,13 +131,8 @@ def _headline(state: AuditPageState, job: AuditJob) -> None:
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.html(wrap_in_report_div(summary_html(job.report())))
         if not job.is_finished:
-            st.button(
-                "Stopped early: carry on",
-                key="audit-resume",
-                icon=":material/play_arrow:",
-                on_click=setattr,
-                args=(job, "is_stopped", False),
-            )
+            label = "Stopped early: carry on"
+            st.button(label, key="audit-resume", icon=":material/play_arrow:", on_click=job.resume)
         if fixed := state.last_fix():
             st.button(
                 escape_markdown(f"Undo the fix: {quote_backticks(fixed.label)}"),

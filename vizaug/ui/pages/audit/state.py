@@ -1,4 +1,4 @@
-"""What the page's parts share, and what its buttons do."""
+"""The Audit page's state, and the actions of its buttons."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,16 +21,16 @@ STEP_BY_STEP = "Step by step"
 
 @dataclass(frozen=True)
 class AppliedFix:
-    """A fix that was applied, what it made, and the choice of pipeline before it."""
+    """An applied fix: its label, the resulting recipe, and the target that was selected before."""
 
     label: str
     recipe: Recipe
-    chosen: str | None
+    previous_target: str | None
 
 
 @dataclass
 class AuditSelection:
-    """A visitor's. They outlast a page switch."""
+    """What the user has selected on the page. It outlasts a page switch."""
 
     target: str | None = None
     on_volumes: bool | None = None
@@ -39,12 +39,12 @@ class AuditSelection:
 
 
 def current_selection() -> AuditSelection:
-    kept: AuditSelection = st.session_state.setdefault("audit:choices", AuditSelection())
-    return kept
+    selection: AuditSelection = st.session_state.setdefault("audit:choices", AuditSelection())
+    return selection
 
 
 def get_recipe_owner(workspace: Workspace) -> RecipeState:
-    """Whose recipe suits the open data."""
+    """The state of the page that edits recipes for the open kind of data."""
     return updated_volume_state(workspace.store) if workspace.store.source.is_volume else workspace.playground
 
 
@@ -79,7 +79,7 @@ class AuditPageState:
 
     @property
     def index(self) -> int:
-        """The open sample's place in `data`."""
+        """The open sample's index in `data`."""
         return self.workspace.store.source.index if len(self.data) > 1 else 0
 
     @property
@@ -96,7 +96,7 @@ class AuditPageState:
     def open_draw(self, sample_index: int, seed: int) -> None:
         if len(self.data) > 1:
             self.workspace.store.go_to(sample_index)
-        else:  # or the next page would turn to a sample of its own
+        else:  # otherwise the next page would show its default sample
             self.workspace.store.open(self.workspace.store.open_id)
         if self.target.recipe is None:
             st.session_state.update({TAB_KEY: STEP_BY_STEP, VIEWED_SEED_KEY: seed})
@@ -107,7 +107,7 @@ class AuditPageState:
         current_selection().is_leaving = True
 
     def switch_page_if_requested(self) -> None:
-        """A callback cannot switch pages."""
+        """Makes the page switch that `open_draw` asked for, which a callback cannot do itself."""
         if current_selection().is_leaving:
             current_selection().is_leaving = False
             page = playground.PAGE if self.owner is self.workspace.playground else volumes.PAGE
@@ -115,21 +115,21 @@ class AuditPageState:
                 st.session_state["volume-mode"] = "Recipe"
             page.switch_to()
 
-    def apply_fix(self, repair: AutoFix) -> None:
-        """The mended pipeline becomes the visitor's recipe, and the page's subject."""
+    def apply_fix(self, fix: AutoFix) -> None:
+        """Makes the fixed pipeline the visitor's recipe, and the target of the audit."""
         assert self.target.recipe is not None
-        kept, mended = current_selection(), self.target.recipe.map_pipeline(repair.apply)
-        if mended != self.owner.recipe.without_history():
-            self.owner.replace_recipe(mended)
-            kept.fixed = AppliedFix(repair.label, mended, kept.target)
-        kept.target = RECIPE_ID
+        selection, fixed_recipe = current_selection(), self.target.recipe.map_pipeline(fix.apply)
+        if fixed_recipe != self.owner.recipe.without_history():
+            self.owner.replace_recipe(fixed_recipe)
+            selection.fixed = AppliedFix(fix.label, fixed_recipe, selection.target)
+        selection.target = RECIPE_ID
 
     def last_fix(self) -> AppliedFix | None:
-        """While it is still the recipe's last edit."""
+        """The last applied fix, as long as it is the recipe's last edit."""
         fixed = current_selection().fixed
         return fixed if fixed and fixed.recipe == self.owner.recipe.without_history() else None
 
     def undo_fix(self) -> None:
         if fixed := self.last_fix():
             self.owner.recipe = self.owner.recipe.undo()
-            current_selection().target, current_selection().fixed = fixed.chosen, None
+            current_selection().target, current_selection().fixed = fixed.previous_target, None

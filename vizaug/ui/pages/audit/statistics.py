@@ -1,4 +1,4 @@
-"""The tabs over all draws: before and after, and the worst ones."""
+"""The tabs that summarise all draws: "Before and after" and "Worst draws"."""
 
 import streamlit as st
 
@@ -30,28 +30,30 @@ def before_and_after_tab(state: AuditPageState, report: Report) -> None:
         st.html(wrap_in_report_div(f'<div class="charts stacked">{"".join(tables.values())}</div>'))
     with right:
         if statistics.coverage is not None:
-            sample, heat = (
-                state.workspace.store.sample(),
-                HeatMap(statistics.coverage, "share of draws", (0, 1)),
-            )
+            sample = state.workspace.store.sample()
+            heat = HeatMap(statistics.coverage, "share of draws", (0, 1))
             caption = "Over all pictures, drawn on the open one" if len(state.data) > 1 else "On the source"
             panel = Panel(
                 charts.COVERAGE_TITLE, sample, heat=heat, objects=False, caption=caption, max_side=768
             )
             viewer([panel], key="audit-coverage", height=260, display=current_display(sample))
         if histograms:
-            plots([_plot(*each) for each in histograms.items()], key="audit-values", columns=1, height=120)
+            plots([_plot(*item) for item in histograms.items()], key="audit-values", columns=1, height=120)
     shown = tables | {"values": histograms, "where patches fall": statistics.coverage is not None}
-    if lacking := [name for name, chart in shown.items() if not chart]:
-        left.caption(f"These draws cannot show: {', '.join(lacking)}.")
+    if missing := [name for name, chart in shown.items() if not chart]:
+        left.caption(f"These draws cannot show: {', '.join(missing)}.")
 
 
 def _plot(title: str, values: ValueHistogram) -> Plot:
     centres, colours = (values.edges[1:] + values.edges[:-1]) / 2, charts.channel_colours(len(values.shares))
-    names = ["red", "green", "blue"] if len(colours) == 3 else [f"channel {at}" for at in range(len(colours))]
+    names = (
+        ["red", "green", "blue"]
+        if len(colours) == 3
+        else [f"channel {channel}" for channel in range(len(colours))]
+    )
     series = [
-        Series(centres, shares, "steps", name=name, colour=colour, dashed=at % 2 == 1)
-        for at, (shares, name, colour) in enumerate(zip(values.shares, names, colours, strict=True))
+        Series(centres, shares, "steps", name=name, colour=colour, dashed=channel % 2 == 1)
+        for channel, (shares, name, colour) in enumerate(zip(values.shares, names, colours, strict=True))
     ]
     return Plot(title, series, percent=True)
 
@@ -65,20 +67,20 @@ def worst_draws_tab(state: AuditPageState, report: Report) -> None:
     panels = state.workspace.cached(
         "audit tab",
         (worst, state.target.pipeline, state.data, display),
-        lambda: [_drawn(state, each, display) for each in worst],
+        lambda: [_draw_panel(state, draw, display) for draw in worst],
     )
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         show = mask_toggle()
         st.caption(f"Click a draw to open it {state.destination}.")
     panels = [set_thumbnail_mode(show, panel) for panel in panels]
 
-    def open_draw(place: int) -> None:
-        state.open_draw(worst[place].sample_index, worst[place].seed)
+    def open_draw(index: int) -> None:
+        state.open_draw(worst[index].sample_index, worst[index].seed)
 
     gallery(panels, key="audit-worst", columns=4, height=210, on_click=open_draw)
 
 
-def _drawn(state: AuditPageState, draw: WorstDraw, display: DisplaySettings) -> Panel:
+def _draw_panel(state: AuditPageState, draw: WorstDraw, display: DisplaySettings) -> Panel:
     title, why = describe_draw(*draw[:3]), quote_backticks(draw.why)
     try:
         run = trace_run(state.target.pipeline, state.data, draw.sample_index, draw.seed)

@@ -1,4 +1,4 @@
-"""The Step by step tab: one run of any pipeline, as it really goes."""
+"""The "Step by step" tab: one real run of any library's pipeline."""
 
 from dataclasses import replace
 from typing import Literal
@@ -39,11 +39,11 @@ def step_by_step_tab(state: AuditPageState, report: Report) -> None:
         show = mask_toggle() if report.steps else "picture"
         st.caption("One real run on the open sample. For another library, a probe recovers the outline.")
 
-    def made() -> tuple[list[Panel], list[Panel]]:
+    def make_panels() -> tuple[list[Panel], list[Panel]]:
         run = trace_run(target.pipeline, state.data, state.index, seed)
-        return _ends(run), _steps(run, target, display)
+        return _source_and_output(run), _step_panels(run, target, display)
 
-    ends, steps = state.workspace.cached("audit tab", (target.pipeline, sample, seed, display), made)
+    ends, steps = state.workspace.cached("audit tab", (target.pipeline, sample, seed, display), make_panels)
     viewer(ends, key="audit-run", display=display)
     if report.steps:
         steps = [set_thumbnail_mode(show, panel) for panel in steps]
@@ -53,7 +53,7 @@ def step_by_step_tab(state: AuditPageState, report: Report) -> None:
 
 
 def mask_toggle() -> ThumbnailMode:
-    """How to show thumbnails: a mask hides what was done to the colours."""
+    """Shows a switch for masks on thumbnails, which would otherwise hide changes of colour."""
     return "overlay" if st.toggle("Masks", key="audit-masks", persist_state="session") else "picture"
 
 
@@ -72,7 +72,7 @@ def thumbnail_panel(title: str, sample: Sample, caption: str, display: DisplaySe
     return Panel(title, small, caption=caption)
 
 
-def _ends(run: DrawReplay) -> list[Panel]:
+def _source_and_output(run: DrawReplay) -> list[Panel]:
     failure = quote_backticks(run.failure or "")
     if run.outline is None:
         is_volume = len(run.source.size) == 3
@@ -87,14 +87,14 @@ def _ends(run: DrawReplay) -> list[Panel]:
     ]
 
 
-def _steps(run: DrawReplay, target: AuditTarget, display: DisplaySettings) -> list[Panel]:
+def _step_panels(run: DrawReplay, target: AuditTarget, display: DisplaySettings) -> list[Panel]:
     stages = [
         ("Before the steps", run.source),
-        *((target.step_title(name), each) for name, each in run.steps),
+        *((target.step_title(name), sample) for name, sample in run.steps),
     ]
     panels = [
-        thumbnail_panel(title, each, describe_image(each).replace(" · ", "\n"), display)
-        for title, each in stages
+        thumbnail_panel(title, sample, describe_image(sample).replace(" · ", "\n"), display)
+        for title, sample in stages
     ]
     if run.failed_step is not None:
         panels.append(Panel(target.step_title(run.failed_step), message="It fails here."))

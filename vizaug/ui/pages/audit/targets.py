@@ -19,11 +19,12 @@ RECIPE_ID, CLI_ID = "recipe", "given"
 
 @dataclass(frozen=True, eq=False)
 class AuditTarget:
-    """
+    """A pipeline to audit.
+
     Attributes:
-        pipeline: What runs.
-        recipe: The same as editable steps. None where the editor could show only a likeness, or nothing.
-        code: Makes the text that shows what it does.
+        pipeline: The object that runs, of any library.
+        recipe: The same as editable steps, or None if it cannot be edited exactly.
+        code: Returns the code to show for it.
     """
 
     title: str
@@ -39,45 +40,40 @@ class AuditTarget:
 
 def list_targets(owner: RecipeState) -> dict[str, AuditTarget]:
     """By id: the command line's, the visitor's recipe, and the examples."""
-    found = {} if cli_options.pipeline is None else {CLI_ID: _given(cli_options.pipeline)}
-    is_flat, recipe = not isinstance(owner, VolumeRecipeState), owner.recipe.without_history()
-    about = f"As it stands {'in the Playground' if is_flat else 'on the Volumes page'}."
-    found[RECIPE_ID] = AuditTarget("Your recipe", recipe.pipeline(), recipe, about, lambda: _code(recipe))
+    targets = {} if cli_options.pipeline is None else {CLI_ID: _cli_target(cli_options.pipeline)}
+    is_2d, recipe = not isinstance(owner, VolumeRecipeState), owner.recipe.without_history()
+    about = f"As it stands {'in the Playground' if is_2d else 'on the Volumes page'}."
+    targets[RECIPE_ID] = AuditTarget(
+        "Your recipe", recipe.pipeline(), recipe, about, lambda: _recipe_code(recipe)
+    )
     for id_, example in EXAMPLES.items():
-        if is_flat or example.takes_volumes:
-            own = example.pipeline if isinstance(example.pipeline, Compose) else None
-            steps = None if own is None else Recipe.from_stored(StoredRecipe(own, frozenset()))
-            found[id_] = AuditTarget(
-                f"Example: {example.title}", example.pipeline, steps, example.about, example.code
-            )
-    return found
+        if is_2d or example.takes_volumes:
+            pipeline, title = example.pipeline, f"Example: {example.title}"
+            steps = Recipe.from_stored(StoredRecipe(pipeline)) if isinstance(pipeline, Compose) else None
+            targets[id_] = AuditTarget(title, pipeline, steps, example.about, example.code)
+    return targets
 
 
-def default_target_id(found: dict[str, AuditTarget], owner: RecipeState) -> str:
-    """What a visitor who has not chosen came for. With nothing of their own, an example."""
-    is_tuned = bool(owner.recipe.history.undo_stack)
-    if CLI_ID in found:
-        return RECIPE_ID if is_tuned and found[CLI_ID].recipe is not None else CLI_ID
-    if is_tuned or (
-        not isinstance(owner, VolumeRecipeState) and owner.recipe.steps != default_recipe().steps
-    ):
+def default_target_id(targets: dict[str, AuditTarget], owner: RecipeState) -> str:
+    """The target until the user chooses: their own pipeline or recipe if they have one, else an example."""
+    is_edited = bool(owner.recipe.history.undo_stack)
+    if CLI_ID in targets:
+        return RECIPE_ID if is_edited and targets[CLI_ID].recipe is not None else CLI_ID
+    is_2d = not isinstance(owner, VolumeRecipeState)
+    if is_edited or (is_2d and owner.recipe.steps != default_recipe().steps):
         return RECIPE_ID
-    return next(id_ for id_ in found if id_ in EXAMPLES)
+    return next(id_ for id_ in targets if id_ in EXAMPLES)
 
 
-def _given(named: cli_options.CliPipeline) -> AuditTarget:
-    adapted = make_adapter(named.original)
-    is_editable = isinstance(named.original, Transform) and cli_options.recipe is not None
-    recipe = Recipe.from_stored(cli_options.recipe) if is_editable and cli_options.recipe else None
-    about = f"The command line's {LIBRARY_LABELS[adapted.library]}, run as it is."
+def _cli_target(cli_pipeline: cli_options.CliPipeline) -> AuditTarget:
+    title, pipeline = cli_pipeline
+    adapter, stored = make_adapter(pipeline), cli_options.recipe
+    recipe = Recipe.from_stored(stored) if stored and isinstance(pipeline, Transform) else None
+    about = f"The command line's {LIBRARY_LABELS[adapter.library]}, run as it is."
     return AuditTarget(
-        named.title,
-        named.original,
-        recipe,
-        about,
-        lambda: _code(recipe) if recipe else "\n".join(adapted.steps),
+        title, pipeline, recipe, about, lambda: _recipe_code(recipe) if recipe else "\n".join(adapter.steps)
     )
 
 
-def _code(recipe: Recipe) -> str:
+def _recipe_code(recipe: Recipe) -> str:
     return format_pipeline(recipe.pipeline())

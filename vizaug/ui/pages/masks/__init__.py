@@ -5,12 +5,11 @@ from dataclasses import replace
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from vizaug.core.mps_lock import lock_each_call
 from vizaug.core.sample import Sample
 from vizaug.core.text import pluralise
 from vizaug.ui.controls import current_display, display_controls, get_display_controls
 from vizaug.ui.dataset_store import STAND_IN_NOTE, DatasetStore
-from vizaug.ui.layout import open_tab, page_columns
+from vizaug.ui.layout import open_tab, page_columns, page_fragment
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.masks import settings
 from vizaug.ui.pages.masks.balance import balance_tab
@@ -18,7 +17,7 @@ from vizaug.ui.pages.masks.downloads import download_buttons
 from vizaug.ui.pages.masks.encoding import MaskEncoder
 from vizaug.ui.pages.masks.hisdb_flags import flag_panels
 from vizaug.ui.pages.masks.panels import MaskPanels
-from vizaug.ui.text import escape_markdown, show_errors
+from vizaug.ui.text import escape_markdown
 from vizaug.ui.viewer import Panel, viewer
 from vizaug.ui.workspace import Workspace, current_workspace
 
@@ -30,30 +29,27 @@ def masks_page() -> None:
     with controls:
         settings_place = st.container(gap="xsmall")
     with pictures:
-        _stage(settings_place)
+        page_fragment(_show_sample, "masks-stage")(settings_place)
 
 
-@st.fragment(key="masks-stage")
-@lock_each_call()
-def _stage(settings_place: DeltaGenerator) -> None:
+def _show_sample(settings_place: DeltaGenerator) -> None:
     workspace = current_workspace()
-    with show_errors():
-        sample = workspace.store.sample()
-        if sample.mask is None:
-            _without_a_mask(workspace, sample, settings_place)
-        else:
-            _with_a_mask(workspace, sample, settings_place)
+    sample = workspace.store.sample()
+    if sample.mask is None:
+        _show_without_mask(workspace, sample, settings_place)
+    else:
+        _show_with_mask(workspace, sample, settings_place)
 
 
-def _with_a_mask(workspace: Workspace, sample: Sample, settings_place: DeltaGenerator) -> None:
-    pictures = workspace.cached("mask chain", sample, lambda: MaskPanels(_chain(workspace.store)))
+def _show_with_mask(workspace: Workspace, sample: Sample, settings_place: DeltaGenerator) -> None:
+    pictures = workspace.cached("mask encoder", sample, lambda: MaskPanels(_make_encoder(workspace.store)))
     encoder = pictures.encoder
     with settings_place:
         encodings = settings.class_encodings(workspace, encoder)
         rule = settings.boundary_rule(encoder)
     display = current_display(sample)
     panels = workspace.cached(
-        f"mask panels, rule {rule}",  # people switch it back and forth
+        f"mask panels, rule {rule}",  # a slot for each, since users switch back and forth
         (encoder, encodings),
         lambda: pictures.panels(encodings, encoder.round_trip(encodings, rule)),
     )
@@ -63,15 +59,15 @@ def _with_a_mask(workspace: Workspace, sample: Sample, settings_place: DeltaGene
         for panel in panels
     ]
     viewer(shown, key="chain", moving=get_display_controls(sample).moving)
-    with settings_place:  # after the pictures, which are then on their way
+    with settings_place:  # after the viewer, so that its images are sent first
         note = f"{STAND_IN_NOTE}. " if workspace.store.shows_stand_in() else ""
         st.caption(escape_markdown(note + settings.explain_round_trip(encoder, encodings, rule)))
         download_buttons(encoder, encodings, rule)
         display_controls(sample)
-    _tabs(workspace, encoder, encodings, rule)
+    _show_tabs(workspace, encoder, encodings, rule)
 
 
-def _tabs(workspace: Workspace, encoder: MaskEncoder, encodings: tuple[int, ...], rule: bool) -> None:
+def _show_tabs(workspace: Workspace, encoder: MaskEncoder, encodings: tuple[int, ...], rule: bool) -> None:
     titles = ["Class balance", *(["HisDB flags"] if encoder.is_hisdb else []), "Code"]
     with open_tab(titles, key="masks-tab") as title:
         if title == "Class balance":
@@ -79,18 +75,16 @@ def _tabs(workspace: Workspace, encoder: MaskEncoder, encodings: tuple[int, ...]
         elif title == "Code":
             st.code(settings.example_code(encoder, encodings, rule), wrap_lines=True)
         else:
-            viewer(
-                workspace.cached("flags", encoder, lambda: flag_panels(encoder)),
-                key="flags",
-                height=_FLAG_HEIGHT,
-            )
+            panels = workspace.cached("flags", encoder, lambda: flag_panels(encoder))
+            viewer(panels, key="flags", height=_FLAG_HEIGHT)
 
 
-def _without_a_mask(workspace: Workspace, sample: Sample, settings_place: DeltaGenerator) -> None:
+def _show_without_mask(workspace: Workspace, sample: Sample, settings_place: DeltaGenerator) -> None:
     with settings_place:
         display = display_controls(sample)
     if sample.object_count:
-        why = f"It has {pluralise(sample.object_count, 'object')} but no outlines, and boxes alone give no mask."
+        objects = pluralise(sample.object_count, "object")
+        why = f"It has {objects} but no outlines, and boxes alone give no mask."
     else:
         why = "This picture has no mask. Upload its mask or annotation file, or make a stand-in."
     panels = [Panel("Picture", sample, display=display), Panel("Ids", message=why)]
@@ -99,7 +93,7 @@ def _without_a_mask(workspace: Workspace, sample: Sample, settings_place: DeltaG
         balance_tab(workspace, sample, tuple(sample.classes))
 
 
-def _chain(store: DatasetStore) -> MaskEncoder:
+def _make_encoder(store: DatasetStore) -> MaskEncoder:
     scheme = store.loaded().scheme  # None unless a mask file was read
     return MaskEncoder(store.sample(), store.data._raw_mask(store.source.index) if scheme else None, scheme)
 

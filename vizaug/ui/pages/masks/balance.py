@@ -1,4 +1,4 @@
-"""How much of a picture, and of its data set, each class takes."""
+"""The "Class balance" tab: each class's share of the picture and of its data set."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -23,9 +23,9 @@ from vizaug.ui.progress import progress_bar
 from vizaug.ui.viewer import Plot, Series, plots
 from vizaug.ui.workspace import Workspace
 
-_ROW_HEIGHT, _MOST_ROWS = 24, 8
-_MOST_BARS = 24
-_IGNORED_BAR = "#9aa0b4"  # either of the hatch's own colours would vanish in one theme
+_ROW_HEIGHT, _MAX_ROWS = 24, 8
+_MAX_BARS = 24
+_IGNORED_BAR = "#9aa0b4"  # each of the hatch's two colours would be invisible in one theme
 _PICTURE_AND_SET_COLOURS = ("#6d6af0", "#9aa0b4")
 
 
@@ -35,7 +35,7 @@ class ClassCounts:
 
     Attributes:
         pictures: In how many pictures a class occurs.
-        done: How many samples are counted, so that a count that was cut short can go on.
+        done: How many samples are counted, so that an interrupted count can resume.
         failed: How many of them could not be read.
     """
 
@@ -77,9 +77,9 @@ class ClassCounts:
 
 def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) -> None:
     data = workspace.store.data
-    one = workspace.cached("picture's balance", sample, lambda: _tally_of(sample))
-    whole = workspace.cached("data set's balance", data, ClassCounts)
-    if not sample.classes and not one.pictures:
+    picture_counts = workspace.cached("picture's balance", sample, lambda: _count_sample(sample))
+    totals = workspace.cached("data set's balance", data, ClassCounts)
+    if not sample.classes and not picture_counts.pictures:
         st.caption("This picture has no labels to count. Upload its mask or annotation file.")
         return
     left, right = st.columns([2, 3], gap="small")
@@ -87,40 +87,39 @@ def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) 
     has_others = len(data) > 1 and bool(data.labels.classes) and not workspace.store.shows_stand_in()
     if has_others:
         with left:
-            _count_button(data, whole)
-    tallies = {"This picture": one} | (
-        {"Data set": whole} if has_others and whole.done > whole.failed else {}
-    )
-    unit = next(
-        (unit for unit in ("pixels", "objects") if any(getattr(t, unit) for t in tallies.values())),
-        "pictures",
-    )
-    shares = {title: _shares(getattr(tally, unit)) for title, tally in tallies.items()}
-    ids = list(dict.fromkeys([*encodings, *(id_ for each in shares.values() for id_ in sorted(each))]))
+            _count_button(data, totals)
+    columns = {"This picture": picture_counts}
+    if has_others and totals.done > totals.failed:
+        columns["Data set"] = totals
+    all_counts = columns.values()
+    units = (unit for unit in ("pixels", "objects") if any(getattr(counts, unit) for counts in all_counts))
+    unit = next(units, "pictures")
+    shares = {title: _shares(getattr(counts, unit)) for title, counts in columns.items()}
+    ids = list(dict.fromkeys([*encodings, *(id_ for by_id in shares.values() for id_ in sorted(by_id))]))
     with plot_place:
         plots([_plot(sample, ids, shares, unit)], key="balance", height=118 if has_others else 174)
     with right, st.container(horizontal=True, wrap=False, gap="xsmall"):
-        table = _table(sample, encodings, ids, shares, whole.pictures if len(tallies) > 1 else None)
+        table = _show_table(sample, encodings, ids, shares, totals.pictures if len(columns) > 1 else None)
         download_button("CSV", table, "class_balance.csv", key="download-balance", type="tertiary")
 
 
-def _tally_of(sample: Sample) -> ClassCounts:
-    tally = ClassCounts()
-    tally.add(sample)
-    return tally
+def _count_sample(sample: Sample) -> ClassCounts:
+    counts = ClassCounts()
+    counts.add(sample)
+    return counts
 
 
-def _count_button(data: Dataset, whole: ClassCounts) -> None:
+def _count_button(data: Dataset, totals: ClassCounts) -> None:
     place = st.empty()
-    if whole.done < len(data):
-        verb = f"Go on from {whole.done:,} of" if whole.done else "Count all"
+    if totals.done < len(data):
+        verb = f"Go on from {totals.done:,} of" if totals.done else "Count all"
         if place.button(f"{verb} {len(data):,} samples", key="count-all", icon=":material/bar_chart:"):
             with place.container(horizontal=True, wrap=False, vertical_alignment="center"):
                 st.button("Stop", key="count-stop")  # any rerun stops it
-                whole.count(data, progress_bar("samples"))
-    if whole.done == len(data):
-        failed = f" {whole.failed:,} could not be read: see Labels, then Files." if whole.failed else ""
-        place.caption(f"Counted {pluralise(whole.done - whole.failed, 'sample')}.{failed}")
+                totals.count(data, progress_bar("samples"))
+    if totals.done == len(data):
+        failed = f" {totals.failed:,} could not be read: see Labels, then Files." if totals.failed else ""
+        place.caption(f"Counted {pluralise(totals.done - totals.failed, 'sample')}.{failed}")
 
 
 def _shares(counts: Counter[int]) -> dict[int, float]:
@@ -138,51 +137,47 @@ def _colour(sample: Sample, id_: int) -> str:
 
 def _plot(sample: Sample, ids: list[int], shares: Mapping[str, Mapping[int, float]], unit: str) -> Plot:
     title = f"Share of {unit} by id"
-    if len(ids) > _MOST_BARS:
-        title += f": the largest {_MOST_BARS} of {len(ids):,} classes"
-        ids = sorted(ids, key=lambda id_: -max(each.get(id_, 0) for each in shares.values()))[:_MOST_BARS]
+    if len(ids) > _MAX_BARS:
+        title += f": the largest {_MAX_BARS} of {len(ids):,} classes"
+        ids = sorted(ids, key=lambda id_: -max(by_id.get(id_, 0) for by_id in shares.values()))[:_MAX_BARS]
     colours = _PICTURE_AND_SET_COLOURS if len(shares) > 1 else [[_colour(sample, id_) for id_ in ids]]
-    series = [
-        Series(
-            range(len(ids)),
-            [each.get(id_, 0) for id_ in ids],
-            "bars",
-            name=name if len(shares) > 1 else "",
-            colour=colour,
-        )
-        for (name, each), colour in zip(shares.items(), colours, strict=True)
-    ]
+    series = []
+    for (name, by_id), colour in zip(shares.items(), colours, strict=True):
+        heights, legend = [by_id.get(id_, 0) for id_ in ids], name if len(shares) > 1 else ""
+        series.append(Series(range(len(ids)), heights, "bars", name=legend, colour=colour))
     return Plot(title, series, x_ticks=dict(enumerate(map(str, ids))), percent=True)
 
 
-def _table(
+def _show_table(
     sample: Sample,
     encodings: Sequence[int],
     ids: list[int],
     shares: Mapping[str, Mapping[int, float]],
     pictures: Counter[int] | None,
 ) -> bytes:
-    """Draws the table, and gives it as CSV."""
+    """Shows the table, and returns it as CSV."""
     columns: dict[str, Sequence[object]] = {
         " ": [_swatch(sample, id_) for id_ in ids],
         "Plane": [*map(str, range(len(encodings))), *[""] * (len(ids) - len(encodings))],
         "Id": ids,
         "Class": [_name(sample, id_) for id_ in ids],
-        **{title: [100 * each.get(id_, 0) for id_ in ids] for title, each in shares.items()},
+        **{title: [100 * by_id.get(id_, 0) for id_ in ids] for title, by_id in shares.items()},
         **({} if pictures is None else {"In pictures": [pictures[id_] for id_ in ids]}),
     }
     if sample.mask is None:
         del columns["Plane"]
-    elif len(ids) > _MOST_ROWS:
-        # As in the strip of planes, empty classes go last where not all are in view.
-        order = sorted(range(len(ids)), key=lambda row: not any(ids[row] in each for each in shares.values()))
+    elif len(ids) > _MAX_ROWS:
+        # If the table scrolls, empty classes go last, as they do in the One-hot panel.
+        order = sorted(
+            range(len(ids)), key=lambda row: not any(ids[row] in by_id for by_id in shares.values())
+        )
         columns = {title: [cells[row] for row in order] for title, cells in columns.items()}
     config = {title: st.column_config.NumberColumn(format="%.3f%%") for title in shares}
     st.dataframe(
         columns,
         hide_index=True,
         row_height=_ROW_HEIGHT,
-        height="content" if len(ids) < _MOST_ROWS else _ROW_HEIGHT * _MOST_ROWS + 12,
+        height="content" if len(ids) < _MAX_ROWS else _ROW_HEIGHT * _MAX_ROWS + 12,
         column_config={" ": st.column_config.ImageColumn(width=36), **config},
         alt="Class balance",
     )

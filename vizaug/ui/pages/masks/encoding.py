@@ -1,7 +1,7 @@
-"""A mask's way from ids through one-hot planes to argmax, by the library's own functions.
+"""Converts a mask's ids to one-hot planes and back by argmax, with the library's functions.
 
-Every step works pixel by pixel. So the functions run on one pixel of each kind, and the result is spread
-over the picture: a thousand classes then cost no more than two.
+Those work pixel by pixel. So they run only on the distinct values, and a lookup maps the results onto
+the mask. A thousand classes then cost no more than two.
 """
 
 import re
@@ -25,12 +25,13 @@ from vizaug.labels.onehot import as_class_ids, one_hot
 from vizaug.render.display import to_numpy
 
 _BLUE, _RED = 0xFF, 0xFF0000
-_KINDS_AT_ONCE = 1024
+_CHUNK_SIZE = 1024
 
 
 @dataclass(frozen=True, eq=False)
 class RoundTrip:
-    """
+    """The result of one-hot encoding a mask and taking the argmax.
+
     Attributes:
         encoded: (H, W), the id of the plane that holds each pixel, or the ignore id.
         restored: (H, W), `class_encodings[argmax]`.
@@ -46,7 +47,7 @@ class RoundTrip:
 
 @dataclass(frozen=True, eq=False)
 class MaskEncoder:
-    """A sample that has a mask, on the host. `stored` is its file, unless annotations gave the mask."""
+    """Encodes the mask of a sample on the CPU. `stored` is the mask file, or None if there is no file."""
 
     sample: Sample
     stored: RawMask | None = None
@@ -68,28 +69,25 @@ class MaskEncoder:
     @cached_property
     def boundary(self) -> Tensor:
         """(H, W), true at HisDB's boundary pixels."""
-        return torch.from_numpy(self._kinds.lookup(self._kinds.distinct & _RED != 0))
+        return torch.from_numpy(self._raw.lookup(self._raw.distinct & _RED != 0))
 
     @cached_property
     def counts(self) -> dict[int, int]:
         """Pixels by id."""
         counts: dict[int, int] = {}
-        for id_, count in zip(self._kind_ids.tolist(), self._kinds.counts.tolist(), strict=True):
+        for id_, count in zip(self._distinct_ids.tolist(), self._raw.counts.tolist(), strict=True):
             counts[id_] = counts.get(id_, 0) + int(count)
         return counts
 
     @property
     def default_encodings(self) -> tuple[int, ...]:
-        return tuple(
-            dict.fromkeys(
-                [*all_classes(self.sample.classes), *sorted(self.counts.keys() - {self.sample.ignore})]
-            )
-        )
+        present = sorted(self.counts.keys() - {self.sample.ignore})
+        return tuple(dict.fromkeys([*all_classes(self.sample.classes), *present]))
 
     def check(self, encodings: Sequence[int]) -> None:
-        needed = (self.counts.keys() - {self.sample.ignore}) | (
-            {HISDB_BACKGROUND} if self.is_hisdb else set()
-        )
+        needed = self.counts.keys() - {self.sample.ignore}
+        if self.is_hisdb:
+            needed.add(HISDB_BACKGROUND)
         if missing := sorted(needed - set(encodings)):
             raise InputError(f"The list lacks {format_list(missing)}. Every id of the mask needs a plane.")
         if self.sample.ignore in encodings:
@@ -97,37 +95,36 @@ class MaskEncoder:
 
     def round_trip(self, encodings: Sequence[int], boundary_rule: bool) -> RoundTrip:
         codes, encoded, restored = np.array(encodings), [], []
-        for start in range(0, len(self._kind_ids), _KINDS_AT_ONCE):
-            planes = self._planes(
-                self._kinds.distinct[None, start:][:, :_KINDS_AT_ONCE], encodings, boundary_rule
-            )
+        for start in range(0, len(self._distinct_ids), _CHUNK_SIZE):
+            chunk = self._raw.distinct[None, start : start + _CHUNK_SIZE]
+            planes = self._planes(chunk, encodings, boundary_rule)
             restored.append(codes[argmax_onehot(planes)[0].numpy()])
             encoded.append(np.where(planes.amax(0)[0].numpy(), restored[-1], self.sample.ignore or 0))
         in_plane, after = np.concatenate(encoded), np.concatenate(restored)
-        differs = after != self._kind_ids
+        differs = after != self._distinct_ids
         # Masks that are equal are one tensor, which the viewer then sends only once.
-        encoded_mask = self._spread(in_plane) if (in_plane != self._kind_ids).any() else self.ids
+        encoded_mask = self._lookup(in_plane) if (in_plane != self._distinct_ids).any() else self.ids
         return RoundTrip(
             encoded_mask,
-            self._spread(after) if (after != in_plane).any() else encoded_mask,
-            torch.from_numpy(self._kinds.lookup(differs)),
-            int(self._kinds.counts[differs].sum()),
+            self._lookup(after) if (after != in_plane).any() else encoded_mask,
+            torch.from_numpy(self._raw.lookup(differs)),
+            int(self._raw.counts[differs].sum()),
         )
 
     def planes(self, encodings: Sequence[int], boundary_rule: bool) -> Tensor:
         """(K, H, W) uint8, of the whole picture."""
-        return self._planes(self._kinds.values, encodings, boundary_rule)
+        return self._planes(self._raw.values, encodings, boundary_rule)
 
     @cached_property
-    def _kinds(self) -> RawMask:
-        """All that decides a pixel's plane: HisDB's colour, or else the id."""
+    def _raw(self) -> RawMask:
+        """The values that decide each pixel's plane: HisDB's colours, or else the ids."""
         if self.is_hisdb and self.stored is not None:
             return self.stored.as_colours()
         return RawMask(self.sample.name, to_numpy(self.ids))
 
     @cached_property
-    def _kind_ids(self) -> NumpyArray:
-        distinct = self._kinds.distinct
+    def _distinct_ids(self) -> NumpyArray:
+        distinct = self._raw.distinct
         return np.maximum(distinct & _BLUE, HISDB_BACKGROUND) if self.is_hisdb else distinct
 
     def _planes(self, values: NumpyArray, encodings: Sequence[int], boundary_rule: bool) -> Tensor:
@@ -135,9 +132,9 @@ class MaskEncoder:
             return gt_to_one_hot_hisdb(unpack_rgb(values), encodings, boundary_rule, dtype=torch.uint8)
         return one_hot(values, encodings, self.sample.ignore, torch.uint8)
 
-    def _spread(self, ids: NumpyArray) -> Tensor:
+    def _lookup(self, ids: NumpyArray) -> Tensor:
         fits_a_byte = ids.min() >= 0 and ids.max() <= 255
-        return torch.from_numpy(self._kinds.lookup(ids.astype(np.uint8) if fits_a_byte else ids))
+        return torch.from_numpy(self._raw.lookup(ids.astype(np.uint8) if fits_a_byte else ids))
 
 
 def unpack_rgb(packed: NumpyArray) -> Tensor:

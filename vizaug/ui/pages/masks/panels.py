@@ -1,4 +1,4 @@
-"""The chain as the viewer's panels."""
+"""The Masks page's panels: the picture, the stored mask, its ids, its planes and their argmax."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from vizaug.ui.viewer import Panel
 
 
 class MaskPanels:
-    """What does not depend on the controls. The viewer sends a tensor only once, by its identity."""
+    """Caches the panels that no control changes, since the viewer sends the same tensor only once."""
 
     def __init__(self, encoder: MaskEncoder) -> None:
         self.encoder = encoder
@@ -32,6 +32,7 @@ class MaskPanels:
         encoded = sample.replace(mask=trip.encoded, classes=ordered)
         stored = self._stored
         assert stored.sample is not None
+        changed = f"{format_pixel_count(trip.changed, trip.differs)} differ from the ids"
         return [
             Panel("Picture", sample, show="overlay", objects=False),
             dataclasses.replace(
@@ -45,9 +46,7 @@ class MaskPanels:
                 sample.replace(mask=trip.restored),
                 show="mask",
                 objects=False,
-                caption=f"{format_pixel_count(trip.changed, trip.differs)} differ from the ids"
-                if trip.changed
-                else "The same as the ids",
+                caption=changed if trip.changed else "The same as the ids",
                 marked=trip.differs if trip.changed else None,
                 marked_name="changed",
             ),
@@ -55,7 +54,7 @@ class MaskPanels:
         ]
 
     def _order_note(self, encodings: Sequence[int]) -> str | None:
-        """The strip may move empty planes, and a place in it then passes for the plane's number."""
+        """A caption if the viewer may reorder empty planes, so that position is not mistaken for index."""
         empty = [id_ not in self.encoder.counts for id_ in encodings]
         if empty == sorted(empty):
             return None
@@ -78,21 +77,19 @@ class MaskPanels:
     def _ids(self) -> Panel:
         encoder, sample = self.encoder, self.encoder.sample
         if encoder.is_hisdb:
-            caption = f"Blue codes · {format_pixel_count(int(encoder.boundary.sum()), encoder.boundary)} are boundary"
-            return Panel(
-                "Ids", sample, show="mask", caption=caption, marked=encoder.boundary, marked_name="boundary"
-            )
+            marked = encoder.boundary
+            caption = f"Blue codes · {format_pixel_count(int(marked.sum()), marked)} are boundary"
+            return Panel("Ids", sample, show="mask", caption=caption, marked=marked, marked_name="boundary")
         if sample.instances is None:
             return Panel("Ids", sample, show="mask", objects=False)
         marked = overlap_mask(sample)
         count = int(marked.sum())
+        overlaps = f"Outlines overlap on {format_pixel_count(count, marked)}"
         return Panel(
             "Ids",
             sample.replace(boxes=None, box_labels=None, keypoints=None),
             show="mask",
-            caption=f"Outlines overlap on {format_pixel_count(count, marked)}"
-            if count
-            else "No outlines overlap",
+            caption=overlaps if count else "No outlines overlap",
             marked=marked if count else None,
             marked_name="overlap",
         )

@@ -1,4 +1,4 @@
-"""The page's own controls: the order of the planes, and HisDB's boundary rule."""
+"""The Masks page's controls: the order of the planes, and HisDB's boundary rule."""
 
 import streamlit as st
 
@@ -11,8 +11,8 @@ from vizaug.ui.pages.masks.encoding import MaskEncoder, parse_encodings
 from vizaug.ui.text import error_message, escape_markdown
 from vizaug.ui.workspace import Workspace
 
-_TEXT = "class-encodings"
-_LONGEST_ONE_LINE = 40
+_TEXT_KEY = "class-encodings"
+_MAX_LINE_LENGTH = 40
 _RULE = Flag("use_boundary_pixel: a pixel with any red counts as background, code 1, whatever its blue says.")
 
 
@@ -23,20 +23,20 @@ def boundary_rule(encoder: MaskEncoder) -> bool:
 
 
 def class_encodings(workspace: Workspace, encoder: MaskEncoder) -> tuple[int, ...]:
-    """Shows the editable list, and returns it. While the mask refuses it, the classes' own order is used."""
-    own = encoder.default_encodings or (0 if encoder.sample.ignore != 0 else 1,)
+    """Shows the editable list of ids, and returns it, or the default order while it is invalid."""
+    default = encoder.default_encodings or (0 if encoder.sample.ignore != 0 else 1,)
     # An order lasts from picture to picture and over a page switch, for as long as the classes are the same.
-    typed = workspace.cached("class encodings", own, lambda: [_written(own)])
+    typed = workspace.cached("class encodings", default, lambda: [_format_ids(default)])
 
     def write(text: str) -> None:
         typed[0] = text
 
-    st.session_state[_TEXT] = typed[0]
-    box = st.text_input if len(_written(own)) <= _LONGEST_ONE_LINE else st.text_area
+    st.session_state[_TEXT_KEY] = typed[0]
+    box = st.text_input if len(_format_ids(default)) <= _MAX_LINE_LENGTH else st.text_area
     box(
         "Order of the planes: `class_encodings`",
-        key=_TEXT,
-        on_change=with_value(_TEXT, write),
+        key=_TEXT_KEY,
+        on_change=with_value(_TEXT_KEY, write),
         help="Plane i is 1 where the id equals entry i. Argmax returns these positions, not the ids.",
     )
     try:
@@ -44,15 +44,15 @@ def class_encodings(workspace: Workspace, encoder: MaskEncoder) -> tuple[int, ..
         encoder.check(encodings)
     except InputError as error:
         st.error(escape_markdown(f"{error_message(error)} Until then the classes' own order is used."))
-        encodings = own
+        encodings = default
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        for title, icon, order in (("Reverse", "swap_horiz", encodings[::-1]), ("Reset", "undo", own)):
+        for title, icon, order in (("Reverse", "swap_horiz", encodings[::-1]), ("Reset", "undo", default)):
             st.button(
                 title,
                 key=f"encodings-{title.lower()}",
                 icon=f":material/{icon}:",
                 on_click=write,
-                args=(_written(order),),
+                args=(_format_ids(order),),
                 width="stretch",
             )
     return encodings
@@ -81,12 +81,12 @@ def example_code(encoder: MaskEncoder, encodings: tuple[int, ...], rule: bool) -
     else:
         encode = f"va.one_hot(sample.mask, class_encodings, ignore={encoder.sample.ignore})"
     return (
-        f"class_encodings = [{_written(encodings)}]\n"
+        f"class_encodings = [{_format_ids(encodings)}]\n"
         f"planes = {encode}\n"
         "positions = va.argmax_onehot(planes)  # places in the list, not ids\n"
         "ids = torch.tensor(class_encodings)[positions]"
     )
 
 
-def _written(encodings: tuple[int, ...]) -> str:
+def _format_ids(encodings: tuple[int, ...]) -> str:
     return ", ".join(map(str, encodings))

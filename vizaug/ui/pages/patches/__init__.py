@@ -5,14 +5,12 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from vizaug.core.mps_lock import lock_each_call
 from vizaug.core.sample import Sample
 from vizaug.render import MaskClassShare, class_shares
-from vizaug.ui.layout import page_columns
+from vizaug.ui.layout import page_columns, page_fragment, view_selector
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.patches.attention import attention_view
 from vizaug.ui.pages.patches.crops import crops_view
-from vizaug.ui.text import show_errors
 from vizaug.ui.workspace import current_workspace
 
 _VIEWS = {"Attention": attention_view, "Crops": crops_view}
@@ -22,25 +20,14 @@ def patches_page() -> None:
     st.html(Path(__file__).parent / "patches.css")
     controls, pictures = page_columns(default_sample="large")
     with controls:
-        view = st.segmented_control(
-            "View",
-            list(_VIEWS),
-            default="Attention",
-            required=True,
-            key="patches-view",
-            width="stretch",
-            label_visibility="collapsed",
-            persist_state="session",
-        )
+        view = view_selector("View", list(_VIEWS), "patches-view", width="stretch")
         settings_place = st.container(gap="xsmall")
     with pictures:
-        _stage(view or "Attention", settings_place)
+        _show_view(view, settings_place)
 
 
-@st.fragment
-@lock_each_call()
-@show_errors()
-def _stage(view: str, settings_place: DeltaGenerator) -> None:
+@page_fragment
+def _show_view(view: str, settings_place: DeltaGenerator) -> None:
     workspace = current_workspace()
     picture = workspace.sample()
     classes = workspace.cached("patches: classes", picture, lambda: _classes(picture))
@@ -49,7 +36,7 @@ def _stage(view: str, settings_place: DeltaGenerator) -> None:
 
 
 def _classes(sample: Sample) -> list[MaskClassShare]:
-    return [] if sample.mask is None else [each for each in class_shares(sample) if not each.ignored]
+    return [] if sample.mask is None else [entry for entry in class_shares(sample) if not entry.ignored]
 
 
 PAGE = Page(3, "Patches", "patches", patches_page)

@@ -1,4 +1,4 @@
-"""The Attention view: draw cells of a coarse level, cut patches of the next, and descend into one."""
+"""The Attention view: samples cells of a coarse level, and cuts their patches from the next finer one."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -38,7 +38,7 @@ from vizaug.ui.text import escape_markdown
 from vizaug.ui.viewer import PanelClick, gallery, viewer
 from vizaug.ui.workspace import Workspace
 
-_STRIP_COLUMNS = 12
+_GALLERY_COLUMNS = 12
 _NO_ATTENTION = {
     "edges": "This window is flat, so no cell has attention. Choose another kind of attention.",
     "class": "This class does not occur in the window, so no cell has attention. Choose another class.",
@@ -52,18 +52,18 @@ def attention_view(
     workspace: Workspace, sample: Sample, classes: list[MaskClassShare], settings_place: DeltaGenerator
 ) -> None:
     with settings_place:
-        controls = attention_controls(sample.size, [each for each in classes if each.share > 0])
+        controls = attention_controls(sample.size, [entry for entry in classes if entry.share > 0])
         display = display_controls(sample)
     view = _AttentionView(workspace, sample, controls, display)
     view.show_levels()
     view.show_status()
     if view.drawn is not None:
-        view.show_patches(view.drawn, [each.id for each in classes])
-        view.show_chosen(view.drawn, [each.id for each in classes])
+        view.show_patches(view.drawn, [entry.id for entry in classes])
+        view.show_chosen(view.drawn, [entry.id for entry in classes])
 
 
 class _AttentionView:
-    """One run of the view. Its callbacks act on what that run showed."""
+    """The view in one run of the page. Its callbacks act on what that run showed."""
 
     def __init__(
         self, workspace: Workspace, sample: Sample, controls: ControlGroup, display: DisplaySettings
@@ -72,21 +72,21 @@ class _AttentionView:
         self.controls, self.display = controls, display
         shape = (sample, self.settings["levels"], self.settings["factor"])
         self.pyramid = self.cached("patches: pyramid", shape, lambda: Pyramid(*shape))
-        self.state = self.cached("patches: visit", shape, PyramidState)
+        self.state = self.cached("patches: state", shape, PyramidState)
         self.window = self.state.path[-1] if self.state.path else self.pyramid.top
         self.space = self.window.cells(self.settings["cells"])
-        self.attention, origin = self._attention()
+        self.attention, inputs = self._attention()
         self.problem = ""
         self.drawn: SampledPatches | None = None
         try:
-            self.drawn = self._draw(origin)
+            self.drawn = self._sample(inputs)
         except InputError as error:
             self.problem = str(error)
         self.chosen = min(controls["chosen"], len(self.drawn.windows)) if self.drawn else 0
         self.can_descend = self.window.level + 2 < len(self.pyramid.levels)
 
     def _attention(self) -> tuple[saliency.Attention, object]:
-        """Each cell's share of it, and all that it was made from."""
+        """Each cell's share of the attention, and the inputs that it was computed from."""
         source, class_id, heat = self.settings["source"], self.settings.get("class", 0), current_heat_map()
         where, clicked = (self.pyramid, self.window, self.space), self._clicked()
         makers = {
@@ -96,13 +96,13 @@ class _AttentionView:
             "clicks": lambda: saliency.from_cells(self.space, clicked),
             "uniform": lambda: saliency.uniform(*where),
         }
-        origin = (*where, source, class_id, heat, clicked)
-        return self.cached("patches: attention", origin, lambda: saliency.normalise(makers[source]())), origin
+        inputs = (*where, source, class_id, heat, clicked)
+        return self.cached("patches: attention", inputs, lambda: saliency.normalise(makers[source]())), inputs
 
     def _clicked(self) -> frozenset[Pair]:
         return self.state.clicked.get((self.window, self.space), frozenset())
 
-    def _draw(self, origin: object) -> SampledPatches | None:
+    def _sample(self, inputs: object) -> SampledPatches | None:
         options = {name: self.settings[name] for name in ("side", "k", "replace", "temperature", "seed")}
         cells = int(np.count_nonzero(self.attention))
         if cells == 0:
@@ -115,8 +115,8 @@ class _AttentionView:
             )
             options["k"] = cells
         return self.cached(
-            "patches: round",
-            (origin, options),
+            "patches: sampled",
+            (inputs, options),
             lambda: sample_patches(self.pyramid, self.window, self.attention, **options),
         )
 
@@ -146,44 +146,46 @@ class _AttentionView:
             st.html(note_html(*self._status()), width="stretch")
             if (drawn := self.drawn) is not None:
                 name = self.pyramid.levels[0].name
-                patches_button("Patches and CSV", name, "attention", lambda: _with_facts(self.pyramid, drawn))
+                patches_button(
+                    "Patches and CSV", name, "attention", lambda: _patch_records(self.pyramid, drawn)
+                )
         if self.problem:
             (st.warning if self.drawn else st.info)(escape_markdown(self.problem))
 
     def _status(self) -> tuple[str, str]:
-        trail = " › ".join(f"patch {each.number} of level {each.level}" for each in self.state.path)
+        trail = " › ".join(f"patch {window.number} of level {window.level}" for window in self.state.path)
         inside = f"Inside {trail}. " if trail else ""
         if self.drawn is None:
             return "No patches.", inside
         drawn, finest = self.drawn, self.pyramid.levels[-1].size
         size = self.pyramid.levels[drawn.level].size
-        share = covered_fraction([each.box for each in drawn.windows], size)
+        share = covered_fraction([window.box for window in drawn.windows], size)
         read = f"{pluralise(len(drawn.windows), 'patch')} read {percent(share)} of level {drawn.level}"
         if not self.can_descend:
             return f"{read}, the finest.", f"{inside}Click a patch to see where it starts."
         or_choose = "" if self.pyramid.ignore is None else ", or its mask to choose it"
-        worth = percent(share * math.prod(size) / math.prod(finest))
+        of_finest = percent(share * math.prod(size) / math.prod(finest))
         return (
-            f"{read}: as many pixels as {worth} of the finest level.",
+            f"{read}: as many pixels as {of_finest} of the finest level.",
             f"{inside}Click a patch to descend into it{or_choose}.",
         )
 
     def show_patches(self, drawn: SampledPatches, classes: list[int]) -> None:
-        panels = self.cached("patches: strip", drawn, lambda: patch_panels(self.pyramid, drawn, classes))
-        each = len(panels) // len(drawn.windows)
+        panels = self.cached("patches: gallery", drawn, lambda: patch_panels(self.pyramid, drawn, classes))
+        per_patch = len(panels) // len(drawn.windows)
 
-        def clicked(place: int) -> None:
-            if place // each < len(drawn.windows):
-                self._pick(drawn.windows[place // each], descend=place % each == 0)
+        def clicked(index: int) -> None:
+            if index // per_patch < len(drawn.windows):
+                self._select(drawn.windows[index // per_patch], descend=index % per_patch == 0)
 
         gallery(
             panels,
             display=self.display,
             key="patch-strip",
             moving=self.moving,
-            columns=_STRIP_COLUMNS,
+            columns=_GALLERY_COLUMNS,
             height=78,
-            selected=(self.chosen - 1) * each,
+            selected=(self.chosen - 1) * per_patch,
             on_click=clicked,
         )
 
@@ -219,9 +221,9 @@ class _AttentionView:
             return
         for patch in self.drawn.windows if self.drawn else ():
             if click.group == patch_group(patch):
-                self._pick(patch, descend=True)
+                self._select(patch, descend=True)
 
-    def _pick(self, patch: LevelWindow, descend: bool) -> None:
+    def _select(self, patch: LevelWindow, descend: bool) -> None:
         self.controls.set("chosen", patch.number)
         if descend and self.can_descend:
             self.state.path[self.window.level :] = [patch]
@@ -229,20 +231,20 @@ class _AttentionView:
 
     def _descend(self) -> None:
         if self.drawn is not None:
-            self._pick(self.drawn.windows[self.chosen - 1], descend=True)
+            self._select(self.drawn.windows[self.chosen - 1], descend=True)
 
     def _back_up(self) -> None:
         if self.state.path:
             self.controls.set("chosen", self.state.path.pop().number)
 
 
-def _with_facts(pyramid: Pyramid, drawn: SampledPatches) -> Iterator[tuple[Sample, Mapping[str, object]]]:
+def _patch_records(pyramid: Pyramid, drawn: SampledPatches) -> Iterator[tuple[Sample, Mapping[str, object]]]:
     for patch, window, cell, share in zip(
         drawn.patches, drawn.windows, drawn.cells, drawn.shares, strict=True
     ):
-        facts: dict[str, object] = {"level": drawn.level}
-        facts |= zip(("top", "left", "height", "width"), (*window.offset, *window.size), strict=True)
-        facts |= {"cell_row": cell[0], "cell_column": cell[1], "attention": f"{share:.6g}"}
+        record: dict[str, object] = {"level": drawn.level}
+        record |= zip(("top", "left", "height", "width"), (*window.offset, *window.size), strict=True)
+        record |= {"cell_row": cell[0], "cell_column": cell[1], "attention": f"{share:.6g}"}
         in_source = pyramid.scale_box(window.box, drawn.level, len(pyramid.levels) - 1)
-        facts |= {name: f"{end:.10g}" for name, end in zip(("x0", "y0", "x1", "y1"), in_source, strict=True)}
-        yield patch, facts
+        record |= {name: f"{end:.10g}" for name, end in zip(("x0", "y0", "x1", "y1"), in_source, strict=True)}
+        yield patch, record

@@ -1,4 +1,4 @@
-"""A round of attention sampling as panels: the levels with their outlines, and the strip of patches."""
+"""The Attention view's panels: the pyramid's levels with the patches' outlines, and the patches."""
 
 import math
 from collections.abc import Sequence
@@ -11,21 +11,21 @@ from vizaug.core.sample import Sample
 from vizaug.core.text import percent
 from vizaug.render import class_colour, class_shares
 from vizaug.render.display import DisplaySettings, preview_size, resize_nearest, to_numpy
-from vizaug.ui.pages.patches.pyramid import Box, LevelWindow, Pyramid, SampledPatches
+from vizaug.ui.pages.patches.pyramid import LevelWindow, Pyramid, SampledPatches
 from vizaug.ui.pages.patches.saliency import Attention
 from vizaug.ui.viewer import CoordinateLink, HeatMap, Panel, PanelShape
 
-_MOST_PLANES, _PLANES_IN_A_ROW = 9, 5
+_MAX_PLANES, _PLANES_IN_A_ROW = 9, 5
 _SMALL_PLANE, _LARGE_PLANE = 48, 160
 _WINDOW_COLOUR = "#56b4e9"
 _PREVIEW_SIDE = 1024
-_AS_IT_IS = DisplaySettings()  # the visitor's window and bands are not for planes
+_PLAIN_DISPLAY = DisplaySettings()  # the visitor's window and bands are not for planes
 
 
-def level_views(pyramid: Pyramid, window: LevelWindow, reach: int) -> list[tuple[Sample, tuple[int, int]]]:
+def level_views(pyramid: Pyramid, window: LevelWindow, margin: int) -> list[tuple[Sample, tuple[int, int]]]:
     """What each level's panel shows, and its (x, y) corner in the level.
 
-    Inside a patch, its level shows just that patch. Finer ones add `reach` pixels of the next level on
+    Inside a patch, its level shows just that patch. Finer ones add `margin` pixels of the next level on
     every side, so that they hold whatever is drawn.
     """
     shown = [(level, (0, 0)) for level in pyramid.levels]
@@ -34,16 +34,14 @@ def level_views(pyramid: Pyramid, window: LevelWindow, reach: int) -> list[tuple
     (inside,) = pyramid.cut(window.level, torch.tensor([[window.offset]]), window.size)
     shown[window.level] = (inside, (window.offset[1], window.offset[0]))
     x0, y0, x1, y1 = pyramid.scale_box(window.box, window.level, window.level + 1)
-    around = (x0 - reach, y0 - reach, x1 + reach, y1 + reach)
+    around = (x0 - margin, y0 - margin, x1 + margin, y1 + margin)
     for number in range(window.level + 1, len(shown)):
         level = pyramid.levels[number]
         x0, y0, x1, y1 = pyramid.scale_box(around, window.level + 1, number)
-        rows, columns = _stretch(y0, y1, level.size[0]), _stretch(x0, x1, level.size[1])
+        rows, columns = _clipped_slice(y0, y1, level.size[0]), _clipped_slice(x0, x1, level.size[1])
         mask = None if level.mask is None else level.mask[rows, columns]
-        shown[number] = (
-            level._replace_unchecked(image=level.image[:, rows, columns], mask=mask),
-            (columns.start, rows.start),
-        )
+        part = level._replace_unchecked(image=level.image[:, rows, columns], mask=mask)
+        shown[number] = (part, (columns.start, rows.start))
     return shown
 
 
@@ -58,27 +56,22 @@ def level_panels(
     panels = []
     for number, (sample, (left, top)) in enumerate(shown):
         (height, width), whole = sample.size, pyramid.levels[number]
-
-        def here(
-            box: Box, level: int, number: int = number, corner: Box = (left, top, left, top)
-        ) -> list[float]:
-            return [
-                end - start for end, start in zip(pyramid.scale_box(box, level, number), corner, strict=True)
-            ]
-
+        is_current, corner = number == window.level, (left, top, left, top)
         shapes, margin = [], 0.0
-        if number == window.level:
+        if is_current:
             shapes += _hatching(window, whole.size)
         elif window.level:
-            shapes.append(PanelShape.box(here(window.box, window.level), colour=_WINDOW_COLOUR))
+            box = np.subtract(pyramid.scale_box(window.box, window.level, number), corner).tolist()
+            shapes.append(PanelShape.box(box, colour=_WINDOW_COLOUR))
         for patch in drawn.windows if drawn else ():
-            box = x0, y0, x1, y1 = here(patch.box, patch.level)
-            # Above the window's level the patches are specks, and their numbers would bury it.
+            box = np.subtract(pyramid.scale_box(patch.box, patch.level, number), corner).tolist()
+            x0, y0, x1, y1 = box
+            # On coarser levels the patches are tiny, and their numbers would hide the picture.
             label = str(patch.number) if number >= window.level else ""
             shapes.append(
                 PanelShape.box(box, label, group=patch_group(patch), selected=patch.number == chosen)
             )
-            if not (window.level and number == window.level):  # there, beyond the panel is still picture
+            if not (window.level and is_current):  # no margin there: the picture continues
                 margin = max(margin, -x0, -y0, x1 - width, y1 - height)
         across, down = pyramid.scale_box((0, 0, 1, 1), number, 0)[2:]
         to_coarsest = np.array([[across, 0, left * across], [0, down, top * down], [0, 0, 1]])
@@ -86,16 +79,14 @@ def level_panels(
             Panel(
                 f"Level {number}" + _role(number, window),
                 sample,
-                caption=_caption(
-                    sample.size, whole.size, attention.shape if number == window.level else None
-                ),
+                caption=_caption(sample.size, whole.size, attention.shape if is_current else None),
                 shapes=shapes,
                 space=f"level {number}",
                 link=CoordinateLink("level 0", matrix=to_coarsest) if number else None,
                 max_side=_PREVIEW_SIDE,
                 clickable=True,
-                grid=(attention.shape[0], attention.shape[1]) if number == window.level else None,
-                heat=HeatMap(attention, "attention") if number == window.level and attention.any() else None,
+                grid=(attention.shape[0], attention.shape[1]) if is_current else None,
+                heat=HeatMap(attention, "attention") if is_current and attention.any() else None,
                 margin=margin,
             )
         )
@@ -111,17 +102,17 @@ def patch_panels(pyramid: Pyramid, drawn: SampledPatches, classes: Sequence[int]
         panels.append(Panel(f"Patch {window.number}", patch, caption=place, shapes=hatching, group=group))
         if patch.mask is not None:
             panels.append(Panel(f"Mask {window.number}", patch, show="mask", group=group))
-            listed = _listed(patch, classes)
+            listed = _shown_classes(patch, classes)
             note = "" if len(listed) == len(classes) else f"{len(listed)} of {len(classes)}"
-            planes = _sheet(patch, listed, _SMALL_PLANE)
+            planes = _tile_planes(patch, listed, _SMALL_PLANE)
             panels.append(
-                Panel(f"One-hot {window.number}", planes, caption=note, group=group, display=_AS_IT_IS)
+                Panel(f"One-hot {window.number}", planes, caption=note, group=group, display=_PLAIN_DISPLAY)
             )
     return panels
 
 
 def detail_panels(pyramid: Pyramid, patch: LevelWindow) -> list[Panel]:
-    """A patch's place on its own level and on those next to it, to the nearest pixel of each."""
+    """The area of a patch on its level and on the adjacent levels, rounded to whole pixels."""
     panels = []
     for level in range(patch.level - 1, min(patch.level + 2, len(pyramid.levels))):
         x0, y0, x1, y1 = map(round, pyramid.scale_box(patch.box, patch.level, level))
@@ -134,16 +125,19 @@ def detail_panels(pyramid: Pyramid, patch: LevelWindow) -> list[Panel]:
 
 
 def plane_panels(patch: Sample, classes: Sequence[int]) -> list[Panel]:
-    """One patch's planes with their names and shares: the key to the strip. Of many, those that are set."""
+    """One patch's planes with their names and shares, as a legend. Of many planes, only non-empty ones."""
     if patch.mask is None:
         return []
-    listed = _listed(patch, classes)
+    listed = _shown_classes(patch, classes)
     return [
         Panel(
-            each.name, _sheet(patch, [each.id], _LARGE_PLANE), caption=percent(each.share), display=_AS_IT_IS
+            entry.name,
+            _tile_planes(patch, [entry.id], _LARGE_PLANE),
+            caption=percent(entry.share),
+            display=_PLAIN_DISPLAY,
         )
-        for each in class_shares(patch)
-        if each.id in listed and (each.share or len(listed) <= _PLANES_IN_A_ROW)
+        for entry in class_shares(patch)
+        if entry.id in listed and (entry.share or len(listed) <= _PLANES_IN_A_ROW)
     ]
 
 
@@ -160,7 +154,7 @@ def _caption(shown: tuple[int, ...], whole: tuple[int, ...], space: tuple[int, .
     return size if space is None else f"{size} · {format_size(space)} cells"
 
 
-def _stretch(start: float, stop: float, side: int) -> slice:
+def _clipped_slice(start: float, stop: float, side: int) -> slice:
     first = min(max(math.floor(start), 0), side - 1)
     return slice(first, max(min(math.ceil(stop), side), first + 1))
 
@@ -173,18 +167,18 @@ def _hatching(window: LevelWindow, size: tuple[int, ...]) -> list[PanelShape]:
     return [PanelShape.box((-x0, -y0, size[1] - x0, size[0] - y0), kind="outside")]
 
 
-def _listed(patch: Sample, classes: Sequence[int]) -> list[int]:
+def _shown_classes(patch: Sample, classes: Sequence[int]) -> list[int]:
     """The classes whose planes are shown: all of a few, or of many those that the patch has."""
     assert patch.mask is not None
-    if len(classes) <= _MOST_PLANES:
+    if len(classes) <= _MAX_PLANES:
         return list(classes)
-    return [each for each in np.unique(to_numpy(patch.mask)).tolist() if each != patch.ignore][:_MOST_PLANES]
+    return [id_ for id_ in np.unique(to_numpy(patch.mask)).tolist() if id_ != patch.ignore][:_MAX_PLANES]
 
 
-def _sheet(patch: Sample, classes: Sequence[int], most_side: int) -> Sample:
+def _tile_planes(patch: Sample, classes: Sequence[int], max_side: int) -> Sample:
     """One-hot planes as one picture, row by row, each framed in its class's colour."""
     assert patch.mask is not None
-    ids = resize_nearest(to_numpy(patch.mask), preview_size(patch.size, most_side))
+    ids = resize_nearest(to_numpy(patch.mask), preview_size(patch.size, max_side))
     frame = max(len(ids) // 24, 1)
     columns, pitch = max(math.ceil(math.sqrt(len(classes))), 1), len(ids) + 2 * frame
     sheet = np.zeros((max(math.ceil(len(classes) / columns), 1) * pitch, columns * pitch, 3), np.uint8)

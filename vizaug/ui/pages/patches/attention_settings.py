@@ -1,4 +1,4 @@
-"""The Attention view's controls, and what the visitor has entered, clicked and uploaded."""
+"""The Attention view's controls, the user's position in the pyramid, and the uploaded heat map."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,7 +24,7 @@ _SOURCES = {
     "clicks": "cells that you click",
     "uniform": "uniform",
 }
-_OPENING_SEED = 36  # on the opening sample, no two patches overlap and some overhang
+_DEFAULT_SEED = 36  # on the default sample, no two patches overlap and some cross the edge
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class PyramidState:
 
 @dataclass(eq=False)
 class HeatMapUpload:
-    """Each upload makes a new one."""
+    """Each upload makes a new instance, since the cache compares them by identity."""
 
     values: NDArray[np.float32] = field(default_factory=lambda: np.zeros((1, 1), np.float32))
     name: str = ""
@@ -56,19 +56,19 @@ def current_heat_map() -> HeatMapUpload:
 
 def attention_controls(size: tuple[int, ...], classes: list[MaskClassShare]) -> ControlGroup:
     sources = {name: label for name, label in _SOURCES.items() if name != "class" or classes}
-    origin = Choice("What makes a cell likely.", tuple(sources), labels=tuple(sources.values()))
+    source_choice = Choice("What makes a cell likely.", tuple(sources), labels=tuple(sources.values()))
     settings = {
-        "seed": ControlSpec(SEED_CONTROL, _OPENING_SEED),
-        "source": ControlSpec(origin, "edges", label="attention"),
+        "seed": ControlSpec(SEED_CONTROL, _DEFAULT_SEED),
+        "source": ControlSpec(source_choice, "edges", label="attention"),
     }
     controls = get_control_group(KEY, {**get_control_group(KEY).settings, **settings, **_SAMPLING})
     source = controls["source"]
     if source == "class":
-        ids, names = tuple(each.id for each in classes), tuple(each.name for each in classes)
-        rarest = min(classes, key=lambda each: each.share).id
+        ids, names = tuple(entry.id for entry in classes), tuple(entry.name for entry in classes)
+        rarest = min(classes, key=lambda entry: entry.share).id
         choice = Choice("A cell's attention is its share of this class.", ids, labels=names)
         settings["class"] = ControlSpec(choice, rarest)
-    chosen = _whole("The patch to explain, or to descend into.", 1, controls["k"])
+    chosen = _integer("The patch to explain, or to descend into.", 1, controls["k"])
     side = ControlSpec(_SAMPLING["side"].control, min(max(min(size) // 16, 8), 64), label="patch size")
     control_group(
         settings | _SAMPLING | {"side": side, "chosen": ControlSpec(chosen, 1, label="chosen patch")}, key=KEY
@@ -78,27 +78,27 @@ def attention_controls(size: tuple[int, ...], classes: list[MaskClassShare]) -> 
     return controls
 
 
-def _whole(help_: str, low: int, high: int, **options: Any) -> Number:
+def _integer(help_: str, low: int, high: int, **options: Any) -> Number:
     return Number(help_, low, high, whole=True, **options)
 
 
 _SAMPLING = {
-    "levels": ControlSpec(_whole("How many resolutions the pyramid has.", 2, 5), 3),
+    "levels": ControlSpec(_integer("How many resolutions the pyramid has.", 2, 5), 3),
     "factor": ControlSpec(
-        _whole("How many times finer each level is.", 2, 16, unit="×"), 4, label="level ratio"
+        _integer("How many times finer each level is.", 2, 16, unit="×"), 4, label="level ratio"
     ),
     "cells": ControlSpec(
-        _whole("Cells along the window's longer side.", 1, 256, slider=(1, 64), unit="cells"),
+        _integer("Cells along the window's longer side.", 1, 256, slider=(1, 64), unit="cells"),
         24,
         label="sample space",
     ),
     "side": ControlSpec(
-        _whole("A patch's side, on the level it is cut from.", 1, 1024, slider=(8, 256), unit="px"),
+        _integer("A patch's side, on the level it is cut from.", 1, 1024, slider=(8, 256), unit="px"),
         64,
         label="patch size",
     ),
     "k": ControlSpec(
-        _whole("How many patches to draw.", 1, 64, slider=(1, 32), unit="patches"), 8, label="K"
+        _integer("How many patches to draw.", 1, 64, slider=(1, 32), unit="patches"), 8, label="K"
     ),
     "temperature": ControlSpec(
         Number(
@@ -115,14 +115,14 @@ _SAMPLING = {
 def _heat_uploader() -> None:
     upload = current_heat_map()
 
-    def take(files: list[MemoryFile]) -> None:
+    def on_files(files: list[MemoryFile]) -> None:
         st.session_state["patches-heat"] = HeatMapUpload(read_heat_map(files[0]), files[0].name)
 
-    def refuse(why: str) -> None:
+    def on_error(why: str) -> None:
         upload.problem = why
 
     with st.container(key="heat-map", gap="xsmall"):
-        uploader("Heat map: a picture or .npy of any size", "patches-heat-file", take, refuse)
+        uploader("Heat map: a picture or .npy of any size", "patches-heat-file", on_files, on_error)
         if upload.problem:
             with st.container(key="notice-heat-map"):
                 st.error(escape_markdown(upload.problem))

@@ -1,4 +1,4 @@
-"""What thousands of patches see of a picture, counted from their outlines with no patch being cut."""
+"""Counts which pixels and classes many patches cover, from their outlines, without extracting any."""
 
 import itertools
 import math
@@ -22,12 +22,12 @@ _POLYGONS_AT_ONCE = 200
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
-    """What some patches see.
+    """What a set of patches covers.
 
     Attributes:
         seen: How many of the `count` patches hold each counted pixel.
         class_shares: Each id's share of what a patch shows of the picture, averaged over the patches.
-        empty_share: The share of patches with no foreground; None without a mask.
+        empty_fraction: The share of patches with no foreground; None without a mask.
     """
 
     count: int
@@ -37,19 +37,17 @@ class Coverage:
 
 
 class CoverageCounter:
-    """Counts on every pixel of a picture, or, if it has more than `most_pixels`, on every `stride`th.
+    """Counts on every pixel of a picture, or, if it has more than `max_pixels`, on every `stride`th.
 
     Foreground is every id but 0 and the ignored one.
     """
 
-    def __init__(self, sample: Sample, most_pixels: int) -> None:
-        self.stride = math.ceil(math.sqrt(math.prod(sample.size) / most_pixels))
+    def __init__(self, sample: Sample, max_pixels: int) -> None:
+        self.stride = math.ceil(math.sqrt(math.prod(sample.size) / max_pixels))
         self._first = np.array([min(self.stride // 2, side // 2) for side in sample.size])
         top, left = self._first
-        self.size = (
-            len(range(top, sample.size[0], self.stride)),
-            len(range(left, sample.size[1], self.stride)),
-        )
+        rows, columns = range(top, sample.size[0], self.stride), range(left, sample.size[1], self.stride)
+        self.size = (len(rows), len(columns))
         self._foreground: NDArray[np.int32] | None = None
         if sample.mask is not None:
             ids, ignore = class_id_map(sample)
@@ -57,30 +55,29 @@ class CoverageCounter:
             values, lengths = run_lengths(ids.ravel())
             self._ids, self._run_classes = np.unique(values, return_inverse=True)
             self._run_starts = lengths.cumsum() - lengths
-            self._foreground = _summed(
-                np.pad((ids != 0) & (ids != ignore), ((1, 0), (1, 0))).astype(np.int32)
-            )
+            is_foreground = (ids != 0) & (ids != ignore)
+            self._foreground = _cumsum_2d(np.pad(is_foreground, ((1, 0), (1, 0))).astype(np.int32))
 
     def of(self, footprints: Footprints) -> Coverage:
-        # A patch is a few signed marks, which summing along rows and columns turns into its area.
+        # Each patch adds +1 and -1 at its corners or edges. Cumulative sums then fill its area.
         marks = _DifferenceArray(self.size, self._foreground)
         if isinstance(footprints, np.ndarray):
-            marks.add_boxes(np.ceil(self._on_lattice(footprints.reshape(-1, 2, 2))))
+            marks.add_boxes(np.ceil(self._to_grid(footprints.reshape(-1, 2, 2))))
         else:
             for first in range(0, len(footprints), _POLYGONS_AT_ONCE):
                 chunk = footprints[first : first + _POLYGONS_AT_ONCE]
-                marks.add_polygons([self._on_lattice(polygon) for polygon in chunk])
+                marks.add_polygons([self._to_grid(polygon) for polygon in chunk])
         down = isinstance(footprints, np.ndarray)
-        seen = _summed(marks.counts, down)[:-1, :-1]
+        seen = _cumsum_2d(marks.counts, down)[:-1, :-1]
         if self._foreground is None:
             return Coverage(len(footprints), seen, {}, None)
-        weights = _summed(marks.weights, down)[:-1, :-1] if marks.weights is not None else seen
+        weights = _cumsum_2d(marks.weights, down)[:-1, :-1] if marks.weights is not None else seen
         totals = np.add.reduceat(weights.ravel(), self._run_starts, dtype=np.float64)
         totals = np.bincount(self._run_classes, totals).clip(min=0)
         shares = dict(zip(self._ids.tolist(), (totals / (totals.sum() or 1)).tolist(), strict=True))
         return Coverage(len(footprints), seen, shares, 1 - marks.with_foreground / len(footprints))
 
-    def _on_lattice(self, points: FloatArray) -> FloatArray:
+    def _to_grid(self, points: FloatArray) -> FloatArray:
         """(x, y) in units where the counted pixels' centres are the whole numbers."""
         return np.asarray((points - 0.5 - self._first[::-1]) / self.stride)
 
@@ -88,26 +85,27 @@ class CoverageCounter:
 class _DifferenceArray:
     def __init__(self, size: tuple[int, int], foreground: NDArray[np.int32] | None) -> None:
         self._size = size
-        self._foreground = foreground  # summed from the top left corner
+        self._foreground = foreground  # a summed-area table
         self.counts = np.zeros((size[0] + 1, size[1] + 1), np.int32)
-        self.weights: FloatArray | None = None  # by 1 / area, where areas differ: every patch counts alike
+        self.weights: FloatArray | None = None  # counts weighted by 1 / area, if the patches' areas differ
         self.with_foreground = 0
 
     def add_boxes(self, ends: FloatArray) -> None:
         (left, top), (right, bottom) = ends.clip(0, self._size[::-1]).astype(np.int64).transpose(1, 2, 0)
         rows, columns = np.concatenate([top, bottom, top, bottom]), np.concatenate([left, right, right, left])
         signs = np.repeat(np.array([1, 1, -1, -1], np.int32), len(ends))
-        owners = np.tile(np.arange(len(ends)), 4)
+        patch_ids = np.tile(np.arange(len(ends)), 4)
         areas = (bottom - top) * (right - left)
-        self._add(rows, columns, signs, None if np.ptp(areas) == 0 else areas[owners])
+        self._add(rows, columns, signs, None if np.ptp(areas) == 0 else areas[patch_ids])
         if self._foreground is not None:
-            self.with_foreground += int(
-                np.count_nonzero(np.bincount(owners, signs * self._foreground[rows, columns]))
-            )
+            foreground_pixels = np.bincount(patch_ids, signs * self._foreground[rows, columns])
+            self.with_foreground += int(np.count_nonzero(foreground_pixels))
 
     def add_polygons(self, polygons: Sequence[FloatArray]) -> None:
-        """A mark wherever a side crosses a row of pixel centres."""
-        (x0, y0), (x1, y1) = (np.concatenate([np.roll(each, by, 0) for each in polygons]).T for by in (0, -1))
+        """Adds +1 or -1 wherever an edge crosses a row of pixel centres."""
+        (x0, y0), (x1, y1) = (
+            np.concatenate([np.roll(polygon, by, 0) for polygon in polygons]).T for by in (0, -1)
+        )
         first, stop = (
             np.ceil(pick(y0, y1)).clip(0, self._size[0]).astype(int) for pick in (np.minimum, np.maximum)
         )
@@ -116,14 +114,17 @@ class _DifferenceArray:
         slopes = (x1 - x0) / np.where(lengths, y1 - y0, 1)
         columns = (x0 - y0 * slopes).repeat(lengths) + rows * slopes.repeat(lengths)
         columns = np.ceil(columns).clip(0, self._size[1]).astype(int)
-        owners = np.arange(len(polygons)).repeat([len(each) for each in polygons])
+        patch_ids = np.arange(len(polygons)).repeat([len(polygon) for polygon in polygons])
         # A flip reverses the order of the corners.
-        turn = np.sign(np.bincount(owners, x0 * y1 - x1 * y0))[owners]
-        signs, owners = (turn * np.sign(y0 - y1)).astype(np.int32).repeat(lengths), owners.repeat(lengths)
-        self._add(rows, columns, signs, -np.bincount(owners, signs * columns)[owners])
+        winding = np.sign(np.bincount(patch_ids, x0 * y1 - x1 * y0))[patch_ids]
+        signs, patch_ids = (
+            (winding * np.sign(y0 - y1)).astype(np.int32).repeat(lengths),
+            patch_ids.repeat(lengths),
+        )
+        self._add(rows, columns, signs, -np.bincount(patch_ids, signs * columns)[patch_ids])
         if self._foreground is not None:
             before = self._foreground[rows + 1, columns] - self._foreground[rows, columns]
-            self.with_foreground += int(np.count_nonzero(np.bincount(owners, signs * before)))
+            self.with_foreground += int(np.count_nonzero(np.bincount(patch_ids, signs * before)))
 
     def _add(
         self, rows: NDArray[Any], columns: NDArray[Any], signs: NDArray[Any], areas: NDArray[Any] | None
@@ -136,7 +137,7 @@ class _DifferenceArray:
             np.add.at(self.weights.reshape(-1), places, signs / areas.clip(min=1))
 
 
-def _summed(marks: NDArray[Any], down: bool = True) -> NDArray[Any]:
+def _cumsum_2d(marks: NDArray[Any], down: bool = True) -> NDArray[Any]:
     """Running sums along the rows, then down the columns, in place."""
     torch.from_numpy(marks).cumsum_(1)
     if down:  # several times faster than cumsum across the rows

@@ -8,6 +8,7 @@ from vizaug.core.errors import InputError
 from vizaug.pipeline.controls import Choice, Number, Numbers
 from vizaug.render import MaskClassShare
 from vizaug.ui.controls import SEED_CONTROL, ControlGroup, ControlSpec, control_group, get_control_group
+from vizaug.ui.controls.group import MAX_SEED
 from vizaug.ui.pages.patches.samplers import (
     CropSampler,
     GridSampler,
@@ -28,13 +29,12 @@ SAMPLER_TITLES = {
     "class": "Centred on a class",
     "recipe": "The Playground's recipe",
 }
-_MOST_WEIGHTS = 8
-_LARGEST_EXACT = 2**53 - 1  # in a browser
+_MAX_WEIGHTS = 8
 
 _SEEDS = Numbers(
     "TensorFlow's two integers. Patch i adds i to the second.",
-    -_LARGEST_EXACT,
-    _LARGEST_EXACT,
+    -MAX_SEED,
+    MAX_SEED,
     whole=True,
     slider=(0, 100),
     lengths=(2,),
@@ -54,8 +54,8 @@ def crop_controls(size: tuple[int, ...], classes: Sequence[MaskClassShare]) -> C
     """`classes` are those that the mask has."""
     kinds = {name: label for name, label in SAMPLER_TITLES.items() if name != "class" or classes}
     kind = Choice("How patches are placed.", tuple(kinds), labels=tuple(kinds.values()))
-    opening = dict(zip(SAMPLER_IDS, ("random", "class" if classes else "resized"), strict=True))
-    pickers = {side: ControlSpec(kind, opening[side], label=f"sampler {side}") for side in SAMPLER_IDS}
+    defaults = dict(zip(SAMPLER_IDS, ("random", "class" if classes else "resized"), strict=True))
+    pickers = {side: ControlSpec(kind, defaults[side], label=f"sampler {side}") for side in SAMPLER_IDS}
     controls = get_control_group(KEY, {**get_control_group(KEY).settings, **pickers})
     side_control = Number(
         "A patch's side, cut to the picture's.", 1, max(size), whole=True, slider=(1, 1024), unit="px"
@@ -77,9 +77,9 @@ def crop_controls(size: tuple[int, ...], classes: Sequence[MaskClassShare]) -> C
 
 
 def _class_setting(classes: Sequence[MaskClassShare]) -> ControlSpec:
-    names = tuple(each.name for each in classes)
-    if len(classes) > _MOST_WEIGHTS:
-        ids = (None, *(each.id for each in classes))
+    names = tuple(entry.name for entry in classes)
+    if len(classes) > _MAX_WEIGHTS:
+        ids = (None, *(entry.id for entry in classes))
         return ControlSpec(
             Choice("The class to centre on.", ids, labels=("any foreground", *names)), None, label="class"
         )
@@ -93,7 +93,7 @@ def _class_setting(classes: Sequence[MaskClassShare]) -> ControlSpec:
         parts=names,
     )
     return ControlSpec(
-        weights, tuple(float(each.id != 0 or len(classes) == 1) for each in classes), label="weight"
+        weights, tuple(float(entry.id != 0 or len(classes) == 1) for entry in classes), label="weight"
     )
 
 
@@ -121,7 +121,7 @@ def make_sampler(
         case "class" if isinstance(option, tuple):
             if not any(option):
                 raise InputError("Every weight is zero. Give a class some weight.")
-            return CropSampler(va.RandomClassCrop(crop, [each.id for each in classes], option), seed)
+            return CropSampler(va.RandomClassCrop(crop, [entry.id for entry in classes], option), seed)
         case "class":
             return CropSampler(va.RandomClassCrop(crop, None if option is None else [option]), seed)
     return RecipeSampler(recipe.pipeline(), seed)

@@ -1,4 +1,4 @@
-"""The Crops view: two samplers side by side, and what thousands of their patches see."""
+"""The Crops view: two samplers side by side, and what thousands of their patches cover."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,11 +24,11 @@ from vizaug.ui.text import escape_markdown
 from vizaug.ui.viewer import HeatMap, Panel, PanelShape, Plot, Series, gallery, plots, viewer
 from vizaug.ui.workspace import Workspace
 
-_SHOWN = 6
-_DOWNLOADED = 64
+_SHOWN_PATCHES = 6
+_MAX_DOWNLOADED = 64
 _HEAT_SIDE = 512
-_MOST_BARS = 12
-_COLOURS = {"picture": "#8a8f9e", "A": "#6d6af0", "B": "#f08c7a"}  # none of the first classes'
+_MAX_BARS = 12
+_COLOURS = {"picture": "#8a8f9e", "A": "#6d6af0", "B": "#f08c7a"}  # unlike the first class colours
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ _AT_REST, _MOVING = _CountBudget(10**9, 8_000_000, 3), _CountBudget(200, 39_000,
 
 @dataclass(frozen=True, eq=False)
 class _SamplerStats:
-    """What one sampler sees. `heat` is each pixel's share of the patches, in percent."""
+    """What one sampler covers. `heat` is the percentage of patches that contain each pixel."""
 
     sample: Sample
     sampler: Sampler
@@ -56,14 +56,17 @@ class _SamplerStats:
 
     @cached_property
     def patches(self) -> list[Sample]:
-        """The first few. They are cut once the heat maps are on their way to the browser."""
-        return [self.sampler.patch(self.sample, index) for index in range(min(len(self.footprints), _SHOWN))]
+        """The first few patches. Extracted lazily, so that the heat maps are sent first."""
+        return [
+            self.sampler.patch(self.sample, index)
+            for index in range(min(len(self.footprints), _SHOWN_PATCHES))
+        ]
 
 
 def crops_view(
     workspace: Workspace, sample: Sample, classes: list[MaskClassShare], settings_place: DeltaGenerator
 ) -> None:
-    classes = [each for each in classes if each.share > 0]
+    classes = [entry for entry in classes if entry.share > 0]
     with settings_place:
         controls = crop_controls(sample.size, classes)
         display = display_controls(sample)
@@ -73,7 +76,7 @@ def crops_view(
     for side in SAMPLER_IDS:
         try:
             sampler = make_sampler(side, values, sample.size, classes, workspace.playground.recipe)
-            results[side] = _result(workspace, side, sample, sampler, values["draws"], moving)
+            results[side] = _sampler_stats(workspace, side, sample, sampler, values["draws"], moving)
         except InputError as error:
             problems[side] = str(error)
     peak = max((float(result.heat.max()) for result in results.values()), default=0)
@@ -89,48 +92,47 @@ def crops_view(
     for side, column in zip(SAMPLER_IDS, st.columns(len(SAMPLER_IDS)), strict=True):
         if (result := results.get(side)) is not None:
             with column:
-                _summary(side, sample, result)
-                _first_patches(side, result, moving, display)
+                _show_summary(side, sample, result)
+                _show_patches(side, result, moving, display)
     if classes:
         plots([_shares_plot(classes, results)], key="class-shares", height=180)
     else:
         st.caption("With a mask, this view also counts the classes that each sampler sees.")
 
 
-def _result(
+def _sampler_stats(
     workspace: Workspace, side: str, sample: Sample, sampler: Sampler, draws: int, moving: bool
 ) -> _SamplerStats:
-    """A quick count while a control moves, unless the full one is at hand."""
+    """The full count, or a rough one during a drag unless the full one is cached."""
     known: dict[_CountBudget, _SamplerStats] = workspace.cached(
         f"patches: {side}", (sample, sampler, draws), dict
     )
-    effort = _MOVING if moving and _AT_REST not in known else _AT_REST
-    if effort not in known:
+    budget = _MOVING if moving and _AT_REST not in known else _AT_REST
+    if budget not in known:
         counter = workspace.cached(
-            f"patches: census {effort}", sample, lambda: CoverageCounter(sample, effort.pixels)
+            f"patches: counter {budget}", sample, lambda: CoverageCounter(sample, budget.pixels)
         )
-        footprints = sampler.footprints(sample, min(draws, effort.draws), effort.seconds)
-        seen = counter.of(footprints)
-        heat = resize_nearest(seen.seen, preview_size(counter.size, _HEAT_SIDE)) * np.float32(
-            100 / seen.count
-        )
-        known[effort] = _SamplerStats(
+        footprints = sampler.footprints(sample, min(draws, budget.draws), budget.seconds)
+        coverage = counter.of(footprints)
+        counts = resize_nearest(coverage.seen, preview_size(counter.size, _HEAT_SIDE))
+        heat = counts * np.float32(100 / coverage.count)
+        known[budget] = _SamplerStats(
             sample,
             sampler,
             footprints,
             heat,
-            1 - np.count_nonzero(seen.seen) / seen.seen.size,
+            1 - np.count_nonzero(coverage.seen) / coverage.seen.size,
             counter.stride,
-            seen.class_shares,
-            seen.empty_fraction,
+            coverage.class_shares,
+            coverage.empty_fraction,
         )
-    return known[effort]
+    return known[budget]
 
 
 def _heat_panel(title: str, side: str, result: _SamplerStats, scale_end: float) -> Panel:
     shapes = [
         PanelShape(_corners(footprint), label=str(number), group=f"{side} {number}")
-        for number, footprint in enumerate(result.footprints[:_SHOWN], start=1)
+        for number, footprint in enumerate(result.footprints[:_SHOWN_PATCHES], start=1)
         if len(footprint)
     ]
     sampled = "" if result.stride == 1 else f" (one pixel in {result.stride**2} is counted)"
@@ -142,20 +144,23 @@ def _heat_panel(title: str, side: str, result: _SamplerStats, scale_end: float) 
     )
 
 
-def _summary(side: str, sample: Sample, result: _SamplerStats) -> None:
+def _show_summary(side: str, sample: Sample, result: _SamplerStats) -> None:
     unseen = f"{percent(result.unseen)} of the picture is never seen."
     text = (unseen, "")
     if result.empty_fraction is not None:
         text = (f"{percent(result.empty_fraction)} of patches have no foreground.", unseen)
-    count = min(len(result.footprints), _DOWNLOADED)
+    count = min(len(result.footprints), _MAX_DOWNLOADED)
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.html(note_html(*text), width="stretch")
         patches_button(
-            f"{pluralise(count, 'patch')}, CSV", sample.name, side, lambda: _with_facts(sample, result, count)
+            f"{pluralise(count, 'patch')}, CSV",
+            sample.name,
+            side,
+            lambda: _patch_records(sample, result, count),
         )
 
 
-def _first_patches(side: str, result: _SamplerStats, moving: bool, display: DisplaySettings) -> None:
+def _show_patches(side: str, result: _SamplerStats, moving: bool, display: DisplaySettings) -> None:
     try:
         patches = [
             Panel(f"{side} {number}", patch, objects=False, group=f"{side} {number}")
@@ -164,37 +169,32 @@ def _first_patches(side: str, result: _SamplerStats, moving: bool, display: Disp
     except InputError as error:  # a step of the recipe that only changes values
         st.warning(escape_markdown(str(error)))
     else:
-        gallery(patches, key=f"crops-{side}", moving=moving, columns=_SHOWN, height=78, display=display)
+        gallery(
+            patches, key=f"crops-{side}", moving=moving, columns=_SHOWN_PATCHES, height=78, display=display
+        )
 
 
 def _shares_plot(classes: Sequence[MaskClassShare], results: Mapping[str, _SamplerStats]) -> Plot:
-    shares = {"picture": {each.id: each.share for each in classes}}
+    shares = {"picture": {entry.id: entry.share for entry in classes}}
     shares |= {side: result.class_shares for side, result in results.items()}
 
-    def prominence(each: MaskClassShare) -> float:
-        return max(own.get(each.id, 0) for own in shares.values())
+    def prominence(entry: MaskClassShare) -> float:
+        return max(by_id.get(entry.id, 0) for by_id in shares.values())
 
-    shown = sorted(sorted(classes, key=prominence)[-_MOST_BARS:])
+    shown = sorted(sorted(classes, key=prominence)[-_MAX_BARS:])
     series = []
-    for name, own in shares.items():
-        heights = [own.get(each.id, 0) for each in shown]
+    for name, by_id in shares.items():
+        heights = [by_id.get(entry.id, 0) for entry in shown]
         legend = "in the picture" if name == "picture" else f"in the patches of {name}"
-        labels = [percent(height) for height in heights]
+        labels, positions = [percent(height) for height in heights], range(len(shown))
+        colour, dashed = _COLOURS[name], name == "B"
         series.append(
-            Series(
-                range(len(shown)),
-                heights,
-                "bars",
-                name=legend,
-                colour=_COLOURS[name],
-                labels=labels,
-                dashed=name == "B",
-            )
+            Series(positions, heights, "bars", name=legend, colour=colour, labels=labels, dashed=dashed)
         )
     caption = "" if len(shown) == len(classes) else f"The {len(shown)} largest of {len(classes)} classes"
-    background = next((f" (foreground is all but {each.name})" for each in classes if each.id == 0), "")
+    background = next((f" (foreground is all but {entry.name})" for entry in classes if entry.id == 0), "")
     title = f"Each class's share{background}"
-    ticks = dict(enumerate(each.name for each in shown))
+    ticks = dict(enumerate(entry.name for entry in shown))
     return Plot(title, series, caption=caption, x_ticks=ticks, percent=True)
 
 
@@ -202,12 +202,12 @@ def _corners(footprint: FloatArray) -> FloatArray:
     return footprint if footprint.ndim == 2 else footprint[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
 
 
-def _with_facts(
+def _patch_records(
     sample: Sample, result: _SamplerStats, count: int
 ) -> Iterator[tuple[Sample, Mapping[str, object]]]:
     for index in range(count):
         corners = _corners(result.footprints[index]).round(3)
         ends = [f"{end:.10g}" for end in (*corners.min(0), *corners.max(0))] if len(corners) else [""] * 4
-        facts: dict[str, object] = dict(zip(("x0", "y0", "x1", "y1"), ends, strict=True))
-        facts["outline"] = " ".join(f"{value:.10g}" for value in corners.ravel())
-        yield result.sampler.patch(sample, index), facts
+        record: dict[str, object] = dict(zip(("x0", "y0", "x1", "y1"), ends, strict=True))
+        record["outline"] = " ".join(f"{value:.10g}" for value in corners.ravel())
+        yield result.sampler.patch(sample, index), record

@@ -18,7 +18,7 @@ PatchRecords = Iterable[tuple[Sample, Mapping[str, object]]]
 
 
 def patches_button(label: str, picture: str, kind: str, patches: Callable[[], PatchRecords]) -> None:
-    """The patches are cut only once it is pressed."""
+    """A download button that extracts the patches only when it is pressed."""
     download_button(
         label,
         lambda: patches_zip(patches()),
@@ -29,16 +29,16 @@ def patches_button(label: str, picture: str, kind: str, patches: Callable[[], Pa
 
 
 def patches_zip(patches: PatchRecords) -> bytes:
-    """Each patch and its mask with their exact values, and `positions.csv` with a row of facts for each.
+    """Each patch and its mask with their exact values, and `positions.csv` with a row for each.
 
     A download cannot show a message, so if a patch is refused, `incomplete.txt` says why.
     """
     stream, rows = io.BytesIO(), []
     with zipfile.ZipFile(stream, "w") as archive:
         try:
-            for number, (patch, facts) in enumerate(patches, start=1):
+            for number, (patch, record) in enumerate(patches, start=1):
                 check_allocation(stream.tell(), "The download")
-                rows.append({"patch": number, **facts, **_add(archive, number, patch)})
+                rows.append({"patch": number, **record, **_add_patch(archive, number, patch)})
         except InputError as error:
             archive.writestr("incomplete.txt", f"Patches from {len(rows) + 1} on are left out. {error}\n")
         if rows:
@@ -50,18 +50,18 @@ def patches_zip(patches: PatchRecords) -> bytes:
     return stream.getvalue()
 
 
-def _add(archive: zipfile.ZipFile, number: int, patch: Sample) -> dict[str, str]:
-    """Returns the files' names, by kind."""
+def _add_patch(archive: zipfile.ZipFile, number: int, patch: Sample) -> dict[str, str]:
+    """Writes a patch's image and mask, and returns their file names by kind."""
     names = {}
     for kind, tensor in (("image", patch.image), ("mask", patch.mask)):
         if tensor is not None:
-            suffix, content = _encoded(tensor)
+            suffix, content = _encode(tensor)
             names[kind] = f"{kind}s/{number:04d}.{suffix}"
             archive.writestr(names[kind], content)
     return names
 
 
-def _encoded(tensor: Tensor) -> tuple[str, bytes]:
+def _encode(tensor: Tensor) -> tuple[str, bytes]:
     if tensor.dtype in (torch.uint8, torch.uint16) and (tensor.ndim == 2 or len(tensor) in (1, 3)):
         return "png", encode_png(tensor)
     return "npy", encode_npy(tensor)

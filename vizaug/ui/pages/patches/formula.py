@@ -7,15 +7,15 @@ from vizaug.ui.pages.patches.pyramid import Pyramid, SampledPatches
 
 
 def formula_html(pyramid: Pyramid, drawn: SampledPatches, number: int) -> str:
-    """Holds numbers only, so nothing needs escaping."""
-    window, place = drawn.window, number - 1
+    """The formula for patch `number`, counted from 1. It contains only numbers, so nothing is escaped."""
+    window, index = drawn.window, number - 1
     rows = []
     for axis, name in enumerate(("row", "column")):
         finer, coarser = (pyramid.levels[level].size[axis] for level in (drawn.level, window.level))
-        r, step = _shown(drawn.placement.ratio[axis]), _shown(drawn.placement.step[axis])
-        offset, cell = _shown(window.offset[axis]), drawn.cells[place][axis]
-        unrounded = _shown(drawn.placement.unrounded[0, place, axis].item())
-        start = _shown(drawn.windows[place].offset[axis])
+        r, step = _format(drawn.placement.ratio[axis]), _format(drawn.placement.step[axis])
+        offset, cell = _format(window.offset[axis]), drawn.cells[index][axis]
+        unrounded = _format(drawn.placement.unrounded[0, index, axis].item())
+        start = _format(drawn.windows[index].offset[axis])
         rows.append(
             f"<tbody><tr><th rowspan=2>{name}</th><td>r = {finer} / {coarser} = {r},&ensp;"
             f"step = ({window.size[axis]} × {r}) / {drawn.space[axis]} = {step}</td></tr>"
@@ -23,8 +23,8 @@ def formula_html(pyramid: Pyramid, drawn: SampledPatches, number: int) -> str:
             f" − {drawn.size[axis]} / 2) "
             f"=&nbsp;rint({unrounded})&nbsp;=&nbsp;<b>{start}</b></td></tr></tbody>"
         )
-    row, column = drawn.cells[place]
-    share = percent(float(drawn.shares[place]))
+    row, column = drawn.cells[index]
+    share = percent(float(drawn.shares[index]))
     return (
         f'<div class="patches-formula"><p class="patches-note"><b>Where patch {number} starts</b>&ensp;'
         f"<span>cell {row}, {column} has {share} of the attention</span></p><table>"
@@ -33,6 +33,6 @@ def formula_html(pyramid: Pyramid, drawn: SampledPatches, number: int) -> str:
     )
 
 
-def _shown(value: float | np.float32) -> str:
-    """The fewest digits that name this float32."""
+def _format(value: float | np.float32) -> str:
+    """The shortest text that identifies this float32."""
     return np.format_float_positional(np.float32(value), trim="-").replace("-", "−")

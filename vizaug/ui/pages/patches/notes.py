@@ -1,4 +1,4 @@
-"""Short notes, as both views write them."""
+"""The two-line notes of the Patches page."""
 
 import html
 

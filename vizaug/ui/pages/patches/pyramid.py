@@ -1,4 +1,4 @@
-"""One round of attention sampling: a window of one level, its cells, and patches of the next level."""
+"""An image pyramid, and attention sampling from a window of one level into the next finer level."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class LevelWindow(NamedTuple):
     level: int
     offset: Pair
     size: Pair
-    number: int = 0  # the patch's, when it was entered
+    number: int = 0  # the number of the patch that was entered
 
     @property
     def box(self) -> Box:
@@ -58,7 +58,7 @@ class Pyramid:
         ]
 
     def _masks(self, sample: Sample, levels: int, factor: int) -> list[Tensor] | list[None]:
-        """Also settles the id of what lies outside: the ignored one, else one that no class has."""
+        """The mask of each level. Also sets `ignore`, the id for padding: the sample's, or an unused one."""
         if sample.mask is None:
             return [None] * levels
         ids, self.ignore = class_id_map(sample)

@@ -1,4 +1,4 @@
-"""Where attention comes from. Each source gives one value for each cell of a window."""
+"""The sources of attention. Each gives one value for each cell of a window."""
 
 import math
 from collections.abc import Callable, Collection
@@ -17,17 +17,16 @@ from vizaug.ui.pages.patches.pyramid import Box, LevelWindow, Pair, Pyramid
 
 Attention = NDArray[np.float32]
 
-_MOST_PIXELS = 8_000_000
+_MAX_PIXELS = 8_000_000
 
 
 def edge_strength(pyramid: Pyramid, window: LevelWindow, space: Pair) -> Attention:
-    """Of the window's own level: all that a network that looks at it could know."""
+    """The gradient magnitude on the window's level, which is all that a network there could see."""
     level = pyramid.levels[window.level]
 
     def edges(rows: slice, columns: slice) -> NDArray[Any]:
-        grey = to_rgb(level._replace_unchecked(image=level.image[:, rows, columns], mask=None)).sum(
-            -1, dtype=np.float32
-        )
+        part = level._replace_unchecked(image=level.image[:, rows, columns], mask=None)
+        grey = to_rgb(part).sum(-1, dtype=np.float32)
         down, across = (np.gradient(grey, axis=axis) if grey.shape[axis] > 1 else 0 * grey for axis in (0, 1))
         return np.asarray(np.hypot(down, across))
 
@@ -35,12 +34,12 @@ def edge_strength(pyramid: Pyramid, window: LevelWindow, space: Pair) -> Attenti
 
 
 def class_fraction(pyramid: Pyramid, window: LevelWindow, space: Pair, class_id: int) -> Attention:
-    """Of the finest level that is quick to read, since coarse ones lose thin classes."""
+    """A class's share of each cell, on the finest level that is quick to read: others lose thin lines."""
     boxes = {
         n: pyramid.scale_box(window.box, window.level, n) for n in range(window.level, len(pyramid.levels))
     }
-    quick = (n for n, (x0, y0, x1, y1) in boxes.items() if (x1 - x0) * (y1 - y0) <= _MOST_PIXELS)
-    number = max(quick, default=window.level)
+    small_enough = (n for n, (x0, y0, x1, y1) in boxes.items() if (x1 - x0) * (y1 - y0) <= _MAX_PIXELS)
+    number = max(small_enough, default=window.level)
     mask = pyramid.levels[number].mask
     assert mask is not None
     return _cell_means(
@@ -49,7 +48,7 @@ def class_fraction(pyramid: Pyramid, window: LevelWindow, space: Pair, class_id:
 
 
 def from_heat_map(pyramid: Pyramid, window: LevelWindow, space: Pair, heat: NDArray[np.float32]) -> Attention:
-    """Of a heat map of any size, laid over the whole picture."""
+    """The mean of a heat map of any size, stretched over the whole picture."""
     (height, width), (x0, y0, x1, y1) = pyramid.levels[window.level].size, window.box
     down, across = heat.shape[0] / height, heat.shape[1] / width
     return _cell_means(
@@ -73,7 +72,7 @@ def normalise(attention: Attention) -> Attention:
 
 
 def read_heat_map(file: File) -> NDArray[np.float32]:
-    """A picture's brightness from 0 to 1. If it has negative values, its lowest counts as none."""
+    """An image's brightness, scaled to [0, 1]. Negative values shift it up, so that the lowest is 0."""
     image = to_numpy(read_image(file))
     heat = image[: 3 if len(image) >= 3 else 1].mean(0, dtype=np.float32)
     finite = np.isfinite(heat)
@@ -90,10 +89,8 @@ def _cell_means(
 ) -> Attention:
     """Each cell's mean, by area, of the values that `read` gives for a part of a picture. Outside is zero."""
     x0, y0, x1, y1 = box
-    (rows, down), (columns, across) = (
-        _overlaps(y0, y1, space[0], size[0]),
-        _overlaps(x0, x1, space[1], size[1]),
-    )
+    rows, down = _overlaps(y0, y1, space[0], size[0])
+    columns, across = _overlaps(x0, x1, space[1], size[1])
     if not down.size or not across.size:
         return np.zeros(space, np.float32)
     values = torch.from_numpy(np.ascontiguousarray(read(rows, columns))).float()
@@ -101,7 +98,7 @@ def _cell_means(
 
 
 def _overlaps(start: float, stop: float, cells: int, side: int) -> tuple[slice, NDArray[np.float32]]:
-    """The pixels under a stretch of an axis, and each one's (cells, pixels) share of each cell."""
+    """The pixels from `start` to `stop` of an axis, and (cells, pixels) weights that average each cell."""
     first, last = max(math.floor(start), 0), min(math.ceil(stop), side)
     edges, pixels = np.linspace(start, stop, cells + 1)[:, None], np.arange(first, last)
     shares = np.diff((edges - pixels).clip(0, 1), axis=0) * cells / (stop - start)

@@ -19,9 +19,9 @@ from vizaug.pipeline.trace import Drawn, Tracer
 from vizaug.pipeline.transform import Geometric, Pixelwise
 from vizaug.ui.pages.patches.coverage import FloatArray, Footprints
 
-_MOST_GRID_PATCHES = 1_000_000
-# A mask is counted once, not for every draw or every move of a slider.
-_COUNTED: weakref.WeakKeyDictionary[Sample, ClassPixelSampler] = weakref.WeakKeyDictionary()
+_MAX_GRID_PATCHES = 1_000_000
+# Cached, so that a mask's pixels are not indexed again for every draw or every move of a slider.
+_PIXEL_SAMPLERS: weakref.WeakKeyDictionary[Sample, ClassPixelSampler] = weakref.WeakKeyDictionary()
 
 
 class Sampler(Protocol):
@@ -29,12 +29,12 @@ class Sampler(Protocol):
         """Where the first `count` patches lie. A slow sampler gives those that it manages in `seconds`."""
 
     def patch(self, sample: Sample, index: int) -> Sample:
-        """One of them, as the library gives it."""
+        """The patch at this index, as the library extracts it."""
 
 
 @dataclass(frozen=True)
 class CropSampler:
-    """A step whose first move cuts a window."""
+    """Samples with a crop transform: any step whose first move is a window."""
 
     step: Geometric
     seed: int
@@ -55,12 +55,14 @@ class CropSampler:
         return self.step(sample, seed=self.seed, index=index)
 
     def _draws(self, sample: Sample, count: int) -> Iterator[Drawn]:
-        dice = (Dice(self.seed, index, f"{type(self.step).__name__}-1") for index in range(count))
+        all_dice = (Dice(self.seed, index, f"{type(self.step).__name__}-1") for index in range(count))
         if isinstance(self.step, va.RandomClassCrop):
-            pixels = _COUNTED.get(sample) or _COUNTED.setdefault(sample, ClassPixelSampler(sample))
-            return (self.step._draw_from_pixels(own, pixels) for own in dice)
+            pixels = _PIXEL_SAMPLERS.get(sample) or _PIXEL_SAMPLERS.setdefault(
+                sample, ClassPixelSampler(sample)
+            )
+            return (self.step._draw_from_pixels(dice, pixels) for dice in all_dice)
         (scene,) = states_from_samples([sample], self.seed, 0)
-        return (self.step.draw(own, scene) for own in dice)
+        return (self.step.draw(dice, scene) for dice in all_dice)
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,8 @@ class TensorFlowSampler:
 
     def footprints(self, sample: Sample, count: int, seconds: float) -> FloatArray:
         seeds = ((self.first, self.second + index) for index in range(count))
-        return _boxes(
-            np.array([stateless_offsets(sample.size, self.size, each) for each in seeds]), self.size
-        )
+        starts = np.array([stateless_offsets(sample.size, self.size, seed) for seed in seeds])
+        return _boxes(starts, self.size)
 
     def patch(self, sample: Sample, index: int) -> Sample:
         return va.StatelessRandomCrop(self.size, (self.first, self.second + index))(sample, seed=0)
@@ -90,7 +91,7 @@ class GridSampler:
 
     def footprints(self, sample: Sample, count: int, seconds: float) -> FloatArray:
         steps = np.subtract(self.size, self.overlap)
-        if (total := int(np.prod(-(np.subtract(self.size, sample.size) // steps) + 1))) > _MOST_GRID_PATCHES:
+        if (total := int(np.prod(-(np.subtract(self.size, sample.size) // steps) + 1))) > _MAX_GRID_PATCHES:
             raise InputError(f"This grid has {total:,} patches. Make them larger, or the overlap smaller.")
         return _boxes(va.grid_offsets(sample.size, self.size, self.overlap).numpy(), self.size)
 
@@ -108,14 +109,14 @@ class RecipeSampler:
 
     def footprints(self, sample: Sample, count: int, seconds: float) -> list[FloatArray]:
         # Steps keep their keys, so leaving out those that only change values moves no window.
-        moving = [step for step in self.pipeline.transforms if not isinstance(step, Pixelwise)]
-        geometry = self.pipeline.replace(transforms=moving)
+        geometric = [step for step in self.pipeline.transforms if not isinstance(step, Pixelwise)]
+        geometry = self.pipeline.replace(transforms=geometric)
         outlines: list[FloatArray] = []
         deadline = time.monotonic() + seconds
         while len(outlines) < count and (not outlines or time.monotonic() < deadline):
             (state,) = states_from_samples([sample], self.seed, len(outlines))
             state.tracer = Tracer(state.size, keep_steps=False)
-            geometry._run_as_root([state])  # draws, but leaves the last resample undone
+            geometry._run_as_root([state])  # samples the parameters, but skips the last resample
             if (warp := state.tracer.warp()) is None:
                 raise InputError(
                     "A step of the recipe rearranges the picture, so its patches have no outline."

@@ -39,21 +39,21 @@ def playground_page() -> None:
             st.caption(f":material/info: {escape_markdown(note)}")
         editor_place = st.container()
     with pictures:
-        _stage(editor_place)
+        _show_panels_and_editor(editor_place)
         show_tabs()
 
 
 @st.fragment(key="stage")
 @lock_each_call()
-def _stage(editor_place: DeltaGenerator) -> None:
-    """All that a slider's move must rerun: the panels and the editor."""
+def _show_panels_and_editor(editor_place: DeltaGenerator) -> None:
+    """The fragment that reruns when a slider moves."""
     workspace = current_workspace()
     _apply_pending_edits(workspace)
     run_result = None
     with show_errors():
         workspace.playground.recipe = attach_partners(workspace.playground.recipe, workspace)
         run_result = workspace.run_result()
-        # Before the editor, so that the pictures are on their way while it is made.
+        # Before the editor, so that the images are being sent while it is built.
         viewer(_panels(workspace, run_result), key="panels", moving=_is_moving(workspace))
     with editor_place, show_errors():
         if run_result is not None:
@@ -110,8 +110,8 @@ def _open_preset(preset: Preset) -> None:
 def _rerun_what_changed() -> None:
     workspace = current_workspace()
     _apply_pending_edits(workspace)
-    # The tabs cost several runs of the recipe, so they wait until a drag rests.
-    with contextlib.suppress(InputError):  # the stage tells why the picture cannot be read
+    # The tabs cost several runs of the recipe, so most are updated only when the drag ends.
+    with contextlib.suppress(InputError):  # the panels' fragment shows why the picture cannot be read
         if _is_moving(workspace) and not updates_during_drag(workspace):
             return
     rerun_fragments("stage", "tabs")

@@ -15,15 +15,15 @@ from vizaug.ui.viewer import Panel, gallery
 from vizaug.ui.workspace import Workspace
 
 _SEEDS = 8
-_PINNED = "pinned-recipe"
-_MOST_DIFFERENCES = 3
+_PINNED_KEY = "pinned-recipe"
+_MAX_DIFFERENCES = 3
 
 
 def compare_tab(workspace: Workspace) -> None:
-    pinned: Recipe | None = st.session_state.get(_PINNED)
+    pinned: Recipe | None = st.session_state.get(_PINNED_KEY)
 
     def pin() -> None:
-        st.session_state[_PINNED] = workspace.playground.recipe.without_history()
+        st.session_state[_PINNED_KEY] = workspace.playground.recipe.without_history()
 
     if pinned is None:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -52,14 +52,13 @@ def compare_tab(workspace: Workspace) -> None:
                     disabled=not changes,
                 )
         with st.container(gap=None):
-            _rows(workspace, pinned)
-            more = [f"and {len(changes) - _MOST_DIFFERENCES} more"] if changes[_MOST_DIFFERENCES:] else []
-            st.caption(
-                escape_markdown(" · ".join(changes[:_MOST_DIFFERENCES] + more) or "No edit since pinning.")
-            )
+            _show_rows(workspace, pinned)
+            more = [f"and {len(changes) - _MAX_DIFFERENCES} more"] if changes[_MAX_DIFFERENCES:] else []
+            summary = " · ".join(changes[:_MAX_DIFFERENCES] + more)
+            st.caption(escape_markdown(summary or "No edit since pinning."))
 
 
-def _rows(workspace: Workspace, pinned: Recipe) -> None:
+def _show_rows(workspace: Workspace, pinned: Recipe) -> None:
     sample = workspace.sample()
     display = current_display(sample)
     first = workspace.playground.seed // _SEEDS * _SEEDS
@@ -73,8 +72,8 @@ def _rows(workspace: Workspace, pinned: Recipe) -> None:
             lambda: [run_thumbnail(f"{name}, seed {seed}", recipe, sample, seed, display) for seed in seeds],
         )
 
-    def open_seed(place: int) -> None:
-        workspace.playground.seed = first + place % _SEEDS
+    def open_seed(index: int) -> None:
+        workspace.playground.seed = first + index % _SEEDS
         rerun_fragments("stage", "tabs")
 
     panels = row("Pinned", attach_partners(pinned, workspace)) + row("Edited", workspace.playground.recipe)
@@ -91,16 +90,16 @@ def diff_recipes(old: Recipe, new: Recipe) -> list[str]:
         if path not in before or type(old.step(path)) is not type(step):
             changes.append(f"with {title}")
         else:
-            changes += _changed(f"{title} ", old.step(path), step, *get_controls(step))
+            changes += _diff_attributes(f"{title} ", old.step(path), step, *get_controls(step))
     if [path for path in before if path in after] != [path for path in after if path in before]:
         changes.append("another order")
-    return changes + _changed("", old, new, "mask_fill", "p")
+    return changes + _diff_attributes("", old, new, "mask_fill", "p")
 
 
-def _changed(owner: str, old: object, new: object, *names: str) -> list[str]:
+def _diff_attributes(prefix: str, old: object, new: object, *names: str) -> list[str]:
     values = ((name, getattr(old, name), getattr(new, name)) for name in names)
     return [
-        f"{owner}{humanise(name)}: {format_value(was)} → {format_value(now)}"
+        f"{prefix}{humanise(name)}: {format_value(was)} → {format_value(now)}"
         for name, was, now in values
         if was != now
     ]

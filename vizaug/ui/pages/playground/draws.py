@@ -18,8 +18,8 @@ from vizaug.ui.viewer import Panel, gallery
 from vizaug.ui.workspace import Workspace
 
 DRAWS = 16
-_SIDE = 192  # of a thumbnail: enough for a high-density screen
-SIDE_WIDTH = 130  # of the controls beside a gallery, which then cost it no height
+_THUMBNAIL_SIDE = 192  # enough for a high-density screen
+SIDE_WIDTH = 130  # of the controls, which stand beside a gallery to save height
 
 
 def draws_tab(workspace: Workspace) -> None:
@@ -39,71 +39,67 @@ def draws_tab(workspace: Workspace) -> None:
 
 
 def _over_seeds(workspace: Workspace) -> None:
-    recipe, sample = workspace.playground.recipe, workspace.sample()
+    recipe, sample, current_seed = workspace.run_inputs()
     display = current_display(sample)
-    first = workspace.playground.seed // DRAWS * DRAWS  # opening one of the sixteen keeps the others in place
+    first = current_seed // DRAWS * DRAWS  # rounded down, so that opening a draw keeps the gallery
     progress = DelayedProgress("draws")
 
     def draw_all() -> list[Panel]:
         return [
-            run_thumbnail(f"Seed {seed}", recipe, sample, seed, display, _SIDE)
+            run_thumbnail(f"Seed {seed}", recipe, sample, seed, display, _THUMBNAIL_SIDE)
             for seed in progress.over(range(first, first + DRAWS))
         ]
 
-    def open_draw(place: int) -> None:
-        workspace.playground.seed = first + place
+    def open_draw(index: int) -> None:
+        workspace.playground.seed = first + index
         rerun_fragments("stage", "tabs")
 
     panels = workspace.cached("tab", ("draws", recipe, sample, first, display), draw_all)
-    _show(workspace, panels, workspace.playground.seed - first, open_draw)
+    _show_gallery(workspace, panels, current_seed - first, open_draw)
 
 
 def _over_pictures(workspace: Workspace, seed_step: int) -> None:
-    """The open picture and those after it. With a `seed_step`, each has its own seed, and they repeat."""
-    store, recipe, sample, first = (
-        workspace.store,
-        workspace.playground.recipe,
-        workspace.sample(),
-        workspace.playground.seed,
-    )
+    """Shows the open picture and those after it. With `seed_step` 1, seeds count up and pictures repeat."""
+    store, (recipe, sample, first) = workspace.store, workspace.run_inputs()
     progress = DelayedProgress("draws")
 
     def draw_all() -> list[tuple[Panel, Callable[[], None]]]:
         # A few more than are shown, so that the last ones have the partners that they would have if opened.
         samples = [sample, *map(workspace.on_device, store.next_samples(DRAWS + 2))]
         drawn = []
-        for place in progress.over(range(DRAWS if seed_step else min(len(samples), DRAWS))):
-            at, seed = place % len(samples), first + seed_step * place
-            own, others = samples[at], samples[at + 1 :] + samples[:at] if len(store.data) > 1 else []
-            title = PurePosixPath(own.name).stem or "Picture"
-            mixed = choose_partners(recipe, own, functools.partial(_first_of, others))
-            panel = run_thumbnail(
-                f"{seed} · {title}" if seed_step else title, mixed, own, seed, current_display(own), _SIDE
-            )
-            drawn.append((panel, prepare_open_sample(store, at, own.name)))
+        for index in progress.over(range(DRAWS if seed_step else min(len(samples), DRAWS))):
+            at, seed = index % len(samples), first + seed_step * index
+            picture, others = samples[at], samples[at + 1 :] + samples[:at] if len(store.data) > 1 else []
+            name = PurePosixPath(picture.name).stem or "Picture"
+            title = f"{seed} · {name}" if seed_step else name
+            mixed = choose_partners(recipe, picture, functools.partial(_first_samples, others))
+            panel = run_thumbnail(title, mixed, picture, seed, current_display(picture), _THUMBNAIL_SIDE)
+            drawn.append((panel, prepare_open_sample(store, at, picture.name)))
         return drawn
 
-    def open_draw(place: int) -> None:
-        workspace.playground.seed = first + seed_step * place
-        drawn[place][1]()
+    def open_draw(index: int) -> None:
+        workspace.playground.seed = first + seed_step * index
+        drawn[index][1]()
         st.rerun()
 
     inputs = ("pictures", recipe, sample, first, seed_step, current_display(sample))
     drawn = workspace.cached("tab", inputs, draw_all)
-    _show(workspace, [panel for panel, _ in drawn], 0, open_draw)
+    _show_gallery(workspace, [panel for panel, _ in drawn], 0, open_draw)
 
 
-def _show(workspace: Workspace, panels: list[Panel], selected: int, on_click: Callable[[int], None]) -> None:
+def _show_gallery(
+    workspace: Workspace, panels: list[Panel], selected: int, on_click: Callable[[int], None]
+) -> None:
     moving = workspace.playground.moving
     gallery(panels, key="draws", moving=moving, columns=8, height=84, selected=selected, on_click=on_click)
 
 
-def _first_of(samples: list[Sample], count: int) -> list[Sample]:
+def _first_samples(samples: list[Sample], count: int) -> list[Sample]:
     return samples[:count]
 
 
 def prepare_open_sample(store: DatasetStore, distance: int, name: str) -> Callable[[], None]:
-    """Opens the sample that `store.next_samples` gave at this distance."""
+    """A function that opens the sample which `store.next_samples` gave at this distance."""
     if store.source.bundled is not None:
         ids = [id_ for id_ in store.titles() if id_ in bundled_samples()]
         return functools.partial(store.open, ids[(ids.index(store.open_id) + distance) % len(ids)])

@@ -1,5 +1,6 @@
 """The Export tab. Each file of pixels is made only when its button is pressed."""
 
+import functools
 import io
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from vizaug.pipeline.trace import Run
 from vizaug.render import class_id_map, describe_image, describe_mask, middle_slice, to_rgb
 from vizaug.render.figures import run_figure
 from vizaug.ui.downloads import MAX_PNG_ID, download_button, file_stem
+from vizaug.ui.layout import view_selector
 from vizaug.ui.pages.playground.export_recipe import (
     code_view,
     recipe_buttons,
@@ -30,7 +32,7 @@ _ABOUT_LINKS = "This page's address is a link to the recipe, seed and bundled sa
 
 
 class DownloadGroup(NamedTuple):
-    """Downloads of one thing: what it is, and how to make a file of each suffix."""
+    """The downloads of one result. `makers` has a function for each file suffix."""
 
     title: str
     note: str
@@ -41,18 +43,9 @@ def export_tab(workspace: Workspace) -> None:
     st.html(Path(__file__).with_suffix(".css"))
     with st.container(key="export", gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            view = st.segmented_control(
-                "Export as",
-                list(_VIEWS),
-                default="files",
-                required=True,
-                format_func=_VIEWS.__getitem__,
-                key="export-as",
-                label_visibility="collapsed",
-                persist_state="session",
-            )
-            lacks = build_query(workspace)[1]
-            st.caption(f"{lacks}." if lacks else _ABOUT_LINKS)
+            view = view_selector("Export as", list(_VIEWS), "export-as", format_func=_VIEWS.__getitem__)
+            omitted = build_query(workspace)[1]
+            st.caption(f"{omitted}." if omitted else _ABOUT_LINKS)
         show_upload_error()
         if view in EXPORT_TARGETS:
             code_view(workspace, view)
@@ -70,7 +63,7 @@ def _files_view(workspace: Workspace) -> None:
     stem = file_stem(run_result.run.source.name)
     groups = download_groups(run_result.run)
     first, *columns = st.columns(
-        [len(each.makers) + 0.6 for each in (groups[0], *groups)], gap="xsmall", border=True
+        [len(group.makers) + 0.6 for group in (groups[0], *groups)], gap="xsmall", border=True
     )
     first.markdown("**Recipe**")
     with first.container(horizontal=True, gap="xsmall"), show_errors():
@@ -90,16 +83,16 @@ def download_groups(run: Run) -> list[DownloadGroup]:
     groups = [_image_group(run.output)]
     if run.output.mask is not None:
         groups.append(_mask_group(run.output, run.output.mask))
-    figures = {suffix: _figure_maker(run, suffix) for suffix in ("png", "pdf", "svg")}
-    return [
-        *groups,
-        DownloadGroup("Figure", "The panels, drawn by matplotlib, for a paper or a slide.", figures),
-    ]
+    figures: dict[str, Callable[[], bytes]] = {
+        suffix: functools.partial(_encode_figure, run, suffix) for suffix in ("png", "pdf", "svg")
+    }
+    note = "The panels, drawn by matplotlib, for a paper or a slide."
+    return [*groups, DownloadGroup("Figure", note, figures)]
 
 
 def _image_group(output: Sample) -> DownloadGroup:
     image = output.image
-    colours = len(image) - output.alpha  # PNG would call any further band alpha
+    colours = len(image) - output.alpha  # PNG would store a second or fourth band as alpha
     exact = image.dtype in (torch.uint8, torch.uint16) and image.ndim == 3 and colours in (1, 3)
 
     def png() -> bytes:
@@ -121,10 +114,7 @@ def _mask_group(output: Sample, mask: torch.Tensor) -> DownloadGroup:
     return DownloadGroup("Mask", f"{describe_mask(output)}. {note}", makers)
 
 
-def _figure_maker(run: Run, suffix: str) -> Callable[[], bytes]:
-    def make() -> bytes:
-        stream = io.BytesIO()
-        run_figure(run).savefig(stream, format=suffix)
-        return stream.getvalue()
-
-    return make
+def _encode_figure(run: Run, suffix: str) -> bytes:
+    stream = io.BytesIO()
+    run_figure(run).savefig(stream, format=suffix)
+    return stream.getvalue()

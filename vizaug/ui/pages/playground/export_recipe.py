@@ -1,4 +1,4 @@
-"""The recipe's ways out of the app and into it: its file, code for each library, and Ultralytics' YAML."""
+"""Exports and imports the recipe: as a recipe file, as code for each library, and as Ultralytics' YAML."""
 
 import html
 from collections.abc import Callable
@@ -18,32 +18,32 @@ from vizaug.ui.text import error_message, escape_markdown, quote_backticks
 from vizaug.ui.uploader import uploader
 from vizaug.ui.workspace import Workspace
 
-_LARGEST_UPLOAD = 2**20
+_MAX_UPLOAD_BYTES = 2**20
 _WIDTHS = (3, 7)  # of the notes and the code
-_REFUSAL = "export:refusal"
+_ERROR_KEY = "export:refusal"
 
 
 def recipe_buttons(workspace: Workspace) -> None:
     recipe = workspace.playground.recipe.for_download(workspace.store.sample())
-    _download("recipe.json", encode_recipe(*recipe.stored()), ".json")
-    _upload(workspace, "recipe", lambda data: Recipe.from_stored(decode_recipe(data)))
+    _text_download("recipe.json", encode_recipe(*recipe.stored()), ".json")
+    _recipe_uploader(workspace, "recipe", lambda data: Recipe.from_stored(decode_recipe(data)))
 
 
 def show_upload_error() -> None:
-    """Tells why the last upload was refused, until the user does something else."""
-    if refusal := st.session_state.pop(_REFUSAL, ""):
-        st.error(escape_markdown(f"{refusal} Your recipe is unchanged."), icon=":material/error:")
+    """Shows why the last upload was refused, until the next rerun."""
+    if error := st.session_state.pop(_ERROR_KEY, ""):
+        st.error(escape_markdown(f"{error} Your recipe is unchanged."), icon=":material/error:")
 
 
 def code_view(workspace: Workspace, target: str) -> None:
     sample = workspace.store.sample()
     recipe = workspace.playground.recipe.for_download(sample)
-    is_own_range = recipe.value_range == sample.value_range  # and not one from an uploaded recipe
-    code = export_code(recipe.pipeline(), target, sample.image.dtype if is_own_range else None)
-    marks, source = st.columns(_WIDTHS)
-    with marks:
-        _download(f"transform_{target}.py", code.source)
-        st.html(f'<ul class="marks">{"".join(_mark(mark, recipe) for mark in code.steps)}</ul>')
+    is_sample_range = recipe.value_range == sample.value_range  # and not one from an uploaded recipe
+    code = export_code(recipe.pipeline(), target, sample.image.dtype if is_sample_range else None)
+    statuses, source = st.columns(_WIDTHS)
+    with statuses:
+        _text_download(f"transform_{target}.py", code.source)
+        st.html(f'<ul class="marks">{"".join(_status_html(status, recipe) for status in code.steps)}</ul>')
         if recipe.off:
             st.caption("Steps that are switched off are left out.")
     source.code(code.source, "python", wrap_lines=True)
@@ -62,8 +62,8 @@ def ultralytics_view(workspace: Workspace) -> None:
     notes, source = st.columns(_WIDTHS)
     with notes:
         with st.container(horizontal=True, gap="xsmall"):
-            _download("augment.yaml", settings)
-            _upload(workspace, "ultralytics", read)
+            _text_download("augment.yaml", settings)
+            _recipe_uploader(workspace, "ultralytics", read)
         st.caption(
             "Train with `yolo train cfg=augment.yaml`, or upload a run's `args.yaml` to see its steps."
         )
@@ -72,35 +72,36 @@ def ultralytics_view(workspace: Workspace) -> None:
     source.code(settings, "yaml", wrap_lines=True)
 
 
-def _mark(mark: StepStatus, recipe: Recipe) -> str:
-    title = recipe.title(mark.key) if mark.key in recipe.paths else mark.key
+def _status_html(status: StepStatus, recipe: Recipe) -> str:
+    title = recipe.title(status.key) if status.key in recipe.paths else status.key
     return (
-        f'<li style="margin-left: {mark.key.count("/")}rem"><b>{html.escape(title)}</b> '
-        f'<span class="{mark.fidelity}">{mark.fidelity}</span><p>{html.escape(quote_backticks(mark.explanation))}</p></li>'
+        f'<li style="margin-left: {status.key.count("/")}rem"><b>{html.escape(title)}</b> '
+        f'<span class="{status.fidelity}">{status.fidelity}</span>'
+        f"<p>{html.escape(quote_backticks(status.explanation))}</p></li>"
     )
 
 
-def _download(name: str, text: str, label: str = "") -> None:
+def _text_download(name: str, text: str, label: str = "") -> None:
     download_button(
         label or escape_markdown(name), text.encode(), name, key=f"download-{name.replace('.', '-')}"
     )
 
 
-def _upload(workspace: Workspace, kind: str, read: Callable[[bytes], Recipe]) -> None:
-    """Replaces the recipe in a way that undo takes back."""
+def _recipe_uploader(workspace: Workspace, kind: str, read: Callable[[bytes], Recipe]) -> None:
+    """An uploader whose file replaces the recipe, as an edit that can be undone."""
 
-    def refuse(why: str) -> None:
-        st.session_state[_REFUSAL] = why
+    def on_error(why: str) -> None:
+        st.session_state[_ERROR_KEY] = why
 
-    def take(files: list[MemoryFile]) -> None:
+    def on_files(files: list[MemoryFile]) -> None:
         (file,) = files
         try:
-            if len(file.data) > _LARGEST_UPLOAD:
+            if len(file.data) > _MAX_UPLOAD_BYTES:
                 raise InputError("It is over 1 MB. Check that it is the right file.")
             workspace.playground.replace_recipe(read(file.data))
         except Exception as error:
-            refuse(f"{file.name}: {error_message(error)}")
+            on_error(f"{file.name}: {error_message(error)}")
         else:
             st.rerun()
 
-    uploader("Upload", f"open-{kind}", take, refuse, width=104)
+    uploader("Upload", f"open-{kind}", on_files, on_error, width=104)

@@ -10,11 +10,11 @@ from vizaug.ui.pages.volumes.state import updated_volume_state
 from vizaug.ui.recipe import DEFAULT_MASK_FILL, Recipe
 from vizaug.ui.workspace import Workspace
 
-_LEAVING = "preset-is-for-volumes"
+_SWITCH_KEY = "preset-is-for-volumes"
 
 
 def open_preset(workspace: Workspace, preset: Preset) -> None:
-    """The user's own data stays open. Rerun the whole page afterwards."""
+    """Replaces the recipe, and the sample unless the user's data is open. Rerun the whole page afterwards."""
     store, recipe = workspace.store, Recipe.from_stored(StoredRecipe(preset.pipeline()))
     is_for_volumes = bundled_samples()[preset.sample].is_volume
     if is_for_volumes:
@@ -23,15 +23,14 @@ def open_preset(workspace: Workspace, preset: Preset) -> None:
         store.open(preset.sample)
     if is_for_volumes:
         updated_volume_state(store).replace_recipe(recipe)
-        st.session_state.update({_LEAVING: True, "volume-mode": "Recipe"})
+        st.session_state.update({_SWITCH_KEY: True, "volume-mode": "Recipe"})
     else:
         workspace.playground.replace_recipe(recipe)
-        workspace.playground.user_set_fill = (
-            recipe.mask_fill != DEFAULT_MASK_FILL
-        )  # 255 may be a class of the user's
+        # The default fill must stay adaptable, since 255 may be a class of the user's data.
+        workspace.playground.user_set_fill = recipe.mask_fill != DEFAULT_MASK_FILL
 
 
 def switch_to_preset_page() -> None:
-    """Leaves for the Volumes page if that is where the last preset opened."""
-    if st.session_state.pop(_LEAVING, False):
+    """Switches to the Volumes page if a preset for volumes has just been opened."""
+    if st.session_state.pop(_SWITCH_KEY, False):
         volumes.PAGE.switch_to()

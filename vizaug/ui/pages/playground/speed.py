@@ -19,7 +19,7 @@ from vizaug.ui.recipe import Recipe
 from vizaug.ui.text import escape_markdown
 from vizaug.ui.workspace import Workspace
 
-_RESULT = "speed:result"
+_RESULT_KEY = "speed:result"
 _one_at_a_time = threading.Lock()  # two visitors' measurements would spoil each other, and double the memory
 
 
@@ -44,8 +44,8 @@ def speed_tab(workspace: Workspace) -> None:
     inputs = (recipe, sample.name, sample.image.shape, workspace.device, objects)
     if pressed:
         with status:
-            st.session_state[_RESULT] = (inputs, _measure(workspace, objects))
-    measured, speed = st.session_state.get(_RESULT, (None, None))
+            st.session_state[_RESULT_KEY] = (inputs, _measure(workspace, objects))
+    measured, speed = st.session_state.get(_RESULT_KEY, (None, None))
     if measured != inputs:
         changed = "The recipe or its input has changed. " if speed else ""
         status.caption(f"{changed}Times the recipe on this picture and this machine, in a few seconds.")
@@ -66,15 +66,11 @@ def _measure(workspace: Workspace, objects: bool) -> SpeedReport:
         raise InputError("Another measurement is running on this machine. Try again in a few seconds.")
     try:
         sample = workspace.sample()
-        dtype = working_dtype(sample.image.dtype)
+        dtype, distinct = working_dtype(sample.image.dtype), _distinct_devices(workspace.device)
         return mps_lock.hold_lock(measure_speed)(
             workspace.playground.recipe.pipeline(),
             sample,
-            [
-                each
-                for each in _one_of_each_kind(workspace.device)
-                if supports_dtype(torch.device(each), dtype)
-            ],
+            [device for device in distinct if supports_dtype(torch.device(device), dtype)],
             partners=workspace.playground.recipe.partners,
             objects=objects,
             progress=progress_bar("measurements"),
@@ -83,8 +79,8 @@ def _measure(workspace: Workspace, objects: bool) -> SpeedReport:
         _one_at_a_time.release()
 
 
-def _one_of_each_kind(chosen: str) -> list[str]:
-    """The chosen device first. Waking a second card of the same model would only take its memory."""
+def _distinct_devices(chosen: str) -> list[str]:
+    """One device of each model, the chosen one first. A second card would only use up its memory."""
     labels, kinds = devices.available(), dict[str, str]()
     for device in (chosen, *devices.trusted_devices()):
         kinds.setdefault(labels[device].removeprefix(device), device)
@@ -96,7 +92,7 @@ def _stage_table(speed: SpeedReport, recipe: Recipe) -> str:
     rows = [
         f"<tr><th>{html.escape(' + '.join(map(recipe.title, stage.keys)))}</th>"
         f'<td class="share"><span style="width: {stage.seconds / total:.1%}"></span></td>'
-        f"<td>{_figure(1000 * stage.seconds)}</td></tr>"
+        f"<td>{_format(1000 * stage.seconds)}</td></tr>"
         for stage in speed.stages
     ]
     where = _device_name(next(iter(speed.rates)))
@@ -106,7 +102,7 @@ def _stage_table(speed: SpeedReport, recipe: Recipe) -> str:
 
 def _rate_table(speed: SpeedReport) -> str:
     def cell(rate: float | str) -> str:
-        return f'<td class="skipped">{rate}</td>' if isinstance(rate, str) else f"<td>{_figure(rate)}</td>"
+        return f'<td class="skipped">{rate}</td>' if isinstance(rate, str) else f"<td>{_format(rate)}</td>"
 
     rows = [
         f"<tr><th>{html.escape(_device_name(device))}</th>{''.join(map(cell, row.values()))}</tr>"
@@ -125,5 +121,5 @@ def _device_name(device: str) -> str:
     return f"{label}, {pluralise(torch.get_num_threads(), 'thread')}" if device == "cpu" else label
 
 
-def _figure(number: float) -> str:
+def _format(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

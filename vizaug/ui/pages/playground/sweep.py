@@ -1,4 +1,4 @@
-"""One parameter of a recipe across its range, with all else frozen."""
+"""Sweeps one parameter of a recipe across its range, with everything else fixed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +12,7 @@ from vizaug.ui.recipe import Recipe, get_controls, parent_paths
 from vizaug.ui.run_result import format_value
 from vizaug.ui.text import humanise, quote_backticks
 
-_STOPS = 7
-_GATE = "p"
+_VALUE_COUNT = 7
 
 
 @dataclass(frozen=True)
@@ -27,34 +26,36 @@ class SweepParameter:
     part: int | None = None
 
     def variants(self, recipe: Recipe) -> Iterator[tuple[str, Recipe | str]]:
-        """For each stop its title, and the recipe, or else why the step refuses that value."""
-        recipe, step = _reaching(recipe, self.key), recipe.step(self.key)
-        # A step that this seed skips would show the same picture at every stop.
-        gate = {_GATE: 1.0} if isinstance(self.control, Number) and hasattr(step, _GATE) else {}
-        for title, value in self._stops(getattr(step, self.name)):
+        """Yields each value's label, and the recipe with that value or the reason why it is invalid."""
+        recipe, step = _force_parents(recipe, self.key), recipe.step(self.key)
+        # Forced to run, since a skipped step would show the same picture for every value.
+        forced = {"p": 1.0} if isinstance(self.control, Number) and hasattr(step, "p") else {}
+        for title, value in self._values(getattr(step, self.name)):
             try:
-                yield title, recipe.with_params(self.key, **gate | {self.name: value})
+                yield title, recipe.with_params(self.key, **forced | {self.name: value})
             except InputError as error:
                 yield title, quote_backticks(str(error))
 
-    def _stops(self, current: Any) -> list[tuple[str, Any]]:
+    def _values(self, current: Any) -> list[tuple[str, Any]]:
         control = self.control
         if isinstance(control, Choice):
             options, labels = fields.choices(control)
             return list(zip(labels, options, strict=True))
         if isinstance(control, Number) and (ends := fields.slider_range(control)):
-            notch = fields.slider_step(control)
-            notches = (ends[1] - ends[0]) / notch
-            places = dict.fromkeys(round(notches * stop / (_STOPS - 1)) for stop in range(_STOPS))
-            numbers = [min(round(ends[0] + place * notch, 9), ends[1]) for place in places]
+            step = fields.slider_step(control)
+            step_count = (ends[1] - ends[0]) / step
+            places = dict.fromkeys(
+                round(step_count * index / (_VALUE_COUNT - 1)) for index in range(_VALUE_COUNT)
+            )
+            numbers = [min(round(ends[0] + place * step, 9), ends[1]) for place in places]
             return [
-                (f"{format_value(each)} {control.unit}".strip(), self._pinned(current, each))
-                for each in numbers
+                (f"{format_value(number)} {control.unit}".strip(), self._with_number(current, number))
+                for number in numbers
             ]
         return [("off", False), ("on", True)]
 
-    def _pinned(self, current: Any, number: float) -> Any:
-        """The argument's value with the swept entries at `number`. A range closes on it."""
+    def _with_number(self, current: Any, number: float) -> Any:
+        """The argument with its swept entries set to `number`. A range gets it at both ends."""
         if not isinstance(self.control, Numbers):
             return number
         ends = 2 if isinstance(self.control, Span) else 1
@@ -63,8 +64,8 @@ class SweepParameter:
 
 
 def list_parameters(recipe: Recipe) -> list[SweepParameter]:
-    """What can be swept in the steps that are on. Ranges come first: they are what a step draws from."""
-    found = []
+    """The sweepable parameters of the enabled steps. Within a step, ranges come first."""
+    parameters = []
     for key, step in recipe.paths.items():
         controls = get_controls(step)
         for name, control in sorted(controls.items(), key=lambda item: not isinstance(item[1], Span)):
@@ -72,26 +73,24 @@ def list_parameters(recipe: Recipe) -> list[SweepParameter]:
                 continue
             title = f"{recipe.title(key)} · {humanise(name)}"
             if isinstance(control, Span) and control.parts:
-                parts = enumerate(control.parts)
-                found += [
-                    SweepParameter(f"{title} {part}", key, name, control, place) for place, part in parts
-                ]
+                for index, part in enumerate(control.parts):
+                    parameters.append(SweepParameter(f"{title} {part}", key, name, control, index))
             else:
-                found.append(SweepParameter(title, key, name, control))
-    return found
+                parameters.append(SweepParameter(title, key, name, control))
+    return parameters
 
 
-def _reaching(recipe: Recipe, path: str) -> Recipe:
-    """The recipe with every step that holds this one made to run it."""
-    owners = parent_paths(path)
-    for owner, within in zip(owners, [*owners, path][1:], strict=True):
-        step = recipe.step(owner)
-        sure: dict[str, Any] = {_GATE: 1.0} if hasattr(step, _GATE) else {}
+def _force_parents(recipe: Recipe, path: str) -> Recipe:
+    """Sets the probabilities and weights of a step's parents so that they always run it."""
+    parents = parent_paths(path)
+    for parent, child_path in zip(parents, [*parents, path][1:], strict=True):
+        step = recipe.step(parent)
+        forced: dict[str, Any] = {"p": 1.0} if hasattr(step, "p") else {}
         if hasattr(step, "weights"):
-            sure["weights"] = [
-                float(f"{owner}/{each.key}" == within) for each in nesting.children(step) or ()
+            forced["weights"] = [
+                float(f"{parent}/{child.key}" == child_path) for child in nesting.children(step) or ()
             ]
-        recipe = recipe.with_params(owner, **sure)
+        recipe = recipe.with_params(parent, **forced)
     return recipe
 
 

@@ -42,17 +42,13 @@ def show_tabs() -> None:
 
 
 def updates_during_drag(workspace: Workspace) -> bool:
-    """Whether the open tab is drawn with each frame of a drag: the draws are, while that stays quick."""
+    """Whether the open tab is updated in every frame of a drag. Only Draws is, while it is fast enough."""
     is_open = st.session_state.get("tab") == "Draws"
     return is_open and workspace.cache.cpu_seconds("tab") < _QUICK_S and not crowd_pause_ms()
 
 
 def _steps_tab(workspace: Workspace) -> None:
-    recipe, sample, seed = inputs = (
-        workspace.playground.recipe,
-        workspace.sample(),
-        workspace.playground.seed,
-    )
+    recipe, sample, seed = inputs = workspace.run_inputs()
     display = current_display(sample)
     source = workspace.cached("source thumbnail", (sample, display), lambda: thumbnail(sample, display))
 
@@ -69,18 +65,18 @@ def _steps_tab(workspace: Workspace) -> None:
 
 
 def step_panels(recipe: Recipe, run_result: RunResult, display: DisplaySettings) -> list[Panel]:
-    """The picture after each step, in the order of running. A choice is shown by the steps that it ran."""
+    """The picture after each step, in the order of execution. A parent is shown by the children it ran."""
     traces = [trace for trace in run_result.run.steps if trace.key in recipe.paths]
-    told_by_others = {owner for trace in traces for owner in parent_paths(trace.key)}
+    parents = {parent for trace in traces for parent in parent_paths(trace.key)}
 
     def caption(trace: StepTrace) -> str:
-        within = [f"in {recipe.title(owner)}" for owner in parent_paths(trace.key)[-1:]]
+        within = [f"in {recipe.title(parent)}" for parent in parent_paths(trace.key)[-1:]]
         return "\n".join([*within, describe_params(trace, "\n", recipe.title)])
 
     panels = [
         Panel(recipe.title(trace.key), thumbnail(trace.output, display), caption=caption(trace))
         for trace in traces
-        if trace.output is not None and trace.key not in told_by_others
+        if trace.output is not None and trace.key not in parents
     ]
     if run_result.failure is not None:
         panels.append(Panel(recipe.title(run_result.failed_path), message=run_result.failure.reason))
@@ -88,11 +84,7 @@ def step_panels(recipe: Recipe, run_result: RunResult, display: DisplaySettings)
 
 
 def _sweep_tab(workspace: Workspace) -> None:
-    recipe, sample, seed = inputs = (
-        workspace.playground.recipe,
-        workspace.sample(),
-        workspace.playground.seed,
-    )
+    recipe, sample, seed = inputs = workspace.run_inputs()
     display = current_display(sample)
     choices = {parameter.title: parameter for parameter in list_parameters(recipe)}
     if not choices:

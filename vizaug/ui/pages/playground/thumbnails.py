@@ -1,4 +1,4 @@
-"""Runs as the tabs' galleries show them."""
+"""Thumbnails of runs, for the tabs' galleries."""
 
 import dataclasses
 
@@ -10,7 +10,7 @@ from vizaug.ui.recipe import Recipe, get_declaration
 from vizaug.ui.run_result import run_recipe
 from vizaug.ui.viewer import THUMBNAIL_SIDE, Panel, thumbnail
 
-# The families and the single steps that look at a sample's labels.
+# The families and the single steps whose output image depends on the sample's labels.
 _READ_LABELS = {
     *("Axes", "Labels", "Mix samples"),
     *("AtLeastOneBBoxRandomCrop", "AugMix", "BBoxSafeRandomCrop", "RandomClassCrop", "RandomIoUCrop"),
@@ -32,12 +32,10 @@ def run_thumbnail(
 
 
 def drop_unused_labels(sample: Sample, recipe: Recipe) -> Sample:
-    """`sample` without its labels, if the picture comes out the same: carrying them is half of a run."""
+    """Drops the sample's labels if the image does not depend on them, which halves the time of a run."""
     for step in recipe.paths.values():
-        declaration, is_built_in = (
-            get_declaration(step),
-            type(step).__module__.startswith("vizaug.transforms."),
-        )
+        declaration = get_declaration(step)
+        is_built_in = type(step).__module__.startswith("vizaug.transforms.")
         if not is_built_in or _READ_LABELS & {declaration.family, declaration.name}:
             return sample
     return Sample(
@@ -50,15 +48,15 @@ def drop_unused_labels(sample: Sample, recipe: Recipe) -> Sample:
 
 
 def reuse_thumbnails(earlier: list[Sample], panels: list[Panel]) -> list[Panel]:
-    """Swaps each thumbnail for an equal earlier one, which the browser has. `earlier` becomes those shown."""
+    """Swaps each thumbnail for an equal one in `earlier`, which the browser has, and updates `earlier`."""
     shown: list[Sample] = []
 
-    def reused(panel: Panel) -> Panel:
+    def reuse(panel: Panel) -> Panel:
         if (new := panel.sample) is None:
             return panel
-        shown.append(next(each for each in (*earlier, *shown, new) if torch.equal(each.image, new.image)))
+        shown.append(next(known for known in (*earlier, *shown, new) if torch.equal(known.image, new.image)))
         return dataclasses.replace(panel, sample=shown[-1])
 
-    panels = [reused(panel) for panel in panels]
+    panels = [reuse(panel) for panel in panels]
     earlier[:] = shown
     return panels

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from vizaug.core.mps_lock import lock_each_call
 from vizaug.ui.callbacks import rerun_fragments
-from vizaug.ui.layout import open_tab, page_columns
+from vizaug.ui.layout import open_tab, page_columns, page_fragment
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.resampling.comparison import ResizeComparison
 from vizaug.ui.pages.resampling.curves import curves_tab
@@ -21,12 +20,11 @@ from vizaug.ui.pages.resampling.settings import (
     is_dragging,
     show_card,
 )
-from vizaug.ui.text import show_errors
 from vizaug.ui.viewer import PanelClick, viewer
 from vizaug.ui.workspace import current_workspace
 
-_STAGE = "resampling-stage"
-_TAB = "resampling-tab"
+_PANELS_KEY = "resampling-stage"
+_TAB_KEY = "resampling-tab"
 TABS = {
     "One pixel": pixel_tab,
     "Kernel, row and centres": curves_tab,
@@ -41,46 +39,43 @@ def resampling_page() -> None:
     with controls, st.container(gap="xsmall"):
         for key in CARD_KEYS:
             with st.container(key=f"card-{key}", gap=None):
-                st.fragment(lock_each_call()(_card), key=key)(key)
+                page_fragment(_card, key)(key)
     with pictures:
-        _stage()
+        page_fragment(_show_comparison, _PANELS_KEY)()
 
 
-@show_errors()
 def _card(key: str) -> None:
-    # A drag reruns only its own card and the pictures. The other cards catch up when it rests.
-    show_card(
-        current_workspace(), key, lambda: rerun_fragments(*([key] if is_dragging() else CARD_KEYS), _STAGE)
-    )
+    def rerun() -> None:
+        # During a drag, only this card and the pictures rerun. The other cards follow when it ends.
+        rerun_fragments(*([key] if is_dragging() else CARD_KEYS), _PANELS_KEY)
+
+    show_card(current_workspace(), key, rerun)
 
 
-@st.fragment(key=_STAGE)
-@lock_each_call()
-@show_errors()
-def _stage() -> None:
+def _show_comparison() -> None:
     comparison = build_comparison(current_workspace())
     viewer(
         comparison_panels(comparison),
         key="resized",
         moving=comparison.moving,
         display=comparison.display,
-        on_click=lambda click: _clicked(click, comparison),
+        on_click=lambda click: _on_click(click, comparison),
     )
-    with open_tab(list(TABS), key=_TAB) as title:
+    with open_tab(list(TABS), key=_TAB_KEY) as title:
         TABS[title](comparison)
 
 
-def _clicked(click: PanelClick, comparison: ResizeComparison) -> None:
-    place = (click.y, click.x)
+def _on_click(click: PanelClick, comparison: ResizeComparison) -> None:
+    pixel = (click.y, click.x)
     if click.panel == 0:  # the output pixel that lies over this one of the source
-        sides = zip(place, comparison.size, comparison.source.size, strict=True)
+        sides = zip(pixel, comparison.size, comparison.source.size, strict=True)
         row, column = (int((at + 0.5) * new / old) for at, new, old in sides)
-        place = (row, column)
-    choose_pixel(*place)
-    about_a_pixel = list(TABS)[:2]
-    if st.session_state.get(_TAB) not in about_a_pixel:
-        st.session_state[_TAB] = about_a_pixel[0]
-    rerun_fragments(*CARD_KEYS, _STAGE)
+        pixel = (row, column)
+    choose_pixel(*pixel)
+    pixel_tabs = list(TABS)[:2]
+    if st.session_state.get(_TAB_KEY) not in pixel_tabs:
+        st.session_state[_TAB_KEY] = pixel_tabs[0]
+    rerun_fragments(*CARD_KEYS, _PANELS_KEY)
 
 
 PAGE = Page(5, "Resampling", "resampling", resampling_page)

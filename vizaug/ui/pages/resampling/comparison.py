@@ -1,4 +1,4 @@
-"""What the page shows: one source, resized in two ways."""
+"""One source, resized in two ways."""
 
 from dataclasses import dataclass
 
@@ -31,11 +31,12 @@ class ResizeResult:
 
 @dataclass(frozen=True, eq=False)
 class ResizeComparison:
-    """
+    """Two resizes, called sides A and B, and what the user inspects in them.
+
     Attributes:
-        note: Which part of the open picture the source is, if not all.
-        gain: How much the difference is amplified.
-        pixel: The row and column of the output that is looked into, in `channel`.
+        note: Says so if the source is only a part of the open picture.
+        gain: The factor by which the difference is amplified.
+        pixel: The (row, column) of the inspected output pixel, in `channel`.
         is_chosen: The user picked that pixel; otherwise it is where the two differ most.
     """
 

@@ -1,4 +1,4 @@
-"""Numbers and tables as the page writes them."""
+"""Formats the Resampling page's numbers and tables."""
 
 import html
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ def format_fixed(value: float, places: int, sign: str = "") -> str:
 def table_html(header: Sequence[str], rows: Sequence[Sequence[str]], marked: int = 0) -> str:
     """HTML, with every cell as plain text. The first `marked` rows stand out."""
     lines = ["<tr>" + "".join(f"<th>{html.escape(cell)}</th>" for cell in header) + "</tr>"]
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         cells = "".join(f"<td>{html.escape(cell)}</td>" for cell in row)
-        lines.append(f"<tr{' class=marked' * (place < marked)}>{cells}</tr>")
+        lines.append(f"<tr{' class=marked' * (index < marked)}>{cells}</tr>")
     return f"<div class=scroll><table class=list>{''.join(lines)}</table></div>"

@@ -17,7 +17,7 @@ from vizaug.ui.pages.resampling.formatting import format_fixed, table_html
 from vizaug.ui.viewer import Panel, viewer
 from vizaug.ui.workspace import current_workspace
 
-_USERS: dict[NearestRule, str] = {
+_LIBRARIES: dict[NearestRule, str] = {
     "floor": "torch nearest; TensorFlow raw",
     "floor_by_inverse": "OpenCV INTER_NEAREST",
     "centre": "torch nearest-exact; tf.image.resize",
@@ -29,27 +29,27 @@ _LISTED_IDS = 6
 
 def masks_tab(comparison: ResizeComparison) -> None:
     source, size = comparison.source, comparison.size
-    words, panels = current_workspace().cached(
-        "resampling masks", (source, size), lambda: _study(source, size)
+    text, panels = current_workspace().cached(
+        "resampling masks", (source, size), lambda: _analyse_masks(source, size)
     )
     left, right = st.columns([1, 1.3], gap="medium")
-    left.html(f'<div class="lab">{words}</div>')
+    left.html(f'<div class="lab">{text}</div>')
     with right:
         viewer(panels, key="resized-masks", moving=comparison.moving, height=290)
 
 
-def _study(source: Sample, size: tuple[int, int]) -> tuple[str, list[Panel]]:
+def _analyse_masks(source: Sample, size: tuple[int, int]) -> tuple[str, list[Panel]]:
     titles = ("Mask by torch nearest", "Mask by bilinear")
     if source.mask is None:
         message = "This picture has no mask. Upload one, or make a stand-in."
-        return _shifts(source, size, {}), [Panel(title, message=message) for title in titles]
+        return _shifts_html(source, size, {}), [Panel(title, message=message) for title in titles]
     array, ignore = class_id_map(source)
     ids = torch.from_numpy(array.astype("int64"))
-    picked = {
+    resized = {
         rule: resize_with_method(ids[None, None], size, method)[0, 0]
         for rule, method in NEAREST_METHODS.items()
     }
-    moved = {rule: mask != picked["centre"] for rule, mask in picked.items()}
+    moved = {rule: mask != resized["centre"] for rule, mask in resized.items()}
     blended, invented = resize_mask_bilinear(ids, size)
 
     def panel(title: str, mask: torch.Tensor, marked: torch.Tensor, name: str) -> Panel:
@@ -58,20 +58,22 @@ def _study(source: Sample, size: tuple[int, int]) -> tuple[str, list[Panel]]:
         return Panel(title, sample, show="mask", caption=caption, marked=marked, marked_name=name)
 
     panels = [
-        panel(titles[0], picked["floor"], moved["floor"], "moved"),
+        panel(titles[0], resized["floor"], moved["floor"], "moved"),
         panel(titles[1], blended, invented, "invented"),
     ]
-    return _shifts(source, size, moved) + _invented(source, blended[invented]), panels
+    return _shifts_html(source, size, moved) + _invented_html(source, blended[invented]), panels
 
 
-def _shifts(source: Sample, size: tuple[int, int], moved: dict[NearestRule, torch.Tensor]) -> str:
+def _shifts_html(source: Sample, size: tuple[int, int], moved: dict[NearestRule, torch.Tensor]) -> str:
     down, across = (nearest_shifts(old, new) for old, new in zip(source.size, size, strict=True))
     rows = []
-    for rule, users in _USERS.items():
+    for rule, libraries in _LIBRARIES.items():
         means = [float(shifts[rule].mean()) for shifts in (across, down)]
         worst = max(float(shifts[rule].abs().max()) for shifts in (across, down))
         share = percent(float(moved[rule].float().mean())) if moved else "–"
-        rows.append([users, *(format_fixed(mean, 2, "+") for mean in means), format_fixed(worst, 2), share])
+        rows.append(
+            [libraries, *(format_fixed(mean, 2, "+") for mean in means), format_fixed(worst, 2), share]
+        )
     return (
         f"<p><b>The mask's shift against the picture</b>, from {format_size(source.size)} to "
         f"{format_size(size)}</p>"
@@ -81,7 +83,7 @@ def _shifts(source: Sample, size: tuple[int, int], moved: dict[NearestRule, torc
     )
 
 
-def _invented(source: Sample, labels: torch.Tensor) -> str:
+def _invented_html(source: Sample, labels: torch.Tensor) -> str:
     if not len(labels):
         return "<p><b>Bilinear invents no label here.</b> It does where it blends ids 2 or more apart.</p>"
     ids, counts = labels.unique(return_counts=True)

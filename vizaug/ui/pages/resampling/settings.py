@@ -29,7 +29,7 @@ from vizaug.ui.pages.resampling.sources import crop_source, pattern_sample, sour
 from vizaug.ui.workspace import Workspace
 
 DEFAULT_SCALE = 0.4
-_LONGEST_OUTPUT = 1536
+_MAX_OUTPUT_SIDE = 1536
 _COLOURS = {"A": class_colour(2), "B": class_colour(1)}
 _SOURCE, _INSPECT = "resampling-source", "resampling-inspect"
 CARD_KEYS = (_SOURCE, "resampling-A", "resampling-B", _INSPECT)
@@ -39,7 +39,7 @@ _PATTERN = Choice(
 )
 _PLACE = Numbers("A large picture is compared in part, at full resolution.", 0, 1, parts=("across", "down"))
 _CONVENTION = Choice("Whose resize this is, by its name in vizaug.resize.", tuple(CONVENTIONS))
-_TWEAKS = {
+_METHOD_CONTROLS = {
     "a": Number("The kernel's slope at 1. Lower is sharper, and overshoots more.", -2, 0, step=0.05),
     "antialias": Flag("When shrinking, widen the kernel so that no source pixel is skipped."),
     "coordinates": Choice("Where an output pixel reads.", ("half_pixel", "corners", "asymmetric")),
@@ -54,7 +54,7 @@ def is_dragging() -> bool:
 
 
 def show_card(workspace: Workspace, key: str, on_change: Callable[[], None]) -> None:
-    """One of the `CARD_KEYS` of controls."""
+    """Shows the group of controls with one of the `CARD_KEYS`."""
     comparison = build_comparison(workspace)
     controls = get_control_group(key)
     control_group(controls.settings, key=key, on_change=on_change)
@@ -63,41 +63,37 @@ def show_card(workspace: Workspace, key: str, on_change: Callable[[], None]) -> 
 
 
 def build_comparison(workspace: Workspace) -> ResizeComparison:
-    """What the controls ask for. It also decides which controls each card has."""
-    source, note, controls = _source(workspace)
+    """Computes the comparison from the controls' values, and sets which controls each card has."""
+    source, note, controls = _build_source(workspace)
     is_pattern = controls["pattern"] is not None
     display = DisplaySettings() if is_pattern else current_display(source)
     height, width = (max(round(side * controls["scale"]), 1) for side in source.size)
-    first, first_strip = _side(workspace, source, (height, width), "A", "opencv", may_tweak=False)
-    second, second_strip = _side(workspace, source, (height, width), "B", "pillow", may_tweak=True)
+    first, first_controls = _build_side(workspace, source, (height, width), "A", "opencv", can_adjust=False)
+    second, second_controls = _build_side(workspace, source, (height, width), "B", "pillow", can_adjust=True)
     black, white = overall_range(source)
-    found = workspace.cached(
+    difference = workspace.cached(
         "resampling difference",
         (first, second),
         lambda: compare_images(first.output.image, second.output.image, white - black),
     )
     inspect = get_control_group(_INSPECT, _inspect_settings(source, (height, width)))
-    column, row = inspect["pixel"] or found.where[::-1]
+    column, row = inspect["pixel"] or difference.where[::-1]
     row, column = min(row, height - 1), min(column, width - 1)
     channel = inspect.values.get("channel")
-    control_groups = [
-        controls,
-        first_strip,
-        second_strip,
-        inspect,
-        *([] if is_pattern else [get_display_controls(source)]),
-    ]
+    control_groups = [controls, first_controls, second_controls, inspect]
+    if not is_pattern:
+        control_groups.append(get_display_controls(source))
     return ResizeComparison(
         source,
         note,
         (first, second),
-        found,
+        difference,
         inspect["gain"],
         (row, column),
-        int(found.image[:, row, column].argmax()) if channel is None else channel,
+        int(difference.image[:, row, column].argmax()) if channel is None else channel,
         inspect["pixel"] is not None,
         display,
-        any(each.moving for each in control_groups),
+        any(group.moving for group in control_groups),
     )
 
 
@@ -105,16 +101,16 @@ def choose_pixel(row: int, column: int) -> None:
     get_control_group(_INSPECT).set("pixel", (column, row))
 
 
-def _source(workspace: Workspace) -> tuple[Sample, str, ControlGroup]:
+def _build_source(workspace: Workspace) -> tuple[Sample, str, ControlGroup]:
     settings = {"pattern": ControlSpec(_PATTERN, None, label="test pattern")}
     controls, picture = get_control_group(_SOURCE, settings), workspace.sample()
-    # Whoever opens a picture wants to see it, not the pattern that hid it.
+    # Opening another picture turns off the test pattern, which would hide it.
     if st.session_state.get("resampling-picture", workspace.store.open_id) != workspace.store.open_id:
         controls.reset("pattern")
     st.session_state["resampling-picture"] = workspace.store.open_id
 
     whole = picture if controls["pattern"] is None else pattern_sample(controls["pattern"])
-    largest = min(round(_LONGEST_OUTPUT / max(source_crop_size(whole)), 1), 8)
+    largest = min(round(_MAX_OUTPUT_SIDE / max(source_crop_size(whole)), 1), 8)
     settings["scale"] = ControlSpec(
         Number("The output's sides over the source's.", 0.1, largest), DEFAULT_SCALE
     )
@@ -129,36 +125,48 @@ def _source(workspace: Workspace) -> tuple[Sample, str, ControlGroup]:
     return *workspace.cached("resampling source", (whole, place, workspace.device), cut), controls
 
 
-def _side(
-    workspace: Workspace, source: Sample, size: tuple[int, int], letter: str, opening: str, *, may_tweak: bool
+def _build_side(
+    workspace: Workspace,
+    source: Sample,
+    size: tuple[int, int],
+    letter: str,
+    default_convention: str,
+    *,
+    can_adjust: bool,
 ) -> tuple[ResizeResult, ControlGroup]:
     key = f"resampling-{letter}"
-    settings = {"convention": ControlSpec(_CONVENTION, opening, label=f"{letter} convention")}
+    settings = {"convention": ControlSpec(_CONVENTION, default_convention, label=f"{letter} convention")}
     controls = get_control_group(key, settings)
     modes = tuple(mode for mode in MODES[::-1] if has_mode(controls["convention"], mode))
     settings["mode"] = ControlSpec(
         Choice("How it reads between pixels.", modes), "bicubic", label=f"{letter} mode"
     )
     convention, mode = controls["convention"], controls["mode"]
-    own = get_resize_method(mode, convention)
-    # Another convention brings its own values to the controls under it.
-    workspace.cached(key, (convention, mode), lambda: controls.reset(*_TWEAKS))
-    tweaks = [name for name in _TWEAKS if may_tweak and not own.rule and getattr(own, name) is not None]
+    default = get_resize_method(mode, convention)
+    # Resets the method's controls whenever the convention or the mode has changed.
+    workspace.cached(key, (convention, mode), lambda: controls.reset(*_METHOD_CONTROLS))
+    adjustable = [
+        name
+        for name in _METHOD_CONTROLS
+        if can_adjust and not default.rule and getattr(default, name) is not None
+    ]
     settings |= {
-        name: ControlSpec(_TWEAKS[name], getattr(own, name), label=f"{letter} {_LABELS.get(name, name)}")
-        for name in tweaks
+        name: ControlSpec(
+            _METHOD_CONTROLS[name], getattr(default, name), label=f"{letter} {_LABELS.get(name, name)}"
+        )
+        for name in adjustable
     }
-    method = own._replace(**{name: controls[name] for name in tweaks})
-    name = f"{convention} {mode}" + ", changed" * (method != own)
+    method = default._replace(**{name: controls[name] for name in adjustable})
+    name = f"{convention} {mode}" + ", changed" * (method != default)
     side = workspace.cached(
         f"{key} output",
         (source, size, method, name),
-        lambda: _resized(workspace, source, size, method, letter, name),
+        lambda: _resize(workspace, source, size, method, letter, name),
     )
     return side, controls
 
 
-def _resized(
+def _resize(
     workspace: Workspace, source: Sample, size: tuple[int, int], method: ResizeMethod, letter: str, name: str
 ) -> ResizeResult:
     dtype = working_dtype(source.image.dtype)

@@ -1,4 +1,4 @@
-"""The picture to resize: a test pattern, or as much of the open one as a slider can keep up with."""
+"""The image to resize: a test pattern, or a part of the open picture small enough for live updates."""
 
 import functools
 import math
@@ -7,8 +7,8 @@ from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
 from vizaug.ops.resizing.patterns import make_pattern
 
-_LONGEST_SIDE = 1024
-_MOST_VALUES = 4 * _LONGEST_SIDE**2
+_MAX_SIDE = 1024
+_MAX_VALUES = 4 * _MAX_SIDE**2
 
 
 @functools.cache
@@ -19,19 +19,19 @@ def pattern_sample(name: str) -> Sample:
 
 
 def source_crop_size(sample: Sample) -> tuple[int, ...]:
-    side = max(min(_LONGEST_SIDE, math.isqrt(_MOST_VALUES // len(sample.image))), 1)
-    return tuple(min(own, side) for own in sample.size)
+    side = max(min(_MAX_SIDE, math.isqrt(_MAX_VALUES // len(sample.image))), 1)
+    return tuple(min(length, side) for length in sample.size)
 
 
 def crop_source(picture: Sample, place: tuple[float, ...]) -> tuple[Sample, str]:
-    """A part at full resolution, since a preview would be a resize of its own; and a note on which part.
+    """Returns a crop, and a note if it is not the whole picture. Shrinking instead would add a resize.
 
-    `place` is how far across and down it lies, from 0 to 1.
+    `place` is the crop's (x, y) position, each from 0 to 1.
     """
     size = source_crop_size(picture)
     top, left = (
-        round(share * (whole - part))
-        for share, whole, part in zip(place[::-1], picture.size, size, strict=True)
+        round(fraction * (whole - part))
+        for fraction, whole, part in zip(place[::-1], picture.size, size, strict=True)
     )
     area = (..., slice(top, top + size[0]), slice(left, left + size[1]))
     part = Sample(

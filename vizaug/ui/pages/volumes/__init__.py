@@ -6,10 +6,9 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from vizaug.core.mps_lock import lock_each_call
 from vizaug.render.orthogonal_views import Orientation
 from vizaug.ui.cache import ResultCache
-from vizaug.ui.layout import page_columns
+from vizaug.ui.layout import page_columns, page_fragment, view_selector
 from vizaug.ui.pages import Page
 from vizaug.ui.pages.volumes.crosshair import Crosshair
 from vizaug.ui.pages.volumes.editor import recipe_download
@@ -18,7 +17,6 @@ from vizaug.ui.pages.volumes.recipe_mode import recipe_mode
 from vizaug.ui.pages.volumes.slice_mode import slice_mode
 from vizaug.ui.pages.volumes.views import VolumePageState
 from vizaug.ui.pages.volumes.window import window_controls
-from vizaug.ui.text import show_errors
 from vizaug.ui.workspace import current_workspace
 
 MODES: dict[str, Callable[[VolumePageState, DeltaGenerator], None]] = {
@@ -33,38 +31,25 @@ def volumes_page() -> None:
     controls, pictures = page_columns(default_sample="brain", volumes=True)
     with controls:
         with st.container(horizontal=True, wrap=False, gap="xsmall", vertical_alignment="center"):
-            mode = st.segmented_control(
-                "What to make of the volume",
-                list(MODES),
-                default="Recipe",
-                required=True,
-                key="volume-mode",
-                label_visibility="collapsed",
-                width="stretch",
-                persist_state="session",
-            )
+            mode = view_selector("What to make of the volume", list(MODES), "volume-mode", width="stretch")
             recipe_download(current_workspace().store.sample())
         controls_place = st.container(gap="xsmall")
     with pictures:
-        _stage(mode, controls_place)
+        _show_mode(mode, controls_place)
 
 
-@st.fragment
-@lock_each_call()
-@show_errors()
-def _stage(mode: str, controls_place: DeltaGenerator) -> None:
-    """All that a control's move reruns. A scroll reruns less: the mode's own fragment of views."""
+@page_fragment
+def _show_mode(mode: str, controls_place: DeltaGenerator) -> None:
+    """Reruns when a control moves. Scrolling reruns only the inner fragment with the mode's views."""
     workspace = current_workspace()
     source = workspace.sample()
     is_oriented = workspace.store.loaded().is_oriented
     views = Orientation.from_affine(source.affine, is_oriented).views()
     crosshair = st.session_state.setdefault(f"volume-crosshair {mode}", Crosshair())
-    # What is remembered of a volume goes when another is opened, whichever mode had remembered it.
+    # A nested cache, so that opening another volume frees the results of all modes.
     cache = workspace.cached("volumes", source, ResultCache)
-    MODES[mode](
-        VolumePageState(cache, source, is_oriented, views, crosshair, window_controls(source)),
-        controls_place,
-    )
+    state = VolumePageState(cache, source, is_oriented, views, crosshair, window_controls(source))
+    MODES[mode](state, controls_place)
 
 
 PAGE = Page(4, "Volumes", "volumes", volumes_page)

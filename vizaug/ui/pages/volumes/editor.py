@@ -52,7 +52,7 @@ def name_axes(
     """The editor's data, with each step's axes named as they lie when the volume reaches that step."""
     source = run_result.run.source
     affine, size = source.affine, source.size
-    reached: dict[str, tuple[StepTrace, Orientation | None]] = {}  # None: it is a picture by then
+    reached: dict[str, tuple[StepTrace, Orientation | None]] = {}  # None once the sample is 2D
     for trace in run_result.run.steps:
         reached[trace.key] = (trace, Orientation.from_affine(affine, is_oriented) if len(size) == 3 else None)
         if affine is not None and trace.warp is not None and len(trace.warp.size) == 3:
@@ -61,15 +61,15 @@ def name_axes(
     orientation: Orientation | None = Orientation.from_affine(source.affine, is_oriented)
     for card in _all_cards(data["steps"]):
         step = recipe.step(card["key"])
-        own, orientation = reached.get(card["key"], (None, orientation))
+        step_trace, orientation = reached.get(card["key"], (None, orientation))
         if orientation is None:
             continue
         for field in card["fields"]:
             field.update(_field_changes(field, step, orientation, source))
         if isinstance(step, FlipBase):
             card["fields"] = _flip_fields(card["fields"], step, source)
-        if own is not None:
-            card["status"] = _status(own, orientation) or card["status"]
+        if step_trace is not None:
+            card["status"] = _describe_draw(step_trace, orientation) or card["status"]
     return data
 
 
@@ -97,23 +97,23 @@ def _field_changes(
     return {}
 
 
-def _flip_fields(listed: list[fields.Field], step: FlipBase, source: Sample) -> list[fields.Field]:
-    """The axes in order, then the rest. Where names pair no classes, the ids are there to be typed."""
-    listed = sorted(listed, key=lambda field: FLIP_AXES.get(field["name"], 3))
+def _flip_fields(card_fields: list[fields.Field], step: FlipBase, source: Sample) -> list[fields.Field]:
+    """Puts the axes first. Adds a switch that swaps left and right, or shows the ids if no names pair up."""
+    card_fields = sorted(card_fields, key=lambda field: FLIP_AXES.get(field["name"], 3))
     pairs = left_right_pairs(source.classes)
     if not pairs:
         by_id = {"label": "swap class ids", "advanced": source.mask is None, "start": [1, 2], "unset": "none"}
-        return [field | by_id if field["name"] == "swap_classes" else field for field in listed]
+        return [field | by_id if field["name"] == "swap_classes" else field for field in card_fields]
     names = [source.classes[class_id] for class_id in pairs]
-    told = "; ".join(f"{left} and {right}" for left, right in zip(names[::2], names[1::2], strict=True))
+    pair_names = "; ".join(f"{left} and {right}" for left, right in zip(names[::2], names[1::2], strict=True))
     switch = fields.describe(
-        SWAP_SIDES, Flag(f"In a left–right flip, these trade ids: {told}."), step.swap_classes
+        SWAP_SIDES, Flag(f"In a left–right flip, these trade ids: {pair_names}."), step.swap_classes
     )
-    return [*listed, switch | {"label": "swap left and right classes"}]
+    return [*card_fields, switch | {"label": "swap left and right classes"}]
 
 
-def _status(trace: StepTrace, orientation: Orientation) -> str:
-    """What a step drew, where the editor's own words would mislead in a volume."""
+def _describe_draw(trace: StepTrace, orientation: Orientation) -> str:
+    """A step's sampled parameters in terms of the volume, or "" where the usual text will do."""
     drawn = dict(trace.drawn)
     if not trace.applied:
         return ""
@@ -122,7 +122,7 @@ def _status(trace: StepTrace, orientation: Orientation) -> str:
         return "flips " + ", ".join(map(orientation.direction, axes)) if axes else "no flip at this seed"
     if not {"front", "spacing"} & drawn.keys():
         return ""
-    if {"front", "top", "left"} <= drawn.keys():  # words for a picture, which here would pass for anatomy
+    if {"front", "top", "left"} <= drawn.keys():  # these 2D terms would be mistaken for anatomy
         drawn["from voxel"] = tuple(drawn.pop(side) for side in ("front", "top", "left"))
     drawn.pop("spacing", None)
     return " · ".join(f"{name} {format_value(value)}" for name, value in drawn.items())

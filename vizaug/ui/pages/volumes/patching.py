@@ -1,4 +1,4 @@
-"""Where 3D patches fall, and what they hold."""
+"""Places 3D patches in a volume, and extracts them."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from vizaug.core.seeds import Dice
 from vizaug.core.warp import Warp
 from vizaug.patches.class_sampling import ClassPixelSampler
 from vizaug.patches.extraction import extract_patches
-from vizaug.patches.grid import _layout, grid_offsets
+from vizaug.patches.grid import _grid_layout, grid_offsets
 from vizaug.pipeline.state import Scene
 from vizaug.render.display import to_numpy
 from vizaug.transforms.crop_and_pad.crops import RandomCrop
@@ -27,9 +27,9 @@ _CORNER = ("front", "top", "left")
 
 
 def grid_corners(shape: tuple[int, ...], size: tuple[int, ...], overlap: float) -> Tensor:
-    """`overlap` is a share of each side of the patch."""
+    """(K, 3) corners of a grid of patches. `overlap` is a fraction of each side of the patch."""
     shared = [int(side * overlap) for side in size]
-    count = math.prod(_layout(shape, size, shared)[0])
+    count = math.prod(_grid_layout(shape, size, shared)[0])
     if count > MAX_PATCHES:
         raise InputError(
             f"This grid has {count:,} patches of {format_size(size)}, and the page draws up to "
@@ -56,11 +56,11 @@ def class_corners(pixels: ClassPixelSampler, size: tuple[int, ...], count: int, 
 def finite_min(volume: Sample) -> float:
     """The least finite value, or 0 if there is none."""
     values = to_numpy(volume.image)
-    least = values.min().item()
-    if not math.isfinite(least):
+    minimum = values.min().item()
+    if not math.isfinite(minimum):
         finite = values[abs(values) < math.inf]
-        least = finite.min().item() if finite.size else 0
-    return float(least) if values.dtype.kind == "f" else int(least)
+        minimum = finite.min().item() if finite.size else 0
+    return float(minimum) if values.dtype.kind == "f" else int(minimum)
 
 
 def patch_warp(volume: Sample, corner: Sequence[int], size: Sequence[int]) -> Warp:
@@ -68,7 +68,7 @@ def patch_warp(volume: Sample, corner: Sequence[int], size: Sequence[int]) -> Wa
 
 
 def extract_patch(volume: Sample, corner: Sequence[int], size: Sequence[int], fill: float) -> Sample:
-    """The patch as a volume of its own. What overhangs is `fill`, and ignored in the mask."""
+    """The patch as a sample. Voxels outside the volume are `fill`, and are ignored in the mask."""
     offsets, ignore = torch.tensor([[list(corner)]]), padding_id(volume)
     image, mask = extract_patches(volume.image[None], offsets, size, fill)[0, 0], volume.mask
     if mask is not None:

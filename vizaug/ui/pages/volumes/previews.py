@@ -16,23 +16,18 @@ _SIDE = 128
 def step_previews(state: VolumePageState, recipe_state: RecipeState) -> dict[str, StepPreview]:
     # In the plane of the last two axes, since many steps act on those alone.
     view = next(view for view in state.views if view.slice_axis == 0)
-    window_level = state.window_level
-    picture_of = functools.partial(middle_slice, view=view, channel=window_level.channel)
+    display, channel = state.window_level.display, state.window_level.channel
+    picture_of = functools.partial(middle_slice, view=view, channel=channel)
+    declarations = recipe_state.addable_steps().values()
     return state.cache.cached(
         "step previews",
-        (view, window_level.display, window_level.channel),
-        lambda: build_previews(
-            state.source,
-            window_level.display,
-            recipe_state.addable_steps().values(),
-            make_volume_step,
-            picture_of,
-        ),
+        (view, display, channel),
+        lambda: build_previews(state.source, display, declarations, make_volume_step, picture_of),
     )
 
 
 def middle_slice(volume: Sample, view: OrthogonalView, channel: int | None) -> Sample:
-    """Hung as on the page, and in true proportions."""
+    """The middle slice, oriented as in `view` and in true proportions."""
     if len(volume.size) == 2:  # a step has taken a slice
         return volume
     picture = view.slice(volume, volume.size[view.slice_axis] // 2, channel)

@@ -1,31 +1,30 @@
-"""The steps that run on a volume, each with arguments that suit it, and the recipe that the page opens on."""
+"""The steps that can run on a volume, with arguments that suit it, and the page's default recipe."""
 
 import contextlib
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 import vizaug as va
 from vizaug.core.sample import Sample
-from vizaug.pipeline import nesting
 from vizaug.pipeline.controls import Choice, Numbers, Size
 from vizaug.pipeline.registry import TransformSpec
 from vizaug.pipeline.transform import Transform
 from vizaug.render.orthogonal_views import Orientation
 from vizaug.transforms.flip_and_turn.flips import FlipBase
+from vizaug.ui.editor.step_defaults import EXAMPLE_SIDE
 from vizaug.ui.recipe import DEFAULT_MASK_FILL, Recipe, available_steps, get_controls
 
 DEFAULT_SEED = 75  # it flips, turns about all three axes, and crops near the middle
 FLIP_AXES = {"d": 0, "v": 1, "h": 2}  # RandomFlip's arguments, and their axes
 
-_EXAMPLE_SIDE = 384  # of the pictures that declarations' examples are made for
-_LONGEST_CROP = 128
+_MAX_CROP_SIDE = 128
 _TRIAL_SIZE = (8, 10, 12)
-_MOST_TRIAL_CHANNELS = 5
-_SIDE = re.compile(r"(?<![a-z])(?:(left|lh|l)|right|rh|r)(?![a-z])")
+_MAX_TRIAL_CHANNELS = 5
+_LEFT_OR_RIGHT = re.compile(r"(?<![a-z])(?:(left|lh|l)|right|rh|r)(?![a-z])")
 
 
 def volume_steps(volume: Sample) -> list[Transform]:
@@ -34,13 +33,13 @@ def volume_steps(volume: Sample) -> list[Transform]:
     return [
         make_volume_step(declaration, volume)
         for declaration in available_steps().values()
-        if _runs(declaration.name, min(channels, _MOST_TRIAL_CHANNELS))
+        if _runs_on_volumes(declaration.name, min(channels, _MAX_TRIAL_CHANNELS))
     ]
 
 
 def make_volume_step(declaration: TransformSpec, volume: Sample) -> Transform:
     pairs = left_right_pairs(volume.classes)
-    return declaration.cls(**_fitted(declaration, volume.size, len(volume.image), pairs))
+    return declaration.cls(**_fit_arguments(declaration, volume.size, len(volume.image), pairs))
 
 
 def default_volume_recipe(volume: Sample, orientation: Orientation) -> Recipe:
@@ -56,35 +55,30 @@ def default_volume_recipe(volume: Sample, orientation: Orientation) -> Recipe:
 
 
 def adapt_recipe(
-    recipe: Recipe, openings: tuple[Recipe, Recipe], pairs: tuple[tuple[int, ...], ...]
+    recipe: Recipe, defaults: tuple[Recipe, Recipe], pairs: tuple[tuple[int, ...], ...]
 ) -> Recipe:
-    """A recipe for another volume. `openings` and `pairs` are those of the old volume and of the new.
+    """Adapts a recipe to another volume. `defaults` and `pairs` are (the old volume's, the new one's).
 
-    An argument that still has its opening value takes the new one. So do class pairs that came from names,
+    An argument that still has its default takes the new default. So do class pairs that came from names,
     which in another mask would swap the wrong ids.
     """
-    old, new = ({step.key: step for step in opening.steps} for opening in openings)
+    old, new = ({step.key: step for step in default.steps} for default in defaults)
 
-    def visit(recipe: Recipe, steps: Sequence[Transform], prefix: str) -> Recipe:
-        for step in steps:
-            path = f"{prefix}{step.key}"
-            changes = {
-                name: getattr(new[path], name)
-                for name in (get_controls(step) if path in old else ())
-                if getattr(step, name) == getattr(old[path], name)
-            }
-            if isinstance(step, FlipBase) and step.swap_classes == pairs[0]:
-                changes["swap_classes"] = pairs[1] or None
-            recipe = recipe.with_params(path, **changes) if changes else recipe
-            recipe = visit(recipe, nesting.children(step) or (), f"{path}/")
-        return recipe
-
-    return visit(recipe, recipe.steps, "")
+    for path, step in recipe.paths.items():  # this loops over the original, while `recipe` is rebound
+        changes = {
+            name: getattr(new[path], name)
+            for name in (get_controls(step) if path in old else ())
+            if getattr(step, name) == getattr(old[path], name)
+        }
+        if isinstance(step, FlipBase) and step.swap_classes == pairs[0]:
+            changes["swap_classes"] = pairs[1] or None
+        recipe = recipe.with_params(path, **changes) if changes else recipe
+    return recipe
 
 
 def scaled_crop_size(size: tuple[int, ...], share: float) -> tuple[int, ...]:
-    """A share of each side; less of a large volume, so that the page stays quick."""
-    share = min(share, _LONGEST_CROP / max(size))
+    """A fraction of each side, or less for a large volume, so that the page stays responsive."""
+    share = min(share, _MAX_CROP_SIDE / max(size))
     return tuple(max(round(side * share), 1) for side in size)
 
 
@@ -97,21 +91,21 @@ def padding_id(volume: Sample) -> int | None:
 
 
 def left_right_pairs(classes: Mapping[int, str]) -> tuple[int, ...]:
-    """The left and right ids, end to end, of classes whose names differ only by the side."""
+    """(left, right, left, right, ...): the ids of classes whose names differ only by the side."""
     sides: dict[str, dict[bool, int]] = {}
     for class_id, name in classes.items():
-        if side := _SIDE.search(str(name).lower()):
+        if side := _LEFT_OR_RIGHT.search(str(name).lower()):
             rest = f"{side.string[: side.start()]}|{side.string[side.end() :]}"
             sides.setdefault(rest, {})[side[1] is not None] = class_id
     return tuple(pair[left] for pair in sides.values() if len(pair) == 2 for left in (True, False))
 
 
 @functools.cache
-def _runs(name: str, channels: int) -> bool:
+def _runs_on_volumes(name: str, channels: int) -> bool:
     declaration = available_steps()[name]
     ramp = torch.linspace(0, 1, channels * torch.Size(_TRIAL_SIZE).numel()).view(channels, *_TRIAL_SIZE)
     tiny = Sample(ramp, (ramp[0] * 99).byte() % 3, classes={0: "a", 1: "b", 2: "c"}, affine=torch.eye(4))
-    arguments = _fitted(declaration, _TRIAL_SIZE, channels)
+    arguments = _fit_arguments(declaration, _TRIAL_SIZE, channels)
     if any(argument.name == "p" for argument in declaration.arguments):
         arguments["p"] = 1.0  # a step that is skipped cannot fail
     with contextlib.suppress(Exception):  # a plugin may fail in any way
@@ -120,15 +114,15 @@ def _runs(name: str, channels: int) -> bool:
     return False
 
 
-def _fitted(
+def _fit_arguments(
     declaration: TransformSpec, size: tuple[int, ...], channels: int, pairs: tuple[int, ...] = ()
 ) -> dict[str, Any]:
-    """A declaration's example, which is for an RGB picture, made to suit a volume."""
+    """Adapts a transform's example arguments, which are for an RGB image, to a volume."""
     arguments = dict(declaration.example)
     for argument in declaration.arguments:
         name, control, value = argument.name, argument.control, arguments.get(argument.name)
         if isinstance(control, Size) and isinstance(value, tuple):
-            share = max(value) / _EXAMPLE_SIDE
+            share = max(value) / EXAMPLE_SIDE
             sides = scaled_crop_size(size, share) if share <= 1 else tuple(side + 16 for side in size)
             arguments[name] = sides if 3 in (control.lengths or (3,)) else sides[1:]
         elif type(control) is Numbers and not control.lengths and isinstance(value, tuple):

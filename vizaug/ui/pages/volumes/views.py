@@ -21,16 +21,16 @@ from vizaug.ui.run_result import format_value
 from vizaug.ui.viewer import Panel, PanelClick, PanelShape, ScrollEvent, viewer
 
 HIGHLIGHT_COLOUR = "#ff4fd8"  # no tissue and none of the first classes has this colour
-_MISSED = "#8b90a0"
+_OFF_SLICE_COLOUR = "#8b90a0"
 
 
 @dataclass(frozen=True)
 class VolumePageState:
-    """What the page shows, whichever of its modes is open.
+    """What all modes of the page share in one run.
 
     Attributes:
-        memory: Its `cached` serves this source alone.
-        views: The source's. Everything made from it is hung the same way, so that a flip shows as one.
+        cache: Holds results for this source only.
+        views: The source's three views. Outputs use the same ones, so that a flip is visible.
     """
 
     cache: ResultCache
@@ -47,55 +47,53 @@ class VolumePageState:
             lambda: Orientation.from_affine(volume.affine, self.is_oriented),
         )
 
-    def cut(self, slot: str, volume: Sample, view: OrthogonalView, index: int) -> Sample:
-        """A slice. It stays the same object until it changes, and so is not sent again."""
-        channel = (
-            self.window_level.channel
-            if self.window_level.channel is None or self.window_level.channel < len(volume.image)
-            else 0
-        )
+    def _slice(self, slot: str, volume: Sample, view: OrthogonalView, index: int) -> Sample:
+        """A cached slice: the viewer does not send the same object again."""
+        channel = self.window_level.channel
+        if channel is not None and channel >= len(volume.image):
+            channel = 0
         inputs = (view, index, channel)
         return self.cache.cached(slot, (volume, inputs), lambda: view.slice(volume, index, channel))
 
     def panel(
         self, title: str, slot: str, volume: Sample, view: OrthogonalView, index: int, **options: Any
     ) -> Panel:
-        """One slice in true proportions, under its mask."""
+        """A panel of one slice in true proportions, with its mask on top if that is switched on."""
         orientation = self.orientation(volume)
-        usual: dict[str, Any] = {
+        defaults: dict[str, Any] = {
             "show": "overlay" if self.window_level.shows_mask and volume.mask is not None else "picture",
             "space": slot,
             "edge_labels": view.edge_labels(orientation),
             "aspect": view.aspect(orientation),
             "display": self.window_level.display,
         }
-        return Panel(title, self.cut(slot, volume, view, index), **usual | options)
+        return Panel(title, self._slice(slot, volume, view, index), **defaults | options)
 
     def row(
         self,
         name: str,
         volume: Sample,
-        place: CrosshairPosition,
-        shapes: Callable[[OrthogonalView, int], Sequence[PanelShape]] = lambda view, index: (),
+        position: CrosshairPosition,
+        shapes: Callable[[OrthogonalView, int], Sequence[PanelShape]] | None = None,
     ) -> list[Panel]:
         """The three views through a voxel."""
         orientation, role = self.orientation(volume), "source" if volume is self.source else "made"
         captions = (
             self.cache.cached(f"{role} range", volume, lambda: describe_image(volume)),
-            _grid_in_words(volume, orientation, self.orientation(self.source)),
-            _voxel_in_words(volume, place, self.window_level.channel),
+            _describe_grid(volume, orientation, self.orientation(self.source)),
+            _describe_voxel(volume, position, self.window_level.channel),
         )
-        centre = [at + 0.5 for at in place.voxel]
+        centre = [at + 0.5 for at in position.voxel]
         return [
             self.panel(
-                f"{name} · {orientation.plane(view.slice_axis)} · slice {place.voxel[view.slice_axis]}",
+                f"{name} · {orientation.plane(view.slice_axis)} · slice {position.voxel[view.slice_axis]}",
                 f"{role} {view.slice_axis}",
                 volume,
                 view,
-                place.voxel[view.slice_axis],
+                position.voxel[view.slice_axis],
                 caption=caption,
-                shapes=shapes(view, place.voxel[view.slice_axis]),
-                crosshair=tuple(view.to_screen(centre, volume.size)) if place.is_inside else None,
+                shapes=shapes(view, position.voxel[view.slice_axis]) if shapes else (),
+                crosshair=tuple(view.to_screen(centre, volume.size)) if position.is_inside else None,
                 steps=True,
                 clickable=True,
             )
@@ -104,23 +102,23 @@ class VolumePageState:
 
 
 def box_shapes(
-    footprint: VisibleRegion,
+    region: VisibleRegion,
     size: Sequence[int],
     view: OrthogonalView,
     index: int,
     label: str = "",
     group: str | None = None,
 ) -> list[PanelShape]:
-    """Where a slice cuts a footprint. If it does not, a grey box around where that lies."""
-    section = footprint.section(view, index)
+    """The outline of a region in a slice, or a grey bounding box if the slice misses the region."""
+    section = region.section(view, index)
     if len(section) >= 3:
         return [PanelShape(section, label=label, group=group, selected=True)]
-    corners = view.to_screen(footprint.bounds, size).ravel().tolist()
-    return [PanelShape.box(corners, "in other slices", _MISSED)]
+    corners = view.to_screen(region.bounds, size).ravel().tolist()
+    return [PanelShape.box(corners, "in other slices", _OFF_SLICE_COLOUR)]
 
 
 def slice_sliders(state: VolumePageState, warp: Warp) -> bool:
-    """A slider over each view of the source. Tells whether one is being dragged."""
+    """Shows a slice slider above each view of the source. Returns whether one is being dragged."""
     size, orientation = state.source.size, state.orientation(state.source)
     voxel = state.crosshair.positions(warp)[0].voxel
     moving = False
@@ -129,16 +127,19 @@ def slice_sliders(state: VolumePageState, warp: Warp) -> bool:
             key = f"volume-slice-{axis}"
             number = Number("Or scroll over the view.", 0, size[axis] - 1, whole=True, step=1)
 
-            def moved(axis: int = axis, key: str = key) -> None:
-                now, index = list(state.crosshair.positions(warp)[0].voxel), get_control_group(key)["slice"]
-                if now[axis] != index:  # a slider that comes to rest reports too
-                    now[axis] = index
-                    state.crosshair.move_to(now, size)
+            def on_slide(axis: int = axis, key: str = key) -> None:
+                current, index = (
+                    list(state.crosshair.positions(warp)[0].voxel),
+                    get_control_group(key)["slice"],
+                )
+                if current[axis] != index:  # a slider also reports when it is released
+                    current[axis] = index
+                    state.crosshair.move_to(current, size)
 
             get_control_group(key).set("slice", voxel[axis])
             settings = {"slice": ControlSpec(number, 0, label=f"{orientation.plane(axis)} slice")}
             with st.container():
-                moving |= control_group(settings, key=key, on_change=moved).moving
+                moving |= control_group(settings, key=key, on_change=on_slide).moving
     return moving
 
 
@@ -158,12 +159,12 @@ def show_views(
         voxel = list(state.crosshair.positions(warp)[in_output].voxel)
         return state.views[panel % 3], voxel, warp.size if in_output else warp.source_size, in_output
 
-    def stepped(step: ScrollEvent) -> None:
+    def on_scroll(step: ScrollEvent) -> None:
         view, voxel, size, in_output = locate(step.panel)
         voxel[view.slice_axis] += step.by
         state.crosshair.move_to(voxel, size, in_output)
 
-    def clicked(click: PanelClick) -> None:
+    def on_click(click: PanelClick) -> None:
         view, voxel, size, in_output = locate(click.panel)
         target = view.voxel_at(click.x, click.y, voxel[view.slice_axis], size)
         state.crosshair.move_to(target, size, in_output)
@@ -175,38 +176,37 @@ def show_views(
         key=key,
         columns=3,
         moving=moving or state.window_level.moving,
-        on_step=stepped,
-        on_click=clicked,
+        on_step=on_scroll,
+        on_click=on_click,
     )
 
 
-def _grid_in_words(volume: Sample, orientation: Orientation, source: Orientation) -> str:
+def _describe_grid(volume: Sample, orientation: Orientation, source: Orientation) -> str:
     if volume.affine is None:
         return "No affine: voxels are shown as cubes, axes as stored"
     spacing = " × ".join(format_value(length) for length in orientation.spacing)
-    if (
-        orientation.code and orientation.code != source.code
-    ):  # or swapped classes seem to be on the wrong side
+    # Without this note, swapped classes would seem to be on the wrong side.
+    if orientation.code and orientation.code != source.code:
         return f"Spacing {spacing} · {orientation.code}: letters moved with the voxels"
     axes = f"axes point {orientation.code}" if orientation.code else "no orientation: axes as stored"
     return f"Spacing {spacing} · {axes}"
 
 
-def _voxel_in_words(volume: Sample, place: CrosshairPosition, channel: int | None) -> str:
-    if not place.is_inside:
+def _describe_voxel(volume: Sample, position: CrosshairPosition, channel: int | None) -> str:
+    if not position.is_inside:
         return f"The crosshair is outside these {format_size(volume.size)} voxels"
-    at: tuple[Any, ...] = (..., *(slice(index, index + 1) for index in place.voxel))
+    at: tuple[Any, ...] = (..., *(slice(index, index + 1) for index in position.voxel))
     voxel = volume._replace_unchecked(
         image=volume.image[at], mask=None if volume.mask is None else volume.mask[at]
     )
     values = to_numpy(voxel.image).ravel().tolist()
     shown = values[:3] if channel is None else values[channel : channel + 1] or values[:1]
-    parts = [f"Voxel {format_value(place.voxel)}", ", ".join(_value(value) for value in shown)]
+    parts = [f"Voxel {format_value(position.voxel)}", ", ".join(_format_voxel(value) for value in shown)]
     if voxel.mask is not None:
         ids, ignore = class_id_map(voxel)
         parts.append("ignored" if ids.item() == ignore else class_name(volume, ids.item()))
     return " · ".join(parts)
 
 
-def _value(value: float) -> str:
+def _format_voxel(value: float) -> str:
     return (f"{value:.4g}" if isinstance(value, float) else str(value)).replace("-", "−")
