@@ -17,7 +17,7 @@ from vizaug.pipeline.controls import Number, Span
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 _INNER = {"transforms": (va.RandomHorizontalFlip(1), va.RandomInvert(1), va.RandomRotate90((1, 1)))}
-# Beyond pinning each range to one end: arguments that leave few outcomes, or that reach an exact twin.
+# Beyond pinning each range to one end: arguments that leave few outcomes, or that reach an exact converter.
 FIXED = {
     "Affine": {"scale": {"x": 1.17, "y": 1.05}, "shear": {"x": 9, "y": -4}},
     "CropAndPad": {"percent": (-0.1, -0.2, -0.06, 0)},
@@ -87,7 +87,7 @@ EXACT = [(name, target) for name, step in STEPS.items() for target in OTHERS if 
 
 
 @pytest.mark.parametrize(("name", "target"), EXACT)
-def test_exact_twins_give_our_pixels_and_read_back(name, target):
+def test_exact_converters_give_our_pixels_and_read_back(name, target):
     step = STEPS[name]
     transform = defined(wrapped(step), target)["transform"]
     assert_same_outcomes(step, transform, target)
@@ -116,7 +116,7 @@ def test_exact_twins_give_our_pixels_and_read_back(name, target):
     ],
     ids=str,
 )
-def test_approximate_twins_make_nearly_the_same_change(step, target):
+def test_approximate_converters_make_nearly_the_same_change(step, target):
     image, mask = inputs(target)
     if target == "monai":
         image, mask = F.interpolate(noise(1, 1, 4, 4, 4), (24,) * 3, mode="trilinear")[0], blocks((24,) * 3)
@@ -125,16 +125,16 @@ def test_approximate_twins_make_nearly_the_same_change(step, target):
     assert (theirs - ours).abs().mean() < 0.2 * (image - ours).abs().mean()
 
 
-def test_the_comparison_tells_a_wrong_twin():
-    twin = defined(wrapped(va.RandomRotation((10, 10))), "torchvision")["transform"]
+def test_the_comparison_tells_a_wrong_converter():
+    exported = defined(wrapped(va.RandomRotation((10, 10))), "torchvision")["transform"]
     with pytest.raises(pytest.fail.Exception):
-        assert_same_outcomes(va.RandomRotation((11, 11)), twin, "torchvision")
+        assert_same_outcomes(va.RandomRotation((11, 11)), exported, "torchvision")
 
 
 @pytest.mark.parametrize("target", OTHERS)
 @pytest.mark.parametrize("case", [case for case in EXAMPLES if not case.traits.cuda], ids=str)
 def test_the_code_and_its_example_run(case, target, monkeypatch):
-    monkeypatch.setattr("vizaug.interop.boilerplate._LEAST", {2: (96, 128), 3: (6, 24, 24)})
+    monkeypatch.setattr("vizaug.interop.boilerplate._MIN_EXAMPLE_SIZE", {2: (96, 128), 3: (6, 24, 24)})
     step = case.step()
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)  # Albumentations only warns of a wrong argument
@@ -156,10 +156,10 @@ def test_the_code_of_every_other_choice_flag_and_gate_runs(target):
     image, mask = inputs(target)
     gated = [STEPS[str(case)].replace(p=0.5) for case in EXAMPLES if case.takes_p and not case.traits.cuda]
     others = [STEPS[str(case)] for case in VARIANTS if case.change and (str(case), target) not in EXACT]
-    for step in gated + others:
-        result = export_code(wrapped(step), target)
-        if result.steps[0].fidelity == "unsupported":
-            continue
+    results = [(step, export_code(wrapped(step), target)) for step in gated + others]
+    supported = [(step, result) for step, result in results if result.steps[0].fidelity != "unsupported"]
+    assert supported
+    for step, result in supported:
         transform = defined(wrapped(step), target)["transform"]
         if "refuses masks" in result.source:
             assert transform(image).shape == image.shape
@@ -171,7 +171,7 @@ def test_the_code_of_every_other_choice_flag_and_gate_runs(target):
 
 @pytest.mark.parametrize("target", OTHERS)
 def test_the_libraries_accept_the_code_at_both_ends_of_every_slider(target):
-    refused = []
+    refused, tried = [], 0
     for case in EXAMPLES:
         for argument in case.declaration.arguments:
             control, value = argument.control, getattr(case.step(), argument.name)
@@ -182,10 +182,12 @@ def test_the_libraries_accept_the_code_at_both_ends_of_every_slider(target):
                     )
                 except va.InputError:
                     continue
+                tried += 1
                 try:
                     defined(step, target)
                 except (ValueError, TypeError) as error:
                     refused.append(f"{step}: {error}")
+    assert tried > len(EXAMPLES)
     assert not refused
 
 

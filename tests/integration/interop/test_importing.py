@@ -172,6 +172,7 @@ def test_what_is_approximate_as_code_is_named_on_the_way_in(theirs):
 @pytest.mark.filterwarnings("ignore")
 def test_any_transform_at_its_defaults_gives_working_steps_or_a_note():
     for module, base in ((A, A.BasicTransform), (v2, v2.Transform), (v1, torch.nn.Module)):
+        imported = 0
         for name, kind in inspect.getmembers(module, inspect.isclass):
             try:
                 theirs = kind() if issubclass(kind, base) else None
@@ -186,6 +187,8 @@ def test_any_transform_at_its_defaults_gives_working_steps_or_a_note():
                 pipe, notes = import_pipeline(theirs)
                 assert not [note for note in notes if "This version" in note], name
                 assert works(pipe), name
+                imported += 1
+        assert imported >= 10, module
 
 
 def test_what_is_lost_is_named_in_one_warning():
@@ -219,7 +222,7 @@ def test_any_of_the_three_kinds_becomes_a_compose():
         A.HorizontalFlip(),
     ):
         assert import_pipeline(given) == (wanted, ())
-    assert import_pipeline(v1.Compose([abs])).notes == ("abs: Left out. It has no twin.",)
+    assert import_pipeline(v1.Compose([abs])).notes == ("abs: Left out. It has no equivalent.",)
     with pytest.raises(va.InputError, match="not a pipeline"):
         import_pipeline("flip")
     with pytest.raises(va.InputError, match="Use from_albumentations"):

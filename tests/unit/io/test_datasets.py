@@ -21,8 +21,8 @@ FILES = pairs("images/{}.png", "masks/{}.png")
 @pytest.fixture
 def small_spread(monkeypatch):
     """Of three entries, opening reads the first and the last."""
-    monkeypatch.setattr(label_inference, "_MOST_ENTRIES", 2)
-    monkeypatch.setattr(label_inference, "_MOST_ANNOTATION_FILES", 2)
+    monkeypatch.setattr(label_inference, "_MAX_ENTRIES", 2)
+    monkeypatch.setattr(label_inference, "_MAX_ANNOTATION_FILES", 2)
 
 
 def test_it_is_a_sequence(source):
@@ -226,6 +226,8 @@ EVERY_KIND = {
 
 
 def read_all(source):
+    """Counts the samples that can be read. The others must raise InputError."""
+    count = 0
     with contextlib.suppress(InputError):
         data = open_dataset(source)
         for index in range(len(data)):
@@ -235,6 +237,8 @@ def read_all(source):
                     *sample.classes,
                     sample.ignore,
                 }
+                count += 1
+    return count
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -242,16 +246,18 @@ def read_all(source):
 def test_fuzz(zipped, kind):
     files = EVERY_KIND[kind]
     texts = [name for name, content in files.items() if isinstance(content, str)]
+    read = 0
     for seed in range(60):
         generator = np.random.default_rng(seed)
         name = texts[seed % len(texts)]
         text = list(files[name])
         for at in generator.integers(len(text), size=2):
             text[at] = generator.choice(["", "-", "0", "999", ",", ":", '"', "\n", "[", "/", "\0", "²"])
-        read_all(zipped(files | {name: "".join(text)}))
+        read += read_all(zipped(files | {name: "".join(text)}))
         data = np.frombuffer(zipped(files).data, np.uint8).copy()
         data[generator.integers(len(data), size=2)] = generator.integers(256)
-        read_all(MemoryFile("a.zip", data.tobytes()))
+        read += read_all(MemoryFile("a.zip", data.tobytes()))
+    assert read
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -270,9 +276,11 @@ def test_fuzz_of_names(zipped):
     ]
     stems = ["1", "2", "1_mask", "a_0000", "a_0001", "a", "mask", "", "classes", "1_gtFine_labelIds", "train"]
     contents = {".png": mask(1), ".jpg": picture(1), ".txt": yolo(0), ".json": labelme("a"), ".xml": voc("a")}
+    read = 0
     for seed in range(150):
         pick = np.random.default_rng(seed).choice
         endings = pick([*contents, ".png", ".png"], 6)
-        read_all(
+        read += read_all(
             zipped({f"{pick(folders)}{pick(folders)}{pick(stems)}{end}": contents[end] for end in endings})
         )
+    assert read

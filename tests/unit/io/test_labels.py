@@ -210,6 +210,7 @@ def test_fuzz():
         {"1": 0},
         {"id": 1, "name": "x"},
     ]
+    opened = 0
     for seed in range(600):
         generator = np.random.default_rng(seed)
         parent = document = json.loads(VERSION_1.read_bytes())
@@ -223,4 +224,7 @@ def test_fuzz():
         labels = None
         with contextlib.suppress(InputError):
             labels = read_labels(MemoryFile("l.json", json.dumps(document).encode()))
-        assert labels is None or read_labels(MemoryFile("l.json", encode_labels(labels))) == labels
+        if labels is not None:
+            opened += 1
+            assert read_labels(MemoryFile("l.json", encode_labels(labels))) == labels
+    assert 0 < opened < 600

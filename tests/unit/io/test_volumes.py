@@ -147,6 +147,8 @@ def test_refusals(file, message):
 @pytest.mark.parametrize("file", [with_header(), nifti(VOXELS), tiff(VOXELS), npy(VOXELS)])
 def test_fuzz(file, monkeypatch):
     monkeypatch.setenv("VIZAUG_MAX_ARRAY_GIB", "0.01")
+    assert load(file, file).mask is not None
+    opened = 0
     for seed in range(150):
         generator = np.random.default_rng(seed)
         data = np.frombuffer(file.data, np.uint8).copy()
@@ -155,3 +157,5 @@ def test_fuzz(file, monkeypatch):
         with contextlib.suppress(InputError):
             sample = load(damaged, damaged)
             assert sample.mask.shape == sample.size
+            opened += 1
+    assert opened < 150
