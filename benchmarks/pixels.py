@@ -1,4 +1,4 @@
-"""Each step on pixels against its nearest twin in Albumentations: one thread, 512 × 512 RGB uint8."""
+"""Each step on pixels against its nearest equivalent in Albumentations: one thread, 512 × 512 RGB uint8."""
 
 import os
 from functools import partial
@@ -59,10 +59,12 @@ def main() -> None:
     torch.set_num_threads(1)
     image = va.read_image(PHOTO)
     array, rows = image.permute(1, 2, 0).contiguous().numpy(), []
-    for step, twin in pairs():
-        ours, theirs = medians({"ours": partial(step, image), "theirs": partial(twin, image=array)}).values()
+    for step, equivalent in pairs():
+        ours, theirs = medians(
+            {"ours": partial(step, image), "theirs": partial(equivalent, image=array)}
+        ).values()
         rows.append(
-            [repr(step), f"{ours:.2f}", type(twin).__name__, f"{theirs:.2f}", f"{theirs / ours:.2f} ×"]
+            [repr(step), f"{ours:.2f}", type(equivalent).__name__, f"{theirs:.2f}", f"{theirs / ours:.2f} ×"]
         )
     print_table(["Step", "ms", "Albumentations", "ms", "Speed against it"], rows)
 

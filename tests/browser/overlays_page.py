@@ -1,4 +1,4 @@
-"""A page for test_overlays_browser.py: streaming controls, overlays, plots and a recipe of its own."""
+"""A page for test_overlays.py: streaming controls, overlays, plots and a recipe of its own."""
 
 import streamlit as st
 import torch
@@ -21,7 +21,7 @@ BOXES = [(-6, 4, 14, 24), (20, 10, 56, 46), (30, 20, 40, 30)]
 
 
 @st.cache_resource
-def scene():
+def example_data():
     blob = torch.zeros(48, 64, dtype=torch.bool)
     blob[26:44, 4:24] = True
     blob[32:38, 10:18] = False
@@ -49,7 +49,7 @@ def stage():
     }
     controls = control_group(settings, key="strip", across=True)
     display = display_controls(section(0), across=True)
-    sample, heat, marked = scene()
+    sample, heat, marked = example_data()
     shapes = [PanelShape.box(box, str(k + 1), class_colour(k + 1), group=k) for k, box in enumerate(BOXES)]
     views = {"crosshair": (10.5, 5.5), "edge_labels": ("R", "L", "A", "P"), "aspect": 2, "steps": True}
     cells = {"grid": (3, 4), "heat": HeatMap(heat, "attention"), "margin": 8, "objects": False}

@@ -18,7 +18,7 @@ from tests.browser.viewer_page import MARKUP, bands, bend, run, source
 def open_scene():
     require_chromium()
     with serve(Path(__file__).with_name("viewer_page.py")) as address, chromium() as browser:
-        yield lambda scene, **options: visit(browser, f"{address}?scene={scene}", **options)
+        yield lambda example, **options: visit(browser, f"{address}?example={example}", **options)
 
 
 def placement(canvas):

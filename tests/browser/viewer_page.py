@@ -1,4 +1,4 @@
-"""A page for test_viewer_browser.py. The address's `scene` chooses what it shows."""
+"""A page for test_viewer.py. The address's `example` chooses what it shows."""
 
 import math
 
@@ -85,5 +85,5 @@ def show_odd():
 
 if __name__ == "__main__":
     st.set_page_config(layout="wide")
-    scenes = {"run": show_run, "values": show_values, "bend": show_bend, "odd": show_odd}
-    scenes[st.query_params["scene"]]()
+    examples = {"run": show_run, "values": show_values, "bend": show_bend, "odd": show_odd}
+    examples[st.query_params["example"]]()

@@ -1,4 +1,4 @@
-"""The parts that faulty pipelines and their corrected twins are built from."""
+"""The parts that faulty pipelines and their corrected versions are built from."""
 
 import os
 
@@ -23,7 +23,7 @@ import vizaug as va
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 BOTH = ["image", "label"]
 EXACT, BILINEAR = v2.InterpolationMode.NEAREST_EXACT, v2.InterpolationMode.BILINEAR
-VOID = {tv_tensors.Image: 0, tv_tensors.Mask: 255}
+IGNORE_FILL = {tv_tensors.Image: 0, tv_tensors.Mask: 255}
 
 
 class Planted(NamedTuple):

@@ -1,4 +1,4 @@
-"""Faults in masks and values, each beside a twin with the audit's own fix."""
+"""Faults in masks and values, each beside a version with the fix that the audit advises."""
 
 import albumentations as A
 import cv2
@@ -8,11 +8,11 @@ import monai.transforms as M
 import torch
 from faults import (
     BOTH,
+    IGNORE_FILL,
     MEAN,
     SMOOTH,
     STD,
     TO_UNIT,
-    VOID,
     Planted,
     albu,
     flips,
@@ -153,10 +153,14 @@ PLANTED = [
         "torchvision",
         "RandomRotation-1",
         "warning",
-        lambda bad: tv(v2.RandomRotation(30, fill=0 if bad else VOID), v2.RandomHorizontalFlip()),
+        lambda bad: tv(v2.RandomRotation(30, fill=0 if bad else IGNORE_FILL), v2.RandomHorizontalFlip()),
     ),
     Planted(
-        "fill-as-class", "torchvision", "Pad-1", "error", lambda bad: tv(v2.Pad(9, 128 if bad else VOID))
+        "fill-as-class",
+        "torchvision",
+        "Pad-1",
+        "error",
+        lambda bad: tv(v2.Pad(9, 128 if bad else IGNORE_FILL)),
     ),
     Planted(
         "fill-as-class",

@@ -1,4 +1,4 @@
-"""Faults in numbers, draws and objects, each beside a twin with the audit's own fix."""
+"""Faults in numbers, draws and objects, each beside a version with the fix that the audit advises."""
 
 import albumentations as A
 import cv2

@@ -191,6 +191,6 @@ class OneDevice(TorchDispatchMode):
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         operands = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         # A host scalar is passed by value on any device.
-        devices = {each.device for each in operands if each.ndim or each.device.type != "cpu"}
+        devices = {tensor.device for tensor in operands if tensor.ndim or tensor.device.type != "cpu"}
         assert len(devices) <= 1, f"{func} mixes {devices}"
         return func(*args, **(kwargs or {}))

@@ -15,16 +15,16 @@ class Traits:
 
     arguments: Mapping[str, Any] = field(default_factory=dict)  # in place of the example's
     any_channels: Mapping[str, Any] = field(default_factory=dict)  # arguments for pictures that are not RGB
-    # Arguments for bare tensors that end alike; None if it needs Samples.
+    # Arguments that give all samples one shape, so that they stack; None if it takes only Samples.
     stacked: Mapping[str, Any] | None = field(default_factory=dict)
-    ranks: tuple[int, ...] = (2, 3)  # the spatial axes that it takes
+    ranks: tuple[int, ...] = (2, 3)  # the numbers of spatial axes that it takes
     objects: bool = True  # whether boxes and keypoints can follow it
     converts: bool = False  # changing the dtype is its job
-    host: bool | str = False  # it declares a host round trip: always, or with this flag on
+    host: bool | str = False  # it reads values on the CPU: always, or when the named flag is on
     random_pixels: bool = False  # its noise may differ between devices
     rgb: bool = False  # it refuses five channels
     jumps: float = 0  # the share of the values that rounding the input may carry across a discontinuity
-    recolours: bool = False  # as well as moving pixels, so its geometry is left to its own tests
+    recolours: bool = False  # it changes colours as well as geometry, so alignment is tested apart
     fixed_crop: bool = False  # it refuses a picture that is smaller than its `crop_size`
     gradients: bool = True
     mixes: bool = False  # a sample's result depends on the others in its batch

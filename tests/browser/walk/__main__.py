@@ -14,9 +14,11 @@ from tests.helpers.browser import chromium
 
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m tests.browser.walk", description=__doc__)
-    parser.add_argument("--seed", type=int, default=0, help="of the first leg; each later one takes the next")
-    parser.add_argument("--legs", type=int, default=50, help="visitors, each with a page and odd data")
-    parser.add_argument("--moves", type=int, default=60, help="in each leg")
+    parser.add_argument(
+        "--seed", type=int, default=0, help="of the first visitor; each later one takes the next"
+    )
+    parser.add_argument("--visitors", type=int, default=50, help="how many, each with a page and odd data")
+    parser.add_argument("--moves", type=int, default=60, help="of each visitor")
     parser.add_argument(
         "--pages", nargs="+", metavar="PATH", help='to start on, in turn; "" is the Playground'
     )
@@ -29,29 +31,36 @@ def parser() -> argparse.ArgumentParser:
     return parser
 
 
-def leg(server: Server, browser: Browser | None, seed: int, options: argparse.Namespace) -> list[str]:
+def run_visitor(server: Server, browser: Browser | None, seed: int, options: argparse.Namespace) -> list[str]:
     page = options.pages and options.pages[seed % len(options.pages)]
     if browser is not None:
-        return in_chromium.leg(browser, server, seed, options.moves, page)
-    return sweep.leg(server, seed, page) if options.sweep else walker.leg(server, seed, options.moves, page)
+        return in_chromium.run_visitor(browser, server, seed, options.moves, page)
+    return (
+        sweep.run_visitor(server, seed, page)
+        if options.sweep
+        else walker.run_visitor(server, seed, options.moves, page)
+    )
 
 
 def main() -> int:
     options = parser().parse_args()
-    seeds, faults = list(range(options.seed, options.seed + options.legs)), 0
+    seeds, faults = list(range(options.seed, options.seed + options.visitors)), 0
     with chromium() if options.chromium else contextlib.nullcontext() as browser:
         while seeds:
             with watched_server(options.port) as server, contextlib.suppress(Hang):  # a new one takes over
                 while seeds:
                     seed = seeds.pop(0)
                     try:
-                        print(f"Seed {seed}: {len(leg(server, browser, seed, options))} moves", flush=True)
+                        print(
+                            f"Seed {seed}: {len(run_visitor(server, browser, seed, options))} moves",
+                            flush=True,
+                        )
                     except Exception as error:
                         faults += 1
                         print(f"Seed {seed}:", *traceback.format_exception(error, limit=-1), flush=True)
                         if isinstance(error, Hang):
                             raise
-    print(f"{faults} of {options.legs} legs failed.")
+    print(f"{faults} of {options.visitors} visitors failed.")
     return min(faults, 1)
 
 

@@ -116,7 +116,9 @@ def _open(page: Page, control: Locator) -> str:
     return title
 
 
-def leg(browser: Browser, server: Server, seed: int, count: int, path: str | None = None) -> list[str]:
+def run_visitor(
+    browser: Browser, server: Server, seed: int, count: int, path: str | None = None
+) -> list[str]:
     rng, trail = Random(seed), []
     try:
         with private_visit(browser, server) as page:

@@ -10,7 +10,7 @@ from tests.browser.walk import samples
 from tests.browser.walk.checks import all_cards, check_download
 from tests.browser.walk.tab import Node, Tab
 
-EDITOR, STRIP, VIEWER, PLOTS = "vizaug_editor", "vizaug_controls", "vizaug_viewer", "vizaug_plots"
+EDITOR, CONTROL_GROUP, VIEWER, PLOTS = "vizaug_editor", "vizaug_controls", "vizaug_viewer", "vizaug_plots"
 _TYPED_NUMBERS = (0, 1, -1, 2, 3, 0.5, 1e-9, 255, 256, 70_000, -70_000, 10**10, 1e21, 1e300)
 _TYPED_TEXTS = (
     *("", " ", "0", "dot", "2, 1, 0", "-1, 99999999999999999999", "1, 1", "nan", "1e999", "None", "[]", "{}"),
@@ -113,7 +113,7 @@ def _edit(tab: Tab, node: Node, rng: Random, control: str, edit: dict[str, Any],
     return Move(f"{node.key}: {control}", edit, make, weight)
 
 
-def _strip_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
+def _control_group_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
     for field in node.data["fields"]:
         edit = {"op": "set", "key": None, "name": field["name"], "value": _value(field, rng)}
         yield _edit(tab, node, rng, field["name"], edit, 2)
@@ -185,7 +185,12 @@ def _plot_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
             yield Move(f"{node.key}: click", click, functools.partial(tab.trigger, node, "click", click))
 
 
-_COMPONENTS = {EDITOR: _editor_moves, STRIP: _strip_moves, VIEWER: _viewer_moves, PLOTS: _plot_moves}
+_COMPONENTS = {
+    EDITOR: _editor_moves,
+    CONTROL_GROUP: _control_group_moves,
+    VIEWER: _viewer_moves,
+    PLOTS: _plot_moves,
+}
 
 
 def _value(field: dict[str, Any], rng: Random) -> Any:

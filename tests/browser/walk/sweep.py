@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from tests.browser.walk import samples
-from tests.browser.walk.moves import STRIP, Move, moves, slider_ends
+from tests.browser.walk.moves import CONTROL_GROUP, Move, moves, slider_ends
 from tests.browser.walk.server import Fault, Server
 from tests.browser.walk.tab import open_tab
 from tests.browser.walk.walker import Walker
@@ -25,9 +25,11 @@ def each_once(walker: Walker, kind: str) -> Iterator[str]:
 
 
 def try_slider_ends(walker: Walker) -> int:
-    """Of the strips on the page that the walker has not tried. Returns how many ends that were."""
+    """Tries both ends of each slider on the page that is still untried, and counts the ends."""
     tab, count = walker.tab, 0
-    for key, before in [(node.key, field) for node in tab.components(STRIP) for field in node.data["fields"]]:
+    for key, before in [
+        (node.key, field) for node in tab.components(CONTROL_GROUP) for field in node.data["fields"]
+    ]:
         control = f"{key}: {before['name']}"
         if walker.used[control] or not (ends := list(slider_ends(before))):
             continue
@@ -41,7 +43,7 @@ def try_slider_ends(walker: Walker) -> int:
     return count
 
 
-def leg(server: Server, seed: int, page: str | None) -> list[str]:
+def run_visitor(server: Server, seed: int, page: str | None) -> list[str]:
     """Seeds take the odd samples in turn. By default it sweeps every page that shows this one."""
     names = [*samples.pictures(), *samples.volumes()]
     name = names[seed % len(names)]

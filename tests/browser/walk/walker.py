@@ -1,4 +1,4 @@
-"""One leg of the walk: a new visitor uploads odd data and uses one control after another."""
+"""A random walk: a new visitor uploads odd data and uses one control after another."""
 
 import functools
 from collections import Counter
@@ -7,7 +7,7 @@ from typing import Any
 
 from tests.browser.walk import samples
 from tests.browser.walk.checks import check_page, steps_of
-from tests.browser.walk.moves import EDITOR, STRIP, Move, moves
+from tests.browser.walk.moves import CONTROL_GROUP, EDITOR, Move, moves
 from tests.browser.walk.server import Fault, Server
 from tests.browser.walk.tab import Node, Tab, open_tab
 
@@ -56,7 +56,7 @@ class Walker:
             raise
 
     def _has_controls(self, key: str) -> bool:
-        return any(node.key == key for name in (EDITOR, STRIP) for node in self.tab.components(name))
+        return any(node.key == key for name in (EDITOR, CONTROL_GROUP) for node in self.tab.components(name))
 
     def _check_recipe(self, editor: Node, is_edited: bool) -> None:
         """Whatever else replaces a recipe that the user has worked on, Undo brings it back."""
@@ -77,11 +77,11 @@ class Walker:
         return next(node for node in self.tab.components(EDITOR) if node.key == editor.key)
 
 
-def leg(server: Server, seed: int, count: int, page: str | None = None) -> list[str]:
+def run_visitor(server: Server, seed: int, count: int, page: str | None = None) -> list[str]:
     """The seed chooses the data, and by default the page to start on."""
     with open_tab(server) as tab:
         walker = Walker(tab, seed)
-        drawn = walker.rng.choice(tab.pages)  # needed or not, so that a leg can be repeated either way
+        drawn = walker.rng.choice(tab.pages)  # needed or not, so that a walk can be repeated either way
         page = drawn if page is None else page
         walker.upload(walker.rng.choice(list(samples.suiting(page, walker.rng))))
         if walker.rng.random() < 0.3:

@@ -1,4 +1,4 @@
-"""Each planted fault is found at its step, and its corrected twin is let be."""
+"""Each planted fault is found at its step, and its corrected version passes."""
 
 import planted_labels
 import planted_objects
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.mark.parametrize("case", PLANTED, ids=lambda case: f"{case.check}-{case.library}-{case.step}")
-def test_a_fault_is_found_at_its_step_and_not_in_its_twin(case, monkeypatch):
+def test_a_fault_is_found_at_its_step_and_not_once_it_is_fixed(case, monkeypatch):
     if case.check != "repeated-draws":  # forking costs more than all the rest
         monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: None)
     report = va.audit(case.build(True), case.data(), case.draws)
@@ -21,10 +21,10 @@ def test_a_fault_is_found_at_its_step_and_not_in_its_twin(case, monkeypatch):
     found = [(each.step, each.severity) for each in report.findings if each.check == case.check]
     assert found == [(case.step, case.severity)], (report.findings, report.not_checked)
 
-    twin = va.audit(case.build(False), case.data(), case.draws)
-    assert case.check in twin.passed, (twin.findings, twin.not_checked)
-    assert not [each for each in twin.findings if each.severity == "error"]
-    assert not [why for each in (report, twin) for why in each.not_checked.values() if "measurement" in why]
+    fixed = va.audit(case.build(False), case.data(), case.draws)
+    assert case.check in fixed.passed, (fixed.findings, fixed.not_checked)
+    assert not [each for each in fixed.findings if each.severity == "error"]
+    assert not [why for each in (report, fixed) for why in each.not_checked.values() if "measurement" in why]
 
 
 def test_every_check_is_planted_in_every_library_that_can_express_it():

@@ -1,4 +1,4 @@
-"""Overflow in single channels and in colours alone, and normalising twice; each beside a harmless twin."""
+"""Overflow in single channels and in colours alone, and normalising twice; each beside a harmless case."""
 
 import re
 

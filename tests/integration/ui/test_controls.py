@@ -1,4 +1,4 @@
-"""A strip's values and the display window, without a browser."""
+"""A control group's values and the display window, without a browser."""
 
 import itertools
 

@@ -53,7 +53,7 @@ def test_a_slider_changes_only_its_own_draw(workspace):
     assert {key for key, drawn in draws(workspace).items() if drawn != before[key]} == {turn}
 
 
-def test_twins_keep_their_draws_through_any_adding_moving_switching_and_removing():
+def test_equal_steps_keep_their_draws_through_any_adding_moving_switching_and_removing():
     workspace, chance = only("RandomRotation"), random.Random(0)
     workspace.store.open("nuclei")
     known = {}

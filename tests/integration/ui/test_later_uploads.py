@@ -46,7 +46,7 @@ def label(kind, stem, number):
     """The label file for the picture `stem`.jpg."""
     return {
         "suffix": lambda: mask(f"{stem}_mask.png", number),
-        "twin": lambda: mask(f"{stem}.png", number),
+        "same name": lambda: mask(f"{stem}.png", number),
         "voc": lambda: text(f"{stem}.xml", made.voc(f"c{number}")),
         "labelme": lambda: text(f"{stem}.json", made.labelme(f"c{number}")),
         "yolo": lambda: text(f"{stem}.txt", made.yolo(number - 1)),
@@ -54,7 +54,7 @@ def label(kind, stem, number):
     }[kind]()
 
 
-KINDS = ["suffix", "twin", "voc", "labelme", "yolo", "coco"]
+KINDS = ["suffix", "same name", "voc", "labelme", "yolo", "coco"]
 
 
 def number_of(sample):
@@ -98,7 +98,7 @@ def test_a_broken_label_file_leaves_its_photo_and_the_mended_one_finds_it(kind, 
     assert (store.sample().name, said(store), store.data.problems) == ("b.jpg", "", [])
 
 
-@pytest.mark.parametrize("kind", ["suffix", "twin", "voc", "labelme", "coco"])
+@pytest.mark.parametrize("kind", ["suffix", "same name", "voc", "labelme", "coco"])
 def test_a_single_photo_opens_without_its_broken_label_file(kind):
     broken = cut(label(kind, "a", 1))
     store = store_with([photo("a.jpg"), broken])

@@ -45,10 +45,10 @@ def test_fused_agrees_with_stepwise(case, place):
         # "A pixel" is one of the coarser grid, if the later step enlarges.
         zoom = max(new / old for new, old in zip(fused.size, run.steps[0].size, strict=True))
         zoom *= 2 if "scale" in dataclasses.asdict(steps[1]) else 1
-        settled = shrunk(~near_an_edge(fused.mask), math.ceil(zoom) - 1)
+        interior = shrunk(~near_an_edge(fused.mask), math.ceil(zoom) - 1)
         if run.warp.matrix is None:  # a field may leave the edge of the fill just beyond the canvas
-            settled &= shrunk(torch.ones_like(settled), 1)
-        assert torch.equal(fused.mask[settled], stepwise.mask[settled])
+            interior &= shrunk(torch.ones_like(interior), 1)
+        assert torch.equal(fused.mask[interior], stepwise.mask[interior])
 
 
 @sweep(GEOMETRIC)

@@ -129,7 +129,7 @@ def test_a_name_that_the_class_list_lacks_is_reported(folder):
 
 
 @pytest.mark.usefixtures("small_spread")
-def test_the_value_range_is_settled_once(folder):
+def test_the_value_range_is_inferred_once(folder):
     files = {f"{n}.png": saved(ids(top, dtype=np.uint16)) for n, top in enumerate([200, 60000, 3000])}
     data = open_dataset(folder(files))
     assert data[0].value_range == data[2].value_range == (0, 4095)

@@ -31,20 +31,20 @@ def boxed(box, name="a.png", **more):
 
 
 @pytest.mark.parametrize(
-    ("box", "more", "doubt"),
+    ("box", "more", "warning"),
     [
         ([12, 8, 19, 15], {}, "reach outside"),  # corners in place of sides
         ([0.1, 0.1, 0.5, 0.5], {}, "fractions"),
         ([12, 9, 6, 6], {"segmentation": [[0, 0, 5, 0, 5, 5]]}, "far from their"),
     ],
 )
-def test_probable_misreads_warn(folder, box, more, doubt):
+def test_probable_misreads_warn(folder, box, more, warning):
     root = folder({"a.png": picture(1), "all.json": boxed(box, **more)})
     data = open_dataset(root)
     for read in (lambda: load(root / "a.png", root / "all.json"), lambda: data[0]):
-        with pytest.warns(UserWarning, match=f"all.json: .*{doubt}"):
+        with pytest.warns(UserWarning, match=f"all.json: .*{warning}"):
             read()
-    assert [(name, doubt in reason) for name, reason in data.problems] == [("a.png", True)]
+    assert [(name, warning in reason) for name, reason in data.problems] == [("a.png", True)]
 
 
 def test_labels_of_another_picture_warn(folder):

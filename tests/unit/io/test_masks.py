@@ -246,7 +246,7 @@ def test_a_turn_that_the_size_does_not_show_is_noted():
     assert "EXIF" in load_with_notes(INPUTS / "images/exif3.jpg", INPUTS / "masks/ids8.png").notes[0]
 
 
-def settled(*files):
+def infer_scheme_and_ids(*files):
     masks = [read_mask(file) for file in files]
     scheme = infer_scheme(iter(masks))
     return scheme, [scheme._apply(mask)[0, ::4].tolist() for mask in masks]
@@ -254,11 +254,15 @@ def settled(*files):
 
 def test_one_scheme_for_a_data_set():
     black, red, green = (0, 0, 0), (250, 0, 0), (0, 250, 0)
-    scheme, _ = settled(saved(stripes([0, 255])), saved(stripes([0, 2, 255])))
+    scheme, _ = infer_scheme_and_ids(saved(stripes([0, 255])), saved(stripes([0, 2, 255])))
     assert (scheme.ignore, list(scheme.classes)) == (255, [0, 2])
-    _, ids = settled(saved(stripes([black, red])), saved(stripes([green, red])), saved(stripes([0, 0])))
+    _, ids = infer_scheme_and_ids(
+        saved(stripes([black, red])), saved(stripes([green, red])), saved(stripes([0, 0]))
+    )
     assert ids == [[0, 2], [1, 2], [0, 0]]
-    _, ids = settled(*(saved(with_palette(stripes([0, 1]), [black, colour])) for colour in (red, green)))
+    _, ids = infer_scheme_and_ids(
+        *(saved(with_palette(stripes([0, 1]), [black, colour])) for colour in (red, green))
+    )
     assert ids == [[0, 2], [0, 1]]
 
 

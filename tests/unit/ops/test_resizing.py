@@ -109,7 +109,7 @@ def test_tensorflows_nearest_leaves_exact_arithmetic_as_often_as_tensorflow(conv
 
 
 @pytest.mark.parametrize(
-    ("convention", "twin"),
+    ("convention", "peer"),
     [
         ("tf_resize", "torch"),
         ("tf_raw_half_pixel", "torch"),
@@ -119,9 +119,9 @@ def test_tensorflows_nearest_leaves_exact_arithmetic_as_often_as_tensorflow(conv
 )
 @quick
 @given(source=sizes, size=sizes)
-def test_tensorflows_bilinear_has_a_twin(convention, twin, source, size):
+def test_tensorflows_bilinear_equals_another_librarys(convention, peer, source, size):
     image = noise(*source)
-    expected = PEERS[twin](image, size, "bilinear")
+    expected = PEERS[peer](image, size, "bilinear")
     torch.testing.assert_close(va.resize(image, size, "bilinear", convention), expected, rtol=0, atol=1e-5)
 
 

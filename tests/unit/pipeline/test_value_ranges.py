@@ -11,7 +11,7 @@ from torch.testing import assert_close
 import vizaug as va
 
 # As (dtype, black, white).
-UNSETTLED = {
+UNKNOWN_RANGES = {
     "ct": (torch.int16, -1024, 960),
     "12 bits": (torch.uint16, 0, 4095),
     "floats to 255": (torch.float32, 0, 255),
@@ -21,11 +21,11 @@ NOISE = va.GaussianNoise(sigma=0.01)
 
 
 def image_of(kind, *shape):
-    dtype, black, white = UNSETTLED[kind]
+    dtype, black, white = UNKNOWN_RANGES[kind]
     return (noise(*shape or (3, 40, 40)) * (white - black) + black).to(dtype), (black, white)
 
 
-@pytest.mark.parametrize("kind", UNSETTLED)
+@pytest.mark.parametrize("kind", UNKNOWN_RANGES)
 def test_without_a_range_every_step_gives_the_right_result_or_refuses(kind):
     refused = set()
     for case in EXAMPLES:
@@ -45,9 +45,9 @@ def test_without_a_range_every_step_gives_the_right_result_or_refuses(kind):
     assert not {"RandomRotation", "GaussianBlur", "StdNormalize"} & {name for name, _ in refused}
 
 
-@pytest.mark.parametrize("kind", UNSETTLED)
+@pytest.mark.parametrize("kind", UNKNOWN_RANGES)
 def test_noise_on_bare_tensors_is_a_share_of_the_range_given_to_compose(kind):
-    dtype, black, white = UNSETTLED[kind]
+    dtype, black, white = UNKNOWN_RANGES[kind]
     grey = torch.full((2, 1, 100, 100), (black + white) / 2).to(dtype)
     pipe = va.Compose([NOISE], value_range=(black, white))
     for output in (pipe(grey[0], seed=0), pipe.batch(grey, seed=0)):
@@ -111,7 +111,7 @@ def test_a_range_stays_unknown_through_steps_copies_and_pickling(before):
 
 
 @pytest.mark.parametrize("before", [va.RangeNormalize(0, 1), va.IntensityWindow(40, 400)], ids=repr)
-def test_a_step_that_sets_a_range_settles_it(before):
+def test_a_step_that_sets_a_range_makes_it_known(before):
     ct = image_of("ct")[0]
     assert_close(va.Compose([before, va.RandomInvert(1)])(ct), 1 - before(ct))
 
@@ -133,7 +133,7 @@ def test_one_sample_beyond_0_to_1_refuses_its_batch():
 
 
 @pytest.mark.parametrize("given", [None, (0, 255)])
-def test_a_function_that_scales_to_0_to_1_settles_the_range(given):
+def test_a_function_that_scales_to_0_to_1_sets_the_range(given):
     image = image_of("floats to 255")[0]
     pipe = va.Compose([lambda x: x / 255, va.RandomInvert(1)], value_range=given)
     assert_close(pipe(image), 1 - image / 255)

@@ -46,7 +46,7 @@ def assert_levels(image, expected, levels):
     ],
     ids=str,
 )
-def test_gives_what_its_torchvision_twin_gives(name, arguments, levels, channels, dtype):
+def test_gives_what_torchvision_gives(name, arguments, levels, channels, dtype):
     image = dim_picture(dtype, channels=channels)
     own_values = [255 * arguments[0]] if name == "RandomSolarize" and dtype == torch.uint8 else arguments
     expected = getattr(v2, name)(*own_values, p=1)(image)

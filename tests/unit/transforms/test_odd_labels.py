@@ -36,12 +36,12 @@ def test_a_label_that_does_not_fit_is_refused(label, words):
 
 
 def test_a_partners_ignored_pixels_stay_ignored():
-    void = va.Sample(IMAGE, torch.full_like(IDS, 255), ignore=255)
-    mixed, _ = va.Mosaic(16).batch([va.Sample(IMAGE, IDS), void], seed=0)
+    ignored = va.Sample(IMAGE, torch.full_like(IDS, 255), ignore=255)
+    mixed, _ = va.Mosaic(16).batch([va.Sample(IMAGE, IDS), ignored], seed=0)
     assert (mixed.mask == 255).any()
     assert mixed.ignore == 255
     with pytest.raises(va.StepError, match="same `ignore`"):
-        va.Mosaic(16).batch([va.Sample(IMAGE, IDS, ignore=2), void], seed=0)
+        va.Mosaic(16).batch([va.Sample(IMAGE, IDS, ignore=2), ignored], seed=0)
 
 
 @pytest.mark.parametrize("mask", [IDS, IDS[None], IDS.to(torch.uint16), PLANES])

@@ -32,10 +32,10 @@ def by_torchvision(image, operations):
     return image
 
 
-def space(twin, bins, chosen):
-    """Every operation that `twin` can pick with these bins, as ours are written."""
+def space(reference, bins, chosen):
+    """Every operation that `reference` can pick with these bins, as ours are written."""
     operations = set()
-    for name, (magnitudes_of, signed) in twin._AUGMENTATION_SPACE.items():
+    for name, (magnitudes_of, signed) in reference._AUGMENTATION_SPACE.items():
         magnitudes = magnitudes_of(bins, *PICTURE)
         if magnitudes is None:
             operations.add((name,))
@@ -51,7 +51,7 @@ def rounded(operations):
 
 
 @pytest.mark.parametrize(
-    ("step", "twin", "bins", "chosen"),
+    ("step", "reference", "bins", "chosen"),
     [
         (va.RandAugment(), v2.RandAugment, 31, [9]),
         (va.RandAugment(2, 30), v2.RandAugment, 31, [30]),
@@ -60,11 +60,11 @@ def rounded(operations):
     ],
     ids=str,
 )
-def test_the_operations_and_magnitudes_are_torchvisions(step, twin, bins, chosen):
+def test_the_operations_and_magnitudes_are_torchvisions(step, reference, bins, chosen):
     picked = [
         each for drawn in draws(step, 1500) for each in drawn.get("operations") or sum(drawn["chains"], ())
     ]
-    assert rounded(picked) == space(twin, bins, chosen)
+    assert rounded(picked) == space(reference, bins, chosen)
     assert stats.chisquare(list(Counter(name for name, *_ in picked).values())).pvalue > 0.005
 
 

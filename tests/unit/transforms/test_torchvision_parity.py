@@ -1,4 +1,4 @@
-"""Transforms with a twin in torchvision v2 give what it gives for the same parameters."""
+"""Transforms that torchvision v2 also has give what it gives for the same parameters."""
 
 from types import SimpleNamespace
 
@@ -64,19 +64,19 @@ def assert_turns_alike(step, sample, function):
 @pytest.mark.parametrize("antialias", [True, False])
 def test_resize(dtype, size, interpolation, antialias):
     sample = make_sample(dtype=dtype)
-    twin = v2.Resize(size, InterpolationMode(interpolation), antialias=antialias)
+    reference = v2.Resize(size, InterpolationMode(interpolation), antialias=antialias)
     output = va.Resize(size, interpolation, antialias=antialias)(sample)
-    expected = twin(sample.image.float())  # its 8-bit kernel clips between the two passes
+    expected = reference(sample.image.float())  # its 8-bit kernel clips between the two passes
     assert_levels(output.image, expected.clamp(0, 255).round().byte() if dtype == torch.uint8 else expected)
-    assert_objects_follow(output, sample, twin)
+    assert_objects_follow(output, sample, reference)
 
 
 @pytest.mark.parametrize("size", [(24, 32), (96, 100)])  # no centre falls between two pixels
 def test_resize_reads_masks_as_nearest_exact(size):
     sample = make_sample()
     output = va.Resize(size, InterpolationMode.NEAREST_EXACT)(sample)
-    twin = v2.Resize(size, InterpolationMode.NEAREST_EXACT)
-    assert_close((output.image, output.mask), (twin(sample.image), twin(sample.mask[None])[0]))
+    reference = v2.Resize(size, InterpolationMode.NEAREST_EXACT)
+    assert_close((output.image, output.mask), (reference(sample.image), reference(sample.mask[None])[0]))
 
 
 @pytest.mark.parametrize(("size", "max_size"), [(17, None), (30, 35), (30, 200), (None, 33)])
@@ -94,11 +94,11 @@ def test_random_resized_crop(dtype, seed):
     sample = make_sample(dtype=dtype)
     run = va.RandomResizedCrop((37, 45), scale=(0.3, 1)).run(sample, seed=seed)
 
-    def twin(value):
+    def reference(value):
         return tv.resized_crop(value, **run.steps[0].drawn, size=[37, 45])
 
-    assert_levels(run.output.image, twin(sample.image))
-    assert_objects_follow(run.output, sample, twin)
+    assert_levels(run.output.image, reference(sample.image))
+    assert_objects_follow(run.output, sample, reference)
 
 
 @pytest.mark.parametrize(
@@ -106,12 +106,12 @@ def test_random_resized_crop(dtype, seed):
     [((375, 500), {}), ((500, 300), {"scale": (0.25, 1.0)}), ((400, 400), {"ratio": (0.3, 3.0)})],
 )
 def test_random_resized_crop_draws_windows_as_often_as_torchvision(size, options):
-    step, twin = va.RandomResizedCrop(8, **options), v2.RandomResizedCrop(8, **options)
+    step, reference = va.RandomResizedCrop(8, **options), v2.RandomResizedCrop(8, **options)
     ours = [step.draw(Dice(0, index, "crop"), SimpleNamespace(size=size)) for index in range(3000)]
     image = torch.empty(1, *size)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        theirs = [twin.make_params([image]) for _ in range(3000)]
+        theirs = [reference.make_params([image]) for _ in range(3000)]
     measures = [lambda w, name=name: w[name] for name in ("top", "left", "height", "width")]
     for measure in [*measures, lambda w: w["height"] * w["width"], lambda w: w["width"] / w["height"]]:
         assert ks_2samp(list(map(measure, ours)), list(map(measure, theirs))).pvalue > 1e-3
@@ -128,15 +128,17 @@ def test_random_resized_crop_takes_the_largest_allowed_window_if_none_fits():
 @pytest.mark.parametrize("angle", [17, -33, 90, 180, 131])
 @pytest.mark.parametrize("options", [{}, {"center": [30.0, 21.0]}, {"expand": True}], ids=str)
 def test_random_rotation(dtype, angle, options):
-    def twin(value, **more):
+    def reference(value, **more):
         if options.get("expand") and isinstance(value, tv_tensors.BoundingBoxes | tv_tensors.KeyPoints):
             # On an expanded canvas torchvision's own objects lie up to a pixel off its image. So turn them
             # as it turns the image: about the centre, which then moves to the new canvas's.
-            grown = torch.tensor(twin(torch.empty(1, *PICTURE)).shape[:0:-1]) - torch.tensor(PICTURE[::-1])
+            grown = torch.tensor(reference(torch.empty(1, *PICTURE)).shape[:0:-1]) - torch.tensor(
+                PICTURE[::-1]
+            )
             return tv.affine(unclamped(value), -angle, (grown / 2).tolist(), 1.0, [0.0])
         return tv.rotate(value, angle, **options, **more)
 
-    assert_turns_alike(va.RandomRotation((angle, angle), **options), make_sample(dtype=dtype), twin)
+    assert_turns_alike(va.RandomRotation((angle, angle), **options), make_sample(dtype=dtype), reference)
 
 
 @pytest.mark.parametrize("size", [PICTURE, (33, 50), (41, 41)])
@@ -166,10 +168,10 @@ def test_random_affine(dtype, center, options):
     step, sample = va.RandomAffine(**options, center=center), make_sample(dtype=dtype)
     drawn = step.run(sample, seed=0).steps[0].drawn
 
-    def twin(value, **more):
+    def reference(value, **more):
         return tv.affine(value, **drawn, center=center, **more)
 
-    assert_turns_alike(step, sample, twin)
+    assert_turns_alike(step, sample, reference)
 
 
 @both_dtypes
@@ -186,9 +188,9 @@ def test_color_jitter_one_factor_at_a_time(dtype, name, factor):
 
 
 def test_short_forms_of_ranges_mean_the_same():
-    ours, twin = va.ColorJitter(0.2, 1.5, (0.5, 0.7), 0.1), v2.ColorJitter(0.2, 1.5, (0.5, 0.7), 0.1)
+    ours, reference = va.ColorJitter(0.2, 1.5, (0.5, 0.7), 0.1), v2.ColorJitter(0.2, 1.5, (0.5, 0.7), 0.1)
     for name in ("brightness", "contrast", "saturation", "hue"):
-        assert getattr(ours, name) == tuple(getattr(twin, name))
+        assert getattr(ours, name) == tuple(getattr(reference, name))
     assert va.RandomRotation(15).degrees == tuple(v2.RandomRotation(15).degrees)
     assert va.GaussianBlur(3, 1.5).sigma == tuple(v2.GaussianBlur(3, 1.5).sigma)
 
