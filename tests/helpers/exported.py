@@ -63,7 +63,7 @@ def distance(ours, theirs, warps):
 
 
 def assert_same_outcomes(step, transform, target, size=SIZE):
-    """Whatever the twin gives is something that the step gives."""
+    """Whatever the exported code gives is something that the step gives."""
     image, mask = inputs(target, size)
     warps = isinstance(step, va.RandomRotation | va.RandomAffine | va.Affine) and step.interpolation
     pipe = wrapped(step)

@@ -1,1 +1,1 @@
-"""Bridges to other libraries: code for them, and steps from their pipelines. None of them is imported."""
+"""Exports pipelines as code for other libraries, and imports theirs, without importing those libraries."""

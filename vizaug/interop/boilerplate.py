@@ -1,11 +1,11 @@
-"""What surrounds the steps in each target: the imports, the outermost call, and an example of its use."""
+"""The code around the exported steps: the imports, the outermost call, and an example of its use."""
 
 from typing import NamedTuple
 
 import torch
 
-from vizaug.interop.converter_registry import ALBU, MONAI, TV
 from vizaug.interop.export_context import ExportContext
+from vizaug.interop.libraries import ALBU, MONAI, TV
 from vizaug.interop.syntax_tree import BlockEntry, Call, CodeName, StepBlock
 from vizaug.interop.value_ranges import InputRange, get_input_range
 from vizaug.pipeline.compose import Compose
@@ -15,7 +15,7 @@ from vizaug.pipeline.registry import registered_transforms
 from vizaug.transforms.axes import Slice2D
 from vizaug.transforms.normalise import Normalize
 
-# By the name through which the code uses each, in the order in which they are written.
+# The import for each name that the code may use, in the order in which they are written.
 IMPORTS = {
     "A": "import albumentations as A",
     "cv2": "import cv2",
@@ -36,15 +36,15 @@ _USAGE = {
     MONAI: "It takes a (C, D1, D2, D3) volume of {values}, and a mask of one channel. Boxes do not follow. "
     "Load with monai.data.DataLoader: under torch's own, workers and epochs repeat each other's draws.",
 }
-_LEAST = {2: (480, 640), 3: (32, 64, 64)}  # the example's size, by its number of axes
+_MIN_EXAMPLE_SIZE = {2: (480, 640), 3: (32, 64, 64)}  # by number of spatial axes
 
 
 class ExampleInputSpec(NamedTuple):
-    """An input that suits a pipeline."""
+    """The shape and value range of an input that the pipeline accepts."""
 
     channels: int
     size: tuple[int, ...]
-    value_range: InputRange | None  # None for what the target takes anyway
+    value_range: InputRange | None  # None for the library's usual range
 
 
 def usage_note(target: str, value_range: InputRange | None) -> str:
@@ -55,42 +55,37 @@ def usage_note(target: str, value_range: InputRange | None) -> str:
     return _USAGE[target].format(values=values)
 
 
-def _special_range(pipe: Compose, target: str, dtype: torch.dtype | None) -> InputRange | None:
-    usual = (0, 1) if target == MONAI else (0, 255)
-    return None if pipe.value_range == usual else get_input_range(pipe, dtype)
-
-
-def build_top_level_call(pipe: Compose, value_range: InputRange | None, out: ExportContext) -> Call:
-    out.mask_fill = pipe.mask_fill
-    scaling = _scaling(value_range, out)
-    block = out.block(pipe.transforms)
+def build_top_level_call(pipe: Compose, value_range: InputRange | None, ctx: ExportContext) -> Call:
+    ctx.mask_fill = pipe.mask_fill
+    scaling = _scale_to_unit(value_range, ctx)
+    block = ctx.block(pipe.transforms)
     if pipe.p != 1:
-        block.entries = [BlockEntry("", [out.wrap_random_apply(StepBlock(block.entries), pipe.p)])]
+        block.entries = [BlockEntry("", [ctx.wrap_random_apply(StepBlock(block.entries), pipe.p)])]
     block.entries = [*scaling, *block.entries]
-    if scaled_from := out.scaled_from:
-        block.entries.append(BlockEntry(f"Back to values from {scaled_from}, as floats.", out.undo_scaling()))
-    if out.library != ALBU:
-        return out.call("Compose", block)
-    if not out.has_geometry:
-        why = "Albumentations warns unless some transform accepts boxes and keypoints."
-        block.entries.append(BlockEntry(why, [out.call("NoOp", p=1.0)]))
-    block.entries.append(BlockEntry("", [out.call("ToTensorV2")]))
-    boxes = out.call("BboxParams", format="pascal_voc", label_fields=["labels"], **out.box_limits)
+    if scaled_from := ctx.scaled_from:
+        block.entries.append(BlockEntry(f"Back to values from {scaled_from}, as floats.", ctx.undo_scaling()))
+    if ctx.library != ALBU:
+        return ctx.call("Compose", block)
+    if not ctx.has_geometry:
+        comment = "Albumentations warns unless some transform accepts boxes and keypoints."
+        block.entries.append(BlockEntry(comment, [ctx.call("NoOp", p=1.0)]))
+    block.entries.append(BlockEntry("", [ctx.call("ToTensorV2")]))
+    boxes = ctx.call("BboxParams", format="pascal_voc", label_fields=["labels"], **ctx.box_limits)
     # Removing a keypoint would renumber those after it.
-    keypoints = out.call("KeypointParams", format="xy", remove_invisible=False)
-    return out.call_helper("AnyLabels", block, bbox_params=boxes, keypoint_params=keypoints, strict=True)
+    keypoints = ctx.call("KeypointParams", format="xy", remove_invisible=False)
+    return ctx.call_helper("AnyLabels", block, bbox_params=boxes, keypoint_params=keypoints, strict=True)
 
 
-def _scaling(value_range: InputRange | None, out: ExportContext) -> list[BlockEntry]:
+def _scale_to_unit(value_range: InputRange | None, ctx: ExportContext) -> list[BlockEntry]:
     if value_range is None:
         return []
-    out.values = "unit"
+    ctx.values = "unit"
     if value_range[:2] == (0, 1):
         return []
-    out.scaled_from = value_range
-    floats = [out.call("ToDtype", CodeName("torch.float32"))] * (out.library == TV)
-    why = f"The steps work on values from 0 to 1, not {value_range}. Their fills are scaled alike."
-    return [BlockEntry(why, [*floats, value_range.scaling(out.library)])]
+    ctx.scaled_from = value_range
+    to_float = [ctx.call("ToDtype", CodeName("torch.float32"))] if ctx.library == TV else []
+    comment = f"The steps work on values from 0 to 1, not {value_range}. Their fills are scaled alike."
+    return [BlockEntry(comment, [*to_float, value_range.scale_call(ctx.library)])]
 
 
 def infer_input_spec(pipe: Compose, target: str, dtype: torch.dtype | None) -> ExampleInputSpec:
@@ -103,27 +98,28 @@ def infer_input_spec(pipe: Compose, target: str, dtype: torch.dtype | None) -> E
     ]
     needs_volume = any(len(size) > 2 for size in sizes) or any(isinstance(step, Slice2D) for step in steps)
     is_volume = target == MONAI or (needs_volume and target not in (TV, ALBU))
-    least = _LEAST[3 if is_volume else 2]
+    min_size = _MIN_EXAMPLE_SIZE[3 if is_volume else 2]
     size = tuple(
-        max([least[axis], *(each[axis] for each in sizes if len(each) >= -axis)])
-        for axis in range(-len(least), 0)
+        max([min_size[axis], *(sides[axis] for sides in sizes if len(sides) >= -axis)])
+        for axis in range(-len(min_size), 0)
     )
-    counts = [
+    channel_counts = [
         len(step.mean) for step in steps if isinstance(step, Normalize) and isinstance(step.mean, tuple)
     ]
-    channels = max(counts) if max(counts, default=1) > 1 else 1 if is_volume else 3
-    return ExampleInputSpec(channels, size, _special_range(pipe, target, dtype))
+    channels = max(channel_counts) if max(channel_counts, default=1) > 1 else 1 if is_volume else 3
+    has_usual_range = pipe.value_range == ((0, 1) if target == MONAI else (0, 255))
+    return ExampleInputSpec(channels, size, None if has_usual_range else get_input_range(pipe, dtype))
 
 
 def example_statements(
-    target: str, shape: ExampleInputSpec, label_kinds: set[str]
+    target: str, spec: ExampleInputSpec, label_kinds: set[str]
 ) -> list[str | tuple[str, Call]]:
-    """Statements, each as its text or as what comes before a call."""
-    size, picture = shape.size, _picture(target, shape)
+    """The body of the example. A statement is a line of code, or a pair such as ("image = ", call)."""
+    size, pixels = spec.size, _random_image_call(target, spec)
     mask = Call("torch.randint", 2, size)
     box = [side // 4 for side in size[::-1]] + [3 * side // 4 for side in size[::-1]]
     if target == TV:
-        image = ("image = ", Call("tv_tensors.Image", picture))
+        image = ("image = ", Call("tv_tensors.Image", pixels))
         if "mask" not in label_kinds:
             return [image, "image = transform(image)"]
         if "boxes" not in label_kinds:
@@ -137,21 +133,21 @@ def example_statements(
         ]
     if target == ALBU:
         return [
-            ("image = ", picture),
+            ("image = ", pixels),
             f"mask = np.random.randint(2, size={size}, dtype=np.int32)",
             f"result = transform(image=image, mask=mask, bboxes=[{box}], labels=[1])",
             'image, mask, boxes = result["image"], result["mask"], result["bboxes"]',
         ]
     if target == MONAI:
         return [
-            ("image = ", picture),
+            ("image = ", pixels),
             ("mask = ", Call("torch.randint", 2, (1, *size))),
             'result = transform({"image": image, "mask": mask})',
         ]
     objects = {"boxes": [box], "box_labels": [1]} if len(size) == 2 else {}
     classes = {0: "background", 1: "object"}
     return [
-        ("image = ", picture),
+        ("image = ", pixels),
         ("mask = ", mask),
         ("sample = ", Call("va.Sample", CodeName("image"), CodeName("mask"), **objects, classes=classes)),
         "result = transform(sample, seed=7)  # without a seed, every call draws anew",
@@ -159,9 +155,8 @@ def example_statements(
     ]
 
 
-def _picture(target: str, shape: ExampleInputSpec) -> Call:
-    """Random pixels within the range."""
-    channels, size, value_range = shape
+def _random_image_call(target: str, spec: ExampleInputSpec) -> Call:
+    channels, size, value_range = spec
     if value_range is None and target == MONAI:
         return Call("torch.rand", channels, *size)
     low, high = sorted(value_range[:2]) if value_range else (0, 255)

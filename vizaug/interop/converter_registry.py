@@ -1,118 +1,75 @@
-"""The table of twins: which step is which transform of another library. `twins/` fills it."""
+"""The registry of converters between vizaug's transforms and those of other libraries.
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+An exporter takes a vizaug `step` and returns calls to write as code. An importer takes another library's
+transform, `source`, and returns vizaug steps. Both get their transform inside an `ArgumentTracker`, and a
+context `ctx` on which they record what differs. The modules of `converters` fill the registry.
+"""
 
+from collections.abc import Callable, Mapping
+from itertools import product
+from typing import Any, TypeVar
+
+from vizaug.interop.export_context import ExportContext, Exporter
+from vizaug.interop.import_context import ImportContext, Importer
 from vizaug.interop.syntax_tree import Call
 from vizaug.pipeline.transform import Transform
 
-if TYPE_CHECKING:
-    from vizaug.interop.export_context import ExportContext
-    from vizaug.interop.import_context import ImportContext
+E = TypeVar("E", bound=Exporter)
+M = TypeVar("M", bound=Importer)
 
-TV, ALBU, MONAI = "torchvision", "albumentations", "monai"
-
-Calls = Call | Sequence[Call]
-ImportedSteps = Transform | Sequence[Transform]
-# Their first argument is the step or the other library's transform, as `ArgumentTracker`.
-Exporter = Callable[[Any, "ExportContext"], Calls]
-Importer = Callable[[Any, "ImportContext"], ImportedSteps]
-W = TypeVar("W", bound=Exporter)
-R = TypeVar("R", bound=Importer)
-
-EXPORTERS: dict[tuple[str, type[Transform]], Exporter] = {}
-IMPORTERS: dict[tuple[str, str], Importer] = {}
+EXPORTERS: dict[tuple[str, type[Transform]], Exporter] = {}  # by library and vizaug class
+IMPORTERS: dict[tuple[str, str], Importer] = {}  # by library and the name of its class
 
 
-class NoEquivalentError(Exception):
-    """This step, with these arguments, has no counterpart. The message is a sentence that says why."""
+def exporter(libraries: str | tuple[str, ...], *steps: type[Transform]) -> Callable[[E], E]:
+    """Registers a function as the exporter of these vizaug classes, to one library or several."""
+
+    def register(function: E) -> E:
+        keys = product([libraries] if isinstance(libraries, str) else libraries, steps)
+        EXPORTERS.update(dict.fromkeys(keys, function))
+        return function
+
+    return register
 
 
-class ArgumentTracker:
-    """Stands for a transform, and records which arguments a twin looks at.
+def importer(libraries: str | tuple[str, ...], *names: str) -> Callable[[M], M]:
+    """Registers a function as the importer of the classes with these names, from one library or several."""
 
-    An argument that is set and that no twin looked at is reported, so none is ever lost in silence.
-    """
+    def register(function: M) -> M:
+        keys = product([libraries] if isinstance(libraries, str) else libraries, names)
+        IMPORTERS.update(dict.fromkeys(keys, function))
+        return function
 
-    def __init__(self, wrapped: Any, **overrides: Any) -> None:
-        self.wrapped, self._overrides = wrapped, overrides
-        self._seen: set[str] = set()
-
-    def __getattr__(self, name: str) -> Any:
-        self._seen.add(name)
-        return self._overrides[name] if name in self._overrides else getattr(self.wrapped, name)
-
-    def mark_used(self, *names: str) -> None:
-        """Marks arguments that make no difference here."""
-        self._seen.update(names)
-
-    def was_read(self, name: str) -> bool:
-        return name in self._seen
-
-    def unread_arguments(self, defaults: Mapping[str, Any]) -> list[str]:
-        values = {name: getattr(self.wrapped, name, default) for name, default in defaults.items()}
-        return [
-            name for name in defaults if name not in self._seen and not _alike(values[name], defaults[name])
-        ]
-
-
-def exporter(library: str, *steps: type[Transform]) -> Callable[[W], W]:
-    def enter(writer: W) -> W:
-        EXPORTERS.update({(library, step): writer for step in steps})
-        return writer
-
-    return enter
-
-
-def importer(library: str, *names: str) -> Callable[[R], R]:
-    def enter(reader: R) -> R:
-        IMPORTERS.update({(library, name): reader for name in names})
-        return reader
-
-    return enter
+    return register
 
 
 def register_pair(
     library: str,
-    step: type[Transform],
+    step_class: type[Transform],
     arguments: str = "",
     *,
     name: str | None = None,
     differs: str = "",
-    extra_args: Callable[[Any, "ExportContext"], Mapping[str, Any] | None] | None = None,
+    extra_args: Callable[[Any, ExportContext], Mapping[str, Any] | None] | None = None,
 ) -> None:
-    """Enters, for both directions, a pair whose arguments match one for one.
+    """Registers an exporter and an importer for two classes whose arguments match one to one.
 
-    `arguments` lists them as "ours" or "ours=theirs". `extra_args` checks a step before it is written, and may
-    return more arguments for the call.
+    Args:
+        arguments: Separated by spaces, each as "name" or "vizaug_name=library_name".
+        name: The library's class name, if it is not vizaug's.
+        differs: A sentence, starting with "It" or "Its", on how the library's class behaves differently.
+        extra_args: Called on export, to check the step and to return arguments to add or replace.
     """
-    theirs = name or step.__name__
+    class_name = name or step_class.__name__
     names = {entry.split("=")[0]: entry.split("=")[-1] for entry in arguments.split()}
 
-    @exporter(library, step)
-    def write(own: Any, out: "ExportContext") -> Call:
-        out.differs(differs)
-        more = (extra_args(own, out) if extra_args else None) or {}
-        return out.call(theirs, **{**out.arguments(own, names), **more})
+    @exporter(library, step_class)
+    def export_step(step: Any, ctx: ExportContext) -> Call:
+        ctx.differs(differs)
+        extra = (extra_args(step, ctx) if extra_args else None) or {}
+        return ctx.call(class_name, **{**ctx.arguments(step, names), **extra})
 
-    @importer(library, theirs)
-    def read(other: Any, into: "ImportContext") -> Transform:
-        into.differs(differs.replace("It ", "The original ").replace("Its ", "The original's "))
-        return step(**into.arguments(other, names))
-
-
-def register_unsupported(library: str, why: str, *steps: type[Transform]) -> None:
-    """Enters steps that have no twin, where there is more to say than that."""
-
-    @exporter(library, *steps)
-    def write(own: Any, out: "ExportContext") -> Call:
-        raise NoEquivalentError(why)
-
-
-def _alike(value: Any, default: Any) -> bool:
-    """Libraries store a default in their own way: a list for a tuple, a range for a number, an enum."""
-    value, default = (getattr(each, "value", each) for each in (value, default))
-    if isinstance(value, list | tuple):
-        defaults = default if isinstance(default, list | tuple) else [default] * len(value)
-        return len(value) == len(defaults) and all(map(_alike, value, defaults))
-    return not hasattr(value, "shape") and bool(value == default)
+    @importer(library, class_name)
+    def import_step(source: Any, ctx: ImportContext) -> Transform:
+        ctx.differs(differs.replace("It ", "The original ").replace("Its ", "The original's "))
+        return step_class(**ctx.arguments(source, names))

@@ -1,4 +1,4 @@
-"""The source of the classes that generated code defines for itself, where its library has a gap."""
+"""The source of small classes that exported code defines, for features that its library lacks."""
 
 HELPER_CLASSES = {
     "CentredMasks": '''\

@@ -1,4 +1,4 @@
-"""Python expressions as values, and their text. Only `CodeName` and `Call` become code: all else is quoted."""
+"""A small tree of Python expressions, and its formatter. Strings are always quoted, so none becomes code."""
 
 import json
 import os
@@ -13,7 +13,7 @@ _INDENT = "    "
 
 @dataclass(frozen=True)
 class CodeName:
-    """Code of our own, such as `cv2.INTER_LINEAR`."""
+    """A name that is written without quotes, such as `cv2.INTER_LINEAR`. Never made from user input."""
 
     text: str
 
@@ -23,9 +23,16 @@ class Call:
         self.name, self.args, self.kwargs = name, args, kwargs
 
 
+Calls = Call | Sequence[Call]
+
+
+def as_calls(calls: Calls) -> list[Call]:
+    return [calls] if isinstance(calls, Call) else list(calls)
+
+
 @dataclass
 class BlockEntry:
-    """One step in a list: its comment, and the calls that stand for it."""
+    """One exported step: its comment and its calls."""
 
     comment: str
     calls: Sequence[Call]
@@ -43,8 +50,8 @@ def quote(text: str) -> str:
 
 
 def format_comment(text: str, indent: str = "") -> list[str]:
-    """Comment lines. A line break in the text cannot end them."""
-    printable = "".join(each if each.isprintable() else " " for each in text)
+    """Wraps text as comment lines. Line breaks in it become spaces, so they cannot end the comment."""
+    printable = "".join(char if char.isprintable() else " " for char in text)
     start = f"{indent}# "
     return textwrap.wrap(
         printable, WIDTH, initial_indent=start, subsequent_indent=start, break_on_hyphens=False
@@ -52,31 +59,32 @@ def format_comment(text: str, indent: str = "") -> list[str]:
 
 
 def format_lines(value: Any, before: str = "", after: str = "", indent: str = "") -> list[str]:
-    """The value between two pieces of text, on one line if it fits there."""
-    flat = _flat(value)
-    if flat is not None and (len(indent + before + flat + after) <= WIDTH or not _parts(value)):
-        return [indent + before + flat + after]
+    """Formats `before + value + after` on one line if it fits, or else with one item to a line."""
+    inline = _format_inline(value)
+    if inline is not None and (len(indent + before + inline + after) <= WIDTH or not _list_items(value)):
+        return [indent + before + inline + after]
     inner = indent + _INDENT
     if isinstance(value, StepBlock):
-        return [f"{indent}{before}[", *_entries(value, inner), f"{indent}]{after}"]
+        return [f"{indent}{before}[", *_format_entries(value, inner), f"{indent}]{after}"]
     opening, closing = _brackets(value)
-    body = [line for label, part in _parts(value) for line in format_lines(part, label, ",", inner)]
+    body = [line for prefix, part in _list_items(value) for line in format_lines(part, prefix, ",", inner)]
     return [indent + before + opening, *body, indent + closing + after]
 
 
-def _entries(block: StepBlock, indent: str) -> Iterator[str]:
+def _format_entries(block: StepBlock, indent: str) -> Iterator[str]:
     for entry in block.entries:
         yield from format_comment(entry.comment, indent)
         for call in entry.calls:
             yield from format_lines(call, "", ",", indent)
 
 
-def _parts(value: Any) -> list[tuple[str, Any]]:
+def _list_items(value: Any) -> list[tuple[str, Any]]:
+    """The arguments or items of a value, each after its prefix, such as "p="."""
     if isinstance(value, Call):
-        return [("", each) for each in value.args] + [(f"{k}=", each) for k, each in value.kwargs.items()]
+        return [("", item) for item in value.args] + [(f"{k}=", item) for k, item in value.kwargs.items()]
     if isinstance(value, dict):
-        return [(f"{_flat(key)}: ", each) for key, each in value.items()]
-    return [("", each) for each in value] if isinstance(value, tuple | list) else []
+        return [(f"{_format_inline(key)}: ", item) for key, item in value.items()]
+    return [("", item) for item in value] if isinstance(value, tuple | list) else []
 
 
 def _brackets(value: Any) -> tuple[str, str]:
@@ -85,8 +93,8 @@ def _brackets(value: Any) -> tuple[str, str]:
     return ("{", "}") if isinstance(value, dict) else ("[", "]") if isinstance(value, list) else ("(", ")")
 
 
-def _flat(value: Any) -> str | None:
-    """None for whatever holds comments."""
+def _format_inline(value: Any) -> str | None:
+    """The value on one line, or None if it holds comments."""
     if isinstance(value, StepBlock):
         return None if value.entries else "[]"
     if isinstance(value, CodeName):
@@ -100,9 +108,9 @@ def _flat(value: Any) -> str | None:
         return text if text[-1].isdigit() else f'float("{text}")'
     if not isinstance(value, Call | dict | tuple | list):
         raise TypeError(f"a {type(value).__name__} cannot be written as code")
-    parts = [(label, _flat(part)) for label, part in _parts(value)]
+    parts = [(prefix, _format_inline(part)) for prefix, part in _list_items(value)]
     if any(text is None for _, text in parts):
         return None
     opening, closing = _brackets(value)
-    lone = "," * (isinstance(value, tuple) and len(value) == 1)
-    return opening + ", ".join(f"{label}{text}" for label, text in parts) + lone + closing
+    trailing_comma = "," * (isinstance(value, tuple) and len(value) == 1)
+    return opening + ", ".join(f"{prefix}{text}" for prefix, text in parts) + trailing_comma + closing

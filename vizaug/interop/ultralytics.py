@@ -1,4 +1,4 @@
-"""Ultralytics' augmentation settings, such as `hsv_h` and `mosaic`, as steps and back."""
+"""Converts between pipelines and Ultralytics' (YOLO) augmentation settings, such as `hsv_h` and `mosaic`."""
 
 import contextlib
 import difflib
@@ -38,20 +38,48 @@ DEFAULTS: Mapping[str, Any] = MappingProxyType({
 _LIMITS = {"imgsz": (2, 16384), "degrees": (0, 180), "shear": (0, 89)}  # the others run from 0 to 1
 _POLICIES = {"randaugment": RandAugment, "autoaugment": AutoAugment, "augmix": AugMix}
 _GREY = 114
-_LARGEST_SCALE = 100
+_MAX_SCALE = 100
 
 
 def from_ultralytics(settings: Mapping[str, Any] | None = None) -> Compose:
-    """The pipeline that Ultralytics trains uint8 pictures with. Settings that are left out keep its defaults.
+    """Builds the pipeline that Ultralytics (YOLO) trains with, for uint8 images.
 
-    Settings that are not about augmentation are ignored, so a run's whole `args.yaml` will do.
+    The steps follow the documented meaning of the settings; their pixels are not compared with Ultralytics'.
+
+    Args:
+        settings: Any of `task`, `imgsz`, `hsv_h`, `hsv_s`, `hsv_v`, `degrees`, `translate`, `scale`, `shear`,
+            `perspective`, `flipud`, `fliplr`, `bgr`, `mosaic`, `mixup`, `cutmix`, `copy_paste`,
+            `auto_augment` and `erasing`, in Ultralytics' units and with its defaults. Other settings are
+            ignored, so a run's whole `args.yaml` will do, but a likely misspelling raises an `InputError`.
+
+    Returns:
+        A `Compose` for detection, or for classification if `task` is "classify".
+
+    Example:
+        >>> pipe = va.from_ultralytics({"imgsz": 320, "degrees": 10})
+        >>> [type(step).__name__ for step in pipe.transforms[:5]]
+        ['Resize', 'Mosaic', 'Pad', 'RandomAffine', 'CenterCrop']
     """
-    given = _checked({} if settings is None else settings)
-    return Compose(list(_classifying(given) if given["task"] == "classify" else _detecting(given)))
+    config = _validate_settings({} if settings is None else settings)
+    return Compose(
+        list(_classification_steps(config) if config["task"] == "classify" else _detection_steps(config))
+    )
 
 
 def to_ultralytics(pipeline: Transform) -> dict[str, Any]:
-    """Arguments for `model.train`. A warning names the steps and arguments that no setting stands for."""
+    """Finds the Ultralytics (YOLO) augmentation settings that come closest to a pipeline.
+
+    Args:
+        pipeline: A `Compose` or one transform. A warning names its steps and arguments that have no setting.
+
+    Returns:
+        Keyword arguments for `model.train`, with 0 for each augmentation that the pipeline lacks.
+
+    Example:
+        >>> settings = va.to_ultralytics(va.Compose([va.RandomRotation(10), va.RandomHorizontalFlip()]))
+        >>> settings["degrees"], settings["fliplr"], settings["mosaic"]
+        (10.0, 0.5, 0.0)
+    """
     settings, notes = pipeline_to_settings(pipeline)
     if notes:
         warnings.warn("\n  ".join(["Ultralytics has no setting for everything:", *notes]), stacklevel=2)
@@ -66,96 +94,90 @@ def from_ultralytics_yaml(text: str) -> Compose:
         settings = yaml.safe_load(text.removeprefix("\ufeff"))
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
-        place = f" at line {mark.line + 1}" if mark else ""
+        location = f" at line {mark.line + 1}" if mark else ""
         raise InputError(
-            f"The Ultralytics settings are not YAML{place}. Write `name: value` lines."
+            f"The Ultralytics settings are not YAML{location}. Write `name: value` lines."
         ) from None
     return from_ultralytics(settings)
 
 
 def to_ultralytics_yaml(pipeline: Transform) -> str:
-    """The text of a file for `yolo train cfg=FILE`. Its comments name what no setting stands for."""
+    """The text of a file for `yolo train cfg=FILE`. Its comments name what has no setting."""
     import yaml
 
     settings, notes = pipeline_to_settings(pipeline)
-    remarks = "".join(f"{line}\n" for note in notes for line in format_comment(note))
-    return remarks + yaml.safe_dump(settings, sort_keys=False)
+    comments = "".join(f"{line}\n" for note in notes for line in format_comment(note))
+    return comments + yaml.safe_dump(settings, sort_keys=False)
 
 
-def _detecting(given: Mapping[str, Any]) -> Iterator[Transform]:
-    side = int(given["imgsz"])
+def _detection_steps(config: Mapping[str, Any]) -> Iterator[Transform]:
+    side = int(config["imgsz"])
     canvas = (2 * side, 2 * side)
     yield Resize(None, max_size=side)
-    if given["mosaic"]:
-        yield Mosaic(canvas, fill=_GREY, p=given["mosaic"])
-    # A lone picture lies in the middle of the same canvas. After a mosaic this does nothing, but the user may
-    # yet lower that step's `p` or switch it off.
+    if config["mosaic"]:
+        yield Mosaic(canvas, fill=_GREY, p=config["mosaic"])
+    # Centres a single image on the mosaic's canvas. Kept even if `mosaic` is 1, which the user may yet lower.
     yield Pad(canvas, fill=_GREY)
-    if given["copy_paste"]:
-        yield CopyPaste(given["copy_paste"])
-    scale = given["scale"]
-    zooms = scale if isinstance(scale, tuple) else rescale_range((-scale, scale), offset=1)
-    shear = (-given["shear"] + 0.0, given["shear"])
-    # `translate` is a share of the output, which is half of the canvas.
-    yield RandomAffine(
-        given["degrees"],
-        given["translate"] / 2,
-        [max(zoom, MIN_SCALE) for zoom in zooms],
-        shear * 2,
-        fill=_GREY,
-    )
+    if config["copy_paste"]:
+        yield CopyPaste(config["copy_paste"])
+    scale = config["scale"]
+    scale_range = scale if isinstance(scale, tuple) else rescale_range((-scale, scale), offset=1)
+    shear = (-config["shear"] + 0.0, config["shear"])
+    # `translate` is a fraction of the output, which is half as large as the canvas.
+    zooms = [max(zoom, MIN_SCALE) for zoom in scale_range]
+    yield RandomAffine(config["degrees"], config["translate"] / 2, zooms, shear * 2, fill=_GREY)
     yield CenterCrop(side)
-    if given["perspective"]:
-        yield RandomPerspective(min(round_float(given["perspective"] * side), 1), p=1, fill=_GREY)
+    if config["perspective"]:
+        yield RandomPerspective(min(round_float(config["perspective"] * side), 1), p=1, fill=_GREY)
     yield SanitizeBoundingBoxes(**BOX_FILTER)
-    if given["mixup"]:
-        yield MixUp(alpha=32, p=given["mixup"])
-    if given["cutmix"]:
-        yield CutMix(p=given["cutmix"])
-    yield from _colours(given)
-    yield from _flips(given)
-    if given["bgr"]:
-        yield RandomChannelPermutation(p=given["bgr"])
+    if config["mixup"]:
+        yield MixUp(alpha=32, p=config["mixup"])
+    if config["cutmix"]:
+        yield CutMix(p=config["cutmix"])
+    yield from _colour_steps(config)
+    yield from _flip_steps(config)
+    if config["bgr"]:
+        yield RandomChannelPermutation(p=config["bgr"])
 
 
-def _classifying(given: Mapping[str, Any]) -> Iterator[Transform]:
-    if isinstance(given["scale"], tuple):
+def _classification_steps(config: Mapping[str, Any]) -> Iterator[Transform]:
+    if isinstance(config["scale"], tuple):
         raise InputError("With `task: classify`, Ultralytics' `scale` must be one number from 0 to 1.")
-    yield RandomResizedCrop(int(given["imgsz"]), (max(round_float(1 - given["scale"]), MIN_SCALE), 1))
-    yield from _flips(given)
-    if given["auto_augment"]:
-        yield _POLICIES[given["auto_augment"]]()
+    yield RandomResizedCrop(int(config["imgsz"]), (max(round_float(1 - config["scale"]), MIN_SCALE), 1))
+    yield from _flip_steps(config)
+    if config["auto_augment"]:
+        yield _POLICIES[config["auto_augment"]]()
     else:
-        yield from _colours(given, contrast=given["hsv_v"])
-    if given["erasing"]:
-        yield RandomErasing(given["erasing"])
+        yield from _colour_steps(config, contrast=config["hsv_v"])
+    if config["erasing"]:
+        yield RandomErasing(config["erasing"])
 
 
-def _colours(given: Mapping[str, Any], contrast: float = 0) -> Iterator[Transform]:
-    if given["hsv_h"] or given["hsv_s"] or given["hsv_v"]:
-        yield ColorJitter(given["hsv_v"], contrast, given["hsv_s"], min(given["hsv_h"], 0.5))
+def _colour_steps(config: Mapping[str, Any], contrast: float = 0) -> Iterator[Transform]:
+    if config["hsv_h"] or config["hsv_s"] or config["hsv_v"]:
+        yield ColorJitter(config["hsv_v"], contrast, config["hsv_s"], min(config["hsv_h"], 0.5))
 
 
-def _flips(given: Mapping[str, Any]) -> Iterator[Transform]:
-    if given["flipud"]:
-        yield RandomVerticalFlip(given["flipud"])
-    if given["fliplr"]:
-        yield RandomHorizontalFlip(given["fliplr"])
+def _flip_steps(config: Mapping[str, Any]) -> Iterator[Transform]:
+    if config["flipud"]:
+        yield RandomVerticalFlip(config["flipud"])
+    if config["fliplr"]:
+        yield RandomHorizontalFlip(config["fliplr"])
 
 
-def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _validate_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(settings, Mapping):
         raise InputError("The Ultralytics settings must be names with values, such as `mosaic: 0.5`.")
-    given = dict(DEFAULTS)
+    config = dict(DEFAULTS)
     for name, value in settings.items():
         if name in DEFAULTS:
-            given[name] = _value(name, value)
+            config[name] = _validate_value(name, value)
         elif name != "copy_paste_mode" and (close := difflib.get_close_matches(str(name), DEFAULTS, 1, 0.8)):
             raise InputError(f"Ultralytics has no setting `{name}`. Did you mean `{close[0]}`?")
-    return given
+    return config
 
 
-def _value(name: str, value: Any) -> Any:
+def _validate_value(name: str, value: Any) -> Any:
     if name == "task":
         return value
     if name == "auto_augment":
@@ -163,16 +185,16 @@ def _value(name: str, value: Any) -> Any:
             raise InputError(f"Ultralytics' `auto_augment` must be empty or one of {', '.join(_POLICIES)}.")
         return value
     if name == "imgsz" and isinstance(value, list | tuple) and value:
-        return max(_value(name, side) for side in value)  # it trains on squares
+        return max(_validate_value(name, side) for side in value)  # Ultralytics trains on squares
     if name == "scale" and isinstance(value, list | tuple):
         if len(value) != 2:
             raise InputError("Ultralytics' `scale` must be one number, or the least and the largest zoom.")
-        return tuple(sorted(_number(name, zoom, 0, _LARGEST_SCALE) for zoom in value))
-    return _number(name, value, *_LIMITS.get(name, (0, 1)))
+        return tuple(sorted(_validate_number(name, zoom, 0, _MAX_SCALE) for zoom in value))
+    return _validate_number(name, value, *_LIMITS.get(name, (0, 1)))
 
 
-def _number(name: str, value: Any, low: float, high: float) -> float:
-    if isinstance(value, str):  # YAML takes 1e-4 for text
+def _validate_number(name: str, value: Any, low: float, high: float) -> float:
+    if isinstance(value, str):  # PyYAML reads 1e-4 as a string
         with contextlib.suppress(ValueError):
             value = float(value)
     if not isinstance(value, numbers.Real) or not low <= cast("float", value) <= high:

@@ -1,15 +1,15 @@
-"""Code for pictures that have a value range of their own, such as a CT's.
+"""Exporting for images with an unusual value range, such as a CT scan's.
 
-The other libraries take 0..255 for the range of bytes and 0..1 for that of floats. So the code scales such a
-picture to 0..1 first, and scales it back at the end unless a step has normalised it.
+The other libraries assume 0..255 for uint8 and 0..1 for floats. So the exported code scales such an image
+to 0..1 first, and scales it back at the end unless a step has normalised it.
 """
 
 from typing import Any, NamedTuple
 
 import torch
 
-from vizaug.interop.converter_registry import MONAI, TV
-from vizaug.interop.converter_utils import IMAGE_KEY, round_float
+from vizaug.interop.converter_utils import round_float
+from vizaug.interop.libraries import IMAGE_KEY, MONAI, TV
 from vizaug.interop.syntax_tree import Call
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.transform import Transform
@@ -17,15 +17,15 @@ from vizaug.transforms.colour.tone_curves import RandomSolarize
 from vizaug.transforms.intensity import IntensityWindow
 from vizaug.transforms.normalise import RangeNormalize, StdNormalize
 
-# The arguments that are in the image's own values. `threshold` is one only if it is above 1.
-_PIXEL_VALUES = ("fill", "value", "threshold", "fixed_min", "fixed_max")
+# Arguments given as pixel values. A `threshold` of at most 1 is a fraction of the range instead.
+_PIXEL_VALUE_ARGUMENTS = ("fill", "value", "threshold", "fixed_min", "fixed_max")
 
 
 class InputRange(NamedTuple):
     black: float
     white: float
-    is_integer: bool  # whether vizaug has the picture in an integer dtype, which `Normalize` scales
-    knows_dtype: bool  # or `is_integer` is only taken from the limits
+    is_integer: bool  # `Normalize` scales integer images to 0..1, and takes floats as they are
+    knows_dtype: bool  # False if `is_integer` is only a guess from the range
 
     def __str__(self) -> str:
         return f"{self.black:.12g} to {self.white:.12g}"
@@ -34,34 +34,34 @@ class InputRange(NamedTuple):
         return round_float((value - self.black) / (self.white - self.black)) + 0.0
 
     def scaled_arguments(self, step: Transform) -> dict[str, Any]:
-        """Those of the step's arguments that change when the picture is scaled to 0..1."""
+        """New values for the arguments that change when the image is scaled to 0..1."""
         if isinstance(step, IntensityWindow) and not step.percent:
             centres, widths = vars(step)["center"], vars(step)["width"]
             return {
                 "center": tuple(map(self.to_unit, centres)),
                 "width": tuple(self.to_unit(self.black + width) for width in widths),
             }
-        given = {name: values for name in _PIXEL_VALUES if (values := getattr(step, name, None))}
+        arguments = {name: values for name in _PIXEL_VALUE_ARGUMENTS if (values := getattr(step, name, None))}
         return {
             name: tuple(map(self.to_unit, values))
-            for name, values in given.items()
+            for name, values in arguments.items()
             if name != "threshold" or max(values) > 1
         }
 
     def reverses_order_for(self, step: Transform) -> bool:
-        """Whether the step goes by the order of the values, and scaling reverses that order."""
-        by_order = RandomSolarize | IntensityWindow | RangeNormalize | StdNormalize
-        return self.black > self.white and isinstance(step, by_order)
+        """Whether the step compares pixel values, and scaling reverses their order."""
+        comparing_steps = RandomSolarize | IntensityWindow | RangeNormalize | StdNormalize
+        return self.black > self.white and isinstance(step, comparing_steps)
 
-    def scaling(self, library: str) -> Call:
-        return _linear(library, self.black, round_float(self.white - self.black))
+    def scale_call(self, library: str) -> Call:
+        return _normalize_call(library, self.black, round_float(self.white - self.black))
 
     def unscale_call(self, library: str) -> Call:
-        return _linear(library, self.to_unit(0), round_float(1 / (self.white - self.black)))
+        return _normalize_call(library, self.to_unit(0), round_float(1 / (self.white - self.black)))
 
 
 def get_input_range(pipe: Compose, dtype: torch.dtype | None) -> InputRange | None:
-    """Without the pictures' `dtype`, whole numbers other than 0 and 1 are taken for the range of integers."""
+    """The pipeline's `value_range`. Without a `dtype`, whole numbers other than (0, 1) imply integers."""
     if pipe.value_range is None:
         return None
     black, white = map(float, pipe.value_range)
@@ -71,7 +71,7 @@ def get_input_range(pipe: Compose, dtype: torch.dtype | None) -> InputRange | No
     return InputRange(black, white, is_whole, knows_dtype=False)
 
 
-def _linear(library: str, mean: float, std: float) -> Call:
+def _normalize_call(library: str, mean: float, std: float) -> Call:
     if library == TV:
         return Call("v2.Normalize", mean=[mean], std=[std])
     if library == MONAI:

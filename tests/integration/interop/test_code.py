@@ -158,3 +158,10 @@ def test_an_unknown_target_is_refused():
 @pytest.mark.parametrize("target", ["torchvision", "albumentations"])
 def test_jitter_ranges_show_no_rounding_error(target):
     assert "saturation=(0.3, 1.7)" in va.Compose([va.ColorJitter(saturation=0.7)]).to_code(target)
+
+
+def test_a_step_that_was_declared_outside_any_module_runs_from_our_code(own_registry):
+    declared = {"__name__": "__main__"}
+    exec(PLUGIN, declared)
+    source = declared["Dim"](0.25).to_code("vizaug")
+    assert run(source)["transform"](torch.ones(1, 2, 2)).unique().tolist() == [0.25]

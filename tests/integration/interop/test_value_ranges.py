@@ -76,7 +76,7 @@ def test_normalising_is_not_called_exact_while_the_dtype_is_unknown(target):
 @pytest.mark.parametrize("target", EXPORT_TARGETS)
 @pytest.mark.parametrize("value_range", [(-1024, 960), (0, 65535), (-2.5, 3.5)], ids=str)
 def test_the_example_makes_a_picture_in_the_range(value_range, target, monkeypatch):
-    monkeypatch.setattr("vizaug.interop.boilerplate._LEAST", {2: (48, 64), 3: (6, 24, 24)})
+    monkeypatch.setattr("vizaug.interop.boilerplate._MIN_EXAMPLE_SIZE", {2: (48, 64), 3: (6, 24, 24)})
     pipe = va.Compose([va.RandomBrightnessContrast((0, 0), (0, 0))], value_range=value_range)
     names = defined(pipe, target, "__main__")
     image = names["result"]["image"] if target == "monai" else names["image"]

@@ -1,7 +1,7 @@
-"""The table of twins, a file a family. Importing this package fills it."""
+"""The converters, in one module for each family of transforms. Importing this package registers them all."""
 
 import importlib
 import pkgutil
 
-for _family in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_family.name}")
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

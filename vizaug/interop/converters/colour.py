@@ -1,29 +1,16 @@
-"""Colours, tones and channels."""
+"""Converters for colour jitter, tone curves and channel operations."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
-from vizaug.interop.converter_registry import (
-    ALBU,
-    MONAI,
-    TV,
-    Calls,
-    ImportedSteps,
-    NoEquivalentError,
-    exporter,
-    importer,
-    register_pair,
-)
-from vizaug.interop.converter_utils import (
-    IMAGE_KEY,
-    SINGLE_FILL_NOTE,
-    midpoint,
-    rescale_range,
-    round_float,
-    size_2d,
-)
+from vizaug.interop.converter_registry import exporter, importer, register_pair
+from vizaug.interop.converter_utils import midpoint, rescale_range, round_float, size_2d
 from vizaug.interop.export_context import ExportContext
-from vizaug.interop.import_context import ImportContext
+from vizaug.interop.import_context import ImportContext, ImportedSteps
+from vizaug.interop.libraries import ALBU, IMAGE_KEY, MONAI, TV
+from vizaug.interop.notes import SINGLE_FILL_NOTE, NoEquivalentError
+from vizaug.interop.syntax_tree import Calls
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.transform import Transform
 from vizaug.transforms.choice.containers import RandomOrder
@@ -47,47 +34,44 @@ from vizaug.transforms.colour.tone_curves import (
 from vizaug.transforms.intensity import RandomBrightnessContrast
 
 _NEUTRAL = {"brightness": (1, 1), "contrast": (1, 1), "saturation": (1, 1), "hue": (0, 0)}
-_SHUFFLES = "It makes its changes in a random order, and clips after each."
-_FEW_HUES = "It has only 180 hues."
-# The weight of a pixel's difference from its eight neighbours, for each unit of sharpness.
-_SHARPNESS = 1 / 13
-# Red less blue at mid-grey, as a share of the value range, for each mired (1e6 / K) that the light warms by.
-_WARMTH = 0.00215
+_RANDOM_ORDER_NOTE = "It makes its changes in a random order, and clips after each."
+_HUE_NOTE = "It has only 180 hues."
+# Albumentations' Sharpen `alpha` for each unit of `sharpness_factor` above 1.
+_ALPHA_PER_SHARPNESS = 1 / 13
+# How much red minus blue grows at mid-grey, as a fraction of the value range, per mired (1e6 / kelvin).
+_WARMTH_PER_MIRED = 0.00215
 _COLDEST, _WARMEST = 1e6 / 15000, 1e6 / 2000  # in mireds
+
+
+def _tv_solarize_args(step: Any, ctx: ExportContext) -> dict[str, Any]:
+    threshold = ctx.fix_at_midpoint(step, "threshold")
+    is_fraction = threshold <= 1 and ctx.values == "bytes"
+    return {"threshold": float(math.ceil(round_float(threshold * 255)) if is_fraction else threshold)}
+
+
+def _fix_at_midpoint(name: str) -> Callable[[Any, ExportContext], dict[str, Any]]:
+    return lambda step, ctx: {name: ctx.fix_at_midpoint(step, name)}
+
 
 register_pair(TV, RandomGrayscale, "p")
 register_pair(TV, RandomInvert, "p")
-register_pair(
-    TV, RandomPosterize, "bits p", extra_args=lambda step, out: {"bits": out.fix_at_midpoint(step, "bits")}
-)
+register_pair(TV, RandomPosterize, "bits p", extra_args=_fix_at_midpoint("bits"))
 register_pair(TV, RandomAutocontrast, "p")
 register_pair(TV, RandomEqualize, "p")
 register_pair(
-    TV,
-    RandomAdjustSharpness,
-    "sharpness_factor p",
-    extra_args=lambda step, out: {"sharpness_factor": out.fix_at_midpoint(step, "sharpness_factor")},
+    TV, RandomAdjustSharpness, "sharpness_factor p", extra_args=_fix_at_midpoint("sharpness_factor")
 )
 register_pair(TV, RandomChannelPermutation)
-register_pair(
-    TV, RandomSolarize, "threshold p", extra_args=lambda step, out: {"threshold": _threshold(step, out)}
-)
-
+register_pair(TV, RandomSolarize, "threshold p", extra_args=_tv_solarize_args)
+register_pair(ALBU, RandomGrayscale, "p", name="ToGray")
+register_pair(ALBU, RandomInvert, "p", name="InvertImg")
+register_pair(ALBU, RandomChannelPermutation, name="ChannelShuffle")
 register_pair(
     ALBU,
     HueSaturationValue,
     "hue_shift_limit sat_shift_limit val_shift_limit",
-    extra_args=lambda step, out: out.differs(_FEW_HUES),
+    extra_args=lambda step, ctx: ctx.differs(_HUE_NOTE),
 )
-register_pair(ALBU, RandomGrayscale, "p", name="ToGray")
-register_pair(ALBU, RandomInvert, "p", name="InvertImg")
-register_pair(ALBU, RandomChannelPermutation, name="ChannelShuffle")
-
-
-def _threshold(step: Any, out: ExportContext) -> float:
-    threshold = out.fix_at_midpoint(step, "threshold")
-    is_share = threshold <= 1 and out.values == "bytes"
-    return float(math.ceil(round_float(threshold * 255)) if is_share else threshold)
 
 
 def _jitter_ranges(step: Any) -> dict[str, Any]:
@@ -95,207 +79,205 @@ def _jitter_ranges(step: Any) -> dict[str, Any]:
 
 
 @exporter(TV, ColorJitter)
-def _tv_jitter(step: Any, out: ExportContext) -> Calls:
+def _export_tv_color_jitter(step: Any, ctx: ExportContext) -> Calls:
     active = {name: span for name, span in _jitter_ranges(step).items() if span != _NEUTRAL[name]}
-    out.differs(_SHUFFLES * (len(active) > 1))
-    return out.call("ColorJitter", **active)
+    ctx.differs(_RANDOM_ORDER_NOTE, when=len(active) > 1)
+    return ctx.call("ColorJitter", **active)
 
 
 @exporter(ALBU, ColorJitter)
-def _albu_jitter(step: Any, out: ExportContext) -> Calls:
-    out.differs(f"{_SHUFFLES} {_FEW_HUES}")
-    return out.call("ColorJitter", **_jitter_ranges(step))
+def _export_albu_color_jitter(step: Any, ctx: ExportContext) -> Calls:
+    ctx.differs(f"{_RANDOM_ORDER_NOTE} {_HUE_NOTE}")
+    return ctx.call("ColorJitter", **_jitter_ranges(step))
 
 
 @exporter(MONAI, ColorJitter)
-def _monai_jitter(step: Any, out: ExportContext) -> Calls:
-    out.differs("It does not clip.")
+def _export_monai_color_jitter(step: Any, ctx: ExportContext) -> Calls:
+    ctx.differs("It does not clip.")
     spans = {"RandScaleIntensityd": step.brightness, "RandScaleIntensityFixedMeand": step.contrast}
     return [
-        out.call(name, IMAGE_KEY, factors=rescale_range(span, offset=-1), prob=1.0)
+        ctx.call(name, IMAGE_KEY, factors=rescale_range(span, offset=-1), prob=1.0)
         for name, span in spans.items()
         if span != (1, 1)
     ]
 
 
-@importer(TV, "ColorJitter")
-@importer(ALBU, "ColorJitter")
-def _read_jitter(other: Any, into: ImportContext) -> ImportedSteps:
-    step = ColorJitter(*(getattr(other, name) for name in _NEUTRAL))
+@importer((TV, ALBU), "ColorJitter")
+def _import_color_jitter(source: Any, ctx: ImportContext) -> ImportedSteps:
+    step = ColorJitter(*(getattr(source, name) for name in _NEUTRAL))
     if sum(span != _NEUTRAL[name] for name, span in _jitter_ranges(step).items()) > 1:
-        into.differs("The changes come in one order, and not a random one, with one clipping at the end.")
+        ctx.differs("The changes come in one order, and not a random one, with one clipping at the end.")
     return step
 
 
 @importer(TV, "RandomPhotometricDistort")
-def _read_photometric(other: Any, into: ImportContext) -> ImportedSteps:
+def _import_tv_random_photometric_distort(source: Any, ctx: ImportContext) -> ImportedSteps:
     brightness, contrast, *colours = (
-        ColorJitter(**{name: getattr(other, name)}, p=other.p) for name in _NEUTRAL
+        ColorJitter(**{name: getattr(source, name)}, p=source.p) for name in _NEUTRAL
     )
-    return [brightness, RandomOrder([contrast, Compose(colours)]), RandomChannelPermutation(p=other.p)]
+    return [brightness, RandomOrder([contrast, Compose(colours)]), RandomChannelPermutation(p=source.p)]
 
 
 @exporter(TV, HueSaturationValue)
-def _tv_hsv(step: Any, out: ExportContext) -> Calls:
-    out.differs("It multiplies saturation and value, by factors that match at their middle.")
+def _export_tv_hue_saturation_value(step: Any, ctx: ExportContext) -> Calls:
+    ctx.differs("It multiplies saturation and value, by factors that match at their middle.")
     brightness, saturation = (
         tuple(max(round(end, 3), 0.0) for end in rescale_range(span, 2 / 255, 1))
         for span in (step.val_shift_limit, step.sat_shift_limit)
     )
     hue = tuple(min(max(round(end / 180, 3), -0.5), 0.5) for end in step.hue_shift_limit)
-    return out.call("ColorJitter", brightness=brightness, saturation=saturation, hue=hue)
+    return ctx.call("ColorJitter", brightness=brightness, saturation=saturation, hue=hue)
 
 
 @importer(TV, "Grayscale")
 @importer(ALBU, "ToGray")
-def _read_grey(other: Any, into: ImportContext) -> ImportedSteps:
-    if other.num_output_channels != 3:
-        into.note_loss("The grey picture keeps three channels.")
+def _import_grayscale(source: Any, ctx: ImportContext) -> ImportedSteps:
+    if source.num_output_channels != 3:
+        ctx.note_loss("The grey picture keeps three channels.")
     return RandomGrayscale(1)
 
 
 @exporter(ALBU, RandomPosterize)
-def _albu_posterize(step: Any, out: ExportContext) -> Calls:
+def _export_albu_random_posterize(step: Any, ctx: ExportContext) -> Calls:
     low, high = step.bits
     if not high:
-        raise NoEquivalentError("Its twin keeps at least one bit.")
+        raise NoEquivalentError("Its equivalent keeps at least one bit.")
     if low == 8:
         return []
-    out.differs("It keeps from 1 to 7 bits." * (low < 1 or high > 7))
-    return out.call("Posterize", num_bits=(max(low, 1), min(high, 7)))
+    ctx.differs("It keeps from 1 to 7 bits.", when=low < 1 or high > 7)
+    return ctx.call("Posterize", num_bits=(max(low, 1), min(high, 7)))
 
 
 @importer(ALBU, "Posterize")
-def _read_posterize(other: Any, into: ImportContext) -> ImportedSteps:
-    if not isinstance(other.num_bits[0], int):
+def _import_albu_posterize(source: Any, ctx: ImportContext) -> ImportedSteps:
+    if not isinstance(source.num_bits[0], int):
         raise NoEquivalentError("Ours keeps the same bits of every channel.")
-    return RandomPosterize(other.num_bits, 1)
+    return RandomPosterize(source.num_bits, 1)
 
 
 @exporter(ALBU, RandomSolarize)
-def _albu_solarize(step: Any, out: ExportContext) -> Calls:
-    shares = tuple(
+def _export_albu_random_solarize(step: Any, ctx: ExportContext) -> Calls:
+    fractions = tuple(
         end if step.threshold[1] <= 1 else min(round_float(end / 255), 1.0) for end in step.threshold
     )
-    return out.call("Solarize", threshold_range=shares)
+    return ctx.call("Solarize", threshold_range=fractions)
 
 
 @importer(ALBU, "Solarize")
-def _read_solarize(other: Any, into: ImportContext) -> ImportedSteps:
-    return RandomSolarize(other.threshold_range, 1)
+def _import_albu_solarize(source: Any, ctx: ImportContext) -> ImportedSteps:
+    return RandomSolarize(source.threshold_range, 1)
 
 
 @exporter(ALBU, RandomAutocontrast)
-def _albu_autocontrast(step: Any, out: ExportContext) -> Calls:
-    return out.call("AutoContrast", method="pil")
+def _export_albu_random_autocontrast(step: Any, ctx: ExportContext) -> Calls:
+    return ctx.call("AutoContrast", method="pil")
 
 
 @importer(ALBU, "AutoContrast")
-def _read_autocontrast(other: Any, into: ImportContext) -> ImportedSteps:
-    into.differs("It became an equalisation, which its `cdf` method nearly is." * (other.method != "pil"))
-    return RandomAutocontrast(1) if other.method == "pil" else RandomEqualize(1)
+def _import_albu_auto_contrast(source: Any, ctx: ImportContext) -> ImportedSteps:
+    ctx.differs("It became an equalisation, which its `cdf` method nearly is.", when=source.method != "pil")
+    return RandomAutocontrast(1) if source.method == "pil" else RandomEqualize(1)
 
 
 @exporter(ALBU, RandomEqualize)
-def _albu_equalize(step: Any, out: ExportContext) -> Calls:
-    out.differs("It rounds its table differently, by a few levels.")
-    return out.call("Equalize", mode="pil")
+def _export_albu_random_equalize(step: Any, ctx: ExportContext) -> Calls:
+    ctx.differs("It rounds its table differently, by a few levels.")
+    return ctx.call("Equalize", mode="pil")
 
 
 @importer(ALBU, "Equalize")
-def _read_equalize(other: Any, into: ImportContext) -> ImportedSteps:
-    other.mark_used("mode")
-    into.differs("Its table is rounded differently, by a few levels.")
+def _import_albu_equalize(source: Any, ctx: ImportContext) -> ImportedSteps:
+    source.mark_used("mode")
+    ctx.differs("Its table is rounded differently, by a few levels.")
     return RandomEqualize(1)
 
 
 @exporter(ALBU, CLAHE)
-def _albu_clahe(step: Any, out: ExportContext) -> Calls:
+def _export_albu_clahe(step: Any, ctx: ExportContext) -> Calls:
     is_luma = step.brightness == "luma"
-    out.differs(
+    ctx.differs(
         "It equalises the lightness of CIELAB" + (", and not the luma." if is_luma else " in whole levels.")
     )
-    return out.call("CLAHE", clip_limit=step.clip_limit, tile_grid_size=size_2d(step.tile_grid_size)[::-1])
+    return ctx.call("CLAHE", clip_limit=step.clip_limit, tile_grid_size=size_2d(step.tile_grid_size)[::-1])
 
 
 @importer(ALBU, "CLAHE")
-def _read_clahe(other: Any, into: ImportContext) -> ImportedSteps:
-    return CLAHE(other.clip_limit, other.tile_grid_size[::-1], brightness="cielab")
+def _import_albu_clahe(source: Any, ctx: ImportContext) -> ImportedSteps:
+    return CLAHE(source.clip_limit, source.tile_grid_size[::-1], brightness="cielab")
 
 
 @exporter(ALBU, RandomAdjustSharpness)
-def _albu_sharpen(step: Any, out: ExportContext) -> Calls:
-    alpha = tuple(round((end - 1) * _SHARPNESS, 4) for end in step.sharpness_factor)
+def _export_albu_random_adjust_sharpness(step: Any, ctx: ExportContext) -> Calls:
+    alpha = tuple(round((end - 1) * _ALPHA_PER_SHARPNESS, 4) for end in step.sharpness_factor)
     if not 0 <= alpha[0] <= alpha[1] <= 1:
-        raise NoEquivalentError("Its twin only sharpens, by factors from 1 to 14.")
-    out.differs("It also sharpens the outermost pixels.")
-    return out.call("Sharpen", alpha=alpha, lightness=(1.0, 1.0))
+        raise NoEquivalentError("Its equivalent only sharpens, by factors from 1 to 14.")
+    ctx.differs("It also sharpens the outermost pixels.")
+    return ctx.call("Sharpen", alpha=alpha, lightness=(1.0, 1.0))
 
 
 @importer(ALBU, "Sharpen")
-def _read_sharpen(other: Any, into: ImportContext) -> ImportedSteps:
-    into.differs("The outermost pixels stay." + " So does the brightness." * (other.lightness != (1, 1)))
-    return RandomAdjustSharpness([round(1 + end / _SHARPNESS, 2) for end in other.alpha], 1)
+def _import_albu_sharpen(source: Any, ctx: ImportContext) -> ImportedSteps:
+    ctx.differs("The outermost pixels stay." + " So does the brightness." * (source.lightness != (1, 1)))
+    return RandomAdjustSharpness([round(1 + end / _ALPHA_PER_SHARPNESS, 2) for end in source.alpha], 1)
 
 
 @exporter(ALBU, ChannelDropout)
-def _albu_channel_dropout(step: Any, out: ExportContext) -> Calls:
+def _export_albu_channel_dropout(step: Any, ctx: ExportContext) -> Calls:
     low, high = step.channel_drop_range
-    out.differs("It blanks at least one channel." * (low < 1))
-    out.differs(SINGLE_FILL_NOTE * (len(set(step.fill)) > 1))
-    out.add_note("It refuses to blank all channels, and refuses grey pictures.")
-    return (
-        out.call("ChannelDropout", channel_drop_range=(max(low, 1), high), fill=step.fill[0]) if high else []
-    )
+    ctx.differs("It blanks at least one channel.", when=low < 1)
+    ctx.differs(SINGLE_FILL_NOTE, when=len(set(step.fill)) > 1)
+    ctx.add_note("It refuses to blank all channels, and refuses grey pictures.")
+    call = ctx.call("ChannelDropout", channel_drop_range=(max(low, 1), high), fill=step.fill[0])
+    return call if high else []
 
 
 @importer(ALBU, "ChannelDropout")
-def _read_channel_dropout(other: Any, into: ImportContext) -> ImportedSteps:
-    return ChannelDropout(other.channel_drop_range, other.fill)
+def _import_albu_channel_dropout(source: Any, ctx: ImportContext) -> ImportedSteps:
+    return ChannelDropout(source.channel_drop_range, source.fill)
 
 
 @exporter(ALBU, PlanckianJitter)
-def _albu_planckian(step: Any, out: ExportContext) -> Calls:
+def _export_albu_planckian_jitter(step: Any, ctx: ExportContext) -> Calls:
     low, high = step.temperature_limit
-    out.differs("It has its own table of lights, from 3000 K, and its range must include 6000 K.")
-    return out.call(
+    ctx.differs("It has its own table of lights, from 3000 K, and its range must include 6000 K.")
+    return ctx.call(
         "PlanckianJitter", temperature_limit=(int(min(max(low, 3000), 6000)), int(max(high, 6000)))
     )
 
 
 @importer(ALBU, "PlanckianJitter")
-def _read_planckian(other: Any, into: ImportContext) -> ImportedSteps:
-    into.differs("The lights are computed, and drawn evenly by their reciprocal temperature.")
-    return PlanckianJitter(other.temperature_limit)
+def _import_albu_planckian_jitter(source: Any, ctx: ImportContext) -> ImportedSteps:
+    ctx.differs("The lights are computed, and drawn evenly by their reciprocal temperature.")
+    return PlanckianJitter(source.temperature_limit)
 
 
 @importer(ALBU, "RGBShift")
-def _read_rgb_shift(other: Any, into: ImportContext) -> ImportedSteps:
-    other.mark_used("r_shift_limit", "g_shift_limit", "b_shift_limit")
-    red, green, blue = other.noise_params["ranges"]  # as shares of the value range
-    low, high = (max(min(round(end / 3, 4), 1), -1) for end in _sum_of(red, green, blue))
+def _import_albu_rgb_shift(source: Any, ctx: ImportContext) -> ImportedSteps:
+    source.mark_used("r_shift_limit", "g_shift_limit", "b_shift_limit")
+    red, green, blue = source.noise_params["ranges"]  # as fractions of the value range
+    low, high = (max(min(round(end / 3, 4), 1), -1) for end in _sum_ranges(red, green, blue))
     steps: list[Transform] = [RandomBrightnessContrast((low, high), 0)]
-    warmth = _sum_of(red, rescale_range(blue, -1))
-    wanted = [1e6 / 6500 + end / _WARMTH for end in warmth]
-    # Narrowed about its middle, since cutting one end would tint the average picture.
-    centre = min(max(midpoint(wanted), _COLDEST), _WARMEST)
-    spread = min(wanted[1] - midpoint(wanted), centre - _COLDEST, _WARMEST - centre)
+    warmth = _sum_ranges(red, rescale_range(blue, -1))
+    mireds = [1e6 / 6500 + end / _WARMTH_PER_MIRED for end in warmth]
+    # The range of mireds is narrowed symmetrically to fit: clipping one end would tint the average image.
+    centre = min(max(midpoint(mireds), _COLDEST), _WARMEST)
+    spread = min(mireds[1] - midpoint(mireds), centre - _COLDEST, _WARMEST - centre)
     if any(warmth):
-        steps.append(PlanckianJitter([round(1e6 / (centre + way * spread)) for way in (1, -1)]))
+        steps.append(PlanckianJitter([round(1e6 / (centre + sign * spread)) for sign in (1, -1)]))
     if len({*red, *green, *blue}) > 1:
-        is_whole = wanted[0] >= _COLDEST and wanted[1] <= _WARMEST
-        strength = "about as strong at mid-grey" if is_whole else "whose range gives weaker tints than these"
-        into.differs(
+        fits = mireds[0] >= _COLDEST and mireds[1] <= _WARMEST
+        strength = "about as strong at mid-grey" if fits else "whose range gives weaker tints than these"
+        ctx.differs(
             f"It became shifts of brightness and colour temperature, {strength}. "
             "Nothing shifts between green and magenta."
         )
     return steps
 
 
-def _sum_of(*spans: Any) -> tuple[float, float]:
-    """The range of an even draw that has the mean and the variance of the sum of these."""
-    mean, reach = sum(map(midpoint, spans)), math.hypot(*(high - low for low, high in spans)) / 2
-    return round_float(mean - reach), round_float(mean + reach)
+def _sum_ranges(*spans: Any) -> tuple[float, float]:
+    """The range of a uniform draw with the same mean and variance as the sum of these uniform draws."""
+    mean, half_width = sum(map(midpoint, spans)), math.hypot(*(high - low for low, high in spans)) / 2
+    return round_float(mean - half_width), round_float(mean + half_width)
 
 
 register_pair(
@@ -303,5 +285,5 @@ register_pair(
     HEStain,
     "intensity_scale_range intensity_shift_range",
     differs="It drops whatever colour is neither stain.",
-    extra_args=lambda step, out: {"method": "preset", "preset": "ruifrok", "augment_background": True},
+    extra_args=lambda step, ctx: {"method": "preset", "preset": "ruifrok", "augment_background": True},
 )
