@@ -1,4 +1,4 @@
-"""Samples made visible, with no Streamlit. matplotlib loads only with `render.figures`."""
+"""Turns samples into images and figures, without Streamlit. Importing this does not load matplotlib."""
 
 from vizaug.render.class_stats import MaskClassShare, class_id_map, class_name, class_shares
 from vizaug.render.display import DisplaySettings, describe_image, describe_mask, middle_slice, to_rgb

@@ -14,25 +14,24 @@ from vizaug.render.palette import class_colour
 
 
 class OverlayShape(NamedTuple):
-    """`points` is (P, 2) as x, y. For "segments", each two points are one line."""
+    """A shape to draw. `points` is (P, 2), as x and y. For "segments", each pair of points is a line."""
 
     points: NDArray[Any]
     kind: Literal["polygon", "segments", "points"]
     label: str
     colour: str
-    object_index: int | None = None  # the row of the object, if this is its own outline
+    object_index: int | None = None  # set only for an instance's outline
 
 
 def annotation_shapes(sample: Sample) -> Iterator[OverlayShape]:
-    """What shows a 2D sample's objects. Boxes with no area and hidden keypoints are left out."""
+    """The shapes of a 2D sample's objects. Empty boxes and invisible keypoints are left out."""
     labels = None if sample.box_labels is None else sample.box_labels.tolist()
     boxes = None if sample.boxes is None else to_numpy(sample.boxes)
     keypoints = None if sample.keypoints is None else to_numpy(sample.keypoints)
     for row in range(sample.object_count):
-        # Id 0's dark grey suits a background, but an object would vanish in it.
-        colour = (
-            "#ffffff" if labels and labels[row] == 0 else class_colour(labels[row] if labels else row + 1)
-        )
+        class_id = labels[row] if labels else row + 1
+        # Class 0's dark grey suits a background, but would make an object hard to see.
+        colour = "#ffffff" if class_id == 0 else class_colour(class_id)
         outline = None if sample.instances is None else sample.instances[row]
         if isinstance(outline, Tensor):
             yield OverlayShape(mask_edges(to_numpy(outline) != 0).reshape(-1, 2), "segments", "", colour, row)
@@ -40,7 +39,7 @@ def annotation_shapes(sample: Sample) -> Iterator[OverlayShape]:
             yield from (OverlayShape(to_numpy(polygon), "polygon", "", colour, row) for polygon in outline)
         if boxes is not None and (boxes[row, 2:] > boxes[row, :2]).all():
             corners = boxes[row][[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
-            yield OverlayShape(corners, "polygon", class_name(sample, labels[row]) if labels else "", colour)
+            yield OverlayShape(corners, "polygon", class_name(sample, class_id) if labels else "", colour)
         if keypoints is not None:
             yield OverlayShape(keypoints[row, keypoints[row, :, 2] > 0, :2], "points", "", colour)
 
@@ -51,12 +50,12 @@ def mask_edges(inside: NDArray[np.bool_]) -> NDArray[Any]:
     if not len(rows):
         return np.zeros((0, 4), np.int64)
     padded = np.pad(inside[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
-    lines = np.concatenate([_level_edges(padded), _level_edges(padded.T)[:, [1, 0, 3, 2]]])
+    lines = np.concatenate([_horizontal_edges(padded), _horizontal_edges(padded.T)[:, [1, 0, 3, 2]]])
     lines += [columns[0], rows[0], columns[0], rows[0]]
     return lines
 
 
-def _level_edges(padded: NDArray[np.bool_]) -> NDArray[Any]:
+def _horizontal_edges(padded: NDArray[np.bool_]) -> NDArray[Any]:
     edge = padded[1:] != padded[:-1]
     ends = edge[:, 1:] != edge[:, :-1]
     y, x = np.divmod(np.flatnonzero(ends), ends.shape[1])

@@ -1,4 +1,4 @@
-"""Which class each pixel of a mask has, and how much of it each class covers."""
+"""A mask's class id at each pixel, and the fraction of the mask that each class covers."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ _COUNT_CHUNK = 1 << 20
 
 
 class MaskClassShare(NamedTuple):
-    """`share` is of all pixels, the ignored ones too, so the shares of a mask add up to 1."""
+    """One class of a mask. `share` is its fraction of all pixels, ignored ones included."""
 
     id: int
     name: str
@@ -29,16 +29,16 @@ def class_name(sample: Sample, class_id: int) -> str:
 def class_id_map(sample: Sample) -> tuple[NDArray[Any], int | None]:
     """The mask as integer ids of the image's size, and the id among them that means "ignored".
 
-    Planes give the id of the strongest, and a pixel that is zero in all of them is ignored. Float ids are
+    A one-hot mask gives the id of its largest plane, and "ignored" where all planes are zero. Float ids are
     rounded, and ignored where they are not finite.
     """
     if sample.mask is None:
         raise InputError(f"{sample.name or 'The sample'} has no mask. Load it with its labels.")
     mask = to_numpy(sample.mask)
     ignore = _NO_CLASS if sample.ignore is None else sample.ignore
-    if _has_planes(sample):
+    if _is_one_hot(sample):
         table = np.array([*(sample.planes or range(len(mask))), ignore])
-        return table.take(_strongest(mask)), ignore
+        return table.take(_argmax_planes(mask)), ignore
     mask = mask.reshape(sample.size)
     if mask.dtype.kind == "f":
         usable = np.abs(mask) < 2**53
@@ -54,14 +54,14 @@ def class_shares(sample: Sample) -> list[MaskClassShare]:
 
 def class_shares_from_ids(sample: Sample, ids: NDArray[Any], ignore: int | None) -> list[MaskClassShare]:
     """`class_shares`, for a caller that already has the result of `class_id_map`."""
-    counts = _count(ids.ravel())
-    if sample.mask is not None and _has_planes(sample):
-        listed = list(sample.planes or range(len(sample.mask)))
+    counts = _count_ids(ids.ravel())
+    if sample.mask is not None and _is_one_hot(sample):
+        class_ids = list(sample.planes or range(len(sample.mask)))
     else:
-        listed = [*sample.classes, *sorted(counts.keys() - sample.classes.keys())]
+        class_ids = [*sample.classes, *sorted(counts.keys() - sample.classes.keys())]
     shares = [
         MaskClassShare(int(class_id), class_name(sample, class_id), counts.get(class_id, 0) / ids.size, False)
-        for class_id in listed
+        for class_id in class_ids
         if class_id != ignore
     ]
     if ignore is not None and ignore in counts:
@@ -69,13 +69,19 @@ def class_shares_from_ids(sample: Sample, ids: NDArray[Any], ignore: int | None)
     return shares
 
 
-def _has_planes(sample: Sample) -> bool:
+def largest_classes(shares: list[MaskClassShare], count: int) -> list[MaskClassShare]:
+    """The `count` classes with the most pixels, in their original order."""
+    largest = set(sorted(shares, key=lambda entry: -entry.share)[:count])
+    return [entry for entry in shares if entry in largest]
+
+
+def _is_one_hot(sample: Sample) -> bool:
     mask = sample.mask
     return mask is not None and mask.ndim == sample.image.ndim and (len(mask) > 1 or bool(sample.planes))
 
 
-def _strongest(planes: NDArray[Any]) -> NDArray[Any]:
-    """Each pixel's strongest plane, or len(planes) where none is above zero. Faster than argmax on axis 0."""
+def _argmax_planes(planes: NDArray[Any]) -> NDArray[Any]:
+    """A faster `planes.argmax(0)`, which gives len(planes) where no plane is above zero."""
     best = np.zeros_like(planes[0])
     index = np.full(best.shape, len(planes), np.min_scalar_type(len(planes)))
     for number, plane in enumerate(planes):
@@ -84,13 +90,13 @@ def _strongest(planes: NDArray[Any]) -> NDArray[Any]:
     return index
 
 
-def _count(ids: NDArray[Any]) -> dict[int, int]:
-    """Counts runs of equal ids, of which a mask has far fewer than pixels."""
+def _count_ids(ids: NDArray[Any]) -> dict[int, int]:
+    """The number of pixels of each id. It sums runs of equal ids, since a mask has far fewer of those."""
     counts: dict[int, int] = {}
     for start in range(0, len(ids), _COUNT_CHUNK):
         values, lengths = run_lengths(ids[start : start + _COUNT_CHUNK])
-        present, which = np.unique(values, return_inverse=True)
-        for class_id, count in zip(present.tolist(), np.bincount(which, lengths).tolist(), strict=True):
+        present, inverse = np.unique(values, return_inverse=True)
+        for class_id, count in zip(present.tolist(), np.bincount(inverse, lengths).tolist(), strict=True):
             counts[class_id] = counts.get(class_id, 0) + int(count)
     return counts
 

@@ -1,4 +1,4 @@
-"""Any image as uint8 RGB, and a line that says what it really is."""
+"""Converts any image to uint8 RGB for display, and describes its real shape, dtype and range."""
 
 import math
 from collections.abc import Sequence
@@ -21,11 +21,11 @@ _STRIP_PIXELS = 1 << 21
 
 @dataclass(frozen=True)
 class DisplaySettings:
-    """How to show a picture and all that is made from it. The data stays as it is.
+    """How to display an image and its augmented versions. The data itself is never changed.
 
     Attributes:
-        window: What to show as black and as white, where 0 and 1 are the ends of a sample's `value_range`.
-            So one window fits a source and its normalised output alike.
+        window: The values shown as black and white, as fractions of a sample's `value_range`, so that one
+            window suits both a source and its normalised output.
         bands: As in `to_rgb`. A picture that lacks one of them is shown with its default bands.
     """
 
@@ -38,7 +38,7 @@ class DisplaySettings:
             return sample
         black, white = sample.value_range
         return sample._replace_unchecked(
-            value_range=tuple(black + share * (white - black) for share in self.window)
+            value_range=tuple(black + fraction * (white - black) for fraction in self.window)
         )
 
     def valid_bands(self, sample: Sample) -> tuple[int, ...] | None:
@@ -49,13 +49,13 @@ class DisplaySettings:
 
 
 def to_numpy(tensor: Tensor) -> NDArray[Any]:
-    """The values on the host. Floats too narrow for quick NumPy work become float32."""
+    """The tensor as an array. 16-bit and smaller floats become float32, which NumPy handles quickly."""
     tensor = tensor.detach().cpu()
     return (tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor).numpy()
 
 
 def middle_slice(sample: Sample) -> Sample:
-    """A picture as it is; of a volume, the middle slice along the first axis, without its objects."""
+    """A volume's middle slice along its first axis, without boxes or keypoints. A 2D sample is unchanged."""
     if len(sample.size) == 2:
         return sample
     middle = sample.size[0] // 2
@@ -72,18 +72,19 @@ def middle_slice(sample: Sample) -> Sample:
 
 
 def preview_size(size: Sequence[int], max_side: int | None) -> tuple[int, int]:
-    """(H, W), shrunk if need be so that neither passes `max_side`."""
+    """The (H, W) `size`, scaled down if a side is longer than `max_side`."""
     height, width = size
-    shrink = 1.0 if max_side is None else min(1.0, max_side / max(height, width))
-    return max(1, round(height * shrink)), max(1, round(width * shrink))
+    scale = 1.0 if max_side is None else min(1.0, max_side / max(height, width))
+    return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def resize_nearest(values: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
-    """(H, W) values at `size`, each from the pixel under its centre."""
-    if values.shape == size:
+def resize_nearest(values: NDArray[Any], size: tuple[int, ...]) -> NDArray[Any]:
+    """Resizes an (H, W) or (H, W, C) array of any dtype, as torch's "nearest-exact" does."""
+    old_size = values.shape[:2]
+    if old_size == size:
         return values
     rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(values.shape, size, strict=True)
+        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(old_size, size, strict=True)
     )
     return np.asarray(values.take(rows, axis=0).take(columns, axis=1))
 
@@ -112,14 +113,14 @@ def to_rgb(
         max_side: Shrinks a longer picture to this, with antialiasing.
     """
     sample = middle_slice(sample)
-    bands = _checked_bands(bands, len(sample.image))
+    bands = _resolve_bands(bands, len(sample.image))
     image = sample.image.detach()
     if bands != list(range(len(image))):
         image = view_as_dtype(view_as_signed(image)[bands], image.dtype)
     if is_full_range_uint8(sample, window):
         levels = image.cpu()
     else:
-        black, white = (_level(level, bands, image) for level in window or _range_to_show(sample))
+        black, white = (_broadcast_level(level, bands, image) for level in window or _display_range(sample))
         levels = _quantise(image, black, white)
     size = preview_size(sample.size, max_side)
     if size != sample.size:
@@ -130,8 +131,8 @@ def to_rgb(
     return np.stack(planes * 3 if len(planes) == 1 else [*planes, np.zeros_like(planes[0])][:3], axis=-1)
 
 
-def _range_to_show(sample: Sample) -> tuple[RangeBound, RangeBound]:
-    """The sample's value range, or its extremes where that is not known."""
+def _display_range(sample: Sample) -> tuple[RangeBound, RangeBound]:
+    """The sample's value range, or the image's minimum and maximum if it exceeds a default range."""
     if isinstance(sample.value_range, DefaultRange) and not RangeCheck(sample.image).passes():
         low, high = finite_min_max(sample.image.float())
         return (low, high) if low < high else sample.value_range
@@ -147,27 +148,27 @@ def describe_image(sample: Sample) -> str:
         finite = values[np.isfinite(values)]
         notes.append(f"{values.size - finite.size:,} not finite")
         low, high = (finite.min(), finite.max()) if finite.size else (None, None)
-    span = [] if low is None else [f"{_number(low)} to {_number(high)}"]
-    return " · ".join([_layout(sample.image), *span, *notes])
+    span = [] if low is None else [f"{_format_number(low)} to {_format_number(high)}"]
+    return " · ".join([_describe_tensor(sample.image), *span, *notes])
 
 
 def describe_mask(sample: Sample) -> str:
     """The mask's real shape and dtype."""
-    return "" if sample.mask is None else _layout(sample.mask)
+    return "" if sample.mask is None else _describe_tensor(sample.mask)
 
 
-def _layout(tensor: Tensor) -> str:
+def _describe_tensor(tensor: Tensor) -> str:
     return f"{format_size(tuple(tensor.shape))} · {dtype_name(tensor.dtype)}"
 
 
-def _number(value: np.generic) -> str:
+def _format_number(value: np.generic) -> str:
     number = value.item()
     if isinstance(number, float):
         return (f"{number:.0f}" if 1000 <= abs(number) < 1e7 else f"{number + 0:.3g}").replace("-", "−")
     return f"{number:d}".replace("-", "−")
 
 
-def _checked_bands(bands: Sequence[int] | None, channels: int) -> list[int]:
+def _resolve_bands(bands: Sequence[int] | None, channels: int) -> list[int]:
     if bands is None:
         return [0, 1, 2] if channels >= 3 else [0]
     if not 1 <= len(bands) <= 3 or not all(0 <= band < channels for band in bands):
@@ -177,7 +178,8 @@ def _checked_bands(bands: Sequence[int] | None, channels: int) -> list[int]:
     return list(bands)
 
 
-def _level(level: RangeBound, bands: list[int], image: Tensor) -> Tensor:
+def _broadcast_level(level: RangeBound, bands: list[int], image: Tensor) -> Tensor:
+    """A black or white level as a tensor that broadcasts over the chosen bands."""
     dtype = working_dtype(image.dtype)
     per_band = (
         level.detach().cpu()[bands] if isinstance(level, Tensor) else torch.tensor([level], dtype=dtype)
@@ -187,7 +189,7 @@ def _level(level: RangeBound, bands: list[int], image: Tensor) -> Tensor:
 
 def _quantise(image: Tensor, black: Tensor, white: Tensor) -> Tensor:
     gain = 255 / (white - black)
-    # In strips, so that a huge picture never exists as floats all at once.
+    # Converted in strips of rows, so that a huge image is never held as floats all at once.
     strips = torch.split(image, math.ceil(_STRIP_PIXELS / image.shape[-1]), dim=1)
     scaled = ((strip.cpu().to(black.dtype) - black).mul_(gain) for strip in strips)
     levels = [strip.nan_to_num_(0).clamp_(0, 255).round_().to(torch.uint8) for strip in scaled]

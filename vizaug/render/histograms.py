@@ -1,4 +1,4 @@
-"""How an image's real values are spread."""
+"""Histograms of an image's stored values, for each channel."""
 
 import math
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _MAX_PIXELS = 1 << 20
 
 
 class ChannelHistogram(NamedTuple):
-    """`shares` is (C, bins): the part of each channel's pixels between neighbouring `edges`."""
+    """`shares` is (C, bins): the fraction of each channel's pixels between neighbouring `edges`."""
 
     edges: NDArray[np.float64]
     shares: NDArray[np.float64]
@@ -25,9 +25,9 @@ class ChannelHistogram(NamedTuple):
 def compute_histogram(sample: Sample, bins: int = 256) -> ChannelHistogram:
     """Each channel's finite values, in at most `bins` bins. Past a megapixel, a regular subset is counted.
 
-    Bins of integers are a whole number of levels wide, so that rounding draws no false comb. Floats, which
-    were often 8-bit before, get a quarter as many for the same reason. A uint8 image always spans 0 to 255,
-    so that its histograms compare at a glance.
+    Bins for integers are a whole number of levels wide, or some would hold more levels than others and show
+    as spikes. Floats, which were often 8-bit before, get a quarter as many bins for the same reason. The bins
+    of a uint8 image always span 0 to 255, so that histograms are easy to compare.
     """
     step = math.ceil((math.prod(sample.size) / _MAX_PIXELS) ** (1 / len(sample.size)))
     image = to_numpy(sample.image[(slice(None), *[slice(None, None, step)] * len(sample.size))])

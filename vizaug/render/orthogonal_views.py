@@ -1,4 +1,4 @@
-"""A volume as three orthogonal views: which way its axes point, its slices, and what a warp keeps of them.
+"""Sagittal, coronal and axial views of a volume: its orientation, its slices, and what a warp keeps of them.
 
 Points are in the order of the array's axes and lie on voxel edges, so a voxel's centre is at +0.5.
 """
@@ -17,7 +17,7 @@ from vizaug.core.sample import RangeBound, Sample
 from vizaug.core.tensors import view_as_dtype, view_as_signed
 from vizaug.core.warp import Warp
 
-# Of the world's x, y and z, as NIfTI has them.
+# For the world axes x, y and z, in NIfTI's RAS convention.
 _PLANES = ("sagittal", "coronal", "axial")
 _ENDS = ("LR", "PA", "IS")
 _DIRECTIONS = ("left–right", "front–back", "head–foot")
@@ -25,12 +25,12 @@ _DIRECTIONS = ("left–right", "front–back", "head–foot")
 
 @dataclass(frozen=True)
 class Orientation:
-    """What an affine says about each axis of the array.
+    """The spacing and anatomical direction of each array axis, from the volume's affine.
 
     Attributes:
-        spacing: A voxel's length.
-        world: The world axis that it runs nearest to. None if the volume is not oriented.
-        rising: Whether it runs towards right, anterior or superior.
+        spacing: A voxel's length along the axis.
+        world: The closest world axis (0, 1, 2 for x, y, z). None if the volume is not oriented.
+        is_positive: Whether the axis runs towards right, anterior or superior.
     """
 
     spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
@@ -39,7 +39,7 @@ class Orientation:
 
     @classmethod
     def from_affine(cls, affine: Tensor | None, is_oriented: bool = True) -> Self:
-        """Without `is_oriented`, the affine gives the spacing alone. A degenerate one gives nothing."""
+        """Without `is_oriented`, only the spacing is read. A singular affine gives the defaults."""
         if affine is None:
             return cls()
         steps = affine[:3, :3].numpy()
@@ -49,13 +49,13 @@ class Orientation:
         if not is_oriented:
             return cls(tuple(lengths.tolist()))
         left, _, right = np.linalg.svd(steps / lengths)
-        turn = left @ right  # the nearest map without shear
-        closeness, world = np.abs(turn), [0, 0, 0]
+        rotation = left @ right  # the closest orthogonal matrix, which removes any shear
+        closeness, world = np.abs(rotation), [0, 0, 0]
         for _ in range(3):
-            towards, axis = divmod(int(closeness.argmax()), 3)
-            world[axis] = towards
-            closeness[towards] = closeness[:, axis] = -1
-        return cls(tuple(lengths.tolist()), tuple(world), tuple((turn[world, range(3)] > 0).tolist()))
+            world_axis, axis = divmod(int(closeness.argmax()), 3)
+            world[axis] = world_axis
+            closeness[world_axis] = closeness[:, axis] = -1
+        return cls(tuple(lengths.tolist()), tuple(world), tuple((rotation[world, range(3)] > 0).tolist()))
 
     @property
     def code(self) -> str:
@@ -75,10 +75,10 @@ class Orientation:
         return f"{_DIRECTIONS[self.world[axis]]} (axis {axis})" if self.world else f"axis {axis}"
 
     def views(self) -> tuple["OrthogonalView", ...]:
-        """Sagittal, coronal and axial, as radiologists hang them. Without an orientation, as stored."""
+        """Sagittal, coronal and axial, in radiological convention. Without an orientation, as stored."""
         if self.world is None:
             return OrthogonalView(0, 1, 2), OrthogonalView(1, 0, 2), OrthogonalView(2, 0, 1)
-        x, y, z = (self.world.index(towards) for towards in range(3))
+        x, y, z = (self.world.index(world_axis) for world_axis in range(3))
         # Right, anterior and superior all lie at the left or the top.
         mirrored = frozenset(axis for axis in range(3) if self.is_positive[axis])
         return (
@@ -90,7 +90,7 @@ class Orientation:
 
 @dataclass(frozen=True)
 class OrthogonalView:
-    """Which of the array's axes runs through the screen, down it and along it; and which run backwards."""
+    """The array axes that run through, down and across the screen, and those that are drawn reversed."""
 
     slice_axis: int
     rows: int
@@ -98,12 +98,12 @@ class OrthogonalView:
     mirrored: frozenset[int] = frozenset()
 
     def slice(self, volume: Sample, index: int, channel: int | None = None) -> Sample:
-        """One slice as a picture. Nothing but its own voxels is read."""
+        """One slice as a 2D sample. The rest of the volume is not read or copied."""
         bands = slice(None) if channel is None else slice(channel, channel + 1)
-        black, white = (_of_bands(level, bands) for level in volume.value_range)
+        black, white = (_select_bands(level, bands) for level in volume.value_range)
         return Sample(
-            self._cut(volume.image[bands], index),
-            None if volume.mask is None else self._cut(volume.mask, index),
+            self._extract_plane(volume.image[bands], index),
+            None if volume.mask is None else self._extract_plane(volume.mask, index),
             classes=volume.classes,
             ignore=volume.ignore,
             name=volume.name,
@@ -112,7 +112,7 @@ class OrthogonalView:
         )._replace_unchecked(value_range=(black, white))
 
     def to_screen(self, points: Matrix | Sequence[float], size: Sequence[int]) -> Matrix:
-        """(..., 3) points of a volume of this size as (..., 2) x and y of its slices."""
+        """Projects (..., 3) points in a volume of this size to (..., 2) x and y in a slice."""
         axes = [self.columns, self.rows]
         flat = np.asarray(points, dtype=np.float64)[..., axes]
         return np.where([axis in self.mirrored for axis in axes], np.take(size, axes) - flat, flat)
@@ -120,8 +120,8 @@ class OrthogonalView:
     def voxel_at(self, x: int, y: int, index: int, size: Sequence[int]) -> tuple[int, ...]:
         """The voxel that a pixel of a slice shows."""
         voxel = [index] * 3
-        for axis, at in ((self.columns, x), (self.rows, y)):
-            voxel[axis] = size[axis] - 1 - at if axis in self.mirrored else at
+        for axis, position in ((self.columns, x), (self.rows, y)):
+            voxel[axis] = size[axis] - 1 - position if axis in self.mirrored else position
         return tuple(voxel)
 
     def edge_labels(self, orientation: Orientation) -> tuple[str, str, str, str] | None:
@@ -138,49 +138,49 @@ class OrthogonalView:
         """A pixel's height over its width."""
         return orientation.spacing[self.rows] / orientation.spacing[self.columns]
 
-    def _cut(self, values: Tensor, index: int) -> Tensor:
+    def _extract_plane(self, values: Tensor, index: int) -> Tensor:
         plane = view_as_signed(values).movedim(
             (self.slice_axis - 3, self.rows - 3, self.columns - 3), (0, -2, -1)
         )
-        backwards = [place for place, axis in ((-2, self.rows), (-1, self.columns)) if axis in self.mirrored]
+        backwards = [dim for dim, axis in ((-2, self.rows), (-1, self.columns)) if axis in self.mirrored]
         return view_as_dtype(plane[index].flip(backwards).contiguous(), values.dtype)
 
 
 class VisibleRegion:
-    """The part of a volume that survives a warp: what lies on every canvas along the way.
+    """The part of a volume that is still in the output of a warp, after all its crops and rotations.
 
-    An elastic field moves content within its canvas, and is left out.
+    Elastic displacement is left out, since it only moves content within the canvas.
     """
 
     def __init__(self, warp: Warp) -> None:
         self._size = warp.source_size
-        self._walls: list[Matrix] = []  # point p is inside while wall @ (p, 1) >= 0
+        self._half_spaces: list[Matrix] = []  # point p is inside if half_space @ (p, 1) >= 0 for all
         self.bounds = np.array([(0, 0, 0), self._size], dtype=np.float64)
         to_source = np.eye(4)[[2, 1, 0, 3]]  # a move's coordinates run from the last axis to the first
         for move in warp._moves:
             to_source = to_source @ move.matrix
             to_canvas, sides = np.linalg.inv(to_source), move.size[::-1]
             for row, side in zip(to_canvas, sides, strict=False):
-                self._walls += [row, side * to_canvas[3] - row]
+                self._half_spaces += [row, side * to_canvas[3] - row]
             corners = np.array([(*corner, 1) for corner in itertools.product(*((0, s) for s in sides))])
-            reached = (corners @ to_source.T)[:, :3]
-            self.bounds = np.array([reached.min(0), reached.max(0)]).clip(*self.bounds)
+            source_corners = (corners @ to_source.T)[:, :3]
+            self.bounds = np.array([source_corners.min(0), source_corners.max(0)]).clip(*self.bounds)
 
     def section(self, view: OrthogonalView, index: int) -> Matrix:
-        """The (P, 2) polygon that it cuts from a slice, on the screen; empty if it misses the slice."""
+        """The region's intersection with a slice, as a (P, 2) polygon of x and y. It may be empty."""
         corners = np.ones((4, 4))
         corners[:, view.slice_axis] = index + 0.5
         corners[:, view.rows] = np.multiply((0, 0, 1, 1), self._size[view.rows])
         corners[:, view.columns] = np.multiply((0, 1, 1, 0), self._size[view.columns])
-        for wall in self._walls:
-            corners = _clipped(corners, wall)
+        for half_space in self._half_spaces:
+            corners = _clip_polygon(corners, half_space)
         polygon = view.to_screen(corners[:, :3], self._size)
         top_left = int(polygon.sum(1).argmin()) if len(polygon) else 0  # where a label goes
         return np.roll(polygon, -top_left, axis=0)
 
 
 def nonzero_fractions(volume: Sample, axis: int) -> list[float]:
-    """Each slice's share of non-zero voxels: in the mask if there is one, as `Slice2D` judges them."""
+    """Each slice's fraction of non-zero voxels, in the mask if there is one, as `Slice2D` counts them."""
     values = view_as_signed(volume.image if volume.mask is None else volume.mask).reshape(-1, *volume.size)
     counts = torch.zeros(volume.size[axis], dtype=torch.int64, device=values.device)
     # Layer by layer, so that no copy of the whole volume is made.
@@ -194,20 +194,22 @@ def nonzero_fractions(volume: Sample, axis: int) -> list[float]:
     return [count / area for count in counts.tolist()]
 
 
-def _of_bands(level: RangeBound, bands: slice) -> RangeBound:
+def _select_bands(level: RangeBound, bands: slice) -> RangeBound:
     return level[bands] if isinstance(level, Tensor) else level
 
 
-def _clipped(corners: Matrix, wall: Matrix) -> Matrix:
-    """The part of a convex polygon on the inner side of a wall."""
-    depths = (corners @ wall).tolist()
+def _clip_polygon(corners: Matrix, half_space: Matrix) -> Matrix:
+    """Clips a convex polygon to one half-space (a step of the Sutherland-Hodgman algorithm)."""
+    depths = (corners @ half_space).tolist()
     if all(depth >= 0 for depth in depths):
         return corners
     kept = []
-    for at, depth in enumerate(depths):
-        before = depths[at - 1]
+    for position, depth in enumerate(depths):
+        before = depths[position - 1]
         if before * depth < 0:
-            kept.append(corners[at] + (corners[at - 1] - corners[at]) * depth / (depth - before))
+            kept.append(
+                corners[position] + (corners[position - 1] - corners[position]) * depth / (depth - before)
+            )
         if depth >= 0:
-            kept.append(corners[at])
+            kept.append(corners[position])
     return np.array(kept).reshape(-1, 4)

@@ -1,19 +1,20 @@
-"""One colour for each class id, the same everywhere."""
+"""The colours of classes and heat maps, which the app, the figures and the reports all share."""
 
 import functools
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 # A dark grey for id 0, which is mostly background; then Okabe and Ito's colours for colour-blind readers.
-_FIRST = ("#3a3f4b", "#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
-_SIZE = 512
-# Ignored pixels are striped in these two.
+_BASE_COLOURS = ("#3a3f4b", "#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
+_PALETTE_SIZE = 512
+# The stripes of ignored pixels.
 HATCH_COLOURS = ("#f2f2f2", "#1a1a1a")
 
-# A heat map runs through these, from least to most. Lightness rises all the way, so it reads in grey too.
+# From low to high. Lightness rises throughout, so a heat map is still readable in greyscale.
 HEATMAP_COLOURS = ("#0b0724", "#4a1173", "#9c2a6e", "#e0533c", "#f9a321", "#fcf6a8")
 
 # Linear RGB as seen with full colour vision, protanopia and deuteranopia (Viénot, Brettel and Mollon, 1999).
@@ -24,47 +25,48 @@ _VISIONS = np.array(
         [[0.2928, 0.7072, 0], [0.2928, 0.7072, 0], [-0.0223, 0.0223, 1]],
     ]
 )
-# The two matrices of the Oklab colour space, in which distance follows what the eye sees.
+# The two matrices of Oklab, a colour space in which distance approximates perceived difference.
 _TO_CONES = np.array([[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]])
 _TO_OKLAB = np.array([[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]])
-# By Oklab axis and by vision. Two shades of one hue pass for one class under an overlay, so hue counts for
-# more than lightness; and with full colour vision, colours must be 2.5 times as far apart.
+# Distance weights, by Oklab axis and kind of vision. Hue counts more than lightness, since two shades of one
+# hue look alike in an overlay. With full colour vision, colours must be 2.5 times as far apart.
 _WEIGHTS = np.outer([1, 1.5, 1.5], [1 / 2.5, 1, 1])[..., None]
 
 
 def class_colour(class_id: int) -> str:
     """The id's colour as "#rrggbb". Ids 0 to 511 all differ; beyond them, colours repeat, but for id 0's."""
-    return _palette()[0 if class_id == 0 else 1 + (class_id - 1) % (_SIZE - 1)]
+    return _build_palette()[0 if class_id == 0 else 1 + (class_id - 1) % (_PALETTE_SIZE - 1)]
 
 
 def colourise_mask(ids: NDArray[Any], ignore: int | None = None) -> NDArray[np.uint8]:
     """(H, W) ids as (H, W, 3) class colours, with ignored pixels hatched."""
     present, index = np.unique(ids, return_inverse=True)
-    painted = _bytes([class_colour(class_id) for class_id in present.tolist()])[index.reshape(ids.shape)]
+    painted = hex_to_rgb([class_colour(class_id) for class_id in present.tolist()])[index.reshape(ids.shape)]
     if ignore is not None:
         rows, columns = np.nonzero(ids == ignore)
         stripe = max(2, max(ids.shape) // 100)
-        painted[rows, columns] = _bytes(list(HATCH_COLOURS))[(rows + columns) // stripe % 2]
+        painted[rows, columns] = hex_to_rgb(HATCH_COLOURS)[(rows + columns) // stripe % 2]
     return painted
 
 
-def _bytes(colours: list[str]) -> NDArray[np.uint8]:
+def hex_to_rgb(colours: Sequence[str]) -> NDArray[np.uint8]:
+    """N colours written as "#rrggbb", as an (N, 3) array."""
     return np.array([list(bytes.fromhex(colour[1:])) for colour in colours], np.uint8)
 
 
 @functools.cache
-def _palette() -> tuple[str, ...]:
-    """Each further colour is the one farthest from all before it, for the reader who sees it worst."""
+def _build_palette() -> tuple[str, ...]:
+    """Greedily adds the colour farthest from all earlier ones, in the kind of vision where it is closest."""
     grid = itertools.product(range(0, 256, 17), repeat=3)
-    colours = np.concatenate([_bytes(list(_FIRST)), np.array(list(grid), np.uint8)])
+    colours = np.concatenate([hex_to_rgb(_BASE_COLOURS), np.array(list(grid), np.uint8)])
     linear = (colours / 255) ** 2.2
-    seen = np.cbrt(np.clip(linear @ _VISIONS.transpose(0, 2, 1), 0, 1) @ _TO_CONES.T) @ _TO_OKLAB.T
-    # Near black or white, a colour would vanish in one of the themes or pass for hatching.
-    room = np.where((seen[0, :, 0] > 0.4) & (seen[0, :, 0] < 0.9), np.inf, -1.0)
-    seen = np.ascontiguousarray(seen.transpose(2, 0, 1))
+    oklab = np.cbrt(np.clip(linear @ _VISIONS.transpose(0, 2, 1), 0, 1) @ _TO_CONES.T) @ _TO_OKLAB.T
+    # Near black or white, a colour would vanish in the dark or light theme, or look like hatching.
+    min_distance = np.where((oklab[0, :, 0] > 0.4) & (oklab[0, :, 0] < 0.9), np.inf, -1.0)
+    oklab = np.ascontiguousarray(oklab.transpose(2, 0, 1))
     chosen: list[int] = []
-    while len(chosen) < _SIZE:
-        chosen.append(len(chosen) if len(chosen) < len(_FIRST) else int(room.argmax()))
-        gaps = np.square((seen - seen[..., chosen[-1], None]) * _WEIGHTS).sum(0)
-        room = np.minimum(room, gaps.min(0))
+    while len(chosen) < _PALETTE_SIZE:
+        chosen.append(len(chosen) if len(chosen) < len(_BASE_COLOURS) else int(min_distance.argmax()))
+        distances = np.square((oklab - oklab[..., chosen[-1], None]) * _WEIGHTS).sum(0)
+        min_distance = np.minimum(min_distance, distances.min(0))
     return tuple(f"#{colour.tobytes().hex()}" for colour in colours[chosen])

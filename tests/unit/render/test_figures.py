@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import vizaug as va
+from vizaug.render.drawing import overlay_annotations
 from vizaug.render.figures import histogram_figure, run_figure
 
 NOT_MATHS = r"$\nope{$"
@@ -38,3 +39,12 @@ def test_odd_samples_have_figures(sample, panel_count):
     assert len(figure.axes) == panel_count
     for drawn in (figure, histogram_figure({NOT_MATHS: sample})):
         drawn.savefig(io.BytesIO(), dpi=20)
+
+
+def test_a_box_is_drawn_into_a_preview_where_it_lies_and_no_other_pixel_changes():
+    sample = va.Sample(torch.zeros(3, 101, 200), boxes=[[40, 20, 160, 80]], box_labels=[0])
+    preview = np.random.default_rng(0).integers(100, size=(194, 384, 3), dtype=np.uint8)
+    changed = (overlay_annotations(preview, sample) != preview).any(-1)
+    rows, columns = np.nonzero(changed)
+    assert np.allclose([columns.min(), rows.min(), columns.max(), rows.max()], [77, 38, 307, 154], atol=2)
+    assert not changed[42:150, 81:303].any()

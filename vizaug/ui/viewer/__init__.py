@@ -1,17 +1,15 @@
-"""The picture viewer that every page uses: describe panels, and the browser draws them.
+"""The image viewer that every page uses. A page lists panels, and JavaScript in `web/` draws them.
 
     viewer(run_panels(run), key="playground", moving=slider_is_moving)
     clicked = gallery([Panel(f"Seed {seed}", output) for seed, output in draws], key="draws", clickable=True)
     plots([Plot("Kernel", [Series(x, weights), Series(taps, tap_weights, "stems")])], key="kernel")
 
-`Panel` lists what can be drawn over a picture. The browser needs no asking for the rest: pixels show their
-values when zoomed close, a click in the legend isolates a class, and "By object" recolours an overlay.
+`Panel` lists what can be drawn over an image. The browser does the rest by itself: pixels show their values
+at high zoom, a click in the legend isolates a class, and "By object" recolours an overlay.
 
-A tensor that the previous frame of the same viewer showed is known by its identity, and is neither encoded
-nor sent again. So keep a source's Sample between reruns, and never change a shown tensor in place.
-
-The browser can rerun the page or fragment around a viewer: to fetch the real values under the pointer, or
-a picture that it has lost.
+Tensors are cached by identity: one that the same viewer showed in its previous frame is not encoded or sent
+again. So keep a source's Sample between reruns, and never change a displayed tensor in place. The browser may
+rerun the page or fragment around a viewer, to fetch the values under the pointer or an image that it lost.
 
 A page's CSS may set `--height` for the pictures, `--plot-height`, `--type`, a factor on all their text, and
 `--veil`, a filter over the panels that have an accent.
@@ -26,7 +24,7 @@ For browser tests (Playwright's selectors reach into the shadow root):
 - `data-frame` on each canvas counts the frames drawn. The viewer also fires a bubbling `vizaug-frame`
   event, which reaches `document`, after each.
 - Point (x, y) of a picture lies `data-left + x * data-scale` and `data-top + y * data-scale-y` CSS pixels
-  from the corner of the canvas's parent, `.stage`. What is under the pointer is told in `.readout`.
+  from the corner of the canvas's parent, `.stage`. What is under the pointer is shown in `.readout`.
 """
 
 from vizaug.ui.viewer.component import PanelClick, ScrollEvent, gallery, is_scrolling, viewer

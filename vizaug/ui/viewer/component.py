@@ -18,9 +18,9 @@ VIEWER = Component("vizaug_viewer", _WEB / "main.js", _WEB / "viewer.css")
 
 
 class PanelClick(NamedTuple):
-    """Which panel was clicked, by its place in the list, and the pixel's column and row.
+    """The index of the clicked panel, and the pixel's column and row.
 
-    `group` is that of the smallest shape around the pixel, or else the panel's own.
+    `group` is that of the smallest shape around the pixel, or else that of the panel.
     """
 
     panel: int
@@ -38,7 +38,7 @@ class ScrollEvent(NamedTuple):
 
 @dataclasses.dataclass
 class _ScrollInbox(Inbox):
-    """The browser sends running totals, so a message that is overtaken loses no step."""
+    """Scroll messages from the browser. They hold running totals, so a dropped message loses no step."""
 
     totals: dict[tuple[str, int], int] = dataclasses.field(default_factory=dict)
 
@@ -70,12 +70,12 @@ def viewer(
         moving: True while a control is being dragged: new pictures go as JPEG. Rerun with False at rest.
         columns: Panels in a row; by default, all.
         height: Of each picture, in CSS pixels; by default about a third of the window.
-        display: For the panels that have none of their own.
+        display: For the panels that have no `display`.
         on_click: Called before the rerun, so it may set the state of any widget.
-        on_step: Likewise, for panels with `steps`. It streams, so keep the viewer inside an `st.fragment`.
+        on_step: Likewise, when a panel with `steps` is scrolled. It fires often, so use an `st.fragment`.
     """
     layout = {"gallery": False, "columns": columns, "height": height}
-    return _mount(_displayed(panels, display), key, moving, layout, on_click, on_step)
+    return _mount(_apply_display(panels, display), key, moving, layout, on_click, on_step)
 
 
 def gallery(
@@ -103,7 +103,7 @@ def gallery(
             max_side=min(panel.max_side, max(THUMBNAIL_SIDE, 2 * height)),
             clickable=panel.clickable or clickable or on_click is not None,
         )
-        for panel in _displayed(panels, display)
+        for panel in _apply_display(panels, display)
     ]
     layout = {"gallery": True, "columns": columns, "height": height, "selected": selected, "wraps": wraps}
     click = _mount(thumbnails, key, moving, layout, on_click and (lambda click: on_click(click.panel)))
@@ -111,16 +111,16 @@ def gallery(
 
 
 def is_scrolling(key: str) -> bool:
-    """Whether the viewer with this key is being scrolled: the `moving` of whatever else follows it."""
-    return _steps_of(key).moving
+    """Whether the viewer with this key is being scrolled. Pass it as `moving` to viewers that follow it."""
+    return _get_scroll_inbox(key).moving
 
 
-def _steps_of(key: str) -> _ScrollInbox:
+def _get_scroll_inbox(key: str) -> _ScrollInbox:
     steps: _ScrollInbox = st.session_state.setdefault(f"{key}:steps", _ScrollInbox())
     return steps
 
 
-def _displayed(panels: Sequence[Panel], display: DisplaySettings | None) -> Sequence[Panel]:
+def _apply_display(panels: Sequence[Panel], display: DisplaySettings | None) -> Sequence[Panel]:
     if display is None:
         return panels
     return [dataclasses.replace(panel, display=panel.display or display) for panel in panels]
@@ -136,30 +136,30 @@ def _mount(
 ) -> PanelClick | None:
     writer: FrameWriter = st.session_state.setdefault(f"{key}:frames", FrameWriter())
 
-    def clicked() -> None:
-        click = _read_click(st.session_state.get(key, {}).get("click"), count)
+    def handle_click() -> None:
+        click = _parse_click(st.session_state.get(key, {}).get("click"), count)
         if click is not None and on_click is not None:
             on_click(click)
 
-    def stepped() -> None:
+    def handle_scroll() -> None:
         for step in steps.receive(message_of(key), count):
             if on_step is not None:
                 on_step(step)
 
-    count, steps = len(panels), _steps_of(key)
+    count, steps = len(panels), _get_scroll_inbox(key)
     moving = moving or steps.moving
     result = VIEWER(
         key=key,
         data=writer.write(panels, {"viewer": key, **layout, **receipt(steps)}, moving=moving),
-        on_click_change=clicked,
-        on_message_change=stepped,
+        on_click_change=handle_click,
+        on_message_change=handle_scroll,
         on_lost_change=writer.forget,
         on_probe_change=lambda: writer.probe(st.session_state.get(key, {}).get("probe")),
     )
-    return _read_click(result.get("click"), count)
+    return _parse_click(result.get("click"), count)
 
 
-def _read_click(value: object, panel_count: int) -> PanelClick | None:
+def _parse_click(value: object, panel_count: int) -> PanelClick | None:
     match value:
         case [int(panel), int(x), int(y), int() | str() | None as group] if 0 <= panel < panel_count:
             return PanelClick(panel, x, y, group)

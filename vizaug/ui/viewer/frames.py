@@ -1,7 +1,7 @@
-"""Turns panels into the bytes of one frame, leaving out what the browser already holds.
+"""Serialises panels as one frame for the browser, leaving out the assets that it has cached.
 
-A frame is a little-endian uint32, a JSON header of that length, and then blobs. Panels name their assets by
-token, and the header's "assets" describes those that are new since the frame before.
+A frame is a little-endian uint32, a JSON header of that length, and then binary blobs. Panels refer to their
+assets by token, and the header's "assets" describes those that are new since the previous frame.
 """
 
 import dataclasses
@@ -10,24 +10,27 @@ import secrets
 import struct
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
+import vizaug.ui.viewer.assets as assets
 from vizaug.core.sample import Sample
-from vizaug.render.display import describe_image, describe_mask, is_full_range_uint8, middle_slice
-from vizaug.ui.viewer import assets
+from vizaug.render.display import describe_mask, is_full_range_uint8, middle_slice
 from vizaug.ui.viewer.panels import Panel
 
-_AS_GIVEN = (
-    *("title", "show", "caption", "message", "clickable", "group"),
-    *("marked_name", "edge_labels", "steps", "tells", "headline", "accent"),
-)
+# The attributes of a Panel that go into the header unchanged.
+_COPIED_ATTRIBUTES = (
+    "title", "show", "caption", "message", "clickable", "group",
+    "marked_name", "edge_labels", "steps", "tells", "headline", "accent",
+)  # fmt: skip
+_Encoder = Callable[[], assets.EncodedAsset]
 
 
 class _SentAsset(NamedTuple):
     token: str
-    # Weak, so that a viewer keeps no picture alive. While it lives, no other object can have its id.
+    # What the asset was made from. The reference is weak, to keep no image alive, and detects a reused id().
     owner: weakref.ref[Any]
 
 
@@ -35,44 +38,44 @@ class FrameWriter:
     """Writes the frames of one viewer in one browser."""
 
     def __init__(self) -> None:
-        self._held: dict[Hashable, _SentAsset] = {}
+        self._cached: dict[Hashable, _SentAsset] = {}
         self._probes: dict[int, tuple[int, int]] = {}
 
     def forget(self) -> None:
-        """The browser has lost something, so the next frame holds everything."""
-        self._held = {}
+        """Makes the next frame send every asset again, for a browser that has lost one."""
+        self._cached = {}
 
     def probe(self, request: object) -> None:
-        """The browser asks for the real values around some pixels, each as [panel, x, y]."""
+        """Records the browser's request for the stored values around some pixels, each as [panel, x, y]."""
         for entry in request if isinstance(request, list) else ():
             match entry:
                 case [int(panel), int(x), int(y)]:
                     self._probes[panel] = (x, y)
 
     def write(self, panels: Sequence[Panel], layout: dict[str, Any], *, moving: bool) -> bytes:
-        frame = _Frame(self._held, moving, hover=not layout.get("gallery"))
-        described = [frame.add(panel, self._probes.get(index)) for index, panel in enumerate(panels)]
-        self._held, self._probes = frame.used, {}
-        header = json.dumps({**layout, "panels": described, "assets": frame.new}, separators=(",", ":"))
+        frame = _Frame(self._cached, moving, hover=not layout.get("gallery"))
+        entries = [frame.add(panel, self._probes.get(index)) for index, panel in enumerate(panels)]
+        self._cached, self._probes = frame.used, {}
+        header = json.dumps({**layout, "panels": entries, "assets": frame.new}, separators=(",", ":"))
         return b"".join([struct.pack("<I", len(header)), header.encode("ascii"), *frame.blobs])
 
 
 class _Frame:
-    def __init__(self, held: dict[Hashable, _SentAsset], moving: bool, hover: bool) -> None:
-        self.held = held
-        self.hover = hover
-        self.moving = moving
+    """A frame being built. `cached` has the assets of the previous frame, and `used` those of this one."""
+
+    def __init__(self, cached: dict[Hashable, _SentAsset], moving: bool, hover: bool) -> None:
+        self.cached, self.moving, self.hover = cached, moving, hover
         self.used: dict[Hashable, _SentAsset] = {}
         self.new: list[dict[str, Any]] = []
         self.blobs: list[bytes] = []
 
     def add(self, panel: Panel, probe: tuple[int, int] | None) -> dict[str, Any]:
         """The panel's entry in the header."""
-        entry: dict[str, Any] = {name: getattr(panel, name) for name in _AS_GIVEN}
-        whole = panel.sample
-        if whole is None or (panel.show != "picture" and whole.mask is None):
+        entry: dict[str, Any] = {name: getattr(panel, name) for name in _COPIED_ATTRIBUTES}
+        original = panel.sample
+        if original is None or (panel.show != "picture" and original.mask is None):
             return entry
-        sample = middle_slice(whole)
+        sample = middle_slice(original)
         if panel.display is not None:
             sample = panel.display.apply_window(sample)
             panel = dataclasses.replace(panel, bands=panel.bands or panel.display.valid_bands(sample))
@@ -82,7 +85,7 @@ class _Frame:
             is_full_range_uint8(sample, panel.window) and panel.bands is None and len(sample.image) in (1, 3)
         )
         entry.update(
-            name=whole.name,
+            name=original.name,
             height=height,
             width=width,
             channels=len(sample.image),
@@ -96,12 +99,11 @@ class _Frame:
             margin=float(panel.margin),
             aspect=float(panel.aspect),
             heat_name=panel.heat and panel.heat.name,
-            assets=self._assets(panel, whole, sample, probe),
+            assets=self._add_assets(panel, original, sample, probe),
         )
         if panel.caption is None and panel.show in ("overlay", "mask"):
-            entry["caption"] = describe_mask(whole)
-        if panel.link is not None:
-            link = panel.link
+            entry["caption"] = describe_mask(original)
+        if (link := panel.link) is not None:
             entry["link"] = {
                 "space": link.space,
                 "matrix": assets.to_json_floats(link.matrix, digits=15),
@@ -111,70 +113,55 @@ class _Frame:
             }
         return entry
 
-    def _assets(
-        self, panel: Panel, whole: Sample, sample: Sample, probe: tuple[int, int] | None
+    def _add_assets(
+        self, panel: Panel, original: Sample, sample: Sample, probe: tuple[int, int] | None
     ) -> dict[str, str]:
+        """The tokens of a panel's assets. `sample` is the slice and window of `original` that is shown."""
         tokens = {}
-        variant: Hashable
-        levels = tuple(
-            tuple(level.tolist()) if isinstance(level, Tensor) else level for level in sample.value_range
-        )
-        look = (
-            levels,
-            panel.window and tuple(panel.window),
-            panel.bands and tuple(panel.bands),
-            panel.max_side,
-        )
-        labels = (tuple(whole.classes.items()), whole.ignore, whole.planes)
+
+        def add(name: str, owner: object, variant: Hashable, encode: _Encoder) -> None:
+            tokens[name] = self._get_token(owner, (name, variant), encode)
+
+        side = panel.max_side
+        levels = tuple(tuple(end.tolist()) if isinstance(end, Tensor) else end for end in sample.value_range)
+        display = (levels, panel.window and tuple(panel.window), panel.bands and tuple(panel.bands), side)
+        labels = (tuple(original.classes.items()), original.ignore, original.planes)
         if panel.show in ("picture", "overlay"):
-            # A lossless copy that the browser holds serves a moving frame as well.
-            is_held = self._find(whole.image, ("picture", look, True)) is not None
-            lossless = panel.exact or not self.moving or is_held
-            tokens["picture"] = self._token(
-                whole.image,
-                ("picture", look, lossless),
-                lambda: assets.picture_asset(panel, sample, lossless=lossless, caption=describe_image(whole)),
-            )
-        if whole.mask is not None and (panel.show != "picture" or self.hover):
-            tokens["mask"] = self._token(
-                whole.mask,
-                ("mask", labels, panel.max_side),
-                lambda: assets.mask_asset(sample, panel.max_side),
-            )
+            # If the browser has a lossless copy, no JPEG is needed while a control moves.
+            is_cached = self._find(original.image, ("picture", (display, True))) is not None
+            lossless = panel.exact or not self.moving or is_cached
+            encode = partial(assets.picture_asset, panel, sample, lossless, original)
+            add("picture", original.image, (display, lossless), encode)
+        if original.mask is not None and (panel.show != "picture" or self.hover):
+            add("mask", original.mask, (labels, side), lambda: assets.mask_asset(sample, side))
         if (marked := panel.marked) is not None:
-            variant = ("marked", panel.max_side)
-            tokens["marked"] = self._token(
-                marked, variant, lambda: assets.marked_asset(marked, panel.max_side)
-            )
+            add("marked", marked, side, lambda: assets.marked_asset(marked, side))
         if (heat := panel.heat) is not None:
-            variant = ("heat", heat.range and tuple(heat.range))
-            tokens["heat"] = self._token(heat.values, variant, lambda: assets.heat_asset(heat))
+            add("heat", heat.values, heat.range and tuple(heat.range), lambda: assets.heat_asset(heat))
         # An overlay needs the outlines to colour by object, even where it does not draw the objects.
         if sample.object_count and (panel.objects or (panel.show == "overlay" and sample.instances)):
-            tokens["objects"] = self._token(whole, "objects", lambda: assets.objects_asset(sample))
-        detail = ("detail", look, labels, id(whole.mask))
+            add("objects", original, None, lambda: assets.objects_asset(sample))
+        detail = (display, labels, id(original.mask))
         if probe is not None:
-            self.held.pop((id(whole.image), detail), None)
-        if probe is not None or self._find(whole.image, detail) is not None:
+            self.cached.pop((id(original.image), ("detail", detail)), None)
+        if probe is not None or self._find(original.image, ("detail", detail)) is not None:
             x, y = probe or (0, 0)
-            tokens["detail"] = self._token(
-                whole.image, detail, lambda: assets.detail_asset(panel, sample, x, y)
-            )
+            add("detail", original.image, detail, lambda: assets.detail_asset(panel, sample, x, y))
         return tokens
 
     def _find(self, owner: object, variant: Hashable) -> _SentAsset | None:
         key = (id(owner), variant)
-        sent = self.used.get(key) or self.held.get(key)
+        sent = self.used.get(key) or self.cached.get(key)
         return sent if sent is not None and sent.owner() is owner else None
 
-    def _token(self, owner: object, variant: Hashable, encode: Callable[[], assets.EncodedAsset]) -> str:
+    def _get_token(self, owner: object, variant: Hashable, encode: _Encoder) -> str:
         """The token of an asset that is made from `owner`. It is encoded only if the browser lacks it."""
         sent = self._find(owner, variant)
         if sent is None:
             sent = _SentAsset(secrets.token_hex(6), weakref.ref(owner))
-            facts, blobs = encode()
+            meta, blobs = encode()
             lengths = {name: len(blob) for name, blob in blobs.items()}
-            self.new.append({**facts, "token": sent.token, "blobs": lengths})
+            self.new.append({**meta, "token": sent.token, "blobs": lengths})
             self.blobs.extend(blobs.values())
         self.used[id(owner), variant] = sent
         return sent.token

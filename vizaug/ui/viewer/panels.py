@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import Array
+from vizaug.core.warp import Warp
 from vizaug.render.display import DisplaySettings
 
-if TYPE_CHECKING:
-    from vizaug.core.warp import Warp
-
 Points = Array | Sequence[Sequence[float]]
-
 ShapeKind = Literal["polygon", "spotlight", "segments", "points", "inside", "outside"]
 HoverGroup = int | str
 
@@ -24,17 +21,17 @@ _LATTICE_NODES = 49
 
 @dataclass(frozen=True, eq=False)
 class PanelShape:
-    """A figure drawn over a picture.
+    """A shape drawn over an image.
 
     Attributes:
-        points: (P, 2). For "segments", each two points are one line.
+        points: (P, 2). For "segments", each pair of points is a line.
         kind: A "spotlight" is a polygon that dims the rest of the picture. "inside" hatches its polygon,
             and "outside" all of the picture but its polygon.
         label: Written at the shape's highest point, such as a patch's number.
         colour: A CSS colour, such as `render.class_colour(3)`.
-        group: Shapes and panels of one group light up together under the pointer, in every viewer and
-            gallery of the page. A click inside the shape names it.
-        selected: Drawn bolder, and its label is never crowded out.
+        group: Shapes and panels of one group are highlighted together on hover, in every viewer and
+            gallery of the page. A click inside the shape reports its group.
+        selected: Drawn bolder, and its label is never hidden to make room for others.
     """
 
     points: Points
@@ -46,20 +43,10 @@ class PanelShape:
     selected: bool = False
 
     @classmethod
-    def box(
-        cls,
-        corners: Sequence[float],
-        label: str = "",
-        colour: str = "#ffffff",
-        *,
-        kind: ShapeKind = "polygon",
-        group: HoverGroup | None = None,
-        selected: bool = False,
-    ) -> Self:
-        """The rectangle x0, y0, x1, y1."""
+    def box(cls, corners: Sequence[float], label: str = "", colour: str = "#ffffff", **options: Any) -> Self:
+        """The rectangle x0, y0, x1, y1. The `options` are `kind`, `group` and `selected`."""
         x0, y0, x1, y1 = corners
-        points = [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
-        return cls(points, kind, label, colour, group=group, selected=selected)
+        return cls([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], label=label, colour=colour, **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +54,8 @@ class HeatMap:
     """Values in colour over a picture, with a scale, the opacity slider, and the value under the pointer.
 
     Attributes:
-        values: (rows, columns), stretched over the whole picture. What is not finite stays clear. Like a
-            picture, it is known by its identity and sent once.
+        values: (rows, columns), stretched over the whole picture. Values that are not finite are
+            transparent. Like an image, it is cached by identity.
         name: What the values are, such as "attention".
         range: The values at the ends of the scale; by default, from 0 (or the least) to the greatest.
     """
@@ -80,13 +67,13 @@ class HeatMap:
 
 @dataclass(frozen=True, eq=False)
 class CoordinateLink:
-    """Where a panel's points lie in another space. Zoom, pan and hover follow it both ways.
+    """Maps a panel's coordinates to another `Panel.space`, so that zoom, pan and hover stay in step.
 
     Attributes:
         space: The other space's name.
         matrix: (3, 3), from (x, y, 1) here to the other space.
-        lattice: Instead of a matrix, (rows, columns, 2): where an even grid from corner to corner lands.
-        region: A polygon in the other space. What lands outside it is padding.
+        lattice: Instead of a matrix, (rows, columns, 2): where a regular grid over the image maps to.
+        region: A polygon in the other space. Points that map outside it are padding.
     """
 
     space: str
@@ -95,7 +82,7 @@ class CoordinateLink:
     region: Points | None = None
 
     @classmethod
-    def from_warp(cls, warp: "Warp", space: str) -> Self:
+    def from_warp(cls, warp: Warp, space: str) -> Self:
         """The link from a warp's output to its source, which is shown in `space`."""
         if warp.matrix is not None:
             return cls(space, matrix=warp.matrix, region=warp.outline())
@@ -119,18 +106,18 @@ class Panel:
         objects: Whether to draw the sample's boxes, keypoints and outlines. The user can hide them.
         space: Panels that name the same space show the same pixels, and zoom, pan and hover together.
             By default these are the panels of the same size.
-        link: Ties this panel's space to another.
+        link: Maps this panel's coordinates to another space.
         window: The values to show as black and white, instead of the sample's `value_range`.
         bands: The one or three channels to show.
-        max_side: A longer picture is sent as a reduced preview. Real pixels follow around the pointer.
+        max_side: A longer picture is sent as a reduced preview. Full pixels are fetched on hover.
         clickable: Whether `viewer` reports a click on it.
-        display: The visitor's window and bands. The panel's own `window` and `bands` come first.
-        group: Lights up with the shapes and panels of that group; see `PanelShape`.
+        display: The user's window and bands, which `window` and `bands` override.
+        group: Highlighted together with the shapes and panels of that group; see `PanelShape`.
         grid: (rows, columns) of equal cells, drawn as lines. Hovering names the cell.
         heat: A heat map over the picture.
-        marked: (H, W), true at pixels to hatch, such as boundaries or overlaps. Known by its identity.
+        marked: (H, W), true at pixels to hatch, such as boundaries or overlaps. Cached by identity.
         marked_name: What those are, for the legend and the hover text.
-        margin: Room around the picture, in its own pixels, for shapes that reach beyond it. The part of a
+        margin: Space around the picture, in its pixels, for shapes that reach beyond it. The part of a
             polygon that lies out there is hatched.
         crosshair: The point (x, y) to draw two lines through. A pixel's centre is at +0.5.
         edge_labels: Text at the left, right, top and bottom, such as ("R", "L", "A", "P").
@@ -140,7 +127,7 @@ class Panel:
         tells: More lines of hover text: the "colour" as shown, and the "one-hot" vector of the mask.
         headline: A few characters in large type, between the picture and its caption.
         accent: A CSS colour for the headline, and for a frame around the picture.
-        exact: Sent without loss even while a control moves: for small pictures whose pixels are the point.
+        exact: Sent as PNG even while a control moves, for small pictures whose exact pixels matter.
     """
 
     title: str

@@ -1,4 +1,4 @@
-"""Small plots, drawn in the browser, that keep up with a slider."""
+"""Small plots that the browser draws, which is fast enough to follow a slider."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -15,7 +15,7 @@ from vizaug.ui.viewer.assets import to_json_floats
 
 _WEB = Path(__file__).parent / "web"
 PLOTS = Component("vizaug_plots", _WEB / "plots.js", _WEB / "viewer.css")
-_COLOURS = (2, 1, 3, 7, 6, 5)  # of the palette, those that show as thin lines in both themes
+_COLOURS = (2, 1, 3, 7, 6, 5)  # the palette's colours that are visible as thin lines in both themes
 
 Values = Array | Sequence[float]
 
@@ -73,7 +73,7 @@ class Plot:
 
 
 class PlotClick(NamedTuple):
-    """Which plot was clicked, by its place in the list, and the x of the data point nearest the pointer."""
+    """The index of the clicked plot, and the x of the data point nearest the pointer."""
 
     plot: int
     x: float
@@ -87,43 +87,43 @@ def plots(
     height: int = 170,
     on_click: Callable[[PlotClick], None] | None = None,
 ) -> None:
-    """Shows plots side by side. Hovering tells the nearest values. The arguments are those of `viewer`.
+    """Shows plots side by side. Hovering shows the nearest values. The arguments are those of `viewer`.
 
     Each plot is a `canvas[role=img]` whose label starts with its title, and has `data-frame`.
     """
 
-    def clicked() -> None:
+    def handle_click() -> None:
         match st.session_state.get(key, {}).get("click"):
-            case [int(place), int(x) | float(x)] if on_click is not None and 0 <= place < len(items):
-                on_click(PlotClick(place, x))
+            case [int(index), int(x) | float(x)] if on_click is not None and 0 <= index < len(items):
+                on_click(PlotClick(index, x))
 
     layout = {"columns": columns or len(items), "height": height, "clickable": on_click is not None}
     data = {**layout, "plots": [plot_to_json(plot) for plot in items]}
-    PLOTS(key=key, data=data, on_click_change=clicked)
+    PLOTS(key=key, data=data, on_click_change=handle_click)
+
+
+def _axis_to_json(label: str, ends: Any, ticks: Mapping[Any, str] | None, rules: Values) -> dict[str, Any]:
+    named = None if ticks is None else [(float(position), str(text)) for position, text in ticks.items()]
+    return {"label": label, "range": _to_floats(ends), "ticks": named, "rules": _to_floats(rules)}
 
 
 def plot_to_json(plot: Plot) -> dict[str, Any]:
-    def axis(
-        label: str, ends: Values | None, ticks: Mapping[Any, str] | None, rules: Values
-    ) -> dict[str, Any]:
-        named = None if ticks is None else [(float(at), str(text)) for at, text in ticks.items()]
-        return {"label": label, "range": _exact(ends), "ticks": named, "rules": _exact(rules)}
-
+    y_axis = _axis_to_json(plot.y_label, plot.y_range, plot.y_ticks, plot.y_rules)
     return {
         "title": plot.title,
         "caption": plot.caption,
-        "x": axis(plot.x_label, plot.x_range, plot.x_ticks, plot.x_rules),
-        "y": axis(plot.y_label, plot.y_range, plot.y_ticks, plot.y_rules) | {"percent": plot.percent},
-        "spans": [_exact(span) for span in plot.x_spans],
-        "series": [_series_facts(series, place) for place, series in enumerate(plot.series)],
+        "x": _axis_to_json(plot.x_label, plot.x_range, plot.x_ticks, plot.x_rules),
+        "y": y_axis | {"percent": plot.percent},
+        "spans": [_to_floats(span) for span in plot.x_spans],
+        "series": [_series_to_json(series, index) for index, series in enumerate(plot.series)],
     }
 
 
-def _series_facts(series: Series, place: int) -> dict[str, Any]:
-    x, y = _exact(series.x) or [], _exact(series.y) or []
+def _series_to_json(series: Series, index: int) -> dict[str, Any]:
+    x, y = _to_floats(series.x) or [], _to_floats(series.y) or []
     if len(y) not in (1, len(x)):
         raise InputError(f"The series {series.name!r} has {len(x)} x and {len(y)} y. Give one y for each x.")
-    colour = class_colour(_COLOURS[place % len(_COLOURS)]) if series.colour is None else series.colour
+    colour = class_colour(_COLOURS[index % len(_COLOURS)]) if series.colour is None else series.colour
     return {
         "x": x,
         "y": y if len(y) == len(x) else y * len(x),
@@ -135,5 +135,5 @@ def _series_facts(series: Series, place: int) -> dict[str, Any]:
     }
 
 
-def _exact(values: Any) -> list[float | None] | None:
+def _to_floats(values: Any) -> list[float | None] | None:
     return to_json_floats(values, digits=9)

@@ -1,4 +1,4 @@
-"""The Lessons page: one idea at a time, the wrong way beside the right one."""
+"""The Lessons page: each lesson shows a common mistake beside the right way."""
 
 import functools
 from pathlib import Path
@@ -37,25 +37,25 @@ def lessons_page() -> None:
     lesson = state.lesson
     with st.container(key="presenting" if state.is_presenting else "studying", gap="xsmall"):
         save_place = toolbar(workspace, state)
-        _question(state)
+        _show_question(state)
         sample = workspace.store.sample()
         if lesson.needs_mask and sample.mask is None:
             st.info(_NEEDS_A_MASK, icon=":material/label_off:")
             st.button("Make a stand-in mask", on_click=setattr, args=(workspace.store, "stand_in", True))
             return
-        picture = _picture(workspace, lesson)
+        picture = _get_picture(workspace, lesson)
         with save_place:
             save_menu(lesson, picture)
-        _body(workspace, state, picture)
+        _show_body(workspace, state, picture)
 
 
-def _picture(workspace: Workspace, lesson: Lesson) -> LessonPicture:
+def _get_picture(workspace: Workspace, lesson: Lesson) -> LessonPicture:
     sample = workspace.store.sample()
     inputs = (sample, current_display(sample))
     return workspace.cached("lesson picture", (lesson, *inputs), lambda: lesson.make_picture(*inputs))
 
 
-def _question(state: LessonsPageState) -> None:
+def _show_question(state: LessonsPageState) -> None:
     lesson = state.lesson
     key = f"guess-{lesson.name}"
     st.session_state[key] = state.guesses.get(lesson.name)
@@ -70,7 +70,7 @@ def _question(state: LessonsPageState) -> None:
         )
 
 
-def _body(workspace: Workspace, state: LessonsPageState, picture: LessonPicture) -> None:
+def _show_body(workspace: Workspace, state: LessonsPageState, picture: LessonPicture) -> None:
     lesson, guess = state.lesson, state.guesses.get(state.lesson.name)
     pictures = st.container(key="lesson-pictures")
     with st.container(key="lesson-foot", horizontal=True, gap="medium"):
@@ -87,13 +87,13 @@ def _body(workspace: Workspace, state: LessonsPageState, picture: LessonPicture)
             code_place = st.container()
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 full_page_button(workspace, state, picture)
-                if notes := _notes(workspace, lesson, picture):
+                if notes := _picture_notes(workspace, lesson, picture):
                     st.caption(escape_markdown(" ".join(notes)), width="stretch")
     with pictures:
-        _stage(lesson, controls_place, plot_place, code_place)
+        _show_demo(lesson, controls_place, plot_place, code_place)
 
 
-def _notes(workspace: Workspace, lesson: Lesson, picture: LessonPicture) -> list[str]:
+def _picture_notes(workspace: Workspace, lesson: Lesson, picture: LessonPicture) -> list[str]:
     is_stand_in = lesson.needs_mask and workspace.store.shows_stand_in()
     return ([] if lesson.reads_original else picture.notes) + ([f"{STAND_IN_NOTE}."] if is_stand_in else [])
 
@@ -101,15 +101,12 @@ def _notes(workspace: Workspace, lesson: Lesson, picture: LessonPicture) -> list
 @st.fragment
 @lock_each_call()
 @show_errors()
-def _stage(
-    lesson: Lesson,
-    controls_place: DeltaGenerator,
-    plot_place: DeltaGenerator,
-    code_place: DeltaGenerator,
+def _show_demo(
+    lesson: Lesson, controls_place: DeltaGenerator, plot_place: DeltaGenerator, code_place: DeltaGenerator
 ) -> None:
-    """All that a slider's move must rerun, the pictures first."""
+    """The fragment that reruns when a slider moves. The images come first, so that they update soonest."""
     workspace = current_workspace()
-    picture = _picture(workspace, lesson)
+    picture = _get_picture(workspace, lesson)
     controls = lesson_controls(lesson, picture)
     values, moving = controls.values, controls.moving
     with show_errors():
@@ -117,7 +114,7 @@ def _stage(
         viewer(demo.panels, key=f"lesson-panels-{lesson.name}", moving=moving)
         with plot_place:
             plots([demo.plot], key=f"lesson-plot-{lesson.name}")
-        # Highlighting new code would slow a drag, so it follows at rest.
+        # Syntax highlighting would slow a drag, so the code is updated only when the slider rests.
         if not moving or "lessons:code" not in st.session_state:
             st.session_state["lessons:code"] = lesson.full_code(demo)
         code_place.code(st.session_state["lessons:code"])

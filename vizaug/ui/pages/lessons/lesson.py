@@ -1,4 +1,4 @@
-"""What a lesson is made of. Each module of `topics` defines a `LESSON`, and is found by that alone."""
+"""The definition of a lesson. Each module of `topics` defines a `LESSON`, which is found automatically."""
 
 import functools
 import importlib
@@ -19,27 +19,23 @@ _TOPICS = f"{__package__}.topics"
 
 @dataclass(frozen=True)
 class Demo:
-    """What a lesson shows for one position of its controls.
-
-    Attributes:
-        code: The right way. It follows the lines that import vizaug and load `sample`.
-    """
+    """What a lesson shows for one position of its controls."""
 
     panels: Sequence[Panel]
     plot: Plot
-    code: str
+    code: str  # for the right way; it may use `va`, `torch` and a loaded `sample`
 
 
 @dataclass(frozen=True)
 class PageSetup:
-    """The same thing on a full page.
+    """How to open a lesson's experiment on one of the app's other pages.
 
     Attributes:
-        page: Its title.
-        recipe, seed: Become the visitor's, the recipe as one edit that undo takes back.
-        sample: With a mask that the lesson has changed. It is open until the visitor comes back.
-        strips: Values for the page's controls, by the key of their strip.
-        widgets: Values for Streamlit's own widgets, such as tabs, by key.
+        page: That page's title.
+        recipe, seed: Replace the user's. The recipe is one edit, which Undo takes back.
+        sample: A sample whose mask the lesson changed. It stays open until the user returns to the lessons.
+        control_groups: Values for the page's controls, by the key of their `ControlGroup`.
+        widgets: Values for Streamlit's widgets, such as tabs, by key.
     """
 
     page: str
@@ -52,17 +48,18 @@ class PageSetup:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Lesson:
-    """
+    """A question, and a demo that answers it.
+
     Attributes:
-        place: In the course.
+        place: Its position in the course, from 1.
         guesses: Short answers to the `question`, of which `answer` is the true one.
-        why: Shown after a guess, as Markdown. It holds no measured figure: `demo` computes those.
+        why: Markdown shown after a guess. Measured numbers belong in `demo`, which computes them.
         settings: One or two controls. The first is a slider, which the GIF sweeps.
-        fitted: More controls, whose limits or options depend on the picture.
-        demo, setup: Take the picture, and the controls' values by name.
-        opens_on: The bundled sample that it shows until the visitor chooses a picture.
-        side: The longest side of the picture that it gets.
-        reads_original: Its figures come from the values as stored, not from the plain copy.
+        demo, setup: Called with the `LessonPicture`, and the controls' values as keyword arguments.
+        default_sample: The bundled sample that is shown until the user chooses a picture.
+        side: The most pixels that the `LessonPicture` has along its longer side.
+        reads_original: Whether its numbers come from `LessonPicture.original`, and not the 8-bit copy.
+        extra_settings: Makes further controls, whose limits or options depend on the picture.
     """
 
     place: int
@@ -82,11 +79,11 @@ class Lesson:
 
     @property
     def name(self) -> str:
-        """In addresses and file names: its module's."""
+        """Its module's name with hyphens, for URLs and file names."""
         return self.demo.__module__.rpartition(".")[2].replace("_", "-")
 
     def full_code(self, demo: Demo) -> str:
-        """The demo's code, complete."""
+        """The demo's code, after the lines that import vizaug and load `sample`."""
         labels = ', labels="mask.png"' if self.needs_mask else ""
         imports = "import torch\n" * ("torch." in demo.code) + "import vizaug as va"
         return f'{imports}\nsample = va.load("photo.png"{labels})\n{demo.code}'
@@ -101,6 +98,6 @@ class Lesson:
 @functools.cache
 def all_lessons() -> dict[str, Lesson]:
     """By name, in the order of the course."""
-    found = pkgutil.iter_modules(importlib.import_module(_TOPICS).__path__)
-    lessons = (importlib.import_module(f"{_TOPICS}.{module.name}").LESSON for module in found)
+    modules = pkgutil.iter_modules(importlib.import_module(_TOPICS).__path__)
+    lessons = (importlib.import_module(f"{_TOPICS}.{module.name}").LESSON for module in modules)
     return {lesson.name: lesson for lesson in sorted(lessons, key=lambda lesson: lesson.place)}

@@ -1,4 +1,4 @@
-"""Any picture in one plain form, so that no lesson has to think of dtypes, bands or sizes."""
+"""Converts any image to one standard form, so that no lesson has to handle dtypes, bands or odd sizes."""
 
 import itertools
 from collections.abc import Callable
@@ -12,22 +12,23 @@ from torch import Tensor
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Sample
 from vizaug.render import DisplaySettings, class_id_map
-from vizaug.render.class_stats import class_shares_from_ids
+from vizaug.render.class_stats import class_shares_from_ids, largest_classes
 from vizaug.render.display import resize_nearest
 
 T = TypeVar("T")
 
-_LEAST_LONGER_SIDE = 384
-_LEAST_SIDE = 128
-_MOST_CLASSES = 32
+_MIN_LONGER_SIDE = 384
+_MIN_SIDE = 128
+_MAX_CLASSES = 32
 
 
 class LessonPicture:
-    """
+    """The image that a lesson works on.
+
     Attributes:
         original: The sample as it was read.
-        sample: It as shown, in 8-bit RGB, from 384 to `side` pixels long and at least 128 across. With a
-            mask, that holds ids, `classes` are those that occur in it, and `ignore` is set.
+        sample: A uint8 RGB copy, from 384 to `side` pixels long and at least 128 across. If it has a mask,
+            that holds class ids, `classes` are those that occur in it, and `ignore` is set.
         notes: How `sample` differs from the original.
     """
 
@@ -36,17 +37,17 @@ class LessonPicture:
         self.notes: list[str] = []
         self._derived: dict[object, Any] = {}
         longer = max(original.size)
-        scale = min(side, max(longer, _LEAST_LONGER_SIDE)) / longer
-        height, width = self.size = tuple(max(round(each * scale), _LEAST_SIDE) for each in original.size)
-        rgb = display.to_rgb(original, side)
-        planes = [resize_nearest(rgb[..., channel], (height, width)) for channel in range(3)]
-        self.image = torch.from_numpy(np.stack(planes))
+        scale = min(side, max(longer, _MIN_LONGER_SIDE)) / longer
+        height, width = (max(round(length * scale), _MIN_SIDE) for length in original.size)
+        self.size = (height, width)
+        rgb = resize_nearest(display.to_rgb(original, side), self.size)
+        self.image = torch.from_numpy(rgb.transpose(2, 0, 1).copy())
         if (self.image.shape, self.image.dtype) != (original.image.shape, original.image.dtype):
             self.notes.append(f"On a copy of the picture: {format_size(self.size)}, 8-bit RGB.")
         self.sample = Sample(self.image, name=original.name)
         if with_mask:
             ids, ignore = class_id_map(original)
-            self._add_mask(resize_nearest(ids, (height, width)).astype(np.int64), ignore)
+            self._add_mask(resize_nearest(ids, self.size).astype(np.int64), ignore)
 
     @property
     def mask(self) -> Tensor:
@@ -59,7 +60,7 @@ class LessonPicture:
         return self.sample.ignore
 
     def cached(self, derive: Callable[["LessonPicture"], T]) -> T:
-        """`derive(self)`, computed only the first time: for what no control changes."""
+        """`derive(self)`, computed only the first time. Use it for whatever no control changes."""
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         result: T = self._derived[derive]
@@ -67,20 +68,18 @@ class LessonPicture:
 
     def _add_mask(self, ids: NDArray[np.int64], ignore: int | None) -> None:
         shares = class_shares_from_ids(self.sample.replace(classes=self.original.classes), ids, ignore)
-        present = [each for each in shares if each.share and not each.ignored]
+        present = [entry for entry in shares if entry.share and not entry.ignored]
         if not present:
             raise InputError(f"{self.original.name}: all of its mask is ignored. Choose another picture.")
         if ignore is None:
-            taken = {each.id for each in shares}
-            ignore = next(
-                id_ for id_ in itertools.chain(range(255, 0, -1), itertools.count(256)) if id_ not in taken
-            )
-        kept = sorted(sorted(present, key=lambda each: -each.share)[:_MOST_CLASSES])
+            taken = {entry.id for entry in shares}
+            candidates = itertools.chain(range(255, 0, -1), itertools.count(256))
+            ignore = next(id_ for id_ in candidates if id_ not in taken)
+        kept = sorted(largest_classes(present, _MAX_CLASSES))
         if len(kept) < len(present):
-            ids[~np.isin(ids, [each.id for each in kept])] = ignore
+            ids[~np.isin(ids, [entry.id for entry in kept])] = ignore
             self.notes.append(f"It keeps the {len(kept)} largest of {len(present):,} classes.")
-        fits_a_byte = all(0 <= id_ <= 255 for id_ in (kept[0].id, kept[-1].id, ignore))
-        mask = torch.from_numpy(ids.astype(np.uint8) if fits_a_byte else ids)
-        self.sample = self.sample.replace(
-            mask=mask, classes={each.id: each.name for each in kept}, ignore=ignore
-        )
+        fits_uint8 = all(0 <= id_ <= 255 for id_ in (kept[0].id, kept[-1].id, ignore))
+        mask = torch.from_numpy(ids.astype(np.uint8) if fits_uint8 else ids)
+        classes = {entry.id: entry.name for entry in kept}
+        self.sample = self.sample.replace(mask=mask, classes=classes, ignore=ignore)

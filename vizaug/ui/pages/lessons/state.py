@@ -1,4 +1,4 @@
-"""Where one visitor is in the course, and how a link says so."""
+"""One user's state on the Lessons page, and its part of a share link."""
 
 from dataclasses import dataclass, field
 
@@ -14,21 +14,13 @@ _PRESENTER = "presenter"
 
 @dataclass
 class LessonsPageState:
-    """
-    Attributes:
-        is_choosing: The data picker is open.
-        guesses_first: A lesson's results are covered until it has a guess.
-        guesses: The visitor's, by lesson.
-        lent: The open data's id, while it is open because a lesson chose it and not because the user did.
-        handed: The id of the data that a lesson made for a full page, and of what was open before it.
-    """
-
     lesson: Lesson = field(default_factory=lambda: next(iter(all_lessons().values())))
     is_presenting: bool = False
     is_picker_open: bool = False
-    hides_results: bool = False
-    guesses: dict[str, str | None] = field(default_factory=dict)
-    auto_opened_id: str | None = None
+    hides_results: bool = False  # until the user has made a guess
+    guesses: dict[str, str | None] = field(default_factory=dict)  # by lesson name
+    auto_opened_id: str | None = None  # the open data set, if a lesson opened it and not the user
+    # The ids of the data set that a lesson made for another page, and of the one that was open before it.
     temp_upload: tuple[str, str] | None = None
 
 

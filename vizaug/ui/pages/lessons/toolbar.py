@@ -1,4 +1,4 @@
-"""The buttons around a lesson: moving through the course, the picture, saving, and the full page."""
+"""The buttons around a lesson: navigation, choosing the picture, saving, and opening it on another page."""
 
 import functools
 from pathlib import Path
@@ -24,7 +24,7 @@ from vizaug.ui.recipe import Recipe
 from vizaug.ui.text import show_errors
 from vizaug.ui.workspace import Workspace
 
-_CLICKER = Path(__file__).with_name("clicker.js").read_text(encoding="utf-8")
+_CLICKER_SCRIPT = Path(__file__).with_name("clicker.js").read_text(encoding="utf-8")
 
 
 def controls_key(lesson: Lesson) -> str:
@@ -36,26 +36,18 @@ def lesson_controls(lesson: Lesson, picture: LessonPicture) -> ControlGroup:
 
 
 def toolbar(workspace: Workspace, state: LessonsPageState) -> DeltaGenerator:
-    """Returns the place for `save_menu`, which needs the picture that is chosen here."""
+    """Shows the toolbar. Returns the container for `save_menu`, which needs the picture chosen here."""
     store, lesson = workspace.store, state.lesson
     store.set_page_default(lesson.default_sample, volumes=False)
-    _take_back(store, state)
+    _close_temp_upload(store, state)
     if state.auto_opened_id != store.open_id:
         state.auto_opened_id = None
     elif state.auto_opened_id != lesson.default_sample:
-        _lend(workspace, state)
-    with st.container(
-        key="lesson-bar", horizontal=True, wrap=False, gap="xsmall", vertical_alignment="center"
-    ):
-        _course(state)
-        with st.container(
-            key="lesson-tools",
-            vertical_alignment="center",
-            horizontal=True,
-            wrap=False,
-            gap="xsmall",
-            width="content",
-        ):
+        _open_default_sample(workspace, state)
+    row = functools.partial(st.container, horizontal=True, wrap=False, gap="xsmall")
+    with row(key="lesson-bar", vertical_alignment="center"):
+        _show_navigation(state)
+        with row(key="lesson-tools", vertical_alignment="center", width="content"):
             st.session_state["lesson-cover"] = state.hides_results
             st.toggle(
                 "Guess first",
@@ -67,7 +59,7 @@ def toolbar(workspace: Workspace, state: LessonsPageState) -> DeltaGenerator:
                     "Sample",
                     icon=":material/undo:",
                     help="Show each lesson on its own sample again. Your data stays under Picture.",
-                    on_click=_lend,
+                    on_click=_open_default_sample,
                     args=(workspace, state),
                 )
             st.button(
@@ -96,34 +88,34 @@ def toolbar(workspace: Workspace, state: LessonsPageState) -> DeltaGenerator:
     return save_place
 
 
-def _lend(workspace: Workspace, state: LessonsPageState) -> None:
-    """Opens the lesson's own sample in such a way that the next lesson still opens on its own."""
+def _open_default_sample(workspace: Workspace, state: LessonsPageState) -> None:
+    """Opens the lesson's default sample, and records that the next lesson may replace it with its default."""
     workspace.store.open(state.lesson.default_sample)
     state.auto_opened_id = state.lesson.default_sample
 
 
-def _hand_over(store: DatasetStore, state: LessonsPageState, sample: Sample) -> None:
-    """Opens it as an upload, since that is the only kind of data that a page can be given."""
+def _open_temp_upload(store: DatasetStore, state: LessonsPageState, sample: Sample) -> None:
+    """Opens a sample as a temporary upload, which is the only way to pass data to another page."""
     assert sample.mask is not None
     before, name = store.open_id, f"lesson_{state.lesson.name}"
     files = {f"{name}.png": encode_png(sample.image), f"{name}_mask.npy": encode_npy(sample.mask)}
-    store.add_pictures([MemoryFile(*each) for each in files.items()])
-    if store.open_id != before:  # or else the picker says why not
+    store.add_pictures([MemoryFile(*file) for file in files.items()])
+    if store.open_id != before:  # otherwise the upload failed, and the data picker shows why
         store.set_labels(Labels(kind="ids", classes=sample.classes, ignore=sample.ignore))
         state.temp_upload = (store.open_id, before)
 
 
-def _take_back(store: DatasetStore, state: LessonsPageState) -> None:
+def _close_temp_upload(store: DatasetStore, state: LessonsPageState) -> None:
     if state.temp_upload and state.temp_upload[0] == store.open_id:
         store.close()
         store.open(state.temp_upload[1])
     state.temp_upload = None
 
 
-def _course(state: LessonsPageState) -> None:
+def _show_navigation(state: LessonsPageState) -> None:
     lessons = all_lessons()
     names = list(lessons)
-    at = names.index(state.lesson.name)
+    index = names.index(state.lesson.name)
 
     def go_to(name: str) -> None:
         state.lesson = lessons[name]
@@ -132,10 +124,10 @@ def _course(state: LessonsPageState) -> None:
         go_to(names[min(max(names.index(state.lesson.name) + by, 0), len(names) - 1)])
 
     for title, by in (("Previous", -1), ("Next", 1)):
-        is_last = not 0 <= at + by < len(names)
-        st.button(title, key=f"lesson-{title.lower()}", disabled=is_last, on_click=step, args=(by,))
+        is_at_end = not 0 <= index + by < len(names)
+        st.button(title, key=f"lesson-{title.lower()}", disabled=is_at_end, on_click=step, args=(by,))
     with st.container(key="lesson-clicker"):
-        st.html(f"<script>{_CLICKER}</script>", unsafe_allow_javascript=True)
+        st.html(f"<script>{_CLICKER_SCRIPT}</script>", unsafe_allow_javascript=True)
     st.session_state["lesson-title"] = state.lesson.name
     st.selectbox(
         "Lesson",
@@ -149,14 +141,15 @@ def _course(state: LessonsPageState) -> None:
 
 
 def save_menu(lesson: Lesson, picture: LessonPicture) -> None:
-    """A file is made only when its button is pressed, from the controls as they are by then."""
+    """The download buttons. A file is made only on a click, from the controls' values at that time."""
     controls, source = lesson_controls(lesson, picture), (picture.original, picture.display)
 
     def make(suffix: str) -> bytes:
-        anew = lesson.make_picture(*source)  # a button that held the picture would escape the memory budget
+        # Made again, since a picture that the button kept alive would not count towards the memory budget.
+        fresh_picture = lesson.make_picture(*source)
         if suffix == "gif":
-            return encode_sweep_gif(lesson, anew, controls.values)
-        return encode_figure(lesson, anew, controls.values, suffix)
+            return encode_sweep_gif(lesson, fresh_picture, controls.values)
+        return encode_figure(lesson, fresh_picture, controls.values, suffix)
 
     swept = next(iter(lesson.settings.values())).label
     titles = {suffix: f"Figure, {suffix.upper()}" for suffix in ("png", "pdf", "svg")}
@@ -175,15 +168,14 @@ def save_menu(lesson: Lesson, picture: LessonPicture) -> None:
 def full_page_button(workspace: Workspace, state: LessonsPageState, picture: LessonPicture) -> None:
     lesson = state.lesson
     setup = lesson.setup(picture, **lesson_controls(lesson, picture).values)
-    warning = (
-        None if setup.recipe is None else "This replaces your recipe. The Playground's Undo brings it back."
-    )
-    if not st.button(f"Open in {setup.page}", key="lesson-open", icon=":material/open_in_new:", help=warning):
+    warning = "This replaces your recipe. The Playground's Undo brings it back."
+    tooltip = None if setup.recipe is None else warning
+    if not st.button(f"Open in {setup.page}", key="lesson-open", icon=":material/open_in_new:", help=tooltip):
         return
     if workspace.store.open_id == lesson.default_sample:
-        _lend(workspace, state)  # or the page would show a sample of its own
+        _open_default_sample(workspace, state)  # or the other page would open its default sample
     if setup.sample is not None:
-        _hand_over(workspace.store, state, setup.sample)
+        _open_temp_upload(workspace.store, state, setup.sample)
     if setup.recipe is not None:
         recipe, steps = workspace.playground.recipe, nesting.children(setup.recipe) or ()
         fill = recipe.mask_fill if setup.recipe.mask_fill is None else setup.recipe.mask_fill
@@ -196,4 +188,4 @@ def full_page_button(workspace: Workspace, state: LessonsPageState, picture: Les
         for name, value in values.items():
             controls.set(name, value)
     st.session_state.update(setup.widgets)
-    next(each for each in all_pages() if each.title == setup.page).switch_to()
+    next(page for page in all_pages() if page.title == setup.page).switch_to()

@@ -1,1 +1,1 @@
-"""The lessons, one a file. Its name is its address, so a file that has been released keeps its name."""
+"""The lessons, one in each module. A module's name is part of a URL, so never rename a released one."""

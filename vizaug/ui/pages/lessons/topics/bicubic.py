@@ -1,11 +1,9 @@
-"""Bicubic, one pixel at a time; aliasing."""
+"""How bicubic resizing computes one pixel, and why it aliases."""
 
 import torch
 
 import vizaug as va
 from vizaug.ui.pages.lessons.helpers import (
-    RIGHT_COLOUR,
-    WRONG_COLOUR,
     box_outlines,
     right,
     series_style,
@@ -19,12 +17,9 @@ from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.pages.resampling.sources import source_crop_size
 from vizaug.ui.viewer import Panel, PanelShape, Plot, Series
 
-_REACH = 22  # of the close-up, which holds the widest kernel
-_FAINT = 0.01  # grey levels: less is only rounding
-_WAYS = (
-    (wrong, "plain bicubic", "torch", WRONG_COLOUR),
-    (right, "with antialiasing", "torch_antialias", RIGHT_COLOUR),
-)
+_RADIUS = 22  # half the side of the close-up, which holds the widest kernel
+_NOISE_FLOOR = 0.01  # in grey levels; any less is rounding error
+_METHODS = ((wrong, "plain bicubic", "torch"), (right, "with antialiasing", "torch_antialias"))
 
 
 def _spectrum(picture: LessonPicture) -> torch.Tensor:
@@ -32,92 +27,87 @@ def _spectrum(picture: LessonPicture) -> torch.Tensor:
     return spectrum
 
 
-def _finest_row(picture: LessonPicture) -> int:
+def _most_detailed_row(picture: LessonPicture) -> int:
     return int(picture.cached(to_grey).diff().abs().sum(1).argmax())
 
 
-def _too_fine(picture: LessonPicture, size: tuple[int, int]) -> torch.Tensor:
-    """The part of the picture that `size` cannot hold. Whatever a resize leaves of it is a false pattern."""
+def _high_pass(picture: LessonPicture, size: tuple[int, int]) -> torch.Tensor:
+    """The frequencies above the Nyquist limit of `size`. Whatever a resize leaves of them is aliasing."""
     spectrum, (rows, columns) = picture.cached(_spectrum).clone(), (side // 2 + 1 for side in size)
     spectrum[:rows, :columns] = spectrum[len(spectrum) - rows + 1 :, :columns] = 0
     detail: torch.Tensor = torch.fft.irfft2(spectrum, picture.size)
     return detail
 
 
-def _strength(detail: torch.Tensor) -> float:
+def _rms(detail: torch.Tensor) -> float:
     return float(detail.square().mean().sqrt())
 
 
-def _scaled(size: tuple[int, ...], scale: int) -> tuple[int, int]:
-    """Rounded as on the Resampling page."""
+def _scale_size(size: tuple[int, ...], scale: int) -> tuple[int, int]:
+    """`scale` percent of a size, rounded as on the Resampling page."""
     height, width = (max(round(side * (scale / 100)), 1) for side in size)
     return height, width
 
 
-def _pixel(picture: LessonPicture, size: tuple[int, ...], across: int) -> tuple[int, int]:
-    return picture.cached(_finest_row) * size[0] // picture.size[0], round((size[1] - 1) * across / 100)
+def _marked_pixel(picture: LessonPicture, size: tuple[int, ...], across: int) -> tuple[int, int]:
+    return picture.cached(_most_detailed_row) * size[0] // picture.size[0], round(
+        (size[1] - 1) * across / 100
+    )
 
 
 def demo(picture: LessonPicture, scale: int, across: int) -> Demo:
-    size = _scaled(picture.size, scale)
-    row, column = _pixel(picture, size, across)
+    size = _scale_size(picture.size, scale)
+    row, column = _marked_pixel(picture, size, across)
     top, left = (
-        min(max(int((at + 0.5) * old / new) - _REACH, 0), old - 2 * _REACH)
-        for at, old, new in zip((row, column), picture.size, size, strict=True)
+        min(max(int((index + 0.5) * old / new) - _RADIUS, 0), old - 2 * _RADIUS)
+        for index, old, new in zip((row, column), picture.size, size, strict=True)
     )
-    layers = torch.cat([picture.image.float(), _too_fine(picture, size)[None]])
-    reach = size[1] / 40
-    mark = box_outlines([(column - reach, row - reach, column + 1 + reach, row + 1 + reach)], "#ffd400")
-    panels, series, boxes, sums = [], [], [], []
-    for judge, title, convention, colour in _WAYS:
-        small, leak = va.resize(layers, size, "bicubic", convention).split(3)
+    layers = torch.cat([picture.image.float(), _high_pass(picture, size)[None]])
+    half = size[1] / 40
+    mark = box_outlines([(column - half, row - half, column + 1 + half, row + 1 + half)], "#ffd400")
+    panels, series, boxes, greys = [], [], [], []
+    for make_panel, title, convention in _METHODS:
+        style = series_style(make_panel.__name__)
+        small, aliased = va.resize(layers, size, "bicubic", convention).split(3)
         rows, columns = (
             va.resize_taps(*sides, "bicubic", convention) for sides in zip(picture.size, size, strict=True)
         )
         ys, xs = (rows.indices[row] - top).tolist(), (columns.indices[column] - left).tolist()
-        boxes += box_outlines([(xs[0], ys[0], xs[-1] + 1, ys[-1] + 1)], colour)
+        boxes += box_outlines([(xs[0], ys[0], xs[-1] + 1, ys[-1] + 1)], style["colour"])
         offsets = columns.indices[column] - columns.positions[column]
-        series.append(Series(offsets, columns.weights[column], "stems", **series_style(judge.__name__)))
-        sums.append(f"{float(small[:, row, column].mean()):.0f}")
-        panels.append(
-            judge(
-                title,
-                va.Sample(small.round().clamp(0, 255).byte()),
-                f"{_strength(leak) / max(_strength(layers[3]), _FAINT):.0%} leaks through",
-                f"of the too-fine detail; it reads {len(ys)} × {len(xs)}",
-                shapes=mark,
-                exact=True,
-            )
-        )
-    close = Panel(
+        series.append(Series(offsets, columns.weights[column], "stems", **style))
+        greys.append(f"{float(small[:, row, column].mean()):.0f}")
+        result = va.Sample(small.round().clamp(0, 255).byte())
+        headline = f"{_rms(aliased) / max(_rms(layers[3]), _NOISE_FLOOR):.0%} leaks through"
+        caption = f"of the too-fine detail; it reads {len(ys)} × {len(xs)}"
+        panels.append(make_panel(title, result, headline, caption, shapes=mark, exact=True))
+    close_up = Panel(
         "What the yellow pixel reads",
-        va.Sample(picture.image[:, top : top + 2 * _REACH, left : left + 2 * _REACH]),
+        va.Sample(picture.image[:, top : top + 2 * _RADIUS, left : left + 2 * _RADIUS]),
         shapes=[PanelShape(boxes[1].points, "spotlight"), *boxes],
         exact=True,
-        headline=with_minus_signs(" or ".join(sums)),
+        headline=with_minus_signs(" or ".join(greys)),
         caption="its grey: from the small box, or the large",
     )
     code = (
         f'small = va.resize(sample.image, {size}, "bicubic",\n                  convention="torch_antialias")'
     )
     plot = Plot("Its weights along a row", series, x_label="distance in source pixels", y_rules=[0])
-    return Demo([close, *panels], plot, code)
+    return Demo([close_up, *panels], plot, code)
 
 
 def setup(picture: LessonPicture, scale: int, across: int) -> PageSetup:
     window = source_crop_size(picture.original)
-    size = _scaled(window, scale)
+    size = _scale_size(window, scale)
+    source: dict[str, object] = {"scale": scale / 100}
+    if window != picture.original.size:  # the page shows a crop, which must hold the yellow pixel
+        source["place"] = (across / 100, picture.cached(_most_detailed_row) / picture.size[0])
     control_groups: dict[str, dict[str, object]] = {
-        "resampling-source": {"scale": scale / 100},
+        "resampling-source": source,
         "resampling-A": {"convention": "torch"},
         "resampling-B": {"convention": "torch_antialias"},
-        "resampling-inspect": {"pixel": _pixel(picture, size, across)[::-1]},
+        "resampling-inspect": {"pixel": _marked_pixel(picture, size, across)[::-1]},
     }
-    if window != picture.original.size:  # the page shows a part: the one that holds the yellow pixel
-        control_groups["resampling-source"]["place"] = (
-            across / 100,
-            picture.cached(_finest_row) / picture.size[0],
-        )
     return PageSetup("Resampling", control_groups=control_groups, widgets={"resampling-tab": "One pixel"})
 
 

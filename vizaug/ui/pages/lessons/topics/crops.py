@@ -16,73 +16,61 @@ from vizaug.ui.viewer import HeatMap, Panel, PanelShape, Plot, Series
 _SEED = 0
 _OUTLINED = 6
 _CROSS = 7 * np.array([(-1, -1), (1, 1), (-1, 1), (1, -1)])
-_MOST_OBJECTS = 1000
+_MAX_OBJECTS = 1000
 
 
-def _objects(picture: LessonPicture) -> tuple[FloatArray, str]:
-    """The centres of its boxes, or else evenly spread spots; and which of the two they are."""
+def _object_centres(picture: LessonPicture) -> tuple[FloatArray, str]:
+    """The (N, 2) centres of the boxes, or else a grid of points, and the word for them in captions."""
     boxes, size = picture.original.boxes, np.array(picture.size[::-1])
     if boxes is None or not len(boxes):
         return (np.indices((20, 20)).reshape(2, -1).T + 0.5) * size / 20, "spots"
-    centres = boxes[:_MOST_OBJECTS].cpu().double().view(-1, 2, 2).mean(1).numpy()
+    centres = boxes[:_MAX_OBJECTS].cpu().double().view(-1, 2, 2).mean(1).numpy()
     return (centres * size / picture.original.size[::-1]).clip(0, size - 0.5), "objects"
 
 
-def _brightened(picture: LessonPicture) -> va.Sample:
-    """So that the objects of a dark picture show from afar."""
+def _brighten(picture: LessonPicture) -> va.Sample:
+    """Stretches the contrast, so that the objects in a dark image are visible on a projector."""
     white = max(float(picture.image[:, ::4, ::4].float().quantile(0.99)), 1)
     return va.Sample((picture.image * (255 / white)).clamp(max=255).byte())
 
 
-def _census(picture: LessonPicture) -> CoverageCounter:
+def _make_counter(picture: LessonPicture) -> CoverageCounter:
     return CoverageCounter(picture.sample, 128**2)
 
 
-def _padded(side: int) -> va.RandomCrop:
+def _padded_crop(side: int) -> va.RandomCrop:
     return va.RandomCrop(side, padding=side - 1)
 
 
 def demo(picture: LessonPicture, size: int, count: int) -> Demo:
-    sample, side = picture.cached(_brightened), min(picture.size) * size // 100
-    centres, things = picture.cached(_objects)
+    sample, side = picture.cached(_brighten), min(picture.size) * size // 100
+    centres, noun = picture.cached(_object_centres)
     plain, padded = (
         CropSampler(step, _SEED).footprints(sample, count, seconds=math.inf)
-        for step in (va.RandomCrop(side), _padded(side))
+        for step in (va.RandomCrop(side), _padded_crop(side))
     )
-    seen = [picture.cached(_census).of(boxes).seen for boxes in (plain, padded)]
-    panels = [
-        Panel(
-            f"The first {_OUTLINED} crops",
-            sample,
-            shapes=box_outlines(plain[:_OUTLINED].tolist(), "#ffffff"),
-            headline=f"{len(centres)} {things}",
-            caption=f"{count} crops of {side} × {side} pixels",
-        )
-    ]
+    seen = [picture.cached(_make_counter).of(boxes).seen for boxes in (plain, padded)]
+    outlines = box_outlines(plain[:_OUTLINED].tolist(), "#ffffff")
+    headline, caption = f"{len(centres)} {noun}", f"{count} crops of {side} × {side} pixels"
+    title = f"The first {_OUTLINED} crops"
+    panels = [Panel(title, sample, shapes=outlines, headline=headline, caption=caption)]
     series = []
-    for judge, title, boxes, times in (
+    for make_panel, title, boxes, times in (
         (wrong, "crops stay inside", plain, seen[0]),
         (right, "pad, then crop", padded, seen[1]),
     ):
         x, y = centres.T[..., None]
         x0, y0, x1, y1 = boxes.T
         lost = centres[~((x0 <= x) & (x < x1) & (y0 <= y) & (y < y1)).any(1)]
+        lines = (lost[:, None] + _CROSS).reshape(-1, 2)
+        crosses = PanelShape(lines, "segments", colour="#5df2ff", selected=True)
+        heat = HeatMap(times, "times seen", (0, math.ceil(2 * seen[0].mean())))
+        caption = f"crosses: {noun} whose centre is in no crop"
         panels.append(
-            judge(
-                title,
-                sample,
-                f"{len(lost)} never seen",
-                f"crosses: {things} whose centre is in no crop",
-                heat=HeatMap(times, "times seen", (0, math.ceil(2 * seen[0].mean()))),
-                shapes=[
-                    PanelShape(
-                        (lost[:, None] + _CROSS).reshape(-1, 2), "segments", colour="#5df2ff", selected=True
-                    )
-                ],
-            )
+            make_panel(title, sample, f"{len(lost)} never seen", caption, heat=heat, shapes=[crosses])
         )
         columns = np.linspace(0, picture.size[1], times.shape[1])
-        series.append(Series(columns, times.mean(0), **series_style(judge.__name__)))
+        series.append(Series(columns, times.mean(0), **series_style(make_panel.__name__)))
     code = (
         "# With this padding, all pixels are equally likely.\n"
         f"crop = va.RandomCrop({side}, padding={side - 1})\n"
@@ -95,10 +83,8 @@ def demo(picture: LessonPicture, size: int, count: int) -> Demo:
 def setup(picture: LessonPicture, size: int, count: int) -> PageSetup:
     side = max(min(picture.original.size) * size // 100, 1)
     values = {"A": "random", "B": "recipe", "side": side, "draws": count, "seed": _SEED}
-    recipe = va.Compose([_padded(side)])
-    return PageSetup(
-        "Patches", recipe, control_groups={crop_settings.KEY: values}, widgets={"patches-view": "Crops"}
-    )
+    recipe, groups = va.Compose([_padded_crop(side)]), {crop_settings.KEY: values}
+    return PageSetup("Patches", recipe, control_groups=groups, widgets={"patches-view": "Crops"})
 
 
 LESSON = Lesson(

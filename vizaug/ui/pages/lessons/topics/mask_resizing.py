@@ -7,10 +7,10 @@ import vizaug as va
 from vizaug.core.text import percent
 from vizaug.render.display import preview_size, resize_nearest
 from vizaug.ui.pages.lessons.helpers import (
-    NEUTRAL_COLOUR,
     WRONG_COLOUR,
     class_edges,
     right,
+    series_style,
     slider,
     true_fraction,
     wrong,
@@ -19,65 +19,58 @@ from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Plot, Series
 
-_BLEND = ("bilinear", "torch_antialias")  # what torchvision's Resize does to a plain tensor
+_BILINEAR = ("bilinear", "torch_antialias")  # what torchvision's Resize does to a plain tensor
 
 
 def _busiest_row(picture: LessonPicture) -> int:
-    """The one whose ids jump furthest, if it can be without the ignore id, which would dwarf the rest."""
+    """The row whose ids change most. Rows with the ignore id are avoided, since it would dwarf the others."""
     jumps = picture.mask.long().diff().abs().sum(1)
     among_classes = jumps * (picture.mask != picture.ignore).all(1)
     return int((among_classes if among_classes.any() else jumps).argmax())
 
 
-def _bold_edges(picture: LessonPicture) -> torch.Tensor:
+def _thick_edges(picture: LessonPicture) -> torch.Tensor:
     return functional.max_pool2d(class_edges(picture)[None].float(), 3, 1, 1)[0].bool()
 
 
-def _invented(ids: torch.Tensor, blended: torch.Tensor) -> torch.Tensor:
-    """Where the blend has an id that none of the pixels that it averaged has."""
+def _find_invented_ids(ids: torch.Tensor, blended: torch.Tensor) -> torch.Tensor:
+    """True where the interpolated mask has an id that none of its source pixels had."""
     (rows, down), (columns, across) = (
-        va.resize_taps(old, new, *_BLEND)[2:] for old, new in zip(ids.shape, blended.shape, strict=True)
+        va.resize_taps(old, new, *_BILINEAR)[2:] for old, new in zip(ids.shape, blended.shape, strict=True)
     )
-    read = ids.numpy().take(rows.numpy(), 0).take(columns.numpy(), 2)
-    found = (read == blended.numpy()[:, None, :, None]) & (down > 0).numpy()[..., None, None]
-    return torch.from_numpy(~(found.any(1) & (across > 0).numpy()).any(-1))
+    sources = ids.numpy().take(rows.numpy(), 0).take(columns.numpy(), 2)
+    matches = (sources == blended.numpy()[:, None, :, None]) & (down > 0).numpy()[..., None, None]
+    return torch.from_numpy(~(matches.any(1) & (across > 0).numpy()).any(-1))
 
 
-def _shift(old: int, new: int, mode: str) -> str:
+def _describe_shift(old: int, new: int, mode: str) -> str:
     """How far a label lies from where it was read, on average, in output pixels."""
-    read = (va.resize_taps(old, new, mode).pixels[:, 0] + 0.5) * new / old
-    return f"{abs(float((torch.arange(new) + 0.5 - read).mean())):.2f} px off"
+    sources = (va.resize_taps(old, new, mode).pixels[:, 0] + 0.5) * new / old
+    return f"{abs(float((torch.arange(new) + 0.5 - sources).mean())):.2f} px off"
 
 
 def demo(picture: LessonPicture, side: int) -> Demo:
     ids, size = picture.mask, preview_size(picture.size, side)
-    blended = va.resize(ids, size, *_BLEND).round().to(ids.dtype)
+    blended = va.resize(ids, size, *_BILINEAR).round().to(ids.dtype)
     height, width = picture.size
 
-    def enlarged(mask: torch.Tensor) -> va.Sample:
+    def enlarge(mask: torch.Tensor) -> va.Sample:
         return picture.sample.replace(mask=resize_nearest(mask.numpy(), (height, width)))
 
-    invented = true_fraction(_invented(ids, blended))
+    invented = true_fraction(_find_invented_ids(ids, blended))
     caption = "labels that no pixel near them had" if invented else "by luck: each average is a nearby id"
-    panels = [wrong("bilinear", enlarged(blended), f"{percent(invented)} invented", caption, show="mask")]
-    for judge, mode in ((wrong, "nearest"), (right, "nearest-exact")):
-        sample = enlarged(va.resize(ids, size, mode))
+    panels = [wrong("bilinear", enlarge(blended), f"{percent(invented)} invented", caption, show="mask")]
+    for make_panel, mode in ((wrong, "nearest"), (right, "nearest-exact")):
+        sample = enlarge(va.resize(ids, size, mode))
         assert sample.mask is not None
-        panels.append(
-            judge(
-                f"torch's “{mode}”",
-                sample,
-                _shift(width, size[1], mode),
-                f"{percent(true_fraction(ids != sample.mask))} of the pixels change label",
-                show="mask",
-                marked=picture.cached(_bold_edges),
-                marked_name="true edges",
-            )
-        )
+        shift = _describe_shift(width, size[1], mode)
+        caption = f"{percent(true_fraction(ids != sample.mask))} of the pixels change label"
+        options = {"show": "mask", "marked": picture.cached(_thick_edges), "marked_name": "true edges"}
+        panels.append(make_panel(f"torch's “{mode}”", sample, shift, caption, **options))
     row = picture.cached(_busiest_row)
     centres = (torch.arange(size[1]) + 0.5) * width / size[1]
     series = [
-        Series(torch.arange(width) + 0.5, ids[row], "steps", name="true", colour=NEUTRAL_COLOUR),
+        Series(torch.arange(width) + 0.5, ids[row], "steps", **series_style("true")),
         Series(centres, blended[row * size[0] // height], "points", name="bilinear", colour=WRONG_COLOUR),
     ]
     code = (

@@ -1,4 +1,4 @@
-"""One draw for image and mask: what happens when each draws its own."""
+"""Why an image and its mask must share one random draw."""
 
 import vizaug as va
 from vizaug.core.text import percent
@@ -8,44 +8,39 @@ from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Panel
 
 
-def _turn(picture: LessonPicture, degrees: int) -> va.Compose:
+def _make_rotation(picture: LessonPicture, degrees: int) -> va.Compose:
     return va.Compose([va.RandomRotation(degrees)], mask_fill=picture.ignore)
 
 
 def demo(picture: LessonPicture, degrees: int, seed: int) -> Demo:
-    sample, turn = picture.sample, _turn(picture, degrees)
-    # The mask's own call gets the next draw, as a second call of any random step would.
-    together, apart = (turn.run(sample, seed=seed, index=index) for index in (0, 1))
+    sample, rotation = picture.sample, _make_rotation(picture, degrees)
+    # Index 1 stands for a separate call on the mask, which would get the next random draw.
+    together, apart = (rotation.run(sample, seed=seed, index=index) for index in (0, 1))
     truth = together.output.mask
     assert truth is not None
-    is_real = truth != picture.ignore
+    is_labelled = truth != picture.ignore
     totals = class_counts(picture, truth)
     panels = [Panel("Before", sample, show="overlay", headline=f"±{degrees}°", caption="the range of angles")]
-    fitting = {}
-    for judge, title, run in ((wrong, "a draw each", apart), (right, "one draw for both", together)):
+    correct = {}
+    for make_panel, title, run in ((wrong, "a draw each", apart), (right, "one draw for both", together)):
         assert run.output.mask is not None
         counts = class_counts(picture, truth.where(run.output.mask == truth, picture.ignore))
-        fitting[judge.__name__] = counts / totals.clamp(min=1)
-        angles = [each.steps[0].drawn["angle"] for each in (together, run)]
-        panels.append(
-            judge(
-                title,
-                together.output.replace(mask=run.output.mask),
-                f"{percent(1 - int(counts.sum()) / max(int(is_real.sum()), 1))} mislabelled",
-                with_minus_signs("image turned {:.0f}°, mask {:.0f}°".format(*angles)),
-                show="overlay",
-            )
-        )
+        correct[make_panel.__name__] = counts / totals.clamp(min=1)
+        angles = [angle_run.steps[0].drawn["angle"] for angle_run in (together, run)]
+        headline = f"{percent(1 - int(counts.sum()) / max(int(is_labelled.sum()), 1))} mislabelled"
+        caption = with_minus_signs("image turned {:.0f}°, mask {:.0f}°".format(*angles))
+        result = together.output.replace(mask=run.output.mask)
+        panels.append(make_panel(title, result, headline, caption, show="overlay"))
     code = (
         f"turn = va.Compose([va.RandomRotation({degrees})], mask_fill={picture.ignore})\n"
         "# One call, so one angle for both.\n"
         f"turned = turn(sample, seed={seed})"
     )
-    return Demo(panels, class_bars("Pixels that keep their label", picture, fitting), code)
+    return Demo(panels, class_bars("Pixels that keep their label", picture, correct), code)
 
 
 def setup(picture: LessonPicture, degrees: int, seed: int) -> PageSetup:
-    return PageSetup("Playground", _turn(picture, degrees), seed)
+    return PageSetup("Playground", _make_rotation(picture, degrees), seed)
 
 
 LESSON = Lesson(

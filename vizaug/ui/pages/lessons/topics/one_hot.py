@@ -22,22 +22,22 @@ from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Panel
 
-_WIDEST = 16
-_LONGEST_VECTOR = 9
+_MAX_BAND = 16
+_MAX_VECTOR_LENGTH = 9
 
 
-def _distances(picture: LessonPicture) -> torch.Tensor:
-    """How many pixels lie between each one and the nearest edge, up to the widest band."""
+def _edge_distances(picture: LessonPicture) -> torch.Tensor:
+    """Each pixel's distance from the nearest class boundary, capped at the widest band."""
     near = picture.cached(class_edges)[None].float()
     distances = torch.zeros_like(near)
-    for _ in range(_WIDEST):
+    for _ in range(_MAX_BAND):
         distances += 1 - near
         near = functional.max_pool2d(near, 3, 1, 1)
     return distances[0].byte()
 
 
-def _telling_plane(picture: LessonPicture) -> int:
-    """The largest but the first, which is usually the background."""
+def _default_plane(picture: LessonPicture) -> int:
+    """The plane of the largest class apart from the first, which is usually the background."""
     counts = class_counts(picture, picture.mask)
     counts[0] = 0
     return int(counts.argmax())
@@ -46,48 +46,38 @@ def _telling_plane(picture: LessonPicture) -> int:
 def _plane_choice(picture: LessonPicture) -> dict[str, ControlSpec]:
     names = tuple(picture.sample.classes.values())
     choice = Choice("The class to follow.", tuple(range(len(names))), labels=names)
-    return {"plane": ControlSpec(choice, picture.cached(_telling_plane), label="plane")}
+    return {"plane": ControlSpec(choice, picture.cached(_default_plane), label="plane")}
 
 
-def _unsure(picture: LessonPicture, band: int) -> torch.Tensor:
-    return picture.mask.masked_fill(picture.cached(_distances) < band, picture.ignore)
+def _ignore_edges(picture: LessonPicture, band: int) -> torch.Tensor:
+    return picture.mask.masked_fill(picture.cached(_edge_distances) < band, picture.ignore)
 
 
 def demo(picture: LessonPicture, band: int, plane: int) -> Demo:
     sample, ignore, classes = picture.sample, picture.ignore, list(picture.sample.classes)
-    ids = _unsure(picture, band)
+    ids = _ignore_edges(picture, band)
     planes = va.one_hot(ids, classes, ignore, torch.uint8)
-    back = torch.tensor(classes, dtype=ids.dtype).take(va.argmax_onehot(planes))
-    kept = back.masked_fill(planes.amax(0) == 0, ignore)
+    decoded = torch.tensor(classes, dtype=ids.dtype).take(va.argmax_onehot(planes))
+    kept = decoded.masked_fill(planes.amax(0) == 0, ignore)
 
     name, first = sample.classes[classes[plane]], sample.classes[classes[0]]
     colour = tuple(bytes.fromhex(class_colour(classes[plane])[1:]))
-    vector = " ".join(str(int(at == plane)) for at in range(len(classes)))
-    panels = [
-        Panel(
-            "Colours stand for ids",
-            sample.replace(mask=ids),
-            show="mask",
-            headline=f"id {classes[plane]}",
-            caption=f"RGB {colour} is {name}",
-        ),
-        Panel(
-            f"Plane {plane} of one-hot",
-            va.Sample(planes[plane], value_range=(0, 1)),
-            headline=vector if len(classes) <= _LONGEST_VECTOR else f"1 in plane {plane}",
-            caption=f"{name}, in all {len(classes)} planes",
-        ),
-    ]
-    for judge, title, mask, caption in (
-        (wrong, "argmax alone", back, f"stripes become {first}"),
+    vector = " ".join(str(int(index == plane)) for index in range(len(classes)))
+    headline, caption = f"id {classes[plane]}", f"RGB {colour} is {name}"
+    banded = sample.replace(mask=ids)
+    panels = [Panel("Colours stand for ids", banded, show="mask", headline=headline, caption=caption)]
+    headline = vector if len(classes) <= _MAX_VECTOR_LENGTH else f"1 in plane {plane}"
+    caption = f"{name}, in all {len(classes)} planes"
+    plane_image = va.Sample(planes[plane], value_range=(0, 1))
+    panels.append(Panel(f"Plane {plane} of one-hot", plane_image, headline=headline, caption=caption))
+    for make_panel, title, mask, caption in (
+        (wrong, "argmax alone", decoded, f"stripes become {first}"),
         (right, "keep “ignore”", kept, "stripes stay ignored"),
     ):
         changed = f"{percent(true_fraction(mask != ids))} changed"
-        panels.append(judge(title, sample.replace(mask=mask), changed, caption, show="mask"))
-    bars = {
-        name: class_shares(picture, mask)
-        for name, mask in (("before", ids), ("wrong", back), ("right", kept))
-    }
+        panels.append(make_panel(title, sample.replace(mask=mask), changed, caption, show="mask"))
+    masks = {"before": ids, "wrong": decoded, "right": kept}
+    bars = {name: class_shares(picture, mask) for name, mask in masks.items()}
     code = (
         f"ids = {classes}  # one for each colour\n"
         f"planes = va.one_hot(sample.mask, ids, ignore={ignore})\n"
@@ -98,7 +88,7 @@ def demo(picture: LessonPicture, band: int, plane: int) -> Demo:
 
 
 def setup(picture: LessonPicture, band: int, plane: int) -> PageSetup:
-    return PageSetup("Masks", sample=picture.sample.replace(mask=_unsure(picture, band)))
+    return PageSetup("Masks", sample=picture.sample.replace(mask=_ignore_edges(picture, band)))
 
 
 LESSON = Lesson(
@@ -112,7 +102,7 @@ LESSON = Lesson(
     "and 1s. Argmax goes back to ids, and the first plane wins a tie. “Ignore” marks pixels that nobody "
     "could label, so that the loss, the model's error score, skips them. Put it back.",
     settings={
-        "band": slider("unsure edge", "Pixels this near an edge are ignored.", 0, _WIDEST, 6, unit="px"),
+        "band": slider("unsure edge", "Pixels this near an edge are ignored.", 0, _MAX_BAND, 6, unit="px")
     },
     extra_settings=_plane_choice,
     demo=demo,

@@ -11,37 +11,39 @@ from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Plot, Series
 
 _NORMALIZE = va.Normalize(0.5, 0.25)
-_BLACK_AND_WHITE = (-2.0, 2.0)  # after it
-_ANGLE, _MOST_TURNS = 30, 8
-_PART, _RIM = 128, 32
-_CLOSE = va.CenterCrop(_PART - 2 * _RIM)
+_BLACK_AND_WHITE = (-2.0, 2.0)  # after normalising
+_ANGLE, _MAX_TURNS = 30, 8
+_PATCH, _MARGIN = 128, 32  # the side of the rotated patch, and the margin that its close-up leaves out
+_CLOSE_UP = va.CenterCrop(_PATCH - 2 * _MARGIN)
 
 
-def _turns(count: int) -> list[va.RandomRotation]:
+def _make_rotations(count: int) -> list[va.RandomRotation]:
     return [va.RandomRotation((_ANGLE / count,) * 2)] * count
 
 
 def _sharpness(image: torch.Tensor) -> float:
-    """The typical slope within the largest disc, which holds the same things at any angle."""
-    slopes = torch.hypot(*torch.gradient(image.float().mean(0)))
-    along = torch.linspace(-1, 1, len(slopes))
-    return float(slopes[torch.hypot(along, along[:, None]) < 1].square().mean().sqrt())
+    """The RMS gradient within the inscribed circle, which holds the same content at any angle."""
+    gradients = torch.hypot(*torch.gradient(image.float().mean(0)))
+    along = torch.linspace(-1, 1, len(gradients))
+    return float(gradients[torch.hypot(along, along[:, None]) < 1].square().mean().sqrt())
 
 
 def _close_ups(picture: LessonPicture) -> list[list[tuple[va.Sample, float]]]:
-    """For each count of turns, the most detailed part and its sharpness: step by step, and fused."""
-    # A close-up is the middle of a part, which must lie within the picture.
-    slopes = torch.hypot(*torch.gradient(picture.cached(to_grey)))[None, _RIM:-_RIM, _RIM:-_RIM]
-    detail = functional.avg_pool2d(slopes, _PART - 2 * _RIM, 8)[0]
-    top, left = (8 * at for at in divmod(int(detail.argmax()), detail.shape[1]))
-    part = picture.image[:, top : top + _PART, left : left + _PART]
-    before = _sharpness(_CLOSE(part))
+    """For each number of rotations, a close-up and its relative sharpness: first one by one, then fused."""
+    # Find the most detailed close-up whose whole patch lies within the image.
+    gradients = torch.hypot(*torch.gradient(picture.cached(to_grey)))[
+        None, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN
+    ]
+    detail = functional.avg_pool2d(gradients, _PATCH - 2 * _MARGIN, 8)[0]
+    top, left = (8 * index for index in divmod(int(detail.argmax()), detail.shape[1]))
+    patch = picture.image[:, top : top + _PATCH, left : left + _PATCH]
+    before = _sharpness(_CLOSE_UP(patch))
     pairs = []
-    for count in range(1, _MOST_TURNS + 1):
-        stepwise = part
-        for turn in _turns(count):
+    for count in range(1, _MAX_TURNS + 1):
+        stepwise = patch
+        for turn in _make_rotations(count):
             stepwise = turn(stepwise, seed=0)
-        images = [_CLOSE(image) for image in (stepwise, va.Compose(_turns(count))(part, seed=0))]
+        images = [_CLOSE_UP(image) for image in (stepwise, va.Compose(_make_rotations(count))(patch, seed=0))]
         pairs.append([(va.Sample(image), _sharpness(image) / before if before else 1) for image in images])
     return pairs
 
@@ -54,21 +56,22 @@ def demo(picture: LessonPicture, turns: int, brightness: float) -> Demo:
     panels = []
     close_ups = picture.cached(_close_ups)
     titles = (pluralise(turns, "resample"), "one resample")
-    for judge, title, (sample, kept) in zip((wrong, right), titles, close_ups[turns - 1], strict=True):
-        panels.append(
-            judge(title, sample, f"{kept:.0%} sharp", f"a close-up, turned {_ANGLE}° in all", exact=True)
-        )
-    for judge, title, given, jittered, output in (
+    for make_panel, title, (sample, sharpness) in zip(
+        (wrong, right), titles, close_ups[turns - 1], strict=True
+    ):
+        caption = f"a close-up, turned {_ANGLE}° in all"
+        panels.append(make_panel(title, sample, f"{sharpness:.0%} sharp", caption, exact=True))
+    for make_panel, title, before, jittered, output in (
         (wrong, "jitter last", normalised, late, late),
         (right, "jitter first", image, early, _NORMALIZE(early)),
     ):
-        clipped = percent(true_fraction((given * brightness).sub_(jittered).abs_() > 1e-5))
+        clipped = percent(true_fraction((before * brightness).sub_(jittered).abs_() > 1e-5))
         sample = va.Sample(output, value_range=_BLACK_AND_WHITE)
-        panels.append(judge(title, sample, f"{clipped} clipped", "of the values, by the jitter"))
-    counts = range(1, _MOST_TURNS + 1)
+        panels.append(make_panel(title, sample, f"{clipped} clipped", "of the values, by the jitter"))
+    counts = range(1, _MAX_TURNS + 1)
     series = [
-        Series(counts, [pair[at][1] for pair in close_ups], "bars", **series_style(name))
-        for at, name in enumerate(("wrong", "right"))
+        Series(counts, [pair[index][1] for pair in close_ups], "bars", **series_style(name))
+        for index, name in enumerate(("wrong", "right"))
     ]
     angle = f"{_ANGLE / turns:.4g}"
     code = (
@@ -83,7 +86,7 @@ def demo(picture: LessonPicture, turns: int, brightness: float) -> Demo:
 
 
 def setup(picture: LessonPicture, turns: int, brightness: float) -> PageSetup:
-    steps = [*_turns(turns), va.ColorJitter(brightness=(brightness, brightness)), _NORMALIZE]
+    steps = [*_make_rotations(turns), va.ColorJitter(brightness=(brightness, brightness)), _NORMALIZE]
     return PageSetup("Playground", va.Compose(steps), widgets={"tab": "Steps"})
 
 
@@ -98,7 +101,7 @@ LESSON = Lesson(
     "In most libraries jitter, a random change of colour, clips values to between 0 and 1, and after "
     "normalising most lie outside that. So geometry comes first, then colour, and normalising last.",
     settings={
-        "turns": slider("turns", f"How many steps make up the {_ANGLE}°.", 1, _MOST_TURNS, 3),
+        "turns": slider("turns", f"How many steps make up the {_ANGLE}°.", 1, _MAX_TURNS, 3),
         "brightness": slider("brightness", "The jitter's factor.", 0.5, 1.5, 0.9, step=0.05),
     },
     demo=demo,

@@ -11,11 +11,12 @@ from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Panel, PanelShape
 
 
-def _turn(angle: int, fill: int) -> va.Compose:
+def _make_rotation(angle: int, fill: int) -> va.Compose:
     return va.Compose([va.RandomRotation((angle, angle))], mask_fill=fill)
 
 
-def _real_part(run: va.Run) -> Polygon:
+def _source_outline(run: va.Run) -> Polygon:
+    """The outline of the source image in the output. All outside it is padding."""
     assert run.warp is not None
     height, width = run.source.size
     corners, _ = run.warp.to_output(torch.tensor([(0.0, 0), (width, 0), (width, height), (0, height)]))
@@ -25,34 +26,22 @@ def _real_part(run: va.Run) -> Polygon:
 def demo(picture: LessonPicture, angle: int) -> Demo:
     sample, ignore = picture.sample, picture.ignore
     first, name = next(iter(sample.classes.items()))  # id 0, where the mask has it
-    run = _turn(angle, ignore).run(sample, seed=0)
-    good, bad = run.output, _turn(angle, first)(sample, seed=0)
+    run = _make_rotation(angle, ignore).run(sample, seed=0)
+    good, bad = run.output, _make_rotation(angle, first)(sample, seed=0)
     assert good.mask is not None
     assert bad.mask is not None
     is_padding = good.mask != bad.mask
-    outline = PanelShape(_real_part(run), selected=True)
-    panels = [
-        Panel(
-            "The turned picture",
-            va.Sample(good.image),
-            headline=f"{percent(true_fraction(is_padding))} padding",
-            caption="made-up pixels, filled with black",
-        )
-    ]
-    for judge, title, fill, mask, caption in (
+    outline = PanelShape(_source_outline(run), selected=True)
+    headline, caption = f"{percent(true_fraction(is_padding))} padding", "made-up pixels, filled with black"
+    panels = [Panel("The turned picture", va.Sample(good.image), headline=headline, caption=caption)]
+    for make_panel, title, fill, mask, caption in (
         (wrong, "fill with a class", first, bad.mask, f"the corners are labelled “{name}”"),
         (right, "fill with “ignore”", ignore, good.mask, "the loss skips the corners"),
     ):
-        false = percent(true_fraction(is_padding & (mask != ignore)))
+        headline = f"{percent(true_fraction(is_padding & (mask != ignore)))} false labels"
+        result = good.replace(mask=mask)
         panels.append(
-            judge(
-                title,
-                good.replace(mask=mask),
-                f"{false} false labels",
-                f"id {fill}: {caption}",
-                show="mask",
-                shapes=[outline],
-            )
+            make_panel(title, result, headline, f"id {fill}: {caption}", show="mask", shapes=[outline])
         )
     masks = {"before": picture.mask, "wrong": bad.mask, "right": good.mask}
     bars = {title: class_shares(picture, mask) for title, mask in masks.items()}
@@ -66,7 +55,7 @@ def demo(picture: LessonPicture, angle: int) -> Demo:
 
 
 def setup(picture: LessonPicture, angle: int) -> PageSetup:
-    return PageSetup("Playground", _turn(angle, picture.ignore))
+    return PageSetup("Playground", _make_rotation(angle, picture.ignore))
 
 
 LESSON = Lesson(

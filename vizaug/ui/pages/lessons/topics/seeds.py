@@ -11,7 +11,7 @@ from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.pages.patches import crop_settings
 from vizaug.ui.viewer import Panel, Plot, Series
 
-_SAMPLES = _MOST_EPOCHS = 6
+_SAMPLES = _MAX_EPOCHS = 6
 _SEED = 4
 
 
@@ -20,43 +20,45 @@ class _Crop(NamedTuple):
     image: torch.Tensor
 
 
-def _side(size: tuple[int, ...]) -> int:
+def _crop_side(size: tuple[int, ...]) -> int:
     return max(min(size) // 3, 1)
 
 
-def _crop(run: va.Run) -> _Crop:
+def _read_crop(run: va.Run) -> _Crop:
     top, left, side = run.steps[0].drawn["top"], run.steps[0].drawn["left"], run.output.size[0]
     return _Crop((left, top, left + side, top + side), run.output.image)
 
 
-def _stream(picture: LessonPicture) -> list[_Crop]:
-    """What a generator that the data set stores gives, call after call. Each copy of it gives the same."""
-    crop, generator = va.RandomCrop(_side(picture.size)), torch.Generator().manual_seed(_SEED)
-    return [_crop(crop.run(picture.sample, seed=generator)) for _ in range(_SAMPLES)]
+def _stored_crops(picture: LessonPicture) -> list[_Crop]:
+    """Successive crops from a generator that is stored in the data set. Every copy of it repeats them."""
+    crop, generator = va.RandomCrop(_crop_side(picture.size)), torch.Generator().manual_seed(_SEED)
+    return [_read_crop(crop.run(picture.sample, seed=generator)) for _ in range(_SAMPLES)]
 
 
-def _stateless(picture: LessonPicture) -> list[_Crop]:
-    seeds = ((epoch, index) for epoch in range(_MOST_EPOCHS) for index in range(_SAMPLES))
-    steps = (va.StatelessRandomCrop(_side(picture.size), each) for each in seeds)
-    return [_crop(step.run(picture.sample, seed=0)) for step in steps]
+def _stateless_crops(picture: LessonPicture) -> list[_Crop]:
+    seeds = ((epoch, index) for epoch in range(_MAX_EPOCHS) for index in range(_SAMPLES))
+    steps = (va.StatelessRandomCrop(_crop_side(picture.size), seed) for seed in seeds)
+    return [_read_crop(step.run(picture.sample, seed=0)) for step in steps]
 
 
 def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
-    # Samples are dealt to the workers in turn, and every epoch starts new workers, each with a fresh copy.
-    copied = [picture.cached(_stream)[index // workers] for _ in range(epochs) for index in range(_SAMPLES)]
-    stateless = picture.cached(_stateless)[: epochs * _SAMPLES]
+    # Workers take the samples in turn. Every epoch starts new ones, each with a fresh copy of the generator.
+    copied = [
+        picture.cached(_stored_crops)[index // workers] for _ in range(epochs) for index in range(_SAMPLES)
+    ]
+    stateless = picture.cached(_stateless_crops)[: epochs * _SAMPLES]
     panels, series, boxes = [], [], []
-    for judge, title, crops in (
+    for make_panel, title, crops in (
         (wrong, "a stored generator", copied),
         (right, "seed = (epoch, sample)", stateless),
     ):
-        places = [crop.box for crop in crops]
-        distinct = [len(set(places[: epoch * _SAMPLES])) for epoch in range(1, epochs + 1)]
+        windows = [crop.box for crop in crops]
+        distinct = [len(set(windows[: epoch * _SAMPLES])) for epoch in range(1, epochs + 1)]
         tiles = tile_images([crop.image[:, ::2, ::2] for crop in crops], _SAMPLES)
         headline = f"{distinct[-1]} different"
-        panels.append(judge(title, tiles, headline, "a row is an epoch, a column a sample"))
-        series.append(Series(range(1, epochs + 1), distinct, "bars", **series_style(judge.__name__)))
-        boxes.append(list(dict.fromkeys(places)))
+        panels.append(make_panel(title, tiles, headline, "a row is an epoch, a column a sample"))
+        series.append(Series(range(1, epochs + 1), distinct, "bars", **series_style(make_panel.__name__)))
+        boxes.append(list(dict.fromkeys(windows)))
     first = Panel(
         "Where the wrong way crops",
         picture.sample,
@@ -66,7 +68,7 @@ def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
     )
     code = (
         "def crop(epoch, index):  # keeps no state to copy\n"
-        f"    step = va.StatelessRandomCrop({_side(picture.size)}, (epoch, index))\n"
+        f"    step = va.StatelessRandomCrop({_crop_side(picture.size)}, (epoch, index))\n"
         "    return step(sample.image)\n"
         f"crops = [crop(e, i) for e in range({epochs}) for i in range({_SAMPLES})]"
     )
@@ -74,7 +76,8 @@ def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
 
 
 def setup(picture: LessonPicture, workers: int, epochs: int) -> PageSetup:
-    values = {"A": "tensorflow", "A tensorflow": (0, 0), "B": "random", "side": _side(picture.original.size)}
+    side = _crop_side(picture.original.size)
+    values = {"A": "tensorflow", "A tensorflow": (0, 0), "B": "random", "side": side}
     return PageSetup("Patches", control_groups={crop_settings.KEY: values}, widgets={"patches-view": "Crops"})
 
 
@@ -90,7 +93,7 @@ LESSON = Lesson(
     "depends only on its seed: make that from the epoch and the sample's number.",
     settings={
         "workers": slider("workers", "The DataLoader's num_workers.", 1, _SAMPLES, 2),
-        "epochs": slider("epochs", "Passes over the data set.", 1, _MOST_EPOCHS, _MOST_EPOCHS),
+        "epochs": slider("epochs", "Passes over the data set.", 1, _MAX_EPOCHS, _MAX_EPOCHS),
     },
     demo=demo,
     setup=setup,

@@ -10,13 +10,13 @@ from vizaug.ui.pages.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.ui.pages.lessons.picture import LessonPicture
 from vizaug.ui.viewer import Panel, PanelShape, Plot, Series
 
-_CLOSE = 4
-_EXPECTED = (-3.0, 3.0)  # shown as black and white
-_BANDS = {"red": "#e5484d", "green": "#30a46c", "blue": "#3e8ef7"}
+_CLOSE_UP_SIDE = 4
+_SHOWN_RANGE = (-3.0, 3.0)  # shown as black and white
+_BAND_COLOURS = {"red": "#e5484d", "green": "#30a46c", "blue": "#3e8ef7"}
 
 
-def _shown(picture: LessonPicture) -> va.Sample:
-    """The stored values of the bands on screen, at every few pixels of a large picture."""
+def _stored_values(picture: LessonPicture) -> va.Sample:
+    """The stored values of the displayed bands, as floats. A large image is subsampled."""
     original = picture.original
     stride = -(-max(original.size) // 512)
     bands = list(picture.display.valid_bands(original) or range(3 if len(original.image) >= 3 else 1))
@@ -27,37 +27,39 @@ def _shown(picture: LessonPicture) -> va.Sample:
     return va.Sample(values, value_range=(black, white))
 
 
-def _span(values: torch.Tensor) -> str:
+def _format_range(values: torch.Tensor) -> str:
     ends = map(float, values.aminmax())
     styles = ((end, ".2f" if abs(end) < 100 else ",.0f" if abs(end) < 1e7 else ".2g") for end in ends)
-    return with_minus_signs(" to ".join(format(*each) for each in styles))
+    return with_minus_signs(" to ".join(format(end, style) for end, style in styles))
 
 
 def demo(picture: LessonPicture, row: int, std: float) -> Demo:
-    original, shown = picture.original, picture.cached(_shown)
-    black, white = shown.value_range
+    original, stored = picture.original, picture.cached(_stored_values)
+    black, white = stored.value_range
     normalize = va.Normalize(mean=0.5, std=std)
-    good = normalize((shown.image - black) / (white - black))
-    # Values that already run from 0 to 1 invite the opposite mistake.
+    good = normalize((stored.image - black) / (white - black))
+    # For values that already run from 0 to 1, the usual mistake is to divide by 255 again.
     is_scaled = (black, white) == (0, 1)
-    bad = normalize(shown.image / 255 if is_scaled else shown.image)
+    mistake = "scaled twice" if is_scaled else "not scaled first"
+    bad = normalize(stored.image / 255 if is_scaled else stored.image)
 
     height, width = original.size
-    top, left = round(max(height - _CLOSE, 0) * row / 100), max(int(0.4 * width) - _CLOSE // 2, 0)
-    close = va.Sample(original.image[:, top : top + _CLOSE, left : left + _CLOSE], value_range=(black, white))
+    top, left = (
+        round(max(height - _CLOSE_UP_SIDE, 0) * row / 100),
+        max(int(0.4 * width) - _CLOSE_UP_SIDE // 2, 0),
+    )
+    close_up = va.Sample(
+        original.image[:, top : top + _CLOSE_UP_SIDE, left : left + _CLOSE_UP_SIDE],
+        value_range=(black, white),
+    )
     x, y = left * picture.size[1] / width, top * picture.size[0] / height
     line = PanelShape([(0, y), (picture.size[1], y)], "segments")
     marks = [line, *box_outlines([(x - 8, y - 8, x + 12, y + 12)], "#ffffff")]
-    values = good[:, top * shown.size[0] // height]
-    names = _BANDS if len(values) == 3 else {"": "#8a8f9f"}
+    values = good[:, top * stored.size[0] // height]
+    names = _BAND_COLOURS if len(values) == 3 else {"": "#8a8f9f"}
+    columns = torch.linspace(0, width - 1, values.shape[1])[::2]
     series = [
-        Series(
-            torch.linspace(0, width - 1, len(band))[::2],
-            band[::2],
-            name=name,
-            colour=colour,
-            dashed=name == "green",
-        )
+        Series(columns, band[::2], name=name, colour=colour, dashed=name == "green")
         for band, (name, colour) in zip(values, names.items(), strict=False)
     ]
     panels = [
@@ -70,26 +72,22 @@ def demo(picture: LessonPicture, row: int, std: float) -> Demo:
         ),
         Panel(
             "Close up: numbers",
-            close,
+            close_up,
             exact=True,
             display=picture.display,
             headline=dtype_name(original.image.dtype),
             caption=with_minus_signs(f"{black:g} is black, {white:g} is white"),
         ),
-        wrong(
-            "scaled twice" if is_scaled else "not scaled first",
-            va.Sample(bad, value_range=_EXPECTED),
-            _span(bad),
-            "shown from −3 to 3",
-        ),
-        right("0 to 1 first", va.Sample(good, value_range=_EXPECTED), _span(good), "shown from −3 to 3"),
     ]
+    for make_panel, title, result in ((wrong, mistake, bad), (right, "0 to 1 first", good)):
+        sample = va.Sample(result, value_range=_SHOWN_RANGE)
+        panels.append(make_panel(title, sample, _format_range(result), "shown from −3 to 3"))
     code = (
         "black, white = sample.value_range\n"
         "scaled = (sample.image.float() - black) / (white - black)\n"
         f"x = va.Normalize(mean=0.5, std={std})(scaled)"
     )
-    plot = Plot(f"Row {top}, normalised", series, x_label="column", y_range=_EXPECTED, y_rules=[0])
+    plot = Plot(f"Row {top}, normalised", series, x_label="column", y_range=_SHOWN_RANGE, y_rules=[0])
     return Demo(panels, plot, code)
 
 
