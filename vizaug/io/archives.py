@@ -1,4 +1,4 @@
-"""Zip files, read in place. Nothing is unpacked to disk, so no entry can land anywhere."""
+"""Reads zip files in place. Nothing is extracted, so a malicious path cannot write to disk."""
 
 import contextlib
 import io
@@ -12,7 +12,7 @@ from vizaug.core.limits import ZIP_ENTRIES, check_allocation
 from vizaug.io.decoding import catch_decode_errors
 from vizaug.io.source import File, file_path, open_file, prefix_errors
 
-_LONGEST_TAIL = 65535 + 22 + 76  # a comment, the end record, and zip64's records before it
+_MAX_TAIL_BYTES = 65535 + 22 + 76  # a comment, the end record, and zip64's records before it
 
 
 def is_zip(file: File) -> bool:
@@ -21,7 +21,7 @@ def is_zip(file: File) -> bool:
 
 
 class Archive:
-    """Each process opens the zip for itself, as forked workers would share one position in the file."""
+    """A zip that each process opens for itself, since forked workers would share one file position."""
 
     def __init__(self, file: File) -> None:
         self._file = file
@@ -35,23 +35,23 @@ class Archive:
             self._opened[1].close()
 
     def entries(self) -> list[zipfile.ZipInfo]:
-        return self._zip().infolist()
+        return self._open_zip().infolist()
 
     def open(self, stored_name: str) -> BinaryIO:
-        """The entry's bytes, with their checksum compared."""
+        """Decompresses an entry into memory and verifies its checksum."""
         with catch_decode_errors("zip"):
-            archive = self._zip()
+            archive = self._open_zip()
             entry = archive.getinfo(stored_name)
             if entry.flag_bits & 1:
                 raise InputError("It has a password. Zip it again without one.")
-            # zipfile bounds the output of no other method, so their declared sizes prove nothing.
+            # For other methods zipfile does not limit the output, so a zip bomb would pass.
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise InputError("It is not compressed by plain Deflate. Unpack the zip, or zip it again.")
             check_allocation(entry.file_size, "Unpacked, the file")
             with archive.open(entry) as stream:
                 return io.BytesIO(stream.read(entry.file_size + 1))
 
-    def _zip(self) -> zipfile.ZipFile:
+    def _open_zip(self) -> zipfile.ZipFile:
         opened = self._opened
         if opened is None or opened[0] != os.getpid():
             with (
@@ -60,7 +60,7 @@ class Archive:
                 contextlib.ExitStack() as on_failure,
             ):
                 stream = on_failure.enter_context(open_file(self._file))
-                ZIP_ENTRIES.check(_declared_entries(stream), "The zip")
+                ZIP_ENTRIES.check(_read_entry_count(stream), "The zip")
                 opened = os.getpid(), stream, zipfile.ZipFile(stream)
                 ZIP_ENTRIES.check(len(opened[2].filelist), "The zip")
                 on_failure.pop_all()
@@ -71,7 +71,7 @@ class Archive:
 
 
 def entry_name(entry: zipfile.ZipInfo) -> str:
-    """With forward slashes. macOS writes UTF-8 without saying so."""
+    """The entry's path with forward slashes. macOS writes UTF-8 names without setting the zip's flag."""
     name = entry.filename
     if not name.isascii() and not entry.flag_bits & 0x800:
         with contextlib.suppress(UnicodeError):
@@ -79,9 +79,9 @@ def entry_name(entry: zipfile.ZipInfo) -> str:
     return name.replace("\\", "/")
 
 
-def _declared_entries(stream: BinaryIO) -> int:
-    """From the end record, before the list of entries takes any memory."""
-    stream.seek(max(stream.seek(0, os.SEEK_END) - _LONGEST_TAIL, 0))
+def _read_entry_count(stream: BinaryIO) -> int:
+    """Reads the count from the end record, so that a huge zip is refused before it is listed."""
+    stream.seek(max(stream.seek(0, os.SEEK_END) - _MAX_TAIL_BYTES, 0))
     tail = stream.read()
     end = tail.rfind(b"PK\x05\x06")
     if end < 0:

@@ -1,10 +1,9 @@
 """The samples that ship with the app.
 
-`sample_data/index.json` lists them, the opening one first. An entry has an `id`, a `title`, a one-line
-`note` and the file name of its `image`; and optionally of its `mask` and `objects`, and `classes`, the
-names in order of id, where the mask's format does not name them. A volume has `is_volume`. A file of
-objects is a list of rows with a `label`, a `box`, and optionally `polygons` and `keypoints`, in the
-coordinates of `Sample`.
+`sample_data/index.json` lists them, the default first. An entry has an `id`, a `title`, a one-line `note` and
+an `image` file. It may have `mask` and `objects` files, `classes` (names in order of id) and `is_volume`. An
+objects file lists rows with a `label`, a `box`, and optionally `polygons` and `keypoints`, in the coordinates
+of `Sample`.
 """
 
 import json
@@ -22,7 +21,7 @@ SAMPLE_DIR = APP_DIR / "sample_data"
 
 @dataclass(frozen=True)
 class BundledSample:
-    """One entry of the index. No picture is read until `load`."""
+    """One entry of the index. No image is read until `load`."""
 
     id: str
     title: str
@@ -43,11 +42,11 @@ class BundledSample:
         return SAMPLE_DIR / self.mask if self.mask else None
 
     def load(self) -> Sample:
-        """Reads the files afresh, so the caller may change the result."""
+        """Reads the files on every call, so the caller may modify the result."""
         return self.load_with_notes().sample
 
     def load_with_notes(self) -> LoadResult:
-        """The files as a user's would be read, then with the index's class names and objects."""
+        """Reads the files like any user's, then adds the class names and objects from the index."""
         loaded = load_with_notes(self.image_path, self.mask_path)
         fields = _read_objects(SAMPLE_DIR / self.objects) if self.objects else {}
         fields["flip_idx"] = self.flip_idx or None
@@ -59,17 +58,15 @@ class BundledSample:
 
 
 def bundled_samples() -> dict[str, BundledSample]:
-    """Every bundled sample by its id, the opening one first."""
-    return {
-        entry["id"]: BundledSample(
-            **entry | {name: tuple(entry.get(name, ())) for name in ("flip_idx", "classes")}
-        )
-        for entry in _read_json(SAMPLE_DIR / "index.json")
-    }
+    """Every bundled sample by id, the default first."""
+    entries = _read_json(SAMPLE_DIR / "index.json")
+    for entry in entries:
+        entry |= {name: tuple(entry.get(name, ())) for name in ("flip_idx", "classes")}
+    return {entry["id"]: BundledSample(**entry) for entry in entries}
 
 
 def _read_objects(path: Path) -> dict[str, Any]:
-    """The object fields of a `Sample`."""
+    """Reads an objects file as keyword arguments for `Sample`."""
     rows = _read_json(path)
     fields = {"boxes": [row["box"] for row in rows], "box_labels": [row["label"] for row in rows]}
     if any("polygons" in row for row in rows):

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 
-# The apostrophe is escaped too, so that removing one from the start always gives the text back.
+# A leading apostrophe is escaped too, so that stripping one always restores the text.
 _FORMULA_STARTS = tuple("=+-@\t\r'")
 
 

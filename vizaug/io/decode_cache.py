@@ -1,4 +1,4 @@
-"""Opening data reads its first files several times: to check them, to settle their labels, to show them."""
+"""A short-lived cache, since opening data reads its first files to check them, infer labels and show them."""
 
 import contextlib
 import functools
@@ -11,47 +11,47 @@ from vizaug.io.source import File, LazyFile
 
 Decoded = TypeVar("Decoded", Raster, Volume)
 
-_ALWAYS_KEPT = 2  # a picture and its mask, whatever their size
-_MOST_BYTES = 256 * 2**20
-_MOST_FILES = 8
+_MIN_FILES = 2  # an image and its mask, whatever their size
+_MAX_BYTES = 256 * 2**20
+_MAX_FILES = 8
 
-_kept: ContextVar[dict[Hashable, Raster | Volume] | None] = ContextVar("decoded", default=None)
+_cache: ContextVar[dict[Hashable, Raster | Volume] | None] = ContextVar("decoded", default=None)
 
 
 @contextlib.contextmanager
 def cache_decoded_files() -> Iterator[None]:
-    """Within the block, this thread keeps the first files that it decodes."""
-    token = _kept.set({})
+    """Within the block, the current thread caches the first files that it decodes."""
+    token = _cache.set({})
     try:
         yield
     finally:
-        _kept.reset(token)
+        _cache.reset(token)
 
 
 def cached_reader(read: Callable[[File], Decoded]) -> Callable[[File], Decoded]:
-    """Makes a reader take part in `cache_decoded_files`."""
+    """Decorates a reader so that it uses the cache of `cache_decoded_files`."""
 
     @functools.wraps(read)
     def reader(file: File) -> Decoded:
-        kept: dict[Hashable, Raster | Volume] | None = _kept.get()
-        if kept is None or not isinstance(file, LazyFile):
+        cache: dict[Hashable, Raster | Volume] | None = _cache.get()
+        if cache is None or not isinstance(file, LazyFile):
             return read(file)
-        key = (read, _origin(file.open))
-        if key in kept:
-            return kept[key]  # type: ignore[return-value]  # the key holds the reader
+        key = (read, _file_key(file.open))
+        if key in cache:
+            return cache[key]  # type: ignore[return-value]  # the key holds the reader
         decoded = read(file)
-        held = _size(decoded) + sum(_size(each) for each in kept.values())
-        if len(kept) < _ALWAYS_KEPT or (len(kept) < _MOST_FILES and held <= _MOST_BYTES):
-            kept[key] = decoded
+        total_bytes = _count_bytes(decoded) + sum(_count_bytes(cached) for cached in cache.values())
+        if len(cache) < _MIN_FILES or (len(cache) < _MAX_FILES and total_bytes <= _MAX_BYTES):
+            cache[key] = decoded
         return decoded
 
     return reader
 
 
-def _origin(opener: Callable[..., object]) -> Hashable:
-    """The same for a file under any name."""
+def _file_key(opener: Callable[..., object]) -> Hashable:
+    """A key that is the same for a file under any name."""
     return (opener.func, opener.args) if isinstance(opener, functools.partial) else opener
 
 
-def _size(decoded: Raster | Volume) -> int:
+def _count_bytes(decoded: Raster | Volume) -> int:
     return (decoded.pixels if isinstance(decoded, Raster) else decoded.voxels).nbytes

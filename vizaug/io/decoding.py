@@ -1,4 +1,4 @@
-"""Tells a file's format by its content, and turns every way that decoding fails into an InputError."""
+"""Detects an image file's format from its content, and turns every decoding failure into an InputError."""
 
 import importlib
 import re
@@ -11,7 +11,7 @@ from vizaug.io.decode_cache import cached_reader
 from vizaug.io.raster import Raster
 from vizaug.io.source import File, file_path, open_file, prefix_errors
 
-# A format's first bytes, and the module under `formats` that has its read_<format>.
+# Each format's magic bytes, and the module in `formats` that defines `read_<format>`.
 _FORMATS = {
     "PNG": (rb"\x89PNG\r\n\x1a\n", "common"),
     "JPEG": (rb"\xff\xd8\xff", "jpeg"),
@@ -22,7 +22,7 @@ _FORMATS = {
     "HEIC": (rb"....ftyp(he[iv][cxms]|m[is]f1(?!.{4,20}avi[fs]))", "heic"),
     "npy": (rb"\x93NUMPY", "npy"),
 }
-# Files that people mistake for pictures.
+# Files that people mistake for images.
 _LOOKALIKES = {
     "a Git LFS pointer (run `git lfs pull` to fetch the picture)": rb"version https://git-lfs",
     "a web page, SVG or XML": rb"(\xef\xbb\xbf)?\s*<",
@@ -64,7 +64,7 @@ def catch_decode_errors(format_name: str) -> Iterator[None]:
 
 
 def detect_image_format(stream: BinaryIO) -> str:
-    """The format's name, such as "PNG". Leaves the stream at its start."""
+    """Returns the format's name, such as "PNG", and rewinds the stream."""
     start = stream.read(256)
     stream.seek(0)
     if not start:
@@ -72,8 +72,8 @@ def detect_image_format(stream: BinaryIO) -> str:
     for name, (signature, _) in _FORMATS.items():
         if re.match(signature, start, re.DOTALL):
             return name
-    found = next((what for what, sign in _LOOKALIKES.items() if re.match(sign, start, re.DOTALL)), None)
+    guess = next((kind for kind, magic in _LOOKALIKES.items() if re.match(magic, start, re.DOTALL)), None)
     raise InputError(
-        f"This is not an image in a format that vizaug reads{f': it looks like {found}' if found else ''}. "
+        f"This is not an image in a format that vizaug reads{f': it looks like {guess}' if guess else ''}. "
         f"Use one of {', '.join(_FORMATS)}."
     )

@@ -1,4 +1,4 @@
-"""Pictures as tensors."""
+"""Reads images as tensors, and infers their value range."""
 
 import numpy as np
 import torch
@@ -9,20 +9,30 @@ from vizaug.io.notes import emit_warnings, filter_warnings, prefix_notes
 from vizaug.io.raster import NumpyArray, Raster, multipage_error
 from vizaug.io.source import File, file_path, prefix_errors
 
-# The depths that cameras and scanners write into wider types.
+# Bit depths that cameras and scanners store in wider dtypes.
 _SENSOR_BITS = (8, 12, 14, 16)
 
 
 def read_image(path: File) -> Tensor:
-    """Reads a picture as a (C, H, W) tensor, upright and in the file's own dtype.
+    """Reads an image file as a tensor, in the file's dtype and with its EXIF orientation applied.
 
-    The format is told by content: PNG, JPEG, WebP, BMP, GIF, TIFF, HEIC or .npy. Every band is kept, alpha
-    too. Palettes and CMYK become RGB, and greys of under 8 bits are spread over 0..255. The pages of
-    Ultralytics' multispectral TIFF become channels. Signs of damage in a file that still decodes give a
-    warning.
+    All channels are kept, including alpha. Palettes and CMYK become RGB, and greys of under 8 bits are
+    scaled to 0..255. The pages of Ultralytics' multispectral TIFF become channels. A file that decodes but
+    shows signs of damage gives a warning.
+
+    Args:
+        path: A PNG, JPEG, WebP, BMP, GIF, TIFF, HEIC or .npy file. The format is detected from its content.
+
+    Returns:
+        A (C, H, W) tensor.
 
     Raises:
-        InputError: The file is missing, damaged, too large or not a picture.
+        InputError: The file is missing, damaged, too large or not an image.
+
+    Example:
+        >>> image = va.read_image("sample_data/astronaut.png")
+        >>> image.shape, image.dtype
+        (torch.Size([3, 512, 512]), torch.uint8)
     """
     raster = read_raster(path)
     emit_warnings(prefix_notes(file_path(path), filter_warnings(raster.notes)))
@@ -33,7 +43,7 @@ def read_image(path: File) -> Tensor:
 
 
 def raster_to_tensor(raster: Raster) -> Tensor:
-    """(C, H, W) with channels-last strides, on which resampling is fastest."""
+    """Returns (C, H, W) with channels-last strides, on which resampling is fastest."""
     pixels = raster.apply_palette()
     pixels = np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W", "A"])
     # An axis of length 1 may have any stride, even a negative one, until it is reshaped.
@@ -41,17 +51,17 @@ def raster_to_tensor(raster: Raster) -> Tensor:
 
 
 def infer_value_range(raster: Raster) -> tuple[float, float]:
-    """The values of black and white: what the file declares, else the usual range that holds its data.
+    """Returns (black, white): the declared bit depth's range, else the smallest usual range that fits.
 
-    12-bit data in uint16 gets 0..4095, so that brightness and noise act on the scale of what is there.
-    Data that fits no usual range gets its own extremes.
+    12-bit data in uint16 gets 0..4095, so that brightness and noise act at the data's scale. Data that fits
+    no usual range gets its minimum and maximum.
     """
     if raster.bits is not None:
         return 0.0, 2.0**raster.bits - 1
     values = raster.pixels if raster.palette is None else raster.palette
     if values.dtype == np.uint8:
         return 0.0, 255.0
-    values = _measured(values, raster.no_data)
+    values = _drop_missing(values, raster.no_data)
     low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
     is_float = values.dtype.kind == "f"
     if is_float and low >= 0 and high <= 1:
@@ -61,17 +71,17 @@ def infer_value_range(raster: Raster) -> tuple[float, float]:
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
 
 
-def union_range(one: tuple[float, float], other: tuple[float, float] | None) -> tuple[float, float]:
-    return one if other is None else (min(one[0], other[0]), max(one[1], other[1]))
+def union_range(first: tuple[float, float], second: tuple[float, float] | None) -> tuple[float, float]:
+    return first if second is None else (min(first[0], second[0]), max(first[1], second[1]))
 
 
 def finite_min_max(raster: Raster) -> tuple[float, float]:
-    values = _measured(raster.pixels if raster.palette is None else raster.palette, raster.no_data)
+    values = _drop_missing(raster.pixels if raster.palette is None else raster.palette, raster.no_data)
     return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
 
 
-def _measured(values: NumpyArray, no_data: float | None) -> NumpyArray:
-    """The values without NaN, infinities and the file's mark for missing data."""
+def _drop_missing(values: NumpyArray, no_data: float | None) -> NumpyArray:
+    """Drops NaN, infinities and the file's no-data value."""
     if values.dtype.kind != "f" and no_data is None:
         return values
     valid = np.isfinite(values)

@@ -1,4 +1,6 @@
-"""A picture or volume and its labels as one Sample."""
+"""Loads an image or volume and its labels as one Sample."""
+
+from __future__ import annotations  # keeps the signatures in help() short
 
 import contextlib
 from collections.abc import Sequence
@@ -25,15 +27,15 @@ from vizaug.io.source import File, LazyFile, MemoryFile, file_name, file_path
 
 @dataclass(frozen=True)
 class LoadResult:
-    """A sample, and what the user should hear about how it was read.
+    """A sample, with notes on how it was read.
 
     Attributes:
-        scheme: How its mask file was read.
-        notes: Choices made in reading. They include the warnings.
-        warnings: Signs that the sample is wrong as it stands.
-        mask_affine: The mask's own affine, only where it differs from `sample.affine`.
-        is_oriented: `sample.affine` says where right, anterior and superior are, and not just the spacing.
-        shrinking: Says so if the sample is smaller than its files.
+        scheme: How the mask file's values were mapped to class ids.
+        notes: Choices made in reading, including the warnings.
+        warnings: Signs that the sample was misread.
+        mask_affine: The mask's affine, if it differs from `sample.affine`.
+        is_oriented: `sample.affine` gives the anatomical (RAS) directions, and not only the spacing.
+        downscale_note: Set if the sample was shrunk after reading.
     """
 
     sample: Sample
@@ -44,85 +46,88 @@ class LoadResult:
     is_oriented: bool = False
     downscale_note: str = ""
 
-    def with_notes(self, *notes: str) -> "LoadResult":
-        """With further notes, of which the doubts are warnings too."""
+    def with_notes(self, *notes: str) -> LoadResult:
+        """Returns a copy with more notes. Any `ReadWarning` is also added to `warnings`."""
         return replace(self, notes=(*self.notes, *notes), warnings=(*self.warnings, *filter_warnings(notes)))
 
 
 def load(path: File, labels: File | None = None) -> Sample:
-    """Reads a picture or a volume, with its mask or its COCO, YOLO, Pascal VOC or LabelMe file.
+    """Reads an image or a volume, and optionally its labels, as a `Sample`.
 
-    Grey, palette and binary masks keep their ids, and colours are numbered. The sample's `classes`,
-    `ignore` and `value_range` are worked out from these two files alone, and from a class list beside an
-    annotation file; `open_dataset` settles them for many files. Whatever points at a misread gives a warning,
-    such as a doubtful mask, an affine that differs from its volume's, or boxes far outside the picture.
+    Grey, palette and binary masks keep their ids, and colours are numbered. `classes`, `ignore` and
+    `value_range` are inferred from these two files, and from a class list beside an annotation file. To get
+    the same ids across many files, use `open_dataset`. Signs of a misread give a warning, such as a doubtful
+    mask, a mask whose affine differs from its volume's, or boxes far outside the image.
+
+    Args:
+        path: Any file that `read_image` or `read_volume` reads.
+        labels: A mask of the same size, or a COCO, YOLO, Pascal VOC or LabelMe file.
+
+    Returns:
+        A `Sample` with a (C, H, W) image and (H, W) mask, or a (C, D1, D2, D3) volume and (D1, D2, D3) mask.
 
     Raises:
-        InputError: A file cannot be read, or the labels have another size than the picture.
+        InputError: A file cannot be read, or the labels are for an image of another size.
+
+    Example:
+        >>> sample = va.load("sample_data/astronaut.png", labels="sample_data/astronaut_mask.png")
+        >>> sample.image.shape, sample.mask.shape
+        (torch.Size([3, 512, 512]), torch.Size([512, 512]))
     """
     loaded = load_with_notes(path, labels)
-    doubts = list(loaded.warnings)
+    warnings = list(loaded.warnings)
     if labels is not None and loaded.scheme is not None and loaded.scheme.doubt:
-        doubts.append(f"{file_path(labels)}: {loaded.scheme.description}")
-    emit_warnings(doubts)
+        warnings.append(f"{file_path(labels)}: {loaded.scheme.description}")
+    emit_warnings(warnings)
     return loaded.sample
 
 
-def load_with_notes(
-    path: File,
-    labels: File | None = None,
-    *,
-    scheme: LabelScheme | None = None,
-    value_range: tuple[float, float] | None = None,
-) -> LoadResult:
-    """`load`, with its reasoning. `scheme` and `value_range` replace what it would work out."""
+def load_with_notes(path: File, labels: File | None = None) -> LoadResult:
+    """Like `load`, but returns the notes and warnings with the sample."""
     if labels is not None and detect_annotation_format(labels):
-        scene, file = read_raw_sample([path], expect_2d=True), read_annotations(labels)
-        loaded = build_load_result(
-            scene, file_name(path), None, None, value_range or scene.infer_value_range()
-        )
-        table = build_class_table([file], None if file.format == "coco" else _class_list_near(labels))
+        raw, file = read_raw_sample([path], expect_2d=True), read_annotations(labels)
+        loaded = build_load_result(raw, file_name(path), None, None, raw.infer_value_range())
+        table = build_class_table([file], None if file.format == "coco" else _find_class_list(labels))
         sample, notes = apply_annotations(loaded.sample, file.find_image(file_path(path)), table)
         loaded = replace(loaded, sample=sample, notes=(table.description, *loaded.notes))
         return loaded.with_notes(*file.notes, *notes)
-    scene = read_raw_sample([path], labels)
-    if scene.mask is not None and scheme is None:
-        scheme = infer_scheme([scene.mask])
-    mask = scheme._apply(scene.mask) if scheme and scene.mask else None
-    return build_load_result(scene, file_name(path), mask, scheme, value_range or scene.infer_value_range())
+    raw = read_raw_sample([path], labels)
+    scheme = infer_scheme([raw.mask]) if raw.mask else None
+    mask = scheme._apply(raw.mask) if scheme and raw.mask else None
+    return build_load_result(raw, file_name(path), mask, scheme, raw.infer_value_range())
 
 
 def build_load_result(
-    scene: RawSample,
+    raw: RawSample,
     name: str,
     mask: Tensor | None,
     scheme: LabelScheme | None,
     value_range: tuple[float, float],
-    doubts: Sequence[str] = (),
+    warnings: Sequence[str] = (),
 ) -> LoadResult:
-    """The scene as a sample, with the ids that `scheme` gave its mask."""
+    """Builds the Sample. `mask` holds the class ids that `scheme` gave the raw mask."""
     sample = Sample(
-        scene.image,
+        raw.image,
         mask,
         classes=dict(scheme.classes) if scheme else {},
         ignore=scheme.ignore if scheme else None,
         name=name,
         value_range=value_range,
-        alpha=scene.raster.alpha,
-        affine=scene.affine,
+        alpha=raw.raster.alpha,
+        affine=raw.affine,
     )
-    notes, doubts = (*doubts, *scene.notes), (*scene.warnings, *doubts)
-    scheme = scheme if scene.mask else None
-    return LoadResult(sample, scheme, notes, doubts, scene.mask_affine, scene.is_oriented)
+    notes, warnings = (*warnings, *raw.notes), (*raw.warnings, *warnings)
+    scheme = scheme if raw.mask else None
+    return LoadResult(sample, scheme, notes, warnings, raw.mask_affine, raw.is_oriented)
 
 
-def _class_list_near(labels: File) -> ClassList | None:
-    """Beside the file, or above it as far as labels/train/ is from its data set's folder."""
+def _find_class_list(labels: File) -> ClassList | None:
+    """Looks beside the file, and up to two folders above it in a layout such as labels/train/."""
     if isinstance(labels, MemoryFile | LazyFile):
         return None
     folders = Path(labels).expanduser().absolute().parents[:3]
-    roles = [at for at, folder in enumerate(folders[:2]) if folder.name.lower() in ("labels", "annotations")]
-    for folder in folders[: 3 if roles else 1]:
+    is_nested = any(folder.name.lower() in ("labels", "annotations") for folder in folders[:2])
+    for folder in folders[: 3 if is_nested else 1]:
         for name in CLASS_LIST_NAMES:
             with contextlib.suppress(OSError):
                 if (folder / name).is_file() and not (folder / name).samefile(Path(labels).expanduser()):

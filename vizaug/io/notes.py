@@ -1,17 +1,17 @@
-"""What a reader tells the user: plain notes on its choices, and doubts."""
+"""Messages from file readers to the user: plain notes, and warnings."""
 
 import warnings
 from collections.abc import Iterable
 
 
 class ReadWarning(str):
-    """A note that points at a probable misread. Calls that return no notes give it as a warning."""
+    """A note about a probable misread. Functions that return no notes emit it as a Python warning."""
 
     __slots__ = ()
 
 
 def prefix_notes(name: str, notes: Iterable[str]) -> tuple[str, ...]:
-    """The notes with their file's name in front. Doubts stay doubts."""
+    """Puts the file's name in front of each note. A `ReadWarning` keeps its type."""
     return tuple(type(note)(f"{name}: {note}") for note in notes)
 
 
@@ -19,7 +19,7 @@ def filter_warnings(notes: Iterable[str]) -> tuple[str, ...]:
     return tuple(str(note) for note in notes if isinstance(note, ReadWarning))
 
 
-def emit_warnings(doubts: Iterable[str]) -> None:
-    """At the line that called the caller."""
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=3)
+def emit_warnings(messages: Iterable[str]) -> None:
+    """Warns at the line that called this function's caller, which is the user's code."""
+    for message in messages:
+        warnings.warn(message, stacklevel=3)

@@ -1,4 +1,4 @@
-"""Finds each picture's mask or annotation file by name."""
+"""Pairs images with their mask or annotation files by name."""
 
 import functools
 import itertools
@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from unicodedata import normalize
 
 IMAGE_EXTENSIONS = r"png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|npy|nii"
-# Words that say what a file is, and not which scene it shows.
+# Words that give a file's role, and so do not identify its sample.
 MASK_WORDS = re.compile(
     r"masks?|msk|labels?|lbls?|label(?:train)?ids|instanceids|segs?|segmentations?|semantic|gts?|gtfine|"
     r"gtcoarse|truth|groundtruth|anns?|annos?|annot|annotations?|targets?|manual|trimaps?|"
@@ -18,95 +18,98 @@ IMAGE_WORDS = re.compile(
     r"(jpeg|png)?images?|imaging|imgs?|photos?|pictures?|rgb|raw|inputs?|sat|leftimg|vol|volumes?|frames"
 )
 
-_ROLES = re.compile(f"{MASK_WORDS.pattern}|{IMAGE_WORDS.pattern}|ground|colou?r")
+_ROLE_WORDS = re.compile(f"{MASK_WORDS.pattern}|{IMAGE_WORDS.pattern}|ground|colou?r")
 _EXTENSIONS = re.compile(rf"(\.({IMAGE_EXTENSIONS}|ome|gz|txt|json|xml))+$")
 _WORDS = re.compile(r"\d+|[^\W\d_]+")
 # CamVid's trainannot, and nnU-Net's imagesTr and labelsTr.
-_JOINED = re.compile(r"(train|val|test)(annot)|(images|labels)(t[rs])\b")
+_COMPOUND_WORDS = re.compile(r"(train|val|test)(annot)|(images|labels)(t[rs])\b")
 
 Words = tuple[str, ...]
 
 
 def pair_names(images: Sequence[str], masks: Sequence[str], exact: bool = False) -> dict[int, int]:
-    """Picture's index to mask's index: by stem, then (unless `exact`) by stem without words such as "mask".
+    """Maps image indices to mask indices: by stem, then (unless `exact`) ignoring words such as "mask".
 
-    A wrong pair is worse than none, so names that fit several files pair with none of them.
+    A wrong pair is worse than none, so a name that fits several files stays unpaired.
     """
-    lefts, rights = ([_split(path) for path in paths] for paths in (images, masks))
-    places = {_place(folder) for folder in {folder for folder, _ in lefts}}
-    left, right = dict(enumerate(lefts)), dict(enumerate(rights))
-    partners: dict[int, int] = {}
-    for image_key, mask_key in _keys(lefts, rights, exact):
-        candidates = _grouped(right, mask_key)
-        for key, group in _grouped(left, image_key).items():
+    image_paths, mask_paths = ([_split_path(path) for path in paths] for paths in (images, masks))
+    image_locations = {_location(folder) for folder in {folder for folder, _ in image_paths}}
+    free_images, free_masks = dict(enumerate(image_paths)), dict(enumerate(mask_paths))
+    pairs: dict[int, int] = {}
+    for image_key, mask_key in _key_functions(image_paths, mask_paths, exact):
+        candidates = _group_by(free_masks, mask_key)
+        for key, group in _group_by(free_images, image_key).items():
             if len(group) == len(candidates.get(key, ())) == 1:
                 (image,), (mask,) = group, candidates[key]
-                place, own = _place(right[mask][0]), _place(left[image][0])
-                # val/masks/1.png is not for train/images/1.png, if val has pictures of its own. Nor is
-                # case2/mask.png for case1/image.png, where only the folders tell the cases apart.
-                if not place or place == own or (place not in places and (not own or _scene(*right[mask]))):
-                    partners[image] = mask
-                    del left[image], right[mask]
-        if not left or not right:
+                mask_at, image_at = _location(free_masks[mask][0]), _location(free_images[image][0])
+                # val/masks/1.png is not for train/images/1.png if val has images too. Nor is
+                # # case2/mask.png for case1/image.png, where only the folders identify the cases.
+                if (
+                    not mask_at
+                    or mask_at == image_at
+                    or (mask_at not in image_locations and (not image_at or _id_words(*free_masks[mask])))
+                ):
+                    pairs[image] = mask
+                    del free_images[image], free_masks[mask]
+        if not free_images or not free_masks:
             break
-    return partners
+    return pairs
 
 
 def stem_of(path: str) -> str:
     """The file's name in lower case, without extensions such as .nii.gz."""
-    return _folded_stem(*_split(path))
+    return _folded_stem(*_split_path(path))
 
 
 def stem_words(path: str) -> Words:
-    """The words of a file's name that say what it shows: none for seg.nii.gz, and "cat" for cat_mask.png."""
-    return _scene(*_split(path))
+    """The words that identify a file's sample: "cat" for cat_mask.png, and none for seg.nii.gz."""
+    return _id_words(*_split_path(path))
 
 
 def location_words(path: str) -> Words:
     """The words of a file's folders, without those such as "images" and "masks"."""
-    return _place(_split(path)[0])
+    return _location(_split_path(path)[0])
 
 
 def common_prefix_length(rows: Sequence[Sequence[str]]) -> int:
-    """How many items at their start all rows have in common."""
     return len(list(itertools.takewhile(lambda items: len(set(items)) == 1, zip(*rows, strict=False))))
 
 
 def split_words(text: str) -> list[str]:
-    """Runs of letters and runs of digits, in lower case."""
+    """Splits text into runs of letters and runs of digits, in lower case."""
     return _WORDS.findall(text.casefold().replace("leftimg8bit", "leftimg"))
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def folder_words(folder: str) -> Words:
-    return tuple(split_words(_JOINED.sub(r"\1\3 \2\4", folder.casefold())))
+    return tuple(split_words(_COMPOUND_WORDS.sub(r"\1\3 \2\4", folder.casefold())))
 
 
 Key = Callable[[str, str], Hashable]
 
 
-def _keys(
-    lefts: list[tuple[str, str]], rights: list[tuple[str, str]], exact: bool
+def _key_functions(
+    image_paths: list[tuple[str, str]], mask_paths: list[tuple[str, str]], exact: bool
 ) -> Iterator[tuple[Key, Key]]:
-    """Ways to compare a picture with a mask, the strictest first."""
-    for key in (_stem, _placed_stem, _folded_stem, *((_name,) if exact else (_scene, _placed_scene))):
+    """Yields pairs of key functions for matching images with masks, the strictest first."""
+    for key in (_stem, _located_stem, _folded_stem, *((_name,) if exact else (_id_words, _located_id_words))):
         yield key, key
     if not exact:
-        endings = _shared_ending(lefts), _shared_ending(rights)
+        suffixes = _common_suffix(image_paths), _common_suffix(mask_paths)
         # cat_2_mask and dog_2_mask belong to other frames than cat_1 and dog_1.
-        if endings[0] == endings[1] or not all("".join(ending).isdigit() for ending in endings):
-            yield _without_last(len(endings[0])), _without_last(len(endings[1]))
+        if suffixes[0] == suffixes[1] or not all("".join(suffix).isdigit() for suffix in suffixes):
+            yield _key_without_last(len(suffixes[0])), _key_without_last(len(suffixes[1]))
 
 
-def _grouped(paths: Mapping[int, tuple[str, str]], key: Key) -> dict[Hashable, list[int]]:
+def _group_by(paths: Mapping[int, tuple[str, str]], key: Key) -> dict[Hashable, list[int]]:
     groups = defaultdict(list)
     for index, path in paths.items():
         groups[key(*path)].append(index)
     return groups
 
 
-def _split(path: str) -> tuple[str, str]:
-    folder, _, name = normalize("NFC", path).replace("\\", "/").rpartition("/")  # macOS splits accents off
+def _split_path(path: str) -> tuple[str, str]:
+    folder, _, name = normalize("NFC", path).replace("\\", "/").rpartition("/")  # macOS stores names as NFD
     return folder, name
 
 
@@ -118,38 +121,38 @@ def _stem(_: str, name: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-def _placed_stem(folder: str, name: str) -> Hashable:
-    return _place(folder), _stem(folder, name)
+def _located_stem(folder: str, name: str) -> Hashable:
+    return _location(folder), _stem(folder, name)
 
 
 def _folded_stem(_: str, name: str) -> str:
     return _EXTENSIONS.sub("", name.casefold())
 
 
-def _scene(folder: str, name: str) -> Words:
+def _id_words(folder: str, name: str) -> Words:
     return tuple(word for word in split_words(_folded_stem(folder, name)) if not _is_role(word))
 
 
-def _placed_scene(folder: str, name: str) -> Hashable:
-    return _place(folder), _scene(folder, name)
+def _located_id_words(folder: str, name: str) -> Hashable:
+    return _location(folder), _id_words(folder, name)
 
 
-def _shared_ending(paths: list[tuple[str, str]]) -> Words:
-    """For endings that no list could know, such as CamVid's _L and DRIVE's _manual1."""
-    backwards = [_scene(*path)[::-1] for path in paths]
+def _common_suffix(paths: list[tuple[str, str]]) -> Words:
+    """The last words common to all names, reversed, such as CamVid's _L and DRIVE's _manual1."""
+    backwards = [_id_words(*path)[::-1] for path in paths]
     return backwards[0][: common_prefix_length(backwards)] if len(set(backwards)) > 1 else ()
 
 
-def _without_last(count: int) -> Key:
-    return lambda folder, name: _scene(folder, name)[: -count or None]
+def _key_without_last(count: int) -> Key:
+    return lambda folder, name: _id_words(folder, name)[: -count or None]
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _place(folder: str) -> Words:
-    """What tells train/images from val/images, and not from train/masks."""
+def _location(folder: str) -> Words:
+    """The words that distinguish train/images from val/images, but not from train/masks."""
     return tuple(word for word in folder_words(folder) if not _is_role(word))
 
 
 @functools.lru_cache(maxsize=1 << 12)
 def _is_role(word: str) -> bool:
-    return bool(_ROLES.fullmatch(word))
+    return bool(_ROLE_WORDS.fullmatch(word))

@@ -1,4 +1,4 @@
-"""A decoded file, before it is read as a picture or as a mask."""
+"""Decoded pixels and voxels, before they are interpreted as an image or a mask."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,16 +19,16 @@ class Raster:
 
     Attributes:
         pixels: (H, W, C).
-        palette: How stored values look, one row each: colours, or one column of greys for files that
-            have under 8 bits or store white as 0. A picture shows these, and a mask keeps the values.
+        palette: (N, C) lookup table for display. It has one column for greys of under 8 bits or with white
+            stored as 0. An image is looked up in it, while a mask keeps the stored values.
         lossy: The compression changes values.
         bits: The bits in use, where the file declares fewer than the dtype has.
-        no_data: The value that the file declares to mean "nothing was measured".
-        alpha: The file calls the last band of the picture, as it is shown, alpha.
-        is_stack: The bands are a TIFF's pages.
-        has_page_numbers: They are numbered, as OpenCV does it, through which Ultralytics saves bands.
-        orientation: The EXIF orientation, 1 to 8, which `pixels` do not yet have.
-        notes: Choices made in reading that the user should hear of.
+        no_data: The value that the file declares for missing data.
+        alpha: The last channel, after any palette lookup, is alpha.
+        is_stack: The channels are the pages of a TIFF.
+        has_page_numbers: The pages are numbered, as in Ultralytics' multispectral TIFFs.
+        orientation: The EXIF orientation, 1 to 8, not yet applied to `pixels`.
+        notes: Messages for the user about choices made in reading.
     """
 
     pixels: NumpyArray
@@ -43,14 +43,14 @@ class Raster:
     notes: tuple[str, ...] = ()
 
     def apply_orientation(self) -> NumpyArray:
-        """A view of the stored values, turned the way that a viewer shows them."""
+        """Returns an upright view of the stored values."""
         pixels = self.pixels.swapaxes(0, 1) if self.orientation >= 5 else self.pixels
         rows = -1 if self.orientation in (3, 4, 7, 8) else 1
         columns = -1 if self.orientation in (2, 3, 6, 7) else 1
         return pixels[::rows, ::columns]
 
     def apply_palette(self) -> NumpyArray:
-        """The upright picture, with its palette looked up."""
+        """Returns the upright image, with palette indices replaced by colours."""
         pixels = self.apply_orientation()
         if self.palette is None:
             return pixels
@@ -60,7 +60,7 @@ class Raster:
 
 
 class VoxelGrid(NamedTuple):
-    """Where a volume's voxels lie. See `Volume`."""
+    """A volume's size and position in space. See `Volume`."""
 
     size: tuple[int, ...]
     affine: NumpyArray | None = None
@@ -74,10 +74,7 @@ class Volume:
     Attributes:
         voxels: (C, D1, D2, D3).
         affine: (4, 4), from voxel indices to world coordinates, if the file gives at least a spacing.
-        is_oriented: The affine's world is the patient's: right, anterior, superior.
-        alpha: The file calls the last channel alpha.
-        lossy: The compression changes values.
-        notes: Choices made in reading that the user should hear of.
+        is_oriented: The world coordinates are anatomical: right, anterior, superior.
     """
 
     voxels: NumpyArray
@@ -96,11 +93,11 @@ def multipage_error(pages: int) -> InputError:
 
 
 def to_contiguous(values: NumpyArray) -> NumpyArray:
-    """Contiguous, in native byte order."""
+    """Returns a C-contiguous array in native byte order."""
     dtype = values.dtype.newbyteorder("=")
     if values.ndim < 3 or values.flags.c_contiguous:
         return np.ascontiguousarray(values, dtype)
-    # NIfTI is column-major. Turned in one go, nearly every voxel would miss the cache.
+    # NIfTI is column-major. Transposing it in one go would miss the CPU cache at nearly every voxel.
     result = np.empty(values.shape, dtype)
     for row in range(values.shape[-2]):
         result[..., row, :] = values[..., row, :].copy(order="K")
@@ -115,11 +112,11 @@ def ensure_channel_axis(pixels: NumpyArray) -> NumpyArray:
 
 
 def grey_ramp(bits: int) -> NumpyArray:
-    """The palette that spreads `bits` bits from black to white."""
+    """A palette that scales values of `bits` bits from black to white."""
     white = 255 if bits <= 8 else 2**bits - 1
     return np.linspace(0, white, 2**bits).round().astype(np.min_scalar_type(white))[:, None]
 
 
 def parse_orientation(tag: object) -> int:
-    """Viewers show a picture as stored if its tag is missing or makes no sense."""
+    """A missing or invalid tag counts as upright, as in image viewers."""
     return int(tag) if isinstance(tag, int) and 1 <= tag <= 8 else 1

@@ -1,4 +1,4 @@
-"""A picture or volume with its mask as stored, checked against each other."""
+"""Reads an image or volume with its mask as stored, and checks that they line up."""
 
 import contextlib
 from collections.abc import Sequence
@@ -19,13 +19,13 @@ from vizaug.io.source import File, file_name, file_path, prefix_errors
 from vizaug.io.volumes import is_volume_file, read_raw_volume, read_voxel_grid, volume_to_tensor
 from vizaug.io.voxel_grids import max_corner_shift, reorient
 
-# Headers hold float32, and tools round them further.
-_SLACK_IN_VOXELS = 0.05
+# Allowed difference between affines. Headers hold float32, and tools round them further.
+_TOLERANCE_IN_VOXELS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class RawSample:
-    """What the files hold, before any meaning is given to the mask. See `Loaded` for the attributes."""
+    """A sample before its mask values are mapped to class ids. See `LoadResult` for the attributes."""
 
     image: Tensor
     raster: Raster
@@ -48,132 +48,132 @@ def read_raw_sample(
 ) -> RawSample:
     """Reads one image, or several files that are its channels.
 
-    With `expect_2d`, an axis that the file does not name holds bands, and not slices.
+    With `expect_2d`, an axis that the file does not name is read as channels, and not as slices.
     """
     is_volume = not expect_2d and is_volume_file(channels[0])
     try:
-        return _read(channels, mask, is_volume)
+        return _read_as(channels, mask, is_volume)
     except InputError:
-        # Three unnamed axes may be bands or slices, and then the mask's shape decides.
+        # An array with three unnamed axes may be an image or a volume, so try the other reading.
         if mask is not None or expect_2d:
             with contextlib.suppress(InputError):
-                return _read(channels, mask, not is_volume)
+                return _read_as(channels, mask, not is_volume)
         raise
 
 
 def read_any_mask(file: File, image: File | None = None) -> RawMask:
-    """A picture's or a volume's mask. Of `image`, only the header is read, for its orientation."""
+    """Reads a 2D or 3D mask. Only the header of `image` is read, to match its orientation."""
     if is_volume_file(file):
-        return volume_to_raw_mask(_oriented_like(image, file), file_path(file))
+        return volume_to_raw_mask(_read_reoriented(image, file), file_path(file))
     return read_mask(file)
 
 
-def _read(channels: Sequence[File], mask: File | None, is_volume: bool) -> RawSample:
-    add_mask = _with_volume_mask if is_volume else _with_picture_mask
-    scene = _volume(channels[0]) if is_volume else _picture(channels[0])
+def _read_as(channels: Sequence[File], mask: File | None, is_volume: bool) -> RawSample:
+    add_mask = _add_volume_mask if is_volume else _add_image_mask
+    raw = _read_volume(channels[0]) if is_volume else _read_image(channels[0])
     if channels[1:]:
-        check_allocation(len(channels) * scene.image.nbytes, f"{file_path(channels[0])} with its channels")
-        others = [_volume(file, channels[0]) if is_volume else _picture(file) for file in channels[1:]]
-        scene = _stacked([scene, *others], channels)
-    return scene if mask is None else add_mask(scene, channels[0], mask)
+        check_allocation(len(channels) * raw.image.nbytes, f"{file_path(channels[0])} with its channels")
+        first, *rest = channels
+        others = [_read_volume(file, first) if is_volume else _read_image(file) for file in rest]
+        raw = _stack_channels([raw, *others], channels)
+    return raw if mask is None else add_mask(raw, channels[0], mask)
 
 
-def _picture(file: File) -> RawSample:
+def _read_image(file: File) -> RawSample:
     raster = read_raster(file)
     with prefix_errors(file_path(file)):
-        return RawSample(raster_to_tensor(raster), raster, notes=_named(file, raster.notes))
+        return RawSample(raster_to_tensor(raster), raster, notes=_prefix_notes(file, raster.notes))
 
 
-def _oriented_like(reference: File | None, file: File) -> Volume:
+def _read_reoriented(reference: File | None, file: File) -> Volume:
     volume = read_raw_volume(file)
     grid = read_voxel_grid(reference) if reference is not None and volume.is_oriented else None
     return volume if grid is None else reorient(volume, grid)
 
 
-def _volume(file: File, reference: File | None = None) -> RawSample:
-    volume = _oriented_like(reference, file)
+def _read_volume(file: File, reference: File | None = None) -> RawSample:
+    volume = _read_reoriented(reference, file)
     image = volume_to_tensor(volume)
     affine = None if volume.affine is None else torch.from_numpy(volume.affine)
     raster = Raster(image.numpy(), alpha=volume.alpha)
-    return RawSample(image, raster, affine, volume.is_oriented, notes=_named(file, volume.notes))
+    return RawSample(image, raster, affine, volume.is_oriented, notes=_prefix_notes(file, volume.notes))
 
 
-def _stacked(scenes: list[RawSample], files: Sequence[File]) -> RawSample:
-    first, size = scenes[0], tuple(scenes[0].image.shape[1:])
-    doubts = []
-    for scene, file in zip(scenes, files, strict=True):
-        if scene.image.shape[1:] != size:
+def _stack_channels(parts: list[RawSample], files: Sequence[File]) -> RawSample:
+    first, size = parts[0], tuple(parts[0].image.shape[1:])
+    warnings = []
+    for raw, file in zip(parts, files, strict=True):
+        if raw.image.shape[1:] != size:
             raise InputError(
-                f"{file_path(file)}: This channel is {format_size(tuple(scene.image.shape[1:]))}, but "
+                f"{file_path(file)}: This channel is {format_size(tuple(raw.image.shape[1:]))}, but "
                 f"{file_name(files[0])} is {format_size(size)}. Resample them to one grid."
             )
-        if first.affine is not None and scene.affine is not None:
-            doubts += _misalignment(first.affine.numpy(), scene.affine.numpy(), size, files[0], file)
-    voxels = np.concatenate([scene.image.numpy() for scene in scenes])
-    notes = (*doubts, *(note for scene in scenes for note in scene.notes))
-    raster = Raster(voxels, alpha=scenes[-1].raster.alpha)
+        if first.affine is not None and raw.affine is not None:
+            warnings += _check_alignment(first.affine.numpy(), raw.affine.numpy(), size, files[0], file)
+    voxels = np.concatenate([raw.image.numpy() for raw in parts])
+    notes = (*warnings, *(note for raw in parts for note in raw.notes))
+    raster = Raster(voxels, alpha=parts[-1].raster.alpha)
     return replace(first, image=torch.from_numpy(voxels), raster=raster, notes=notes)
 
 
-def _with_picture_mask(scene: RawSample, image: File, file: File) -> RawSample:
-    name, mask, size = file_name(image), read_mask(file), tuple(scene.image.shape[1:])
+def _add_image_mask(raw: RawSample, image: File, file: File) -> RawSample:
+    name, mask, size = file_name(image), read_mask(file), tuple(raw.image.shape[1:])
     if mask.values.shape != size:
         if mask.values.shape != size[::-1]:
-            way_out = "Check that they belong together, or resize the mask with nearest."
-        elif scene.raster.orientation >= 5:
-            way_out = (
+            advice = "Check that they belong together, or resize the mask with nearest."
+        elif raw.raster.orientation >= 5:
+            advice = (
                 "The picture's EXIF tag turns it upright, and the mask was drawn without that. Turn it too."
             )
         else:
-            way_out = "Its height and width are swapped: turn or transpose it."
+            advice = "Its height and width are swapped: turn or transpose it."
         raise InputError(
             f"{mask.name}: The mask is {format_size(mask.values.shape)} (height × width), but {name} is "
-            f"{format_size(size)}. {way_out}"
+            f"{format_size(size)}. {advice}"
         )
-    notes = [*scene.notes, *_named(file, mask.notes)]
-    if scene.raster.orientation not in (1, mask.orientation):
+    notes = [*raw.notes, *_prefix_notes(file, mask.notes)]
+    if raw.raster.orientation not in (1, mask.orientation):
         note = (
             f"{name}: It was turned upright by its EXIF tag, and its mask has no such tag. If the two do not "
             "line up, the mask was drawn on the picture as stored."
         )
-        sizes_would_tell = scene.raster.orientation >= 5 and size[0] != size[1]
-        notes.append(note if sizes_would_tell else ReadWarning(note))
-    return replace(scene, mask=mask, notes=tuple(notes))
+        sizes_confirm = raw.raster.orientation >= 5 and size[0] != size[1]
+        notes.append(note if sizes_confirm else ReadWarning(note))
+    return replace(raw, mask=mask, notes=tuple(notes))
 
 
-def _with_volume_mask(scene: RawSample, image: File, file: File) -> RawSample:
-    name, volume, size = file_name(image), _oriented_like(image, file), tuple(scene.image.shape[1:])
+def _add_volume_mask(raw: RawSample, image: File, file: File) -> RawSample:
+    name, volume, size = file_name(image), _read_reoriented(image, file), tuple(raw.image.shape[1:])
     mask = volume_to_raw_mask(volume, file_path(file))
     if mask.values.shape != size:
         is_permuted = sorted(mask.values.shape) == sorted(size)
-        way_out = "Its axes are in another order: transpose it" if is_permuted else "Resample it with nearest"
+        advice = "Its axes are in another order: transpose it" if is_permuted else "Resample it with nearest"
         raise InputError(
             f"{mask.name}: The mask is {format_size(mask.values.shape)}, but {name} is {format_size(size)}. "
-            f"{way_out}, or check that they belong together."
+            f"{advice}, or check that they belong together."
         )
-    scene = replace(scene, mask=mask, notes=(*scene.notes, *_named(file, mask.notes)))
-    if scene.affine is None or volume.affine is None:
-        return scene
-    if doubts := _misalignment(scene.affine.numpy(), volume.affine, size, name, file):
-        return replace(scene, mask_affine=torch.from_numpy(volume.affine), notes=(*doubts, *scene.notes))
-    return scene
+    raw = replace(raw, mask=mask, notes=(*raw.notes, *_prefix_notes(file, mask.notes)))
+    if raw.affine is None or volume.affine is None:
+        return raw
+    if warnings := _check_alignment(raw.affine.numpy(), volume.affine, size, name, file):
+        return replace(raw, mask_affine=torch.from_numpy(volume.affine), notes=(*warnings, *raw.notes))
+    return raw
 
 
-def _misalignment(
+def _check_alignment(
     affine: NumpyArray, other: NumpyArray, size: tuple[int, ...], first: File, file: File
 ) -> list[str]:
-    """A warning, if the two affines put some corner of the volume in different places."""
+    """Returns a warning if the two affines put a corner of the volume in different places."""
     shift = max_corner_shift(affine, other, size)
-    if shift <= _SLACK_IN_VOXELS:
+    if shift <= _TOLERANCE_IN_VOXELS:
         return []
-    return [
-        ReadWarning(
-            f"{file_name(file)}: Its affine differs from that of {file_name(first)}, by up to {shift:.3g} "
-            "voxels. They were laid on each other voxel by voxel. If they do not line up, resample it to the "
-            "image's grid."
-        )
-    ]
+    message = (
+        f"{file_name(file)}: Its affine differs from that of {file_name(first)}, by up to {shift:.3g} "
+        "voxels. They were laid on each other voxel by voxel. If they do not line up, resample it to the "
+        "image's grid."
+    )
+    return [ReadWarning(message)]
 
 
-def _named(file: File, notes: Sequence[str]) -> tuple[str, ...]:
+def _prefix_notes(file: File, notes: Sequence[str]) -> tuple[str, ...]:
     return prefix_notes(file_name(file), notes)

@@ -1,4 +1,4 @@
-"""Where bytes come from: a path, an upload that lives in memory, or an entry of a zip."""
+"""The kinds of input file: a path, bytes in memory, or an entry of a zip or an upload."""
 
 import io
 import os
@@ -22,7 +22,7 @@ class MemoryFile:
 
 @dataclass(frozen=True)
 class LazyFile:
-    """A file inside another. `open` unpacks it."""
+    """A file whose bytes come from calling `open`, such as an entry of a zip."""
 
     name: str
     open: Callable[[], BinaryIO] = field(repr=False)
@@ -46,7 +46,7 @@ def file_name(file: File) -> str:
 
 
 def absolute_path(path: str | os.PathLike[str]) -> Path:
-    """With ~ expanded, and the same from any working folder. Links are not followed."""
+    """Expands ~ and makes the path absolute, without resolving symbolic links."""
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
@@ -60,7 +60,7 @@ def prefix_errors(name: str) -> Iterator[None]:
 
 
 def open_file(file: File) -> BinaryIO:
-    """A seekable stream, which the caller closes. Call it inside `prefix_errors`."""
+    """Returns a seekable stream, which the caller closes. Errors lack the name: use `prefix_errors`."""
     if isinstance(file, MemoryFile):
         UPLOAD_BYTES.check(len(file.data), "The upload")
         return io.BytesIO(file.data)

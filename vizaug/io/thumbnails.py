@@ -1,4 +1,4 @@
-"""Small copies of pictures, for choosing among many."""
+"""Thumbnails, for browsing a data set."""
 
 import contextlib
 import math
@@ -21,12 +21,12 @@ from vizaug.io.volumes import is_volume_file, read_raw_volume
 def read_thumbnail(
     file: File, side: int, value_ranges: Mapping[str, tuple[float, float]], expect_2d: bool = False
 ) -> Sample:
-    """Every n-th pixel, in the file's dtype and bands. Of a volume, the middle of its shortest axis."""
+    """Subsamples an image, or the middle slice along a volume's shortest axis. Keeps dtype and channels."""
     if side < 1:
         raise InputError(f"A thumbnail's side must be at least 1, not {side}.")
     raster = None
     if not is_volume_file(file):
-        raster = _reduced_jpeg(file, side) or read_raster(file)
+        raster = _read_reduced_jpeg(file, side) or read_raster(file)
     elif expect_2d:
         with contextlib.suppress(InputError):
             raster = read_raster(file)
@@ -43,8 +43,8 @@ def read_thumbnail(
     return Sample(image, name=file_path(file), value_range=value_range, alpha=raster.alpha)
 
 
-def _reduced_jpeg(file: File, side: int) -> Raster | None:
-    """libjpeg can skip most of its work. Whatever fails here is left to the full reader, which says why."""
+def _read_reduced_jpeg(file: File, side: int) -> Raster | None:
+    """Decodes a JPEG at reduced size, which is fast. On failure returns None: the full reader says why."""
     from PIL import JpegImagePlugin
 
     with contextlib.suppress(Exception), open_file(file) as stream:

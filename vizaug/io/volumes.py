@@ -1,4 +1,4 @@
-"""Volumes as tensors."""
+"""Reads volumes as tensors."""
 
 import importlib
 import re
@@ -16,8 +16,8 @@ from vizaug.io.raster import Volume, VoxelGrid, to_contiguous
 from vizaug.io.source import File, file_path, open_file, prefix_errors
 
 _NIFTI = re.compile(rb"\x1f\x8b|.{344}n\+1\0|.{4}n\+2\0", re.DOTALL)
-_UNNAMED_AXES = ("TIFF", "npy")  # formats that hold pictures and volumes alike
-_OTHER_FORMATS = {
+_AMBIGUOUS_FORMATS = ("TIFF", "npy")  # formats that hold images and volumes alike
+_UNSUPPORTED_FORMATS = {
     "DICOM": rb".{128}DICM",
     "NRRD": rb"NRRD000",
     "MetaImage": rb"ObjectType|NDims",
@@ -26,13 +26,23 @@ _OTHER_FORMATS = {
 
 
 def read_volume(path: File) -> Tensor:
-    """Reads a volume as a (C, D1, D2, D3) tensor, with the axes as stored and in the file's own dtype.
+    """Reads a volume as a tensor, with the axes as stored and in the file's dtype.
 
-    The format is told by content: NIfTI, multi-page TIFF or .npy. A NIfTI's fourth axis becomes the
-    channels, and one whose header scales its values gives floats. `load` also gives the affine.
+    A NIfTI's fourth axis becomes the channels, and one whose header scales its values gives floats. To get
+    the affine too, use `load`.
+
+    Args:
+        path: A NIfTI (.nii, .nii.gz), multi-page TIFF or .npy file. The format is detected from its content.
+
+    Returns:
+        A (C, D1, D2, D3) tensor.
 
     Raises:
         InputError: The file is missing, damaged, too large or not a volume.
+
+    Example:
+        >>> va.read_volume("sample_data/brain.nii.gz").shape
+        torch.Size([1, 160, 192, 80])
     """
     return volume_to_tensor(read_raw_volume(path))
 
@@ -40,30 +50,33 @@ def read_volume(path: File) -> Tensor:
 @cached_reader
 def read_raw_volume(file: File) -> Volume:
     with prefix_errors(file_path(file)), open_file(file) as stream:
-        name = _format(stream)
-        if name not in ("NIfTI", *_UNNAMED_AXES):
+        name = _detect_format(stream)
+        if name not in ("NIfTI", *_AMBIGUOUS_FORMATS):
             raise InputError(f"This is a {name} picture. A volume is NIfTI, multi-page TIFF or .npy.")
         with catch_decode_errors(name):
-            volume: Volume = _function(name, "read_{}_volume")(stream)
+            volume: Volume = _import_function(name, "read_{}_volume")(stream)
         return volume
 
 
 def read_voxel_grid(file: File) -> VoxelGrid | None:
-    """From the header alone. Only NIfTI has an orientation, so other formats give None."""
+    """Reads only the header. Returns None for formats other than NIfTI, which have no orientation."""
     with prefix_errors(file_path(file)), open_file(file) as stream:
-        if _format(stream) != "NIfTI":
+        if _detect_format(stream) != "NIfTI":
             return None
+        from vizaug.io.formats.nifti import read_nifti_grid
+
         with catch_decode_errors("NIfTI"):
-            grid: VoxelGrid = _function("NIfTI", "read_{}_grid")(stream)
-        return grid
+            return read_nifti_grid(stream)
 
 
 def is_volume_file(file: File) -> bool:
-    """Whether a file is a volume rather than a picture, from its header."""
+    """Whether a file is a volume rather than an image, from its header."""
     with prefix_errors(file_path(file)), open_file(file) as stream:
-        name = _format(stream)
+        name = _detect_format(stream)
         with catch_decode_errors(name):
-            return _function(name, "{}_holds_volume")(stream) if name in _UNNAMED_AXES else name == "NIfTI"
+            if name not in _AMBIGUOUS_FORMATS:
+                return name == "NIfTI"
+            return bool(_import_function(name, "{}_holds_volume")(stream))
 
 
 def volume_to_tensor(volume: Volume) -> Tensor:
@@ -72,7 +85,7 @@ def volume_to_tensor(volume: Volume) -> Tensor:
     return torch.from_numpy(voxels.reshape(-1)).view(voxels.shape)
 
 
-def _format(stream: BinaryIO) -> str:
+def _detect_format(stream: BinaryIO) -> str:
     start = stream.read(348)
     stream.seek(0)
     if _NIFTI.match(start):
@@ -80,7 +93,7 @@ def _format(stream: BinaryIO) -> str:
     try:
         return detect_image_format(stream)
     except InputError:
-        for what, signature in _OTHER_FORMATS.items():
+        for what, signature in _UNSUPPORTED_FORMATS.items():
             if re.match(signature, start, re.DOTALL):
                 raise InputError(
                     f"This is {what}, which vizaug does not read. Convert it to one NIfTI file."
@@ -88,7 +101,8 @@ def _format(stream: BinaryIO) -> str:
         raise
 
 
-def _function(format_name: str, pattern: str) -> Callable[[BinaryIO], Any]:
+def _import_function(format_name: str, pattern: str) -> Callable[[BinaryIO], Any]:
+    """Imports a format's module on first use, and returns its function named by `pattern`."""
     module = importlib.import_module(f"vizaug.io.formats.{format_name.lower()}")
     function: Callable[[BinaryIO], Any] = getattr(module, pattern.format(format_name.lower()))
     return function

@@ -1,4 +1,4 @@
-"""Volumes that belong together, such as a scan and its mask, laid on one voxel grid."""
+"""Aligns volumes that belong together, such as a scan and its mask, without resampling."""
 
 import itertools
 from dataclasses import replace
@@ -9,16 +9,16 @@ from vizaug.io.raster import NumpyArray, Volume, VoxelGrid
 
 
 def max_corner_shift(grid_affine: NumpyArray, affine: NumpyArray, size: tuple[int, ...]) -> float:
-    """How far apart the two affines put a corner of the volume, at most, in voxels of the first."""
+    """The largest distance along an axis between a corner under the two affines, in voxels of the first."""
     corners = np.array([(*corner, 1) for corner in itertools.product(*((0, side) for side in size))]).T
     return float(np.abs(np.linalg.solve(grid_affine, affine @ corners) - corners).max())
 
 
 def reorient(volume: Volume, grid: VoxelGrid) -> Volume:
-    """The volume with its axes permuted and flipped to match the grid's, if that makes it lie on the grid.
+    """Permutes and flips the volume's axes to match the grid, if the volume then lies on the grid.
 
-    Scripts often save a mask with a made-up affine, such as the identity. Such a mask lies elsewhere in
-    space however it is turned, and its voxels are already in the scan's order, so it stays as it is.
+    Scripts often save a mask with a dummy affine, such as the identity, and with its voxels already in the
+    scan's order. No flip puts such a mask on the grid, so it is left unchanged.
     """
     if volume.affine is None or grid.affine is None or not (volume.is_oriented and grid.is_oriented):
         return volume

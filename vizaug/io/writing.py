@@ -1,4 +1,4 @@
-"""Tensors as the bytes of a file, and bytes as a file on disk."""
+"""Encodes tensors as image files, and writes files atomically."""
 
 import contextlib
 import io
@@ -16,21 +16,21 @@ from vizaug.core.tensors import as_tensor, dtype_name
 from vizaug.io.raster import NumpyArray
 from vizaug.io.source import absolute_path
 
-_JPEG_LONGEST_SIDE = 65500
+_JPEG_MAX_SIDE = 65500
 
 
 def encode_image(image: Tensor, alpha: bool = False, *, as_pages: bool = False) -> tuple[str, bytes]:
-    """The suffix and bytes of a file that reads back as this (C, H, W) image, with alpha only if it has it.
+    """Encodes a (C, H, W) image losslessly, as PNG if possible, else as TIFF. Returns the suffix and bytes.
 
-    That is a PNG where one can hold it, else a TIFF. With `as_pages`, a TIFF has a page for each channel,
-    which is how Ultralytics reads multispectral pictures.
+    `alpha` marks the last channel as alpha. With `as_pages`, a TIFF has a page for each channel, which is how
+    Ultralytics reads multispectral images.
     """
     colours = len(image) - alpha
     if image.dtype in (torch.uint8, torch.uint16) and colours in (1, 3):
         return ".png", encode_png(image)
     import tifffile
 
-    planes, stream = _on_host(image), io.BytesIO()
+    planes, stream = _to_numpy(image), io.BytesIO()
     options: dict[str, Any] = {"photometric": "minisblack"}
     if len(planes) == 1:
         planes = planes[0]
@@ -44,14 +44,14 @@ def encode_image(image: Tensor, alpha: bool = False, *, as_pages: bool = False) 
 
 
 def encode_png(image: Tensor) -> bytes:
-    """(H, W) or 1 to 4 channels, without loss. PNG calls the last of 2 or 4 alpha: see `encode_image`.
+    """Encodes (H, W), or (C, H, W) with 1 to 4 channels. PNG treats the last of 2 or 4 as alpha.
 
-    uint8 and uint16 keep their depth. Other integers, such as a mask's ids, take the smaller depth that
-    holds them, and booleans become 0 and 1.
+    uint8 and uint16 keep their depth. Other integers, such as mask ids, take the smaller depth that holds
+    them, and booleans become 0 and 1.
     """
     import imagecodecs
 
-    pixels = _channels_last(image, "PNG", (1, 2, 3, 4))
+    pixels = _to_channels_last(image, "PNG", (1, 2, 3, 4))
     if pixels.dtype.kind == "f":
         raise InputError(
             f"PNG holds whole numbers, but this image is {dtype_name(image.dtype)}. "
@@ -66,16 +66,16 @@ def encode_png(image: Tensor) -> bytes:
 
 
 def encode_jpeg(image: Tensor, quality: int = 95) -> bytes:
-    """uint8 with 1 or 3 channels. Colour keeps its full resolution."""
+    """Encodes uint8 with 1 or 3 channels, without chroma subsampling."""
     from PIL import Image
 
-    pixels = _channels_last(image, "JPEG", (1, 3))
+    pixels = _to_channels_last(image, "JPEG", (1, 3))
     if pixels.dtype != np.uint8:
         raise InputError(
             f"JPEG holds uint8, but this image is {dtype_name(image.dtype)}. Save it as PNG or .npy."
         )
-    if max(pixels.shape) > _JPEG_LONGEST_SIDE:
-        raise InputError(f"A JPEG's side is at most {_JPEG_LONGEST_SIDE} pixels. Save this image as PNG.")
+    if max(pixels.shape) > _JPEG_MAX_SIDE:
+        raise InputError(f"A JPEG's side is at most {_JPEG_MAX_SIDE} pixels. Save this image as PNG.")
     if not 1 <= quality <= 100:
         raise InputError(f"JPEG quality runs from 1 to 100, not {quality}.")
     stream = io.BytesIO()
@@ -84,34 +84,34 @@ def encode_jpeg(image: Tensor, quality: int = 95) -> bytes:
 
 
 def encode_npy(tensor: Tensor) -> bytes:
-    """Any shape, exactly. bfloat16, which NumPy lacks, becomes float32."""
+    """Encodes any tensor losslessly. bfloat16, which NumPy lacks, becomes float32."""
     stream = io.BytesIO()
-    np.save(stream, np.asarray(_on_host(tensor), order="C"), allow_pickle=False)
+    np.save(stream, np.asarray(_to_numpy(tensor), order="C"), allow_pickle=False)
     return stream.getvalue()
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """The file is replaced whole or not at all. Through a link, its target is."""
+    """Replaces the file completely or not at all. A symbolic link is followed."""
     target = Path(os.path.realpath(absolute_path(path)))
-    draft = target.parent / f".{uuid.uuid4().hex}.part"
+    temporary = target.parent / f".{uuid.uuid4().hex}.part"
     try:
-        draft.write_bytes(data)
-        draft.replace(target)
+        temporary.write_bytes(data)
+        temporary.replace(target)
     except OSError as error:
         raise InputError(f"{path}: It cannot be written ({error.strerror}). Choose another place.") from None
     finally:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
-def _on_host(tensor: Tensor) -> NumpyArray:
+def _to_numpy(tensor: Tensor) -> NumpyArray:
     tensor = as_tensor(tensor, "image")
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
-def _channels_last(image: Tensor, file_format: str, channel_counts: tuple[int, ...]) -> NumpyArray:
+def _to_channels_last(image: Tensor, file_format: str, channel_counts: tuple[int, ...]) -> NumpyArray:
     """Contiguous (H, W, C), or (H, W) for one channel."""
-    array = _on_host(image)
+    array = _to_numpy(image)
     planes = array[None] if array.ndim == 2 else array
     if planes.ndim != 3 or len(planes) not in channel_counts or not planes.size:
         counts = f"{', '.join(map(str, channel_counts[:-1]))} or {channel_counts[-1]}"
@@ -120,4 +120,4 @@ def _channels_last(image: Tensor, file_format: str, channel_counts: tuple[int, .
             f"{format_size(array.shape) or 'one number'}. Save it as .npy."
         )
     pixels = np.ascontiguousarray(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0))
-    return pixels.reshape(-1).reshape(pixels.shape)  # gives axes of length 1 their plain strides
+    return pixels.reshape(-1).reshape(pixels.shape)  # resets the strides of axes of length 1

@@ -137,6 +137,13 @@ def test_coco_polygons_as_tools_nest_them(written):
     assert sample.boxes.tolist() == [[2, 4, 10, 8]]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_nan_and_infinity_are_accepted_as_values_and_kept_in_names(encoding):
+    content = coco({"segmentation": [SQUARE], "area": float("nan"), "score": -float("inf")})
+    name = content["categories"][0]["name"] = 'NaN "Infinity\\'
+    assert read(file(content, encoding=encoding)).classes[1] == name
+
+
 def test_coco_objects_keep_their_own_outlines_through_a_pipeline():
     crowd = {"segmentation": {"size": [20, 40], "counts": [85, 2, 713]}, "iscrowd": 1, "category_id": 2}
     sample = read(coco({"segmentation": [SQUARE]}, crowd, {"bbox": [0, 0, 5, 5], "segmentation": [[]]}))
@@ -243,7 +250,7 @@ def test_names_get_the_same_ids_from_every_kind_of_list(classes):
 def test_yaml_keeps_names_and_paths_as_written():
     found = read_class_list(file("path: ../x\ntrain: [a, b]\nval: ../c\ntest:\nnames: [no, 010, 1.10]"))
     assert found.names == {0: "no", 1: "010", 2: "1.10"}
-    assert (found.root, found.splits) == ("../x", {"train": ("a", "b"), "val": ("../c",)})
+    assert found.splits == {"train": ("a", "b"), "val": ("../c",)}
 
 
 def test_labelme_paints_in_order_and_groups_parts():

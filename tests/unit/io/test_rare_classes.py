@@ -21,8 +21,8 @@ VOC = [tuple(voc_colour(id_).to_bytes(3)) for id_ in range(256)]
 @pytest.fixture(autouse=True)
 def small_spread(monkeypatch):
     """Of five entries, opening reads the first and the last."""
-    monkeypatch.setattr(label_inference, "_MOST_ENTRIES", 2)
-    monkeypatch.setattr(label_inference, "_MOST_ANNOTATION_FILES", 2)
+    monkeypatch.setattr(label_inference, "_MAX_ENTRIES", 2)
+    monkeypatch.setattr(label_inference, "_MAX_ANNOTATION_FILES", 2)
 
 
 @pytest.fixture

@@ -46,6 +46,15 @@ def test_a_spool_has_no_name_and_goes_with_its_last_file(monkeypatch, tmp_path):
     assert made[0].closed
 
 
+def test_thousands_of_open_files_share_one_temporary_file(monkeypatch):
+    made, make = [], tempfile.TemporaryFile
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **how: made.append(make(**how)) or made[-1])
+    files = [MemoryFile(str(number), b"%100d" % number) for number in range(3000)]
+    streams = [open_file(copy) for copy in spool_files(files)]
+    assert [int(stream.read()) for stream in streams] == list(range(3000))
+    assert len(made) == 1
+
+
 def test_a_disk_that_takes_nothing_is_explained(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
     with pytest.raises(InputError, match=r"a\.png: The server cannot store it .*TMPDIR"):

@@ -22,7 +22,7 @@ def boxes(*starts):
     [((0, 3), [4, 5]), ((3, " 0.0"), [4, 5]), ((0.4, 3), [4, 5]), ((1, 1), [3, 4]), ((-2, 3), [3, 4])],
 )
 def test_one_box_at_zero_decides_for_the_whole_set(folder, monkeypatch, spread, telling, start):
-    monkeypatch.setattr(label_inference, "_MOST_ANNOTATION_FILES", spread)
+    monkeypatch.setattr(label_inference, "_MAX_ANNOTATION_FILES", spread)
     files = {f"{n}.png": picture(n) for n in range(3)}
     files |= {"0.xml": boxes((4, 5)), "1.xml": boxes(telling, (4, 5)), "2.xml": boxes((4, 5))}
     root = folder(files)

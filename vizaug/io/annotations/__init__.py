@@ -1,7 +1,7 @@
-"""From COCO, YOLO, Pascal VOC and LabelMe files to a sample's mask and objects.
+"""Reads COCO, YOLO, Pascal VOC and LabelMe files into a sample's mask and objects.
 
-`read_annotations` parses a file once, `build_class_table` numbers the classes of a whole data set, and
-`apply_annotations` decodes one picture's objects onto its sample.
+`read_annotations` parses a file, `build_class_table` numbers the classes of a whole data set, and
+`apply_annotations` decodes one image's objects into its sample.
 """
 
 from vizaug.io.annotations.class_lists import CLASS_LIST_NAMES, ClassList, read_class_list

@@ -16,47 +16,44 @@ CLASS_LIST_NAMES = (
     "data.yaml", "data.yml", "dataset.yaml", "dataset.yml", "classes.txt", "class_names.txt", "labels.txt",
     "obj.names", "classes.names", "predefined_classes.txt",
 )  # fmt: skip
-MAX_KEYPOINTS = 10_000
+_MAX_KEYPOINTS = 10_000
 _SPLITS = ("train", "val", "valid", "test")
 _NULLS = ("", "~", "null", "None")
 
 
 @dataclass(frozen=True)
 class ClassList:
-    """A data set's own list of classes.
+    """A class list that comes with a data set.
 
     Attributes:
-        source: The file, for messages.
         names: Position in the list, from 0, to name.
-        keypoint_shape: YOLO's `kpt_shape`: keypoints an object, and numbers a keypoint.
-        root: The YAML file's `path`, as written.
+        keypoint_shape: YOLO's `kpt_shape`: keypoints per object, and numbers per keypoint.
         splits: "train", "val", "valid" or "test" to its paths, as written.
         flip_idx: As written, or None. It is checked once the number of keypoints is known.
-        has_channels: It gives `channels`, as Ultralytics needs for multispectral pictures.
+        has_channels: The YAML file has `channels`, which marks Ultralytics' multispectral images.
     """
 
     source: str
     names: Mapping[int, str]
     keypoint_shape: tuple[int, int] | None = None
-    root: str | None = None
     splits: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     flip_idx: object = None
     has_channels: bool = False
 
 
 def read_class_list(file: File) -> ClassList:
-    """Reads one name a line, or YAML whose `names` is a list or a map."""
+    """Reads one name per line, or YAML whose `names` is a list or a map."""
     source = file_path(file)
     with prefix_errors(source):
         text = read_text(file)
         is_yaml = source.lower().endswith((".yaml", ".yml")) or re.search(r"(^|[\r\n])names\s*:", text)
-        found = _from_yaml(source, text) if is_yaml else ClassList(source, _from_lines(text))
-        if not found.names:
+        class_list = _parse_yaml(source, text) if is_yaml else ClassList(source, _parse_lines(text))
+        if not class_list.names:
             raise InputError("It lists no classes. Write one name a line.")
-        return found
+        return class_list
 
 
-def _from_lines(text: str) -> dict[int, str]:
+def _parse_lines(text: str) -> dict[int, str]:
     lines = [line.strip() for line in text.rstrip().splitlines()]
     if "" in lines:
         raise InputError(
@@ -69,7 +66,7 @@ def _from_lines(text: str) -> dict[int, str]:
     return dict(enumerate(lines))
 
 
-def _from_yaml(source: str, text: str) -> ClassList:
+def _parse_yaml(source: str, text: str) -> ClassList:
     try:
         # Every value stays text, or the classes "no", "on" and "010" would become False, True and 8.
         document = yaml.load(text, yaml.BaseLoader)
@@ -77,20 +74,13 @@ def _from_yaml(source: str, text: str) -> ClassList:
         raise InputError(f"It is not valid YAML ({' '.join(str(error).split())[:200]}). Mend it.") from None
     if not isinstance(document, dict) or not document.keys() & {"names", "nc"}:
         raise InputError("It has no `names`. List the classes, as in `names: [cat, dog]`.")
-    root = document.get("path")
-    splits = {split: paths for split in _SPLITS if (paths := _paths(document.get(split)))}
-    return ClassList(
-        source,
-        _names(document),
-        _keypoint_shape(document.get("kpt_shape")),
-        root if isinstance(root, str) and _paths(root) else None,
-        splits,
-        None if (flip_idx := document.get("flip_idx")) in (None, [], *_NULLS) else flip_idx,
-        "channels" in document,
-    )
+    splits = {split: paths for split in _SPLITS if (paths := _parse_paths(document.get(split)))}
+    flip_idx = None if document.get("flip_idx") in (None, [], *_NULLS) else document["flip_idx"]
+    names, keypoint_shape = _parse_names(document), _parse_keypoint_shape(document.get("kpt_shape"))
+    return ClassList(source, names, keypoint_shape, splits, flip_idx, has_channels="channels" in document)
 
 
-def _names(document: dict[str, Any]) -> dict[int, str]:
+def _parse_names(document: dict[str, Any]) -> dict[int, str]:
     count = parse_int(document["nc"], "`nc`", 0, 10**6) if document.get("nc") else None
     listed = document.get("names", [f"class {number}" for number in range(count or 0)])
     if not isinstance(listed, list | dict):
@@ -104,14 +94,14 @@ def _names(document: dict[str, Any]) -> dict[int, str]:
     return dict(sorted(names.items()))
 
 
-def _keypoint_shape(value: object) -> tuple[int, int] | None:
+def _parse_keypoint_shape(value: object) -> tuple[int, int] | None:
     if not value:
         return None
     if not isinstance(value, list) or len(value) != 2 or value[1] not in ("2", "3"):
         raise InputError("`kpt_shape` must be the number of keypoints and then 2 or 3, as in [17, 3].")
-    return parse_int(value[0], "The number of keypoints in `kpt_shape`", 1, MAX_KEYPOINTS), int(value[1])
+    return parse_int(value[0], "The number of keypoints in `kpt_shape`", 1, _MAX_KEYPOINTS), int(value[1])
 
 
-def _paths(value: object) -> tuple[str, ...]:
+def _parse_paths(value: object) -> tuple[str, ...]:
     paths = value if isinstance(value, list) else [value]
     return tuple(path for path in paths if isinstance(path, str) and path not in _NULLS)

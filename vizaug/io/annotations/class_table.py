@@ -1,4 +1,4 @@
-"""The ids of an annotated data set's classes."""
+"""Assigns ids to the classes of annotation files."""
 
 import re
 from collections import defaultdict
@@ -26,20 +26,19 @@ _BACKGROUNDS = ("_background_", "__background__", "background")
 
 @dataclass(frozen=True)
 class ClassTable:
-    """How the classes of annotation files become ids. Settle it once, and use it for every picture.
+    """The class ids and object fields shared by all samples of an annotated data set.
 
     Attributes:
         classes: Id to name, with the background, 0, and without the ignore id.
-        ids: What the files call a class (YOLO's number, else its name) to its id or to `ignore`.
+        ids: A class's key in the files (YOLO's number, else its name) to its id or to `ignore`.
         ignore: The id of regions marked `__ignore__`.
-        has_masks: A picture with no objects gets a mask of background, and not None.
+        has_masks: An image with no objects gets an all-background mask, and not None.
         has_crowd, has_difficult: Every sample with objects gets these flags.
         keypoint_count: Every object gets this many keypoints, so that samples can share a batch.
         keypoint_shape: YOLO's `kpt_shape`.
         flip_order: The samples' `flip_idx`, or () if no pairs are known.
         keypoint_names: Each column's name, where keypoints are placed by name and not by position.
-        counts_from_zero: Pascal VOC boxes count pixels from 0, and not from 1.
-        description: One line for the user.
+        is_zero_based: Pascal VOC boxes count pixels from 0, and not from 1.
     """
 
     classes: Mapping[int, str]
@@ -75,32 +74,31 @@ class ClassTable:
 def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | None = None) -> ClassTable:
     """Numbers the classes, keeping 0 for the background.
 
-    COCO keeps its own ids and needs no list. YOLO's class k becomes k + 1. Names take their place in
-    `class_list`, or without one their alphabetical order. A class that the list lacks is left out, so that
-    `annotate` refuses the pictures that use it.
+    COCO keeps its ids. YOLO's class k becomes k + 1. Names follow `class_list`, or else alphabetical order. A
+    class that the list lacks is left out, so that `apply_annotations` refuses the images that use it.
     """
     files = list(files)
     formats = {file.format for file in files}
     categories = [category for file in files for category in file.categories]
     if "coco" in formats:
-        ids, names, how = _own_numbers(categories)
+        ids, names, numbering = _number_by_coco_ids(categories)
     elif class_list is not None:
-        ids, names, how = _listed(class_list, "yolo" in formats)
+        ids, names, numbering = _number_by_list(class_list, "yolo" in formats)
     else:
-        ids, names, how = _unlisted(categories)
+        ids, names, numbering = _number_without_list(categories)
     for name in _BACKGROUNDS[:2]:
         ids.setdefault(name, 0)
     classes = {0: "background"} | dict(sorted(names.items()))
 
     ignore = None
-    # Any LabelMe file may hold such a region, whether or not one of these does.
+    # LabelMe always gets an ignore id, since files not read yet may have `__ignore__` regions.
     if "labelme" in formats or any(category.key == IGNORE for category in categories):
         ignore = ids[IGNORE] = 255 if max(classes) < 255 else max(65535, max(classes) + 1)
     shape = class_list.keypoint_shape if class_list else None
-    keypoint_count, keypoint_names, flip_order = _keypoint_columns(files, class_list)
+    keypoint_count, keypoint_names, flip_order = _merge_keypoints(files, class_list)
     has_masks = not shape and any(file.has_outlines for file in files)
     if is_zero_based := any(file.is_zero_based for file in files):
-        how += "; boxes count pixels from 0"
+        numbering += "; boxes count pixels from 0"
     kind = " and ".join(name for key, name in FORMAT_NAMES.items() if key in formats) or "No"
     count = pluralise(len(classes) - 1, "class")
     return ClassTable(
@@ -115,16 +113,16 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
         flip_order=flip_order,
         keypoint_names=keypoint_names,
         is_zero_based=is_zero_based,
-        description=f"{kind} {'outlines' if has_masks else 'boxes'}: {count} and the background; {how}"
+        description=f"{kind} {'outlines' if has_masks else 'boxes'}: {count} and the background; {numbering}"
         + ("." if ignore is None else f"; {ignore} is ignored.")
-        + _lookalikes(classes.values()),
+        + _describe_similar_names(classes.values()),
     )
 
 
-def _keypoint_columns(
+def _merge_keypoints(
     files: Sequence[AnnotationFile], class_list: ClassList | None
 ) -> tuple[int, KeypointNames, tuple[int, ...]]:
-    """The number of keypoints an object, their names if they are placed by name, and `flip_idx`."""
+    """Returns the keypoints per object, their names if they are placed by name, and `flip_idx`."""
     count = max((file.keypoint_count for file in files), default=0)
     if named := tuple(sorted({name for file in files for name in file.keypoint_names})):
         names, order = merge_keypoint_layouts([make_names_unique((), count), named])
@@ -140,22 +138,22 @@ def _keypoint_columns(
     return count, names, () if order == tuple(range(len(order))) else order
 
 
-def _lookalikes(names: Iterable[str]) -> str:
-    """Labels are typed by hand, so "Cat" and "cat." may be meant as one class. They are never merged."""
+def _describe_similar_names(names: Iterable[str]) -> str:
+    """A note on names such as "Cat" and "cat.", which may be typos. They are never merged."""
     spellings = defaultdict(set)
     for name in names:
         spellings[re.sub(r"[\s._-]", "", normalize("NFKC", name).casefold())].add(name)
-    alike = [" and ".join(map(repr, sorted(group))) for group in spellings.values() if len(group) > 1]
-    return (
-        f" Some classes differ only in spelling, and are kept apart: {format_list(alike)}." if alike else ""
-    )
+    similar = [" and ".join(map(repr, sorted(group))) for group in spellings.values() if len(group) > 1]
+    note = f" Some classes differ only in spelling, and are kept apart: {format_list(similar)}."
+    return note if similar else ""
 
 
+# Key to id, id to name, and a description for the user.
 Numbering = tuple[dict[ClassKey, int], dict[int, str], str]
 
 
-def _own_numbers(categories: Sequence[Category]) -> Numbering:
-    """Files may number the same names differently, so the name decides and the first file's id is kept."""
+def _number_by_coco_ids(categories: Sequence[Category]) -> Numbering:
+    """Keeps COCO's ids. If files number one name differently, the first file's id is used."""
     used = {category.key for category in categories if category.is_used}
     first = {category.key: category for category in reversed(categories) if category.key != IGNORE}
     ordered = [first[key] for key in dict.fromkeys(category.key for category in categories) if key in first]
@@ -167,26 +165,27 @@ def _own_numbers(categories: Sequence[Category]) -> Numbering:
     shift = 1 - min([1, *numbers])
     ids: dict[ClassKey, int] = {}
     names: dict[int, str] = {}
-    spare = max((category.number or 0 for category in ordered), default=0) + shift
+    last_id = max((category.number or 0 for category in ordered), default=0) + shift
     for category in ordered:
         if _is_background(category) or (category.number is not None and category.number + shift <= 0):
             id_ = 0
         elif category.number is None or category.number + shift in names:
-            id_ = spare = max(spare, 0) + 1
+            id_ = last_id = max(last_id, 0) + 1
         else:
             id_ = category.number + shift
         if id_ or category.key in used:
             ids[category.key] = id_
         names[id_] = category.name
-    how = f"{shift} is added to each id, so that 0 stays free" if shift else "the ids are the file's own"
-    return ids, names, how
+    if shift:
+        return ids, names, f"{shift} is added to each id, so that 0 stays free"
+    return ids, names, "the ids are the file's own"
 
 
 def _is_background(category: Category) -> bool:
     return category.number == 0 and category.name.casefold() in _BACKGROUNDS
 
 
-def _listed(class_list: ClassList, by_number: bool) -> Numbering:
+def _number_by_list(class_list: ClassList, by_number: bool) -> Numbering:
     listed = dict(class_list.names)
     # LabelMe's lists start with __ignore__ and _background_, and its tools count from the latter.
     start = 0 if by_number else int(listed.get(0) == IGNORE)
@@ -200,7 +199,7 @@ def _listed(class_list: ClassList, by_number: bool) -> Numbering:
     return ids, names, "class k has id k + 1" if by_number else "ids follow the class list"
 
 
-def _unlisted(categories: Sequence[Category]) -> Numbering:
+def _number_without_list(categories: Sequence[Category]) -> Numbering:
     numbers = {category.key for category in categories if isinstance(category.key, int)}
     # Numbers below the highest are classes too, even if these files have no such object.
     if numbers and max(numbers) < 1000:
@@ -210,5 +209,5 @@ def _unlisted(categories: Sequence[Category]) -> Numbering:
     names = {number + 1: f"class {number}" for number in numbers}
     for id_, word in enumerate(sorted(words - {IGNORE, *_BACKGROUNDS[:2]}), max(names, default=0) + 1):
         ids[word], names[id_] = id_, word
-    how = "class k has id k + 1" if numbers else "ids are in alphabetical order"
-    return ids, names, f"{how}, and there is no class list"
+    numbering = "class k has id k + 1" if numbers else "ids are in alphabetical order"
+    return ids, names, f"{numbering}, and there is no class list"

@@ -1,4 +1,4 @@
-"""COCO: one JSON file for many pictures."""
+"""COCO: one JSON file for many images."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ from vizaug.labels.coco_segmentation import read_numbers, read_segmentation
 
 Id = int | float | str
 _ABSENT = Raw(b"null")
-_DETAILS = ("supercategory", "keypoints", "skeleton")
+_DETAIL_KEYS = ("supercategory", "keypoints", "skeleton")
 
 
 class _CocoImage(msgspec.Struct, gc=False):
@@ -56,7 +56,7 @@ class _CocoCategory(msgspec.Struct):
 
 
 class _CocoAnnotation(msgspec.Struct, gc=False):
-    """The coordinates, which are most of a file, stay as bytes until their picture is opened."""
+    """Coordinates are most of a file, so they stay undecoded until their image is read."""
 
     image_id: Id
     category_id: Id | None = None
@@ -72,40 +72,39 @@ class _CocoAnnotation(msgspec.Struct, gc=False):
 def read_coco(source: str, data: bytes) -> AnnotationFile:
     fields = split_json_fields(data)
     images = decode_json(fields.get("images"), "`images`", list[_CocoImage])
-    listed = decode_json(fields.get("categories"), "`categories`, the category list,", list[_CocoCategory])
+    entries = decode_json(fields.get("categories"), "`categories`, the category list,", list[_CocoCategory])
     annotations = decode_json(fields.get("annotations"), "`annotations`", list[_CocoAnnotation] | None) or []
     if annotations and annotations[0].segments_info != _ABSENT:
         raise InputError(
             "This is COCO's panoptic form, whose outlines are in PNG files. Use the instances file instead."
         )
-    categories = _categories(listed, {_id(id_) for id_ in {row.category_id for row in annotations}})
+    used = {row.category_id for row in annotations}
+    categories = _parse_categories(entries, set(map(_parse_id, used)))
     keys = {id_: category.key for id_, category in categories.items()}
     counts: dict[Id | None, int] = {}
     for row in annotations:
         if row.keypoints is not _ABSENT:
-            id_ = _id(row.category_id)
+            id_ = _parse_id(row.category_id)
             counts[id_] = max(counts.get(id_, 0), (bytes(row.keypoints).count(b",") + 1) // 3)
     keypoint_count = max(counts.values(), default=0)
-    keypoint_names = {
-        id_: _keypoint_names(category, counts.get(id_, 0)) for id_, category in categories.items()
-    }
+    keypoint_names = {id_: _keypoint_names(categories[id_], counts.get(id_, 0)) for id_ in categories}
 
     rows: defaultdict[Id | None, list[_CocoAnnotation]] = defaultdict(list)
     for row in annotations:
-        rows[_id(row.image_id)].append(row)
-    pictures = {}
+        rows[_parse_id(row.image_id)].append(row)
+    by_id = {}
     for image in images:
-        id_ = _id(image.id)
+        id_ = _parse_id(image.id)
         name = parse_image_name(image.file_name) or "/".join(parse_image_name(image.coco_url).split("/")[-2:])
-        if id_ in pictures:
+        if id_ in by_id:
             raise InputError(
                 f"Two pictures have the id {id_!r}, so it is unclear whose objects are whose. "
                 "Give each its own id, as when merging files."
             )
         if not name:
             raise InputError(f"The picture with id {id_!r} has no `file_name`. Give it one.")
-        shapes = partial(_shapes, rows.pop(id_, ()), keys, keypoint_names)
-        pictures[id_] = ImageAnnotations(source, name, parse_size(image.height, image.width), shapes)
+        shapes = partial(_decode_shapes, rows.pop(id_, ()), keys, keypoint_names)
+        by_id[id_] = ImageAnnotations(source, name, parse_size(image.height, image.width), shapes)
 
     orphans = f"Objects of image ids that `images` lacks are left out: {format_list(map(repr, rows))}."
     if rows and sum(map(len, rows.values())) == len(annotations):
@@ -115,7 +114,7 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
     return AnnotationFile(
         source,
         "coco",
-        list(pictures.values()),
+        list(by_id.values()),
         list(categories.values()),
         has_outlines=any(bytes(outline).strip(b"[]{}, \t\r\n") for outline in outlines),
         has_difficult=any(row.difficult is not None for row in annotations),
@@ -125,20 +124,20 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
     )
 
 
-def _id(value: Id | None) -> Id | None:
-    """Files mix 7, 7.0 and "7"."""
+def _parse_id(value: Id | None) -> Id | None:
+    """Normalises an id, since files mix 7, 7.0 and "7"."""
     if isinstance(value, str) and value.isdecimal() and len(value) < 30 and str(int(value)) == value:
         return int(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _categories(listed: Sequence[_CocoCategory], used: set[Id | None]) -> dict[Id | None, Category]:
+def _parse_categories(entries: Sequence[_CocoCategory], used: set[Id | None]) -> dict[Id | None, Category]:
     names: dict[Id | None, str] = {}
     details = {}
-    for category in listed:
-        id_ = _id(category.id)
+    for category in entries:
+        id_ = _parse_id(category.id)
         name = f"class {id_}" if category.name in (None, "") else parse_class_name(category.name)
-        details[id_] = {key: value for key in _DETAILS if (value := getattr(category, key)) is not None}
+        details[id_] = {key: value for key in _DETAIL_KEYS if (value := getattr(category, key)) is not None}
         if names.setdefault(id_, name) != name:
             raise InputError(f"The category {id_!r} is both {names[id_]!r} and {name!r}. Give each an id.")
     if unknown := used - names.keys():
@@ -147,31 +146,25 @@ def _categories(listed: Sequence[_CocoCategory], used: set[Id | None]) -> dict[I
             f"{format_list(sorted(map(repr, unknown)))}. Add it there, or correct their `category_id`."
         )
     keys = category_keys(names)
+    numbers: dict[Id | None, int] = {n: n for n in names if isinstance(n, int) and abs(n) <= MAX_ID}
     return {
-        id_: Category(
-            keys[id_],
-            name,
-            id_ if isinstance(id_, int) and abs(id_) <= MAX_ID else None,
-            id_ in used,
-            details[id_],
-        )
-        for id_, name in names.items()
+        id_: Category(keys[id_], names[id_], numbers.get(id_), id_ in used, details[id_]) for id_ in names
     }
 
 
 def category_keys(names: Mapping[Any, str]) -> dict[Any, str]:
-    """Each category's name, made distinct: Roboflow's category 0 often shares a class's name."""
+    """Makes category names unique by adding the id. Roboflow's category 0 often has a class's name."""
     repeats = Counter(names.values())
     return {id_: name if repeats[name] == 1 else f"{name} ({id_})" for id_, name in names.items()}
 
 
 def _keypoint_names(category: Category, count: int) -> KeypointNames:
-    listed = category.details.get("keypoints")
-    return make_names_unique(map(str, listed) if isinstance(listed, list) else (), count)
+    entries = category.details.get("keypoints")
+    return make_names_unique(map(str, entries) if isinstance(entries, list) else (), count)
 
 
 def reorder_category_keypoints(category: Category, columns: KeypointNames) -> Category:
-    """The category as it must be written once its keypoints were moved to `columns`."""
+    """Updates a category's `keypoints` and `skeleton` to the keypoint order `columns`."""
     if not columns:
         return category
     details = {**category.details, "keypoints": list(columns)}
@@ -185,36 +178,33 @@ def reorder_category_keypoints(category: Category, columns: KeypointNames) -> Ca
     return replace(category, details=details)
 
 
-def _shapes(
+def _decode_shapes(
     rows: Sequence[_CocoAnnotation],
     keys: Mapping[Any, Any],
     keypoint_names: Mapping[Any, KeypointNames],
-    canvas: DecodeContext,
+    context: DecodeContext,
 ) -> Iterator[AnnotationShape]:
-    columns = {name: column for column, name in enumerate(canvas.keypoint_names)}
+    columns = {name: column for column, name in enumerate(context.keypoint_names)}
     for row in rows:
-        with prefix_errors(
-            f"An annotation of image {row.image_id}" if row.id is None else f"Annotation {row.id}"
-        ):
-            written = decode_json(row.segmentation, "`segmentation`")
-            if isinstance(written, list):  # tools that draw only boxes write [[]]
-                written = [part for part in written if part != []]
-            outline = (read_segmentation(written, canvas.size) or None) if written else None
-            box, keypoints = _box(decode_json(row.bbox, "`bbox`")), _keypoints(row.keypoints)
+        title = f"An annotation of image {row.image_id}" if row.id is None else f"Annotation {row.id}"
+        with prefix_errors(title):
+            value = decode_json(row.segmentation, "`segmentation`")
+            if isinstance(value, list):  # tools that draw only boxes write [[]]
+                value = [part for part in value if part != []]
+            outline = (read_segmentation(value, context.size) or None) if value else None
+            box, keypoints = _parse_box(decode_json(row.bbox, "`bbox`")), _parse_keypoints(row.keypoints)
             if box is None and outline is None and keypoints is None:
                 raise InputError(
                     "It has no `bbox`, `segmentation` or `keypoints`. Give it one, or remove it."
                 )
             if box is not None and outline is not None and box[:2] == box[2:]:
-                box = None  # a placeholder
-            is_crowd, is_difficult = (
-                parse_bool(row.iscrowd, "`iscrowd`"),
-                parse_bool(row.difficult, "`difficult`"),
-            )
-        id_ = _id(row.category_id)
+                box = None  # an empty box beside an outline is a placeholder
+            is_crowd = parse_bool(row.iscrowd, "`iscrowd`")
+            is_difficult = parse_bool(row.difficult, "`difficult`")
+        id_ = _parse_id(row.category_id)
         if keypoints is not None and columns:
-            given, keypoints = keypoints, np.zeros((len(columns), 3))
-            keypoints[[columns[name] for name in keypoint_names[id_][: len(given)]]] = given
+            unordered, keypoints = keypoints, np.zeros((len(columns), 3))
+            keypoints[[columns[name] for name in keypoint_names[id_][: len(unordered)]]] = unordered
         yield AnnotationShape(
             keys[id_],
             box=box,
@@ -225,23 +215,24 @@ def _shapes(
         )
 
 
-def _box(written: object) -> Box | None:
-    if written in (None, []):
+def _parse_box(value: object) -> Box | None:
+    if value in (None, []):
         return None
-    numbers = read_numbers(written, "`bbox`").ravel()
+    numbers = read_numbers(value, "`bbox`").ravel()
     if len(numbers) != 4 or (numbers[2:] < 0).any():
         raise InputError(
-            f"`bbox` must be x, y, width and height, with no negative side, not {format_list(numbers.tolist())}."
+            "`bbox` must be x, y, width and height, with no negative side, "
+            f"not {format_list(numbers.tolist())}."
         )
     x, y, width, height = numbers.tolist()
     return x, y, x + width, y + height
 
 
-def _keypoints(raw: Raw) -> NumpyArray | None:
-    written = decode_json(raw, "`keypoints`")
-    if written in (None, []):
+def _parse_keypoints(raw: Raw) -> NumpyArray | None:
+    value = decode_json(raw, "`keypoints`")
+    if value in (None, []):
         return None
-    numbers = read_numbers(written, "`keypoints`")
+    numbers = read_numbers(value, "`keypoints`")
     if numbers.size % 3 or numbers.shape[1:] not in ((), (3,)) or (numbers.ravel()[2::3] > 3).any():
         raise InputError("`keypoints` must hold x, y and a visibility of 0, 1 or 2 for each point.")
     return numbers.reshape(-1, 3)

@@ -1,4 +1,4 @@
-"""Which keypoints trade places in a mirror image: from YOLO's `flip_idx`, or from the keypoints' names."""
+"""Finds which keypoints swap under a flip: from YOLO's `flip_idx`, or from the keypoints' names."""
 
 import re
 from collections import Counter
@@ -11,15 +11,15 @@ KeypointNames = tuple[str, ...]
 _OTHER_SIDE = {"l": "r", "r": "l"}
 
 
-def parse_flip_idx(written: object, count: int) -> tuple[int, ...]:
-    """The `flip_idx` of a data.yaml, for objects of `count` keypoints."""
-    if not isinstance(written, list):
+def parse_flip_idx(value: object, count: int) -> tuple[int, ...]:
+    """Validates the `flip_idx` of a data.yaml, for objects with `count` keypoints."""
+    if not isinstance(value, list):
         raise InputError("`flip_idx` must be a list of keypoint numbers, as in [0, 2, 1].")
-    if len(written) != count:
+    if len(value) != count:
         raise InputError(
-            f"`flip_idx` has {len(written)} entries, but an object has {count} keypoints. Give one for each."
+            f"`flip_idx` has {len(value)} entries, but an object has {count} keypoints. Give one for each."
         )
-    order = tuple(parse_int(entry, "An entry of `flip_idx`", 0, count - 1) for entry in written)
+    order = tuple(parse_int(entry, "An entry of `flip_idx`", 0, count - 1) for entry in value)
     for index, partner in enumerate(order):
         if order[partner] != index:
             raise InputError(
@@ -30,12 +30,12 @@ def parse_flip_idx(written: object, count: int) -> tuple[int, ...]:
 
 
 def make_names_unique(names: Iterable[str], count: int = 0) -> KeypointNames:
-    """At least `count` names. Repeated ones are numbered, and missing ones made up."""
-    listed = list(names)
-    listed += [f"point {number + 1}" for number in range(len(listed), count)]
+    """Numbers repeated names, and adds default names up to `count`."""
+    padded = list(names)
+    padded += [f"point {number + 1}" for number in range(len(padded), count)]
     seen: Counter[str] = Counter()
     result = []
-    for name in listed:
+    for name in padded:
         seen[name] += 1
         result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return tuple(result)
@@ -43,20 +43,20 @@ def make_names_unique(names: Iterable[str], count: int = 0) -> KeypointNames:
 
 def flip_idx_from_names(names: Sequence[str]) -> tuple[int, ...]:
     """Pairs the names that differ only in their side, such as left_eye and right_eye, or LHip and RHip."""
-    words = [_words(name) for name in names]
-    positions = {"".join(own): index for index, own in enumerate(words)}
+    words = [_split_name(name) for name in names]
+    positions = {"".join(name_words): index for index, name_words in enumerate(words)}
     partners = [
-        next((positions[other] for other in _opposites(own) if other in positions), index)
-        for index, own in enumerate(words)
+        next((positions[other] for other in _opposite_names(name_words) if other in positions), index)
+        for index, name_words in enumerate(words)
     ]
     return tuple(partner if partners[partner] == index else index for index, partner in enumerate(partners))
 
 
 def merge_keypoint_layouts(lists: Sequence[KeypointNames]) -> tuple[KeypointNames, tuple[int, ...]]:
-    """One `flip_idx` for objects with different lists of keypoints, and the columns' names if it needs them.
+    """Returns column names, or () if none are needed, and one `flip_idx` for several keypoint lists.
 
-    Keypoints keep their positions where the lists agree on the pairs. Otherwise no single `flip_idx` would
-    be right, so each name gets a column of its own.
+    Keypoints keep their positions if the lists agree on the left-right pairs. Otherwise no single `flip_idx`
+    would fit, so each name gets a separate column.
     """
     orders = [flip_idx_from_names(names) for names in dict.fromkeys(lists)]
     longest = max(orders, key=len, default=())
@@ -66,21 +66,21 @@ def merge_keypoint_layouts(lists: Sequence[KeypointNames]) -> tuple[KeypointName
     return columns, flip_idx_from_names(columns)
 
 
-def _words(name: str) -> list[str]:
-    """In lower case, with "l" and "r" for the sides."""
+def _split_name(name: str) -> list[str]:
+    """Splits a name into lower-case words, with "l" and "r" for left and right."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).casefold()
     spaced = re.sub("right|rgt|右", " r ", re.sub("left|lft|左", " l ", spaced))
     return re.findall(r"[^\W\d_]+|\d+", spaced)
 
 
-def _opposites(words: list[str]) -> Iterable[str]:
-    """How the other side's name may be spelled, the likeliest first."""
+def _opposite_names(words: list[str]) -> Iterable[str]:
+    """Yields possible spellings of the opposite side's name, the likeliest first."""
     if _OTHER_SIDE.keys() & words:
         yield "".join(_OTHER_SIDE.get(word, word) for word in words)
         return
     # The side may be joined to a word, as in "lwrist" or "FL_paw".
-    for at, word in enumerate(words):
-        before, after = "".join(words[:at]), "".join(words[at + 1 :])
+    for index, word in enumerate(words):
+        before, after = "".join(words[:index]), "".join(words[index + 1 :])
         if word[0] in _OTHER_SIDE:
             yield before + _OTHER_SIDE[word[0]] + word[1:] + after
         if word[-1] in _OTHER_SIDE:

@@ -1,4 +1,4 @@
-"""LabelMe: a JSON file a picture, with a list of shapes."""
+"""LabelMe: one JSON file per image, with a list of shapes."""
 
 import base64
 import math
@@ -32,9 +32,10 @@ from vizaug.io.source import MemoryFile, prefix_errors
 from vizaug.labels.coco_segmentation import read_points
 from vizaug.labels.rasterise import CroppedMask, Polygon, circle_polygon, place_mask, stroke_polygons
 
-_LINE_WIDTH = 10  # as in LabelMe's own masks
-_POINTS = ("point", "points")
-# Each type, and how many points it may have. The last two are those of X-AnyLabeling.
+_LINE_WIDTH = 10  # pixels, as in the masks that LabelMe exports
+_IMAGE_KEYS = ("imageHeight", "imageWidth", "imagePath")
+_POINT_TYPES = ("point", "points")
+# The allowed numbers of points for each shape type. The last two types are X-AnyLabeling's.
 _POINT_COUNTS: dict[str, tuple[int, ...] | None] = {
     "polygon": None, "rectangle": (2, 4), "oriented_rectangle": (4,), "circle": (2,), "line": (2,),
     "linestrip": None, "point": (1,), "points": None, "mask": (2,), "rotation": (4,), "quadrilateral": (4,),
@@ -49,34 +50,34 @@ class _LabelMeShape(msgspec.Struct):
     mask: str | None = None
 
 
-# For an object's position among the shapes, its keypoints by name.
-Joints = Mapping[int, Mapping[str, NumpyArray]]
+# An object's index among the shapes, to its keypoints by name.
+KeypointsByObject = Mapping[int, Mapping[str, NumpyArray]]
 
 
 def read_labelme(source: str, data: bytes) -> AnnotationFile:
     fields = split_json_fields(data)
-    drawn: list[_LabelMeShape] = decode_json(fields.get("shapes"), "`shapes`", list[_LabelMeShape])
-    for position, shape in enumerate(drawn, start=1):
+    all_shapes: list[_LabelMeShape] = decode_json(fields.get("shapes"), "`shapes`", list[_LabelMeShape])
+    for position, shape in enumerate(all_shapes, start=1):
         with prefix_errors(f"Shape {position}"):
-            _check(shape)
-    objects, joints = _objects(drawn)
-    height, width, path = (
-        decode_json(fields.get(key), key) for key in ("imageHeight", "imageWidth", "imagePath")
-    )
-    shapes = partial(_shapes, objects, joints)
+            _normalise_shape(shape)
+    objects, joints = _split_objects(all_shapes)
+    height, width, path = (decode_json(fields.get(key), key) for key in _IMAGE_KEYS)
+    shapes = partial(_decode_shapes, objects, joints)
     return AnnotationFile(
         source,
         "labelme",
         [ImageAnnotations(source, parse_image_name(path), parse_size(height, width), shapes)],
         [Category(name, name) for name in dict.fromkeys(shape.label for shape in objects.values())],
-        has_outlines=any(shape.shape_type not in ("rectangle", *_POINTS) for shape in drawn),
-        keypoint_count=max((len(s.points) for s in objects.values() if s.shape_type in _POINTS), default=0),
+        has_outlines=any(shape.shape_type not in ("rectangle", *_POINT_TYPES) for shape in all_shapes),
+        keypoint_count=max(
+            (len(s.points) for s in objects.values() if s.shape_type in _POINT_TYPES), default=0
+        ),
         keypoint_names=tuple({name: None for named in joints.values() for name in named}),
     )
 
 
-def _check(shape: _LabelMeShape) -> None:
-    """Leaves the shape with a name, a known type and an array of points."""
+def _normalise_shape(shape: _LabelMeShape) -> None:
+    """Validates the shape in place, filling in its type and converting its points to an array."""
     shape.label = parse_class_name(shape.label)
     shape.shape_type = shape.shape_type or "polygon"  # old versions had no other
     shape.group_id = None if shape.group_id == "" else shape.group_id
@@ -90,51 +91,49 @@ def _check(shape: _LabelMeShape) -> None:
         )
 
 
-def _objects(drawn: Sequence[_LabelMeShape]) -> tuple[dict[int, _LabelMeShape], Joints]:
-    """A point that shares its group with one object is that object's keypoint, and its label names it."""
+def _split_objects(all_shapes: Sequence[_LabelMeShape]) -> tuple[dict[int, _LabelMeShape], KeypointsByObject]:
+    """Separates objects from keypoints. A point grouped with exactly one object is that object's keypoint."""
     owners: defaultdict[object, dict[str, int]] = defaultdict(dict)
-    for position, shape in enumerate(drawn):
-        if shape.group_id is not None and shape.shape_type not in _POINTS:
+    for position, shape in enumerate(all_shapes):
+        if shape.group_id is not None and shape.shape_type not in _POINT_TYPES:
             owners[shape.group_id].setdefault(shape.label, position)
     objects = {}
     joints: dict[int, dict[str, NumpyArray]] = {}
     seen: Counter[tuple[int, str]] = Counter()
-    for position, shape in enumerate(drawn):
+    for position, shape in enumerate(all_shapes):
         if shape.shape_type == "point" and len(owners[shape.group_id]) == 1:
             (owner,) = owners[shape.group_id].values()
             seen[owner, shape.label] += 1
-            name = (
-                shape.label
-                if seen[owner, shape.label] == 1
-                else f"{shape.label} ({seen[owner, shape.label]})"
-            )
+            count = seen[owner, shape.label]
+            name = shape.label if count == 1 else f"{shape.label} ({count})"
             joints.setdefault(owner, {})[name] = shape.points[0]
         else:
             objects[position] = shape
     return objects, joints
 
 
-def _shapes(
-    objects: Mapping[int, _LabelMeShape], joints: Joints, canvas: DecodeContext
+def _decode_shapes(
+    objects: Mapping[int, _LabelMeShape], joints: KeypointsByObject, context: DecodeContext
 ) -> Iterator[AnnotationShape]:
     keypoints: NumpyArray | None
     for position, shape in objects.items():
         with prefix_errors(f"Shape {position + 1}"):
-            if shape.shape_type in _POINTS:
+            if shape.shape_type in _POINT_TYPES:
                 outline, keypoints = None, np.column_stack([shape.points, np.ones(len(shape.points))])
             else:
-                outline = _outline(shape, canvas)
-                keypoints = _in_order(joints[position], canvas.keypoint_names) if position in joints else None
+                outline = _decode_outline(shape, context)
+                named = joints.get(position)
+                keypoints = _order_keypoints(named, context.keypoint_names) if named else None
         if outline or keypoints is not None:
             is_box = shape.shape_type == "rectangle"
             yield AnnotationShape(
                 shape.label, outline=outline, keypoints=keypoints, group=shape.group_id, is_box=is_box
             )
         else:
-            canvas.notes.append(f"Shape {position + 1} ({shape.label}) has too few points, and is left out.")
+            context.notes.append(f"Shape {position + 1} ({shape.label}) has too few points, and is left out.")
 
 
-def _outline(shape: _LabelMeShape, canvas: DecodeContext) -> list[Polygon] | CroppedMask:
+def _decode_outline(shape: _LabelMeShape, context: DecodeContext) -> list[Polygon] | CroppedMask:
     points = shape.points
     match shape.shape_type:
         case "rectangle" if len(points) == 2:
@@ -145,12 +144,12 @@ def _outline(shape: _LabelMeShape, canvas: DecodeContext) -> list[Polygon] | Cro
         case "line" | "linestrip":
             return stroke_polygons(points, _LINE_WIDTH)
         case "mask":
-            return _pixels(shape, canvas)
+            return _decode_mask(shape, context)
     return [points] if len(points) >= 3 else []
 
 
-def _pixels(shape: _LabelMeShape, canvas: DecodeContext) -> CroppedMask:
-    """The points are the first and the last pixel of a PNG."""
+def _decode_mask(shape: _LabelMeShape, context: DecodeContext) -> CroppedMask:
+    """Decodes a "mask" shape: a base64 PNG, placed by two points that are its first and last pixel."""
     try:
         data = base64.b64decode(shape.mask or "")
     except ValueError:
@@ -162,13 +161,13 @@ def _pixels(shape: _LabelMeShape, canvas: DecodeContext) -> CroppedMask:
             f"Its `mask` is {format_size(pixels.shape)}, but its points span "
             f"{format_size(tuple(map(int, sides)))}. Draw it again."
         )
-    return place_mask(pixels, int(top), int(left), canvas.size)
+    return place_mask(pixels, int(top), int(left), context.size)
 
 
-def _in_order(joints: Mapping[str, NumpyArray], names: Sequence[str]) -> NumpyArray:
+def _order_keypoints(joints: Mapping[str, NumpyArray], names: Sequence[str]) -> NumpyArray:
     if unknown := joints.keys() - set(names):
         raise InputError(
-            f"Its keypoints {format_list(sorted(unknown))} are not among the data set's ({format_list(names)}). "
-            "Name them as in the other files."
+            f"Its keypoints {format_list(sorted(unknown))} are not among the data set's "
+            f"({format_list(names)}). Name them as in the other files."
         )
     return np.array([[*joints[name], 1] if name in joints else [0, 0, 0] for name in names], np.float64)

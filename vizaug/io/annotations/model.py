@@ -1,4 +1,4 @@
-"""What every annotation format is read into."""
+"""The data classes that every annotation format is parsed into."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -7,6 +7,8 @@ from typing import Any, Literal
 from unicodedata import normalize
 
 from vizaug.core.errors import InputError
+from vizaug.io.notes import ReadWarning
+from vizaug.io.pairing import common_prefix_length
 from vizaug.io.raster import NumpyArray
 from vizaug.labels.rasterise import CroppedMask, Polygon, Size
 
@@ -22,8 +24,8 @@ class Category:
     """A class that a file lists or uses.
 
     Attributes:
-        number: The file's own id for it, if it gives one.
-        details: What else COCO says of it, such as `supercategory` and `skeleton`.
+        number: The file's id for it, if it has one.
+        details: COCO's other fields, such as `supercategory` and `skeleton`.
     """
 
     key: ClassKey
@@ -39,13 +41,12 @@ class AnnotationShape:
 
     Attributes:
         key: Its class.
-        box: As the file gives it. Without one, the outline or keypoints are enclosed.
-        outline: Polygons, which are united, or pixels. None if the file gives no outline.
+        box: (x0, y0, x1, y1). If None, it is computed from the outline or keypoints.
+        outline: Polygons, whose union is the object, or a binary mask.
         keypoints: (K, 3) as x, y, visible.
         group: Shapes of one class and one group are one object.
-        is_box: Its outline is a plain rectangle, which is painted only among other outlines.
-        is_crowd: It stands for many objects, as COCO's `iscrowd` says.
-        is_difficult: Pascal VOC's `difficult`.
+        is_box: The outline is a plain rectangle, which is painted only if there are other outlines.
+        is_crowd, is_difficult: COCO's `iscrowd`, and Pascal VOC's `difficult`.
     """
 
     key: ClassKey
@@ -61,7 +62,7 @@ class AnnotationShape:
 
 @dataclass(frozen=True)
 class DecodeContext:
-    """What a reader must know to place one picture's shapes, and where it leaves notes for the user."""
+    """What a reader needs to decode one image's shapes. It also collects notes for the user."""
 
     size: Size
     keypoint_shape: tuple[int, int] | None = None
@@ -69,15 +70,18 @@ class DecodeContext:
     is_zero_based: bool = False
     notes: list[str] = field(default_factory=list)
 
+    def warn(self, message: str) -> None:
+        self.notes.append(ReadWarning(message))
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class ImageAnnotations:
-    """One picture of an annotation file.
+    """One image's entry in an annotation file.
 
     Attributes:
         source: The annotation file, for messages.
-        name: The picture's name or path as written, with forward slashes; "" if the file has none. It is
-            the file's claim, and may point anywhere: match it against known files, and never open it.
+        name: The image's path as written, with forward slashes, or "". It is untrusted: match it against
+            known files, and never open it.
         size: The declared (height, width), if there is one.
         shapes: Decodes the objects. It can be pickled.
     """
@@ -88,23 +92,23 @@ class ImageAnnotations:
     shapes: Callable[[DecodeContext], Iterable[AnnotationShape]] = field(repr=False)
 
     def names_other_image(self, path: str) -> bool:
-        """Whether it names a picture, and neither that name nor its file's own fits `path`."""
-        fits = (_likeness(_parts(path), _parts(name))[0] for name in (self.name, self.source))
+        """Whether it names an image, and `path` matches neither that name nor the annotation file's."""
+        target = _split_reversed(path)
+        fits = (_match_score(target, _split_reversed(name))[0] for name in (self.name, self.source))
         return bool(self.name and path) and not any(fits)
 
 
 @dataclass(frozen=True, eq=False)
 class AnnotationFile:
-    """A parsed file. Only COCO has other than one picture.
+    """A parsed annotation file. Only COCO files describe several images.
 
     Attributes:
-        has_outlines: Some object has more than a box, so the pictures have masks.
+        has_outlines: Some object has more than a box, so the images have masks.
         has_difficult: Its objects can be marked as difficult.
-        counts_from_zero: A Pascal VOC box has a coordinate below 1, so its tool counts pixels from 0.
+        is_zero_based: A Pascal VOC box has a coordinate below 1, so its tool counts pixels from 0.
         keypoint_count: The most keypoints that an object has.
         keypoint_names: The names of its keypoints, if it gives them by name and not in order.
         keypoint_lists: The names of the keypoints that it gives in order, for each class that has any.
-        notes: Choices made in reading that the user should hear of.
     """
 
     name: str
@@ -121,14 +125,14 @@ class AnnotationFile:
     notes: tuple[str, ...] = ()
 
     def find_image(self, path: str) -> ImageAnnotations:
-        """The entry for the picture at `path`: the one whose name shares the longest ending with it.
+        """Returns the entry whose name shares the longest suffix with `path`.
 
-        A file of one picture is taken to describe `path`, since pictures get renamed.
+        A file with a single entry always matches, since images get renamed.
         """
         if len(self.pictures) == 1:
             return self.pictures[0]
-        wanted = _parts(path)
-        scores = [_likeness(wanted, _parts(picture.name)) for picture in self.pictures]
+        target = _split_reversed(path)
+        scores = [_match_score(target, _split_reversed(picture.name)) for picture in self.pictures]
         best = max(scores, default=(0, False))
         if not best[0]:
             example = f", such as {self.pictures[0].name}" if self.pictures else ""
@@ -136,25 +140,23 @@ class AnnotationFile:
                 f"{self.name}: {path} is not among its {len(scores)} pictures{example}. "
                 "Check that the two files belong together."
             )
-        found = [picture for picture, score in zip(self.pictures, scores, strict=True) if score == best]
-        if len(found) > 1:
+        matches = [picture for picture, score in zip(self.pictures, scores, strict=True) if score == best]
+        if len(matches) > 1:
             raise InputError(
-                f"{self.name}: {path} could be its {found[0].name} or its {found[1].name}. "
+                f"{self.name}: {path} could be its {matches[0].name} or its {matches[1].name}. "
                 "Keep the picture in the folder that the file names."
             )
-        return found[0]
+        return matches[0]
 
 
-def _parts(path: str) -> list[str]:
-    """From the file's name up to the root."""
+def _split_reversed(path: str) -> list[str]:
+    """A path's components, from the file name up to the root."""
     return normalize("NFC", path).replace("\\", "/").split("/")[::-1]
 
 
-def _likeness(first: list[str], second: list[str]) -> tuple[int, bool]:
-    """How many parts agree, whatever the case and extension; and whether the names are the very same."""
+def _match_score(first: list[str], second: list[str]) -> tuple[int, bool]:
+    """How many parts agree, ignoring case and extension, and whether the file names are identical."""
     if PurePosixPath(first[0]).stem.casefold() != PurePosixPath(second[0]).stem.casefold():
         return 0, False
-    shared = 1
-    while shared < min(len(first), len(second)) and first[shared].casefold() == second[shared].casefold():
-        shared += 1
-    return shared, first[0] == second[0]
+    folders = [[part.casefold() for part in parts[1:]] for parts in (first, second)]
+    return 1 + common_prefix_length(folders), first[0] == second[0]

@@ -1,4 +1,4 @@
-"""Text, JSON and single values of an annotation file, each checked as it is read."""
+"""Parses the text, JSON and single values of annotation files, raising InputError for bad ones."""
 
 import json
 import math
@@ -66,7 +66,7 @@ def _locate_syntax_error(text: str) -> str:
 
 
 def decode_json(raw: msgspec.Raw | None, what: str, kind: Any = Any) -> Any:
-    """The value of a field. One that is missing is None."""
+    """Decodes one field as the type `kind`. A missing field counts as null."""
     try:
         return msgspec.json.decode(raw or b"null", type=kind)
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
@@ -74,7 +74,7 @@ def decode_json(raw: msgspec.Raw | None, what: str, kind: Any = Any) -> Any:
 
 
 def parse_float(value: object, what: str) -> float:
-    """From a number, or from text with a decimal point or comma."""
+    """Accepts a number, or text with a decimal point or comma."""
     try:
         result = float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
@@ -92,7 +92,7 @@ def parse_int(value: object, what: str, low: int, high: int = MAX_ID) -> int:
 
 
 def parse_bool(value: object, what: str) -> bool:
-    """Tools write it as a number, text or a boolean, and leave the value out for no."""
+    """Accepts a number, text or a boolean. A missing value is False."""
     text = str(value).strip().casefold()
     if text in ("true", "yes"):
         return True
@@ -102,7 +102,7 @@ def parse_bool(value: object, what: str) -> bool:
 
 
 def parse_size(height: object, width: object) -> Size | None:
-    """Tools that did not open the picture leave its size out, or write 0 or -1."""
+    """Returns None for a missing size, or for the 0 or -1 of tools that did not open the image."""
     if height in (None, "") or width in (None, ""):
         return None
     size = parse_int(height, "The picture's height", -1), parse_int(width, "The picture's width", -1)

@@ -1,4 +1,4 @@
-"""Tells an annotation file's format by its content, and parses it."""
+"""Detects an annotation file's format from its content, and parses it."""
 
 import re
 from pathlib import PurePath
@@ -13,31 +13,31 @@ from vizaug.io.annotations.yolo import read_yolo
 from vizaug.io.source import File, file_path, open_file, prefix_errors
 
 _READERS = {"coco": read_coco, "yolo": read_yolo, "voc": read_voc, "labelme": read_labelme}
-# An empty file has only its name to go by. It is valid in YOLO alone, and elsewhere a failed export.
-_EMPTY: dict[str, AnnotationFormat] = {".txt": "yolo", ".xml": "voc", ".json": "labelme"}
-_START = 2**14
+# The format of an empty file, by extension. Only YOLO allows one; otherwise the export failed.
+_EMPTY_FILE_FORMATS: dict[str, AnnotationFormat] = {".txt": "yolo", ".xml": "voc", ".json": "labelme"}
+_SNIFF_BYTES = 2**14
 _YOLO_ROW = re.compile(r"^[ \t]*-?\d[\d.e+]*([ \t,;]+[-+.\d][-+.\deE]*){3}", re.MULTILINE)
 
 
 def detect_annotation_format(file: File) -> AnnotationFormat | None:
-    """The format, or None for a file of another kind. A damaged file still counts as what it set out to be.
-
-    Raises:
-        InputError: The file cannot be opened.
-    """
+    """Returns the format, even of a damaged file, or None if it is no annotation file."""
     with prefix_errors(file_path(file)):
         with open_file(file) as stream:
-            start = stream.read(_START)
+            start = stream.read(_SNIFF_BYTES)
         if _is_empty(start):
-            return _EMPTY.get(PurePath(file_path(file)).suffix.lower())
-        found = _format(start)
-        if found is None and len(start) == _START and decode_text(start, "ignore").lstrip().startswith("{"):
-            return _format(read_bytes(file))  # the telling keys may come last
-        return found
+            return _EMPTY_FILE_FORMATS.get(PurePath(file_path(file)).suffix.lower())
+        format_ = _sniff_format(start)
+        if (
+            format_ is None
+            and len(start) == _SNIFF_BYTES
+            and decode_text(start, "ignore").lstrip().startswith("{")
+        ):
+            return _sniff_format(read_bytes(file))  # the keys that identify the format may come last
+        return format_
 
 
 def read_annotations(file: File) -> AnnotationFile:
-    """Parses a COCO, YOLO, Pascal VOC or LabelMe file. A picture's outlines are decoded when it is used."""
+    """Parses a COCO, YOLO, Pascal VOC or LabelMe file. An image's outlines are decoded when it is used."""
     name = file_path(file)
     with prefix_errors(name):
         data = read_bytes(file)
@@ -45,22 +45,22 @@ def read_annotations(file: File) -> AnnotationFile:
             if detect_annotation_format(file) != "yolo":
                 raise InputError("The file is empty, as only YOLO's .txt files may be. Export it again.")
             return read_yolo(name, data)
-        found = _format(data[:_START]) or _format(data)
-        if found is None:
+        format_ = _sniff_format(data[:_SNIFF_BYTES]) or _sniff_format(data)
+        if format_ is None:
             raise InputError(
                 "This is not an annotation file that vizaug reads. Export the labels as COCO (with `images`, "
                 "`annotations` and `categories`), YOLO, Pascal VOC or LabelMe."
             )
-        return _READERS[found](name, data)
+        return _READERS[format_](name, data)
 
 
 def _is_empty(data: bytes) -> bool:
-    return len(data) < _START and not decode_text(data, "replace").strip()
+    return len(data) < _SNIFF_BYTES and not decode_text(data, "replace").strip()
 
 
-def _format(data: bytes) -> AnnotationFormat | None:
-    start = decode_text(data[:_START], "replace").lstrip()
-    # With a comment or a Markdown fence on top it is invalid JSON, and the JSON reader says where.
+def _sniff_format(data: bytes) -> AnnotationFormat | None:
+    start = decode_text(data[:_SNIFF_BYTES], "replace").lstrip()
+    # JSON after a comment or Markdown fence is invalid, but is detected so that the error names the line.
     if start.startswith("{") or (start.startswith(("//", "/*", "```")) and "{" in start):
         text = to_utf8(data, "replace")
         if b'"images"' in text and (b'"category_id"' in text or b'"categories"' in text):

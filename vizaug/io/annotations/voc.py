@@ -1,4 +1,4 @@
-"""Pascal VOC: an XML file a picture, with a box for each object."""
+"""Pascal VOC: one XML file per image, with a box for each object."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,46 +33,43 @@ _BELOW_ONE = re.compile(r"[xy]m(in|ax)\s*>\s*[0.,]", re.IGNORECASE)
 
 
 def read_voc(source: str, data: bytes) -> AnnotationFile:
-    root = _parsed(data)
+    root = _parse_xml(data)
     shapes = []
-    # An object's parts, such as a person's hands, are no objects. The original LabelMe keeps deleted ones.
+    # Nested parts, such as a person's hands, are not objects. MIT LabelMe's XML keeps deleted objects.
     for position, element in enumerate([*root.findall("object"), *root.findall("objects/object")], start=1):
-        if _text(element, "deleted") != "1":
+        if _find_text(element, "deleted") != "1":
             with prefix_errors(f"Object {position}"):
-                shapes.append(_shape(element))
-    size = parse_size(_text(root, "size/height"), _text(root, "size/width"))
-    picture = ImageAnnotations(
-        source, parse_image_name(_text(root, "filename")), size, partial(_given, shapes)
-    )
+                shapes.append(_parse_object(element))
+    size = parse_size(_find_text(root, "size/height"), _find_text(root, "size/width"))
+    name = parse_image_name(_find_text(root, "filename"))
     categories = [Category(key, str(key)) for key in dict.fromkeys(shape.key for shape in shapes)]
-    has_outlines = any(shape.outline for shape in shapes)
     return AnnotationFile(
         source,
         "voc",
-        [picture],
+        [ImageAnnotations(source, name, size, partial(_decode_shapes, shapes))],
         categories,
-        has_outlines=has_outlines,
+        has_outlines=any(shape.outline for shape in shapes),
         has_difficult=True,
         is_zero_based=any(0 <= edge < 1 for shape in shapes for edge in shape.box or ()),
     )
 
 
 def may_be_zero_based(data: bytes) -> bool:
-    """Far quicker than parsing, for searching a large data set."""
+    """Searches for a coordinate below 1 without parsing, which is much faster on a large data set."""
     return bool(_BELOW_ONE.search(decode_text(data, "replace")))
 
 
-def _given(shapes: Sequence[AnnotationShape], canvas: DecodeContext) -> Iterator[AnnotationShape]:
-    """VOC counts pixels from 1 and includes the last, so only a box's start differs from pixel edges."""
+def _decode_shapes(shapes: Sequence[AnnotationShape], context: DecodeContext) -> Iterator[AnnotationShape]:
+    """Converts boxes to pixel edges. VOC counts from 1 and includes the end, so only the start moves."""
     for shape in shapes:
-        if shape.box is None or canvas.is_zero_based:
+        if shape.box is None or context.is_zero_based:
             yield shape
         else:
             x0, y0, x1, y1 = shape.box
             yield replace(shape, box=(x0 - 1, y0 - 1, x1, y1))
 
 
-def _parsed(data: bytes) -> Element:
+def _parse_xml(data: bytes) -> Element:
     try:
         root: Element = ElementTree.fromstring(data.lstrip() if data.lstrip().startswith(b"<?") else data)
     except DefusedXmlException:
@@ -84,31 +81,30 @@ def _parsed(data: bytes) -> Element:
     return root
 
 
-def _text(element: Element, path: str) -> str:
+def _find_text(element: Element, path: str) -> str:
     return element.findtext(path, "").strip()
 
 
-def _shape(element: Element) -> AnnotationShape:
-    name = parse_class_name(_text(element, "name"))
+def _parse_object(element: Element) -> AnnotationShape:
+    name = parse_class_name(_find_text(element, "name"))
     boxes = element.findall("bndbox")
-    polygons = [polygon for found in element.findall("polygon") if len(polygon := _polygon(found)) >= 3]
+    polygons = [polygon for node in element.findall("polygon") if len(polygon := _parse_polygon(node)) >= 3]
     if len(boxes) > 1 or not (boxes or polygons):
         raise InputError(f"It has {len(boxes)} <bndbox> elements. Give each object one, or a <polygon>.")
-    is_difficult = parse_bool(_text(element, "difficult"), "<difficult>")
-    box = _box(boxes[0]) if boxes else None
+    is_difficult = parse_bool(_find_text(element, "difficult"), "<difficult>")
+    box = _parse_box(boxes[0]) if boxes else None
     return AnnotationShape(name, box=box, outline=polygons or None, is_difficult=is_difficult)
 
 
-def _box(element: Element) -> Box:
-    x0, y0, x1, y1 = (
-        parse_float(_text(element, tag), f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax")
-    )
+def _parse_box(element: Element) -> Box:
+    tags = ("xmin", "ymin", "xmax", "ymax")
+    x0, y0, x1, y1 = (parse_float(_find_text(element, tag), f"<{tag}>") for tag in tags)
     return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
 
-def _polygon(element: Element) -> Polygon:
+def _parse_polygon(element: Element) -> Polygon:
     """Tools write <pt><x/><y/></pt> for each corner, or <x1/><y1/><x2/>."""
-    corners = [(_text(point, "x"), _text(point, "y")) for point in element if len(point)]
+    corners = [(_find_text(point, "x"), _find_text(point, "y")) for point in element if len(point)]
     if not corners:
         texts = {child.tag: child.text for child in element if child.tag[:1] in ("x", "y")}
         start = 0 if "x0" in texts else 1

@@ -1,7 +1,7 @@
-"""From a folder, a zip or uploaded files to a lazy sequence of samples.
+"""Opens a folder, a zip or uploaded files as a lazy sequence of samples.
 
-`tree` lists the files, `layout` works out which belong together from their names, `settling` reads a
-spread of them to fix the `Labels`, and `Dataset` reads one entry at a time.
+`file_tree` lists the files, `layout` pairs them by name, `label_inference` reads an evenly spaced subset to
+infer the `Labels`, and `Dataset` reads one sample at a time.
 """
 
 from vizaug.io.datasets.dataset import Dataset

@@ -1,4 +1,4 @@
-"""A data set's own list of classes or colours, as it applies to masks."""
+"""Reads the file in which a data set lists the names, ids or colours of its mask classes."""
 
 import csv
 import json
@@ -20,7 +20,7 @@ _TABLE_NAMES = (
     "label_class_dict.csv", "class_dict_seg.csv", "_classes.csv", "classes.csv",
 )  # fmt: skip
 CLASS_FILE_NAMES = {LABELS_FILE_NAME, *CLASS_LIST_NAMES, *_TABLE_NAMES}
-_MOST_YAML_FILES = 20
+_MAX_YAML_FILES = 20
 _CVAT_ROW = re.compile(r"(?P<name>[^:]+):(?P<r>\d+),(?P<g>\d+),(?P<b>\d+):.*")
 _CAMVID_ROW = re.compile(r"(?P<r>\d+)\s+(?P<g>\d+)\s+(?P<b>\d+)\s+(?P<name>.+)")
 _COLUMNS = {
@@ -32,7 +32,7 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class ClassMap:
-    """`is_numbered` says that the file states the ids, which are otherwise places in a list."""
+    """Class names and colours. `is_numbered` means that the file states ids, and is not only a list."""
 
     source: str
     names: Mapping[int, str]
@@ -42,22 +42,22 @@ class ClassMap:
 
 
 def find_class_files(tree: FileTree) -> dict[str, str]:
-    """The topmost file of each sort: "labels" (our own), "yaml", "list" and "table"."""
-    order = {name: at for at, name in enumerate((*CLASS_LIST_NAMES, *_TABLE_NAMES, LABELS_FILE_NAME))}
+    """Finds the topmost file of each kind: "labels" (vizaug's labels file), "yaml", "list" and "table"."""
+    order = {name: index for index, name in enumerate((*CLASS_LIST_NAMES, *_TABLE_NAMES, LABELS_FILE_NAME))}
     candidates = []
     for name in tree.files:
         base = name.rpartition("/")[2].lower()
         if base in order or base.endswith((".yaml", ".yml", ".names")):
             candidates.append((name.count("/"), order.get(base, len(order)), name, base))
-    found: dict[str, str] = {}
-    for at, (*_, name, base) in enumerate(sorted(candidates)):
+    class_files: dict[str, str] = {}
+    for index, (*_, name, base) in enumerate(sorted(candidates)):
         if extension_of(name) in ("yaml", "yml"):
-            if base in order or (at < _MOST_YAML_FILES and _lists_names(tree.file(name))):
-                found.setdefault("yaml", name)
+            if base in order or (index < _MAX_YAML_FILES and _has_names_key(tree.file(name))):
+                class_files.setdefault("yaml", name)
         else:
-            sort = "labels" if base == LABELS_FILE_NAME else "table" if base in _TABLE_NAMES else "list"
-            found.setdefault(sort, name)
-    return found
+            kind = "labels" if base == LABELS_FILE_NAME else "table" if base in _TABLE_NAMES else "list"
+            class_files.setdefault(kind, name)
+    return class_files
 
 
 def read_class_map(file: File, is_table: bool) -> ClassMap:
@@ -69,21 +69,21 @@ def read_class_map(file: File, is_table: bool) -> ClassMap:
         return ClassMap(source, dict(names))
     with prefix_errors(source):
         text = read_text(file)
-        legend = _from_json(source, text) if extension_of(source) == "json" else _from_rows(source, text)
-        if not legend.names:
+        class_map = _parse_json(source, text) if extension_of(source) == "json" else _parse_rows(source, text)
+        if not class_map.names:
             raise InputError("It lists no classes, so it is not used.")
-        return legend
+        return class_map
 
 
-def _lists_names(file: File) -> bool:
+def _has_names_key(file: File) -> bool:
     try:
         return bool(re.search(r"^names\s*:", read_text(file), re.MULTILINE))
     except InputError:
         return False
 
 
-def _from_json(source: str, text: str) -> ClassMap:
-    """nnU-Net's names to ids, or the ids to names of its first version and of id2label.json."""
+def _parse_json(source: str, text: str) -> ClassMap:
+    """Parses nnU-Net v2's table of names to ids, or the ids to names of nnU-Net v1 and id2label.json."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -108,16 +108,15 @@ def _from_json(source: str, text: str) -> ClassMap:
     return ClassMap(source, dict(sorted(names.items())), ignore=ignore, is_numbered=True)
 
 
-def _from_rows(source: str, text: str) -> ClassMap:
+def _parse_rows(source: str, text: str) -> ClassMap:
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;") and not line.startswith("#")]
-    rows = _csv_rows(lines) if extension_of(source) == "csv" else [_text_row(line) for line in lines]
+    rows = _parse_csv_rows(lines) if extension_of(source) == "csv" else list(map(_parse_text_row, lines))
     names: dict[int, str] = {}
     colours: dict[Colour, int] = {}
-    for at, row in enumerate(rows):
-        id_, name = parse_int(row.get("id", at), "An id", 0), parse_class_name(row.get("name"))
-        colour = tuple(
-            parse_int(row.get(band), f"The colour of {name!r}", 0, 255) for band in "rgb" if "r" in row
-        )
+    for index, row in enumerate(rows):
+        id_, name = parse_int(row.get("id", index), "An id", 0), parse_class_name(row.get("name"))
+        bands = "rgb" if "r" in row else ""
+        colour = tuple(parse_int(row.get(band), f"The colour of {name!r}", 0, 255) for band in bands)
         if id_ in names or colour in colours:
             raise InputError(f"{name!r} has the id or colour of an earlier class. Give it its own.")
         names[id_] = name
@@ -125,13 +124,13 @@ def _from_rows(source: str, text: str) -> ClassMap:
     return ClassMap(source, names, colours, is_numbered=any("id" in row for row in rows))
 
 
-def _text_row(line: str) -> dict[str, str]:
+def _parse_text_row(line: str) -> dict[str, str]:
     if match := _CVAT_ROW.fullmatch(line) or _CAMVID_ROW.fullmatch(line):
         return match.groupdict()
     return {"name": line}
 
 
-def _csv_rows(lines: list[str]) -> list[dict[str, str]]:
+def _parse_csv_rows(lines: list[str]) -> list[dict[str, str]]:
     try:
         header, *rows = csv.reader(lines or [""], delimiter=max(",;\t", key="".join(lines[:1]).count))
     except csv.Error as error:

@@ -1,4 +1,6 @@
-"""A lazy sequence of samples."""
+"""`Dataset`: a lazy sequence of samples."""
+
+from __future__ import annotations  # keeps the signatures in help() short
 
 import contextlib
 import copy
@@ -32,15 +34,28 @@ from vizaug.io.masks.scheme import MaskKind
 from vizaug.io.source import File
 from vizaug.io.thumbnails import read_thumbnail
 
-_MOST_WARNINGS = 5
+_MAX_WARNINGS = 5
 
 
 class Dataset(Sequence[Sample]):
-    """What `open_dataset` returns. `data[i]` reads one sample, and a slice gives another Dataset.
+    """A lazy sequence of `Sample`. Create one with `open_dataset`, and not with this constructor.
 
-    It pickles, and works in DataLoader workers. Reading an entry raises InputError if a file is damaged or
-    holds a class that a declared class list lacks, and adds it to `problems`. Methods that return a Dataset
-    leave this one as it is.
+    `data[i]` reads one sample, and a slice gives another Dataset. It can be pickled, and works in DataLoader
+    workers. Reading a sample raises InputError, and adds to `problems`, if a file is damaged or has a class
+    that the class list lacks. Methods that return a Dataset leave this one unchanged.
+
+    Args:
+        tree: The data set's files.
+        layout: Which of them form each sample.
+        labels: The labels to use, or None to infer them.
+        read_all: Whether to infer from every file, and not from a subset.
+        progress: Called with (done, total) while files are read.
+        list_files: Lists the files again in a worker process, to scan for rare classes.
+
+    Example:
+        >>> data = va.open_dataset(["sample_data/astronaut.png", "sample_data/astronaut_mask.png"])
+        >>> len(data), data[0].mask.shape
+        (1, torch.Size([512, 512]))
     """
 
     def __init__(
@@ -53,22 +68,22 @@ class Dataset(Sequence[Sample]):
         progress: ProgressCallback | None = None,
         list_files: FileLister | None = None,
     ) -> None:
-        settled = infer_labels(tree, layout, infer=labels is None, read_all=read_all, progress=progress)
-        self._entries = [entry for entry in layout.entries if entry.name not in settled.unreadable]
+        inferred = infer_labels(tree, layout, infer=labels is None, read_all=read_all, progress=progress)
+        self._entries = [entry for entry in layout.entries if entry.name not in inferred.unreadable]
         if not self._entries:
-            first = " ".join(map(str, sorted(set(settled.problems))[:3]))
+            first = " ".join(map(str, sorted(set(inferred.problems))[:3]))
             raise InputError(f"Nothing in the data set can be read. {first}")
-        self._given, self._found = labels, settled.labels
-        chosen = settled.labels if labels is None else complete_labels(labels, settled.labels, layout)
+        self._user_labels, self._inferred_labels = labels, inferred.labels
+        final_labels = inferred.labels if labels is None else complete_labels(labels, inferred.labels, layout)
         scanner = None
-        if labels is None and settled.may_miss_classes:
-            scanner = ClassScanner(chosen, list_files or partial(_as_listed, tree, layout))
-        self._reader = SampleReader(tree, layout, chosen, settled.table, settled.expect_2d, scanner)
-        self._problems = frozenset([*layout.problems, *settled.problems])
-        self._met: set[Problem] = set()  # in reading entries, which depends on the labels
-        self._notes = (*layout.notes, *settled.notes)
-        self._warned = 0
-        self._max_pixels = 0  # larger pictures are shrunk to this, unless it is 0
+        if labels is None and inferred.may_miss_classes:
+            scanner = ClassScanner(final_labels, list_files or partial(_return_listing, tree, layout))
+        self._reader = SampleReader(tree, layout, final_labels, inferred.table, inferred.expect_2d, scanner)
+        self._problems = frozenset([*layout.problems, *inferred.problems])
+        self._read_problems: set[Problem] = set()  # met while reading samples, so they depend on the labels
+        self._notes = (*layout.notes, *inferred.notes)
+        self._warning_count = 0
+        self._max_pixels = 0  # larger images are shrunk to this, unless it is 0
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -79,10 +94,10 @@ class Dataset(Sequence[Sample]):
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: SupportsIndex | slice) -> Sample | Self:
         if isinstance(index, slice):
-            return self._with(self._entries[index])
+            return self._with_entries(self._entries[index])
         loaded = self.explained(operator.index(index))
-        for warning in loaded.warnings[: max(_MOST_WARNINGS - self._warned, 0)]:
-            self._warned += 1
+        for warning in loaded.warnings[: max(_MAX_WARNINGS - self._warning_count, 0)]:
+            self._warning_count += 1
             warnings.warn(warning, stacklevel=2)
         return loaded.sample
 
@@ -92,12 +107,12 @@ class Dataset(Sequence[Sample]):
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Each sample's `name`: its picture's path inside the data set."""
+        """Each sample's `name`: its image's path inside the data set."""
         return tuple(entry.name for entry in self._entries)
 
     @cached_property
     def splits(self) -> Mapping[str, tuple[int, ...]]:
-        """The indices in "train", "val" and "test", as far as the data set has them."""
+        """The sample indices of "train", "val" and "test", for those splits that exist."""
         indices = defaultdict(list)
         for index, entry in enumerate(self._entries):
             indices[entry.split].append(index)
@@ -115,19 +130,16 @@ class Dataset(Sequence[Sample]):
 
     @property
     def labels(self) -> Labels:
-        """What the labels and the pictures' values mean, for every sample.
-
-        In a large data set with no class list, the first use reads all masks or annotation files.
-        """
+        """The `Labels` of all samples. In a large data set with no class list, first use reads all labels."""
         return self._reader.labels if self._reader.is_preview else self._all_labels()
 
     def _all_labels(self) -> Labels:
-        """With the rare classes, which a preview's `labels` may lack."""
+        """The labels including rare classes, which `labels` omits in a preview."""
         return self._reader.scanner.labels() if self._reader.scanner else self._reader.labels
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """How the labels are read, in one line, and then the choices made in opening."""
+        """A one-line description of the labels, followed by the choices made in opening."""
         labels, table = self._reader.labels, self._reader.inferred_table
         if labels.kind != "none":
             return (labels.description, *self._notes)
@@ -138,8 +150,8 @@ class Dataset(Sequence[Sample]):
 
     @property
     def problems(self) -> list[Problem]:
-        """Files with no partner, and those found unreadable or doubtful so far, each with the reason."""
-        return sorted(self._problems | self._met)
+        """(name, reason) for each unpaired file, and each found unreadable or doubtful so far."""
+        return sorted(self._problems | self._read_problems)
 
     @property
     def annotation_format(self) -> AnnotationFormat | None:
@@ -148,12 +160,12 @@ class Dataset(Sequence[Sample]):
 
     @property
     def _annotation_table(self) -> ClassTable | None:
-        """How annotations are read: with `labels` applied, and with the keypoints' count and shape."""
+        """The class table for annotations, with `labels` applied."""
         return self._reader.table_for(self.labels)
 
     @property
     def original_numbers(self) -> dict[int, int]:
-        """Class id to the number that the COCO or YOLO files give the class. Of merged ones, the first."""
+        """Class id to the class's number in the COCO or YOLO files. Merged classes give the first."""
         numbers = list(self.labels.remap.items()) if self.annotation_format == "yolo" else []
         for category in self._categories:
             if category.number is not None and category.key in self.labels.names:
@@ -162,45 +174,43 @@ class Dataset(Sequence[Sample]):
 
     @property
     def _categories(self) -> list[Category]:
-        """Those of all COCO files, for `vizaug apply` to write again."""
+        """The categories of all COCO files, for `vizaug apply` to write back."""
         columns = self._reader.table.keypoint_names if self._reader.table else ()
-        files = self._reader.layout.coco_files
-        return [
-            reorder_category_keypoints(category, columns) for file in files for category in file.categories
-        ]
+        categories = [category for file in self._reader.layout.coco_files for category in file.categories]
+        return [reorder_category_keypoints(category, columns) for category in categories]
 
     def explained(self, index: int) -> LoadResult:
-        """The sample with the notes and warnings on how it was read."""
+        """Reads sample `index`. The result has `.sample`, and `.notes` and `.warnings` on how it was read."""
         entry = self._entries[index]
-        with self._noting_problems(entry):
+        with self._record_problems(entry):
             loaded = self._reader.read(entry)
-        self._met.update(Problem.from_warning(entry.name, text) for text in loaded.warnings)
+        self._read_problems.update(Problem.from_warning(entry.name, text) for text in loaded.warnings)
         return downscale_sample(loaded, self._max_pixels) if self._max_pixels else loaded
 
     def _thumbnail(self, index: int, side: int = 128) -> Sample:
-        """The picture alone, at most `side` pixels a side. Of a volume, its middle slice."""
+        """The image without labels, at most `side` pixels per side. For a volume, its middle slice."""
         entry = self._entries[index]
-        with self._noting_problems(entry):
+        with self._record_problems(entry):
             reader, file = self._reader, self._reader.tree.file(entry.name)
             return read_thumbnail(file, side, reader.labels.value_ranges, reader.expect_2d)
 
     def mask(self, index: int) -> Tensor | None:
-        """`data[index].mask`. Where there is a mask file, the picture is not read."""
+        """Returns `data[index].mask`, without reading the image if there is a mask file."""
         entry = self._entries[index]
-        if stored := self._raw_mask(index):
-            with self._noting_problems(entry):
-                return self._reader.class_ids(stored)[0]
+        if raw_mask := self._raw_mask(index):
+            with self._record_problems(entry):
+                return self._reader.class_ids(raw_mask)[0]
         return self.explained(index).sample.mask if self._reader.table else None
 
     def _raw_mask(self, index: int) -> RawMask | None:
-        """The mask file's values before `labels` gives them a meaning, or None if there is no such file."""
+        """The mask file's stored values, or None if there is no mask file."""
         entry = self._entries[index]
-        with self._noting_problems(entry):
+        with self._record_problems(entry):
             mask = read_entry_mask(self._reader.tree, entry)
         return downscale_mask(mask, self._max_pixels) if mask and self._max_pixels else mask
 
     def _files(self, index: int) -> dict[str, list[File]]:
-        """The entry's own files under "image", "mask" and "annotation", for `open_file` and the readers."""
+        """The sample's files, under the keys "image", "mask" and "annotation"."""
         entry = self._entries[index]
         names = {"image": entry.channels, "mask": [entry.mask], "annotation": [entry.annotation]}
         return {
@@ -209,49 +219,48 @@ class Dataset(Sequence[Sample]):
         }
 
     def split(self, name: str) -> Self:
-        """The samples of "train", "val" or "test", under the same labels."""
+        """Returns the samples of the split `name` ("train", "val" or "test"), with the same labels."""
         if name not in self.splits:
-            known = (
-                f"Choose from {format_list(self.splits)}." if self.splits else "This data set has no splits."
-            )
-            raise InputError(f"There is no split {name!r}. {known}")
+            choices = format_list(self.splits) if self.splits else ""
+            hint = f"Choose from {choices}." if choices else "This data set has no splits."
+            raise InputError(f"There is no split {name!r}. {hint}")
         return self.subset(self.splits[name])
 
     def subset(self, indices: Iterable[int]) -> Self:
-        return self._with([self._entries[index] for index in indices])
+        """Returns the samples at `indices`, in that order and with the same labels."""
+        return self._with_entries([self._entries[index] for index in indices])
 
     def labeled(self) -> Self:
-        """Without the pictures that lack their mask, annotations or class."""
+        """Returns only the samples that have their mask, annotations or class."""
         if self._reader.labels.kind != "none":
-            return self._with([entry for entry in self._entries if entry.mask])
+            return self._with_entries([entry for entry in self._entries if entry.mask])
         is_yolo = self.annotation_format == "yolo"
-        return self._with([entry for entry in self._entries if entry.is_labelled or is_yolo])
+        return self._with_entries([entry for entry in self._entries if entry.is_labelled or is_yolo])
 
     def with_labels(self, labels: Labels | File) -> Self:
-        """The same samples under corrected labels, or under those of a labels file."""
+        """Returns the same samples read with `labels`: a `Labels`, or a file from `Labels.save`."""
         labels = labels if isinstance(labels, Labels) else read_labels(labels)
-        other = self._with(self._entries)
-        other._given = labels
+        other = self._with_entries(self._entries)
+        other._user_labels = labels
         reader = self._reader
-        labels = complete_labels(labels, self._found, reader.layout)
-        # A preview shows only the classes seen so far, so correcting them declares no class list.
-        scanner = (
-            ClassScanner(labels, reader.scanner.list_files) if reader.scanner and reader.is_preview else None
-        )
+        labels = complete_labels(labels, self._inferred_labels, reader.layout)
+        # A preview's labels may lack rare classes, so keep scanning for those after a correction.
+        previous = reader.scanner if reader.is_preview else None
+        scanner = ClassScanner(labels, previous.list_files) if previous else None
         other._reader = replace(reader, labels=labels, scanner=scanner)
-        other._met = set()
+        other._read_problems = set()
         return other
 
     def labels_as(self, kind: MaskKind) -> Labels:
-        """What the labels would be if the masks were of this kind. Pass the result to `with_labels`."""
+        """Infers the labels again, reading the masks as `kind` (see `Labels`). Pass them to `with_labels`."""
         if self._reader.labels.kind == "none" or kind == "none":
             raise InputError("Only mask files have a kind, and each has one. Keep the labels as they are.")
         return infer_labels(self._reader.tree, self._reader.layout, kind=kind).labels
 
     def surveyed(self, progress: ProgressCallback | None = None) -> Self:
-        """Reads every file, where opening read a spread, and leaves out the entries that fail.
+        """Reads every file, not only the subset read on opening, and returns the samples that can be read.
 
-        The labels are settled anew, unless they were given. `progress` is called with (done, total).
+        The labels are inferred again, unless they were given. `progress` is called with (done, total).
         """
         layout, total = replace(self._reader.layout, entries=self._entries), len(self)
         if not total:
@@ -260,14 +269,16 @@ class Dataset(Sequence[Sample]):
         other = type(self)(
             self._reader.tree,
             layout,
-            self._given,
+            self._user_labels,
             read_all=True,
             progress=lambda done, _: report(done // 2, total),
         )
         other._problems |= self._problems
-        whole, part = self._reader.inferred_table, other._reader.inferred_table
-        if whole and part and whole.is_zero_based:  # the file that shows it may be outside this subset
-            other._reader = replace(other._reader, inferred_table=replace(part, is_zero_based=True))
+        full_table, subset_table = self._reader.inferred_table, other._reader.inferred_table
+        if (
+            full_table and subset_table and full_table.is_zero_based
+        ):  # the file that shows it may be outside this subset
+            other._reader = replace(other._reader, inferred_table=replace(subset_table, is_zero_based=True))
         readable = []
         for index in range(len(other)):
             with contextlib.suppress(InputError):
@@ -279,13 +290,13 @@ class Dataset(Sequence[Sample]):
         return other.subset(readable)
 
     def _for_preview(self, max_pixels: int) -> Self:
-        """The samples for the app: the larger are shrunk, and only one-hot planes wait for rare classes."""
+        """A copy for the app, which shrinks large images and scans for rare classes only when it must."""
         other = copy.copy(self)
         other._reader = replace(self._reader, is_preview=True)
         other._max_pixels = max_pixels
         return other
 
-    def _with(self, entries: list[SampleFiles]) -> Self:
+    def _with_entries(self, entries: list[SampleFiles]) -> Self:
         other = copy.copy(self)
         for cached in ("names", "splits", "layout"):
             vars(other).pop(cached, None)
@@ -293,13 +304,13 @@ class Dataset(Sequence[Sample]):
         return other
 
     @contextlib.contextmanager
-    def _noting_problems(self, entry: SampleFiles) -> Iterator[None]:
+    def _record_problems(self, entry: SampleFiles) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            self._met.add(self._reader.tree.problem(entry.name, error))
+            self._read_problems.add(self._reader.tree.problem(entry.name, error))
             raise
 
 
-def _as_listed(tree: FileTree, layout: Layout) -> tuple[FileTree, Layout]:
+def _return_listing(tree: FileTree, layout: Layout) -> tuple[FileTree, Layout]:
     return tree, layout

@@ -1,4 +1,4 @@
-"""Which files of a data set belong together."""
+"""The files that make up each sample of a data set."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,9 +14,9 @@ class Problem(NamedTuple):
     reason: str
 
     @classmethod
-    def from_warning(cls, name: str, doubt: str) -> "Problem":
-        """Under the sample's own name, whichever of its files is meant: none of them is left out."""
-        return cls(name, doubt.removeprefix(f"{name}: ").removeprefix(f"{name.rpartition('/')[2]}: "))
+    def from_warning(cls, name: str, warning: str) -> "Problem":
+        """Files a warning under the sample's name, even if it is about the mask or annotation file."""
+        return cls(name, warning.removeprefix(f"{name}: ").removeprefix(f"{name.rpartition('/')[2]}: "))
 
     def __str__(self) -> str:
         return f"{self.name}: {self.reason}"
@@ -27,9 +27,9 @@ class SampleFiles:
     """One sample's files, by their paths inside the data set.
 
     Attributes:
-        channels: The picture or volume; in nnU-Net's layout, one file for each channel.
-        annotation: Its own annotation file, or its part of a COCO file.
-        folder: Its class, where there is a folder for each.
+        channels: The image or volume; in nnU-Net's layout, one file for each channel.
+        annotation: Its annotation file, or its entry in a COCO file.
+        folder: Its class, in a layout with one folder per class.
         case: In nnU-Net's layout, the path without the channel's number.
     """
 
@@ -55,7 +55,7 @@ class SampleFiles:
 
 @dataclass
 class Layout:
-    """What the files' names tell.
+    """A data set's structure, as inferred from its file names.
 
     Attributes:
         title: The kind of layout, such as "COCO".

@@ -1,6 +1,6 @@
-"""The files of a folder, a zip or an upload, by their relative paths.
+"""The files of a folder, a zip or an upload, by relative path.
 
-Everything else in a data set is looked up among these names, so no path in a file leads anywhere else.
+Paths written inside files are only looked up among these names, so they cannot lead outside the data set.
 """
 
 import functools
@@ -14,37 +14,42 @@ from pathlib import Path
 from vizaug.core.errors import InputError
 from vizaug.core.limits import UPLOAD_BYTES
 from vizaug.io.archives import Archive, entry_name, is_zip
-from vizaug.io.datasets.entries import Problem
+from vizaug.io.datasets.entries import Problem, SampleFiles
 from vizaug.io.datasets.path_hints import split_of
+from vizaug.io.raw_samples import RawSample, read_raw_sample
 from vizaug.io.source import File, LazyFile, MemoryFile, absolute_path, file_name, file_path, open_file
 
-_CLUTTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini", "@eaDir"}
-# Links may show one folder in several places, but links among links would multiply without end.
-_MOST_VISITS = 8
+_IGNORED_NAMES = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini", "@eaDir"}
+# How often symbolic links may lead to one folder. Nested links would otherwise multiply it.
+_MAX_VISITS = 8
 
 
 @dataclass
 class FileTree:
-    """`files` holds None for a file that lies on disk under `root`."""
+    """`files` maps each name to a file, to a zip and its entry, or to None if it is on disk under `root`."""
 
     root: str = ""
     files: dict[str, File | tuple[Archive, str] | None] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
     def file(self, name: str) -> File:
-        """The file under its name in the data set, which is the one that messages should show."""
-        found = self.files[name]
-        if isinstance(found, tuple):
-            return LazyFile(name, functools.partial(found[0].open, found[1]))
-        if isinstance(found, LazyFile):
-            return LazyFile(name, found.open)
-        return LazyFile(name, functools.partial(open_file, found or Path(self.root, name)))
+        """Returns the file, named by its path in the data set so that messages show that path."""
+        source = self.files[name]
+        if isinstance(source, tuple):
+            return LazyFile(name, functools.partial(source[0].open, source[1]))
+        if isinstance(source, LazyFile):
+            return LazyFile(name, source.open)
+        return LazyFile(name, functools.partial(open_file, source or Path(self.root, name)))
+
+    def read_sample(self, entry: SampleFiles, expect_2d: bool) -> RawSample:
+        mask = self.file(entry.mask) if entry.mask else None
+        return read_raw_sample([self.file(name) for name in entry.channels], mask, expect_2d=expect_2d)
 
     def problem(self, name: str, error: InputError) -> Problem:
-        """Blames the file that the message starts with, else `name`."""
-        culprit, _, reason = str(error).partition(": ")
-        if culprit in self.files:
-            return Problem(culprit, reason)
+        """Attributes the error to the file that its message starts with, else to `name`."""
+        named_file, _, reason = str(error).partition(": ")
+        if named_file in self.files:
+            return Problem(named_file, reason)
         return Problem(name, str(error).removeprefix(f"{name}: "))
 
     def add(self, name: str, file: File | tuple[Archive, str]) -> None:
@@ -62,7 +67,7 @@ def tree_from_folder(folder: Path) -> FileTree:
 
 
 def tree_from_files(files: Sequence[File]) -> FileTree:
-    """Zips are opened. Among other files, each gets a folder of its own name."""
+    """Lists files and the contents of zips. Among several files, each zip becomes a folder."""
     tree = FileTree()
     paths = [absolute_path(file) for file in files if isinstance(file, str | os.PathLike)]
     common = os.path.commonpath([path.parent for path in paths]) if paths else ""
@@ -76,67 +81,68 @@ def tree_from_files(files: Sequence[File]) -> FileTree:
                 file = absolute_path(file)
                 name = file.relative_to(common).as_posix()
             if is_archive:
-                _add_zip(tree, file, f"{_clean(name.rpartition('.')[0]) or 'zip'}/" if len(files) > 1 else "")
-            elif _is_wanted(name := _clean(name)):
+                folder = _normalise_path(name.rpartition(".")[0]) or "zip"
+                _add_zip(tree, file, f"{folder}/" if len(files) > 1 else "")
+            elif _is_wanted(name := _normalise_path(name)):
                 tree.add(name, file)
         except InputError as error:
             if len(files) == 1:
                 raise
             tree.problems.append(Problem(file_name(file), str(error).removeprefix(f"{file_path(file)}: ")))
-    if len(files) > 1 and (wrapper := _wrapper(list(tree.files))):
-        return replace(tree, files={name.removeprefix(wrapper): file for name, file in tree.files.items()})
+    if len(files) > 1 and (top_folder := _common_top_folder(list(tree.files))):
+        return replace(tree, files={name.removeprefix(top_folder): file for name, file in tree.files.items()})
     return tree
 
 
 def tree_from_zip(file: File) -> FileTree:
-    """A zip's files under their whole paths, even where one folder holds them all."""
+    """Lists a zip's files by their full paths, keeping any common top folder."""
     tree = FileTree()
     _add_zip(tree, file, "", unwrap=False)
     return tree
 
 
 def _add_zip(tree: FileTree, file: File, folder: str, unwrap: bool = True) -> None:
-    archive, found = Archive(file), []
+    archive, members = Archive(file), []
     for entry in archive.entries():
         name = entry_name(entry)
         if ".." in name.split("/"):
             tree.problems.append(Problem(name, "Its path leads out of the zip, so it is left out."))
         elif stat.S_ISLNK(entry.external_attr >> 16):
             tree.problems.append(Problem(name, "It is a link, not a file. Zip the file that it points to."))
-        elif not name.endswith("/") and _is_wanted(name := _clean(name)):
-            found.append((name, entry.filename))
-    wrapper = _wrapper([name for name, _ in found]) if unwrap else ""
-    for name, stored_name in reversed(found):  # of two entries with one name, zipfile reads the later
-        tree.add(folder + name.removeprefix(wrapper), (archive, stored_name))
+        elif not name.endswith("/") and _is_wanted(name := _normalise_path(name)):
+            members.append((name, entry.filename))
+    top_folder = _common_top_folder([name for name, _ in members]) if unwrap else ""
+    for name, stored_name in reversed(members):  # of two entries with one name, zipfile reads the later
+        tree.add(folder + name.removeprefix(top_folder), (archive, stored_name))
 
 
-def _wrapper(names: list[str]) -> str:
-    """The one folder around everything, as zipping a folder leaves it."""
+def _common_top_folder(names: list[str]) -> str:
+    """The top folder of all names, as left by zipping a folder, unless it names a split. Else ""."""
     top = names[0].partition("/")[0] if names else ""
     return f"{top}/" if not split_of(top) and all(name.startswith(f"{top}/") for name in names) else ""
 
 
-def _clean(name: str) -> str:
+def _normalise_path(name: str) -> str:
     return "/".join(part for part in name.split("/") if part not in ("", ".", ".."))
 
 
 def _is_wanted(name: str) -> bool:
-    return bool(name) and "/." not in f"/{name}" and _CLUTTER.isdisjoint(name.split("/"))
+    return bool(name) and "/." not in f"/{name}" and _IGNORED_NAMES.isdisjoint(name.split("/"))
 
 
 def _walk(tree: FileTree) -> Iterator[str]:
     visits: Counter[Path] = Counter()
     pending: list[tuple[str, tuple[Path, ...]]] = [("", (Path(os.path.realpath(tree.root)),))]
     while pending:
-        prefix, trail = pending.pop()
+        prefix, ancestors = pending.pop()
         try:
-            with os.scandir(trail[-1]) as listing:
+            with os.scandir(ancestors[-1]) as listing:
                 items = sorted(listing, key=lambda item: item.name)
         except OSError as error:
             tree.problems.append(Problem(prefix or ".", f"The folder cannot be read ({error.strerror})."))
             continue
         for item in items:
-            if item.name.startswith(".") or item.name in _CLUTTER:
+            if item.name.startswith(".") or item.name in _IGNORED_NAMES:
                 continue
             name, reason = prefix + item.name, ""
             try:
@@ -145,10 +151,10 @@ def _walk(tree: FileTree) -> Iterator[str]:
                 elif item.is_dir():
                     real = Path(os.path.realpath(item.path))
                     visits[real] += 1
-                    if any(folder.is_relative_to(real) for folder in trail) or visits[real] > _MOST_VISITS:
+                    if any(folder.is_relative_to(real) for folder in ancestors) or visits[real] > _MAX_VISITS:
                         reason = "This link leads back to a folder that is already read, and is not followed."
                     else:
-                        pending.append((f"{name}/", (*trail, real)))
+                        pending.append((f"{name}/", (*ancestors, real)))
                 elif item.is_symlink():
                     reason = "This link leads to no file. Mend or delete it."
             except OSError as error:

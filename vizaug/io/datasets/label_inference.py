@@ -1,4 +1,4 @@
-"""Reads a spread of a data set's files, to settle once what their labels and values mean."""
+"""Infers a data set's `Labels` and value ranges from an evenly spaced subset of its files."""
 
 import contextlib
 import itertools
@@ -26,26 +26,25 @@ from vizaug.io.datasets.mask_classes import VOC_CLASSES, apply_class_map, citysc
 from vizaug.io.images import union_range
 from vizaug.io.masks import LabelScheme, RawMask, infer_scheme
 from vizaug.io.masks.scheme import MaskKind
-from vizaug.io.raw_samples import read_raw_sample
 
-# Told how many entries are read, and how many there are.
+# Called with (done, total).
 ProgressCallback = Callable[[int, int], None]
 
-# Counted in files and pixels, not in time, so that every machine settles on the same labels.
-_MOST_ENTRIES = 256
-_MOST_PIXELS = 48_000_000
-_FEWEST_ENTRIES = 2
-_MOST_ANNOTATION_FILES = 2000
-# Follows the reason why a label file cannot be read.
+# The subset is limited by files and pixels, not by time, so that every machine infers the same labels.
+_MAX_ENTRIES = 256
+_MAX_PIXELS = 48_000_000
+_MIN_ENTRIES = 2
+_MAX_ANNOTATION_FILES = 2000
+# Appended to the error of an unreadable label file.
 SKIPPED_SUFFIX = " {} is left out with it."
 
 
 @dataclass
 class InferredLabels:
-    """`table` has what annotations need beyond `labels`. `unreadable` names entries.
+    """The result of `infer_labels`. `table` is set for annotations, and `unreadable` holds entry names.
 
-    With `expect_2d`, the pages of a TIFF are bands and not slices. `may_miss_classes` says that no
-    class list declares the classes, and that some labels were not read.
+    With `expect_2d`, the pages of a TIFF are channels and not slices. `may_miss_classes` means that there is
+    no class list and some label files were not read.
     """
 
     labels: Labels
@@ -66,13 +65,13 @@ def infer_labels(
     read_all: bool = False,
     progress: ProgressCallback | None = None,
 ) -> InferredLabels:
-    """Without `infer`, the masks are only checked: the user has said what they mean."""
+    """With `infer=False` the masks are only checked, for when the user has given the labels."""
     scanner = _DatasetScanner(tree, layout, read_all, progress)
     result = scanner.result
-    files = scanner.annotation_files()
-    scheme = scanner.mask_scheme(infer, kind)
+    files = scanner.read_annotation_files()
+    scheme = scanner.infer_mask_scheme(infer, kind)
     if scheme is not None:
-        result.labels = Labels(**vars(scanner.named(scheme, files)))
+        result.labels = Labels(**vars(scanner.name_classes(scheme, files)))
     elif folders := sorted({entry.folder for entry in layout.entries if entry.folder}):
         names = {name: id_ for id_, name in enumerate(folders)}
         result.labels = Labels("none", dict(enumerate(folders)), names=names)
@@ -90,15 +89,15 @@ def infer_labels(
                 names={key: id_ for key, id_ in table.ids.items() if isinstance(key, str)},
             )
         else:
-            scanner.join_objects(files)
+            scanner.link_objects(files)
     result.labels = replace(result.labels, value_ranges=scanner.ranges)
     return result
 
 
 def bit_reversed_order(count: int) -> Iterator[int]:
-    """0 to count - 1, in an order whose every beginning covers the whole range evenly."""
+    """Yields 0 to count - 1 in an order such that every prefix covers the range evenly."""
     bits = max(count - 1, 1).bit_length()
-    return (at for step in range(2**bits) if (at := int(f"{step:0{bits}b}"[::-1], 2)) < count)
+    return (index for step in range(2**bits) if (index := int(f"{step:0{bits}b}"[::-1], 2)) < count)
 
 
 class _DatasetScanner:
@@ -106,27 +105,27 @@ class _DatasetScanner:
         self, tree: FileTree, layout: Layout, read_all: bool, progress: ProgressCallback | None
     ) -> None:
         self.tree, self.layout, self.read_all, self.progress = tree, layout, read_all, progress
-        self.result = InferredLabels(Labels("none", {}), expect_2d=_expects_pictures(tree, layout))
+        self.result = InferredLabels(Labels("none", {}), expect_2d=_expects_2d(tree, layout))
         self.ranges: dict[str, tuple[float, float]] = {}
         self.current = layout.entries[0]
         self.good_masks = 0
         self.unread_masks = sum(bool(entry.mask) for entry in layout.entries)
-        self.skips_annotations = not read_all and len(layout.entries) > _MOST_ANNOTATION_FILES
+        self.skips_annotations = not read_all and len(layout.entries) > _MAX_ANNOTATION_FILES
 
-    def annotation_files(self) -> list[AnnotationFile]:
+    def read_annotation_files(self) -> list[AnnotationFile]:
         files = list(self.layout.coco_files)
-        for entry in self._spread(self.layout.entries, _MOST_ANNOTATION_FILES):
+        for entry in self._subsample(self.layout.entries, _MAX_ANNOTATION_FILES):
             if isinstance(entry.annotation, str):
                 try:
                     files.append(replace(read_annotations(self.tree.file(entry.annotation)), pictures=()))
                 except InputError as error:
-                    self._leave_out(entry, error)
+                    self._skip_entry(entry, error)
         if self.layout.annotation_format == "voc" and self.skips_annotations:
-            files += [] if any(file.is_zero_based for file in files) else self._file_counting_from_zero()
+            files += [] if any(file.is_zero_based for file in files) else self._find_zero_based_file()
         return files
 
-    def _file_counting_from_zero(self) -> list[AnnotationFile]:
-        """One such file decides for all, so it is sought beyond the spread. Its classes are not taken."""
+    def _find_zero_based_file(self) -> list[AnnotationFile]:
+        """Searches all VOC files for zero-based boxes, since one decides for all. Ignores its classes."""
         for entry in self.layout.entries:
             if isinstance(entry.annotation, str):
                 file = self.tree.file(entry.annotation)
@@ -136,7 +135,7 @@ class _DatasetScanner:
         return []
 
     def class_list(self) -> ClassList | None:
-        """Labelling tools write a list into each folder, and a later one may be in another order."""
+        """Reads the class list, and reports any that differ: labelling tools write one into each folder."""
         source = self.layout.class_files.get("yaml") or self.layout.class_files.get("list")
         if source is None or self.layout.annotation_format == "coco":
             return None
@@ -144,7 +143,7 @@ class _DatasetScanner:
         lists = []
         others = [name for name in self.tree.files if name.endswith(ending) and name != source]
         if self.layout.annotation_format == "yolo" and self.layout.class_files.get("yaml"):
-            # The labelling tool's own list says what the numbers were meant to be.
+            # The labelling tool's classes.txt shows what the class numbers originally meant.
             others += [name for name in self.tree.files if f"/{name}".endswith("/classes.txt")]
         for name in [source, *others]:
             try:
@@ -157,8 +156,8 @@ class _DatasetScanner:
                 self.result.problems.append(Problem(other.source, reason))
         return lists[0] if lists else None
 
-    def mask_scheme(self, infer: bool, kind: MaskKind | None) -> LabelScheme | None:
-        masks = self._masks()
+    def infer_mask_scheme(self, infer: bool, kind: MaskKind | None) -> LabelScheme | None:
+        masks = self._read_masks()
         first = next(masks, None)
         if first is None:
             return None
@@ -167,31 +166,30 @@ class _DatasetScanner:
                 pass
             return cityscapes_scheme("labeltrainids" in first.name.lower()) if infer else None
         try:
-            return infer_scheme(itertools.chain([first], masks), kind, self._refuse_mask)
+            return infer_scheme(itertools.chain([first], masks), kind, self._skip_mask)
         except InputError:
             if self.good_masks:
                 raise
             return None
 
-    def named(self, scheme: LabelScheme, files: list[AnnotationFile]) -> LabelScheme:
+    def name_classes(self, scheme: LabelScheme, files: list[AnnotationFile]) -> LabelScheme:
         if self.layout.title == "Cityscapes":
             return scheme
         self.result.may_miss_classes = self.unread_masks > 0
-        if (legend := self._legend(files)) is None:
+        if (class_map := self._find_class_map(files)) is None:
             return scheme
-        if (result := apply_class_map(scheme, legend)) is None:
-            self.result.notes.append(
-                f"Nothing says which value is which class of {legend.source}: name them."
-            )
+        if (result := apply_class_map(scheme, class_map)) is None:
+            note = f"Nothing says which value is which class of {class_map.source}: name them."
+            self.result.notes.append(note)
             return scheme
         self.result.may_miss_classes = False
-        self.result.notes.append(f"The classes come from {legend.source}.")
+        self.result.notes.append(f"The classes come from {class_map.source}.")
         return result
 
-    def join_objects(self, files: list[AnnotationFile]) -> None:
-        """Objects beside masks need the masks' ids, which only their names can give."""
+    def link_objects(self, files: list[AnnotationFile]) -> None:
+        """Links annotated objects to the masks' ids by class name."""
         labels = self.result.labels
-        names = {name: id_ for id_, name in reversed(list(labels.classes.items()))}
+        names = labels._name_to_id()
         if any(category.name in names for file in files for category in file.categories):
             self.result.labels = replace(labels, names=names)
         elif any(file.categories for file in files):
@@ -200,68 +198,63 @@ class _DatasetScanner:
                 "classes. Add a class_names.txt."
             )
 
-    def _legend(self, files: list[AnnotationFile]) -> ClassMap | None:
-        for sort in ("table", "list", "yaml"):
-            if name := self.layout.class_files.get(sort):
+    def _find_class_map(self, files: list[AnnotationFile]) -> ClassMap | None:
+        for kind in ("table", "list", "yaml"):
+            if name := self.layout.class_files.get(kind):
                 try:
-                    return read_class_map(self.tree.file(name), is_table=sort == "table")
+                    return read_class_map(self.tree.file(name), is_table=kind == "table")
                 except InputError as error:
                     self.result.problems.append(self.tree.problem(name, error))
         used = {category.name for file in files for category in file.categories}
-        # A few of these names, such as cat and dog, would be no evidence: look for VOC's own pictures too.
+        # Names such as cat and dog alone are no evidence, so the file names must be VOC's too.
         if used and used <= set(VOC_CLASSES) and _is_voc_name(self.layout.entries[0].name):
             return ClassMap("Pascal VOC's list", dict(enumerate(VOC_CLASSES)), is_numbered=True)
         return None
 
-    def _masks(self) -> Iterator[RawMask]:
-        """Reads pictures too, for their values and to check the sizes."""
-        entries, pixels, good = self.layout.entries, 0, 0
-        groups = [[entry for entry in entries if bool(entry.mask) == wanted] for wanted in (True, False)]
-        order = [entry for group in groups for entry in self._spread(group, _MOST_ENTRIES)]
+    def _read_masks(self) -> Iterator[RawMask]:
+        """Yields the subset's masks. Images are read too, for their value range and to check sizes."""
+        entries, pixels, read_count = self.layout.entries, 0, 0
+        groups = [[entry for entry in entries if bool(entry.mask) == has_mask] for has_mask in (True, False)]
+        order = [entry for group in groups for entry in self._subsample(group, _MAX_ENTRIES)]
         for done, entry in enumerate(order):
-            is_enough = done >= _MOST_ENTRIES or (pixels > _MOST_PIXELS and good >= _FEWEST_ENTRIES)
+            is_enough = done >= _MAX_ENTRIES or (pixels > _MAX_PIXELS and read_count >= _MIN_ENTRIES)
             if is_enough and not self.read_all:
                 return
             if self.progress:
                 self.progress(done, len(order))
             self.unread_masks -= bool(entry.mask)
             try:
-                mask = self.tree.file(entry.mask) if entry.mask else None
-                channels = [self.tree.file(name) for name in entry.channels]
-                scene = read_raw_sample(channels, mask, expect_2d=self.result.expect_2d)
+                raw = self.tree.read_sample(entry, self.result.expect_2d)
             except InputError as error:
-                self._leave_out(entry, error)
+                self._skip_entry(entry, error)
                 continue
-            dtype = dtype_name(scene.image.dtype)
-            self.ranges[dtype] = union_range(scene.infer_value_range(), self.ranges.get(dtype))
-            self.result.problems += [Problem.from_warning(entry.name, text) for text in scene.warnings]
-            pixels, good = pixels + scene.image[0].numel(), good + 1
-            if scene.mask is not None:
+            dtype = dtype_name(raw.image.dtype)
+            self.ranges[dtype] = union_range(raw.infer_value_range(), self.ranges.get(dtype))
+            self.result.problems += [Problem.from_warning(entry.name, text) for text in raw.warnings]
+            pixels, read_count = pixels + raw.image[0].numel(), read_count + 1
+            if raw.mask is not None:
                 self.current = entry
                 self.good_masks += 1
-                yield scene.mask
+                yield raw.mask
 
-    def _refuse_mask(self, error: InputError) -> None:
+    def _skip_mask(self, error: InputError) -> None:
         self.good_masks -= 1
-        self._leave_out(self.current, error)
+        self._skip_entry(self.current, error)
 
-    def _spread(self, entries: list[SampleFiles], most: int) -> Iterator[SampleFiles]:
-        for done, at in enumerate(bit_reversed_order(len(entries))):
-            if done >= most and not self.read_all:
-                return
-            yield entries[at]
+    def _subsample(self, entries: list[SampleFiles], limit: int) -> Iterator[SampleFiles]:
+        order = bit_reversed_order(len(entries))
+        return (entries[index] for index in itertools.islice(order, None if self.read_all else limit))
 
-    def _leave_out(self, entry: SampleFiles, error: InputError) -> None:
+    def _skip_entry(self, entry: SampleFiles, error: InputError) -> None:
         self.result.unreadable.add(entry.name)
         name, reason = self.tree.problem(entry.name, error)
         is_label = name in (entry.mask, entry.annotation)
-        self.result.problems.append(
-            Problem(name, reason + SKIPPED_SUFFIX.format(entry.name) if is_label else reason)
-        )
+        suffix = SKIPPED_SUFFIX.format(entry.name) if is_label else ""
+        self.result.problems.append(Problem(name, reason + suffix))
 
 
-def _expects_pictures(tree: FileTree, layout: Layout) -> bool:
-    """Annotation files describe only pictures, and so does the `channels` of Ultralytics' data.yaml."""
+def _expects_2d(tree: FileTree, layout: Layout) -> bool:
+    """Whether the data must be 2D: it has annotation files, or an Ultralytics data.yaml with `channels`."""
     if layout.annotation_format is None and (name := layout.class_files.get("yaml")):
         with contextlib.suppress(InputError):
             return read_class_list(tree.file(name)).has_channels

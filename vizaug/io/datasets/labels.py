@@ -1,4 +1,4 @@
-"""What a data set's labels and values mean, and the corrections that a user can make."""
+"""`Labels`: a data set's classes and value ranges, and how they are corrected and saved."""
 
 import json
 import math
@@ -18,18 +18,26 @@ FILE_VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class Labels(LabelScheme):
-    """Settled once for a data set. Correct it with the methods below, and pass it as `labels=`.
+    """How a data set's stored labels map to class ids, and which pixel values are black and white.
+
+    Get it from `Dataset.labels`, correct it with the methods below, which return copies, and pass it to
+    `Dataset.with_labels` or `open_dataset`.
 
     Attributes:
-        kind: How mask files store classes: "ids", "binary", "palette", "color" or "hisdb"; else "none".
-        classes: Id to name, without the ignore id. Its order is that of the one-hot planes.
-        ignore: The id that belongs to no class.
-        colors: A mask's colour, as (R, G, B) or (R, G, B, A), to its id.
-        remap: A mask's stored number, or YOLO's class number, to its id.
-        names: What annotation files or folders call a class, to its id.
-        value_ranges: A dtype's name to the values of black and white in pictures of that dtype.
-        damage: "smoothed" or "noisy" lets values between the classes join the nearest.
-        doubt: Why the user should check this reading. It is not saved.
+        kind: How masks store classes: "ids", "binary", "palette", "color" or "hisdb". "none" without masks.
+        classes: Id to name, without the ignore id, in the order of the one-hot channels.
+        ignore: The id that belongs to no class, or None.
+        colors: A mask colour, as (R, G, B) or premultiplied (R, G, B, A) in 0..255, to its id.
+        remap: A number stored in a mask, or a YOLO class number, to its id.
+        names: A class name used by annotation files or folders, to its id.
+        value_ranges: A dtype's name to (black, white), as in `{"uint16": (0, 4095)}`.
+        damage: "smoothed" or "noisy" assigns other mask values to the nearest class. None refuses them.
+        doubt: A warning if the inferred labels may be wrong. It is not saved.
+
+    Example:
+        >>> labels = va.Labels("ids", {0: "background", 1: "class 1", 2: "class 2"})
+        >>> labels.renamed({1: "road"}).remapped({2: 1}).classes
+        {0: 'background', 1: 'road'}
     """
 
     names: Mapping[str, int] = field(default_factory=dict)
@@ -46,20 +54,20 @@ class Labels(LabelScheme):
                 raise InputError(f"The value range of {dtype} must be two different, finite numbers.")
 
     def renamed(self, names: Mapping[int, str]) -> Self:
-        """With new names for some ids. An id that is not yet a class becomes one."""
+        """Renames classes. `names` maps ids to new names, and an id that is not yet a class becomes one."""
         added = [id_ for id_ in names if id_ not in self._ids]
-        if self.kind != "none" and (taken := [id_ for id_ in added if id_ in self.remap]):
-            raise InputError(f"The stored value {taken[0]} is already remapped. Choose another id.")
+        if self.kind != "none" and (remapped := [id_ for id_ in added if id_ in self.remap]):
+            raise InputError(f"The stored value {remapped[0]} is already remapped. Choose another id.")
         return replace(self, classes={**self.classes, **names})
 
     def remapped(self, changes: Mapping[int, int]) -> Self:
-        """With some ids changed. Classes that come to share an id merge, and the ignore id takes any."""
+        """Renumbers or merges classes. `changes` maps old ids to new ones, which may be the ignore id."""
         if unknown := set(changes) - set(self._ids):
             raise InputError(
                 f"There is no class {format_list(sorted(unknown))}. Choose from {format_list(self._ids)}."
             )
         new = {id_: changes.get(id_, id_) for id_ in self._ids}
-        # A class that stays where it is keeps its name.
+        # Of merged classes, the one that keeps its id keeps its name.
         names = {new[id_]: name for id_, name in reversed(list(self.classes.items()))}
         names |= {id_: name for id_, name in self.classes.items() if new[id_] == id_}
         ignore = None if self.ignore is None or new[self.ignore] in self.classes else new[self.ignore]
@@ -79,19 +87,22 @@ class Labels(LabelScheme):
         )
 
     def ignoring(self, id_: int | None, /) -> Self:
-        """With another ignore id, or none. The former one becomes a class."""
+        """Makes `id_` the ignore id, or sets none for None. The former ignore id becomes a class."""
         classes = dict(self.classes)
         if self.ignore is not None:
             classes[self.ignore] = f"class {self.ignore}"
         return replace(self, classes={key: name for key, name in classes.items() if key != id_}, ignore=id_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the file that `open_dataset(labels=)` and `--labels` take, whole or not at all."""
+        """Writes a JSON labels file to `path`, atomically. `open_dataset(labels=)` and `--labels` read it."""
         write_atomically(path, encode_labels(self))
 
 
+Labels.__init__.__annotations__.clear()  # help() would print them all on one very long line
+
+
 def encode_labels(labels: Labels) -> bytes:
-    """One class, colour or remapping a line, so that it is easy to edit and to compare."""
+    """Encodes a labels file with one class, colour or remapping per line, for easy editing and diffing."""
     document = {
         "format": FILE_FORMAT,
         "version": FILE_VERSION,

@@ -1,4 +1,4 @@
-"""The labels file. Every version that was ever written must keep opening with the same meaning."""
+"""Reads the labels file. Files of every released version must keep opening with the same meaning."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from vizaug.io.datasets.labels import FILE_FORMAT, FILE_VERSION, Labels
 from vizaug.io.masks.raw_mask import Colour
 from vizaug.io.source import File, file_path, prefix_errors
 
-# A file of this name inside a data set is used without being asked for.
+# A file of this name inside a data set is used automatically.
 LABELS_FILE_NAME = "vizaug-labels.json"
 _KEYS = (
     "format", "version", "kind", "classes", "ignore", "colors", "remap", "names", "damage", "value_ranges",
@@ -26,15 +26,11 @@ V = TypeVar("V")
 
 
 def read_labels(file: File) -> Labels:
-    """Reads what `Labels.save` wrote.
-
-    Raises:
-        InputError: The file is damaged, contradicts itself, or comes from a newer vizaug.
-    """
+    """Reads what `Labels.save` wrote. A damaged, inconsistent or newer file raises InputError."""
     with prefix_errors(file_path(file)):
         text = read_text(file)
         try:
-            document = json.loads(text, object_pairs_hook=lambda pairs: _unique(pairs, "The key"))
+            document = json.loads(text, object_pairs_hook=lambda pairs: _unique_dict(pairs, "The key"))
         except InputError:
             raise
         except (ValueError, RecursionError) as error:
@@ -44,7 +40,7 @@ def read_labels(file: File) -> Labels:
                 f'This is not a labels file: it lacks "format": "{FILE_FORMAT}". Class lists and annotation '
                 "files go inside the data set's folder."
             )
-        version = _whole(document.get("version"), "`version`")
+        version = _parse_int(document.get("version"), "`version`")
         if version > FILE_VERSION:
             raise InputError(
                 f"This labels file is version {version}, from a newer vizaug; this one reads up to version "
@@ -52,82 +48,82 @@ def read_labels(file: File) -> Labels:
             )
         if version < 1:
             raise InputError(f"There is no version {version} of the labels file. Versions start at 1.")
-        return _version_1(document)
+        return _parse_version_1(document)
 
 
-def _version_1(document: dict[str, Any]) -> Labels:
+def _parse_version_1(document: dict[str, Any]) -> Labels:
     for key in document.keys() - set(_KEYS):
-        close = closest_match(key, _KEYS)
-        way_out = f"Did you mean `{close}`?" if close else f"The keys are {format_list(_KEYS, len(_KEYS))}."
-        raise InputError(f"It has an unknown key, {reprlib.repr(key)}. {way_out}")
+        match = closest_match(key, _KEYS)
+        hint = f"Did you mean `{match}`?" if match else f"The keys are {format_list(_KEYS, len(_KEYS))}."
+        raise InputError(f"It has an unknown key, {reprlib.repr(key)}. {hint}")
     if document.get("damage") not in (None, "smoothed", "noisy"):
-        raise _wrong("`damage`", 'null, "smoothed" or "noisy"', document["damage"])
+        raise _value_error("`damage`", 'null, "smoothed" or "noisy"', document["damage"])
     if not isinstance(document.get("kind"), str):
-        raise _wrong("`kind`", 'a name such as "ids" or "color"', document.get("kind"))
+        raise _value_error("`kind`", 'a name such as "ids" or "color"', document.get("kind"))
     if not isinstance(document.get("classes"), list):
-        raise _wrong("`classes`", 'a list such as [{"id": 0, "name": "sky"}]', document.get("classes"))
+        raise _value_error("`classes`", 'a list such as [{"id": 0, "name": "sky"}]', document.get("classes"))
     ignore = document.get("ignore")
     return Labels(
         document["kind"],
-        _unique(map(_class, document["classes"]), "The class id"),
-        ignore=None if ignore is None else _whole(ignore, "`ignore`"),
-        colors=_table(document, "colors", _colour, _whole),
-        remap=_table(document, "remap", _number, _whole),
-        names=_table(document, "names", str, _whole),
+        _unique_dict(map(_parse_class, document["classes"]), "The class id"),
+        ignore=None if ignore is None else _parse_int(ignore, "`ignore`"),
+        colors=_parse_table(document, "colors", _parse_colour, _parse_int),
+        remap=_parse_table(document, "remap", _parse_number, _parse_int),
+        names=_parse_table(document, "names", str, _parse_int),
         damage=document.get("damage"),
-        value_ranges=_table(document, "value_ranges", _dtype, _range),
+        value_ranges=_parse_table(document, "value_ranges", _parse_dtype, _parse_range),
     )
 
 
-def _table(
-    document: dict[str, Any], name: str, key: Callable[[str], K], value: Callable[[Any, str], V]
+def _parse_table(
+    document: dict[str, Any], name: str, parse_key: Callable[[str], K], parse_value: Callable[[Any, str], V]
 ) -> dict[K, V]:
     table = {} if document.get(name) is None else document[name]
     if not isinstance(table, dict):
-        raise _wrong(f"`{name}`", "an object in braces", table)
-    pairs = ((key(text), value(item, f"In `{name}`, {reprlib.repr(text)}")) for text, item in table.items())
-    return _unique(pairs, f"In `{name}`, the key")
+        raise _value_error(f"`{name}`", "an object in braces", table)
+    pairs = ((parse_key(key), parse_value(table[key], f"In `{name}`, {reprlib.repr(key)}")) for key in table)
+    return _unique_dict(pairs, f"In `{name}`, the key")
 
 
-def _class(row: object) -> tuple[int, str]:
+def _parse_class(row: object) -> tuple[int, str]:
     if not isinstance(row, dict) or row.keys() != {"id", "name"} or not isinstance(row["name"], str):
-        raise _wrong("A class", 'written as {"id": 0, "name": "sky"}', row)
-    return _whole(row["id"], "A class's id"), row["name"]
+        raise _value_error("A class", 'written as {"id": 0, "name": "sky"}', row)
+    return _parse_int(row["id"], "A class's id"), row["name"]
 
 
-def _colour(text: str) -> Colour:
+def _parse_colour(text: str) -> Colour:
     if not re.fullmatch(r"#([0-9a-fA-F]{2}){3,4}", text):
-        raise _wrong("A key of `colors`", "#rrggbb or #rrggbbaa", text)
+        raise _value_error("A key of `colors`", "#rrggbb or #rrggbbaa", text)
     colour = tuple(bytes.fromhex(text[1:]))
     return colour[:3] if colour[3:] == (255,) else colour
 
 
-def _number(text: str) -> int:
+def _parse_number(text: str) -> int:
     if not re.fullmatch(r"-?[0-9]{1,19}", text):
-        raise _wrong("A key of `remap`", "a whole number", text)
+        raise _value_error("A key of `remap`", "a whole number", text)
     return int(text)
 
 
-def _dtype(text: str) -> str:
+def _parse_dtype(text: str) -> str:
     if text not in _DTYPES:
-        raise _wrong("A key of `value_ranges`", "a dtype such as uint16 or float32", text)
+        raise _value_error("A key of `value_ranges`", "a dtype such as uint16 or float32", text)
     return text
 
 
-def _whole(value: Any, what: str) -> int:
+def _parse_int(value: Any, what: str) -> int:
     if type(value) is not int and not (type(value) is float and value.is_integer() and abs(value) < 2**53):
-        raise _wrong(what, "a whole number", value)
+        raise _value_error(what, "a whole number", value)
     return int(value)
 
 
-def _range(value: Any, what: str) -> tuple[float, float]:
+def _parse_range(value: Any, what: str) -> tuple[float, float]:
     is_pair = isinstance(value, list) and len(value) == 2
     if not is_pair or not all(type(level) in (int, float) and abs(level) <= 1.79e308 for level in value):
-        raise _wrong(what, "two numbers, [black, white]", value)
+        raise _value_error(what, "two numbers, [black, white]", value)
     return float(value[0]), float(value[1])
 
 
-def _unique(pairs: Iterable[tuple[K, V]], what: str) -> dict[K, V]:
+def _unique_dict(pairs: Iterable[tuple[K, V]], what: str) -> dict[K, V]:
     table: dict[K, V] = {}
     for key, value in pairs:
         if key in table:
@@ -136,6 +132,6 @@ def _unique(pairs: Iterable[tuple[K, V]], what: str) -> dict[K, V]:
     return table
 
 
-def _wrong(what: str, expected: str, value: object) -> InputError:
-    found = "missing" if value is None else reprlib.repr(value)
-    return InputError(f"{what} must be {expected}, but is {found}.")
+def _value_error(what: str, expected: str, value: object) -> InputError:
+    actual = "missing" if value is None else reprlib.repr(value)
+    return InputError(f"{what} must be {expected}, but is {actual}.")

@@ -1,4 +1,4 @@
-"""Works out from the files' names which are pictures, and where their labels are."""
+"""Infers from file names which files are images, and where their labels are."""
 
 import contextlib
 import re
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from vizaug.core.errors import InputError
 from vizaug.io.annotations.model import FORMAT_NAMES
 from vizaug.io.datasets.annotation_pairing import pair_annotations
-from vizaug.io.datasets.class_maps import CLASS_FILE_NAMES, find_class_files
+from vizaug.io.datasets.class_maps import CLASS_FILE_NAMES
 from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.mask_pairing import pair_masks, separate_images_and_masks
@@ -18,51 +18,45 @@ from vizaug.io.datasets.splits import add_splits, is_split_list
 from vizaug.io.pairing import IMAGE_EXTENSIONS, common_prefix_length, stem_of
 from vizaug.io.volumes import is_volume_file
 
-_PICTURES = re.compile(IMAGE_EXTENSIONS)
-_TEXTS = {"txt", "json", "xml"}
-_NEVER_PICTURES = re.compile(
+_IMAGE_EXTENSION = re.compile(IMAGE_EXTENSIONS)
+_TEXT_EXTENSIONS = {"txt", "json", "xml"}
+_IGNORED_EXTENSION = re.compile(
     r"ya?ml|csv|tsv|md|names|data|cache|py|ipynb|sh|html?|pdf|pt|pth|log|cfg|toml|ini"
 )
-_UNREAD_DATA = re.compile(
+_UNSUPPORTED_EXTENSION = re.compile(
     r"dcm|nrrd|mh[ad]|avif|jp2|jxl|p[bgp]m|exr|svs|czi|nd2|npz|h5|mat|mp4|avi|mov|zip|tar"
 )
-_MOST_SNIFFED = 20
+_MAX_SNIFFED = 20
 _CHANNEL = re.compile(r"(.*)_(\d{4})(\.[\w.]+)")
-
-
-def find_layout(tree: FileTree, images: str | None, masks: str | None) -> Layout:
-    layout = pair_files(tree, find_class_files(tree), images, masks)
-    complete_layout(tree, layout, only_listed=masks is not None)
-    return layout
 
 
 def pair_files(
     tree: FileTree, class_files: Mapping[str, str], images: str | None = None, masks: str | None = None
 ) -> Layout:
-    """The pictures, each with its mask and annotation file. `complete_layout` adds what follows from them."""
+    """Pairs each image with its mask and annotation file. Call `complete_layout` on the result."""
     layout = Layout([], problems=list(tree.problems), class_files=class_files)
     pictures, texts = separate_images_and_texts(tree, layout)
-    chosen_labels = {} if masks is None else match_glob(masks, [*pictures, *texts], "masks")
-    chosen_pictures = {} if images is None else match_glob(images, pictures, "images")
-    if chosen_labels:
-        texts = [name for name in texts if name in chosen_labels]
-    pictures, mask_names = separate_images_and_masks(tree, pictures, chosen_pictures, chosen_labels)
+    label_matches = {} if masks is None else match_glob(masks, [*pictures, *texts], "masks")
+    image_matches = {} if images is None else match_glob(images, pictures, "images")
+    if label_matches:
+        texts = [name for name in texts if name in label_matches]
+    pictures, mask_names = separate_images_and_masks(tree, pictures, image_matches, label_matches)
 
     layout.entries = [SampleFiles((name,)) for name in pictures]
-    # In the Decathlon's older layout, masks have their volumes' very names, and _0001 is a case.
+    # In the Medical Segmentation Decathlon, masks are named like their volumes, and _0001 is a case.
     if _is_nnunet(layout) and set(map(stem_of, pictures)).isdisjoint(map(stem_of, mask_names)):
         _stack_channels(layout)
     names = [entry.case or entry.name for entry in layout.entries]
-    pair_masks(tree, layout, names, mask_names, chosen_pictures, chosen_labels)
+    pair_masks(tree, layout, names, mask_names, image_matches, label_matches)
     pair_annotations(tree, layout, texts)
     layout.first_mask = next(iter(mask_names), "")
     return layout
 
 
 def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -> None:
-    """Adds the splits, the title, the folders' classes, and a problem for each picture without labels.
+    """Adds the splits, the title, the folders' classes, and a problem for each image without labels.
 
-    `only_listed` leaves out the pictures that no COCO file of the layout lists.
+    `only_listed` leaves out the images that no COCO file of the layout lists.
     """
     add_splits(tree, layout)
     has_masks = any(entry.mask for entry in layout.entries)
@@ -77,9 +71,9 @@ def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -
                 f"The folders are taken for classes, as files such as {layout.first_mask} fit no one "
                 "picture. If those are masks, give patterns for the images and the masks."
             )
-    if only_listed and layout.coco_files:  # the other pictures belong to files that were not chosen
+    if only_listed and layout.coco_files:  # the other images belong to files that were not chosen
         layout.entries = [entry for entry in layout.entries if entry.annotation]
-    _list_unlabelled(layout, has_masks)
+    _report_unlabelled(layout, has_masks)
 
 
 def _is_nnunet(layout: Layout) -> bool:
@@ -88,34 +82,29 @@ def _is_nnunet(layout: Layout) -> bool:
 
 
 def separate_images_and_texts(tree: FileTree, layout: Layout) -> tuple[list[str], list[str]]:
-    """Pictures, and text files that may be annotations. Under an unknown extension, the content tells."""
+    """Returns the images, and the text files that may be annotations. Unknown extensions are sniffed."""
     groups = defaultdict(list)
     for name in tree.files:
         groups[extension_of(name)].append(name)
     pictures, texts = [], []
     for extension, names in groups.items():
-        if extension in _TEXTS:
+        if extension in _TEXT_EXTENSIONS:
             texts += names
-        elif _PICTURES.fullmatch(extension):
+        elif _IMAGE_EXTENSION.fullmatch(extension):
             pictures += names
-        elif _UNREAD_DATA.fullmatch(extension):
+        elif _UNSUPPORTED_EXTENSION.fullmatch(extension):
             reason = f"vizaug does not read .{extension} files in a data set. Unpack or convert it."
             layout.problems += [Problem(name, reason) for name in names]
-        elif not _NEVER_PICTURES.fullmatch(extension):
-            sniffed = [name for name in names[:_MOST_SNIFFED] if _is_picture(tree, name)]
-            pictures += sniffed + (names[_MOST_SNIFFED:] if sniffed else [])
-    legends = set(layout.class_files.values())
-    texts = [
-        name
-        for name in texts
-        if name not in legends
-        and name.rpartition("/")[2].lower() not in CLASS_FILE_NAMES
-        and not is_split_list(name)
-    ]
+        elif not _IGNORED_EXTENSION.fullmatch(extension):
+            sniffed = [name for name in names[:_MAX_SNIFFED] if _is_image(tree, name)]
+            pictures += sniffed + (names[_MAX_SNIFFED:] if sniffed else [])
+    class_files = set(layout.class_files.values())
+    texts = [name for name in texts if name not in class_files and not is_split_list(name)]
+    texts = [name for name in texts if name.rpartition("/")[2].lower() not in CLASS_FILE_NAMES]
     return sorted(pictures), sorted(texts)
 
 
-def _is_picture(tree: FileTree, name: str) -> bool:
+def _is_image(tree: FileTree, name: str) -> bool:
     with contextlib.suppress(InputError):
         is_volume_file(tree.file(name))
         return not name.endswith("gz")
@@ -123,7 +112,7 @@ def _is_picture(tree: FileTree, name: str) -> bool:
 
 
 def _stack_channels(layout: Layout) -> None:
-    """Joins nnU-Net's case_0000, case_0001 and so on."""
+    """Groups nnU-Net's channel files (case_0000, case_0001, ...) into one entry per case."""
     names = [entry.name for entry in layout.entries]
     cases: dict[str, dict[int, str]] = defaultdict(dict)
     for name in names:
@@ -154,7 +143,7 @@ def _mask_title(layout: Layout) -> str:
 
 
 def _add_folder_classes(entries: list[SampleFiles]) -> bool:
-    """The class is the first folder in which paths differ, apart from splits and folders such as images."""
+    """Labels entries by the first folder in which paths differ, skipping splits and folders like "images"."""
     folders = {folder_of(entry.name) for entry in entries}
     # Beside bus/ and car/, train/ is a class.
     has_splits = all(map(split_of, folders)) or len({*map(split_of, folders)} - {""}) > 1
@@ -173,12 +162,12 @@ def _add_folder_classes(entries: list[SampleFiles]) -> bool:
 
 def _class_path(folder: str, has_splits: bool) -> list[str]:
     parts = [part for part in folder.split("/") if part and not is_image_folder(part)]
-    split = next((at for at, part in enumerate(parts) if has_splits and split_of(part)), None)
-    return [part for at, part in enumerate(parts) if at != split]
+    split = next((index for index, part in enumerate(parts) if has_splits and split_of(part)), None)
+    return [part for index, part in enumerate(parts) if index != split]
 
 
-def _list_unlabelled(layout: Layout, has_masks: bool) -> None:
-    """A test split with no labels at all is as it should be."""
+def _report_unlabelled(layout: Layout, has_masks: bool) -> None:
+    """Adds a problem for each unlabelled image, except in a test split that has no labels at all."""
     if has_masks:
         reason = "It has no mask with a matching name."
     elif layout.annotation_format == "coco":

@@ -1,4 +1,4 @@
-"""Tells masks from pictures, and picks one set where the pictures have several."""
+"""Separates masks from images and pairs them, choosing one set if there are several."""
 
 import contextlib
 from collections import Counter, defaultdict
@@ -23,29 +23,29 @@ from vizaug.io.masks.colour_distance import find_uniform_blocks
 from vizaug.io.pairing import pair_names
 from vizaug.io.raw_samples import read_any_mask, read_raw_sample
 
-_MOST_LOOKED_AT = 3
+_MAX_SAMPLED = 3
 
 
 def separate_images_and_masks(
-    tree: FileTree, names: list[str], chosen_pictures: GlobMatches, chosen_labels: GlobMatches
+    tree: FileTree, names: list[str], image_matches: GlobMatches, label_matches: GlobMatches
 ) -> tuple[list[str], list[str]]:
-    """The pictures, and what may be their masks."""
-    masks = [name for name in names if name not in chosen_pictures and has_mask_name(name)]
-    if chosen_labels:
+    """Returns the images and the candidate masks. The matches are those of the user's glob patterns."""
+    masks = [name for name in names if name not in image_matches and has_mask_name(name)]
+    if label_matches:
         # Of "*.png" and "*_m.png", the narrower pattern gets the files that fit both.
-        keep = chosen_pictures if chosen_pictures and chosen_pictures.keys() < chosen_labels.keys() else {}
-        chosen = [name for name in names if name in chosen_labels and name not in keep]
-        rest = _without(chosen_pictures or names, chosen)
-        return _without(rest, masks) or rest, chosen
-    if chosen_pictures:
-        masks += [name for name in chosen_pictures if has_mask_name(name)]
-        if pictures := _without(chosen_pictures, masks):
+        keep = image_matches if image_matches and image_matches.keys() < label_matches.keys() else {}
+        matched = [name for name in names if name in label_matches and name not in keep]
+        rest = _without(image_matches or names, matched)
+        return _without(rest, masks) or rest, matched
+    if image_matches:
+        masks += [name for name in image_matches if has_mask_name(name)]
+        if pictures := _without(image_matches, masks):
             return pictures, sorted(masks)
-        return list(chosen_pictures), _without(masks, chosen_pictures)
+        return list(image_matches), _without(masks, image_matches)
     if len(masks) == len(names):  # as with images/seg_1.png, or the classes with_mask and without_mask
         masks = [name for name in names if is_in_mask_folder(name)]
         masks = masks if len(masks) < len(names) else []
-    masks = masks or _lossless_twins(tree, names)
+    masks = masks or _find_png_masks(tree, names)
     return _without(names, masks), masks
 
 
@@ -54,89 +54,89 @@ def pair_masks(
     layout: Layout,
     names: list[str],
     masks: list[str],
-    pictures: GlobMatches,
-    chosen: GlobMatches,
+    image_matches: GlobMatches,
+    label_matches: GlobMatches,
 ) -> None:
-    """Gives the entries, which go by `names`, their masks. Sets of masks for the same pictures never mix."""
-    families = defaultdict(list)
+    """Sets the mask of each entry, whose names are `names`. Different sets of masks are never mixed."""
+    mask_sets = defaultdict(list)
     for mask in masks:
-        families["" if chosen else mask_set_name(mask)].append(mask)
-    strays: list[SampleFiles] = []
-    for family in sorted(
-        families, key=lambda family: (mask_set_rank(family), -len(families[family]), family)
-    ):
-        members = families[family]
-        partners = {} if is_visualisation(family) else _by_wildcards(names, members, pictures, chosen)
-        if len(partners) < len(members) and not is_visualisation(family):
-            named = pair_names(names, members)
-            partners = named if len(named) > len(partners) else partners
-        if len(names) == len(masks) == 1 and (chosen or look_like_masks(tree, masks)):
-            partners = {0: 0}
-        if partners and not chosen and _is_a_class(tree, members, names[next(iter(partners))]):
-            partners = {}
-        if is_visualisation(family) or any(layout.entries[at].mask for at in partners):
-            layout.notes.append(
-                f"Masks such as {members[0]} are not used. To use them, name them in the masks pattern."
-            )
-        elif partners or chosen or pictures or look_like_masks(tree, members):
-            for picture, mask_at in partners.items():
-                layout.entries[picture].mask = members[mask_at]
+        mask_sets["" if label_matches else mask_set_name(mask)].append(mask)
+    photographs: list[SampleFiles] = []
+    order = sorted(mask_sets, key=lambda name: (mask_set_rank(name), -len(mask_sets[name]), name))
+    for set_name in order:
+        members = mask_sets[set_name]
+        is_overlay = is_visualisation(set_name)
+        pairs = {} if is_overlay else _pair_by_wildcards(names, members, image_matches, label_matches)
+        if len(pairs) < len(members) and not is_overlay:
+            by_name = pair_names(names, members)
+            pairs = by_name if len(by_name) > len(pairs) else pairs
+        if len(names) == len(masks) == 1 and (label_matches or look_like_masks(tree, masks)):
+            pairs = {0: 0}
+        if pairs and not label_matches and _is_class_folder(tree, members, names[next(iter(pairs))]):
+            pairs = {}
+        if is_overlay or any(layout.entries[index].mask for index in pairs):
+            note = f"Masks such as {members[0]} are not used. To use them, name them in the masks pattern."
+            layout.notes.append(note)
+        elif pairs or label_matches or image_matches or look_like_masks(tree, members):
+            for picture, mask_index in pairs.items():
+                layout.entries[picture].mask = members[mask_index]
             reason = "No picture has a matching name, or several files fit it. Rename it, or give patterns."
-            unpaired = _without(members, (members[at] for at in partners.values()))
+            unpaired = _without(members, (members[index] for index in pairs.values()))
             layout.problems += [Problem(name, reason) for name in unpaired]
         else:  # photographs of a class such as ski_mask
-            strays += [SampleFiles((name,)) for name in members]
-    if strays:
-        layout.entries = sorted([*layout.entries, *strays], key=lambda entry: entry.name)
+            photographs += [SampleFiles((name,)) for name in members]
+    if photographs:
+        layout.entries = sorted([*layout.entries, *photographs], key=lambda entry: entry.name)
 
 
-def _by_wildcards(
-    names: list[str], masks: list[str], pictures: GlobMatches, chosen: GlobMatches
+def _pair_by_wildcards(
+    names: list[str], masks: list[str], image_matches: GlobMatches, label_matches: GlobMatches
 ) -> dict[int, int]:
-    """With two patterns, files pair where the wildcards stand for the same text."""
-    if not pictures or not chosen:
+    """Pairs files for which the wildcards of the two patterns matched the same text."""
+    if not image_matches or not label_matches:
         return {}
     if not all(
-        any(text[-1] == "/" for texts in side.values() for text in texts) for side in (pictures, chosen)
+        any(text[-1] == "/" for texts in side.values() for text in texts)
+        for side in (image_matches, label_matches)
     ):
-        pictures, chosen = (  # only one pattern has **/
+        image_matches, label_matches = (  # only one pattern has **/
             {name: tuple(text for text in texts if text[-1] != "/") for name, texts in side.items()}
-            for side in (pictures, chosen)
+            for side in (image_matches, label_matches)
         )
-    counts = Counter(pictures.values()) + Counter(chosen[mask] for mask in masks)
-    by_text = {chosen[mask]: at for at, mask in enumerate(masks)}
-    texts = ((at, pictures[name]) for at, name in enumerate(names) if name in pictures)
-    return {at: by_text[text] for at, text in texts if text in by_text and counts[text] == 2}
+    counts = Counter(image_matches.values()) + Counter(label_matches[mask] for mask in masks)
+    by_text = {label_matches[mask]: index for index, mask in enumerate(masks)}
+    texts = ((index, image_matches[name]) for index, name in enumerate(names) if name in image_matches)
+    return {index: by_text[text] for index, text in texts if text in by_text and counts[text] == 2}
 
 
-def _is_a_class(tree: FileTree, members: list[str], partner: str) -> bool:
-    """Whether ski_mask/1.jpg is a photograph that only happens to share its name with hat/1.jpg."""
+def _is_class_folder(tree: FileTree, members: list[str], partner: str) -> bool:
+    """Whether a mask folder is really a class, as when ski_mask/1.jpg is a photograph beside hat/1.jpg."""
     if not is_in_mask_folder(members[0]) or any(map(is_image_folder, folder_of(partner).split("/"))):
         return False
-    for name in _few(members):
+    for name in _sample_few(members):
         with contextlib.suppress(InputError):
             infer_scheme([read_any_mask(tree.file(name))])
             return False
     return len(members) > 1
 
 
-def _few(names: list[str]) -> list[str]:
-    return names[:: len(names) // _MOST_LOOKED_AT + 1]
+def _sample_few(names: list[str]) -> list[str]:
+    return names[:: len(names) // _MAX_SAMPLED + 1]
 
 
-def _lossless_twins(tree: FileTree, names: list[str]) -> list[str]:
-    """1.png beside 1.jpg is its mask, unless it is the same photograph again."""
+def _find_png_masks(tree: FileTree, names: list[str]) -> list[str]:
+    """Finds masks such as 1.png beside 1.jpg, unless the PNGs are photographs too."""
     if not (pngs := [name for name in names if name[-4:].lower() == ".png"]):
         return []
     photos = {name.rpartition(".")[0] for name in names if extension_of(name) in ("jpg", "jpeg")}
-    twins = [name for name in pngs if name[:-4] in photos]
-    return twins if look_like_masks(tree, twins) else []
+    candidates = [name for name in pngs if name[:-4] in photos]
+    return candidates if look_like_masks(tree, candidates) else []
 
 
 def look_like_masks(tree: FileTree, names: list[str]) -> bool:
-    """Whether most of a few of them consist of even areas. A damaged file does not speak against it."""
+    """Whether most of a few sampled files consist of uniform areas. Damaged files are not counted."""
     votes = []
-    for name in _few(names):
+    for name in _sample_few(names):
         try:
             mask = read_any_mask(tree.file(name))
         except InputError:

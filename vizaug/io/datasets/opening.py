@@ -1,4 +1,6 @@
-"""`open_dataset`."""
+"""`open_dataset`: lists a source's files, infers their layout, and builds the Dataset."""
+
+from __future__ import annotations  # keeps the signatures in help() short
 
 import functools
 import gc
@@ -8,12 +10,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from vizaug.core.errors import InputError
+from vizaug.io.datasets.class_maps import find_class_files
 from vizaug.io.datasets.dataset import Dataset
 from vizaug.io.datasets.entries import Layout
 from vizaug.io.datasets.file_tree import FileTree, tree_from_files, tree_from_folder
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
-from vizaug.io.datasets.layout import find_layout
+from vizaug.io.datasets.layout import complete_layout, pair_files
 from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM, is_unfinished
 from vizaug.io.source import File, MemoryFile, absolute_path, file_path
 
@@ -25,19 +28,29 @@ def open_dataset(
     images: str | None = None,
     masks: str | None = None,
 ) -> Dataset:
-    """Opens a folder, a zip or several files as a lazy sequence of samples.
+    """Opens a folder, a zip or a list of files as a lazy sequence of samples.
 
-    The layout is told from the files' names. A spread of the files is read at once, to settle what the
-    labels mean for the whole data set. Files that lack a partner or cannot be read are in `.problems`.
+    The layout is detected from the file names: parallel folders, suffixes such as _mask, Pascal VOC, COCO,
+    YOLO, LabelMe, Cityscapes, nnU-Net, or one folder per class. Up to 256 evenly spaced samples and 2,000
+    annotation files are read at once, to infer the labels. Unpaired and unreadable files are in `.problems`.
 
     Args:
         source: A folder, a zip, or a list of files and zips. A data.yaml or a COCO file opens its folder.
-        labels: A labels file, or `Labels`, in place of what would be worked out.
-        images: A pattern for the pictures, such as "scans/*_raw.tif", where the layout is not recognised.
-        masks: A pattern for the masks or annotation files, such as "truth/*.png".
+        labels: A `Labels`, or a file from `Labels.save`, to use in place of the inferred labels.
+        images: A glob pattern for the images, such as "scans/*_raw.tif", if the layout is not detected.
+            It takes `*`, `?`, `[a-z]` and `**`, matches at any depth, and may name a folder.
+        masks: The same for the masks or annotation files, such as "truth/*.png". Files are paired where the
+            wildcards match the same text, else by name.
+
+    Returns:
+        A `Dataset` of `Sample`.
 
     Raises:
         InputError: There is nothing to open, a pattern matches no file, or `labels` does not fit.
+
+    Example:
+        >>> va.open_dataset("sample_data", images="tissue.png", masks="tissue_mask.png").names
+        ('tissue.png',)
     """
     is_single = isinstance(source, str | bytes | os.PathLike | MemoryFile) or not isinstance(source, Iterable)
     files: list[File] = [source] if is_single else list(source)  # type: ignore[list-item, arg-type]
@@ -54,22 +67,25 @@ def open_dataset(
             f"{title}: There is no picture or volume here, among {len(tree.files):,} files. Open the folder "
             f"that holds the pictures together with their labels.{reasons}"
         )
-    if labels is None and (own := layout.class_files.get("labels")):
-        labels = read_labels(tree.file(own))
-        layout.notes.append(f"The labels come from {own}.")
+    if labels is None and (labels_name := layout.class_files.get("labels")):
+        labels = read_labels(tree.file(labels_name))
+        layout.notes.append(f"The labels come from {labels_name}.")
     files = [absolute_path(file) if isinstance(file, str | os.PathLike) else file for file in files]
     return Dataset(tree, layout, labels, list_files=functools.partial(_list_files, files, images, masks))
 
 
 def _list_files(files: list[File], images: str | None, masks: str | None) -> tuple[FileTree, Layout]:
     with pause_gc():
-        tree, chosen = _tree(files)
-        return tree, find_layout(tree, images, masks or chosen)
+        tree, named_file = _build_tree(files)
+        masks = masks or named_file
+        layout = pair_files(tree, find_class_files(tree), images, masks)
+        complete_layout(tree, layout, only_listed=masks is not None)
+    return tree, layout
 
 
 @contextmanager
 def pause_gc() -> Iterator[None]:
-    """Every file makes a few lasting objects, and walking them again and again takes much time."""
+    """Pauses garbage collection, which is slow while many long-lived objects are made for each file."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -79,8 +95,8 @@ def pause_gc() -> Iterator[None]:
             gc.enable()
 
 
-def _tree(files: list[File]) -> tuple[FileTree, str | None]:
-    """The files, and the annotation file among them if that is what was named."""
+def _build_tree(files: list[File]) -> tuple[FileTree, str | None]:
+    """Lists the files. If the source is one COCO file, also returns its name in the tree."""
     if len(files) != 1 or not isinstance(files[0], str | os.PathLike):
         return tree_from_files(files), None
     path = absolute_path(files[0])

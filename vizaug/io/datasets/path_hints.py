@@ -1,4 +1,4 @@
-"""What a path says about its file: whether it is a mask, of which kind, and in which split."""
+"""What a path says about its file: whether it is a mask, of which set, and in which split."""
 
 import functools
 import re
@@ -11,13 +11,15 @@ _SPLITS = {
     "val": "val", "valid": "val", "validation": "val",
     "test": "test", "testing": "test", "ts": "test",
 }  # fmt: skip
-_BESIDE_A_SPLIT = re.compile(rf"\d+|set|data|extra|dir|obj|split|{MASK_WORDS.pattern}|{IMAGE_WORDS.pattern}")
-# Words that tell one set of masks from another of the same pictures.
+_WORDS_BESIDE_SPLIT = re.compile(
+    rf"\d+|set|data|extra|dir|obj|split|{MASK_WORDS.pattern}|{IMAGE_WORDS.pattern}"
+)
+# Words that distinguish sets of masks for the same images. "st" and "nd" are from 1st and 2nd.
 _VARIANTS = r"colou?r|rgb|instances?|objects?|panoptic|polygons|vis|viz|visuali[sz]ations?|overlay|st|nd"
 _MASK_IN_NAME = re.compile(rf"(?<![^\W\d_])(?:{MASK_WORDS.pattern})(?![^\W\d_])")
-_TELLING = re.compile(rf"(?<![^\W\d_])(?:{MASK_WORDS.pattern}|{_VARIANTS})(?![^\W\d_])")
-_FOR_THE_EYE = re.compile(r"visuali[sz]ation|overlay|\bvi[sz]\b")
-# The later a pattern, the less likely that such masks hold the class ids.
+_SET_WORDS = re.compile(rf"(?<![^\W\d_])(?:{MASK_WORDS.pattern}|{_VARIANTS})(?![^\W\d_])")
+_VISUALISATION = re.compile(r"visuali[sz]ation|overlay|\bvi[sz]\b")
+# The later a pattern, the less likely it is that such masks hold class ids.
 _LESS_LIKELY = [
     re.compile(pattern)
     for pattern in ("labeltrainids", r"gtcoarse|\bnd\b", "colou?r|rgb", "npy", "instance|object|panoptic")
@@ -49,25 +51,25 @@ def is_in_mask_folder(name: str) -> bool:
 
 def mask_set_name(name: str) -> str:
     """The words that all masks of one set share, such as "gtfine color"."""
-    return " ".join([_folder_family(folder_of(name)), *_TELLING.findall(stem_of(name))]).strip()
+    return " ".join([_folder_set_name(folder_of(name)), *_SET_WORDS.findall(stem_of(name))]).strip()
 
 
-def is_visualisation(family: str) -> bool:
-    """Labelling tools export masks drawn over their pictures, too."""
-    return bool(_FOR_THE_EYE.search(family))
+def is_visualisation(set_name: str) -> bool:
+    """Whether a set of masks is an overlay on the images, which labelling tools also export."""
+    return bool(_VISUALISATION.search(set_name))
 
 
-def mask_set_rank(family: str) -> tuple[int, bool]:
-    """Sorts sets of masks. Beside other labels, a plain "mask" is often only the field of view."""
-    rank = max((at for at, pattern in enumerate(_LESS_LIKELY, 1) if pattern.search(family)), default=0)
-    return rank, set(family.split()) <= {"mask"}
+def mask_set_rank(set_name: str) -> tuple[int, bool]:
+    """A sort key, the likeliest set first. Beside other labels, a plain "mask" is often the field of view."""
+    ranks = [rank for rank, pattern in enumerate(_LESS_LIKELY, 1) if pattern.search(set_name)]
+    return max(ranks, default=0), set(set_name.split()) <= {"mask"}
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def split_of(folder: str) -> str:
-    """ "train", "val" or "test" if a part of the path names one and says nothing else, as test_tubes does."""
+    """Returns "train", "val" or "test" if a folder in the path names just a split (not test_tubes), or ""."""
     for part in folder.split("/"):
-        words = [word for word in folder_words(part) if not _BESIDE_A_SPLIT.fullmatch(word)]
+        words = [word for word in folder_words(part) if not _WORDS_BESIDE_SPLIT.fullmatch(word)]
         if len(words) == 1 and words[0] in _SPLITS:
             return _SPLITS[words[0]]
     return ""
@@ -75,8 +77,8 @@ def split_of(folder: str) -> str:
 
 def split_in_name(name: str) -> str:
     """The split in a name such as instances_val2017.json."""
-    found = {_SPLITS[word] for word in folder_words(stem_of(name)) if word in _SPLITS}
-    return found.pop() if len(found) == 1 else ""
+    splits = {_SPLITS[word] for word in folder_words(stem_of(name)) if word in _SPLITS}
+    return splits.pop() if len(splits) == 1 else ""
 
 
 def is_image_folder(part: str) -> bool:
@@ -85,7 +87,7 @@ def is_image_folder(part: str) -> bool:
 
 @functools.lru_cache(maxsize=1 << 16)
 def _holds_masks(folder: str) -> bool:
-    """The deepest folder that says anything decides."""
+    """The deepest folder with a mask word or an image word decides."""
     for part in reversed(folder.split("/")):
         words = folder_words(part)
         if any(map(MASK_WORDS.fullmatch, words)):
@@ -96,5 +98,5 @@ def _holds_masks(folder: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _folder_family(folder: str) -> str:
-    return " ".join(_TELLING.findall(" ".join(folder_words(folder))))
+def _folder_set_name(folder: str) -> str:
+    return " ".join(_SET_WORDS.findall(" ".join(folder_words(folder))))

@@ -1,4 +1,4 @@
-"""Finds the classes that opening missed, in a data set that has no class list."""
+"""Finds classes that were not in the subset read on opening, in a data set with no class list."""
 
 import contextlib
 import functools
@@ -23,74 +23,74 @@ FileLister = Callable[[], tuple[FileTree, Layout]]
 
 
 class ClassScanner:
-    """Reads all masks or annotation files once, when first asked.
+    """Reads all masks or annotation files once, on first use.
 
-    Every sample refers to it and is pickled with it, so it holds a way to list the files, and not the list.
-    Its copies in other processes share the result through a temporary file, since a DataLoader starts
-    new workers for each epoch.
+    It is pickled with every sample, so it holds a function that lists the files, and not the list. Copies in
+    other processes share the result through a temporary file, since a DataLoader restarts its workers every
+    epoch.
     """
 
-    def __init__(self, opening_labels: Labels, list_files: FileLister) -> None:
-        self._opening_labels, self.list_files = opening_labels, list_files
+    def __init__(self, initial_labels: Labels, list_files: FileLister) -> None:
+        self._initial_labels, self.list_files = initial_labels, list_files
         self._folder, self._name = _cache_folder(), uuid.uuid4().hex
         self._result: Labels | None = None
 
     def labels(self) -> Labels:
-        """Those of opening, with the classes of all files. No id differs from what opening gave."""
+        """The initial labels, extended by the classes of all files. Existing ids do not change."""
         if self._result is None:
-            self._result = self._cached()
+            self._result = self._load_or_scan()
         return self._result
 
     def classes(self) -> Mapping[int, str]:
         return dict(self.labels().classes)
 
     def labels_for(self, mask: RawMask) -> Labels:
-        """For a mask with a class that opening missed. A plain id needs no look at the other masks."""
-        return try_extend_scheme(self._opening_labels, mask) or self.labels()
+        """Labels that cover a mask with a new class. A new grey id needs no scan of the other masks."""
+        return try_extend_scheme(self._initial_labels, mask) or self.labels()
 
-    def _cached(self) -> Labels:
+    def _load_or_scan(self) -> Labels:
         from filelock import FileLock
 
-        # A sample that was saved outlives the folder of the process that made it.
+        # A pickled sample may outlive the temporary folder of the process that made it.
         folder = self._folder if self._folder and self._folder.is_dir() else _cache_folder()
         if folder is None or not folder.is_dir():
-            return self._read_all()
+            return self._scan()
         path = folder / f"{self._name}.json"
         with FileLock(path.with_suffix(".lock")):
             if path.exists():
-                return replace(read_labels(path), doubt=self._opening_labels.doubt)
-            labels = self._read_all()
-            with contextlib.suppress(InputError):  # on a full disk, others must read the files again
+                return replace(read_labels(path), doubt=self._initial_labels.doubt)
+            labels = self._scan()
+            with contextlib.suppress(InputError):  # on a full disk, other processes scan again
                 labels.save(path)
             return labels
 
-    def _read_all(self) -> Labels:
+    def _scan(self) -> Labels:
         tree, layout = self.list_files()
-        if self._opening_labels.kind == "none":
-            return _with_annotated_classes(self._opening_labels, tree, layout)
-        return extend_scheme(self._opening_labels, _readable_masks(tree, layout))
+        if self._initial_labels.kind == "none":
+            return _add_annotated_classes(self._initial_labels, tree, layout)
+        return extend_scheme(self._initial_labels, _read_masks(tree, layout))
 
 
 def read_entry_mask(tree: FileTree, entry: SampleFiles) -> RawMask | None:
-    """Without reading the picture, where that is possible."""
+    """Reads an entry's mask, without decoding its image where possible."""
     if entry.mask is None:
         return None
     image, mask = tree.file(entry.name), tree.file(entry.mask)
     try:
         return read_any_mask(mask, image)
-    except InputError:  # an array of a few slices is known for a volume only beside its image
+    except InputError:  # only its image shows that an array of a few slices is a volume
         return read_raw_sample([image], mask).mask
 
 
-def _readable_masks(tree: FileTree, layout: Layout) -> Iterator[RawMask]:
+def _read_masks(tree: FileTree, layout: Layout) -> Iterator[RawMask]:
     for entry in layout.entries:
         with contextlib.suppress(InputError):  # it is reported when its sample is read
             if mask := read_entry_mask(tree, entry):
                 yield mask
 
 
-def _with_annotated_classes(labels: Labels, tree: FileTree, layout: Layout) -> Labels:
-    files: dict[ClassKey, AnnotationFile] = {}  # one for each class
+def _add_annotated_classes(labels: Labels, tree: FileTree, layout: Layout) -> Labels:
+    files: dict[ClassKey, AnnotationFile] = {}  # one file for each class
     for entry in layout.entries:
         if isinstance(entry.annotation, str):
             with contextlib.suppress(InputError):
@@ -102,12 +102,12 @@ def _with_annotated_classes(labels: Labels, tree: FileTree, layout: Layout) -> L
         if id_ in (0, table.ignore) or key in numbers or key in names:
             continue
         is_free = isinstance(key, int) and id_ not in classes and id_ != labels.ignore
-        new = id_ if is_free else next_free_id([*classes, labels.ignore or 0])
-        classes[new] = table.classes[id_]
+        new_id = id_ if is_free else next_free_id([*classes, labels.ignore or 0])
+        classes[new_id] = table.classes[id_]
         if isinstance(key, int):
-            numbers[key] = new
+            numbers[key] = new_id
         else:
-            names[key] = new
+            names[key] = new_id
     return replace(labels, classes=dict(sorted(classes.items())), remap=numbers, names=names)
 
 

@@ -1,4 +1,4 @@
-"""Reads one entry of a data set, under labels that are settled."""
+"""Reads one sample of a data set, given its `Labels`."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,18 +16,16 @@ from vizaug.io.datasets.rare_classes import ClassScanner
 from vizaug.io.images import finite_min_max
 from vizaug.io.loading import LoadResult, build_load_result
 from vizaug.io.masks import RawMask
-from vizaug.io.raw_samples import RawSample, read_raw_sample
+from vizaug.io.raw_samples import RawSample
 from vizaug.labels.class_list import LazyClasses, PartialClasses
 
 
 @dataclass(frozen=True)
 class SampleReader:
-    """
-    Attributes:
-        labels: They have the last word on ids and names.
-        found_table: What the annotation files gave.
-        survey: Finds further classes, if there is no class list and opening did not read every label.
-        is_preview: Listing a sample's classes gives those seen so far, and does not start the survey.
+    """Reads entries. `labels` overrides the ids and names in `inferred_table`, from the annotation files.
+
+    `scanner` finds classes that opening missed. With `is_preview`, a sample lists only the classes seen so
+    far, and so does not start that scan.
     """
 
     tree: FileTree
@@ -56,13 +54,12 @@ class SampleReader:
         loaded = self._read(entry)
         if self.scanner is None:
             return loaded
-        classes = (PartialClasses if self.is_preview else LazyClasses)(
-            loaded.sample.classes, self.scanner.classes
-        )
+        mapping = PartialClasses if self.is_preview else LazyClasses
+        classes = mapping(loaded.sample.classes, self.scanner.classes)
         return replace(loaded, sample=loaded.sample._replace_unchecked(classes=classes))
 
     def class_ids(self, mask: RawMask) -> tuple[Tensor, Labels]:
-        """The mask as ids, and the labels that gave them, which have any class that opening missed."""
+        """Returns the mask as ids, and the labels used, extended if the mask has a new class."""
         try:
             return self.labels._apply(mask), self.labels
         except InputError:
@@ -72,12 +69,10 @@ class SampleReader:
         return labels._apply(mask), labels
 
     def _read(self, entry: SampleFiles) -> LoadResult:
-        mask = self.tree.file(entry.mask) if entry.mask else None
-        channels = [self.tree.file(name) for name in entry.channels]
-        scene = read_raw_sample(channels, mask, expect_2d=self.expect_2d)
-        value_range, doubts = self._value_range(scene, entry.name)
-        ids, labels = self.class_ids(scene.mask) if scene.mask else (None, self.labels)
-        loaded = build_load_result(scene, entry.name, ids, labels, value_range, doubts)
+        raw = self.tree.read_sample(entry, self.expect_2d)
+        value_range, warnings = self._choose_value_range(raw, entry.name)
+        ids, labels = self.class_ids(raw.mask) if raw.mask else (None, self.labels)
+        loaded = build_load_result(raw, entry.name, ids, labels, value_range, warnings)
         if entry.folder is not None:
             if entry.folder not in self.labels.names:
                 raise InputError(
@@ -87,19 +82,19 @@ class SampleReader:
             return replace(loaded, sample=loaded.sample.replace(label=self.labels.names[entry.folder]))
         if self.table is None:
             return loaded
-        # In YOLO a missing file means no objects. Elsewhere it means that nobody has looked.
+        # In YOLO a missing file means no objects. In other formats it means unlabelled.
         if entry.annotation is None and self.layout.annotation_format != "yolo":
             return replace(loaded, sample=loaded.sample.replace(flip_idx=self.table.flip_order or None))
-        picture, file_notes, table = self._annotation(entry, self.table)
+        picture, file_notes, table = self._read_annotations(entry, self.table)
         sample, notes = apply_annotations(loaded.sample, picture, table)
         if self.labels.kind != "none":
             sample = sample.replace(mask=ids, classes=loaded.sample.classes, ignore=labels.ignore)
         return replace(loaded, sample=sample).with_notes(*file_notes, *notes)
 
-    def _annotation(
+    def _read_annotations(
         self, entry: SampleFiles, table: ClassTable
     ) -> tuple[ImageAnnotations | None, tuple[str, ...], ClassTable]:
-        """The entry's objects, the notes on their file, and `table` with any class that opening missed."""
+        """Returns the entry's annotations, their file's notes, and `table` extended by any new class."""
         if not isinstance(entry.annotation, str):
             return entry.annotation, (), table
         file = read_annotations(self.tree.file(entry.annotation))
@@ -107,34 +102,33 @@ class SampleReader:
             table = self.table_for(self.scanner.labels()) or table
         return file.find_image(entry.name), file.notes, table
 
-    def _value_range(self, scene: RawSample, name: str) -> tuple[tuple[float, float], list[str]]:
-        dtype = dtype_name(scene.image.dtype)
-        settled = self.labels.value_ranges.get(dtype)
-        if settled is None:
-            return scene.infer_value_range(), [
-                f"{name}: It is {dtype}, unlike the data set's other pictures."
-            ]
-        if dtype == "uint8" and settled == (0, 255):
-            return settled, []
-        low, high = finite_min_max(scene.raster)
-        if min(settled) <= low and high <= max(settled):
-            return settled, []
-        return settled, [
-            f"{name}: Its values run from {low:g} to {high:g}, beyond the data set's range of {settled[0]:g} "
-            f"to {settled[1]:g}, which sets its black and white. Survey every file, or widen `value_ranges` "
-            "in the labels file."
+    def _choose_value_range(self, raw: RawSample, name: str) -> tuple[tuple[float, float], list[str]]:
+        dtype = dtype_name(raw.image.dtype)
+        expected = self.labels.value_ranges.get(dtype)
+        if expected is None:
+            warning = f"{name}: It is {dtype}, unlike the data set's other pictures."
+            return raw.infer_value_range(), [warning]
+        if dtype == "uint8" and expected == (0, 255):
+            return expected, []
+        low, high = finite_min_max(raw.raster)
+        if min(expected) <= low and high <= max(expected):
+            return expected, []
+        return expected, [
+            f"{name}: Its values run from {low:g} to {high:g}, beyond the data set's range of "
+            f"{expected[0]:g} to {expected[1]:g}, which sets its black and white. Survey every file, or "
+            "widen `value_ranges` in the labels file."
         ]
 
 
-def complete_labels(labels: Labels, found: Labels, layout: Layout) -> Labels:
-    """The user's labels, with what they leave open taken from the data set."""
-    labels = replace(labels, value_ranges={**found.value_ranges, **labels.value_ranges})
+def complete_labels(labels: Labels, inferred: Labels, layout: Layout) -> Labels:
+    """Checks the user's labels against the data set, and fills in what they omit from the inferred ones."""
+    labels = replace(labels, value_ranges={**inferred.value_ranges, **labels.value_ranges})
     has_masks = any(entry.mask for entry in layout.entries)
     if has_masks and labels.kind == "none":
         raise InputError(
             "The labels are of kind 'none', but this data set has mask files. Choose their kind."
         )
-    if has_masks or not found.classes:
+    if has_masks or not inferred.classes:
         return labels
     if labels.kind != "none":
         raise InputError(
@@ -145,6 +139,5 @@ def complete_labels(labels: Labels, found: Labels, layout: Layout) -> Labels:
         raise InputError("Annotations leave the background at id 0. Keep 0 as a class or as the ignore id.")
     if labels.names or labels.remap:
         return labels
-    names = {name: id_ for id_, name in reversed(list(labels.classes.items()))}
-    remap = {number: id_ for number, id_ in found.remap.items() if id_ in labels.classes}
-    return replace(labels, names=names, remap=remap)
+    remap = {number: id_ for number, id_ in inferred.remap.items() if id_ in labels.classes}
+    return replace(labels, names=labels._name_to_id(), remap=remap)

@@ -1,1 +1,1 @@
-"""One module for each library that decodes pictures. Each checks the limits before it decodes."""
+"""Decoders for image and volume formats. Each checks the size limits before it decodes."""

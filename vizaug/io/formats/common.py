@@ -1,6 +1,6 @@
 """PNG, WebP, BMP and GIF: through Pillow, and through imagecodecs where Pillow would drop bits.
 
-Pillow's classes are called directly, because `Image.open` applies a process-wide size limit of its own.
+Pillow's classes are called directly, because `Image.open` applies a process-wide size limit.
 """
 
 import io
@@ -47,9 +47,9 @@ def read_png(stream: BinaryIO) -> Raster:
 
 
 def read_webp(stream: BinaryIO) -> Raster:
-    chunks = _webp_chunks(stream)
-    if b"VP8X" in chunks:  # the decoder makes its canvas as soon as it is opened
-        width, height = (int.from_bytes(chunks[b"VP8X"][at : at + 3], "little") + 1 for at in (4, 7))
+    chunks = _read_webp_chunks(stream)
+    if b"VP8X" in chunks:  # check now: the decoder allocates its canvas as soon as it opens the file
+        width, height = (int.from_bytes(chunks[b"VP8X"][i : i + 3], "little") + 1 for i in (4, 7))
         check_picture_size(height, width, 4)
     stream.seek(0)
     try:
@@ -70,32 +70,32 @@ def read_gif(stream: BinaryIO) -> Raster:
     return raster_from_pillow(GifImagePlugin.GifImageFile(stream))
 
 
-def cmyk_to_rgb(inks: NumpyArray, profile: bytes | None) -> NumpyArray:
-    """(H, W, 4) inks as RGB: through the colour profile if there is a usable one, else by arithmetic."""
-    if profile and inks.dtype == np.uint8:
+def cmyk_to_rgb(cmyk: NumpyArray, profile: bytes | None) -> NumpyArray:
+    """Converts (H, W, 4) CMYK to RGB, with the ICC profile if there is a usable one."""
+    if profile and cmyk.dtype == np.uint8:
         from PIL import ImageCms
 
-        image = Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes())
+        image = Image.frombytes("CMYK", cmyk.shape[1::-1], cmyk.tobytes())
         try:
             source, target = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
             return np.array(ImageCms.profileToProfile(image, source, target, outputMode="RGB"))
         except (OSError, ImageCms.PyCMSError):
             pass
-    full = np.iinfo(inks.dtype).max
-    light = (full - inks).astype(np.min_scalar_type(full * full))
-    rgb: NumpyArray = ((light[..., :3] * light[..., 3:] + full // 2) // full).astype(inks.dtype)
+    max_value = np.iinfo(cmyk.dtype).max
+    light = (max_value - cmyk).astype(np.min_scalar_type(max_value * max_value))
+    rgb: NumpyArray = ((light[..., :3] * light[..., 3:] + max_value // 2) // max_value).astype(cmyk.dtype)
     return rgb
 
 
 def raster_from_pillow(image: Image.Image) -> Raster:
     check_picture_size(image.height, image.width, len(image.getbands()))
     notes: tuple[str, ...] = ()
-    image.load()  # NumPy would hide some of its errors
+    image.load()  # decode here, since np.array would swallow some decoding errors
     pixels, palette = ensure_channel_axis(np.array(image)), None
     if image.mode == "1":
         palette = grey_ramp(1)
     elif image.mode == "P":
-        palette = _palette(image)
+        palette = _read_palette(image)
     elif image.mode == "CMYK":
         pixels = cmyk_to_rgb(pixels, image.info.get("icc_profile"))
         notes += ("It is stored as CMYK, and was converted to RGB.",)
@@ -104,25 +104,25 @@ def raster_from_pillow(image: Image.Image) -> Raster:
     except (SyntaxError, ValueError, OSError, struct.error):
         orientation = 1
         notes += (ReadWarning("Its EXIF data is damaged, so it is shown as stored and may not be upright."),)
-    if getattr(image, "is_animated", False):  # asked last, as looking at the next frame can resize a GIF
+    if getattr(image, "is_animated", False):  # checked last, since seeking to the next frame can resize a GIF
         notes += ("It is an animation: this is its first frame.",)
     alpha = image.getbands()[-1] == "A" or (palette is not None and palette.shape[1] == 4)
     return Raster(pixels, palette, alpha=alpha, orientation=orientation, notes=notes)
 
 
-def _palette(image: Image.Image) -> NumpyArray:
-    """All 256 colours, with alpha only if some colour is transparent."""
+def _read_palette(image: Image.Image) -> NumpyArray:
+    """Returns 256 colours: RGBA if any is transparent, else RGB."""
     image.apply_transparency()
-    listed = np.array(image.getpalette("RGBA") or [], np.uint8).reshape(-1, 4)
-    if not len(listed):
+    colours = np.array(image.getpalette("RGBA") or [], np.uint8).reshape(-1, 4)
+    if not len(colours):
         raise ValueError("the palette is missing")
     palette = np.full((256, 4), (0, 0, 0, 255), np.uint8)
-    palette[: len(listed)] = listed
+    palette[: len(colours)] = colours
     return palette if palette[:, 3].min() < 255 else palette[:, :3]
 
 
-def _webp_chunks(stream: BinaryIO) -> dict[bytes, bytes]:
-    """The first bytes of each chunk up to the first pixels, by the chunk's name."""
+def _read_webp_chunks(stream: BinaryIO) -> dict[bytes, bytes]:
+    """Maps each chunk's name to its first 10 bytes, up to the first chunk of pixel data."""
     chunks = {}
     position = 12
     while True:

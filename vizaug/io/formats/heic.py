@@ -15,6 +15,6 @@ def read_heic(stream: BinaryIO) -> Raster:
     bits = file.info["bit_depth"]
     check_picture_size(height, width, (4 if file.has_alpha else 3) * (2 if bits > 8 else 1))
     notes = (f"It holds {len(file)} pictures: this is the main one.",) if len(file) > 1 else ()
-    _ = file.data  # decodes here, because NumPy would hide some of its errors
+    _ = file.data  # decode here, since np.array would swallow some decoding errors
     pixels = ensure_channel_axis(np.array(file))
     return Raster(pixels, lossy=True, bits=bits if bits > 8 else None, alpha=file.has_alpha, notes=notes)

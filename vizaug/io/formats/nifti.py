@@ -14,12 +14,12 @@ from vizaug.core.limits import check_allocation
 from vizaug.io.formats.npy import check_real_dtype
 from vizaug.io.raster import NumpyArray, Volume, VoxelGrid
 
-_MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the header's code for metres and microns
+_MILLIMETRES = {1: 1000.0, 3: 0.001}  # millimetres per unit, by the header's codes for metres and microns
 
 
 def read_nifti_volume(stream: BinaryIO) -> Volume:
-    stream = _unpacked(stream)
-    header = _header(stream)
+    stream = _decompress(stream)
+    header = _read_header(stream)
     shape, dtype = header.get_data_shape(), header.get_data_dtype()
     if min(shape) < 1:
         raise InputError(f"Its shape is {format_size(shape)}, which is empty. Export it again.")
@@ -31,18 +31,18 @@ def read_nifti_volume(stream: BinaryIO) -> Volume:
     check_allocation(header.get_data_offset(), "Its header")
 
     array = cast(Any, ArrayProxy)(stream, header, mmap=False).get_unscaled()
-    stream.read(1 << 20)  # gzip compares its checksum only at the end
+    stream.read(1 << 20)  # read to the end, where gzip verifies its checksum
     notes = []
     if is_scaled:
         slope, intercept = header.get_slope_inter()
-        array = _scaled(array, slope, intercept, result_type)
+        array = _scale(array, slope, intercept, result_type)
         notes.append(f"Its values were scaled as its header asks: × {slope:g} + {intercept:g}.")
     array = array.reshape((*shape, 1, 1)[: max(3, len(shape))])
     if dtype.names:  # RGB or RGBA
         array = structured_to_unstructured(array)
     array = np.moveaxis(array.reshape(*array.shape[:3], -1), -1, 0)
 
-    affine, is_oriented = _affine(header)
+    affine, is_oriented = _read_affine(header)
     if not is_oriented:
         notes.append("Its header gives no orientation, so left and right are not known.")
     alpha = dtype.names == tuple("RGBA")
@@ -50,18 +50,18 @@ def read_nifti_volume(stream: BinaryIO) -> Volume:
 
 
 def read_nifti_grid(stream: BinaryIO) -> VoxelGrid:
-    header = _header(_unpacked(stream))
-    return VoxelGrid((*header.get_data_shape(), 1, 1)[:3], *_affine(header))
+    header = _read_header(_decompress(stream))
+    return VoxelGrid((*header.get_data_shape(), 1, 1)[:3], *_read_affine(header))
 
 
-def _unpacked(stream: BinaryIO) -> BinaryIO:
+def _decompress(stream: BinaryIO) -> BinaryIO:
     is_gzipped = stream.read(2) == b"\x1f\x8b"
     stream.seek(0)
     return cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if is_gzipped else stream
 
 
-def _header(stream: BinaryIO) -> Any:
-    """Without the extensions, whose declared lengths nibabel would trust."""
+def _read_header(stream: BinaryIO) -> Any:
+    """Reads the header without its extensions, whose declared lengths nibabel would allocate unchecked."""
     block = stream.read(540)
     if block[344:348] == b"n+1\0":
         header = cast(Any, nibabel.Nifti1Header)(block[:348])
@@ -73,16 +73,16 @@ def _header(stream: BinaryIO) -> Any:
     return header
 
 
-def _scaled(array: NumpyArray, slope: float, intercept: float, dtype: np.dtype[Any]) -> NumpyArray:
-    """Slice by slice, so that the sums are exact without a float64 copy of the whole."""
+def _scale(array: NumpyArray, slope: float, intercept: float, dtype: np.dtype[Any]) -> NumpyArray:
+    """Scales in float64, one slice at a time to avoid a float64 copy of the whole volume."""
     result = np.empty(array.shape, dtype, order="F")
     for index in range(array.shape[-1]):
         result[..., index] = array[..., index].astype(np.float64) * slope + intercept
     return result
 
 
-def _affine(header: Any) -> tuple[NumpyArray, bool]:
-    """In millimetres, and whether it says which way the patient lies."""
+def _read_affine(header: Any) -> tuple[NumpyArray, bool]:
+    """Returns the affine in millimetres, and whether it gives the anatomical orientation."""
     affine = np.array(header.get_best_affine(), np.float64)
     is_usable = bool(np.isfinite(affine).all() and np.linalg.matrix_rank(affine) == 4)
     if not is_usable:

@@ -13,8 +13,8 @@ from vizaug.io.raster import Raster, Volume, ensure_channel_axis, grey_ramp
 MAX_UNNAMED_CHANNELS = 16
 
 
-def read_header(stream: BinaryIO) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
-    """The shape and dtype of an array of real numbers. Leaves the stream at its start."""
+def _read_header(stream: BinaryIO) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
+    """Returns the shape and dtype, which must be real numbers, and rewinds the stream."""
     is_first_version = npy_format.read_magic(stream) == (1, 0)
     read = npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0
     shape, _, dtype = read(stream)
@@ -34,15 +34,13 @@ def check_real_dtype(dtype: np.dtype[np.generic]) -> None:
 
 
 def read_npy(stream: BinaryIO) -> Raster:
-    stored_shape, dtype = read_header(stream)
-    shape = stored_shape
-    while len(shape) > 3 and shape[0] == 1:  # a batch of one
-        shape = shape[1:]
+    stored_shape, dtype = _read_header(stream)
+    shape = _drop_batch_axes(stored_shape)
     if len(shape) not in (2, 3) or min(shape) < 1:
         raise InputError(
             f"The array's shape is {stored_shape}. Save a picture as (H, W), (H, W, C) or (C, H, W)."
         )
-    axis = band_axis(shape) if len(shape) == 3 else None
+    axis = _guess_channel_axis(shape) if len(shape) == 3 else None
     height, width = (side for index, side in enumerate(shape) if index != axis)
     check_picture_size(height, width, math.prod(shape) // (height * width) * dtype.itemsize)
     array = npy_format.read_array(stream, allow_pickle=False).reshape(shape)
@@ -55,7 +53,7 @@ def read_npy(stream: BinaryIO) -> Raster:
 
 
 def read_npy_volume(stream: BinaryIO) -> Volume:
-    stored_shape, dtype = read_header(stream)
+    stored_shape, dtype = _read_header(stream)
     shape = stored_shape[1:] if len(stored_shape) == 5 and stored_shape[0] == 1 else stored_shape
     if len(shape) not in (3, 4) or min(shape) < 1:
         raise InputError(
@@ -72,15 +70,19 @@ def read_npy_volume(stream: BinaryIO) -> Volume:
 
 
 def npy_holds_volume(stream: BinaryIO) -> bool:
-    """Three unnamed axes are a picture if one end is short enough to be bands."""
-    shape, _ = read_header(stream)
-    while len(shape) > 3 and shape[0] == 1:
-        shape = shape[1:]
+    """A 3D array counts as an image if its first or last axis is short enough to be channels."""
+    shape = _drop_batch_axes(_read_header(stream)[0])
     return len(shape) > 3 or (len(shape) == 3 and min(shape[0], shape[2]) > MAX_UNNAMED_CHANNELS)
 
 
-def band_axis(shape: tuple[int, ...]) -> int:
-    """Which end of three unnamed axes holds the bands."""
+def _drop_batch_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
+    while len(shape) > 3 and shape[0] == 1:
+        shape = shape[1:]
+    return shape
+
+
+def _guess_channel_axis(shape: tuple[int, ...]) -> int:
+    """Guesses whether a 3D array is channels-first (0) or channels-last (2)."""
     first, middle, last = shape
     if min(first, last) <= 4:
         return 2 if last <= first or (last in (3, 4) and first == 2) else 0

@@ -25,7 +25,7 @@ from vizaug.io.raster import (
 
 _JPEG = {COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
 _GREY = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE}
-_PLAIN = {*_GREY, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK}
+_SUPPORTED_COLOURS = {*_GREY, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK}
 _BAND_AXES = "SCE"  # tifffile's letters for samples, channels and wavelengths
 
 
@@ -38,8 +38,9 @@ def read_tiff(stream: BinaryIO) -> Raster:
         axes, shape = "I" + _picture_axes(series), (len(stack), *series.shape)
         height, width = (shape[axes.index(axis)] for axis in "YX")
         check_picture_size(height, width, math.prod(shape) // max(height * width, 1) * series.dtype.itemsize)
-        array = np.moveaxis(_stacked(stack, file.filehandle.size), (axes.index("Y"), axes.index("X")), (0, 1))
-        raster = _interpreted(ensure_channel_axis(array.reshape(height, width, -1)), series.keyframe)
+        array = _read_stack(stack, file.filehandle.size)
+        array = np.moveaxis(array, (axes.index("Y"), axes.index("X")), (0, 1))
+        raster = _to_raster(ensure_channel_axis(array.reshape(height, width, -1)), series.keyframe)
         notes = raster.notes
         if pages > 1:
             notes += (f"Its {pages} pages were read as the bands of one picture.",)
@@ -54,26 +55,26 @@ def read_tiff_volume(stream: BinaryIO) -> Volume:
         stack = _largest_series(file)
         first = stack[0]
         axes, shape = "I" + first.axes, (len(stack), *first.shape)
-        depths = [at for at, axis in enumerate(axes) if axis not in "YX" + _BAND_AXES and shape[at] > 1]
-        # Writers that are not told the axes store three or four slices as one colour page.
-        depths = depths or [at for at, axis in enumerate(axes) if axis not in "YX" and shape[at] > 1][:1]
+        extra_axes = [index for index, axis in enumerate(axes) if axis not in "YX" and shape[index] > 1]
+        # Without axis names, writers store three or four slices as one colour page.
+        depths = [index for index in extra_axes if axes[index] not in _BAND_AXES] or extra_axes[:1]
         if not depths or (axes[depths[0]] == "S" and not file.is_shaped):
             raise InputError("This TIFF has one page. Open it as a picture.")
         check_allocation(math.prod(shape) * first.dtype.itemsize, f"A volume of {format_size(shape[1:])}")
-        array = _stacked(stack, file.filehandle.size)
+        array = _read_stack(stack, file.filehandle.size)
         spatial = [axes.index("Z") if "Z" in axes else depths[-1], axes.index("Y"), axes.index("X")]
         if depths == [len(axes) - 1]:
             spatial.sort()
         array = np.moveaxis(array, spatial, (-3, -2, -1))
-        notes: tuple[str, ...] = (
-            ("Its further axes, such as time, were read as channels.",) if depths[1:] else ()
-        )
+        notes: tuple[str, ...] = ()
+        if len(depths) > 1:
+            notes += ("Its further axes, such as time, were read as channels.",)
         if len(file.series) > len(stack):
             notes += ("It also holds pages of another size, which were left out.",)
         spacing = voxel_spacing(file, first.keyframe)
         affine = None if spacing is None else np.diag([*spacing, 1.0])
         lossy = first.keyframe.compression in _JPEG
-        alpha = _has_alpha(first.keyframe) and all(axes[at] != "S" for at in spatial)
+        alpha = _has_alpha(first.keyframe) and all(axes[index] != "S" for index in spatial)
         return Volume(array.reshape(-1, *array.shape[-3:]), affine, alpha=alpha, lossy=lossy, notes=notes)
 
 
@@ -83,7 +84,7 @@ def tiff_holds_volume(stream: BinaryIO) -> bool:
 
 
 def _largest_series(file: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
-    """A thumbnail may come first, and pages that were appended one by one are a series each."""
+    """Returns all series with the largest shape. That skips thumbnails, and joins pages appended singly."""
     if not file.series:
         raise ValueError("it holds no picture")
     largest = max(file.series, key=lambda candidate: candidate.size)
@@ -96,7 +97,7 @@ def _page_count(stack: list[tifffile.TiffPageSeries]) -> int:
 
 
 def _picture_axes(series: tifffile.TiffPageSeries) -> str:
-    # An (H, W, C) array that was saved with no word on its axes is stored as H pages of W × C.
+    # An (H, W, C) array saved without axis names is stored as H pages of W × C.
     shape = series.shape
     if series.axes == "QYX" and shape[2] <= MAX_UNNAMED_CHANNELS and shape[2] < min(shape[:2]):
         return "YXS"
@@ -104,9 +105,9 @@ def _picture_axes(series: tifffile.TiffPageSeries) -> str:
 
 
 def _pages_may_be_bands(series: tifffile.TiffPageSeries) -> bool:
-    """Ultralytics saves a multispectral picture through OpenCV, as a grey page for each band.
+    """Whether the pages could be channels: they are grey, and not declared as depth or time.
 
-    The file does not say so, and looks just like slices. Pages that it calls depth or time are no bands.
+    Ultralytics saves a multispectral image as one grey page per channel, which looks just like slices.
     """
     return series.axes in ("YX", "IYX", "QYX") and series.keyframe.photometric == PHOTOMETRIC.MINISBLACK
 
@@ -115,8 +116,8 @@ def _has_alpha(page: tifffile.TiffPage) -> bool:
     return any(kind in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA) for kind in page.extrasamples[-1:])
 
 
-def _stacked(stack: list[tifffile.TiffPageSeries], file_size: int) -> NumpyArray:
-    """The series' pixels, with a new first axis."""
+def _read_stack(stack: list[tifffile.TiffPageSeries], file_size: int) -> NumpyArray:
+    """Reads the series and stacks them along a new first axis."""
     if len({series.dtype for series in stack}) > 1:
         raise InputError("Its pages differ in type. Save them all with one bit depth.")
     check_real_dtype(stack[0].dtype)
@@ -129,18 +130,19 @@ def _stacked(stack: list[tifffile.TiffPageSeries], file_size: int) -> NumpyArray
 
 
 def _check_complete(series: tifffile.TiffPageSeries, file_size: int) -> None:
-    """tifffile fills what is missing with zeros, and only logs it."""
+    """Raises if pixels are missing, which tifffile would only log and fill with zeros."""
     keyframe = series.keyframe
     check_allocation(math.prod(keyframe.chunks) * series.dtype.itemsize, "One tile of the picture")
     for page in series.pages:
         if page is None or len(page.dataoffsets) < math.prod(keyframe.chunked):
             raise EOFError("some of its pixels are missing")
-        pieces = zip(page.dataoffsets, page.databytecounts, strict=True)
-        if any(start + length > file_size for start, length in pieces):
+        segments = zip(page.dataoffsets, page.databytecounts, strict=True)
+        if any(start + length > file_size for start, length in segments):
             raise EOFError("the end is missing")
 
 
-def _interpreted(pixels: NumpyArray, page: tifffile.TiffPage) -> Raster:
+def _to_raster(pixels: NumpyArray, page: tifffile.TiffPage) -> Raster:
+    """Builds the Raster according to the page's tags: bit depth, colour model, alpha and orientation."""
     bits, colours = page.bitspersample, page.photometric
     is_unsigned = pixels.dtype.kind == "u"
     raster = Raster(
@@ -156,24 +158,19 @@ def _interpreted(pixels: NumpyArray, page: tifffile.TiffPage) -> Raster:
         if page.colormap is None or page.colormap.shape[1] < 2**bits:
             raise ValueError("the palette is missing")
         table = page.colormap.T
-        return replace(
-            raster, palette=(table >> 8 if table.max() > 255 else table).astype(np.uint8), bits=None
-        )
+        palette = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+        return replace(raster, palette=palette, bits=None)
     if colours == PHOTOMETRIC.SEPARATED and is_unsigned and pixels.shape[2] >= 4:
         rgb = cmyk_to_rgb(pixels[..., :4], page.iccprofile)
         notes = ("It is stored as CMYK, and was converted to RGB.",)
         return replace(raster, pixels=np.dstack([rgb, pixels[..., 4:]]), notes=notes)
     # Microscopes and scripts often leave the tag out, which tifffile reports as white-is-zero.
     is_inverted = colours == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags
-    if (
-        colours in _GREY
-        and is_unsigned
-        and pixels.shape[2] == 1
-        and (bits < 8 or (is_inverted and bits <= 16))
-    ):
+    is_grey = colours in _GREY and is_unsigned and pixels.shape[2] == 1
+    if is_grey and (bits < 8 or (is_inverted and bits <= 16)):
         ramp = grey_ramp(bits)
         return replace(raster, palette=ramp[::-1] if is_inverted else ramp, bits=bits if bits > 8 else None)
     is_converted = colours == PHOTOMETRIC.YCBCR and raster.lossy and page.planarconfig == 1
-    if colours not in _PLAIN and not is_converted:
+    if colours not in _SUPPORTED_COLOURS and not is_converted:
         raise InputError(f"Its colours are stored as {getattr(colours, 'name', colours)}. Export it as RGB.")
     return raster

@@ -30,20 +30,20 @@ Lengths = list[tuple[float, str]]
 
 
 def voxel_spacing(file: tifffile.TiffFile, page: tifffile.TiffPage) -> list[float] | None:
-    """Depth, height and width in millimetres. If all share a unit that is no length, as they are written."""
+    """Returns the (depth, height, width) spacing in millimetres, or as written if the unit is no length."""
     try:
-        lengths = _from_ome(file.ome_metadata or "", page) if file.is_ome else _from_imagej(file, page)
+        lengths = _read_ome(file.ome_metadata or "", page) if file.is_ome else _read_imagej(file, page)
     except (LookupError, ValueError, TypeError, ZeroDivisionError, ParseError):
         return None
-    units = [_symbol(unit) for _, unit in lengths]
+    units = [_to_symbol(unit) for _, unit in lengths]
     if len(set(units)) > 1 and not set(units) <= _MILLIMETRES.keys():
         return None
     spacing = [size * _MILLIMETRES.get(unit, 1) for (size, _), unit in zip(lengths, units, strict=True)]
     return spacing if all(0 < step < math.inf for step in spacing) else None
 
 
-def _from_ome(xml: str, page: tifffile.TiffPage) -> Lengths:
-    """A file may hold several images, such as an overview beside the stack."""
+def _read_ome(xml: str, page: tifffile.TiffPage) -> Lengths:
+    """Uses the deepest image of the page's size, since a file may also hold others, such as an overview."""
     images = [
         pixels.attrib
         for pixels in ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")
@@ -53,19 +53,19 @@ def _from_ome(xml: str, page: tifffile.TiffPage) -> Lengths:
     return [(float(image[f"PhysicalSize{a}"]), image.get(f"PhysicalSize{a}Unit", "μm")) for a in "ZYX"]
 
 
-def _from_imagej(file: tifffile.TiffFile, page: tifffile.TiffPage) -> Lengths:
+def _read_imagej(file: tifffile.TiffFile, page: tifffile.TiffPage) -> Lengths:
     metadata = file.imagej_metadata or {}
-    # ImageJ leaves out a spacing of 1, and the units that are those of x.
+    # ImageJ omits a spacing of 1, and y and z units that equal the x unit.
     depth = metadata.get("spacing", 1) if "unit" in metadata else metadata["spacing"]
     unit = str(metadata.get("unit", _RESOLUTION_UNITS.get(page.tags.valueof("ResolutionUnit"), "")))
-    across, down = page.resolution
+    x_resolution, y_resolution = page.resolution
     return [
         (abs(float(depth)), str(metadata.get("zunit", unit))),
-        (1 / down, str(metadata.get("yunit", unit))),
-        (1 / across, unit),
+        (1 / y_resolution, str(metadata.get("yunit", unit))),
+        (1 / x_resolution, unit),
     ]
 
 
-def _symbol(unit: str) -> str:
+def _to_symbol(unit: str) -> str:
     unit = normalize("NFKC", unit.strip())  # Unicode has two each of μ and Å
     return _SPELLED_OUT.get(unit.lower().replace("metre", "meter").removesuffix("s"), unit)

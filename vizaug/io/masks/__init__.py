@@ -1,7 +1,7 @@
-"""From a mask file to class ids.
+"""Turns mask files into class ids.
 
-`read_mask` gives the values as stored, `infer_scheme` settles what they mean from one or several masks,
-and `LabelScheme.apply` turns each mask into ids.
+`read_mask` gives the stored values, and `infer_scheme` infers from one or more masks the `LabelScheme` that
+maps them to ids.
 """
 
 from vizaug.io.masks.inference import infer_scheme

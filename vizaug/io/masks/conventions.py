@@ -1,4 +1,4 @@
-"""Ids for colours: those of a known convention where the colours follow one, else a plain count."""
+"""Assigns ids to mask colours: by a known data set's convention if they follow one, else by counting."""
 
 from collections.abc import Collection
 
@@ -12,35 +12,35 @@ HISDB_BACKGROUND = 1
 HISDB_FLAGS = {2: "comment", 4: "decoration", 8: "main text"}
 _HISDB_BOUNDARY = 0x800000
 _HISDB_FOREGROUND = range(2, 16, 2)
-# Transparent, black, white and the 0 of matplotlib's imsave, in the order of being taken for the background.
+# Background candidates, the likeliest first: transparent, black, white, and 0 in matplotlib's viridis.
 _BACKGROUNDS = (0xFF000000, 0x000000, 0xFFFFFF, 0x440154)
-# In a band that holds nothing brighter, the values are ids and not a colour meant for the eye.
-_BRIGHTEST_ID = 63
+# A channel with no value above this holds ids, and not a display colour.
+_MAX_CHANNEL_ID = 63
 
 
 def infer_colour_scheme(colours: Collection[int], is_exact: bool) -> LabelScheme:
-    """The scheme for these packed colours. Conventions are recognised only by exact values."""
-    known = is_exact and (_hisdb(colours) or _ids_in_one_band(colours) or _one_hot(colours) or _voc(colours))
-    if known:
-        return known
+    """Infers the scheme for packed colours. Conventions are tried only if the values are exact."""
+    for try_convention in (_try_hisdb, _try_one_channel, _try_one_hot, _try_voc):
+        if is_exact and (scheme := try_convention(colours)):
+            return scheme
     background = next((colour for colour in _BACKGROUNDS if colour in colours), None)
     ids = {colour: id_ for id_, colour in enumerate(sorted(set(colours) - {background}), start=1)}
-    return _scheme(ids if background is None else {background: 0, **ids})
+    return _build_scheme(ids if background is None else {background: 0, **ids})
 
 
 def is_voc_palette(palette: NumpyArray) -> bool:
-    """Pascal VOC's palette, which most labelling tools use, is never one that an optimiser made."""
+    """Whether it is Pascal VOC's, as most labelling tools write. If so, its indices are real ids."""
     return bool(palette[1:4].tolist() == [voc_colour(id_) for id_ in (1, 2, 3)])
 
 
-def _scheme(ids: dict[int, int], ignore: int | None = None) -> LabelScheme:
+def _build_scheme(ids: dict[int, int], ignore: int | None = None) -> LabelScheme:
     by_id = sorted(ids.items(), key=lambda item: item[1])
     classes = {id_: colour_name(colour) if id_ else "background" for colour, id_ in by_id if id_ != ignore}
     return LabelScheme("color", classes, ignore=ignore, colors={unpack_colour(c): id_ for c, id_ in by_id})
 
 
-def _hisdb(colours: Collection[int]) -> LabelScheme | None:
-    """The id is the blue code. Boundary pixels keep the class that they are flagged with."""
+def _try_hisdb(colours: Collection[int]) -> LabelScheme | None:
+    """DIVA-HisDB: the id is the blue channel's bit flags. The red boundary flag is ignored."""
     codes = {colour & ~_HISDB_BOUNDARY for colour in colours if colour}
     has_boundary = any(colour & _HISDB_BOUNDARY for colour in colours)
     if not codes <= {HISDB_BACKGROUND, *_HISDB_FOREGROUND}:
@@ -55,30 +55,30 @@ def _hisdb(colours: Collection[int]) -> LabelScheme | None:
     return LabelScheme("hisdb", classes, colors={(0, 0, 0): HISDB_BACKGROUND, **table})  # black is padding
 
 
-def _ids_in_one_band(colours: Collection[int]) -> LabelScheme | None:
+def _try_one_channel(colours: Collection[int]) -> LabelScheme | None:
     """CARLA, for one, writes ids into red and leaves the other bands at 0."""
     for shift in (0, 8, 16):
-        if not any(colour & ~(_BRIGHTEST_ID << shift) for colour in colours):
-            return _scheme({colour: colour >> shift for colour in colours})
+        if not any(colour & ~(_MAX_CHANNEL_ID << shift) for colour in colours):
+            return _build_scheme({colour: colour >> shift for colour in colours})
     return None
 
 
-def _one_hot(colours: Collection[int]) -> LabelScheme | None:
-    """Three planes of 0 and 1 pass for RGB. The id is the plane, counted from 1 if some pixels have none."""
+def _try_one_hot(colours: Collection[int]) -> LabelScheme | None:
+    """One-hot planes stored as RGB. The id is the channel, counted from 1 if some pixels have none."""
     planes = (0x010000, 0x000100, 0x000001)
     if not set(colours) <= {0, *planes}:
         return None
-    return _scheme({colour: id_ for id_, colour in enumerate((0, *planes) if 0 in colours else planes)})
+    return _build_scheme({colour: id_ for id_, colour in enumerate((0, *planes) if 0 in colours else planes)})
 
 
-def _voc(colours: Collection[int]) -> LabelScheme | None:
+def _try_voc(colours: Collection[int]) -> LabelScheme | None:
     """Pascal VOC's colours, saved as RGB, get the ids that they have in its palette."""
     table = {voc_colour(id_): id_ for id_ in (*range(21), 255)}
     if 0 not in colours or not all(colour in table for colour in colours):
         return None
-    return _scheme({colour: table[colour] for colour in colours}, 255 if VOC_VOID in colours else None)
+    return _build_scheme({colour: table[colour] for colour in colours}, 255 if VOC_VOID in colours else None)
 
 
 def voc_colour(id_: int) -> int:
-    """The id's bits are dealt to red, green and blue in turn, from each band's top bit down."""
+    """Pascal VOC's colour: the id's bits go to red, green and blue in turn, from the top bit down."""
     return sum((id_ >> bit & 1) << (23 - 8 * (bit % 3) - bit // 3) for bit in range(8))

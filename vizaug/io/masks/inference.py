@@ -1,4 +1,4 @@
-"""Works out what masks mean from the values in them."""
+"""Infers a LabelScheme from the values in masks."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -11,47 +11,46 @@ from vizaug.io.masks.analysis import PHOTO_WARNING, MaskAnalysis, analyse_mask
 from vizaug.io.masks.colour_distance import NOISE_TOLERANCE, distance_to_blends, to_colour_space, vector_norm
 from vizaug.io.masks.conventions import VOC_VOID, infer_colour_scheme, is_voc_palette
 from vizaug.io.masks.raw_mask import PACKED_GREY, RawMask, unpack_colour
-from vizaug.io.masks.scheme import LabelScheme, MaskKind
+from vizaug.io.masks.scheme import LabelScheme, MaskKind, default_class_name
 from vizaug.io.source import prefix_errors
 
-# Greys this far apart, such as 0, 128 and 255, were chosen to be seen, and white is one of the classes.
+# Greys this far apart, such as 0, 128 and 255, were chosen for display, so 255 is a class.
 _VISIBLE_STEP = 40
 
 
 def infer_scheme(
     masks: Iterable[RawMask],
     kind: MaskKind | None = None,
-    refused: Callable[[InputError], None] | None = None,
+    on_error: Callable[[InputError], None] | None = None,
 ) -> LabelScheme:
-    """The one scheme that fits all the masks. They are read one at a time, so pass a generator for many.
+    """Infers one scheme for all the masks. They are read one at a time, so pass a generator for many.
 
-    `kind` overrules the choice between numbers and colours. With `refused`, a file that is no mask is
-    reported to it and passed over.
+    `kind` overrides the detected kind. If `on_error` is given, it is called for each file that is not a mask,
+    and that file is skipped.
     """
     by_number: list[MaskAnalysis] = []
     by_colour: list[MaskAnalysis] = []
     palette: set[tuple[int, int]] = set()
-    needs_colours, has_greys, too_deep = False, False, ""
+    needs_colours, has_greys, non_colour_file = False, False, ""
     for mask in masks:
         try:
             with prefix_errors(mask.name):
                 numbers, colours = analyse_ids_and_colours(mask)
         except InputError as error:
-            if refused is None:
+            if on_error is None:
                 raise
-            refused(error)
+            on_error(error)
             continue
         needs_colours |= numbers is None
         has_greys |= mask.palette is None and bool(mask.distinct.any())
         by_number += [numbers] if numbers else []
         by_colour += [colours] if colours else []
-        too_deep = too_deep if colours else mask.name
-        if mask.palette is not None:
-            palette |= set(zip(mask.distinct.tolist(), mask.palette[mask.distinct].tolist(), strict=True))
+        non_colour_file = non_colour_file if colours else mask.name
+        palette |= mask.palette_entries
     if not by_number and not by_colour:
         raise InputError("There are no masks to work out the classes from. Give at least one.")
 
-    # Optimisers give each file a palette of its own, and then only the colours agree between files.
+    # PNG optimisers give each file a different palette, and then only the colours agree between files.
     has_colours = needs_colours
     needs_colours |= len(dict(palette)) < len(palette)
     needs_colours |= has_greys and any(
@@ -63,25 +62,27 @@ def infer_scheme(
         if has_colours and not needs_colours:
             raise InputError(f"The masks hold colours, so they cannot be read as {kind!r}. Choose 'color'.")
     if needs_colours:
-        if too_deep:
-            raise InputError(f"{too_deep}: It holds ids, but other masks hold colours. Save them in one way.")
-        found = merge_analyses(by_colour, is_colour=True)
-        scheme = infer_colour_scheme(found.classes, is_exact=found.damage != "noisy")
+        if non_colour_file:
+            raise InputError(
+                f"{non_colour_file}: It holds ids, but other masks hold colours. Save them in one way."
+            )
+        merged = merge_analyses(by_colour, is_colour=True)
+        scheme = infer_colour_scheme(merged.classes, is_exact=merged.damage != "noisy")
     else:
-        found = merge_analyses(by_number, is_colour=False)
-        scheme = _number_scheme(sorted(found.classes), dict(palette))
+        merged = merge_analyses(by_number, is_colour=False)
+        scheme = _build_id_scheme(sorted(merged.classes), dict(palette))
         if kind == "binary":
-            remap = {value: int(value != 0) for value in sorted({0, *found.classes})}
+            remap = {value: int(value != 0) for value in sorted({0, *merged.classes})}
             scheme = LabelScheme(kind, {0: "background", 1: "foreground"}, remap=remap)
-        elif found.classes == {0, 1, 255} and not any({1, 255} <= one.classes for one in by_number):
-            found = replace(found, doubt="No mask has both 1 and 255: if both mean the object, merge them.")
+        elif merged.classes == {0, 1, 255} and not any({1, 255} <= ids.classes for ids in by_number):
+            merged = replace(merged, doubt="No mask has both 1 and 255: if both mean the object, merge them.")
     if kind == "hisdb" != scheme.kind:
         raise InputError("The masks' colours are not those of DIVA-HisDB. Choose 'color'.")
-    return replace(scheme, damage=found.damage, doubt=found.doubt)
+    return replace(scheme, damage=merged.damage, doubt=merged.doubt)
 
 
 def analyse_ids_and_colours(mask: RawMask) -> tuple[MaskAnalysis | None, MaskAnalysis | None]:
-    """The mask read by number and by colour, as far as each makes sense."""
+    """Analyses the mask as numbers and as colours. A reading that does not apply is None."""
     if mask.values.ndim > 2:
         ids = frozenset(mask.distinct.tolist())
         return MaskAnalysis(ids, ids), None
@@ -89,54 +90,49 @@ def analyse_ids_and_colours(mask: RawMask) -> tuple[MaskAnalysis | None, MaskAna
         return None, analyse_mask(mask)
     if mask.palette is not None:
         indices = frozenset(mask.distinct.tolist())
-        listed = frozenset(mask.palette[mask.distinct].tolist())
+        packed = frozenset(mask.palette[mask.distinct].tolist())
         doubt = ""
         # A smoothed colour mask that was then given a palette has an index for every blend.
         if not is_voc_palette(mask.palette):
             try:
                 colours = analyse_mask(mask.as_colours())
-                if colours.damage and 3 * len(colours.classes) <= len(listed):
+                if colours.damage and 3 * len(colours.classes) <= len(packed):
                     return None, colours
-            except InputError:  # its indices are exact all the same
+            except InputError:  # it looks like a photograph, but palette indices are still usable as ids
                 doubt = PHOTO_WARNING
-        return MaskAnalysis(indices, indices, doubt=doubt), MaskAnalysis(listed, listed, doubt=doubt)
+        return MaskAnalysis(indices, indices, doubt=doubt), MaskAnalysis(packed, packed, doubt=doubt)
     numbers = analyse_mask(mask)
     if min(numbers.classes) < 0 or max(numbers.classes) > 255:
         return numbers, None
-    classes, solid = (
-        frozenset(PACKED_GREY * grey for grey in part) for part in (numbers.classes, numbers.solid)
-    )
+    classes = frozenset(PACKED_GREY * grey for grey in numbers.classes)
+    solid = frozenset(PACKED_GREY * grey for grey in numbers.solid)
     return numbers, replace(numbers, classes=classes, solid=solid)
 
 
-def merge_analyses(surveys: list[MaskAnalysis], is_colour: bool) -> MaskAnalysis:
-    classes = frozenset[int]().union(*(found.classes for found in surveys))
-    doubt = next((found.doubt for found in surveys if found.doubt), "")
-    damages = {found.damage for found in surveys}
+def merge_analyses(analyses: list[MaskAnalysis], is_colour: bool) -> MaskAnalysis:
+    classes = frozenset[int]().union(*(analysis.classes for analysis in analyses))
+    doubt = next((analysis.doubt for analysis in analyses if analysis.doubt), "")
+    damages = {analysis.damage for analysis in analyses}
     if damages == {None}:
         return MaskAnalysis(classes, classes, doubt=doubt)
 
-    # Exact values are all kept. Each file's noise gives a class another value, and a blend that one
-    # file could not explain may lie between classes that only the others show.
+    # Exact values are all kept. Noise shifts a class differently in each file, and what looks like a
+    # # thin class in one file may be a blend of classes that only other files have.
     is_noisy = "noisy" in damages
-    kept = sorted({value for found in surveys if found.damage != "noisy" for value in found.solid})
-    solid = {value for found in surveys for value in found.solid}
+    kept = sorted({value for analysis in analyses if analysis.damage != "noisy" for value in analysis.solid})
+    solid = {value for analysis in analyses for value in analysis.solid}
     for value in sorted(classes - set(kept), key=lambda value: (value not in solid, value)):
-        shade, keys = (
-            to_colour_space(np.array([value]), is_colour),
-            to_colour_space(np.array(kept), is_colour),
-        )
-        distance = vector_norm(keys - shade) if value in solid else distance_to_blends(shade, keys)
+        point = to_colour_space(np.array([value]), is_colour)
+        centres = to_colour_space(np.array(kept), is_colour)
+        distance = vector_norm(centres - point) if value in solid else distance_to_blends(point, centres)
         if not kept or distance.min() > (NOISE_TOLERANCE if is_noisy else NOISE_TOLERANCE / 2):
             kept.append(value)
     return MaskAnalysis(frozenset(kept), frozenset(kept), "noisy" if is_noisy else "smoothed", doubt)
 
 
-def _number_scheme(ids: list[int], palette: dict[int, int]) -> LabelScheme:
+def _build_id_scheme(ids: list[int], palette: dict[int, int]) -> LabelScheme:
     ignore = infer_ignore_id(ids, palette)
-    classes = {id_: f"class {id_}" if id_ else "background" for id_ in ids if id_ != ignore} or {
-        0: "background"
-    }
+    classes = {id_: default_class_name(id_) for id_ in ids if id_ != ignore} or {0: "background"}
     if palette:
         colours = {unpack_colour(colour): index for index, colour in sorted(palette.items())}
         return LabelScheme("palette", classes, ignore=ignore, colors=colours)
@@ -146,7 +142,7 @@ def _number_scheme(ids: list[int], palette: dict[int, int]) -> LabelScheme:
 
 
 def infer_ignore_id(ids: list[int], palette: dict[int, int]) -> int | None:
-    """A negative id, or a type's largest value where it stands apart from the ids of real classes."""
+    """Returns a single negative id, or 255 or 65535 if it is set apart from the class ids."""
     if ids[0] < 0 and (len(ids) == 1 or ids[1] >= 0):
         return ids[0]
     *others, top = ids

@@ -1,4 +1,4 @@
-"""A mask file as one whole number a pixel, whatever it means."""
+"""Reads a mask file as one integer per pixel, without interpreting the values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,29 +13,25 @@ from vizaug.io.decoding import read_raster
 from vizaug.io.raster import NumpyArray, Raster, Volume, to_contiguous
 from vizaug.io.source import File, file_path, prefix_errors
 
-# (R, G, B), or (R, G, B, A) with the colour multiplied by alpha, so that all that is invisible is one colour.
+# (R, G, B), or premultiplied (R, G, B, A), so that all fully transparent pixels are one colour.
 Colour = tuple[int, ...]
 # A grey level times this is its packed colour.
 PACKED_GREY = 0x010101
 
 # Resampling tools leave ids such as 0.996 and 2.004.
-_ROUNDING_SLACK = 0.02
-_DARK = 32
+_ROUNDING_TOLERANCE = 0.02
+_DARK_GREY_LIMIT = 32
 
 
 @dataclass(frozen=True, eq=False)
 class RawMask:
-    """A mask's values, upright.
+    """A mask's stored values, with the EXIF `orientation` applied.
 
     Attributes:
-        name: The file, for messages.
-        values: (H, W) greys, palette indices, or colours as `pack_colour` gives them; or a volume's
-            (D1, D2, D3) ids.
+        values: (H, W) greys, palette indices or packed colours (see `pack_colour`); or (D1, D2, D3) ids.
         is_colour: The values are packed colours.
         palette: The packed colour of each index.
         lossy: The compression has changed the values.
-        orientation: The EXIF orientation that was applied.
-        notes: Choices made in reading that the user should hear of.
     """
 
     name: str
@@ -48,9 +44,9 @@ class RawMask:
 
     @cached_property
     def runs(self) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
-        """The distinct values, then for each run of equal pixels its index among them and its length.
+        """Run-length encoding: the distinct values, each run's index among them, and each run's length.
 
-        Masks have far fewer runs than pixels, which makes counting and looking up quick.
+        Masks have far fewer runs than pixels, which makes counting and lookups fast.
         """
         flat = self.values.reshape(-1)
         starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
@@ -59,7 +55,7 @@ class RawMask:
 
     @property
     def distinct(self) -> NumpyArray:
-        """The values that occur, in rising order."""
+        """The values that occur, sorted."""
         return self.runs[0]
 
     @property
@@ -67,13 +63,20 @@ class RawMask:
         """How many pixels have each of the `distinct` values."""
         return np.bincount(self.runs[1], self.runs[2])
 
+    @property
+    def palette_entries(self) -> set[tuple[int, int]]:
+        """The index and packed colour of each palette entry in use."""
+        if self.palette is None:
+            return set()
+        return set(zip(self.distinct.tolist(), self.palette[self.distinct].tolist(), strict=True))
+
     def lookup(self, table: NumpyArray) -> NumpyArray:
-        """(H, W, ...): for each pixel, the row of `table` that belongs to its value among the `distinct`."""
+        """Replaces each pixel by a row of `table`, which has one row for each `distinct` value."""
         _, indices, lengths = self.runs
         return np.repeat(table[indices], lengths, axis=0).reshape(self.values.shape + table.shape[1:])
 
     def as_colours(self) -> Self:
-        """The mask as it looks."""
+        """Converts greys or palette indices to packed colours."""
         if self.is_colour:
             return self
         table = self.colours_of(self.distinct)
@@ -92,7 +95,7 @@ class RawMask:
 def read_mask(file: File) -> RawMask:
     raster = read_raster(file)
     with prefix_errors(file_path(file)):
-        return _stored(raster, file_path(file))
+        return _from_raster(raster, file_path(file))
 
 
 def volume_to_raw_mask(volume: Volume, name: str) -> RawMask:
@@ -132,7 +135,7 @@ def colour_name(value: int) -> str:
 
 
 def to_integer_ids(values: NumpyArray) -> NumpyArray:
-    """Ids as native integers. Floats must be whole, or very nearly."""
+    """Converts to integers in native byte order. Floats must be nearly whole."""
     if values.dtype.kind != "f":
         if values.dtype.kind == "u" and values.itemsize == 8 and values.max() >= 2**63:
             raise InputError("Its ids do not fit in int64. Number the classes from 0.")
@@ -141,7 +144,7 @@ def to_integer_ids(values: NumpyArray) -> NumpyArray:
         raise InputError("It holds NaN, infinite or huge values. Give those pixels an ignore id.")
     rounded = values.round()
     # Ids divided by 255 are near 0 as well, but rounding would erase them.
-    if np.abs(values - rounded).max() > _ROUNDING_SLACK or (values.any() and not rounded.any()):
+    if np.abs(values - rounded).max() > _ROUNDING_TOLERANCE or (values.any() and not rounded.any()):
         raise InputError(
             f"It holds fractions, from {values.min():g} to {values.max():g}, but ids are whole numbers. "
             "Threshold probabilities, undo any division by 255, and resize masks with nearest."
@@ -149,7 +152,7 @@ def to_integer_ids(values: NumpyArray) -> NumpyArray:
     return rounded.astype(np.int32, order="C")
 
 
-def _stored(raster: Raster, name: str) -> RawMask:
+def _from_raster(raster: Raster, name: str) -> RawMask:
     if raster.is_stack:
         raise InputError(
             f"This TIFF is a stack of {raster.pixels.shape[2]} pages, but a picture's mask has one. "
@@ -161,11 +164,10 @@ def _stored(raster: Raster, name: str) -> RawMask:
         name, pixels[..., 0], lossy=raster.lossy, orientation=raster.orientation, notes=raster.notes
     )
     if raster.palette is not None and raster.palette.shape[1] > 1:
-        return _with_palette(
-            replace(mask, values=mask.values.copy()), pack_colour(_premultiplied(raster.palette))
-        )
+        palette = pack_colour(_premultiply(raster.palette))
+        return _attach_palette(replace(mask, values=mask.values.copy()), palette)
     if pixels.shape[2] in (2, 4):
-        pixels = _without_idle_alpha(pixels)
+        pixels = _drop_redundant_channels(pixels)
     bands = pixels.shape[2]
     if bands == 1 or (bands == 3 and all(np.array_equal(pixels[..., 0], pixels[..., b]) for b in (1, 2))):
         return replace(mask, values=np.ascontiguousarray(pixels[..., 0]))
@@ -174,27 +176,24 @@ def _stored(raster: Raster, name: str) -> RawMask:
             f"It has {bands} bands, but a mask has one id or one colour a pixel. "
             "If the bands are one-hot planes, save their argmax."
         )
-    pixels = _eight_bit(pixels)
+    pixels = _to_uint8(pixels)
     colours = pixels[..., [0, 0, 0, 1]] if bands == 2 else pixels
-    return replace(mask, values=pack_colour(_premultiplied(colours)), is_colour=True)
+    return replace(mask, values=pack_colour(_premultiply(colours)), is_colour=True)
 
 
-def _with_palette(mask: RawMask, palette: NumpyArray) -> RawMask:
-    """GIF writers and PNG optimisers turn grey ids into a palette of just those greys, too dark to see."""
+def _attach_palette(mask: RawMask, palette: NumpyArray) -> RawMask:
+    """Attaches the palette, or restores grey ids that a GIF writer or PNG optimiser turned into one."""
     used = palette[mask.distinct]
     greys = (used & 255).astype(np.uint8)
     is_compacted = mask.distinct[-1] == len(used) - 1 and len(set(greys)) == len(used)
-    if (
-        is_compacted
-        and (used == greys * np.uint32(PACKED_GREY)).all()
-        and ((greys > 0) & (greys < _DARK)).any()
-    ):
+    is_grey = (used == greys * np.uint32(PACKED_GREY)).all()
+    if is_compacted and is_grey and ((greys > 0) & (greys < _DARK_GREY_LIMIT)).any():
         return replace(mask, values=mask.lookup(greys))
     return replace(mask, palette=palette)
 
 
-def _without_idle_alpha(pixels: NumpyArray) -> NumpyArray:
-    """Drops alpha where the colours say the same, or the colours where only alpha says anything."""
+def _drop_redundant_channels(pixels: NumpyArray) -> NumpyArray:
+    """Drops the alpha channel if it is redundant, or the colours if only alpha varies."""
     colours, alpha = pixels[..., :-1], pixels[..., -1]
     opaque = alpha.max()
     if opaque == 1:  # one-hot planes, not alpha
@@ -204,7 +203,7 @@ def _without_idle_alpha(pixels: NumpyArray) -> NumpyArray:
     return pixels[..., -1:] if (colours == colours[0, 0]).all() else pixels
 
 
-def _eight_bit(colours: NumpyArray) -> NumpyArray:
+def _to_uint8(colours: NumpyArray) -> NumpyArray:
     if colours.min() >= 0 and colours.max() <= 255:
         return colours.astype(np.uint8, copy=False)
     if colours.dtype == np.uint16 and not (colours % 257).any():
@@ -212,7 +211,7 @@ def _eight_bit(colours: NumpyArray) -> NumpyArray:
     raise InputError("Its colours do not fit in 8 bits. Save it as 8-bit RGB, or as one band of ids.")
 
 
-def _premultiplied(colours: NumpyArray) -> NumpyArray:
+def _premultiply(colours: NumpyArray) -> NumpyArray:
     if colours.shape[-1] == 3:
         return colours
     alpha = colours[..., 3:]

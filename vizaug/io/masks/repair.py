@@ -1,4 +1,4 @@
-"""Gives blended and noisy pixels back to their classes."""
+"""Assigns blended and noisy mask pixels to classes."""
 
 import numpy as np
 
@@ -17,29 +17,29 @@ _CHUNK = 1 << 16
 
 
 def assign_nearest_class(mask: RawMask, classes: NumpyArray, is_noisy: bool) -> NumpyArray:
-    """(H, W): for each pixel, the index of its class among the stored values `classes`.
+    """Returns (H, W): each pixel's index in `classes`, which holds stored values.
 
-    A pixel on an edge joins the most similar of the classes that meet there. The most similar of all
-    classes would draw a grey outline wherever black meets white.
+    An edge pixel joins the most similar of the classes that meet there. Choosing among all classes would give
+    a grey class an outline wherever black meets white.
     """
-    keys, shades = to_colour_space(classes, mask.is_colour), to_colour_space(mask.distinct, mask.is_colour)
-    closest, distances = find_nearest(shades, keys)
+    centres = to_colour_space(classes, mask.is_colour)
+    closest, distances = find_nearest(to_colour_space(mask.distinct, mask.is_colour), centres)
     result = mask.lookup(closest)
-    known = mask.lookup(np.where(distances <= (NOISE_TOLERANCE / 2 if is_noisy else 1e-3), closest, -1))
+    class_map = mask.lookup(np.where(distances <= (NOISE_TOLERANCE / 2 if is_noisy else 1e-3), closest, -1))
     if is_noisy:  # noise can land on another class's value, but not for a whole block
-        known[~_in_flat_block(known)] = -1
-    unsure = np.flatnonzero(known < 0)
-    for start in range(0, len(unsure), _CHUNK):
-        positions = unsure[start : start + _CHUNK]
-        shade = to_colour_space(mask.values.flat[positions], mask.is_colour)
-        around = scan_neighbourhood(known, keys, positions, shade)
-        anywhere = result.flat[positions]
-        is_thin_class = ~around.is_between & (vector_norm(shade - keys[anywhere]) < 0.3 * around.distance)
-        result.flat[positions] = np.where(around.is_edge & ~is_thin_class, around.closest, anywhere)
+        class_map[~_is_in_uniform_block(class_map)] = -1
+    unassigned = np.flatnonzero(class_map < 0)
+    for start in range(0, len(unassigned), _CHUNK):
+        positions = unassigned[start : start + _CHUNK]
+        points = to_colour_space(mask.values.flat[positions], mask.is_colour)
+        nearby = scan_neighbourhood(class_map, centres, positions, points)
+        nearest = result.flat[positions]
+        is_thin_class = ~nearby.is_between & (vector_norm(points - centres[nearest]) < 0.3 * nearby.distance)
+        result.flat[positions] = np.where(nearby.is_edge & ~is_thin_class, nearby.closest, nearest)
     return result
 
 
-def _in_flat_block(values: NumpyArray) -> NumpyArray:
+def _is_in_uniform_block(values: NumpyArray) -> NumpyArray:
     blocks = np.pad(find_uniform_blocks(values), 1)
     inside: NumpyArray = blocks[1:, 1:] | blocks[1:, :-1] | blocks[:-1, 1:] | blocks[:-1, :-1]
     return inside

@@ -1,4 +1,4 @@
-"""What a data set's masks mean."""
+"""The mapping from the values stored in masks to class ids."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.text import format_list, pluralise
-from vizaug.io.masks.analysis import MaskArtefact, analyse_mask
+from vizaug.io.masks.analysis import MaskArtefact, analyse_mask, are_separated
 from vizaug.io.masks.colour_distance import NOISE_TOLERANCE, distance_to_blends, find_nearest, to_colour_space
 from vizaug.io.masks.raw_mask import Colour, RawMask, colour_name, pack_colour
 from vizaug.io.masks.repair import assign_nearest_class
@@ -35,17 +35,10 @@ _DAMAGE_NAMES = {
 
 @dataclass(frozen=True)
 class LabelScheme:
-    """How stored values become class ids. Settle it once, and apply it to every mask of a data set.
+    """Maps stored mask values to class ids. See the subclass `Labels` for the attributes.
 
-    Attributes:
-        kind: How the masks store their classes. "color" and "hisdb" go by colour, the others by number.
-            "none" is for labels that come from annotation files or folders.
-        classes: Id to name, without the ignore id. Its order is that of the one-hot planes.
-        ignore: The id that belongs to no class.
-        colors: Colour to id. Of a palette, the colours that its indices are expected to have.
-        remap: Stored number to id, where they differ.
-        damage: Why values between the classes occur. If None, such values are refused.
-        doubt: Why the user should check this reading.
+    The kinds "color" and "hisdb" are read by colour, and the others by number. For a palette mask, `colors`
+    holds the colour that each index is expected to have.
     """
 
     kind: MaskKind
@@ -72,27 +65,23 @@ class LabelScheme:
 
     @property
     def description(self) -> str:
-        """One line for the user."""
+        """The kind, the classes and any `doubt`, in one line."""
         count = pluralise(len(self.classes), "class")
         ignored = "" if self.ignore is None else f"; {self.ignore} is ignored"
         summary = f"{_KIND_NAMES[self.kind]}: {count} ({format_list(self.classes)}){ignored}."
         return " ".join(filter(None, [summary, _DAMAGE_NAMES.get(self.damage or ""), self.doubt]))
 
     def _apply(self, mask: RawMask) -> Tensor:
-        """(H, W) ids: uint8 if all the scheme's ids fit, else int32 or int64.
-
-        Raises:
-            InputError: The mask holds a class that the scheme does not know.
-        """
+        """Returns the mask as uint8 ids, or int32 or int64 if they need it. Raises for an unknown class."""
         with prefix_errors(mask.name):
             mask = self._convert_mask(mask)
             table = self._value_to_id()
-            strays = [value for value in mask.distinct.tolist() if value not in table]
-            if not strays and not mask.lossy:
+            unknown = [value for value in mask.distinct.tolist() if value not in table]
+            if not unknown and not mask.lossy:
                 ids = np.array([table[value] for value in mask.distinct.tolist()], self._dtype)
                 return torch.from_numpy(mask.lookup(ids))
             if (self.damage is None and not mask.lossy) or mask.values.ndim > 2:
-                raise _unknown_error(strays, mask)
+                raise _unknown_class_error(unknown, mask)
             classes = np.array(list(table))
             is_noisy = self._check_damaged(mask, classes)
             ids = np.array(list(table.values()), self._dtype)
@@ -114,16 +103,19 @@ class LabelScheme:
             return np.uint8
         return np.int32 if low >= -(2**31) and high < 2**31 else np.int64
 
+    def _name_to_id(self) -> dict[str, int]:
+        """Of classes that share a name, the first is used."""
+        return {name: id_ for id_, name in reversed(list(self.classes.items()))}
+
     def _value_to_id(self) -> dict[int, int]:
-        """Stored value to id."""
         if self._is_colour_coded:
             return {int(pack_colour(colour)): id_ for colour, id_ in self.colors.items()}
-        # An id that other values are mapped to is no stored value, unless the remapping lists it.
+        # An id that is the target of a remapping is not itself a stored value, unless `remap` lists it.
         targets = set(self.remap.values()) - {self.ignore}
         return {id_: id_ for id_ in self._ids if id_ not in targets} | dict(self.remap)
 
     def _convert_mask(self, mask: RawMask) -> RawMask:
-        """The mask in the scheme's terms: colours or numbers."""
+        """Converts the mask to what the scheme reads: colours or numbers."""
         if self._is_colour_coded:
             return mask.as_colours()
         if mask.is_colour:
@@ -142,22 +134,20 @@ class LabelScheme:
         return mask
 
     def _check_damaged(self, mask: RawMask, classes: NumpyArray) -> bool:
-        """Refuses new classes, as opposed to blends and noise. Returns whether the mask is noisy."""
-        found = analyse_mask(mask)
-        is_noisy = found.damage == "noisy"
-        values = np.array(sorted(found.classes))
-        shades, keys = to_colour_space(values, mask.is_colour), to_colour_space(classes, mask.is_colour)
+        """Raises if the mask has new classes, and not only blends or noise. Returns whether it is noisy."""
+        analysis = analyse_mask(mask)
+        is_noisy = analysis.damage == "noisy"
+        values = np.array(sorted(analysis.classes))
+        points, centres = to_colour_space(values, mask.is_colour), to_colour_space(classes, mask.is_colour)
+        tolerance = NOISE_TOLERANCE if is_noisy else 4 if self.damage == "noisy" else 0
         is_new = np.where(
-            np.isin(values, list(found.solid)),
-            find_nearest(shades, keys)[1]
-            > (NOISE_TOLERANCE if is_noisy else 4 if self.damage == "noisy" else 0),
-            distance_to_blends(shades, keys) > (2 * NOISE_TOLERANCE if is_noisy else NOISE_TOLERANCE / 2),
+            np.isin(values, list(analysis.solid)),
+            find_nearest(points, centres)[1] > tolerance,
+            distance_to_blends(points, centres) > (2 * NOISE_TOLERANCE if is_noisy else NOISE_TOLERANCE / 2),
         )
         if is_new.any():
-            raise _unknown_error(values[is_new].tolist(), mask)
-        if is_noisy and any(
-            (find_nearest(keys, key[None])[1] < NOISE_TOLERANCE / 2).sum() > 1 for key in keys
-        ):
+            raise _unknown_class_error(values[is_new].tolist(), mask)
+        if is_noisy and not are_separated(centres, NOISE_TOLERANCE / 2):
             raise InputError(
                 "It went through lossy compression, such as JPEG, and the classes' values are too close "
                 "together to survive that. Export it again from the labelling tool as PNG."
@@ -165,10 +155,13 @@ class LabelScheme:
         return is_noisy
 
 
-def _unknown_error(values: list[int], mask: RawMask) -> InputError:
-    what = (
-        f"colours ({format_list(map(colour_name, values))})"
-        if mask.is_colour
-        else f"ids ({format_list(values)})"
+def default_class_name(id_: int) -> str:
+    return f"class {id_}" if id_ else "background"
+
+
+def _unknown_class_error(values: list[int], mask: RawMask) -> InputError:
+    kind = "colours" if mask.is_colour else "ids"
+    listed = format_list(map(colour_name, values) if mask.is_colour else values)
+    return InputError(
+        f"It holds {kind} ({listed}) that are not among the classes. Add them, or correct the mask."
     )
-    return InputError(f"It holds {what} that are not among the classes. Add them, or correct the mask.")

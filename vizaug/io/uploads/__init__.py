@@ -1,7 +1,7 @@
-"""Files that arrive in several uploads, without folders: pictures as data sets, and labels that join them.
+"""Handles files uploaded in several batches and without folders: images, and labels for them.
 
-`store` has the rule. `label_files` sorts what arrives, `matching` says which picture a label file is for,
-`joining` checks it against that picture, and `upload` holds each picture's labels.
+`store` routes new files, `label_files` classifies them, `matching` finds each label file's image, `attach`
+checks the pair, and `upload` holds an upload's images and labels.
 """
 
 from vizaug.io.uploads.label_files import LabelFile, is_labels_file

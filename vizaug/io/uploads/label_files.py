@@ -1,4 +1,4 @@
-"""Sorts uploaded files and zips into masks, annotation files, and files about a whole data set."""
+"""Classifies uploaded files and zips as masks, annotation files, or files about a whole data set."""
 
 import contextlib
 import re
@@ -43,19 +43,19 @@ LabelFileKind = Literal["mask"] | AnnotationFormat | DatasetFileKind
 
 NOT_LABELS = "It is no mask, annotation file or class list that vizaug reads, so it is not used."
 _COPY_NUMBER = re.compile(r" ?\(\d{1,3}\)(?=(\.\w+)+$)")
-_MOST_SNIFFED = 200
+_MAX_SNIFFED = 200
 _SNIFFED_BYTES = 1024
 
 
 @dataclass(frozen=True, eq=False)
 class LabelFile:
-    """A mask, an annotation file, one picture's part of a COCO file, or a file about a whole data set.
+    """A mask, an annotation file, one image's part of a COCO file, or a file about a whole data set.
 
     Attributes:
         name: The file's name, or its path inside its zip.
-        origin: The file or zip that it came in. None if it came with its pictures.
-        listed: For COCO, the picture's part of `coco`.
-        paired_by: What gave it its picture: its name, a guess, or the user's choice.
+        origin: The uploaded file or zip that holds it. None if it was uploaded with its images.
+        coco_image: For COCO, the image's entry in `coco`.
+        paired_by: How it was paired with its image: by name, by a guess, or by the user.
     """
 
     name: str
@@ -68,7 +68,7 @@ class LabelFile:
 
     @property
     def role(self) -> str:
-        """A picture has one "mask" and one "annotation". A data set has one file in each other slot."""
+        """Its slot. An image has one "mask" and one "annotation"; a data set has one of each other role."""
         if self.kind in ("coco", "yolo", "voc", "labelme"):
             return "annotation"
         return strip_copy_number(self.name).rpartition("/")[2] if self.kind == "split" else self.kind
@@ -83,43 +83,43 @@ class LabelFile:
 
     @property
     def title(self) -> str:
-        """How messages name it."""
+        """Its name in messages."""
         path = f"{self.origin.name}/{self.name}" if self.origin and self.is_zipped else self.name
         return f"{path} ({self.coco_image.name})" if self.coco_image else path
 
     @property
     def split(self) -> str:
-        """ "train", "val" or "test", if its path says so."""
+        """Returns "train", "val" or "test" if its path names a split, else ""."""
         named = split_in_name(self.name) if self.coco_image else ""
         zipped = self.origin.name.rpartition(".")[0] if self.origin and self.is_zipped else ""
         return named or split_of(folder_of(self.name)) or split_of(zipped)
 
 
 def strip_copy_number(name: str) -> str:
-    """A browser saves a second download of a.png as "a (1).png"."""
+    """Turns "a (1).png", as browsers name a second download, back into a.png."""
     return _COPY_NUMBER.sub("", name) if "(" in name else name
 
 
 def is_labels_file(file: File) -> bool:
-    """Whether it starts as vizaug's labels file does, whatever its name."""
+    """Whether the file starts like vizaug's labels file, whatever its name."""
     with contextlib.suppress(InputError), open_file(file) as stream:
         return bool(re.search(rb'"format"\s*:\s*"vizaug-labels"', stream.read(_SNIFFED_BYTES)))
     return False
 
 
 def find_dataset_files(tree: FileTree) -> dict[str, str]:
-    """`find_class_files`, also for files with a copy number, and for a labels file under any name."""
-    real = {strip_copy_number(name): name for name in sorted(sorted(tree.files), key=len)}
-    documents = with_extension(real.values(), "json")
-    for name in documents if len(documents) <= _MOST_SNIFFED else ():
+    """Like `find_class_files`, but ignores copy numbers and finds a labels file under any name."""
+    actual_names = {strip_copy_number(name): name for name in sorted(sorted(tree.files), key=len)}
+    documents = with_extension(actual_names.values(), "json")
+    for name in documents if len(documents) <= _MAX_SNIFFED else ():
         if is_labels_file(tree.file(name)):
-            real[f"{folder_of(name)}/{LABELS_FILE_NAME}".lstrip("/")] = name
-    renamed = FileTree(files={usual: tree.files[name] for usual, name in real.items()})
-    return {kind: real[usual] for kind, usual in find_class_files(renamed).items()}
+            actual_names[f"{folder_of(name)}/{LABELS_FILE_NAME}".lstrip("/")] = name
+    renamed = FileTree(files={standard: tree.files[name] for standard, name in actual_names.items()})
+    return {kind: actual_names[standard] for kind, standard in find_class_files(renamed).items()}
 
 
 def classify_files(files: Sequence[SpooledFile]) -> tuple[list[LabelFile], list[Problem]]:
-    """Every file, and every file of a zip, is in one of the two lists. Pictures are among the problems."""
+    """Returns a label file or a problem for every file, including those in zips. Images are problems."""
     loose, trees, problems = FileTree(), [], []
     for file in files:
         try:
@@ -131,22 +131,22 @@ def classify_files(files: Sequence[SpooledFile]) -> tuple[list[LabelFile], list[
             problems.append(loose.problem(file.name, error))
     by_name, labels = {file.name: file for file in reversed(files)}, []
     for tree, archive in [(loose, None), *trees]:
-        for found in _sorted(tree):
-            if isinstance(found, Problem):
-                problems.append(Problem(f"{archive.name}/{found.name}", found.reason) if archive else found)
+        for item in _classify_tree(tree):
+            if isinstance(item, Problem):
+                problems.append(Problem(f"{archive.name}/{item.name}", item.reason) if archive else item)
             else:
-                labels.append(replace(found, origin=archive or by_name[found.name]))
+                labels.append(replace(item, origin=archive or by_name[item.name]))
         if archive and not tree.files:
             problems.append(Problem(archive.name, "The zip holds no files."))
     return labels, problems
 
 
-def _sorted(tree: FileTree) -> Iterator[LabelFile | Problem]:
+def _classify_tree(tree: FileTree) -> Iterator[LabelFile | Problem]:
     layout = Layout([], class_files=find_dataset_files(tree), problems=list(tree.problems))
     images, texts = separate_images_and_texts(tree, layout)
     yield from layout.problems
-    masks, others = _masks_among(tree, images, has_annotations=bool(texts)), set(images)
-    set_files = {name: kind for kind, name in layout.class_files.items()}
+    masks, others = _select_masks(tree, images, has_annotations=bool(texts)), set(images)
+    dataset_files = {name: kind for kind, name in layout.class_files.items()}
     annotations, refused = set(texts), {problem.name for problem in layout.problems}
     for name in sorted(tree.files):
         file = tree.file(name)
@@ -155,20 +155,20 @@ def _sorted(tree: FileTree) -> Iterator[LabelFile | Problem]:
                 yield LabelFile(name, file, "mask")
             elif name in others:
                 yield Problem(name, "Not used: a picture is no label file.")
-            elif kind := set_files.get(name):
+            elif kind := dataset_files.get(name):
                 read_labels(file) if kind == "labels" else read_class_map(file, is_table=kind == "table")
                 yield LabelFile(name, file, kind)  # type: ignore[arg-type]
             elif is_split_list(strip_copy_number(name)):
                 yield LabelFile(name, file, "split")
             elif name in annotations:
-                yield from _annotations(name, file)
+                yield from _read_label_files(name, file)
             elif name not in refused:
                 yield Problem(name, NOT_LABELS)
         except InputError as error:
             yield tree.problem(name, error)
 
 
-def _annotations(name: str, file: File) -> list[LabelFile]:
+def _read_label_files(name: str, file: File) -> list[LabelFile]:
     kind = detect_annotation_format(file)
     if kind is None:
         raise InputError(NOT_LABELS)
@@ -180,16 +180,16 @@ def _annotations(name: str, file: File) -> list[LabelFile]:
     return [LabelFile(name, file, kind, coco=coco, coco_image=picture) for picture in coco.pictures]
 
 
-def _masks_among(tree: FileTree, images: list[str], has_annotations: bool) -> set[str]:
-    """A labelling tool's export holds the pictures too, and they must not become their own masks."""
+def _select_masks(tree: FileTree, images: list[str], has_annotations: bool) -> set[str]:
+    """Picks the masks. A labelling tool's export also holds the images, which must not count as masks."""
     groups = defaultdict(list)
     for name in images:
         if not is_visualisation(mask_set_name(name)):
-            in_picture_folder = any(map(is_image_folder, filter(None, folder_of(name).split("/"))))
-            groups[has_mask_name(name), in_picture_folder, extension_of(name)].append(name)
+            in_image_folder = any(map(is_image_folder, filter(None, folder_of(name).split("/"))))
+            groups[has_mask_name(name), in_image_folder, extension_of(name)].append(name)
     is_alone = len(groups) == 1 and not has_annotations
     masks = set()
-    for (is_named, in_picture_folder, _), names in groups.items():
-        if is_named or (not in_picture_folder and (is_alone or look_like_masks(tree, names))):
+    for (is_named, in_image_folder, _), names in groups.items():
+        if is_named or (not in_image_folder and (is_alone or look_like_masks(tree, names))):
             masks.update(names)
     return masks

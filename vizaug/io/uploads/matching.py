@@ -1,4 +1,4 @@
-"""Which picture of an upload a label file is for."""
+"""Finds the image in an upload that a label file belongs to."""
 
 import contextlib
 from collections import defaultdict
@@ -15,47 +15,43 @@ from vizaug.io.uploads.upload import Upload
 
 
 class LabelMatcher:
-    """Compares label files with the names of one upload's pictures."""
+    """Compares label files with the names of one upload's images."""
 
     def __init__(self, upload: Upload) -> None:
         self._upload, self._entries = upload, upload.pictures.entries
         self._folders = {part for entry in self._entries for part in folder_of(entry.name).split("/")}
-        self._has_copy_numbers = any(strip_copy_number(each.name) != each.name for each in self._entries)
+        self._has_copy_numbers = any(strip_copy_number(image.name) != image.name for image in self._entries)
 
     def pair(self, labels: Iterable[LabelFile]) -> dict[LabelFile, str]:
-        """The label files whose names fit exactly one readable picture, each with that picture."""
+        """Maps each label file whose name matches exactly one readable image to that image."""
         groups = defaultdict(list)
         for label in labels:
-            if stem_words(name := self._name(label)) or location_words(name):
-                family = mask_set_name(label.name) if label.kind == "mask" else ""
-                groups[label.kind, family, label.split, label.coco].append(label)
+            if stem_words(name := self._match_name(label)) or location_words(name):
+                set_name = mask_set_name(label.name) if label.kind == "mask" else ""
+                groups[label.kind, set_name, label.split, label.coco].append(label)
         candidates = defaultdict(list)
-        for (kind, family, split, _), group in groups.items():
+        for (kind, set_name, split, _), group in groups.items():
             for label, picture in self._pair_group(group, split).items():
-                candidates[kind, picture].append(((mask_set_rank(family), family), label))
+                candidates[kind, picture].append(((mask_set_rank(set_name), set_name), label))
         paired = {}
-        for (_, picture), found in candidates.items():
-            # Of several sets of masks, the one that most likely holds class ids wins. In one zip, the first.
-            rank, best = min(found, key=lambda pair: pair[0])
-            if all(label.origin is best.origin for other, label in found if other == rank):
+        for (_, picture), ranked in candidates.items():
+            # The set likeliest to hold class ids wins. A tie goes to the first, if all are from one zip.
+            rank, best = min(ranked, key=lambda pair: pair[0])
+            if all(label.origin is best.origin for other, label in ranked if other == rank):
                 paired[best] = picture
         return paired
 
     def matches_any_image(self, label: LabelFile) -> bool:
-        """Whether its name fits any picture here: also one that cannot be read, or several."""
-        return bool(scene := stem_words(self._name(label))) and scene in self._scenes
+        """Whether its name matches any image here, even an unreadable one or several."""
+        return bool(words := stem_words(self._match_name(label))) and words in self._image_words
 
     def may_belong_to(self, label: LabelFile, picture: str) -> bool:
-        """For a file whose name fits no picture: whether nothing suggests that it is for another one."""
+        """Whether a file whose name matches no image could be for `picture`, judging by its names."""
         if label.coco_image:
             return False
         name = label.name if self._has_copy_numbers else strip_copy_number(label.name)
-        said = [
-            words
-            for words in (stem_words(name), location_words(name), stem_words(_named_inside(label)))
-            if words
-        ]
-        if any(map(self._is_next_in_series, said)):
+        hints = (stem_words(name), location_words(name), stem_words(_read_image_name(label)))
+        if any(words and self._is_next_in_series(words) for words in hints):
             return False
         if not stem_words(name):  # such as seg.nii.gz, unless folders name the cases
             return not (location_words(name) and location_words(picture))
@@ -65,35 +61,27 @@ class LabelMatcher:
         return len(self._entries) == 1 or not has_mask_name(name.rpartition("/")[2])
 
     def _pair_group(self, labels: list[LabelFile], split: str) -> dict[LabelFile, str]:
-        """By the name of the file that it replaces, then by its own, then by the name written inside it."""
+        """Pairs by the file's name, then by the name of the file it replaces, then by the name inside it."""
         readable, role = set(self._upload.data.names), labels[0].role
-        entries = [
-            entry
-            for entry in self._entries
-            if entry.name in readable and (not split or _split_of(entry) in ("", split))
-        ]
-        own = {label: self._name(label) for label in labels}
+        entries = [entry for entry in self._entries if entry.name in readable and _may_be_in(entry, split)]
+        names = {label: self._match_name(label) for label in labels}
         if labels[0].coco_image:
-            return _paired({entry.name: entry.name for entry in entries}, own, exact=True)
-        earlier = {
-            entry.name: self._name(old)
+            return _pair_by_name({entry.name: entry.name for entry in entries}, names, exact=True)
+        previous = {
+            entry.name: self._match_name(old)
             for entry in entries
             if (old := self._upload.labels.get((role, entry.name))) and old.paired_by == "name"
         }
-        # Every picture takes part, so that 1.png does not go to train/1.jpg because val/1.jpg has no mask.
+        # Match against all images, so that 1.png is ambiguous between train/1.jpg and val/1.jpg.
         pictures = {entry.name: entry.case or entry.name for entry in entries}
-        found = _paired(pictures, own)
-        left = {
-            label: name
-            for label, name in own.items()
-            if label not in found and not self.matches_any_image(label)
-        }
-        found |= _paired(_without(earlier, found), left, exact=True)
-        inside = {label: name for label in left if label not in found and (name := _named_inside(label))}
-        return found | _paired(_without(pictures, found), inside, exact=True)
+        pairs = _pair_by_name(pictures, names)
+        rest = {file: names[file] for file in names if not (file in pairs or self.matches_any_image(file))}
+        pairs |= _pair_by_name(_drop_paired(previous, pairs), rest, exact=True)
+        inside = {file: name for file in rest if file not in pairs and (name := _read_image_name(file))}
+        return pairs | _pair_by_name(_drop_paired(pictures, pairs), inside, exact=True)
 
-    def _name(self, label: LabelFile) -> str:
-        """Without what the journey has added: a copy number, and the folder that a zip wraps around it."""
+    def _match_name(self, label: LabelFile) -> str:
+        """The name to match by, without a browser's copy number or a zip's top folder."""
         if label.coco_image:
             name = f"{folder_of(label.name)}/{label.coco_image.name}".lstrip("/")
         else:
@@ -103,19 +91,19 @@ class LabelMatcher:
         return rest if is_wrapper else name
 
     @cached_property
-    def _scenes(self) -> set[Words]:
+    def _image_words(self) -> set[Words]:
         return {stem_words(entry.case or entry.name) for entry in self._entries}
 
     def _is_next_in_series(self, words: Words) -> bool:
-        """Whether it differs from a picture's name or folder only in its numbers, as img_7 from img_3."""
-        known = self._scenes | {location_words(entry.name) for entry in self._entries}
-        return words not in known and _without_numbers(words) in set(map(_without_numbers, known))
+        """Whether it differs from an image's name or folder only in its numbers, as img_7 from img_3."""
+        known = self._image_words | {location_words(entry.name) for entry in self._entries}
+        return words not in known and _blank_numbers(words) in set(map(_blank_numbers, known))
 
 
-def _paired(
+def _pair_by_name(
     pictures: dict[str, str], labels: dict[LabelFile, str], exact: bool = False
 ) -> dict[LabelFile, str]:
-    """`pair_names` for pictures and label files that go by the names given."""
+    """Calls `pair_names`. Both arguments map an item to the name that it is matched by."""
     if not pictures or not labels:
         return {}
     names, files = list(pictures), list(labels)
@@ -123,22 +111,22 @@ def _paired(
     return {files[label]: names[picture] for picture, label in pairs.items()}
 
 
-def _without(pictures: dict[str, str], found: dict[LabelFile, str]) -> dict[str, str]:
-    taken = set(found.values())
+def _drop_paired(pictures: dict[str, str], pairs: dict[LabelFile, str]) -> dict[str, str]:
+    taken = set(pairs.values())
     return {picture: name for picture, name in pictures.items() if picture not in taken}
 
 
-def _named_inside(label: LabelFile) -> str:
-    """The picture that a Pascal VOC or LabelMe file says it describes."""
+def _read_image_name(label: LabelFile) -> str:
+    """The image name written in a Pascal VOC or LabelMe file."""
     if label.kind in ("voc", "labelme"):
         with contextlib.suppress(InputError):  # reported when the file is used
             return read_annotations(label.file).pictures[0].name.rpartition("/")[2]
     return ""
 
 
-def _split_of(entry: SampleFiles) -> str:
-    return split_of(folder_of(entry.name)) or entry.split
+def _may_be_in(entry: SampleFiles, split: str) -> bool:
+    return not split or (split_of(folder_of(entry.name)) or entry.split) in ("", split)
 
 
-def _without_numbers(words: Sequence[str]) -> Words:
+def _blank_numbers(words: Sequence[str]) -> Words:
     return tuple("" if word.isdigit() else word for word in words)

@@ -1,4 +1,4 @@
-"""One upload's pictures, the label file that each has, and the data set that they make."""
+"""One upload's images, their label files, and the Dataset that they form."""
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,23 +25,23 @@ from vizaug.io.pairing import pair_names, stem_words
 from vizaug.io.spool import SpooledFile
 from vizaug.io.uploads.label_files import LabelFile, find_dataset_files, strip_copy_number
 
-# A label file's slot and its picture. The picture is "" for a file about the whole data set.
+# A label file's role and its image. The image is "" for a file about the whole data set.
 LabelKey = tuple[str, str]
-_LEGEND_KINDS = ("labels", "yaml", "list", "table")
+_CLASS_FILE_KINDS = ("labels", "yaml", "list", "table")
 _UNUSED = "It is not used: it is no picture, and gives none of them its labels."
-_MOST_DOCUMENTS = 200
+_MAX_DOCUMENTS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Upload:
-    """Pictures are paired with their label files once. A later file changes its own picture and no other.
+    """Images with their label files. They are paired once, so a later file changes only its image.
 
     Attributes:
-        files: The files and zips that the pictures came in.
+        files: The files and zips that the images came in.
         tree: Their contents, without the label files.
         pictures: The layout without labels.
-        labels: Each picture's label files, and those about the whole data set.
-        corrections: What the user has said that the labels mean.
+        labels: Each image's label files, and those about the whole data set.
+        corrections: The `Labels` as corrected by the user.
     """
 
     files: Sequence[SpooledFile]
@@ -53,19 +53,19 @@ class Upload:
     @classmethod
     @pause_gc()
     def from_files(cls, files: Sequence[SpooledFile]) -> Self:
-        """Pairs them as `open_dataset` does. There may be no pictures among them."""
+        """Pairs the files as `open_dataset` does, but accepts files with no image among them."""
         tree = tree_from_files(files)
         layout = pair_files(tree, find_dataset_files(tree))
-        labels = _labels_in(tree, layout)
+        labels = _collect_labels(tree, layout)
         used = {label.name for label in labels.values()} | {file.name for file in layout.coco_files}
-        told = used | {name for entry in layout.entries for name in entry.channels}
-        told |= {problem.name for problem in layout.problems}
-        unused = [Problem(name, _UNUSED) for name in _meant_as_labels(tree, files) if name not in told]
+        known = used | {name for entry in layout.entries for name in entry.channels}
+        known |= {problem.name for problem in layout.problems}
+        unused = [Problem(name, _UNUSED) for name in _expected_label_names(tree, files) if name not in known]
         unused += [UNFINISHED_PROBLEM] if is_unfinished(tree) else []
         pictures = replace(
             layout,
             entries=[entry.without_labels() for entry in layout.entries],
-            # A COCO file without pictures here still has its say in the class table.
+            # A COCO file with none of its images here still contributes its classes.
             coco_files=list(set(layout.coco_files) - {label.coco for label in labels.values()}),
             problems=[*layout.problems, *unused],
         )
@@ -74,11 +74,7 @@ class Upload:
 
     @property
     def data(self) -> Dataset:
-        """A picture whose label file cannot be read is in it, without that file.
-
-        Raises:
-            InputError: No picture can be read.
-        """
+        """The images, each without any label file that is unreadable. Raises if no image is readable."""
         return self._opened[0]
 
     @property
@@ -92,7 +88,7 @@ class Upload:
 
     @cached_property
     def corrected(self) -> Dataset | None:
-        """`data` under the user's corrections, if there are any and they are for this kind of labels."""
+        """`data` with the user's corrections, or None if there are none or they do not fit."""
         labels, data = self.corrections, self.data
         if labels is not None and (labels.kind == "none") == (data.labels.kind == "none"):
             with contextlib.suppress(InputError):
@@ -101,11 +97,11 @@ class Upload:
 
     def with_corrections(self, corrections: Labels | None) -> Self:
         other = replace(self, corrections=corrections)
-        vars(other)["_opened"] = self._opened  # which does not depend on them
+        vars(other)["_opened"] = self._opened  # reuse the cached data, which does not depend on corrections
         return other
 
     def surveyed(self, progress: ProgressCallback) -> Self:
-        """With every file read, where opening reads a spread."""
+        """Returns a copy that has read every file. See `Dataset.surveyed`."""
         other = replace(self)
         vars(other)["_opened"] = self._open(dict(self.broken), progress)
         return other
@@ -114,7 +110,7 @@ class Upload:
         return replace(self, labels=labels)
 
     def load_error(self, picture: str) -> str:
-        """Why a picture cannot be read with its labels, or "" if it can."""
+        """Why an image cannot be read with its labels, or "" if it can."""
         if picture not in self._indices:
             return f"{picture} cannot be read."
         try:
@@ -138,38 +134,40 @@ class Upload:
             return self._open({("labels", ""): Problem(label.name, reason)})
 
     def _open(
-        self, broken: dict[LabelKey, Problem], survey: ProgressCallback | None = None
+        self, broken: dict[LabelKey, Problem], progress: ProgressCallback | None = None
     ) -> tuple[Dataset, dict[LabelKey, Problem]]:
-        """A Dataset leaves a picture out with its bad label file, so it is opened again without that file."""
+        """Opens the Dataset. That drops an image whose label file is bad, so retry without such files."""
         while True:
             with pause_gc():
-                tree, layout, names = self._layout(broken)
-            own = layout.class_files.get("labels")
-            given = read_labels(tree.file(own)) if own else None
+                tree, layout, names = self._build_layout(broken)
+            labels_name = layout.class_files.get("labels")
+            labels = read_labels(tree.file(labels_name)) if labels_name else None
             result: Dataset | InputError
             try:
-                result = Dataset(tree, layout, given)._for_preview(DOWNSCALE_PIXELS.value)
-                result = result.surveyed(survey) if survey else result
+                result = Dataset(tree, layout, labels)._for_preview(DOWNSCALE_PIXELS.value)
+                result = result.surveyed(progress) if progress else result
                 kept, problems = set(result.names), result.problems
             except InputError as error:
-                settled = infer_labels(tree, layout, infer=given is None)
-                result, problems = error, settled.problems
-                kept = {entry.name for entry in layout.entries} - settled.unreadable
+                inferred = infer_labels(tree, layout, infer=labels is None)
+                result, problems = error, inferred.problems
+                kept = {entry.name for entry in layout.entries} - inferred.unreadable
             reasons = dict(problems)
-            blamed = {
+            newly_broken = {
                 (role, picture): Problem(name, reasons[name].removesuffix(SKIPPED_SUFFIX.format(picture)))
                 for (role, picture), name in names.items()
                 if picture and picture not in kept and name in reasons
             }
-            if blamed:
-                broken = broken | blamed
+            if newly_broken:
+                broken = broken | newly_broken
             elif isinstance(result, InputError):
                 raise result
             else:
                 return result, broken
 
-    def _layout(self, broken: Mapping[LabelKey, Problem]) -> tuple[FileTree, Layout, dict[LabelKey, str]]:
-        """Also gives each label file's name in the tree."""
+    def _build_layout(
+        self, broken: Mapping[LabelKey, Problem]
+    ) -> tuple[FileTree, Layout, dict[LabelKey, str]]:
+        """Returns the tree and layout without the `broken` files, and each label file's name in it."""
         tree = FileTree(files=dict(self.tree.files))
         entries = {entry.name: entry.without_labels() for entry in self.pictures.entries}
         layout = Layout(list(entries.values()), notes=list(self.pictures.notes))
@@ -190,45 +188,43 @@ class Upload:
         if layout.annotation_format == "coco":
             files = {label.coco for label in labels.values() if label.coco} | set(self.pictures.coco_files)
             layout.coco_files = sorted(files, key=lambda file: file.name)
-        layout.class_files = {kind: names[kind, ""] for kind in _LEGEND_KINDS if (kind, "") in names}
-        if own := layout.class_files.get("labels"):
-            layout.notes.append(f"The labels come from {own}.")
+        layout.class_files = {kind: names[kind, ""] for kind in _CLASS_FILE_KINDS if (kind, "") in names}
+        if labels_name := layout.class_files.get("labels"):
+            layout.notes.append(f"The labels come from {labels_name}.")
         complete_layout(tree, layout)
         explained = {picture for _, picture in broken}
         unlabelled = [problem for problem in layout.problems if problem.name not in explained]
-        # What was wrong with a file no longer counts once another has come under its name.
-        mended = {label.name for label in labels.values() if label.origin}
-        earlier = [each for each in self.pictures.problems if each.name not in mended or each.name in entries]
-        layout.problems = [
-            *earlier,
-            *unlabelled,
-            *(describe_broken_label(key, each) for key, each in broken.items()),
-        ]
+        # Forget a file's problem once another file has been uploaded under its name.
+        reuploaded = {label.name for label in labels.values() if label.origin}
+        earlier = [old for old in self.pictures.problems if old.name not in reuploaded or old.name in entries]
+        unreadable = [describe_broken_label(key, problem) for key, problem in broken.items()]
+        layout.problems = [*earlier, *unlabelled, *unreadable]
         return tree, layout, names
 
 
 def describe_broken_label(key: LabelKey, problem: Problem) -> Problem:
-    """A broken label file's problem, which also names its picture."""
+    """Adds to a label file's problem that its image is kept."""
     return Problem(problem.name, f"{problem.reason} {key[1]} is kept without it.") if key[1] else problem
 
 
 def load_with_fallback(data: Dataset, uncorrected: Dataset, index: int) -> LoadResult:
-    """The sample; or, if its label file turns out to be unreadable, the picture alone with a warning.
+    """Reads a sample. If its label file is unreadable, returns the image alone with a warning.
 
-    Raises:
-        InputError: The picture cannot be read, or the fault lies in the user's corrections.
+    Raises InputError if the image is unreadable, or if the user's corrections are the cause.
     """
     try:
         return data.explained(index)
     except InputError as error:
         entry = data._entries[index]
-        if not (entry.mask or entry.annotation) or (data is not uncorrected and _reads(uncorrected, index)):
+        if not (entry.mask or entry.annotation) or (
+            data is not uncorrected and _is_readable(uncorrected, index)
+        ):
             raise
-        alone = data._with([entry.without_labels()]).explained(0)
-        return alone.with_notes(ReadWarning(f"{error} {entry.name} is shown without labels."))
+        unlabelled = data._with_entries([entry.without_labels()]).explained(0)
+        return unlabelled.with_notes(ReadWarning(f"{error} {entry.name} is shown without labels."))
 
 
-def _reads(data: Dataset, index: int) -> bool:
+def _is_readable(data: Dataset, index: int) -> bool:
     with contextlib.suppress(InputError):
         data.explained(index)
         return True
@@ -236,7 +232,7 @@ def _reads(data: Dataset, index: int) -> bool:
 
 
 def stored_bytes(uploads: Iterable[Upload], labels: Iterable[LabelFile] = ()) -> int:
-    """The size of all files and zips that these still need."""
+    """The total size of the uploaded files and zips that these still refer to."""
     uploads = list(uploads)
     files = [file for upload in uploads for file in upload.files]
     labels = [*labels, *(label for upload in uploads for label in upload.labels.values())]
@@ -244,15 +240,15 @@ def stored_bytes(uploads: Iterable[Upload], labels: Iterable[LabelFile] = ()) ->
     return sum({id(file): file.size for file in files}.values())
 
 
-def _meant_as_labels(tree: FileTree, files: Sequence[SpooledFile]) -> list[str]:
-    """All that the user picked. A zip holds much else, so there only a few JSON and XML files count."""
+def _expected_label_names(tree: FileTree, files: Sequence[SpooledFile]) -> list[str]:
+    """Files to report if unused: all loose files, and a zip's JSON and XML files if there are few."""
     documents = with_extension(tree.files, "json", "xml")
     names = {file.name for file in files} & tree.files.keys()
-    names.update(documents if len(documents) <= _MOST_DOCUMENTS else ())
+    names.update(documents if len(documents) <= _MAX_DOCUMENTS else ())
     return [name for name in names if not is_split_list(name)]
 
 
-def _labels_in(tree: FileTree, layout: Layout) -> dict[LabelKey, LabelFile]:
+def _collect_labels(tree: FileTree, layout: Layout) -> dict[LabelKey, LabelFile]:
     labels = [
         ("", LabelFile(name, tree.file(name), kind))  # type: ignore[arg-type]
         for kind, name in layout.class_files.items()
@@ -261,14 +257,15 @@ def _labels_in(tree: FileTree, layout: Layout) -> dict[LabelKey, LabelFile]:
     for entry in layout.entries:
         if isinstance(coco_image := entry.annotation, ImageAnnotations):
             name, coco = coco_image.source, coco_files[coco_image.source]
-            labels.append(
-                (entry.name, LabelFile(name, tree.file(name), "coco", coco=coco, coco_image=coco_image))
-            )
-        for own, kind in ((entry.mask, "mask"), (entry.annotation, layout.annotation_format)):
-            if isinstance(own, str) and kind:
-                label = LabelFile(own, tree.file(own), kind)  # type: ignore[arg-type]
-                # One picture and one label file pair whatever their names.
-                if len(layout.entries) == 1 and not (stem_words(own) and pair_names([entry.name], [own])):
+            label = LabelFile(name, tree.file(name), "coco", coco=coco, coco_image=coco_image)
+            labels.append((entry.name, label))
+        for label_name, kind in ((entry.mask, "mask"), (entry.annotation, layout.annotation_format)):
+            if isinstance(label_name, str) and kind:
+                label = LabelFile(label_name, tree.file(label_name), kind)  # type: ignore[arg-type]
+                # One image and one label file pair whatever their names.
+                if len(layout.entries) == 1 and not (
+                    stem_words(label_name) and pair_names([entry.name], [label_name])
+                ):
                     label = replace(label, paired_by="user")
                 labels.append((entry.name, label))
     return {(label.role, picture): label for picture, label in labels}
