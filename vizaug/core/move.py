@@ -15,6 +15,7 @@ from torch import Tensor
 
 from vizaug.core.borders import Border
 from vizaug.core.errors import InputError
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import upload
 from vizaug.core.transfer import TransferBuffer
 
@@ -31,6 +32,7 @@ _MAX_ZOOM = 1e7  # beyond it, coefficients fall below EPSILON, and positions ove
 _IDENTITY: AxisMap = [(coordinate, 1.0, 0.0) for coordinate in range(3)]
 
 
+@plain_signature
 class Move:
     """A geometric operation, as the map from output positions to the input positions that they read.
 

@@ -15,6 +15,7 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample_checks import as_table, validate_fields
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import as_tensor, dtype_name
 
 # One object's shape: a mask of the image's size, polygons of (x, y) corners, or None.
@@ -26,6 +27,7 @@ OBJECT_FIELDS = ("boxes", "box_labels", "keypoints", "instances", "crowd", "diff
 _STACKED_FIELDS = ("image", "mask", "label")
 
 
+@plain_signature
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
     """An image and its labels. It is immutable. NumPy arrays become tensors, and nothing is copied.

@@ -1,1 +1,1 @@
-"""Class labels: one-hot planes, and masks made from other things."""
+"""Class labels: one-hot encoding, and masks from polygons, run lengths and colour codes."""

@@ -7,7 +7,7 @@ Classes = Mapping[int, str]
 
 
 class PartialClasses(Classes):
-    """The classes seen so far. Only `all_classes` looks for the others, so a preview never waits."""
+    """The classes seen so far. Only `all_classes` reads the other label files, so previews stay fast."""
 
     def __init__(self, seen: Classes, find_all: Callable[[], Classes]) -> None:
         self._known, self.find_all = seen, find_all
@@ -29,20 +29,20 @@ class PartialClasses(Classes):
 
 
 class LazyClasses(PartialClasses):
-    """All classes, which are found when they are first listed or counted, or an unseen one is indexed.
+    """All classes. The label files are read on the first iteration, `len`, or lookup of an unseen id.
 
-    Until then `in` and `get` answer from those seen so far, which include the sample's own. Padding asks
-    in this way, and must not read the whole data set.
+    Until then, `in` and `get` answer from the classes seen so far, which include this sample's. Choosing a
+    padding id uses only those two, so that it does not read the whole data set.
     """
 
     def __getitem__(self, class_id: int) -> str:
-        return (self._known if class_id in self._known else self._completed())[class_id]
+        return (self._known if class_id in self._known else self._load_all())[class_id]
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._completed())
+        return iter(self._load_all())
 
     def __len__(self) -> int:
-        return len(self._completed())
+        return len(self._load_all())
 
     def __bool__(self) -> bool:
         return True
@@ -56,7 +56,7 @@ class LazyClasses(PartialClasses):
     def __reduce__(self) -> tuple[Any, ...]:
         return LazyClasses, (self._known, self.find_all)
 
-    def _completed(self) -> Classes:
+    def _load_all(self) -> Classes:
         self._known = self.find_all()
         return self._known
 

@@ -1,4 +1,4 @@
-"""A stand-in mask for a picture that has none: regions of similar colour."""
+"""Makes a placeholder mask for an image that has none, by k-means on its colours."""
 
 import math
 
@@ -11,8 +11,8 @@ from vizaug.core.sample import Sample
 from vizaug.core.tensors import view_as_dtype, view_as_signed
 
 # Clustering sees a copy with at most this many pixels and values, so its cost does not grow with the picture.
-_MOST_PIXELS = 512 * 512
-_MOST_VALUES = 16 * _MOST_PIXELS
+_MAX_PIXELS = 512 * 512
+_MAX_VALUES = 16 * _MAX_PIXELS
 _FITTED_PIXELS = 8192
 _ROUNDS = 20
 # Regions are smoothed over about this share of the picture's side.
@@ -22,39 +22,41 @@ _SMOOTHING = 1 / 128
 def cluster_mask(sample: Sample, count: int = 5) -> Sample:
     """The sample with a uint8 mask of at most `count` colour clusters, numbered from dark to light.
 
-    The clusters are not objects: they only give the mask's side of a pipeline something to show. The same
-    picture always gives the same mask. A picture with fewer colours gets fewer clusters.
+    The clusters are not objects: they only let the app show what a pipeline does to a mask. The same image
+    always gives the same mask. An image with fewer colours gets fewer clusters.
     """
     if not isinstance(count, int) or not 1 <= count <= 255:
         raise InputError(f"The number of clusters must be a whole number from 1 to 255, not {count!r}.")
     if sample.image.ndim != 3:
         raise InputError(f"{sample.name or 'The sample'} is a volume. Cluster one of its slices instead.")
-    colours = _unit_scaled(_thinned(sample.image.detach()))
+    colours = _scale_to_unit(_subsample(sample.image.detach()))
     pixels = colours.flatten(1).T
-    ids = _nearest(pixels, _centres(pixels, count)).view(colours.shape[1:])
-    ids = _smoothed(ids)
+    ids = _nearest_centre(pixels, _kmeans(pixels, count)).view(colours.shape[1:])
+    ids = _majority_filter(ids)
     is_used = ids.flatten().bincount() > 0
     ids = (is_used.cumsum(0) - 1)[ids]
-    rows, columns = (_spaced(*sides) for sides in zip(ids.shape, sample.size, strict=True))
+    rows, columns = (_spaced_indices(*sides) for sides in zip(ids.shape, sample.size, strict=True))
     mask = ids.to(torch.uint8)[:, columns].index_select(0, rows)
     classes = {id_: f"cluster {id_ + 1}" for id_ in range(int(is_used.sum()))}
     return sample.replace(mask=mask.to(sample.image.device), classes=classes, ignore=None)
 
 
-def _thinned(image: Tensor) -> Tensor:
-    """Evenly spaced pixels, as float64 on the host, so that the device changes nothing."""
+def _subsample(image: Tensor) -> Tensor:
+    """Evenly spaced pixels, as float64 on the CPU, so that every device gives the same mask."""
     channels, height, width = image.shape
-    scale = min(1.0, math.sqrt(min(_MOST_PIXELS, _MOST_VALUES / channels) / (height * width)))
-    rows, columns = (_spaced(side, math.ceil(side * scale)).to(image.device) for side in (height, width))
+    scale = min(1.0, math.sqrt(min(_MAX_PIXELS, _MAX_VALUES / channels) / (height * width)))
+    rows, columns = (
+        _spaced_indices(side, math.ceil(side * scale)).to(image.device) for side in (height, width)
+    )
     return view_as_dtype(view_as_signed(image)[:, rows[:, None], columns], image.dtype).cpu().double()
 
 
-def _spaced(length: int, count: int) -> Tensor:
+def _spaced_indices(length: int, count: int) -> Tensor:
     return (2 * torch.arange(count) + 1) * length // (2 * count)
 
 
-def _unit_scaled(image: Tensor) -> Tensor:
-    """Each band over 0..1, whatever its units, hot pixels and NaN."""
+def _scale_to_unit(image: Tensor) -> Tensor:
+    """Scales each channel to 0..1 by percentiles, so that outliers and NaN do not matter."""
     bands = []
     for band in image:
         finite = band[band.isfinite()]
@@ -62,13 +64,13 @@ def _unit_scaled(image: Tensor) -> Tensor:
             continue
         ordered = finite[:: len(finite) // _FITTED_PIXELS + 1].sort().values
         low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
-        if low == high:  # small objects on a plain ground
+        if low == high:  # small objects on a plain background
             low, high = finite.min(), finite.max()
         bands.append(((band - low) / (high - low)).nan_to_num(0).clamp(0, 1))
     return torch.stack(bands).float() if bands else torch.zeros(1, *image.shape[1:])
 
 
-def _centres(pixels: Tensor, count: int) -> Tensor:
+def _kmeans(pixels: Tensor, count: int) -> Tensor:
     """k-means from a k-means++ start with a fixed seed, sorted from dark to light."""
     generator = torch.Generator().manual_seed(0)
     pixels = pixels[torch.randperm(len(pixels), generator=generator)[:_FITTED_PIXELS]]
@@ -79,19 +81,19 @@ def _centres(pixels: Tensor, count: int) -> Tensor:
         centres = torch.cat([centres, chosen])
         gaps = gaps.minimum((pixels - chosen).square().sum(1))
     for _ in range(_ROUNDS):
-        ids = _nearest(pixels, centres)
+        ids = _nearest_centre(pixels, centres)
         sizes = ids.bincount(minlength=len(centres))[:, None]
         sums = torch.zeros_like(centres).index_add_(0, ids, pixels)
         centres = torch.where(sizes > 0, sums / sizes, centres)
     return centres[centres.sum(1).argsort(stable=True)]
 
 
-def _nearest(pixels: Tensor, centres: Tensor) -> Tensor:
+def _nearest_centre(pixels: Tensor, centres: Tensor) -> Tensor:
     # A matrix product would round differently with the number of threads.
     return torch.cdist(pixels, centres, compute_mode="donot_use_mm_for_euclid_dist").argmin(1)
 
 
-def _smoothed(ids: Tensor) -> Tensor:
+def _majority_filter(ids: Tensor) -> Tensor:
     """Each pixel takes the commonest id around it, twice over, which turns speckle into regions."""
     radius = max(1, round(math.sqrt(ids.numel()) * _SMOOTHING))
     for _ in range(2):

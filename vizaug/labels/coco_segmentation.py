@@ -12,11 +12,13 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_picture_size
+from vizaug.core.signatures import plain_signature
 from vizaug.labels.rasterise import CroppedMask, Polygon, Size, decode_rle, paint
 
-_FARTHEST = 1e12
+_MAX_COORDINATE = 1e12
 
 
+@plain_signature
 def annotation_to_argmax(
     input_shape: Sequence[int],
     annotations: Iterable[Mapping[str, Any]],
@@ -25,19 +27,27 @@ def annotation_to_argmax(
     *,
     device: torch.device | str | int | None = None,
 ) -> Tensor:
-    """Paints COCO annotations, in order, on zeros. Returns int64 (height, width).
+    """Paints COCO annotations, in order, on a mask of zeros.
 
-    A polygon fills the pixels whose centres lie inside it. Run lengths, crowds too, are decoded.
+    A polygon fills the pixels whose centres lie inside it. Run lengths are decoded, crowds included.
 
     Args:
-        input_shape: (width, height), as Pillow's `size`.
+        input_shape: (width, height) in pixels, as Pillow's `size`.
         annotations: Each has a `category_id` and a `segmentation`.
         name_onehotindex: Class name to the value that is painted.
         category_id_name: Category id to class name.
         device: Where the result goes. By default, the CPU.
 
+    Returns:
+        int64 (height, width).
+
     Raises:
         InputError: A category is unknown, a polygon is empty or of odd length, or run lengths do not fit.
+
+    Example:
+        >>> cat = {"category_id": 17, "segmentation": [[1, 0, 3, 0, 3, 1, 1, 1]]}
+        >>> va.annotation_to_argmax((4, 2), [cat], {"cat": 1}, {17: "cat"}).tolist()
+        [[0, 1, 1, 0], [0, 0, 0, 0]]
     """
     try:
         width, height = map(operator.index, input_shape)
@@ -49,7 +59,7 @@ def annotation_to_argmax(
         try:
             if not isinstance(annotation, Mapping) or not {"category_id", "segmentation"} <= set(annotation):
                 raise InputError("It must be a dict with a `category_id` and a `segmentation`.")
-            index = _index(annotation["category_id"], name_onehotindex, category_id_name)
+            index = _class_index(annotation["category_id"], name_onehotindex, category_id_name)
             paint(canvas, read_segmentation(annotation["segmentation"], (height, width)), index)
         except InputError as error:
             raise InputError(f"annotations[{position}]: {error}") from None
@@ -59,7 +69,7 @@ def annotation_to_argmax(
 def read_segmentation(segmentation: object, size: Size) -> list[Polygon] | CroppedMask:
     """The outline on a picture of `size`. Polygons of under three corners have no area, and are dropped."""
     if isinstance(segmentation, Mapping):
-        return _run_lengths(segmentation, size)
+        return _read_rle(segmentation, size)
     parts = _as_list(segmentation)
     if parts is None:
         raise InputError(
@@ -83,12 +93,12 @@ def read_points(value: object, what: str) -> Polygon:
 
 
 def read_numbers(value: object, what: str) -> NDArray[np.float64]:
-    """An array of at least one axis, and of numbers that are safe to compute with."""
+    """`value` as an array with at least one axis. Raises for NaN, infinite or huge numbers."""
     try:
         numbers = np.asarray(_as_list(value), np.float64)
     except (TypeError, ValueError, OverflowError):
         numbers = np.array(np.nan)
-    if not (np.abs(numbers) < _FARTHEST).all():
+    if not (np.abs(numbers) < _MAX_COORDINATE).all():
         raise InputError(f"{what} must be a list of finite numbers, not {reprlib.repr(value)}.")
     return numbers
 
@@ -98,7 +108,7 @@ def _as_list(value: object) -> Sequence[Any] | None:
     return value if isinstance(value, list | tuple) else None
 
 
-def _index(category: Any, indices: Mapping[str, int], names: Mapping[Any, str]) -> int:
+def _class_index(category: Any, indices: Mapping[str, int], names: Mapping[Any, str]) -> int:
     category = category.tolist() if isinstance(category, np.ndarray | Tensor) else category
     try:
         name = names[category]
@@ -110,7 +120,7 @@ def _index(category: Any, indices: Mapping[str, int], names: Mapping[Any, str]) 
         raise InputError(f"Its class {name!r} has no integer in `name_onehotindex`. Add one.") from None
 
 
-def _run_lengths(runs: Mapping[str, Any], size: Size) -> CroppedMask:
+def _read_rle(runs: Mapping[str, Any], size: Size) -> CroppedMask:
     # Not pycocotools' decoder: where the runs fall short, it returns whatever was in memory.
     declared = tuple(read_numbers(runs.get("size"), "The run lengths' `size`").ravel().tolist())
     if declared != size:
@@ -120,7 +130,7 @@ def _run_lengths(runs: Mapping[str, Any], size: Size) -> CroppedMask:
         )
     written = runs.get("counts")
     written = written.encode(errors="replace") if isinstance(written, str) else written
-    counts = _from_text(written) if isinstance(written, bytes) else read_numbers(written, "`counts`")
+    counts = _decompress_counts(written) if isinstance(written, bytes) else read_numbers(written, "`counts`")
     area = size[0] * size[1]
     if counts.ndim != 1 or (counts < 0).any() or (counts % 1).any() or counts.sum(dtype=float) != area:
         raise InputError(
@@ -130,7 +140,7 @@ def _run_lengths(runs: Mapping[str, Any], size: Size) -> CroppedMask:
     return decode_rle(counts.astype(np.int64), size[0])
 
 
-def _from_text(text: bytes) -> NDArray[np.int64]:
+def _decompress_counts(text: bytes) -> NDArray[np.int64]:
     """Five bits a character, lowest first. Bit 32 says that more follow, and the last's 16 is the sign."""
     codes = np.frombuffer(text, np.uint8).astype(np.int64) - 48
     last = np.flatnonzero(codes & 32 == 0)

@@ -1,4 +1,4 @@
-"""Polygons and run lengths as pixels, in memory that follows the object's box."""
+"""Rasterises polygons and run lengths, using memory only for each object's bounding box."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ _CROSSINGS_AT_ONCE = 2**18
 
 
 class CroppedMask(NamedTuple):
-    """Some pixels of a picture: a boolean window that lies inside it, and the window's corner."""
+    """A binary mask, stored as a window within the image and that window's top left corner."""
 
     top: int
     left: int
@@ -34,7 +34,7 @@ class CroppedMask(NamedTuple):
         return int(x[0]), int(y[0]), int(x[-1]) + 1, int(y[-1]) + 1
 
 
-_NOTHING = CroppedMask(0, 0, np.zeros((0, 0), bool))
+_EMPTY_MASK = CroppedMask(0, 0, np.zeros((0, 0), bool))
 
 
 def paint(canvas: NDArray[Any], outline: Sequence[Polygon] | CroppedMask, value: int) -> None:
@@ -53,26 +53,26 @@ def fill_polygon(polygon: Polygon, size: Size) -> CroppedMask:
     share a side neither overlap nor leave a gap.
     """
     if len(polygon) < 3:
-        return _NOTHING
+        return _EMPTY_MASK
     left, top = _first_centre(polygon.min(0), 0, size[::-1]).tolist()
     right, bottom = _first_centre(polygon.max(0), 0, size[::-1]).tolist()
     height, width = bottom - top, right - left
     if not height or not width:
-        return _NOTHING
+        return _EMPTY_MASK
     inside = None
     for rows, x in _crossings(polygon, top, bottom):
         switches = np.sort((rows - top) * width + _first_centre(x, left, right) - left)
-        part = _alternating(np.diff(switches, prepend=0, append=height * width))
+        part = _expand_runs(np.diff(switches, prepend=0, append=height * width))
         inside = part if inside is None else np.logical_xor(inside, part, out=inside)
-    return _NOTHING if inside is None else CroppedMask(top, left, inside.reshape(height, width))
+    return _EMPTY_MASK if inside is None else CroppedMask(top, left, inside.reshape(height, width))
 
 
 def decode_rle(counts: NDArray[np.int64], height: int) -> CroppedMask:
-    """Runs of 0 and 1 in turn, down the columns of a picture that they cover exactly."""
+    """Decodes COCO's run lengths: alternating runs of 0 and 1, column by column, over the whole image."""
     ends = np.cumsum(counts)
     filled = np.flatnonzero(counts[1::2]) * 2 + 1
     if not len(filled):
-        return _NOTHING
+        return _EMPTY_MASK
     first_column, first_row = np.divmod(ends[filled - 1], height)
     last_column, last_row = np.divmod(ends[filled] - 1, height)
     wraps = (first_column != last_column).any()
@@ -80,14 +80,14 @@ def decode_rle(counts: NDArray[np.int64], height: int) -> CroppedMask:
     left, width, depth = int(first_column[0]), int(last_column[-1] - first_column[0]) + 1, bottom - top
     starts = (first_column - left) * depth + first_row - top
     switches = np.stack([starts, starts + counts[filled]], axis=1).ravel()
-    columns = _alternating(np.diff(switches, prepend=0, append=width * depth))
+    columns = _expand_runs(np.diff(switches, prepend=0, append=width * depth))
     return CroppedMask(top, left, columns.reshape(width, depth).T)
 
 
 def place_mask(pixels: NDArray[np.bool_], top: int, left: int, size: Size) -> CroppedMask:
-    """A window with its corner at (top, left), without what lies outside the picture."""
+    """Places `pixels` at (top, left) in an image of `size`, and crops what lies outside."""
     inside = pixels[max(-top, 0) : max(size[0] - top, 0), max(-left, 0) : max(size[1] - left, 0)]
-    return CroppedMask(max(top, 0), max(left, 0), inside) if inside.size else _NOTHING
+    return CroppedMask(max(top, 0), max(left, 0), inside) if inside.size else _EMPTY_MASK
 
 
 def circle_polygon(centre: NDArray[np.float64], radius: float) -> Polygon:
@@ -116,7 +116,7 @@ def _first_centre(position: NDArray[np.float64], low: int, high: int | Size) -> 
 def _crossings(
     polygon: Polygon, top: int, bottom: int
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float64]]]:
-    """The row and x of each place where a side crosses a row of centres, some sides at a time."""
+    """Yields the row and x at which each side crosses each row of pixel centres, in chunks of sides."""
     following = np.concatenate([polygon[1:], polygon[:1]])
     # Every side runs downwards, so that it rounds alike in both polygons that share it.
     rises = polygon[:, 1:] > following[:, 1:]
@@ -131,5 +131,5 @@ def _crossings(
         yield rows, x0[side] + (rows + 0.5 - y0[side]) * (x1 - x0)[side] / (y1 - y0)[side]
 
 
-def _alternating(lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _expand_runs(lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
     return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)

@@ -1,4 +1,4 @@
-"""Changing class ids."""
+"""Replaces class ids by others."""
 
 from collections.abc import Mapping
 

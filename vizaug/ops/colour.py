@@ -1,4 +1,4 @@
-"""Colour arithmetic on float images."""
+"""Arithmetic on float images, for the colour and normalising steps."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ TINY = 1e-12
 
 def spatial_sum(images: Tensor) -> Tensor:
     """The sum of each channel, kept broadcastable."""
-    # Axis by axis: one reduction over everything is split between threads, and its sum follows their number.
+    # Axis by axis, since a single reduction would round differently by thread count.
     for dim in range(images.ndim - 1, 1, -1):
         images = images.sum(dim, keepdim=True)
     return images
@@ -32,8 +32,8 @@ def nanmean(images: Tensor) -> Tensor:
 
 
 def nansum_and_count(images: Tensor) -> tuple[Tensor, Tensor]:
-    """The sum of each channel's finite values, and how many they are, but 1 at least."""
-    if images.is_cpu:  # where looking first costs no wait, and mostly finds nothing missing
+    """Each channel's sum of finite values, and their count, which is at least 1."""
+    if images.is_cpu:  # checking first does not block here, and usually finds no NaN
         total = spatial_sum(images)
         if math.isfinite(sum(total.flatten().tolist())):
             return total, torch.full_like(total, math.prod(images.shape[2:]))
@@ -64,9 +64,9 @@ def mix_with_grey(
     out: Tensor | None,
     transfer: TransferBuffer | None = None,
 ) -> Tensor:
-    """Sums each value, its pixel's luma and its picture's mean luma, by each sample's three weights.
+    """Brightness, saturation and contrast at once: a weighted sum of value, luma and mean luma.
 
-    `out` is memory that the result may take, such as `images` themselves. The weights may join a `transfer`.
+    `weights` has those three for each sample. The result may be written to `out`, which can be `images`.
     """
     if not images.is_cpu or images.requires_grad:
         return batched_mix_with_grey(images, weights, may_hold_nan, transfer)
@@ -87,7 +87,7 @@ def batched_mix_with_grey(
     may_hold_nan: bool,
     transfer: TransferBuffer | None = None,
 ) -> Tensor:
-    """The same in a fixed number of kernels, and with gradients."""
+    """`mix_with_grey` in a fixed number of kernels, and with gradients."""
     table = (transfer or TransferBuffer(images.device)).add(weights, images.dtype)()
     of_value, of_grey, of_mean = table.view(len(weights), 3, *(1,) * (images.ndim - 1)).unbind(1)
     grey = luma(images)
@@ -97,7 +97,7 @@ def batched_mix_with_grey(
 
 def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:
     """Maps each pixel by its sample's (B, C, C + 1) matrix, whose last column is an offset."""
-    # Products and sums, not a matmul, which autocast and TF32 would round.
+    # Not a matmul, which autocast and TF32 would round.
     *columns, offset = matrices.view(*matrices.shape, *(1,) * (images.ndim - 2)).unbind(2)
     first, *others = images.chunk(images.shape[1], dim=1)
     mixed = (first * columns[0]).add_(offset)
@@ -107,7 +107,7 @@ def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:
 
 
 def greater_equal(values: Tensor, bound: Tensor | float) -> Tensor:
-    """1 where `values` reach `bound`, else 0, in their own dtype: on the CPU, bools are slower by far."""
+    """`values >= bound` as 0 and 1 in the dtype of `values`: on the CPU, bool is far slower."""
     return values.detach().clone().ge_(bound)
 
 
@@ -116,14 +116,14 @@ def rgb_to_hcv(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     red, green, blue = images.split(1, dim=1)
     top, bottom = images.amax(1, keepdim=True), images.amin(1, keepdim=True)
     chroma = top - bottom
-    # Either way round the wheel from red, one primary rises, red falls, and then the other rises.
-    way = (top - red).add_(green - bottom).add_(blue - bottom)
-    return way.copysign(green - blue) / (chroma * 6).clamp(min=TINY), chroma, top
+    # The distance from red around the colour wheel, in sixths of a turn, times chroma.
+    from_red = (top - red).add_(green - bottom).add_(blue - bottom)
+    return from_red.copysign(green - blue) / (chroma * 6).clamp(min=TINY), chroma, top
 
 
 def hcv_to_rgb(hue: Tensor, chroma: Tensor, value: Tensor) -> Tensor:
-    """The way back from `rgb_to_hcv`."""
-    # How far round the colour wheel each primary is from the hue decides how much of it is left.
+    """The inverse of `rgb_to_hcv`."""
+    # A primary loses more of the chroma the farther it is from the hue on the colour wheel.
     primaries = torch.arange(3, device=hue.device, dtype=hue.dtype).view(3, *(1,) * (hue.ndim - 2)) / 3
     away = hue - primaries
     lost = away.sub_(away.detach().round()).abs().mul_(6).sub_(1).clamp_(0, 1)

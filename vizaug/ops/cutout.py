@@ -1,4 +1,4 @@
-"""Boxes cut out of images and masks."""
+"""The pixels of the erasing and dropout steps: fills rectangular holes in images and masks."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,18 +21,18 @@ class Hole(NamedTuple):
 
 def fill_holes(images: Tensor, holes: Sequence[Sequence[Hole]], fill: Tensor) -> Tensor:
     """A copy with `fill` in each sample's holes. `fill` has the images' dtype, and broadcasts to them."""
-    if images.device.type != "cpu" or any(hole.period for own in holes for hole in own):
+    if images.device.type != "cpu" or any(hole.period for sample_holes in holes for hole in sample_holes):
         return batched_fill_holes(images, holes, fill)
     result, source = view_as_signed(images).clone(), view_as_signed(fill).expand(images.shape)
-    for row, own in enumerate(holes):
-        for start, size, _ in own:
+    for row, sample_holes in enumerate(holes):
+        for start, size, _ in sample_holes:
             crop_view(result[row], start, size).copy_(crop_view(source[row], start, size))
     return view_as_dtype(result, images.dtype)
 
 
 def batched_fill_holes(images: Tensor, holes: Sequence[Sequence[Hole]], fill: Tensor) -> Tensor:
-    """The same in a fixed number of kernels."""
-    signed, inside = view_as_signed(images), _covered(holes, images.shape[2:], images.device)
+    """`fill_holes` in a fixed number of kernels."""
+    signed, inside = view_as_signed(images), _hole_mask(holes, images.shape[2:], images.device)
     if signed.dtype == torch.uint8:  # arithmetic on bytes is many times faster than `where`
         inside = inside.to(torch.uint8)
         signed = signed.contiguous()
@@ -43,14 +43,14 @@ def batched_fill_holes(images: Tensor, holes: Sequence[Sequence[Hole]], fill: Te
 def in_holes(points: Tensor, holes: Sequence[Hole]) -> Tensor:
     """Whether each of the (..., rank) points, as (x, y) or (x, y, z), lies in a hole."""
     rank = points.shape[-1]
-    start, size, period = upload(_table([holes], rank)[0], points.device, torch.int64).unbind(-2)
+    start, size, period = upload(_hole_table([holes], rank)[0], points.device, torch.int64).unbind(-2)
     pixels = points.flip(-1).floor().long()[..., None, :]
     return ((pixels - start) % period < size).all(-1).any(-1)
 
 
-def _covered(holes: Sequence[Sequence[Hole]], size: Sequence[int], device: torch.device) -> Tensor:
+def _hole_mask(holes: Sequence[Sequence[Hole]], size: Sequence[int], device: torch.device) -> Tensor:
     """(B, 1, *size) bools."""
-    table = upload(_table(holes, len(size)), device, torch.int64)
+    table = upload(_hole_table(holes, len(size)), device, torch.int64)
     start, length, period = table[..., None].permute(2, 3, 0, 1, 4)
     *leading, last = (
         ((torch.arange(side, device=device) - start[axis]) % period[axis] < length[axis]).float()
@@ -61,11 +61,13 @@ def _covered(holes: Sequence[Sequence[Hole]], size: Sequence[int], device: torch
     return torch.bmm(rows.mT, last).bool().view(len(holes), 1, *size)
 
 
-def _table(holes: Sequence[Sequence[Hole]], rank: int) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
+def _hole_table(
+    holes: Sequence[Sequence[Hole]], rank: int
+) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
     """(B, most holes, 3, rank) starts, sizes and periods. Spare rows are empty holes."""
     table = np.zeros((len(holes), max(1, *map(len, holes)), 3, rank), np.int64)
-    table[:, :, 2] = 2**40  # so long that a single hole never comes round again
-    for row, own in enumerate(holes):
-        for place, (start, size, period) in enumerate(own):
+    table[:, :, 2] = 2**40  # a period so long that a single hole never repeats
+    for row, sample_holes in enumerate(holes):
+        for place, (start, size, period) in enumerate(sample_holes):
             table[row, place, : 3 if period else 2] = (start, size, period) if period else (start, size)
     return table

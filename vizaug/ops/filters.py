@@ -1,4 +1,4 @@
-"""Linear filters on float images. All of them mirror the picture at its edges."""
+"""Linear filters, for the blur and sharpen steps. All use reflect padding."""
 
 import itertools
 from collections.abc import Sequence
@@ -16,8 +16,8 @@ from vizaug.ops.chunking import map_row_chunks
 Kernel = NDArray[np.float64]
 
 # On the CPU a Fourier transform and its inverse cost about this many shifted sums.
-_MOST_TAPS = 90
-MAX_UINT8_BOX_AREA = 128  # values, whose sum fits an int16
+_MAX_DIRECT_TAPS = 90
+MAX_UINT8_BOX_AREA = 128  # pixels, so that their sum fits an int16
 
 
 def gaussian_kernels(sigmas: Tensor, length: int) -> Tensor:
@@ -34,16 +34,16 @@ def crop_view(images: Tensor, start: Sequence[int], size: Sequence[int]) -> Tens
 
 
 def reflect_pad_axis(images: Tensor, dim: int, before: int, after: int) -> Tensor:
-    """One axis grown by its mirror images, without repeating the edge."""
+    """Pads one axis by reflection, without repeating the edge."""
     if not before and not after:
         return images
-    index = _mirror_places(images, images.shape[dim], before, after)
+    index = _reflected_indices(images, images.shape[dim], before, after)
     first, last = (images.index_select(dim, ends) for ends in (index[:before], index[before:]))
     return torch.cat([first, images, last], dim)
 
 
 def reflect_pad(images: Tensor, lengths: Sequence[int]) -> Tensor:
-    """The images grown by what a window of these odd lengths reads beyond them. Their layout stays."""
+    """Pads all spatial axes by reflection, for a kernel of these odd lengths. Keeps the memory format."""
     size, margins = images.shape[2:], [length // 2 for length in lengths]
     grown = [side + 2 * margin for side, margin in zip(size, margins, strict=True)]
     if images.stride(1) == 1 and images.shape[1] > 1:
@@ -53,22 +53,22 @@ def reflect_pad(images: Tensor, lengths: Sequence[int]) -> Tensor:
     crop_view(padded, margins, size).copy_(images)
     for dim, (side, margin) in enumerate(zip(size, margins, strict=True), start=2):
         if margin:
-            index = _mirror_places(images, side, margin, margin)
+            index = _reflected_indices(images, side, margin, margin)
             ends = padded.narrow(dim, margin, side).movedim(dim, 0)[index].movedim(0, dim)
             padded.narrow(dim, 0, margin).copy_(ends.narrow(dim, 0, margin))
             padded.narrow(dim, margin + side, margin).copy_(ends.narrow(dim, margin, margin))
     return padded
 
 
-def _mirror_places(images: Tensor, side: int, before: int, after: int) -> Tensor:
-    """What both margins show. By index, since torch's mirroring refuses a margin longer than the axis."""
+def _reflected_indices(images: Tensor, side: int, before: int, after: int) -> Tensor:
+    """The pixels that both margins copy. `F.pad` is no use: it refuses a margin longer than the axis."""
     period = max(2 * side - 2, 1)
     positions = np.concatenate([np.arange(-before, 0), np.arange(side, side + after)]) % period
     return cached_constant(np.minimum(positions, period - positions), images.device, torch.int64)
 
 
 def correlate_axis(images: Tensor, kernels: Tensor, dim: int) -> Tensor:
-    """Correlates one axis with each sample's own (B, odd length) kernel."""
+    """Correlates one axis with (B, odd length) kernels, one for each sample."""
     margin = kernels.shape[1] // 2
     return _shifted_sums(reflect_pad_axis(images, dim, margin, margin), kernels, dim)
 
@@ -81,14 +81,14 @@ def box_blur_uint8(images: Tensor, boxes: Sequence[Tensor]) -> Tensor:
     lengths = [box.shape[1] for box in boxes]
     share = reduce(torch.mul, (box.sum(1) for box in boxes)).float().reciprocal_()
 
-    def means(strip: Tensor) -> Tensor:
+    def box_means(strip: Tensor) -> Tensor:
         sums = strip.short()
         for dim, box in enumerate(boxes, start=2):
             sums = _shifted_sums(sums, box, dim)
-        # The CPU takes floats to bytes one by one, but in vectors by way of int16.
+        # On the CPU, float to uint8 is only vectorised by way of int16.
         return sums.float().mul_(share.view(-1, *(1,) * (sums.ndim - 1))).round_().short().byte()
 
-    return map_row_chunks(means, reflect_pad(images, lengths), overlap=lengths[0] - 1)
+    return map_row_chunks(box_means, reflect_pad(images, lengths), overlap=lengths[0] - 1)
 
 
 def _shifted_sums(padded: Tensor, kernels: Tensor, dim: int) -> Tensor:
@@ -103,12 +103,12 @@ def _shifted_sums(padded: Tensor, kernels: Tensor, dim: int) -> Tensor:
 
 
 def correlate(images: Tensor, kernels: Sequence[Kernel]) -> Tensor:
-    """Correlates each sample with its own kernel, which has an odd length along every spatial axis."""
+    """Correlates each sample with its kernel, which has an odd length along every spatial axis."""
     if images.device.type != "cpu":
         return correlate_by_fft(images, kernels)
     parts = [
-        _by_taps(image, kernel)
-        if np.count_nonzero(kernel) <= _MOST_TAPS
+        _correlate_directly(image, kernel)
+        if np.count_nonzero(kernel) <= _MAX_DIRECT_TAPS
         else correlate_by_fft(image, [kernel])
         for image, kernel in zip(images.split(1), kernels, strict=True)
     ]
@@ -116,29 +116,27 @@ def correlate(images: Tensor, kernels: Sequence[Kernel]) -> Tensor:
 
 
 def correlate_by_fft(images: Tensor, kernels: Sequence[Kernel]) -> Tensor:
-    """The same for a whole batch, in a time that does not depend on the kernels' size."""
+    """`correlate` for a whole batch, in a time that does not depend on the kernels' size."""
     lengths = np.max([kernel.shape for kernel in kernels], axis=0)
-    stacked = np.stack(
-        [np.pad(each, ((lengths - each.shape) // 2)[:, None].repeat(2, 1)) for each in kernels]
-    )
+    stacked = np.stack([np.pad(k, ((lengths - k.shape) // 2)[:, None].repeat(2, 1)) for k in kernels])
     # A NaN would reach every frequency, so it counts as 0 and is put back afterwards.
     padded = reflect_pad(images.nan_to_num(0.0, 0.0, 0.0), lengths.tolist())
-    size = [_smooth_length(side) for side in padded.shape[2:]]
+    size = [_fast_fft_length(side) for side in padded.shape[2:]]
     response = torch.fft.rfftn(upload(stacked[:, None], images.device, images.dtype), size)
     spectrum = torch.view_as_real(torch.fft.rfftn(padded, size))
-    # In real numbers, since torch's complex product rounds by how threads split it.
+    # Written out in real numbers, since torch's complex product rounds differently by thread count.
     (real, imaginary), (cosine, sine) = spectrum.unbind(-1), torch.view_as_real(response).unbind(-1)
     product = torch.complex((real * cosine).add_(imaginary * sine), (imaginary * cosine).sub_(real * sine))
     return (images * 0).add_(crop_view(torch.fft.irfftn(product, size), [0] * len(size), images.shape[2:]))
 
 
-def _by_taps(image: Tensor, kernel: Kernel) -> Tensor:
+def _correlate_directly(image: Tensor, kernel: Kernel) -> Tensor:
     padded, total = reflect_pad(image, kernel.shape), torch.zeros_like(image)
     for place in np.argwhere(kernel).tolist():
         total.add_(crop_view(padded, place, image.shape[2:]), alpha=float(kernel[*place]))
     return total
 
 
-def _smooth_length(least: int) -> int:
+def _fast_fft_length(least: int) -> int:
     """The next length with no prime factor above 5, on which Fourier transforms are fast."""
     return next(length for length in itertools.count(least) if 30**32 % length == 0)

@@ -1,12 +1,12 @@
-"""`grid_sample` with border padding, on any device."""
+"""The last call of `resample_grid`: `grid_sample` with border padding, with a fallback for Apple's GPUs."""
+
+import itertools
 
 import torch.nn.functional as F
 from torch import Tensor
 
 from vizaug.core.transfer import cached_constant
-from vizaug.ops.resizing.kernels import kernel_taps
-
-_A = -0.75  # of the cubic kernel that `grid_sample` uses
+from vizaug.ops.resizing.kernels import TORCH_CUBIC_A, kernel_taps
 
 
 def sample_with_border(images: Tensor, grid: Tensor, mode: str) -> Tensor:
@@ -22,18 +22,12 @@ def sample_with_border(images: Tensor, grid: Tensor, mode: str) -> Tensor:
 
 def _bicubic(images: Tensor, grid: Tensor) -> Tensor:
     batch, channels, height, width = images.shape
-    x, y = grid.reshape(batch, 1, -1, 2).unbind(-1)
-    pixels, columns = images.flatten(2), _cubic_taps(x, width)
-    total = images.new_zeros((batch, channels, x.shape[-1]))
-    for row, row_weight in _cubic_taps(y, height):
-        for column, column_weight in columns:
-            index = column.add(row, alpha=width).expand_as(total)
-            total.addcmul_(pixels.gather(2, index), row_weight * column_weight)
+    axes = []
+    for coordinates, side in zip(grid.reshape(batch, 1, -1, 2).unbind(-1), (width, height), strict=True):
+        indices, weights = kernel_taps((((coordinates + 1) * side - 1) / 2).clamp_(-1, side), TORCH_CUBIC_A)
+        axes.append(list(zip(indices.long().clamp_(0, side - 1), weights, strict=True)))
+    pixels, total = images.flatten(2), images.new_zeros((batch, channels, grid.shape[1:-1].numel()))
+    for (row, row_weight), (column, column_weight) in itertools.product(*reversed(axes)):
+        index = column.add(row, alpha=width).expand_as(total)
+        total.addcmul_(pixels.gather(2, index), row_weight * column_weight)
     return total.view(batch, channels, *grid.shape[1:-1])
-
-
-def _cubic_taps(coordinates: Tensor, side: int) -> list[tuple[Tensor, Tensor]]:
-    """The index and weight of the four pixels that are read along an axis, for coordinates of -1 to 1."""
-    positions = (((coordinates + 1) * side - 1) / 2).clamp_(-1, side)
-    pixels, weights = kernel_taps(positions, _A, stretch=1, widest=1)
-    return list(zip(pixels.long().clamp_(0, side - 1), weights, strict=True))

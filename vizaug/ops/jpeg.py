@@ -1,4 +1,4 @@
-"""A JPEG round trip, on the host."""
+"""The pixels of the `JPEG` step: a round trip through Pillow, on the CPU."""
 
 import io
 
@@ -16,7 +16,7 @@ def jpeg_round_trip(image: Tensor, quality: int) -> Tensor:
 
     A volume goes slice by slice.
     """
-    from PIL import Image  # only now, so that a pipeline without JPEG loads no file-format library
+    from PIL import Image  # here, so that a pipeline without JPEG does not load Pillow
 
     if max(image.shape[-2:]) > _LONGEST_SIDE:
         raise InputError(f"A JPEG's side is at most {_LONGEST_SIDE} pixels. Crop or resize before this step.")

@@ -1,4 +1,4 @@
-"""The median filter, as a network of elementwise minima and maxima. Those are vectorised; sorting is not."""
+"""The pixels of `MedianBlur`, by a sorting network: min and max are vectorised, and `sort` is not."""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +13,8 @@ from vizaug.ops.filters import crop_view, reflect_pad
 
 
 class _Comparator(NamedTuple):
+    """One operation of the network. Its inputs and output are "wires": numbered tensors."""
+
     pick: Callable[[Tensor, Tensor], Tensor]
     reads: tuple[int, int]
     writes: int
@@ -21,7 +23,7 @@ class _Comparator(NamedTuple):
 
 def median_filter(images: Tensor, lengths: Sequence[int]) -> Tensor:
     """The median of a window with these odd lengths around each value, mirrored at the edges."""
-    # A network holds a copy of its strip for each place in the window, so a GPU takes strips too.
+    # The network holds a copy of the image for each position in the window, so a GPU is chunked too.
     padded = reflect_pad(images, lengths)
     return map_row_chunks(lambda strip: _medians(strip, lengths), padded, overlap=lengths[0] - 1, always=True)
 
@@ -32,34 +34,36 @@ def _medians(padded: Tensor, lengths: Sequence[int]) -> Tensor:
     lines = [crop_view(padded, start, size[1:]) for start in itertools.product(*map(range, lengths[1:]))]
     width = len(lines)
     if height == 1:
-        return _ranked(lines, 1, [width // 2])[0]
-    # Windows above each other share their lines, so each line is sorted once.
-    lines = _ranked(lines, 1, range(width))
-    # Two such windows differ in one line each. The rest are merged once for both, in pairs that others share.
+        return _select_ranks(lines, 1, [width // 2])[0]
+    # Vertically neighbouring windows share rows, so each row of a window is sorted only once.
+    lines = _select_ranks(lines, 1, range(width))
+    # Two such windows share all rows but one. The shared rows are merged once for both, two at a time.
     count = (size[0] + 1) // 2
-    pairs = _ranked(
+    pairs = _select_ranks(
         [line[:, :, first : first + 2 * count + height - 3 : 2] for first in (1, 2) for line in lines],
         width,
         range(2 * width),
     )
     middle = height * width // 2
     runs = [pair.narrow(2, shift, count) for shift in range(height // 2) for pair in pairs]
-    shared = _ranked(runs, 2 * width, range(middle - width, middle + 1))  # no other rank can be the median
+    shared = _select_ranks(
+        runs, 2 * width, range(middle - width, middle + 1)
+    )  # no other rank can be the median
     result = torch.empty_like(lines[0][:, :, : size[0]])
-    for parity, own in enumerate((0, height)):
+    for parity, extra_row in enumerate((0, height)):
         rows = len(range(parity, size[0], 2))
-        line = [each[:, :, own : own + 2 * rows : 2] for each in lines]
-        result[:, :, parity::2] = _middle([each[:, :, :rows] for each in shared], line)
+        line = [values[:, :, extra_row : extra_row + 2 * rows : 2] for values in lines]
+        result[:, :, parity::2] = _median_of_runs([values[:, :, :rows] for values in shared], line)
     return result
 
 
-def _middle(longer: list[Tensor], shorter: list[Tensor]) -> Tensor:
-    """The median of two runs in order, of which the first has one value more."""
+def _median_of_runs(longer: list[Tensor], shorter: list[Tensor]) -> Tensor:
+    """The median of two sorted runs, of which the first has one more value."""
     return reduce(torch.minimum, map(torch.maximum, longer, reversed(shorter)), longer[-1])
 
 
-def _ranked(values: list[Tensor], run: int, ranks: Iterable[int]) -> list[Tensor]:
-    """Elementwise, the values of these ranks. Every `run` of the values is in order already."""
+def _select_ranks(values: list[Tensor], run: int, ranks: Iterable[int]) -> list[Tensor]:
+    """Elementwise, the values of these ranks. `values` is already sorted in runs of length `run`."""
     steps, outputs = _network(len(values), run, tuple(ranks))
     wires = dict(enumerate(values))
     for pick, (first, second), result, frees in steps:
@@ -74,30 +78,26 @@ def _network(count: int, run: int, ranks: tuple[int, ...]) -> tuple[list[_Compar
     """Batcher's odd-even merge sort, without the steps that these ranks do not need."""
     steps: list[_Comparator] = []
 
-    def ordered(first: int, second: int) -> list[int]:
+    def compare(first: int, second: int) -> list[int]:
         low = count + len(steps)
-        steps.extend(
-            [
-                _Comparator(torch.minimum, (first, second), low),
-                _Comparator(torch.maximum, (first, second), low + 1),
-            ]
-        )
+        steps.append(_Comparator(torch.minimum, (first, second), low))
+        steps.append(_Comparator(torch.maximum, (first, second), low + 1))
         return [low, low + 1]
 
-    def merged(left: list[int], right: list[int]) -> list[int]:
+    def merge(left: list[int], right: list[int]) -> list[int]:
         if not left or not right:
             return left + right
         if len(left) == len(right) == 1:
-            return ordered(left[0], right[0])
-        even, odd = merged(left[::2], right[::2]), merged(left[1::2], right[1::2])
-        middle = [wire for pair in zip(odd, even[1:], strict=False) for wire in ordered(*pair)]
+            return compare(left[0], right[0])
+        even, odd = merge(left[::2], right[::2]), merge(left[1::2], right[1::2])
+        middle = [wire for pair in zip(odd, even[1:], strict=False) for wire in compare(*pair)]
         return [even[0], *middle, *odd[len(even) - 1 :], *even[len(odd) + 1 :]]
 
-    def in_order(wires: list[int]) -> list[int]:
+    def sort(wires: list[int]) -> list[int]:
         half = len(wires) // run // 2 * run
-        return merged(in_order(wires[:half]), in_order(wires[half:])) if half else wires
+        return merge(sort(wires[:half]), sort(wires[half:])) if half else wires
 
-    wires = in_order(list(range(count)))
+    wires = sort(list(range(count)))
     outputs = [wires[rank] for rank in ranks]
     needed, kept = set(outputs), []
     for step in reversed(steps):

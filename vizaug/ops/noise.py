@@ -1,4 +1,4 @@
-"""Per-pixel noise, made on the data's device from one drawn seed for each sample."""
+"""Per-pixel noise, for the noise steps. It is made on the image's device, from a seed for each sample."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from vizaug.core.tensors import upload
 
 _LOW_BITS = 2**32 - 1
 _EXACT_COUNTS = 4
-# Above it those first counts never occur, and `exp` is slow where it underflows.
+# Above this rate, counts up to _EXACT_COUNTS never occur, and `exp` is slow where it underflows.
 _UNLIKELY_RATE = 80
 
 
@@ -25,7 +25,7 @@ def normal_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
 
 
 def hashed_normal_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
-    """The same for a whole batch in a fixed number of kernels, by hashing seed and position."""
+    """`normal_noise` in a fixed number of kernels, by hashing seed and position."""
     return _normal_quantile(hashed_uniform_noise(seeds, like))
 
 
@@ -42,7 +42,7 @@ def uniform_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
 
 
 def hashed_uniform_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
-    """The same for a whole batch in a fixed number of kernels."""
+    """`uniform_noise` in a fixed number of kernels."""
     words = upload([(seed & _LOW_BITS, seed >> 32) for seed in seeds], like.device, torch.int64)
     positions = torch.arange(math.prod(like.shape[1:]), device=like.device)
     return _as_unit(_scramble(_scramble(_scramble(positions) ^ words[:, :1]) ^ words[:, 1:]) >> 9, like)
@@ -68,7 +68,7 @@ def poisson_counts(seeds: Sequence[int], rates: Tensor) -> Tensor:
 
 
 def _as_unit(bits: Tensor, like: Tensor) -> Tensor:
-    """The middles of 2**23 equal parts of 0..1, which float32 holds exactly."""
+    """Maps 23-bit integers to the centres of equal bins in 0..1, which float32 holds exactly."""
     return bits.to(like.dtype).add_(0.5).mul_(2.0**-23).view(like.shape)
 
 

@@ -1,4 +1,7 @@
-"""Plans on the host how one sample's warp will be resampled. A plan depends on that warp alone."""
+"""The first half of a resample: reduces one sample's moves to a plan, on the CPU and without any pixels.
+
+A plan depends on that sample alone, so a batch gives the same pixels as single calls. `resample` runs it.
+"""
 
 import itertools
 import math
@@ -13,20 +16,20 @@ from numpy.typing import NDArray
 from vizaug.core.borders import Border
 from vizaug.core.move import EPSILON, Matrix, Move, is_perspective
 
-# A milder shrink hardly aliases, and a prefilter would only soften it a second time.
+# The shrink factor from which to antialias. Below it, a prefilter would only add blur.
 _PREFILTER_FROM = 1.2
 _SLACK = 1e-6  # px: rounding noise in a position
 
 
 class AxisPlan(NamedTuple):
-    """How one axis of the source is read: position p of the output reads `scale * p + offset`."""
+    """How one axis is resampled: output position p reads source position `scale * p + offset`."""
 
     scale: float
     offset: float
     length: int  # of the output
-    window: tuple[int, int]  # the source pixels that may be read
-    visible: tuple[int, int]  # the output pixels that show the source; the rest are fill
-    is_whole: bool  # whether output pixels are source pixels
+    window: tuple[int, int]  # the (start, stop) of the source pixels that may be read
+    visible: tuple[int, int]  # the (start, stop) of the output pixels that are not fill
+    is_whole: bool  # output pixels are copies of source pixels, with no interpolation
 
     @classmethod
     def from_window(cls, window: tuple[int, int], length: int) -> "AxisPlan":
@@ -35,7 +38,7 @@ class AxisPlan(NamedTuple):
         return cls((stop - first) / length, first, length, window, (0, length), stop - first == length)
 
     def visible_part(self) -> "AxisPlan":
-        """This reading without its fill."""
+        """This plan, cropped to the output pixels that are not fill."""
         first, stop = self.visible
         return self._replace(
             offset=self.offset + self.scale * first, length=stop - first, visible=(0, stop - first)
@@ -43,22 +46,25 @@ class AxisPlan(NamedTuple):
 
 
 class SeparablePlan(NamedTuple):
-    """A warp that keeps axes on axes: crops, pads, flips, resizes and quarter turns."""
+    """An axis-aligned warp, done one axis at a time: crops, pads, flips, resizes and quarter turns."""
 
     axes: tuple[AxisPlan, ...]  # for the source's axes, in array order
     order: tuple[int, ...]  # the source axis behind each output axis
 
     @property
     def batch_key(self) -> Hashable:
-        """Routes of one kind can run as one batch."""
+        """Plans with equal keys can run as one batch."""
         return self.order, all(axis.is_whole for axis in self.axes)
 
 
 class WarpSegment(NamedTuple):
-    """A canvas on the way back to the source at which something other than a matrix happens."""
+    """A point in a warp, going from output to source, where a border rule or displacement field applies.
 
-    matrix: Matrix  # from the current coordinates to that canvas, which spans 0..1
-    size: tuple[int, ...]  # that canvas's
+    All the matrices between two such points are multiplied into one.
+    """
+
+    matrix: Matrix  # from the previous segment's coordinates to this canvas, scaled to 0..1
+    size: tuple[int, ...]  # of this canvas
     action: Border | NDArray[np.float32]  # its border rule, or its displacement field
 
     @property
@@ -67,7 +73,7 @@ class WarpSegment(NamedTuple):
 
     @property
     def is_aligned_field(self) -> bool:
-        """Whether it is a field on which each coordinate depends on that coordinate alone."""
+        """Whether it is a field that is only scaled and shifted, so can be interpolated axis by axis."""
         if isinstance(self.action, str) or min(self.action.shape) == 1 or self._is_perspective():
             return False
         linear = self.matrix[:-1, :-1]
@@ -84,42 +90,45 @@ class WarpSegment(NamedTuple):
 
 
 class GridPlan(NamedTuple):
-    """Any other warp: it needs a position for every pixel."""
+    """Any other warp, such as a rotation. It needs a sampling grid: a source position for every pixel."""
 
     size: tuple[int, ...]
     segments: tuple[WarpSegment, ...]
-    matrix: Matrix  # from the coordinates after the legs to the footprint, which spans 0..1
-    footprint: tuple[tuple[int, int], ...]  # the source pixels that are read, in array order
-    prefiltered_size: tuple[int, ...]  # the footprint's size after the prefilter
+    matrix: Matrix  # from the last segment's coordinates to the footprint, scaled to 0..1
+    footprint: tuple[
+        tuple[int, int], ...
+    ]  # the (start, stop) of the source region that is read, in array order
+    prefiltered_size: tuple[int, ...]  # the size that the footprint is first shrunk to, for antialiasing
 
     @property
     def batch_key(self) -> Hashable:
         return tuple(segment.batch_key for segment in self.segments)
 
 
-def plan_resample(moves: Sequence[Move]) -> SeparablePlan | GridPlan:
-    """The cheapest way to read a chain of at least one move."""
+ResamplePlan = SeparablePlan | GridPlan
+
+
+def plan_resample(moves: Sequence[Move]) -> ResamplePlan:
+    """The cheapest plan for a chain of at least one move."""
     source = moves[0].source_size
     # For each coordinate of the current canvas: the source axis that it reads, with scale and offset; the
-    # stretch of that axis that no canvas has cut off; and the window of it that may be read.
+    # interval of that axis that no crop has removed; and the window of pixels that a filter may read.
     reads = [(axis, 1.0, 0.0, 0.0, float(side), (0, side)) for axis, side in enumerate(source)][::-1]
     whole_so_far = True
     for move in moves:
         if move.axes is None or move.border != "constant":
-            return _dense(moves, [read[-1] for read in sorted(reads, reverse=True)])
+            return _plan_grid(moves, [read[-1] for read in sorted(reads, reverse=True)])
         earlier, reads = reads, []
         for (old, step, shift), extent in zip(move.axes, reversed(move.size), strict=True):
             axis, scale, offset, low, high, window = earlier[old]
             scale, offset = scale * step, scale * shift + offset
             far = offset + scale * extent
-            low, high = (
-                (max(low, offset), min(high, far)) if scale > 0 else (max(low, far), min(high, offset))
-            )
+            start, end = (offset, far) if scale > 0 else (far, offset)
+            low, high = max(low, start), min(high, end)
             whole_so_far = whole_so_far and _is_whole(scale, offset)
-            # Not even a filter's tail may read what the first crops removed.
-            reads.append(
-                (axis, scale, offset, low, high, (round(low), round(high)) if whole_so_far else window)
-            )
+            if whole_so_far:  # not even a filter's tail may read what the leading crops removed
+                window = round(low), round(high)
+            reads.append((axis, scale, offset, low, high, window))
 
     axes, order = {}, []
     for (axis, scale, offset, low, high, window), length in zip(reversed(reads), moves[-1].size, strict=True):
@@ -133,7 +142,8 @@ def plan_resample(moves: Sequence[Move]) -> SeparablePlan | GridPlan:
     return SeparablePlan(tuple(map(axes.__getitem__, range(len(source)))), tuple(order))
 
 
-def _dense(moves: Sequence[Move], window: list[tuple[int, int]]) -> GridPlan:
+def _plan_grid(moves: Sequence[Move], window: list[tuple[int, int]]) -> GridPlan:
+    """Follows the output's corners back through the moves, to find the segments and the footprint."""
     size = moves[-1].size
     rank = len(size)
     segments: list[WarpSegment] = []
@@ -149,42 +159,34 @@ def _dense(moves: Sequence[Move], window: list[tuple[int, int]]) -> GridPlan:
             hull = _corners([(low - reach, high + reach) for low, high in _bounds(hull)])
         matrix, overall, hull = move.matrix @ matrix, move.matrix @ overall, move.matrix @ hull
         canvas = move.source_size[::-1]
-        bounds = _bounds(hull)
-        if any(
-            low < -_SLACK or high > side + _SLACK for (low, high), side in zip(bounds, canvas, strict=True)
-        ):
+        limits = list(zip(_bounds(hull), canvas, strict=True))
+        if any(low < -_SLACK or high > side + _SLACK for (low, high), side in limits):
             segments.append(WarpSegment(_to_unit(move.source_size) @ matrix, move.source_size, move.border))
             if move.border in ("reflect", "symmetric"):
-                bounds = [(0, side) for side in canvas]
+                limits = [((0, side), side) for side in canvas]
             if move.border != "constant":
                 matrix = _from_unit(move.source_size)
-            hull = _corners(
-                [
-                    tuple(min(max(end, 0), side) for end in ends)
-                    for ends, side in zip(bounds, canvas, strict=True)
-                ]
-            )
+            hull = _corners([[min(max(end, 0), side) for end in ends] for ends, side in limits])
 
-    shrinks = _shrinks(overall, size)
+    shrinks = _shrink_factors(overall, size)
     if max(shrinks) < _PREFILTER_FROM:
         shrinks = [1.0] * rank
     footprint, prefiltered_size = [], []
     to_footprint = identity.copy()
     for coordinate, ((low, high), (first, stop)) in enumerate(zip(_bounds(hull), window, strict=True)):
         shrink = max(shrinks[coordinate], 1.0)
-        margin = 4 * shrink  # the prefilter's reach and then the interpolation's, at their widest
+        margin = 4 * shrink  # the radius of the prefilter plus that of the interpolation, at most
         first, stop = max(first, math.floor(low - margin)), min(stop, math.ceil(high + margin))
         first, stop = (first, stop) if first < stop else (0, 1)  # all fill: any pixel will do
         footprint.append((first, stop))
         prefiltered_size.append(max(round((stop - first) / shrink), 1))
         to_footprint[coordinate, coordinate] = 1 / (stop - first)
         to_footprint[coordinate, -1] = -first / (stop - first)
-    return GridPlan(
-        size, tuple(segments), to_footprint @ matrix, tuple(footprint[::-1]), tuple(prefiltered_size[::-1])
-    )
+    matrix = to_footprint @ matrix
+    return GridPlan(size, tuple(segments), matrix, tuple(footprint[::-1]), tuple(prefiltered_size[::-1]))
 
 
-def _shrinks(matrix: Matrix, size: tuple[int, ...]) -> list[float]:
+def _shrink_factors(matrix: Matrix, size: tuple[int, ...]) -> list[float]:
     """Source pixels for each output pixel along every source coordinate, at the output's centre."""
     *rows, last = matrix.tolist()
     *centre, depth = (matrix @ [*(side / 2 for side in size[::-1]), 1.0]).tolist()

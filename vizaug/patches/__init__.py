@@ -1,1 +1,1 @@
-"""Patches of large pictures and volumes: where they start, how they are cut, and the way back."""
+"""Patches of large images and volumes: choosing where they start, cutting them, and stitching them."""

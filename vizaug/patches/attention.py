@@ -1,4 +1,4 @@
-"""Drawing cells from an attention map."""
+"""Samples cells from an attention map."""
 
 import math
 from collections.abc import Sequence
@@ -11,10 +11,12 @@ from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.seeds import Dice, Seed, require_int, resolve_seed
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor, upload, view_as_dtype, view_as_signed
 from vizaug.core.text import pluralise
 
 
+@plain_signature
 @locked_on_mps
 def sample_attention(
     attention: Array,
@@ -26,20 +28,24 @@ def sample_attention(
     index: int = 0,
     check: bool = True,
 ) -> tuple[Tensor, Tensor]:
-    """Draws `k` cells from each map, with chances in proportion to `attention ** (1 / temperature)`.
-
-    Map i of a batch gets what it would get alone with `index + i`, on any device. A larger `k` adds cells
-    and keeps the first ones.
+    """Samples `k` cells from each map, with probabilities proportional to `attention ** (1 / temperature)`.
 
     Args:
         attention: (B, *sample_space) with 1, 2 or 3 axes of cells. Not negative; it need not sum to 1.
-        replace: Draw independently, so that a cell may come again. Otherwise the cells are those with the
-            largest log-probability plus Gumbel noise, largest first.
-        check: Refuse negative or non-finite values, and too few cells with attention. This waits once for
-            the device; without it, such maps give meaningless cells.
+        k: The number of cells for each map. A larger `k` keeps the first ones.
+        replace: Sample with replacement. Otherwise by the Gumbel top-k trick, largest first.
+        temperature: Above 0. Higher is more uniform.
+        seed: An int or a `torch.Generator`. By default one is taken from torch's global generator.
+        index: The first map's number. Map i gets what it would get alone with `index + i`, on any device.
+        check: Raise for negative or non-finite values, or too few cells with attention. This blocks once on
+            a GPU; without it, such maps give meaningless cells.
 
     Returns:
         The (B, k, n) int64 cells, rows before columns, and the (B, k) attention there, with its gradient.
+
+    Example:
+        >>> va.sample_attention(torch.tensor([[[0.0, 0.0], [1.0, 0.0]]]), 1, seed=7)
+        (tensor([[[1, 0]]]), tensor([[1.]]))
     """
     maps = as_tensor(attention, "attention")
     k = require_int(k, "`k` must be an integer")
@@ -48,18 +54,18 @@ def sample_attention(
     weights = flat.detach().to(torch.float32 if flat.device.type == "mps" else torch.float64)
     if check:
         _check_values(weights, 1 if replace else k)
-    number, first = resolve_seed(seed), require_int(index, "`index` must be an integer")
+    seed_value, first = resolve_seed(seed), require_int(index, "`index` must be an integer")
     units = np.empty((len(flat), k if replace else flat.shape[1]))
-    for row, own in enumerate(units):
-        np.random.default_rng(Dice(number, first + row, "attention").bits("cells")).random(out=own)
+    for row, row_units in enumerate(units):
+        np.random.default_rng(Dice(seed_value, first + row, "attention").bits("cells")).random(out=row_units)
 
     logits = weights.log()
     logits = (logits - logits.amax(1, keepdim=True)) / temperature
     if replace:
         totals = logits.exp().cumsum(1)
-        # Above 0 and up to the total, so the first cell to reach it has attention.
-        marks = upload(1 - units, flat.device, totals.dtype) * totals[:, -1:]
-        chosen = torch.searchsorted(totals, marks).clamp(max=flat.shape[1] - 1)
+        # Above 0 and at most the total, so a cell without attention is never the first to reach it.
+        thresholds = upload(1 - units, flat.device, totals.dtype) * totals[:, -1:]
+        chosen = torch.searchsorted(totals, thresholds).clamp(max=flat.shape[1] - 1)
     else:
         gumbel = -np.log(-np.log(units.clip(min=2**-53)))
         chosen = (logits + upload(gumbel, flat.device, logits.dtype)).topk(k).indices

@@ -11,16 +11,17 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import require_int
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, upload
 from vizaug.patches.extraction import extract_patches
 from vizaug.patches.validation import Positions, SizeLike, as_batch, as_positions, as_size
 
 # The largest float32 that an int32 holds.
-_FARTHEST = 2**31 - 128
+_MAX_START = 2**31 - 128
 
 
 class PatchPlacement(NamedTuple):
-    """The float32 terms of the start formula. The first two are (n,), on the host."""
+    """The float32 terms of the formula in `FromTensors.patches`. The first two are (n,) arrays."""
 
     ratio: NDArray[np.float32]
     step: NDArray[np.float32]
@@ -29,15 +30,22 @@ class PatchPlacement(NamedTuple):
     @property
     def starts(self) -> Tensor:
         # Devices disagree on what a value beyond int32 becomes. Any of these lies outside the picture.
-        return self.unrounded.round().nan_to_num(-_FARTHEST).clamp(-_FARTHEST, _FARTHEST).int()
+        return self.unrounded.round().nan_to_num(-_MAX_START).clamp(-_MAX_START, _MAX_START).int()
 
 
+@plain_signature
 class FromTensors:
-    """A batch at several resolutions, from which patches of one level are cut by cells of another.
+    """An image pyramid for attention sampling: cuts patches of one level at cells of another.
 
     Args:
-        xs: One (B, C, *spatial) batch for each level, coarsest first, as `build_pyramid` gives them.
-        y: Anything; `targets` returns it.
+        xs: One (B, C, *spatial) batch for each level, coarsest first, as `build_pyramid` returns them.
+        y: Anything, such as the labels. `targets` returns it.
+
+    Example:
+        >>> levels = va.FromTensors(va.build_pyramid(torch.rand(1, 3, 64, 64), 2))
+        >>> patches, starts = levels.patches([[[1, 2]]], [[[0, 0]]], (4, 4), (32, 32), (8, 8), 0, 1)
+        >>> patches.shape, starts.tolist()
+        (torch.Size([1, 1, 3, 8, 8]), [[[20, 36]]])
     """
 
     def __init__(self, xs: Sequence[Array], y: Any = None) -> None:
@@ -50,13 +58,15 @@ class FromTensors:
             raise InputError(f"All levels need the same batch size and number of axes, but are {shapes}.")
 
     def targets(self) -> Any:
+        """The `y` that was passed."""
         return self._targets
 
     def inputs(self) -> list[Tensor]:
-        """Always empty: there is no graph to feed."""
+        """Always empty. Idiap's class returns the inputs of its TensorFlow graph here."""
         return []
 
     def data(self, level: int) -> Tensor:
+        """The (B, C, *spatial) batch of a `level`. 0 is the coarsest, and -1 the finest."""
         count = len(self._levels)
         if not -count <= require_int(level, "A level must be an integer") < count:
             raise InputError(f"There is no level {level}: the levels are 0 to {count - 1}.")
@@ -76,21 +86,27 @@ class FromTensors:
     ) -> tuple[Tensor, Tensor]:
         """Divides a window of `fromlevel` into cells, and cuts patches of `tolevel` centred on some of them.
 
+        As in Idiap's attention-sampling, in float32, with `r = shape[tolevel] / shape[fromlevel]` and
+        `step = previous_patch_size * r / sample_space`, a patch starts at
+        `rint(offset * r + sample * step + step / 2 - patch_size / 2)`.
+
         Args:
             samples: (B, K, n) cells, rows before columns.
-            offsets: (B, K, n) first corners of the window, in `fromlevel` pixels. They may be fractional.
+            offsets: (B, K, n) top left corners of the window, in `fromlevel` pixels. They may be fractional.
             sample_space: The number of cells along each axis.
             previous_patch_size: The window's sides, in `fromlevel` pixels.
             patch_size: A patch's sides, in `tolevel` pixels.
+            fromlevel: The level that the window is on.
+            tolevel: The level to cut from.
+            fill: The value outside the image.
 
         Returns:
-            The (B, K, C, *patch_size) patches, and their (B, K, n) int32 first corners in `tolevel` pixels,
-            which may lie outside. To descend further, pass those as `offsets`, and this `patch_size` as
+            The (B, K, C, *patch_size) patches, and their (B, K, n) int32 corners in `tolevel` pixels, which
+            may lie outside. To descend further, pass those as `offsets`, and this `patch_size` as
             `previous_patch_size`.
         """
-        starts = self._place(
-            samples, offsets, sample_space, previous_patch_size, patch_size, fromlevel, tolevel
-        ).starts
+        window = offsets, sample_space, previous_patch_size
+        starts = self._place(samples, *window, patch_size, fromlevel, tolevel).starts
         return extract_patches(self.data(tolevel), starts, patch_size, fill), starts
 
     def _place(
@@ -114,8 +130,8 @@ class FromTensors:
             )
         space = np.array(as_size(sample_space, rank, "sample_space"), dtype=np.float32)
         patch = np.array(as_size(patch_size, rank, "patch_size"), dtype=np.float32)
-        # Ties are routine, so each operation is rounded to float32, in this order. The divisions are done
-        # on the host: a GPU may multiply by the reciprocal.
+        # Exact halves are common, so matching Idiap needs float32 and this order of operations. The divisions
+        # are done on the CPU, since a GPU may multiply by the reciprocal.
         ratio = self._scale(self._shape(fromlevel), self._shape(tolevel))
         step = (_checked_window(previous_patch_size, rank) * ratio) / space
         r, stride, half_step, half_patch = upload(np.stack([ratio, step, step / 2, patch / 2]), batch.device)

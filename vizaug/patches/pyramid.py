@@ -1,4 +1,4 @@
-"""One batch at several resolutions."""
+"""Image pyramids: one batch at several resolutions."""
 
 import math
 from typing import Literal
@@ -9,30 +9,39 @@ from torch import Tensor
 from vizaug.core.errors import InputError
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.seeds import require_int
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, default_range, view_as_dtype, view_as_signed
+from vizaug.core.transfer import TransferBuffer
 from vizaug.ops.resample_plan import AxisPlan, SeparablePlan
-from vizaug.ops.resample_separable import resample_separable
+from vizaug.ops.resample_separable import prepare_separable
 from vizaug.patches.validation import as_batch
 
-_MOST_LEVELS = 64
+_MAX_LEVELS = 64
 
 
+@plain_signature
 @locked_on_mps
 def build_pyramid(
     x: Array, levels: int, factor: float = 2, interpolation: Literal["bilinear", "nearest"] = "bilinear"
 ) -> list[Tensor]:
-    """A batch at `levels` resolutions, coarsest first, for `FromTensors`. The last is `x` itself.
-
-    Each level's sides are those of the next divided by `factor` and rounded up, and every level covers the
-    whole picture. Dtype and device are kept, and gradients reach `x`.
+    """A batch at several resolutions, each of which covers the whole image. Gradients reach `x`.
 
     Args:
         x: (B, C, *spatial) with 1, 2 or 3 spatial axes.
-        interpolation: "bilinear" averages, with antialiasing. Masks need "nearest".
+        levels: The number of resolutions, from 1 to 64.
+        factor: Each level's sides are the next one's divided by this, rounded up. Above 1.
+        interpolation: "bilinear" is antialiased. Masks need "nearest".
+
+    Returns:
+        The levels in the dtype of `x`, coarsest first, as `FromTensors` takes them. The last is `x` itself.
+
+    Example:
+        >>> [level.shape[-1] for level in va.build_pyramid(torch.rand(1, 3, 64, 64), 3)]
+        [16, 32, 64]
     """
     finest = as_batch(x, "batch to make a pyramid of")
-    if not 1 <= require_int(levels, "`levels` must be an integer") <= _MOST_LEVELS:
-        raise InputError(f"`levels` must be from 1 to {_MOST_LEVELS}, but is {levels}.")
+    if not 1 <= require_int(levels, "`levels` must be an integer") <= _MAX_LEVELS:
+        raise InputError(f"`levels` must be from 1 to {_MAX_LEVELS}, but is {levels}.")
     if not isinstance(factor, int | float) or not 1 < factor < math.inf:
         raise InputError(f"`factor` must be a number above 1, not {factor!r}.")
     if interpolation not in ("bilinear", "nearest"):
@@ -42,22 +51,20 @@ def build_pyramid(
     pyramid = [finest]
     while len(pyramid) < levels:
         size = tuple(math.ceil(side / factor) for side in pyramid[0].shape[2:])
-        # Picking twice would drift from the pixel centres; averaging twice is only cheaper.
-        pyramid.insert(0, _shrunk(finest if interpolation == "nearest" else pyramid[0], size, interpolation))
+        # Nearest starts from the finest level, or it would drift. Bilinear uses the previous one, for speed.
+        pyramid.insert(0, _shrink(finest if interpolation == "nearest" else pyramid[0], size, interpolation))
     return pyramid
 
 
-def _shrunk(batch: Tensor, size: tuple[int, ...], interpolation: Literal["bilinear", "nearest"]) -> Tensor:
+def _shrink(batch: Tensor, size: tuple[int, ...], interpolation: Literal["bilinear", "nearest"]) -> Tensor:
     if len(batch) == 0:
         return batch.new_empty((*batch.shape[:2], *size))
-    axes = tuple(
-        AxisPlan.from_window((0, side), length) for side, length in zip(batch.shape[2:], size, strict=True)
-    )
+    axes = tuple(map(AxisPlan.from_window, [(0, side) for side in batch.shape[2:]], size))
     plan = SeparablePlan(axes, tuple(range(len(size))))
-    parts = [
-        resample_separable([plan] * len(part), part, interpolation, True, (0.0,))
-        for part in (batch.split(1) if batch.is_cpu else [batch])  # the CPU is faster one by one
-    ]
+    chunks = batch.split(1) if batch.is_cpu else [batch]  # the CPU is faster sample by sample
+    transfer = TransferBuffer(batch.device)
+    resample = prepare_separable([plan] * len(chunks[0]), transfer, batch.dtype, interpolation, True)
+    parts = [resample(chunk, (0.0,)) for chunk in chunks]
     shrunk = view_as_dtype(torch.cat([view_as_signed(part) for part in parts]), parts[0].dtype)
     if shrunk.is_floating_point() and not batch.is_floating_point():
         shrunk = shrunk.round().clamp(*default_range(batch.dtype))

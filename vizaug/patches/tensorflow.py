@@ -1,4 +1,4 @@
-"""TensorFlow's random crops. The stateless one starts at TensorFlow's very offsets."""
+"""TensorFlow's random crops. The stateless one reproduces TensorFlow's offsets exactly."""
 
 import itertools
 import operator
@@ -9,44 +9,71 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.seeds import Dice, Seed, resolve_seed
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor
 from vizaug.patches.validation import as_size
 
 Words = tuple[int, int, int, int]
 
-_LOW = 2**32 - 1
+_LOW_BITS = 2**32 - 1
 _SCRAMBLING_KEY = (0x3EC8F720, 0x02461E29)
 
 
+@plain_signature
 def random_crop(value: Array, size: Sequence[int], seed: Seed = None, name: str | None = None) -> Tensor:
-    """A copy of a block of shape `size`, from a random place. `size` has an entry for every axis.
+    """Crops an array of any rank at random, like `tf.image.random_crop` but at other offsets.
 
-    As in TensorFlow, an integer `seed` is combined with the global generator: successive calls differ, and
-    repeat after `torch.manual_seed`. A `torch.Generator` is used alone. `name` has no effect.
+    Args:
+        value: A tensor or NumPy array.
+        size: The crop's shape, with an entry for every axis, channels included.
+        seed: As in TensorFlow, an int is combined with the global generator: successive calls differ, and
+            repeat after `torch.manual_seed`. A `torch.Generator` is used alone.
+        name: Ignored.
+
+    Returns:
+        A copy of the crop.
+
+    Example:
+        >>> va.random_crop(torch.rand(3, 8, 8), (3, 4, 4)).shape
+        torch.Size([3, 4, 4])
     """
     tensor = as_tensor(value, "value to crop")
     sides = _checked_size(tensor.shape, size)
-    own = 0 if seed is None else resolve_seed(seed)
-    dice = Dice(own, 0 if isinstance(seed, torch.Generator) else resolve_seed(None), "random_crop")
+    local_seed = 0 if seed is None else resolve_seed(seed)
+    dice = Dice(local_seed, 0 if isinstance(seed, torch.Generator) else resolve_seed(None), "random_crop")
     margins = (extent - side for extent, side in zip(tensor.shape, sides, strict=True))
-    return _block(tensor, [dice.integer(str(axis), 0, margin) for axis, margin in enumerate(margins)], sides)
+    return _copy_block(
+        tensor, [dice.integer(str(axis), 0, margin) for axis, margin in enumerate(margins)], sides
+    )
 
 
+@plain_signature
 def stateless_random_crop(
     value: Array, size: Sequence[int], seed: Sequence[int] | Array, name: str | None = None
 ) -> Tensor:
-    """A copy of the block that `tf.image.stateless_random_crop` cuts with these two `seed` integers.
+    """Crops an array exactly where `tf.image.stateless_random_crop` does.
 
-    `size` has an entry for every axis. Every axis uses a random word, even an uncut one, so (H, W, C) and
-    (C, H, W) get different windows from one seed. `name` has no effect.
+    Args:
+        value: A tensor or NumPy array of any rank.
+        size: The crop's shape, with an entry for every axis, channels included.
+        seed: Two integers. Every axis consumes a random number, even an uncut one, so (H, W, C) and
+            (C, H, W) get different windows from one seed.
+        name: Ignored.
+
+    Returns:
+        A copy of the crop.
+
+    Example:
+        >>> va.stateless_random_crop(torch.arange(10), [3], seed=(1, 2))
+        tensor([4, 5, 6])
     """
     tensor = as_tensor(value, "value to crop")
     sides = _checked_size(tensor.shape, size)
-    return _block(tensor, stateless_offsets(tensor.shape, sides, _checked_seed(seed)), sides)
+    return _copy_block(tensor, stateless_offsets(tensor.shape, sides, _checked_seed(seed)), sides)
 
 
 def stateless_offsets(shape: Sequence[int], size: Sequence[int], seed: Sequence[int]) -> list[int]:
-    """Where TensorFlow's crop starts. The modulo is slightly uneven, as it is there."""
+    """Where TensorFlow's crop starts. The modulo is slightly biased, as TensorFlow's is."""
     return [
         word % (2**31 - 1) % (extent - side + 1)
         for extent, side, word in zip(shape, size, philox_words(seed), strict=False)
@@ -55,7 +82,7 @@ def stateless_offsets(shape: Sequence[int], size: Sequence[int], seed: Sequence[
 
 def philox_words(seed: Sequence[int]) -> Iterator[int]:
     first, second = (part % 2**64 for part in seed)
-    mixed = philox((first & _LOW, first >> 32, second & _LOW, second >> 32), _SCRAMBLING_KEY)
+    mixed = philox((first & _LOW_BITS, first >> 32, second & _LOW_BITS, second >> 32), _SCRAMBLING_KEY)
     for block in itertools.count():
         yield from philox((block, 0, *mixed[2:]), mixed[:2])
 
@@ -65,12 +92,12 @@ def philox(counter: Words, key: tuple[int, int]) -> Words:
     (c0, c1, c2, c3), (k0, k1) = counter, key
     for _ in range(10):
         p, q = 0xD2511F53 * c0, 0xCD9E8D57 * c2
-        c0, c1, c2, c3 = (q >> 32) ^ c1 ^ k0, q & _LOW, (p >> 32) ^ c3 ^ k1, p & _LOW
-        k0, k1 = (k0 + 0x9E3779B9) & _LOW, (k1 + 0xBB67AE85) & _LOW
+        c0, c1, c2, c3 = (q >> 32) ^ c1 ^ k0, q & _LOW_BITS, (p >> 32) ^ c3 ^ k1, p & _LOW_BITS
+        k0, k1 = (k0 + 0x9E3779B9) & _LOW_BITS, (k1 + 0xBB67AE85) & _LOW_BITS
     return c0, c1, c2, c3
 
 
-def _block(tensor: Tensor, start: Sequence[int], size: Sequence[int]) -> Tensor:
+def _copy_block(tensor: Tensor, start: Sequence[int], size: Sequence[int]) -> Tensor:
     return tensor[tuple(slice(first, first + side) for first, side in zip(start, size, strict=True))].clone()
 
 

@@ -31,9 +31,9 @@ def as_batch(value: object, what: str) -> Tensor:
 
 def as_size(value: SizeLike, rank: int, name: str, least: int = 1) -> tuple[int, ...]:
     """A whole number for each of `rank` axes. A lone number stands for all of them."""
-    given = value.tolist() if hasattr(value, "tolist") else value
+    plain = value.tolist() if hasattr(value, "tolist") else value
     try:
-        sides = tuple(map(operator.index, given if isinstance(given, Sequence) else [given] * rank))
+        sides = tuple(map(operator.index, plain if isinstance(plain, Sequence) else [plain] * rank))
     except TypeError:
         raise InputError(f"`{name}` must hold whole numbers, but is {value!r}.") from None
     if len(sides) != rank:
@@ -69,7 +69,7 @@ def check_fill(fill: float, dtype: torch.dtype) -> None:
 
 
 def check_patch_memory(count: int, size: tuple[int, ...], batch: Tensor) -> None:
-    """Refuses `count` patches of a (B, C, ...) batch if they, or their pixels' addresses, pass the limit."""
+    """Raises if `count` patches of a (B, C, ...) batch, or their indices, exceed the memory limit."""
     bytes_per_pixel = max(batch.shape[1] * batch.dtype.itemsize, _ADDRESS_BYTES)
     what = f"The memory for {pluralise(count, 'patch')} of {format_size(size)}"
     check_allocation(max(count, 1) * math.prod(size) * bytes_per_pixel, what)

@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from vizaug.core.sample import RangeBound
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import default_range, upload, view_as_dtype, view_as_signed, working_dtype
 from vizaug.core.transfer import TransferBuffer
 from vizaug.core.value_range import DefaultRange, RangeCheck
 
 
+@plain_signature
 class Batch(NamedTuple):
     """Stacked images of one shape, with their masks and value range: what `Pixelwise.apply` gets and returns.
 

@@ -41,30 +41,27 @@ class Compose(Transform):
     """Applies steps in order. Neighbouring geometric steps are fused into one resample.
 
     A step without a key gets its class name and its occurrence, such as "RandomFlip-1". Any other callable
-    may stand among the steps: it is called as `f(x)`, or as `f(x, y)` where there is a mask.
+    can be a step too: it is called as `f(x)`, or as `f(x, y)` if there is a mask.
+
+    Args:
+        transforms: The steps, in order.
+        mask_fill: The mask's value in padding. By default the sample's ignore id; without one, 0 if that is
+            the background, else a free id. One that is not a class becomes the output's ignore id.
+        value_range: The values of black and white in bare tensors, and in Samples that were given no range.
+
+    Example:
+        >>> pipe = va.Compose([va.RandomHorizontalFlip(p=1), va.Pad((1, 4))], mask_fill=255)
+        >>> image, mask = pipe(torch.rand(3, 1, 2), torch.tensor([[1, 2]]), seed=7)
+        >>> mask
+        tensor([[255,   2,   1, 255]])
     """
 
-    transforms: Annotated[Sequence[Transform | Callable[..., Any]], StepsControl("The steps, in order.")]
-    mask_fill: Annotated[
-        int | None,
-        Number(
-            "The mask's value in padding. By default the sample's ignore id; without one, 0 if that is the "
-            "background, else a free id. One that is not a class becomes the output's ignore id.",
-            whole=True,
-            optional=True,
-        ),
-    ] = None
+    transforms: Annotated[Sequence[Transform | Callable[..., Any]], StepsControl()]
+    mask_fill: Annotated[int | None, Number(whole=True, optional=True)] = None
     _: KW_ONLY
     value_range: Annotated[
         Sequence[float] | None,
-        Numbers(
-            "The values of black and white in bare tensors, and in Samples that were given no range.",
-            lengths=(2,),
-            parts=("black", "white"),
-            step=1,
-            optional=True,
-            advanced=True,
-        ),
+        Numbers(lengths=(2,), parts=("black", "white"), step=1, optional=True, advanced=True),
     ] = None
     p: Chance = 1.0
 

@@ -172,10 +172,9 @@ class SampleState:
     def ignore_ids(self) -> list[int]:
         """The sample's ignore id, then each mask fill that is not a class. The output ignores the last."""
         ids = [] if self.ignore is None else [self.ignore]
-        classes = self.batch.planes or (self.base_sample and self.base_sample.classes)
+        classes = self.batch.planes or (None if self.base_sample is None else self.base_sample.classes)
         # Without a class list, a fill may be a class, and must not be merged with the ignored pixels.
-        classes = classes or range(255 if ids else 1)
-        return ids + [fill for fill in self.mask_fills if fill not in classes]
+        return ids + [fill for fill in self.mask_fills if fill not in (classes or range(255 if ids else 1))]
 
     def _forget_geometry(self) -> None:
         """Call this when pixels have moved in a way that no `Move` describes."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from vizaug.core.move import Move
 from vizaug.core.sample import Sample
+from vizaug.core.signatures import plain_signature
 from vizaug.core.warp import Warp
 from vizaug.pipeline import late_imports
 
@@ -13,6 +14,7 @@ from vizaug.pipeline import late_imports
 Drawn = Mapping[str, Any]
 
 
+@plain_signature
 @dataclass(frozen=True, eq=False)
 class StepTrace:
     """What one step did to one sample: an entry of `Run.steps`.
@@ -41,6 +43,7 @@ class StepTrace:
     output: Sample | None
 
 
+@plain_signature
 @dataclass(frozen=True, eq=False)
 class Run:
     """The result of `Transform.run`: one sample's output, and what each step did. A notebook draws it.

@@ -18,6 +18,7 @@ from vizaug.core.move import Move
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample import Sample, SampleBatch
 from vizaug.core.seeds import Dice, Seed
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor
 from vizaug.pipeline import inputs, late_imports
 from vizaug.pipeline.batch import Batch, InplaceBatch
@@ -28,6 +29,7 @@ from vizaug.pipeline.state import SampleState, Scene, map_batches, queue_moves, 
 from vizaug.pipeline.trace import Drawn, Run, Tracer
 
 
+@plain_signature
 @dataclass(frozen=True, repr=False)
 class Transform:
     """The base of every transform: an immutable step that takes an image, a pair or a `Sample`.
@@ -46,7 +48,7 @@ class Transform:
     _has_side_effects: ClassVar[bool] = False  # such as writing files, so a recipe may not contain it
 
     _: KW_ONLY
-    key: Annotated[str | None, StepKey("Names the step's random draws, and the step in messages.")] = None
+    key: Annotated[str | None, StepKey()] = None
 
     @overload
     def __call__(self, x: Sample, y: None = None, *, seed: Seed = None, index: int = 0) -> Sample: ...
@@ -233,10 +235,15 @@ class Transform:
         tracer.record(key, self, drawn, state.size, state.sample)
 
 
+@plain_signature
 class Geometric(Transform):
     """The base of steps that move pixels. A subclass defines `draw` and `moves`, and touches no tensor.
 
     Neighbouring geometric steps share one resample. Masks, boxes, keypoints and outlines follow the image.
+
+    Args:
+        key: Names the step in messages and traces, and seeds its random values. By default its class name
+            and occurrence, such as "RandomFlip-1".
 
     Example:
         >>> from vizaug.plugins import Geometric, Move
@@ -260,8 +267,13 @@ class Geometric(Transform):
         swap_mirrored_keypoints(moves)
 
 
+@plain_signature
 class Pixelwise(Transform):
     """The base of steps that change pixel values. A subclass defines `draw` and `apply`.
+
+    Args:
+        key: Names the step in messages and traces, and seeds its random values. By default its class name
+            and occurrence, such as "RandomFlip-1".
 
     Example:
         >>> from vizaug.plugins import Pixelwise

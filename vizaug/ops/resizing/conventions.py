@@ -14,7 +14,7 @@ MODES = ("nearest", "nearest-exact", "bilinear", "bicubic")
 
 
 class ResizeMethod(NamedTuple):
-    """One way to resize an axis, spelt out. With a `rule` it picks pixels; without one it weighs them."""
+    """Every detail of one way to resize an axis. With a `rule` it is nearest; without, it interpolates."""
 
     coordinates: CoordinateMode
     a: float | None = None  # of the cubic kernel; None for the linear one
@@ -25,7 +25,7 @@ class ResizeMethod(NamedTuple):
     rule: NearestRule | None = None
 
     def geometry(self, source: int, length: int) -> tuple[float, float]:
-        """Scale and offset, on pixel edges: position p of the output shows `scale * p + offset`."""
+        """(scale, offset): output position p shows source position `scale * p + offset`, on pixel edges."""
         scale = source / length
         if self.coordinates == "half_pixel" or source == 1 or source == length:
             return scale, 0.0
@@ -37,7 +37,7 @@ class ResizeMethod(NamedTuple):
 
 
 class ResizeConvention(NamedTuple):
-    call: str  # the library's own words for it
+    call: str  # the library's function and flags, for display
     bicubic: ResizeMethod
     nearest: NearestRule | None
     nearest_exact: NearestRule | None
@@ -107,11 +107,13 @@ def get_resize_method(mode: str, convention: str, a: float | None = None) -> Res
         return bicubic._replace(a=None, table=False, edge=bicubic.edge if bicubic.antialias else "clamp")
     rule = nearest if mode == "nearest" else nearest_exact
     if rule is None:
-        way_out = 'Use "nearest"' if nearest else 'The convention "tf_raw_align_corners" has one'
-        raise InputError(f'The convention "{convention}" has no "{mode}" mode. {way_out}.')
+        advice = 'Use "nearest"' if nearest else 'The convention "tf_raw_align_corners" has one'
+        raise InputError(f'The convention "{convention}" has no "{mode}" mode. {advice}.')
     return NEAREST_METHODS[rule]
 
 
 def has_mode(convention: str, mode: str) -> bool:
-    own = CONVENTIONS[convention]
-    return {"nearest": own.nearest, "nearest-exact": own.nearest_exact}.get(mode, own.bicubic) is not None
+    methods = CONVENTIONS[convention]
+    return {"nearest": methods.nearest, "nearest-exact": methods.nearest_exact}.get(
+        mode, methods.bicubic
+    ) is not None

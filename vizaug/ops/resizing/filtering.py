@@ -1,6 +1,7 @@
-"""Applies a table of taps along one axis of (B, C, *size) images. Cost follows the number of taps."""
+"""Applies taps along one axis of (B, C, *size) images: the inner loop of every separable resample."""
 
 import math
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -8,34 +9,30 @@ from torch import Tensor
 
 from vizaug.core.tensors import view_as_dtype, view_as_signed
 
-# Rows that are turned into columns at a time: few enough to stay in cache.
-_STRIP = 64
+# Rows that are transposed at a time: few enough to stay in cache.
+_ROWS_PER_CHUNK = 64
 
 
 def filter_axis(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> Tensor:
     """Weighted sums along `dim`, in the weights' dtype. Tables are (taps, B or 1, length)."""
     if images.is_cpu and indices.shape[1] == 1 and not images.requires_grad:
-        return _by_bags(images, dim, indices[:, 0].T.contiguous(), weights[:, 0].T.contiguous())
+        return _filter_on_cpu(images, dim, indices[:, 0].T.contiguous(), weights[:, 0].T.contiguous())
+    spread = partial(broadcast_along, dim=dim, ndim=images.ndim)
     (first, first_weight), *others = zip(indices, weights, strict=True)
-    total = gather_axis(images, dim, first).to(weights.dtype) * broadcast_along(
-        first_weight, dim, images.ndim
-    )
+    total = gather_axis(images, dim, first).to(weights.dtype) * spread(first_weight)
     for index, weight in others:
-        total.addcmul_(
-            gather_axis(images, dim, index).to(weights.dtype), broadcast_along(weight, dim, images.ndim)
-        )
+        total.addcmul_(gather_axis(images, dim, index).to(weights.dtype), spread(weight))
     return total
 
 
 def gather_axis(images: Tensor, dim: int, indices: Tensor) -> Tensor:
-    """The pixels at `indices` along `dim`: (B, length) for each sample's own, or (1, length) for all."""
+    """The pixels at `indices` along `dim`. `indices` is (B, length), or (1, length) for all samples."""
     signed = view_as_signed(images)
     if len(indices) == 1 and dim < images.ndim - 1:  # whole rows are copied, not pixel by pixel
         return view_as_dtype(signed.index_select(dim, indices[0]), images.dtype)
     shape = (*images.shape[:dim], -1, *images.shape[dim + 1 :])
-    return view_as_dtype(
-        signed.gather(dim, broadcast_along(indices, dim, images.ndim).expand(shape)), images.dtype
-    )
+    index = broadcast_along(indices, dim, images.ndim).expand(shape)
+    return view_as_dtype(signed.gather(dim, index), images.dtype)
 
 
 def broadcast_along(rows: Tensor, dim: int, ndim: int) -> Tensor:
@@ -43,20 +40,20 @@ def broadcast_along(rows: Tensor, dim: int, ndim: int) -> Tensor:
     return rows.view(len(rows), *(-1 if other == dim else 1 for other in range(1, ndim)))
 
 
-def _by_bags(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> Tensor:
-    """The CPU's way, for (length, taps) tables: `embedding_bag` sums weighted rows in one vectorised pass."""
+def _filter_on_cpu(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> Tensor:
+    """`filter_axis` for (length, taps) tables. `embedding_bag` sums weighted rows in a vectorised pass."""
     shape = (*images.shape[:dim], len(indices), *images.shape[dim + 1 :])
     planes, side = math.prod(images.shape[:dim]), images.shape[dim]
     images = images.to(weights.dtype, memory_format=torch.contiguous_format)
     if dim < images.ndim - 1:
         rows = images.reshape(planes * side, -1).contiguous()
         starts = torch.arange(0, planes * side, side).view(-1, 1, 1)
-        return _bags(rows, (indices + starts).flatten(0, 1), weights.repeat(planes, 1)).view(shape)
+        return _sum_rows(rows, (indices + starts).flatten(0, 1), weights.repeat(planes, 1)).view(shape)
     rows = images.reshape(planes, side)
     result = rows.new_empty((planes, len(indices)))
-    for start in range(0, planes, _STRIP):
-        strip = slice(start, start + _STRIP)
-        result[strip] = transpose_contiguous(_bags(transpose_contiguous(rows[strip]), indices, weights))
+    for start in range(0, planes, _ROWS_PER_CHUNK):
+        chunk = slice(start, start + _ROWS_PER_CHUNK)
+        result[chunk] = transpose_contiguous(_sum_rows(transpose_contiguous(rows[chunk]), indices, weights))
     return result.view(shape)
 
 
@@ -70,5 +67,5 @@ def transpose_contiguous(images: Tensor) -> Tensor:
     return F.channel_shuffle(pixels, height).reshape(*leading, width, height)
 
 
-def _bags(rows: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+def _sum_rows(rows: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     return F.embedding_bag(indices, rows, per_sample_weights=weights, mode="sum")

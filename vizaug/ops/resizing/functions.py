@@ -1,4 +1,4 @@
-"""Resizing as TensorFlow, torch, Pillow and OpenCV do it, without any of their code."""
+"""`vizaug.resize` and its relatives: the resizes of TensorFlow, torch, Pillow and OpenCV, in torch."""
 
 import math
 import operator
@@ -10,26 +10,35 @@ from torch import Tensor
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.mps_lock import locked_on_mps
+from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor, upload, working_dtype
 from vizaug.ops.resizing.conventions import ResizeMethod, get_resize_method
 from vizaug.ops.resizing.filtering import filter_axis, gather_axis
 from vizaug.ops.resizing.taps import Taps, axis_taps, cached_taps, nearest_indices
 
 
+@plain_signature
 @locked_on_mps
 def resize(
     x: Array, size: Sequence[int], mode: str = "bicubic", convention: str = "torch", *, a: float | None = None
 ) -> Tensor:
-    """Resizes an (H, W), (C, H, W) or (B, C, H, W) image to (height, width), as another library would.
+    """Resizes an image as another library would, on the image's device and with gradients.
 
     Args:
+        x: (H, W), (C, H, W) or (B, C, H, W).
+        size: The new (height, width), in pixels.
         mode: "bicubic", "bilinear", "nearest" or "nearest-exact".
         convention: "torch", "torch_align_corners", "torch_antialias", "opencv", "pillow", "tf_resize",
             "tf_resize_antialias", "tf_raw_legacy", "tf_raw_align_corners" or "tf_raw_half_pixel".
-        a: The cubic kernel's parameter, in place of the convention's own.
+        a: The cubic kernel's parameter, to override the convention's.
 
-    Floats keep their dtype, and so does anything under the nearest modes. Otherwise integers give float32
-    (float64 from 32 bits up), neither scaled, rounded nor clipped: bicubic overshoots.
+    Returns:
+        The resized image. Floats keep their dtype, as does anything under a nearest mode. Otherwise integers
+        give float32 (float64 from 32 bits up), not scaled, rounded or clipped: bicubic overshoots.
+
+    Example:
+        >>> va.resize(torch.tensor([[0.0, 4.0]]), (1, 4), "bilinear", "opencv")
+        tensor([[0., 1., 3., 4.]])
     """
     method = get_resize_method(mode, convention, a)
     image, size = _checked_image(x), _checked_size(size)
@@ -40,11 +49,26 @@ def resize(
     return result.to(image.dtype) if image.is_floating_point() else result
 
 
+@plain_signature
 @locked_on_mps
 def resize_bicubic(
     x: Array, size: Sequence[int], align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
-    """TensorFlow's `ResizeBicubic` on a (C, H, W) or (B, C, H, W) image. The result is float32, unclipped."""
+    """TensorFlow's `ResizeBicubic` operation, channels first.
+
+    Args:
+        x: (C, H, W) or (B, C, H, W).
+        size: The new (height, width), in pixels.
+        align_corners: Align the centres of the corner pixels of input and output.
+        half_pixel_centers: Align their outer edges. At most one of the two may be set.
+
+    Returns:
+        The resized image as float32, unclipped.
+
+    Example:
+        >>> va.resize_bicubic(torch.tensor([[[0, 4]]]), (1, 3), align_corners=True)
+        tensor([[[0., 2., 4.]]])
+    """
     if align_corners and half_pixel_centers:
         raise InputError(
             "`align_corners` and `half_pixel_centers` are two rules for where a pixel lies. Set at most one."
@@ -53,6 +77,7 @@ def resize_bicubic(
     return resize(_checked_image(x).float(), size, "bicubic", f"tf_raw_{flag}")
 
 
+@plain_signature
 def resize_taps(
     source_length: int,
     length: int,
@@ -61,9 +86,23 @@ def resize_taps(
     *,
     a: float | None = None,
 ) -> Taps:
-    """What `resize` reads for every output pixel, along one axis of a float32 image.
+    """The source pixels and weights that `resize` uses along one axis of a float32 image.
 
-    In a picture, the weight of a source pixel is its row's weight times its column's.
+    In two dimensions, a source pixel's weight is its row's weight times its column's.
+
+    Args:
+        source_length: The axis's length before, in pixels.
+        length: Its length after.
+        mode: As in `resize`.
+        convention: As in `resize`.
+        a: As in `resize`.
+
+    Returns:
+        `Taps`, with a row for each output pixel.
+
+    Example:
+        >>> va.resize_taps(4, 2, "bilinear").pixels.tolist()
+        [[0, 1], [2, 3]]
     """
     method = get_resize_method(mode, convention, a)
     source_length, length = _checked_size((source_length, length), "The two lengths")
@@ -72,27 +111,24 @@ def resize_taps(
 
 
 def resize_with_method(images: Tensor, size: Sequence[int], method: ResizeMethod) -> Tensor:
-    """The last axes of (B, C, *size) images at `size`: a copy, in working floats unless pixels are picked."""
+    """Resizes the last axes of (B, C, *size) images. A copy, and float unless the method is nearest."""
     dtype = images.dtype if method.rule else working_dtype(images.dtype)
-    changes = [
-        (dim, side) for dim, side in enumerate(size, images.ndim - len(size)) if side != images.shape[dim]
-    ]
+    sides = enumerate(size, images.ndim - len(size))
+    changes = [(dim, side) for dim, side in sides if side != images.shape[dim]]
     if not changes or not images.numel():
         return images.to(dtype, copy=True).reshape(*images.shape[: -len(size)], *size)
-    # The last axis is the dear one, so it goes when there are fewest rows.
+    # The last axis is the slowest to filter, so do it when there are fewest rows.
     if changes[0][1] > images.shape[changes[0][0]]:
         changes.reverse()
     for dim, side in changes:
         source, device = images.shape[dim], images.device
         if method.rule:
-            images = gather_axis(
-                images, dim, upload(nearest_indices(source, side, method)[None], device, torch.int64)
-            )
+            pixels = nearest_indices(source, side, method)[None]
+            images = gather_axis(images, dim, upload(pixels, device, torch.int64))
         else:
             pixels, weights = cached_taps(source, side, method, dtype == torch.float64)
-            images = filter_axis(
-                images, dim, upload(pixels, device, torch.int64), upload(weights, device, dtype)
-            )
+            indices = upload(pixels, device, torch.int64)
+            images = filter_axis(images, dim, indices, upload(weights, device, dtype))
     return images
 
 

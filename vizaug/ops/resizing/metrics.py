@@ -1,4 +1,4 @@
-"""Measures what a choice of resize does: to a picture, and to its mask."""
+"""For the Resampling page: measures what a resize does to an image and to its mask."""
 
 import math
 from typing import NamedTuple
@@ -33,7 +33,7 @@ def compare_images(first: Tensor, second: Tensor, span: float) -> ImageDifferenc
 
 
 def nearest_shifts(source: int, length: int) -> dict[str, Tensor]:
-    """For each nearest rule, how far every label lies past its place in a half-pixel resize of the picture.
+    """For each nearest rule, each label's offset from an image that is resized with half-pixel centres.
 
     In output pixels: positive is to the right, or down.
     """
@@ -45,7 +45,7 @@ def nearest_shifts(source: int, length: int) -> dict[str, Tensor]:
 
 
 def resize_mask_bilinear(ids: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
-    """An (H, W) mask resized bilinearly and rounded, and where that gives an id that no pixel it read has."""
+    """An (H, W) mask resized bilinearly and rounded, and the pixels where that invents an id."""
     method = get_resize_method("bilinear", "torch")
     ids = ids.long()
     blended = resize_with_method(ids[None, None], size, method)[0, 0].round().long()

@@ -1,4 +1,4 @@
-"""Test patterns on which resizes disagree, as (1, 256, 256) uint8."""
+"""For the Resampling page: (1, 256, 256) uint8 test patterns on which resizes disagree."""
 
 import math
 from collections.abc import Callable
@@ -18,7 +18,7 @@ def _centres() -> tuple[Tensor, Tensor]:
 
 
 def _edge() -> Tensor:
-    """Upright above and slanted below, in greys that leave room for an overshoot to be seen."""
+    """An edge, vertical above and slanted below, between greys that leave room for overshoot."""
     y, x = _centres()
     return torch.where(x > (y - SIDE / 8).clamp(min=0) / 3, 0.8, 0.2)
 
@@ -37,8 +37,8 @@ def _checkerboard() -> Tensor:
 
 
 def _thin_lines() -> Tensor:
-    """Lines one pixel wide: upright above, and level or diagonal below."""
-    y, x = (each.floor() for each in _centres())
+    """Lines one pixel wide: vertical above, and horizontal or diagonal below."""
+    y, x = (centres.floor() for centres in _centres())
     return torch.where(y < SIDE / 8, x, torch.where(x < 0, y, x + y)) % 11 == 0
 
 

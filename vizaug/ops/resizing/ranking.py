@@ -1,4 +1,4 @@
-"""Finds the convention that made a resized copy."""
+"""For the Resampling page: identifies which library's resize made a copy of an image."""
 
 import math
 from collections import defaultdict
@@ -16,16 +16,15 @@ from vizaug.ops.resizing.functions import resize_with_method
 from vizaug.ops.resizing.taps import axis_taps
 
 # Beyond this many pixels for each method, only some rows are compared, spread from the first to the last.
-_PIXELS = 2_000_000
-_FLOAT_TOLERANCE = (
-    1e-4  # of the copy's largest value: float32 rounding, but not TensorFlow's table of weights
-)
+_MAX_COMPARED_PIXELS = 2_000_000
+# Relative to the copy's largest value. It covers float32 rounding, but not TensorFlow's quantised weights.
+_FLOAT_TOLERANCE = 1e-4
 # On 8-bit pictures these libraries round and clip after the horizontal pass as well.
 _ROUNDS_TWICE = ("pillow", "torch")
 
 
 class ConventionMatch(NamedTuple):
-    """Errors are in the copy's own values."""
+    """How well one method reproduces the copy. The errors are in the copy's pixel values."""
 
     family: str  # "bicubic", "bilinear" or "nearest"
     calls: tuple[tuple[str, str], ...]  # every (mode, convention) that is this method
@@ -39,10 +38,10 @@ def rank_conventions(original: Tensor, copy: Tensor) -> list[ConventionMatch]:
     original, copy = _comparable(original, copy)
     size = (copy.shape[1], copy.shape[2])
     source_rows_each = 4 * max(original.shape[1] / size[0], 1)
-    count = int(_PIXELS / (source_rows_each * max(original.shape[2], size[1])))
+    count = int(_MAX_COMPARED_PIXELS / (source_rows_each * max(original.shape[2], size[1])))
     rows = torch.linspace(0, size[0] - 1, min(max(count, 4), size[0]), dtype=torch.float64).round().long()
-    wanted = gather_axis(copy[None], 2, rows[None]).double()
-    finite = wanted[wanted.isfinite()]
+    expected = gather_axis(copy[None], 2, rows[None]).double()
+    finite = expected[expected.isfinite()]
     if not len(finite):
         raise InputError("The copy holds no finite value, so there is nothing to compare.")
     tolerance = _FLOAT_TOLERANCE * float(finite.abs().max())
@@ -55,25 +54,27 @@ def rank_conventions(original: Tensor, copy: Tensor) -> list[ConventionMatch]:
     # A copy of another dtype may hold the original's values, or be scaled to its own range.
     gains = {1.0, default_range(copy.dtype)[1] / default_range(original.dtype)[1]}
     matches = []
-    for method, own in calls.items():
+    for method, method_calls in calls.items():
         results = [_rows_of_resize(original, size, method, rows, round_twice=False)]
-        if original.dtype == torch.uint8 and any(name.startswith(_ROUNDS_TWICE) for _, name in own):
+        if original.dtype == torch.uint8 and any(name.startswith(_ROUNDS_TWICE) for _, name in method_calls):
             results.append(_rows_of_resize(original, size, method, rows, round_twice=True))
-        rms, largest = min(_errors(each * gain, wanted, copy.dtype) for each in results for gain in gains)
-        family = own[0][0].removesuffix("-exact")
+        rms, largest = min(
+            _errors(result * gain, expected, copy.dtype) for result in results for gain in gains
+        )
+        family = method_calls[0][0].removesuffix("-exact")
         # Fixed-point kernels are often one level off, and now and then two.
         fits = largest <= (tolerance if copy.is_floating_point() else 2 if rms < 0.2 else 1)
-        matches.append(ConventionMatch(family, tuple(own), rms, largest, fits))
+        matches.append(ConventionMatch(family, tuple(method_calls), rms, largest, fits))
     return sorted(matches, key=lambda match: (not match.fits, match.rms))
 
 
 def best_fits(matches: Sequence[ConventionMatch]) -> list[ConventionMatch]:
-    """Those of a ranking that fit and that the pictures cannot tell from the best."""
+    """The matches that fit, and whose error is indistinguishable from the best one's."""
     return [match for match in matches if match.fits and match.rms <= 1.5 * matches[0].rms + _slack(matches)]
 
 
 def _slack(matches: Sequence[ConventionMatch]) -> float:
-    """A few roundings that fell the other way say nothing, beside the errors of methods that are wrong."""
+    """An error that is negligible beside that of the best method that does not fit."""
     return min((match.rms for match in matches if not match.fits and match.rms < math.inf), default=0) / 20
 
 
@@ -83,7 +84,7 @@ def _comparable(original: Tensor, copy: Tensor) -> tuple[Tensor, Tensor]:
             f"Both pictures are {format_size(tuple(copy.shape[1:]))}, so neither is a resized copy. "
             "Give the picture from before the resize as the original."
         )
-    # An alpha channel comes and goes in saving, and a few bands say as much as all.
+    # Saving can add or drop alpha, and three channels are enough to tell methods apart.
     colours = [1 if len(image) <= 2 else 3 for image in (original, copy)]
     if colours[0] != colours[1]:
         raise InputError(
@@ -104,12 +105,12 @@ def _rows_of_resize(
     return filter_axis(across, 2, places.T[:, None], taps.weights[rows].T[:, None])
 
 
-def _errors(result: Tensor, wanted: Tensor, dtype: torch.dtype) -> tuple[float, float]:
+def _errors(result: Tensor, expected: Tensor, dtype: torch.dtype) -> tuple[float, float]:
     """The root mean square and the largest."""
     if not dtype.is_floating_point:
         result = (result + 0.5).floor().clamp(*default_range(dtype))
-    errors = (result - wanted).abs()
+    errors = (result - expected).abs()
     errors = errors[errors.isfinite()]
-    return (
-        (float(errors.square().mean().sqrt()), float(errors.max())) if len(errors) else (math.inf, math.inf)
-    )
+    if not len(errors):
+        return math.inf, math.inf
+    return float(errors.square().mean().sqrt()), float(errors.max())

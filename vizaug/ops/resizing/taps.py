@@ -1,6 +1,6 @@
-"""Which source pixels each output pixel reads along one axis, and with what weights.
+"""The taps of another library's resize, along one axis.
 
-Tables are made on the host, in the arithmetic of the library that they copy: on long axes its rounding shows.
+Positions are computed in that library's precision, since its rounding errors show on long axes.
 """
 
 from functools import lru_cache
@@ -14,16 +14,28 @@ from torch import Tensor
 from vizaug.ops.resizing.conventions import ResizeMethod
 from vizaug.ops.resizing.kernels import kernel_taps, renormalize_taps
 
-_TABLE_STEPS = 1024
+_TF_TABLE_STEPS = 1024
 
 
 class Taps(NamedTuple):
-    """One axis of a resize: output pixel i is `(weights[i] * source[pixels[i]]).sum()`."""
+    """One axis of a resize, from `resize_taps`. Output pixel i is `(weights[i] * source[pixels[i]]).sum()`.
 
-    positions: Tensor  # (length,): where each output pixel reads, with source centres at whole numbers
-    indices: Tensor  # (length, taps): the places under the kernel, those beyond the edge as well
-    pixels: Tensor  # (length, taps): the source pixel that stands in for each of them
-    weights: Tensor  # (length, taps), float64. A tap that the edge rule drops weighs 0
+    Attributes:
+        positions: (length,): where each output pixel reads. Source pixel centres are at whole numbers.
+        indices: (length, taps): the indices under the kernel, including those beyond the edge.
+        pixels: (length, taps): those indices, clamped to the source.
+        weights: (length, taps), float64. A tap that the convention drops at the edge has weight 0.
+
+    Example:
+        >>> taps = va.resize_taps(2, 4, "bilinear")
+        >>> taps.indices[0].tolist(), taps.pixels[0].tolist(), taps.weights[0].tolist()
+        ([-1, 0], [0, 0], [0.25, 0.75])
+    """
+
+    positions: Tensor
+    indices: Tensor
+    pixels: Tensor
+    weights: Tensor
 
 
 def axis_taps(source: int, length: int, method: ResizeMethod, *, double: bool = False) -> Taps:
@@ -34,7 +46,9 @@ def axis_taps(source: int, length: int, method: ResizeMethod, *, double: bool = 
         return Taps(torch.from_numpy(positions).double(), indices, indices, torch.ones_like(indices).double())
     if method.table:
         whole = np.floor(positions)
-        positions = whole.astype(np.float64) + np.rint((positions - whole) * _TABLE_STEPS) / _TABLE_STEPS
+        positions = (
+            whole.astype(np.float64) + np.rint((positions - whole) * _TF_TABLE_STEPS) / _TF_TABLE_STEPS
+        )
     centres = torch.from_numpy(positions).double()
     stretch = max(source / length, 1) if method.antialias else 1
     places, weights = kernel_taps(centres, method.a, stretch, stretch)
@@ -63,14 +77,14 @@ def nearest_indices(source: int, length: int, method: ResizeMethod) -> NDArray[n
     return np.asarray(np.minimum(places.astype(np.int64), source - 1))
 
 
-# Arrays, not tensors: one that was made in inference mode could not be used in training afterwards.
+# Caches arrays, since a tensor that was made in inference mode could not be used in training afterwards.
 @lru_cache(maxsize=64)
 def cached_taps(
     source: int, length: int, method: ResizeMethod, double: bool
 ) -> tuple[NDArray[np.int64], NDArray[np.floating[Any]]]:
     """Pixels and weights as `filter_axis` takes them."""
     _, _, pixels, weights = axis_taps(source, length, method, double=double)
-    # A tap without weight reads the heaviest one's pixel, so that it cannot carry a NaN any further.
+    # Zero-weight taps read the heaviest tap's pixel, so that they cannot spread a NaN.
     pixels = torch.where(weights == 0, pixels.gather(1, weights.argmax(1, keepdim=True)), pixels)
     weights = weights if double else weights.float()
     return pixels.contiguous().numpy().T[:, None], weights.contiguous().numpy().T[:, None]

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from vizaug.ops.resizing.conventions import CoordinateMode, ResizeMethod
-from vizaug.ops.resizing.kernels import cubic_kernel, linear_kernel
+from vizaug.ops.resizing.kernels import kernel_weights
 from vizaug.ops.resizing.taps import axis_taps
 from vizaug.render.palette import class_colour
 from vizaug.ui.pages.resampling.comparison import ResizeComparison, ResizeResult
@@ -47,7 +47,7 @@ def _kernel(method: ResizeMethod, x: torch.Tensor) -> torch.Tensor:
     if method.rule:
         before = 1 if method.coordinates == "asymmetric" else 0.5
         return ((x > -before) & (x <= 1 - before)).double()
-    return linear_kernel(x) if method.a is None else cubic_kernel(x, method.a)
+    return kernel_weights(x, method.a)
 
 
 def _row_plot(comparison: ResizeComparison) -> Plot:
