@@ -150,15 +150,16 @@ def test_every_page(machine, page, monkeypatch):
 
 
 def test_every_fragment_takes_the_lock_since_it_may_rerun_without_its_page():
-    decorated = [
-        [ast.unparse(each) for each in node.decorator_list]
-        for path in (ROOT / "vizaug").rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.FunctionDef) and node.decorator_list
-    ]
-    fragments = [each for each in decorated if each[0].startswith("st.fragment")]
+    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "vizaug").rglob("*.py"))
+    fragments = []
+    for node in (node for source in sources for node in ast.walk(ast.parse(source))):
+        if isinstance(node, ast.FunctionDef):
+            fragments.append(" ".join(map(ast.unparse, node.decorator_list)))
+        elif isinstance(node, ast.Call) and node.args:  # st.fragment(function)
+            fragments.append(ast.unparse(node))
+    fragments = [code for code in fragments if code.startswith("st.fragment")]
     assert fragments
-    assert all("locking_each_call()" in each for each in fragments)
+    assert [code for code in fragments if "lock_each_call()" not in code] == []
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.int32], ids=str)
