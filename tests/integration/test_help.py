@@ -14,7 +14,7 @@ import torch
 
 import vizaug as va
 from vizaug import plugins
-from vizaug.pipeline.docstrings import parse_section
+from vizaug.pipeline.docstrings import inherited_args, parse_section
 from vizaug.pipeline.registry import registered_transforms
 
 ROOT = Path(__file__).parents[2]
@@ -48,6 +48,8 @@ def test_the_examples_run(public, own_registry, monkeypatch, tmp_path):
 def test_every_argument_is_described(public):
     docstring = inspect.getdoc(public)
     described = parse_section(docstring) | parse_section(docstring, "Attributes")
+    if inspect.isclass(public):
+        described |= inherited_args(public)
     try:
         arguments = inspect.signature(public).parameters
     except ValueError:  # an exception with the built-in constructor
@@ -60,7 +62,7 @@ def test_every_argument_is_described(public):
 @every_name
 def test_help_is_readable(public):
     text = pydoc.render_doc(public, renderer=pydoc.plaintext)
-    assert not re.search(r"Annotated\[[^\n]*help=|__pydantic", text)
+    assert not re.search(r"\(.*Annotated\[.*help=|__pydantic", text)
     assert [line for line in text.splitlines() if len(line) > LONGEST_SIGNATURE] == []
     assert [line for line in inspect.getdoc(public).splitlines() if len(line) > LONGEST_PROSE] == []
 

@@ -16,6 +16,7 @@ from typing import Annotated, Any
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
+from vizaug.core.signatures import plain_signature
 from vizaug.pipeline.docstrings import inherited_args, replace_args
 
 
@@ -33,10 +34,6 @@ class Control:
     _: KW_ONLY
     optional: bool = False
     advanced: bool = False
-
-    def __init_subclass__(cls) -> None:
-        """Adds the inherited arguments to the subclass's docstring."""
-        cls.__doc__ = replace_args(inspect.getdoc(cls) or "", inherited_args(cls))
 
     def __post_init__(self) -> None:
         if not isinstance(self.help, str):
@@ -298,8 +295,10 @@ def _to_builtin(value: Any) -> Any:
     return tuple(value) if is_series else value
 
 
-# Without their types, the constructors' signatures fit a line or two of `help()`.
+# The public controls' `help()`: a signature without types, and the inherited arguments too.
 for _control in (Flag, Choice, Number, Numbers, Size, Span):
-    _control.__init__.__annotations__.clear()
+    _names, _entries = inspect.signature(plain_signature(_control)).parameters, inherited_args(_control)
+    _taken = {name: entry for name, entry in _entries.items() if name in _names}
+    _control.__doc__ = replace_args(inspect.getdoc(_control) or "", _taken)
 
 Chance = Annotated[float, Number("The probability that the step runs.", 0, 1)]

@@ -100,7 +100,7 @@ def transform(
             )
         docstring = inspect.getdoc(cls) or ""  # empty under `python -OO`
         dataclass(frozen=True, repr=False)(cls)
-        controls, signature = _find_controls(cls), _plain_signature(cls)
+        controls, signature = _find_controls(cls), _constructor_signature(cls)
         entries = dict.fromkeys(signature.parameters, Entry("")) | inherited_args(cls)
         entries |= {name: Entry(control.describe()) for name, control in controls.items() if control.help}
         cls.__doc__ = replace_args(docstring, {name: entries[name] for name in signature.parameters})
@@ -131,7 +131,7 @@ def _find_controls(cls: type[Transform]) -> dict[str, Control]:
     return controls
 
 
-def _plain_signature(cls: type[Transform]) -> inspect.Signature:
+def _constructor_signature(cls: type[Transform]) -> inspect.Signature:
     """The constructor's signature without annotations, and with `key` last."""
     parameters = sorted(inspect.signature(cls).parameters.values(), key=lambda entry: entry.name == "key")
     return inspect.Signature([entry.replace(annotation=entry.empty) for entry in parameters])

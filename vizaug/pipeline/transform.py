@@ -241,10 +241,6 @@ class Geometric(Transform):
 
     Neighbouring geometric steps share one resample. Masks, boxes, keypoints and outlines follow the image.
 
-    Args:
-        key: Names the step in messages and traces, and seeds its random values. By default its class name
-            and occurrence, such as "RandomFlip-1".
-
     Example:
         >>> from vizaug.plugins import Geometric, Move
         >>> class TopRow(Geometric):
@@ -270,10 +266,6 @@ class Geometric(Transform):
 @plain_signature
 class Pixelwise(Transform):
     """The base of steps that change pixel values. A subclass defines `draw` and `apply`.
-
-    Args:
-        key: Names the step in messages and traces, and seeds its random values. By default its class name
-            and occurrence, such as "RandomFlip-1".
 
     Example:
         >>> from vizaug.plugins import Pixelwise
