@@ -104,6 +104,17 @@ def _borders(areas: Array, where: Array) -> int:
     return sum(int(np.sum((each[2:] != each[:-2]) & known[2:] & known[:-2])) for each, known in pairs)
 
 
+def moves_mask(before: Sample, after: Sample, ids: tuple[int, int] | None) -> bool:
+    """Whether the borders between a mask's classes changed. New ids, or one-hot planes, keep them."""
+    if before.mask is None or after.mask is None or before.size != after.size:
+        return True
+    if before.mask is after.mask:
+        return False
+    rank = len(after.size)
+    old, new = (_levels(as_array(mask).astype(np.float32), ids, rank) for mask in (before.mask, after.mask))
+    return not np.array_equal(np.diff(old) != 0, np.diff(new) != 0)
+
+
 def find_global_shift(sample: Sample, ids: tuple[int, int] | None) -> Array | None:
     """The one shift of any length that explains a picture's mask, if there is one."""
     if sample.mask is None or len(sample.size) != 2 or min(sample.size) < 16:

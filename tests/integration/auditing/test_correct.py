@@ -144,6 +144,29 @@ def test_a_strong_pipeline_gets_no_error(name):
     )
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        va.GaussianBlur(9, (0.3, 2)),
+        va.MotionBlur(7),
+        va.ZoomBlur(),
+        va.Downscale(),
+        va.GaussianNoise(0, 0.05),
+        va.JPEG((5, 50)),
+        A.MotionBlur(p=1),
+        A.Downscale((0.7, 0.99), p=1),
+        A.ChromaticAberration(p=1),
+        A.Emboss(p=1),
+        M.RandSimulateLowResolutiond("image", prob=1),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+@pytest.mark.parametrize("side", [48, 112])
+def test_a_filter_is_not_taken_for_a_move_of_the_image(step, side):
+    sample = va.CenterCrop(side)(three_squares())
+    assert "never moves" not in " ".join(finding.message for finding in va.audit(step, sample, 8).findings)
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_gets_no_error_on_its_sample(name):
     preset = PRESETS[name]

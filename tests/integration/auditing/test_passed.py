@@ -48,6 +48,39 @@ def test_a_turn_of_the_image_alone_is_an_error_in_a_larger_scan():
     assert found(va.audit(alone, noise(64, 100, 100), 2), "misaligned") == [("RandRotated-1", "error")]
 
 
+def cube():
+    mask = torch.zeros(48, 48, 48, dtype=torch.uint8)
+    mask[10:30, 10:30, 10:30] = 1
+    return va.Sample(noise(48, 48, 48).image * 0.3 + mask * 0.5, mask)
+
+
+@pytest.mark.parametrize(
+    ("step", "arguments", "severity"),
+    [
+        (M.RandRotated, {"range_z": 0.15}, "error"),
+        (M.RandZoomd, {}, "error"),
+        (M.RandAffined, {"translate_range": 2}, "error"),
+        (M.RandAffined, {"translate_range": 0.3}, "warning"),
+    ],
+)
+def test_a_small_move_of_the_image_alone_is_misaligned(step, arguments, severity):
+    report = va.audit(step("image", prob=1, **arguments), cube(), 6)
+    assert found(report, "misaligned") == [(f"{step.__name__}-1", severity)]
+
+
+def test_a_small_move_is_measured_and_passes_if_the_mask_follows():
+    alone = M.Affined("image", translate_params=(0.2, 0), padding_mode="border")
+    (finding,) = va.audit(alone, noise(64, 64), 3).findings
+    assert finding.message.startswith("The image moves by up to 0.2 px in 3 of 3 draws")
+    both = M.RandAffined(["image", "label"], prob=1, translate_range=2, mode=("bilinear", "nearest"))
+    assert "misaligned" in va.audit(both, cube(), 6).passed
+
+
+def test_a_small_move_passes_if_a_later_step_moves_the_mask_alike():
+    steps = [lambda image, mask: (image.roll(1, -1), mask), lambda image, mask: (image, mask.roll(1, -1))]
+    assert "misaligned" in va.audit(v2.Compose(steps), three_squares(), 3).passed
+
+
 def test_a_step_that_hides_the_pattern_is_not_cleared_by_the_draws_without_it():
     def drown(image, mask):
         return (torch.rand(image.shape) if torch.rand(()) < 0.5 else image), mask

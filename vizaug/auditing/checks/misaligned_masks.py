@@ -14,6 +14,7 @@ from vizaug.auditing.alignment import (
     find_global_shift,
     measure_alignment,
     measure_overlap,
+    moves_mask,
 )
 from vizaug.auditing.checks.base import (
     NO_MASK,
@@ -24,7 +25,8 @@ from vizaug.auditing.checks.base import (
     describe_frequency,
 )
 from vizaug.auditing.draws import Draw, InputKind, tensors_equal
-from vizaug.auditing.findings import Finding
+from vizaug.auditing.findings import Finding, Severity
+from vizaug.auditing.motion import measure_motion
 from vizaug.auditing.sample_stats import Array
 from vizaug.core.sample import Sample
 from vizaug.core.text import percent
@@ -32,6 +34,7 @@ from vizaug.core.text import percent
 _NOTICED = 0.31  # px; the best nearest-neighbour rule is off by 0.25 at an exact halving
 _WRONG = 0.9
 _GROWTH = 0.15
+_MIN_MOTION = 0.1  # px; the smallest move of the image alone that can be measured
 _SURE = 0.75  # the edges of a few blobs can agree by over a half by luck
 _SMALL = 96**2
 _SURE_BY_AREAS = 0.68  # where edges tell nothing; coarse pixels alone can bring few blobs down to 0.72
@@ -117,12 +120,16 @@ class MisalignedMaskCheck(Check):
         self._shifted = StepScores()
         self._offsets: dict[str | None, list[tuple[Array, Array]]] = defaultdict(list)
         self._is_wary = False
+        self._image_moves = StepScores()  # px by which a step moved the image and not the mask
+        self._filter_draws: Counter[str | None] = Counter()  # those in which a filter displaced its edges
+        self._mask_movers: set[str | None] = set()
 
     def observe(self, draw: Draw) -> None:
         if draw.trace.failure:
             self.mark_unmeasured(draw, PROBE_FAILED)
             return
         measures = _AlignmentScores(self.adapter, draw)
+        self._observe_motion(draw, measures.ids)
         result, is_misaligned = measures.edges(draw.last), measures.is_misaligned(draw.last)
         if is_misaligned:
             self._see_apart(draw, measures)
@@ -144,7 +151,33 @@ class MisalignedMaskCheck(Check):
                     earlier = float(np.linalg.norm(found.local_offset))
 
     def suspect_steps(self) -> Iterable[str | None]:
-        return *self._apart.steps, *self._bent.steps
+        moved = (case.step.name for case, _ in self._image_only_moves())
+        return *self._apart.steps, *self._bent.steps, *moved
+
+    def _observe_motion(self, draw: Draw, ids: tuple[int, int] | None) -> None:
+        """Compares each step's image with its input, which shows moves too small to see against the mask."""
+        changed = [step for step in draw.steps if not tensors_equal(step.before.image, step.after.image)]
+        movers = {step.name for step in draw.steps if moves_mask(step.before, step.after, ids)}
+        self._mask_movers |= movers
+        if movers - {step.name for step in changed}:
+            return  # a step that moves only the mask may make up for one that moves only the image
+        for step in changed:
+            if step.name in self._mask_movers or step.mixes:
+                continue
+            motion = measure_motion(step.before, step.after)
+            if motion is None or motion.distance < _MIN_MOTION:
+                continue
+            if motion.is_pure:
+                self._image_moves.add(motion.distance, draw, step)
+            else:
+                self._filter_draws[step.name] += 1
+
+    def _image_only_moves(self) -> Iterator[tuple[WorstCase, Array]]:
+        """The steps that move the image and never the mask. A blur may look like a move, but seldom."""
+        for case, distances in self._image_moves:
+            name = case.step.name
+            if name not in self._mask_movers and len(distances) > self._filter_draws[name]:
+                yield case, distances
 
     def _see_apart(self, draw: Draw, measures: _AlignmentScores) -> None:
         step = draw.blame(measures.is_misaligned)
@@ -181,7 +214,23 @@ class MisalignedMaskCheck(Check):
             zoom = max(1.0, *np.divide(step.after.size[-2:], step.before.size[-2:]))
             self._shifted.add(float(found.local_offset.max() * grew), draw, step, (zoom, found.fit))
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterable[Finding]:
+        by_step = {finding.step: finding for finding in self._compared_with_mask()}
+        for case, distances in self._image_only_moves():
+            if len(distances) < min(2, self.measured_draws):
+                continue
+            message = (
+                f"The image moves by up to {case.size:.1f} px "
+                f"{describe_frequency(len(distances), max(len(distances), self.measured_draws))} of a probe, "
+                "and the mask never moves."
+            )
+            severity: Severity = "error" if case.size > _WRONG else "warning"
+            earlier = by_step.get(case.step.name)
+            if earlier is None or (earlier.severity, severity) == ("warning", "error"):
+                by_step[case.step.name] = self.finding(severity, case, message, case.before_after(), "apart")
+        return by_step.values()
+
+    def _compared_with_mask(self) -> Iterator[Finding]:
         blamed = set()
         for case, sizes in self._apart:
             # One draw alone could be a freak of erasing and noise.
