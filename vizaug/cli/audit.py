@@ -60,6 +60,7 @@ def _audit(options: argparse.Namespace) -> "Report":
 
     from vizaug.auditing.auditor import Audit
     from vizaug.core import devices
+    from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM
 
     if devices.resolve_device(options.device or "cpu") != "cpu":
         print("Note: the audit measures on the CPU, whatever --device says.")
@@ -71,7 +72,8 @@ def _audit(options: argparse.Namespace) -> "Report":
         for share, status in job:
             bar.set_description_str(status, refresh=False)
             bar.update(share - bar.n)
-    if problems := data.problems:
+    # Opening the data set has already warned of an unfinished folder.
+    if problems := [problem for problem in data.problems if problem != UNFINISHED_PROBLEM]:
         print(f"Warning: files left out or in doubt: {len(problems):,}. The first is {problems[0]}")
     return job.report()
 

@@ -140,10 +140,19 @@ def test_bad_input_is_explained_and_changes_no_file(folder, capfd, arguments, me
 @pytest.mark.parametrize(("name", "is_editable"), [("forgetful", False), ("mixed", False), ("theirs", True)])
 def test_the_app_starts_on_any_pipeline_and_keeps_it_as_it_is(folder, capfd, monkeypatch, name, is_editable):
     monkeypatch.setattr(serve, "serve", lambda *_, **__: None)
-    for module, attribute in ((cli_options, "recipe"), (cli_options, "pipeline"), (data_source, "_given")):
+    for module, attribute in ((cli_options, "recipe"), (cli_options, "pipeline"), (data_source, "_cli_source")):
         monkeypatch.setattr(module, attribute, None)
     main(["--pipeline", f"{folder}/train.py:{name}"])
     assert cli_options.pipeline.title == f"train.py:{name}"
     assert isinstance(cli_options.pipeline.original, va.Compose) == (name == "mixed")
     assert (cli_options.recipe is not None) == is_editable
     assert ("The Audit page runs it as it is" in capfd.readouterr().err) != is_editable
+
+
+def test_an_unfinished_folder_is_announced_once(folder, capsys):
+    main(["apply", "data", "out", "--recipe", "sound.json"])
+    (folder / "out/.vizaug/finished").unlink()
+    with pytest.warns(UserWarning, match="has not finished") as caught:
+        main(["audit", "out", "--recipe", "sound.json", "--draws", "1"])
+    assert sum("has not finished" in str(warning.message) for warning in caught) == 1
+    assert "has not finished" not in "".join(capsys.readouterr())
