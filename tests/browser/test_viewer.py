@@ -122,7 +122,7 @@ def test_hover_fetches_real_values_and_a_click_names_its_pixel(open_scene):
         expect(readout(page, "Bands")).to_have_text(f"x 71, y 33 · {values} · class {bands().mask[33, 71]}")
         page.mouse.down()
         page.mouse.up()
-        expect(page.get_by_test_id("stText")).to_have_text("Click(panel=1, x=71, y=33, group=None)")
+        expect(page.get_by_test_id("stText")).to_have_text("PanelClick(panel=1, x=71, y=33, group=None)")
 
         count = page.locator(".planes .panel").count()
         page.get_by_role("button", name="Next planes").click()
