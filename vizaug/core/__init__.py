@@ -1,4 +1,4 @@
 """The values that everything else passes around: samples, moves and warps, seeds and errors.
 
-Throughout, the "host" is the CPU as opposed to the tensors' device, and "rank" is the number of spatial axes.
+Throughout, "rank" is the number of spatial axes: 2 for an image, and 3 for a volume.
 """

@@ -147,11 +147,11 @@ class Sample:
         return copy
 
     def _can_mix_with(self, other: "Sample") -> bool:
-        def kind(sample: Sample) -> tuple[object, ...]:
+        def mixing_key(sample: Sample) -> tuple[object, ...]:
             mask = None if sample.mask is None else (sample.mask.dtype, sample.mask.ndim)
             return len(sample.image), sample.image.dtype, mask, sample.label is None
 
-        return kind(self) == kind(other)
+        return mixing_key(self) == mixing_key(other)
 
     def __repr__(self) -> str:
         parts = [repr(self.name)] if self.name else []

@@ -61,5 +61,5 @@ def shuffle_pixels(images: Tensor, seeds: Sequence[int], reach: int, rounds: int
     for shifts in offsets.unbind(1):
         y = (rows[:, None] + shifts[:, 0]).clamp_(0, height - 1)
         x = (columns + shifts[:, 1]).clamp_(0, width - 1)
-        planes = planes.gather(2, (y * width + x).flatten(1)[:, None].expand_as(planes))
+        planes = planes.gather(2, y.mul_(width).add_(x).flatten(1)[:, None].expand_as(planes))
     return planes.view(images.shape)

@@ -95,12 +95,11 @@ class SampleState:
 
     @property
     def label(self) -> int | Tensor | None:
-        """The picture's class or class weights, which bare tensors may have too."""
+        """The image's class id or class weights. Plain tensors can have one too."""
         return self._tensor_label if self.base_sample is None else self.base_sample.label
 
     @label.setter
     def label(self, label: int | Tensor | None) -> None:
-        """The image's class id or class weights. Plain tensors can have one too."""
         if self.base_sample is None:
             self._tensor_label = label
         else:

@@ -70,7 +70,7 @@ def kernel_taps(
     else:
         before, steps = np.floor(positions - radius * stretch), np.arange(1, stop)
     pixels = before + steps.reshape(-1, *(1,) * positions.ndim)
-    return pixels, kernel_weights((pixels - positions) / stretch, a)
+    return pixels, kernel_weights(pixels - positions if widest == 1 else (pixels - positions) / stretch, a)
 
 
 def renormalize_taps(weights: Tensor, inside: Tensor) -> Tensor:

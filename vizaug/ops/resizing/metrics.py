@@ -26,7 +26,7 @@ def compare_images(first: Tensor, second: Tensor, span: float) -> ImageDifferenc
     worst = image.amax(0)
     row = int(worst.amax(1).argmax())
     column = int(worst[row].argmax())
-    # On the host: squares can overflow float32, and MPS has no float64.
+    # In float64, since squares can overflow float32, and on the CPU, since MPS has no float64.
     rms = float(torch.linalg.vector_norm(image.cpu(), dtype=torch.float64)) / math.sqrt(image.numel())
     psnr = 20 * math.log10(span / rms) if rms else math.inf
     return ImageDifference(image, float(worst[row, column]), (row, column), psnr)
