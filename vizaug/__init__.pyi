@@ -1,6 +1,6 @@
 from .auditing.auditor import audit as audit
 from .auditing.findings import Finding as Finding
-from .auditing.findings import Report as Report
+from .auditing.report import Report as Report
 from .core.errors import InputError as InputError
 from .core.errors import StepError as StepError
 from .core.sample import Sample as Sample

@@ -1,1 +1,1 @@
-"""Measures what a pipeline does to pictures and labels, and names the step that does harm."""
+"""The audit: runs a pipeline on data and on probes (synthetic samples), and names the steps at fault."""

@@ -1,7 +1,9 @@
-"""Fixes as edits of our own pipelines."""
+"""Turns a finding's fix into an edit of a vizaug pipeline, for the app's "Apply the fix" button."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
+
+import numpy as np
 
 from vizaug.auditing.adapters.base import Adapter, StepRecord
 from vizaug.auditing.adapters.for_vizaug import VizaugAdapter
@@ -15,92 +17,86 @@ from vizaug.transforms.normalise import Normalize, ToDtype, TypeCast
 T = TypeVar("T", bound=Transform)
 Edit = Callable[[Transform], Sequence[Transform]]
 
-_FILTERED = {"antialias": True, "convention": None}
+_ANTIALIASED = {"antialias": True, "convention": None}
 
 
 def find_auto_fix(
-    fault: str, adapter: Adapter, guilty: StepRecord, terms: Mapping[str, Any]
+    fault: str, adapter: Adapter, culprit: StepRecord, terms: Mapping[str, Any]
 ) -> AutoFix | None:
     """None for another library's pipeline, and where the fix needs the user's judgement."""
-    path = guilty.name
+    path = culprit.name
     if not isinstance(adapter, VizaugAdapter) or path is None or (step := adapter.step(path)) is None:
         return None
     match fault:
         case "fill-as-class":
-            return AutoFix(
-                f"Set mask_fill={terms['void']}", lambda pipeline: _filled(pipeline, terms["void"])
-            )
+            ignore_id = terms["void"]
+            return AutoFix(f"Set mask_fill={ignore_id}", lambda pipeline: _set_mask_fill(pipeline, ignore_id))
         case "no-effect":
-            return _editing("Remove this step", path, lambda _: [])
+            return _edit_fix("Remove this step", path, lambda _: [])
         case "value-range twice":
-            return _editing(f"Remove {terms['spare']}", terms["spare"], lambda _: [])
+            return _edit_fix(f"Remove {terms['spare']}", terms["spare"], lambda _: [])
         case "lost-objects empty":
-            return _adding("Add SanitizeBoundingBoxes", SanitizeBoundingBoxes())
+            return AutoFix("Add SanitizeBoundingBoxes", _append_sanitize)
         case "aliasing" | "misaligned shifted":
-            return _filtering(path, step)
+            return _antialias_fix(path, step)
         case "wraparound" | "value-range signed" | "value-range squeezed" if _is_cast(step):
-            return _scaling(path)
-        case "value-range squeezed" if isinstance(step, Normalize) and _largest(step.std) > 2:
-            return _editing("Divide mean and std by 255", path, _in_unit_range)
+            return _scaled_cast_fix(path)
+        case "value-range squeezed" if isinstance(step, Normalize) and np.max(step.std) > 2:
+            return _edit_fix("Divide mean and std by 255", path, _divide_statistics)
         case "value-range blown":
-            casts = [
-                each for each in adapter.steps[: adapter.steps.index(path)] if _is_cast(adapter.step(each))
-            ]
-            return _scaling(casts[-1]) if casts else None
+            earlier = adapter.steps[: adapter.steps.index(path)]
+            casts = [name for name in earlier if _is_cast(adapter.step(name))]
+            return _scaled_cast_fix(casts[-1]) if casts else None
     return None
 
 
-def _editing(label: str, path: str, edit: Edit) -> AutoFix:
-    return AutoFix(label, lambda pipeline: _edited(pipeline, path, edit))
+def _edit_fix(label: str, path: str, edit: Edit) -> AutoFix:
+    return AutoFix(label, lambda pipeline: _edit_step(pipeline, path, edit))
 
 
-def _adding(label: str, step: Transform) -> AutoFix:
-    return AutoFix(label, lambda pipeline: with_children(pipeline, [*(children(pipeline) or ()), step]))
+def _append_sanitize(pipeline: Compose) -> Compose:
+    return with_children(pipeline, [*(children(pipeline) or ()), SanitizeBoundingBoxes()])
 
 
-def _edited(holder: T, path: str, edit: Edit) -> T:
-    """`holder` with what `edit` gives in place of the step at `path`, if that is still there."""
+def _edit_step(parent: T, path: str, edit: Edit) -> T:
+    """A copy of `parent` in which `edit(step)` replaces the step at `path`, if that still exists."""
     key, _, rest = path.partition("/")
     steps: list[Transform] = []
-    for step in children(holder) or ():
-        steps += [step] if step.key != key else [_edited(step, rest, edit)] if rest else edit(step)
-    return with_children(holder, steps)
+    for step in children(parent) or ():
+        steps += [step] if step.key != key else [_edit_step(step, rest, edit)] if rest else edit(step)
+    return with_children(parent, steps)
 
 
-def _filled(pipeline: Compose, void: int) -> Compose:
+def _set_mask_fill(pipeline: Compose, ignore_id: int) -> Compose:
     for path, step in list(walk(pipeline)):
         if isinstance(step, Compose) and step.mask_fill is not None:
-            pipeline = _edited(pipeline, path, lambda inner: [inner.replace(mask_fill=None)])
-    return pipeline.replace(mask_fill=void)
+            pipeline = _edit_step(pipeline, path, lambda inner: [inner.replace(mask_fill=None)])
+    return pipeline.replace(mask_fill=ignore_id)
 
 
-def _filtering(path: str, step: Transform) -> AutoFix | None:
+def _antialias_fix(path: str, step: Transform) -> AutoFix | None:
     changes: dict[str, Any] = {
-        name: good for name, good in _FILTERED.items() if getattr(step, name, good) != good
+        key: value for key, value in _ANTIALIASED.items() if getattr(step, key, value) != value
     }
     if str(getattr(step, "interpolation", "")).startswith("nearest"):
         changes["interpolation"] = "bilinear"
     label = "Set " + ", ".join(f"{name}={value!r}" for name, value in changes.items())
-    return _editing(label, path, lambda step: [step.replace(**changes)]) if changes else None
+    return _edit_fix(label, path, lambda step: [step.replace(**changes)]) if changes else None
 
 
 def _is_cast(step: Transform | None) -> bool:
     return isinstance(step, TypeCast) or (isinstance(step, ToDtype) and not step.scale)
 
 
-def _scaling(path: str) -> AutoFix:
-    def scaled(cast: Any) -> list[Transform]:
+def _scaled_cast_fix(path: str) -> AutoFix:
+    def to_scaled_cast(cast: Any) -> list[Transform]:
         return [ToDtype(cast.dtype, scale=True, p=cast.p, key=cast.key)]
 
-    return _editing(f"Make {path} a ToDtype with scale=True", path, scaled)
+    return _edit_fix(f"Make {path} a ToDtype with scale=True", path, to_scaled_cast)
 
 
-def _largest(values: Any) -> float:
-    return float(max(values) if isinstance(values, tuple) else values)
+def _divide_statistics(step: Any) -> list[Transform]:
+    def divide(values: Any) -> Any:
+        return tuple(value / 255 for value in values) if isinstance(values, tuple) else values / 255
 
-
-def _in_unit_range(step: Any) -> list[Transform]:
-    def divided(values: Any) -> Any:
-        return tuple(each / 255 for each in values) if isinstance(values, tuple) else values / 255
-
-    return [step.replace(mean=divided(step.mean), std=divided(step.std))]
+    return [step.replace(mean=divide(step.mean), std=divide(step.std))]

@@ -1,12 +1,12 @@
 """One run of a pipeline, on the user's data or on a probe, as the checks see it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from vizaug.auditing.adapters.base import RunRecord, StepRecord
@@ -14,10 +14,10 @@ from vizaug.auditing.probes import Probes
 from vizaug.auditing.sample_stats import (
     SMALL_SUBSAMPLE,
     Array,
-    as_array,
     class_id_mask,
     subsample,
     subsample_slices,
+    tensors_equal,
     value_counts,
 )
 from vizaug.auditing.source_map import SourceMap
@@ -25,7 +25,7 @@ from vizaug.core.sample import Sample
 
 
 class InputKind(Enum):
-    """What went in: the data, or the probe of this name."""
+    """The input of a draw: the user's data, or the probe of this name (see `Probes`)."""
 
     DATA = auto()
     TRACED = auto()
@@ -39,34 +39,30 @@ class InputKind(Enum):
     DISCS = auto()
 
 
+@dataclass(eq=False)
 class Draw:
-    """Asking for `steps` can cost far more than the run did, so checks first look at the result."""
+    """One run with one seed. Reading `steps` may cost a slower second run, so checks look at `last` first."""
 
-    def __init__(
-        self,
-        kind: InputKind,
-        probes: Probes,
-        seed: int,
-        trace: RunRecord,
-        probe_params: Any = None,
-        data_draw: "Draw | None" = None,
-    ) -> None:
-        self.kind = kind
-        self.probes = probes
-        self.stats = probes.stats
-        self.seed = seed
-        self.trace = trace
-        self.probe_params = probe_params  # what the probe was built with
-        self._real = data_draw
-        self.inspect_steps = (
-            kind is not InputKind.DATA
-        )  # whether to look at each step even if the result is fine
-        self._origins: dict[Tensor, SourceMap | None] = {}
+    kind: InputKind
+    probes: Probes
+    seed: int
+    trace: RunRecord
+    probe_params: Any = None  # what the probe was built with
+    _original: "Draw | None" = None
+
+    def __post_init__(self) -> None:
+        self.stats = self.probes.stats
+        self.inspect_steps = self.kind is not InputKind.DATA  # look at every step, even if the result is fine
+        self._source_maps: dict[Tensor, SourceMap | None] = {}
+
+    def repeat(self, kind: InputKind, trace: RunRecord, probe_params: Any = None) -> "Draw":
+        """The draw for a run of a probe with this draw's sample and seed."""
+        return Draw(kind, self.probes, self.seed, trace, probe_params, self.data_draw)
 
     @property
     def data_draw(self) -> "Draw":
-        """The draw on the user's data that a probe repeats; of such a draw, itself."""
-        return self._real or self
+        """The draw on the user's data that this one repeats, or else this one."""
+        return self._original or self
 
     @property
     def source(self) -> Sample:
@@ -82,117 +78,98 @@ class Draw:
 
     @cached_property
     def applied_steps(self) -> frozenset[str | None]:
-        """The steps that ran, where the pipeline tells; else those that changed something."""
+        """The steps that ran. Only vizaug reports them; for others, the steps that changed something."""
         if self.trace.ran is not None:
             return self.trace.ran
         return frozenset(step.name for step in self.steps if changes_values_or_dtype(step))
 
     @cached_property
     def step_effects(self) -> frozenset[tuple[Any, ...]]:
-        """How the steps acted. One step may convert in every draw, but warp only in a few."""
+        """(step name, *effect) for each step. A step may convert in every draw, but warp only in a few."""
         if self.trace.ran is not None:
             return frozenset((name,) for name in self.trace.ran)
-        return frozenset((step.name, *way) for step in self.steps if any(way := _way(step)))
+        return frozenset((step.name, *effect) for step in self.steps if any(effect := _describe_effect(step)))
 
     @cached_property
     def active_steps(self) -> frozenset[str | None]:
         """Like `applied_steps`, but judged from a few pixels, and without steps that only convert."""
-        return frozenset(way[0] for way in self.step_effects)
+        return frozenset(effect[0] for effect in self.step_effects)
 
     def source_map(self, sample: Sample) -> SourceMap | None:
-        """Where the pixels of one of its samples came from, if the probe's mask still tells."""
+        """Where a step's or the output's pixels came from. None unless its mask still holds coordinates."""
         if sample.mask is None:
             return None
-        if sample.mask not in self._origins:
-            self._origins[sample.mask] = self.probes.coordinates.read(sample)
-        return self._origins[sample.mask]
+        if sample.mask not in self._source_maps:
+            self._source_maps[sample.mask] = self.probes.coordinates.read(sample)
+        return self._source_maps[sample.mask]
 
     def step_maps(self) -> Iterator[tuple[StepRecord, SourceMap]]:
-        """The steps for as long as their pixels can be traced."""
+        """Each step with its source map, up to the first whose pixels cannot be traced."""
         source_map = None
         for step in self.steps:
-            found = self.source_map(step.after)
-            # Making planes of the mask, or other ids, moves nothing; nor does a step that leaves it alone.
-            stays = tensors_equal(step.before.image, step.after.image) or tensors_equal(
-                step.before.mask, step.after.mask
-            )
-            source_map = found or (source_map or self.source_map(step.before) if stays else None)
-            if source_map is None or source_map.flat.shape != step.after.size:
+            decoded = self.source_map(step.after)
+            # A step that leaves the image or the mask unchanged, such as one-hot encoding, moves no pixel.
+            is_unmoved = step.keeps_image or step.keeps_mask
+            source_map = decoded or (source_map or self.source_map(step.before) if is_unmoved else None)
+            if source_map is None or source_map.flat_index.shape != step.after.size:
                 return
             yield step, source_map
 
     @cached_property
     def output_map(self) -> SourceMap | None:
-        """Where the output's pixels came from."""
         if self.trace.failure is not None:
             return None
         if (source_map := self.source_map(self.last)) is not None:
             return source_map
-        found = [source_map for _, source_map in self.step_maps()]
-        return found[-1] if found and len(found) == len(self.steps) else None
+        maps = [source_map for _, source_map in self.step_maps()]
+        return maps[-1] if maps and len(maps) == len(self.steps) else None
 
     @cached_property
     def matches_data_draw(self) -> bool:
-        """Whether the traced probe went as the real sample did. A sampler that reads the mask may not."""
-        data_draw = self.data_draw.last
-        return data_draw.size == self.last.size and np.array_equal(
-            subsample(data_draw), subsample(self.last), equal_nan=True
-        )
+        """Whether this probe gave the data draw's image. A crop that is placed by the mask may not."""
+        real, probe = self.data_draw.last, self.last
+        return real.size == probe.size and np.array_equal(subsample(real), subsample(probe), equal_nan=True)
 
     def blame(self, is_bad: Callable[[Sample], object]) -> StepRecord | None:
-        """The step since which every result was bad. None stands for a result that does not tell."""
-        blame = None
+        """The first step from which every result was bad. `is_bad` returns None if it cannot tell."""
+        culprit = None
         for step in reversed(self.steps):
             verdict = is_bad(step.after)
             if verdict:
-                blame = step
+                culprit = step
             elif verdict is not None:
                 break
-        return blame
-
-
-def tensors_equal(first: Tensor | None, second: Tensor | None) -> bool:
-    if first is None or second is None or first is second:
-        return first is second
-    if first.shape != second.shape:
-        return False
-    if first.dtype != second.dtype:
-        # The middle row nearly always tells, and spares converting the rest.
-        middle = tuple(side // 2 for side in first.shape[:-1]) if first.numel() else ()
-        return all(torch.equal(first[part].double(), second[part].double()) for part in (middle, ()))
-    return np.array_equal(as_array(first), as_array(second))  # several times as fast as torch.equal
+        return culprit
 
 
 def changes_values(step: StepRecord) -> bool:
-    """Whether any value is another, in whichever type."""
+    """Whether any pixel or label changed its value, whatever its dtype."""
     fields = ("image", "mask", "boxes", "box_labels", "keypoints")
     return not all(tensors_equal(getattr(step.before, field), getattr(step.after, field)) for field in fields)
 
 
 def changes_values_or_dtype(step: StepRecord) -> bool:
     before, after = (
-        (each.image.dtype, None if each.mask is None else each.mask.dtype)
-        for each in (step.before, step.after)
+        (sample.image.dtype, None if sample.mask is None else sample.mask.dtype)
+        for sample in (step.before, step.after)
     )
     return before != after or changes_values(step)
 
 
 def _differ(first: Array, second: Array) -> bool:
-    return first.shape != second.shape or bool(
-        ((first != second) & ~(np.isnan(first) & np.isnan(second))).any()
-    )
+    return first.shape != second.shape or not ((first == second) | (np.isnan(first) & np.isnan(second))).all()
 
 
-def _way(step: StepRecord) -> tuple[bool, ...]:
-    """Whether it changed the image, whether the mask, and whether that has new ids; from a few pixels."""
+def _describe_effect(step: StepRecord) -> tuple[bool, ...]:
+    """(image changed, mask changed, mask has new ids), judged from a subsample."""
     before, after = step.before, step.after
-    repaints = _differ(subsample(before, SMALL_SUBSAMPLE), subsample(after, SMALL_SUBSAMPLE))
+    changes_image = _differ(subsample(before, SMALL_SUBSAMPLE), subsample(after, SMALL_SUBSAMPLE))
     if before.mask is after.mask:
-        return repaints, False, False
+        return changes_image, False, False
     old, new = (
-        None if (ids := class_id_mask(each)) is None else ids[subsample_slices(ids.shape)]
-        for each in (before, after)
+        None if (ids := class_id_mask(sample)) is None else ids[subsample_slices(ids.shape)]
+        for sample in (before, after)
     )
     if old is None or new is None or np.array_equal(old, new):
-        return repaints, False, False
-    return repaints, True, not value_counts(new).keys() <= value_counts(old).keys()
+        return changes_image, False, False
+    return changes_image, True, not value_counts(new).keys() <= value_counts(old).keys()

@@ -20,7 +20,7 @@ Pair = tuple[Tensor, Tensor]
 
 
 def format_pipeline(pipeline: Compose) -> str:
-    """The expression alone, indented little, for a narrow column."""
+    """The pipeline as a Python expression, with one-space indents to fit a narrow column."""
     text = "\n".join(format_lines(VizaugExporter().call(pipeline)))
     return re.sub(r"^ +", lambda indent: " " * (len(indent[0]) // 4), text, flags=re.MULTILINE)
 

@@ -1,6 +1,6 @@
-"""What an audit gives back."""
+"""The data that an audit produces, and the names of its checks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, NamedTuple
 
@@ -28,7 +28,7 @@ CHECKS = {
     "aliasing": "Shrinking without a prefilter",
     "no-effect": "A step never changes anything",
 }
-# Not a check of its own: any draw can show it.
+# Any draw can show a failure, so this is never listed as passed or not checked.
 FAILURE_CHECK = "fails"
 CHECK_TITLES = {FAILURE_CHECK: "The pipeline raises, or returns something unusable", **CHECKS}
 
@@ -42,7 +42,7 @@ class Evidence(NamedTuple):
 
 
 class AutoFix(NamedTuple):
-    """A finding's fix as an edit of our own pipeline. Steps keep their keys."""
+    """A finding's fix as an edit of a vizaug pipeline. Steps keep their keys."""
 
     label: str
     apply: Callable[[Compose], Compose]
@@ -50,17 +50,23 @@ class AutoFix(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing that a pipeline does wrong, or that is worth knowing.
+    """One thing that a pipeline does wrong, or that is worth knowing. `audit` makes these.
 
     Attributes:
-        check: Which check found it, such as "misaligned"; "fails" if the pipeline raised.
-        severity: "error": labels or values are wrong. "warning": they are probably harmed. "note".
-        step: The guilty step, as in `Report.steps`. None if the pipeline has no steps, or no one is to blame.
+        check: The check that found it, such as "misaligned"; "fails" if the pipeline raised.
+        severity: "error" (labels or values are wrong), "warning" (they are probably harmed) or "note".
+        step: The step at fault, as in `Report.steps`. None for a function, or if no step is to blame.
         message: What happens, with its measured size.
-        fix: The way out, in the terms of the pipeline's own library.
-        sample_index: The place in the data of the sample that shows it best.
+        fix: What to change, in the terms of the pipeline's library.
+        sample_index: The index in the data of the sample that shows it best.
         sample_name: That sample's name, which may be empty.
-        seed: The seed that shows it best: for our own pipelines, `pipe.run(sample, seed=seed)`.
+        seed: The seed that shows it best. `pipe.run(data[sample_index], seed=seed)` repeats a vizaug draw.
+
+    Example:
+        >>> sample = va.load("sample_data/tissue.png", labels="sample_data/tissue_mask.png")
+        >>> finding = va.audit(va.Compose([va.Pad(16)], mask_fill=0), sample, draws=2).findings[0]
+        >>> finding.check, finding.severity, finding.step
+        ('fill-as-class', 'warning', 'Pad-1')
     """
 
     check: str
@@ -77,18 +83,8 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
-    """An audit's result. Every check has findings, or has passed, or was not checked.
-
-    Attributes:
-        findings: Errors first, then warnings, then notes.
-        passed: The checks that could have found their fault, and did not.
-        not_checked: The checks that could not tell on this input, each with the reason.
-        library: "vizaug", "torchvision", "albumentations", "kornia", "monai" or "function".
-        steps: The steps' names, in order; empty for a function.
-        draws: How many draws were made.
-        seed: The seed of the first draw; each further draw takes the next number.
-    """
+class AuditResult:
+    """The fields of a `Report`. The text, JSON and HTML writers take this, so that `Report` can use them."""
 
     findings: tuple[Finding, ...]
     passed: tuple[str, ...]
@@ -99,12 +95,10 @@ class Report:
     seed: int
     _statistics: AuditStatistics = field(default_factory=AuditStatistics, repr=False, compare=False)
 
-    def __str__(self) -> str:
-        from vizaug.auditing.reports import as_text
 
-        return as_text(self)
+def sort_findings(findings: Iterable[Finding], steps: Sequence[str]) -> tuple[Finding, ...]:
+    def rank(finding: Finding) -> tuple[int, ...]:
+        position = steps.index(finding.step) if finding.step in steps else -1
+        return SEVERITIES.index(finding.severity), position, list(CHECK_TITLES).index(finding.check)
 
-    def _repr_html_(self) -> str:
-        from vizaug.auditing.reports import as_html_fragment
-
-        return as_html_fragment(self)
+    return tuple(sorted(findings, key=rank))

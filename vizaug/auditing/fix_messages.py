@@ -1,18 +1,12 @@
-"""Each fault's way out, in each library's own terms. Where a library has no entry, the function's serves."""
+"""The advice for each fault, by library. The text for plain functions is the fallback."""
 
 from collections.abc import Mapping
 from typing import Any
 
-_OWN, _TV, _ALBU, _KORNIA, _MONAI, _ANY = (
-    "vizaug",
-    "torchvision",
-    "albumentations",
-    "kornia",
-    "monai",
-    "function",
-)
+_VIZAUG, _TV, _ALBU = "vizaug", "torchvision", "albumentations"
+_KORNIA, _MONAI, _ANY = "kornia", "monai", "function"
 
-_BOTH = {
+_MOVE_MASK = {
     _TV: "Pass the mask as `tv_tensors.Mask`, in the same call as the image. A step of your own must "
     "draw once and move both.",
     _ALBU: "Pass the mask as `mask=`. A step that moves pixels must be an `A.DualTransform`, or an "
@@ -23,8 +17,8 @@ _BOTH = {
     _ANY: "Draw the parameters once, and apply them to both the image and the mask. torchvision v2 moves "
     "a mask only if it is a `tv_tensors.Mask`.",
 }
-_OBJECTS = {
-    _OWN: "Move pixels with a `Geometric` step, which takes boxes and keypoints along.",
+_MOVE_OBJECTS = {
+    _VIZAUG: "Move pixels with a `Geometric` step, which takes boxes and keypoints along.",
     _TV: "Keep boxes as `tv_tensors.BoundingBoxes` and points as `tv_tensors.KeyPoints`. A step of your "
     "own must move them with the image.",
     _ALBU: "A step that moves pixels must be an `A.DualTransform` with `apply_to_bboxes` and "
@@ -34,12 +28,12 @@ _OBJECTS = {
 }
 _FIXES: dict[str, dict[str, str]] = {
     "fails": {_ANY: "Run this sample with this seed to see it, and mend the step or what it is given."},
-    "fails sizes": _BOTH,
-    "misaligned apart": _BOTH,
-    "misaligned boxes": _OBJECTS,
-    "misaligned keypoints": _OBJECTS,
+    "fails sizes": _MOVE_MASK,
+    "misaligned apart": _MOVE_MASK,
+    "misaligned boxes": _MOVE_OBJECTS,
+    "misaligned keypoints": _MOVE_OBJECTS,
     "misaligned shifted": {
-        _OWN: "Remove the `convention`, or make the step move image and mask by the same rule.",
+        _VIZAUG: "Remove the `convention`, or make the step move image and mask by the same rule.",
         _TV: "v2 resizes a `Mask` by the older nearest rule, unless the image too takes `NEAREST_EXACT`. "
         "In a step of your own, call `v2.functional.resize` (or `resized_crop`) twice, and give the "
         "mask's call `v2.InterpolationMode.NEAREST_EXACT`.",
@@ -70,7 +64,7 @@ _FIXES: dict[str, dict[str, str]] = {
         "`ToTensor` divides it by 255.",
     },
     "fill-as-class": {
-        _OWN: "Give the Compose `mask_fill={void}`, and the loss `ignore_index={void}`.",
+        _VIZAUG: "Give the Compose `mask_fill={void}`, and the loss `ignore_index={void}`.",
         _TV: "Pass `fill={{tv_tensors.Image: 0, tv_tensors.Mask: {void}}}`, and give the loss "
         "`ignore_index={void}`.",
         _ALBU: "Pass `fill_mask={void}`, and give the loss `ignore_index={void}`.",
@@ -81,7 +75,7 @@ _FIXES: dict[str, dict[str, str]] = {
         _ANY: "Pad the mask with {void}, and give the loss `ignore_index={void}`.",
     },
     "value-range squeezed": {
-        _OWN: "Scale once. `Normalize` scales integers to 0..1 itself, so its `mean` and `std` are in "
+        _VIZAUG: "Scale once. `Normalize` scales integers to 0..1 itself, so its `mean` and `std` are in "
         "0..1. To make integers of floats, use `ToDtype` with `scale=True`.",
         _TV: "Scale once, with `v2.ToDtype(..., scale=True)`, and give `Normalize` its `mean` and `std` "
         "in 0..1.",
@@ -91,7 +85,7 @@ _FIXES: dict[str, dict[str, str]] = {
         _ANY: "Divide by 255 only once, and multiply by it before a cast to integers.",
     },
     "value-range blown": {
-        _OWN: "Convert with `ToDtype(..., scale=True)`, or leave the cast out: `Normalize` scales "
+        _VIZAUG: "Convert with `ToDtype(..., scale=True)`, or leave the cast out: `Normalize` scales "
         "integers itself.",
         _TV: "Convert with `v2.ToDtype(torch.float32, scale=True)` before this step.",
         _ALBU: "Give `Normalize` the image's white as `max_pixel_value`: 255 for 8 bits, 65535 for 16.",
@@ -108,10 +102,10 @@ _FIXES: dict[str, dict[str, str]] = {
     },
     "value-range twice within": {
         _ANY: "Subtract the mean and divide by the deviation only once. A helper, or a model's own "
-        "preprocessing, may do it already.",
+        "preprocessing, may do it already."
     },
     "value-range signed": {
-        _OWN: "Convert with `ToDtype(..., scale=True)`, or to a type that holds every value.",
+        _VIZAUG: "Convert with `ToDtype(..., scale=True)`, or to a type that holds every value.",
         _TV: "Convert with `v2.ToDtype(torch.float32, scale=True)`, not to a signed type of the same width.",
         _ANY: "Convert to float32 or int32, not to a signed type of the same width.",
     },
@@ -122,7 +116,7 @@ _FIXES: dict[str, dict[str, str]] = {
     },
     "clipping strong": {_ANY: "Unless the cut is meant, narrow this step's range of brightness or contrast."},
     "wraparound": {
-        _OWN: "Convert with `ToDtype(..., scale=True)`, which never wraps around.",
+        _VIZAUG: "Convert with `ToDtype(..., scale=True)`, which never wraps around.",
         _MONAI: 'Put `CastToTyped("image", torch.float32)` before this step.',
         _ANY: "Compute in floats, and clip before casting back: `(image.float() + 30).clamp(0, 255).byte()`.",
     },
@@ -132,7 +126,7 @@ _FIXES: dict[str, dict[str, str]] = {
         "`(hue.astype(int) + shift) % 180`.",
     },
     "non-finite made": {
-        _OWN: "Use `StdNormalize` or `RangeNormalize`, which take a flat picture, and keep powers and "
+        _VIZAUG: "Use `StdNormalize` or `RangeNormalize`, which take a flat picture, and keep powers and "
         "logarithms to positive values.",
         _ANY: "Add a small number to what is divided by, such as `std + 1e-6`, and keep powers and "
         "logarithms to positive values.",
@@ -150,7 +144,7 @@ _FIXES: dict[str, dict[str, str]] = {
         "seeds anew, or make one in each call: `np.random.default_rng(torch.randint(2**31, ()).item())`.",
     },
     "lost-objects cut": {
-        _OWN: "Cut larger parts, or around objects with `RandomClassCrop` or `RandomIoUCrop`.",
+        _VIZAUG: "Cut larger parts, or around objects with `RandomClassCrop` or `RandomIoUCrop`.",
         _TV: "Cut larger parts, as with a higher `scale`, or around boxes with `v2.RandomIoUCrop` "
         "and then `v2.SanitizeBoundingBoxes`.",
         _ALBU: "Cut larger parts, or use `A.CropNonEmptyMaskIfExists` or `A.RandomSizedBBoxSafeCrop`.",
@@ -160,12 +154,12 @@ _FIXES: dict[str, dict[str, str]] = {
     },
     "lost-objects shrunk": {_ANY: "Shrink less and cut patches instead, or thicken thin labels first."},
     "lost-objects empty": {
-        _OWN: "End with `SanitizeBoundingBoxes()`.",
+        _VIZAUG: "End with `SanitizeBoundingBoxes()`.",
         _TV: "End with `v2.SanitizeBoundingBoxes()`.",
         _ANY: "After the pipeline, clamp the boxes to the picture and drop those with no area.",
     },
     "loose-boxes grown": {
-        _OWN: "Turn less, or give every object its outline in `instances`, which its box then follows.",
+        _VIZAUG: "Turn less, or give every object its outline in `instances`, which its box then follows.",
         _TV: "Turn less, or make the boxes anew from the turned instance masks that are not empty, with "
         "`torchvision.ops.masks_to_boxes`. It gives each box's last pixel, so add 1 to x2 and y2.",
         _ALBU: 'Pass `rotate_method="ellipse"`, or turn less.',
@@ -175,15 +169,15 @@ _FIXES: dict[str, dict[str, str]] = {
     "keypoints astray": {_ANY: "Move the keypoints with the same parameters as the image."},
     "keypoints off": {
         _ANY: "This step counts from a pixel's corner, and the library's flips from its centre. Add 0.5 "
-        "to the points before it, and subtract 0.5 after.",
+        "to the points before it, and subtract 0.5 after."
     },
     "keypoints sides": {
-        _OWN: "Give the Sample its `flip_idx`, by which every mirror swaps the points. If they have no "
+        _VIZAUG: "Give the Sample its `flip_idx`, by which every mirror swaps the points. If they have no "
         "sides, that is `range(K)`.",
         _ANY: "After a flip, reorder the points so that left and right trade places, or do not flip.",
     },
     "aliasing": {
-        _OWN: 'Pass `antialias=True` with "bilinear" or "bicubic" interpolation, and no `convention`.',
+        _VIZAUG: 'Pass `antialias=True` with "bilinear" or "bicubic" interpolation, and no `convention`.',
         _TV: "Pass `antialias=True` with bilinear or bicubic interpolation. Warps have no prefilter: "
         "resize first.",
         _ALBU: "Pass `interpolation=cv2.INTER_AREA`. Warps have no prefilter: resize first.",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vizaug.auditing.sample_stats import Array, as_array, without_alpha
+from vizaug.auditing.sample_stats import Array, as_array, centre_slices, without_alpha
 from vizaug.core.sample import Sample
 
 _WINDOW = {2: 128, 3: 48}  # px, by number of axes: the side of the central part that is measured
@@ -36,7 +36,7 @@ def measure_motion(before: Sample, after: Sample) -> Motion | None:
     rank = len(after.size)
     if min(after.size) < 2:
         return None
-    old, new = (ndimage.gaussian_filter(_grey_centre(sample), _SIGMA) for sample in (before, after))
+    old, new = (ndimage.gaussian_filter(_standardised_centre(sample), _SIGMA) for sample in (before, after))
     size = np.array(new.shape)
     margin = np.minimum(_MARGIN, size // 5)
     points = np.random.default_rng(0).integers(margin, size - margin, (_POINTS, rank)).T
@@ -84,16 +84,15 @@ def measure_motion(before: Sample, after: Sample) -> Motion | None:
     return Motion(distance, bool(residual < _WARP_RESIDUAL and _WARP_BLUR[0] < variance < max_blur))
 
 
-def _grey_centre(sample: Sample) -> Array:
+def _standardised_centre(sample: Sample) -> Array:
     """The centre of the middle channel, standardised. Chromatic aberration leaves that channel in place."""
-    reach = _WINDOW[len(sample.size)]
-    window = (slice(max(0, side - reach) // 2, (side + reach) // 2) for side in sample.size)
+    window = centre_slices(sample.size, _WINDOW[len(sample.size)])
     image = without_alpha(sample)
-    grey = as_array(image[(len(image) // 2, *window)]).astype(np.float64)
-    return np.nan_to_num((grey - grey.mean()) / grey.std(), False, 0, 0, 0)
+    grey = as_array(image[len(image) // 2][window]).astype(np.float64)
+    return np.asarray(np.nan_to_num((grey - grey.mean()) / grey.std(), False, 0, 0, 0))
 
 
 def _polynomial_terms(coords: Array) -> Array:
     """(terms, N): the monomials of (axes, N) coordinates, up to `_DEGREE`."""
     factors = itertools.combinations_with_replacement([np.ones(coords.shape[1]), *coords], _DEGREE)
-    return np.prod(list(factors), axis=1)
+    return np.asarray(np.prod(list(factors), axis=1))

@@ -1,4 +1,4 @@
-"""One draw of any pipeline, as it really runs."""
+"""Repeats one of an audit's draws step by step, for display."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,10 +7,10 @@ from torch import Tensor
 
 from vizaug.auditing.adapters import make_adapter
 from vizaug.auditing.adapters.for_vizaug import load_partners
-from vizaug.auditing.checks.base import for_display
 from vizaug.auditing.draws import Draw, InputKind
 from vizaug.auditing.probes import Probes, mark_as_partner
-from vizaug.auditing.sample_stats import SampleStats
+from vizaug.auditing.sample_stats import SampleStats, on_cpu
+from vizaug.auditing.value_stats import for_display
 from vizaug.core.sample import Sample
 
 
@@ -24,9 +24,7 @@ class DrawReplay(NamedTuple):
 
 
 def replay_draw(pipeline: Any, data: Sequence[Sample], index: int, seed: int) -> DrawReplay:
-    """The draw that an audit made with this sample and seed."""
-    adapter, sample = make_adapter(pipeline), data[index]
-    sample = sample if sample.image.is_cpu else sample.to("cpu")
+    adapter, sample = make_adapter(pipeline), on_cpu(data[index])
     partners = load_partners(adapter, data, index, sample)
     trace = adapter.trace(sample, seed, partners)
     steps = tuple((step.name, for_display(step.after)) for step in trace.steps if step.name is not None)
@@ -37,10 +35,8 @@ def replay_draw(pipeline: Any, data: Sequence[Sample], index: int, seed: int) ->
         outline = trace.warp.outline()
     elif len(sample.size) == 2:
         probes = Probes(SampleStats(0, sample))
-        probed = adapter.probe(probes.traced, seed, [mark_as_partner(each) for each in partners])
-        traced = Draw(
-            InputKind.TRACED, probes, seed, probed, data_draw=Draw(InputKind.DATA, probes, seed, trace)
-        )
+        probed = adapter.probe(probes.traced, seed, [mark_as_partner(partner) for partner in partners])
+        traced = Draw(InputKind.DATA, probes, seed, trace).repeat(InputKind.TRACED, probed)
         if traced.output_map is not None and traced.matches_data_draw:
             outline = traced.output_map.outline()
     return DrawReplay(sample, steps, for_display(trace.last), outline, None, None)

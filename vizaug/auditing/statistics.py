@@ -1,4 +1,4 @@
-"""The data before and after a pipeline, over all draws."""
+"""The statistics of a report: the data before and after the pipeline, over all draws."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -44,6 +44,6 @@ class AuditStatistics:
     values_after: ValueHistogram | None = None
     coverage: Tensor | None = None  # (rows, columns) over the source: the share of draws that show each cell
     worst: tuple[WorstDraw, ...] = ()
-    # How many draws each rests on: those whose pixels were traced.
+    # The number of traced draws behind `objects` and `padding`.
     object_draws: int = 0
     padding_draws: int = 0

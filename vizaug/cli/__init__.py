@@ -1,4 +1,4 @@
-"""The `vizaug` command. Heavy imports wait until the arguments are read, so `--help` answers at once."""
+"""The `vizaug` command. Heavy imports are deferred until after parsing, so that `--help` is instant."""
 
 import os
 import sys

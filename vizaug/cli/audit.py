@@ -15,32 +15,40 @@ from vizaug.cli.pipeline_arguments import add_pipeline_arguments, load_unconvert
 from vizaug.core.errors import InputError
 
 if TYPE_CHECKING:
-    from vizaug.auditing.findings import Report
+    from vizaug.auditing.report import Report
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "vizaug audit",
-        description="Measures what a pipeline does to pictures and labels, and names the guilty step.",
-        epilog="The exit status is 1 if an error was found, and 2 if nothing could be audited.",
+        description="Finds what a pipeline does wrong to images and labels, and names the step at fault.",
+        epilog="Only the report goes to standard output. The exit status is 0 if there are at most warnings "
+        "and notes, 1 if an error was found, and 2 for bad usage or input.",
     )
     add_data_arguments(parser, required=True)
     add_pipeline_arguments(parser, required=True, device_help="cpu, where every audit runs")
     parser.add_argument(
-        "--draws", type=positive_int, default=200, metavar="N", help="runs to make (default: 200)"
+        "--draws",
+        type=positive_int,
+        default=200,
+        metavar="N",
+        help="how often to run the pipeline (default: 200)",
     )
-    parser.add_argument(
-        "--seed", type=int, default=0, metavar="S", help="that of the first draw (default: 0)"
-    )
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="draw i uses S + i (default: 0)")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the readable report")
-    parser.add_argument("--html", metavar="FILE", help="also write the report, with pictures, to one file")
+    parser.add_argument(
+        "--html",
+        metavar="FILE",
+        help="also write the report, with pictures of your data, as one self-contained file. It replaces "
+        "only an HTML file or an empty one",
+    )
     parser.set_defaults(run=_run)
     return parser
 
 
 def _run(options: argparse.Namespace) -> int:
     if options.html is not None:
-        _check_target(options)
+        _check_html_path(options)
     with _printing_to_stderr():
         report = _audit(options)
 
@@ -78,17 +86,17 @@ def _audit(options: argparse.Namespace) -> "Report":
     return job.report()
 
 
-def _check_target(options: argparse.Namespace) -> None:
-    """Before the work. Which files a data set or a pipeline reads is open, so only HTML is replaced."""
+def _check_html_path(options: argparse.Namespace) -> None:
+    """Fails early on a bad --html path. Any file might be an input, so only HTML files are replaced."""
     target = Path(os.path.realpath(Path(options.html).expanduser()))
     script = (options.pipeline or "").rpartition(":")[0]
-    named = [options.data, options.recipe, options.labels, script, *options.plugin]
+    inputs = [options.data, options.recipe, options.labels, script, *options.plugin]
     try:
         if not target.parent.is_dir():
             raise InputError(f"{options.html}: Its folder does not exist. Make it, or choose another place.")
         if not target.exists():
             return
-        if any(target == Path(os.path.realpath(Path(each).expanduser())) for each in named if each):
+        if any(target == Path(os.path.realpath(Path(path).expanduser())) for path in inputs if path):
             raise InputError(f"{options.html}: It is an input of this audit. Name another file.")
         if not target.is_file() or (target.suffix.lower() not in (".html", ".htm") and target.stat().st_size):
             raise InputError(f"{options.html}: It exists and is no HTML file. Name another file.")
@@ -100,17 +108,17 @@ def _check_target(options: argparse.Namespace) -> None:
 
 @contextlib.contextmanager
 def _printing_to_stderr() -> Iterator[None]:
-    """Keeps the report apart from what a pipeline prints, also from compiled code and from its workers."""
-    own = sys.__stdout__ or sys.stdout
-    own.flush()
-    kept = os.dup(1)
+    """Sends all that a pipeline prints to stderr, including output from compiled code and workers."""
+    stdout = sys.__stdout__ or sys.stdout
+    stdout.flush()
+    saved_descriptor = os.dup(1)
     os.dup2(2, 1)
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
-        own.flush()
+        stdout.flush()
         if os.name == "posix":
-            ctypes.CDLL(None).fflush(None)  # or C's own buffer would follow the report out
-        os.dup2(kept, 1)
-        os.close(kept)
+            ctypes.CDLL(None).fflush(None)  # or C's buffered output would end up in the report
+        os.dup2(saved_descriptor, 1)
+        os.close(saved_descriptor)

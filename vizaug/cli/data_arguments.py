@@ -14,9 +14,11 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, required: bool) -> No
         "data",
         nargs=None if required else "?",
         metavar="DATA",
-        help="a folder, a zip, a data.yaml, a COCO file, or one picture or volume",
+        help="the data set: a folder, a zip, a data.yaml, a COCO file, or one picture or volume",
     )
-    parser.add_argument("--labels", metavar="L.json", help="a labels file, which says what the labels mean")
+    parser.add_argument(
+        "--labels", metavar="L.json", help="a labels file, as the app saves it: class names and the ignore id"
+    )
     parser.add_argument(
         "--images", metavar="PATTERN", help="the pictures inside DATA, in quotes, such as 'scans/*_raw.tif'"
     )

@@ -9,19 +9,20 @@ import psutil
 from vizaug.core.errors import InputError
 
 _WILDCARDS = ("0.0.0.0", "::")
-# Bridges to containers and virtual machines, and tunnels: seldom the room's network.
-_VIRTUAL = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "tun", "utun", "tailscale", "wg")
+# Container bridges, virtual machines and tunnels, which are seldom the classroom's network.
+_VIRTUAL_INTERFACES = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "tun", "utun", "tailscale", "wg")
 _PORTS = range(8501, 8601)
 
 
 def classroom_address_message(host: str, port: int, path: str = "") -> str:
-    """What to tell the teacher of a server that listens on `host`."""
-    found = _own_addresses() if host in _WILDCARDS else [(host, "")]
-    if not found:
-        here = _url("localhost", port, path)
-        return f"This machine is on no network. Join one and start again, or open {here}"
-    lines = [f"Hand out this address: {_url(found[0][0], port, path)}"]
-    lines += [f"  or, on the network of {name}: {_url(address, port, path)}" for address, name in found[1:]]
+    """Tells the teacher which address to hand out for a server that listens on `host`."""
+    candidates = _local_addresses() if host in _WILDCARDS else [(host, "")]
+    if not candidates:
+        local_url = _url("localhost", port, path)
+        return f"This machine is on no network. Join one and start again, or open {local_url}"
+    lines = [f"Hand out this address: {_url(candidates[0][0], port, path)}"]
+    for address, name in candidates[1:]:
+        lines.append(f"  or, on the network of {name}: {_url(address, port, path)}")
     if host == "localhost" or host == "::1" or host.startswith("127."):
         return "\n".join([*lines, "It works on this machine only, or through a reverse proxy."])
     return "\n".join([*lines, "There is no login: anyone who reaches it can use the app and see DATA."])
@@ -39,17 +40,17 @@ def find_free_port(host: str) -> int:
     raise InputError(f"Ports {_PORTS[0]} to {_PORTS[-1]} are all in use. Choose another with --port.")
 
 
-def _own_addresses() -> list[tuple[str, str]]:
+def _local_addresses() -> list[tuple[str, str]]:
     """Each IPv4 address with its interface's name, the likeliest first."""
     states = psutil.net_if_stats()
-    found = [
-        (ipaddress.ip_address(each.address), name)
+    candidates = [
+        (ipaddress.ip_address(entry.address), name)
         for name, addresses in psutil.net_if_addrs().items()
-        for each in addresses
-        if each.family == socket.AF_INET and name in states and states[name].isup
+        for entry in addresses
+        if entry.family == socket.AF_INET and name in states and states[name].isup
     ]
-    found.sort(key=lambda pair: (pair[0].is_link_local, pair[1].lower().startswith(_VIRTUAL)))
-    return [(str(address), name) for address, name in found if not address.is_loopback]
+    candidates.sort(key=lambda pair: (pair[0].is_link_local, pair[1].lower().startswith(_VIRTUAL_INTERFACES)))
+    return [(str(address), name) for address, name in candidates if not address.is_loopback]
 
 
 def _url(host: str, port: int, path: str) -> str:

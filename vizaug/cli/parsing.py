@@ -1,4 +1,4 @@
-"""What the commands' parsers share."""
+"""Helpers that the commands' argument parsers share."""
 
 import argparse
 

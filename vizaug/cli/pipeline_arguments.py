@@ -16,36 +16,39 @@ if TYPE_CHECKING:
 def add_pipeline_arguments(
     parser: argparse.ArgumentParser, *, required: bool, device_help: str, as_steps: bool = False
 ) -> None:
-    """`as_steps`: the command takes only a pipeline that can become steps."""
+    """`as_steps`: the command accepts only pipelines that can be converted to vizaug steps."""
     kinds = "a vizaug, torchvision or Albumentations pipeline"
     if not as_steps:
         kinds = "a vizaug, torchvision, Albumentations, kornia or MONAI pipeline, an f(image, mask)"
     choice = parser.add_mutually_exclusive_group(required=required)
-    choice.add_argument("--recipe", metavar="R.json", help="a recipe file")
+    choice.add_argument("--recipe", metavar="R.json", help="a recipe file, as the app or pipe.save writes it")
     choice.add_argument(
         "--pipeline",
         metavar="FILE.py:NAME",
-        help=f"{kinds}, or a function that returns one",
+        help=f"{kinds}, or a function without arguments that returns one. The file is imported, so keep "
+        'its script under `if __name__ == "__main__":`',
     )
     parser.add_argument(
         "--plugin",
         metavar="FILE.py",
         action="append",
         default=[],
-        help="a file of your own transforms; may be repeated",
+        help="a file of your own transforms, loaded first; may be repeated",
     )
-    parser.add_argument("--device", metavar="D", help=f"cpu, mps, cuda or cuda:N (default: {device_help})")
+    parser.add_argument(
+        "--device", metavar="D", help=f"where to compute: cpu, mps, cuda or cuda:N (default: {device_help})"
+    )
 
 
 def load_as_recipe(options: argparse.Namespace) -> "StoredRecipe | None":
-    """Loads the plugins, and then, as steps, the pipeline if one was named."""
-    named = _named(options)
-    return None if named is None else _as_steps(named)
+    """Loads the plugins, and then converts the pipeline to vizaug steps. None if none was named."""
+    pipeline = _load_pipeline(options)
+    return None if pipeline is None else _to_recipe(pipeline)
 
 
 def load_unconverted(options: argparse.Namespace) -> object:
     """Loads the plugins, and then the pipeline, which is not converted."""
-    return _as_it_is(_named(options), options)
+    return _to_auditable(_load_pipeline(options), options)
 
 
 def pipeline_title(options: argparse.Namespace) -> str:
@@ -54,19 +57,20 @@ def pipeline_title(options: argparse.Namespace) -> str:
 
 
 def pass_pipeline_to_app(options: argparse.Namespace) -> None:
-    """Hands the app what its visitors start on."""
+    """Sets the recipe that visitors start with, and the pipeline for the Audit page."""
     from vizaug.recipes.json_format import encode_recipe
     from vizaug.ui import cli_options
 
     cli_options.recipe = cli_options.pipeline = None
-    if (named := _named(options)) is None:
+    if (pipeline := _load_pipeline(options)) is None:
         return
     with contextlib.suppress(InputError):
-        recipe = _as_steps(named)
-        encode_recipe(*recipe)  # the editor has cards only for what a recipe can hold
+        recipe = _to_recipe(pipeline)
+        encode_recipe(*recipe)  # raises if it has a step that the recipe editor cannot show
         cli_options.recipe = recipe
     try:
-        cli_options.pipeline = cli_options.CliPipeline(pipeline_title(options), _as_it_is(named, options))
+        auditable = _to_auditable(pipeline, options)
+        cli_options.pipeline = cli_options.CliPipeline(pipeline_title(options), auditable)
     except InputError:
         if cli_options.recipe is None:  # a list of transforms can become steps, though it cannot be called
             raise
@@ -74,7 +78,7 @@ def pass_pipeline_to_app(options: argparse.Namespace) -> None:
         print(note, file=sys.stderr)
 
 
-def _named(options: argparse.Namespace) -> object:
+def _load_pipeline(options: argparse.Namespace) -> object:
     from vizaug.plugins import load_plugin
     from vizaug.recipes.json_format import read_recipe
 
@@ -83,42 +87,42 @@ def _named(options: argparse.Namespace) -> object:
             load_plugin(plugin)
         if options.recipe is not None:
             return read_recipe(options.recipe)
-        return None if options.pipeline is None else named_object(options.pipeline)
-    except SystemExit as stop:  # its status would pass for ours
+        return None if options.pipeline is None else _load_reference(options.pipeline)
+    except SystemExit as stop:  # its exit status would be mistaken for this command's
         raise InputError(
             f"The Python file called sys.exit({stop.code!r}) while it was loaded. "
             'Put its script under `if __name__ == "__main__":`.'
         ) from None
 
 
-def _as_steps(named: object) -> "StoredRecipe":
+def _to_recipe(pipeline: object) -> "StoredRecipe":
     from vizaug.interop.importing import import_pipeline
     from vizaug.recipes.json_format import StoredRecipe
 
-    if isinstance(named, StoredRecipe):
-        return named
-    pipeline, notes = import_pipeline(named)
+    if isinstance(pipeline, StoredRecipe):
+        return pipeline
+    converted, notes = import_pipeline(pipeline)
     for note in notes:
         print(note, file=sys.stderr)
-    return StoredRecipe(pipeline)
+    return StoredRecipe(converted)
 
 
-def _as_it_is(named: object, options: argparse.Namespace) -> object:
+def _to_auditable(pipeline: object, options: argparse.Namespace) -> object:
     from vizaug.auditing.adapters import make_adapter
     from vizaug.pipeline.nesting import remove_steps
     from vizaug.recipes.json_format import StoredRecipe
 
-    if isinstance(named, StoredRecipe):
-        return remove_steps(*named)
+    if isinstance(pipeline, StoredRecipe):
+        return remove_steps(*pipeline)
     try:
-        make_adapter(named)
+        make_adapter(pipeline)
     except InputError as error:
         raise InputError(f"{options.pipeline}: {error}") from None
-    return named
+    return pipeline
 
 
-def named_object(reference: str) -> object:
-    """What FILE.py:NAME names, or what it returns if it is a function that takes nothing."""
+def _load_reference(reference: str) -> object:
+    """The object at FILE.py:NAME, or its result if it is a function without arguments."""
     from vizaug.plugins import load_plugin
 
     path, _, name = reference.rpartition(":")
@@ -127,25 +131,25 @@ def named_object(reference: str) -> object:
     module = load_plugin(path)
     if not hasattr(module, name):
         raise InputError(f"{path}: It defines no {name}. Check the name after the colon.")
-    found = getattr(module, name)
-    if _is_factory(found):
+    value = getattr(module, name)
+    if _is_factory(value):
         try:
-            found = found()
+            value = value()
         except Exception as error:
             from vizaug.auditing.adapters.tracebacks import user_code_location
 
-            told = f"{type(error).__name__}: {error}{user_code_location(error)}"
-            raise InputError(f"{reference} raised {told}") from error
-    if found is None:
+            reason = f"{type(error).__name__}: {error}{user_code_location(error)}"
+            raise InputError(f"{reference} raised {reason}") from error
+    if value is None:
         raise InputError(f"{reference} gives None. Name a pipeline, or a function that returns one.")
-    return found
+    return value
 
 
-def _is_factory(found: object) -> bool:
-    if not inspect.isfunction(found):
+def _is_factory(value: object) -> bool:
+    if not inspect.isfunction(value):
         return False
     try:
-        inspect.signature(found).bind()
+        inspect.signature(value).bind()
     except TypeError:
         return False
     return True

@@ -16,18 +16,13 @@ from vizaug.ui.uploader import upload_limit_mib
 
 
 def serve(
-    host: str,
-    port: int | None,
-    device: str | None,
-    path: str | None,
-    data: Dataset | None,
-    classroom: bool,
+    host: str, port: int | None, device: str | None, path: str | None, data: Dataset | None, classroom: bool
 ) -> None:
-    """Serves until interrupted. Flags outrank the user's own Streamlit settings and environment."""
+    """Serves until interrupted. The flags override the user's Streamlit settings and environment."""
     if classroom:
         limits.use_classroom_limits()
     for limit in limits.CLASSROOM_LIMITS:
-        limit.check(0, "Nothing")  # a mistyped setting shows here, and not to the first visitor
+        limit.check(0, "Nothing")  # fails now on a mistyped setting, and not at the first visit
     if device is not None:
         devices.set_default_device(device)
     if path is not None and data is not None:
@@ -45,10 +40,8 @@ def serve(
     if classroom:
         port = port or find_free_port(host)
         flags += ["--server.headless=true", "--logger.hideWelcomeMessage=true"]
-        print(
-            classroom_address_message(host, port, os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH", "")),
-            flush=True,
-        )
+        base_path = os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH", "")
+        print(classroom_address_message(host, port, base_path), flush=True)
     if port is not None:
         flags.append(f"--server.port={port}")
     streamlit_cli.main(["run", str(APP_DIR / "app.py"), *flags], prog_name="streamlit")

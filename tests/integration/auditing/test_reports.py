@@ -12,7 +12,8 @@ import torch
 from PIL import Image
 
 import vizaug as va
-from vizaug.auditing.findings import Evidence, Finding, Report
+from vizaug.auditing.findings import Evidence, Finding
+from vizaug.auditing.report import Report
 from vizaug.auditing.reports import as_html, as_html_fragment, as_json
 from vizaug.auditing.reports.images import evidence_png, pick_slice
 from vizaug.auditing.statistics import (

@@ -1,4 +1,4 @@
-"""One way to run any pipeline. No library is imported unless the pipeline comes from it."""
+"""Adapters give the checks one interface to every library's pipelines. Libraries are imported on demand."""
 
 import inspect
 
@@ -13,14 +13,13 @@ from vizaug.core.errors import InputError
 from vizaug.pipeline.transform import Transform
 
 _LIBRARIES = (TorchvisionAdapter, AlbumentationsAdapter, KorniaAdapter, MonaiAdapter)
-_WAY_OUT = (
+_HINT = (
     "Pass a pipeline of vizaug, torchvision v2, Albumentations, kornia or MONAI, "
     "or a function f(image, mask) that returns both."
 )
 
 
 def make_adapter(pipeline: object) -> Adapter:
-    """The adapter for `pipeline`. It runs nothing."""
     if isinstance(pipeline, Transform):
         return VizaugAdapter(pipeline)
     if isinstance(pipeline, type):
@@ -28,15 +27,15 @@ def make_adapter(pipeline: object) -> Adapter:
             f"{pipeline.__name__} is a class. Write {pipeline.__name__}(...) to make a pipeline."
         )
     if not callable(pipeline):
-        raise InputError(f"A {type(pipeline).__name__} is not a pipeline. {_WAY_OUT}")
-    roots = {base.__module__.partition(".")[0] for base in type(pipeline).__mro__}
+        raise InputError(f"A {type(pipeline).__name__} is not a pipeline. {_HINT}")
+    packages = {base.__module__.partition(".")[0] for base in type(pipeline).__mro__}
     for adapter in _LIBRARIES:
-        if adapter.library in roots:
+        if adapter.library in packages:
             return adapter(pipeline)
     try:
         inspect.signature(pipeline).bind("image", "mask")
     except TypeError:
-        raise InputError(f"The pipeline cannot be called with an image and a mask. {_WAY_OUT}") from None
+        raise InputError(f"The pipeline cannot be called with an image and a mask. {_HINT}") from None
     except ValueError:
         pass  # compiled code has no signature
     return FunctionAdapter(pipeline)

@@ -1,4 +1,4 @@
-"""What every kind of pipeline looks like to the checks."""
+"""The adapter interface, and the record of a run that every adapter returns."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,21 +9,30 @@ import torch
 
 from vizaug.auditing.adapters.rng_state import RandomGenerators
 from vizaug.auditing.adapters.tracebacks import error_location
+from vizaug.auditing.sample_stats import tensors_equal
 from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 
-_LONGEST_REASON = 400
+_MAX_ERROR_LENGTH = 400  # characters
 PIPELINE_ERRORS = (Exception, SystemExit)  # a step's `sys.exit()` would end the audit, perhaps as a success
 
 
 class StepRecord(NamedTuple):
-    """What one step got and gave. A pipeline without steps is one step without a name."""
+    """One step's input and output. A function counts as a single step whose name is None."""
 
     name: str | None
     before: Sample
     after: Sample
-    converts: bool = False  # it changed the type or layout that holds the pixels
+    converts: bool = False  # it changed the container (tensor, array, PIL image) or the axis order
     mixes: bool = False  # it brings in other samples
+
+    @property
+    def keeps_image(self) -> bool:
+        return tensors_equal(self.before.image, self.after.image)
+
+    @property
+    def keeps_mask(self) -> bool:
+        return tensors_equal(self.before.mask, self.after.mask)
 
 
 class RunFailure(NamedTuple):
@@ -34,14 +43,14 @@ class RunFailure(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RunRecord:
-    """One run. After a failure, `steps` and `last` go as far as it got."""
+    """One run of a pipeline. After a failure, `steps` and `last` reach up to the last usable result."""
 
     source: Sample  # as the pipeline got it
     last: Sample
     find_steps: Callable[[], tuple[StepRecord, ...]]  # may cost another run, and a slower one
     failure: RunFailure | None = None
-    skipped: frozenset[str] = frozenset()  # steps whose result was unusable until a later one mended it
-    # Only our own steps tell these.
+    skipped: frozenset[str] = frozenset()  # steps whose output was unusable until a later step fixed it
+    # Only vizaug pipelines report the overall warp, and which steps ran.
     warp: Warp | None = None
     ran: frozenset[str] | None = None
 
@@ -55,49 +64,43 @@ class RunRecord:
     def steps(self) -> tuple[StepRecord, ...]:
         return self.find_steps()
 
-    @property
-    def output(self) -> Sample | None:
-        return None if self.failure else self.last
-
 
 class Adapter:
-    """Runs one pipeline in its own calling convention."""
+    """Runs one pipeline in its library's calling convention."""
 
     library: ClassVar[str]
     steps: tuple[str, ...] = ()
     generators: RandomGenerators | None = None  # None if the seed alone decides
 
     def trace(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> RunRecord:
-        """The same seed gives the same trace, and every generator is left as it was."""
+        """Runs with all generators seeded, and restores them afterwards."""
         if self.generators is None:
             return self.run(sample, seed, partners)
         with self.generators.temporary_seed(seed):
             return self.run(sample, seed, partners)
 
     def run(self, sample: Sample, seed: int | None, partners: Sequence[Sample] = ()) -> RunRecord:
-        """Runs with the generators as they stand, as a training job does."""
+        """Runs without seeding any generator, as a training job does."""
         raise NotImplementedError
 
     def probe(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> RunRecord:
-        """`trace` for made-up input, which some steps may refuse."""
+        """Like `trace`, for a synthetic sample, which some steps may refuse."""
         return self.trace(sample, seed, partners)
 
     def step(self, name: str | None) -> object:
-        """The step of this name, or None."""
         return None
 
     def probability(self, name: str) -> float:
-        """How often the step says that it runs."""
+        """The step's `p` or `prob`, or else 1."""
         step = self.step(name)
-        gate = getattr(step, "p", getattr(step, "prob", 1.0))
-        return float(gate) if isinstance(gate, int | float) else 1.0
+        value = getattr(step, "p", getattr(step, "prob", 1.0))
+        return float(value) if isinstance(value, int | float) else 1.0
 
     def single_step(self, name: str) -> "Adapter":
         """This step as a pipeline of its own."""
         raise NotImplementedError
 
     def uses_rng(self, sample: Sample) -> bool:
-        """Whether a run takes random numbers."""
         assert self.generators is not None
         with self.generators.temporary_seed(0):
             before = self.generators.digest(), torch.get_rng_state().tolist()
@@ -105,7 +108,7 @@ class Adapter:
             return before != (self.generators.digest(), torch.get_rng_state().tolist())
 
     def converts_raw_input(self) -> bool:
-        """Whether it changes the form of a picture as it comes from a file, which no probe has."""
+        """Whether it converts freshly loaded input, such as a PIL image, which a probe never is."""
         return False
 
     def unsupported_reason(self, objects: str) -> str | None:
@@ -119,6 +122,6 @@ def describe_failure(error: BaseException) -> str:
 
 def describe_error(error: BaseException) -> str:
     text = " ".join(str(error).split())
-    if len(text) > _LONGEST_REASON:
-        text = text[:_LONGEST_REASON] + "…"
+    if len(text) > _MAX_ERROR_LENGTH:
+        text = text[:_MAX_ERROR_LENGTH] + "…"
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

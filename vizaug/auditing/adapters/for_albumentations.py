@@ -13,7 +13,7 @@ from vizaug.auditing.adapters.to_sample import PipelineData, keypoints_as_indice
 from vizaug.core.sample import Sample
 
 _FIELDS = {"boxes": ("bboxes", "bbox_params"), "keypoints": ("keypoints", "keypoint_params")}
-_INNER_POINT = "xyzas"  # the columns of a keypoint between steps
+_INTERNAL_KEYPOINT_FORMAT = "xyzas"  # the columns of a keypoint between steps
 
 
 class AlbumentationsAdapter(ComposeAdapter):
@@ -36,29 +36,29 @@ class AlbumentationsAdapter(ComposeAdapter):
         return self._library.Compose([step])
 
     def _make_hook(self, name: str) -> Callable[..., Any]:
-        def tap(**data: Any) -> Any:
+        def hook(**data: Any) -> Any:
             self._record_step(name, data)
             return data
 
-        return tap
+        return hook
 
-    def _call(self, recording: StepRecorder) -> Any:
-        source = recording.source
+    def _call(self, recorder: StepRecorder) -> Any:
+        source = recorder.source
         image_key, mask_key = _keys(source)
         data: dict[str, Any] = {image_key: source.image.movedim(0, -1).numpy().copy()}
         if source.mask is not None:
             mask = source.mask if source.mask.ndim < source.image.ndim else source.mask.movedim(0, -1)
             data[mask_key] = (mask.byte() if mask.dtype == torch.bool else mask).numpy().copy()
-        recording.start(PipelineData(data[image_key], data.get(mask_key)))
+        recorder.start(PipelineData(data[image_key], data.get(mask_key)))
         for field, processor in self.pipeline.processors.items():
-            table = self._box_table if field == "bboxes" else _point_table
+            table = self._box_table if field == "bboxes" else _keypoint_table
             data[field] = table(source, processor.params.format)
             for label_field in processor.params.label_fields or ():
                 data[label_field] = [int(row) for row in data[field][:, -1]]
         return self.pipeline(**data)
 
     def _box_table(self, source: Sample, layout: str) -> Any:
-        """Each box ends with its row, which stays with it when others are dropped."""
+        """The last column is the box's row, which identifies it after others are dropped."""
         if source.boxes is None or not len(source.boxes):
             return np.zeros((0, 5), np.float32)
         unit = (source.boxes.numpy() / np.tile(source.size[::-1], 2)).clip(0, 1)
@@ -70,20 +70,21 @@ class AlbumentationsAdapter(ComposeAdapter):
     def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         image_key, mask_key = _keys(source)
         image = data[image_key]
-        held = PipelineData(image, data.get(mask_key))
+        unpacked = PipelineData(image, data.get(mask_key))
         processors = self.pipeline.processors
         if source.boxes is not None:
             size = image.shape[-2:] if isinstance(image, Tensor) else image.shape[:2]
-            table = _table(data["bboxes"], 5)
+            table = _as_table(data["bboxes"], 5)
             layout = processors["bboxes"].params.format
             if is_final and layout != "albumentations" and len(table):
                 table = self._boxes.convert_bboxes_to_albumentations(table, layout, _shape(size))
             boxes = torch.from_numpy(table[:, :4] * np.tile(tuple(size)[::-1], 2))
-            held = held._replace(rows=torch.from_numpy(table[:, 4]).round().long(), boxes=boxes)
+            unpacked = unpacked._replace(rows=torch.from_numpy(table[:, 4]).round().long(), boxes=boxes)
         if source.keypoints is not None:
-            layout = processors["keypoints"].params.format if is_final else _INNER_POINT
-            held = held._replace(points=_points(_table(data["keypoints"], len(layout) + 1), layout, source))
-        return held
+            layout = processors["keypoints"].params.format if is_final else _INTERNAL_KEYPOINT_FORMAT
+            table = _as_table(data["keypoints"], len(layout) + 1)
+            unpacked = unpacked._replace(points=_read_keypoints(table, layout, source))
+        return unpacked
 
 
 def _keys(source: Sample) -> tuple[str, str]:
@@ -94,31 +95,31 @@ def _shape(size: Any) -> tuple[int, int]:
     return int(size[0]), int(size[1])
 
 
-def _table(rows: Any, columns: int) -> Any:
+def _as_table(rows: Any, columns: int) -> Any:
     return np.array(rows, np.float32) if len(rows) else np.zeros((0, columns), np.float32)
 
 
-def _visible(source: Sample) -> Tensor:
+def _visible_indices(source: Sample) -> Tensor:
     assert source.keypoints is not None
     return source.keypoints[..., -1].flatten().nonzero()[:, 0]
 
 
-def _point_table(source: Sample, layout: str) -> Any:
-    """The visible points in one list, each ending with its place among all."""
+def _keypoint_table(source: Sample, layout: str) -> Any:
+    """The visible keypoints as one table. The last column is the keypoint's flat index."""
     if source.keypoints is None:
         return np.zeros((0, len(layout) + 1), np.float32)
-    places = _visible(source)
-    x, y = keypoints_as_indices(source).flatten(0, 1)[places].T
+    indices = _visible_indices(source)
+    x, y = keypoints_as_indices(source).flatten(0, 1)[indices].T
     columns = [{"x": x, "y": y}.get(letter, torch.zeros_like(x)) for letter in layout]
-    return torch.stack([*columns, places.float()], dim=1).numpy()
+    return torch.stack([*columns, indices.float()], dim=1).numpy()
 
 
-def _points(table: Any, layout: str, source: Sample) -> Tensor:
+def _read_keypoints(table: Any, layout: str, source: Sample) -> Tensor:
     assert source.keypoints is not None
-    places = _visible(source)
-    if len(table) != len(places):  # else their order counts, which a step that trades sides changes
-        places, first = map(torch.from_numpy, np.unique(table[:, len(layout)].astype(int), return_index=True))
-        table = table[first.numpy()]
+    indices = _visible_indices(source)
+    if len(table) != len(indices):  # if none was dropped, trust their order: a flip may swap left and right
+        kept, first = np.unique(table[:, len(layout)].astype(int), return_index=True)
+        indices, table = torch.from_numpy(kept), table[first]
     points = torch.full((source.keypoints[..., 0].numel(), 2), torch.nan)
-    points[places] = torch.from_numpy(table[:, [layout.index("x"), layout.index("y")]]) + 0.5
+    points[indices] = torch.from_numpy(table[:, [layout.index("x"), layout.index("y")]]) + 0.5
     return points.view(*source.keypoints.shape[:2], 2)

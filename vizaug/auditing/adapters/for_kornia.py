@@ -12,13 +12,8 @@ from vizaug.auditing.adapters.third_party import StepRecorder, ThirdPartyAdapter
 from vizaug.auditing.adapters.to_sample import PipelineData, keypoints_as_indices
 from vizaug.core.sample import Sample
 
-_ROLES = {
-    "MASK": "mask",
-    "BBOX": "boxes",
-    "BBOX_XYXY": "boxes",
-    "BBOX_XYWH": "boxes",
-    "KEYPOINTS": "keypoints",
-}
+_BOX_KEYS = ("BBOX", "BBOX_XYXY", "BBOX_XYWH")
+_ROLES = {"MASK": "mask", "KEYPOINTS": "keypoints", **dict.fromkeys(_BOX_KEYS, "boxes")}
 
 
 class KorniaAdapter(ThirdPartyAdapter):
@@ -36,18 +31,18 @@ class KorniaAdapter(ThirdPartyAdapter):
         self._by_name = dict(self._name_steps(modules.values()))
         names = dict(zip(modules, self._by_name, strict=True))
 
-        # The container hands each of its steps, with all of the data, to this one method.
-        tapped = copy.copy(self._compose)
-        tapped.transform_op = copy.copy(tapped.transform_op)
-        apply = tapped.transform_op.transform
+        # The container calls this one method for each step, with all of the data.
+        hooked = copy.copy(self._compose)
+        hooked.transform_op = copy.copy(hooked.transform_op)
+        apply = hooked.transform_op.transform
 
-        def tap(*inputs: Any, param: Any, **options: Any) -> Any:
+        def hook(*inputs: Any, param: Any, **options: Any) -> Any:
             outputs = apply(*inputs, param=param, **options)
             self._record_step(names[param.name], outputs)
             return outputs
 
-        tapped.transform_op.transform = tap
-        return tapped
+        hooked.transform_op.transform = hook
+        return hooked
 
     def single_step(self, name: str) -> Adapter:
         return KorniaAdapter(type(self._compose)(self._by_name[name], data_keys=["input", "mask"]))
@@ -56,25 +51,24 @@ class KorniaAdapter(ThirdPartyAdapter):
         return self._compose
 
     def _prepare_input(self, sample: Sample) -> Sample:
-        given = super()._prepare_input(sample)
-        if given.image.is_floating_point():
-            return given
-        black, white = (torch.as_tensor(end).view(-1, *(1,) * len(given.size)) for end in given.value_range)
-        return given._replace_unchecked(
-            image=(given.image.float() - black) / (white - black), value_range=(0.0, 1.0)
-        )
+        inputs = super()._prepare_input(sample)
+        if inputs.image.is_floating_point():
+            return inputs
+        black, white = (torch.as_tensor(end).view(-1, *(1,) * len(inputs.size)) for end in inputs.value_range)
+        image = (inputs.image.float() - black) / (white - black)
+        return inputs._replace_unchecked(image=image, value_range=(0.0, 1.0))
 
     def _roles(self, source: Sample) -> list[str]:
         return [role for role in self._keys if getattr(source, role) is not None]
 
-    def _call(self, recording: StepRecorder) -> Any:
-        source = recording.source
+    def _call(self, recorder: StepRecorder) -> Any:
+        source = recorder.source
         roles = self._roles(source)
-        given = {role: self._argument(role, source) for role in roles}
-        recording.start(PipelineData(given["image"], given.get("mask")))
-        return self.pipeline(*given.values(), data_keys=[self._keys[role].lower() for role in roles])
+        inputs = {role: self._to_kornia(role, source) for role in roles}
+        recorder.start(PipelineData(inputs["image"], inputs.get("mask")))
+        return self.pipeline(*inputs.values(), data_keys=[self._keys[role].lower() for role in roles])
 
-    def _argument(self, role: str, source: Sample) -> Tensor:
+    def _to_kornia(self, role: str, source: Sample) -> Tensor:
         if role == "keypoints":
             return keypoints_as_indices(source).flatten(0, 1)[None]
         value: Tensor = getattr(source, role)
@@ -92,15 +86,15 @@ class KorniaAdapter(ThirdPartyAdapter):
 
     def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         parts = dict(zip(self._roles(source), [data] if isinstance(data, Tensor) else data, strict=True))
-        held = PipelineData(parts["image"], parts.get("mask"))
+        unpacked = PipelineData(parts["image"], parts.get("mask"))
         if "boxes" in parts:
-            held = held._replace(boxes=self._corners(parts["boxes"].data[0]))
+            unpacked = unpacked._replace(boxes=self._to_xyxy(parts["boxes"].data[0]))
         if source.keypoints is not None:
             points = parts["keypoints"].data.reshape(*source.keypoints.shape[:2], 2)
-            held = held._replace(points=points + 0.5)
-        return held
+            unpacked = unpacked._replace(points=points + 0.5)
+        return unpacked
 
-    def _corners(self, boxes: Tensor) -> Tensor:
+    def _to_xyxy(self, boxes: Tensor) -> Tensor:
         if boxes.ndim == 3:
             return torch.cat([boxes.amin(1), boxes.amax(1) + 1], dim=1)
         far = boxes[:, :2] + boxes[:, 2:] if self._keys["boxes"] == "BBOX_XYWH" else boxes[:, 2:] + 1

@@ -38,36 +38,36 @@ class MonaiAdapter(ComposeAdapter):
         return isinstance(step, library.Compose) and not isinstance(step, choices)
 
     def _wrap_in_compose(self, step: Any) -> Any:
-        sequence = self._transforms.Compose()  # given the step, it would seed it anew
+        sequence = self._transforms.Compose()  # passing the step to the constructor would reseed it
         sequence.transforms = (step,)
         return sequence
 
     def converts_raw_input(self) -> bool:
-        # A scan's file has no axis of channels.
+        # A scan that was just loaded has no channel axis.
         scan = self._tensor(torch.zeros(8, 8, 8), meta={"original_channel_dim": float("nan")})
         assert self.generators is not None
         keys = (*self._keys.images, *self._keys.masks)
         with self.generators.temporary_seed(0), contextlib.suppress(Exception):  # most steps refuse it
             result = self._compose(dict.fromkeys(keys, scan))
-            if tuple(result) != keys or any(each.ndim != scan.ndim for each in result.values()):
+            if tuple(result) != keys or any(value.ndim != scan.ndim for value in result.values()):
                 return True
         with self.generators.temporary_seed(0), contextlib.suppress(Exception):
             result = self._compose(dict.fromkeys(keys, torch.zeros(1, 8, 8, 8).numpy()))
-            return any(isinstance(each, torch.Tensor) for each in result.values())
+            return any(isinstance(value, torch.Tensor) for value in result.values())
         return False
 
     def _make_hook(self, name: str) -> Callable[..., Any]:
-        def listen(_: object, data: Any, lazy: bool | None = None) -> Any:
+        def call_hook(_: object, data: Any, lazy: bool | None = None) -> Any:
             self._record_step(name, data)
             return data
 
-        # Any step that is not lazy would make a lazy pipeline resample there.
-        members = {"__call__": listen, "lazy": True, "requires_current_data": False}
-        tap: Callable[..., Any] = type("Tap", (self._transforms.LazyTrait,), members)()
-        return tap
+        # The hook must be lazy, or a lazy pipeline would resample before it.
+        members = {"__call__": call_hook, "lazy": True, "requires_current_data": False}
+        hook: Callable[..., Any] = type("Hook", (self._transforms.LazyTrait,), members)()
+        return hook
 
-    def _call(self, recording: StepRecorder) -> Any:
-        source = recording.source
+    def _call(self, recorder: StepRecorder) -> Any:
+        source = recorder.source
         affine = torch.eye(len(source.size) + 1) if source.affine is None else source.affine
         arrays = dict.fromkeys(self._keys.images, source.image)
         arrays |= dict.fromkeys(self._keys.masks, mask_or_zeros(source).reshape(-1, *source.size))
@@ -75,7 +75,7 @@ class MonaiAdapter(ComposeAdapter):
             key: self._tensor(array.clone(), affine=affine.clone(), meta={"original_channel_dim": 0})
             for key, array in arrays.items()
         }
-        recording.start(PipelineData(data[self._keys.images[0]], data[self._keys.masks[0]]))
+        recorder.start(PipelineData(data[self._keys.images[0]], data[self._keys.masks[0]]))
         return self.pipeline(data)
 
     def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
@@ -86,9 +86,10 @@ class MonaiAdapter(ComposeAdapter):
         images = [key for key in (*self._keys.concatenated, *self._keys.images) if key in data]
         if not images:
             raise InputError(f"It has no {self._keys.images[0]!r}.")
-        return PipelineData(self._resampled(data[images[0]]), self._resampled(data.get(self._keys.masks[0])))
+        image, mask = data[images[0]], data.get(self._keys.masks[0])
+        return PipelineData(self._apply_pending(image), self._apply_pending(mask))
 
-    def _resampled(self, tensor: Any) -> Any:
+    def _apply_pending(self, tensor: Any) -> Any:
         if not getattr(tensor, "pending_operations", None):
             return tensor
         return self._lazy.apply_pending(copy.deepcopy(tensor))[0]

@@ -21,7 +21,7 @@ class TorchvisionAdapter(ComposeAdapter):
 
     def __init__(self, pipeline: Any) -> None:
         self._v2 = importlib.import_module("torchvision.transforms.v2")
-        self._kinds = importlib.import_module("torchvision.tv_tensors")
+        self._tv_tensors = importlib.import_module("torchvision.tv_tensors")
         self._takes_objects = True
         self._box_format: Any = "XYXY"
         if not isinstance(pipeline, self._v2.Transform):
@@ -34,19 +34,19 @@ class TorchvisionAdapter(ComposeAdapter):
     def unsupported_reason(self, objects: str) -> str | None:
         if not self._takes_objects:
             return f"A step takes the second argument for a mask, so the pipeline cannot be given {objects}."
-        if objects == "keypoints" and not hasattr(self._kinds, "KeyPoints"):
+        if objects == "keypoints" and not hasattr(self._tv_tensors, "KeyPoints"):
             return "This version of torchvision has no keypoints."
         return None
 
     def trace(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> RunRecord:
         trace = super().trace(sample, seed)
         if trace.failure and trace.source.object_count and sample.mask is not None:
-            # The user's own steps may be written for (image, mask).
-            bare = sample._replace_unchecked(**dict.fromkeys(OBJECT_FIELDS))
-            plain = super().trace(bare, seed)
-            if plain.failure is None or len(plain.steps) > len(trace.steps):
+            # Custom steps may expect (image, mask), so retry without the objects.
+            without_objects = sample._replace_unchecked(**dict.fromkeys(OBJECT_FIELDS))
+            retry = super().trace(without_objects, seed)
+            if retry.failure is None or len(retry.steps) > len(trace.steps):
                 self._takes_objects = False
-                return plain
+                return retry
         return trace
 
     def _is_compose(self, step: Any) -> bool:
@@ -63,28 +63,28 @@ class TorchvisionAdapter(ComposeAdapter):
         return False
 
     def _make_hook(self, name: str) -> Callable[..., Any]:
-        def tap(*inputs: Any) -> Any:
+        def hook(*inputs: Any) -> Any:
             data = inputs if len(inputs) > 1 else inputs[0]
             self._record_step(name, data)
             return data
 
-        return tap
+        return hook
 
-    def _call(self, recording: StepRecorder) -> Any:
-        source, kinds = recording.source, self._kinds
+    def _call(self, recorder: StepRecorder) -> Any:
+        source, tv_tensors = recorder.source, self._tv_tensors
         self._box_format = "XYXY"
-        image = kinds.Image(source.image.clone())
-        mask = None if source.mask is None else kinds.Mask(source.mask.clone())
-        recording.start(PipelineData(image, mask))
+        image = tv_tensors.Image(source.image.clone())
+        mask = None if source.mask is None else tv_tensors.Mask(source.mask.clone())
+        recorder.start(PipelineData(image, mask))
         if source.boxes is None and source.keypoints is None:
             return self.pipeline(image) if mask is None else self.pipeline(image, mask)
         target = {} if mask is None else {"mask": mask}
         if source.boxes is not None:
             boxes = source.boxes.float().clone()
-            target["boxes"] = kinds.BoundingBoxes(boxes, format="XYXY", canvas_size=source.size)
+            target["boxes"] = tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=source.size)
             target["labels"] = torch.arange(len(boxes))
         if source.keypoints is not None:
-            target["keypoints"] = kinds.KeyPoints(keypoints_as_indices(source), canvas_size=source.size)
+            target["keypoints"] = tv_tensors.KeyPoints(keypoints_as_indices(source), canvas_size=source.size)
         return self.pipeline(image, target)
 
     def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
@@ -96,14 +96,13 @@ class TorchvisionAdapter(ComposeAdapter):
         if not isinstance(target, Mapping):
             return PipelineData(image, target)
         points = as_tensor(target["keypoints"], "keypoints") + 0.5 if "keypoints" in target else None
-        return PipelineData(
-            image, target.get("mask"), target.get("labels"), self._corners(target.get("boxes")), points
-        )
+        boxes = self._to_xyxy(target.get("boxes"))
+        return PipelineData(image, target.get("mask"), target.get("labels"), boxes, points)
 
-    def _corners(self, boxes: Any) -> Tensor | None:
+    def _to_xyxy(self, boxes: Any) -> Tensor | None:
         if boxes is None:
             return None
-        # A plain tensor no longer tells its format, so it is taken to have kept the last.
+        # A plain tensor has no format, so assume the last known one.
         self._box_format = getattr(boxes, "format", self._box_format)
         convert = self._v2.functional.convert_bounding_box_format
         return as_tensor(convert(as_tensor(boxes, "boxes"), self._box_format, "XYXY"), "boxes")

@@ -1,4 +1,4 @@
-"""Our own pipelines, read from the trace that every run leaves."""
+"""vizaug: `pipeline.run(sample, seed=seed)`, read from the trace of that run."""
 
 import contextlib
 import math
@@ -14,6 +14,7 @@ from vizaug.auditing.adapters.base import (
 )
 from vizaug.auditing.adapters.rng_state import RandomGenerators
 from vizaug.auditing.adapters.tracebacks import user_code_location
+from vizaug.auditing.sample_stats import on_cpu
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import resolve_seed
@@ -24,16 +25,17 @@ from vizaug.pipeline.nesting import children, remove_steps, walk
 from vizaug.pipeline.trace import Tracer
 from vizaug.pipeline.transform import MixingTransform, Transform
 
-PARTNERS = 3  # a mosaic's
+_PARTNERS = 3  # the other samples that a mixing step may need; Mosaic takes the most
 
 
 class VizaugAdapter(Adapter):
     library = "vizaug"
 
     def __init__(self, pipeline: Transform) -> None:
-        whole = pipeline if isinstance(pipeline, Compose) else Compose([pipeline])
+        compose = pipeline if isinstance(pipeline, Compose) else Compose([pipeline])
         # An audit must not fill the user's folder with probes.
-        self.pipeline = remove_steps(whole, [path for path, step in walk(whole) if step._has_side_effects])
+        writers = [path for path, step in walk(compose) if step._has_side_effects]
+        self.pipeline = remove_steps(compose, writers)
         self._by_path = dict(walk(self.pipeline))
         self.steps = tuple(path for path, step in self._by_path.items() if children(step) is None)
         self.mixes = any(isinstance(step, MixingTransform) for step in self._by_path.values())
@@ -46,60 +48,61 @@ class VizaugAdapter(Adapter):
     def probability(self, name: str) -> float:
         keys = name.split("/")
         paths = ["/".join(keys[: count + 1]) for count in range(len(keys))]
-        gate = math.prod(Adapter.probability(self, path) for path in paths) * self.pipeline.p
+        chance = math.prod(Adapter.probability(self, path) for path in paths) * self.pipeline.p
         # A step within another may be one choice among its siblings.
-        return gate / math.prod(len(children(self._by_path[path]) or ()) for path in paths[:-1])
+        return chance / math.prod(len(children(self._by_path[path]) or ()) for path in paths[:-1])
 
     def single_step(self, name: str) -> Adapter:
         return VizaugAdapter(Compose([self._by_path[name]], value_range=self.pipeline.value_range))
 
     def uses_rng(self, sample: Sample) -> bool:
         drawn = [value for entry in self.pipeline.run(sample, seed=0).steps for value in entry.drawn.values()]
-        # A step that only sorts objects out reports an empty choice.
+        # A step that only filters objects reports an empty tuple.
         return any(not isinstance(value, tuple) or value for value in drawn)
 
     def run(self, sample: Sample, seed: int | None, partners: Sequence[Sample] = ()) -> RunRecord:
-        return self._draw_and_apply(self.pipeline, sample, resolve_seed(seed), partners)
+        return self._run_pipeline(self.pipeline, sample, resolve_seed(seed), partners)
 
     def probe(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> RunRecord:
         trace = self.trace(sample, seed, partners)
         if trace.failure is None or self.generators is not None or trace.failure.step not in self.steps:
             return trace
-        # Such as a one-hot step that meets a mask of coordinates. The others draw the same without it.
-        return self._draw_and_apply(
-            remove_steps(self.pipeline, [str(trace.failure.step)]), sample, seed, partners
-        )
+        # Drop the step that refused the probe, such as OneHot. That changes no other step's draws.
+        remaining = remove_steps(self.pipeline, [str(trace.failure.step)])
+        return self._run_pipeline(remaining, sample, seed, partners)
 
     def trace_each_step(self, sample: Sample, seed: int, partners: Sequence[Sample] = ()) -> RunRecord:
-        """`trace` in one run, for a caller that will look at every step."""
+        """Like `trace`, but records every step in the first run, which saves a second one."""
         if self.generators is not None:
             return self.trace(sample, seed, partners)
-        return self._stepwise(self.pipeline, sample, seed, self._others(sample, partners))
+        return self._run_stepwise(self.pipeline, sample, seed, self._fill_partners(sample, partners))
 
-    def _others(self, sample: Sample, partners: Sequence[Sample]) -> list[Sample]:
-        """The sample itself stands in for partners that are lacking."""
-        return [*partners, *[sample] * (PARTNERS - len(partners))] if self.mixes else []
+    def _fill_partners(self, sample: Sample, partners: Sequence[Sample]) -> list[Sample]:
+        """Repeats the sample itself in place of missing partners."""
+        return [*partners, *[sample] * (_PARTNERS - len(partners))] if self.mixes else []
 
-    def _draw_and_apply(
+    def _run_pipeline(
         self, pipeline: Compose, sample: Sample, seed: int, partners: Sequence[Sample]
     ) -> RunRecord:
-        others = self._others(sample, partners)
-        if self.generators is not None:  # a function may not do the same twice
-            return self._stepwise(pipeline, sample, seed, others)
+        others = self._fill_partners(sample, partners)
+        if self.generators is not None:  # a Lambda step may not be repeatable, so record its steps now
+            return self._run_stepwise(pipeline, sample, seed, others)
         try:
             run = pipeline.run(sample, seed=seed, partners=others)
         except PIPELINE_ERRORS:
-            return self._stepwise(pipeline, sample, seed, others)
+            return self._run_stepwise(pipeline, sample, seed, others)
         ran = [entry for entry in run.steps if entry.applied]
         return RunRecord(
             sample,
-            _on_cpu(run.output),
-            lambda: self._stepwise(pipeline, sample, seed, others).steps,
+            on_cpu(run.output),
+            lambda: self._run_stepwise(pipeline, sample, seed, others).steps,
             warp=None if any(isinstance(entry.step, MixingTransform) for entry in ran) else run.warp,
             ran=frozenset(entry.key for entry in ran),
         )
 
-    def _stepwise(self, pipeline: Compose, sample: Sample, seed: int, others: Sequence[Sample]) -> RunRecord:
+    def _run_stepwise(
+        self, pipeline: Compose, sample: Sample, seed: int, others: Sequence[Sample]
+    ) -> RunRecord:
         """`Transform.run` with `keep_steps`, except that the steps before a failure are kept."""
         tracer, failure = Tracer(sample.size, keep_steps=True), None
         try:
@@ -109,18 +112,17 @@ class VizaugAdapter(Adapter):
         except StepError as error:
             failure = RunFailure(error.key, error.reason + user_code_location(error.__context__))
         except PIPELINE_ERRORS as error:
-            failure = RunFailure(_running(error), describe_failure(error))
-        return RunRecord.from_steps(sample, self._steps(sample, tracer), failure)
+            failure = RunFailure(_failed_step_path(error), describe_failure(error))
+        return RunRecord.from_steps(sample, self._step_records(sample, tracer), failure)
 
-    def _steps(self, source: Sample, tracer: Tracer) -> tuple[StepRecord, ...]:
+    def _step_records(self, source: Sample, tracer: Tracer) -> tuple[StepRecord, ...]:
         steps: list[StepRecord] = []
         for entry in tracer.steps:
             if entry.applied and entry.output is not None and children(entry.step) is None:
-                after = _on_cpu(entry.output)
+                after = on_cpu(entry.output)
                 before = steps[-1].after if steps else source
-                steps.append(
-                    StepRecord(entry.key, before, after, mixes=isinstance(entry.step, MixingTransform))
-                )
+                mixes = isinstance(entry.step, MixingTransform)
+                steps.append(StepRecord(entry.key, before, after, mixes=mixes))
         return tuple(steps)
 
 
@@ -129,17 +131,13 @@ def load_partners(adapter: Adapter, data: Sequence[Sample], index: int, sample: 
     if not (isinstance(adapter, VizaugAdapter) and adapter.mixes):
         return []
     following = []
-    for step in range(1, min(PARTNERS + 1, len(data))):
+    for step in range(1, min(_PARTNERS + 1, len(data))):
         with contextlib.suppress(InputError):  # the data set lists it among its problems
             following.append(data[(index + step) % len(data)])
-    return [_on_cpu(each) for each in following if each._can_mix_with(sample)]
+    return [on_cpu(partner) for partner in following if partner._can_mix_with(sample)]
 
 
-def _on_cpu(sample: Sample) -> Sample:
-    return sample if sample.image.is_cpu else sample.to("cpu")
-
-
-def _running(error: BaseException) -> str | None:
+def _failed_step_path(error: BaseException) -> str | None:
     """The path of the innermost step that `error` passed through."""
     path, entry = None, error.__traceback__
     while entry is not None:

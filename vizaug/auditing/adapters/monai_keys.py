@@ -9,54 +9,53 @@ _IMAGE_WORDS = re.compile(r"image|img", re.IGNORECASE)
 
 
 class MonaiKeys(NamedTuple):
-    """The first image and the first mask are followed. Further keys get copies of them."""
+    """The audit follows the first image and the first mask. Further keys get copies of them."""
 
     images: tuple[Hashable, ...]
     masks: tuple[Hashable, ...]
-    concatenated: tuple[Hashable, ...]  # where a step concatenates images, which are followed from then on
+    concatenated: tuple[Hashable, ...]  # keys of concatenated images, followed once they exist
 
 
 def infer_keys(pipeline: Any) -> MonaiKeys:
-    steps = list(_steps(pipeline))
-    named: dict[Hashable, bool] = {}  # whether some step cannot run without it
-    made: dict[Hashable, Any] = {}
+    steps = list(_walk_steps(pipeline))
+    input_keys: dict[Hashable, bool] = {}  # each input key, and whether some step requires it
+    created_keys: dict[Hashable, Any] = {}
     for step in steps:
-        for key in (*_listed(step, "keys"), *_listed(step, "label_key"), *_listed(step, "source_key")):
-            if key not in made:
-                named[key] = named.get(key, False) or not getattr(step, "allow_missing_keys", False)
-        for key in (*_listed(step, "names"), *_listed(step, "name")):
-            if key not in named:
-                made[key] = step
+        for key in (*_keys_in(step, "keys"), *_keys_in(step, "label_key"), *_keys_in(step, "source_key")):
+            if key not in created_keys:
+                input_keys[key] = input_keys.get(key, False) or not getattr(step, "allow_missing_keys", False)
+        for key in (*_keys_in(step, "names"), *_keys_in(step, "name")):
+            if key not in input_keys:
+                created_keys[key] = step
 
-    masks = [key for step in steps for key in _listed(step, "label_key") if key in named]
-    masks += [key for key in named if _MASK_WORDS.search(str(key))]
-    if not masks and len(named) > 1:
-        masks = _unnamed_mask(steps, [key for key in named if not _IMAGE_WORDS.search(str(key))])
-    images = [key for key in named if key not in masks]
+    masks = [key for step in steps for key in _keys_in(step, "label_key") if key in input_keys]
+    masks += [key for key in input_keys if _MASK_WORDS.search(str(key))]
+    if not masks and len(input_keys) > 1:
+        masks = _guess_mask_key(steps, [key for key in input_keys if not _IMAGE_WORDS.search(str(key))])
+    images = [key for key in input_keys if key not in masks]
     images.sort(key=lambda key: key != "image")
     masks.sort(key=lambda key: key != "label")
 
-    def given(keys: list[Hashable], default: str) -> tuple[Hashable, ...]:
-        return tuple(dict.fromkeys([*(keys[:1] or [default]), *(key for key in keys if named[key])]))
+    def keys_to_pass(keys: list[Hashable], default: str) -> tuple[Hashable, ...]:
+        return tuple(dict.fromkeys([*(keys[:1] or [default]), *(key for key in keys if input_keys[key])]))
 
-    concatenated = [
-        key for key, step in made.items() if hasattr(step, "dim") and set(_listed(step, "keys")) <= {*images}
-    ]
-    return MonaiKeys(given(images, "image"), given(masks, "label"), tuple(concatenated))
+    joins = {key: _keys_in(step, "keys") for key, step in created_keys.items() if hasattr(step, "dim")}
+    concatenated = [key for key, parts in joins.items() if set(parts) <= {*images}]
+    return MonaiKeys(keys_to_pass(images, "image"), keys_to_pass(masks, "label"), tuple(concatenated))
 
 
-def _unnamed_mask(steps: list[Any], keys: list[Hashable]) -> list[Hashable]:
-    """Where no name tells, the key that the fewest steps take, since intensity steps leave the mask out."""
-    uses = {key: sum(key in _listed(step, "keys") for step in steps) for key in reversed(keys)}
+def _guess_mask_key(steps: list[Any], keys: list[Hashable]) -> list[Hashable]:
+    """If no key sounds like a mask: the one that the fewest steps take, since intensity steps skip it."""
+    uses = {key: sum(key in _keys_in(step, "keys") for step in steps) for key in reversed(keys)}
     return sorted(uses, key=uses.__getitem__)[:1]
 
 
-def _steps(step: Any) -> Iterator[Any]:
+def _walk_steps(step: Any) -> Iterator[Any]:
     yield step
     for child in getattr(step, "transforms", ()):
-        yield from _steps(child)
+        yield from _walk_steps(child)
 
 
-def _listed(step: Any, attribute: str) -> tuple[Hashable, ...]:
+def _keys_in(step: Any, attribute: str) -> tuple[Hashable, ...]:
     value = getattr(step, attribute, None)
     return (value,) if isinstance(value, str) else value if isinstance(value, tuple) else ()

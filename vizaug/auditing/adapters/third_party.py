@@ -1,4 +1,4 @@
-"""Runs someone else's pipeline as it is, and listens between its steps."""
+"""The base of the adapters for other libraries: a copy of the pipeline runs with a hook after each step."""
 
 import copy
 from collections import Counter
@@ -30,55 +30,56 @@ from vizaug.core.sample import OBJECT_FIELDS, Sample
 
 
 class StepRecorder:
-    """The data after each step of one run."""
+    """Collects the data after each step of one run."""
 
     def __init__(self, source: Sample) -> None:
         self.source = source
         self.steps: list[StepRecord] = []
-        self.heard: list[str] = []
-        self._form: object = None
-        self._unusable: RunFailure | None = None
+        self.finished_steps: list[str] = []
+        self._layout: object = None
+        self._failure: RunFailure | None = None
 
-    def start(self, held: PipelineData) -> None:
-        self._form = types_and_shapes(held)
+    def start(self, data: PipelineData) -> None:
+        self._layout = types_and_shapes(data)
 
-    def hear(self, name: str, holding: Callable[[], PipelineData]) -> None:
-        if name not in self.heard:  # of several patches from one sample, the first is followed
-            self.heard.append(name)
-            self._add(name, holding)
+    def record(self, name: str, get_data: Callable[[], PipelineData]) -> None:
+        if name not in self.finished_steps:  # of several patches from one sample, the first is followed
+            self.finished_steps.append(name)
+            self._add(name, get_data)
 
-    def finish(self, holding: Callable[[], PipelineData]) -> RunRecord:
-        """The pipeline's own result stands in for what was heard last."""
-        name = self.heard[-1] if self.heard else None
+    def finish(self, get_data: Callable[[], PipelineData]) -> RunRecord:
+        """Replaces the last step's output with the pipeline's, which may have been post-processed."""
+        name = self.finished_steps[-1] if self.finished_steps else None
         last = self.steps.pop() if self.steps and self.steps[-1].name == name else None
-        self._add(name, holding)
-        if last is not None and self._unusable is None:
+        self._add(name, get_data)
+        if last is not None and self._failure is None:
             self.steps[-1] = last._replace(after=self.steps[-1].after)
-        skipped = frozenset(self.heard) - {step.name for step in self.steps}
-        return replace(RunRecord.from_steps(self.source, self.steps, self._unusable), skipped=skipped)
+        skipped = frozenset(self.finished_steps) - {step.name for step in self.steps}
+        return replace(RunRecord.from_steps(self.source, self.steps, self._failure), skipped=skipped)
 
-    def _add(self, name: str | None, holding: Callable[[], PipelineData]) -> None:
+    def _add(self, name: str | None, get_data: Callable[[], PipelineData]) -> None:
         before = self.steps[-1].after if self.steps else self.source
         try:
-            held = holding()
-            after = to_sample(held, self.source, before)
+            data = get_data()
+            after = to_sample(data, self.source, before)
         except Exception as error:
-            # A later step may mend it, as when the image and the mask are resized one after the other.
+            # A later step may fix this, as when the image and the mask are resized one after the other.
             reason = str(error) if isinstance(error, InputError) else describe_error(error)
-            differ = isinstance(error, SizeMismatchError)
-            self._unusable = self._unusable or RunFailure(name, f"Its result is unusable. {reason}", differ)
+            is_size_mismatch = isinstance(error, SizeMismatchError)
+            failure = RunFailure(name, f"Its result is unusable. {reason}", is_size_mismatch)
+            self._failure = self._failure or failure
             return
-        self.steps.append(StepRecord(name, before, after, converts=types_and_shapes(held) != self._form))
-        self._form, self._unusable = types_and_shapes(held), None
+        self.steps.append(StepRecord(name, before, after, converts=types_and_shapes(data) != self._layout))
+        self._layout, self._failure = types_and_shapes(data), None
 
 
 class ThirdPartyAdapter(Adapter):
-    """A subclass says how its library is called, and how to read what that gives."""
+    """Subclasses implement `_call`, to call their library, and `_unpack`, to read its output."""
 
     def __init__(self, pipeline: Any) -> None:
         self._original = pipeline
         self._by_name: dict[str, object] = {}
-        self._recording: StepRecorder | None = None
+        self._recorder: StepRecorder | None = None
         self.pipeline = self._add_hooks(pipeline)
         self.steps = tuple(self._by_name)
         self.generators = RandomGenerators(self._without_hooks())
@@ -90,40 +91,39 @@ class ThirdPartyAdapter(Adapter):
         return self._by_name.get(name or "")
 
     def run(self, sample: Sample, seed: int | None, partners: Sequence[Sample] = ()) -> RunRecord:
-        self._recording = recording = StepRecorder(self._prepare_input(sample))
+        self._recorder = recorder = StepRecorder(self._prepare_input(sample))
         try:
             with torch.no_grad():
-                result = self._call(recording)
+                result = self._call(recorder)
         except PIPELINE_ERRORS as error:
-            done = self.steps.index(recording.heard[-1]) + 1 if recording.heard else 0
-            step = self.steps[min(done, len(self.steps) - 1)] if self.steps else None
+            next_index = self.steps.index(recorder.finished_steps[-1]) + 1 if recorder.finished_steps else 0
+            step = self.steps[min(next_index, len(self.steps) - 1)] if self.steps else None
             failure = RunFailure(step, describe_failure(self._root_cause(error)))
-            return RunRecord.from_steps(recording.source, recording.steps, failure)
+            return RunRecord.from_steps(recorder.source, recorder.steps, failure)
         finally:
-            self._recording = None
-        return recording.finish(lambda: self._unpack(result, recording.source, is_final=True))
+            self._recorder = None
+        return recorder.finish(lambda: self._unpack(result, recorder.source, is_final=True))
 
     def _add_hooks(self, pipeline: Any) -> Any:
         """A copy of the pipeline that reports to `_record_step` after each step."""
         return pipeline
 
     def _without_hooks(self) -> object:
-        """All that the copy holds, less the taps, which lead back here."""
+        """The copy without its hooks, so that the search for generators does not reach the adapter."""
         return self.pipeline
 
     def _prepare_input(self, sample: Sample) -> Sample:
-        """The part of a sample that the pipeline gets, in the values that it gets."""
-        boxes = None if self.unsupported_reason("boxes") or len(sample.size) != 2 else sample.boxes
-        keypoints = (
-            None if self.unsupported_reason("keypoints") or len(sample.size) != 2 else sample.keypoints
-        )
+        """The sample, reduced to the fields that the pipeline can take."""
+        is_2d = len(sample.size) == 2
+        boxes = sample.boxes if is_2d and not self.unsupported_reason("boxes") else None
+        keypoints = sample.keypoints if is_2d and not self.unsupported_reason("keypoints") else None
         labels = None if boxes is None else sample.box_labels
         kept = {"boxes": boxes, "box_labels": labels, "keypoints": keypoints}
         if boxes is not None or keypoints is not None:
             kept |= {"crowd": sample.crowd, "difficult": sample.difficult}
         return sample._replace_unchecked(**dict.fromkeys(OBJECT_FIELDS) | kept, label=None)
 
-    def _call(self, recording: StepRecorder) -> Any:
+    def _call(self, recorder: StepRecorder) -> Any:
         raise NotImplementedError
 
     def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
@@ -133,8 +133,8 @@ class ThirdPartyAdapter(Adapter):
         return error
 
     def _record_step(self, name: str, data: Any) -> None:
-        if (recording := self._recording) is not None:
-            recording.hear(name, lambda: self._unpack(data, recording.source, is_final=False))
+        if (recorder := self._recorder) is not None:
+            recorder.record(name, lambda: self._unpack(data, recorder.source, is_final=False))
 
     def _name_steps(self, steps: Iterable[Any], prefix: str = "") -> list[tuple[str, Any]]:
         counts: Counter[str] = Counter()
@@ -147,12 +147,12 @@ class ThirdPartyAdapter(Adapter):
 
 
 class ComposeAdapter(ThirdPartyAdapter):
-    """For libraries whose Compose keeps a list of `transforms`: a step that only listens follows each."""
+    """For libraries whose Compose has a list of `transforms`, into which the hooks are inserted."""
 
     def _add_hooks(self, pipeline: Any) -> Any:
         pipeline = copy_pipeline(pipeline)
         self._compose = pipeline if self._is_compose(pipeline) else self._wrap_in_compose(pipeline)
-        return self._with_taps(self._compose, "")
+        return self._with_hooks(self._compose, "")
 
     def _without_hooks(self) -> object:
         return self._compose
@@ -160,17 +160,17 @@ class ComposeAdapter(ThirdPartyAdapter):
     def single_step(self, name: str) -> Adapter:
         return type(self)(self._wrap_in_compose(self._by_name[name]))
 
-    def _with_taps(self, sequence: Any, prefix: str) -> Any:
+    def _with_hooks(self, sequence: Any, prefix: str) -> Any:
         steps = []
         for name, step in self._name_steps(sequence.transforms, prefix):
             if self._is_compose(step):
-                steps.append(self._with_taps(step, f"{name}/"))
+                steps.append(self._with_hooks(step, f"{name}/"))
             else:
                 self._by_name[name] = step
                 steps += [step, self._make_hook(name)]
-        tapped = copy.copy(sequence)
-        vars(tapped)["transforms"] = steps
-        return tapped
+        hooked = copy.copy(sequence)
+        vars(hooked)["transforms"] = steps
+        return hooked
 
     def _is_compose(self, step: Any) -> bool:
         """Whether it runs all of its `transforms`, in order."""
@@ -189,10 +189,10 @@ class FunctionAdapter(ThirdPartyAdapter):
     def unsupported_reason(self, objects: str) -> str:
         return f"A function of an image and a mask takes no {objects}."
 
-    def _call(self, recording: StepRecorder) -> Any:
-        given = recording.source.image.clone(), mask_or_zeros(recording.source)
-        recording.start(PipelineData(*given))
-        return self.pipeline(*given)
+    def _call(self, recorder: StepRecorder) -> Any:
+        inputs = recorder.source.image.clone(), mask_or_zeros(recorder.source)
+        recorder.start(PipelineData(*inputs))
+        return self.pipeline(*inputs)
 
     def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         if not isinstance(data, tuple | list) or len(data) != 2:
@@ -201,7 +201,7 @@ class FunctionAdapter(ThirdPartyAdapter):
 
 
 def copy_pipeline(pipeline: Any) -> Any:
-    """Steps remember their last parameters, which the user may still need."""
+    """Copied because steps store their last parameters, which the user may still need."""
     try:
         return copy.deepcopy(pipeline)
     except Exception:  # it holds a lock or an open file

@@ -1,4 +1,4 @@
-"""Makes Samples of what another pipeline holds: tensors, arrays or Pillow images, in any layout."""
+"""Converts another library's tensors, arrays or PIL images, in any axis order, to a Sample."""
 
 from typing import Any, NamedTuple
 
@@ -6,18 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vizaug.auditing.sample_stats import as_array
+from vizaug.auditing.sample_stats import tensors_equal
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import as_tensor
 
 
 class SizeMismatchError(InputError):
-    """The mask has not the image's size."""
+    """The mask and the image differ in size."""
 
 
 class PipelineData(NamedTuple):
-    """A pipeline's data, with its objects already in our coordinates."""
+    """A pipeline's data, with boxes and keypoints already in vizaug's coordinates."""
 
     image: Any
     mask: Any = None
@@ -26,32 +26,32 @@ class PipelineData(NamedTuple):
     points: Tensor | None = None  # (N, K, 2); NaN where one was removed
 
 
-def types_and_shapes(held: PipelineData) -> tuple[object, ...]:
-    """What a conversion changes, though the pixels stay."""
-    return tuple((type(each), getattr(each, "shape", None)) for each in (held.image, held.mask))
+def types_and_shapes(data: PipelineData) -> tuple[object, ...]:
+    """Identifies the containers and axis order, to detect steps that only convert."""
+    return tuple((type(array), getattr(array, "shape", None)) for array in (data.image, data.mask))
 
 
-def to_sample(held: PipelineData, source: Sample, before: Sample) -> Sample:
-    """A copy, since the next step may work in place. A mask that is as `before` is shared with that."""
+def to_sample(data: PipelineData, source: Sample, before: Sample) -> Sample:
+    """Copies the data, since the next step may work in place. An unchanged mask is shared with `before`."""
     rank = len(source.size)
-    mask = None if source.mask is None else _tensor(held.mask, "mask")
-    image = _channels_first(_tensor(held.image, "image"), mask, len(source.image), rank)
+    mask = None if source.mask is None else _to_cpu_tensor(data.mask, "mask")
+    image = _channels_first(_to_cpu_tensor(data.image, "image"), mask, len(source.image), rank)
     size = tuple(image.shape[1:])
     keeps_range = image.dtype == source.image.dtype and len(image) == len(source.image)
     return Sample(
         image.clone(),
-        None if mask is None else _kept(_on(mask, size), before.mask),
+        None if mask is None else _share_or_clone(_match_mask_layout(mask, size), before.mask),
         classes=source.classes,
         ignore=source.ignore,
         name=source.name,
         flip_idx=source.flip_idx,
         alpha=source.alpha and len(image) == len(source.image),
         value_range=source.value_range if keeps_range else None,  # type: ignore[arg-type]
-        **_objects(held, source, size),
+        **_object_fields(data, source, size),
     )
 
 
-def _tensor(value: Any, what: str) -> Tensor:
+def _to_cpu_tensor(value: Any, what: str) -> Tensor:
     if not isinstance(value, Tensor | np.ndarray) and hasattr(value, "__array_interface__"):
         value = np.asarray(value)
     if not isinstance(value, Tensor | np.ndarray):
@@ -59,11 +59,11 @@ def _tensor(value: Any, what: str) -> Tensor:
     return as_tensor(value, what).detach().cpu()
 
 
-def _kept(mask: Tensor, before: Tensor | None) -> Tensor:
-    """Sharing spares the checks from comparing and measuring it again."""
-    if before is None or mask.dtype != before.dtype or not np.array_equal(as_array(mask), as_array(before)):
-        return mask.clone()
-    return before
+def _share_or_clone(mask: Tensor, before: Tensor | None) -> Tensor:
+    """Sharing an unchanged mask saves the checks from comparing and measuring it again."""
+    if before is not None and mask.dtype == before.dtype and tensors_equal(mask, before):
+        return before
+    return mask.clone()
 
 
 def _channels_first(image: Tensor, mask: Tensor | None, channels: int, rank: int) -> Tensor:
@@ -81,7 +81,7 @@ def _channels_first(image: Tensor, mask: Tensor | None, channels: int, rank: int
     return image.movedim(-1, 0) if is_last else image
 
 
-def _on(mask: Tensor, size: tuple[int, ...]) -> Tensor:
+def _match_mask_layout(mask: Tensor, size: tuple[int, ...]) -> Tensor:
     rank = len(size)
     while mask.ndim > rank and len(mask) == 1:
         mask = mask[0]
@@ -96,15 +96,15 @@ def _on(mask: Tensor, size: tuple[int, ...]) -> Tensor:
     return mask
 
 
-def _objects(held: PipelineData, source: Sample, size: tuple[int, ...]) -> dict[str, Any]:
+def _object_fields(data: PipelineData, source: Sample, size: tuple[int, ...]) -> dict[str, Any]:
     fields = {}
-    rows = torch.arange(source.object_count) if held.rows is None else held.rows
-    if held.boxes is not None:
-        fields["boxes"] = held.boxes.float().clone()
+    rows = torch.arange(source.object_count) if data.rows is None else data.rows
+    if data.boxes is not None:
+        fields["boxes"] = data.boxes.float().clone()
         if source.box_labels is not None:
             fields["box_labels"] = source.box_labels[rows]
-    if held.points is not None and source.keypoints is not None:
-        points = held.points[rows] if len(held.points) == source.object_count else held.points
+    if data.points is not None and source.keypoints is not None:
+        points = data.points[rows] if len(data.points) == source.object_count else data.points
         inside = ((points >= 0) & (points <= torch.tensor(size[::-1]))).all(-1)
         visible = source.keypoints[rows, :, -1] * inside
         fields["keypoints"] = torch.cat([points.float().nan_to_num(), visible[..., None]], dim=-1)

@@ -1,4 +1,4 @@
-"""Where a pipeline raised."""
+"""Finds the file and line at which a pipeline raised."""
 
 import sysconfig
 import traceback
@@ -14,7 +14,7 @@ class _SourceLine(NamedTuple):
     number: int
 
     @property
-    def is_users(self) -> bool:
+    def is_user_code(self) -> bool:
         is_installed = any(map(self.file.is_relative_to, (*_INSTALLED, _PACKAGE)))
         return not is_installed and not self.file.name.startswith("<frozen")
 
@@ -27,15 +27,15 @@ class _SourceLine(NamedTuple):
 
 def error_location(error: BaseException) -> str:
     """Such as " (train.py, line 12)": the innermost line of the user's code, or else of any."""
-    return user_code_location(error) or str(next(iter(_lines(error)), ""))
+    return user_code_location(error) or str(next(iter(_innermost_first(error)), ""))
 
 
 def user_code_location(error: BaseException | None) -> str:
     """Like `error_location`, but empty if the error passed through none of the user's code."""
-    return "" if error is None else str(next((line for line in _lines(error) if line.is_users), ""))
+    lines = [] if error is None else _innermost_first(error)
+    return str(next((line for line in lines if line.is_user_code), ""))
 
 
-def _lines(error: BaseException) -> list[_SourceLine]:
-    """The innermost first."""
+def _innermost_first(error: BaseException) -> list[_SourceLine]:
     frames = traceback.walk_tb(error.__traceback__)
     return [_SourceLine(Path(frame.f_code.co_filename), number) for frame, number in frames][::-1]

@@ -1,1 +1,1 @@
-"""The checks, a file for each kind of measurement."""
+"""The audit's checks. Each module explains its method, and names its thresholds at the top."""

@@ -1,12 +1,15 @@
-"""Padding that is labelled as a class."""
+"""Finds padding that is labelled as a class: any other id that appears in a mask of a single class.
+
+The sample's ignore id passes, as do `COMMON_IGNORE_IDS` unless they are classes.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from vizaug.auditing.adapters.base import Adapter, StepRecord
-from vizaug.auditing.checks.base import NO_IDS, Check, StepScores, WorstCase, for_display
-from vizaug.auditing.draws import Draw, InputKind, tensors_equal
+from vizaug.auditing.checks.base import NO_IDS, Check, StepScores, WorstCase
+from vizaug.auditing.draws import Draw, InputKind
 from vizaug.auditing.findings import Evidence, Finding, Severity
 from vizaug.auditing.sample_stats import (
     COMMON_IGNORE_IDS,
@@ -14,100 +17,100 @@ from vizaug.auditing.sample_stats import (
     SampleStats,
     as_array,
     class_id_mask,
+    tensors_equal,
     value_counts,
 )
+from vizaug.auditing.value_stats import for_display
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import can_hold_id
 from vizaug.core.text import percent
 
-_SOME_PADDING = 0.005
-_MUCH_PADDING = 0.05
+_WARNING_SHARE = 0.005  # of the mask
+_ERROR_SHARE = 0.05  # if the class is neither 0 nor the most common one
+_MERGED = "The pipeline gives two classes the same id, so padding may not show."
+_UNKNOWN_ID = "which is no class and not known as ignored"
 
 
 class FillAsClassCheck(Check):
     name = "fill-as-class"
     input_kinds = (InputKind.SINGLE_CLASS,)
+    unmeasured_reason = NO_IDS
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
-        self.unmeasured_reason = NO_IDS
         self._filled = StepScores()
-        self._most: dict[frozenset[str], float] = {}
-        self._first: Draw | None = None
+        self._largest_share: dict[frozenset[str], float] = {}
+        self._previous_draw: Draw | None = None
 
     def observe(self, draw: Draw) -> None:
-        """Padding of the probe's own class cannot show, so each draw comes twice, with two classes."""
-        first, self._first = self._first, draw
-        if first is not None and first.data_draw is draw.data_draw:
-            if first.trace.failure or draw.trace.failure:
+        """Padding with the probe's class cannot show, so each draw arrives twice, with two classes."""
+        previous, self._previous_draw = self._previous_draw, draw
+        if previous is not None and previous.data_draw is draw.data_draw:
+            if previous.trace.failure or draw.trace.failure:
                 self.mark_unmeasured(draw, "The pipeline does not run on a mask of a single class.")
-            elif tensors_equal(first.last.mask, draw.last.mask):
-                self.mark_unmeasured(
-                    draw, "The pipeline gives two classes the same id, so padding may not show."
-                )
+            elif tensors_equal(previous.last.mask, draw.last.mask):
+                self.mark_unmeasured(draw, _MERGED)
             else:
                 self.mark_measured(draw)
         if not draw.trace.failure:
-            self._see_padding(draw)
+            self._observe_padding(draw)
 
-    def _see_padding(self, draw: Draw) -> None:
-        if (result := _strangers(draw.last, draw.probe_params, draw.stats)) is None:
+    def _observe_padding(self, draw: Draw) -> None:
+        if (result := _find_padding(draw.last, draw.probe_params, draw.stats)) is None:
             return
-        if (ran := draw.trace.ran) is not None:  # the same steps have done worse, and tracing them is slow
-            if result[1] <= self._most.get(ran, 0):
+        # skip the slow tracing if these steps have padded more before
+        if (ran := draw.trace.ran) is not None:
+            if result[1] <= self._largest_share.get(ran, 0):
                 return
-            self._most[ran] = result[1]
-        steps = [step for step in draw.steps if not tensors_equal(step.before.mask, step.after.mask)]
+            self._largest_share[ran] = result[1]
+        steps = [step for step in draw.steps if not step.keeps_mask]
         earlier = 0.0
         for step in steps:
-            found = _strangers(step.after, draw.probe_params, draw.stats)
+            padding = _find_padding(step.after, draw.probe_params, draw.stats)
             # A later step that only enlarges or turns the padding did not make it.
-            if found is not None and (
-                not earlier or step.name in self._filled or _pads(step, found, earlier)
+            if padding is not None and (
+                not earlier or step.name in self._filled or _adds_padding(step, padding, earlier)
             ):
-                self._filled.add(
-                    min(found[1], result[1]), draw, step, (found[0], draw.stats, draw.probe_params)
-                )
-            earlier = 0.0 if found is None else found[1]
+                fill, share = padding
+                self._filled.add(min(share, result[1]), draw, step, (fill, draw.stats))
+            earlier = 0.0 if padding is None else padding[1]
 
     def findings(self) -> Iterator[Finding]:
         for case, _ in self._filled:
-            if case.size < _SOME_PADDING:
+            if case.score < _WARNING_SHARE:
                 continue
-            fill, stats, _ = case.detail
+            fill, stats = case.detail
             is_class = fill in stats.classes or fill == 0
-            what = (
-                stats.class_name(fill)
-                if is_class
-                else f"{fill:g}, which is no class and not known as ignored"
-            )
-            severity: Severity = "error" if _is_wrong(case) else "warning"
-            share = f"{percent(case.size)} of the mask"
+            label = stats.class_name(fill) if is_class else f"{fill:g}, {_UNKNOWN_ID}"
+            severity: Severity = "error" if _is_error(case) else "warning"
+            share = f"{percent(case.score)} of the mask"
             if self.measured_draws > 1:
                 share = f"in {self.measured_draws} draws of a probe up to {share}"
-            message = f"Padding shows nothing, but {share} is labelled as {what}."
-            yield self.finding(severity, case, message, _evidence(case), void=_void_for(stats))
+            message = f"Padding shows nothing, but {share} is labelled as {label}."
+            yield self.make_finding(
+                severity, case, message, evidence=_evidence(case), void=_suggest_ignore_id(stats)
+            )
 
 
-def _is_wrong(case: WorstCase) -> bool:
-    """The background may be meant, and so may an id of the user's own that their loss ignores."""
-    fill, stats, _ = case.detail
+def _is_error(case: WorstCase) -> bool:
+    """Padding with the background may be meant, and so may an id that the user's loss ignores."""
+    fill, stats = case.detail
     if fill == 0 or fill == max(stats.counts, key=stats.counts.__getitem__):
         return False
     if fill in stats.classes:
-        return case.size >= _MUCH_PADDING
-    # The image's grey has leaked into the mask.
+        return case.score >= _ERROR_SHARE
+    # An error if the image's fill value was used for the mask too.
     after = case.step.after
-    padding = as_array(after.image)[:, _ids_of(after) == fill]
-    return bool(padding.size and (np.median(padding, axis=1) == fill).any())
+    values = as_array(after.image)[:, _class_ids(after) == fill]
+    return bool(values.size and (np.median(values, axis=1) == fill).any())
 
 
-def _pads(step: StepRecord, found: tuple[float, float], earlier: float) -> bool:
-    return step.before.size == step.after.size and found[1] > 1.5 * earlier + 0.05
+def _adds_padding(step: StepRecord, padding: tuple[float, float], earlier: float) -> bool:
+    return step.before.size == step.after.size and padding[1] > 1.5 * earlier + 0.05
 
 
-def _ids_of(sample: Sample) -> Array | None:
-    """Its ids; of planes, the class of the strongest, and -1 where none is set."""
+def _class_ids(sample: Sample) -> Array | None:
+    """The mask as ids. One-hot planes give the class of the highest, and -1 where none is set."""
     if sample.mask is None or (ids := class_id_mask(sample)) is not None:
         return None if sample.mask is None else ids
     planes = sample.mask.float().numpy()
@@ -115,15 +118,15 @@ def _ids_of(sample: Sample) -> Array | None:
     return np.where(planes.max(0) > 0, names[planes.argmax(0)], -1)
 
 
-def _strangers(sample: Sample, class_id: int, stats: SampleStats) -> tuple[float, float] | None:
-    """The commonest id that is neither the probe's nor ignored, and its share."""
-    if (ids := _ids_of(sample)) is None:
+def _find_padding(sample: Sample, class_id: int, stats: SampleStats) -> tuple[float, float] | None:
+    """The most common id that is neither the probe's class nor ignored, and its share of the mask."""
+    if (ids := _class_ids(sample)) is None:
         return None
     counts = value_counts(ids.round() if ids.dtype.kind == "f" else ids)
-    if class_id not in counts:  # its ids were changed on purpose, and then the middle tells to what
+    if class_id not in counts:  # the ids were remapped, so take the new id from the centre
         class_id = ids[tuple(side // 2 for side in ids.shape)].round().item()
-    voids = {sample.ignore, *COMMON_IGNORE_IDS} - set(stats.classes) | {stats.sample.ignore}
-    others = {value: count for value, count in counts.items() if value != class_id and value not in voids}
+    ignore_ids = {sample.ignore, *COMMON_IGNORE_IDS} - set(stats.classes) | {stats.sample.ignore}
+    others = {id_: count for id_, count in counts.items() if id_ != class_id and id_ not in ignore_ids}
     if not others:
         return None
     fill = max(others, key=others.__getitem__)
@@ -133,13 +136,12 @@ def _strangers(sample: Sample, class_id: int, stats: SampleStats) -> tuple[float
 
 
 def _evidence(case: WorstCase) -> tuple[Evidence, ...]:
-    before, after = case.before_after(_ids_of(case.step.after) == case.detail[0], masks=False)
+    before, after = case.before_after(_class_ids(case.step.after) == case.detail[0], masks=False)
     return before, Evidence(f"{after.title}: the padding", for_display(after.sample), after.marked)
 
 
-def _void_for(stats: SampleStats) -> int:
-    """An id that padding could take."""
+def _suggest_ignore_id(stats: SampleStats) -> int:
     mask, ignore = stats.sample.mask, stats.sample.ignore
     assert mask is not None
-    free = (each for each in (255, -1, 254) if each not in stats.classes and can_hold_id(mask.dtype, each))
+    free = (id_ for id_ in (255, -1, 254) if id_ not in stats.classes and can_hold_id(mask.dtype, id_))
     return next(free, 255) if ignore is None else ignore

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vizaug.auditing.findings import CHECK_TITLES, Evidence, Finding, Report
+from vizaug.auditing.findings import CHECK_TITLES, AuditResult, Evidence, Finding
 from vizaug.auditing.reports.charts import img_tag, render_charts, worst_draws_html
 from vizaug.auditing.reports.images import evidence_2d, evidence_png
 from vizaug.auditing.reports.wording import (
@@ -35,44 +35,44 @@ _DOCUMENT = """<!doctype html>
 """
 
 
-def as_html(report: Report, subject: str = "") -> str:
-    """A whole file. `subject` says what was audited."""
+def as_html(report: AuditResult, subject: str = "") -> str:
+    """A complete HTML document. `subject` names what was audited."""
     title = escape_html(f"Audit of {subject}" if subject else "Audit")
     return _DOCUMENT.format(title=title, fragment=as_html_fragment(report))
 
 
-def as_html_fragment(report: Report) -> str:
-    """For a notebook: it takes the page's colours, and its style touches nothing else."""
-    parts = [summary_html(report), *map(_finding, report.findings), checks_html(report)]
-    if shown := render_charts(report._statistics):
-        parts.append(f'<h2>Before and after</h2><div class="charts">{"".join(shown)}</div>')
+def as_html_fragment(report: AuditResult) -> str:
+    """HTML for a notebook. It inherits the page's colours, and its CSS affects nothing else."""
+    parts = [summary_html(report), *map(_finding_html, report.findings), checks_html(report)]
+    if figures := render_charts(report._statistics):
+        parts.append(f'<h2>Before and after</h2><div class="charts">{"".join(figures)}</div>')
     if worst := worst_draws_html(report._statistics):
         parts.append(f"<h2>Worst draws</h2>{worst}")
     return f"<style>{CSS_PATH.read_text(encoding='utf-8')}</style>\n" + wrap_in_report_div("\n".join(parts))
 
 
 def wrap_in_report_div(content: str) -> str:
-    """Where the rules of `CSS_PATH` apply."""
+    """The stylesheet at `CSS_PATH` applies only inside this element."""
     return f'<div class="vizaug-audit">{content}</div>'
 
 
-def summary_html(report: Report) -> str:
+def summary_html(report: AuditResult) -> str:
     worst = report.findings[0].severity if report.findings else "passed" if report.passed else "note"
     sign = SEVERITY_ICONS.get(worst, "✓")
-    told = f'<span class="sign" aria-hidden="true">{sign}</span> <b>{describe_result(report)}</b>'
-    return f'<p class="verdict {worst}">{told} <small>{describe_run(report)}</small></p>'
+    verdict = f'<span class="sign" aria-hidden="true">{sign}</span> <b>{describe_result(report)}</b>'
+    return f'<p class="verdict {worst}">{verdict} <small>{describe_run(report)}</small></p>'
 
 
 def fix_html(finding: Finding) -> str:
     return f"<p><b>Fix.</b> {inline_code_html(finding.fix)}</p>"
 
 
-def checks_html(report: Report) -> str:
+def checks_html(report: AuditResult) -> str:
     """The checks that passed, and those that were not made, each with its reason."""
     lists = {
-        "Passed": [_named(check, "passed", "✓") for check in report.passed],
+        "Passed": [_check_html(check, "passed", "✓") for check in report.passed],
         "Not checked": [
-            f"{_named(check, '', '–')}<br>{inline_code_html(reason)}"
+            f"{_check_html(check, '', '–')}<br>{inline_code_html(reason)}"
             for check, reason in report.not_checked.items()
         ],
     }
@@ -84,23 +84,24 @@ def checks_html(report: Report) -> str:
     return f'<div class="checks">{"".join(sections)}</div>'
 
 
-def _named(check: str, kind: str, sign: str) -> str:
+def _check_html(check: str, kind: str, sign: str) -> str:
     mark = f'<span class="sign {kind}" aria-hidden="true">{sign}</span>'
     return f"{mark} <b>{check}</b> <small>looks for: {escape_html(CHECK_TITLES[check])}</small>"
 
 
-def _finding(finding: Finding) -> str:
+def _finding_html(finding: Finding) -> str:
     level = f'<span class="sign">{SEVERITY_ICONS[finding.severity]} {finding.severity.capitalize()}</span>'
     place = f" in <code>{escape_html(finding.step)}</code>" if finding.step else ""
-    evidence = "".join(map(_exhibit, evidence_2d(finding)))
+    evidence = "".join(map(_evidence_html, evidence_2d(finding)))
+    title, draw = escape_html(CHECK_TITLES[finding.check]), escape_html(describe_worst_draw(finding))
     return (
-        f'<article class="{finding.severity}"><h3>{level}{place}: {escape_html(CHECK_TITLES[finding.check])}</h3>'
+        f'<article class="{finding.severity}"><h3>{level}{place}: {title}</h3>'
         f'<p>{inline_code_html(finding.message)}</p><div class="evidence">{evidence}</div>{fix_html(finding)}'
-        f"<small>{finding.check} · shown best by {escape_html(describe_worst_draw(finding))}</small></article>"
+        f"<small>{finding.check} · shown best by {draw}</small></article>"
     )
 
 
-def _exhibit(exhibit: Evidence) -> str:
-    note = describe_image(exhibit.sample) + ("" if exhibit.marked is None else "<br>Pink stripes: at fault")
-    picture = img_tag(evidence_png(exhibit), exhibit.title)
-    return f"<figure><figcaption>{escape_html(exhibit.title)}</figcaption>{picture}<small>{note}</small></figure>"
+def _evidence_html(evidence: Evidence) -> str:
+    note = describe_image(evidence.sample) + ("" if evidence.marked is None else "<br>Pink stripes: at fault")
+    title, picture = escape_html(evidence.title), img_tag(evidence_png(evidence), evidence.title)
+    return f"<figure><figcaption>{title}</figcaption>{picture}<small>{note}</small></figure>"

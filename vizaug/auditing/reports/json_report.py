@@ -1,17 +1,18 @@
-"""A report as JSON. Fields may be added; one that changes or goes needs a new version."""
+"""A report as JSON. New fields may be added; changing or removing one needs a new `VERSION`."""
 
 import json
 import math
 from typing import Any
 
-from vizaug.auditing.findings import SEVERITIES, Report
+from vizaug.auditing.findings import SEVERITIES, AuditResult
 from vizaug.auditing.statistics import AuditStatistics
 
 VERSION = 1
-_FINDING = ("check", "severity", "step", "message", "fix", "sample_index", "sample_name", "seed")
+_FINDING_FIELDS = ("check", "severity", "step", "message", "fix", "sample_index", "sample_name", "seed")
 
 
-def as_json(report: Report) -> str:
+def as_json(report: AuditResult) -> str:
+    severities = [finding.severity for finding in report.findings]
     record = {
         "format": "vizaug-audit",
         "version": VERSION,
@@ -19,8 +20,10 @@ def as_json(report: Report) -> str:
         "steps": report.steps,
         "draws": report.draws,
         "seed": report.seed,
-        "counts": {level: sum(each.severity == level for each in report.findings) for level in SEVERITIES},
-        "findings": [{name: getattr(finding, name) for name in _FINDING} for finding in report.findings],
+        "counts": {severity: severities.count(severity) for severity in SEVERITIES},
+        "findings": [
+            {name: getattr(finding, name) for name in _FINDING_FIELDS} for finding in report.findings
+        ],
         "passed": report.passed,
         "not_checked": dict(report.not_checked),
         "statistics": _statistics(report._statistics),
@@ -31,19 +34,14 @@ def as_json(report: Report) -> str:
 def _statistics(statistics: AuditStatistics) -> dict[str, Any]:
     return {
         "classes": [
-            {"id": id_, "name": name, "before": _share(before), "after": _share(after)}
+            {"id": id_, "name": name, "before": _round_share(before), "after": _round_share(after)}
             for id_, (name, before, after) in statistics.classes.items()
         ],
-        "objects": [
-            {"size": band.label, "seen": band.seen, "lost": band.lost} for band in statistics.objects
-        ],
-        "padding": _share(statistics.padding),
-        "worst_draws": [
-            {"sample_index": index, "sample_name": name, "seed": seed, "why": why}
-            for index, name, seed, why in statistics.worst
-        ],
+        "objects": [{"size": label, "seen": seen, "lost": lost} for label, seen, lost in statistics.objects],
+        "padding": _round_share(statistics.padding),
+        "worst_draws": [draw._asdict() for draw in statistics.worst],
     }
 
 
-def _share(value: float | None) -> float | None:
+def _round_share(value: float | None) -> float | None:
     return None if value is None or not math.isfinite(value) else round(value, 6)

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from vizaug.auditing.findings import CHECK_TITLES, Finding, Report
+from vizaug.auditing.findings import CHECK_TITLES, AuditResult, Finding
 from vizaug.auditing.reports.wording import (
     describe_result,
     describe_run,
@@ -13,25 +13,25 @@ from vizaug.auditing.reports.wording import (
 _WIDTH = 100
 
 
-def as_text(report: Report) -> str:
-    blocks = [_finding(finding) for finding in report.findings]
+def as_text(report: AuditResult) -> str:
+    blocks = [_format_finding(finding) for finding in report.findings]
     if report.passed:
-        blocks.append(_wrapped(f"Passed: {', '.join(report.passed)}"))
+        blocks.append(_wrap(f"Passed: {', '.join(report.passed)}"))
     if report.not_checked:
-        reasons = [_wrapped(f"{check}: {reason}", "  ") for check, reason in report.not_checked.items()]
+        reasons = [_wrap(f"{check}: {reason}", "  ") for check, reason in report.not_checked.items()]
         blocks.append("\n".join(["Not checked:", *reasons]))
-    # Last, where the end of a log shows it.
+    # The verdict comes last, so that it shows at the end of a log.
     return "\n\n".join([*blocks, f"{describe_result(report)} ({describe_run(report)})"])
 
 
-def _finding(finding: Finding) -> str:
+def _format_finding(finding: Finding) -> str:
     place = f" in {finding.step}" if finding.step else ""
     heading = f"{finding.severity.upper()} [{finding.check}]{place}: {CHECK_TITLES[finding.check]}"
     lines = [finding.message, f"Fix: {finding.fix}", f"Shown best by {describe_worst_draw(finding)}"]
-    return "\n".join([escape_unprintable(heading), *(_wrapped(line, "  ") for line in lines)])
+    return "\n".join([escape_unprintable(heading), *(_wrap(line, "  ") for line in lines)])
 
 
-def _wrapped(text: str, indent: str = "") -> str:
+def _wrap(text: str, indent: str = "") -> str:
     return textwrap.fill(
         escape_unprintable(text),
         _WIDTH,

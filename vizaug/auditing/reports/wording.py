@@ -4,9 +4,10 @@ import html
 import re
 from collections import Counter
 
-from vizaug.auditing.findings import SEVERITIES, Finding, Report
+from vizaug.auditing.findings import SEVERITIES, AuditResult, Finding
+from vizaug.core.text import pluralise
 
-# A shape for each, so that severity never rests on colour.
+# Distinct shapes, so that severity does not depend on colour alone.
 SEVERITY_ICONS = {"error": "✖", "warning": "▲", "note": "●"}
 LIBRARY_LABELS = {
     "vizaug": "vizaug pipeline",
@@ -20,19 +21,19 @@ LIBRARY_LABELS = {
 _CODE = re.compile(r"`([^`\n]+)`")
 
 
-def describe_result(report: Report) -> str:
+def describe_result(report: AuditResult) -> str:
     """Such as "1 error, 2 warnings"."""
     counts = Counter(finding.severity for finding in report.findings)
-    told = ", ".join(_counted(counts[severity], severity) for severity in SEVERITIES if counts[severity])
-    return told or ("Nothing found" if report.passed else "Nothing was checked")
+    summary = ", ".join(pluralise(counts[severity], severity) for severity in SEVERITIES if counts[severity])
+    return summary or ("Nothing found" if report.passed else "Nothing was checked")
 
 
-def describe_run(report: Report) -> str:
-    """What the verdict rests on."""
+def describe_run(report: AuditResult) -> str:
+    """Such as "function, 200 draws from seed 0; 9 checks passed"."""
     unchecked = f", {len(report.not_checked)} not checked" if report.not_checked else ""
     return (
-        f"{LIBRARY_LABELS[report.library]}, {_counted(report.draws, 'draw')} from seed {report.seed}; "
-        f"{_counted(len(report.passed), 'check')} passed{unchecked}"
+        f"{LIBRARY_LABELS[report.library]}, {pluralise(report.draws, 'draw')} from seed {report.seed}; "
+        f"{pluralise(len(report.passed), 'check')} passed{unchecked}"
     )
 
 
@@ -45,21 +46,14 @@ def describe_worst_draw(finding: Finding) -> str:
 
 
 def escape_unprintable(text: str) -> str:
-    """On one line, with a terminal's control codes and a file name's stray bytes spelt out."""
-    return "".join(
-        letter if letter.isprintable() else ascii(letter)[1:-1] for letter in " ".join(text.split())
-    )
+    """Joins lines, and escapes terminal control codes and the undecodable bytes of file names."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in " ".join(text.split()))
 
 
 def escape_html(text: str) -> str:
-    """HTML that shows `text` letter for letter."""
     return html.escape(escape_unprintable(text))
 
 
 def inline_code_html(text: str) -> str:
-    """`escape_html`, with what stands in backticks set as code."""
+    """Escapes `text` for HTML, and turns spans in backticks into <code>."""
     return _CODE.sub(r"<code>\1</code>", escape_html(text))
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

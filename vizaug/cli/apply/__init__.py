@@ -15,26 +15,34 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="The exit status is 1 if a file was skipped, and 2 if nothing could be done.",
     )
     add_data_arguments(parser, required=True)
-    parser.add_argument("out", metavar="OUT", help="a new folder, or that of the same run")
+    parser.add_argument("out", metavar="OUT", help="the output folder: a new one, or that of a run to resume")
     add_pipeline_arguments(parser, required=True, device_help="cpu", as_steps=True)
     parser.add_argument(
-        "--copies", type=positive_int, default=1, metavar="N", help="outputs for each sample (default: 1)"
+        "--copies",
+        type=positive_int,
+        default=1,
+        metavar="N",
+        help="augmented copies of each sample (default: 1)",
     )
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="decides every draw (default: 0)")
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="the random seed (default: 0)")
     parser.add_argument(
         "--workers",
         type=non_negative_int,
         default=1,
         metavar="N",
-        help="processes; no output depends on it (default: 1)",
+        help="worker processes; the outputs are the same for any number (default: 1)",
     )
     parser.add_argument(
-        "--shard", type=_shard, default=(0, 1), metavar="I/N", help="do only part I of N, counted from 0"
+        "--shard",
+        type=_parse_shard,
+        default=(0, 1),
+        metavar="I/N",
+        help="do only part I of N, counted from 0, to split a run over machines",
     )
     parser.add_argument(
         "--all-splits",
         action="store_true",
-        help="also augment validation and test, which are otherwise copied",
+        help="also augment the validation and test splits, which are otherwise copied unchanged",
     )
     parser.set_defaults(run=_run)
     return parser
@@ -51,12 +59,11 @@ def _run(options: argparse.Namespace) -> int:
     assert recipe is not None
     assert data is not None
     job = ApplyJob(data, remove_steps(*recipe), options.copies, options.seed, options.all_splits, device)
-    return run_job(
-        job, Path(options.data).expanduser(), Path(options.out).expanduser(), options.workers, options.shard
-    )
+    source, out = Path(options.data).expanduser(), Path(options.out).expanduser()
+    return run_job(job, source, out, options.workers, options.shard)
 
 
-def _shard(text: str) -> tuple[int, int]:
+def _parse_shard(text: str) -> tuple[int, int]:
     part, _, parts = text.partition("/")
     if not (part.isdecimal() and parts.isdecimal() and int(part) < int(parts)):
         raise argparse.ArgumentTypeError(f"must be I/N with I from 0 to N - 1, such as 0/4, not {text!r}")

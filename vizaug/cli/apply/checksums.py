@@ -1,4 +1,4 @@
-"""Checksums of what outputs are made from. They depend on contents, so DATA may be moved or copied."""
+"""Checksums of a run's inputs. They depend on file contents only, so DATA may be moved or copied."""
 
 import hashlib
 import inspect
@@ -20,27 +20,28 @@ class InputChecksums:
     def __init__(self, data: Dataset, pipe: Compose) -> None:
         self._data = data
         self._files: dict[str, str] = {}
-        # Opening has parsed these already, so a later edit must not count as read.
+        # These were parsed on opening, so hash them now, before they can be edited.
         for file in data._reader.layout.coco_files:
-            self._file(file.name)
+            self._file_checksum(file.name)
         self._shared = checksum(ascii([data._annotation_table, _plugin_code(pipe)]).encode())
 
     def picture(self, index: int) -> str:
-        return self._file(self._data.names[index])
+        return self._file_checksum(self._data.names[index])
 
     def samples(self, indices: Iterable[int], settings: object) -> str:
-        """Of all the samples' files, of how they are read, and of the `repr` of `settings`."""
+        """One checksum of the samples' files, of how they are read, and of the `repr` of `settings`."""
         parts = [self._shared, settings]
         for index in indices:
             entry = self._data._entries[index]
             annotation = entry.annotation
             if isinstance(annotation, ImageAnnotations):
                 annotation = annotation.source
-            files = [(name, self._file(name)) for name in (*entry.channels, entry.mask, annotation) if name]
+            names = filter(None, (*entry.channels, entry.mask, annotation))
+            files = [(name, self._file_checksum(name)) for name in names]
             parts.append([files, entry.split, entry.folder])
         return checksum(ascii(parts).encode())
 
-    def _file(self, name: str) -> str:
+    def _file_checksum(self, name: str) -> str:
         if name not in self._files:
             try:
                 with open_file(self._data._reader.tree.file(name)) as stream:
@@ -51,6 +52,6 @@ class InputChecksums:
 
 
 def _plugin_code(pipe: Compose) -> list[bytes]:
-    """A recipe only names a plugin's step, so it stays the same when the plugin is edited."""
+    """The source of the plugins in use, since editing a plugin does not change the recipe."""
     classes = {type(step) for _, step in walk(pipe) if not type(step).__module__.startswith("vizaug.")}
     return sorted(Path(inspect.getfile(cls)).read_bytes() for cls in classes)

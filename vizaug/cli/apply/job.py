@@ -1,4 +1,4 @@
-"""What `vizaug apply` makes of each sample. Nothing here depends on who asks, or in what order."""
+"""Computes the outputs of each source sample. They do not depend on the worker, shard or order."""
 
 import contextlib
 import itertools
@@ -28,7 +28,7 @@ _PARTNERS = 3  # as many as a mosaic takes
 
 
 class SourceResult(NamedTuple):
-    """What one source gave: its record and its files by their paths in the output, or a failure."""
+    """One source's progress record and its files by output path, or the reason why it failed."""
 
     record: ProgressRecord
     files: dict[str, bytes]
@@ -58,8 +58,8 @@ class ApplyJob:
         self._mixes = any(isinstance(step, MixingTransform) for _, step in walk(pipe))
         self._stems = _distinct_stems(data.names)
         self.annotations = data.annotation_format and ("yolo" if data.annotation_format == "yolo" else "coco")
-        # COCO and YOLO keep their own numbers; other formats have none, and get the ids.
-        self.category_ids = _numbers(data)
+        # COCO and YOLO keep their original category numbers. Other formats use the class ids.
+        self.category_ids = _assign_category_ids(data)
         self.index_of = {name: index for index, name in enumerate(data.names)}
         # What must be equal for two runs to be the same run.
         self.settings = {
@@ -72,23 +72,21 @@ class ApplyJob:
         self.checksums = InputChecksums(data, pipe)
 
     def inputs_checksum(self, index: int) -> str:
-        """It changes whenever the source's outputs could."""
+        """A checksum that changes whenever the source's outputs could."""
         partners = [partner for dice in self._dice(index) for partner in self._partners(dice)]
-        return self.checksums.samples(
-            [index, *partners], [self.settings, self._stems[index], self.category_ids]
-        )
+        settings = [self.settings, self._stems[index], self.category_ids]
+        return self.checksums.samples([index, *partners], settings)
 
     def recipe_warnings(self) -> list[str]:
         """What is probably wrong with the recipe for this data set."""
-        table, recipe_warnings = self.data._annotation_table, []
-        fill, classes = self.pipe.mask_fill, self.data.labels.classes
+        table, fill, classes = self.data._annotation_table, self.pipe.mask_fill, self.data.labels.classes
         has_masks = self.data.labels.kind != "none" or (table is not None and table.has_masks)
-        if has_masks and fill and classes.get(fill, "background") != "background":
-            recipe_warnings.append(
-                f"The recipe's `mask_fill` is {fill}, so any padding is labelled {classes[fill]!r}. Choose "
-                "an id that no class has."
-            )
-        return recipe_warnings
+        if not (has_masks and fill and classes.get(fill, "background") != "background"):
+            return []
+        return [
+            f"The recipe's `mask_fill` is {fill}, so any padding is labelled {classes[fill]!r}. Choose "
+            "an id that no class has."
+        ]
 
     def __len__(self) -> int:
         return len(self.data)
@@ -102,17 +100,18 @@ class ApplyJob:
         try:
             loaded = self.data.explained(index)
             if index in self._held_out:
-                # It only takes on the recipe's ignore id, so that all splits agree on it.
+                # A held-out sample only gets the recipe's ignore id, so that all splits agree on it.
                 sample = Compose([], self.pipe.mask_fill)(loaded.sample)
                 outputs.append(self._encode(index, sample, self._stems[index], files))
             for copy, dice in enumerate(self._dice(index)):
                 batch, seed = [loaded.sample], dice.bits("seed")
                 for partner in self._partners(dice):
-                    with contextlib.suppress(InputError):  # it is reported in its own turn
+                    # reported when that sample is processed as a source
+                    with contextlib.suppress(InputError):
                         batch.append(self.data.explained(partner).sample)
-                sample = self.pipe.batch([each.to(self.device) for each in batch], seed=seed)[0].to("cpu")
+                sample = self.pipe.batch([member.to(self.device) for member in batch], seed=seed)[0].to("cpu")
                 output = self._encode(index, sample, f"{self._stems[index]}_aug{copy}", files)
-                output["seed"], output["partners"] = seed, [each.name for each in batch[1:]]
+                output["seed"], output["partners"] = seed, [member.name for member in batch[1:]]
                 outputs.append(output)
         except StepError as error:
             return SourceResult(skipped, {}, f"{name}: {error}")
@@ -123,7 +122,7 @@ class ApplyJob:
         return SourceResult(record, files, warnings=loaded.warnings)
 
     def _dice(self, index: int) -> list[Dice]:
-        """One for each augmented copy."""
+        """The random source of each augmented copy."""
         name = self.data.names[index].encode(errors="backslashreplace").decode()
         return [Dice(self.seed, copy, name) for copy in range(0 if index in self._held_out else self.copies)]
 
@@ -140,7 +139,7 @@ class ApplyJob:
             weights = sample.label if isinstance(sample.label, Tensor) else None
             output["label"] = int(sample.label) if weights is None else weights.tolist()
             folder = self.class_folder(int(sample.label if weights is None else weights.argmax()))
-        original = self._original(index) if index in self._held_out and len(sample.size) == 2 else None
+        original = self._original_file(index) if index in self._held_out and len(sample.size) == 2 else None
         suffix, contents = original or encoding.encode_image_file(sample, self.annotations == "yolo")
         output["image"] = str(split / folder / f"{stem}{suffix}")
         files[output["image"]] = contents
@@ -148,16 +147,14 @@ class ApplyJob:
             output["channels"] = len(sample.image) - sample.alpha
             table = self.data._annotation_table
             values = table.keypoint_shape[1] if table and table.keypoint_shape else 3
-            files[str(split / "labels" / f"{stem}.txt")] = encoding.encode_yolo_labels(
-                sample, self.category_ids, values
-            )
+            text = encoding.encode_yolo_labels(sample, self.category_ids, values)
+            files[str(split / "labels" / f"{stem}.txt")] = text
         elif sample.mask is not None:
             suffix, contents = encoding.encode_mask_file(sample.mask, sample.affine)
             output["mask"] = str(split / "masks" / f"{stem}{suffix}")
             files[output["mask"]] = contents
-            output["unlisted"] = sorted(
-                {*np.unique(sample.mask.numpy()).tolist()} - {*sample.classes, sample.ignore}
-            )
+            ids = set(np.unique(sample.mask.numpy()).tolist())
+            output["unlisted"] = sorted(ids - {*sample.classes, sample.ignore})
         if self.annotations == "coco" and sample.boxes is not None:
             output["size"] = list(sample.size)
             output["objects"] = encoding.to_coco_annotations(sample, self.category_ids)
@@ -167,7 +164,7 @@ class ApplyJob:
         """The name of the folder that the class came from."""
         return next(name for name, id_ in self.data.labels.names.items() if id_ == class_id)
 
-    def _original(self, index: int) -> tuple[str, bytes] | None:
+    def _original_file(self, index: int) -> tuple[str, bytes] | None:
         """The picture's own file, unless its channels are in several."""
         files = self.data._files(index)["image"]
         if len(files) > 1:
@@ -176,22 +173,22 @@ class ApplyJob:
             return PurePosixPath(self.data.names[index]).suffix, stream.read()
 
 
-def _numbers(data: Dataset) -> dict[int, int]:
+def _assign_category_ids(data: Dataset) -> dict[int, int]:
     """Each class id's number in the output. No two share one, though COCO files may disagree."""
     original = data.original_numbers
     if not original:
         return {id_: id_ for id_ in data.labels.classes if id_}
     category_ids: dict[int, int] = {}
-    taken, spare = set(), itertools.count(max(original.values()) + 1)
+    taken, unused_numbers = set(), itertools.count(max(original.values()) + 1)
     for id_ in [*original, *(id_ for id_ in data.labels.classes if id_ and id_ not in original)]:
         is_free = id_ in original and original[id_] not in taken
-        category_ids[id_] = original[id_] if is_free else next(spare)
+        category_ids[id_] = original[id_] if is_free else next(unused_numbers)
         taken.add(category_ids[id_])
     return category_ids
 
 
 def _distinct_stems(names: tuple[str, ...]) -> list[str]:
-    """File names without their suffixes, numbered where they would clash, also on a case-blind disk."""
+    """File names without suffixes, all numbered if any two would clash on a case-insensitive disk."""
     stems = [PurePosixPath(name.removesuffix(".gz")).stem for name in names]
     counts = Counter(stem.casefold() for stem in stems)
     if max(counts.values()) == 1:

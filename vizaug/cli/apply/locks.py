@@ -13,7 +13,7 @@ from vizaug.io.datasets.unfinished import STATE_FOLDER
 
 
 class Shard(NamedTuple):
-    """Every `parts`th sample, from number `part`."""
+    """Every `parts`-th sample, starting at index `part`."""
 
     part: int
     parts: int
@@ -23,17 +23,18 @@ class Shard(NamedTuple):
 
 
 class FolderLocks:
-    """
+    """The locks of one shard's run.
+
     Attributes:
         folder: Held while a command starts or ends, which is when it writes files that all shards share.
-        drafts: Where this shard's files are written before they are renamed.
+        temp_dir: Where this shard's files are written before they are renamed.
     """
 
     def __init__(self, root: Path, shard: Shard) -> None:
         self._root, self._shard = root, shard
         self.temp_dir = root / STATE_FOLDER / f"drafts-{shard.part}-of-{shard.parts}"
         self.folder = FileLock(root / STATE_FOLDER / "lock")
-        self._own = FileLock(self.temp_dir / "lock")
+        self._shard_lock = FileLock(self.temp_dir / "lock")
 
     def claim_shard(self) -> None:
         """Call it with `folder` held."""
@@ -43,20 +44,20 @@ class FolderLocks:
                 "end, or stop it."
             )
         self.temp_dir.mkdir()
-        self._own.acquire()
+        self._shard_lock.acquire()
 
     def release_shard(self) -> None:
         with self.folder:
-            if self._own.is_locked:
-                self._own.release()
+            if self._shard_lock.is_locked:
+                self._shard_lock.release()
                 shutil.rmtree(self.temp_dir, ignore_errors=True)
 
     def other_shards(self) -> list[Shard]:
-        """Those that are running. It removes the drafts of killed ones. Call it with `folder` held."""
+        """The other running shards. Cleans up after killed ones. Call it with `folder` held."""
         running = []
         for temp_dir in self.temp_dir.parent.iterdir():
             numbers = re.fullmatch(r"drafts-(\d+)-of-(\d+)", temp_dir.name)
-            if numbers is None or (temp_dir == self.temp_dir and self._own.is_locked):
+            if numbers is None or (temp_dir == self.temp_dir and self._shard_lock.is_locked):
                 continue
             try:
                 FileLock(temp_dir / "lock").acquire(blocking=False).lock.release()

@@ -12,30 +12,29 @@ from vizaug.cli.apply.job import ApplyJob
 from vizaug.cli.apply.progress import OutputEntry
 from vizaug.io.annotations.coco import category_keys
 from vizaug.io.csv_export import escape_formula
-from vizaug.io.datasets.labels import Labels
-from vizaug.io.datasets.labels import encode_labels
+from vizaug.io.datasets.labels import Labels, encode_labels
 from vizaug.io.datasets.labels_file import LABELS_FILE_NAME
 
 
 def build_metadata_files(job: ApplyJob, outputs: list[OutputEntry]) -> Iterator[tuple[str, bytes]]:
     """Each file's path and contents."""
-    yield "manifest.csv", _manifest(outputs)
+    yield "manifest.csv", _encode_manifest(outputs)
     if job.data.labels.classes:
-        yield LABELS_FILE_NAME, encode_labels(_labels(job, outputs))
+        yield LABELS_FILE_NAME, encode_labels(_output_labels(job, outputs))
     splits = dict.fromkeys(output["split"] for output in outputs)
     if job.annotations == "yolo":
-        yield "data.yaml", _yolo_settings(job, outputs, list(splits))
+        yield "data.yaml", _encode_data_yaml(job, outputs, list(splits))
     if job.annotations == "coco":
         for split in splits:
-            own = [output for output in outputs if output["split"] == split and "objects" in output]
-            yield coco_path(split), _coco(job, own)
+            in_split = [output for output in outputs if output["split"] == split and "objects" in output]
+            yield coco_path(split), _encode_coco(job, in_split)
 
 
 def coco_path(split: str) -> str:
     return f"{split}/annotations.json".lstrip("/")
 
 
-def _manifest(outputs: list[OutputEntry]) -> bytes:
+def _encode_manifest(outputs: list[OutputEntry]) -> bytes:
     columns = [
         name
         for name in ("image", "mask", "source", "split", "seed", "partners", "label")
@@ -51,34 +50,36 @@ def _manifest(outputs: list[OutputEntry]) -> bytes:
     return text.getvalue().encode(errors="backslashreplace")
 
 
-def _labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
-    given = job.data.labels
+def _output_labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
+    original = job.data.labels
     # A recipe may have rescaled floats, so their range is found anew when the copy is opened.
-    ranges = {dtype: ends for dtype, ends in given.value_ranges.items() if "int" in dtype}
-    names = given.names
+    ranges = {dtype: ends for dtype, ends in original.value_ranges.items() if "int" in dtype}
+    names = original.names
     if job.annotations == "coco":
         keys = category_keys({category["id"]: category["name"] for category in _categories(job)})
         names = {keys[number]: id_ for id_, number in job.category_ids.items() if number in keys}
     if not any("mask" in output for output in outputs):
         return Labels(
-            "none", given.classes, ignore=given.ignore, remap=given.remap, names=names, value_ranges=ranges
+            "none",
+            original.classes,
+            ignore=original.ignore,
+            remap=original.remap,
+            names=names,
+            value_ranges=ranges,
         )
     ignore = next((output["ignore"] for output in outputs if output["ignore"] is not None), None)
     # Padding is 0 even where the classes count from 1.
-    unlisted = sorted(
-        {id_ for output in outputs for id_ in output.get("unlisted", ())} - {*given.classes, ignore}
-    )
-    classes = {**given.classes, **dict.fromkeys(unlisted, "padding")}
+    unlisted = {id_ for output in outputs for id_ in output.get("unlisted", ())} - {*original.classes, ignore}
+    classes = {**original.classes, **dict.fromkeys(sorted(unlisted), "padding")}
     return Labels("ids", classes, ignore=ignore, names=names, value_ranges=ranges)
 
 
-def _yolo_settings(job: ApplyJob, outputs: list[OutputEntry], splits: list[str]) -> bytes:
+def _encode_data_yaml(job: ApplyJob, outputs: list[OutputEntry], splits: list[str]) -> bytes:
     classes, table = job.data.labels.classes, job.data._annotation_table
     named = {number: classes[id_] for id_, number in job.category_ids.items() if id_ in classes}
     settings: dict[str, Any] = {split or "train": f"{split}/images".lstrip("/") for split in splits}
-    settings["names"] = {
-        number: named.get(number, f"class {number}") for number in range(max(named, default=-1) + 1)
-    }
+    count = max(named, default=-1) + 1
+    settings["names"] = {number: named.get(number, f"class {number}") for number in range(count)}
     if table is not None and table.keypoint_count:
         settings["kpt_shape"] = list(table.keypoint_shape or (table.keypoint_count, 3))
     if table is not None and table.flip_order:
@@ -90,19 +91,13 @@ def _yolo_settings(job: ApplyJob, outputs: list[OutputEntry], splits: list[str])
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()
 
 
-def _coco(job: ApplyJob, outputs: list[OutputEntry]) -> bytes:
+def _encode_coco(job: ApplyJob, outputs: list[OutputEntry]) -> bytes:
     images = []
     annotations: list[dict[str, Any]] = []
     for image_id, output in enumerate(outputs, start=1):
         height, width = output["size"]
-        images.append(
-            {
-                "id": image_id,
-                "file_name": output["image"].rsplit("/", 1)[-1],
-                "width": width,
-                "height": height,
-            }
-        )
+        name = output["image"].rsplit("/", 1)[-1]
+        images.append({"id": image_id, "file_name": name, "width": width, "height": height})
         for row in output["objects"]:
             annotations.append({"id": len(annotations) + 1, "image_id": image_id, **row})
     return json.dumps({"images": images, "annotations": annotations, "categories": _categories(job)}).encode()
@@ -115,7 +110,7 @@ def _categories(job: ApplyJob) -> list[dict[str, Any]]:
     for category in reversed(job.data._categories):
         if category.key in labels.names:
             details[labels.names[str(category.key)]] = category.details
-        elif category.number == 0:  # it is no class, but training code counts it
+        elif category.number == 0:  # not a class here, but training code counts it
             unused[0] = {"id": 0, "name": category.name, **category.details}
     classes = {
         number: {"id": number, "name": labels.classes[id_], **joints, **details.get(id_, {})}

@@ -23,15 +23,15 @@ from vizaug.cli.apply.settings import STATE_VERSION, check_settings, check_sourc
 from vizaug.core.errors import InputError
 from vizaug.io.datasets.unfinished import FINISHED_FILE, SETTINGS_FILE, STATE_FOLDER, VERSION_1_PROGRESS
 
-# It holds an empty file named by the checksum of each summary, so that shards' folders can be merged.
-_SUMMARIES = f"{STATE_FOLDER}/summaries"
+# Holds an empty marker file named by each metadata file's checksum, so that shards' folders can be merged.
+_MARKERS = f"{STATE_FOLDER}/summaries"
 
 
 class OutputFolder:
     """A checksum is stored before its file is written, so a run may be killed at any moment.
 
     Attributes:
-        share: The indices of this shard's sources.
+        shard_indices: The indices of this shard's sources.
         kept: Edited files of which there is no new version.
         conflicts: The user's files that stand where a new version belongs.
     """
@@ -45,10 +45,10 @@ class OutputFolder:
 
     def __enter__(self) -> Self:
         root, job = self._root, self._job
-        # Before the lock, whose file would be left in a folder that is refused.
+        # Check before locking, or the lock file would be left in a folder that is refused.
         earlier = {} if check_settings(root, job) else self._earlier_outputs()
         verified = rebuild_records(root, job, earlier)
-        (root / _SUMMARIES).mkdir(parents=True, exist_ok=True)
+        (root / _MARKERS).mkdir(parents=True, exist_ok=True)
         with self._locks.folder:
             self._locks.claim_shard()
             try:
@@ -78,17 +78,17 @@ class OutputFolder:
             (self._root / FINISHED_FILE).unlink(missing_ok=True)
         return pending
 
-    def add(self, made: SourceResult) -> None:
+    def add(self, result: SourceResult) -> None:
         """Writes all of a source's files, or none if one of them is in conflict."""
-        new, old = made.record, self._records.get(made.record.source)
+        new, old = result.record, self._records.get(result.record.source)
         written = old.files if old else {}
-        found = {name: self._read(name) for name in (*written, *new.files)}
+        on_disk = {name: self._read(name) for name in (*written, *new.files)}
         edited = [
             name
-            for name, contents in found.items()
+            for name, contents in on_disk.items()
             if contents is not None
             and checksum(contents) != written.get(name)
-            and not _is_replaceable(name, contents, made.files.get(name, b""))
+            and not _is_replaceable(name, contents, result.files.get(name, b""))
         ]
         if conflicts := [name for name in edited if written.get(name) != new.files.get(name)]:
             self.conflicts += conflicts
@@ -97,14 +97,14 @@ class OutputFolder:
         for name in written:
             if written[name] != new.files.get(name):
                 (self._root / name).unlink(missing_ok=True)
-                found[name] = None
+                on_disk[name] = None
         self._write(record_path(new.source), new.encode())
-        for name, contents in made.files.items():
-            if name not in edited and found[name] != contents:
+        for name, contents in result.files.items():
+            if name not in edited and on_disk[name] != contents:
                 self._write(name, contents)
 
     def finish(self) -> tuple[int, int]:
-        """Writes the summaries of all shards' work. Returns how many outputs exist and sources remain."""
+        """Writes the metadata files for all shards. Returns how many outputs exist and sources remain."""
         job = self._job
         with self._locks.folder:
             self._records = read_records(self._root)
@@ -121,7 +121,7 @@ class OutputFolder:
                 is_whole = all((self._root / name).exists() for name in record.files)
                 outputs += record.outputs if is_whole else []
                 remaining += not (is_current and is_whole)
-            self._write_summaries(dict(build_metadata_files(job, outputs)))
+            self._write_metadata(dict(build_metadata_files(job, outputs)))
             if checks_all and not remaining and not self.conflicts:
                 self._write(FINISHED_FILE, b"")
             else:
@@ -130,11 +130,11 @@ class OutputFolder:
         return len(outputs), remaining
 
     def _earlier_outputs(self) -> dict[str, list[OutputEntry]]:
-        """What a folder without current settings says that it holds."""
+        """The outputs listed in the progress files of a folder whose settings are lost or of version 1."""
         root = self._root
         earlier = {source: record.outputs for source, record in read_records(root).items()}
         earlier |= read_v1_progress(root, self._job.data.names)
-        has_files = root.exists() and any(each.name != STATE_FOLDER for each in root.iterdir())
+        has_files = root.exists() and any(path.name != STATE_FOLDER for path in root.iterdir())
         if has_files and not earlier and not check_settings(root, self._job):
             raise InputError(f"{root}: Its progress files in {STATE_FOLDER} are lost. Name a new folder.")
         return earlier
@@ -147,7 +147,7 @@ class OutputFolder:
             listed[record.source] = earlier[record.source] or record.outputs
         if outputs := [output for source in self._job.data.names for output in listed.get(source, ())]:
             for name, contents in build_metadata_files(self._job, outputs):
-                self._summary_marker(name, contents).touch()
+                self._marker_path(name, contents).touch()
         settings = {"version": STATE_VERSION, **self._job.settings}
         self._write(SETTINGS_FILE, json.dumps(settings, indent=1).encode())
 
@@ -163,30 +163,30 @@ class OutputFolder:
         return False
 
     def _is_intact(self, record: ProgressRecord) -> bool:
-        return bool(record.files) and all(self._checksum(name) == each for name, each in record.files.items())
+        return bool(record.files) and all(self._checksum(name) == record.files[name] for name in record.files)
 
-    def _write_summaries(self, files: Mapping[str, bytes]) -> None:
-        outdated = set((self._root / _SUMMARIES).iterdir())
+    def _write_metadata(self, files: Mapping[str, bytes]) -> None:
+        outdated = set((self._root / _MARKERS).iterdir())
         for name in sorted({*files, *map(coco_path, ("", "train", "val", "test"))}):
-            found, new = self._read(name), files.get(name)
-            is_ours = found is None or self._summary_marker(name, found).exists()
+            on_disk, new = self._read(name), files.get(name)
+            is_ours = on_disk is None or self._marker_path(name, on_disk).exists()
             if new is None:
-                if is_ours and found is not None:
+                if is_ours and on_disk is not None:
                     (self._root / name).unlink()
                 continue
-            marker = self._summary_marker(name, new)
+            marker = self._marker_path(name, new)
             outdated.discard(marker)
-            if is_ours or _is_replaceable(name, found or b"", new):
+            if is_ours or _is_replaceable(name, on_disk or b"", new):
                 marker.touch()
-                if found != new:
+                if on_disk != new:
                     self._write(name, new)
             else:
                 (self.kept if marker.exists() else self.conflicts).append(name)
         for marker in () if self.conflicts else outdated:
             marker.unlink()
 
-    def _summary_marker(self, name: str, contents: bytes) -> Path:
-        return self._root / _SUMMARIES / checksum(name.encode() + contents)
+    def _marker_path(self, name: str, contents: bytes) -> Path:
+        return self._root / _MARKERS / checksum(name.encode() + contents)
 
     def _checksum(self, name: str) -> str | None:
         contents = self._read(name)
@@ -199,14 +199,14 @@ class OutputFolder:
             return None
 
     def _write(self, name: str, contents: bytes) -> None:
-        target, draft = self._root / name, self._locks.temp_dir / "draft.part"
+        target, temporary = self._root / name, self._locks.temp_dir / "draft.part"
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(contents)
-        draft.replace(target)
+        temporary.write_bytes(contents)
+        temporary.replace(target)
 
 
-def _is_replaceable(name: str, found: bytes, new: bytes) -> bool:
-    """Whether nothing is lost if `new` replaces `found`: they are equal, or a crash cut the file short."""
+def _is_replaceable(name: str, on_disk: bytes, new: bytes) -> bool:
+    """Whether `new` can replace `on_disk` without loss: they are equal, or a crash truncated the file."""
     # Deleting a text's last lines is an edit, and so is deleting all objects of a YOLO file.
-    may_be_edit = name.endswith(".txt") or (name.endswith((".csv", ".yaml")) and found.endswith(b"\n"))
-    return found == new or (new.startswith(found) and not may_be_edit)
+    may_be_edit = name.endswith(".txt") or (name.endswith((".csv", ".yaml")) and on_disk.endswith(b"\n"))
+    return on_disk == new or (new.startswith(on_disk) and not may_be_edit)

@@ -10,7 +10,7 @@ import msgspec
 
 from vizaug.io.datasets.unfinished import STATE_FOLDER, VERSION_1_PROGRESS
 
-_FOLDER = f"{STATE_FOLDER}/sources"
+_RECORDS_FOLDER = f"{STATE_FOLDER}/sources"
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class OutputEntry(TypedDict):
 
 
 class ProgressRecord(msgspec.Struct):
-    """A source that was skipped has no outputs.
+    """What was read and written for one source. A skipped source has no outputs.
 
     Attributes:
         picture: The checksum of the source's picture.
@@ -56,12 +56,12 @@ def checksum(contents: bytes) -> str:
 
 
 def record_path(source: str) -> str:
-    return f"{_FOLDER}/{checksum(source.encode(errors='backslashreplace'))[:32]}.json"
+    return f"{_RECORDS_FOLDER}/{checksum(source.encode(errors='backslashreplace'))[:32]}.json"
 
 
 def read_records(root: Path) -> dict[str, ProgressRecord]:
     """By source. A damaged file is left out, so its source is done again."""
-    records = (read_json(path, ProgressRecord) for path in sorted((root / _FOLDER).glob("*.json")))
+    records = (read_json(path, ProgressRecord) for path in sorted((root / _RECORDS_FOLDER).glob("*.json")))
     return {record.source: record for record in records if record is not None}
 
 
@@ -70,13 +70,13 @@ def read_v1_progress(root: Path, names: Sequence[str]) -> dict[str, list[OutputE
 
     A file is named by its source's index in `names`. If it is damaged, that source's list is empty.
     """
-    found: dict[str, list[OutputEntry]] = {}
+    outputs_by_source: dict[str, list[OutputEntry]] = {}
     for path in sorted((root / VERSION_1_PROGRESS).glob("*.json")):
         if outputs := read_json(path, list[OutputEntry]):
-            found[outputs[0]["source"]] = outputs
+            outputs_by_source[outputs[0]["source"]] = outputs
         elif path.stem.isdecimal() and int(path.stem) < len(names):
-            found.setdefault(names[int(path.stem)], [])
-    return found
+            outputs_by_source.setdefault(names[int(path.stem)], [])
+    return outputs_by_source
 
 
 def read_json(path: Path, kind: type[T]) -> T | None:

@@ -1,4 +1,4 @@
-"""Runs a job's share of the work, with a progress bar."""
+"""Runs one shard of a job in worker processes, with a progress bar."""
 
 import multiprocessing
 import os
@@ -28,20 +28,19 @@ def run_job(job: ApplyJob, source: Path, out: Path, workers: int, shard: tuple[i
     skipped = [str(problem) for problem in job.data.problems if problem.name not in opened]
     for reason in skipped:
         print(f"Skipped {reason}", file=sys.stderr)
-    for doubt in job.recipe_warnings():
-        print(f"Warning: {doubt}", file=sys.stderr)
+    for warning in job.recipe_warnings():
+        print(f"Warning: {warning}", file=sys.stderr)
     try:
         with OutputFolder(out, job, Shard(*shard)) as folder:
             total, pending = len(folder.shard_indices), folder.pending()
-            for made in tqdm(
-                _results(job, pending, workers), total=total, initial=total - len(pending), unit="sample"
-            ):
-                for doubt in made.warnings:
-                    tqdm.write(f"Warning: {doubt}", file=sys.stderr)
-                folder.add(made)
-                if made.failure:
-                    skipped.append(made.failure)
-                    tqdm.write(f"Skipped {made.failure}", file=sys.stderr)
+            results = _result_loader(job, pending, workers)
+            for result in tqdm(results, total=total, initial=total - len(pending), unit="sample"):
+                for warning in result.warnings:
+                    tqdm.write(f"Warning: {warning}", file=sys.stderr)
+                folder.add(result)
+                if result.failure:
+                    skipped.append(result.failure)
+                    tqdm.write(f"Skipped {result.failure}", file=sys.stderr)
             count, remaining = folder.finish()
     except OSError as error:
         raise InputError(
@@ -70,7 +69,7 @@ def run_job(job: ApplyJob, source: Path, out: Path, workers: int, shard: tuple[i
     return 1 if skipped else 0
 
 
-def _results(job: ApplyJob, indices: list[int], workers: int) -> DataLoader[SourceResult]:
+def _result_loader(job: ApplyJob, indices: list[int], workers: int) -> DataLoader[SourceResult]:
     # The workers write nothing themselves, so they may end at any moment.
     warnings.filterwarnings("ignore", "This DataLoader will create")
     workers = min(workers, len(indices)) if workers > 1 else 0
@@ -79,13 +78,13 @@ def _results(job: ApplyJob, indices: list[int], workers: int) -> DataLoader[Sour
         batch_size=None,
         sampler=indices,
         num_workers=workers,
-        collate_fn=_as_it_is,
-        worker_init_fn=_end_with_parent,
+        collate_fn=_identity,
+        worker_init_fn=_exit_with_parent,
         multiprocessing_context="spawn" if workers and job.device != "cpu" else None,
     )
 
 
-def _end_with_parent(_: int) -> None:
+def _exit_with_parent(_: int) -> None:
     """If the parent is killed, a worker would wait for ever to hand over a result that fills its pipe."""
 
     def watch() -> None:
@@ -97,5 +96,5 @@ def _end_with_parent(_: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _as_it_is(made: Any) -> Any:
-    return made
+def _identity(result: Any) -> Any:
+    return result

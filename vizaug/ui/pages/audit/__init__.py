@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from vizaug.auditing.findings import Report
+from vizaug.auditing.report import Report
 from vizaug.auditing.reports import as_html, as_json
 from vizaug.auditing.reports.html_report import CSS_PATH, checks_html, summary_html, wrap_in_report_div
 from vizaug.ui.callbacks import with_value

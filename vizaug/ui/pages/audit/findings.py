@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from vizaug.auditing.findings import CHECK_TITLES, Evidence, Finding, Report
+from vizaug.auditing.findings import CHECK_TITLES, Evidence, Finding
+from vizaug.auditing.report import Report
 from vizaug.auditing.reports.html_report import fix_html, wrap_in_report_div
 from vizaug.auditing.reports.images import evidence_2d
 from vizaug.auditing.reports.wording import describe_worst_draw, inline_code_html

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import streamlit as st
 
 from vizaug.auditing.auditor import Audit
-from vizaug.auditing.findings import Report
 from vizaug.auditing.replay import DrawReplay, replay_draw
+from vizaug.auditing.report import Report
 from vizaug.core.sample import Sample
 from vizaug.ui.text import escape_markdown
 from vizaug.ui.time_limits import time_limit

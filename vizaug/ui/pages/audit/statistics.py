@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from vizaug.auditing.findings import Report
+from vizaug.auditing.report import Report
 from vizaug.auditing.reports import charts
 from vizaug.auditing.reports.html_report import wrap_in_report_div
 from vizaug.auditing.reports.wording import describe_draw

@@ -6,8 +6,8 @@ from typing import Literal
 import streamlit as st
 import torch
 
-from vizaug.auditing.findings import Report
 from vizaug.auditing.replay import DrawReplay
+from vizaug.auditing.report import Report
 from vizaug.core.sample import Sample
 from vizaug.render import DisplaySettings, class_id_map, describe_image, middle_slice
 from vizaug.render.display import resize_nearest
