@@ -225,6 +225,8 @@ def _peak_values(pipeline: Compose, group: Sequence[Sample]) -> int:
 
 def _clock(device: torch.device) -> float:
     """The time, once the device has finished its queued work."""
-    if device.type != "cpu":
-        torch.accelerator.synchronize(device)
+    if device.type == "mps":
+        torch.mps.synchronize()
+    elif device.type != "cpu":
+        torch.get_device_module(device).synchronize(device)
     return time.perf_counter()

@@ -36,7 +36,8 @@ class Machine:
         monkeypatch.setattr(devices, "_preferred", None)
         thread = self.gpu.in_this_thread()(ScriptRunner._run_script_thread)
         monkeypatch.setattr(ScriptRunner, "_run_script_thread", thread)
-        monkeypatch.setattr(torch.accelerator, "synchronize", lambda device: self._watch("synchronize", None))
+        for backend in (torch.cuda, torch.mps):
+            monkeypatch.setattr(backend, "synchronize", lambda *_: self._watch("synchronize", None))
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**30, 2**30))
         monkeypatch.setitem(timing.measure_speed.__kwdefaults__, "seconds", 0)
         monkeypatch.setattr(timing, "BATCH_SIZES", (2,))

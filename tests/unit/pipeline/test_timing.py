@@ -109,7 +109,8 @@ def test_mixing_steps_are_timed_with_their_partners(side, monkeypatch):
 
 def test_the_clock_waits_for_a_gpu(monkeypatch):
     waited = []
-    monkeypatch.setattr(torch.accelerator, "synchronize", waited.append)
+    monkeypatch.setattr(torch.cuda, "synchronize", waited.append)
+    monkeypatch.setattr(torch.mps, "synchronize", lambda: waited.append("mps"))
     for name in ("cpu", "cuda:1", "mps"):
         timing._clock(torch.device(name))
     assert list(map(str, waited)) == ["cuda:1", "mps"]
