@@ -86,6 +86,11 @@ VARIANTS = [case for example in EXAMPLES for case in (example, *_variants(exampl
 
 def sweep(cases, where=lambda case: True):
     """Parametrises a test's `case` with the cases that `where` accepts."""
-    chosen = [case for case in cases if where(case)]
-    marked = [pytest.param(case, id=str(case), marks=[needs_cuda] * case.traits.cuda) for case in chosen]
-    return pytest.mark.parametrize("case", marked)
+    chosen = [pytest.param(case, id=str(case), marks=_marks(case)) for case in cases if where(case)]
+    assert chosen, "pytest would skip a test that has no cases"
+    return pytest.mark.parametrize("case", chosen)
+
+
+def _marks(case: Case) -> list[pytest.MarkDecorator]:
+    """`make quick` runs each transform's example, but not its variants."""
+    return [needs_cuda] * case.traits.cuda + [pytest.mark.slow] * bool(case.change)

@@ -106,6 +106,7 @@ def test_importing_vizaug_loads_not_even_torch():
     assert not loaded_by("import vizaug") & {"torch", "numpy", "pydantic", *HEAVY}
 
 
+@pytest.mark.slow
 def test_a_training_job_loads_no_app_plotting_or_file_format_library():
     script = """
 import torch, vizaug as va

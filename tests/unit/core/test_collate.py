@@ -11,6 +11,7 @@ PIPE = va.Compose([va.RandomResizedCrop(16), va.RandomRotation(20), va.GaussianN
 
 
 @pytest.mark.parametrize("workers", [{}, {"num_workers": 1, "multiprocessing_context": "spawn"}], ids=str)
+@pytest.mark.slow
 def test_a_loader_stacks_pixels_and_loses_no_field(workers):
     samples = [PIPE(make_sample(dtype=torch.int16, seed=seed), seed=seed) for seed in range(3)]
     (batch,) = DataLoader(samples, batch_size=3, **workers)

@@ -30,6 +30,7 @@ def test_volumes(case, strategy):
 
 @sweep(EXAMPLES)
 @pytest.mark.parametrize("plane", [(1, 1), (1, 9), (9, 1), (2, 3)], ids=str)
+@pytest.mark.slow
 def test_a_tiny_picture_works_unless_a_crop_does_not_fit(case, plane, strategy):
     samples = [case.sample((*case.size[:-2], *plane), seed=seed) for seed in range(2)]
     step = case.step()

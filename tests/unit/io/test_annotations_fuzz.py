@@ -68,6 +68,7 @@ def damaged(data, generator):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_damaged_files(name):
     picture, results = va.Sample(torch.zeros(24, 32)), 0
     for seed in range(SEEDS):

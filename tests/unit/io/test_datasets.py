@@ -42,6 +42,7 @@ def test_it_is_a_sequence(source):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.slow
 def test_workers_share_a_zip(folder, zipped, start):
     files = {f"{n:02}.png": saved(noise((64, 64, 3), seed=n)) for n in range(40)}
     files["all.json"] = coco({})
@@ -243,6 +244,7 @@ def read_all(source):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", EVERY_KIND)
+@pytest.mark.slow
 def test_fuzz(zipped, kind):
     files = EVERY_KIND[kind]
     texts = [name for name, content in files.items() if isinstance(content, str)]
@@ -261,6 +263,7 @@ def test_fuzz(zipped, kind):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_fuzz_of_names(zipped):
     folders = [
         "",

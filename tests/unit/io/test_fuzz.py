@@ -41,6 +41,7 @@ def _small_limits(monkeypatch):
 
 
 @pytest.mark.parametrize("name", FILES)
+@pytest.mark.slow
 def test_damaged_bytes(name):
     load(MemoryFile(name, FILES[name]))
     outcomes = set()

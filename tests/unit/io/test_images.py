@@ -220,6 +220,7 @@ def test_value_range_follows_what_the_file_declares():
     assert load(tiff(heights, extratags=[(42113, "s", 0, "-9999")])).value_range == (10.5, 20.5)
 
 
+@pytest.mark.slow
 def test_format_libraries_load_only_when_a_file_needs_them():
     code = (
         "import sys, vizaug.io.loading, vizaug.io.writing, vizaug.io.pairing;"

@@ -114,6 +114,7 @@ def test_unseen_classes_get_the_same_ids_in_any_order(folder, tmp_path, case):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("start", "workers", "epochs"), [("fork", 2, 2), ("spawn", 1, 1)])
+@pytest.mark.slow
 def test_workers_agree_and_share_one_survey(folder, surveys, start, workers, epochs):
     data = va.open_dataset(folder(with_masks(colours(RED), colours(GREEN), colours(BLUE))))
     loader = DataLoader(data, num_workers=workers, collate_fn=list, multiprocessing_context=start)

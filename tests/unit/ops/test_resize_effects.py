@@ -59,6 +59,7 @@ def named(original, copy):
         (lambda x, size: by_torch(x.float(), size, "bilinear").byte(), "bilinear", "torch"),
     ],
 )
+@pytest.mark.slow
 def test_the_real_library_is_recognised(make, mode, convention, image, size):
     found = named(image, make(image, size))
     assert (mode, convention) in found

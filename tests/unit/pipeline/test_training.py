@@ -61,12 +61,14 @@ class TestWorkers:
         assert len({*first, *run(1)}) == 4 * COUNT
         assert run(0) == first
 
+    @pytest.mark.slow
     def test_spawned_workers_never_repeat_and_give_what_forked_ones_do_for_the_seed(self):
         spawned = pictures("spawn", generator=rng(0), persistent_workers=True)
         assert len(set(spawned)) == 2 * COUNT
         assert spawned == pictures("fork", generator=rng(0), persistent_workers=True)
 
 
+@pytest.mark.slow
 def test_the_recipe_in_the_docs_loads_with_only_the_libraries_that_they_name(tmp_path):
     page = (Path(__file__).parents[3] / "docs/reference/file-formats.md").read_text(encoding="utf-8")
     (tmp_path / "recipe.json").write_text(page.split("```json")[1].split("```")[0])

@@ -42,6 +42,7 @@ def test_a_lone_step_draws_the_same_after_loading(tmp_path):
     assert_same(va.load_recipe(tmp_path / "step.json")(make_sample(), seed=3), step(make_sample(), seed=3))
 
 
+@pytest.mark.slow
 def test_another_process_gets_the_very_same_tensor(tmp_path):
     PIPE.save(tmp_path / "recipe.json")
     image = make_sample().image

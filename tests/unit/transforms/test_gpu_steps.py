@@ -72,11 +72,13 @@ def test_every_step_on_mps(case):
 
 @cases(each for each in VARIANTS if each.change and str(each) not in NEEDING_FLOAT64)
 @pytest.mark.filterwarnings("ignore:The mask has ids")
+@pytest.mark.slow
 def test_every_choice_of_every_step_on_mps(case):
     assert_as_on_the_cpu(case, "mps", case.traits.ranks[0], torch.uint8, count=1 + case.traits.mixes)
 
 
 @cases(EXAMPLES)
+@pytest.mark.slow
 def test_every_step_on_cuda(case):
     assert_as_on_the_cpu(case, "cuda", case.traits.ranks[0], torch.float32)
     assert_as_on_the_cpu(case, "cuda", case.traits.ranks[-1], torch.float64, count=1 + case.traits.mixes)
