@@ -144,7 +144,7 @@ class BBoxSafeRandomCrop(Geometric):
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
 class AtLeastOneBBoxRandomCrop(Geometric):
-    """Crops a window of a fixed size around a random box.
+    """Crops a fixed-size window around a random box.
 
     A box that is larger than the window fills it. Without boxes, the window lies anywhere.
 
