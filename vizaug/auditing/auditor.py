@@ -1,5 +1,7 @@
 """Runs a pipeline on the data and on probes, and passes every run to the checks."""
 
+from __future__ import annotations  # keeps the signature in help() short
+
 import math
 import random
 from collections import Counter

@@ -1,5 +1,7 @@
 """The data that an audit produces, and the names of its checks."""
 
+from __future__ import annotations  # keeps the signatures in help() short
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, NamedTuple
@@ -64,9 +66,9 @@ class Finding:
 
     Example:
         >>> sample = va.load("sample_data/tissue.png", labels="sample_data/tissue_mask.png")
-        >>> finding = va.audit(va.Compose([va.Pad(16)], mask_fill=0), sample, draws=2).findings[0]
+        >>> finding = va.audit(va.Resize(64, antialias=False), sample, draws=2).findings[0]
         >>> finding.check, finding.severity, finding.step
-        ('fill-as-class', 'warning', 'Pad-1')
+        ('aliasing', 'warning', 'Resize-1')
     """
 
     check: str
