@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from support import blocks, noise
+from support import blocks, noise, require_recent_torchvision
 from torchvision import tv_tensors
 
 import vizaug as va
@@ -17,7 +17,10 @@ MASK_FILL = 99
 
 def defined(step, target, name="exported", dtype=None):
     names = {"__name__": name}
-    exec(compile(export_code(step, target, dtype).source, f"<{target}>", "exec"), names)
+    source = export_code(step, target, dtype).source
+    if target == "torchvision" and ("def transform(" in source or "GaussianNoise" in source):
+        require_recent_torchvision()  # for subclasses of v2.Transform, and noise on uint8
+    exec(compile(source, f"<{target}>", "exec"), names)
     return names
 
 

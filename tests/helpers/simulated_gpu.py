@@ -11,6 +11,7 @@ import re
 import threading
 from pathlib import Path
 
+import pytest
 import torch
 import torchgen
 import yaml
@@ -25,7 +26,7 @@ _BACKENDS = {"mps": "MPS", "cuda": "CUDA"}
 _INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 _FROM_DATA = {torch.tensor, torch.as_tensor, torch.asarray}
 # From the expected failures in torch.testing._internal.common_mps, which only a Mac can import. They are
-# those of the installed torch and of one from before 2.11, the oldest that is supported.
+# those of the installed torch and of one from before 2.11, the oldest that is supported on a Mac.
 _LACKING_ON_OLDER_MPS = {
     aten.gcd, aten.lcm, aten.index_reduce, aten.index_reduce_, aten.nonzero_static, aten.geometric_,
     aten.cholesky_solve, aten.geqrf, aten.linalg_qr, aten.linalg_lstsq, aten.linalg_matrix_exp,
@@ -116,6 +117,8 @@ class SimulatedGpu:
 
     def __init__(self, name: str) -> None:
         self.device = torch.device(torch.device(name).type, 0)
+        if self.device.type == "mps" and torch.__version__ < "2.11":
+            pytest.skip("On a Mac, vizaug requires torch 2.11.")
         self.refused: list[str] = []
         self.watch = lambda operator, result: result
 

@@ -20,6 +20,11 @@ CLASSES = {0: "background", 7: "cat", 50: "dog", 200: "bird"}
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
+def require_recent_torchvision() -> None:
+    """Skips the calling test under the old torchvision that goes with the oldest supported torch."""
+    pytest.importorskip("torchvision", minversion="0.26")
+
+
 def work_as_a_gpu(monkeypatch: pytest.MonkeyPatch) -> None:
     """Makes the CPU resample a batch together, from tables that are packed into one block."""
     monkeypatch.setattr("vizaug.pipeline.state.batches_resampling", lambda device: True)

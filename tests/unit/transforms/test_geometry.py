@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from support import PICTURE, centres, counting, make_sample, noise, ramps, shrunk
+from support import PICTURE, centres, counting, make_sample, noise, ramps, require_recent_torchvision, shrunk
 from torch.testing import assert_close
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -152,6 +152,7 @@ def test_elastic_is_torchvisions_for_the_same_field():
 
 
 def test_elastic_fields_are_as_strong_and_as_smooth_as_torchvisions():
+    require_recent_torchvision()  # for make_params
     torch.manual_seed(0)
     theirs = v2.ElasticTransform(30, 5).make_params([torch.zeros(1, 400, 400)])["displacement"][0] * 200
     ours = displacement(va.ElasticTransform(30, 5), (400, 400))

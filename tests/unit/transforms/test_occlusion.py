@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import ndimage
 from scipy.stats import ks_2samp
-from support import CLASSES, PICTURE, VOLUME, make_sample, noise
+from support import CLASSES, PICTURE, VOLUME, make_sample, noise, require_recent_torchvision
 from torch.testing import assert_close
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as tv
@@ -49,6 +49,7 @@ def test_erasing_is_torchvisions(value):
 
 
 def test_erasing_draws_as_torchvision_does():
+    require_recent_torchvision()  # for make_params
     sample = va.Sample(torch.ones(1, 30, 70))
     ours = [va.RandomErasing(1).run(sample, seed=seed).steps[0].drawn for seed in range(600)]
     with torch.random.fork_rng(devices=[]):

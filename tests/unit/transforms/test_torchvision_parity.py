@@ -6,7 +6,7 @@ import pytest
 import support
 import torch
 from scipy.stats import ks_2samp
-from support import PICTURE, in_full_range, noise
+from support import PICTURE, in_full_range, noise, require_recent_torchvision
 from torch.testing import assert_close
 from torchvision import tv_tensors
 from torchvision.transforms import InterpolationMode, v2
@@ -31,6 +31,7 @@ def assert_levels(image, expected):
 
 
 def assert_objects_follow(output, sample, function):
+    require_recent_torchvision()  # for KeyPoints
     boxes = tv_tensors.BoundingBoxes(sample.boxes, format="XYXY", canvas_size=sample.size)
     assert_close(output.boxes, function(boxes).as_subclass(torch.Tensor), rtol=0, atol=1e-3)
     points = function(tv_tensors.KeyPoints(sample.keypoints[..., :2], canvas_size=sample.size))
@@ -47,6 +48,7 @@ def unclamped(objects):
 
 
 def assert_turns_alike(step, sample, function):
+    require_recent_torchvision()  # for KeyPoints
     output = step(sample, seed=0)
     expected = function(sample.image, interpolation=BILINEAR)
     assert output.image.shape == expected.shape
@@ -106,6 +108,7 @@ def test_random_resized_crop(dtype, seed):
     [((375, 500), {}), ((500, 300), {"scale": (0.25, 1.0)}), ((400, 400), {"ratio": (0.3, 3.0)})],
 )
 def test_random_resized_crop_draws_windows_as_often_as_torchvision(size, options):
+    require_recent_torchvision()  # for make_params
     step, reference = va.RandomResizedCrop(8, **options), v2.RandomResizedCrop(8, **options)
     ours = [step.draw(Dice(0, index, "crop"), SimpleNamespace(size=size)) for index in range(3000)]
     image = torch.empty(1, *size)
@@ -118,6 +121,7 @@ def test_random_resized_crop_draws_windows_as_often_as_torchvision(size, options
 
 
 def test_random_resized_crop_takes_the_largest_allowed_window_if_none_fits():
+    require_recent_torchvision()  # for make_params
     image = noise(1, 10, 200)
     drawn = va.RandomResizedCrop(8, scale=(0.9, 1)).run(va.Sample(image), seed=0).steps[0].drawn
     expected = v2.RandomResizedCrop(8, scale=(0.9, 1)).make_params([image])
@@ -205,6 +209,7 @@ def test_gaussian_blur(dtype, kernel_size, sigma):
 @both_dtypes
 @pytest.mark.parametrize("options", [{}, {"mean": 0.3, "sigma": 0.25}], ids=str)
 def test_gaussian_noise_has_the_same_distribution(dtype, options):
+    require_recent_torchvision()  # for noise on uint8
     image = torch.full((3, *PICTURE), 128 if dtype == torch.uint8 else 0.5, dtype=dtype)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
