@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+QUICK := tests/unit $(addprefix tests/integration/, test_layers.py test_documented_names.py test_plugins.py \
+	auditing/test_examples.py auditing/test_reports.py cli/test_apply_labels.py interop/test_importing.py)
 
-.PHONY: run test lint bench
+.PHONY: run test quick lint bench
 
 run: .venv/.run
 	$(BIN)/python -m vizaug $(if $(DATA),"$$DATA") $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+quick: .venv/.dev
+	$(PYTEST) -m "not slow" $(QUICK)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
