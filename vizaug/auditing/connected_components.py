@@ -13,8 +13,9 @@ def label_components(ids: Array) -> Array:
 
     starts = np.ones(ids.shape, bool)
     starts[..., 1:] = ids[..., 1:] != ids[..., :-1]
-    classes: Array = np.searchsorted(np.unique(ids[starts]), ids).astype(np.int32)
-    if np.count_nonzero(starts) > _MAX_RUNS:
+    run_classes = np.unique(ids[starts], return_inverse=True)[1].astype(np.int32)
+    classes: Array = run_classes.repeat(np.diff(np.flatnonzero(starts), append=ids.size)).reshape(ids.shape)
+    if len(run_classes) > _MAX_RUNS:
         return classes
     structure = np.stack([ndimage.generate_binary_structure(ids.ndim - 1, 1)] * 3, axis=-1)
     regions, total = np.empty_like(classes), 0

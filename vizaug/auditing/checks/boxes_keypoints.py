@@ -155,7 +155,7 @@ class KeypointsCheck(ObjectCheck):
         assert draw.source.keypoints is not None
         if result.distance > _WARNING_OFFSET:
             step = self._blame(
-                draw, lambda *args: (found := measure(*args)) and found.distance > _WARNING_OFFSET
+                draw, lambda *args: (moved := measure(*args)) and moved.distance > _WARNING_OFFSET
             )
             if step is not None:
                 self._offsets.add(result.distance, draw, step, 1 / min(1.0, source_map.downscale.min()))
