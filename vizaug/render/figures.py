@@ -66,7 +66,7 @@ def run_figure(run: Run) -> Figure:
     return figure
 
 
-def histogram_figure(samples: dict[str, Sample], *, ink: str = "#808495") -> Figure:
+def histogram_figure(samples: dict[str, Sample], *, text_colour: str = "#808495") -> Figure:
     """One histogram for each titled sample, on no background. The default text colour suits both themes."""
     figure = Figure(figsize=(5.5 * len(samples), 2.2), dpi=150, layout="constrained", facecolor="none")
     for axes, (title, sample) in zip(
@@ -76,20 +76,20 @@ def histogram_figure(samples: dict[str, Sample], *, ink: str = "#808495") -> Fig
         for number, (shares, name, colour) in enumerate(zip(*histogram[1:], strict=True)):
             dashes = ("-", "--", "-.")[number % 3]
             axes.stairs(shares, histogram.edges, label=name, color=colour, linestyle=dashes)
-        axes.set_title(title, color=ink, fontsize=10, loc="left", parse_math=False)
+        axes.set_title(title, color=text_colour, fontsize=10, loc="left", parse_math=False)
         axes.set_facecolor("none")
         # Padding and clipping make spikes, beside which a linear scale flattens everything else.
         axes.set_yscale("function", functions=(lambda share: np.sqrt(np.abs(share)), np.square))
         axes.set_ylim(0, 1.1 * histogram.shares.max() or 1)
         axes.set_yticks(axes.get_ylim()[1] * np.linspace(0, 0.95, 5) ** 2)
-        axes.set_ylabel("pixels (square-root scale)", color=ink, fontsize=8)
+        axes.set_ylabel("pixels (square-root scale)", color=text_colour, fontsize=8)
         axes.yaxis.set_major_formatter(lambda share, _: percent(share))
-        axes.tick_params(colors=ink, labelsize=9)
+        axes.tick_params(colors=text_colour, labelsize=9)
         for side, spine in axes.spines.items():
-            spine.set(color=ink, visible=side in ("left", "bottom"))
+            spine.set(color=text_colour, visible=side in ("left", "bottom"))
         if len(histogram.names) <= MAX_LEGEND_ENTRIES:
             above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-            axes.legend(frameon=False, fontsize=9, labelcolor=ink, ncols=3, columnspacing=1, **above)
+            axes.legend(frameon=False, fontsize=9, labelcolor=text_colour, ncols=3, columnspacing=1, **above)
     return figure
 
 

@@ -117,6 +117,6 @@ def _sweep_tab(workspace: Workspace) -> None:
 
 def _histogram_tab(workspace: Workspace) -> None:
     run = workspace.run_result().run
-    ink = "#c4c7d4" if st.context.theme.type == "dark" else "#5b5f70"
-    figure = histogram_figure({"Source": run.source, "Output": run.output}, ink=ink)
+    text_colour = "#c4c7d4" if st.context.theme.type == "dark" else "#5b5f70"
+    figure = histogram_figure({"Source": run.source, "Output": run.output}, text_colour=text_colour)
     st.pyplot(figure, alt="Histograms", width=1100)  # any wider, and its type would outgrow the page's
