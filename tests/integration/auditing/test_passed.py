@@ -5,6 +5,7 @@ import monai.transforms as M
 import pytest
 import torch
 from audit_samples import three_squares
+from support import require_recent_torchvision
 from torch.nn.functional import interpolate, pad
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -101,6 +102,8 @@ def mirror_of_the_image(image, target):
 @pytest.mark.parametrize("has_mask", [False, True])
 @pytest.mark.parametrize("objects", [{"boxes": True}, {"points": 2}], ids=["boxes", "keypoints"])
 def test_a_mirror_that_leaves_the_objects_behind_is_misaligned(objects, has_mask):
+    if "points" in objects:
+        require_recent_torchvision()  # for KeyPoints
     sample = three_squares(**objects) if has_mask else three_squares(**objects).replace(mask=None)
     report = va.audit(v2.Compose([v2.ColorJitter(0.3), mirror_of_the_image, v2.RandomCrop(96)]), sample, 3)
     assert found(report, "misaligned") == [("mirror_of_the_image-1", "error")] * (1 + has_mask)
@@ -245,6 +248,7 @@ def test_what_vizaug_does_by_itself_is_no_fault(flip_idx):
     report = va.audit(pipeline, sample, 3)
     assert {"misaligned", "keypoints", "loose-boxes", "fill-as-class"} <= set(report.passed), str(report)
     assert quick_findings(pipeline, sample) == ()
+    require_recent_torchvision()  # for SanitizeBoundingBoxes beside a semantic mask
     dropping = v2.Compose([v2.CenterCrop(40), v2.SanitizeBoundingBoxes()])
     assert not found(va.audit(dropping, sample.replace(keypoints=None, flip_idx=None), 1), "fails")
 

@@ -3,6 +3,7 @@
 import planted_labels
 import planted_objects
 import pytest
+from support import require_recent_torchvision
 
 import vizaug as va
 from vizaug.auditing.checks.repeated_draws import RepeatedDrawsCheck
@@ -14,6 +15,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.mark.parametrize("case", PLANTED, ids=lambda case: f"{case.check}-{case.library}-{case.step}")
 def test_a_fault_is_found_at_its_step_and_not_once_it_is_fixed(case, monkeypatch):
+    resizes_exactly = (case.check, case.step) == ("misaligned", "Resize-1")
+    if case.library == "torchvision" and (case.check == "keypoints" or resizes_exactly):
+        require_recent_torchvision()  # for KeyPoints, and a choice of interpolation for masks
     if case.check != "repeated-draws":  # forking costs more than all the rest
         monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: None)
     report = va.audit(case.build(True), case.data(), case.draws)
