@@ -50,7 +50,7 @@ class Move:
         interpolation: "nearest", "bilinear" or "bicubic". None if it only rearranges whole pixels.
         antialias: Whether to filter when shrinking.
         fill: The value outside the input: one, or one for each channel, or () for each channel's minimum.
-            None if the move never reads there.
+            A move that can read there needs one, or the mask does not get its padding id.
         border: What lies outside the input: "constant" (`fill`), "edge", "reflect" or "symmetric".
 
     Attributes:
@@ -87,7 +87,7 @@ class Move:
         field: NDArray[np.float32] | None = None,
         interpolation: Interpolation | None = None,
         antialias: bool = True,
-        fill: tuple[float, ...] | None = None,
+        fill: float | tuple[float, ...] | None = None,
         border: Border = "constant",
     ) -> None:
         self.source_size = source_size
@@ -99,22 +99,24 @@ class Move:
         self.field = field
         self.interpolation = interpolation
         self.antialias = antialias
-        self.fill = fill
+        self.fill = (fill,) if isinstance(fill, int | float) else fill
         self.border = border
 
     @classmethod
     def window(
         cls, source_size: tuple[int, ...], start: Sequence[int], size: Sequence[int], **options: Any
     ) -> "Move":
-        """Crops or pads the last axes to `size` pixels from `start`, (top, left), which may lie outside."""
-        axes = _IDENTITY[: len(source_size)]
+        """Crops or pads the last axes to `size` pixels from `start`, (top, left). `fill` is 0 by default."""
+        axes, new_size = _IDENTITY[: len(source_size)], source_size[: -len(size)] + tuple(size)
         for coordinate, offset in enumerate(reversed(start)):
             axes[coordinate] = (coordinate, 1.0, offset)
-        return cls(source_size, source_size[: -len(size)] + tuple(size), axes, **options)
+        if any(not 0 <= offset <= source_size[-1 - at] - new_size[-1 - at] for at, _, offset in axes):
+            options.setdefault("fill", (0,))
+        return cls(source_size, new_size, axes, **options)
 
     @classmethod
     def resize(cls, source_size: tuple[int, ...], size: Sequence[int], **options: Any) -> "Move":
-        """Stretches the last axes to `size`."""
+        """Stretches the last axes to `size`. Without an `interpolation`, it takes the nearest pixel."""
         axes = _IDENTITY[: len(source_size)]
         for coordinate, side in enumerate(reversed(size)):
             axes[coordinate] = (coordinate, source_size[-1 - coordinate] / side, 0.0)

@@ -134,7 +134,7 @@ def check_move(move: Move, padding: PaddingSpec | None, batch: Batch) -> None:
             f"{format_size(batch.size)}. Check the steps that add or swap axes."
         )
     if move.interpolation == "bicubic" and len(move.size) != 2:
-        raise InputError('"bicubic" interpolation is for pictures. Use "bilinear" on a volume.')
+        raise InputError('"bicubic" interpolation is for 2D images. Use "bilinear" on a volume.')
     if (pixels := math.prod(move.size)) > math.prod(move.source_size):
         check_allocation(4 * batch.channels * pixels, f"An output of {format_size(move.size)}")
     if padding is not None:

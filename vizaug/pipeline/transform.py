@@ -229,7 +229,9 @@ class Transform:
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         """Applies the step to the samples that `p` selected, which are the keys of `drawn`."""
-        raise NotImplementedError
+        raise NotImplementedError(
+            "Subclass vizaug.plugins.Geometric with `moves`, or Pixelwise with `apply`."
+        )
 
     def _record_trace(self, state: SampleState, tracer: Tracer, key: str, drawn: Drawn | None) -> None:
         tracer.record(key, self, drawn, state.size, state.sample)

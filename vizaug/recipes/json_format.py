@@ -98,8 +98,8 @@ def _encode_step(step: Transform, off: Collection[str], prefix: str) -> dict[str
     spec = registered_transforms().get(type(step).__name__)
     if spec is None or spec.cls is not type(step) or step._has_side_effects:
         raise InputError(
-            f"{prefix.rstrip('/')} cannot be in a recipe, which holds declared steps that write nothing. "
-            "Take it out, and add it in code after loading."
+            f"{prefix.rstrip('/')} cannot be in a recipe. Decorate a class of your own with "
+            "`@vizaug.plugins.transform`; add functions and ToFile in code, after loading."
         )
     values = ((arg, getattr(step, arg.name)) for arg in spec.arguments if arg.name != "transforms")
     arguments = {arg.name: value for arg, value in values if value != arg.default}

@@ -144,7 +144,7 @@ def border_options(border: str, fill: Floats) -> dict[str, Any]:
 
 def require_2d(size: tuple[int, ...]) -> tuple[int, int]:
     if len(size) != 2:
-        raise InputError("This step is for pictures, but the sample is a volume. Take a slice first.")
+        raise InputError("This step is for 2D images, but the sample is a volume. Take a slice first.")
     return size[0], size[1]
 
 

@@ -161,7 +161,7 @@ def _volume_shape(batch: Batch, size: tuple[int, ...]) -> tuple[int, ...]:
         return size
     if batch.plain_tensors and batch.image_has_channels:
         return (batch.channels, *size)
-    raise InputError("This step needs a volume, but the image is a flat picture.")
+    raise InputError("This step needs a volume, but the image is 2D.")
 
 
 def _wrap_axis(axis: int, ndim: int) -> int:

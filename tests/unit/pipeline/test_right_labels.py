@@ -222,3 +222,13 @@ def test_flags_are_dropped_and_joined_with_their_rows():
     pipe = va.Compose([va.SanitizeBoundingBoxes(), va.MixUp(num_classes=8)])
     output, _ = pipe.batch([crowds, make_sample().replace(image=noise(3, 60, 76, seed=1))], seed=0)
     assert (output.crowd.tolist(), output.difficult) == ([True, True, False, False, False], None)
+
+
+@pytest.mark.parametrize("options", [{}, {"fill": 0}], ids=str)
+def test_a_plugin_s_window_pads_the_mask_with_the_mask_fill(options):
+    class Shift(Geometric):
+        def moves(self, drawn, size):
+            return [Move.window(size, (0, -2), size, **options)]
+
+    _, mask = va.Compose([Shift()], mask_fill=255)(IMAGE, ROAD)
+    assert mask[0].tolist() == [255, 255, 0, 0, 0, 0, 0, 0]

@@ -207,7 +207,7 @@ def resized_partners(
     resample_pending(states)  # before copying, so that no sample is resampled twice
     layers = _copy_partners(states, mixed)
     if any(len(layer.size) != len(state.size) for state, layer in layers.items()):
-        raise InputError("A picture cannot be mixed with a volume. Batch like with like.")
+        raise InputError("A 2D image cannot be mixed with a volume. Batch like with like.")
     queue_moves(
         {
             layer: [Move.resize(layer.size, state.size, interpolation="bilinear")]
