@@ -15,15 +15,14 @@ from vizaug.ui.pages.resampling.panels import comparison_panels
 from vizaug.ui.pages.resampling.pixel import pixel_tab
 from vizaug.ui.pages.resampling.settings import (
     CARD_KEYS,
+    PANELS_KEY,
     build_comparison,
     choose_pixel,
-    is_dragging,
     show_card,
 )
 from vizaug.ui.viewer import PanelClick, viewer
 from vizaug.ui.workspace import current_workspace
 
-_PANELS_KEY = "resampling-stage"
 _TAB_KEY = "resampling-tab"
 TABS = {
     "One pixel": pixel_tab,
@@ -39,17 +38,9 @@ def resampling_page() -> None:
     with controls, st.container(gap="xsmall"):
         for key in CARD_KEYS:
             with st.container(key=f"card-{key}", gap=None):
-                page_fragment(_card, key)(key)
+                page_fragment(show_card, key)(key)
     with pictures:
-        page_fragment(_show_comparison, _PANELS_KEY)()
-
-
-def _card(key: str) -> None:
-    def rerun() -> None:
-        # During a drag, only this card and the pictures rerun. The other cards follow when it ends.
-        rerun_fragments(*([key] if is_dragging() else CARD_KEYS), _PANELS_KEY)
-
-    show_card(current_workspace(), key, rerun)
+        page_fragment(_show_comparison, PANELS_KEY)()
 
 
 def _show_comparison() -> None:
@@ -75,7 +66,7 @@ def _on_click(click: PanelClick, comparison: ResizeComparison) -> None:
     pixel_tabs = list(TABS)[:2]
     if st.session_state.get(_TAB_KEY) not in pixel_tabs:
         st.session_state[_TAB_KEY] = pixel_tabs[0]
-    rerun_fragments(*CARD_KEYS, _PANELS_KEY)
+    rerun_fragments(*CARD_KEYS, PANELS_KEY)
 
 
 PAGE = Page(5, "Resampling", "resampling", resampling_page)

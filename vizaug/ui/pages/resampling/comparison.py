@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
 from vizaug.core.sample import Sample
 from vizaug.ops.resizing.conventions import ResizeMethod
 from vizaug.ops.resizing.metrics import ImageDifference
-from vizaug.ops.resizing.taps import Taps, axis_taps
+from vizaug.ops.resizing.taps import Taps
 from vizaug.render.display import DisplaySettings
 
 
@@ -55,14 +54,6 @@ class ResizeComparison:
     def size(self) -> tuple[int, int]:
         height, width = self.sides[0].output.size
         return height, width
-
-
-def compute_taps(source: Sample, output: Tensor, method: ResizeMethod) -> tuple[Taps, Taps]:
-    rows, columns = (
-        axis_taps(old, new, method, double=output.dtype == torch.float64)
-        for old, new in zip(source.size, output.shape[1:], strict=True)
-    )
-    return rows, columns
 
 
 def overall_range(sample: Sample) -> tuple[float, float]:

@@ -29,9 +29,7 @@ def identify_tab(_: ResizeComparison) -> None:
         original, copy = (_uploader(role) for role in _ROLES)
     with right, show_errors():
         if original is None and copy is None:
-            st.html(
-                _report_html("An example: the zone plate, shrunk by Pillow's BILINEAR.", _example_matches())
-            )
+            st.html(_example_html())
         elif original is None or copy is None:
             st.info(f"Now upload {_ROLES[copy is None]}.")
         else:
@@ -63,10 +61,11 @@ def _decode(role: str, file: MemoryFile) -> torch.Tensor:
 
 
 @functools.cache
-def _example_matches() -> list[ConventionMatch]:
+def _example_html() -> str:
     original = make_pattern("Zone plate")
     copy = Image.fromarray(original[0].numpy()).resize((100, 100), Image.Resampling.BILINEAR)
-    return rank_conventions(original, torch.from_numpy(np.array(copy))[None])
+    matches = rank_conventions(original, torch.from_numpy(np.array(copy))[None])
+    return _report_html("An example: the zone plate, shrunk by Pillow's BILINEAR.", matches)
 
 
 def _report_html(subject: str, matches: Sequence[ConventionMatch]) -> str:

@@ -5,7 +5,6 @@ import math
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
 from vizaug.ops.resizing.conventions import ResizeMethod
-from vizaug.ops.resizing.taps import Taps
 from vizaug.render.display import DisplaySettings, describe_image
 from vizaug.ui.pages.resampling.comparison import ResizeComparison, ResizeResult, overall_range
 from vizaug.ui.pages.resampling.formatting import format_number
@@ -70,13 +69,9 @@ def _pixel_marker(size: tuple[int, int], row: int, column: int) -> list[PanelSha
 
 
 def _tap_shapes(side: ResizeResult, row: int, column: int) -> list[PanelShape]:
-    (top, bottom), (left, right) = _tap_range(side.rows, row), _tap_range(side.columns, column)
+    ys, xs = side.rows.indices[row].tolist(), side.columns.indices[column].tolist()
     position = (float(side.columns.positions[column]) + 0.5, float(side.rows.positions[row]) + 0.5)
     return [
-        PanelShape.box((left, top, right, bottom), colour=side.colour),
+        PanelShape.box((xs[0], ys[0], xs[-1] + 1, ys[-1] + 1), colour=side.colour),
         PanelShape([position], "points", colour=side.colour),
     ]
-
-
-def _tap_range(taps: Taps, at: int) -> tuple[int, int]:
-    return int(taps.indices[at, 0]), int(taps.indices[at, -1]) + 1

@@ -1,7 +1,5 @@
 """The page's controls, and the comparison that they ask for."""
 
-from collections.abc import Callable
-
 import streamlit as st
 import torch
 
@@ -11,9 +9,11 @@ from vizaug.ops.resizing.conventions import CONVENTIONS, MODES, ResizeMethod, ge
 from vizaug.ops.resizing.functions import resize_with_method
 from vizaug.ops.resizing.metrics import compare_images
 from vizaug.ops.resizing.patterns import PATTERNS
+from vizaug.ops.resizing.taps import axis_taps
 from vizaug.pipeline.controls import Choice, Flag, Number, Numbers
 from vizaug.render.display import DisplaySettings
 from vizaug.render.palette import class_colour
+from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import (
     ControlGroup,
     ControlSpec,
@@ -23,16 +23,18 @@ from vizaug.ui.controls import (
     get_control_group,
     get_display_controls,
 )
-from vizaug.ui.pages.resampling.comparison import ResizeComparison, ResizeResult, compute_taps, overall_range
+from vizaug.ui.pages.resampling.comparison import ResizeComparison, ResizeResult, overall_range
 from vizaug.ui.pages.resampling.formatting import channel_names
 from vizaug.ui.pages.resampling.sources import crop_source, pattern_sample, source_crop_size
-from vizaug.ui.workspace import Workspace
+from vizaug.ui.workspace import Workspace, current_workspace
 
 DEFAULT_SCALE = 0.4
 _MAX_OUTPUT_SIDE = 1536
+_DEFAULT_CONVENTIONS = {"A": "opencv", "B": "pillow"}
 _COLOURS = {"A": class_colour(2), "B": class_colour(1)}
 _SOURCE, _INSPECT = "resampling-source", "resampling-inspect"
 CARD_KEYS = (_SOURCE, "resampling-A", "resampling-B", _INSPECT)
+PANELS_KEY = "resampling-stage"
 
 _PATTERN = Choice(
     "Patterns bring out ringing and aliasing.", (None, *PATTERNS), labels=("none: the picture", *PATTERNS)
@@ -49,17 +51,22 @@ _LABELS = {"a": "kernel a", "edge": "edge rule"}
 _GAIN = Number("Brightens the Difference panel. Its values stay true.", 1, 64, whole=True)
 
 
-def is_dragging() -> bool:
-    return any(get_control_group(key).moving for key in CARD_KEYS)
-
-
-def show_card(workspace: Workspace, key: str, on_change: Callable[[], None]) -> None:
+def show_card(key: str) -> None:
     """Shows the group of controls with one of the `CARD_KEYS`."""
-    comparison = build_comparison(workspace)
+
+    def rerun() -> None:
+        # During a drag, only this card and the pictures rerun. The other cards follow when it ends.
+        rerun_fragments(*([key] if _is_dragging() else CARD_KEYS), PANELS_KEY)
+
+    comparison = build_comparison(current_workspace())
     controls = get_control_group(key)
-    control_group(controls.settings, key=key, on_change=on_change)
+    control_group(controls.settings, key=key, on_change=rerun)
     if key == _SOURCE and controls["pattern"] is None:
-        display_controls(comparison.source, on_change=on_change)
+        display_controls(comparison.source, on_change=rerun)
+
+
+def _is_dragging() -> bool:
+    return any(get_control_group(key).moving for key in CARD_KEYS)
 
 
 def build_comparison(workspace: Workspace) -> ResizeComparison:
@@ -68,8 +75,7 @@ def build_comparison(workspace: Workspace) -> ResizeComparison:
     is_pattern = controls["pattern"] is not None
     display = DisplaySettings() if is_pattern else current_display(source)
     height, width = (max(round(side * controls["scale"]), 1) for side in source.size)
-    first, first_controls = _build_side(workspace, source, (height, width), "A", "opencv", can_adjust=False)
-    second, second_controls = _build_side(workspace, source, (height, width), "B", "pillow", can_adjust=True)
+    first, second = (_build_side(workspace, source, (height, width), letter) for letter in "AB")
     black, white = overall_range(source)
     difference = workspace.cached(
         "resampling difference",
@@ -80,9 +86,6 @@ def build_comparison(workspace: Workspace) -> ResizeComparison:
     column, row = inspect["pixel"] or difference.where[::-1]
     row, column = min(row, height - 1), min(column, width - 1)
     channel = inspect.values.get("channel")
-    control_groups = [controls, first_controls, second_controls, inspect]
-    if not is_pattern:
-        control_groups.append(get_display_controls(source))
     return ResizeComparison(
         source,
         note,
@@ -93,7 +96,7 @@ def build_comparison(workspace: Workspace) -> ResizeComparison:
         int(difference.image[:, row, column].argmax()) if channel is None else channel,
         inspect["pixel"] is not None,
         display,
-        any(group.moving for group in control_groups),
+        _is_dragging() or (not is_pattern and get_display_controls(source).moving),
     )
 
 
@@ -125,16 +128,8 @@ def _build_source(workspace: Workspace) -> tuple[Sample, str, ControlGroup]:
     return *workspace.cached("resampling source", (whole, place, workspace.device), cut), controls
 
 
-def _build_side(
-    workspace: Workspace,
-    source: Sample,
-    size: tuple[int, int],
-    letter: str,
-    default_convention: str,
-    *,
-    can_adjust: bool,
-) -> tuple[ResizeResult, ControlGroup]:
-    key = f"resampling-{letter}"
+def _build_side(workspace: Workspace, source: Sample, size: tuple[int, int], letter: str) -> ResizeResult:
+    key, default_convention = f"resampling-{letter}", _DEFAULT_CONVENTIONS[letter]
     settings = {"convention": ControlSpec(_CONVENTION, default_convention, label=f"{letter} convention")}
     controls = get_control_group(key, settings)
     modes = tuple(mode for mode in MODES[::-1] if has_mode(controls["convention"], mode))
@@ -145,11 +140,8 @@ def _build_side(
     default = get_resize_method(mode, convention)
     # Resets the method's controls whenever the convention or the mode has changed.
     workspace.cached(key, (convention, mode), lambda: controls.reset(*_METHOD_CONTROLS))
-    adjustable = [
-        name
-        for name in _METHOD_CONTROLS
-        if can_adjust and not default.rule and getattr(default, name) is not None
-    ]
+    can_adjust = letter == "B" and not default.rule
+    adjustable = [name for name in _METHOD_CONTROLS if can_adjust and getattr(default, name) is not None]
     settings |= {
         name: ControlSpec(
             _METHOD_CONTROLS[name], getattr(default, name), label=f"{letter} {_LABELS.get(name, name)}"
@@ -158,12 +150,11 @@ def _build_side(
     }
     method = default._replace(**{name: controls[name] for name in adjustable})
     name = f"{convention} {mode}" + ", changed" * (method != default)
-    side = workspace.cached(
+    return workspace.cached(
         f"{key} output",
         (source, size, method, name),
         lambda: _resize(workspace, source, size, method, letter, name),
     )
-    return side, controls
 
 
 def _resize(
@@ -175,7 +166,11 @@ def _resize(
     )
     image = resize_with_method(floats[None], size, method)[0]
     output = Sample(image, value_range=source.value_range)
-    return ResizeResult(letter, name, _COLOURS[letter], method, output, *compute_taps(source, image, method))
+    rows, columns = (
+        axis_taps(old, new, method, double=image.dtype == torch.float64)
+        for old, new in zip(source.size, size, strict=True)
+    )
+    return ResizeResult(letter, name, _COLOURS[letter], method, output, rows, columns)
 
 
 def _inspect_settings(source: Sample, size: tuple[int, int]) -> dict[str, ControlSpec]:
