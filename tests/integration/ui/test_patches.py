@@ -16,7 +16,7 @@ from vizaug.io.writing import encode_npy, encode_png
 from vizaug.ui.pages.patches import attention_settings, crop_settings, saliency
 from vizaug.ui.pages.patches.coverage import CoverageCounter
 from vizaug.ui.pages.patches.download import patches_zip
-from vizaug.ui.pages.patches.formula import formula_html
+from vizaug.ui.pages.patches.notes import formula_html
 from vizaug.ui.pages.patches.pyramid import LevelWindow, Pyramid, covered_fraction, sample_patches
 from vizaug.ui.pages.patches.samplers import CropSampler, GridSampler, RecipeSampler, TensorFlowSampler
 from vizaug.ui.recipe import Recipe
@@ -51,8 +51,9 @@ def numbered():
     ids=["random", "special", "class", "tensorflow", "grid", "recipe"],
 )
 def test_the_counts_are_those_of_the_real_patches(numbered, sampler):
-    coverage = CoverageCounter(numbered, 10**6).of(sampler.footprints(numbered, 60, 60))
-    patches = [sampler.patch(numbered, index) for index in range(coverage.count)]
+    footprints = sampler.footprints(numbered, 60, 60)
+    coverage = CoverageCounter(numbered, 10**6).of(footprints)
+    patches = [sampler.patch(numbered, index) for index in range(len(footprints))]
     pixels, ids = (
         torch.stack([getattr(each, name).flatten() for each in patches]) for name in ("image", "mask")
     )

@@ -15,8 +15,7 @@ from vizaug.ui.pages.masks import settings
 from vizaug.ui.pages.masks.balance import balance_tab
 from vizaug.ui.pages.masks.downloads import download_buttons
 from vizaug.ui.pages.masks.encoding import MaskEncoder
-from vizaug.ui.pages.masks.hisdb_flags import flag_panels
-from vizaug.ui.pages.masks.panels import MaskPanels
+from vizaug.ui.pages.masks.panels import MaskPanels, flag_panels
 from vizaug.ui.text import escape_markdown
 from vizaug.ui.viewer import Panel, viewer
 from vizaug.ui.workspace import Workspace, current_workspace

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import streamlit as st
+from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
@@ -14,7 +15,6 @@ from vizaug.io.csv_export import encode_csv
 from vizaug.io.datasets import Dataset
 from vizaug.io.datasets.label_inference import ProgressCallback
 from vizaug.io.masks import RawMask
-from vizaug.io.raster import NumpyArray
 from vizaug.render.class_stats import class_name
 from vizaug.render.display import to_numpy
 from vizaug.render.palette import HATCH_COLOURS, class_colour
@@ -46,11 +46,8 @@ class ClassCounts:
     failed: int = 0
 
     def add(self, sample: Sample) -> None:
-        self._add(
-            None if sample.mask is None else to_numpy(sample.mask),
-            [] if sample.box_labels is None else sample.box_labels.tolist(),
-            sample.label if isinstance(sample.label, int) else None,
-        )
+        objects = [] if sample.box_labels is None else sample.box_labels.tolist()
+        self._add(sample.mask, objects, [sample.label] if isinstance(sample.label, int) else [])
 
     def count(self, data: Dataset, progress: ProgressCallback) -> None:
         while self.done < len(data):
@@ -58,21 +55,20 @@ class ClassCounts:
                 if data.labels.kind == "none":
                     self.add(data.explained(self.done).sample)
                 else:  # the picture need not be read
-                    mask = data.mask(self.done)
-                    self._add(None if mask is None else to_numpy(mask), [], None)
+                    self._add(data.mask(self.done), [], [])
             except InputError:
                 self.failed += 1
             self.done += 1
             progress(self.done, len(data))
 
-    def _add(self, mask: NumpyArray | None, objects: list[int], label: int | None) -> None:
+    def _add(self, mask: Tensor | None, objects: list[int], labels: list[int]) -> None:
         pixels = {}
         if mask is not None:
-            runs = RawMask("", mask)
+            runs = RawMask("", to_numpy(mask))
             pixels = dict(zip(runs.distinct.tolist(), map(int, runs.counts), strict=True))
         self.pixels.update(pixels)
         self.objects.update(objects)
-        self.pictures.update({*pixels, *objects, *([] if label is None else [label])})
+        self.pictures.update({*pixels, *objects, *labels})
 
 
 def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) -> None:
@@ -127,20 +123,13 @@ def _shares(counts: Counter[int]) -> dict[int, float]:
     return {id_: count / total for id_, count in counts.items()}
 
 
-def _name(sample: Sample, id_: int) -> str:
-    return "ignored" if id_ == sample.ignore else class_name(sample, id_)
-
-
-def _colour(sample: Sample, id_: int) -> str:
-    return _IGNORED_BAR if id_ == sample.ignore else class_colour(id_)
-
-
 def _plot(sample: Sample, ids: list[int], shares: Mapping[str, Mapping[int, float]], unit: str) -> Plot:
     title = f"Share of {unit} by id"
     if len(ids) > _MAX_BARS:
         title += f": the largest {_MAX_BARS} of {len(ids):,} classes"
         ids = sorted(ids, key=lambda id_: -max(by_id.get(id_, 0) for by_id in shares.values()))[:_MAX_BARS]
-    colours = _PICTURE_AND_SET_COLOURS if len(shares) > 1 else [[_colour(sample, id_) for id_ in ids]]
+    class_colours = [_IGNORED_BAR if id_ == sample.ignore else class_colour(id_) for id_ in ids]
+    colours = _PICTURE_AND_SET_COLOURS if len(shares) > 1 else [class_colours]
     series = []
     for (name, by_id), colour in zip(shares.items(), colours, strict=True):
         heights, legend = [by_id.get(id_, 0) for id_ in ids], name if len(shares) > 1 else ""
@@ -160,7 +149,7 @@ def _show_table(
         " ": [_swatch(sample, id_) for id_ in ids],
         "Plane": [*map(str, range(len(encodings))), *[""] * (len(ids) - len(encodings))],
         "Id": ids,
-        "Class": [_name(sample, id_) for id_ in ids],
+        "Class": ["ignored" if id_ == sample.ignore else class_name(sample, id_) for id_ in ids],
         **{title: [100 * by_id.get(id_, 0) for id_ in ids] for title, by_id in shares.items()},
         **({} if pictures is None else {"In pictures": [pictures[id_] for id_ in ids]}),
     }

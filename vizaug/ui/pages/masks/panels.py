@@ -1,4 +1,4 @@
-"""The Masks page's panels: the picture, the stored mask, its ids, its planes and their argmax."""
+"""The Masks page's panels: the picture, the stored mask, its ids, its planes, their argmax, and flags."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -12,11 +12,14 @@ from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
 from vizaug.core.text import percent, pluralise
 from vizaug.io.masks import RawMask
+from vizaug.io.masks.conventions import HISDB_BACKGROUND, HISDB_FLAGS
 from vizaug.labels.rasterise import paint
 from vizaug.render.class_stats import class_name
 from vizaug.render.display import to_numpy
 from vizaug.ui.pages.masks.encoding import MaskEncoder, RoundTrip, unpack_rgb
 from vizaug.ui.viewer import Panel
+
+_FLAGS = {HISDB_BACKGROUND: "background", **HISDB_FLAGS}
 
 
 class MaskPanels:
@@ -32,7 +35,7 @@ class MaskPanels:
         encoded = sample.replace(mask=trip.encoded, classes=ordered)
         stored = self._stored
         assert stored.sample is not None
-        changed = f"{format_pixel_count(trip.changed, trip.differs)} differ from the ids"
+        changed = f"{_format_pixels(trip.changed, trip.differs)} differ from the ids"
         return [
             Panel("Picture", sample, show="overlay", objects=False),
             dataclasses.replace(
@@ -78,13 +81,13 @@ class MaskPanels:
         encoder, sample = self.encoder, self.encoder.sample
         if encoder.is_hisdb:
             marked = encoder.boundary
-            caption = f"Blue codes · {format_pixel_count(int(marked.sum()), marked)} are boundary"
+            caption = f"Blue codes · {_format_pixels(int(marked.sum()), marked)} are boundary"
             return Panel("Ids", sample, show="mask", caption=caption, marked=marked, marked_name="boundary")
         if sample.instances is None:
             return Panel("Ids", sample, show="mask", objects=False)
         marked = overlap_mask(sample)
         count = int(marked.sum())
-        overlaps = f"Outlines overlap on {format_pixel_count(count, marked)}"
+        overlaps = f"Outlines overlap on {_format_pixels(count, marked)}"
         return Panel(
             "Ids",
             sample.replace(boxes=None, box_labels=None, keypoints=None),
@@ -93,6 +96,20 @@ class MaskPanels:
             marked=marked if count else None,
             marked_name="overlap",
         )
+
+
+def flag_panels(encoder: MaskEncoder) -> list[Panel]:
+    """DIVA-HisDB's flags, one picture each."""
+    panels = []
+    for flag, name in _FLAGS.items():
+        codes = ", ".join(str(code) for code in sorted(encoder.counts) if code & flag) or "none"
+        panels.append(_flag_panel(f"Blue & {flag}: {name}", encoder.ids & flag != 0, f" · codes {codes}"))
+    return [*panels, _flag_panel("Red 128: boundary", encoder.boundary)]
+
+
+def _flag_panel(title: str, is_set: Tensor, more: str = "") -> Panel:
+    picture = Sample(is_set.to(torch.uint8), value_range=(0, 1))
+    return Panel(title, picture, caption=_format_pixels(int(is_set.sum()), is_set) + more)
 
 
 def overlap_mask(sample: Sample) -> Tensor:
@@ -109,7 +126,7 @@ def overlap_mask(sample: Sample) -> Tensor:
     return torch.from_numpy(first != last)
 
 
-def format_pixel_count(count: int, pixels: Tensor) -> str:
+def _format_pixels(count: int, pixels: Tensor) -> str:
     return f"{count:,} px ({percent(count / pixels.numel())})"
 
 

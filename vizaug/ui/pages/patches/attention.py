@@ -1,7 +1,6 @@
 """The Attention view: samples cells of a coarse level, and cuts their patches from the next finer one."""
 
 import math
-from collections.abc import Iterator, Mapping
 
 import numpy as np
 import streamlit as st
@@ -23,9 +22,8 @@ from vizaug.ui.pages.patches.attention_panels import (
     plane_panels,
 )
 from vizaug.ui.pages.patches.attention_settings import PyramidState, attention_controls, current_heat_map
-from vizaug.ui.pages.patches.download import patches_button
-from vizaug.ui.pages.patches.formula import formula_html
-from vizaug.ui.pages.patches.notes import note_html
+from vizaug.ui.pages.patches.download import PatchRecords, patches_button
+from vizaug.ui.pages.patches.notes import formula_html, note_html
 from vizaug.ui.pages.patches.pyramid import (
     LevelWindow,
     Pair,
@@ -238,7 +236,7 @@ class _AttentionView:
             self.controls.set("chosen", self.state.path.pop().number)
 
 
-def _patch_records(pyramid: Pyramid, drawn: SampledPatches) -> Iterator[tuple[Sample, Mapping[str, object]]]:
+def _patch_records(pyramid: Pyramid, drawn: SampledPatches) -> PatchRecords:
     for patch, window, cell, share in zip(
         drawn.patches, drawn.windows, drawn.cells, drawn.shares, strict=True
     ):

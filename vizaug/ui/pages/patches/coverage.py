@@ -25,12 +25,11 @@ class Coverage:
     """What a set of patches covers.
 
     Attributes:
-        seen: How many of the `count` patches hold each counted pixel.
+        seen: How many patches hold each counted pixel.
         class_shares: Each id's share of what a patch shows of the picture, averaged over the patches.
         empty_fraction: The share of patches with no foreground; None without a mask.
     """
 
-    count: int
     seen: NDArray[np.int32]
     class_shares: dict[int, float]
     empty_fraction: float | None
@@ -70,12 +69,12 @@ class CoverageCounter:
         down = isinstance(footprints, np.ndarray)
         seen = _cumsum_2d(marks.counts, down)[:-1, :-1]
         if self._foreground is None:
-            return Coverage(len(footprints), seen, {}, None)
+            return Coverage(seen, {}, None)
         weights = _cumsum_2d(marks.weights, down)[:-1, :-1] if marks.weights is not None else seen
         totals = np.add.reduceat(weights.ravel(), self._run_starts, dtype=np.float64)
         totals = np.bincount(self._run_classes, totals).clip(min=0)
         shares = dict(zip(self._ids.tolist(), (totals / (totals.sum() or 1)).tolist(), strict=True))
-        return Coverage(len(footprints), seen, shares, 1 - marks.with_foreground / len(footprints))
+        return Coverage(seen, shares, 1 - marks.with_foreground / len(footprints))
 
     def _to_grid(self, points: FloatArray) -> FloatArray:
         """(x, y) in units where the counted pixels' centres are the whole numbers."""
@@ -117,10 +116,8 @@ class _DifferenceArray:
         patch_ids = np.arange(len(polygons)).repeat([len(polygon) for polygon in polygons])
         # A flip reverses the order of the corners.
         winding = np.sign(np.bincount(patch_ids, x0 * y1 - x1 * y0))[patch_ids]
-        signs, patch_ids = (
-            (winding * np.sign(y0 - y1)).astype(np.int32).repeat(lengths),
-            patch_ids.repeat(lengths),
-        )
+        signs = (winding * np.sign(y0 - y1)).astype(np.int32).repeat(lengths)
+        patch_ids = patch_ids.repeat(lengths)
         self._add(rows, columns, signs, -np.bincount(patch_ids, signs * columns)[patch_ids])
         if self._foreground is not None:
             before = self._foreground[rows + 1, columns] - self._foreground[rows, columns]

@@ -1,6 +1,6 @@
 """The Crops view: two samplers side by side, and what thousands of their patches cover."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from vizaug.render.display import DisplaySettings, preview_size, resize_nearest
 from vizaug.ui.controls import display_controls
 from vizaug.ui.pages.patches.coverage import CoverageCounter, FloatArray, Footprints
 from vizaug.ui.pages.patches.crop_settings import SAMPLER_IDS, SAMPLER_TITLES, crop_controls, make_sampler
-from vizaug.ui.pages.patches.download import patches_button
+from vizaug.ui.pages.patches.download import PatchRecords, patches_button
 from vizaug.ui.pages.patches.notes import note_html
 from vizaug.ui.pages.patches.samplers import Sampler
 from vizaug.ui.text import escape_markdown
@@ -92,7 +92,7 @@ def crops_view(
     for side, column in zip(SAMPLER_IDS, st.columns(len(SAMPLER_IDS)), strict=True):
         if (result := results.get(side)) is not None:
             with column:
-                _show_summary(side, sample, result)
+                _show_summary(side, result)
                 _show_patches(side, result, moving, display)
     if classes:
         plots([_shares_plot(classes, results)], key="class-shares", height=180)
@@ -115,7 +115,7 @@ def _sampler_stats(
         footprints = sampler.footprints(sample, min(draws, budget.draws), budget.seconds)
         coverage = counter.of(footprints)
         counts = resize_nearest(coverage.seen, preview_size(counter.size, _HEAT_SIDE))
-        heat = counts * np.float32(100 / coverage.count)
+        heat = counts * np.float32(100 / len(footprints))
         known[budget] = _SamplerStats(
             sample,
             sampler,
@@ -144,7 +144,7 @@ def _heat_panel(title: str, side: str, result: _SamplerStats, scale_end: float) 
     )
 
 
-def _show_summary(side: str, sample: Sample, result: _SamplerStats) -> None:
+def _show_summary(side: str, result: _SamplerStats) -> None:
     unseen = f"{percent(result.unseen)} of the picture is never seen."
     text = (unseen, "")
     if result.empty_fraction is not None:
@@ -152,12 +152,8 @@ def _show_summary(side: str, sample: Sample, result: _SamplerStats) -> None:
     count = min(len(result.footprints), _MAX_DOWNLOADED)
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.html(note_html(*text), width="stretch")
-        patches_button(
-            f"{pluralise(count, 'patch')}, CSV",
-            sample.name,
-            side,
-            lambda: _patch_records(sample, result, count),
-        )
+        label = f"{pluralise(count, 'patch')}, CSV"
+        patches_button(label, result.sample.name, side, lambda: _patch_records(result, count))
 
 
 def _show_patches(side: str, result: _SamplerStats, moving: bool, display: DisplaySettings) -> None:
@@ -202,12 +198,10 @@ def _corners(footprint: FloatArray) -> FloatArray:
     return footprint if footprint.ndim == 2 else footprint[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
 
 
-def _patch_records(
-    sample: Sample, result: _SamplerStats, count: int
-) -> Iterator[tuple[Sample, Mapping[str, object]]]:
+def _patch_records(result: _SamplerStats, count: int) -> PatchRecords:
     for index in range(count):
         corners = _corners(result.footprints[index]).round(3)
         ends = [f"{end:.10g}" for end in (*corners.min(0), *corners.max(0))] if len(corners) else [""] * 4
         record: dict[str, object] = dict(zip(("x0", "y0", "x1", "y1"), ends, strict=True))
         record["outline"] = " ".join(f"{value:.10g}" for value in corners.ravel())
-        yield result.sampler.patch(sample, index), record
+        yield result.sampler.patch(result.sample, index), record

@@ -110,7 +110,6 @@ class SampledPatches:
 
     window: LevelWindow
     space: Pair
-    size: Pair
     cells: list[list[int]]
     shares: list[float]
     placement: PatchPlacement
@@ -148,7 +147,7 @@ def sample_patches(
     ]
     patches = pyramid.cut(level, starts, size)
     return SampledPatches(
-        window, (rows, columns), size, cells[0].tolist(), shares[0].tolist(), placement, windows, patches
+        window, (rows, columns), cells[0].tolist(), shares[0].tolist(), placement, windows, patches
     )
 
 

@@ -57,9 +57,8 @@ class CropSampler:
     def _draws(self, sample: Sample, count: int) -> Iterator[Drawn]:
         all_dice = (Dice(self.seed, index, f"{type(self.step).__name__}-1") for index in range(count))
         if isinstance(self.step, va.RandomClassCrop):
-            pixels = _PIXEL_SAMPLERS.get(sample) or _PIXEL_SAMPLERS.setdefault(
-                sample, ClassPixelSampler(sample)
-            )
+            if (pixels := _PIXEL_SAMPLERS.get(sample)) is None:
+                pixels = _PIXEL_SAMPLERS[sample] = ClassPixelSampler(sample)
             return (self.step._draw_from_pixels(dice, pixels) for dice in all_dice)
         (scene,) = states_from_samples([sample], self.seed, 0)
         return (self.step.draw(dice, scene) for dice in all_dice)
