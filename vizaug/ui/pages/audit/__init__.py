@@ -86,9 +86,8 @@ def _choose_kind(on_volumes: bool) -> None:
 
 def _choose_target(owner: RecipeState) -> AuditTarget:
     targets, chosen = list_targets(owner), current_selection().target
-    id_ = st.session_state["audit-subject"] = (
-        chosen if chosen in targets else default_target_id(targets, owner)
-    )
+    id_ = chosen if chosen in targets else default_target_id(targets, owner)
+    st.session_state["audit-subject"] = id_
     st.selectbox(
         "Pipeline",
         list(targets),

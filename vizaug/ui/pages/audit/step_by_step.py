@@ -64,11 +64,10 @@ def set_thumbnail_mode(show: ThumbnailMode, panel: Panel) -> Panel:
 def thumbnail_panel(title: str, sample: Sample, caption: str, display: DisplaySettings) -> Panel:
     """A thumbnail with its mask. It keeps no large tensor alive."""
     small = thumbnail(sample, display)
-    if sample.mask is None:
-        return Panel(title, small, caption=caption)
-    ids, ignore = class_id_map(middle_slice(sample))
-    mask = torch.tensor(resize_nearest(ids, (small.size[0], small.size[1])))
-    small = small.replace(mask=mask, ignore=ignore, classes=sample.classes)
+    if sample.mask is not None:
+        ids, ignore = class_id_map(middle_slice(sample))
+        mask = torch.tensor(resize_nearest(ids, (small.size[0], small.size[1])))
+        small = small.replace(mask=mask, ignore=ignore, classes=sample.classes)
     return Panel(title, small, caption=caption)
 
 

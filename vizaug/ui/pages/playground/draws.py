@@ -63,19 +63,20 @@ def _over_pictures(workspace: Workspace, seed_step: int) -> None:
     store, (recipe, sample, first) = workspace.store, workspace.run_inputs()
     progress = DelayedProgress("draws")
 
+    def draw(samples: list[Sample], index: int) -> tuple[Panel, Callable[[], None]]:
+        at, seed = index % len(samples), first + seed_step * index
+        picture, others = samples[at], samples[at + 1 :] + samples[:at] if len(store.data) > 1 else []
+        name = PurePosixPath(picture.name).stem or "Picture"
+        title = f"{seed} · {name}" if seed_step else name
+        mixed = choose_partners(recipe, picture, lambda count: others[:count])
+        panel = run_thumbnail(title, mixed, picture, seed, current_display(picture), _THUMBNAIL_SIDE)
+        return panel, prepare_open_sample(store, at, picture.name)
+
     def draw_all() -> list[tuple[Panel, Callable[[], None]]]:
         # A few more than are shown, so that the last ones have the partners that they would have if opened.
         samples = [sample, *map(workspace.on_device, store.next_samples(DRAWS + 2))]
-        drawn = []
-        for index in progress.over(range(DRAWS if seed_step else min(len(samples), DRAWS))):
-            at, seed = index % len(samples), first + seed_step * index
-            picture, others = samples[at], samples[at + 1 :] + samples[:at] if len(store.data) > 1 else []
-            name = PurePosixPath(picture.name).stem or "Picture"
-            title = f"{seed} · {name}" if seed_step else name
-            mixed = choose_partners(recipe, picture, functools.partial(_first_samples, others))
-            panel = run_thumbnail(title, mixed, picture, seed, current_display(picture), _THUMBNAIL_SIDE)
-            drawn.append((panel, prepare_open_sample(store, at, picture.name)))
-        return drawn
+        count = DRAWS if seed_step else min(len(samples), DRAWS)
+        return [draw(samples, index) for index in progress.over(range(count))]
 
     def open_draw(index: int) -> None:
         workspace.playground.seed = first + seed_step * index
@@ -92,10 +93,6 @@ def _show_gallery(
 ) -> None:
     moving = workspace.playground.moving
     gallery(panels, key="draws", moving=moving, columns=8, height=84, selected=selected, on_click=on_click)
-
-
-def _first_samples(samples: list[Sample], count: int) -> list[Sample]:
-    return samples[:count]
 
 
 def prepare_open_sample(store: DatasetStore, distance: int, name: str) -> Callable[[], None]:

@@ -1,8 +1,7 @@
 """The Export tab. Each file of pixels is made only when its button is pressed."""
 
 import functools
-import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from vizaug.interop.exporting import EXPORT_TARGETS
 from vizaug.io.writing import encode_npy, encode_png
 from vizaug.pipeline.trace import Run
 from vizaug.render import class_id_map, describe_image, describe_mask, middle_slice, to_rgb
+from vizaug.render.drawing import encode_figure
 from vizaug.render.figures import run_figure
 from vizaug.ui.downloads import MAX_PNG_ID, download_button, file_stem
 from vizaug.ui.layout import view_selector
@@ -36,7 +36,7 @@ class DownloadGroup(NamedTuple):
 
     title: str
     note: str
-    makers: dict[str, Callable[[], bytes]]
+    makers: Mapping[str, Callable[[], bytes]]
 
 
 def export_tab(workspace: Workspace) -> None:
@@ -80,12 +80,13 @@ def _files_view(workspace: Workspace) -> None:
 
 
 def download_groups(run: Run) -> list[DownloadGroup]:
+    def figure(suffix: str) -> bytes:
+        return encode_figure(run_figure(run), suffix)
+
     groups = [_image_group(run.output)]
     if run.output.mask is not None:
         groups.append(_mask_group(run.output, run.output.mask))
-    figures: dict[str, Callable[[], bytes]] = {
-        suffix: functools.partial(_encode_figure, run, suffix) for suffix in ("png", "pdf", "svg")
-    }
+    figures = {suffix: functools.partial(figure, suffix) for suffix in ("png", "pdf", "svg")}
     note = "The panels, drawn by matplotlib, for a paper or a slide."
     return [*groups, DownloadGroup("Figure", note, figures)]
 
@@ -112,9 +113,3 @@ def _mask_group(output: Sample, mask: torch.Tensor) -> DownloadGroup:
         del makers["png"]
         note = f"No PNG: it holds only whole numbers from 0 to {MAX_PNG_ID}."
     return DownloadGroup("Mask", f"{describe_mask(output)}. {note}", makers)
-
-
-def _encode_figure(run: Run, suffix: str) -> bytes:
-    stream = io.BytesIO()
-    run_figure(run).savefig(stream, format=suffix)
-    return stream.getvalue()

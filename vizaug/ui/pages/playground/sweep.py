@@ -69,7 +69,8 @@ def list_parameters(recipe: Recipe) -> list[SweepParameter]:
     for key, step in recipe.paths.items():
         controls = get_controls(step)
         for name, control in sorted(controls.items(), key=lambda item: not isinstance(item[1], Span)):
-            if not recipe.is_on(key) or not _has_range(control):
+            has_slider = isinstance(control, Number) and fields.slider_range(control)
+            if not recipe.is_on(key) or not (has_slider or isinstance(control, Flag | Choice)):
                 continue
             title = f"{recipe.title(key)} · {humanise(name)}"
             if isinstance(control, Span) and control.parts:
@@ -92,9 +93,3 @@ def _force_parents(recipe: Recipe, path: str) -> Recipe:
             ]
         recipe = recipe.with_params(parent, **forced)
     return recipe
-
-
-def _has_range(control: Control) -> bool:
-    return isinstance(control, Flag | Choice) or (
-        isinstance(control, Number) and bool(fields.slider_range(control))
-    )

@@ -47,19 +47,16 @@ class VolumePageState:
             lambda: Orientation.from_affine(volume.affine, self.is_oriented),
         )
 
-    def _slice(self, slot: str, volume: Sample, view: OrthogonalView, index: int) -> Sample:
-        """A cached slice: the viewer does not send the same object again."""
-        channel = self.window_level.channel
-        if channel is not None and channel >= len(volume.image):
-            channel = 0
-        inputs = (view, index, channel)
-        return self.cache.cached(slot, (volume, inputs), lambda: view.slice(volume, index, channel))
-
     def panel(
         self, title: str, slot: str, volume: Sample, view: OrthogonalView, index: int, **options: Any
     ) -> Panel:
         """A panel of one slice in true proportions, with its mask on top if that is switched on."""
-        orientation = self.orientation(volume)
+        orientation, channel = self.orientation(volume), self.window_level.channel
+        if channel is not None and channel >= len(volume.image):
+            channel = 0
+        # Cached, since the viewer does not send the same object again.
+        inputs = (volume, view, index, channel)
+        picture = self.cache.cached(slot, inputs, lambda: view.slice(volume, index, channel))
         defaults: dict[str, Any] = {
             "show": "overlay" if self.window_level.shows_mask and volume.mask is not None else "picture",
             "space": slot,
@@ -67,7 +64,7 @@ class VolumePageState:
             "aspect": view.aspect(orientation),
             "display": self.window_level.display,
         }
-        return Panel(title, self._slice(slot, volume, view, index), **defaults | options)
+        return Panel(title, picture, **defaults | options)
 
     def row(
         self,
@@ -128,10 +125,8 @@ def slice_sliders(state: VolumePageState, warp: Warp) -> bool:
             number = Number("Or scroll over the view.", 0, size[axis] - 1, whole=True, step=1)
 
             def on_slide(axis: int = axis, key: str = key) -> None:
-                current, index = (
-                    list(state.crosshair.positions(warp)[0].voxel),
-                    get_control_group(key)["slice"],
-                )
+                current = list(state.crosshair.positions(warp)[0].voxel)
+                index = get_control_group(key)["slice"]
                 if current[axis] != index:  # a slider also reports when it is released
                     current[axis] = index
                     state.crosshair.move_to(current, size)

@@ -50,9 +50,8 @@ def _scale_size(size: tuple[int, ...], scale: int) -> tuple[int, int]:
 
 
 def _marked_pixel(picture: LessonPicture, size: tuple[int, ...], across: int) -> tuple[int, int]:
-    return picture.cached(_most_detailed_row) * size[0] // picture.size[0], round(
-        (size[1] - 1) * across / 100
-    )
+    row = picture.cached(_most_detailed_row) * size[0] // picture.size[0]
+    return row, round((size[1] - 1) * across / 100)
 
 
 def demo(picture: LessonPicture, scale: int, across: int) -> Demo:

@@ -47,7 +47,7 @@ def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
         picture.cached(_stored_crops)[index // workers] for _ in range(epochs) for index in range(_SAMPLES)
     ]
     stateless = picture.cached(_stateless_crops)[: epochs * _SAMPLES]
-    panels, series, boxes = [], [], []
+    panels, series = [], []
     for make_panel, title, crops in (
         (wrong, "a stored generator", copied),
         (right, "seed = (epoch, sample)", stateless),
@@ -58,11 +58,10 @@ def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
         headline = f"{distinct[-1]} different"
         panels.append(make_panel(title, tiles, headline, "a row is an epoch, a column a sample"))
         series.append(Series(range(1, epochs + 1), distinct, "bars", **series_style(make_panel.__name__)))
-        boxes.append(list(dict.fromkeys(windows)))
     first = Panel(
         "Where the wrong way crops",
         picture.sample,
-        shapes=box_outlines(boxes[0], "#ffffff"),
+        shapes=box_outlines(list(dict.fromkeys(crop.box for crop in copied)), "#ffffff"),
         headline=f"{len(copied)} crops",
         caption=f"epochs × samples: {epochs} × {_SAMPLES}",
     )

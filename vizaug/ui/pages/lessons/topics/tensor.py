@@ -44,10 +44,8 @@ def demo(picture: LessonPicture, row: int, std: float) -> Demo:
     bad = normalize(stored.image / 255 if is_scaled else stored.image)
 
     height, width = original.size
-    top, left = (
-        round(max(height - _CLOSE_UP_SIDE, 0) * row / 100),
-        max(int(0.4 * width) - _CLOSE_UP_SIDE // 2, 0),
-    )
+    top = round(max(height - _CLOSE_UP_SIDE, 0) * row / 100)
+    left = max(int(0.4 * width) - _CLOSE_UP_SIDE // 2, 0)
     close_up = va.Sample(
         original.image[:, top : top + _CLOSE_UP_SIDE, left : left + _CLOSE_UP_SIDE],
         value_range=(black, white),
