@@ -36,7 +36,8 @@ def cached_reader(read: Callable[[File], Decoded]) -> Callable[[File], Decoded]:
         cache: dict[Hashable, Raster | Volume] | None = _cache.get()
         if cache is None or not isinstance(file, LazyFile):
             return read(file)
-        key = (read, _file_key(file.open))
+        opener = file.open  # the same for a file under any name
+        key = (read, (opener.func, opener.args) if isinstance(opener, functools.partial) else opener)
         if key in cache:
             return cache[key]  # type: ignore[return-value]  # the key holds the reader
         decoded = read(file)
@@ -46,11 +47,6 @@ def cached_reader(read: Callable[[File], Decoded]) -> Callable[[File], Decoded]:
         return decoded
 
     return reader
-
-
-def _file_key(opener: Callable[..., object]) -> Hashable:
-    """A key that is the same for a file under any name."""
-    return (opener.func, opener.args) if isinstance(opener, functools.partial) else opener
 
 
 def _count_bytes(decoded: Raster | Volume) -> int:

@@ -2,25 +2,24 @@
 
 import importlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from vizaug.core.errors import InputError
 from vizaug.io.decode_cache import cached_reader
 from vizaug.io.raster import Raster
 from vizaug.io.source import File, file_path, open_file, prefix_errors
 
-# Each format's magic bytes, and the module in `formats` that defines `read_<format>`.
-_FORMATS = {
-    "PNG": (rb"\x89PNG\r\n\x1a\n", "common"),
-    "JPEG": (rb"\xff\xd8\xff", "jpeg"),
-    "WebP": (rb"RIFF....WEBP", "common"),
-    "BMP": (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "common"),
-    "GIF": (rb"GIF8[79]a", "common"),
-    "TIFF": (rb"II[*+]\0|MM\0[*+]", "tiff"),
-    "HEIC": (rb"....ftyp(he[iv][cxms]|m[is]f1(?!.{4,20}avi[fs]))", "heic"),
-    "npy": (rb"\x93NUMPY", "npy"),
+_SIGNATURES = {
+    "PNG": rb"\x89PNG\r\n\x1a\n",
+    "JPEG": rb"\xff\xd8\xff",
+    "WebP": rb"RIFF....WEBP",
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "GIF": rb"GIF8[79]a",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "HEIC": rb"....ftyp(he[iv][cxms]|m[is]f1(?!.{4,20}avi[fs]))",
+    "npy": rb"\x93NUMPY",
 }
 # Files that people mistake for images.
 _LOOKALIKES = {
@@ -40,11 +39,17 @@ _LOOKALIKES = {
 @cached_reader
 def read_raster(file: File) -> Raster:
     with prefix_errors(file_path(file)), open_file(file) as stream:
-        name = detect_image_format(stream)
-        module = importlib.import_module(f"vizaug.io.formats.{_FORMATS[name][1]}")
-        with catch_decode_errors(name):
-            raster: Raster = getattr(module, f"read_{name.lower()}")(stream)
+        raster: Raster = run_decoder(detect_image_format(stream), "read_{}", stream)
         return raster
+
+
+def run_decoder(format_name: str, pattern: str, stream: BinaryIO) -> Any:
+    """Imports the format's module on first use, and calls its function that `pattern` names."""
+    name = format_name.lower()
+    module_name = "common" if name in ("png", "webp", "bmp", "gif") else name
+    module = importlib.import_module(f"vizaug.io.formats.{module_name}")
+    with catch_decode_errors(format_name):
+        return getattr(module, pattern.format(name))(stream)
 
 
 @contextmanager
@@ -69,11 +74,14 @@ def detect_image_format(stream: BinaryIO) -> str:
     stream.seek(0)
     if not start:
         raise InputError("The file is empty. Copy or download it again.")
-    for name, (signature, _) in _FORMATS.items():
-        if re.match(signature, start, re.DOTALL):
-            return name
-    guess = next((kind for kind, magic in _LOOKALIKES.items() if re.match(magic, start, re.DOTALL)), None)
+    if name := match_signature(_SIGNATURES, start):
+        return name
+    guess = match_signature(_LOOKALIKES, start)
     raise InputError(
         f"This is not an image in a format that vizaug reads{f': it looks like {guess}' if guess else ''}. "
-        f"Use one of {', '.join(_FORMATS)}."
+        f"Use one of {', '.join(_SIGNATURES)}."
     )
+
+
+def match_signature(signatures: Mapping[str, bytes], start: bytes) -> str | None:
+    return next((name for name, magic in signatures.items() if re.match(magic, start, re.DOTALL)), None)

@@ -63,8 +63,8 @@ class VoxelGrid(NamedTuple):
     """A volume's size and position in space. See `Volume`."""
 
     size: tuple[int, ...]
-    affine: NumpyArray | None = None
-    is_oriented: bool = False
+    affine: NumpyArray
+    is_oriented: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,8 @@ def multipage_error(pages: int) -> InputError:
 
 
 def to_contiguous(values: NumpyArray) -> NumpyArray:
-    """Returns a C-contiguous array in native byte order."""
+    """Returns a C-contiguous array in native byte order, with booleans as uint8."""
+    values = values.view(np.uint8) if values.dtype == bool else values
     dtype = values.dtype.newbyteorder("=")
     if values.ndim < 3 or values.flags.c_contiguous:
         return np.ascontiguousarray(values, dtype)

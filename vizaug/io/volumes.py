@@ -1,9 +1,7 @@
 """Reads volumes as tensors."""
 
-import importlib
 import re
-from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import torch
@@ -11,7 +9,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.io.decode_cache import cached_reader
-from vizaug.io.decoding import catch_decode_errors, detect_image_format
+from vizaug.io.decoding import detect_image_format, match_signature, run_decoder
 from vizaug.io.raster import Volume, VoxelGrid, to_contiguous
 from vizaug.io.source import File, file_path, open_file, prefix_errors
 
@@ -53,8 +51,7 @@ def read_raw_volume(file: File) -> Volume:
         name = _detect_format(stream)
         if name not in ("NIfTI", *_AMBIGUOUS_FORMATS):
             raise InputError(f"This is a {name} picture. A volume is NIfTI, multi-page TIFF or .npy.")
-        with catch_decode_errors(name):
-            volume: Volume = _import_function(name, "read_{}_volume")(stream)
+        volume: Volume = run_decoder(name, "read_{}_volume", stream)
         return volume
 
 
@@ -63,25 +60,21 @@ def read_voxel_grid(file: File) -> VoxelGrid | None:
     with prefix_errors(file_path(file)), open_file(file) as stream:
         if _detect_format(stream) != "NIfTI":
             return None
-        from vizaug.io.formats.nifti import read_nifti_grid
-
-        with catch_decode_errors("NIfTI"):
-            return read_nifti_grid(stream)
+        grid: VoxelGrid = run_decoder("NIfTI", "read_{}_grid", stream)
+        return grid
 
 
 def is_volume_file(file: File) -> bool:
     """Whether a file is a volume rather than an image, from its header."""
     with prefix_errors(file_path(file)), open_file(file) as stream:
         name = _detect_format(stream)
-        with catch_decode_errors(name):
-            if name not in _AMBIGUOUS_FORMATS:
-                return name == "NIfTI"
-            return bool(_import_function(name, "{}_holds_volume")(stream))
+        if name not in _AMBIGUOUS_FORMATS:
+            return name == "NIfTI"
+        return bool(run_decoder(name, "{}_holds_volume", stream))
 
 
 def volume_to_tensor(volume: Volume) -> Tensor:
-    voxels = volume.voxels.view(np.uint8) if volume.voxels.dtype == bool else volume.voxels
-    voxels = np.require(to_contiguous(voxels), requirements=["W", "A"])
+    voxels = np.require(to_contiguous(volume.voxels), requirements=["W", "A"])
     return torch.from_numpy(voxels.reshape(-1)).view(voxels.shape)
 
 
@@ -93,16 +86,8 @@ def _detect_format(stream: BinaryIO) -> str:
     try:
         return detect_image_format(stream)
     except InputError:
-        for what, signature in _UNSUPPORTED_FORMATS.items():
-            if re.match(signature, start, re.DOTALL):
-                raise InputError(
-                    f"This is {what}, which vizaug does not read. Convert it to one NIfTI file."
-                ) from None
+        if what := match_signature(_UNSUPPORTED_FORMATS, start):
+            raise InputError(
+                f"This is {what}, which vizaug does not read. Convert it to one NIfTI file."
+            ) from None
         raise
-
-
-def _import_function(format_name: str, pattern: str) -> Callable[[BinaryIO], Any]:
-    """Imports a format's module on first use, and returns its function named by `pattern`."""
-    module = importlib.import_module(f"vizaug.io.formats.{format_name.lower()}")
-    function: Callable[[BinaryIO], Any] = getattr(module, pattern.format(format_name.lower()))
-    return function

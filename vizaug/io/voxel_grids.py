@@ -20,7 +20,7 @@ def reorient(volume: Volume, grid: VoxelGrid) -> Volume:
     Scripts often save a mask with a dummy affine, such as the identity, and with its voxels already in the
     scan's order. No flip puts such a mask on the grid, so it is left unchanged.
     """
-    if volume.affine is None or grid.affine is None or not (volume.is_oriented and grid.is_oriented):
+    if volume.affine is None or not (volume.is_oriented and grid.is_oriented):
         return volume
     from nibabel import orientations
 

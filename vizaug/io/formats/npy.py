@@ -63,7 +63,7 @@ def read_npy_volume(stream: BinaryIO) -> Volume:
     array = npy_format.read_array(stream, allow_pickle=False).reshape(shape)
     if len(shape) == 3:
         return Volume(array[None])
-    if shape[-1] < shape[0] and shape[-1] <= 4 < shape[0]:
+    if shape[-1] <= 4 < shape[0]:
         note = f"Its shape is {format_size(shape)}, and the last axis was read as channels."
         return Volume(np.moveaxis(array, -1, 0), notes=(note,))
     return Volume(array)

@@ -79,17 +79,13 @@ class RawMask:
         """Converts greys or palette indices to packed colours."""
         if self.is_colour:
             return self
-        table = self.colours_of(self.distinct)
-        return replace(self, values=self.lookup(table), is_colour=True, palette=None)
-
-    def colours_of(self, values: NumpyArray) -> NumpyArray:
-        if self.is_colour:
-            return values
         if self.palette is not None:
-            return self.palette[values]
-        if values.min() < 0 or values.max() > 255:
+            table = self.palette[self.distinct]
+        elif self.distinct.min() < 0 or self.distinct.max() > 255:
             raise InputError("It holds ids, but the other masks hold colours. Save them all in one way.")
-        return values.astype(np.uint32) * np.uint32(PACKED_GREY)
+        else:
+            table = self.distinct.astype(np.uint32) * np.uint32(PACKED_GREY)
+        return replace(self, values=self.lookup(table), is_colour=True, palette=None)
 
 
 def read_mask(file: File) -> RawMask:
@@ -108,7 +104,7 @@ def volume_to_raw_mask(volume: Volume, name: str) -> RawMask:
         if volume.lossy:
             raise InputError("Lossy compression has changed its ids. Export it again without JPEG.")
         voxels = to_contiguous(volume.voxels[0])
-        ids = to_integer_ids(voxels.view(np.uint8) if voxels.dtype == bool else voxels)
+        ids = to_integer_ids(voxels)
     notes = volume.notes
     if voxels.dtype.kind == "f" and (ids != voxels).any():
         notes += ("Its values are nearly whole numbers, and were rounded to ids.",)
