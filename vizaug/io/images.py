@@ -71,10 +71,6 @@ def infer_value_range(raster: Raster) -> tuple[float, float]:
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
 
 
-def union_range(first: tuple[float, float], second: tuple[float, float] | None) -> tuple[float, float]:
-    return first if second is None else (min(first[0], second[0]), max(first[1], second[1]))
-
-
 def finite_min_max(raster: Raster) -> tuple[float, float]:
     values = _drop_missing(raster.pixels if raster.palette is None else raster.palette, raster.no_data)
     return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from vizaug.core.sample import Sample
@@ -33,7 +34,6 @@ class LoadResult:
         scheme: How the mask file's values were mapped to class ids.
         notes: Choices made in reading, including the warnings.
         warnings: Signs that the sample was misread.
-        mask_affine: The mask's affine, if it differs from `sample.affine`.
         is_oriented: `sample.affine` gives the anatomical (RAS) directions, and not only the spacing.
         downscale_note: Set if the sample was shrunk after reading.
     """
@@ -42,7 +42,6 @@ class LoadResult:
     scheme: LabelScheme | None
     notes: tuple[str, ...]
     warnings: tuple[str, ...] = ()
-    mask_affine: Tensor | None = None
     is_oriented: bool = False
     downscale_note: str = ""
 
@@ -114,11 +113,11 @@ def build_load_result(
         name=name,
         value_range=value_range,
         alpha=raw.raster.alpha,
-        affine=raw.affine,
+        affine=None if raw.affine is None else torch.from_numpy(raw.affine),
     )
-    notes, warnings = (*warnings, *raw.notes), (*raw.warnings, *warnings)
+    notes, warnings = (*warnings, *raw.notes), (*filter_warnings(raw.notes), *warnings)
     scheme = scheme if raw.mask else None
-    return LoadResult(sample, scheme, notes, warnings, raw.mask_affine, raw.is_oriented)
+    return LoadResult(sample, scheme, notes, warnings, raw.is_oriented)
 
 
 def _find_class_list(labels: File) -> ClassList | None:

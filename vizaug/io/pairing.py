@@ -43,7 +43,7 @@ def pair_names(images: Sequence[str], masks: Sequence[str], exact: bool = False)
                 (image,), (mask,) = group, candidates[key]
                 mask_at, image_at = _location(free_masks[mask][0]), _location(free_images[image][0])
                 # val/masks/1.png is not for train/images/1.png if val has images too. Nor is
-                # # case2/mask.png for case1/image.png, where only the folders identify the cases.
+                # case2/mask.png for case1/image.png, where only the folders identify the cases.
                 if (
                     not mask_at
                     or mask_at == image_at

@@ -13,7 +13,7 @@ from vizaug.core.limits import check_allocation
 from vizaug.io.decoding import read_raster
 from vizaug.io.images import infer_value_range, raster_to_tensor
 from vizaug.io.masks.raw_mask import RawMask, read_mask, volume_to_raw_mask
-from vizaug.io.notes import ReadWarning, filter_warnings, prefix_notes
+from vizaug.io.notes import ReadWarning, prefix_notes
 from vizaug.io.raster import NumpyArray, Raster, Volume
 from vizaug.io.source import File, file_name, file_path, prefix_errors
 from vizaug.io.volumes import is_volume_file, read_raw_volume, read_voxel_grid, volume_to_tensor
@@ -29,15 +29,10 @@ class RawSample:
 
     image: Tensor
     raster: Raster
-    affine: Tensor | None = None
+    affine: NumpyArray | None = None
     is_oriented: bool = False
     mask: RawMask | None = None
-    mask_affine: Tensor | None = None
     notes: tuple[str, ...] = ()
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return filter_warnings(self.notes)
 
     def infer_value_range(self) -> tuple[float, float]:
         return infer_value_range(self.raster)
@@ -94,9 +89,9 @@ def _read_reoriented(reference: File | None, file: File) -> Volume:
 def _read_volume(file: File, reference: File | None = None) -> RawSample:
     volume = _read_reoriented(reference, file)
     image = volume_to_tensor(volume)
-    affine = None if volume.affine is None else torch.from_numpy(volume.affine)
     raster = Raster(image.numpy(), alpha=volume.alpha)
-    return RawSample(image, raster, affine, volume.is_oriented, notes=_prefix_notes(file, volume.notes))
+    notes = _prefix_notes(file, volume.notes)
+    return RawSample(image, raster, volume.affine, volume.is_oriented, notes=notes)
 
 
 def _stack_channels(parts: list[RawSample], files: Sequence[File]) -> RawSample:
@@ -108,8 +103,7 @@ def _stack_channels(parts: list[RawSample], files: Sequence[File]) -> RawSample:
                 f"{file_path(file)}: This channel is {format_size(tuple(raw.image.shape[1:]))}, but "
                 f"{file_name(files[0])} is {format_size(size)}. Resample them to one grid."
             )
-        if first.affine is not None and raw.affine is not None:
-            warnings += _check_alignment(first.affine.numpy(), raw.affine.numpy(), size, files[0], file)
+        warnings += _check_alignment(first.affine, raw.affine, size, files[0], file)
     voxels = np.concatenate([raw.image.numpy() for raw in parts])
     notes = (*warnings, *(note for raw in parts for note in raw.notes))
     raster = Raster(voxels, alpha=parts[-1].raster.alpha)
@@ -152,19 +146,15 @@ def _add_volume_mask(raw: RawSample, image: File, file: File) -> RawSample:
             f"{mask.name}: The mask is {format_size(mask.values.shape)}, but {name} is {format_size(size)}. "
             f"{advice}, or check that they belong together."
         )
-    raw = replace(raw, mask=mask, notes=(*raw.notes, *_prefix_notes(file, mask.notes)))
-    if raw.affine is None or volume.affine is None:
-        return raw
-    if warnings := _check_alignment(raw.affine.numpy(), volume.affine, size, name, file):
-        return replace(raw, mask_affine=torch.from_numpy(volume.affine), notes=(*warnings, *raw.notes))
-    return raw
+    warnings = _check_alignment(raw.affine, volume.affine, size, name, file)
+    return replace(raw, mask=mask, notes=(*warnings, *raw.notes, *_prefix_notes(file, mask.notes)))
 
 
 def _check_alignment(
-    affine: NumpyArray, other: NumpyArray, size: tuple[int, ...], first: File, file: File
+    affine: NumpyArray | None, other: NumpyArray | None, size: tuple[int, ...], first: File, file: File
 ) -> list[str]:
     """Returns a warning if the two affines put a corner of the volume in different places."""
-    shift = max_corner_shift(affine, other, size)
+    shift = 0.0 if affine is None or other is None else max_corner_shift(affine, other, size)
     if shift <= _TOLERANCE_IN_VOXELS:
         return []
     message = (

@@ -19,11 +19,9 @@ from vizaug.io.volumes import is_volume_file, read_raw_volume
 
 
 def read_thumbnail(
-    file: File, side: int, value_ranges: Mapping[str, tuple[float, float]], expect_2d: bool = False
+    file: File, side: int, value_ranges: Mapping[str, tuple[float, float]], expect_2d: bool
 ) -> Sample:
     """Subsamples an image, or the middle slice along a volume's shortest axis. Keeps dtype and channels."""
-    if side < 1:
-        raise InputError(f"A thumbnail's side must be at least 1, not {side}.")
     raster = None
     if not is_volume_file(file):
         raster = _read_reduced_jpeg(file, side) or read_raster(file)

@@ -65,8 +65,8 @@ def encode_png(image: Tensor) -> bytes:
     return bytes(imagecodecs.png_encode(pixels, level=1))  # higher levels cost much time and save little
 
 
-def encode_jpeg(image: Tensor, quality: int = 95) -> bytes:
-    """Encodes uint8 with 1 or 3 channels, without chroma subsampling."""
+def encode_jpeg(image: Tensor) -> bytes:
+    """Encodes uint8 with 1 or 3 channels, at quality 95 and without chroma subsampling."""
     from PIL import Image
 
     pixels = _to_channels_last(image, "JPEG", (1, 3))
@@ -76,10 +76,8 @@ def encode_jpeg(image: Tensor, quality: int = 95) -> bytes:
         )
     if max(pixels.shape) > _JPEG_MAX_SIDE:
         raise InputError(f"A JPEG's side is at most {_JPEG_MAX_SIDE} pixels. Save this image as PNG.")
-    if not 1 <= quality <= 100:
-        raise InputError(f"JPEG quality runs from 1 to 100, not {quality}.")
     stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "JPEG", quality=int(quality), subsampling=0)
+    Image.fromarray(pixels).save(stream, "JPEG", quality=95, subsampling=0)
     return stream.getvalue()
 
 

@@ -145,7 +145,7 @@ def test_a_shifted_mask_is_among_the_problems(folder):
         folder({"a.nii.gz": nifti(volume), "a_seg.nii.gz": nifti(volume, np.diag([-1, 1, 1, 1]))})
     )
     assert "a_seg.nii.gz: Its affine differs" in str(*data.problems)
-    assert data.explained(0).mask_affine[0, 0] == -1
+    assert "a_seg.nii.gz: Its affine differs" in str(*data.explained(0).warnings)
 
 
 @pytest.mark.parametrize("file_format", ["JPEG", "PNG"])

@@ -55,7 +55,6 @@ def test_what_a_format_cannot_hold_is_refused(encode, image, cause):
 def test_jpeg():
     image = torch.from_numpy(gradient()).permute(2, 0, 1)
     np.testing.assert_allclose(np.array(Image.open(io.BytesIO(encode_jpeg(image))), int), gradient(), atol=5)
-    assert len(encode_jpeg(image, quality=10)) < len(encode_jpeg(image))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

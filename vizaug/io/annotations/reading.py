@@ -27,11 +27,8 @@ def detect_annotation_format(file: File) -> AnnotationFormat | None:
         if _is_empty(start):
             return _EMPTY_FILE_FORMATS.get(PurePath(file_path(file)).suffix.lower())
         format_ = _sniff_format(start)
-        if (
-            format_ is None
-            and len(start) == _SNIFF_BYTES
-            and decode_text(start, "ignore").lstrip().startswith("{")
-        ):
+        is_partial = len(start) == _SNIFF_BYTES
+        if format_ is None and is_partial and decode_text(start, "ignore").lstrip().startswith("{"):
             return _sniff_format(read_bytes(file))  # the keys that identify the format may come last
         return format_
 

@@ -72,9 +72,8 @@ def _sniff_format(tree: FileTree, names: list[str]) -> AnnotationFormat | None:
     for name in names[:: len(names) // _MAX_SNIFFED + 1]:
         with contextlib.suppress(InputError):
             format_ = detect_annotation_format(tree.file(name))
-            if format_ and (
-                format_ != "yolo" or extension_of(name) == "txt"
-            ):  # any empty file passes for YOLO's
+            # Any empty file passes for YOLO's.
+            if format_ and (format_ != "yolo" or extension_of(name) == "txt"):
                 return format_
     return None
 

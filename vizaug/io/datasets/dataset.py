@@ -275,9 +275,8 @@ class Dataset(Sequence[Sample]):
         )
         other._problems |= self._problems
         full_table, subset_table = self._reader.inferred_table, other._reader.inferred_table
-        if (
-            full_table and subset_table and full_table.is_zero_based
-        ):  # the file that shows it may be outside this subset
+        # The file that shows zero-based boxes may be outside this subset.
+        if full_table and subset_table and full_table.is_zero_based:
             other._reader = replace(other._reader, inferred_table=replace(subset_table, is_zero_based=True))
         readable = []
         for index in range(len(other)):

@@ -23,9 +23,9 @@ from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.mask_classes import VOC_CLASSES, apply_class_map, cityscapes_scheme
-from vizaug.io.images import union_range
 from vizaug.io.masks import LabelScheme, RawMask, infer_scheme
 from vizaug.io.masks.scheme import MaskKind
+from vizaug.io.notes import filter_warnings
 
 # Called with (done, total).
 ProgressCallback = Callable[[int, int], None]
@@ -35,6 +35,7 @@ _MAX_ENTRIES = 256
 _MAX_PIXELS = 48_000_000
 _MIN_ENTRIES = 2
 _MAX_ANNOTATION_FILES = 2000
+_VOC_NAME = re.compile(r"VOC20\d\d|(^|/)20(0[7-9]|1[0-2])_\d{6}\.")
 # Appended to the error of an unreadable label file.
 SKIPPED_SUFFIX = " {} is left out with it."
 
@@ -207,7 +208,7 @@ class _DatasetScanner:
                     self.result.problems.append(self.tree.problem(name, error))
         used = {category.name for file in files for category in file.categories}
         # Names such as cat and dog alone are no evidence, so the file names must be VOC's too.
-        if used and used <= set(VOC_CLASSES) and _is_voc_name(self.layout.entries[0].name):
+        if used and used <= set(VOC_CLASSES) and _VOC_NAME.search(self.layout.entries[0].name):
             return ClassMap("Pascal VOC's list", dict(enumerate(VOC_CLASSES)), is_numbered=True)
         return None
 
@@ -229,8 +230,11 @@ class _DatasetScanner:
                 self._skip_entry(entry, error)
                 continue
             dtype = dtype_name(raw.image.dtype)
-            self.ranges[dtype] = union_range(raw.infer_value_range(), self.ranges.get(dtype))
-            self.result.problems += [Problem.from_warning(entry.name, text) for text in raw.warnings]
+            low, high = raw.infer_value_range()
+            lowest, highest = self.ranges.get(dtype, (low, high))
+            self.ranges[dtype] = min(low, lowest), max(high, highest)
+            for warning in filter_warnings(raw.notes):
+                self.result.problems.append(Problem.from_warning(entry.name, warning))
             pixels, read_count = pixels + raw.image[0].numel(), read_count + 1
             if raw.mask is not None:
                 self.current = entry
@@ -259,7 +263,3 @@ def _expects_2d(tree: FileTree, layout: Layout) -> bool:
         with contextlib.suppress(InputError):
             return read_class_list(tree.file(name)).has_channels
     return layout.annotation_format is not None
-
-
-def _is_voc_name(name: str) -> bool:
-    return bool(re.search(r"VOC20\d\d|(^|/)20(0[7-9]|1[0-2])_\d{6}\.", name))

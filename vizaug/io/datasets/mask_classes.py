@@ -30,7 +30,7 @@ def cityscapes_scheme(has_train_ids: bool) -> LabelScheme:
 
 def apply_class_map(scheme: LabelScheme, class_map: ClassMap) -> LabelScheme | None:
     """Gives an inferred scheme the listed classes, or returns None if they cannot be matched to values."""
-    values = [*scheme.classes, *([] if scheme.ignore is None else [scheme.ignore])]
+    values = scheme._ids
     if scheme.kind == "hisdb":
         return None
     if class_map.colors:
@@ -70,10 +70,8 @@ def _match_by_number(scheme: LabelScheme, class_map: ClassMap) -> LabelScheme | 
     if scheme.kind == "binary" and len(names) <= 2 and not set(seen) <= set(names):
         *background, foreground = names.values()
         return replace(scheme, classes={0: (background or ["background"])[0], max(seen): foreground})
-    if scheme.kind == "binary" and max(seen) not in (
-        1,
-        *names,
-    ):  # the masks read so far hold only background and ignore
+    # The masks read so far may hold only background and ignore.
+    if scheme.kind == "binary" and max(seen) not in (1, *names):
         seen, ignore = [0], max(seen)
     if class_map.ignore is not None:
         seen, ignore = [*seen, *([] if ignore is None else [ignore])], class_map.ignore

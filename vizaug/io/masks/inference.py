@@ -117,7 +117,7 @@ def merge_analyses(analyses: list[MaskAnalysis], is_colour: bool) -> MaskAnalysi
         return MaskAnalysis(classes, classes, doubt=doubt)
 
     # Exact values are all kept. Noise shifts a class differently in each file, and what looks like a
-    # # thin class in one file may be a blend of classes that only other files have.
+    # thin class in one file may be a blend of classes that only other files have.
     is_noisy = "noisy" in damages
     kept = sorted({value for analysis in analyses if analysis.damage != "noisy" for value in analysis.solid})
     solid = {value for analysis in analyses for value in analysis.solid}

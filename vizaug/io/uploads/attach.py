@@ -1,7 +1,7 @@
 """Attaches new label files to an upload's images, keeping the old ones where the new cannot be used."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations.model import FORMAT_NAMES
@@ -17,8 +17,8 @@ class AttachResult:
     """Every offered file is in `used`, or in `refused` with the reason."""
 
     upload: Upload
-    used: dict[LabelKey, LabelFile] = field(default_factory=dict)
-    refused: dict[LabelFile, str] = field(default_factory=dict)
+    used: dict[LabelKey, LabelFile]
+    refused: dict[LabelFile, str]
 
 
 def attach_labels(upload: Upload, offered: Mapping[LabelFile, str]) -> AttachResult:
@@ -34,7 +34,8 @@ def attach_labels(upload: Upload, offered: Mapping[LabelFile, str]) -> AttachRes
         formats = {label.kind for label in upload.usable_labels.values() if label.is_per_image}
         # The user's corrections are dropped for a new labels file, or for another kind of labels.
         drops_corrections = ("labels", "") in new or (formats and formats.isdisjoint(kinds))
-        attached = (upload.with_corrections(None) if drops_corrections else upload).with_labels(kept | new)
+        corrections = None if drops_corrections else upload.corrections
+        attached = replace(upload, labels=kept | new, corrections=corrections)
         try:
             errors = {
                 label: why for key, label in new.items() if (why := _check_label(upload, attached, key))

@@ -176,7 +176,7 @@ class UploadStore:
     def _detach(self, id_: str, key: tuple[str, str]) -> None:
         labels = dict(self.uploads[id_].labels)
         self.notes.append(f"{labels.pop(key).title} has left {key[1]} for the picture that its name fits.")
-        self.uploads[id_] = self.uploads[id_].with_labels(labels)
+        self.uploads[id_] = replace(self.uploads[id_], labels=labels)
 
     def _attach(self, id_: str, offered: Mapping[LabelFile, str]) -> AttachResult:
         before = self.uploads[id_]

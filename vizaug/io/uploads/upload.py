@@ -106,9 +106,6 @@ class Upload:
         vars(other)["_opened"] = self._open(dict(self.broken), progress)
         return other
 
-    def with_labels(self, labels: Mapping[LabelKey, LabelFile]) -> Self:
-        return replace(self, labels=labels)
-
     def load_error(self, picture: str) -> str:
         """Why an image cannot be read with its labels, or "" if it can."""
         if picture not in self._indices:
@@ -216,9 +213,8 @@ def load_with_fallback(data: Dataset, uncorrected: Dataset, index: int) -> LoadR
         return data.explained(index)
     except InputError as error:
         entry = data._entries[index]
-        if not (entry.mask or entry.annotation) or (
-            data is not uncorrected and _is_readable(uncorrected, index)
-        ):
+        has_labels = entry.mask or entry.annotation
+        if not has_labels or (data is not uncorrected and _is_readable(uncorrected, index)):
             raise
         unlabelled = data._with_entries([entry.without_labels()]).explained(0)
         return unlabelled.with_notes(ReadWarning(f"{error} {entry.name} is shown without labels."))
@@ -231,7 +227,7 @@ def _is_readable(data: Dataset, index: int) -> bool:
     return False
 
 
-def stored_bytes(uploads: Iterable[Upload], labels: Iterable[LabelFile] = ()) -> int:
+def stored_bytes(uploads: Iterable[Upload], labels: Iterable[LabelFile]) -> int:
     """The total size of the uploaded files and zips that these still refer to."""
     uploads = list(uploads)
     files = [file for upload in uploads for file in upload.files]
