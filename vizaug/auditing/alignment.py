@@ -9,6 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from vizaug.auditing.sample_stats import Array, as_array, centre_slices, tensors_equal
@@ -109,6 +110,12 @@ def moves_mask(before: Sample, after: Sample, ids: tuple[int, int] | None) -> bo
     rank = len(after.size)
     old, new = (_mask_as_image(mask, ids, rank) for mask in (before.mask, after.mask))
     return not np.array_equal(np.diff(old) != 0, np.diff(new) != 0)
+
+
+def mask_as_sample(sample: Sample, ids: tuple[int, int] | None) -> Sample:
+    """A sample whose image shows the mask, so that the mask can be measured like an image."""
+    assert sample.mask is not None
+    return Sample(torch.from_numpy(_mask_as_image(sample.mask, ids, len(sample.size)))[None])
 
 
 def find_global_shift(sample: Sample, ids: tuple[int, int] | None) -> Array | None:

@@ -29,6 +29,14 @@ class Motion(NamedTuple):
     is_pure: bool  # the move explains the change, unlike that of an off-centre blur or of coarser pixels
 
 
+def may_move_image(before: Sample, after: Sample) -> bool:
+    """False if the centre of the image changed at most in brightness and contrast."""
+    if before.size != after.size:
+        return True
+    old, new = _standardised_centre(before), _standardised_centre(after)
+    return bool(1 - np.mean(old * new) ** 2 > _MIN_CHANGE)
+
+
 def measure_motion(before: Sample, after: Sample) -> Motion | None:
     """Registers two images of one size by the Lucas-Kanade method. None if no move can be made out."""
     from scipy import ndimage

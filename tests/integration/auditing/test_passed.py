@@ -5,6 +5,7 @@ import monai.transforms as M
 import pytest
 import torch
 from audit_samples import three_squares
+from scipy import ndimage
 from support import require_recent_torchvision
 from torch.nn.functional import interpolate, pad
 from torchvision import tv_tensors
@@ -64,9 +65,44 @@ def cube():
         (M.RandAffined, {"translate_range": 0.3}, "warning"),
     ],
 )
-def test_a_small_move_of_the_image_alone_is_misaligned(step, arguments, severity):
-    report = va.audit(step("image", prob=1, **arguments), cube(), 6)
+@pytest.mark.parametrize("key", ["image", "label"])
+def test_a_small_move_of_the_image_or_the_mask_alone_is_misaligned(step, arguments, severity, key):
+    report = va.audit(step(key, prob=1, **arguments), cube(), 6)
     assert found(report, "misaligned") == [(f"{step.__name__}-1", severity)]
+
+
+def test_a_small_move_of_the_mask_is_measured_while_the_image_is_only_scaled():
+    def jitter(image, mask):
+        return image * 2 - 1, mask.roll(int(torch.randint(-1, 2, ())), -1)
+
+    (finding,) = (each for each in va.audit(jitter, cube(), 8).findings if each.check == "misaligned")
+    assert finding.message.startswith("The mask moves by up to 1.0 px")
+    assert finding.message.endswith("and the image never moves.")
+
+
+def with_square(mask, class_id):
+    top, left = torch.randint(20, (2,))
+    mask = mask.clone()
+    mask[..., top : top + 12, left : left + 12] = class_id
+    return mask
+
+
+MASK_EDITS = {
+    "relabel": lambda mask: 7 - mask,
+    "one-hot": lambda mask: torch.stack([mask == 0, mask != 0]).float(),
+    "erase": lambda mask: with_square(mask, 0),
+    "paste": lambda mask: with_square(mask, 1),
+    "dilate": lambda mask: torch.from_numpy(ndimage.grey_dilation(mask, 3)),
+    "dilate to one side": lambda mask: torch.from_numpy(ndimage.grey_dilation(mask, 2)),
+}
+
+
+@pytest.mark.parametrize("sample", [cube(), binary(), noise(48, 48)], ids=["scan", "picture", "small"])
+@pytest.mark.parametrize("edit", MASK_EDITS)
+def test_an_edit_of_the_mask_is_not_taken_for_a_move(edit, sample):
+    report = va.audit(lambda image, mask: (image, MASK_EDITS[edit](mask)), sample, 4)
+    assert "never moves" not in " ".join(finding.message for finding in report.findings)
+    assert "seemed" not in report.not_checked.get("misaligned", "")
 
 
 def test_a_small_move_is_measured_and_passes_if_the_mask_follows():

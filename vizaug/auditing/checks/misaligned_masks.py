@@ -1,8 +1,8 @@
 """Finds masks that do not line up with the image, using a probe with the same blobs in both.
 
-Edges are compared first, and areas if those are unclear. A step that never moves the mask is also compared
-with its own input. Volumes are judged by their three middle planes. Not found: an uneven warp under about 2
-px, and other offsets under 3 px in outputs under about 40 px.
+Edges are compared first, and areas if those are unclear. A step that moves only the image or only the mask is
+also compared with its own input. Volumes are judged by their three middle planes. Not found: an uneven warp
+under about 2 px, and other offsets under 3 px in outputs under about 40 px.
 """
 
 import math
@@ -17,6 +17,7 @@ from vizaug.auditing.alignment import (
     MISALIGNED_BELOW,
     EdgeAlignment,
     find_global_shift,
+    mask_as_sample,
     measure_alignment,
     measure_overlap,
     moves_mask,
@@ -31,7 +32,7 @@ from vizaug.auditing.checks.base import (
 )
 from vizaug.auditing.draws import Draw, InputKind
 from vizaug.auditing.findings import Finding, Severity
-from vizaug.auditing.motion import measure_motion
+from vizaug.auditing.motion import may_move_image, measure_motion
 from vizaug.auditing.sample_stats import Array, tensors_equal
 from vizaug.core.sample import Sample
 from vizaug.core.text import percent
@@ -39,7 +40,7 @@ from vizaug.core.text import percent
 _WARNING_OFFSET = 0.31  # px; the best nearest-neighbour rule is off by 0.25 at an exact halving
 _ERROR_OFFSET = 0.9  # px
 _MIN_OFFSET_GROWTH = 0.15  # px that a step must add to an offset to be blamed for it
-_MIN_MOTION = 0.1  # px; the smallest move of the image alone that can be measured
+_MIN_MOTION = 0.1  # px; the smallest move of the image or the mask alone that can be measured
 _MIN_AGREEMENT = 0.75  # to count as aligned; a few blobs can agree by over a half by chance
 _SMALL_IMAGE = 96**2  # pixels
 _MIN_OVERLAP = 0.68  # used where edges are unclear; pixelation alone can give 0.72
@@ -122,9 +123,9 @@ class MisalignedMaskCheck(Check):
         self._shifted = StepScores()
         self._offsets: dict[str | None, list[tuple[Array, Array]]] = defaultdict(list)
         self._saw_offset = False
-        self._image_moves = StepScores()  # px by which a step moved the image and not the mask
+        self._lone_moves = StepScores()  # px by which a step moved one of image and mask, and not the other
         self._filter_draws: Counter[str | None] = Counter()  # those in which a filter displaced its edges
-        self._mask_movers: set[str | None] = set()
+        self._movers: dict[str, set[str | None]] = {"image": set(), "mask": set()}
 
     def observe(self, draw: Draw) -> None:
         if draw.trace.failure:
@@ -154,32 +155,49 @@ class MisalignedMaskCheck(Check):
                     earlier = float(np.linalg.norm(edges.local_offset))
 
     def suspect_steps(self) -> Iterable[str | None]:
-        moved = (case.step.name for case, _ in self._image_only_moves())
+        moved = (case.step.name for case, _ in self._one_sided_moves())
         return *self._misaligned.steps, *self._warped.steps, *moved
 
     def _observe_motion(self, draw: Draw, ids: tuple[int, int] | None) -> None:
-        """Compares each step's image with its input, which shows moves too small to see against the mask."""
-        changed = [step for step in draw.steps if not step.keeps_image]
-        movers = {step.name for step in draw.steps if moves_mask(step.before, step.after, ids)}
-        self._mask_movers |= movers
-        if movers - {step.name for step in changed}:
-            return  # a step that moves only the mask may make up for one that moves only the image
-        for step in changed:
-            if step.name in self._mask_movers or step.mixes:
-                continue
-            motion = measure_motion(step.before, step.after)
+        """Compares each step's output with its input, which shows moves too small to see otherwise."""
+        image_steps = [step for step in draw.steps if not step.keeps_image]
+        mask_steps = [step for step in draw.steps if moves_mask(step.before, step.after, ids)]
+        self._movers["image"].update(
+            step.name for step in image_steps if may_move_image(step.before, step.after)
+        )
+        self._movers["mask"].update(step.name for step in mask_steps)
+        image_moves = [
+            (step, measure_motion(step.before, step.after))
+            for step in image_steps
+            if not (step.mixes or step.name in self._movers["mask"])
+        ]
+        mask_moves = [
+            (step, measure_motion(mask_as_sample(step.before, ids), mask_as_sample(step.after, ids)))
+            for step in mask_steps
+            if not (step.mixes or step.name in self._movers["image"])
+            and step.before.mask is not None
+            and step.after.mask is not None
+        ]
+        # A step that moves only the mask may make up for one that moves only the image.
+        image_distance, mask_distance = (
+            sum(motion.distance for _, motion in moves if motion) for moves in (image_moves, mask_moves)
+        )
+        if mask_moves and image_distance > mask_distance / 2:
+            return
+        moved, still = ("mask", "image") if mask_moves else ("image", "mask")
+        for step, motion in mask_moves or image_moves:
             if motion is None or motion.distance < _MIN_MOTION:
                 continue
             if motion.is_pure:
-                self._image_moves.add(motion.distance, draw, step)
+                self._lone_moves.add(motion.distance, draw, step, (moved, still))
             else:
                 self._filter_draws[step.name] += 1
 
-    def _image_only_moves(self) -> Iterator[tuple[WorstCase, Array]]:
-        """The steps that move the image and never the mask. A blur may look like a move, but seldom."""
-        for case, distances in self._image_moves:
-            name = case.step.name
-            if name not in self._mask_movers and len(distances) > self._filter_draws[name]:
+    def _one_sided_moves(self) -> Iterator[tuple[WorstCase, Array]]:
+        """The steps that move one of image and mask, and never the other. A blur seldom looks like a move."""
+        for case, distances in self._lone_moves:
+            name, (_, still) = case.step.name, case.detail
+            if name not in self._movers[still] and len(distances) > self._filter_draws[name]:
                 yield case, distances
 
     def _observe_misalignment(self, draw: Draw, alignment: _AlignmentScores) -> None:
@@ -219,13 +237,14 @@ class MisalignedMaskCheck(Check):
 
     def findings(self) -> Iterable[Finding]:
         by_step = {finding.step: finding for finding in self._mask_findings()}
-        for case, distances in self._image_only_moves():
+        for case, distances in self._one_sided_moves():
             if len(distances) < self.min_faulty_draws:
                 continue
+            moved, still = case.detail
             message = (
-                f"The image moves by up to {case.score:.1f} px "
+                f"The {moved} moves by up to {case.score:.1f} px "
                 f"{describe_frequency(len(distances), max(len(distances), self.measured_draws))} of a probe, "
-                "and the mask never moves."
+                f"and the {still} never moves."
             )
             severity: Severity = "error" if case.score > _ERROR_OFFSET else "warning"
             earlier = by_step.get(case.step.name)
