@@ -30,7 +30,7 @@ from vizaug.transforms.arguments import (
     border_options,
     require_2d,
 )
-from vizaug.transforms.crop_and_pad.crops import crop_from_drawn, crop_margins, draw_window
+from vizaug.transforms.crop_and_pad.crops import WindowCropBase, crop_margins, draw_window
 from vizaug.transforms.pixels import draw_integer
 
 _SIDES = ("top", "right", "bottom", "left")
@@ -104,7 +104,7 @@ class CropAndPad(Geometric):
 
 
 @transform("Crop and pad", example={"erosion_rate": 0.3})
-class BBoxSafeRandomCrop(Geometric):
+class BBoxSafeRandomCrop(WindowCropBase):
     """Crops a window of random size that holds all the boxes. Put a `Resize` after it for a fixed size.
 
     A single box is always kept whole. Without boxes, the window has the image's proportions, and at least
@@ -138,12 +138,9 @@ class BBoxSafeRandomCrop(Geometric):
             drawn |= {start: first, extent: dice.integer(extent, min_end, side) - first}
         return drawn
 
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [crop_from_drawn(drawn, size)]
-
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
-class AtLeastOneBBoxRandomCrop(Geometric):
+class AtLeastOneBBoxRandomCrop(WindowCropBase):
     """Crops a fixed-size window around a random box.
 
     A box that is larger than the window fills it. Without boxes, the window lies anywhere.
@@ -175,12 +172,9 @@ class AtLeastOneBBoxRandomCrop(Geometric):
         }
         return {**starts, "height": height, "width": width}
 
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [crop_from_drawn(drawn, size)]
-
 
 @transform("Crop and pad", example={"sampler_options": (0.0, 0.1)})
-class RandomIoUCrop(Geometric):
+class RandomIoUCrop(WindowCropBase):
     """Crops a window that holds some boxes' centres and overlaps one of them enough, as in SSD.
 
     A box whose centre is left out loses its area; `SanitizeBoundingBoxes` then drops it. An image without
@@ -233,21 +227,15 @@ class RandomIoUCrop(Geometric):
         high = low + sides[:, None]
         centres = corners.mean(1)
         inside = ((low < centres) & (centres < high)).all(-1)
-        intersections = (
-            (np.minimum(high, corners[:, 1]) - np.maximum(low, corners[:, 0])).clip(min=0).prod(-1)
-        )
-        overlaps = intersections / (
-            sides.prod(-1)[:, None] + (corners[:, 1] - corners[:, 0]).prod(-1) - intersections
-        )
+        starts, stops = corners[:, 0], corners[:, 1]
+        intersections = (np.minimum(high, stops) - np.maximum(low, starts)).clip(min=0).prod(-1)
+        overlaps = intersections / (sides.prod(-1)[:, None] + (stops - starts).prod(-1) - intersections)
         ratios = sides[:, 0] / sides[:, 1]
         allowed = (self.min_aspect_ratio <= ratios) & (ratios <= self.max_aspect_ratio)
         for trial in np.flatnonzero(allowed & (inside & (overlaps >= min_iou)).any(1))[:1]:
             left, top, width, height = map(int, (*low[trial, 0], *sides[trial]))
             return {"top": top, "left": left, "height": height, "width": width}
         return None
-
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [crop_from_drawn(drawn, size)]
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         for state, params in drawn.items():

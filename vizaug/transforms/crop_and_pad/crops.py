@@ -136,5 +136,8 @@ def draw_window(dice: Dice, size: tuple[int, ...], height: int, width: int) -> D
     return {"top": top, "left": left, "height": height, "width": width}
 
 
-def crop_from_drawn(drawn: Drawn, size: tuple[int, ...]) -> Move:
-    return Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))
+class WindowCropBase(Geometric):
+    """A step that crops the window that its `draw` returns: `top`, `left`, `height` and `width`."""
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        return [Move.window(size, (drawn["top"], drawn["left"]), (drawn["height"], drawn["width"]))]

@@ -62,28 +62,35 @@ OddPixel = Annotated[
 ]
 
 
+@dataclass(frozen=True, repr=False)
 class PadBase(Geometric):
-    """A step that puts the image on a larger canvas. Subclasses declare `Pad`'s keyword arguments."""
+    """A step that puts the image on a larger canvas."""
+
+    _: KW_ONLY
+    position: Position = "center"
+    odd_pixel: OddPixel = "before"
+    fill: Fill = 0
+    border: BorderName = "constant"
 
     def _padded_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
         raise NotImplementedError
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        if vars(self)["position"] != "random":
+        if self.position != "random":
             return {}
         margins = enumerate(self._margins(scene.size))
         return {"before": tuple(dice.integer(f"before {axis}", 0, margin) for axis, margin in margins)}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        fields, margins = vars(self), self._margins(size)
-        if fields["position"] == "center":
-            before = [(margin + (fields["odd_pixel"] == "before")) // 2 for margin in margins]
-        elif fields["position"] in _CORNERS:
-            down, across = _CORNERS[fields["position"]]
+        margins = self._margins(size)
+        if self.position == "center":
+            before = [(margin + (self.odd_pixel == "before")) // 2 for margin in margins]
+        elif self.position in _CORNERS:
+            down, across = _CORNERS[self.position]
             before = [*(margin * down for margin in margins[:-1]), margins[-1] * across]
         else:
             before = drawn["before"]
-        options = border_options(fields["border"], fields["fill"])
+        options = border_options(self.border, self.fill)
         return [Move.window(size, [-pixels for pixels in before], self._padded_size(size), **options)]
 
     def _margins(self, size: tuple[int, ...]) -> list[int]:
@@ -105,11 +112,6 @@ class Pad(PadBase):
     """
 
     size: Annotated[Ints, MinSize(low=0, lengths=(1, 2, 3, 4), slider=(1, 2048))]
-    _: KW_ONLY
-    position: Position = "center"
-    odd_pixel: OddPixel = "before"
-    fill: Fill = 0
-    border: BorderName = "constant"
 
     def _padded_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
         wanted = as_tuple(self.size)
@@ -139,11 +141,6 @@ class PadToMultiple(PadBase):
     """
 
     multiple: Annotated[int, Number(low=1, whole=True, slider=(1, 256), unit="px")]
-    _: KW_ONLY
-    position: Position = "center"
-    odd_pixel: OddPixel = "before"
-    fill: Fill = 0
-    border: BorderName = "constant"
 
     def _padded_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(-(-side // self.multiple) * self.multiple for side in size)

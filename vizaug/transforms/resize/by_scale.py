@@ -26,8 +26,16 @@ from vizaug.transforms.arguments import (
 )
 
 
+class RandomResizeBase(Geometric):
+    """Resizes to a drawn `height` and `width`. Subclasses declare `interpolation` and `antialias`."""
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        options = {name: vars(self)[name] for name in ("interpolation", "antialias")}
+        return [Move.resize(size, (drawn["height"], drawn["width"]), **options)]
+
+
 @transform("Resize", example={"target_size": (384, 384), "scale_range": (0.5, 1.5)})
-class ScaleJitter(Geometric):
+class ScaleJitter(RandomResizeBase):
     """Resizes to fit a target, times a random factor: large scale jitter.
 
     Args:
@@ -48,12 +56,9 @@ class ScaleJitter(Geometric):
         fit = _fit_factor(scene.size[-2:], as_tuple(self.target_size)[::-1])
         return _scaled_size(scene.size, fit * dice.uniform("scale", self.scale_range))
 
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [_resize(self, size, drawn)]
-
 
 @transform("Resize", example={"min_size": (256, 320, 384)})
-class RandomShortestSize(Geometric):
+class RandomShortestSize(RandomResizeBase):
     """Resizes the shorter side to one of several lengths, keeping the proportions.
 
     Args:
@@ -75,12 +80,9 @@ class RandomShortestSize(Geometric):
         factor = lengths[dice.integer("size", 0, len(lengths) - 1)] / min(plane)
         return _scaled_size(plane, min(factor, (self.max_size or math.inf) / max(plane)))
 
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [_resize(self, size, drawn)]
-
 
 @transform("Resize", example={"scale_limit": (-0.5, -0.2)})
-class RandomScale(Geometric):
+class RandomScale(RandomResizeBase):
     """Resizes by a random factor, keeping the proportions.
 
     Args:
@@ -99,9 +101,6 @@ class RandomScale(Geometric):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return _scaled_size(scene.size, 1 + dice.uniform("scale", self.scale_limit))
-
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return [_resize(self, size, drawn)]
 
 
 @transform("Resize", example={"size": (256, 256)})
@@ -209,10 +208,3 @@ def _fitted_size(size: tuple[int, ...], frame: Sequence[int], cover: bool = Fals
 def _scaled_size(size: tuple[int, ...], factor: float) -> Drawn:
     height, width = (max(int(side * factor + 1e-9), 1) for side in size[-2:])
     return {"height": height, "width": width}
-
-
-def _resize(
-    step: ScaleJitter | RandomShortestSize | RandomScale, size: tuple[int, ...], drawn: Drawn
-) -> Move:
-    target = (drawn["height"], drawn["width"])
-    return Move.resize(size, target, interpolation=step.interpolation, antialias=step.antialias)

@@ -26,7 +26,7 @@ from vizaug.transforms.arguments import (
     as_tuple,
     trailing_axes,
 )
-from vizaug.transforms.crop_and_pad.crops import crop_from_drawn, draw_window
+from vizaug.transforms.crop_and_pad.crops import WindowCropBase, draw_window
 from vizaug.transforms.pixels import draw_integer
 
 
@@ -87,8 +87,17 @@ class Resize(Geometric):
         return size
 
 
+class ResizedCropBase(WindowCropBase):
+    """A crop that is then resized. Subclasses declare `size`, `interpolation` and `antialias`."""
+
+    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
+        (crop,) = super().moves(drawn, size)
+        options = {name: vars(self)[name] for name in ("size", "interpolation", "antialias")}
+        return [crop, Move.resize(crop.size, **options)]
+
+
 @transform("Resize", example={"size": (384, 384), "scale": (0.25, 1.0)})
-class RandomResizedCrop(Geometric):
+class RandomResizedCrop(ResizedCropBase):
     """Crops a window of random area, shape and position, and resizes it.
 
     Windows are as likely as in torchvision, which draws until one fits. If none can, it takes the largest
@@ -123,12 +132,9 @@ class RandomResizedCrop(Geometric):
         crop_width = min(max(round(math.sqrt(area * ratio)), 1), width)
         return draw_window(dice, scene.size, crop_height, crop_width)
 
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return _crop_and_resize(self, drawn, size)
-
 
 @transform("Resize", example={"min_max_height": (100, 250), "size": (384, 384)})
-class RandomSizedCrop(Geometric):
+class RandomSizedCrop(ResizedCropBase):
     """Crops a window of random height and position, and resizes it.
 
     Heights that do not fit the image are not drawn; if none is left, it takes the largest that fits.
@@ -154,17 +160,6 @@ class RandomSizedCrop(Geometric):
         limit = max(min(full_height, math.ceil((full_width + 1) / self.w2h_ratio) - 1), 1)
         height = draw_integer(dice, "height", tuple(min(end, limit) for end in as_tuple(self.min_max_height)))
         return draw_window(dice, scene.size, height, min(max(int(height * self.w2h_ratio), 1), full_width))
-
-    def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        return _crop_and_resize(self, drawn, size)
-
-
-def _crop_and_resize(
-    step: RandomResizedCrop | RandomSizedCrop, drawn: Drawn, size: tuple[int, ...]
-) -> list[Move]:
-    crop = crop_from_drawn(drawn, size)
-    options = {"interpolation": step.interpolation, "antialias": step.antialias}
-    return [crop, Move.resize(crop.size, as_tuple(step.size), **options)]
 
 
 def _scale_sides(size: tuple[int, ...], new: int, old: int) -> tuple[int, ...]:
