@@ -11,7 +11,8 @@ from vizaug.core.tensors import dtype_name, working_dtype
 @functools.cache
 def available() -> dict[str, str]:
     """Maps torch's name for each device to a label for display, best device first."""
-    cards = sorted(range(torch.cuda.device_count()), key=lambda card: -_total_memory(card))
+    cards = list(range(torch.cuda.device_count()))
+    cards.sort(key=lambda card: -torch.cuda.get_device_properties(card).total_memory)
     labels = {f"cuda:{card}": f"cuda:{card} · {torch.cuda.get_device_name(card)}" for card in cards}
     if torch.backends.mps.is_available():
         labels["mps"] = "Apple GPU (MPS)"
@@ -42,7 +43,3 @@ def check_working_dtype(device: torch.device, dtype: torch.dtype) -> None:
             f"An {dtype_name(dtype)} image needs float64, which Apple's GPUs lack. "
             "Use float32, or run on the CPU."
         )
-
-
-def _total_memory(card: int) -> int:
-    return int(torch.cuda.get_device_properties(card).total_memory)

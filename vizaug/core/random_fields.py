@@ -55,7 +55,6 @@ def _cosine_basis(side: int, sigma: float, gap: float) -> NDArray[np.float64]:
     weights[1:] *= math.sqrt(2)
     basis = weights[:, None] * np.cos(math.pi * frequencies[:, None] * np.linspace(0, 1, nodes))
     first, second = basis[:, :-1], basis[:, 1:]
-    variance = (first * first + first * second + second * second).sum(
-        0
-    ).mean() / 3  # of the interpolated field
+    # The variance of the interpolated field.
+    variance = (first * first + first * second + second * second).sum(0).mean() / 3
     return np.asarray(basis / math.sqrt(variance))

@@ -21,12 +21,8 @@ def spatial_sum(images: Tensor) -> Tensor:
     return images
 
 
-def spatial_mean(images: Tensor) -> Tensor:
-    return spatial_sum(images) / math.prod(images.shape[2:])
-
-
 def nanmean(images: Tensor) -> Tensor:
-    """`spatial_mean` without the NaNs that stand for missing data."""
+    """The mean of each channel, without the NaNs that stand for missing data."""
     total, count = nansum_and_count(images)
     return total / count
 
@@ -91,7 +87,7 @@ def batched_mix_with_grey(
     table = (transfer or TransferBuffer(images.device)).add(weights, images.dtype)()
     of_value, of_grey, of_mean = table.view(len(weights), 3, *(1,) * (images.ndim - 1)).unbind(1)
     grey = luma(images)
-    mean = nanmean(grey) if may_hold_nan else spatial_mean(grey)
+    mean = nanmean(grey) if may_hold_nan else spatial_sum(grey) / math.prod(grey.shape[2:])
     return torch.addcmul((grey * of_grey).add_(mean * of_mean), images, of_value)
 
 

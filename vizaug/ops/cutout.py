@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.tensors import upload, view_as_dtype, view_as_signed
@@ -61,9 +62,7 @@ def _hole_mask(holes: Sequence[Sequence[Hole]], size: Sequence[int], device: tor
     return torch.bmm(rows.mT, last).bool().view(len(holes), 1, *size)
 
 
-def _hole_table(
-    holes: Sequence[Sequence[Hole]], rank: int
-) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
+def _hole_table(holes: Sequence[Sequence[Hole]], rank: int) -> NDArray[np.int64]:
     """(B, most holes, 3, rank) starts, sizes and periods. Spare rows are empty holes."""
     table = np.zeros((len(holes), max(1, *map(len, holes)), 3, rank), np.int64)
     table[:, :, 2] = 2**40  # a period so long that a single hole never repeats

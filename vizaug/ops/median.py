@@ -46,9 +46,8 @@ def _medians(padded: Tensor, lengths: Sequence[int]) -> Tensor:
     )
     middle = height * width // 2
     runs = [pair.narrow(2, shift, count) for shift in range(height // 2) for pair in pairs]
-    shared = _select_ranks(
-        runs, 2 * width, range(middle - width, middle + 1)
-    )  # no other rank can be the median
+    # No other rank can be the median.
+    shared = _select_ranks(runs, 2 * width, range(middle - width, middle + 1))
     result = torch.empty_like(lines[0][:, :, : size[0]])
     for parity, extra_row in enumerate((0, height)):
         rows = len(range(parity, size[0], 2))

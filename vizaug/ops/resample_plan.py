@@ -95,9 +95,7 @@ class GridPlan(NamedTuple):
     size: tuple[int, ...]
     segments: tuple[WarpSegment, ...]
     matrix: Matrix  # from the last segment's coordinates to the footprint, scaled to 0..1
-    footprint: tuple[
-        tuple[int, int], ...
-    ]  # the (start, stop) of the source region that is read, in array order
+    footprint: tuple[tuple[int, int], ...]  # the (start, stop) of the source region read, in array order
     prefiltered_size: tuple[int, ...]  # the size that the footprint is first shrunk to, for antialiasing
 
     @property

@@ -11,6 +11,7 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.seeds import Dice, Seed, resolve_seed
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor
+from vizaug.ops.filters import crop_view
 from vizaug.patches.validation import as_size
 
 Words = tuple[int, int, int, int]
@@ -42,9 +43,8 @@ def random_crop(value: Array, size: Sequence[int], seed: Seed = None, name: str 
     local_seed = 0 if seed is None else resolve_seed(seed)
     dice = Dice(local_seed, 0 if isinstance(seed, torch.Generator) else resolve_seed(None), "random_crop")
     margins = (extent - side for extent, side in zip(tensor.shape, sides, strict=True))
-    return _copy_block(
-        tensor, [dice.integer(str(axis), 0, margin) for axis, margin in enumerate(margins)], sides
-    )
+    start = [dice.integer(str(axis), 0, margin) for axis, margin in enumerate(margins)]
+    return crop_view(tensor, start, sides).clone()
 
 
 @plain_signature
@@ -69,7 +69,7 @@ def stateless_random_crop(
     """
     tensor = as_tensor(value, "value to crop")
     sides = _checked_size(tensor.shape, size)
-    return _copy_block(tensor, stateless_offsets(tensor.shape, sides, _checked_seed(seed)), sides)
+    return crop_view(tensor, stateless_offsets(tensor.shape, sides, _checked_seed(seed)), sides).clone()
 
 
 def stateless_offsets(shape: Sequence[int], size: Sequence[int], seed: Sequence[int]) -> list[int]:
@@ -95,10 +95,6 @@ def philox(counter: Words, key: tuple[int, int]) -> Words:
         c0, c1, c2, c3 = (q >> 32) ^ c1 ^ k0, q & _LOW_BITS, (p >> 32) ^ c3 ^ k1, p & _LOW_BITS
         k0, k1 = (k0 + 0x9E3779B9) & _LOW_BITS, (k1 + 0xBB67AE85) & _LOW_BITS
     return c0, c1, c2, c3
-
-
-def _copy_block(tensor: Tensor, start: Sequence[int], size: Sequence[int]) -> Tensor:
-    return tensor[tuple(slice(first, first + side) for first, side in zip(start, size, strict=True))].clone()
 
 
 def _checked_size(shape: Sequence[int], size: Sequence[int]) -> tuple[int, ...]:

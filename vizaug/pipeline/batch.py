@@ -149,10 +149,8 @@ class Batch(NamedTuple):
         if self.dtype.is_floating_point:
             values = values.to(self.dtype)
         elif values.is_floating_point():
-            in_range = (
-                in_range and self.dtype.itemsize < 8
-            )  # float64 rounds the largest 64-bit values upwards
-            values = (values if in_range else values.clamp_(*default_range(self.dtype))).round_()
+            fits = in_range and self.dtype.itemsize < 8  # float64 rounds the largest 64-bit values upwards
+            values = (values if fits else values.clamp_(*default_range(self.dtype))).round_()
         return self._replace(stored=values)
 
     def recoloured(

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
 
-from vizaug.pipeline.compose import as_steps
 from vizaug.pipeline.transform import Transform
 
 T = TypeVar("T", bound=Transform)
@@ -11,8 +10,7 @@ T = TypeVar("T", bound=Transform)
 
 def children(step: Transform) -> Sequence[Transform] | None:
     """The steps within a container such as `Compose`, or None if `step` is not a container."""
-    inner = getattr(step, "transforms", None)
-    return None if inner is None else as_steps(inner)
+    return getattr(step, "transforms", None)
 
 
 def with_children(step: T, steps: Sequence[Transform]) -> T:

@@ -185,7 +185,8 @@ def _fused_stages(pipeline: Compose, states: list[SampleState]) -> list[list[Tra
     stages: list[list[Transform]] = []
     for step in as_steps(pipeline.transforms):
         before = [state.batch for state in states]
-        _always_applied(step)._draw_and_apply(states, str(step.key))
+        always_applied = step if step._probability() in (0, 1) else step.replace(p=1.0)
+        always_applied._draw_and_apply(states, str(step.key))
         is_untouched = all(state.batch is batch for state, batch in zip(states, before, strict=True))
         if stages and _is_geometric(stages[-1][-1]) and _is_geometric(step) and is_untouched:
             stages[-1].append(step)
@@ -199,10 +200,6 @@ def _fused_stages(pipeline: Compose, states: list[SampleState]) -> list[list[Tra
 def _is_geometric(step: Transform) -> bool:
     inner = children(step)
     return isinstance(step, Geometric) if inner is None else all(map(_is_geometric, inner))
-
-
-def _always_applied(step: Transform) -> Transform:
-    return step if step._probability() in (0, 1) else step.replace(p=1.0)
 
 
 def _run_stage(steps: Sequence[Transform], states: list[SampleState]) -> None:

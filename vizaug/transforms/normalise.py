@@ -168,11 +168,8 @@ class TypeCast(Pixelwise):
         check_dtype_support(batch.device, DTYPES[str(self.mask_dtype)])
         mask = batch.mask.to(DTYPES[str(self.mask_dtype)])
         # Checked only on the CPU, since reading the result would synchronise a GPU.
-        if (
-            mask.is_cpu
-            and not batch.mask.is_floating_point()
-            and not torch.equal(mask.double(), batch.mask.double())
-        ):
+        is_checked = mask.is_cpu and not batch.mask.is_floating_point()
+        if is_checked and not torch.equal(mask.double(), batch.mask.double()):
             warnings.warn(
                 f"The mask has ids that {self.mask_dtype} cannot hold, and they have changed.", stacklevel=1
             )
@@ -203,11 +200,8 @@ class ToDtype(Pixelwise):
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         dtype = DTYPES[str(self.dtype)]
         check_dtype_support(batch.device, dtype)
-        if (
-            not self.scale
-            or dtype == batch.dtype
-            or (dtype.is_floating_point and batch.dtype.is_floating_point)
-        ):
+        stays_float = dtype.is_floating_point and batch.dtype.is_floating_point
+        if not self.scale or dtype == batch.dtype or stays_float:
             return _cast(batch, dtype)
         check_dtype_support(batch.device, working_dtype(dtype))
         white = default_range(dtype)[1]

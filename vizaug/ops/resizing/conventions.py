@@ -113,7 +113,5 @@ def get_resize_method(mode: str, convention: str, a: float | None = None) -> Res
 
 
 def has_mode(convention: str, mode: str) -> bool:
-    methods = CONVENTIONS[convention]
-    return {"nearest": methods.nearest, "nearest-exact": methods.nearest_exact}.get(
-        mode, methods.bicubic
-    ) is not None
+    _, bicubic, nearest, nearest_exact = CONVENTIONS[convention]
+    return {"nearest": nearest, "nearest-exact": nearest_exact}.get(mode, bicubic) is not None

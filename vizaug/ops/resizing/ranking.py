@@ -70,12 +70,9 @@ def rank_conventions(original: Tensor, copy: Tensor) -> list[ConventionMatch]:
 
 def best_fits(matches: Sequence[ConventionMatch]) -> list[ConventionMatch]:
     """The matches that fit, and whose error is indistinguishable from the best one's."""
-    return [match for match in matches if match.fits and match.rms <= 1.5 * matches[0].rms + _slack(matches)]
-
-
-def _slack(matches: Sequence[ConventionMatch]) -> float:
-    """An error that is negligible beside that of the best method that does not fit."""
-    return min((match.rms for match in matches if not match.fits and match.rms < math.inf), default=0) / 20
+    # An error that is negligible beside that of the best method that does not fit.
+    slack = min((match.rms for match in matches if not match.fits and match.rms < math.inf), default=0) / 20
+    return [match for match in matches if match.fits and match.rms <= 1.5 * matches[0].rms + slack]
 
 
 def _comparable(original: Tensor, copy: Tensor) -> tuple[Tensor, Tensor]:

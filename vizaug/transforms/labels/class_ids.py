@@ -110,14 +110,9 @@ class RemapIds(Transform):
             if state.base_sample is not None:
                 old = all_classes(state.base_sample.classes)
                 # A class that others merge into keeps its name.
-                moved = {
-                    mapping[class_id]: name
-                    for class_id, name in reversed(list(old.items()))
-                    if class_id in mapping
-                }
-                classes = moved | {
-                    class_id: name for class_id, name in old.items() if class_id not in mapping
-                }
+                classes = {class_id: name for class_id, name in old.items() if class_id not in mapping}
+                for class_id, name in old.items():
+                    classes.setdefault(mapping.get(class_id, class_id), name)
                 ignore = None if state.ignore is None else mapping.get(state.ignore, state.ignore)
                 kept = {class_id: classes[class_id] for class_id in sorted(classes) if class_id != ignore}
                 state.base_sample = state.base_sample._replace_unchecked(classes=kept, ignore=ignore)

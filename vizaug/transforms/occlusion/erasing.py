@@ -131,9 +131,8 @@ class RandomErasing(DropoutBase):
         *depth, height, width = scene.size
         *_, row_spacing, column_spacing = scene.spacing
         for attempt in range(_ATTEMPTS):
-            fraction = dice.uniform(f"scale {attempt}", self.scale) ** (
-                1 / len(scene.size)
-            )  # along each axis
+            # The fraction of each axis.
+            fraction = dice.uniform(f"scale {attempt}", self.scale) ** (1 / len(scene.size))
             ratio = draw_log_uniform(dice, f"ratio {attempt}", self.ratio) * column_spacing / row_spacing
             area = height * width * fraction**2
             plane = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
