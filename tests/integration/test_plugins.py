@@ -1,12 +1,13 @@
 import pickle
 import sys
+from typing import Annotated
 
 import pytest
 import torch
 
 import vizaug as va
 from vizaug.pipeline import registry
-from vizaug.plugins import load_plugin
+from vizaug.plugins import Number, Pixelwise, load_plugin, transform
 
 SOURCE = '''
 from vizaug.plugins import Pixelwise, transform
@@ -64,3 +65,15 @@ def test_a_broken_plugin_is_named_with_its_cause(write, text, message):
 def test_a_missing_plugin_is_named(tmp_path):
     with pytest.raises(va.InputError, match=r"nothing\.py: There is no such Python file"):
         load_plugin(tmp_path / "nothing.py")
+
+
+def test_an_annotation_in_a_base_class_does_not_reorder_positional_arguments(own_registry):
+    class Base(Pixelwise):
+        second: float
+
+    @transform("Mine")
+    class Pair(Base):
+        first: Annotated[float, Number("One.")]
+        second: Annotated[float, Number("Another.")] = 1
+
+    assert (Pair(9, 2).first, Pair(9, 2).second) == (9, 2)

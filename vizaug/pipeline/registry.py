@@ -165,6 +165,10 @@ def _make_init(
     by_position = [name for name, field in cls.__dataclass_fields__.items() if not field.kw_only]
 
     def __init__(self: Transform, /, *args: Any, **kwargs: Any) -> None:
+        # Named here, since pydantic orders positions by annotations, which a base class can change.
+        named = dict(zip(by_position, args, strict=False))
+        if len(named) == len(args) and named.keys().isdisjoint(kwargs):
+            args, kwargs = (), named | kwargs
         try:
             validator.validate_python(ArgsKwargs(args, kwargs), self_instance=self)
         except pydantic.ValidationError as error:
