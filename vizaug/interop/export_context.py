@@ -8,7 +8,7 @@ from vizaug.interop.converter_utils import midpoint, round_float, unwrap_single
 from vizaug.interop.helper_classes import HELPER_CLASSES
 from vizaug.interop.libraries import ALBU, CV_BORDERS, CV_INTERPOLATIONS, MONAI, TV, tv_interpolation
 from vizaug.interop.notes import SINGLE_FILL_NOTE, NoEquivalentError
-from vizaug.interop.syntax_tree import BlockEntry, Call, Calls, CodeName, StepBlock, as_calls
+from vizaug.interop.syntax_tree import BlockEntry, Call, Calls, CodeName, StepBlock
 from vizaug.interop.value_ranges import InputRange
 from vizaug.pipeline.compose import as_steps
 from vizaug.pipeline.lambda_step import Lambda
@@ -133,10 +133,6 @@ class ExportContext:
             return {"fill": unwrap_single(fill), "fill_mask": self.mask_padding()}
         return {"fill": {CodeName("tv_tensors.Mask"): self.mask_padding(), "others": unwrap_single(fill)}}
 
-    def scaled_zero(self) -> float:
-        """The value that a pixel of 0 has in the exported code, which may have scaled the image."""
-        return self.scaled_from.to_unit(0) if self.scaled_from else 0
-
     def undo_scaling(self) -> list[Call]:
         """The calls that scale the image from 0..1 back to its range in vizaug."""
         scaled_from, self.scaled_from = self.scaled_from, None
@@ -214,7 +210,8 @@ class ExportContext:
         tracked = ArgumentTracker(step, **(scaled_from.scaled_arguments(step) if scaled_from else {}))
         if values == "other" and isinstance(step, _RANGE_AWARE_STEPS):
             self.differs("It takes 0 to 1 for the value range, and may clip the rest. Normalise after it.")
-        calls = as_calls(export(tracked, self))
+        exported = export(tracked, self)
+        calls = [exported] if isinstance(exported, Call) else list(exported)
         if values == "bytes" and step._probability() != 1:  # a dtype conversion may be skipped
             self.values = values
         self._note_differences(step, scaled_from)

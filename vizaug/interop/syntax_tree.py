@@ -26,10 +26,6 @@ class Call:
 Calls = Call | Sequence[Call]
 
 
-def as_calls(calls: Calls) -> list[Call]:
-    return [calls] if isinstance(calls, Call) else list(calls)
-
-
 @dataclass
 class BlockEntry:
     """One exported step: its comment and its calls."""

@@ -15,7 +15,7 @@ _NUMERIC_SETTINGS = (
 # Steps whose only setting is their probability.
 _PROBABILITY_SETTINGS = {
     "RandomHorizontalFlip": "fliplr", "RandomVerticalFlip": "flipud", "RandomChannelPermutation": "bgr",
-    "Mosaic": "mosaic", "MixUp": "mixup", "CutMix": "cutmix", "RandomErasing": "erasing",
+    "MixUp": "mixup", "CutMix": "cutmix", "RandomErasing": "erasing",
 }  # fmt: skip
 _POLICIES = {"RandAugment": "randaugment", "AutoAugment": "autoaugment", "AugMix": "augmix"}
 _CLASSIFICATION_STEPS = {"RandomResizedCrop", "RandomErasing", *_POLICIES}
@@ -83,13 +83,13 @@ def _convert_step(
     kind: str, step: Any, before: list[Transform], after: list[Transform]
 ) -> dict[str, Any] | None:
     """One step's settings, or None if it has no equivalent. A tuple is a range around 0."""
-    if kind == "Mosaic":
-        return {"mosaic": step.p, "imgsz": max(step.size) // 2}
     if kind in _PROBABILITY_SETTINGS:
         return {_PROBABILITY_SETTINGS[kind]: step.p}
     if kind in _POLICIES:
         return {"auto_augment": _POLICIES[kind]}
     match kind:
+        case "Mosaic":
+            return {"mosaic": step.p, "imgsz": max(step.size) // 2}
         case "Resize":
             return {"imgsz": max(step.size) if step.size else step.max_size}
         case "CenterCrop" | "LetterBox":

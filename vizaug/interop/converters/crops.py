@@ -115,7 +115,8 @@ def _centre_crop_call(size: Any, ctx: ExportContext, **options: Any) -> Call:
 
 @exporter(ALL_LIBRARIES, CenterCrop)
 def _export_center_crop(step: Any, ctx: ExportContext) -> Calls:
-    size, zero = step.size, ctx.scaled_zero()
+    size = step.size
+    zero = ctx.scaled_from.to_unit(0) if ctx.scaled_from else 0
     if ctx.library == ALBU:
         return _centre_crop_call(size, ctx, pad_if_needed=True, fill=zero, fill_mask=ctx.mask_fill or 0)
     if ctx.library == MONAI:

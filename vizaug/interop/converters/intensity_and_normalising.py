@@ -10,7 +10,7 @@ from vizaug.interop.export_context import ExportContext
 from vizaug.interop.import_context import ImportContext, ImportedSteps, lookup_by_type
 from vizaug.interop.libraries import ALBU, ALL_LIBRARIES, BOTH_KEYS, IMAGE_KEY, MASK_KEY, MONAI, TV
 from vizaug.interop.notes import NoEquivalentError
-from vizaug.interop.syntax_tree import Call, Calls, CodeName, as_calls
+from vizaug.interop.syntax_tree import Call, Calls, CodeName
 from vizaug.transforms.conversion import ToCuda, ToTensor
 from vizaug.transforms.intensity import (
     IntensityWindow,
@@ -221,9 +221,7 @@ def _track_dtype(step: Any, ctx: ExportContext) -> bool:
 @exporter(ALL_LIBRARIES, ToDtype, TypeCast)
 def _export_to_dtype(step: Any, ctx: ExportContext) -> Calls:
     scaled_from, scales = ctx.scaled_from, getattr(step, "scale", False)
-    calls = as_calls(
-        {TV: _tv_dtype_calls, ALBU: _albu_dtype_calls, MONAI: _monai_dtype_calls}[ctx.library](step, ctx)
-    )
+    calls = {TV: _tv_dtype_calls, ALBU: _albu_dtype_calls, MONAI: _monai_dtype_calls}[ctx.library](step, ctx)
     if scaled_from is None:
         return calls
     if "int" in step.dtype and scales:  # it scales from 0..1, which the image already has
@@ -238,24 +236,24 @@ def _export_to_dtype(step: Any, ctx: ExportContext) -> Calls:
     return calls
 
 
-def _tv_dtype_calls(step: Any, ctx: ExportContext) -> Calls:
+def _tv_dtype_calls(step: Any, ctx: ExportContext) -> list[Call]:
     dtype, mask_dtype = CodeName(f"torch.{step.dtype}"), getattr(step, "mask_dtype", None)
     if getattr(step, "scale", False) and step.dtype in ("int32", "int64") and ctx.values != "bytes":
         raise NoEquivalentError("Its equivalent does not scale floats to integers that wide.")
     if _track_dtype(step, ctx):
         ctx.differs("It scales integers by shifting or truncating, not rounding.", when="int" in step.dtype)
-        return ctx.call("ToDtype", dtype, scale=True)
+        return [ctx.call("ToDtype", dtype, scale=True)]
     if mask_dtype is None:
-        return ctx.call("ToDtype", dtype)
+        return [ctx.call("ToDtype", dtype)]
     by_type = {
         CodeName("tv_tensors.Image"): dtype,
         CodeName("tv_tensors.Mask"): CodeName(f"torch.{mask_dtype}"),
         "others": None,
     }
-    return ctx.call("ToDtype", by_type)
+    return [ctx.call("ToDtype", by_type)]
 
 
-def _albu_dtype_calls(step: Any, ctx: ExportContext) -> Calls:
+def _albu_dtype_calls(step: Any, ctx: ExportContext) -> list[Call]:
     before = ctx.values
     if step.dtype not in ("float32", "uint8"):
         raise NoEquivalentError("The library works on uint8 and float32 only.")
@@ -264,10 +262,10 @@ def _albu_dtype_calls(step: Any, ctx: ExportContext) -> Calls:
         return []
     options = {} if scales else {"max_value": 1.0}
     ctx.differs("It rounds, where a cast truncates.", when=step.dtype == "uint8" and not scales)
-    return ctx.call("ToFloat" if before == "bytes" else "FromFloat", **options)
+    return [ctx.call("ToFloat" if before == "bytes" else "FromFloat", **options)]
 
 
-def _monai_dtype_calls(step: Any, ctx: ExportContext) -> Calls:
+def _monai_dtype_calls(step: Any, ctx: ExportContext) -> list[Call]:
     if getattr(step, "scale", False) and "int" in step.dtype:
         raise NoEquivalentError("Its equivalent casts without scaling.")
     dtypes = {IMAGE_KEY: step.dtype, MASK_KEY: getattr(step, "mask_dtype", None)}
