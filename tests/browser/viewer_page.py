@@ -59,9 +59,8 @@ def show_values():
         Panel("Bands", bands(), max_side=32, clickable=True),
         Panel("Classes", bands(), show="overlay"),
     ]
-    # A click is returned for one run only, and fetching the values under the pointer may start another.
-    if click := viewer([*panels, Panel("One-hot", bands(), show="planes")], key="values"):
-        st.session_state["click"] = click
+    panels.append(Panel("One-hot", bands(), show="planes"))
+    viewer(panels, key="values", on_click=lambda click: st.session_state.update(click=click))
     st.text(st.session_state.get("click"))
 
 

@@ -1,20 +1,15 @@
 """Turns samples into images and figures, without Streamlit. Importing this does not load matplotlib."""
 
-from vizaug.render.class_stats import MaskClassShare, class_id_map, class_name, class_shares
+from vizaug.render.class_stats import MaskClassShare, class_id_map, class_shares
 from vizaug.render.display import DisplaySettings, describe_image, describe_mask, middle_slice, to_rgb
-from vizaug.render.histograms import ChannelHistogram, compute_histogram
-from vizaug.render.palette import class_colour, colourise_mask
+from vizaug.render.palette import class_colour
 
 __all__ = [
-    "ChannelHistogram",
     "DisplaySettings",
     "MaskClassShare",
     "class_colour",
     "class_id_map",
-    "class_name",
     "class_shares",
-    "colourise_mask",
-    "compute_histogram",
     "describe_image",
     "describe_mask",
     "middle_slice",

@@ -89,25 +89,20 @@ def resize_nearest(values: NDArray[Any], size: tuple[int, ...]) -> NDArray[Any]:
     return np.asarray(values.take(rows, axis=0).take(columns, axis=1))
 
 
-def is_full_range_uint8(sample: Sample, window: tuple[float, float] | None = None) -> bool:
+def is_full_range_uint8(sample: Sample) -> bool:
     """Whether the image's values are shown unchanged: uint8, from 0 to 255."""
-    black, white = window or sample.value_range
+    black, white = sample.value_range
     return sample.image.dtype == torch.uint8 and isinstance(black, int | float) and (black, white) == (0, 255)
 
 
 def to_rgb(
-    sample: Sample,
-    *,
-    window: tuple[float, float] | None = None,
-    bands: Sequence[int] | None = None,
-    max_side: int | None = None,
+    sample: Sample, *, bands: Sequence[int] | None = None, max_side: int | None = None
 ) -> NDArray[np.uint8]:
     """The image as (H, W, 3), which may share the sample's memory.
 
     `value_range` is mapped to 0..255 and rounded, which undoes a normalising step exactly. NaN is black.
 
     Args:
-        window: The values to show as black and white instead.
         bands: One channel to show as grey, or up to three as red, green and blue. By default, the first
             three, or the first alone where there are fewer.
         max_side: Shrinks a longer picture to this, with antialiasing.
@@ -117,10 +112,10 @@ def to_rgb(
     image = sample.image.detach()
     if bands != list(range(len(image))):
         image = view_as_dtype(view_as_signed(image)[bands], image.dtype)
-    if is_full_range_uint8(sample, window):
+    if is_full_range_uint8(sample):
         levels = image.cpu()
     else:
-        black, white = (_broadcast_level(level, bands, image) for level in window or _display_range(sample))
+        black, white = (_broadcast_level(level, bands, image) for level in _display_range(sample))
         levels = _quantise(image, black, white)
     size = preview_size(sample.size, max_side)
     if size != sample.size:

@@ -11,6 +11,7 @@ from vizaug.render.display import to_numpy
 from vizaug.render.palette import class_colour
 
 _MAX_PIXELS = 1 << 20
+_BINS = 256
 
 
 class ChannelHistogram(NamedTuple):
@@ -22,8 +23,8 @@ class ChannelHistogram(NamedTuple):
     colours: list[str]
 
 
-def compute_histogram(sample: Sample, bins: int = 256) -> ChannelHistogram:
-    """Each channel's finite values, in at most `bins` bins. Past a megapixel, a regular subset is counted.
+def compute_histogram(sample: Sample) -> ChannelHistogram:
+    """Each channel's finite values, in at most 256 bins. Past a megapixel, a regular subset is counted.
 
     Bins for integers are a whole number of levels wide, or some would hold more levels than others and show
     as spikes. Floats, which were often 8-bit before, get a quarter as many bins for the same reason. The bins
@@ -35,11 +36,11 @@ def compute_histogram(sample: Sample, bins: int = 256) -> ChannelHistogram:
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size and image.dtype != np.uint8 else (0, 255)
     if image.dtype.kind != "f":
-        width = math.ceil((high - low + 1) / bins)
+        width = math.ceil((high - low + 1) / _BINS)
         edges = low - 0.5 + width * np.arange(math.ceil((high - low + 1) / width) + 1)
     else:
         margin = 0.0 if high > low else max(0.5, abs(low) / 2)
-        edges = np.linspace(low - margin, high + margin, max(1, bins // 4) + 1)
+        edges = np.linspace(low - margin, high + margin, _BINS // 4 + 1)
     shares = np.stack([np.histogram(channel, edges)[0] for channel in values]) / values.shape[1]
     if len(image) == 3:
         return ChannelHistogram(edges, shares, ["red", "green", "blue"], [class_colour(k) for k in (6, 3, 2)])

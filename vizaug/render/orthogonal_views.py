@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.move import Matrix
-from vizaug.core.sample import RangeBound, Sample
+from vizaug.core.sample import Sample
 from vizaug.core.tensors import view_as_dtype, view_as_signed
 from vizaug.core.warp import Warp
 
@@ -100,7 +100,7 @@ class OrthogonalView:
     def slice(self, volume: Sample, index: int, channel: int | None = None) -> Sample:
         """One slice as a 2D sample. The rest of the volume is not read or copied."""
         bands = slice(None) if channel is None else slice(channel, channel + 1)
-        black, white = (_select_bands(level, bands) for level in volume.value_range)
+        black, white = (end[bands] if isinstance(end, Tensor) else end for end in volume.value_range)
         return Sample(
             self._extract_plane(volume.image[bands], index),
             None if volume.mask is None else self._extract_plane(volume.mask, index),
@@ -192,10 +192,6 @@ def nonzero_fractions(volume: Sample, axis: int) -> list[float]:
             counts += filled.sum(2 - axis)
     area = values[0].numel() // volume.size[axis]
     return [count / area for count in counts.tolist()]
-
-
-def _select_bands(level: RangeBound, bands: slice) -> RangeBound:
-    return level[bands] if isinstance(level, Tensor) else level
 
 
 def _clip_polygon(corners: Matrix, half_space: Matrix) -> Matrix:

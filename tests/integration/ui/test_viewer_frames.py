@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 
 from vizaug.core.sample import Sample
+from vizaug.render import DisplaySettings
 from vizaug.ui.viewer import Panel, PanelShape
 from vizaug.ui.viewer.component import VIEWER
 from vizaug.ui.viewer.frames import FrameWriter
@@ -58,8 +59,8 @@ def test_thin_pictures_are_encoded(shape, moving):
 def test_whatever_changes_the_look_sends_it_again():
     writer, sample = FrameWriter(), Sample(noise(3, 4, 4), noise(4, 4))
     for changed, role in [
-        (Panel("A", sample, window=(0, 9)), "picture"),
-        (Panel("A", sample, bands=(1,)), "picture"),
+        (Panel("A", sample, display=DisplaySettings(window=(0, 9 / 255))), "picture"),
+        (Panel("A", sample, display=DisplaySettings(bands=(1,))), "picture"),
         (Panel("A", sample.replace(value_range=(0, 9))), "picture"),
         (Panel("A", sample.replace(classes={1: "cat"})), "mask"),
         (Panel("A", sample.replace(ignore=1)), "mask"),

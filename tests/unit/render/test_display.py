@@ -5,7 +5,8 @@ from PIL import Image
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.render import compute_histogram, describe_image, to_rgb
+from vizaug.render import describe_image, to_rgb
+from vizaug.render.histograms import compute_histogram
 
 NAN, INF = float("nan"), float("inf")
 
@@ -35,7 +36,7 @@ def test_normalising_is_undone_for_every_level(dtype):
 
 
 @pytest.mark.parametrize(
-    ("values", "dtype", "window", "expected"),
+    ("values", "dtype", "value_range", "expected"),
     [
         ([0, 257 * 100, 65535], torch.uint16, None, [0, 100, 255]),
         ([-32768, 32767], torch.int16, None, [0, 255]),
@@ -46,8 +47,8 @@ def test_normalising_is_undone_for_every_level(dtype):
         ([False, True], torch.bool, None, [0, 255]),
     ],
 )
-def test_one_band_is_grey(values, dtype, window, expected):
-    shown = to_rgb(Sample(torch.tensor([values], dtype=dtype)), window=window)
+def test_one_band_is_grey(values, dtype, value_range, expected):
+    shown = to_rgb(Sample(torch.tensor([values], dtype=dtype), value_range=value_range))
     assert shown.tolist() == [[[level] * 3 for level in expected]]
 
 

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from vizaug.core.sample import Sample
-from vizaug.render import class_colour, class_id_map, class_shares, colourise_mask
+from vizaug.render import class_colour, class_id_map, class_shares
 from vizaug.render.annotations import annotation_shapes, mask_edges
+from vizaug.render.palette import colourise_mask
 
 
 def labelled(mask, **fields):

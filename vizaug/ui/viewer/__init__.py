@@ -1,7 +1,7 @@
 """The image viewer that every page uses. A page lists panels, and JavaScript in `web/` draws them.
 
     viewer(run_panels(run), key="playground", moving=slider_is_moving)
-    clicked = gallery([Panel(f"Seed {seed}", output) for seed, output in draws], key="draws", clickable=True)
+    gallery([Panel(f"Seed {seed}", output) for seed, output in draws], key="draws", on_click=open_draw)
     plots([Plot("Kernel", [Series(x, weights), Series(taps, tap_weights, "stems")])], key="kernel")
 
 `Panel` lists what can be drawn over an image. The browser does the rest by itself: pixels show their values
@@ -27,7 +27,7 @@ For browser tests (Playwright's selectors reach into the shadow root):
   from the corner of the canvas's parent, `.stage`. What is under the pointer is shown in `.readout`.
 """
 
-from vizaug.ui.viewer.component import PanelClick, ScrollEvent, gallery, is_scrolling, viewer
+from vizaug.ui.viewer.component import PanelClick, ScrollEvent, gallery, viewer
 from vizaug.ui.viewer.panels import THUMBNAIL_SIDE, CoordinateLink, HeatMap, Panel, PanelShape
 from vizaug.ui.viewer.plots import Plot, PlotClick, Series, plots
 from vizaug.ui.viewer.runs import run_panels, source_panel, thumbnail
@@ -44,7 +44,6 @@ __all__ = [
     "ScrollEvent",
     "Series",
     "gallery",
-    "is_scrolling",
     "plots",
     "run_panels",
     "source_panel",

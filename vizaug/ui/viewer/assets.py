@@ -16,7 +16,9 @@ from vizaug.render.annotations import OverlayShape, annotation_shapes
 from vizaug.render.class_stats import class_id_map, class_shares_from_ids, run_lengths
 from vizaug.render.display import describe_image, preview_size, resize_nearest, to_numpy, to_rgb
 from vizaug.render.palette import HATCH_COLOURS, HEATMAP_COLOURS, class_colour
-from vizaug.ui.viewer.panels import HeatMap, Panel, PanelShape, Points
+from vizaug.ui.viewer.panels import HeatMap, PanelShape, Points
+
+Bands = Sequence[int] | None
 
 _JPEG_QUALITY = 85
 _HEAT_SIDE = 512
@@ -33,9 +35,11 @@ class EncodedAsset(NamedTuple):
     blobs: dict[str, bytes]
 
 
-def picture_asset(panel: Panel, sample: Sample, lossless: bool, original: Sample) -> EncodedAsset:
+def picture_asset(
+    sample: Sample, bands: Bands, max_side: int, lossless: bool, original: Sample
+) -> EncodedAsset:
     """The image of `sample` as a PNG or JPEG, with a caption that describes the `original` it came from."""
-    rgb = to_rgb(sample, window=panel.window, bands=panel.bands, max_side=panel.max_side)
+    rgb = to_rgb(sample, bands=bands, max_side=max_side)
     meta = {"lossless": lossless, "caption": describe_image(original)}
     return EncodedAsset(meta, {"image": _encode_png(rgb) if lossless else encode_jpeg(rgb)})
 
@@ -108,10 +112,10 @@ def objects_asset(sample: Sample) -> EncodedAsset:
     return EncodedAsset({"shapes": shapes, "boxed": sample.boxes is not None}, {})
 
 
-def detail_asset(panel: Panel, sample: Sample, x: int, y: int) -> EncodedAsset:
+def detail_asset(sample: Sample, bands: Bands, max_side: int, x: int, y: int) -> EncodedAsset:
     """The stored values in a tile around pixel (x, y), for the hover text. A small image is sent whole."""
     height, width = sample.size
-    is_reduced = max(height, width) > panel.max_side
+    is_reduced = max(height, width) > max_side
     pixels = _DETAIL_BYTES // (len(sample.image) * sample.image.itemsize)
     side = max(height, width) if height * width <= pixels else max(1, min(_DETAIL_SIDE, math.isqrt(pixels)))
     top, left = (max(0, min(centre - side // 2, end - side)) for centre, end in ((y, height), (x, width)))
@@ -124,7 +128,7 @@ def detail_asset(panel: Panel, sample: Sample, x: int, y: int) -> EncodedAsset:
     meta = {"left": left, "top": top, "height": rows, "width": columns, "dtype": values.dtype.name}
     blobs = {"values": _deflate(values, level=0 if values.dtype.kind == "f" else 1)}
     if is_reduced:
-        blobs["image"] = _encode_png(to_rgb(tile, window=panel.window, bands=panel.bands))
+        blobs["image"] = _encode_png(to_rgb(tile, bands=bands))
         if tile.mask is not None:
             blobs["ids"] = _deflate(class_id_map(tile)[0].astype("<f8"))
     return EncodedAsset(meta, blobs)

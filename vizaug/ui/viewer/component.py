@@ -62,8 +62,8 @@ def viewer(
     display: DisplaySettings | None = None,
     on_click: Callable[[PanelClick], None] | None = None,
     on_step: Callable[[ScrollEvent], None] | None = None,
-) -> PanelClick | None:
-    """Shows panels side by side, with linked zoom, pan and hover. Returns a click, in the rerun it causes.
+) -> None:
+    """Shows panels side by side, with linked zoom, pan and hover.
 
     Args:
         key: Unique on the page, the same on every rerun, and without a double underscore.
@@ -75,7 +75,7 @@ def viewer(
         on_step: Likewise, when a panel with `steps` is scrolled. It fires often, so use an `st.fragment`.
     """
     layout = {"gallery": False, "columns": columns, "height": height}
-    return _mount(_apply_display(panels, display), key, moving, layout, on_click, on_step)
+    _mount(_apply_display(panels, display), key, moving, layout, on_click, on_step)
 
 
 def gallery(
@@ -86,38 +86,26 @@ def gallery(
     columns: int | None = None,
     height: int = 120,
     wraps: bool = True,
-    clickable: bool = False,
     selected: int | None = None,
     display: DisplaySettings | None = None,
     on_click: Callable[[int], None] | None = None,
-) -> int | None:
-    """Shows panels as captioned thumbnails. Returns a clicked one's index, in the rerun that it causes.
+) -> None:
+    """Shows panels as captioned thumbnails. `on_click` gets the index of a clicked one.
 
-    `columns` is by default as many as fit, and `selected` marks one thumbnail. `on_click` implies
-    `clickable`. Unless it `wraps`, it is one row that scrolls sideways. The rest is as in `viewer`.
+    `columns` is by default as many as fit, and `selected` marks one thumbnail. Unless it `wraps`, it is one
+    row that scrolls sideways. The rest is as in `viewer`.
     """
     thumbnails = [
         dataclasses.replace(
             panel,
             caption=panel.caption or "",
             max_side=min(panel.max_side, max(THUMBNAIL_SIDE, 2 * height)),
-            clickable=panel.clickable or clickable or on_click is not None,
+            clickable=panel.clickable or on_click is not None,
         )
         for panel in _apply_display(panels, display)
     ]
     layout = {"gallery": True, "columns": columns, "height": height, "selected": selected, "wraps": wraps}
-    click = _mount(thumbnails, key, moving, layout, on_click and (lambda click: on_click(click.panel)))
-    return None if click is None else click.panel
-
-
-def is_scrolling(key: str) -> bool:
-    """Whether the viewer with this key is being scrolled. Pass it as `moving` to viewers that follow it."""
-    return _get_scroll_inbox(key).moving
-
-
-def _get_scroll_inbox(key: str) -> _ScrollInbox:
-    steps: _ScrollInbox = st.session_state.setdefault(f"{key}:steps", _ScrollInbox())
-    return steps
+    _mount(thumbnails, key, moving, layout, on_click and (lambda click: on_click(click.panel)))
 
 
 def _apply_display(panels: Sequence[Panel], display: DisplaySettings | None) -> Sequence[Panel]:
@@ -133,22 +121,24 @@ def _mount(
     layout: dict[str, Any],
     on_click: Callable[[PanelClick], None] | None,
     on_step: Callable[[ScrollEvent], None] | None = None,
-) -> PanelClick | None:
+) -> None:
     writer: FrameWriter = st.session_state.setdefault(f"{key}:frames", FrameWriter())
+    steps: _ScrollInbox = st.session_state.setdefault(f"{key}:steps", _ScrollInbox())
+    count = len(panels)  # the callbacks outlive the run, and must not keep the panels' images alive
 
     def handle_click() -> None:
-        click = _parse_click(st.session_state.get(key, {}).get("click"), count)
-        if click is not None and on_click is not None:
-            on_click(click)
+        match st.session_state.get(key, {}).get("click"):
+            case [int(panel), int(x), int(y), int() | str() | None as group] if 0 <= panel < count:
+                if on_click is not None:
+                    on_click(PanelClick(panel, x, y, group))
 
     def handle_scroll() -> None:
         for step in steps.receive(message_of(key), count):
             if on_step is not None:
                 on_step(step)
 
-    count, steps = len(panels), _get_scroll_inbox(key)
     moving = moving or steps.moving
-    result = VIEWER(
+    VIEWER(
         key=key,
         data=writer.write(panels, {"viewer": key, **layout, **receipt(steps)}, moving=moving),
         on_click_change=handle_click,
@@ -156,11 +146,3 @@ def _mount(
         on_lost_change=writer.forget,
         on_probe_change=lambda: writer.probe(st.session_state.get(key, {}).get("probe")),
     )
-    return _parse_click(result.get("click"), count)
-
-
-def _parse_click(value: object, panel_count: int) -> PanelClick | None:
-    match value:
-        case [int(panel), int(x), int(y), int() | str() | None as group] if 0 <= panel < panel_count:
-            return PanelClick(panel, x, y, group)
-    return None

@@ -4,7 +4,6 @@ A frame is a little-endian uint32, a JSON header of that length, and then binary
 assets by token, and the header's "assets" describes those that are new since the previous frame.
 """
 
-import dataclasses
 import json
 import secrets
 import struct
@@ -17,7 +16,7 @@ from torch import Tensor
 
 import vizaug.ui.viewer.assets as assets
 from vizaug.core.sample import Sample
-from vizaug.render.display import describe_mask, is_full_range_uint8, middle_slice
+from vizaug.render.display import DisplaySettings, describe_mask, is_full_range_uint8, middle_slice
 from vizaug.ui.viewer.panels import Panel
 
 # The attributes of a Panel that go into the header unchanged.
@@ -75,15 +74,12 @@ class _Frame:
         original = panel.sample
         if original is None or (panel.show != "picture" and original.mask is None):
             return entry
-        sample = middle_slice(original)
-        if panel.display is not None:
-            sample = panel.display.apply_window(sample)
-            panel = dataclasses.replace(panel, bands=panel.bands or panel.display.valid_bands(sample))
+        display = panel.display or DisplaySettings()
+        sample = display.apply_window(middle_slice(original))
+        bands = display.valid_bands(sample)
         height, width = sample.size
         reduced = max(height, width) > panel.max_side
-        shown_as_stored = (
-            is_full_range_uint8(sample, panel.window) and panel.bands is None and len(sample.image) in (1, 3)
-        )
+        shown_as_stored = is_full_range_uint8(sample) and bands is None and len(sample.image) in (1, 3)
         entry.update(
             name=original.name,
             height=height,
@@ -99,7 +95,7 @@ class _Frame:
             margin=float(panel.margin),
             aspect=float(panel.aspect),
             heat_name=panel.heat and panel.heat.name,
-            assets=self._add_assets(panel, original, sample, probe),
+            assets=self._add_assets(panel, original, sample, bands, probe),
         )
         if panel.caption is None and panel.show in ("overlay", "mask"):
             entry["caption"] = describe_mask(original)
@@ -114,7 +110,12 @@ class _Frame:
         return entry
 
     def _add_assets(
-        self, panel: Panel, original: Sample, sample: Sample, probe: tuple[int, int] | None
+        self,
+        panel: Panel,
+        original: Sample,
+        sample: Sample,
+        bands: assets.Bands,
+        probe: tuple[int, int] | None,
     ) -> dict[str, str]:
         """The tokens of a panel's assets. `sample` is the slice and window of `original` that is shown."""
         tokens = {}
@@ -124,13 +125,13 @@ class _Frame:
 
         side = panel.max_side
         levels = tuple(tuple(end.tolist()) if isinstance(end, Tensor) else end for end in sample.value_range)
-        display = (levels, panel.window and tuple(panel.window), panel.bands and tuple(panel.bands), side)
+        display = (levels, bands and tuple(bands), side)
         labels = (tuple(original.classes.items()), original.ignore, original.planes)
         if panel.show in ("picture", "overlay"):
             # If the browser has a lossless copy, no JPEG is needed while a control moves.
             is_cached = self._find(original.image, ("picture", (display, True))) is not None
             lossless = panel.exact or not self.moving or is_cached
-            encode = partial(assets.picture_asset, panel, sample, lossless, original)
+            encode = partial(assets.picture_asset, sample, bands, side, lossless, original)
             add("picture", original.image, (display, lossless), encode)
         if original.mask is not None and (panel.show != "picture" or self.hover):
             add("mask", original.mask, (labels, side), lambda: assets.mask_asset(sample, side))
@@ -146,7 +147,7 @@ class _Frame:
             self.cached.pop((id(original.image), ("detail", detail)), None)
         if probe is not None or self._find(original.image, ("detail", detail)) is not None:
             x, y = probe or (0, 0)
-            add("detail", original.image, detail, lambda: assets.detail_asset(panel, sample, x, y))
+            add("detail", original.image, detail, lambda: assets.detail_asset(sample, bands, side, x, y))
         return tokens
 
     def _find(self, owner: object, variant: Hashable) -> _SentAsset | None:

@@ -107,11 +107,9 @@ class Panel:
         space: Panels that name the same space show the same pixels, and zoom, pan and hover together.
             By default these are the panels of the same size.
         link: Maps this panel's coordinates to another space.
-        window: The values to show as black and white, instead of the sample's `value_range`.
-        bands: The one or three channels to show.
         max_side: A longer picture is sent as a reduced preview. Full pixels are fetched on hover.
-        clickable: Whether `viewer` reports a click on it.
-        display: The user's window and bands, which `window` and `bands` override.
+        clickable: Whether a click on it calls the viewer's `on_click`.
+        display: The user's window and bands.
         group: Highlighted together with the shapes and panels of that group; see `PanelShape`.
         grid: (rows, columns) of equal cells, drawn as lines. Hovering names the cell.
         heat: A heat map over the picture.
@@ -140,8 +138,6 @@ class Panel:
     objects: bool = True
     space: str | None = None
     link: CoordinateLink | None = None
-    window: tuple[float, float] | None = None
-    bands: tuple[int, ...] | None = None
     max_side: int = 2048
     clickable: bool = False
     display: DisplaySettings | None = None

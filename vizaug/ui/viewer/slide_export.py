@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from vizaug.core.sample import Sample
-from vizaug.render import DisplaySettings, MaskClassShare, class_id_map, class_shares, to_rgb
+from vizaug.render import DisplaySettings, MaskClassShare, class_id_map, class_shares
 from vizaug.render.display import to_numpy
 from vizaug.render.drawing import draw_image, draw_legend, draw_shape
 from vizaug.render.overlays import OPACITY, colourise_heatmap, overlay_marked, overlay_mask
@@ -52,9 +52,7 @@ def draw_slide(title: str, note: str, panels: Sequence[Panel], plot: Plot) -> Fi
 
 def _draw_panel(axes: Axes, panel: Panel, sample: Sample) -> None:
     height, width = sample.size
-    display = panel.display or DisplaySettings()
-    bands = panel.bands or display.valid_bands(sample)
-    rgb = to_rgb(display.apply_window(sample), window=panel.window, bands=bands, max_side=_MAX_SIDE)
+    rgb = (panel.display or DisplaySettings()).to_rgb(sample, _MAX_SIDE)
     if panel.show != "picture":
         rgb = overlay_mask(rgb, *class_id_map(sample), OPACITY if panel.show == "overlay" else 1)
     if panel.marked is not None:
