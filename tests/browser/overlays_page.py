@@ -48,7 +48,7 @@ def stage():
         "seed": ControlSpec(SEED_CONTROL, 3),
     }
     controls = control_group(settings, key="strip", across=True)
-    display = display_controls(section(0), across=True)
+    display = display_controls(section(0))
     sample, heat, marked = example_data()
     shapes = [PanelShape.box(box, str(k + 1), class_colour(k + 1), group=k) for k, box in enumerate(BOXES)]
     views = {"crosshair": (10.5, 5.5), "edge_labels": ("R", "L", "A", "P"), "aspect": 2, "steps": True}

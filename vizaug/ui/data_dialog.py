@@ -1,6 +1,6 @@
 """The "Labels and files" dialog: the user corrects how labels are read, and sees which files were skipped."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 import streamlit as st
 
@@ -16,7 +16,7 @@ from vizaug.ui.progress import progress_bar
 from vizaug.ui.text import escape_markdown, quote_backticks, show_errors
 from vizaug.ui.uploader import uploader
 
-_KINDS = {
+_KINDS: dict[MaskKind, str] = {
     "ids": "Grey ids",
     "binary": "Binary",
     "palette": "Palette indices",
@@ -37,16 +37,13 @@ def describe_labels(store: DatasetStore) -> str:
     return quote_backticks(data.notes[0]) if has_labels else "No labels. Upload masks or annotation files."
 
 
+@st.dialog("Labels and files", width="medium")
 def data_dialog(store: DatasetStore, tab: Literal["Labels", "Files"]) -> None:
-    @st.dialog("Labels and files", width="medium")
-    def dialog() -> None:
-        labels, files = st.tabs(["Labels", "Files"], default=tab)
-        with labels, show_errors():
-            _labels_tab(store)
-        with files, show_errors():
-            _files_tab(store)
-
-    dialog()
+    labels, files = st.tabs(["Labels", "Files"], default=tab)
+    with labels, show_errors():
+        _labels_tab(store)
+    with files, show_errors():
+        _files_tab(store)
 
 
 def _labels_tab(store: DatasetStore) -> None:
@@ -116,7 +113,7 @@ def _select_mask_kind(store: DatasetStore) -> Labels:
     labels = store.data.labels
     if labels.kind == "none":
         return labels
-    kinds: list[MaskKind] = [kind for kind in get_args(MaskKind) if kind in _KINDS]
+    kinds = list(_KINDS)
     kind = st.selectbox("Read the masks as", kinds, kinds.index(labels.kind), _KINDS.__getitem__)
     if kind == labels.kind:
         return labels

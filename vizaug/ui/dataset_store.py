@@ -73,8 +73,12 @@ class DatasetStore:
         self._default_id, self._volumes = default_sample, volumes
 
     @property
+    def chosen_id(self) -> str | None:
+        return self._chosen.get(self._volumes)
+
+    @property
     def open_id(self) -> str:
-        return self._chosen.get(self._volumes, self._default_id)
+        return self.chosen_id or self._default_id
 
     @property
     def source(self) -> DataSource:

@@ -6,16 +6,9 @@ import logging
 import torch
 from torch import Tensor
 
+import vizaug as va
 from vizaug.core.sample import Sample
 from vizaug.pipeline.transform import Transform
-from vizaug.transforms.blur_and_noise.blur import GaussianBlur, MotionBlur
-from vizaug.transforms.blur_and_noise.camera_blur import ZoomBlur
-from vizaug.transforms.colour.jitter import ColorJitter
-from vizaug.transforms.colour.tone_curves import RandomEqualize
-from vizaug.transforms.distort import ElasticTransform
-from vizaug.transforms.flip_and_turn.rotation import RandomAffine
-from vizaug.transforms.labels.class_ids import OneHot
-from vizaug.transforms.resize.to_size import Resize
 
 _CLASSES = 4
 # Rounding may change any value by one grey level, and may pick another neighbour for a few pixels.
@@ -41,18 +34,18 @@ def check_device(device: str) -> str | None:
 def _trials() -> list[tuple[Transform, Sample]]:
     """Steps and samples that cover the main kernels: gathers, grid sampling, FFTs, scatters and casts."""
     picture = _random_sample(3, (48, 64), torch.uint8).replace(boxes=torch.tensor([[9.0, 8.0, 40.0, 30.0]]))
-    affine = RandomAffine((20, 30), scale=(1.1, 1.2))
+    affine = va.RandomAffine((20, 30), scale=(1.1, 1.2))
     steps = [
         affine,
         affine.replace(interpolation="bicubic"),
-        Resize((29, 37)),
-        ElasticTransform(),
-        ColorJitter(0.4, 0.4, 0.4, 0.1),
-        GaussianBlur(5, (1, 2)),
-        MotionBlur(p=1),
-        ZoomBlur(p=1),
-        RandomEqualize(p=1),
-        OneHot(_CLASSES),
+        va.Resize((29, 37)),
+        va.ElasticTransform(),
+        va.ColorJitter(0.4, 0.4, 0.4, 0.1),
+        va.GaussianBlur(5, (1, 2)),
+        va.MotionBlur(p=1),
+        va.ZoomBlur(p=1),
+        va.RandomEqualize(p=1),
+        va.OneHot(_CLASSES),
     ]
     return [*((step, picture) for step in steps), (affine, _random_sample(1, (12, 24, 24), torch.uint16))]
 

@@ -14,15 +14,13 @@ from vizaug.ui.controls.group import ControlGroup, ControlSpec, control_group, g
 _SLIDER_STEPS = 500
 
 
-def display_controls(
-    sample: Sample, *, across: bool = False, on_change: Callable[[], None] | None = None
-) -> DisplaySettings:
+def display_controls(sample: Sample, *, on_change: Callable[[], None] | None = None) -> DisplaySettings:
     """Shows the controls, unless the source `sample` is 8-bit RGB, and returns their settings.
 
-    Images of the same dtype and number of bands share them. The other arguments are `control_group`'s.
+    Images of the same dtype and number of bands share them. `on_change` is as in `control_group`.
     """
     if not _is_rgb8(sample):
-        control_group(_settings(sample), key=_key(sample), across=across, on_change=on_change)
+        control_group(_settings(sample), key=_key(sample), on_change=on_change)
     return current_display(sample)
 
 

@@ -35,14 +35,12 @@ class ControlSpec:
         control: Its kind, limits and help. They may differ from run to run, as the number of slices does.
         default: Its value until the user sets one, and while the user's does not fit the control.
         label: By default, its name in words.
-        problem: An error message from the page, shown under the control.
     """
 
     control: Control
     default: Any
     _: KW_ONLY
     label: str = ""
-    problem: str = ""
 
 
 @dataclass
@@ -93,7 +91,7 @@ class ControlGroup(Inbox):
     def describe(self) -> list[fields.Field]:
         return [
             fields.describe(name, setting.control, self[name])
-            | {"label": setting.label or humanise(name), "problem": self._errors.get(name, setting.problem)}
+            | {"label": setting.label or humanise(name), "problem": self._errors.get(name, "")}
             | ({"kind": "seed"} if setting.control is SEED_CONTROL else {})
             for name, setting in self.settings.items()
         ]

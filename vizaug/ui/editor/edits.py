@@ -65,9 +65,7 @@ def _apply_edit(state: RecipeState, edit: Mapping[str, Any], workspace: Workspac
         case {"op": "undo" | "redo" as op}:
             restored = recipe.undo() if op == "undo" else recipe.redo()
             if not state.user_set_fill and restored.mask_fill == DEFAULT_MASK_FILL:
-                restored = restored.with_mask_fill(
-                    recipe.mask_fill
-                )  # keeps a fill that the app changed since
+                restored = restored.with_mask_fill(recipe.mask_fill)  # the app may have changed it since
             state.recipe = restored
         case _:
             gesture = edit.get("gesture") and (edit["gesture"], edit.get("key"), edit.get("name"))

@@ -52,15 +52,27 @@ def build_previews(
     # Mixed with an exact copy of itself, a picture would show no change.
     partners = [va.RandomVerticalFlip(1)(small)]
 
-    def run_step(declaration: TransformSpec) -> Sample:
-        step = fit(declaration, small)
-        if hasattr(step, "p"):
-            step = step.replace(p=1.0)
-        mixes = isinstance(step, MixingTransform)
-        return picture_of(step.run(small, seed=_SEED, partners=partners if mixes else ()).output)
+    def preview(declaration: TransformSpec) -> StepPreview:
+        try:
+            step = fit(declaration, small)
+            if hasattr(step, "p"):
+                step = step.replace(p=1.0)
+            mixes = isinstance(step, MixingTransform)
+            output = picture_of(step.run(small, seed=_SEED, partners=partners if mixes else ()).output)
+            if declaration.family == _MASK_FAMILY and output.mask is not None:
+                ids, ignore = class_id_map(output)
+                size = preview_size(output.size, _THUMBNAIL_SIDE)
+                pixels = colourise_mask(resize_nearest(ids, size), ignore)
+            else:
+                pixels = display.to_rgb(output, max_side=_THUMBNAIL_SIDE)
+        except StepError as error:
+            return {"problem": quote_backticks(error.reason)}
+        except Exception as error:  # a plugin may raise anything, and the other previews must still show
+            return {"problem": error_message(error)}
+        return {"picture": f"data:image/jpeg;base64,{base64.b64encode(encode_jpeg(pixels)).decode()}"}
 
     listed = available_steps().values() if declarations is None else declarations
-    return {spec.name: _preview(spec, run_step, display) for spec in listed}
+    return {spec.name: preview(spec) for spec in listed}
 
 
 def _small_copy(sample: Sample) -> Sample:
@@ -71,20 +83,3 @@ def _small_copy(sample: Sample) -> Sample:
     small = va.Resize((min(depth, _WORKING_DEPTH), *preview_size(plane, _WORKING_SIDE_IN_VOLUMES)))
     # The affine keeps the proportions through this uneven shrink.
     return small(reduced if reduced.affine is not None else reduced.replace(affine=torch.eye(4)))
-
-
-def _preview(
-    declaration: TransformSpec, run_step: Callable[[TransformSpec], Sample], display: DisplaySettings
-) -> StepPreview:
-    try:
-        output = run_step(declaration)
-        if declaration.family == _MASK_FAMILY and output.mask is not None:
-            ids, ignore = class_id_map(output)
-            pixels = colourise_mask(resize_nearest(ids, preview_size(output.size, _THUMBNAIL_SIDE)), ignore)
-        else:
-            pixels = display.to_rgb(output, max_side=_THUMBNAIL_SIDE)
-    except StepError as error:
-        return {"problem": quote_backticks(error.reason)}
-    except Exception as error:  # a plugin may raise anything, and the other previews must still show
-        return {"problem": error_message(error)}
-    return {"picture": f"data:image/jpeg;base64,{base64.b64encode(encode_jpeg(pixels)).decode()}"}

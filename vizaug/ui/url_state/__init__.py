@@ -5,7 +5,6 @@ for the link whenever a drag has ended, so pages need not call anything.
 """
 
 import contextlib
-import copy
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,6 @@ import streamlit as st
 from vizaug.core.errors import InputError
 from vizaug.core.mps_lock import lock_each_call
 from vizaug.ui.controls.mounting import Component
-from vizaug.ui.dataset_store import DatasetStore
 from vizaug.ui.links import ShareLink, decode_link, encode_link
 from vizaug.ui.pages.lessons import state as lessons
 from vizaug.ui.pages.volumes.state import add_volume_state, restore_volume_state
@@ -48,9 +46,8 @@ def build_query(workspace: Workspace, page: str = "") -> tuple[str, str]:
     """The URL's query, and a note on what it leaves out ("" if nothing)."""
     store = workspace.store
     is_bundled = store.source.bundled is not None
-    link = ShareLink(
-        workspace.playground.seed, store.open_id if is_bundled and _user_chose_sample(store) else None
-    )
+    # A page's default sample is left out, since a reload must not carry it to other pages.
+    link = ShareLink(workspace.playground.seed, store.chosen_id if is_bundled else None)
     link = lessons.add_lesson_state(link) if page == lessons.PATH else link
     omitted = [] if is_bundled else ["your uploads" if store.source.upload else "your data"]
     try:
@@ -82,10 +79,3 @@ def _write_url(page: str) -> None:
     _WRITER(key="address-writer", data=data, on_rested_change=lambda: None)
     if omitted:
         st.caption(f":material/link_off: {omitted}")
-
-
-def _user_chose_sample(store: DatasetStore) -> bool:
-    """False while each page shows its default sample, which a reload must not carry to other pages."""
-    other_page = copy.copy(store)
-    other_page.set_page_default("", store.source.is_volume)
-    return other_page.open_id == store.open_id
