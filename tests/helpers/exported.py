@@ -15,11 +15,18 @@ SIZE = (40, 46)
 MASK_FILL = 99
 
 
+def skip_if_torchvision_is_too_old(source):
+    """An old one has no public `Transform.transform`, noise on uint8 or sanitising beside a mask."""
+    if "v2." in source and any(
+        part in source for part in ("def transform(", "v2.GaussianNoise", "v2.SanitizeBoundingBoxes")
+    ):
+        require_recent_torchvision()
+
+
 def defined(step, target, name="exported", dtype=None):
     names = {"__name__": name}
     source = export_code(step, target, dtype).source
-    if target == "torchvision" and ("def transform(" in source or "GaussianNoise" in source):
-        require_recent_torchvision()  # for subclasses of v2.Transform, and noise on uint8
+    skip_if_torchvision_is_too_old(source)
     exec(compile(source, f"<{target}>", "exec"), names)
     return names
 

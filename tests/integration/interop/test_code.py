@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 import torch
+from exported import skip_if_torchvision_is_too_old
 from support import blocks, noise
 from torchvision import tv_tensors
 
@@ -40,6 +41,7 @@ PIPE = va.Compose(
 
 def run(source, name="__main__"):
     names = {"__name__": name}
+    skip_if_torchvision_is_too_old(source)
     exec(compile(source, "<exported>", "exec"), names)
     return names
 
