@@ -105,8 +105,10 @@ class Viewer {
     this.root.dispatchEvent(new CustomEvent("vizaug-frame", { bubbles: true, composed: true }));
     // Once for each gesture: on a page that makes its pictures anew in every run, viewers would never rest.
     const isAtRest = panels.every((panel) => panel.picture?.lossless ?? true);
-    if (!isAtRest) clearTimeout(this.probeTimer);
-    else if (this.probedAt !== gestureCount) this.probeSoon();
+    if (!isAtRest) {
+      clearTimeout(this.probeTimer);
+      this.probedAt = null; // on a slow server, this gesture's probe may have read the picture before it
+    } else if (this.probedAt !== gestureCount) this.probeSoon();
   }
 
   draw() {
