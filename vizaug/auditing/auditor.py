@@ -7,7 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,7 +33,7 @@ from vizaug.auditing.draws import Draw, InputKind
 from vizaug.auditing.findings import CHECKS, sort_findings
 from vizaug.auditing.probes import Probes, mark_as_partner, with_single_class
 from vizaug.auditing.report import Report
-from vizaug.auditing.sample_stats import SampleStats, on_cpu
+from vizaug.auditing.sample_stats import SampleStats
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import require_int
@@ -50,11 +50,6 @@ _PROBES_PER_EFFECT = 6  # later draws are probed until each effect of each step 
 _PROBES_IF_UNCERTAIN = 24  # or this often, while a check cannot clear or blame the step
 _CONSTANT_DRAWS = 4  # how many of the first draws get the probe of one colour
 _MAX_CACHED_SAMPLES = 4  # data of up to this size keeps all of its probes in memory
-
-
-class AuditProgress(NamedTuple):
-    share: float
-    status: str
 
 
 def audit(pipeline: Any, data: Sample | Sequence[Sample], draws: int = 200, seed: int = 0) -> Report:
@@ -113,21 +108,22 @@ class Audit:
         self._next_draw = 0
         self.finished = False
 
-    def __iter__(self) -> Iterator[AuditProgress]:
+    def __iter__(self) -> Iterator[tuple[float, str]]:
+        """Yields the share of the work that is done, and a status line."""
         probed = min(self._draws, _PROBED_DRAWS)
         total_work = self._draws + 6 * probed + 32
         while self._next_draw < self._draws:
             number, self._next_draw = self._next_draw, self._next_draw + 1
             self._make_draw(number)
             done = self._next_draw + 6 * min(self._next_draw, probed)
-            yield AuditProgress(done / total_work, f"Draw {self._next_draw} of {self._draws}")
+            yield done / total_work, f"Draw {self._next_draw} of {self._draws}"
         if not self.finished:
             if not self._draws_made:
                 raise next(iter(self._unreadable.values()))
-            yield AuditProgress(1 - 32 / total_work, "Running loader workers")
+            yield 1 - 32 / total_work, "Running loader workers"
             self._repeated_draws.run_loader()
             self.finished = True
-            yield AuditProgress(1.0, "Done")
+            yield 1.0, "Done"
 
     def report(self) -> Report:
         findings = sort_findings(chain(*(check.findings() for check in self._checks)), self._adapter.steps)
@@ -256,7 +252,7 @@ class Audit:
             index = self._order[(number + step) % len(self._order)]
             if index not in self._probes and (sample := self._read(index)) is not None:
                 self._probes = self._probes if len(self._order) <= _MAX_CACHED_SAMPLES else {}
-                self._probes[index] = Probes(SampleStats(index, sample))
+                self._probes[index] = Probes(SampleStats(sample, index))
             if index in self._probes:
                 return self._probes[index]
         return None
@@ -270,7 +266,7 @@ class Audit:
             self._unreadable[index] = error
             return None
         _check_sample(sample)
-        return on_cpu(sample)
+        return sample
 
 
 def _validate_data(data: object) -> Sequence[Sample]:

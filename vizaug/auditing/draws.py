@@ -13,7 +13,6 @@ from vizaug.auditing.adapters.base import RunRecord, StepRecord
 from vizaug.auditing.probes import Probes
 from vizaug.auditing.sample_stats import (
     SMALL_SUBSAMPLE,
-    Array,
     class_id_mask,
     subsample,
     subsample_slices,
@@ -156,14 +155,11 @@ def changes_values_or_dtype(step: StepRecord) -> bool:
     return before != after or changes_values(step)
 
 
-def _differ(first: Array, second: Array) -> bool:
-    return first.shape != second.shape or not ((first == second) | (np.isnan(first) & np.isnan(second))).all()
-
-
 def _describe_effect(step: StepRecord) -> tuple[bool, ...]:
     """(image changed, mask changed, mask has new ids), judged from a subsample."""
     before, after = step.before, step.after
-    changes_image = _differ(subsample(before, SMALL_SUBSAMPLE), subsample(after, SMALL_SUBSAMPLE))
+    values = subsample(before, SMALL_SUBSAMPLE), subsample(after, SMALL_SUBSAMPLE)
+    changes_image = not np.array_equal(*values, equal_nan=True)
     if before.mask is after.mask:
         return changes_image, False, False
     old, new = (

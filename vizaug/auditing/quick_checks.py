@@ -14,13 +14,9 @@ from vizaug.auditing.checks.values import NonFiniteCheck, ValueRangeCheck
 from vizaug.auditing.draws import Draw, InputKind
 from vizaug.auditing.findings import Finding, sort_findings
 from vizaug.auditing.probes import Probes, with_single_class
-from vizaug.auditing.sample_stats import SampleStats, on_cpu
+from vizaug.auditing.sample_stats import SampleStats
 from vizaug.core.sample import Sample
 from vizaug.pipeline.transform import Transform
-
-
-def make_sample_stats(sample: Sample) -> SampleStats:
-    return SampleStats(0, on_cpu(sample))
 
 
 def quick_findings(
@@ -28,11 +24,11 @@ def quick_findings(
 ) -> tuple[Finding, ...]:
     """What a single draw shows: padding as a class, wrong ranges, clipping, NaN, empty boxes and p=0.
 
-    Pass the same `make_sample_stats(sample)` again to avoid recounting the mask. `partners` are the other
+    Pass the same `SampleStats(sample)` again to avoid recounting the mask. `partners` are the other
     samples for mixing steps.
     """
     adapter = VizaugAdapter(pipeline)
-    probes = Probes(sample if isinstance(sample, SampleStats) else make_sample_stats(sample))
+    probes = Probes(sample if isinstance(sample, SampleStats) else SampleStats(sample))
     partners = [partner.to("cpu") for partner in partners]
     data_draw = Draw(InputKind.DATA, probes, seed, adapter.trace_each_step(probes.sample, seed, partners))
     if data_draw.trace.failure is not None:

@@ -34,7 +34,7 @@ def replay_draw(pipeline: Any, data: Sequence[Sample], index: int, seed: int) ->
     if len(sample.size) == 2 and trace.warp is not None:
         outline = trace.warp.outline()
     elif len(sample.size) == 2:
-        probes = Probes(SampleStats(0, sample))
+        probes = Probes(SampleStats(sample))
         probed = adapter.probe(probes.traced, seed, [mark_as_partner(partner) for partner in partners])
         traced = Draw(InputKind.DATA, probes, seed, trace).repeat(InputKind.TRACED, probed)
         if traced.output_map is not None and traced.matches_data_draw:

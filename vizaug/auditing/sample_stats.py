@@ -84,9 +84,9 @@ def value_counts(ids: Array) -> dict[float, int]:
 class SampleStats:
     """One of the user's samples, its index in the data, and cached statistics."""
 
-    def __init__(self, index: int, sample: Sample) -> None:
+    def __init__(self, sample: Sample, index: int = 0) -> None:
+        self.sample = on_cpu(sample)
         self.index = index
-        self.sample = sample
 
     @cached_property
     def counts(self) -> dict[int, int]:

@@ -85,7 +85,7 @@ def test_a_stopped_audit_passes_nothing_and_can_go_on():
     report = job.report()
     assert (report.draws, report.passed) == (1, ())
     assert {*report.not_checked, *(each.check for each in report.findings)} == set(CHECKS)
-    assert [progress.share for progress in job][-1] == 1
+    assert [share for share, _ in job][-1] == 1
     assert "repeated-draws" in job.report().passed
 
 

@@ -64,6 +64,13 @@ class RunRecord:
     def steps(self) -> tuple[StepRecord, ...]:
         return self.find_steps()
 
+    def counterpart(self, sample: Sample, other: "RunRecord") -> Sample | None:
+        """What the `other` run had at the point where this one had `sample`."""
+        if sample is self.last:
+            return other.last
+        pairs = zip(self.steps, other.steps, strict=False)
+        return next((other_step.after for step, other_step in pairs if step.after is sample), None)
+
 
 class Adapter:
     """Runs one pipeline in its library's calling convention."""

@@ -65,7 +65,7 @@ class AlbumentationsAdapter(ComposeAdapter):
         table = np.column_stack([unit, np.arange(len(unit))]).astype(np.float32)
         if layout == "albumentations":
             return table
-        return self._boxes.convert_bboxes_from_albumentations(table, layout, _shape(source.size))
+        return self._boxes.convert_bboxes_from_albumentations(table, layout, source.size)
 
     def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         image_key, mask_key = _keys(source)
@@ -77,7 +77,7 @@ class AlbumentationsAdapter(ComposeAdapter):
             table = _as_table(data["bboxes"], 5)
             layout = processors["bboxes"].params.format
             if is_final and layout != "albumentations" and len(table):
-                table = self._boxes.convert_bboxes_to_albumentations(table, layout, _shape(size))
+                table = self._boxes.convert_bboxes_to_albumentations(table, layout, tuple(size))
             boxes = torch.from_numpy(table[:, :4] * np.tile(tuple(size)[::-1], 2))
             unpacked = unpacked._replace(rows=torch.from_numpy(table[:, 4]).round().long(), boxes=boxes)
         if source.keypoints is not None:
@@ -89,10 +89,6 @@ class AlbumentationsAdapter(ComposeAdapter):
 
 def _keys(source: Sample) -> tuple[str, str]:
     return ("image", "mask") if len(source.size) == 2 else ("volume", "mask3d")
-
-
-def _shape(size: Any) -> tuple[int, int]:
-    return int(size[0]), int(size[1])
 
 
 def _as_table(rows: Any, columns: int) -> Any:

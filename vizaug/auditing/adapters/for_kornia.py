@@ -47,9 +47,6 @@ class KorniaAdapter(ThirdPartyAdapter):
     def single_step(self, name: str) -> Adapter:
         return KorniaAdapter(type(self._compose)(self._by_name[name], data_keys=["input", "mask"]))
 
-    def _without_hooks(self) -> object:
-        return self._compose
-
     def _prepare_input(self, sample: Sample) -> Sample:
         inputs = super()._prepare_input(sample)
         if inputs.image.is_floating_point():

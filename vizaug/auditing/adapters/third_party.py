@@ -82,7 +82,7 @@ class ThirdPartyAdapter(Adapter):
         self._recorder: StepRecorder | None = None
         self.pipeline = self._add_hooks(pipeline)
         self.steps = tuple(self._by_name)
-        self.generators = RandomGenerators(self._without_hooks())
+        self.generators = RandomGenerators(self._compose)  # without hooks, which would lead to the adapter
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._original,)  # for loader workers that are spawned
@@ -105,12 +105,9 @@ class ThirdPartyAdapter(Adapter):
         return recorder.finish(lambda: self._unpack(result, recorder.source, is_final=True))
 
     def _add_hooks(self, pipeline: Any) -> Any:
-        """A copy of the pipeline that reports to `_record_step` after each step."""
+        """A copy of the pipeline that reports to `_record_step`. Sets `_compose` to one that does not."""
+        self._compose = pipeline
         return pipeline
-
-    def _without_hooks(self) -> object:
-        """The copy without its hooks, so that the search for generators does not reach the adapter."""
-        return self.pipeline
 
     def _prepare_input(self, sample: Sample) -> Sample:
         """The sample, reduced to the fields that the pipeline can take."""
@@ -153,9 +150,6 @@ class ComposeAdapter(ThirdPartyAdapter):
         pipeline = copy_pipeline(pipeline)
         self._compose = pipeline if self._is_compose(pipeline) else self._wrap_in_compose(pipeline)
         return self._with_hooks(self._compose, "")
-
-    def _without_hooks(self) -> object:
-        return self._compose
 
     def single_step(self, name: str) -> Adapter:
         return type(self)(self._wrap_in_compose(self._by_name[name]))

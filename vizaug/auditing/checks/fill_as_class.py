@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vizaug.auditing.adapters.base import Adapter, StepRecord
+from vizaug.auditing.adapters.base import Adapter
 from vizaug.auditing.checks.base import NO_IDS, Check, StepScores, WorstCase
 from vizaug.auditing.draws import Draw, InputKind
 from vizaug.auditing.findings import Evidence, Finding, Severity
@@ -68,11 +68,11 @@ class FillAsClassCheck(Check):
         for step in steps:
             padding = _find_padding(step.after, draw.probe_params, draw.stats)
             # A later step that only enlarges or turns the padding did not make it.
-            if padding is not None and (
-                not earlier or step.name in self._filled or _adds_padding(step, padding, earlier)
-            ):
+            if padding is not None:
                 fill, share = padding
-                self._filled.add(min(share, result[1]), draw, step, (fill, draw.stats))
+                adds_padding = step.before.size == step.after.size and share > 1.5 * earlier + 0.05
+                if not earlier or step.name in self._filled or adds_padding:
+                    self._filled.add(min(share, result[1]), draw, step, (fill, draw.stats))
             earlier = 0.0 if padding is None else padding[1]
 
     def findings(self) -> Iterator[Finding]:
@@ -103,10 +103,6 @@ def _is_error(case: WorstCase) -> bool:
     after = case.step.after
     values = as_array(after.image)[:, _class_ids(after) == fill]
     return bool(values.size and (np.median(values, axis=1) == fill).any())
-
-
-def _adds_padding(step: StepRecord, padding: tuple[float, float], earlier: float) -> bool:
-    return step.before.size == step.after.size and padding[1] > 1.5 * earlier + 0.05
 
 
 def _class_ids(sample: Sample) -> Array | None:

@@ -6,7 +6,7 @@ regions cannot be traced, and only whole classes are counted.
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
@@ -181,8 +181,8 @@ class LostObjectsCheck(Check):
 
         lost = ~kept(draw.last)
         small = self._count_by_size(sides, lost)
-        if small.any():
-            self._add_small(draw, sides[small], lambda sample: not kept(sample)[small].all())
+        if small.any() and (step := draw.blame(lambda sample: not kept(sample)[small].all())):
+            self._small.add(int(small.sum()), draw, step, draw.stats)
         classes = labels.numpy() if by_class and labels is not None else np.array([])
         for class_id in np.unique(classes).tolist():
             self._class_draws[class_id] += 1
@@ -209,8 +209,8 @@ class LostObjectsCheck(Check):
         if not has_boxes:
             small = objects.is_counted.copy()
             small[small] = self._count_by_size(objects.sides[small], lost[small])
-            if small.any():
-                self._add_small(draw, objects.sides[small], lambda sample: lacks(sample, small))
+            if small.any() and (step := draw.blame(lambda sample: lacks(sample, small))):
+                self._small.add(int(small.sum()), draw, step, draw.stats)
 
     def _count_by_size(self, sides: Array, lost: Array) -> Array:
         """Adds objects to the size bins. Returns which of them are both lost and small."""
@@ -219,10 +219,6 @@ class LostObjectsCheck(Check):
         np.add.at(self._lost, size_bins, lost)
         small: Array = lost & (sides < _SIZE_BINS[2])
         return small
-
-    def _add_small(self, draw: Draw, sides: Array, is_bad: Callable[[Sample], bool | None]) -> None:
-        if (step := draw.blame(is_bad)) is not None:
-            self._small.add(len(sides), draw, step, draw.stats)
 
     def _observe_shrinking(self, draw: Draw, objects: MaskObjects, source_map: SourceMap) -> None:
         def loss(step_map: SourceMap | None) -> float | None:
@@ -241,11 +237,9 @@ class LostObjectsCheck(Check):
         self._shrink_losses.append(share)
         if share > _MAX_SHRINK_LOSS:
             # Reuse the step that was blamed first, since each search costs a run.
-            step = next((case.step for case, _ in self._shrunk), None)
-            if step is not None:
-                self._shrunk.count(share, step.name)
-                return
-            if (step := draw.blame(is_lossy)) is not None:
+            if self._shrunk.steps:
+                self._shrunk.count(share, self._shrunk.steps[0])
+            elif (step := draw.blame(is_lossy)) is not None:
                 self._shrunk.add(share, draw, step, draw.stats)
 
     def size_bins(self) -> tuple[ObjectSizeBin, ...]:

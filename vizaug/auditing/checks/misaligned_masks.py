@@ -71,10 +71,7 @@ class _AlignmentScores:
         return self._adapter.probe(self._draw.probes.inverted_blobs(self._draw.probe_params), self._draw.seed)
 
     def _overlap(self, sample: Sample) -> float | None:
-        if sample is self._draw.last:
-            return measure_overlap(sample, self._inverted_run.last, self.ids)
-        pairs = zip(self._draw.steps, self._inverted_run.steps, strict=False)
-        inverted = next((inverted.after for step, inverted in pairs if step.after is sample), None)
+        inverted = self._draw.trace.counterpart(sample, self._inverted_run)
         return None if inverted is None else measure_overlap(sample, inverted, self.ids)
 
     def is_misaligned(self, sample: Sample) -> bool | None:
@@ -315,11 +312,9 @@ class MisalignedMaskCheck(Check):
         else:
             message = f"The mask lies {size.max():.1f} px off the image, in a direction that varies."
         zoom, fit = case.detail
-        is_far_shifted = (is_steady & (size > _ERROR_OFFSET * zoom)).any() and max(
-            abs(middle)
-        ) > _ERROR_OFFSET
+        is_far = (is_steady & (size > _ERROR_OFFSET * zoom)).any() and max(abs(middle)) > _ERROR_OFFSET
         # Pixelation shifts edges too, but by less than one coarse pixel.
-        is_wrong = is_far_shifted and fit > _PURE_SHIFT_FIT
+        is_wrong = is_far and fit > _PURE_SHIFT_FIT
         fault = "apart" if is_wrong else "shifted"
         return self.make_finding("error" if is_wrong else "warning", case, message, fault)
 

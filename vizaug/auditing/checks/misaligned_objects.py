@@ -37,10 +37,7 @@ class MisalignedObjectsCheck(Check):
 
         def misses_objects(sample: Sample, kind: str) -> bool | None:
             radius = draw.probe_params.radius * min(1, *np.divide(sample.size, draw.source.size))
-            if sample is draw.last:
-                return _misses_objects(sample, inverted.last, kind, radius)
-            pairs = zip(draw.steps, inverted.steps, strict=False)
-            other = next((other.after for step, other in pairs if step.after is sample), None)
+            other = draw.trace.counterpart(sample, inverted)
             return None if other is None else _misses_objects(sample, other, kind, radius)
 
         is_measured = False

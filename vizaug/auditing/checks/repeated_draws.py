@@ -7,7 +7,7 @@ import hashlib
 import multiprocessing
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -68,8 +68,8 @@ class RepeatedDrawsCheck(Check):
         if self._first is None and not draw.trace.failure:
             self._first = draw.stats, WorstCase.of_whole_run(draw)
 
-    def findings(self) -> Iterator[Finding]:
-        return iter(self._findings)
+    def findings(self) -> list[Finding]:
+        return self._findings
 
     def run_loader(self) -> None:
         if self._first is None:
@@ -83,12 +83,12 @@ class RepeatedDrawsCheck(Check):
         except Exception as error:
             self.unmeasured_reason = f"Loader workers could not run here. {describe_error(error)}"
             return
-        total = sum(map(len, streams))
-        distinct = len({result.output for stream in streams for result in stream})
+        results = [[result.output for result in stream] for stream in streams]
+        total, distinct = sum(map(len, results)), len(set().union(*results))
         for name in (*self.adapter.steps, None):
             outputs = [[run.steps.get(name) if name else run.output for run in stream] for stream in streams]
             if (who := _who_repeats(outputs)) is not None:
-                outputs_repeat = _who_repeats([[result.output for result in stream] for stream in streams])
+                outputs_repeat = _who_repeats(results)
                 summary = "the same draws here"
                 if outputs_repeat:
                     summary = f"only {distinct} distinct results of {total}"
@@ -108,7 +108,7 @@ class RepeatedDrawsCheck(Check):
             self._add_finding(case, step.name, message)
         elif who is not None:
             self.unmeasured_reason = "A stored generator repeats, but no step was seen to depend on it."
-        elif any(_agreement([[result.output for result in stream] for stream in streams])):
+        elif any(_agreement(results)):
             self.unmeasured_reason = "The results vary so little that they may have repeated by chance."
         else:
             self._is_clear = True
@@ -139,7 +139,6 @@ class RepeatedDrawsCheck(Check):
         loader = DataLoader(
             _RepeatedSampleDataset(self.adapter, sample, _WORKERS * length),
             batch_size=None,
-            collate_fn=_identity,
             num_workers=_WORKERS,
             timeout=_TIMEOUT,
             generator=torch.Generator().manual_seed(seed % 2**63),
@@ -187,10 +186,6 @@ def _who_repeats(streams: Sequence[Sequence[object]]) -> str | None:
     if match_chance ** (3 if workers and epochs else 2) > _FALSE_ALARM_RATE:
         return None
     return _WHO.get((workers, epochs))
-
-
-def _identity(result: Any) -> Any:
-    return result
 
 
 def _step_digests(trace: RunRecord) -> dict[str | None, bytes]:

@@ -73,12 +73,11 @@ class ValueRangeCheck(Check):
         doubled = [self._twice_finding(case) for case in self._repeated_normalize.cases()]
         doubled = doubled or [self._twice_within_finding(case) for case in self._imagenet.cases()]
         twice = {finding.step: finding for finding in doubled}
-        for fault, step_scores in self._faults.items():
-            for case, scores in step_scores:
-                if scores.mean() >= _MIN_FAULTY_SHARE and (len(scores) >= 3 or self._always_runs(case)):
-                    finding = (self._squeezed_finding if fault == "squeezed" else self._unscaled_finding)(
-                        case
-                    )
+        for fault, describe in (("squeezed", self._squeezed_finding), ("blown", self._unscaled_finding)):
+            for case, scores in self._faults[fault]:
+                always_runs = case.step.name is None or self.adapter.probability(case.step.name) == 1
+                if scores.mean() >= _MIN_FAULTY_SHARE and (len(scores) >= 3 or always_runs):
+                    finding = describe(case)
                     # If a second normalisation is the cause, report that and not the scale.
                     cause = twice.pop(finding.step, None)
                     yield replace(cause, severity=finding.severity) if cause else finding
@@ -105,9 +104,6 @@ class ValueRangeCheck(Check):
             f"{describe_values(case.step.before)}, and gives {low:.4g} to {high:.4g}."
         )
         return self.make_finding("warning", case, message, "twice", spare=spare)
-
-    def _always_runs(self, case: WorstCase) -> bool:
-        return case.step.name is None or self.adapter.probability(case.step.name) == 1
 
     def _squeezed_finding(self, case: WorstCase) -> Finding:
         before, after = subsample(case.step.before), subsample(case.step.after)

@@ -5,7 +5,8 @@ from collections import defaultdict
 from typing import Any
 
 from vizaug.auditing.findings import CHECK_TITLES, FAILURE_CHECK, Finding
-from vizaug.auditing.quick_checks import make_sample_stats, quick_findings
+from vizaug.auditing.quick_checks import quick_findings
+from vizaug.auditing.sample_stats import SampleStats
 from vizaug.core.errors import InputError
 from vizaug.ui.recipe import Recipe
 from vizaug.ui.text import quote_backticks
@@ -46,7 +47,7 @@ def _findings(workspace: Workspace) -> list[Finding]:
         if workspace.run_result().failure is not None:  # its card says so already
             return []
         try:
-            stats = workspace.cached("sample stats", sample, lambda: make_sample_stats(sample))
+            stats = workspace.cached("sample stats", sample, lambda: SampleStats(sample))
             findings = quick_findings(recipe.pipeline(), stats, seed, partners)
             return [finding for finding in findings if finding.check != FAILURE_CHECK]
         except Exception:  # the editor must still show, or the user could not change the recipe
