@@ -40,10 +40,9 @@ def add_pipeline_arguments(
     )
 
 
-def load_as_recipe(options: argparse.Namespace) -> "StoredRecipe | None":
-    """Loads the plugins, and then converts the pipeline to vizaug steps. None if none was named."""
-    pipeline = _load_pipeline(options)
-    return None if pipeline is None else _to_recipe(pipeline)
+def load_as_recipe(options: argparse.Namespace) -> "StoredRecipe":
+    """Loads the plugins, and then converts the pipeline to vizaug steps."""
+    return _to_recipe(_load_pipeline(options))
 
 
 def load_unconverted(options: argparse.Namespace) -> object:

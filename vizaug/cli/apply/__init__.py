@@ -56,7 +56,6 @@ def _run(options: argparse.Namespace) -> int:
 
     device = devices.resolve_device(options.device or "cpu")
     recipe, data = load_as_recipe(options), open_data(options)
-    assert recipe is not None
     assert data is not None
     job = ApplyJob(data, remove_steps(*recipe), options.copies, options.seed, options.all_splits, device)
     source, out = Path(options.data).expanduser(), Path(options.out).expanduser()

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-from collections import Counter
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -51,10 +50,10 @@ class ApplyJob:
         self.data, self.pipe, self.copies, self.seed, self.device = data, pipe, copies, seed, device
         self.split_of = {index: split for split, indices in data.splits.items() for index in indices}
         held_out = {index for index, split in self.split_of.items() if split != "train" and not all_splits}
-        self.augmented = [index for index in range(len(data)) if index not in held_out]
+        self._held_out = held_out
+        self.augmented = [index for index in range(len(data)) if index not in self._held_out]
         if not self.augmented:
             raise InputError(f"There is no training split to augment ({data.layout}). Pass --all-splits.")
-        self._held_out = held_out
         self._mixes = any(isinstance(step, MixingTransform) for _, step in walk(pipe))
         self._stems = _distinct_stems(data.names)
         self.annotations = data.annotation_format and ("yolo" if data.annotation_format == "yolo" else "coco")
@@ -66,7 +65,7 @@ class ApplyJob:
             "recipe": encode_recipe(pipe),
             "seed": seed,
             "copies": copies,
-            "splits": bool(held_out),
+            "splits": bool(self._held_out),
             "labels": checksum(encode_labels(data.labels)),
         }
         self.checksums = InputChecksums(data, pipe)
@@ -138,7 +137,8 @@ class ApplyJob:
         if sample.label is not None:
             weights = sample.label if isinstance(sample.label, Tensor) else None
             output["label"] = int(sample.label) if weights is None else weights.tolist()
-            folder = self.class_folder(int(sample.label if weights is None else weights.argmax()))
+            class_id = int(sample.label if weights is None else weights.argmax())
+            folder = next(name for name, id_ in self.data.labels.names.items() if id_ == class_id)
         original = self._original_file(index) if index in self._held_out and len(sample.size) == 2 else None
         suffix, contents = original or encoding.encode_image_file(sample, self.annotations == "yolo")
         output["image"] = str(split / folder / f"{stem}{suffix}")
@@ -159,10 +159,6 @@ class ApplyJob:
             output["size"] = list(sample.size)
             output["objects"] = encoding.to_coco_annotations(sample, self.category_ids)
         return output
-
-    def class_folder(self, class_id: int) -> str:
-        """The name of the folder that the class came from."""
-        return next(name for name, id_ in self.data.labels.names.items() if id_ == class_id)
 
     def _original_file(self, index: int) -> tuple[str, bytes] | None:
         """The picture's own file, unless its channels are in several."""
@@ -190,7 +186,6 @@ def _assign_category_ids(data: Dataset) -> dict[int, int]:
 def _distinct_stems(names: tuple[str, ...]) -> list[str]:
     """File names without suffixes, all numbered if any two would clash on a case-insensitive disk."""
     stems = [PurePosixPath(name.removesuffix(".gz")).stem for name in names]
-    counts = Counter(stem.casefold() for stem in stems)
-    if max(counts.values()) == 1:
+    if len({stem.casefold() for stem in stems}) == len(stems):
         return stems
     return [f"{stem}_{index}" for index, stem in enumerate(stems)]

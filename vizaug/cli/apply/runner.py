@@ -6,7 +6,7 @@ import sys
 import threading
 import warnings
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
@@ -78,7 +78,6 @@ def _result_loader(job: ApplyJob, indices: list[int], workers: int) -> DataLoade
         batch_size=None,
         sampler=indices,
         num_workers=workers,
-        collate_fn=_identity,
         worker_init_fn=_exit_with_parent,
         multiprocessing_context="spawn" if workers and job.device != "cpu" else None,
     )
@@ -94,7 +93,3 @@ def _exit_with_parent(_: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def _identity(result: Any) -> Any:
-    return result
