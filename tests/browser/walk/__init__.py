@@ -1,1 +1,1 @@
-"""A seeded random walk over every control of the app. `python -m tests.browser.walk --help` tells how to run it."""
+"""A seeded random walk over every control of the app. See `python -m tests.browser.walk --help`."""

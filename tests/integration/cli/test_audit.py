@@ -140,7 +140,11 @@ def test_bad_input_is_explained_and_changes_no_file(folder, capfd, arguments, me
 @pytest.mark.parametrize(("name", "is_editable"), [("forgetful", False), ("mixed", False), ("theirs", True)])
 def test_the_app_starts_on_any_pipeline_and_keeps_it_as_it_is(folder, capfd, monkeypatch, name, is_editable):
     monkeypatch.setattr(serve, "serve", lambda *_, **__: None)
-    for module, attribute in ((cli_options, "recipe"), (cli_options, "pipeline"), (data_source, "_cli_source")):
+    for module, attribute in (
+        (cli_options, "recipe"),
+        (cli_options, "pipeline"),
+        (data_source, "_cli_source"),
+    ):
         monkeypatch.setattr(module, attribute, None)
     main(["--pipeline", f"{folder}/train.py:{name}"])
     assert cli_options.pipeline.title == f"train.py:{name}"
