@@ -1,5 +1,6 @@
 import pytest
-from browser import chromium, require_chromium, serve
+from browser import chromium, require_chromium, serve, visit, wait_until_drawn
+from playwright.sync_api import expect
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +16,12 @@ def app(address):
     """A browser, and the address of the running app."""
     with chromium() as browser:
         yield browser, address
+
+
+@pytest.fixture
+def page(app):
+    """The Playground, once it is drawn."""
+    with visit(*app) as page:
+        wait_until_drawn(page)
+        yield page
+        expect(page.get_by_test_id("stException")).to_have_count(0)

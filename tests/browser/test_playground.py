@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, picture, point_at, readout, visit, wait_until_drawn
+from browser import canvas_pixels, picture, point_at, readout, wait_until_drawn
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -11,14 +11,6 @@ import vizaug as va
 from vizaug.io.bundled import bundled_samples
 
 SEED = 26
-
-
-@pytest.fixture
-def page(app):
-    with visit(*app) as page:
-        wait_until_drawn(page)
-        yield page
-        expect(page.get_by_test_id("stException")).to_have_count(0)
 
 
 def opening_steps(degrees=20):

@@ -24,14 +24,6 @@ np.savez(f"{folder}/output.npz", image=output.image, mask=output.mask)
 """
 
 
-@pytest.fixture
-def page(app):
-    with visit(*app) as page:
-        wait_until_drawn(page)
-        yield page
-        expect(page.get_by_test_id("stException")).to_have_count(0)
-
-
 def type_into(page, name, value):
     box = page.get_by_role("spinbutton", name=name, exact=True)
     box.fill(str(value))

@@ -47,7 +47,7 @@ class Compose(Transform):
         transforms: The steps, in order.
         mask_fill: The mask's value in padding. By default the sample's ignore id; without one, 0 if that is
             the background, else a free id. One that is not a class becomes the output's ignore id.
-        value_range: The values of black and white in bare tensors, and in Samples that were given no range.
+        value_range: The values of black and white in plain tensors, and in Samples that were given no range.
 
     Example:
         >>> pipe = va.Compose([va.RandomHorizontalFlip(p=1), va.Pad((1, 4))], mask_fill=255)
