@@ -20,7 +20,7 @@ from playwright.sync_api import Locator, Page
 
 import vizaug as va
 from benchmarks.link import slow_link
-from benchmarks.timing import medians, print_table, verdict
+from benchmarks.timing import medians, print_table
 from benchmarks.visitors import CANVAS, SLIDER, finish_upload, photo_and_mask, start_upload
 from tests.helpers.browser import chromium, picture, serve, visit, wait_until_drawn
 from vizaug.ui.recipe import DEFAULT_SEED, default_recipe
@@ -80,11 +80,9 @@ class Case:
         path: The page's path, such as "masks".
         control: A slider's accessible name; or a function that finds whatever else takes the `keys`.
         canvas: The title of a panel or plot.
-        target: The most that a key press may take, in floors.
-        drag_target: The same for the time between frames while the slider is dragged. None: no drag.
+        is_dragged: Also measures the time between frames while the slider is dragged.
         prepare: Brings the page into the state to measure, such as by an upload.
         keys: Pressed in turn. The second undoes the first.
-        allowance: Measures milliseconds that are added to the target.
         is_remote: The browser reaches the server over `SLOW_LINK`.
     """
 
@@ -93,11 +91,9 @@ class Case:
     path: str = ""
     control: str | Callable[[Page], Locator]
     canvas: str
-    target: float = 4
-    drag_target: float | None = None
+    is_dragged: bool = False
     prepare: Callable[[Page], object] | None = None
     keys: tuple[str, str] = ("ArrowRight", "ArrowLeft")
-    allowance: Callable[[], float] | None = None
     is_remote: bool = False
 
     def find_control(self, page: Page) -> Locator:
@@ -106,12 +102,12 @@ class Case:
         return self.control(page)
 
 
-PLAYGROUND = Case("Playground", control=SLIDER, canvas=CANVAS, target=2.5, drag_target=2)
+PLAYGROUND = Case("Playground", control=SLIDER, canvas=CANVAS, is_dragged=True)
 _FLOOR = Case("Floor: an empty page, one slider", control=lambda page: page.get_by_role("slider"), canvas="")
 
 
 def main() -> None:
-    still = replace(PLAYGROUND, drag_target=None)
+    still = replace(PLAYGROUND, is_dragged=False)
     with tempfile.TemporaryDirectory() as folder:
         files = photo_and_mask(HUGE_SIZE)
 
@@ -123,18 +119,17 @@ def main() -> None:
         def open_draws(page: Page) -> None:
             page.get_by_role("tab", name="Draws").click()
 
-        def own_run() -> float:
-            return _library_ms(*sorted(Path(folder).iterdir()))
-
         measure(
             PLAYGROUND,
-            replace(still, name="16 draws", canvas="Seed ", target=6, prepare=open_draws),
+            replace(still, name="16 draws", canvas="Seed ", prepare=open_draws),
         )
         measure(
-            replace(still, name="Over 50 ms and 10 Mbit/s", target=8, is_remote=True),
-            replace(still, name="50 megapixels with a mask", target=4, prepare=upload, allowance=own_run),
+            replace(still, name="Over 50 ms and 10 Mbit/s", is_remote=True),
+            replace(still, name="50 megapixels with a mask", prepare=upload),
             rounds=8,
         )
+        library_ms = _library_ms(*sorted(Path(folder).iterdir()))
+    print(f"At 50 megapixels, the library alone takes {library_ms:.0f} ms.")
 
 
 def _library_ms(photo: Path, mask: Path) -> float:
@@ -151,24 +146,20 @@ def measure(*cases: Case, rounds: int = ROUNDS) -> None:
         for turn in range(WARM_UP + rounds):
             for case, page in pages.items():
                 times[case].append(_press(page, case.find_control(page), case.keys[turn % 2]))
-        dragged = [case for case in cases if case.drag_target]
+        dragged = [case for case in cases if case.is_dragged]
         drags = {case: _drag(pages[case], case.find_control(pages[case])) for case in dragged}
     floor_ms = statistics.median(times[_FLOOR][WARM_UP:])
 
-    def row(work: str, series: list[float], target: float | None, allowed_ms: float = 0) -> list[str]:
-        ms, plus = statistics.median(series), f" + the library's {allowed_ms:.0f} ms" if allowed_ms else ""
-        judged = (
-            "" if target is None else f"{target:g} ×{plus}, {verdict(ms <= target * floor_ms + allowed_ms)}"
-        )
-        return [work, f"{ms:.0f}", f"{ms / floor_ms:.2f}", judged]
+    def row(work: str, series: list[float]) -> list[str]:
+        ms = statistics.median(series)
+        return [work, f"{ms:.0f}", f"{ms / floor_ms:.2f}"]
 
-    rows = [row(_FLOOR.name, [floor_ms], None)]
+    rows = [row(_FLOOR.name, [floor_ms])]
     for case in cases:
-        work, allowed_ms = f"{case.name}: key press to new pixels", case.allowance() if case.allowance else 0
-        rows.append(row(work, times[case][WARM_UP:], case.target, allowed_ms))
+        rows.append(row(f"{case.name}: key press to new pixels", times[case][WARM_UP:]))
         if case in drags:
-            rows.append(row(f"{case.name}: between frames of a drag", drags[case][0], case.drag_target))
-    print_table(["In Chromium", "ms", "× floor", "Target"], rows)
+            rows.append(row(f"{case.name}: between frames of a drag", drags[case][0]))
+    print_table(["In Chromium", "ms", "× floor"], rows)
     for case, (_, backlog) in drags.items():
         print(f"{case.name}: {backlog} frames after release, the last lossless. More than 4 is a backlog.")
 

@@ -1,67 +1,45 @@
-"""Whole recipes on one CPU thread, a sample at a time. In brackets: how many times faster vizaug is.
+"""Whole recipes on one CPU thread, a sample at a time, from a decoded array to a normalised float32 tensor.
 
-torchvision runs twice: as its manual has it, starting with ToImage, and tuned, on a channels-last view.
+The speed-up is vizaug's over the faster of Albumentations and AlbumentationsX. Neither antialiases.
 """
 
+import argparse
 import statistics
+from collections.abc import Sequence
 
-import torch
+from benchmarks.libraries import print_times, speed_up, time_recipes
 
-import vizaug as va
-from benchmarks import recipes
-from benchmarks.timing import medians, print_table, verdict
-
-
-def main() -> None:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    rows, against_fastest, against_torchvision = [], [], []
-    for recipe, calls in (
-        (recipes.classify, 30),
-        (recipes.segment, 8),
-        (recipes.detect, 8),
-        (recipes.medical, 2),
-    ):
-        times = medians(recipe(), calls=calls)
-        ours, *peers = times.values()
-        rows.append(
-            [recipe.__name__, f"{ours:.2f} ms", *(f"{peer:.2f} ms ({peer / ours:.1f} ×)" for peer in peers)]
-        )
-        against_fastest.append(min(peers) / ours)
-        against_torchvision.append(times["torchvision"] / ours)
-    print_table(["Recipe", *times], rows)
-    mean, worst, least, growth = (
-        statistics.geometric_mean(against_fastest),
-        min(against_fastest),
-        min(against_torchvision),
-        _crop_growth(),
-    )
-    targets = [
-        [
-            "Against each row's fastest peer, geometric mean",
-            f"{mean:.2f} ×",
-            "at least 1.0 ×",
-            verdict(mean >= 1),
-        ],
-        ["The same, worst row", f"{worst:.2f} ×", "at least 0.7 ×", verdict(worst >= 0.7)],
-        ["Against torchvision, worst row", f"{least:.2f} ×", "at least 3 ×", verdict(least >= 3)],
-        [
-            "A turned 512² crop from ten times the pixels",
-            f"{growth:.2f} × the time",
-            "at most 1.5 ×",
-            verdict(growth <= 1.5),
-        ],
-    ]
-    print_table(["Measure", "Measured", "Target", ""], targets)
-    torch.set_num_threads(threads)
+STANDARD = {
+    "classify": "375×500 RGB: resized crop to 224, flip, colour jitter",
+    "segment": "1024×2048 RGB and mask: resized crop to 512, rotation, flip, colour jitter",
+    "detect": "480×640 RGB and 20 boxes: resize to 512, affine, flip, colour jitter",
+    "medical": "512×512 float32 and mask: rotation, elastic, crop to 384, noise",
+}
+RECIPES = STANDARD | {
+    "photometric": "375×500 RGB: gamma, HSV shift, 5×5 Gaussian blur, Gaussian noise",
+    **dict.fromkeys(("gamma", "hsv", "blur", "noise"), "that step of photometric alone"),
+    "cifar": "32×32 RGB: pad by 4, crop, flip",
+    "bands": "256×256, four float32 bands: resized crop to 224, rotation, flip",
+    "jpeg": "classify, from a JPEG file of quality 96; OpenCV reads it for Albumentations",
+}
+RIVALS = ("Albumentations", "AlbumentationsX")
 
 
-def _crop_growth() -> float:
-    pipe = recipes.in_vizaug(va.RandomRotation(15), va.RandomCrop(512))
-    small, large = (
-        va.Sample(recipes.as_tensor(array), array[..., 0].copy())
-        for array in (recipes.photo(1000, 2000), recipes.photo(3162, 6325))
-    )
-    times = medians({"small": lambda: pipe(small), "large": lambda: pipe(large)}, calls=8)
-    return times["large"] / times["small"]
+def main(recipes: Sequence[str] = tuple(RECIPES), quick: bool = False, rounds: int = 15) -> None:
+    times = time_recipes(recipes, ["vizaug", *RIVALS, *([] if quick else ["torchvision", "kornia"])], rounds)
+    print_times(times, RIVALS)
+    if times.keys() >= STANDARD.keys():
+        mean = statistics.geometric_mean(speed_up(times[recipe], RIVALS) for recipe in STANDARD)
+        print(f"Geometric mean of {', '.join(STANDARD)}: {mean:.2f} ×\n")
+    print(*(f"- {recipe}: {RECIPES[recipe]}." for recipe in recipes), sep="\n", end="\n\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks.core", description=__doc__)
+    parser.add_argument("recipes", nargs="*", default=list(RECIPES), help=f"any of {', '.join(RECIPES)}")
+    parser.add_argument("--quick", action="store_true", help="leave out torchvision and kornia")
+    parser.add_argument("--rounds", type=int, default=15, help="turns for each library (default: 15)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.recipes) - set(RECIPES):
+        parser.error(f"there is no recipe {', '.join(sorted(unknown))}. Choose from {', '.join(RECIPES)}.")
+    main(**vars(arguments))

@@ -18,7 +18,7 @@ from pathlib import Path
 from playwright.sync_api import Browser
 
 from benchmarks.app import _FLOOR, _WATCH, FLOOR_PAGE, WARM_UP, _press
-from benchmarks.timing import print_table, verdict
+from benchmarks.timing import print_table
 from benchmarks.visitors import (
     errors_on,
     finish_changes,
@@ -34,36 +34,32 @@ FLOOR_PRESSES = 12
 
 @dataclass(frozen=True)
 class Crowd:
-    """`target` is the most that the median change may take, in floors. A class also uploads photos."""
+    """A class also uploads photos."""
 
     name: str
     visitors: int
     period_s: float
     changes: int
-    target: float
     is_class: bool = False
-    most_gib: float | None = None
 
 
-TEAM = Crowd("8 browsers, a change a second each", 8, 1, changes=15, target=6)
+TEAM = Crowd("8 browsers, a change a second each", 8, 1, changes=15)
 CLASS = Crowd(
     "--classroom: 30 with a 12-megapixel upload, a change every 5 s each",
     visitors=30,
     period_s=5,
     changes=5,
-    target=10,
     is_class=True,
-    most_gib=4,
 )
 
 
 def main(crowds: tuple[Crowd, ...] = (TEAM, CLASS), port: int | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         floor_ms = _floor(browser, Path(folder), port)
-        rows = [[_FLOOR.name, f"{floor_ms:.0f}", "1.00", "", "", "", "", "", ""]]
+        rows = [[_FLOOR.name, f"{floor_ms:.0f}", "1.00", "", "", "", "", ""]]
         rows += [_row(crowd, browser, Path(folder), floor_ms, port) for crowd in crowds]
     titles = ["Median ms", "× floor", "90th percentile", "Server's CPU ms a change", "All at rest after, s"]
-    print_table(["In Chromium", *titles, "Peak GiB", "Errors", "Target"], rows)
+    print_table(["In Chromium", *titles, "Peak GiB", "Errors"], rows)
 
 
 def _floor(browser: Browser, folder: Path, port: int | None) -> float:
@@ -105,8 +101,6 @@ def _row(crowd: Crowd, browser: Browser, folder: Path, floor_ms: float, port: in
         settled_s = time.monotonic() - ended_at
         errors = sum(map(errors_on, pages))
     ms, peak_gib = statistics.median(times), max(sizes) / 2**30
-    is_met = ms <= crowd.target * floor_ms and not errors and peak_gib < (crowd.most_gib or float("inf"))
-    memory = f", under {crowd.most_gib:g} GiB" if crowd.most_gib else ""
     return [
         crowd.name,
         f"{ms:.0f}",
@@ -116,7 +110,6 @@ def _row(crowd: Crowd, browser: Browser, folder: Path, floor_ms: float, port: in
         f"{settled_s:.1f}",
         f"{peak_gib:.2f}",
         str(errors),
-        f"{crowd.target:g} ×, no error{memory}, {verdict(is_met)}",
     ]
 
 

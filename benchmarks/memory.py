@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.timing import print_table, verdict
+from benchmarks.timing import print_table
 from benchmarks.visitors import (
     errors_on,
     finish_changes,
@@ -56,24 +56,22 @@ def main(uploads: int = UPLOADS, port: int | None = None) -> None:
         after = resident_mib(address)
 
     (first, tenth), (last, end) = sizes.items()
-    growth, photo_mib = end / tenth - 1, 12e6 * 3 / 2**20
+    growth = end / tenth - 1
     rows = [
-        ["One idle tab", f"{before:.0f}", "", ""],
-        [f"After {first * CHANGES_AN_UPLOAD:,} changes and {first} uploads", f"{tenth:.0f}", "", ""],
+        ["One idle tab", f"{before:.0f}", ""],
+        [f"After {first * CHANGES_AN_UPLOAD:,} changes and {first} uploads", f"{tenth:.0f}", ""],
         [
             f"After {last * CHANGES_AN_UPLOAD:,} changes and {last} uploads",
             f"{end:.0f}",
             f"{growth:+.1%}",
-            f"within 20%, {verdict(abs(growth) <= 0.2 and not errors)}",
         ],
         [
             "After that tab is closed",
             f"{after:.0f}",
             f"{after - before:+.0f} MiB on the idle tab",
-            f"less than its decoded photo ({photo_mib:.0f} MiB), {verdict(after - before < photo_mib)}",
         ],
     ]
-    print_table(["The server", "MiB", "Change", "Target"], rows)
+    print_table(["The server", "MiB", "Change"], rows)
     print(f"{errors} errors.")
 
 

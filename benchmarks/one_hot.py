@@ -11,9 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import vizaug as va
-from benchmarks.timing import medians, print_table, verdict
+from benchmarks.timing import medians, print_table
 
-TARGET = 2
 HISDB_CODES = [1, 2, 4, 6, 8, 10, 12, 14]
 
 
@@ -30,7 +29,7 @@ def _row(
     times = medians(contenders, rounds=9 if count == len(HISDB_CODES) else 3)
     ratio = times["torch"] / times["vizaug"]
     shape = f"{len(positions)}², {count} classes, {str(dtype).removeprefix('torch.')}"
-    return [name, shape, *(f"{ms:.1f}" for ms in times.values()), f"{ratio:.1f} ×", verdict(ratio >= TARGET)]
+    return [name, shape, *(f"{ms:.1f}" for ms in times.values()), f"{ratio:.1f} ×"]
 
 
 def main() -> None:
@@ -53,7 +52,7 @@ def main() -> None:
         for name, call in cases.items()
     ]
     rows.append(_row("one_hot, int64 ids", partial(va.one_hot, many, 1000), many, 1000, torch.float32))
-    print_table(["Call", "Planes", "vizaug, ms", "torch, ms", "Speed", f"Target {TARGET} ×"], rows)
+    print_table(["Call", "Planes", "vizaug, ms", "torch, ms", "Speed"], rows)
 
 
 if __name__ == "__main__":

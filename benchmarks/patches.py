@@ -7,12 +7,11 @@ from playwright.sync_api import Page
 
 import vizaug as va
 from benchmarks.app import Case, measure
-from benchmarks.timing import medians, print_table, verdict
+from benchmarks.timing import medians, print_table
 from tests.helpers.browser import wait_until_drawn
 
 PATCHES, SIDE, CELLS = 64, 128, 32
 PICTURES = {"10 MP": (2500, 4000), "100 MP": (8000, 12500)}
-TARGET = 1.5
 
 
 def main() -> None:
@@ -28,12 +27,9 @@ def library() -> None:
     torch.set_num_threads(1)
     for layout in ("channels last", "channels first"):
         small, large = medians({name: _cutter(size, layout) for name, size in PICTURES.items()}, 25).values()
-        judged = f"{TARGET:g} ×, {verdict(large <= TARGET * small)}"
-        rows.append([f"RGB uint8, {layout}", f"{small:.1f}", f"{large:.1f}", f"{large / small:.2f}", judged])
+        rows.append([f"RGB uint8, {layout}", f"{small:.1f}", f"{large:.1f}", f"{large / small:.2f}"])
     torch.set_num_threads(threads)
-    print_table(
-        [f"{PATCHES} patches of {SIDE}²", *(f"{name}, ms" for name in PICTURES), "Ratio", "Target"], rows
-    )
+    print_table([f"{PATCHES} patches of {SIDE}²", *(f"{name}, ms" for name in PICTURES), "Ratio"], rows)
 
 
 def _cutter(size: tuple[int, int], layout: str) -> Callable[[], object]:

@@ -2,14 +2,12 @@
 
 import os
 from functools import partial
-from pathlib import Path
 
 import torch
 
 import vizaug as va
+from benchmarks.inputs import PHOTO
 from benchmarks.timing import medians, print_table
-
-PHOTO = Path(__file__).parents[1] / "sample_data" / "astronaut.png"
 
 
 def pairs() -> list[tuple[va.Transform, object]]:

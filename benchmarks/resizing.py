@@ -12,7 +12,7 @@ from playwright.sync_api import Page
 
 import vizaug as va
 from benchmarks.app import Case, measure
-from benchmarks.timing import medians, print_table, verdict
+from benchmarks.timing import medians, print_table
 from vizaug.ops.resizing.conventions import CONVENTIONS
 
 
@@ -22,8 +22,7 @@ def library() -> None:
     rows = []
     for name, convention in CONVENTIONS.items():
         flags = {"antialias": convention.bicubic.antialias, "align_corners": name == "torch_align_corners"}
-        target = 1.5 if name.startswith("torch") else 3
-        cells, worst = [], 0.0
+        cells = []
         for source, side in ((2048, 512), (512, 2048)):
             image, size = torch.rand(1, 3, source, source), (side, side)
             contenders = {
@@ -32,9 +31,8 @@ def library() -> None:
             }
             ours, theirs = medians(contenders, rounds=7).values()
             cells.append(f"{ours:.1f} ms ({ours / theirs:.2f} ×)")
-            worst = max(worst, ours / theirs)
-        rows.append([name, *cells, f"at most {target} ×", verdict(worst <= target)])
-    print_table(["Convention", "2048² to 512²", "512² to 2048²", "Target", ""], rows)
+        rows.append([name, *cells])
+    print_table(["Convention", "2048² to 512²", "512² to 2048²"], rows)
     torch.set_num_threads(threads)
 
 

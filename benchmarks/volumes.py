@@ -35,7 +35,9 @@ def main() -> None:
         measure(
             Case("Brain, rotation", control=rotation, canvas="Output · axial", prepare=_open_page),
             Case("Brain, scroll", control=_view, canvas="Source · axial", prepare=_open_page, keys=arrows),
-            Case("CT, slice", control="axial slice", canvas="Source · axial", prepare=open_ct, drag_target=4),
+            Case(
+                "CT, slice", control="axial slice", canvas="Source · axial", prepare=open_ct, is_dragged=True
+            ),
         )
     print(f"The CT took {opening[0]:.1f} s from choosing its files to all six views.")
 
