@@ -20,9 +20,9 @@ def _own_main() -> None:
     sys.modules["__main__"] = _MAIN
 
 
-@pytest.fixture(params=["one by one", "together"])
+@pytest.fixture(params=["compiled", "together"])
 def strategy(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> str:
-    """Runs a test with the CPU's way of resampling a batch, and again with the GPU's way on the CPU."""
+    """Runs a test in the CPU backend, and again in the torch backend as it runs on a GPU."""
     if request.param == "together":
         from support import work_as_a_gpu  # only after its asserts are set to be rewritten
 

@@ -25,8 +25,13 @@ def require_recent_torchvision() -> None:
     pytest.importorskip("torchvision", minversion="0.26")
 
 
+def use_torch_backend(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("vizaug.backends.select._cpu_backend", lambda: None)
+
+
 def work_as_a_gpu(monkeypatch: pytest.MonkeyPatch) -> None:
     """Makes the CPU resample a batch together, from tables that are packed into one block."""
+    use_torch_backend(monkeypatch)
     monkeypatch.setattr("vizaug.pipeline.state.batches_resampling", lambda device: True)
     monkeypatch.setattr("vizaug.core.transfer.packs_transfers", lambda device: True)
 

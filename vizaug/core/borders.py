@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from vizaug.core.tensors import view_as_dtype, view_as_signed
 from vizaug.core.transfer import cached_constant
 
 Border = Literal["constant", "edge", "reflect", "symmetric"]
@@ -13,9 +14,15 @@ Border = Literal["constant", "edge", "reflect", "symmetric"]
 FillValues = Sequence[float] | Tensor
 
 
-def fill_tensor(fill: FillValues, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """`fill` as a tensor that broadcasts against (B, C)."""
-    return fill.to(dtype) if isinstance(fill, Tensor) else cached_constant([fill], device, dtype)
+def fill_outside(images: Tensor, inside: Tensor, fill: FillValues) -> Tensor:
+    """(B, C, *size) images with `fill` wherever the bools `inside` are False."""
+    colours = (
+        fill.to(images.dtype)
+        if isinstance(fill, Tensor)
+        else cached_constant([fill], images.device, images.dtype)
+    )
+    colours = view_as_signed(colours).view(*colours.shape, *(1,) * (images.ndim - 2))
+    return view_as_dtype(torch.where(inside, view_as_signed(images), colours), images.dtype)
 
 
 def apply_border(unit: Tensor, border: Border, extent: Tensor) -> Tensor:

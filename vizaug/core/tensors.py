@@ -92,3 +92,17 @@ def upload(values: object, device: torch.device, dtype: torch.dtype = torch.floa
     if device.type == "cuda" and tensor.is_cpu:  # only a copy from pinned memory is sure not to block
         return tensor.contiguous().pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+def round_to_dtype(values: Tensor, dtype: torch.dtype, *, in_range: bool = False) -> Tensor:
+    """Floats that stand for images of an integer `dtype`, clamped and rounded in place. Others are unchanged."""
+    if dtype.is_floating_point or not values.is_floating_point():
+        return values
+    fits = in_range and dtype.itemsize < 8  # float64 rounds the largest 64-bit values upwards
+    return (values if fits else values.clamp_(*default_range(dtype))).round_()
+
+
+def channel_minima(images: Tensor) -> Tensor:
+    """The (B, C) least values of (B, C, *size) images."""
+    comparable = images if view_as_signed(images) is images else images.to(working_dtype(images.dtype))
+    return comparable.amin(tuple(range(2, images.ndim)))

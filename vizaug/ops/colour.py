@@ -1,16 +1,15 @@
 """Arithmetic on float images, for the colour and normalising steps."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from vizaug.core.transfer import TransferBuffer
-
-_LUMA = (0.299, 0.587, 0.114)
+LUMA = (0.299, 0.587, 0.114)
 # Stands in for 0 under a division or a logarithm.
 TINY = 1e-12
+# Of white: within this chroma of grey, a shift of saturation fades out, so as not to colour rounding noise.
+GREY_CHROMA = 0.5 / 255
 
 
 def spatial_sum(images: Tensor) -> Tensor:
@@ -29,10 +28,6 @@ def nanmean(images: Tensor) -> Tensor:
 
 def nansum_and_count(images: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's sum of finite values, and their count, which is at least 1."""
-    if images.is_cpu:  # checking first does not block here, and usually finds no NaN
-        total = spatial_sum(images)
-        if math.isfinite(sum(total.flatten().tolist())):
-            return total, torch.full_like(total, math.prod(images.shape[2:]))
     values = images.detach()
     count = spatial_sum((values - values).eq_(0)).clamp_(min=1)
     return spatial_sum(images.nan_to_num(0.0, 0.0, 0.0)), count
@@ -50,54 +45,20 @@ def luma(images: Tensor) -> Tensor:
     if images.shape[1] != 3:
         return images.mean(1, keepdim=True)
     red, green, blue = images.chunk(3, dim=1)
-    return red.lerp(green, _LUMA[1] / (1 - _LUMA[2])).lerp_(blue, _LUMA[2])
+    return red.lerp(green, LUMA[1] / (1 - LUMA[2])).lerp_(blue, LUMA[2])
 
 
-def mix_with_grey(
-    images: Tensor,
-    weights: Sequence[tuple[float, float, float]],
-    may_hold_nan: bool,
-    out: Tensor | None,
-    transfer: TransferBuffer | None = None,
-) -> Tensor:
-    """Brightness, saturation and contrast at once: a weighted sum of value, luma and mean luma.
-
-    `weights` has those three for each sample. The result may be written to `out`, which can be `images`.
-    """
-    if not images.is_cpu or images.requires_grad:
-        return batched_mix_with_grey(images, weights, may_hold_nan, transfer)
-    # Sample by sample the weights are plain numbers, which saves passes, and the work stays in cache.
-    out = torch.empty_like(images) if out is None else out
-    samples = [(images, out)] if len(weights) == 1 else zip(images.split(1), out.split(1), strict=True)
-    for (image, result), (of_value, of_grey, of_mean) in zip(samples, weights, strict=True):
-        grey = luma(image)
-        mean = nanmean(grey).item() if may_hold_nan else spatial_sum(grey).item() / grey.numel()
-        torch.add(grey.new_full((), mean * of_mean), grey, alpha=of_grey, out=grey)
-        torch.add(grey, image, alpha=of_value, out=result)
-    return out
-
-
-def batched_mix_with_grey(
-    images: Tensor,
-    weights: Sequence[tuple[float, float, float]],
-    may_hold_nan: bool,
-    transfer: TransferBuffer | None = None,
-) -> Tensor:
-    """`mix_with_grey` in a fixed number of kernels, and with gradients."""
-    table = (transfer or TransferBuffer(images.device)).add(weights, images.dtype)()
-    of_value, of_grey, of_mean = table.view(len(weights), 3, *(1,) * (images.ndim - 1)).unbind(1)
-    grey = luma(images)
-    mean = nanmean(grey) if may_hold_nan else spatial_sum(grey) / math.prod(grey.shape[2:])
-    return torch.addcmul((grey * of_grey).add_(mean * of_mean), images, of_value)
+def mean_grey(images: Tensor, may_hold_nan: bool) -> Tensor:
+    """The `luma` of the channels' means, kept broadcastable."""
+    return luma(nanmean(images) if may_hold_nan else spatial_sum(images) / math.prod(images.shape[2:]))
 
 
 def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:
-    """Maps each pixel by its sample's (B, C, C + 1) matrix, whose last column is an offset."""
+    """Maps each pixel by its sample's matrix. `matrices` is (B, C, C), with a 1 for each spatial axis."""
     # Not a matmul, which autocast and TF32 would round.
-    *columns, offset = matrices.view(*matrices.shape, *(1,) * (images.ndim - 2)).unbind(2)
-    first, *others = images.chunk(images.shape[1], dim=1)
-    mixed = (first * columns[0]).add_(offset)
-    for channel, column in zip(others, columns[1:], strict=True):
+    (first, first_column), *others = zip(images.split(1, 1), matrices.unbind(2), strict=True)
+    mixed = first * first_column
+    for channel, column in others:
         mixed.addcmul_(channel, column)
     return mixed
 
@@ -130,6 +91,15 @@ def shift_hue(images: Tensor, turns: Tensor) -> Tensor:
     """Turns RGB images' HSV hue. Each pixel keeps its largest and smallest value, so any range will do."""
     hue, chroma, value = rgb_to_hcv(images)
     return hcv_to_rgb(hue + turns, chroma, value)
+
+
+def shift_hsv(images: Tensor, turns: Tensor, saturation: Tensor, brightness: Tensor, white: float) -> Tensor:
+    """Adds to the hue, saturation and value of RGB images from 0 to `white`. The last two are fractions."""
+    hue, chroma, value = rgb_to_hcv(images)
+    is_coloured = (chroma.detach() / (GREY_CHROMA * white)).clamp_(max=1)
+    share = (chroma / value.clamp(min=TINY) + is_coloured * saturation).clamp_(0, 1)
+    value = (value + brightness * white).clamp_(0, white)
+    return hcv_to_rgb(hue + turns, share * value, value)
 
 
 def fast_pow(unit: Tensor, exponents: Tensor) -> Tensor:

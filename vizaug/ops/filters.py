@@ -2,28 +2,26 @@
 
 import itertools
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from vizaug.core.tensors import upload
 from vizaug.core.transfer import cached_constant
-from vizaug.ops.chunking import map_row_chunks
 
 Kernel = NDArray[np.float64]
 
 # On the CPU a Fourier transform and its inverse cost about this many shifted sums.
 _MAX_DIRECT_TAPS = 90
-MAX_UINT8_BOX_AREA = 128  # pixels, so that their sum fits an int16
 
 
-def gaussian_kernels(sigmas: Tensor, length: int) -> Tensor:
+def gaussian_kernels(sigmas: ArrayLike, length: int) -> Kernel:
     """(B, length) weights that sum to 1, for (B,) sigmas."""
-    offsets = torch.arange(length, device=sigmas.device, dtype=sigmas.dtype) - (length - 1) / 2
-    return torch.softmax(-0.5 * (offsets / sigmas[:, None]).square(), dim=1)
+    # A sigma below 1e-3 gives the same kernel, and might underflow to 0.
+    weights = np.exp(-0.5 * np.square((np.arange(length) - length // 2) / np.maximum(sigmas, 1e-3)[:, None]))
+    return np.asarray(weights / weights.sum(1, keepdims=True))
 
 
 def crop_view(images: Tensor, start: Sequence[int], size: Sequence[int]) -> Tensor:
@@ -71,24 +69,6 @@ def correlate_axis(images: Tensor, kernels: Tensor, dim: int) -> Tensor:
     """Correlates one axis with (B, odd length) kernels, one for each sample."""
     margin = kernels.shape[1] // 2
     return _shifted_sums(reflect_pad_axis(images, dim, margin, margin), kernels, dim)
-
-
-def box_blur_uint8(images: Tensor, boxes: Sequence[Tensor]) -> Tensor:
-    """The rounded means of uint8 images, in boxes of at most `MAX_UINT8_BOX_AREA` values.
-
-    For each spatial axis, a (B, odd length) row of int16 is 1 within the sample's box and 0 beyond it.
-    """
-    lengths = [box.shape[1] for box in boxes]
-    share = reduce(torch.mul, (box.sum(1) for box in boxes)).float().reciprocal_()
-
-    def box_means(strip: Tensor) -> Tensor:
-        sums = strip.short()
-        for dim, box in enumerate(boxes, start=2):
-            sums = _shifted_sums(sums, box, dim)
-        # On the CPU, float to uint8 is only vectorised by way of int16.
-        return sums.float().mul_(share.view(-1, *(1,) * (sums.ndim - 1))).round_().short().byte()
-
-    return map_row_chunks(box_means, reflect_pad(images, lengths), overlap=lengths[0] - 1)
 
 
 def _shifted_sums(padded: Tensor, kernels: Tensor, dim: int) -> Tensor:

@@ -15,27 +15,11 @@ from vizaug.core.transfer import cached_constant
 from vizaug.ops.filters import reflect_pad_axis
 
 LEVELS = 256
-_MIN_PIXELS_TO_PAIR = 2**16  # the size of the table of byte pairs, below which building it does not pay
 
 
 def apply_lut(tables: Tensor, index: Tensor) -> Tensor:
     """Looks up (B, C, *size) indices in (B, C, N) tables, one for each channel."""
     return tables.gather(2, index.flatten(2)).view(index.shape)
-
-
-def apply_lut_uint8(tables: Tensor, images: Tensor) -> Tensor:
-    """Maps uint8 images by (B, LEVELS) uint8 tables, one for each sample."""
-    if not images.is_cpu or len(images) > 1 or images.numel() % 2 or images.numel() < _MIN_PIXELS_TO_PAIR:
-        return apply_lut(tables[:, None].expand(-1, images.shape[1], -1), images.long())
-    # CPU lookups are not vectorised, so look up two neighbouring bytes at once, in a table of all pairs.
-    is_interleaved = images.stride(1) == 1
-    ordered = images.movedim(1, -1) if is_interleaved else images
-    flat = ordered.contiguous().view(-1)
-    pairs = (flat.clone() if flat.storage_offset() % 2 else flat).view(torch.uint16)
-    wide = tables[0].short()
-    both = ((wide[:, None] << 8) | wide).flatten()
-    result = both.index_select(0, pairs.int()).view(torch.uint8).view(ordered.shape)
-    return result.movedim(-1, 1) if is_interleaved else result
 
 
 def equalise_histogram(levels: Tensor) -> Tensor:

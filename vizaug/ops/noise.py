@@ -1,4 +1,4 @@
-"""Per-pixel noise, for the noise steps. It is made on the image's device, from a seed for each sample."""
+"""Per-pixel noise, for the noise steps. Each value is a hash of its sample's seed and its position."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from vizaug.core.tensors import upload
 
+SCRAMBLE_ROUNDS = ((16, 0x21F0AAAD), (15, 0x735A2D97))  # the hash's shifts and factors
 _LOW_BITS = 2**32 - 1
 _EXACT_COUNTS = 4
 # Above this rate, counts up to _EXACT_COUNTS never occur, and `exp` is slow where it underflows.
@@ -15,34 +16,12 @@ _UNLIKELY_RATE = 80
 
 
 def normal_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
-    """Standard normal values shaped as `like`. A sample's values depend on its seed and the device alone."""
-    if like.device.type != "cpu":
-        return hashed_normal_noise(seeds, like)
-    noise = torch.empty(like.shape, dtype=like.dtype)
-    for values, seed in zip(noise, seeds, strict=True):
-        values.normal_(generator=torch.Generator().manual_seed(seed))
-    return noise
-
-
-def hashed_normal_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
-    """`normal_noise` in a fixed number of kernels, by hashing seed and position."""
-    return _normal_quantile(hashed_uniform_noise(seeds, like))
+    """Standard normal values, shaped as `like`."""
+    return _normal_quantile(uniform_noise(seeds, like))
 
 
 def uniform_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
     """Uniform values strictly between 0 and 1, shaped as `like`."""
-    if like.device.type != "cpu":
-        return hashed_uniform_noise(seeds, like)
-    # Two values from each 64 random bits, in half the time that `uniform_` takes.
-    count = math.prod(like.shape[1:])
-    words = torch.empty((len(seeds), (count + 1) // 2), dtype=torch.int64)
-    for row, seed in zip(words, seeds, strict=True):
-        row.random_(generator=torch.Generator().manual_seed(seed))
-    return _as_unit(words.view(torch.int32)[:, :count] & (2**23 - 1), like)
-
-
-def hashed_uniform_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
-    """`uniform_noise` in a fixed number of kernels."""
     words = upload([(seed & _LOW_BITS, seed >> 32) for seed in seeds], like.device, torch.int64)
     positions = torch.arange(math.prod(like.shape[1:]), device=like.device)
     return _as_unit(_scramble(_scramble(_scramble(positions) ^ words[:, :1]) ^ words[:, 1:]) >> 9, like)
@@ -78,6 +57,6 @@ def _normal_quantile(uniform: Tensor) -> Tensor:
 
 def _scramble(words: Tensor) -> Tensor:
     """A bijection of 32-bit words in which every bit depends on all. The products stay below 2**63."""
-    for shift, factor in ((16, 0x21F0AAAD), (15, 0x735A2D97)):
+    for shift, factor in SCRAMBLE_ROUNDS:
         words = ((words ^ (words >> shift)) * factor) & _LOW_BITS
     return words ^ (words >> 15)

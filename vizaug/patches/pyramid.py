@@ -6,14 +6,13 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from vizaug.backends.select import resample_images
 from vizaug.core.errors import InputError
+from vizaug.core.move import Move
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.seeds import require_int
 from vizaug.core.signatures import plain_signature
-from vizaug.core.tensors import Array, default_range, view_as_dtype, view_as_signed
-from vizaug.core.transfer import TransferBuffer
-from vizaug.ops.resample_plan import AxisPlan, SeparablePlan
-from vizaug.ops.resample_separable import prepare_separable
+from vizaug.core.tensors import Array
 from vizaug.patches.validation import as_batch
 
 _MAX_LEVELS = 64
@@ -59,13 +58,4 @@ def build_pyramid(
 def _shrink(batch: Tensor, size: tuple[int, ...], interpolation: Literal["bilinear", "nearest"]) -> Tensor:
     if len(batch) == 0:
         return batch.new_empty((*batch.shape[:2], *size))
-    axes = tuple(map(AxisPlan.from_window, [(0, side) for side in batch.shape[2:]], size))
-    plan = SeparablePlan(axes, tuple(range(len(size))))
-    chunks = batch.split(1) if batch.is_cpu else [batch]  # the CPU is faster sample by sample
-    transfer = TransferBuffer(batch.device)
-    resample = prepare_separable([plan] * len(chunks[0]), transfer, batch.dtype, interpolation, True)
-    parts = [resample(chunk, (0.0,)) for chunk in chunks]
-    shrunk = view_as_dtype(torch.cat([view_as_signed(part) for part in parts]), parts[0].dtype)
-    if shrunk.is_floating_point() and not batch.is_floating_point():
-        shrunk = shrunk.round().clamp(*default_range(batch.dtype))
-    return shrunk.to(batch.dtype)
+    return resample_images(batch, [[Move.resize(tuple(batch.shape[2:]), size)]] * len(batch), interpolation)

@@ -1,17 +1,28 @@
 """`Batch`: where the pixels are while a pipeline runs, and what a `Pixelwise` step works on."""
 
-import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
+from vizaug.backends.plan import AddExcess, Clamp, FromUnit, PixelOp, Plan, SplitExcess, ToUnit
+from vizaug.backends.torch import prepare
+from vizaug.backends.torch.pixel_ops import prepare_ops
 from vizaug.core.sample import RangeBound
 from vizaug.core.signatures import plain_signature
-from vizaug.core.tensors import default_range, upload, view_as_dtype, view_as_signed, working_dtype
+from vizaug.core.tensors import (
+    default_range,
+    round_to_dtype,
+    upload,
+    view_as_dtype,
+    view_as_signed,
+    working_dtype,
+)
 from vizaug.core.transfer import TransferBuffer
 from vizaug.core.value_range import DefaultRange, RangeCheck
+
+T = TypeVar("T")
 
 
 @plain_signature
@@ -99,13 +110,6 @@ class Batch(NamedTuple):
         """The (B, C, *size) images as floats, unscaled: uint8 gives 0.0 to 255.0."""
         return self.stored.to(working_dtype(self.dtype), memory_format=torch.contiguous_format)
 
-    def _out_buffer(self, values: Tensor) -> Tensor | None:
-        """The result of `values()` if it may be overwritten, or None if it belongs to the caller."""
-        return None if values is self.stored or not self._is_plain_integers() else values
-
-    def _is_plain_integers(self) -> bool:
-        return not self.dtype.is_floating_point and not isinstance(self.black, Tensor)
-
     def levels(self, needs_white: bool = True) -> tuple[RangeBound, RangeBound]:
         """Black and white. Raises if the range is unknown; without `needs_white`, only if black is."""
         for check in self.range_checks:
@@ -147,11 +151,8 @@ class Batch(NamedTuple):
             in_range: They are known to fit the dtype, so need no clamping.
         """
         if self.dtype.is_floating_point:
-            values = values.to(self.dtype)
-        elif values.is_floating_point():
-            fits = in_range and self.dtype.itemsize < 8  # float64 rounds the largest 64-bit values upwards
-            values = (values if fits else values.clamp_(*default_range(self.dtype))).round_()
-        return self._replace(stored=values)
+            return self._replace(stored=values.to(self.dtype))
+        return self._replace(stored=round_to_dtype(values, self.dtype, in_range=in_range))
 
     def recoloured(
         self, change: Callable[[Tensor, float], Tensor], *, clip: bool = True, needs_white: bool = True
@@ -165,23 +166,27 @@ class Batch(NamedTuple):
                 CT, keeps its distance from it.
             needs_white: False if `change` only multiplies. Without `clip`, only black must then be known.
         """
-        black, white = self.levels(needs_white or clip)
-        is_plain = isinstance(black, float) and isinstance(white, float)
-        if not clip or not is_plain or (black, white) == default_range(self.dtype):
-            return self._apply_from_zero(change, clip)
-        values = self.values()
-        within = values.clamp(*sorted([float(black), float(white)]))
-        beyond = (values - within).nan_to_num_(0.0, math.inf, -math.inf)
-        return self.with_values(self._replace(stored=within)._apply_from_zero(change, clip).values() + beyond)
+        ops = self.within_range(lambda white: [lambda values: change(values, white)], clip, needs_white)
+        apply_ops = prepare_ops(ops, self.dtype, working_dtype(self.dtype), TransferBuffer(self.device))
+        values = apply_ops(self.values())
+        return self._replace(stored=values.to(self.dtype) if self.dtype.is_floating_point else values)
 
-    def _apply_from_zero(self, change: Callable[[Tensor, float], Tensor], clip: bool) -> "Batch":
-        black, white = self.black, self.white
-        if isinstance(black, float) and isinstance(white, float) and black == 0 < white:
-            values = change(self.values(), white)
-            fits = clip and white <= default_range(self.dtype)[1]
-            return self.with_values(values.clamp_(0, white) if clip else values, in_range=fits)
-        unit = change((self.values() - black) / (white - black), 1.0)
-        return self.with_values((unit.clamp_(0, 1) if clip else unit) * (white - black) + black)
+    def within_range(
+        self, change: Callable[[float], Sequence[T]], clip: bool = True, needs_white: bool = True
+    ) -> list[T | PixelOp]:
+        """The ops of `recoloured`. `change` takes the value of white, and returns ops that take black as 0."""
+        black, white = self.levels(needs_white or clip)
+        limits, is_integer = default_range(self.dtype), not self.dtype.is_floating_point
+        ops: list[T | PixelOp]
+        if isinstance(white, float) and black == 0 < white:
+            if clip and white == limits[1] and limits[0] == 0:
+                return [*change(white), Clamp(0, white, rounds=is_integer)]
+            ops = [*change(white), *[Clamp(0, white)] * clip]
+        else:
+            ops = [ToUnit(black, white), *change(1.0), *[Clamp(0, 1)] * clip, FromUnit(black, white)]
+        if clip and isinstance(black, float) and isinstance(white, float) and (black, white) != limits:
+            ops = [SplitExcess(min(black, white), max(black, white)), *ops, AddExcess()]
+        return [*ops, Clamp(*limits, rounds=True)] if is_integer else ops
 
     def with_images(
         self, images: Tensor, black: RangeBound, white: RangeBound, checks: tuple[RangeCheck, ...] = ()
@@ -253,6 +258,20 @@ class Batch(NamedTuple):
         return parts[0]._replace(**changes)  # type: ignore[arg-type]
 
 
+class PlannedChange(NamedTuple):
+    """What a step does to a batch's values, as data that either backend can run."""
+
+    ops: Sequence[PixelOp]
+    output: Batch | None = None  # the batch with its new dtype and range, if the step changes those
+
+    def run_in_torch(self, batch: Batch) -> Batch:
+        output = self.output or batch
+        run = prepare(
+            Plan(None, self.ops, batch.dtype, output.dtype), TransferBuffer(batch.device), with_masks=False
+        )
+        return output._replace(stored=run(batch.stored, None)[0])
+
+
 def prepare_row_select(rows: list[int], count: int, transfer: TransferBuffer) -> Callable[[Batch], Batch]:
     """Returns a function that selects `rows` from a batch of `count` samples."""
     if len(rows) == 1:
@@ -261,13 +280,3 @@ def prepare_row_select(rows: list[int], count: int, transfer: TransferBuffer) ->
         return lambda batch: batch
     index = transfer.add(rows, torch.int64)
     return lambda batch: Batch._combine_tensors([batch], lambda tensors: tensors[0].index_select(0, index()))
-
-
-class InplaceBatch(Batch):
-    """A batch that its step may overwrite, since allocating costs more than most arithmetic."""
-
-    __slots__ = ()
-
-    def _out_buffer(self, values: Tensor) -> Tensor | None:
-        # The pipeline made the floats of an integer image. Any other pixels may be the caller's.
-        return values if self._is_plain_integers() and values.is_contiguous() else None

@@ -1,25 +1,26 @@
 """Fusion: consecutive moves are collected in a stage, which is then applied as a single resample.
 
 That is faster than one resample for each step, and blurs the image only once. `state` decides when a stage
-runs, and `vizaug.ops.resample` computes its pixels.
+runs, and a backend computes its pixels.
 """
 
 import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
+from vizaug.backends.plan import Plan, Resample
+from vizaug.backends.select import resample_images
+from vizaug.backends.torch import prepare
+from vizaug.backends.warp_plan import AlignedMoves, plan_warp
 from vizaug.core.borders import Border
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.move import Interpolation, Move
-from vizaug.core.tensors import can_hold, can_hold_id, dtype_name, view_as_signed
+from vizaug.core.tensors import can_hold, can_hold_id, dtype_name
 from vizaug.core.transfer import TransferBuffer
 from vizaug.core.warp import Warp
-from vizaug.ops.resample import prepare_resampler
-from vizaug.ops.resample_plan import ResamplePlan
 from vizaug.ops.resizing.conventions import ResizeMethod, get_resize_method
 from vizaug.ops.resizing.functions import resize_with_method
 from vizaug.pipeline.batch import Batch
@@ -57,30 +58,29 @@ class FusedStage(NamedTuple):
     def batch_key(self) -> Hashable:
         return self.filter, self.padding, self.moves[-1].size
 
-    def prepare_resample(
-        self, like: Batch, plans: Sequence[ResamplePlan], transfer: TransferBuffer
-    ) -> Callable[[Batch], Batch]:
-        """Returns a function that resamples a batch like `like`, each sample by its entry in `plans`."""
+    def plan_resample(self, like: Batch, samples: Sequence[AlignedMoves]) -> Resample:
+        """For a batch like `like`, whose samples have stages with this one's key, and these moves."""
         interpolation, antialias = self.filter or ("nearest", False)
         _, fill, mask_fill = self.padding or ("constant", (0.0,), 0)
-        resampler = prepare_resampler(plans, transfer, like.dtype)
-        resample_images = resampler(like.dtype, interpolation, antialias)
-        resample_masks = None if like.mask is None else resampler(like.mask.dtype, "nearest", False)
+        ids = (mask_fill,) if like.planes is None else [int(plane == mask_fill) for plane in like.planes]
+        return Resample(plan_warp(samples), interpolation, antialias, fill, ids)
+
+    def prepare_resample(
+        self, like: Batch, samples: Sequence[AlignedMoves], transfer: TransferBuffer
+    ) -> Callable[[Batch], Batch]:
+        """Returns a function that runs `plan_resample` in the torch backend."""
+        plan = Plan(self.plan_resample(like, samples), (), like.dtype, like.dtype)
+        run = prepare(plan, transfer, with_masks=like.mask is not None)
 
         def resample(batch: Batch) -> Batch:
-            images = resample_images(batch.stored, fill or _channel_minima(batch))
-            batch = batch.with_values(images, in_range=interpolation != "bicubic")
-            if batch.mask is None or resample_masks is None:
-                return batch
-            ids = [mask_fill] if batch.planes is None else [int(plane == mask_fill) for plane in batch.planes]
-            return batch._replace(mask=resample_masks(batch.mask, ids))
+            images, masks = run(batch.stored, batch.mask)
+            return batch._replace(stored=images, mask=masks)
 
         return resample
 
-    def resample_masks(self, masks: Tensor, plans: Sequence[ResamplePlan]) -> Tensor:
-        """Resamples (B, N, *size) instance masks, from exactly the pixels that the class mask reads."""
-        resampler = prepare_resampler(plans, TransferBuffer(masks.device), torch.float32)
-        return resampler(masks.dtype, "nearest", False)(masks, (0,))
+    def resample_masks(self, masks: Tensor, chains: Sequence[Sequence[Move]]) -> Tensor:
+        """Resamples (B, N, *size) masks, from exactly the pixels that the class mask reads."""
+        return resample_images(masks, chains)
 
 
 class LibraryResizeStage(FusedStage):
@@ -95,23 +95,23 @@ class LibraryResizeStage(FusedStage):
         return self.moves[0].convention, self.moves[0].size
 
     def prepare_resample(
-        self, like: Batch, plans: Sequence[ResamplePlan], transfer: TransferBuffer
+        self, like: Batch, samples: Sequence[AlignedMoves], transfer: TransferBuffer
     ) -> Callable[[Batch], Batch]:
-        method, size = self._method_and_size()
+        (method, size), chains = self._method_and_size(), [sample.moves for sample in samples]
 
         def resample(batch: Batch) -> Batch:
             batch = batch.with_values(resize_with_method(batch.images(), size, method))
             return (
-                batch if batch.mask is None else batch._replace(mask=self.resample_masks(batch.mask, plans))
+                batch if batch.mask is None else batch._replace(mask=self.resample_masks(batch.mask, chains))
             )
 
         return resample
 
-    def resample_masks(self, masks: Tensor, plans: Sequence[ResamplePlan]) -> Tensor:
+    def resample_masks(self, masks: Tensor, chains: Sequence[Sequence[Move]]) -> Tensor:
         method, size = self._method_and_size()
         if method.rule:  # nearest: read the same pixels as the image, however the library breaks ties
             return resize_with_method(masks, size, method)
-        return super().resample_masks(masks, plans)
+        return super().resample_masks(masks, chains)
 
     def _method_and_size(self) -> tuple[ResizeMethod, tuple[int, ...]]:
         (move,) = self.moves
@@ -147,11 +147,6 @@ def check_mask_fill(mask_fill: int, batch: Batch) -> None:
             f"A {dtype_name(batch.mask.dtype)} mask cannot hold the fill {mask_fill}. "
             "Choose another `mask_fill`, or give the mask a wider dtype."
         )
-
-
-def _channel_minima(batch: Batch) -> Tensor:
-    comparable = batch.stored if view_as_signed(batch.stored) is batch.stored else batch.values()
-    return comparable.amin(tuple(range(2, comparable.ndim)))
 
 
 def _undoes_a_shrink(moves: Sequence[Move], move: Move) -> bool:

@@ -14,14 +14,16 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from vizaug.backends.plan import PixelOp, Plan
+from vizaug.backends.select import compiled_runner
+from vizaug.backends.warp_plan import align_moves
 from vizaug.core.errors import InputError
 from vizaug.core.move import Move
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import can_hold_id, view_as_dtype, view_as_signed
 from vizaug.core.transfer import TransferBuffers
 from vizaug.core.warp import Warp
-from vizaug.ops.resample_plan import plan_resample
-from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.grouping import gather_batches, prepare_batches
 from vizaug.pipeline.padding_ids import find_unused_id, zero_is_a_real_class
 from vizaug.pipeline.stage import EMPTY_STAGE, FusedStage, PaddingSpec, check_move, warp_of_stages
@@ -83,6 +85,7 @@ class SampleState:
         self._tensor_label: int | Tensor | None = None
         self._applied: tuple[FusedStage, ...] = ()  # already resampled
         self._pending = EMPTY_STAGE  # queued
+        self._ops: list[PixelOp] = []  # queued after that
 
     @property
     def ignore(self) -> int | None:
@@ -139,7 +142,7 @@ class SampleState:
     def clone(self) -> "SampleState":
         """An independent copy that is not traced."""
         state = copy.copy(self)
-        state.tracer = None
+        state.tracer, state._ops = None, list(self._ops)
         return state
 
     def replace_labels(self, labels: Sample) -> None:
@@ -175,6 +178,20 @@ class SampleState:
         # Without a class list, a fill may be a class, and must not be merged with the ignored pixels.
         return ids + [fill for fill in self.mask_fills if fill not in (classes or range(255 if ids else 1))]
 
+    def is_compiled(self) -> bool:
+        """Whether the CPU backend will run what is queued, and can take further changes of value."""
+        if self._ops:
+            return True
+        batch, moves = self.batch, self._pending.moves
+        return not (moves and moves[0].convention) and bool(
+            compiled_runner(batch.stored, batch.mask, batch.dtype)
+        )
+
+    def _finish_stage(self, batch: Batch, row: int) -> None:
+        self.batch, self.row, self._ops = batch, row, []
+        if self._pending.moves:
+            self._applied, self._pending = (*self._applied, self._pending), EMPTY_STAGE
+
     def _forget_geometry(self) -> None:
         """Call this when pixels have moved in a way that no `Move` describes."""
         if self.base_sample is not None:
@@ -188,7 +205,7 @@ class SampleState:
 
 def to_samples(states: Sequence[SampleState]) -> list[Sample]:
     """Each state as a Sample. The number of GPU kernels does not grow with the number of states."""
-    states = [state.clone() if state._pending.moves else state for state in states]
+    states = [state.clone() if state._pending.moves or state._ops else state for state in states]
     resample_pending(states)
     bases: dict[SampleState, Sample] = {}
     pixels: dict[SampleState, dict[str, Any]] = {}
@@ -234,7 +251,7 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
             mask_fill = state.padding_id() if move.fill is not None and move.border == "constant" else 0
             padding = None if move.fill is None else PaddingSpec(move.border, move.fill, mask_fill)
             check_move(move, padding, state.batch)
-            stage = state._pending.try_append(move, padding)
+            stage = None if state._ops else state._pending.try_append(move, padding)
             if stage is None:
                 blocked[state] = new_moves[position:]
                 break
@@ -246,28 +263,48 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
         queue_moves(blocked)
 
 
+def queue_ops(state: SampleState, change: PlannedChange) -> None:
+    """Queues changes of value for the CPU backend, which fuses them. A new dtype or range ends the stage."""
+    state._ops += change.ops
+    if change.output is not None:
+        _run_compiled(state, change.output)
+
+
 def resample_pending(states: Iterable[SampleState]) -> None:
-    """Applies the queued moves to the pixels, in one resample for each group of similar samples."""
-    plans = {state: plan_resample(state._pending.moves) for state in states if state._pending.moves}
-    if not plans:
+    """Applies all that is queued to the pixels. The torch backend takes each group of like samples at once."""
+    aligned = {}
+    for state in states:
+        if state._ops or (state._pending.moves and state.is_compiled()):
+            _run_compiled(state)
+        elif state._pending.moves:
+            aligned[state] = align_moves(state._pending.moves)
+    if not aligned:
         return
 
     def batch_key(state: SampleState) -> Hashable:
         is_batched = batches_resampling(state.batch.device)
-        return (state._pending.batch_key(), plans[state].batch_key) if is_batched else state
+        return (state._pending.batch_key(), aligned[state].batch_key()) if is_batched else state
 
     # All groups are prepared before any runs, so that their tables reach the GPU in one copy.
     transfers, jobs = TransferBuffers(), []
-    for gather, members in prepare_batches(list(plans), batch_key, transfers):
+    for gather, members in prepare_batches(list(aligned), batch_key, transfers):
         stage, like = members[0]._pending, members[0].batch
-        resample = stage.prepare_resample(like, [plans[state] for state in members], transfers[like.device])
+        resample = stage.prepare_resample(like, [aligned[state] for state in members], transfers[like.device])
         jobs.append((gather, members, resample))
     while jobs:  # popping frees each job's sampling grid as soon as it is done
         gather, members, resample = jobs.pop()
         result = resample(gather())
         for row, state in enumerate(members):
-            state.batch, state.row = result, row
-            state._applied, state._pending = (*state._applied, state._pending), EMPTY_STAGE
+            state._finish_stage(result, row)
+
+
+def _run_compiled(state: SampleState, output: Batch | None = None) -> None:
+    batch, stage = state.batch.row(state.row), state._pending
+    run, output = compiled_runner(batch.stored, batch.mask, batch.dtype), output or batch
+    assert run is not None
+    resample = stage.plan_resample(batch, [align_moves(stage.moves)]) if stage.moves else None
+    images, masks = run(Plan(resample, state._ops, batch.dtype, output.dtype), batch.images(), batch.mask)
+    state._finish_stage(output._replace(stored=images, mask=masks), 0)
 
 
 def batches_resampling(device: torch.device) -> bool:

@@ -21,11 +21,19 @@ from vizaug.core.seeds import Dice, Seed
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor
 from vizaug.pipeline import inputs, late_imports
-from vizaug.pipeline.batch import Batch, InplaceBatch
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import StepKey
 from vizaug.pipeline.keypoint_flip import swap_mirrored_keypoints
 from vizaug.pipeline.soft_labels import soften_remaining_labels
-from vizaug.pipeline.state import SampleState, Scene, map_batches, queue_moves, resample_pending, to_samples
+from vizaug.pipeline.state import (
+    SampleState,
+    Scene,
+    map_batches,
+    queue_moves,
+    queue_ops,
+    resample_pending,
+    to_samples,
+)
 from vizaug.pipeline.trace import Drawn, Run, Tracer
 
 
@@ -278,24 +286,33 @@ class Pixelwise(Transform):
         tensor([[255, 200]], dtype=torch.uint8)
     """
 
-    _overwrites_batch: ClassVar[bool] = False  # `apply` may reuse its batch's memory: see `InplaceBatch`
-
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         """Returns a changed copy of `batch`. `drawn[i]` is what `draw` returned for its sample i."""
-        raise NotImplementedError
+        if (change := self._plan(batch, drawn)) is None:
+            raise NotImplementedError
+        return change.run_in_torch(batch)
+
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
+        """In place of `apply`: the change as data, from all of `batch` but its pixels and their size."""
+        return None
 
     def _batch_key(self, drawn: Drawn) -> Hashable:
         """Samples share a call of `apply` only if this is equal for them."""
         return None
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        def change(batch: Batch, states: list[SampleState]) -> Batch:
-            params = [drawn[state] for state in states]
-            if self._overwrites_batch:
-                return Batch(*self.apply(InplaceBatch(*batch), params))
-            return self.apply(batch, params)
-
-        map_batches(list(drawn), change, lambda state: self._batch_key(drawn[state]))
+        others = []
+        for state, params in drawn.items():
+            if state.is_compiled() and (change := self._plan(state.batch.row(state.row), [params])):
+                queue_ops(state, change)
+            else:
+                others.append(state)
+        if others:
+            map_batches(
+                others,
+                lambda batch, states: self.apply(batch, [drawn[state] for state in states]),
+                lambda state: self._batch_key(drawn[state]),
+            )
 
 
 class MixingTransform(Transform):

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vizaug.backends.warp_plan import align_moves as plan_resample
 from vizaug.core.sample import Outline, Sample
 from vizaug.core.tensors import view_as_dtype, view_as_signed
 from vizaug.core.transfer import TransferBuffer, TransferBuffers
 from vizaug.core.warp import Warp, prepare_box_warp, prepare_point_warp
-from vizaug.ops.resample_plan import plan_resample
 from vizaug.pipeline.grouping import group_by
 from vizaug.pipeline.stage import FusedStage, warp_of_stages
 from vizaug.pipeline.tight_boxes import prepare_box_tightening
@@ -127,7 +127,7 @@ def _warp_instance_masks(
     def batch_key(row: int) -> Hashable:
         first, dtypes = masks[row][0], frozenset(mask.dtype for mask in masks[row])
         pairs = zip(stages[row], plans[row], strict=True)
-        resamples = tuple((stage.batch_key(), plan.batch_key) for stage, plan in pairs)
+        resamples = tuple((stage.batch_key(), plan.batch_key()) for stage, plan in pairs)
         # Counts in a group differ by under 2×, so padding to one crowded image cannot multiply the memory.
         return len(masks[row]).bit_length(), first.shape, first.device, dtypes, resamples
 
@@ -137,6 +137,6 @@ def _warp_instance_masks(
         padded = [mask for row in rows for mask in (masks[row] * 2)[:most]]
         stacked = torch.stack(padded).unflatten(0, (len(rows), most))
         for position, stage in enumerate(stages[rows[0]]):
-            stacked = stage.resample_masks(stacked, [plans[row][position] for row in rows])
+            stacked = stage.resample_masks(stacked, [plans[row][position].moves for row in rows])
         results.update((row, result.unbind()) for row, result in zip(rows, stacked.unbind(), strict=True))
     return results

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vizaug.backends.plan import Clamp, ColourMatrix, FromUnit, Gamma, LookupTable, PixelOp, ToUnit
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
 from vizaug.ops.colour import TINY, fast_pow, nan_min_max, nanmean
-from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Flag, Number, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import Scene
@@ -19,12 +20,13 @@ from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, as_tuple
 from vizaug.transforms.pixels import (
+    UINT8_MAX,
     Clip,
-    apply_tone_curve,
     draw_log_uniform,
     draw_seed,
     drawn_tensors,
     float_dtype,
+    is_uint8,
 )
 
 _MAX_ORDER = 6
@@ -55,11 +57,12 @@ class RandomBrightnessContrast(Pixelwise):
             "contrast": dice.uniform("contrast", self.contrast_limit),
         }
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        brightness, contrast = drawn_tensors(batch, drawn, "brightness", "contrast")
-        return batch.recoloured(
-            lambda values, white: (values * (1 + contrast)).add_(brightness * white), clip=self.clip
-        )
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        def change(white: float) -> list[PixelOp]:
+            gains = [[1 + params["contrast"]] for params in drawn]
+            return [ColourMatrix(gains, [[params["brightness"] * white] for params in drawn])]
+
+        return PlannedChange(batch.within_range(change, self.clip))
 
 
 @transform("Intensity", example={"gamma": (1.6, 2.6)})
@@ -86,20 +89,29 @@ class RandomGamma(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"gamma": draw_log_uniform(dice, "gamma", self.gamma)}
 
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
+        if self.retain_stats:
+            return None
+        gammas = [params["gamma"] for params in drawn]
+        if is_uint8(batch):
+            unit, powers = np.arange(UINT8_MAX + 1) / UINT8_MAX, np.array(gammas)[:, None]
+            curves = 1 - (1 - unit) ** powers if self.invert else unit**powers
+            return PlannedChange([LookupTable(np.rint(curves * UINT8_MAX))])
+
+        def change(white: float) -> list[PixelOp]:
+            ends = (white, 0.0) if self.invert else (0.0, white)
+            return [ToUnit(*ends), Clamp(0, 1), Gamma(gammas), FromUnit(*ends)]
+
+        return PlannedChange(batch.within_range(change))
+
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        (gamma,) = drawn_tensors(batch, drawn, "gamma")
-
-        def apply_gamma(unit: Tensor) -> Tensor:
-            return 1 - fast_pow(1 - unit, gamma) if self.invert else fast_pow(unit, gamma)
-
         if not self.retain_stats:
-            return apply_tone_curve(
-                batch, lambda values, white: apply_gamma((values / white).clamp_(0, 1)).mul_(white)
-            )
+            return super().apply(batch, drawn)
+        (gamma,) = drawn_tensors(batch, drawn, "gamma")
         values, axes = batch.values(), tuple(range(2, batch.stored.ndim))
         low, high = nan_min_max(values, axes)
         before = (values - low) / (high - low).clamp(min=TINY)
-        after = apply_gamma(before)
+        after = 1 - fast_pow(1 - before, gamma) if self.invert else fast_pow(before, gamma)
         (mean, deviation), (new_mean, new_deviation) = _mean_and_std(before), _mean_and_std(after)
         restored = (after - new_mean) * (deviation / new_deviation) + mean
         return batch.with_values(restored * (high - low) + low)

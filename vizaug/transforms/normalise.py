@@ -5,18 +5,19 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar
 from functools import lru_cache
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
+from vizaug.backends.plan import ColourMatrix
 from vizaug.core.devices import check_dtype_support
 from vizaug.core.sample import RangeBound
 from vizaug.core.tensors import default_range, working_dtype
 from vizaug.core.transfer import cached_constant
 from vizaug.core.value_range import DefaultRange
 from vizaug.ops.colour import nan_min_max, nansum_and_count
-from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Flag, Numbers
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.trace import Drawn
@@ -39,25 +40,22 @@ class Normalize(Pixelwise):
         tensor([[-1.,  1.]])
     """
 
-    _overwrites_batch: ClassVar[bool] = True
     mean: Annotated[Floats, Numbers(step=0.001)]
     std: Annotated[Floats, Numbers(low=0, above_low=True, step=0.001)]
     inplace: InitVar[bool] = False
     _: KW_ONLY
     p: Chance = 1.0
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         if not batch.dtype.is_floating_point:
             batch.levels()  # integers are scaled by their range, so it must be known
         # Computing the constants costs as much as normalising a small image, so cache them if possible.
         prepare = _normalize_constants if isinstance(batch.black, Tensor) else _cached_constants
-        shape = (batch.count, batch.channels, *(1,) * len(batch.size))
-        centre, gain, black, white = prepare(
+        shape = (*batch.stored.shape[:2], *(1,) * (batch.stored.ndim - 2))
+        op, black, white = prepare(
             self.mean, self.std, batch.black, batch.white, shape, batch.dtype, batch.device
         )
-        values = batch.values()
-        values = torch.sub(values, centre, out=batch._out_buffer(values)).mul_(gain)
-        return batch.with_images(values.float(), black, white, batch.range_checks)
+        return PlannedChange([op], batch._replace(dtype=torch.float32, black=black, white=white))
 
 
 @transform("Normalise", example={"min_range": 0, "max_range": 1})
@@ -234,14 +232,15 @@ def _normalize_constants(
     shape: tuple[int, ...],
     dtype: torch.dtype,
     device: torch.device,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The offset to subtract from pixel values, the gain, and the new black and white."""
+) -> tuple[ColourMatrix, Tensor, Tensor]:
+    """The op, and the new black and white."""
     rows = [broadcast_to_channels("mean", mean, shape[1]), broadcast_to_channels("std", std, shape[1])]
     centre, scale = cached_constant(rows, device, working_dtype(dtype)).view(2, *shape[1:])
     if not dtype.is_floating_point:
         centre, scale = centre * (white - black) + black, scale * (white - black)
     gain = scale.reciprocal()
-    return centre, gain, ((black - centre) * gain).expand(shape), ((white - centre) * gain).expand(shape)
+    op = ColourMatrix(gain.reshape(-1, shape[1]), (-centre * gain).reshape(-1, shape[1]))
+    return op, ((black - centre) * gain).expand(shape), ((white - centre) * gain).expand(shape)
 
 
 _cached_constants = lru_cache(maxsize=64)(_normalize_constants)

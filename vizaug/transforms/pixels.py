@@ -6,13 +6,13 @@ from typing import Annotated, ClassVar
 import torch
 from torch import Tensor
 
+from vizaug.backends.plan import OnChannels, PixelOp
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import can_hold, dtype_name, upload, view_as_dtype, view_as_signed, working_dtype
 from vizaug.core.transfer import cached_constant
-from vizaug.ops.chunking import map_row_chunks
-from vizaug.ops.histograms import LEVELS, apply_lut_uint8
-from vizaug.pipeline.batch import Batch
+from vizaug.ops.histograms import LEVELS
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Flag
 from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
@@ -28,22 +28,46 @@ class ColourTransform(Pixelwise):
 
     _needs_rgb: ClassVar[bool] = False  # if so, a grey image passes unchanged
 
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp] | None:
+        """The ops of `_plan` for a batch without alpha, or None if it needs `_apply_colour`."""
+        return None
+
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         """`apply` for a batch without alpha."""
         raise NotImplementedError
 
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
+        ops: list[PixelOp] = []
+        for channels in self._colour_channels(batch):
+            is_all = channels.stop - channels.start == batch.channels
+            planned = self._plan_colour(batch if is_all else _select_channels(batch, channels), drawn)
+            if planned is None:
+                return None
+            ops += planned if is_all else [OnChannels(channels, planned)]
+        return PlannedChange(ops)
+
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        if batch.alpha or (batch.channels == 4 and len(batch.size) == 2):
-            first, last = _select_channels(batch, slice(-1)), _select_channels(batch, slice(-1, None))
-            parts = [self.apply(first, drawn), last if batch.alpha else self.apply(last, drawn)]
-            joined = torch.cat([view_as_signed(part.images()) for part in parts], dim=1)
-            return batch._replace(stored=view_as_dtype(joined, batch.dtype))
-        if not self._needs_rgb or batch.channels == 3:
+        if change := self._plan(batch, drawn):
+            return change.run_in_torch(batch)
+        groups = self._colour_channels(batch)
+        if groups == [slice(0, batch.channels)]:
             return self._apply_colour(batch, drawn)
-        if batch.channels == 1:
-            return batch
+        parts = [self._apply_colour(_select_channels(batch, channels), drawn) for channels in groups]
+        parts.append(_select_channels(batch, slice(groups[-1].stop, None)))
+        joined = torch.cat([view_as_signed(part.images()) for part in parts], dim=1)
+        return batch._replace(stored=view_as_dtype(joined, batch.dtype))
+
+    def _colour_channels(self, batch: Batch) -> list[slice]:
+        """The groups of channels that the step changes, each as an image of its own. They start at 0."""
+        count = batch.channels - batch.alpha
+        if count == 4 and batch.stored.ndim == 4:
+            return [slice(0, 3)] if self._needs_rgb else [slice(0, 3), slice(3, 4)]
+        if not self._needs_rgb or count == 3:
+            return [slice(0, count)]
+        if count == 1:
+            return []
         raise InputError(
-            f"This step needs RGB, but the image has {batch.channels} channels. "
+            f"This step needs RGB, but the image has {count} channels. "
             "Remove the step, or keep three of the channels."
         )
 
@@ -60,27 +84,6 @@ def is_uint8(batch: Batch) -> bool:
     return (
         batch.dtype == torch.uint8 and not isinstance(batch.black, Tensor) and batch.value_range() == (0, 255)
     )
-
-
-def apply_tone_curve(batch: Batch, curve: Callable[[Tensor, float], Tensor]) -> Batch:
-    """`Batch.recoloured` for an expensive function of single values. uint8 images use a lookup table."""
-    if not is_uint8(batch):
-        return batch.recoloured(curve)
-    shape = (batch.count, 1, *(1,) * (len(batch.size) - 1), -1)
-    levels = torch.arange(LEVELS, device=batch.device).expand(shape)
-    tables = batch._replace(stored=levels).recoloured(curve).stored.flatten(2)
-    return batch._replace(stored=apply_lut_uint8(tables[:, 0].byte(), batch.images()))
-
-
-def recolour_in_strips(batch: Batch, change: Callable[[Tensor, float], Tensor]) -> Batch:
-    """`Batch.recoloured` for a per-pixel change with many temporaries, which strips keep small."""
-    if batch.dtype != torch.uint8 or batch.count > 1:  # joining larger strips costs what they save
-        return batch.recoloured(change)
-
-    def recolour(strip: Tensor) -> Tensor:
-        return batch._replace(stored=strip).recoloured(change).images()
-
-    return batch._replace(stored=map_row_chunks(recolour, batch.stored, finer=2))
 
 
 def apply_on_255_scale(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batch:

@@ -10,8 +10,7 @@ import vizaug as va
 from vizaug.ops.colour import shift_hue
 from vizaug.ops.downscale import batched_downscale
 from vizaug.ops.filters import correlate_axis, gaussian_kernels
-from vizaug.ops.histograms import apply_lut_uint8
-from vizaug.ops.noise import hashed_normal_noise, normal_noise
+from vizaug.ops.noise import normal_noise
 
 
 def test_a_hue_shift_is_colorsys_hue_shift():
@@ -39,20 +38,19 @@ def test_an_hsv_shift_in_strips_is_that_of_colorsys(monkeypatch):
 def test_filtering_mirrors_like_scipy_however_short_the_axis(side):
     images = torch.rand(2, 1, side, 3, generator=torch.Generator().manual_seed(0))
     sigmas = torch.tensor([0.7, 3.0])
-    result = correlate_axis(images, gaussian_kernels(sigmas, 13), 2)
+    result = correlate_axis(images, torch.from_numpy(gaussian_kernels(sigmas.numpy(), 13)).float(), 2)
     for image, sigma, blurred in zip(images, sigmas.tolist(), result, strict=True):
         expected = ndimage.gaussian_filter1d(image.numpy(), sigma, axis=1, mode="mirror", radius=6)
         np.testing.assert_allclose(blurred.numpy(), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("make", [normal_noise, hashed_normal_noise])
-def test_noise_is_normal_independent_and_each_samples_own(make):
+def test_noise_is_normal_independent_and_each_samples_own():
     like = torch.empty(3, 1, 200, 200)
-    noise = make([1, 2, 2**50 + 3], like).flatten(1)
+    noise = normal_noise([1, 2, 2**50 + 3], like).flatten(1)
     assert stats.kstest(noise.flatten().numpy(), "norm").pvalue > 0.01
     series = torch.cat([noise, noise.roll(1, 1), noise.roll(200, 1)])
     assert (series.corrcoef() - torch.eye(9)).abs().max() < 0.02
-    assert torch.equal(make([2], like[:1]).flatten(), noise[1])
+    assert torch.equal(normal_noise([2], like[:1]).flatten(), noise[1])
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
@@ -61,15 +59,3 @@ def test_a_batch_is_coarsened_as_torch_does_it_to_each_sample(mode):
     for image, size, result in zip(images, sizes, batched_downscale(images, sizes, mode), strict=True):
         small = F.interpolate(image[None], size, mode="nearest-exact")
         torch.testing.assert_close(result, F.interpolate(small, (21, 30), mode=mode)[0])
-
-
-@pytest.mark.parametrize("start", [0, 1], ids=["aligned", "at an odd byte"])
-@pytest.mark.parametrize("shape", [(1, 3, 150, 160), (1, 1, 257, 257), (1, 1, 8, 100, 90), (2, 3, 5, 6)])
-def test_bytes_are_looked_up_in_any_layout(shape, start):
-    rng = np.random.default_rng(0)
-    tables = rng.integers(256, size=(shape[0], 256), dtype=np.uint8)
-    memory = torch.from_numpy(rng.integers(256, size=start + np.prod(shape), dtype=np.uint8))[start:]
-    interleaved = memory.view(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
-    for images in (memory.view(shape), interleaved, memory.view(shape).mT):
-        expected = [table[image] for table, image in zip(tables, images.numpy(), strict=True)]
-        np.testing.assert_array_equal(apply_lut_uint8(torch.from_numpy(tables), images), expected)

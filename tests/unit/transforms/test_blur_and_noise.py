@@ -12,7 +12,7 @@ from torchvision.transforms import v2
 import vizaug as va
 from vizaug.ops import chunking
 from vizaug.ops.filters import correlate, correlate_by_fft
-from vizaug.ops.noise import hashed_uniform_noise, poisson_counts, uniform_noise
+from vizaug.ops.noise import poisson_counts, uniform_noise
 
 
 def volume(image, spacing):
@@ -175,13 +175,12 @@ def test_low_resolution_spares_thick_slices():
     assert run.steps[0].drawn["size"] == (6, 10, 15)
 
 
-@pytest.mark.parametrize("make", [uniform_noise, hashed_uniform_noise])
-def test_uniform_noise_is_uniform_independent_and_each_samples_own(make):
+def test_uniform_noise_is_uniform_independent_and_each_samples_own():
     like = torch.empty(2, 1, 201, 201)
-    values = make([1, 2], like).flatten(1)
+    values = uniform_noise([1, 2], like).flatten(1)
     assert stats.kstest(values.flatten().numpy(), "uniform").pvalue > 0.01
     assert (torch.cat([values, values.roll(1, 1)]).corrcoef() - torch.eye(4)).abs().max() < 0.02
-    assert torch.equal(make([2], like[:1]).flatten(), values[1])
+    assert torch.equal(uniform_noise([2], like[:1]).flatten(), values[1])
 
 
 @pytest.mark.parametrize("rate", [0, 0.05, 1, 2.5, 4, 7, 30, 90, 5000])

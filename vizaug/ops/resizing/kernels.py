@@ -77,3 +77,8 @@ def renormalize_taps(weights: Tensor, inside: Tensor) -> Tensor:
     """Drops the taps that are not `inside`, and makes the rest sum to 1."""
     weights = weights * inside
     return weights / weights.sum(0).clamp(min=EPSILON)
+
+
+def cubic_parameter(interpolation: str, antialias: bool) -> float | None:
+    """`a` for `kernel_weights`, as torch's `interpolate` chooses it."""
+    return None if interpolation != "bicubic" else -0.5 if antialias else TORCH_CUBIC_A

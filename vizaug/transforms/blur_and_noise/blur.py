@@ -11,20 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from vizaug.backends.plan import SeparableFilter
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.seeds import Dice
-from vizaug.core.tensors import upload
 from vizaug.ops.downscale import downscale
-from vizaug.ops.filters import (
-    MAX_UINT8_BOX_AREA,
-    Kernel,
-    box_blur_uint8,
-    correlate,
-    correlate_axis,
-    gaussian_kernels,
-)
+from vizaug.ops.filters import Kernel, correlate, gaussian_kernels
 from vizaug.ops.median import median_filter
-from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Choice, Size, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import Scene
@@ -78,20 +71,14 @@ class GaussianBlur(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"sigma": dice.uniform("sigma", self.sigma), **_volume_scales(scene)}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        lengths = as_tuple(self.kernel_size)
-        lengths = lengths * len(batch.size) if len(lengths) == 1 else lengths
-        if len(lengths) > len(batch.size):
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        lengths, rank = as_tuple(self.kernel_size), len(batch.size)
+        lengths = lengths * rank if len(lengths) == 1 else lengths
+        if len(lengths) > rank:
             raise InputError("`kernel_size` has three entries, but the image has two spatial axes.")
-        # A sigma below 1e-3 gives the same kernel, and might underflow to 0.
-        sigmas = batch.per_sample(
-            [np.maximum(params["sigma"] * _drawn_scales(params), 1e-3).tolist() for params in drawn]
-        )
-        values = batch.values()
-        for from_last, length in enumerate(lengths, start=1):
-            kernels = gaussian_kernels(sigmas[-from_last].flatten(), length)
-            values = correlate_axis(values, kernels, values.ndim - from_last)
-        return batch.with_values(values)
+        sigmas = np.array([params["sigma"] * _drawn_scales(params) for params in drawn])
+        kernels = [gaussian_kernels(sigmas[:, -1 - index], length) for index, length in enumerate(lengths)]
+        return PlannedChange([SeparableFilter(kernels[::-1])])
 
 
 @transform("Blur and noise", example={"blur_limit": (7, 13)})
@@ -113,19 +100,12 @@ class BoxBlur(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"window": _draw_window_size(dice, scene, self.blur_limit)}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        boxes = []
-        for sides in np.array([params["window"] for params in drawn]).T:
-            reach = (sides.max() if batch.stored.is_cpu else as_tuple(self.blur_limit)[1]) // 2
-            boxes.append(np.abs(np.arange(-reach, reach + 1)) <= sides[:, None] // 2)
-        if batch.dtype == torch.uint8 and math.prod(box.shape[1] for box in boxes) <= MAX_UINT8_BOX_AREA:
-            means = box_blur_uint8(batch.images(), [upload(box, batch.device, torch.int16) for box in boxes])
-            return batch._replace(stored=means)
-        values = batch.values()
-        for dim, box in enumerate(boxes, start=2):
-            kernels = upload(box / box.sum(1, keepdims=True), values.device, values.dtype)
-            values = correlate_axis(values, kernels, dim)
-        return batch.with_values(values)
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        reach = as_tuple(self.blur_limit)[1] // 2
+        sides = np.array([params["window"] for params in drawn]).T[..., None]
+        return PlannedChange(
+            [SeparableFilter(list((np.abs(np.arange(-reach, reach + 1)) <= sides // 2) / sides))]
+        )
 
 
 @transform("Blur and noise", example={"blur_limit": (11, 25)})

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.seeds import Dice
+from vizaug.core.tensors import upload, working_dtype
 from vizaug.ops.camera_blur import shuffle_pixels, zoom_blur
 from vizaug.ops.filters import Kernel, correlate_axis, gaussian_kernels
 from vizaug.pipeline.batch import Batch
@@ -110,8 +111,8 @@ class GlassBlur(Pixelwise):
         return {"noise_seed": dice.bits("noise")}
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        (sigmas,) = batch.per_sample([[max(self.sigma, 1e-3)]] * batch.count)
-        kernels = gaussian_kernels(sigmas.flatten(), 2 * math.ceil(3 * self.sigma) + 1)
+        weights = gaussian_kernels([self.sigma], 2 * math.ceil(3 * self.sigma) + 1)
+        kernels = upload(weights, batch.device, working_dtype(batch.dtype))
 
         def blur(values: Tensor) -> Tensor:
             return correlate_axis(correlate_axis(values, kernels, values.ndim - 1), kernels, values.ndim - 2)

@@ -1,4 +1,4 @@
-"""Noise and compression. Noise is made on the image's device, so it may differ between devices."""
+"""Noise and compression. A seed gives the same noise on every device, up to rounding."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -7,11 +7,12 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
+from vizaug.backends.plan import NormalNoise, PixelOp
 from vizaug.core.seeds import Dice
 from vizaug.ops.colour import greater_equal
 from vizaug.ops.jpeg import jpeg_round_trip
-from vizaug.ops.noise import normal_noise, poisson_counts, uniform_noise
-from vizaug.pipeline.batch import Batch
+from vizaug.ops.noise import poisson_counts, uniform_noise
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import Scene
@@ -30,7 +31,7 @@ from vizaug.transforms.pixels import (
 
 @transform("Blur and noise")
 class GaussianNoise(Pixelwise):
-    """Adds normal noise to every value. A seed repeats the noise on one device, but not across devices.
+    """Adds normal noise to every value.
 
     Args:
         mean (low, high): The mean, as a fraction of the value range.
@@ -53,15 +54,13 @@ class GaussianNoise(Pixelwise):
         drawn = {name: dice.uniform(name, span) for name, span in spans.items() if span[0] != span[1]}
         return {**drawn, "noise_seed": dice.bits("noise")}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        fixed = {"mean": as_tuple(self.mean)[0], "sigma": as_tuple(self.sigma)[0]}
-        mean, sigma = drawn_tensors(batch, [{**fixed, **params} for params in drawn], *fixed)
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        def add_noise(white: float) -> list[PixelOp]:
+            means = [params.get("mean", as_tuple(self.mean)[0]) * white for params in drawn]
+            sigmas = [params.get("sigma", as_tuple(self.sigma)[0]) * white for params in drawn]
+            return [NormalNoise([params["noise_seed"] for params in drawn], means, sigmas)]
 
-        def add_noise(values: Tensor, white: float) -> Tensor:
-            noise = normal_noise([params["noise_seed"] for params in drawn], values)
-            return noise.mul_(sigma * white).add_(mean * white).add_(values)
-
-        return batch.recoloured(add_noise, clip=self.clip)
+        return PlannedChange(batch.within_range(add_noise, self.clip))
 
 
 @transform("Blur and noise", example={"photons": (15, 60)})

@@ -2,32 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from vizaug.backends.plan import ColourMatrix, HsvShift, HueShift, PixelOp
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload
-from vizaug.core.transfer import TransferBuffer
-from vizaug.ops.colour import TINY, hcv_to_rgb, luma, mix_channels, mix_with_grey, rgb_to_hcv, shift_hue
+from vizaug.ops.colour import LUMA, mix_channels
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.transforms.arguments import Floats, as_tuple
-from vizaug.transforms.pixels import (
-    UINT8_MAX,
-    ColourTransform,
-    drawn_tensors,
-    is_uint8,
-    per_channel_tensor,
-    recolour_in_strips,
-)
+from vizaug.transforms.pixels import UINT8_MAX, ColourTransform
 
 _XYZ_TO_SRGB = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])
 _DISPLAY_GAMMA = 2.2
@@ -65,7 +57,6 @@ class ColorJitter(ColourTransform):
         tensor([177, 149,  44], dtype=torch.uint8)
     """
 
-    _overwrites_batch: ClassVar[bool] = True
     brightness: Annotated[Floats | None, _FACTOR] = None
     contrast: Annotated[Floats | None, _FACTOR] = None
     saturation: Annotated[Floats | None, _FACTOR] = None
@@ -79,7 +70,7 @@ class ColorJitter(ColourTransform):
             for name in ("brightness", "contrast", "saturation", "hue")
         }
 
-    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
         is_rgb = batch.channels == 3
         if batch.channels > 1 and not is_rgb and (self.saturation != (1, 1) or self.hue != (0, 0)):
             raise InputError(
@@ -87,25 +78,15 @@ class ColorJitter(ColourTransform):
                 "Leave those two at their defaults."
             )
         # Brightness, contrast and saturation make one weighted sum of pixel, its grey, and mean grey.
-        weights = []
+        matrices: list[Any] = []
         for params in drawn:
-            gain, contrast = params["brightness"], params["contrast"]
-            saturation = params["saturation"] if is_rgb else 1.0
-            weights.append(
-                (gain * contrast * saturation, gain * contrast * (1 - saturation), gain * (1 - contrast))
-            )
-
-        def jitter(values: Tensor, white: float) -> Tensor:
-            transfer = turns = None
-            if is_rgb and self.hue != (0, 0):
-                transfer = TransferBuffer(values.device)
-                turns = transfer.add([params["hue"] for params in drawn], values.dtype)
-            values = mix_with_grey(
-                values, weights, batch.dtype.is_floating_point, batch._out_buffer(values), transfer
-            )
-            return values if turns is None else shift_hue(values, turns().view(-1, *(1,) * (values.ndim - 1)))
-
-        return batch.recoloured(jitter)
+            gain = params["brightness"] * params["contrast"]
+            matrices.append(_saturation_matrix(params["saturation"], gain) if is_rgb else (gain,))
+        mean_weights = [params["brightness"] * (1 - params["contrast"]) for params in drawn]
+        ops: list[PixelOp] = [ColourMatrix(matrices, None, mean_weights)]
+        if is_rgb and self.hue != (0, 0):
+            ops.append(HueShift([params["hue"] for params in drawn]))
+        return batch.within_range(lambda white: ops)
 
 
 @transform("Colour", example={"p": 1.0})
@@ -120,11 +101,8 @@ class RandomGrayscale(ColourTransform):
     _needs_rgb: ClassVar[bool] = True
     p: Chance = 0.1
 
-    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        if is_uint8(batch):  # one channel is rounded and converted in a third of the time
-            grey = batch.with_values(luma(batch.values()), in_range=True).images()
-            return batch._replace(stored=torch.cat([grey] * 3, dim=1))
-        return batch.recoloured(lambda values, white: torch.cat([luma(values)] * 3, dim=1))
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
+        return batch.within_range(lambda white: [ColourMatrix([_saturation_matrix(0)])])
 
 
 @transform("Colour", example={"hue_shift_limit": 20, "sat_shift_limit": 50, "val_shift_limit": 30})
@@ -158,18 +136,11 @@ class HueSaturationValue(ColourTransform):
             "value": dice.uniform("value", self.val_shift_limit),
         }
 
-    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        hue_shift, sat_shift, val_shift = drawn_tensors(batch, drawn, "hue", "saturation", "value")
-
-        def shift(values: Tensor, white: float) -> Tensor:
-            hue, chroma, value = rgb_to_hcv(values)
-            # The shift fades out within half a level of grey, so that it does not colour rounding noise.
-            is_coloured = (chroma.detach() * (2 * UINT8_MAX / white)).clamp_(max=1)
-            saturation = chroma / value.clamp(min=TINY) + is_coloured * (sat_shift / 255)
-            value = (value + val_shift * (white / 255)).clamp_(0, white)
-            return hcv_to_rgb(hue + hue_shift / 180, saturation.clamp_(0, 1) * value, value)
-
-        return recolour_in_strips(batch, shift)
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
+        shifts = [
+            (params["hue"] / 180, params["saturation"] / 255, params["value"] / 255) for params in drawn
+        ]
+        return batch.within_range(lambda white: [HsvShift(shifts, white)])
 
 
 @transform("Colour", example={"temperature_limit": (3000, 5000)})
@@ -194,12 +165,10 @@ class PlanckianJitter(ColourTransform):
         low, high = as_tuple(self.temperature_limit)
         return {"temperature": 1 / dice.uniform("temperature", (1 / low, 1 / high))}
 
-    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
         daylight = _black_body_rgb(_DAYLIGHT)
-        gains = per_channel_tensor(
-            batch, [(_black_body_rgb(params["temperature"]) / daylight).tolist() for params in drawn]
-        )
-        return batch.recoloured(lambda values, white: values * gains)
+        gains = [_black_body_rgb(params["temperature"]) / daylight for params in drawn]
+        return batch.within_range(lambda white: [ColourMatrix(gains)])
 
 
 @transform("Colour", example={"intensity_scale_range": 0.3, "intensity_shift_range": 0.08})
@@ -241,10 +210,18 @@ class HEStain(ColourTransform):
         def restain(values: Tensor, white: float) -> Tensor:
             level = white / UINT8_MAX  # added, so that black has a logarithm
             logarithms = values.clamp(min=0).add_(level).div_(white + level).log_()
-            mixed = mix_channels(logarithms, upload(np.array(maps), values.device, values.dtype))
+            table = upload(np.array(maps), values.device, values.dtype)[..., *(None,) * len(batch.size)]
+            mixed = mix_channels(logarithms, table[:, :, :3]).add_(table[:, :, 3])
             return (mixed.exp_() * (white + level)).sub_(level)
 
         return batch.recoloured(restain)
+
+
+def _saturation_matrix(saturation: float, gain: float = 1) -> list[list[float]]:
+    """Blends RGB with its grey, and multiplies it by `gain`."""
+    of_grey, own = gain * (1 - saturation), gain * saturation
+    red, green, blue = LUMA[0] * of_grey, LUMA[1] * of_grey, LUMA[2] * of_grey
+    return [[red + own, green, blue], [red, green + own, blue], [red, green, blue + own]]
 
 
 def _black_body_rgb(kelvin: float) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
+from vizaug.backends.plan import ColourMatrix, PixelOp
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
 from vizaug.ops.colour import greater_equal, luma, nan_min_max
@@ -39,10 +40,8 @@ class RandomInvert(ColourTransform):
 
     p: Chance = 0.5
 
-    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        if is_uint8(batch):
-            return batch._replace(stored=~batch.images())
-        return batch.recoloured(lambda values, white: white - values, clip=False)
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
+        return batch.within_range(lambda white: [ColourMatrix([[-1]], [[white]])], clip=False)
 
 
 @transform("Colour", example={"bits": 2, "p": 1.0})

@@ -1,11 +1,10 @@
-"""Some steps work in the memory of their batch. Nobody else may see that."""
+"""The CPU backend fuses neighbouring changes of value. No result may show that."""
 
 import pytest
 import torch
 from support import noise
 
 import vizaug as va
-from vizaug.ops.colour import batched_mix_with_grey, mix_with_grey
 from vizaug.pipeline.batch import Batch
 
 JITTER, NORMALIZE = va.ColorJitter(0.4, 0.4, 0.4), va.Normalize(0.4, 0.2)
@@ -38,17 +37,3 @@ def test_apply_leaves_the_batch_of_any_other_caller_alone(step):
     batch = Batch.of(images, None, plain_tensors=True).with_values(images.float())
     step.apply(batch, [{"brightness": 0.5, "contrast": 1.2, "saturation": 0.7, "hue": 0}])
     assert torch.equal(batch.images(), images)
-
-
-@pytest.mark.parametrize("shape", [(1, 3, 9, 11), (2, 3, 9, 11), (2, 1, 4, 5, 6), (2, 5, 9, 11)])
-@pytest.mark.parametrize("may_hold_nan", [False, True])
-def test_both_ways_of_mixing_with_grey_agree(shape, may_hold_nan):
-    images, weights = noise(*shape), [(1.2, -0.3, 0.2), (0.5, 0.4, -0.1)][: shape[0]]
-    if may_hold_nan:
-        images[0, 0, 1, 2] = torch.nan
-    expected = batched_mix_with_grey(images, weights, may_hold_nan)
-    assert expected.isnan().float().mean() < 0.1
-    for out in (None, images):
-        torch.testing.assert_close(
-            mix_with_grey(images, weights, may_hold_nan, out), expected, equal_nan=True
-        )

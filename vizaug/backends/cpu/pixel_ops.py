@@ -1,0 +1,119 @@
+"""Runs `PixelOp`s fused: each block of pixels is read once, goes through all their kernels, and is written."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, assert_never
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vizaug.backends import plan
+from vizaug.backends.cpu import pixel_kernels as kernels
+from vizaug.backends.cpu.filters import separable_filter
+from vizaug.backends.cpu.image import Floats, Image
+from vizaug.ops.colour import LUMA
+
+_BLOCK_VALUES = 2**16  # so that a block stays in the second-level cache
+
+# A kernel, the channels that it gets (None for all), and its further arguments.
+Call = tuple[Callable[..., None], slice | None, tuple[Any, ...]]
+
+
+def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Image:
+    """A new image of `dtype`, channels first."""
+    calls: list[Call] = []
+    for op in ops:
+        if isinstance(op, plan.SeparableFilter):  # it reads a pixel's neighbours, so needs the whole image
+            if calls or image.strides[3] != 1:
+                image, calls = _write(image, calls, image.data.dtype), []
+            image = separable_filter(image, [_row(rows) for rows in op.kernels])
+        else:
+            _add_calls(calls, op, image, None)
+    return _write(image, calls, dtype) if calls else image
+
+
+def _write(image: Image, calls: Sequence[Call], dtype: DTypeLike) -> Image:
+    output = Image.empty(image.shape, dtype)
+    for start, values in _blocks(image, calls):
+        kernels.write_block(values, output.data, start, output.strides[0])
+    return output
+
+
+def _blocks(image: Image, calls: Sequence[Call]) -> Iterator[tuple[int, Floats]]:
+    """Yields each block's first pixel, and its (channels, pixels) values after the calls."""
+    channels, depth, height, width = image.shape
+    total = depth * height * width
+    values = np.empty((channels, min(max(_BLOCK_VALUES // channels // 64, 1) * 64, total)), np.float32)
+    for start in range(0, total, values.shape[1]):
+        if start + values.shape[1] > total:
+            values = np.empty((channels, total - start), np.float32)
+        kernels.read_block(*image, start, values)
+        for kernel, part, arguments in calls:
+            kernel(values if part is None else values[part], start, *arguments)
+        yield start, values
+
+
+def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | None) -> None:
+    """Appends the calls that apply `op` to the channels `part`, after the calls so far."""
+    match op:
+        case plan.Clamp(low, high, rounds):
+            calls.append((kernels.clamp, part, (float(low), float(high), rounds)))
+        case plan.ColourMatrix(matrices, offsets, mean_weights):
+            matrix, offset = _row(matrices), _NO_OFFSET if offsets is None else _row(offsets)
+            if mean_weights is not None and mean_weights[0] != 0:
+                offset = offset + mean_weights[0] * _mean_grey(image, calls, part)
+            calls.append((kernels.scale if matrix.ndim == 1 else kernels.mix_rgb, part, (matrix, offset)))
+        case plan.LookupTable(tables):
+            calls.append((kernels.look_up, part, (_row(tables),)))
+        case plan.Gamma(exponents):
+            calls.append((kernels.raise_to, part, (float(exponents[0]),)))
+        case plan.HueShift(turns):
+            calls.append((kernels.shift_hsv, part, (float(turns[0]), 0.0, 0.0, None)))
+        case plan.HsvShift(shifts, white):
+            calls.append((kernels.shift_hsv, part, (*map(float, shifts[0]), float(white))))
+        case plan.NormalNoise(seeds, means, sigmas):
+            pixels = image.shape[1] * image.shape[2] * image.shape[3]
+            calls.append(
+                (kernels.add_normal_noise, part, (pixels, seeds[0], float(means[0]), float(sigmas[0])))
+            )
+        case plan.ToUnit(black, white):
+            calls.append((kernels.to_unit, part, (_levels(black), _levels(white - black))))
+        case plan.FromUnit(black, white):
+            calls.append((kernels.scale, part, (_levels(white - black), _levels(black))))
+        case plan.SplitExcess(low, high):
+            excess = np.empty(max(_BLOCK_VALUES, 64 * image.shape[0]), np.float32)
+            calls.append((kernels.split_excess, part, (float(low), float(high), excess)))
+        case plan.AddExcess():
+            excess = next(
+                arguments[-1] for kernel, _, arguments in calls[::-1] if kernel is kernels.split_excess
+            )
+            calls.append((kernels.add_excess, part, (excess,)))
+        case plan.OnChannels(channels, inner):
+            for inner_op in inner:
+                _add_calls(calls, inner_op, image, channels)
+        case plan.SeparableFilter():
+            raise NotImplementedError("A filter takes all channels.")
+        case _:
+            assert_never(op)
+
+
+def _mean_grey(image: Image, calls: Sequence[Call], part: slice | None) -> float:
+    """That of the image after the calls. It skips values that are not finite."""
+    totals = np.zeros((2, image.shape[0]))
+    for _, values in _blocks(image, calls):
+        kernels.add_sums_and_counts(values, totals)
+    means = [total / max(count, 1) for total, count in zip(*totals.tolist(), strict=True)][
+        part or slice(None)
+    ]
+    return float(sum(map(float.__mul__, LUMA, means)) if len(means) == 3 else sum(means) / len(means))
+
+
+def _row(rows: plan.Rows) -> Floats:
+    return np.asarray(rows, np.float32)[0]  # type: ignore[no-any-return]
+
+
+def _levels(bound: plan.Rows) -> Floats:
+    """One value, or one for each channel."""
+    return np.asarray(bound, np.float32).flatten()
+
+
+_NO_OFFSET = np.zeros(1, np.float32)

@@ -1,0 +1,68 @@
+"""Runs a `Plan` on one sample."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vizaug.backends.cpu.grid import GridInput, warp_grid
+from vizaug.backends.cpu.image import Array, Image
+from vizaug.backends.cpu.pixel_ops import apply_ops
+from vizaug.backends.cpu.separable import warp_separable
+from vizaug.backends.plan import Plan, Resample
+from vizaug.backends.warp_plan import GridWarp
+from vizaug.core.tensors import channel_minima
+
+_NUMPY = {torch.uint8: np.uint8, torch.uint16: np.uint16, torch.int16: np.int16, torch.float32: np.float32}
+# For each item size, the dtype that stands in for all others where pixels are only copied.
+_BITS = {1: torch.uint8, 2: torch.uint16, 4: torch.float32, 8: torch.int64}
+
+
+def run(plan: Plan, images: Tensor, masks: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """`images` and `masks` are (1, C, *size), and `plan` has one row."""
+    rank = images.ndim - 2
+    image = _as_image(images)
+    if (resample := plan.resample) is not None:
+        fill = resample.fill or channel_minima(images)[0].tolist()
+        inputs = [
+            GridInput(
+                image,
+                resample.interpolation,
+                resample.antialias,
+                _as_fill(tuple(fill), images.dtype, image.shape[0]),
+            )
+        ]
+        if masks is None:
+            (image,) = _resample(resample, inputs)
+        else:
+            fill = _as_fill(tuple(resample.mask_fill), masks.dtype, masks.shape[1])
+            image, mask = _resample(resample, [*inputs, GridInput(_as_image(masks), "nearest", False, fill)])
+            masks = _as_tensor(mask, rank, masks.dtype)
+    if plan.ops:
+        image = apply_ops(image, plan.ops, _NUMPY[plan.output_dtype])
+    return _as_tensor(image, rank, plan.output_dtype), masks
+
+
+def _resample(resample: Resample, inputs: Sequence[GridInput]) -> list[Image]:
+    warp = resample.warp
+    if isinstance(warp, GridWarp):
+        return warp_grid(warp, inputs)
+    return [warp_separable(image.permute(warp.order), warp.axes[0], *options) for image, *options in inputs]
+
+
+def _as_image(tensor: Tensor) -> Image:
+    return Image.from_tensor(tensor if tensor.dtype in _NUMPY else tensor.view(_BITS[tensor.dtype.itemsize]))
+
+
+def _as_tensor(image: Image, rank: int, dtype: torch.dtype) -> Tensor:
+    tensor = image.to_tensor(rank)
+    return tensor if dtype in _NUMPY else tensor.view(dtype)
+
+
+@functools.lru_cache(maxsize=64)
+def _as_fill(values: tuple[float, ...], dtype: torch.dtype, channels: int) -> Array:
+    """A value for each channel, as `_as_image` would see it."""
+    row = torch.tensor(values * (channels // len(values)), dtype=dtype, device="cpu")
+    return _as_image(row.view(1, 1, -1)).data

@@ -1,0 +1,72 @@
+"""Chooses the backend: the compiled one wherever it can run, and else torch."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
+
+from vizaug.backends.plan import Plan, Resample
+from vizaug.backends.torch import prepare
+from vizaug.backends.warp_plan import align_moves, plan_warp
+from vizaug.core.errors import InputError
+from vizaug.core.move import Interpolation, Move
+from vizaug.core.tensors import view_as_dtype, view_as_signed
+from vizaug.core.transfer import TransferBuffer
+
+# Runs a plan on the (1, C, *size) image and mask of one sample.
+CompiledRunner = Callable[[Plan, Tensor, Tensor | None], tuple[Tensor, Tensor | None]]
+
+COMPILED_DTYPES = frozenset({torch.uint8, torch.uint16, torch.int16, torch.float32})
+
+
+def compiled_runner(images: Tensor, masks: Tensor | None, dtype: torch.dtype) -> CompiledRunner | None:
+    """The CPU backend, or None if images of `dtype` and their masks need the torch backend."""
+    if dtype in COMPILED_DTYPES and _is_plain(images) and (masks is None or _is_plain(masks)):
+        return _cpu_backend()
+    return None
+
+
+def resample_images(
+    images: Tensor, chains: Sequence[Sequence[Move]], interpolation: Interpolation = "nearest"
+) -> Tensor:
+    """Resamples (B, C, *size) images, antialiased, by chains with equal `AlignedMoves.batch_key`s."""
+
+    def plan(rows: Sequence[Sequence[Move]]) -> Plan:
+        warp = plan_warp([align_moves(moves) for moves in rows])
+        return Plan(Resample(warp, interpolation, True), (), images.dtype, images.dtype)
+
+    # Nearest neighbours are copied bit by bit, so any dtype will do.
+    run = compiled_runner(images, None, torch.uint8 if interpolation == "nearest" else images.dtype)
+    if run is None:
+        resample = prepare(plan(chains), TransferBuffer(images.device), with_masks=False)
+        return resample(images, None)[0].to(images.dtype)
+    results = [
+        run(plan([moves]), image, None)[0] for moves, image in zip(chains, images.split(1), strict=True)
+    ]
+    if len(results) == 1:
+        return results[0]
+    return view_as_dtype(torch.cat([view_as_signed(result) for result in results]), images.dtype)
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    """Whether it is on the CPU, and carries no gradient, which only torch could pass on."""
+    if type(tensor) is not Tensor or not tensor.is_cpu or tensor.requires_grad:
+        return False
+    return not tensor.is_floating_point() or unpack_dual(tensor).tangent is None
+
+
+@functools.cache
+def _cpu_backend() -> CompiledRunner | None:
+    choice = os.environ.get("VIZAUG_BACKEND", "").lower() or "auto"
+    if choice not in ("auto", "torch"):
+        raise InputError(f'VIZAUG_BACKEND must be "auto" or "torch", not {choice!r}.')
+    if choice == "torch":
+        return None
+    try:
+        from vizaug.backends.cpu.run import run
+    except ImportError:  # Numba is not installed, or does not suit this NumPy
+        return None
+    return run

@@ -1,0 +1,225 @@
+"""Reduces chains of moves to the numbers that a resample needs, on the CPU and without any pixels.
+
+A sample's row depends on that sample alone, so a batch gives the same pixels as single calls.
+"""
+
+import itertools
+import math
+from collections.abc import Hashable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vizaug.core.borders import Border
+from vizaug.core.move import EPSILON, Matrix, Move
+from vizaug.core.move_arrays import chain_key, stack_moves
+
+# px: sends a position exactly between two pixels to the later one, despite float32 rounding.
+TIE_BREAK = 1e-3
+# The shrink factor from which to antialias. Below it, a prefilter would only add blur.
+_PREFILTER_FROM = 1.2
+_SLACK = 1e-6  # px: rounding noise in a position
+
+
+class AxisPlan(NamedTuple):
+    """How one axis is resampled: output position p reads source position `scale * p + offset`."""
+
+    scale: float
+    offset: float
+    length: int  # of the output
+    low: int  # the first source pixel that may be read
+    high: int  # and the one after the last
+    first: int  # the first output pixel that is not fill
+    stop: int  # and the one after the last
+    is_whole: bool  # output pixels are copies of source pixels, with no interpolation
+
+    @classmethod
+    def from_window(cls, low: int, high: int, length: int) -> "AxisPlan":
+        """The source pixels from `low` up to `high`, stretched to `length`."""
+        return cls((high - low) / length, low, length, low, high, 0, length, high - low == length)
+
+
+class SeparableWarp(NamedTuple):
+    """Axis-aligned warps, done one axis at a time: crops, pads, flips, resizes and quarter turns."""
+
+    axes: Sequence[Sequence[AxisPlan]]  # for each sample, for each output axis
+    order: tuple[int, ...]  # the source axis behind each output axis
+
+
+class WarpSegment(NamedTuple):
+    """A point in a warp, going from output to source, where a border rule or displacement field applies."""
+
+    matrices: Matrix  # (B, rank + 1, rank + 1): onto this canvas, from the last segment that moved points
+    extents: NDArray[np.float64]  # (B, rank): this canvas's size, x first
+    action: Border | NDArray[np.float32]  # "constant" only marks fill. A field is (B, rank, *nodes).
+
+
+class GridWarp(NamedTuple):
+    """Any other warps, such as rotations. They need a source position for every output pixel."""
+
+    size: tuple[int, ...]
+    segments: Sequence[WarpSegment]
+    matrices: Matrix  # onto the footprint, likewise
+    # For each sample and axis: the (start, stop) of the source region that is read, and the length that
+    # antialiasing first shrinks it to.
+    footprints: Sequence[Sequence[Sequence[int]]]
+
+
+WarpPlan = SeparableWarp | GridWarp
+
+
+class AlignedMoves(NamedTuple):
+    """One sample's moves, followed axis by axis for as long as they are axis-aligned."""
+
+    moves: Sequence[Move]
+    # For each coordinate after the aligned moves: the source axis that it reads, with scale and offset; the
+    # interval of that axis that no crop has removed; and the window of pixels that a filter may read.
+    reads: list[tuple[int, float, float, float, float, int, int]]
+    is_separable: bool  # all moves were
+
+    def batch_key(self) -> Hashable:
+        """Samples with equal keys, and equal sizes before and after, can share a plan."""
+        if not self.is_separable:
+            return chain_key(self.moves)
+        return all(_is_whole(read[1], read[2]) for read in self.reads), *[read[0] for read in self.reads]
+
+
+def align_moves(moves: Sequence[Move]) -> AlignedMoves:
+    """The first half of planning a chain of at least one move."""
+    reads = [(axis, 1.0, 0.0, 0.0, side + 0.0, 0, side) for axis, side in enumerate(moves[0].source_size)]
+    reads.reverse()
+    whole_so_far = True
+    for move in moves:
+        if move.axes is None or move.border != "constant":
+            return AlignedMoves(moves, reads, False)
+        earlier, reads = reads, []
+        for (old, step, shift), extent in zip(move.axes, move.size[::-1], strict=True):
+            axis, scale, offset, low, high, first, stop = earlier[old]
+            scale, offset = scale * step, scale * shift + offset
+            far = offset + scale * extent
+            start, end = (offset, far) if scale > 0 else (far, offset)
+            low, high = start if start > low else low, end if end < high else high
+            # Not even a filter's tail may read what the leading crops removed.
+            if whole_so_far := whole_so_far and _is_whole(scale, offset):
+                first, stop = round(low), round(high)
+            reads.append((axis, scale, offset, low, high, first, stop))
+    return AlignedMoves(moves, reads, True)
+
+
+def plan_warp(samples: Sequence[AlignedMoves]) -> WarpPlan:
+    """The cheapest plan for samples with equal keys."""
+    if not samples[0].is_separable:
+        return _plan_grid(samples)
+    order = tuple([read[0] for read in samples[0].reads][::-1])
+    return SeparableWarp([_plan_axes(sample) for sample in samples], order)
+
+
+def _plan_axes(sample: AlignedMoves) -> list[AxisPlan]:
+    axes = []
+    for read, length in zip(sample.reads[::-1], sample.moves[-1].size, strict=True):
+        _, scale, offset, low, high, window_start, window_stop = read
+        start, end = (low, high) if scale > 0 else (high, low)
+        first = max(math.ceil((start - offset) / scale - 0.5 - EPSILON), 0)
+        stop = min(math.ceil((end - offset) / scale - 0.5 - EPSILON), length)
+        if first < stop:
+            is_whole = _is_whole(scale, offset)
+            axes.append(AxisPlan(scale, offset, length, window_start, window_stop, first, stop, is_whole))
+        else:  # all fill: any pixel will do
+            axes.append(AxisPlan(1.0, 0.0, length, 0, 1, 0, 0, True))
+    return axes
+
+
+@np.errstate(all="ignore")  # a perspective's horizon divides by 0
+def _plan_grid(samples: Sequence[AlignedMoves]) -> GridWarp:
+    """Follows the output's corners back through the moves, to find the segments and the footprint."""
+    moves = stack_moves([sample.moves for sample in samples])
+    size = samples[0].moves[-1].size
+    identity = _identities(len(size), len(samples))
+    matrices = overall = identity
+    segments = []
+    # The corners of a convex region that holds every position that is not known to be fill, and its bounds.
+    low, high = identity[:, -1, :-1] + 0.5, moves.extents[-1] - 0.5
+    hull = _corners(low, high)
+    for index in reversed(range(len(moves.borders))):
+        step, field, border = moves.matrices[index], moves.fields[index], moves.borders[index]
+        if field is not None:
+            segments.append(WarpSegment(matrices, moves.extents[index + 1], field))
+            reach = np.abs(field).reshape(len(field), -1).max(1, keepdims=True)
+            matrices, hull = identity, _corners(low - reach, high + reach)
+        matrices, overall, hull = step @ matrices, step @ overall, step @ hull
+        (low, high), extents = _bounds(hull), moves.extents[index]
+        leaves = (np.maximum(-low, high - extents) > _SLACK).any(1, keepdims=True)
+        if border != "constant":
+            segments.append(WarpSegment(matrices, extents, border))
+            matrices = identity
+            if border != "edge":
+                low, high = np.where(leaves, 0, low), np.where(leaves, extents, high)
+        elif leaves.any():
+            # A sample that stays on the canvas is mapped to its origin, so that rounding cannot cut it.
+            origin = identity[:, -1:] * identity
+            segments.append(WarpSegment(np.where(leaves[..., None], matrices, origin), extents, border))
+        else:
+            continue
+        low, high = np.minimum(np.maximum([low, high], 0), extents)
+        hull = np.where(leaves[..., None], _corners(low, high), hull)
+
+    rows = zip(samples, low.tolist(), high.tolist(), _shrink_factors(overall, size).tolist(), strict=True)
+    footprints = list(itertools.starmap(_footprint, rows))
+    to_footprint = identity.copy()
+    to_footprint[:, :-1, -1] = [[-start for start, _, _ in axes[::-1]] for axes in footprints]
+    return GridWarp(size, segments, to_footprint @ matrices, footprints)
+
+
+def _footprint(
+    sample: AlignedMoves, lows: list[float], highs: list[float], shrinks: list[float]
+) -> list[tuple[int, int, int]]:
+    is_prefiltered = max(shrinks) >= _PREFILTER_FROM
+    axes = []
+    for read, low, high, shrink in zip(sorted(sample.reads), lows[::-1], highs[::-1], shrinks[::-1]):  # noqa: B905
+        shrink = shrink if is_prefiltered and shrink > 1 else 1
+        margin = 4 * shrink  # the radius of the prefilter plus that of the interpolation, at most
+        start, stop = math.floor(max(low - margin, read[-2])), math.ceil(min(high + margin, read[-1]))
+        # If all is fill, any pixel will do.
+        axes.append((start, stop, max(round((stop - start) / shrink), 1)) if start < stop else (0, 1, 1))
+    return axes
+
+
+def _shrink_factors(matrices: Matrix, size: tuple[int, ...]) -> NDArray[np.float64]:
+    """Source pixels for each output pixel along every source coordinate, at the output's centre."""
+    centres = matrices @ [[side / 2] for side in (*size[::-1], 2)]
+    depths = centres[:, -1:]
+    slopes = (matrices[:, :-1, :-1] - centres[:, :-1] / depths * matrices[:, -1:, :-1]) / depths
+    return np.asarray(np.sqrt(np.square(slopes).sum(2)))
+
+
+def _corners(low: NDArray[np.float64], high: NDArray[np.float64]) -> Matrix:
+    """The (B, rank + 1, 2 ** rank) homogeneous corners of B boxes."""
+    count, rank = low.shape
+    corners = np.ones((count, rank + 1, 2**rank))
+    corners[:, :-1] = np.where(_corner_bits(rank), high[..., None], low[..., None])
+    return corners
+
+
+def _bounds(hull: Matrix) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    positions = hull[:, :-1] / hull[:, -1:]
+    # Where a perspective's horizon crosses the region, it has no bounds. Nor has one that overflowed.
+    is_bounded = (hull[:, -1:] * hull[:, -1:, :1] > 0) & np.isfinite(positions)
+    if is_bounded.all():
+        return positions.min(2), positions.max(2)
+    return np.where(is_bounded, positions, -np.inf).min(2), np.where(is_bounded, positions, np.inf).max(2)
+
+
+@cache
+def _corner_bits(rank: int) -> NDArray[np.bool]:
+    return np.array(list(itertools.product((False, True), repeat=rank))).T
+
+
+@cache
+def _identities(rank: int, count: int) -> Matrix:
+    return np.broadcast_to(np.eye(rank + 1), (count, rank + 1, rank + 1))
+
+
+def _is_whole(scale: float, offset: float) -> bool:
+    return -EPSILON < abs(scale) - 1 < EPSILON and (offset + _SLACK) % 1 < 2 * _SLACK
