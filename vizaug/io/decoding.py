@@ -46,7 +46,7 @@ def read_raster(file: File) -> Raster:
 def run_decoder(format_name: str, pattern: str, stream: BinaryIO) -> Any:
     """Imports the format's module on first use, and calls its function that `pattern` names."""
     name = format_name.lower()
-    module_name = "common" if name in ("png", "webp", "bmp", "gif") else name
+    module_name = "common" if name in ("webp", "bmp", "gif") else name
     module = importlib.import_module(f"vizaug.io.formats.{module_name}")
     with catch_decode_errors(format_name):
         return getattr(module, pattern.format(name))(stream)

@@ -1,5 +1,6 @@
 """Decoded pixels and voxels, before they are interpreted as an image or a mask."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from vizaug.core.limits import check_allocation
 
 NumpyArray = NDArray[Any]
 ORIENTATION_TAG = 0x0112  # in EXIF
+_TILE_SIDE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +45,13 @@ class Raster:
     notes: tuple[str, ...] = ()
 
     def apply_orientation(self) -> NumpyArray:
-        """Returns an upright view of the stored values."""
+        """Returns the stored values upright, which is a copy unless they are so already."""
+        if self.orientation == 1:
+            return self.pixels
         pixels = self.pixels.swapaxes(0, 1) if self.orientation >= 5 else self.pixels
         rows = -1 if self.orientation in (3, 4, 7, 8) else 1
         columns = -1 if self.orientation in (2, 3, 6, 7) else 1
-        return pixels[::rows, ::columns]
+        return _copy_in_tiles(pixels[::rows, ::columns])
 
     def apply_palette(self) -> NumpyArray:
         """Returns the upright image, with palette indices replaced by colours."""
@@ -55,7 +59,7 @@ class Raster:
         if self.palette is None:
             return pixels
         check_allocation(pixels.size * self.palette[0].nbytes, "The picture")
-        looked_up: NumpyArray = self.palette[pixels[..., 0]]
+        looked_up: NumpyArray = self.palette.take(pixels[..., 0], axis=0)
         return np.dstack([looked_up, pixels[..., 1:]]) if pixels.shape[2] > 1 else looked_up
 
 
@@ -102,6 +106,16 @@ def to_contiguous(values: NumpyArray) -> NumpyArray:
     result = np.empty(values.shape, dtype)
     for row in range(values.shape[-2]):
         result[..., row, :] = values[..., row, :].copy(order="K")
+    return result
+
+
+def _copy_in_tiles(pixels: NumpyArray) -> NumpyArray:
+    """Copies a turned view. NumPy's own copy loops over each pixel's few channels, and misses the cache."""
+    result = np.empty(pixels.shape, pixels.dtype)
+    for top, left in itertools.product(*(range(0, side, _TILE_SIDE) for side in pixels.shape[:2])):
+        tile = np.s_[top : top + _TILE_SIDE, left : left + _TILE_SIDE]
+        for channel in range(pixels.shape[2]):
+            result[*tile, channel] = pixels[*tile, channel]
     return result
 
 

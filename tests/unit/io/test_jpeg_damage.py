@@ -1,3 +1,4 @@
+import imagecodecs
 import numpy as np
 import pytest
 from picture_files import gradient, noise, saved
@@ -57,3 +58,10 @@ def test_a_gap_in_a_progressive_file_is_refused_or_noted(start):
     except InputError as error:
         said = str(error)
     assert "damaged" in said
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+def test_a_gap_in_a_lossless_file_is_refused(bands):
+    data = bytes(imagecodecs.jpeg8_encode(noise((64, 64, bands)), lossless=True))
+    with pytest.raises(InputError, match="damaged"):
+        read_image(MemoryFile("a", data[:1000] + data[2000:]))

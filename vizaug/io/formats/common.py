@@ -1,15 +1,16 @@
-"""PNG, WebP, BMP and GIF: through Pillow, and through imagecodecs where Pillow would drop bits.
+"""WebP, BMP and GIF through Pillow, and what other formats need of Pillow.
 
 Pillow's classes are called directly, because `Image.open` applies a process-wide size limit.
 """
 
 import io
 import struct
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import BmpImagePlugin, GifImagePlugin, Image, PngImagePlugin, WebPImagePlugin
+from PIL import BmpImagePlugin, GifImagePlugin, Image, WebPImagePlugin
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_picture_size
@@ -23,27 +24,7 @@ from vizaug.io.raster import (
     parse_orientation,
 )
 
-_PNG_GREY = 0
-_PNG_BANDS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
-
-
-def read_png(stream: BinaryIO) -> Raster:
-    width, height, depth, colour_type = struct.unpack(">16xIIBB", stream.read(26))
-    bands = _PNG_BANDS[colour_type]
-    check_picture_size(height, width, bands * (2 if depth == 16 else 1))
-    stream.seek(0)
-    PngImagePlugin.PngImageFile(stream).verify()  # decoding alone skips the pixels' checksums
-    stream.seek(0)
-    image = PngImagePlugin.PngImageFile(stream)
-    raster = raster_from_pillow(image)
-    if depth == 16 and bands > 1:
-        import imagecodecs
-
-        stream.seek(0)
-        return replace(raster, pixels=imagecodecs.png_decode(stream.read())[..., :bands])
-    if colour_type == _PNG_GREY and depth in (2, 4):  # Pillow has stretched these to 0..255
-        return replace(raster, pixels=raster.pixels // (255 // (2**depth - 1)), palette=grey_ramp(depth))
-    return raster
+CMYK_NOTE = "It is stored as CMYK, and was converted to RGB."
 
 
 def read_webp(stream: BinaryIO) -> Raster:
@@ -98,22 +79,31 @@ def raster_from_pillow(image: Image.Image) -> Raster:
         palette = _read_palette(image)
     elif image.mode == "CMYK":
         pixels = cmyk_to_rgb(pixels, image.info.get("icc_profile"))
-        notes += ("It is stored as CMYK, and was converted to RGB.",)
-    try:
-        orientation = parse_orientation(image.getexif().get(ORIENTATION_TAG))
-    except (SyntaxError, ValueError, OSError, struct.error):
-        orientation = 1
-        notes += (ReadWarning("Its EXIF data is damaged, so it is shown as stored and may not be upright."),)
+        notes += (CMYK_NOTE,)
+    orientation, warnings = read_orientation(image.info)
+    notes += warnings
     if getattr(image, "is_animated", False):  # checked last, since seeking to the next frame can resize a GIF
         notes += ("It is an animation: this is its first frame.",)
     alpha = image.getbands()[-1] == "A" or (palette is not None and palette.shape[1] == 4)
     return Raster(pixels, palette, alpha=alpha, orientation=orientation, notes=notes)
 
 
+def read_orientation(info: Mapping[Any, Any]) -> tuple[int, tuple[str, ...]]:
+    """Returns the orientation in EXIF or else XMP, and any warning. `info` is as Pillow's `Image.info`."""
+    if not info:
+        return 1, ()
+    image = Image.new("L", (0, 0))
+    image.info.update(info)
+    try:
+        return parse_orientation(image.getexif().get(ORIENTATION_TAG)), ()
+    except (SyntaxError, ValueError, OSError, struct.error):
+        return 1, (ReadWarning("Its EXIF data is damaged, so it is shown as stored and may not be upright."),)
+
+
 def _read_palette(image: Image.Image) -> NumpyArray:
     """Returns 256 colours: RGBA if any is transparent, else RGB."""
     image.apply_transparency()
-    colours = np.array(image.getpalette("RGBA") or [], np.uint8).reshape(-1, 4)
+    colours = np.frombuffer(bytes(image.getpalette("RGBA") or []), np.uint8).reshape(-1, 4)
     if not len(colours):
         raise ValueError("the palette is missing")
     palette = np.full((256, 4), (0, 0, 0, 255), np.uint8)

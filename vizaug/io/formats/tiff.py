@@ -10,7 +10,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation, check_picture_size
-from vizaug.io.formats.common import cmyk_to_rgb
+from vizaug.io.formats.common import CMYK_NOTE, cmyk_to_rgb
 from vizaug.io.formats.npy import MAX_UNNAMED_CHANNELS, check_real_dtype
 from vizaug.io.formats.tiff_spacing import voxel_spacing
 from vizaug.io.raster import (
@@ -162,7 +162,7 @@ def _to_raster(pixels: NumpyArray, page: tifffile.TiffPage) -> Raster:
         return replace(raster, palette=palette, bits=None)
     if colours == PHOTOMETRIC.SEPARATED and is_unsigned and pixels.shape[2] >= 4:
         rgb = cmyk_to_rgb(pixels[..., :4], page.iccprofile)
-        notes = ("It is stored as CMYK, and was converted to RGB.",)
+        notes = (CMYK_NOTE,)
         return replace(raster, pixels=np.dstack([rgb, pixels[..., 4:]]), notes=notes)
     # Microscopes and scripts often leave the tag out, which tifffile reports as white-is-zero.
     is_inverted = colours == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags
