@@ -47,7 +47,7 @@ def raster_to_tensor(raster: Raster) -> Tensor:
     pixels = raster.apply_palette()
     pixels = np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W", "A"])
     # An axis of length 1 may have any stride, even a negative one, until it is reshaped.
-    return torch.from_numpy(pixels.reshape(-1)).view(pixels.shape).permute(2, 0, 1)
+    return torch.from_numpy(pixels.reshape(-1).reshape(pixels.shape).transpose(2, 0, 1))
 
 
 def infer_value_range(raster: Raster) -> tuple[float, float]:

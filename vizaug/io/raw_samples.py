@@ -166,4 +166,4 @@ def _check_alignment(
 
 
 def _prefix_notes(file: File, notes: Sequence[str]) -> tuple[str, ...]:
-    return prefix_notes(file_name(file), notes)
+    return prefix_notes(file_name(file), notes) if notes else ()

@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -67,15 +68,16 @@ def open_file(file: File) -> BinaryIO:
     if isinstance(file, LazyFile):
         return file.open()
     try:
-        path = Path(file_path(file)).expanduser()
-        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
-            kind = "a folder" if path.is_dir() else "a device or a pipe"
+        path = os.path.expanduser(file_path(file))  # noqa: PTH111  # pathlib is slow for a call per sample
+        mode = os.stat(path).st_mode  # noqa: PTH116
+        if not stat.S_ISREG(mode):  # opening a pipe would wait for ever
+            kind = "a folder" if stat.S_ISDIR(mode) else "a device or a pipe"
             raise InputError(f"This is {kind}. Name a file instead.")
-        return path.open("rb")
+        return open(path, "rb")  # noqa: PTH123
     except InputError:
         raise
     except FileNotFoundError:
         raise InputError("There is no such file. Check the path.") from None
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"The file cannot be opened ({reason}). Check its path and permissions.") from None

@@ -137,11 +137,11 @@ def _decode_pose(
 def _decode_box(
     key: int, values: NumpyArray, context: DecodeContext, keypoints: NumpyArray | None = None
 ) -> AnnotationShape:
-    centre, sides = _check_fractions(values).reshape(2, 2) * context.size[::-1]
-    if (sides < 0).any():
+    x, y, width, height = (_check_fractions(values) * (context.size[::-1] * 2)).tolist()
+    if width < 0 or height < 0:
         raise InputError("Its box has a negative side. A box is centre x, centre y, width and height.")
-    x0, y0, x1, y1 = np.concatenate([centre - sides / 2, centre + sides / 2]).tolist()
-    return AnnotationShape(key, box=(x0, y0, x1, y1), keypoints=keypoints)
+    box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    return AnnotationShape(key, box=box, keypoints=keypoints)
 
 
 def _check_fractions(values: NumpyArray) -> NumpyArray:

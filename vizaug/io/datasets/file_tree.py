@@ -39,7 +39,8 @@ class FileTree:
             return LazyFile(name, functools.partial(source[0].open, source[1]))
         if isinstance(source, LazyFile):
             return LazyFile(name, source.open)
-        return LazyFile(name, functools.partial(open_file, source or Path(self.root, name)))
+        path = source or os.path.join(self.root, name)  # noqa: PTH118  # pathlib is slow for a call per sample
+        return LazyFile(name, functools.partial(open_file, path))
 
     def read_sample(self, entry: SampleFiles, expect_2d: bool) -> RawSample:
         mask = self.file(entry.mask) if entry.mask else None

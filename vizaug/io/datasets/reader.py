@@ -79,7 +79,8 @@ class SampleReader:
                     f"{entry.name}: Its folder, {entry.folder!r}, is not among the classes. Add it to "
                     "`names` in the labels file."
                 )
-            return replace(loaded, sample=loaded.sample.replace(label=self.labels.names[entry.folder]))
+            label = self.labels.names[entry.folder]
+            return replace(loaded, sample=loaded.sample._replace_unchecked(label=label))
         if self.table is None:
             return loaded
         # In YOLO a missing file means no objects. In other formats it means unlabelled.

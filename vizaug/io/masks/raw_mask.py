@@ -49,9 +49,11 @@ class RawMask:
         Masks have far fewer runs than pixels, which makes counting and lookups fast.
         """
         flat = self.values.reshape(-1)
-        starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
-        distinct, indices = np.unique(flat[starts], return_inverse=True)
-        return distinct, indices, np.diff(starts, append=flat.size)
+        is_edge = np.ones(flat.size + 1, bool)
+        np.not_equal(flat[1:], flat[:-1], out=is_edge[1:-1])
+        edges = np.flatnonzero(is_edge)
+        distinct, indices = np.unique(flat[edges[:-1]], return_inverse=True)
+        return distinct, indices, np.diff(edges)
 
     @property
     def distinct(self) -> NumpyArray:
@@ -72,7 +74,9 @@ class RawMask:
 
     def lookup(self, table: NumpyArray) -> NumpyArray:
         """Replaces each pixel by a row of `table`, which has one row for each `distinct` value."""
-        _, indices, lengths = self.runs
+        distinct, indices, lengths = self.runs
+        if np.array_equal(table, distinct):  # most masks store their class ids, and copying is faster
+            return self.values.astype(table.dtype, order="C")
         return np.repeat(table[indices], lengths, axis=0).reshape(self.values.shape + table.shape[1:])
 
     def as_colours(self) -> Self:
@@ -115,7 +119,8 @@ def pack_colour(colours: NumpyArray | Sequence[int]) -> NumpyArray:
     """(..., 3) or (..., 4) colours as uint32: 0xRRGGBB, with 255 - alpha in the top byte."""
     bands = np.asarray(colours, np.uint8)
     packed = np.zeros((*bands.shape[:-1], 4), np.uint8)
-    packed[..., 2::-1] = bands[..., :3]
+    for band in range(3):  # one band at a time is several times faster than NumPy's loop over three values
+        packed[..., 2 - band] = bands[..., band]
     if bands.shape[-1] == 4:
         packed[..., 3] = 255 - bands[..., 3]
     return packed.view("<u4")[..., 0]
@@ -161,7 +166,8 @@ def _from_raster(raster: Raster, name: str) -> RawMask:
     )
     if raster.palette is not None and raster.palette.shape[1] > 1:
         palette = pack_colour(_premultiply(raster.palette))
-        return _attach_palette(replace(mask, values=mask.values.copy()), palette)
+        mask = replace(mask, values=np.ascontiguousarray(mask.values), palette=palette)
+        return _restore_greys(mask, palette)
     if pixels.shape[2] in (2, 4):
         pixels = _drop_redundant_channels(pixels)
     bands = pixels.shape[2]
@@ -177,15 +183,15 @@ def _from_raster(raster: Raster, name: str) -> RawMask:
     return replace(mask, values=pack_colour(_premultiply(colours)), is_colour=True)
 
 
-def _attach_palette(mask: RawMask, palette: NumpyArray) -> RawMask:
-    """Attaches the palette, or restores grey ids that a GIF writer or PNG optimiser turned into one."""
+def _restore_greys(mask: RawMask, palette: NumpyArray) -> RawMask:
+    """Restores grey ids that a GIF writer or PNG optimiser turned into a palette. Other masks are kept."""
     used = palette[mask.distinct]
     greys = (used & 255).astype(np.uint8)
     is_compacted = mask.distinct[-1] == len(used) - 1 and len(set(greys)) == len(used)
     is_grey = (used == greys * np.uint32(PACKED_GREY)).all()
     if is_compacted and is_grey and ((greys > 0) & (greys < _DARK_GREY_LIMIT)).any():
-        return replace(mask, values=mask.lookup(greys))
-    return replace(mask, palette=palette)
+        return replace(mask, values=mask.lookup(greys), palette=None)
+    return mask
 
 
 def _drop_redundant_channels(pixels: NumpyArray) -> NumpyArray:

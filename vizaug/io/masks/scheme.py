@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -109,7 +110,7 @@ class LabelScheme:
 
     def _value_to_id(self) -> dict[int, int]:
         if self._is_colour_coded:
-            return {int(pack_colour(colour)): id_ for colour, id_ in self.colors.items()}
+            return {_pack(colour): id_ for colour, id_ in self.colors.items()}
         # An id that is the target of a remapping is not itself a stored value, unless `remap` lists it.
         targets = set(self.remap.values()) - {self.ignore}
         return {id_: id_ for id_ in self._ids if id_ not in targets} | dict(self.remap)
@@ -121,7 +122,7 @@ class LabelScheme:
         if mask.is_colour:
             raise InputError("It holds colours, but the other masks hold ids. Save them all in one way.")
         if mask.palette is not None:
-            expected = {(id_, int(pack_colour(colour))) for colour, id_ in self.colors.items()}
+            expected = {(id_, _pack(colour)) for colour, id_ in self.colors.items()}
             coloured = set(self.colors.values())
             for index in mask.distinct.tolist():
                 id_, colour = self.remap.get(index, index), int(mask.palette[index])
@@ -157,6 +158,11 @@ class LabelScheme:
 
 def default_class_name(id_: int) -> str:
     return f"class {id_}" if id_ else "background"
+
+
+@lru_cache(maxsize=4096)  # every mask of a data set asks for the same colours
+def _pack(colour: Colour) -> int:
+    return int(pack_colour(colour))
 
 
 def _unknown_class_error(values: list[int], mask: RawMask) -> InputError:
