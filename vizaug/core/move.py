@@ -29,6 +29,8 @@ EPSILON = 1e-9
 # Of the fixed-point iteration that inverts a field. Each multiplies the error by at most the field's slope.
 _INVERSION_ROUNDS = 20
 _MAX_ZOOM = 1e7  # beyond it, coefficients fall below EPSILON, and positions overflow
+_NOT_FINITE = "The move's {} holds NaN or infinity. Check the step's arguments for extreme values."
+_NUMBERS = (int, float)
 _IDENTITY: AxisMap = [(coordinate, 1.0, 0.0) for coordinate in range(3)]
 
 
@@ -52,6 +54,9 @@ class Move:
         fill: The value outside the input: one, or one for each channel, or () for each channel's minimum.
             A move that can read there needs one, or the mask does not get its padding id.
         border: What lies outside the input: "constant" (`fill`), "edge", "reflect" or "symmetric".
+
+    Raises:
+        InputError: If `mapping` or `field` holds NaN or infinity.
 
     Attributes:
         matrix: `mapping` as a matrix.
@@ -90,16 +95,26 @@ class Move:
         fill: float | tuple[float, ...] | None = None,
         border: Border = "constant",
     ) -> None:
+        self.axes: AxisMap | None
+        if isinstance(mapping, list):
+            for _, scale, offset in mapping:
+                if not math.isfinite(scale + offset):
+                    raise InputError(_NOT_FINITE.format("scale or offset"))
+            self.axes = mapping if field is None else None
+        else:
+            rows = mapping.tolist()
+            if not math.isfinite(sum(map(sum, rows))):
+                raise InputError(_NOT_FINITE.format("matrix"))
+            self.axes = _as_axis_map(rows) if field is None else None
+        if field is not None and not np.isfinite(field).all():
+            raise InputError(_NOT_FINITE.format("field"))
         self.source_size = source_size
         self.size = size
         self._matrix = mapping
-        self.axes: AxisMap | None = None
-        if field is None:
-            self.axes = mapping if isinstance(mapping, list) else _as_axis_map(mapping)
         self.field = field
         self.interpolation = interpolation
         self.antialias = antialias
-        self.fill = (fill,) if isinstance(fill, int | float) else fill
+        self.fill = fill if fill is None or not isinstance(fill, _NUMBERS) else (fill,)
         self.border = border
 
     @classmethod
@@ -108,17 +123,19 @@ class Move:
     ) -> "Move":
         """Crops or pads the last axes to `size` pixels from `start`, (top, left). `fill` is 0 by default."""
         axes, new_size = _IDENTITY[: len(source_size)], source_size[: -len(size)] + tuple(size)
-        for coordinate, offset in enumerate(reversed(start)):
+        for coordinate, offset in enumerate(start[::-1]):
             axes[coordinate] = (coordinate, 1.0, offset)
-        if any(not 0 <= offset <= source_size[-1 - at] - new_size[-1 - at] for at, _, offset in axes):
-            options.setdefault("fill", (0,))
+        if "fill" not in options:
+            for coordinate, _, shift in axes:
+                if not 0 <= shift <= source_size[-1 - coordinate] - new_size[-1 - coordinate]:
+                    options["fill"] = (0,)
         return cls(source_size, new_size, axes, **options)
 
     @classmethod
     def resize(cls, source_size: tuple[int, ...], size: Sequence[int], **options: Any) -> "Move":
         """Stretches the last axes to `size`. Without an `interpolation`, it takes the nearest pixel."""
         axes = _IDENTITY[: len(source_size)]
-        for coordinate, side in enumerate(reversed(size)):
+        for coordinate, side in enumerate(size[::-1]):
             axes[coordinate] = (coordinate, source_size[-1 - coordinate] / side, 0.0)
         return cls(source_size, source_size[: -len(size)] + tuple(size), axes, **options)
 
@@ -153,7 +170,7 @@ class Move:
     def matrix(self) -> Matrix:
         if isinstance(self._matrix, list):
             matrix = np.zeros((len(self.size) + 1,) * 2)
-            matrix[-1, -1] = 1
+            matrix[-1, -1] = 1.0
             for new, (old, scale, offset) in enumerate(self._matrix):
                 matrix[old, new], matrix[old, -1] = scale, offset
             self._matrix = matrix
@@ -162,8 +179,10 @@ class Move:
     def area_scale(self) -> float:
         """Output pixels for each input pixel, ignoring perspective and the field."""
         if self.axes is not None:
-            return 1 / abs(math.prod(scale for _, scale, _ in self.axes))
-        return 1 / max(abs(float(np.linalg.det(self.matrix[:-1, :-1] / (self.matrix[-1, -1] or 1)))), EPSILON)
+            return 1 / abs(math.prod([scale for _, scale, _ in self.axes]))
+        *rows, last = self.matrix.tolist()
+        divisor: float = math.prod([last[-1]] * len(rows)) or 1.0
+        return 1 / max(abs(_determinant(rows) / divisor), EPSILON)
 
     def to_source(self, points: Tensor) -> Tensor:
         """Maps (..., rank) output points to the input."""
@@ -242,19 +261,27 @@ def is_perspective(last_row: Sequence[float]) -> bool:
     return any(last_row[:-1]) or last_row[-1] != 1
 
 
-def _as_axis_map(matrix: Matrix) -> AxisMap | None:
-    *rows, last = matrix.tolist()
-    if is_perspective(last):
+def _determinant(rows: list[list[float]]) -> float:
+    """Of the first columns of two or three rows. NumPy takes five times as long for so few."""
+    if len(rows) == 2:
+        return rows[0][0] * rows[1][1] - rows[0][1] * rows[1][0]
+    (a, b, c, *_), (d, e, f, *_), (g, h, i, *_) = rows
+    return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+
+
+def _as_axis_map(rows: list[list[float]]) -> AxisMap | None:
+    if is_perspective(rows[-1]):
         return None
-    if not all(1 / _MAX_ZOOM <= math.hypot(*row[:-1]) <= _MAX_ZOOM for row in rows):
-        raise InputError("This zooms in or out over ten million times. Choose a scale nearer to 1.")
-    axes = [
-        (old, row[new], row[-1])
-        for new in range(len(rows))
-        for old, row in enumerate(rows)
-        if abs(row[new]) > EPSILON
-    ]
-    return axes if len(axes) == len(rows) else None
+    axes = {}
+    count = 0
+    for old, (*scales, offset) in enumerate(rows[:-1]):
+        if not 1 / _MAX_ZOOM <= math.hypot(*scales) <= _MAX_ZOOM:
+            raise InputError("This zooms in or out over ten million times. Choose a scale nearer to 1.")
+        for new, scale in enumerate(scales):
+            if abs(scale) > EPSILON:
+                axes[new] = (old, scale, offset)
+                count += 1
+    return [axes[new] for new in range(count)] if count == len(axes) == len(rows) - 1 else None
 
 
 def _as_grid(points: Tensor) -> Tensor:

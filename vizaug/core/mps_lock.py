@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -15,6 +15,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LOCK = threading.RLock()
+_PLAIN = (int, float, type(None))
+_CONTAINERS = (tuple, list)
+_NAMES = (str, torch.device)
 
 
 class _LockingMode(TorchFunctionMode):
@@ -74,17 +77,24 @@ def hold_lock(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def _call_locked(function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
-    if _is_on_mps(args) or (kwargs and _is_on_mps(tuple(kwargs.values()))):
+    if _any_on_mps(args) or (kwargs and _any_on_mps(kwargs.values())):
         with LOCK:
             return function(*args, **kwargs)
     return function(*args, **kwargs)
 
 
-def _is_on_mps(value: object) -> bool:
-    if isinstance(value, torch.Tensor):
-        return value.is_mps
-    if isinstance(value, tuple | list):
-        return any(map(_is_on_mps, value))
-    if isinstance(value, str | torch.device):
-        return str(value).startswith("mps")
-    return getattr(value, "_on_mps", False)  # a Sample or SampleBatch, whose module imports this one
+def _any_on_mps(values: Iterable[object]) -> bool:
+    for value in values:
+        if isinstance(value, _PLAIN):
+            continue
+        if isinstance(value, torch.Tensor):
+            found = value.is_mps
+        elif isinstance(value, _CONTAINERS):
+            found = _any_on_mps(value)
+        elif isinstance(value, _NAMES):
+            found = str(value).startswith("mps")
+        else:
+            found = getattr(value, "_on_mps", False)  # a Sample or SampleBatch, whose module imports this one
+        if found:
+            return True
+    return False

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 # Boxes and keypoints need a field's inverse, whose fixed-point iteration diverges as the slope nears 1.
 MAX_SLOPE = 0.6
 _AXIS_MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)
+_SPLITMIX_ROUNDS = np.array([(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)], dtype=np.uint64)
 
 
 def blurred_noise(
@@ -25,24 +26,31 @@ def blurred_noise(
     words = np.array(seed, dtype=np.uint64)
     for basis, multiplier in zip(bases, _AXIS_MULTIPLIERS, strict=False):
         words = words[..., None] + np.arange(basis.shape[0], dtype=np.uint64) * multiplier
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64's mixer
-        words = (words ^ (words >> np.uint64(shift))) * np.uint64(factor)
+    for shift, factor in _SPLITMIX_ROUNDS:
+        words ^= words >> shift
+        words *= factor
     # Not in NumPy: a DataLoader worker limits only torch's threads, and NumPy's would compete for cores.
+    # Not in float32: autocast and `set_float32_matmul_precision` would change the field.
     field = torch.from_numpy(words.view(np.int64) * (math.sqrt(3) / 2**63))
     for basis in bases:
-        field = field.movedim(0, -1) @ torch.from_numpy(basis)
-    return field.numpy()
+        field = field.view(len(basis), -1).T @ torch.from_numpy(basis)
+    return field.numpy().reshape([basis.shape[1] for basis in bases])
 
 
-def limit_slope(field: NDArray[np.float64], size: Sequence[int]) -> NDArray[np.float32]:
-    """Scales a (rank, *nodes) displacement field down if it is anywhere steeper than `MAX_SLOPE`."""
-    cell = (slice(None), *(slice(nodes - 1) for nodes in field.shape[1:]))
-    squares = 0.0
-    for axis, side in enumerate(size, start=1):
-        slopes = np.diff(field, axis=axis)[cell] * ((field.shape[axis] - 1) / side)
-        squares = squares + np.square(slopes).sum(0)
-    steepest = math.sqrt(np.max(squares))
-    return (field * (MAX_SLOPE / max(steepest, MAX_SLOPE))).astype(np.float32)
+def limit_slope(field: NDArray[np.float32], size: Sequence[int], gain: float = 1.0) -> None:
+    """Scales a (rank, *nodes) field in place: by `gain`, or less if it would be steeper than `MAX_SLOPE`."""
+    nodes = field.shape[1:]
+    # Flat, since contiguous rows are several times faster. Differences that wrap around are dropped below.
+    flat = field.reshape(len(field), -1)
+    squares = np.zeros(flat.shape[1], np.float32)
+    for axis, side in enumerate(size):
+        stride = math.prod(nodes[axis + 1 :])
+        for shifts in flat:
+            slopes = shifts[stride:] - shifts[:-stride]
+            slopes *= (nodes[axis] - 1) / side
+            squares[:-stride] += np.square(slopes, out=slopes)
+    steepest = math.sqrt(squares.reshape(nodes)[(slice(-1),) * len(nodes)].max())
+    field *= min(gain, MAX_SLOPE / max(steepest, 1e-30))
 
 
 @lru_cache(maxsize=32)

@@ -2,6 +2,7 @@
 
 import hashlib
 import operator
+import struct
 from collections.abc import Sequence
 
 import torch
@@ -10,12 +11,18 @@ from vizaug.core.errors import InputError
 
 Seed = int | torch.Generator | None
 
+_CPU = torch.device("cpu")
+_EMPTY_HASH = hashlib.blake2b(digest_size=8)  # copying it is faster than making a new one
+_UINT64 = struct.Struct("<Q")
+
 
 def resolve_seed(seed: Seed) -> int:
     """The integer behind `seed`. None takes one from torch's global generator."""
+    if type(seed) is int:
+        return seed
     if seed is None or isinstance(seed, torch.Generator):
-        device = "cpu" if seed is None else seed.device
-        return int(torch.randint(2**63 - 1, (), generator=seed, device=device))
+        device = _CPU if seed is None else seed.device
+        return int(torch.randint(2**63 - 1, (), generator=seed, device=device).item())
     return require_int(seed, "`seed` must be an integer or a torch.Generator")
 
 
@@ -51,12 +58,14 @@ class Dice:
 
     def bits(self, name: str) -> int:
         """A random 53-bit integer, such as a seed for per-pixel noise."""
-        digest = hashlib.blake2b((self._prefix + name).encode(), digest_size=8).digest()
-        return int.from_bytes(digest, "little") >> 11
+        hasher = _EMPTY_HASH.copy()
+        hasher.update((self._prefix + name).encode())
+        word: int = _UINT64.unpack(hasher.digest())[0]
+        return word >> 11
 
     def unit(self, name: str) -> float:
         """Uniform on [0, 1)."""
-        return self.bits(name) / 2**53
+        return self.bits(name) * 2.0**-53
 
     def uniform(self, name: str, span: float | Sequence[float] | None) -> float:
         """Uniform within `span`, a (low, high) tuple such as a `Span` argument holds."""
@@ -66,8 +75,8 @@ class Dice:
 
     def integer(self, name: str, low: int, high: int) -> int:
         """Uniform on low..high, both included."""
-        return low + int(self.unit(name) * (high - low + 1))
+        return low if low == high else low + int(self.unit(name) * (high - low + 1))
 
     def chance(self, name: str, probability: float) -> bool:
         """True with this probability."""
-        return self.unit(name) < probability
+        return self.unit(name) < probability if 0 < probability < 1 else probability >= 1

@@ -18,7 +18,9 @@ def is_mirror(moves: Sequence[Move]) -> bool:
 
 def swap_mirrored_keypoints(moves: Mapping[SampleState, Sequence[Move]]) -> None:
     """Reorders the keypoints by the sample's `flip_idx` wherever its moves mirror it."""
-    swap_keypoints({state: state.flip_idx for state in moves if state.flip_idx and is_mirror(moves[state])})
+    flip_idx = {state: order for state in moves if (order := state.flip_idx) and is_mirror(moves[state])}
+    if flip_idx:
+        swap_keypoints(flip_idx)
 
 
 def swap_keypoints(flip_idx: Mapping[SampleState, tuple[int, ...]]) -> None:

@@ -6,8 +6,9 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from vizaug.core.move import Interpolation, Matrix, Move
+from vizaug.core.move import Interpolation, Move
 from vizaug.core.random_fields import blurred_noise, limit_slope
 from vizaug.core.seeds import Dice
 from vizaug.pipeline.controls import Chance, Number, Numbers, Span
@@ -25,7 +26,9 @@ from vizaug.transforms.arguments import (
     require_2d,
 )
 
-_UNIT_CORNERS = np.array([(0.0, 0.0), (1, 0), (1, 1), (0, 1)])
+Point = tuple[float, float]
+
+_UNIT_CORNERS = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
 _LENS_NODES = 49
 
 
@@ -51,17 +54,23 @@ class RandomPerspective(Geometric):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         """Where the corners land, clockwise from the top left."""
-        pulls = np.array([[dice.unit(f"{name} {corner}") for name in "xy"] for corner in range(4)])
-        pulls *= self.distortion_scale * (0.5 - _UNIT_CORNERS)
-        while not _is_convex(_UNIT_CORNERS + pulls):  # the horizon would run through the image
-            pulls *= 0.9
-        corners = (_UNIT_CORNERS + pulls) * require_2d(scene.size)[::-1]
-        return {"corners": tuple(map(tuple, corners.tolist()))}
+        height, width = require_2d(scene.size)
+        pulls = [
+            dice.unit(f"{name} {corner}") * (self.distortion_scale * (0.5 - start))
+            for corner, point in enumerate(_UNIT_CORNERS)
+            for name, start in zip("xy", point, strict=True)
+        ]
+        while not _is_convex(corners := _pulled_corners(pulls)):  # the horizon would run through the image
+            pulls = [pull * 0.9 for pull in pulls]
+        return {"corners": tuple([(x * width, y * height) for x, y in corners])}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        source, output = _from_basis(_UNIT_CORNERS * size[::-1]), _from_basis(np.array(drawn["corners"]))
+        (height, width), (first, second, third, last) = size, drawn["corners"]
+        # A homography that takes the corners to the projective basis, and one from there to the image's.
+        to_basis = [_line(second, third, last), _line(third, first, last), _line(first, second, last)]
+        rows = [(width * (c - b), height * c, a - b + c) for a, b, c in zip(*to_basis, strict=True)]
         options = border_options(self.border, self.fill)
-        return [Move(size, size, source @ np.linalg.inv(output), interpolation=self.interpolation, **options)]
+        return [Move(size, size, np.array(rows).T.copy(), interpolation=self.interpolation, **options)]
 
 
 @transform("Distort", example={"alpha": 800.0, "sigma": 20.0})
@@ -94,18 +103,19 @@ class ElasticTransform(Geometric):
         return {"field_seed": dice.bits("field"), **volume}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        spacing = np.array(drawn.get("spacing", (1.0, 1.0)))
-        voxels = (spacing.min() / spacing).tolist()  # along each axis, per voxel of the finest
+        spacing = drawn.get("spacing", (1.0, 1.0))
+        voxels = [min(spacing) / step for step in spacing]  # along each axis, per voxel of the finest
         alphas, sigmas = as_tuple(self.alpha), as_tuple(self.sigma)
+        gain, finest = max(alphas) or 1.0, [min(sigmas) * count for count in voxels]
         parts = []
         for coordinate in range(len(size)):
             alpha, sigma = alphas[min(coordinate, len(alphas) - 1)], sigmas[min(coordinate, len(sigmas) - 1)]
             # The standard deviation of uniform noise of ±alpha/2 pixels, after blurring by sigma.
-            deviation = alpha / (4 * math.sqrt(3 * math.pi) * sigma) * voxels[-1 - coordinate]
+            deviation = alpha / gain / (4 * math.sqrt(3 * math.pi) * sigma) * voxels[-1 - coordinate]
             seed = drawn["field_seed"] + (coordinate << 56)
-            widths, finest = ([width * count for count in voxels] for width in (sigma, min(sigmas)))
-            parts.append(deviation * blurred_noise(seed, size, widths, finest))
-        return [_displace(size, np.stack(parts), self.interpolation, border_options(self.border, self.fill))]
+            noise = blurred_noise(seed, size, [sigma * count for count in voxels], finest)
+            parts.append(np.multiply(noise, deviation, dtype=np.float32))
+        return [_displace(size, parts, self.interpolation, border_options(self.border, self.fill), gain)]
 
 
 @transform("Distort")
@@ -180,19 +190,33 @@ class OpticalDistortion(Geometric):
 
 
 def _displace(
-    size: tuple[int, ...], field: Matrix, interpolation: Interpolation, options: dict[str, Any]
+    size: tuple[int, ...],
+    field: ArrayLike,
+    interpolation: Interpolation,
+    options: dict[str, Any],
+    gain: float = 1.0,
 ) -> Move:
-    identity = np.eye(len(size) + 1)
-    return Move(size, size, identity, field=limit_slope(field, size), interpolation=interpolation, **options)
+    shifts = np.array(field, np.float32)
+    limit_slope(shifts, size, gain)
+    return Move(size, size, np.eye(len(size) + 1), field=shifts, interpolation=interpolation, **options)
 
 
-def _is_convex(corners: Matrix) -> bool:
-    sides = np.roll(corners, -1, axis=0) - corners
-    following = np.roll(sides, -1, axis=0)
-    return bool((sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0]).min() > 0.02)
+def _pulled_corners(pulls: Sequence[float]) -> list[Point]:
+    return [(x + pulls[2 * at], y + pulls[2 * at + 1]) for at, (x, y) in enumerate(_UNIT_CORNERS)]
 
 
-def _from_basis(corners: Matrix) -> Matrix:
-    """The homography that takes the projective basis to four corners."""
-    points = np.vstack([corners.T, np.ones(4)])
-    return np.asarray(points[:, :3] * np.linalg.solve(points[:, :3], points[:, 3]))
+def _is_convex(corners: Sequence[Point]) -> bool:
+    (x0, y0), (x1, y1) = corners[-2:]
+    for x2, y2 in corners:
+        if (x1 - x0) * (y2 - y1) - (y1 - y0) * (x2 - x1) <= 0.02:
+            return False
+        x0, y0, x1, y1 = x1, y1, x2, y2
+    return True
+
+
+def _line(start: Point, stop: Point, other: Point) -> tuple[float, float, float]:
+    """The (a, b, c) for which ax + by + c is 0 on the line from `start` to `stop`, and 1 at `other`."""
+    (x0, y0), (x1, y1), (x, y) = start, stop, other
+    a, b, c = y0 - y1, x1 - x0, x0 * y1 - x1 * y0
+    at_other = a * x + b * y + c
+    return a / at_other, b / at_other, c / at_other

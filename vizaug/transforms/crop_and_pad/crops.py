@@ -1,6 +1,7 @@
 """Crops of a fixed size. They copy whole pixels, so they are exact for any dtype."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -49,13 +50,15 @@ class RandomCrop(Geometric):
         crop_size, padding = as_tuple(self.crop_size), as_tuple(self.padding)
         left, top, right, bottom = padding * (4 // len(padding))
         depth = padding[0] if len(padding) == 1 else 0
-        before, after = (depth, top, left)[-len(crop_size) :], (depth, bottom, right)[-len(crop_size) :]
-        padded = tuple(map(sum, zip(trailing_axes(scene.size, crop_size), before, after, strict=True)))
-        margins = crop_margins(padded, crop_size, may_exceed=self.pad_if_needed)
-        return {
-            side: dice.integer(side, min(margin, 0), max(margin, 0)) - first
-            for (side, margin), first in zip(margins.items(), before, strict=True)
-        }
+        before, added = (depth, top, left), (2 * depth, top + bottom, left + right)
+        size, drawn = trailing_axes(scene.size, crop_size), {}
+        for axis in range(-len(size), 0):
+            name, margin = OFFSET_NAMES[axis], size[axis] + added[axis] - crop_size[axis]
+            if margin < 0 and not self.pad_if_needed:
+                raise _too_small(tuple(map(operator.add, size, added[-len(size) :])), crop_size)
+            offset = dice.integer(name, 0, margin) if margin >= 0 else dice.integer(name, margin, 0)
+            drawn[name] = offset - before[axis]
+        return drawn
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
         pads = self.pad_if_needed or any(as_tuple(self.padding))
@@ -80,9 +83,10 @@ class CenterCrop(Geometric):
     size: CropSize
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        margins = crop_margins(size, as_tuple(self.size), may_exceed=True).values()
+        wanted = as_tuple(self.size)
+        margins = list(map(operator.sub, trailing_axes(size, wanted), wanted))
         start = [round(margin / 2) if margin >= 0 else -(-margin // 2) for margin in margins]
-        return [Move.window(size, start, as_tuple(self.size), fill=(0.0,) if min(margins) < 0 else None)]
+        return [Move.window(size, start, wanted, fill=(0.0,) if min(margins) < 0 else None)]
 
 
 @transform("Crop and pad", example={"crop_size": (224, 224)})
@@ -116,18 +120,20 @@ class SpecialCrop(Geometric):
         return [Move.window(size, start, as_tuple(self.crop_size))]
 
 
-def crop_margins(
-    size: tuple[int, ...], crop_size: tuple[int, ...], may_exceed: bool = False
-) -> dict[str, int]:
+def crop_margins(size: tuple[int, ...], crop_size: tuple[int, ...]) -> dict[str, int]:
     """How much longer than the crop each axis is, keyed by "front", "top" and "left"."""
     current = trailing_axes(size, crop_size)
-    margins = [side - wanted for side, wanted in zip(current, crop_size, strict=True)]
-    if min(margins) < 0 and not may_exceed:
-        raise InputError(
-            f"The crop is {format_size(crop_size)}, but the image is only {format_size(current)} here. "
-            "Make the crop smaller, or pad or resize before it."
-        )
+    margins = list(map(operator.sub, current, crop_size))
+    if min(margins) < 0:
+        raise _too_small(current, crop_size)
     return dict(zip(OFFSET_NAMES[-len(margins) :], margins, strict=True))
+
+
+def _too_small(size: tuple[int, ...], crop_size: tuple[int, ...]) -> InputError:
+    return InputError(
+        f"The crop is {format_size(crop_size)}, but the image is only {format_size(size)} here. "
+        "Make the crop smaller, or pad or resize before it."
+    )
 
 
 def draw_window(dice: Dice, size: tuple[int, ...], height: int, width: int) -> Drawn:

@@ -1,6 +1,7 @@
 """Padding. It copies whole pixels, so it is exact for any dtype."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
@@ -78,23 +79,20 @@ class PadBase(Geometric):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         if self.position != "random":
             return {}
-        margins = enumerate(self._margins(scene.size))
+        margins = enumerate(map(operator.sub, self._padded_size(scene.size), scene.size))
         return {"before": tuple(dice.integer(f"before {axis}", 0, margin) for axis, margin in margins)}
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        margins = self._margins(size)
+        padded = self._padded_size(size)
+        margins = list(map(operator.sub, padded, size))
         if self.position == "center":
-            before = [(margin + (self.odd_pixel == "before")) // 2 for margin in margins]
+            start = [-((margin + (self.odd_pixel == "before")) // 2) for margin in margins]
         elif self.position in _CORNERS:
             down, across = _CORNERS[self.position]
-            before = [*(margin * down for margin in margins[:-1]), margins[-1] * across]
+            start = [*(-margin * down for margin in margins[:-1]), -margins[-1] * across]
         else:
-            before = drawn["before"]
-        options = border_options(self.border, self.fill)
-        return [Move.window(size, [-pixels for pixels in before], self._padded_size(size), **options)]
-
-    def _margins(self, size: tuple[int, ...]) -> list[int]:
-        return [new - side for new, side in zip(self._padded_size(size), size, strict=True)]
+            start = [-pixels for pixels in drawn["before"]]
+        return [Move.window(size, start, padded, **border_options(self.border, self.fill))]
 
 
 @transform("Crop and pad", example={"size": (640, 640)})
@@ -117,7 +115,7 @@ class Pad(PadBase):
         wanted = as_tuple(self.size)
         if len(wanted) > len(size) + 1:
             trailing_axes(size, wanted)
-        return tuple(map(max, size, (*[0] * len(size), *wanted)[-len(size) :]))
+        return tuple(map(max, size, (0, 0, *wanted)[-len(size) :]))
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         super()._apply_batch(drawn, key)
@@ -125,7 +123,8 @@ class Pad(PadBase):
         lacking = [
             state for state in drawn if len(wanted) > len(state.size) and state.batch.channels < wanted[0]
         ]
-        map_batches(lacking, lambda batch, _: _pad_channels(batch, wanted[0]))
+        if lacking:
+            map_batches(lacking, lambda batch, _: _pad_channels(batch, wanted[0]))
 
 
 @transform("Crop and pad", example={"multiple": 100})

@@ -23,10 +23,9 @@ from vizaug.transforms.arguments import (
     InterpolationName,
     MultiSpan,
     Ranges,
-    as_pairs,
     border_options,
 )
-from vizaug.transforms.flip_and_turn.rotation import inverse_affine
+from vizaug.transforms.flip_and_turn.rotation import Linear, inverse_affine, to_voxel_space
 from vizaug.transforms.pixels import draw_balanced, draw_integer
 
 _AXES = ("x", "y")
@@ -78,34 +77,51 @@ class Affine(Geometric):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        def draw_per_axis(name: str, draw_one: Any) -> tuple[Any, ...]:
-            spans = zip(_AXES, as_pairs(getattr(self, name)), strict=True)
-            return tuple(draw_one(dice, f"{name} {axis}", span) for axis, span in spans)
-
-        scale = draw_per_axis("scale", draw_balanced if self.balanced_scale else Dice.uniform)
-        fractions = draw_per_axis("translate_percent", Dice.uniform)
-        pixels = draw_per_axis("translate_px", draw_integer)
-        shifts = zip(fractions, scene.size[::-1], pixels, strict=False)
+        draw_scale = draw_balanced if self.balanced_scale else Dice.uniform
+        scale_x, scale_y = _per_axis(self.scale)
+        fraction_x, fraction_y = _per_axis(self.translate_percent)
+        pixels_x, pixels_y = _per_axis(self.translate_px)
+        shear_x, shear_y = _per_axis(self.shear)
+        (height, width), scale = scene.size[-2:], draw_scale(dice, "scale x", scale_x)
+        right = int(dice.uniform("translate_percent x", fraction_x) * width)
+        down = int(dice.uniform("translate_percent y", fraction_y) * height)
         return {
-            "scale": scale[:1] * 2 if self.keep_ratio else scale,
+            "scale": (scale, scale if self.keep_ratio else draw_scale(dice, "scale y", scale_y)),
             "angle": dice.uniform("angle", self.rotate),
-            "shear": draw_per_axis("shear", Dice.uniform),
-            "translate": tuple(int(fraction * side) + extra for fraction, side, extra in shifts),
+            "shear": (dice.uniform("shear x", shear_x), dice.uniform("shear y", shear_y)),
+            "translate": (
+                right + draw_integer(dice, "translate_px x", pixels_x),
+                down + draw_integer(dice, "translate_px y", pixels_y),
+            ),
             **({"spacing": scene.spacing} if len(scene.size) == 3 else {}),
         }
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        along_x, along_y = np.tan(np.radians(drawn["shear"]))
+        along_x, along_y = map(math.tan, map(math.radians, drawn["shear"]))
         if abs(1 - along_x * along_y) < EPSILON:
             raise InputError("The two shears add up to 90°, which leaves only a line. Make one smaller.")
         cos, sin = math.cos(math.radians(drawn["angle"])), math.sin(math.radians(drawn["angle"]))
-        physical = np.array([[1, -along_x], [-along_y, 1]]) @ [[cos, sin], [-sin, cos]] * drawn["scale"]
-        spacing, extent = np.array(drawn.get("spacing", (1, 1))[:-3:-1]), np.array(size[:-3:-1])
-        linear = physical * spacing / spacing[:, None]
-        canvas, shift = extent, drawn["translate"]
+        scale_x, scale_y = drawn["scale"]
+        linear: Linear = (
+            ((cos + along_x * sin) * scale_x, (sin - along_x * cos) * scale_y),
+            ((-along_y * cos - sin) * scale_x, (cos - along_y * sin) * scale_y),
+        )
+        if "spacing" in drawn:
+            linear = to_voxel_space(linear, drawn["spacing"])
+        height, width = canvas = size[-2:]
+        right, down = drawn["translate"]
         if self.fit_output:
-            canvas, shift = np.ceil(np.abs(linear) @ extent - 1e-6).clip(min=1).astype(int), (0, 0)
-        matrix = inverse_affine(linear, extent / 2, canvas / 2 + shift)
+            sides = np.ceil(np.abs(linear) @ (width, height) - 1e-6).clip(min=1).astype(int)
+            canvas, right, down = tuple(sides[::-1].tolist()), 0, 0
+        matrix = inverse_affine(
+            linear, (width / 2, height / 2), (canvas[1] / 2 + right, canvas[0] / 2 + down)
+        )
         options = border_options(self.border, self.fill)
         options |= {"interpolation": self.interpolation, "antialias": self.antialias}
-        return [Move.planar(size, canvas[::-1].tolist(), matrix, **options)]
+        return [Move.planar(size, canvas, matrix, **options)]
+
+
+def _per_axis(stored: Ranges | None) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """A `MultiSpan` argument's range along x, and that along y."""
+    assert isinstance(stored, tuple)
+    return stored[:2], stored[2:]

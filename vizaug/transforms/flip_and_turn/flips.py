@@ -57,6 +57,8 @@ class FlipBase(Geometric):
             for state in moves
             if (has_pairs or state.flip_idx) and _swaps_left_and_right(state, moves[state])
         ]
+        if not mirrored:
+            return
         if self.swap_classes:
             remap_class_ids(mirrored, _symmetric_mapping(self.swap_classes))
         swap_keypoints({state: order for state in mirrored if (order := self._flip_idx(state))})

@@ -1,6 +1,8 @@
 """torchvision's rotation and affine map. Volumes rotate in physical space, whatever their spacing."""
 
 import math
+import operator
+import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
@@ -15,6 +17,9 @@ from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Geometric
 from vizaug.transforms.arguments import BorderName, Fill, Floats, InterpolationName, as_tuple, border_options
+
+# A linear map of (x, y) or (x, y, z), row by row. Plain Python is faster than NumPy for so few numbers.
+Linear = Sequence[Sequence[float]]
 
 Centre = Annotated[
     Sequence[float] | None,
@@ -64,7 +69,7 @@ class RandomRotation(Geometric):
         return _draw_angles(dice, scene, self.degrees, self.about)
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        rotation = _to_voxel_space(_rotation_matrix(drawn, len(size), -1), drawn)
+        rotation = _linear_map(drawn, -1)
         canvas, pivot = size, _pivot(size, self.center)
         target = pivot
         if self.expand:
@@ -114,27 +119,22 @@ class RandomAffine(Geometric):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        fractions, shear = (*as_tuple(self.translate), 0.0), as_tuple(self.shear)
-        limits = zip("xyz", fractions, scene.size[::-1], strict=False)
-        return {
-            **_draw_angles(dice, scene, self.degrees, self.about),
-            "translate": tuple(
-                round(dice.uniform(name, (-1, 1)) * fraction * side) for name, fraction, side in limits
-            ),
-            "scale": dice.uniform("scale", self.scale),
-            "shear": (dice.uniform("shear x", shear[:2]), dice.uniform("shear y", shear[2:])),
-        }
+        drawn, shear = _draw_angles(dice, scene, self.degrees, self.about), as_tuple(self.shear)
+        shifts = []
+        for name, fraction, side in zip(
+            "xyz", (*as_tuple(self.translate), 0), scene.size[::-1], strict=False
+        ):
+            shifts.append(round((2 * dice.unit(name) - 1) * fraction * side) if fraction else 0)
+        drawn["translate"] = tuple(shifts)
+        drawn["scale"] = dice.uniform("scale", self.scale)
+        drawn["shear"] = (dice.uniform("shear x", shear[:2]), dice.uniform("shear y", shear[2:]))
+        return drawn
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        along_x, along_y = (math.tan(math.radians(angle)) for angle in drawn["shear"])
-        shear = np.eye(len(size))
-        shear[:2, :2] = (1, -along_x), (-along_y, 1 + along_x * along_y)
-        linear = _to_voxel_space(drawn["scale"] * _rotation_matrix(drawn, len(size), 1) @ shear, drawn)
         pivot = _pivot(size, self.center)
-        target = pivot.copy()
-        target[: len(drawn["translate"])] += drawn["translate"]
+        target = list(map(operator.add, pivot, drawn["translate"]))
+        matrix = inverse_affine(_linear_map(drawn, 1, drawn["scale"], drawn["shear"]), pivot, target)
         options = border_options(self.border, self.fill)
-        matrix = inverse_affine(linear, pivot, target)
         return [Move(size, size, matrix, interpolation=self.interpolation, **options)]
 
 
@@ -145,36 +145,49 @@ def _draw_angles(dice: Dice, scene: Scene, degrees: Floats, about: int | str) ->
     return {"angle": tuple(angles), "spacing": scene.spacing}
 
 
-def _rotation_matrix(drawn: Drawn, rank: int, sign: int) -> Matrix:
-    """Sign 1 is clockwise on screen, where y points down. A single angle rotates the last two axes."""
-    angles = drawn["angle"] if isinstance(drawn["angle"], tuple) else (drawn["angle"],)
-    rotation = [[float(row == column) for column in range(rank)] for row in range(rank)]
-    for (first, second), degrees in zip(((0, 1), (0, 2), (1, 2)), angles, strict=False):
+def _linear_map(drawn: Drawn, sign: int, scale: float = 1.0, shear: Sequence[float] = (0.0, 0.0)) -> Linear:
+    """Shears, then scales and rotates. Sign 1 is clockwise on screen, where y points down."""
+    is_volume = "spacing" in drawn
+    angle = math.radians(drawn["angle"][0] if is_volume else drawn["angle"])
+    cos, sin = scale * math.cos(angle), scale * sign * math.sin(angle)
+    along_x, along_y = math.tan(math.radians(shear[0])), math.tan(math.radians(shear[1]))
+    a, c = cos + sin * along_y, sin - cos * along_y
+    b, d = -sin - a * along_x, cos - c * along_x
+    if not is_volume:
+        return (a, b), (c, d)
+    rows = [[a, b, 0.0], [c, d, 0.0], [0.0, 0.0, scale]]
+    for row, degrees in enumerate(drawn["angle"][1:]):  # from x to z, then from y to z
         cos, sin = math.cos(math.radians(degrees)), sign * math.sin(math.radians(degrees))
-        pairs = list(zip(rotation[first], rotation[second], strict=True))
-        rotation[first] = [cos * one - sin * other for one, other in pairs]
-        rotation[second] = [sin * one + cos * other for one, other in pairs]
-    return np.array(rotation)
+        pairs = list(zip(rows[row], rows[2], strict=True))
+        rows[row] = [cos * one - sin * other for one, other in pairs]
+        rows[2] = [sin * one + cos * other for one, other in pairs]
+    return to_voxel_space(rows, drawn["spacing"])
 
 
-def _to_voxel_space(linear: Matrix, drawn: Drawn) -> Matrix:
-    """Converts a linear map from physical to voxel coordinates."""
-    if "spacing" not in drawn:
-        return linear
-    spacing = np.array(drawn["spacing"][::-1])
-    return np.asarray(linear * spacing / spacing[:, None])
+def to_voxel_space(linear: Linear, spacing: Sequence[float]) -> Linear:
+    """Converts a linear map from physical to voxel coordinates. `spacing` is in the order of the axes."""
+    return [
+        [value * spacing[-1 - column] / spacing[-1 - row] for column, value in enumerate(values)]
+        for row, values in enumerate(linear)
+    ]
 
 
-def _pivot(size: tuple[int, ...], center: Sequence[float] | None = None) -> Matrix:
-    pivot: Matrix = np.array(size[::-1]) / 2
+def _pivot(size: tuple[int, ...], center: Sequence[float] | None = None) -> list[float]:
+    pivot = [side / 2 for side in size[::-1]]
     if center is not None:
         pivot[:2] = center
     return pivot
 
 
-def inverse_affine(linear: Matrix, pivot: Matrix, target: Matrix) -> Matrix:
+def inverse_affine(linear: Linear, pivot: Sequence[float], target: Sequence[float]) -> Matrix:
     """The map from output to source for applying `linear` about `pivot`, and moving that to `target`."""
-    matrix = np.eye(len(linear) + 1)
-    matrix[:-1, :-1] = inverse = np.linalg.inv(linear)
-    matrix[:-1, -1] = pivot - inverse @ target
+    if len(linear) == 2:  # in closed form, which is five times as fast
+        (a, b), (c, d), (x, y) = *linear, target
+        determinant = a * d - b * c or sys.float_info.min  # `Move` refuses a scale so small that this is 0
+        a, b, c, d = d / determinant, -b / determinant, -c / determinant, a / determinant
+        flat = (a, b, pivot[0] - (a * x + b * y), c, d, pivot[1] - (c * x + d * y), 0.0, 0.0, 1.0)
+        return np.array(flat).reshape(3, 3)
+    matrix = np.eye(4)
+    matrix[:3, :3] = inverse = np.linalg.inv(np.array(linear))
+    matrix[:3, 3] = pivot - inverse @ target
     return matrix

@@ -78,10 +78,11 @@ class Resize(Geometric):
         return [LibraryResizeMove(size, wanted, axes, (self.interpolation, self.convention))]
 
     def _output_size(self, size: tuple[int, ...]) -> tuple[int, ...]:
-        if self.size is not None and len(as_tuple(self.size)) > 1:
-            return as_tuple(self.size)
         if self.size is not None:
-            size = _scale_sides(size, as_tuple(self.size)[0], min(size))
+            wanted = as_tuple(self.size)
+            if len(wanted) > 1:
+                return wanted
+            size = _scale_sides(size, wanted[0], min(size))
         if self.max_size is not None and (self.size is None or max(size) > self.max_size):
             size = _scale_sides(size, self.max_size, max(size))
         return size
@@ -91,9 +92,9 @@ class ResizedCropBase(WindowCropBase):
     """A crop that is then resized. Subclasses declare `size`, `interpolation` and `antialias`."""
 
     def moves(self, drawn: Drawn, size: tuple[int, ...]) -> Sequence[Move]:
-        (crop,) = super().moves(drawn, size)
-        options = {name: vars(self)[name] for name in ("size", "interpolation", "antialias")}
-        return [crop, Move.resize(crop.size, **options)]
+        (crop,), own = super().moves(drawn, size), vars(self)
+        interpolation, antialias = own["interpolation"], own["antialias"]
+        return [crop, Move.resize(crop.size, own["size"], interpolation=interpolation, antialias=antialias)]
 
 
 @transform("Resize", example={"size": (384, 384), "scale": (0.25, 1.0)})
@@ -121,15 +122,16 @@ class RandomResizedCrop(ResizedCropBase):
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         height, width = scene.size[-2:]
-        fractions, cumulative = _area_distribution(width / height, as_tuple(self.scale), as_tuple(self.ratio))
+        aspect, ratios = width / height, as_tuple(self.ratio)
+        fractions, cumulative = _area_distribution(aspect, as_tuple(self.scale), ratios)
         unit = dice.unit("scale")
         after = bisect.bisect(cumulative, unit)
         along = (unit - cumulative[after - 1]) / (cumulative[after] - cumulative[after - 1])
         fraction = fractions[after - 1] + along * (fractions[after] - fractions[after - 1])
-        ratio = math.exp(dice.uniform("ratio", _log_ratios(fraction, width / height, as_tuple(self.ratio))))
+        ratio = math.exp(dice.uniform("ratio", _log_ratios(fraction, aspect, ratios)))
         area = fraction * height * width
-        crop_height = min(max(round(math.sqrt(area / ratio)), 1), height)
-        crop_width = min(max(round(math.sqrt(area * ratio)), 1), width)
+        crop_height = min(round(math.sqrt(area / ratio)) or 1, height)
+        crop_width = min(round(math.sqrt(area * ratio)) or 1, width)
         return draw_window(dice, scene.size, crop_height, crop_width)
 
 
@@ -163,7 +165,7 @@ class RandomSizedCrop(ResizedCropBase):
 
 
 def _scale_sides(size: tuple[int, ...], new: int, old: int) -> tuple[int, ...]:
-    return tuple(max(side * new // old, 1) for side in size)
+    return tuple([side * new // old or 1 for side in size])
 
 
 def _log_ratios(fraction: float, aspect: float, ratio: tuple[float, ...]) -> tuple[float, float]:
