@@ -17,7 +17,7 @@ VOLUME = (5, *PICTURE)
 # With gaps, so that a blend of two ids is never an id.
 CLASSES = {0: "background", 7: "cat", 50: "dog", 200: "bird"}
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+needs_cuda = pytest.mark.cuda
 
 
 def require_recent_torchvision() -> None:
@@ -121,7 +121,8 @@ def make_sample(
 
 
 def tensors_of(sample: va.Sample) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(list(vars(sample).values())) if isinstance(leaf, Tensor)]
+    fields = [tuple(each) if isinstance(each, tuple) else each for each in vars(sample).values()]
+    return [leaf for leaf in tree_leaves(fields) if isinstance(leaf, Tensor)]
 
 
 def assert_same(first: va.Sample, second: va.Sample) -> None:

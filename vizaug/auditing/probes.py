@@ -179,7 +179,7 @@ class Probes:
         sample, unflagged = self.sample, torch.zeros(len(centres), dtype=torch.bool)
         boxes = torch.cat([centres - radius, centres + radius], dim=1).clamp(min=0)
         # A box follows its outline, so outlines would hide what happens to an object that has none.
-        has_outlines = sample.instances is not None and all(item is not None for item in sample.instances)
+        has_outlines = sample.instances is not None and None not in sample._outlines
         return probe._replace_unchecked(
             boxes=None if sample.boxes is None else boxes.minimum(torch.tensor(sample.size[::-1] * 2)),
             box_labels=None if sample.boxes is None else torch.arange(len(boxes)),

@@ -13,13 +13,12 @@ from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.instances import Instances, Outline, StoredOutline
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample_checks import as_table, validate_fields
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import as_tensor, dtype_name
 
-# One object's shape: a mask of the image's size, polygons of (x, y) corners, or None.
-Outline = Tensor | Sequence[Tensor] | None
 # The value of black or of white: one number for all channels, or a (C,) tensor.
 RangeBound = float | Tensor
 # The fields of a Sample that have a row for each object.
@@ -30,7 +29,7 @@ _STACKED_FIELDS = ("image", "mask", "label")
 @plain_signature
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
-    """An image and its labels. It is immutable. NumPy arrays become tensors, and nothing is copied.
+    """An image and its labels. It is immutable. NumPy arrays become tensors that share their memory.
 
     Row i of `boxes`, `box_labels`, `keypoints`, `instances`, `crowd` and `difficult` describes object i.
     Coordinates are (x, y) in pixels from the top left corner, so the first pixel's centre is (0.5, 0.5). In a
@@ -42,7 +41,8 @@ class Sample:
         boxes: (N, 4) as x0, y0, x1, y1; (N, 6) in a volume.
         box_labels: (N,) class ids.
         keypoints: (N, K, 3) as x, y, visible; (N, K, 4) in a volume.
-        instances: Each object's outline: a mask, a sequence of (P, 2) polygons, or None.
+        instances: Each object's outline: a mask of the image's size, a sequence of (P, 2) polygons, or None.
+            Only the part of a mask within its bounding box is kept, and indexing pads that to full size.
         crowd: (N,) bool: the row stands for many objects, as COCO's `iscrowd`.
         difficult: (N,) bool, as Pascal VOC's flag of that name.
         flip_idx: For each of the K keypoints, the one that takes its place in a mirror image.
@@ -126,6 +126,11 @@ class Sample:
     @property
     def _on_mps(self) -> bool:
         return self.image.is_mps
+
+    @property
+    def _outlines(self) -> tuple[StoredOutline, ...]:
+        """`instances` without making full-size masks. Empty if it is None."""
+        return Instances(self.instances).stored if self.instances else ()
 
     def _flags_for(self, boxes: object) -> dict[str, Tensor | None]:
         """`crowd` and `difficult` for new boxes, matched to the old ones by their coordinates."""
@@ -285,9 +290,11 @@ default_collate_fn_map[Sample] = lambda samples, *, collate_fn_map=None: SampleB
 
 
 def _map_tensors(value: object, change: Callable[[Tensor], Tensor]) -> object:
-    """Applies `change` to one field of a Sample: a tensor, or the tensors directly within a tuple."""
+    """Applies `change` to one field of a Sample: a tensor, instance masks, or the tensors in a tuple."""
     if isinstance(value, Tensor):
         return change(value)
+    if isinstance(value, Instances):
+        return value.map_masks(change)
     if isinstance(value, tuple) and any(isinstance(part, Tensor) for part in value):
         return tuple(change(part) if isinstance(part, Tensor) else part for part in value)
     return value

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.instance_mask import InstanceMask
+from vizaug.core.instances import Instances, StoredOutline
 from vizaug.core.seeds import require_int
 from vizaug.core.tensors import as_tensor, default_range
 from vizaug.core.value_range import DefaultRange
@@ -115,7 +117,8 @@ def _checked_objects(sample: SimpleNamespace, size: tuple[int, ...]) -> dict[str
     if sample.keypoints is not None:
         rows["keypoints"] = as_table(sample.keypoints, "keypoints", ("N", "K", rank + 1))
     if sample.instances is not None:
-        rows["instances"] = tuple(_checked_outline(outline, size) for outline in sample.instances)
+        outlines = sample.instances.stored if isinstance(sample.instances, Instances) else sample.instances
+        rows["instances"] = Instances(_checked_outline(outline, size) for outline in outlines)
     for name in ("crowd", "difficult"):
         if (flags := getattr(sample, name)) is not None:
             rows[name] = as_table(flags, name, ("N",), torch.bool)
@@ -135,18 +138,19 @@ def _checked_flip_idx(flip_idx: Sequence[int] | None, keypoints: Tensor | None) 
     return order
 
 
-def _checked_outline(outline: object, size: tuple[int, ...]) -> Tensor | tuple[Tensor, ...] | None:
+def _checked_outline(outline: object, size: tuple[int, ...]) -> StoredOutline:
     if outline is None:
         return None
     if isinstance(outline, Sequence):
         return tuple(as_table(polygon, "polygon", ("P", 2)).cpu() for polygon in outline)
-    mask = as_tensor(outline, "instance mask")
-    if tuple(mask.shape) != size:
+    if not isinstance(outline, InstanceMask):
+        outline = InstanceMask.from_dense(as_tensor(outline, "instance mask"))
+    if outline.size != size:
         raise InputError(
-            f"An instance mask is {format_size(tuple(mask.shape))}, but the image's size is "
+            f"An instance mask is {format_size(outline.size)}, but the image's size is "
             f"{format_size(size)}. An object's polygons go in a list, even if there is only one."
         )
-    return mask
+    return outline
 
 
 def _as_numbers(value: object, what: str, dtype: torch.dtype | None = None) -> Tensor:

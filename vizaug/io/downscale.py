@@ -1,6 +1,7 @@
 """Shrinks a large image together with its mask and objects."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from vizaug.core.errors import format_size
-from vizaug.core.sample import Outline
+from vizaug.core.instance_mask import InstanceMask, MaskCrop
+from vizaug.core.instances import StoredOutline
 from vizaug.core.tensors import working_dtype
 from vizaug.io.loading import LoadResult
 from vizaug.io.masks import RawMask
@@ -25,10 +27,11 @@ def downscale_sample(loaded: LoadResult, max_pixels: int) -> LoadResult:
     if size == sample.size:
         return loaded
     scale = torch.tensor([size[1] / sample.size[1], size[0] / sample.size[0]])
+    kept = _nearest_indices(sample.size, size)
 
-    def scale_outline(instance: Outline) -> Outline:
-        if isinstance(instance, Tensor):
-            return _resize_nearest(instance, size)
+    def scale_outline(instance: StoredOutline) -> StoredOutline:
+        if isinstance(instance, InstanceMask):
+            return instance.with_crops((_resize_crop(crop, kept) for crop in instance.crops), size)
         return None if instance is None else [polygon * scale for polygon in instance]
 
     small = sample.replace(
@@ -38,7 +41,7 @@ def downscale_sample(loaded: LoadResult, max_pixels: int) -> LoadResult:
         keypoints=None if sample.keypoints is None else sample.keypoints * torch.cat([scale, torch.ones(1)]),
         instances=None
         if sample.instances is None
-        else [scale_outline(instance) for instance in sample.instances],
+        else [scale_outline(instance) for instance in sample._outlines],
     )
     labels = " with its labels" if sample.mask is not None or sample.object_count else ""
     sizes = f"from {format_size(sample.size)} to {format_size(size)}"
@@ -70,8 +73,20 @@ def _resize_bilinear(image: Tensor, size: tuple[int, ...]) -> Tensor:
 def _resize_nearest(plane: Plane, size: tuple[int, ...]) -> Plane:
     if isinstance(plane, Tensor):  # torch cannot index every dtype
         return torch.from_numpy(_resize_nearest(plane.numpy(), size))
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(plane.shape, size, strict=True)
-    )
+    rows, columns = _nearest_indices(plane.shape, size)
     resized: np.ndarray = plane.take(rows, 0).take(columns, 1)
     return resized
+
+
+def _resize_crop(crop: MaskCrop, kept: Sequence[np.ndarray]) -> MaskCrop:
+    pixels, start = crop.pixels.numpy(), []
+    for axis, indices in enumerate(kept):
+        first, stop = indices.searchsorted([crop.start[axis], crop.stop[axis]]).tolist()
+        pixels = pixels.take(indices[first:stop] - crop.start[axis], axis)
+        start.append(first)
+    return MaskCrop(tuple(start), torch.from_numpy(pixels))
+
+
+def _nearest_indices(old_size: Sequence[int], size: Sequence[int]) -> list[np.ndarray]:
+    """The rows and the columns that are kept."""
+    return [(2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(old_size, size, strict=True)]

@@ -1,5 +1,6 @@
 """Selects, concatenates and occludes a sample's objects, for the steps that filter boxes or mix samples."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.instance_mask import InstanceMask, MaskCrop
+from vizaug.core.instances import Instances
 from vizaug.core.sample import OBJECT_FIELDS, Sample
 from vizaug.core.tensors import upload, view_as_dtype, view_as_signed
 from vizaug.core.transfer import cached_constant
@@ -27,7 +30,7 @@ def select_objects(sample: Sample, rows: Sequence[int]) -> Sample:
         if (table := getattr(sample, name)) is not None:
             fields[name] = table.index_select(0, upload(rows, table.device, torch.int64))
     if sample.instances is not None:
-        fields["instances"] = tuple(sample.instances[row] for row in rows)
+        fields["instances"] = Instances(map(sample._outlines.__getitem__, rows))
     return sample._replace_unchecked(**fields)
 
 
@@ -56,8 +59,8 @@ def concat_objects(sample: Sample, other: Sample) -> Sample:
             )
         fields[name] = torch.cat([first, second])
     if sample.instances is not None or other.instances is not None:
-        fields["instances"] = tuple(
-            outline for part in (sample, other) for outline in part.instances or (None,) * part.object_count
+        fields["instances"] = Instances(
+            outline for part in (sample, other) for outline in part._outlines or (None,) * part.object_count
         )
     return sample._replace_unchecked(**fields)
 
@@ -93,19 +96,24 @@ def occlude_objects(sample: Sample, region: Tensor) -> Sample:
 
 
 def _occlude_instance_masks(sample: Sample, region: Tensor) -> Sample:
-    masks = {row: mask for row, mask in enumerate(sample.instances or ()) if isinstance(mask, Tensor)}
+    outlines = list(sample._outlines)
+    masks = {row: mask for row, mask in enumerate(outlines) if isinstance(mask, InstanceMask) and mask.crops}
     if not masks:
         return sample
-    visible = {
-        row: view_as_dtype(view_as_signed(mask) * ~region.to(mask.device), mask.dtype)
-        for row, mask in masks.items()
-    }
-    instances = tuple(visible.get(row, outline) for row, outline in enumerate(sample.instances or ()))
+    uncovered, visible, is_covered = ~region, [], []
+    for row, mask in masks.items():
+        crops, losses = [], []
+        for crop in mask.crops:
+            before = view_as_signed(crop.pixels)
+            after = before * uncovered[crop.slices].to(mask.device)
+            crops.append(MaskCrop(crop.start, view_as_dtype(after, mask.dtype)))
+            losses.append((before.bool() != after.bool()).any().to(region.device))
+        visible.append(mask.with_crops(crops))
+        outlines[row] = visible[-1]
+        is_covered.append(functools.reduce(torch.logical_or, losses))
     if (boxes := sample.boxes) is not None:
         index = upload(list(masks), boxes.device, torch.int64)
-        before = torch.stack([mask.bool() for mask in masks.values()]).to(boxes.device)
-        after = before & ~region.to(boxes.device)
-        is_covered = (before != after).flatten(1).any(1, keepdim=True)
-        fitted = fit_boxes_to_masks(boxes[index], after)
-        boxes = boxes.index_copy(0, index, fitted.where(is_covered, boxes[index]))
-    return sample._replace_unchecked(instances=instances, boxes=boxes)
+        fitted = fit_boxes_to_masks(boxes[index], visible)
+        fitted = fitted.where(torch.stack(is_covered).to(boxes.device)[:, None], boxes[index])
+        boxes = boxes.index_copy(0, index, fitted)
+    return sample._replace_unchecked(instances=Instances(outlines), boxes=boxes)

@@ -7,14 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vizaug.core.sample import Outline
+from vizaug.core.instance_mask import InstanceMask, MaskCrop
+from vizaug.core.instances import StoredOutline
+from vizaug.core.tensors import upload, view_as_signed
 from vizaug.core.transfer import TransferBuffer, cached_constant
 from vizaug.core.warp import Warp, prepare_point_warp
-from vizaug.pipeline.grouping import group_by
+from vizaug.ops.mask_crops import bucket_by_shape, read_crops, window_coordinates
 
 
 def prepare_box_tightening(
-    outlines: Sequence[Sequence[Outline]], warps: Sequence[Warp], count: int, transfer: TransferBuffer
+    outlines: Sequence[Sequence[StoredOutline]], warps: Sequence[Warp], count: int, transfer: TransferBuffer
 ) -> Callable[[Tensor, Tensor], Tensor]:
     """Returns a function of the (B, count, 2 * rank) boxes before and after B warps with equal keys.
 
@@ -26,24 +28,23 @@ def prepare_box_tightening(
     masks = {}
     for row, sample_outlines in enumerate(outlines):
         for slot, outline in enumerate(sample_outlines, start=row * count):
-            if isinstance(outline, Tensor):
+            if isinstance(outline, InstanceMask):
                 masks[slot] = outline
             elif outline is not None:
                 corners = np.concatenate([np.empty((0, 2)), *(polygon.numpy() for polygon in outline)])
                 limits[slot, :2] = corners.min(0, initial=np.inf)
                 limits[slot, rank : rank + 2] = corners.max(0, initial=-np.inf)
     polygon_limits = transfer.add(limits, torch.float32)
-    groups = group_by(masks, lambda slot: (masks[slot].shape, masks[slot].dtype, masks[slot].device))
-    indices = [transfer.add(slots, torch.int64) for slots in groups]
+    mask_slots = transfer.add(list(masks), torch.int64)
     warp_points = prepare_point_warp(warps, transfer)
     keeps_axes = all(move.axes is not None for move in warps[0]._moves)
 
     def tighten(before: Tensor, after: Tensor) -> Tensor:
         boxes = after.flatten(0, 1)
         tight = _intersect(boxes, polygon_limits().to(boxes.dtype))
-        for slots, index in zip(groups, indices, strict=True):
-            stacked = torch.stack([masks[slot] for slot in slots]).to(boxes.device)
-            tight = tight.index_copy(0, index(), fit_boxes_to_masks(boxes[index()], stacked))
+        if masks:
+            fitted = fit_boxes_to_masks(boxes[mask_slots()], list(masks.values()))
+            tight = tight.index_copy(0, mask_slots(), fitted)
         tight = tight.view(after.shape)
         low, high = before[:, :, None].chunk(2, dim=-1)
         corner_weights = cached_constant(
@@ -58,22 +59,45 @@ def prepare_box_tightening(
     return tighten
 
 
-def fit_boxes_to_masks(boxes: Tensor, masks: Tensor) -> Tensor:
-    """Shrinks (N, 2 * rank) boxes to their (N, *size) masks. An empty mask gives a box of no area."""
-    rank = masks.ndim - 1
-    edges = [torch.arange(side, device=masks.device) for side in masks.shape[:0:-1]]
+def fit_boxes_to_masks(boxes: Tensor, masks: Sequence[InstanceMask]) -> Tensor:
+    """Shrinks (N, 2 * rank) boxes to their N masks. An empty mask gives a box of no area."""
+    crops = [crop for mask in masks for crop in mask.crops]
+    rows = [row for row, mask in enumerate(masks) for _ in mask.crops]
+    lows = upload([mask.size[::-1] for mask in masks], boxes.device)
+    highs = torch.zeros_like(lows)
+    for bucket in bucket_by_shape(crops, [pixels.shape for _, pixels in crops]):
+        table = upload([(rows[at], *crops[at].start) for at in bucket], boxes.device, torch.int64)
+        filled = _stack_padded([crops[at] for at in bucket]).to(boxes.device)
+        low, high = _bounds_within(boxes[table[:, 0]], filled, table[:, 1:])
+        index = table[:, :1].expand_as(low)
+        lows, highs = lows.scatter_reduce(0, index, low, "amin"), highs.scatter_reduce(0, index, high, "amax")
+    return _intersect(boxes, torch.cat([lows, highs], dim=1).to(boxes.dtype))
+
+
+def _stack_padded(crops: Sequence[MaskCrop]) -> Tensor:
+    """The crops as one bool tensor, padded at their ends."""
+    shapes = {pixels.shape for _, pixels in crops}
+    if len(shapes) == 1:
+        return torch.stack([view_as_signed(pixels) for _, pixels in crops]).bool()
+    starts = upload([start for start, _ in crops], crops[0].pixels.device, torch.int32)
+    return read_crops(crops, window_coordinates(starts, np.max(list(shapes), axis=0).tolist())).bool()
+
+
+def _bounds_within(boxes: Tensor, filled: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
+    """The (K, rank) minima and maxima of the pixels of K crops that lie in `boxes`. Infinite for none."""
+    rank = filled.ndim - 1
+    edges = window_coordinates(starts.float(), filled.shape[1:])[::-1]
+    ends = boxes.T[..., *(None,) * rank].unbind()
     # Only within the box, since a reflecting border shows an object more than once.
-    filled = masks.bool()
     for coordinate, edge in enumerate(edges):
-        in_box = (edge + 1 > boxes[:, coordinate, None]) & (edge < boxes[:, rank + coordinate, None])
-        filled = filled & in_box.view(-1, *(1,) * (rank - 1 - coordinate), len(edge), *(1,) * coordinate)
+        filled = filled & ((edge + 1 > ends[coordinate]) & (edge < ends[rank + coordinate]))
     lows, highs = [], []
     for coordinate, edge in enumerate(edges):
         others = [axis for axis in range(1, rank + 1) if axis != rank - coordinate]
         unused = filled.view(torch.uint8).amax(others) == 0
-        lows.append(edge.masked_fill(unused, len(edge)).amin(1))
-        highs.append((edge + 1).masked_fill(unused, 0).amax(1))
-    return _intersect(boxes, torch.stack(lows + highs, dim=1).to(boxes.dtype))
+        lows.append(edge.flatten(1).masked_fill(unused, torch.inf).amin(1))
+        highs.append(edge.flatten(1).masked_fill(unused, -torch.inf).amax(1))
+    return torch.stack(lows, dim=1), torch.stack(highs, dim=1) + 1
 
 
 def _intersect(boxes: Tensor, limits: Tensor) -> Tensor:

@@ -11,14 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vizaug.core.sample import Outline, Sample
-from vizaug.core.tensors import view_as_dtype, view_as_signed
+from vizaug.core.instance_mask import InstanceMask
+from vizaug.core.instances import Instances, StoredOutline
+from vizaug.core.sample import Sample
 from vizaug.core.transfer import TransferBuffer, TransferBuffers
 from vizaug.core.warp import Warp, prepare_box_warp, prepare_point_warp
-from vizaug.ops.resample_plan import plan_resample
 from vizaug.pipeline.grouping import group_by
 from vizaug.pipeline.stage import FusedStage, warp_of_stages
 from vizaug.pipeline.tight_boxes import prepare_box_tightening
+from vizaug.pipeline.warp_masks import warp_instance_masks
 
 
 def transform_objects(
@@ -30,11 +31,12 @@ def transform_objects(
     """
     fields: list[dict[str, Any]] = [{} for _ in samples]
     warps = {row: warp_of_stages(samples[row].size, chain) for row, chain in enumerate(stages) if chain}
-    outlines = {row: instances for row in warps if (instances := samples[row].instances)}
-    masks = _warp_instance_masks(outlines, stages, masks_together) if outlines else {}
+    outlines = {row: instances for row in warps if (instances := samples[row]._outlines)}
+    masks = {row: [each for each in outlines[row] if isinstance(each, InstanceMask)] for row in outlines}
+    masks = warp_instance_masks(masks, stages, masks_together) if masks else {}
     for row, warp in warps.items():
         if row in outlines:
-            fields[row]["instances"] = _warp_outlines(outlines[row], masks.get(row, ()), warp)
+            fields[row]["instances"] = _warp_outlines(outlines[row], masks[row], warp)
         if (affine := samples[row].affine) is not None and len(warp.source_size) == 3:
             fields[row]["affine"] = warp._output_affine(affine)
 
@@ -56,14 +58,14 @@ def transform_objects(
     return fields
 
 
-def _outlines_to_follow(source: Sample, changed: Mapping[str, Any]) -> list[Outline]:
+def _outlines_to_follow(source: Sample, changed: Mapping[str, Any]) -> list[StoredOutline]:
     """The warped outlines that boxes shrink to. An empty list of polygons counts as no outline."""
-    pairs = zip(source.instances or (), changed.get("instances", ()), strict=True)
-    return [new if isinstance(old, Tensor) or old else None for old, new in pairs]
+    pairs = zip(source._outlines, Instances(changed.get("instances", ())).stored, strict=True)
+    return [new if old else None for old, new in pairs]
 
 
 def _prepare_boxes(
-    warps: Sequence[Warp], outlines: Sequence[Sequence[Outline]], count: int, transfer: TransferBuffer
+    warps: Sequence[Warp], outlines: Sequence[Sequence[StoredOutline]], count: int, transfer: TransferBuffer
 ) -> Callable[[Tensor], Tensor]:
     warp_boxes = prepare_box_warp(warps, transfer)
     if all(outline is None for row in outlines for outline in row):
@@ -101,42 +103,19 @@ def _prepare_keypoints(warps: Sequence[Warp], transfer: TransferBuffer) -> Calla
     return warp_keypoints
 
 
-def _warp_outlines(outlines: Sequence[Outline], masks: Sequence[Tensor], warp: Warp) -> tuple[Outline, ...]:
+def _warp_outlines(outlines: Sequence[StoredOutline], masks: Sequence[InstanceMask], warp: Warp) -> Instances:
     """Warps the polygons among `outlines`, and takes their masks from `masks`, which are already warped."""
-    shapes = (outline for outline in outlines if outline is not None and not isinstance(outline, Tensor))
+    shapes = (
+        outline for outline in outlines if outline is not None and not isinstance(outline, InstanceMask)
+    )
     polygons = iter(warp._polygons_to_output([polygon for shape in shapes for polygon in shape]))
     remaining = iter(masks)
 
-    def next_outline(outline: Outline) -> Outline:
+    def next_outline(outline: StoredOutline) -> StoredOutline:
         if outline is None:
             return None
-        if isinstance(outline, Tensor):
-            return view_as_dtype(next(remaining).to(view_as_signed(outline).dtype), outline.dtype)
+        if isinstance(outline, InstanceMask):
+            return next(remaining)
         return tuple(polygon for polygon in islice(polygons, len(outline)) if polygon.shape[0])
 
-    return tuple(next_outline(outline) for outline in outlines)
-
-
-def _warp_instance_masks(
-    outlines: Mapping[int, Sequence[Outline]], stages: Sequence[Sequence[FusedStage]], together: bool
-) -> dict[int, Sequence[Tensor]]:
-    """Each sample's instance masks after its stages. Duplicates that padded the batch may follow them."""
-    masks = {row: [view_as_signed(m) for m in outlines[row] if isinstance(m, Tensor)] for row in outlines}
-    plans = {row: [plan_resample(stage.moves) for stage in stages[row]] for row in masks if masks[row]}
-
-    def batch_key(row: int) -> Hashable:
-        first, dtypes = masks[row][0], frozenset(mask.dtype for mask in masks[row])
-        pairs = zip(stages[row], plans[row], strict=True)
-        resamples = tuple((stage.batch_key(), plan.batch_key) for stage, plan in pairs)
-        # Counts in a group differ by under 2×, so padding to one crowded image cannot multiply the memory.
-        return len(masks[row]).bit_length(), first.shape, first.device, dtypes, resamples
-
-    results: dict[int, Sequence[Tensor]] = {}
-    for rows in group_by(plans, batch_key if together else lambda row: row):
-        most = max(len(masks[row]) for row in rows)
-        padded = [mask for row in rows for mask in (masks[row] * 2)[:most]]
-        stacked = torch.stack(padded).unflatten(0, (len(rows), most))
-        for position, stage in enumerate(stages[rows[0]]):
-            stacked = stage.resample_masks(stacked, [plans[row][position] for row in rows])
-        results.update((row, result.unbind()) for row, result in zip(rows, stacked.unbind(), strict=True))
-    return results
+    return Instances(map(next_outline, outlines))

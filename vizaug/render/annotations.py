@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
+from vizaug.core.instance_mask import InstanceMask
 from vizaug.core.sample import Sample
 from vizaug.render.class_stats import class_name
 from vizaug.render.display import to_numpy
@@ -28,13 +28,14 @@ def annotation_shapes(sample: Sample) -> Iterator[OverlayShape]:
     labels = None if sample.box_labels is None else sample.box_labels.tolist()
     boxes = None if sample.boxes is None else to_numpy(sample.boxes)
     keypoints = None if sample.keypoints is None else to_numpy(sample.keypoints)
-    for row in range(sample.object_count):
+    for row, outline in enumerate(sample._outlines or [None] * sample.object_count):
         class_id = labels[row] if labels else row + 1
         # Class 0's dark grey suits a background, but would make an object hard to see.
         colour = "#ffffff" if class_id == 0 else class_colour(class_id)
-        outline = None if sample.instances is None else sample.instances[row]
-        if isinstance(outline, Tensor):
-            yield OverlayShape(mask_edges(to_numpy(outline) != 0).reshape(-1, 2), "segments", "", colour, row)
+        if isinstance(outline, InstanceMask):
+            edges = (mask_edges(pixels.numpy()) + start[::-1] * 2 for start, pixels in outline.bool_crops())
+            points = np.concatenate([np.zeros((0, 4), np.int64), *edges]).reshape(-1, 2)
+            yield OverlayShape(points, "segments", "", colour, row)
         elif outline is not None:
             yield from (OverlayShape(to_numpy(polygon), "polygon", "", colour, row) for polygon in outline)
         if boxes is not None and (boxes[row, 2:] > boxes[row, :2]).all():

@@ -11,6 +11,7 @@ import numpy as np
 from cachetools import LRUCache
 from torch import Tensor
 
+from vizaug.core.instances import Instances
 from vizaug.io.datasets import Dataset
 from vizaug.pipeline.transform import Transform
 from vizaug.ui.dataset_store import DatasetStore
@@ -109,6 +110,8 @@ def count_bytes(value: object, counted: dict[int, int]) -> int:
             address, size = _allocation(value)
             total += max(size - counted.get(address, 0), 0)
             counted[address] = max(size, counted.get(address, 0))
+        elif isinstance(value, Instances):
+            pending += value.stored
         elif isinstance(value, dict | list | tuple):
             pending += value.values() if isinstance(value, dict) else value
         elif type(value).__module__.startswith(("vizaug.", "cachetools")):

@@ -115,6 +115,16 @@ def test_launches_and_uploads_do_not_grow_with_the_batch(name):
     assert 0 < large.uploads <= small.uploads
 
 
+def test_launches_for_masks_within_their_boxes_do_not_grow_with_the_batch():
+    masks = torch.zeros(6, SIDE, SIDE, dtype=torch.bool)
+    for row, mask in enumerate(masks):
+        mask[90 : 95 + 10 * row, 80 : 150 - 12 * row] = True
+    sample = va.Sample(masks[0].byte(), boxes=torch.ones(6, 4), instances=masks).to("meta")
+    small, large = (counted(va.RandomRotation((29, 30)), [sample] * count) for count in (32, 96))
+    assert 0 < large.launches <= small.launches * 1.1
+    assert 0 < large.uploads <= small.uploads
+
+
 @pytest.mark.parametrize("name", UPLOADS)
 def test_the_uploads_of_the_benchmark_s_recipes(name):
     assert traffic(name, 64).uploads == UPLOADS[name]

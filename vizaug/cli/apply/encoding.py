@@ -9,7 +9,9 @@ import pycocotools.mask
 import torch
 from torch import Tensor
 
-from vizaug.core.sample import Outline, Sample
+from vizaug.core.instance_mask import InstanceMask
+from vizaug.core.instances import StoredOutline
+from vizaug.core.sample import Sample
 from vizaug.core.tensors import can_hold
 from vizaug.io.writing import encode_image
 
@@ -47,7 +49,7 @@ def encode_yolo_labels(sample: Sample, category_ids: dict[int, int], keypoint_va
                 values += list(np.where(visible > 0, scaled, _MISSING_KEYPOINT).flat)
             else:
                 values += list(np.hstack([scaled, visible]).flat)
-        elif outline and not isinstance(outline, Tensor):
+        elif outline and not isinstance(outline, InstanceMask):
             values = list((outline[0].numpy() / extent).flat)
         numbers = (f"{value:.7g}" for value in np.round(values, 7))
         lines.append(" ".join([str(category_ids[class_id]), *numbers]) + "\n")
@@ -61,10 +63,11 @@ def to_coco_annotations(sample: Sample, category_ids: dict[int, int]) -> list[di
         sides = box[2:] - box[:2]
         row = {"category_id": category_ids[class_id], "bbox": _round_coordinates([*box[:2], *sides])}
         area = sides.prod()
-        if isinstance(outline, Tensor):
-            runs = pycocotools.mask.encode(np.asfortranarray(outline.bool().byte().numpy()))
-            row["segmentation"] = {"size": list(sample.size), "counts": runs["counts"].decode()}
-            area = outline.count_nonzero()
+        if isinstance(outline, InstanceMask):
+            counts, size = _run_lengths(outline), list(sample.size)
+            runs = pycocotools.mask.frPyObjects({"size": size, "counts": counts}, *size)
+            row["segmentation"] = {"size": size, "counts": runs["counts"].decode()}
+            area = sum(counts[1::2])
         elif outline:
             row["segmentation"] = [_round_coordinates(polygon.flatten()) for polygon in outline]
             area = sum(_polygon_area(polygon.double()) for polygon in outline)
@@ -81,19 +84,35 @@ def to_coco_annotations(sample: Sample, category_ids: dict[int, int]) -> list[di
     return rows
 
 
-def _visible_objects(sample: Sample) -> dict[int, tuple[int, np.ndarray, np.ndarray | None, Outline]]:
+def _visible_objects(sample: Sample) -> dict[int, tuple[int, np.ndarray, np.ndarray | None, StoredOutline]]:
     """By row, each object still in the picture: class, box, keypoints (zero where unseen) and outline."""
     if sample.boxes is None or sample.box_labels is None:
         return {}
-    objects = {}
+    objects, outlines = {}, sample._outlines
     for row, box in enumerate(sample.boxes.double().numpy()):
         points = None if sample.keypoints is None else sample.keypoints[row].double().numpy()
-        outline = None if sample.instances is None else sample.instances[row]
-        has_pixels = outline is None or bool(outline.any() if isinstance(outline, Tensor) else len(outline))
+        outline = outlines[row] if outlines else None
+        has_pixels = outline is None or bool(
+            outline.bool_crops() if isinstance(outline, InstanceMask) else outline
+        )
         if ((box[2:] > box[:2]).all() and has_pixels) or (points is not None and points[:, 2].any()):
             seen = None if points is None else np.where(points[:, 2:] > 0, points, 0)
             objects[row] = (int(sample.box_labels[row]), box, seen, outline)
     return objects
+
+
+def _run_lengths(mask: InstanceMask) -> list[int]:
+    """COCO's `counts`: alternating runs of 0 and 1, column by column, over the whole image."""
+    height, width = mask.size
+    switches = [np.zeros(0, np.int64)]
+    for (top, left), pixels in mask.bool_crops():
+        columns, rows = np.diff(pixels.numpy().T, prepend=False, append=False).nonzero()
+        switches.append((columns + left) * height + rows + top)
+    # A run that goes on in the next column has ended and started at the same place.
+    places, repeats = np.unique(np.concatenate(switches), return_counts=True)
+    places = places[(repeats == 1) & (places < height * width)]
+    counts: list[int] = np.diff(places, prepend=0, append=height * width).tolist()
+    return counts
 
 
 def _polygon_area(polygon: Tensor) -> float:

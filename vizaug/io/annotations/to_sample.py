@@ -1,23 +1,26 @@
 """Turns an image's annotation shapes into its sample's mask, boxes, keypoints and instances."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.instance_mask import InstanceMask, MaskCrop
+from vizaug.core.instances import StoredOutline
 from vizaug.core.limits import check_allocation
-from vizaug.core.sample import Outline, Sample
+from vizaug.core.sample import Sample
 from vizaug.io.annotations.class_table import ClassTable
 from vizaug.io.annotations.model import AnnotationShape, DecodeContext, ImageAnnotations
 from vizaug.io.notes import ReadWarning, prefix_notes
 from vizaug.io.raster import NumpyArray
 from vizaug.io.source import prefix_errors
-from vizaug.labels.rasterise import CroppedMask, Size, paint
+from vizaug.labels.rasterise import CroppedMask, Size, fill_polygon, paint
 
 Parts = Sequence[AnnotationShape]
+
+_OWN_MASKS = "The total of the objects' own masks"
 
 
 def apply_annotations(
@@ -38,7 +41,7 @@ def apply_annotations(
             _check_size(picture.size, context.size, sample.name or "the picture")
             if picture.names_other_image(sample.name):
                 context.warn(f"It describes {picture.name}. Check that this is {sample.name}.")
-        shapes = list(picture.shapes(context)) if picture else []
+        shapes = _collect_shapes(picture.shapes(context)) if picture else []
         mask = _paint_mask(shapes, table, context)
         objects = _build_objects(shapes, table, context, has_instances=mask is not None)
     sample = sample.replace(mask=mask, classes=dict(table.classes), ignore=table.ignore, **objects)
@@ -58,6 +61,17 @@ def _check_size(declared: Size | None, size: Size, name: str) -> None:
         f"Its labels are for a size of {format_size(declared)} (height × width), but {name} is "
         f"{format_size(size)}. {advice}"
     )
+
+
+def _collect_shapes(decoded: Iterable[AnnotationShape]) -> Parts:
+    """Checks memory as it goes, since a few bytes of run lengths can describe a large mask."""
+    shapes, nbytes = [], 0
+    for shape in decoded:
+        shapes.append(shape)
+        if isinstance(shape.outline, CroppedMask):
+            nbytes += shape.outline.pixels.nbytes
+            check_allocation(nbytes, _OWN_MASKS)
+    return shapes
 
 
 def _paint_mask(shapes: Parts, table: ClassTable, context: DecodeContext) -> NumpyArray | None:
@@ -91,8 +105,6 @@ def _build_objects(
     shapes: Parts, table: ClassTable, context: DecodeContext, has_instances: bool
 ) -> dict[str, Any]:
     objects = _group_shapes(shapes, table)
-    pixel_outlines = sum(any(isinstance(part.outline, CroppedMask) for part in parts) for parts in objects)
-    check_allocation(pixel_outlines * math.prod(context.size), "The stack of the objects' own masks")
     keypoints = _build_keypoints(objects, table.keypoint_count, context.size)
     flip_idx = None
     if keypoints is not None and table.flip_order:
@@ -104,7 +116,7 @@ def _build_objects(
         "flip_idx": flip_idx,
         "crowd": [parts[0].is_crowd for parts in objects] if table.has_crowd else None,
         "difficult": [parts[0].is_difficult for parts in objects] if table.has_difficult else None,
-        "instances": [_build_instance(parts, context.size) for parts in objects] if has_instances else None,
+        "instances": _build_instances(objects, context.size) if has_instances else None,
     }
 
 
@@ -161,12 +173,23 @@ def _build_keypoints(objects: Sequence[Parts], count: int, size: Size) -> torch.
     return torch.from_numpy(keypoints)
 
 
-def _build_instance(parts: Parts, size: Size) -> Outline:
+def _build_instances(objects: Sequence[Parts], size: Size) -> list[StoredOutline]:
+    instances, nbytes = [], 0
+    for parts in objects:
+        instances.append(outline := _build_instance(parts, size))
+        if isinstance(outline, InstanceMask):  # the box around an object's parts can be far larger than they
+            nbytes += sum(pixels.nbytes for _, pixels in outline.crops)
+            check_allocation(nbytes, _OWN_MASKS)
+    return instances
+
+
+def _build_instance(parts: Parts, size: Size) -> StoredOutline:
     outlines = [part.outline for part in parts if part.outline is not None]
     if not any(isinstance(outline, CroppedMask) for outline in outlines):
         polygons = [polygon for outline in outlines for polygon in outline]
         return [torch.tensor(polygon, dtype=torch.float32) for polygon in polygons] or None
-    mask = np.zeros(size, bool)
+    pieces: list[CroppedMask] = []
     for outline in outlines:
-        paint(mask, outline, 1)
-    return torch.from_numpy(mask)
+        pieces += [outline] if isinstance(outline, CroppedMask) else [fill_polygon(p, size) for p in outline]
+    crops = (MaskCrop((top, left), torch.from_numpy(pixels.copy())) for top, left, pixels in pieces)
+    return InstanceMask.from_crops(size, torch.bool, torch.device("cpu"), crops)

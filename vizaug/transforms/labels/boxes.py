@@ -1,13 +1,15 @@
 """Steps that drop or refit bounding boxes."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated
 
 import torch
 from torch import Tensor
 
-from vizaug.core.sample import Outline
+from vizaug.core.instance_mask import InstanceMask
+from vizaug.core.instances import StoredOutline
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload, working_dtype
 from vizaug.core.transfer import cached_constant
@@ -15,6 +17,7 @@ from vizaug.pipeline.controls import Chance, Number
 from vizaug.pipeline.edit_objects import select_objects
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import SampleState, Scene, resample_pending
+from vizaug.pipeline.tight_boxes import fit_boxes_to_masks
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Transform
 
@@ -65,7 +68,7 @@ class SanitizeBoundingBoxes(Transform):
 
     def _min_visibilities(self, state: SampleState, device: torch.device) -> float | Tensor:
         """The fraction of each object's box that must be visible."""
-        outlines = state.base_sample.instances if state.base_sample else None
+        outlines = state.base_sample._outlines if state.base_sample else None
         if self.min_outline_visibility is None or not outlines:
             return self.min_visibility
         with_outline = self.min_outline_visibility
@@ -103,8 +106,7 @@ class FitBoundingBoxes(Transform):
         for state in states:
             sample = state.sample()
             assert sample.boxes is not None
-            rows = zip(sample.instances or (), sample.boxes, strict=True)
-            fitted = torch.stack([_fit_box(outline, box) for outline, box in rows])
+            fitted = _fit_boxes(sample._outlines, sample.boxes)
             # A box that a crop or a paste has emptied must not be restored from its outline.
             low, high = sample.boxes.chunk(2, dim=1)
             state.replace_labels(
@@ -127,15 +129,19 @@ def _box_areas(state: SampleState) -> tuple[Tensor, Tensor]:
     return (high - low).prod(1), (points.amax(1) - points.amin(1)).prod(1)
 
 
-def _fit_box(outline: Outline, box: Tensor) -> Tensor:
-    if outline is None:
-        return box
-    if not isinstance(outline, Tensor):
-        corners = torch.cat(list(outline)) if outline else torch.zeros(1, 2)
-        return torch.cat([corners.amin(0), corners.amax(0)]).to(box)
-    filled = outline.bool()
-    ends = []
-    for axis in reversed(range(filled.ndim)):
-        used = filled.movedim(axis, 0).flatten(1).any(1).byte()
-        ends.append(torch.stack([used.argmax(), len(used) - used.flip(0).argmax()]))
-    return (torch.stack(ends, dim=1).flatten() * filled.any()).to(box)
+def _fit_boxes(outlines: Sequence[StoredOutline], boxes: Tensor) -> Tensor:
+    """The box around each outline, zeros if that is empty, and the given box if there is none."""
+    fitted, masks = list(boxes.unbind()), {}
+    for row, outline in enumerate(outlines):
+        if isinstance(outline, InstanceMask):
+            masks[row] = outline
+        elif outline is not None:
+            corners = torch.cat(list(outline)) if outline else torch.zeros(1, 2)
+            fitted[row] = torch.cat([corners.amin(0), corners.amax(0)]).to(boxes)
+    if masks:
+        canvases = upload([(0,) * len(mask.size) + mask.size[::-1] for mask in masks.values()], boxes.device)
+        tight = fit_boxes_to_masks(canvases, list(masks.values()))
+        low, high = tight.chunk(2, dim=1)
+        for row, box in zip(masks, (tight * (high > low).all(1, keepdim=True)).to(boxes), strict=True):
+            fitted[row] = box
+    return torch.stack(fitted)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.instance_mask import InstanceMask
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
 from vizaug.labels.rasterise import paint
@@ -62,11 +63,10 @@ class CopyPaste(MixingTransform):
         """`source` with only the objects to paste, and the pixels to paste."""
         dice = Dice(drawn["choice_seed"], 0, "")
         region = torch.zeros(source.size, dtype=torch.bool, device=source.image.device)
-        outlines = {row: outline for row, outline in enumerate(source.instances or ()) if outline is not None}
+        outlines = {row: outline for row, outline in enumerate(source._outlines) if outline is not None}
         if outlines or source.mask is None:
             rows = [row for row in outlines if dice.chance(str(row), self.share)]
-            for row in rows:
-                region |= _outline_mask(outlines[row], source.size).to(region.device)
+            _add_outlines(region, [outlines[row] for row in rows])
             return select_objects(source, rows), region
         ids = []
         for class_id, pixels in _class_masks(source):
@@ -89,9 +89,16 @@ def _class_masks(sample: Sample) -> Iterator[tuple[int, Tensor]]:
         yield class_id, ids == class_id
 
 
-def _outline_mask(outline: Tensor | Sequence[Tensor], size: tuple[int, ...]) -> Tensor:
-    if isinstance(outline, Tensor):
-        return outline.bool()
-    canvas = np.zeros(size[-2:], dtype=np.bool_)
-    paint(canvas, [polygon.detach().double().numpy() for polygon in outline], 1)
-    return torch.from_numpy(canvas)
+def _add_outlines(region: Tensor, outlines: Sequence[InstanceMask | Sequence[Tensor]]) -> None:
+    """Sets the outlines' pixels in a bool region."""
+    polygons = []
+    for outline in outlines:
+        if isinstance(outline, InstanceMask):
+            for crop in outline.crops:
+                region[crop.slices].logical_or_(crop.pixels.bool().to(region.device))
+        else:
+            polygons += [polygon.detach().double().numpy() for polygon in outline]
+    if polygons:
+        canvas = np.zeros(region.shape[-2:], dtype=np.bool_)
+        paint(canvas, polygons, 1)
+        region |= torch.from_numpy(canvas).to(region.device)

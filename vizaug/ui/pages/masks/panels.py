@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import format_size
+from vizaug.core.instance_mask import InstanceMask
 from vizaug.core.sample import Sample
 from vizaug.core.text import percent, pluralise
 from vizaug.io.masks import RawMask
@@ -115,12 +116,13 @@ def _flag_panel(title: str, is_set: Tensor, more: str = "") -> Panel:
 def overlap_mask(sample: Sample) -> Tensor:
     """(H, W), true where more than one object's outline holds the pixel's centre."""
     first, last = np.zeros((2, *sample.size), np.int32)
-    rows = [(row, outline) for row, outline in enumerate(sample.instances or (), 1) if outline is not None]
+    rows = [(row, outline) for row, outline in enumerate(sample._outlines, 1) if outline is not None]
     # Painted in both orders, a pixel of one object alone ends with the same number.
     for canvas, order in ((last, rows), (first, rows[::-1])):
         for row, outline in order:
-            if isinstance(outline, Tensor):
-                canvas[to_numpy(outline) != 0] = row
+            if isinstance(outline, InstanceMask):
+                for crop in outline.bool_crops():
+                    canvas[crop.slices][crop.pixels.numpy()] = row
             else:
                 paint(canvas, [to_numpy(polygon).astype(np.float64) for polygon in outline], row)
     return torch.from_numpy(first != last)
