@@ -41,14 +41,10 @@ def speed_up(times: dict[str, float], rivals: Sequence[str]) -> float:
 
 def print_times(times: dict[str, dict[str, float]], rivals: Sequence[str]) -> None:
     libraries = list(dict.fromkeys(library for row in times.values() for library in row))
-    rows = [
-        [
-            recipe,
-            *(f"{row[name]:.3f}" if name in row else "" for name in libraries),
-            f"{speed_up(row, rivals):.2f} ×",
-        ]
-        for recipe, row in times.items()
-    ]
+    rows = []
+    for recipe, row in times.items():
+        cells = [f"{row[name]:.{3 if row[name] < 10 else 1}f}" if name in row else "" for name in libraries]
+        rows.append([recipe, *cells, f"{speed_up(row, rivals):.2f} ×" if row.keys() & rivals else ""])
     print_table(["Recipe, ms", *libraries, "Speed-up"], rows)
 
 

@@ -24,10 +24,10 @@ def _standard(*geometry: A.BasicTransform, **options: object) -> A.Compose:
 
 
 def _elastic() -> A.BasicTransform:
-    """Moves pixels as far as torchvision's alpha of 50 and sigma of 5 do."""
+    """Moves pixels about as far as torchvision's alpha of 50 and sigma of 5 do."""
     if A.__version__ == "2.0.8":
         return A.ElasticTransform(25, 5, approximate=True, noise_distribution="uniform", p=1)
-    return A.ElasticTransform((0.006, 0.006), p=1)  # AlbumentationsX has only a coarse spline
+    return A.ElasticTransform((0.008, 0.008), p=1)  # AlbumentationsX has only a coarse spline
 
 
 _PHOTOMETRIC = {

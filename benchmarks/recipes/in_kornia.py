@@ -1,9 +1,13 @@
+import warnings
+
 import kornia.augmentation as K
 import torch
 from torch import Tensor
 
 from benchmarks.inputs import Inputs, as_tensor
 from benchmarks.recipes import AFFINE, BAND_MEAN, BAND_STD, MEAN, SCALE, STD, Call
+
+warnings.filterwarnings("ignore", '"bbox_xyxy" reads|Default grid_sample')  # about half a pixel
 
 
 def _standard(*geometry: torch.nn.Module, labels: tuple[str, ...] = ()) -> K.AugmentationSequential:

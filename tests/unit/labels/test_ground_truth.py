@@ -9,7 +9,6 @@ import torch
 from PIL import Image
 from support import OneDevice, needs_cuda, noise
 from torch.testing import assert_close
-from torchvision.transforms import functional as torchvision
 
 import vizaug as va
 
@@ -139,6 +138,7 @@ def test_argmax_needs_planes(shape):
 
 @pytest.mark.parametrize("mode", ["1", "L", "P", "LA", "RGB", "YCbCr", "HSV", "RGBA", "CMYK", "I", "F"])
 def test_to_tensor_agrees_with_torchvision(mode):
+    torchvision = pytest.importorskip("torchvision.transforms.functional")
     picture = Image.fromarray(noise(5, 7, 3, dtype=torch.uint8).numpy()).convert(mode)
     assert_close(va.to_tensor(picture), torchvision.to_tensor(picture), rtol=0, atol=0)
 

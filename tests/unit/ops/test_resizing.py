@@ -4,7 +4,6 @@ import itertools
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -34,6 +33,7 @@ def by_pillow(image, size, mode):
 
 
 def by_opencv(image, size, mode):
+    cv2 = pytest.importorskip("cv2")
     flags = (cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT, cv2.INTER_LINEAR, cv2.INTER_CUBIC)
     return torch.from_numpy(cv2.resize(image.numpy(), size[::-1], interpolation=flags[MODES.index(mode)]))
 

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support import make_sample, noise
+from support import make_sample, needs_cuda, noise
 
 import vizaug as va
 from vizaug.pipeline import timing
@@ -116,7 +116,7 @@ def test_the_clock_waits_for_a_gpu(monkeypatch):
     assert list(map(str, waited)) == ["cuda:1", "mps"]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="No CUDA device")
+@needs_cuda
 def test_a_card_and_the_cpu_are_both_measured():
     speed = timing.measure_speed(va.Compose([va.RandomRotation(9)]), SAMPLE, ["cuda:0", "cpu"], seconds=0)
     assert speed.stage_batch == 8
