@@ -20,7 +20,7 @@ from vizaug.core.value_range import DefaultRange
 def check_image_and_mask(image: Tensor, mask: Tensor | None) -> None:
     """Raises unless the image is channels first and the mask has its spatial size and device."""
     shape = tuple(image.shape)
-    if not 2 <= image.ndim <= 4 or 0 in shape:
+    if not 2 <= len(shape) <= 4 or 0 in shape:
         raise InputError(
             f"The image must be (H, W), (C, H, W) or (C, D1, D2, D3) and not empty, but is {shape}. "
             "A stack of images goes to .batch()."
@@ -29,22 +29,22 @@ def check_image_and_mask(image: Tensor, mask: Tensor | None) -> None:
         raise InputError("The image must hold real numbers, but is complex.")
     if mask is None:
         return
-    if mask.ndim < 2:
+    mask_shape = tuple(mask.shape)
+    if len(mask_shape) < 2:
         raise InputError(
-            f"The second argument is the mask, but its shape is {tuple(mask.shape)}. A picture's class goes "
+            f"The second argument is the mask, but its shape is {mask_shape}. A picture's class goes "
             "in Sample(image, label=...). Several go to .batch(), as (images, labels) or a list of Samples."
         )
-    size = shape if image.ndim == 2 else shape[1:]
-    if tuple(mask.shape[-len(size) :]) != size or mask.ndim > len(size) + 1:
-        looks_channels_last = image.ndim == 3 and shape[:2] == tuple(mask.shape[:2])
+    size = shape if len(shape) == 2 else shape[1:]
+    if size not in (mask_shape, mask_shape[1:]):
+        looks_channels_last = len(shape) == 3 and shape[:2] == mask_shape[:2]
         advice = (
             "Images are channels first: pass image.permute(2, 0, 1)."
             if looks_channels_last
             else "Give them the same spatial size."
         )
         raise InputError(
-            f"The mask is {format_size(tuple(mask.shape))}, but the image's size is {format_size(size)}. "
-            + advice
+            f"The mask is {format_size(mask_shape)}, but the image's size is {format_size(size)}. " + advice
         )
     if mask.device != image.device:
         raise InputError(f"The image is on {image.device} and the mask on {mask.device}. Move one of them.")
@@ -68,14 +68,14 @@ def validate_fields(sample: SimpleNamespace) -> dict[str, Any]:
         "ignore": None if ignore is None else require_int(ignore, "`ignore` must be an integer"),
         "value_range": _checked_range(sample.value_range, image),
         "affine": None if sample.affine is None else _checked_affine(sample.affine),
-        **_checked_objects(sample, tuple(image.shape[1:])),
+        **_checked_objects(sample, tuple(image.shape)[1:]),
     }
 
 
 def _checked_classes(classes: object) -> Mapping[int, str]:
     if classes is None:
         return {}
-    if not isinstance(classes, Mapping):
+    if not isinstance(classes, (dict, Mapping)):  # a dict is recognised several times faster
         raise InputError("`classes` must map class ids to names, such as {0: 'background', 1: 'cat'}.")
     return classes
 
@@ -122,7 +122,7 @@ def _checked_objects(sample: SimpleNamespace, size: tuple[int, ...]) -> dict[str
     for name in ("crowd", "difficult"):
         if (flags := getattr(sample, name)) is not None:
             rows[name] = as_table(flags, name, ("N",), torch.bool)
-    if len({len(part) for part in rows.values()}) > 1:
+    if len({part.shape[0] if isinstance(part, Tensor) else len(part) for part in rows.values()}) > 1:
         counts = ", ".join(f"{name} has {len(part)}" for name, part in rows.items())
         raise InputError(f"Every object needs one row in each of its fields, but {counts}.")
     return {**rows, "flip_idx": _checked_flip_idx(sample.flip_idx, rows.get("keypoints"))}
@@ -157,7 +157,8 @@ def _as_numbers(value: object, what: str, dtype: torch.dtype | None = None) -> T
     """`value` as a tensor of `dtype`; by default, of floats."""
     if isinstance(value, Tensor):
         tensor = as_tensor(value, what)
-        return tensor.to(dtype or (tensor.dtype if tensor.is_floating_point() else torch.float32))
+        is_ready = tensor.dtype == dtype if dtype else tensor.is_floating_point()
+        return tensor if is_ready else tensor.to(dtype or torch.float32)
     try:
         return torch.tensor(value, dtype=dtype or torch.float32)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -169,9 +170,10 @@ def as_table(
 ) -> Tensor:
     """`value` as a tensor of `shape`, in which a letter stands for any length."""
     tensor = _as_numbers(value, what, dtype)
-    if tensor.shape == (0,):
+    given = tensor.shape
+    if given == (0,):
         return tensor.reshape([side if isinstance(side, int) else 0 for side in shape])
-    if tensor.ndim != len(shape) or (isinstance(shape[-1], int) and tensor.shape[-1] != shape[-1]):
+    if len(given) != len(shape) or (isinstance(shape[-1], int) and given[-1] != shape[-1]):
         wanted = ", ".join(str(side) for side in shape)
         raise InputError(f"`{what}` must be ({wanted}), but is {tuple(tensor.shape)}.")
     return tensor
