@@ -4,7 +4,7 @@ A "canvas" is a pixel grid: the source's, the output's, or one between two moves
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -15,8 +15,8 @@ from torch import Tensor
 
 from vizaug.core.borders import Border
 from vizaug.core.errors import InputError
+from vizaug.core.point_maps import displace, prepare_field_inversion, prepare_projection
 from vizaug.core.signatures import plain_signature
-from vizaug.core.tensors import upload
 from vizaug.core.transfer import TransferBuffer
 
 Matrix = NDArray[np.float64]
@@ -26,8 +26,6 @@ Interpolation = Literal["nearest", "bilinear", "bicubic"]
 
 # How far from 0 or a whole number a computed coefficient may be, and still count as one.
 EPSILON = 1e-9
-# Of the fixed-point iteration that inverts a field. Each multiplies the error by at most the field's slope.
-_INVERSION_ROUNDS = 20
 _MAX_ZOOM = 1e7  # beyond it, coefficients fall below EPSILON, and positions overflow
 _NOT_FINITE = "The move's {} holds NaN or infinity. Check the step's arguments for extreme values."
 _NUMBERS = (int, float)
@@ -186,19 +184,23 @@ class Move:
 
     def to_source(self, points: Tensor) -> Tensor:
         """Maps (..., rank) output points to the input."""
-        flat = points.reshape(1, -1, points.shape[-1])
+        mapped, transfer = _as_batch(points), TransferBuffer(points.device)
         if self.field is not None:
-            field = upload(self.field, points.device, points.dtype)
-            unit = flat / upload(self.size[::-1], points.device, points.dtype)
-            offsets = sample_field(field[None], _as_grid(unit).movedim(-1, 1))
-            flat = flat + offsets.movedim(1, -1).reshape(flat.shape)
-        project = _prepare_projection(self.matrix[None], TransferBuffer(points.device), points.dtype)
-        return project(flat).reshape(points.shape)
+            mapped = displace(mapped, self.field[None], np.array([self.size[::-1]], float), transfer)
+        return _from_batch(prepare_projection(self.matrix[None], transfer)(mapped), points.shape)
 
     def to_output(self, points: Tensor) -> Tensor:
         """Maps (..., rank) input points to the output."""
-        to_output = prepare_forward_map([self], TransferBuffer(points.device), points.dtype)
-        return to_output(points.reshape(1, -1, points.shape[-1])).reshape(points.shape)
+        transfer = TransferBuffer(points.device)
+        maps = [prepare_projection(np.linalg.inv(self.matrix[None]), transfer)]
+        if self.field is not None:
+            maps.append(
+                prepare_field_inversion(self.field[None], np.array([self.size[::-1]], float), transfer)
+            )
+        mapped = _as_batch(points)
+        for to_output in maps:
+            mapped = to_output(mapped)
+        return _from_batch(mapped, points.shape)
 
 
 class LibraryResizeMove(Move):
@@ -222,31 +224,6 @@ class LibraryResizeMove(Move):
         border: Border = "edge" if overhangs else "constant"
         super().__init__(source_size, size, axes, interpolation=interpolation, border=border)
         self.convention = convention
-
-
-def prepare_forward_map(
-    moves: Sequence[Move], transfer: TransferBuffer, dtype: torch.dtype
-) -> Callable[[Tensor], Tensor]:
-    """Returns a function that maps (B, P, rank) input points to the output of each sample's move.
-
-    The moves have fields of one shape, or none has a field.
-    """
-    project = _prepare_projection(np.linalg.inv(np.array([move.matrix for move in moves])), transfer, dtype)
-    if moves[0].field is None:
-        return project
-    # The inversion works in `grid_sample`'s coordinates, -1 to 1, so that a round takes only three kernels.
-    halves = np.array([move.size[::-1] for move in moves]) / 2
-    scaled = np.array([move.field for move in moves]) / halves[..., *(None,) * halves.shape[1]]
-    fields, half = transfer.add(scaled, dtype), transfer.add(halves[:, None], dtype)
-
-    def to_output(points: Tensor) -> Tensor:
-        points, field = project(points), fields()
-        target = grid = _as_grid(points / half() - 1)
-        for _ in range(_INVERSION_ROUNDS):
-            grid = target - F.grid_sample(field, grid.clamp(-1, 1), align_corners=True).movedim(1, -1)
-        return torch.addcmul(points, (grid - target).reshape(points.shape), half())
-
-    return to_output
 
 
 def sample_field(fields: Tensor, unit: Tensor) -> Tensor:
@@ -284,24 +261,11 @@ def _as_axis_map(rows: list[list[float]]) -> AxisMap | None:
     return [axes[new] for new in range(count)] if count == len(axes) == len(rows) - 1 else None
 
 
-def _as_grid(points: Tensor) -> Tensor:
-    """(B, P, rank) points with the spatial axes that `grid_sample` wants."""
-    return points[:, *(None,) * (points.shape[-1] - 1)]
+def _as_batch(points: Tensor) -> Tensor:
+    """(..., rank) points in the layout of `point_maps`."""
+    points = points if points.is_floating_point() else points.float()
+    return points.reshape(1, -1, 1, points.shape[-1]).swapaxes(1, 3)
 
 
-def _prepare_projection(
-    matrices: Matrix, transfer: TransferBuffer, dtype: torch.dtype
-) -> Callable[[Tensor], Tensor]:
-    """Returns a function that maps (B, P, rank) points by each sample's matrix."""
-    is_projective = any(map(is_perspective, matrices[:, -1].tolist()))
-    rows = matrices if is_projective else matrices[:, :-1]
-    table = transfer.add(rows.transpose(2, 0, 1)[:, :, None], dtype)
-
-    def project(points: Tensor) -> Tensor:
-        *columns, mapped = table().unbind()
-        # Not a matmul, which autocast and TF32 would round by whole pixels.
-        for coordinate, column in zip(points.chunk(len(columns), -1), columns, strict=True):
-            mapped = torch.addcmul(mapped, coordinate, column)
-        return mapped[..., :-1] / mapped[..., -1:] if is_projective else mapped
-
-    return project
+def _from_batch(points: Tensor, shape: torch.Size) -> Tensor:
+    return points.swapaxes(1, 3).reshape(shape).contiguous()

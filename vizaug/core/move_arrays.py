@@ -1,7 +1,7 @@
 """The moves of a whole batch as arrays, so that planning takes a fixed number of NumPy calls."""
 
-from collections import deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,36 +20,57 @@ class MoveArrays(NamedTuple):
     borders: list[Border]
 
 
-def chain_key(moves: Sequence[Move]) -> Hashable:
-    """Chains of one rank can be stacked if their keys are equal. They may differ in all plain moves."""
-    return tuple([(m.border, m.field is None or m.field.shape) for m in moves if not _is_plain(m)])
+def chain_key(moves: Sequence[Move], *, borders: bool = True) -> Hashable:
+    """Chains of one rank can be stacked if their keys are equal. They may differ in all plain moves.
 
-
-def stack_moves(chains: Sequence[Sequence[Move]]) -> MoveArrays:
-    """Stacks chains with equal keys and at least one move. Identities fill up where a chain has fewer."""
-    columns = [[move] for move in chains[0]] if len(chains) == 1 else list(_align(chains))
-    sizes = [[move.source_size for move in columns[0]], *([m.size for m in column] for column in columns)]
-    return MoveArrays(
-        np.array([[move.matrix for move in column] for column in columns]),
-        np.array(sizes, np.float64)[..., ::-1],
-        [None if column[0].field is None else np.array([m.field for m in column]) for column in columns],
-        [column[0].border for column in columns],
+    A plain move has no field, and a constant border. Without `borders`, only fields count.
+    """
+    return tuple(
+        [(borders and m.border, m.field is None or m.field.shape) for m in moves if not _is_plain(m, borders)]
     )
 
 
-def _is_plain(move: Move) -> bool:
-    return move.field is None and move.border == "constant"
+def stack_moves(chains: Sequence[Sequence[Move]], *, borders: bool = True) -> MoveArrays:
+    """Stacks chains with equal keys and at least one move. Identities fill up where a chain has fewer.
+
+    Pass `borders` as to `chain_key`. Without it, the result's `borders` are those of the first chain only.
+    """
+    rows = chains if len(chains) == 1 else _align(chains, borders)
+    matrices, fields = [], []
+    sides: list[int] = []
+    for row in rows:
+        sides += row[0].source_size
+    for column in zip(*rows, strict=True):
+        for move in column:
+            matrices.append(move.matrix)
+            sides += move.size
+        fields.append(None if column[0].field is None else np.array([move.field for move in column]))
+    rank = len(matrices[0]) - 1
+    return MoveArrays(
+        np.array(matrices).reshape(-1, len(rows), rank + 1, rank + 1),
+        np.array(sides, np.float64).reshape(-1, len(rows), rank)[..., ::-1],
+        fields,
+        [move.border for move in rows[0]],
+    )
 
 
-def _align(chains: Sequence[Sequence[Move]]) -> Iterator[list[Move]]:
-    """Yields one move from each chain at a time, so that their fields and borders line up."""
-    queues, sizes = [deque(chain) for chain in chains], [chain[0].source_size for chain in chains]
-    while any(queues):
-        plain = [bool(queue) and _is_plain(queue[0]) for queue in queues]
-        takes_all = not any(plain)
-        column = [
-            queue.popleft() if is_plain or takes_all else Move.flip(size, [])
-            for queue, is_plain, size in zip(queues, plain, sizes, strict=True)
-        ]
-        sizes = [move.size for move in column]
-        yield column
+@lru_cache(maxsize=256)
+def identity_move(size: tuple[int, ...]) -> Move:
+    """The move that changes nothing. It is shared, so never modify it."""
+    return Move.flip(size, [])
+
+
+def _is_plain(move: Move, borders: bool) -> bool:
+    return move.field is None and (not borders or move.border == "constant")
+
+
+def _align(chains: Sequence[Sequence[Move]], borders: bool) -> list[list[Move]]:
+    """Inserts identities until the chains are equally long, and their fields and borders line up."""
+    rows, at = [list(chain) for chain in chains], 0
+    while at < max(map(len, rows)):
+        waiting = [row for row in rows if at == len(row) or not _is_plain(row[at], borders)]
+        if len(waiting) < len(rows):
+            for row in waiting:
+                row.insert(at, identity_move(row[at - 1].size if at else row[0].source_size))
+        at += 1
+    return rows

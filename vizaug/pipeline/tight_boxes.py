@@ -9,22 +9,26 @@ from torch import Tensor
 
 from vizaug.core.instance_mask import InstanceMask, MaskCrop
 from vizaug.core.instances import StoredOutline
+from vizaug.core.move import Move
 from vizaug.core.tensors import upload, view_as_signed
 from vizaug.core.transfer import TransferBuffer, cached_constant
-from vizaug.core.warp import Warp, prepare_point_warp
+from vizaug.core.warp_points import prepare_point_warp
 from vizaug.ops.mask_crops import bucket_by_shape, read_crops, window_coordinates
 
 
 def prepare_box_tightening(
-    outlines: Sequence[Sequence[StoredOutline]], warps: Sequence[Warp], count: int, transfer: TransferBuffer
+    outlines: Sequence[Sequence[StoredOutline]],
+    chains: Sequence[Sequence[Move]],
+    count: int,
+    transfer: TransferBuffer,
 ) -> Callable[[Tensor, Tensor], Tensor]:
-    """Returns a function of the (B, count, 2 * rank) boxes before and after B warps with equal keys.
+    """Returns a function of the (B, count, 2 * rank) boxes before and after B chains with equal keys.
 
     It shrinks the latter to `outlines`, which are already warped. A box that was only shifted, scaled or
     mirrored is left as it is.
     """
-    rank = len(warps[0].size)
-    limits = np.tile(np.repeat([-np.inf, np.inf], rank), (len(warps) * count, 1))
+    rank = len(chains[0][0].size)
+    limits = np.tile(np.repeat([-np.inf, np.inf], rank), (len(chains) * count, 1))
     masks = {}
     for row, sample_outlines in enumerate(outlines):
         for slot, outline in enumerate(sample_outlines, start=row * count):
@@ -36,8 +40,8 @@ def prepare_box_tightening(
                 limits[slot, rank : rank + 2] = corners.max(0, initial=-np.inf)
     polygon_limits = transfer.add(limits, torch.float32)
     mask_slots = transfer.add(list(masks), torch.int64)
-    warp_points = prepare_point_warp(warps, transfer)
-    keeps_axes = all(move.axes is not None for move in warps[0]._moves)
+    warp_points = prepare_point_warp(chains, transfer)
+    keeps_axes = all(move.axes is not None for move in chains[0])
 
     def tighten(before: Tensor, after: Tensor) -> Tensor:
         boxes = after.flatten(0, 1)

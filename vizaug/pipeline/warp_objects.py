@@ -13,11 +13,14 @@ from torch import Tensor
 
 from vizaug.core.instance_mask import InstanceMask
 from vizaug.core.instances import Instances, StoredOutline
+from vizaug.core.move import Move
 from vizaug.core.sample import Sample
 from vizaug.core.transfer import TransferBuffer, TransferBuffers
-from vizaug.core.warp import Warp, prepare_box_warp, prepare_point_warp
+from vizaug.core.warp import Warp
+from vizaug.core.warp_boxes import prepare_box_warp
+from vizaug.core.warp_points import object_batch_key, prepare_keypoint_warp
 from vizaug.pipeline.grouping import group_by
-from vizaug.pipeline.stage import FusedStage, warp_of_stages
+from vizaug.pipeline.stage import FusedStage
 from vizaug.pipeline.tight_boxes import prepare_box_tightening
 from vizaug.pipeline.warp_masks import warp_instance_masks
 
@@ -30,31 +33,37 @@ def transform_objects(
     With `masks_together`, the instance masks of several samples are resampled as one batch.
     """
     fields: list[dict[str, Any]] = [{} for _ in samples]
-    warps = {row: warp_of_stages(samples[row].size, chain) for row, chain in enumerate(stages) if chain}
-    outlines = {row: instances for row in warps if (instances := samples[row]._outlines)}
-    masks = {row: [each for each in outlines[row] if isinstance(each, InstanceMask)] for row in outlines}
-    masks = warp_instance_masks(masks, stages, masks_together) if masks else {}
-    for row, warp in warps.items():
-        if row in outlines:
-            fields[row]["instances"] = _warp_outlines(outlines[row], masks[row], warp)
-        if (affine := samples[row].affine) is not None and len(warp.source_size) == 3:
-            fields[row]["affine"] = warp._output_affine(affine)
+    chains = {row: [move for stage in own for move in stage.moves] for row, own in enumerate(stages) if own}
+    outlines = {row: samples[row]._outlines for row in chains if samples[row].instances}
+    if outlines:
+        masks = {row: [each for each in outlines[row] if isinstance(each, InstanceMask)] for row in outlines}
+        masks = warp_instance_masks(masks, stages, masks_together)
+        for row, own in outlines.items():
+            fields[row]["instances"] = _warp_outlines(
+                own, masks[row], Warp(samples[row].size, tuple(chains[row]))
+            )
+    for row, chain in chains.items():
+        if (affine := samples[row].affine) is not None and len(size := samples[row].size) == 3:
+            fields[row]["affine"] = Warp(size, tuple(chain))._output_affine(affine)
 
     transfers, jobs = TransferBuffers(), []
     for name in ("boxes", "keypoints"):
-        tables = {row: table for row in warps if (table := getattr(samples[row], name)) is not None}
-        for rows in _group_rows(tables, warps) if tables else ():
-            group, group_warps = [tables[row] for row in rows], [warps[row] for row in rows]
-            transfer = transfers[group[0].device]
-            if name == "boxes":
+        tables = {row: table for row in chains if (table := getattr(samples[row], name)) is not None}
+        for rows in _group_rows(tables, chains) if tables else ():
+            group, group_chains = [tables[row] for row in rows], [chains[row] for row in rows]
+            counts, transfer = [table.shape[0] for table in group], transfers[group[0].device]
+            if name == "keypoints":
+                apply_warps = prepare_keypoint_warp(group_chains, transfer)
+            elif outlines:
                 shapes = [_outlines_to_follow(samples[row], fields[row]) for row in rows]
-                apply_warps = _prepare_boxes(group_warps, shapes, max(map(len, group)), transfer)
+                apply_warps = _prepare_outlined_boxes(group_chains, shapes, max(counts), transfer)
             else:
-                apply_warps = _prepare_keypoints(group_warps, transfer)
-            jobs.append((name, rows, group, _prepare_padded_stack(group, transfer), apply_warps))
-    for name, rows, group, padded, apply_warps in jobs:
-        for row, table, result in zip(rows, group, apply_warps(padded()).unbind(), strict=True):
-            fields[row][name] = result[: table.shape[0]]
+                apply_warps = prepare_box_warp(group_chains, transfer)
+            jobs.append((name, rows, counts, _prepare_padded_stack(group, counts, transfer), apply_warps))
+    for name, rows, counts, padded, apply_warps in jobs:
+        most = max(counts)
+        for row, count, result in zip(rows, counts, apply_warps(padded()).unbind(), strict=True):
+            fields[row][name] = result if count == most else result[:count]
     return fields
 
 
@@ -64,43 +73,38 @@ def _outlines_to_follow(source: Sample, changed: Mapping[str, Any]) -> list[Stor
     return [new if old else None for old, new in pairs]
 
 
-def _prepare_boxes(
-    warps: Sequence[Warp], outlines: Sequence[Sequence[StoredOutline]], count: int, transfer: TransferBuffer
+def _prepare_outlined_boxes(
+    chains: Sequence[Sequence[Move]],
+    outlines: Sequence[Sequence[StoredOutline]],
+    count: int,
+    transfer: TransferBuffer,
 ) -> Callable[[Tensor], Tensor]:
-    warp_boxes = prepare_box_warp(warps, transfer)
+    warp_boxes = prepare_box_warp(chains, transfer)
     if all(outline is None for row in outlines for outline in row):
         return warp_boxes
-    tighten = prepare_box_tightening(outlines, warps, count, transfer)
+    tighten = prepare_box_tightening(outlines, chains, count, transfer)
     return lambda boxes: tighten(boxes, warp_boxes(boxes))
 
 
-def _group_rows(tables: Mapping[int, Tensor], warps: Mapping[int, Warp]) -> list[list[int]]:
+def _group_rows(tables: Mapping[int, Tensor], chains: Mapping[int, Sequence[Move]]) -> list[list[int]]:
     def batch_key(row: int) -> Hashable:
-        return tables[row].device, tables[row].dtype, tables[row].shape[1:], warps[row]._batch_key()
+        table = tables[row]
+        return table.device, table.dtype, table.shape[1:], object_batch_key(chains[row])
 
     rows = [row for row, table in tables.items() if table.numel()]
     return [rows] if len(rows) == 1 else group_by(rows, batch_key)
 
 
-def _prepare_padded_stack(tables: Sequence[Tensor], transfer: TransferBuffer) -> Callable[[], Tensor]:
-    """Returns a function that stacks (N, ...) tensors. Shorter ones repeat their last row."""
+def _prepare_padded_stack(
+    tables: list[Tensor], counts: Sequence[int], transfer: TransferBuffer
+) -> Callable[[], Tensor]:
+    """Returns a function that stacks tensors of `counts` rows. Shorter ones repeat their last row."""
     if len(tables) == 1:
-        return lambda: tables[0][None]
-    counts = np.array([len(table) for table in tables])[:, None]
-    rows = counts.cumsum(0) - counts + np.minimum(np.arange(counts.max()), counts - 1)
+        return lambda: tables[0].unsqueeze(0)
+    lengths = np.array(counts)[:, None]
+    rows = lengths.cumsum(0) - lengths + np.minimum(np.arange(lengths.max()), lengths - 1)
     index = transfer.add(rows, torch.int64)
-    return lambda: torch.cat(list(tables))[index()]
-
-
-def _prepare_keypoints(warps: Sequence[Warp], transfer: TransferBuffer) -> Callable[[Tensor], Tensor]:
-    warp_points = prepare_point_warp(warps, transfer)
-
-    def warp_keypoints(keypoints: Tensor) -> Tensor:
-        flat = keypoints.flatten(1, 2)
-        points, inside = warp_points(flat[..., :-1])
-        return torch.cat([points, flat[..., -1:] * inside[..., None]], dim=-1).view(keypoints.shape)
-
-    return warp_keypoints
+    return lambda: torch.cat(tables)[index()]
 
 
 def _warp_outlines(outlines: Sequence[StoredOutline], masks: Sequence[InstanceMask], warp: Warp) -> Instances:

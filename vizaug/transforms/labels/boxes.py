@@ -1,6 +1,5 @@
 """Steps that drop or refit bounding boxes."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated
@@ -12,7 +11,7 @@ from vizaug.core.instance_mask import InstanceMask
 from vizaug.core.instances import StoredOutline
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload, working_dtype
-from vizaug.core.transfer import cached_constant
+from vizaug.core.warp_boxes import unclipped_boxes
 from vizaug.pipeline.controls import Chance, Number
 from vizaug.pipeline.edit_objects import select_objects
 from vizaug.pipeline.registry import transform
@@ -118,15 +117,10 @@ def _box_areas(state: SampleState) -> tuple[Tensor, Tensor]:
     """The areas of the transformed boxes, with and without clipping to the canvas. Outlines are ignored."""
     assert state.base_sample is not None
     assert state.base_sample.boxes is not None
-    boxes = state.base_sample.boxes
-    low, high = boxes.to(working_dtype(boxes.dtype))[:, None].chunk(2, dim=-1)
-    fractions = list(itertools.product((0, 0.5, 1), repeat=len(state.size)))
-    points = low + (high - low) * cached_constant(fractions, low.device, low.dtype)
-    warp = state._warp(state.base_sample)
-    for move in warp._moves:
-        points = move.to_output(points)
+    boxes, warp = state.base_sample.boxes, state._warp(state.base_sample)
     low, high = warp._boxes_to_output(boxes).chunk(2, dim=1)
-    return (high - low).prod(1), (points.amax(1) - points.amin(1)).prod(1)
+    start, stop = unclipped_boxes(boxes.to(working_dtype(boxes.dtype)), warp._chain).chunk(2, dim=1)
+    return (high - low).prod(1), (stop - start).prod(1)
 
 
 def _fit_boxes(outlines: Sequence[StoredOutline], boxes: Tensor) -> Tensor:
