@@ -107,8 +107,9 @@ def _output(recipe: str) -> str | None:
 
 
 def _turn(recipe: str) -> float:
-    call, calls, start = _call(recipe), 0, time.perf_counter()
-    while (seconds := time.perf_counter() - start) < TURN_S:
+    """CPU time, which leaves out the waits for a core on a busy machine."""
+    call, calls, start = _call(recipe), 0, time.process_time()
+    while (seconds := time.process_time() - start) < TURN_S:
         call()
         calls += 1
     return seconds / calls * 1000
