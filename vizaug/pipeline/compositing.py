@@ -9,7 +9,7 @@ from vizaug.core.errors import InputError
 from vizaug.core.tensors import view_as_dtype, view_as_signed
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.grouping import gather_in_order
-from vizaug.pipeline.state import SampleState, map_batches, resample_pending
+from vizaug.pipeline.state import SampleState, map_batches, run_pending
 
 
 def overlay(
@@ -20,7 +20,7 @@ def overlay(
     `cover(batch, its states)` returns the layer's opacity, which broadcasts against the images. A bool one
     replaces pixels and masks. A float one blends images and one-hot planes, and leaves class ids alone.
     """
-    resample_pending(layers.values())
+    run_pending(layers.values())
     for state, layer in layers.items():
         if _mixing_key(state.batch) != _mixing_key(layer.batch):
             raise InputError(

@@ -1,6 +1,6 @@
 """One sample's progress through a pipeline, and the functions that advance many such states at once.
 
-Geometric steps call `queue_moves`, and pixel steps `map_batches`. Pixels are moved in `resample_pending`
+Geometric steps call `queue_moves`, and pixel steps `map_batches`. Pixels are moved in `run_pending`
 alone, and `to_samples` makes the results. Each function first groups its states into as few batches as their
 shapes allow, so skipped steps and mixed sizes need no special code, and a single call is a batch of one.
 """
@@ -206,7 +206,7 @@ class SampleState:
 def to_samples(states: Sequence[SampleState]) -> list[Sample]:
     """Each state as a Sample. The number of GPU kernels does not grow with the number of states."""
     states = [state.clone() if state._pending.moves or state._ops else state for state in states]
-    resample_pending(states)
+    run_pending(states)
     bases: dict[SampleState, Sample] = {}
     pixels: dict[SampleState, dict[str, Any]] = {}
     for batch, members in gather_batches(states, lambda state: (id(state.batch), *state.ignore_ids())):
@@ -259,7 +259,7 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
             if state.tracer is not None:
                 state.tracer.moves.append(move)
     if blocked:
-        resample_pending(blocked)
+        run_pending(blocked)
         queue_moves(blocked)
 
 
@@ -270,7 +270,7 @@ def queue_ops(state: SampleState, change: PlannedChange) -> None:
         _run_compiled(state, change.output)
 
 
-def resample_pending(states: Iterable[SampleState]) -> None:
+def run_pending(states: Iterable[SampleState]) -> None:
     """Applies all that is queued to the pixels. The torch backend takes each group of like samples at once."""
     aligned = {}
     for state in states:
@@ -323,7 +323,7 @@ def map_batches(
 
     Set `moves_pixels` if `change` rearranges pixels, so that objects can no longer follow them.
     """
-    resample_pending(states)
+    run_pending(states)
     for batch, members in gather_batches(states, batch_key):
         result = change(batch, members)
         for row, state in enumerate(members):

@@ -16,7 +16,7 @@ from vizaug.core.sample import Sample
 from vizaug.pipeline.compose import Compose, as_steps, set_value_range, with_sample_defaults
 from vizaug.pipeline.inputs import states_from_batch, states_from_samples
 from vizaug.pipeline.nesting import children
-from vizaug.pipeline.state import SampleState, resample_pending
+from vizaug.pipeline.state import SampleState, run_pending
 from vizaug.pipeline.transform import Geometric, Transform
 
 BATCH_SIZES = (1, 8, 32, 128)
@@ -193,7 +193,7 @@ def _fused_stages(pipeline: Compose, states: list[SampleState]) -> list[list[Tra
         else:
             stages.append([step])
             if not _is_geometric(step):
-                resample_pending(states)  # as when it is timed
+                run_pending(states)  # as when it is timed
     return stages
 
 
@@ -205,7 +205,7 @@ def _is_geometric(step: Transform) -> bool:
 def _run_stage(steps: Sequence[Transform], states: list[SampleState]) -> None:
     for step in steps:
         step._draw_and_apply(states, str(step.key))
-    resample_pending(states)
+    run_pending(states)
 
 
 def _peak_values(pipeline: Compose, group: Sequence[Sample]) -> int:

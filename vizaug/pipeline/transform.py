@@ -31,7 +31,7 @@ from vizaug.pipeline.state import (
     map_batches,
     queue_moves,
     queue_ops,
-    resample_pending,
+    run_pending,
     to_samples,
 )
 from vizaug.pipeline.trace import Drawn, Run, Tracer
@@ -197,7 +197,7 @@ class Transform:
 
     def _run_to_end(self, states: list[SampleState]) -> list[SampleState]:
         self._run_as_root(states)
-        resample_pending(states)
+        run_pending(states)
         if len(states) > 1:
             soften_remaining_labels(states)
         return states

@@ -15,7 +15,7 @@ from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Flag, Number
 from vizaug.pipeline.inputs import stack_states
 from vizaug.pipeline.registry import transform
-from vizaug.pipeline.state import SampleState, Scene, resample_pending
+from vizaug.pipeline.state import SampleState, Scene, run_pending
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise, Transform
 from vizaug.transforms.arguments import Fill, InterpolationName
@@ -190,7 +190,7 @@ class AugMix(Pixelwise):
                 for row, params in enumerate(drawn)
             }
             apply_operations(chains, "", self)
-            resample_pending(chains)
+            run_pending(chains)
             blend.addcmul_(stack_states(list(chains)).values(), weight)
         return batch.with_values(blend)
 

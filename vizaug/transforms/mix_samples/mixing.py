@@ -23,7 +23,7 @@ from vizaug.pipeline.grouping import group_by
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.soft_labels import to_soft_labels
 from vizaug.pipeline.stage import FusedStage
-from vizaug.pipeline.state import SampleState, Scene, queue_moves, resample_pending, to_samples
+from vizaug.pipeline.state import SampleState, Scene, queue_moves, run_pending, to_samples
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import MixingTransform
 from vizaug.pipeline.warp_objects import transform_objects
@@ -204,7 +204,7 @@ def resized_partners(
     states: Sequence[SampleState], mixed: Container[SampleState]
 ) -> dict[SampleState, SampleState]:
     """For each sample in `mixed`, a copy of the next one, resized to match."""
-    resample_pending(states)  # before copying, so that no sample is resampled twice
+    run_pending(states)  # before copying, so that no sample is resampled twice
     layers = _copy_partners(states, mixed)
     if any(len(layer.size) != len(state.size) for state, layer in layers.items()):
         raise InputError("A 2D image cannot be mixed with a volume. Batch like with like.")
