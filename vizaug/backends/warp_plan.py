@@ -18,6 +18,8 @@ from vizaug.core.move_arrays import chain_key, stack_moves
 
 # px: sends a position exactly between two pixels to the later one, despite float32 rounding.
 TIE_BREAK = 1e-3
+# Likewise for a position on the edge of a canvas, as a fraction of its side.
+EDGE_TIE_BREAK = 2**-21
 # The shrink factor from which to antialias. Below it, a prefilter would only add blur.
 _PREFILTER_FROM = 1.2
 _SLACK = 1e-6  # px: rounding noise in a position

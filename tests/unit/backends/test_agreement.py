@@ -72,10 +72,7 @@ def test_warps_agree_except_on_ties(dtype, rank, kinds):
         points, _, closest = walk(chain)
         clear = (abs(points - points.round()).min(0) > 5e-3) & (closest > 5e-3) | (kinds is SEPARABLE)
         assert not difference(mask, expected_mask).flatten(2)[..., clear].any()
-        errors = difference(image, expected).flatten(2)[..., clear]
-        # Bicubic differs where its prefilter overshoots an integer type, which only torch keeps.
-        clips = interpolation == "bicubic" and not dtype.is_floating_point and kinds is ALL
-        assert (errors > 2 * level(dtype)).sum() <= 0.1 * clips * errors.numel()
+        assert (difference(image, expected).flatten(2)[..., clear] <= 2 * level(dtype)).all()
         assert image.is_contiguous()
         compared += clear.sum()
     assert compared > 15_000

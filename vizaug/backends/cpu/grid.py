@@ -12,7 +12,7 @@ from vizaug.backends.cpu.image import Array, Floats, Image, Shape
 from vizaug.backends.cpu.jit import helper, kernel
 from vizaug.backends.cpu.rows import kernel_weight, write_pixels
 from vizaug.backends.cpu.separable import warp_separable
-from vizaug.backends.warp_plan import TIE_BREAK, AxisPlan, GridWarp
+from vizaug.backends.warp_plan import EDGE_TIE_BREAK, TIE_BREAK, AxisPlan, GridWarp
 from vizaug.core.move import Interpolation, Matrix, is_perspective
 from vizaug.ops.resizing.kernels import TORCH_CUBIC_A
 
@@ -42,7 +42,7 @@ def warp_grid(warp: GridWarp, inputs: Sequence[GridInput]) -> list[Image]:
     for image, interpolation, antialias, fill in inputs:
         if antialias and interpolation != "nearest" and shrunk != extent:
             axes = list(map(AxisPlan.from_window, starts, stops, shrunk))
-            source = warp_separable(image, axes, interpolation, True, fill, channels_last=True)
+            source = warp_separable(image, axes, interpolation, True, fill, as_prefilter=True)
         else:
             source = image.crop(starts, extent)
         output = Image.empty((image.shape[0], *size), image.data.dtype)  # type: ignore[arg-type]
@@ -136,9 +136,9 @@ def _project(points: Floats | None, corner: tuple[int, ...], height: int, matrix
 @kernel
 def _mark_outside(points: Floats, extent: tuple[float, ...], inside: Array) -> None:
     for c in range(len(points)):
-        side = float32(extent[c])
+        side, nudge = float32(extent[c]), float32(extent[c] * EDGE_TIE_BREAK)
         for i in range(len(inside)):
-            position = points[c, i] + _TIE_BREAK
+            position = points[c, i] + nudge
             inside[i] &= (position >= float32(0)) & (position < side)
 
 

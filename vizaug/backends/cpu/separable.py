@@ -24,12 +24,15 @@ def warp_separable(
     antialias: bool,
     fill: Array,
     *,
-    channels_last: bool = False,
+    as_prefilter: bool = False,
 ) -> Image:
     """Resamples each axis by its plan. `fill` has a value for each channel, in the image's dtype."""
     z, y, x = [_NO_DEPTH, _NO_DEPTH, *axes][-3:]
     size = z.length, y.length, x.length
-    output = visible = Image.empty((image.shape[0], *size), image.data.dtype, channels_last=channels_last)
+    # A prefilter's output keeps bicubic's overshoot, and has the layout that is fastest to sample.
+    dtype = np.dtype(np.float32) if as_prefilter and interpolation == "bicubic" else image.data.dtype
+    channels_last = as_prefilter and dtype.itemsize == 1 and image.shape[0] == 3
+    output = visible = Image.empty((image.shape[0], *size), dtype, channels_last=channels_last)
     if (shown := (z.stop - z.first, y.stop - y.first, x.stop - x.first)) != size:
         output.data.reshape(len(fill), -1)[:] = fill[:, None]
         if 0 in shown:

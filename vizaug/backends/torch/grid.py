@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from vizaug.backends.torch.separable import ResampleFn, prepare_axes
-from vizaug.backends.warp_plan import TIE_BREAK, AxisPlan, GridWarp, WarpSegment
+from vizaug.backends.warp_plan import EDGE_TIE_BREAK, TIE_BREAK, AxisPlan, GridWarp, WarpSegment
 from vizaug.core.borders import FillValues, apply_border, fill_outside
 from vizaug.core.move import Interpolation, Matrix, sample_field
 from vizaug.core.tensors import view_as_dtype, view_as_signed
@@ -98,7 +98,7 @@ class GridResampler:
             assert isinstance(action, str)
             if action != "constant":
                 return apply_border(mapped / extent, action, extent).mul_(extent).split(1, 1), None
-            mapped += TIE_BREAK
+            mapped.add_(extent, alpha=EDGE_TIE_BREAK)
             return points, ((mapped >= 0) & (mapped < extent)).all(1, keepdim=True)
 
         return follow
