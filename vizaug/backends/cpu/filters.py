@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy import uint64
+from numpy import float32, uint64
 
 from vizaug.backends.cpu.image import Array, Floats, Image, Shape
 from vizaug.backends.cpu.jit import helper, kernel
-from vizaug.backends.cpu.rows import write_pixels
+from vizaug.backends.cpu.rows import cast
 
 _IDENTITY = np.ones(1, np.float32)
 
@@ -43,26 +43,37 @@ def _filter_slices(
     """For each output row: sums source rows into a line, pads that, and sums shifted copies of it."""
     channels, depth, height, width = shape
     margin = len(across) // 2
-    line, sums = np.empty(width + 2 * margin, np.float32), np.empty((1, width), np.float32)
+    line, sums = np.empty(width + 2 * margin, np.float32), np.empty(width, np.float32)
     for plane in range(channels * depth):
         c, z = divmod(plane, depth)
         for y in range(height):
             for i in range(width):
-                line[uint64(margin + i)] = sums[0, i] = 0
-            for tap in range(len(down)):
-                start = (
-                    c * strides[0] + z * strides[1] + _reflect(y + tap - len(down) // 2, height) * strides[2]
-                )
-                weight = down[tap]
-                for i in range(width if weight else 0):
-                    line[uint64(margin + i)] += weight * data[uint64(start + i)]
+                line[uint64(margin + i)] = sums[i] = 0
+            # Two taps at a time, since these loops are bound by their stores.
+            plane_start = c * strides[0] + z * strides[1]
+            for tap in range(len(down) // 2 + 1):
+                reach = len(down) // 2 - tap
+                above = plane_start + _reflect(y - reach, height) * strides[2]
+                below = plane_start + _reflect(y + reach, height) * strides[2]
+                first, second = _pair_weights(down, tap)
+                for i in range(width if first or second else 0):
+                    line[uint64(margin + i)] += (
+                        first * data[uint64(above + i)] + second * data[uint64(below + i)]
+                    )
             for i in range(margin):
                 line[i] = line[margin + _reflect(i - margin, width)]
                 line[margin + width + i] = line[margin + _reflect(width + i, width)]
-            for tap in range(len(across)):
-                weight = across[tap]
-                for i in range(width if weight else 0):
-                    sums[0, i] += weight * line[uint64(tap + i)]
-            write_pixels(
-                sums, 1, width, out, c * out_strides[0] + z * out_strides[1] + y * out_strides[2], 0, 1
-            )
+            for tap in range(margin + 1):
+                first, second = _pair_weights(across, tap)
+                for i in range(width if first or second else 0):
+                    sums[i] += first * line[uint64(tap + i)] + second * line[uint64(2 * margin - tap + i)]
+            start = c * out_strides[0] + z * out_strides[1] + y * out_strides[2]
+            for i in range(width):
+                out[uint64(start + i)] = cast(sums[i], out)
+
+
+@helper
+def _pair_weights(weights: Floats, tap: int) -> tuple[float32, float32]:
+    """Those of a tap and of its mirror image. The middle tap is both, with half of its weight each."""
+    share = float32(0.5 if 2 * tap + 1 == len(weights) else 1)
+    return weights[tap] * share, weights[len(weights) - 1 - tap] * share

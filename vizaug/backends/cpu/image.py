@@ -22,23 +22,38 @@ class Image(NamedTuple):
     shape: Shape
     strides: Shape
 
-    @classmethod
-    def empty(cls, shape: Shape, dtype: DTypeLike, *, channels_last: bool = False) -> "Image":
+    @staticmethod
+    def empty(shape: Shape, dtype: DTypeLike) -> "Image":
+        """Contiguous, and channels first."""
         channels, depth, height, width = shape
-        area = height * width
-        data = np.empty(channels * depth * area, dtype)
-        if channels_last:
-            return cls(data, shape, (1, area * channels, width * channels, channels))
-        return cls(data, shape, (depth * area, area, width, 1))
+        plane = depth * height * width
+        return Image(np.empty(channels * plane, dtype), shape, (plane, height * width, width, 1))
 
-    @classmethod
-    def from_tensor(cls, tensor: Tensor) -> "Image":
+    @staticmethod
+    def empty_rgb(shape: Shape) -> "Image":
+        """Channels last, with four bytes for each pixel."""
+        _, depth, height, width = shape
+        return Image(
+            np.empty(4 * depth * height * width, np.uint8), shape, (1, 4 * height * width, 4 * width, 4)
+        )
+
+    @staticmethod
+    def from_tensor(tensor: Tensor) -> "Image":
         """A view of a (1, C, *size) tensor."""
-        (_, channels, *size), (_, per_channel, *steps) = tensor.shape, tensor.stride()
+        array, strides = tensor.numpy(), tensor.stride()
+        (_, channels, *size), (_, per_channel, *steps) = array.shape, strides
         (depth, height, width), (per_slice, per_row, per_pixel) = [1, 1, *size][-3:], [0, 0, *steps][-3:]
-        last = (channels - 1) * per_channel + (depth - 1) * per_slice + (height - 1) * per_row
-        data = tensor.as_strided((last + (width - 1) * per_pixel + 1,), (1,)).numpy()
-        return cls(data, (channels, depth, height, width), (per_channel, per_slice, per_row, per_pixel))
+        span = (
+            (channels - 1) * per_channel
+            + (depth - 1) * per_slice
+            + (height - 1) * per_row
+            + (width - 1) * per_pixel
+            + 1
+        )
+        # `ravel` is a quicker way to the same view, but only of memory without gaps or repeats.
+        is_dense = span == array.size and (data := array.ravel("K")).base is not None
+        data = data if is_dense else tensor.as_strided((span,), (1,)).numpy()
+        return Image(data, (channels, depth, height, width), (per_channel, per_slice, per_row, per_pixel))
 
     def to_tensor(self, rank: int) -> Tensor:
         """The (1, C, *size) tensor of an image that `empty` made channels first."""
@@ -52,6 +67,8 @@ class Image(NamedTuple):
 
     def permute(self, order: tuple[int, ...]) -> "Image":
         """A view in which the last spatial axes are in this order."""
+        if order == (0, 1, 2)[: len(order)]:
+            return self
         kept = 4 - len(order)
         c, z, y, x = *range(kept), *(kept + axis for axis in order)
         data, shape, strides = self

@@ -16,14 +16,19 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, options: dict[str, object] = _OPTIONS) -> F:
     """Compiles `function`, and caches the result on disk."""
     # Numba's cache misses a change to a kernel's helper in another file, so name it after all these files.
     function.__qualname__ += f"_{_VERSION}"
     try:
-        return cast("F", numba.njit(function, cache=True, **_OPTIONS))
+        return cast("F", numba.njit(function, cache=True, **options))
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast("F", numba.njit(function, **_OPTIONS))
+        return cast("F", numba.njit(function, **options))
+
+
+def summing_kernel(function: F) -> F:
+    """A `kernel` that may add in any order, without which a sum is not vectorised."""
+    return kernel(function, _OPTIONS | {"fastmath": {"contract", "reassoc"}})
 
 
 def helper(function: F) -> F:

@@ -7,11 +7,12 @@ import torch
 from numpy import float32, int32, uint32, uint64
 
 from vizaug.backends.cpu.image import Array, Floats, Shape
-from vizaug.backends.cpu.jit import helper, kernel
-from vizaug.backends.cpu.rows import ONE, TWO, write_pixels
+from vizaug.backends.cpu.jit import helper, kernel, summing_kernel
+from vizaug.backends.cpu.rows import ONE, TWO, cast
 from vizaug.ops.colour import GREY_CHROMA, TINY
 from vizaug.ops.noise import SCRAMBLE_ROUNDS
 
+SUM_RUN = 4096  # values that are summed in 32 bits, which is exact for bytes
 _0, _1, _HALF, _TINY, _LOG_2 = float32(0), float32(1), float32(0.5), float32(TINY), float32(math.log(2))
 # Polynomials, highest power first: of 2 atanh(s) / s in s², and of exp(x).
 _LOG_SERIES = tuple(float32(2 / (2 * power + 1)) for power in range(4, -1, -1))
@@ -59,26 +60,57 @@ def read_block(data: Array, shape: Shape, strides: Shape, start: int, values: Fl
 
 
 @kernel
-def write_block(values: Floats, out: Array, start: int, channel_step: int) -> None:
-    write_pixels(values, len(values), values.shape[1], out, start, channel_step, 1)
+def write_block(
+    values: Floats,
+    start: int,
+    low: float,
+    high: float,
+    rounds: bool,
+    gains: Floats,
+    offsets: Floats,
+    out: Array,
+) -> None:
+    """Does `clamp` and `scale`, which end most plans, on the way into a contiguous image."""
+    channels, count = values.shape
+    for c in range(channels):
+        first, gain, offset = (
+            c * (len(out) // channels) + start,
+            gains[c % len(gains)],
+            offsets[c % len(offsets)],
+        )
+        for i in range(count):
+            value = _limit(values[c, i], float32(low), float32(high))
+            out[uint64(first + i)] = cast((np.rint(value) if rounds else value) * gain + offset, out)
+
+
+@summing_kernel
+def add_moments(values: Array, centres: Floats, totals: Array) -> None:
+    """Adds to `totals[c]`: the number of finite values, their distances from a centre, and those squared."""
+    for c in range(len(values)):
+        for start in range(0, values.shape[1], SUM_RUN):
+            count, total, squares, centre = _0, _0, _0, centres[c]
+            for i in range(min(SUM_RUN, values.shape[1] - start)):
+                value = float32(values[c, uint64(start + i)])
+                is_finite = abs(value) < np.float32(np.inf)
+                distance = value - centre if is_finite else _0
+                count += _1 if is_finite else _0
+                total += distance
+                squares += distance * distance
+            totals[c, 0] += count
+            totals[c, 1] += total
+            totals[c, 2] += squares
 
 
 @kernel
-def add_sums_and_counts(values: Floats, totals: Array) -> None:
-    """Adds each channel's finite values to `totals[0]`, and their number to `totals[1]`."""
-    # A sum for each of 256 columns, since a single one would have to add in order, and not be vectorised.
-    sums, counts = np.empty(256, np.float32), np.empty(256, np.float32)
-    for c in range(len(values)):
-        for i in range(256):
-            sums[i] = counts[i] = 0
-        for start in range(0, values.shape[1], 256):
-            for i in range(min(256, values.shape[1] - start)):
-                value = values[c, uint64(start + i)]
-                sums[i] += value if value - value == _0 else _0
-                counts[i] += _1 if value - value == _0 else _0
-        for i in range(256):
-            totals[0, c] += sums[i]
-            totals[1, c] += counts[i]
+def sum_bytes(planes: Array, totals: Array) -> None:
+    """The first two of `add_moments` about 0, quickly, for a whole image of bytes."""
+    for c in range(len(planes)):
+        for start in range(0, planes.shape[1], SUM_RUN):
+            total = uint32(0)
+            for i in range(min(SUM_RUN, planes.shape[1] - start)):
+                total = uint32(total + planes[c, uint64(start + i)])
+            totals[c, 1] += total
+        totals[c, 0] = planes.shape[1]
 
 
 @kernel
@@ -114,6 +146,11 @@ def _limit(value: float32, low: float32, high: float32) -> float32:
     """Clamps, and keeps NaN."""
     value = low if value < low else value
     return high if value > high else value
+
+
+@helper
+def _larger(first: float32, second: float32) -> float32:
+    return first if first > second else second
 
 
 @kernel
@@ -191,18 +228,24 @@ def shift_hsv(
     """As `ops.colour.shift_hsv`. Without `white`, only the hue changes."""
     for i in range(values.shape[1]):
         r, g, b = values[0, i], values[1, i], values[2, i]
-        top, bottom = max(r, g, b), min(r, g, b)
+        top, bottom = _larger(_larger(r, g), b), -_larger(_larger(-r, -g), -b)
         from_red = (top - r) + (g - bottom) + (b - bottom)
         chroma = top - bottom
-        hue = (from_red if g >= b else -from_red) / max(chroma * float32(6), _TINY) + float32(turns)
+        hue = (from_red if g >= b else -from_red) / _larger(chroma * float32(6), _TINY) + float32(turns)
         if white is not None:
-            is_coloured = min(chroma * float32(1 / (GREY_CHROMA * white)), _1)
-            share = _limit(chroma / max(top, _TINY) + is_coloured * float32(saturation), _0, _1)
+            is_coloured = _limit(chroma * float32(1 / (GREY_CHROMA * white)), _0, _1)
+            share = _limit(chroma / _larger(top, _TINY) + is_coloured * float32(saturation), _0, _1)
             top = _limit(top + float32(brightness * white), _0, float32(white))
             chroma = share * top
-        for c in range(3):
-            away = hue - float32(c / 3)
-            values[c, i] = top - chroma * _limit(abs(away - np.rint(away)) * float32(6) - _1, _0, _1)
+        values[0, i] = top - chroma * _lost_chroma(hue)
+        values[1, i] = top - chroma * _lost_chroma(hue - float32(1 / 3))
+        values[2, i] = top - chroma * _lost_chroma(hue - float32(2 / 3))
+
+
+@helper
+def _lost_chroma(turns: float32) -> float32:
+    """The share that a primary loses, this far from the hue on the colour wheel."""
+    return _limit(abs(turns - np.rint(turns)) * float32(6) - _1, _0, _1)
 
 
 @helper
@@ -222,14 +265,27 @@ def _uniform(seed: int, position: int) -> float32:
 
 
 @helper
-def _normal_quantile(share: float32) -> float32:
-    depth = np.sqrt(abs(_log(float32(4) * share * (_1 - share))))
-    return (share + share - _1) * _polynomial(_QUANTILE_SERIES, depth * _HALF - _1)
+def _quantile_depth(share: float32) -> float32:
+    """How far into a tail a probability lies, from -1 to 1."""
+    return np.sqrt(abs(_log(float32(4) * share * (_1 - share)))) * _HALF - _1
+
+
+@helper
+def _normal_quantile(share: float32, depth: float32) -> float32:
+    return (share + share - _1) * _polynomial(_QUANTILE_SERIES, depth)
 
 
 @kernel
 def add_normal_noise(values: Floats, start: int, pixels: int, seed: int, mean: float, sigma: float) -> None:
+    # Three short loops, since the processor overlaps too few rounds of one long one.
+    shares, depths = np.empty(1024, np.float32), np.empty(1024, np.float32)
     for c in range(len(values)):
-        for i in range(values.shape[1]):
-            noise = _normal_quantile(_uniform(seed, c * pixels + start + i))
-            values[c, i] += noise * float32(sigma) + float32(mean)
+        for first in range(0, values.shape[1], len(shares)):
+            count = min(len(shares), values.shape[1] - first)
+            for i in range(count):
+                shares[i] = _uniform(seed, c * pixels + start + first + i)
+            for i in range(count):
+                depths[i] = _quantile_depth(shares[i])
+            for i in range(count):
+                noise = _normal_quantile(shares[i], depths[i])
+                values[c, uint64(first + i)] += noise * float32(sigma) + float32(mean)

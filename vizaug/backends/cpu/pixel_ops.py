@@ -1,6 +1,6 @@
 """Runs `PixelOp`s fused: each block of pixels is read once, goes through all their kernels, and is written."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, assert_never
 
 import numpy as np
@@ -9,10 +9,10 @@ from numpy.typing import DTypeLike
 from vizaug.backends import plan
 from vizaug.backends.cpu import pixel_kernels as kernels
 from vizaug.backends.cpu.filters import separable_filter
-from vizaug.backends.cpu.image import Floats, Image
+from vizaug.backends.cpu.image import Array, Floats, Image
 from vizaug.ops.colour import LUMA
 
-_BLOCK_VALUES = 2**16  # so that a block stays in the second-level cache
+_BLOCK_VALUES = 40_000  # so that a block stays in the second-level cache
 
 # A kernel, the channels that it gets (None for all), and its further arguments.
 Call = tuple[Callable[..., None], slice | None, tuple[Any, ...]]
@@ -31,25 +31,40 @@ def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Im
     return _write(image, calls, dtype) if calls else image
 
 
-def _write(image: Image, calls: Sequence[Call], dtype: DTypeLike) -> Image:
+def channel_moments(image: Image, centres: Floats, calls: Sequence[Call] = ()) -> Array:
+    """What `add_moments` finds in the image after the calls, as (C, 3)."""
+    totals = np.zeros((image.shape[0], 3))
+    _for_each_block(
+        image, [*calls, (lambda values, start: kernels.add_moments(values, centres, totals), None, ())]
+    )
+    return totals
+
+
+def _write(image: Image, calls: list[Call], dtype: DTypeLike) -> Image:
     output = Image.empty(image.shape, dtype)
-    for start, values in _blocks(image, calls):
-        kernels.write_block(values, output.data, start, output.strides[0])
+    # A last `clamp` and `scale` of all channels need no pass of their own.
+    scale = calls.pop()[2] if calls and calls[-1][:2] == (kernels.scale, None) else _NO_SCALE
+    clamp = calls.pop()[2] if calls and calls[-1][:2] == (kernels.clamp, None) else _NO_CLAMP
+    calls.append((kernels.write_block, None, (*clamp, *scale, output.data)))
+    _for_each_block(image, calls)
     return output
 
 
-def _blocks(image: Image, calls: Sequence[Call]) -> Iterator[tuple[int, Floats]]:
-    """Yields each block's first pixel, and its (channels, pixels) values after the calls."""
-    channels, depth, height, width = image.shape
-    total = depth * height * width
-    values = np.empty((channels, min(max(_BLOCK_VALUES // channels // 64, 1) * 64, total)), np.float32)
-    for start in range(0, total, values.shape[1]):
-        if start + values.shape[1] > total:
-            values = np.empty((channels, total - start), np.float32)
-        kernels.read_block(*image, start, values)
+def _for_each_block(image: Image, calls: Sequence[Call]) -> None:
+    data, shape, strides = image
+    channels, total = shape[0], shape[1] * shape[2] * shape[3]
+    count = min(_block_pixels(channels), total)
+    values = np.empty((channels, count), np.float32)
+    for start in range(0, total, count):
+        if start + count > total:
+            values = values.ravel()[: channels * (total - start)].reshape(channels, -1)
+        kernels.read_block(data, shape, strides, start, values)
         for kernel, part, arguments in calls:
             kernel(values if part is None else values[part], start, *arguments)
-        yield start, values
+
+
+def _block_pixels(channels: int) -> int:
+    return max(_BLOCK_VALUES // channels // kernels.SUM_RUN, 1) * kernels.SUM_RUN
 
 
 def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | None) -> None:
@@ -80,7 +95,7 @@ def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | 
         case plan.FromUnit(black, white):
             calls.append((kernels.scale, part, (_levels(white - black), _levels(black))))
         case plan.SplitExcess(low, high):
-            excess = np.empty(max(_BLOCK_VALUES, 64 * image.shape[0]), np.float32)
+            excess = np.empty(_block_pixels(image.shape[0]) * image.shape[0], np.float32)
             calls.append((kernels.split_excess, part, (float(low), float(high), excess)))
         case plan.AddExcess():
             excess = next(
@@ -98,12 +113,17 @@ def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | 
 
 def _mean_grey(image: Image, calls: Sequence[Call], part: slice | None) -> float:
     """That of the image after the calls. It skips values that are not finite."""
-    totals = np.zeros((2, image.shape[0]))
-    for _, values in _blocks(image, calls):
-        kernels.add_sums_and_counts(values, totals)
-    means = [total / max(count, 1) for total, count in zip(*totals.tolist(), strict=True)][
-        part or slice(None)
-    ]
+    channels, depth, height, width = image.shape
+    if (
+        not calls
+        and image.data.itemsize == 1
+        and image.strides == (depth * height * width, height * width, width, 1)
+    ):
+        totals = np.zeros((channels, 3))
+        kernels.sum_bytes(image.data.reshape(channels, -1), totals)
+    else:
+        totals = channel_moments(image, np.zeros(channels, np.float32), calls)
+    means = [total / max(count, 1) for count, total, _ in totals.tolist()[part or slice(None)]]
     return float(sum(map(float.__mul__, LUMA, means)) if len(means) == 3 else sum(means) / len(means))
 
 
@@ -117,3 +137,4 @@ def _levels(bound: plan.Rows) -> Floats:
 
 
 _NO_OFFSET = np.zeros(1, np.float32)
+_NO_SCALE, _NO_CLAMP = (_NO_OFFSET + 1, _NO_OFFSET), (-np.inf, np.inf, False)

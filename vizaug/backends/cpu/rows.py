@@ -1,4 +1,4 @@
-"""What several kernels share: writing a run of pixels, and the interpolation kernels."""
+"""What several kernels share: rounding to a dtype, and the weights of interpolation."""
 
 from typing import Any
 
@@ -7,39 +7,22 @@ from numba import types
 from numba.extending import overload
 from numpy import uint64
 
-from vizaug.backends.cpu.image import Array, Floats
+from vizaug.backends.cpu.image import Array
 from vizaug.backends.cpu.jit import helper
 
 ONE, TWO, THREE = uint64(1), uint64(2), uint64(3)
 
 
-def _cast(value: np.float32, like: Array) -> Any:
+def cast(value: np.float32, like: Array) -> Any:
     """`value` in the dtype of `like`. For an integer one, it is clamped and rounded."""
 
 
-@overload(_cast, strict=False)
+@overload(cast, strict=False)
 def _compile_cast(value: Any, like: Any) -> Any:
     if not isinstance(like.dtype, types.Integer):
         return lambda value, like: value
     low, high = np.float32(like.dtype.minval), np.float32(like.dtype.maxval)
     return lambda value, like: np.int32(np.rint(min(value if value > low else low, high)))
-
-
-@helper
-def write_pixels(
-    values: Floats, channels: int, count: int, data: Array, start: int, channel_step: int, step: int
-) -> None:
-    """Writes `values[:channels, :count]` as the pixels that lie `step` apart from `data[start]`."""
-    if channels == 3 and channel_step == 1 and step == 3:
-        for i in range(count):
-            at = uint64(start + 3 * i)
-            data[at] = _cast(values[0, i], data)
-            data[at + ONE] = _cast(values[1, i], data)
-            data[at + TWO] = _cast(values[2, i], data)
-        return
-    for channel in range(channels):
-        for i in range(count):
-            data[uint64(start + channel * channel_step + i * step)] = _cast(values[channel, i], data)
 
 
 @helper

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vizaug.backends.cpu.grid import GridInput, warp_grid
+from vizaug.backends.cpu.grid import WarpInput, warp_grid
 from vizaug.backends.cpu.image import Array, Image
 from vizaug.backends.cpu.pixel_ops import apply_ops
 from vizaug.backends.cpu.separable import warp_separable
@@ -27,7 +27,7 @@ def run(plan: Plan, images: Tensor, masks: Tensor | None) -> tuple[Tensor, Tenso
     if (resample := plan.resample) is not None:
         fill = resample.fill or channel_minima(images)[0].tolist()
         inputs = [
-            GridInput(
+            WarpInput(
                 image,
                 resample.interpolation,
                 resample.antialias,
@@ -38,18 +38,18 @@ def run(plan: Plan, images: Tensor, masks: Tensor | None) -> tuple[Tensor, Tenso
             (image,) = _resample(resample, inputs)
         else:
             fill = _as_fill(tuple(resample.mask_fill), masks.dtype, masks.shape[1])
-            image, mask = _resample(resample, [*inputs, GridInput(_as_image(masks), "nearest", False, fill)])
+            image, mask = _resample(resample, [*inputs, WarpInput(_as_image(masks), "nearest", False, fill)])
             masks = _as_tensor(mask, rank, masks.dtype)
     if plan.ops:
         image = apply_ops(image, plan.ops, _NUMPY[plan.output_dtype])
     return _as_tensor(image, rank, plan.output_dtype), masks
 
 
-def _resample(resample: Resample, inputs: Sequence[GridInput]) -> list[Image]:
+def _resample(resample: Resample, inputs: Sequence[WarpInput]) -> list[Image]:
     warp = resample.warp
     if isinstance(warp, GridWarp):
         return warp_grid(warp, inputs)
-    return [warp_separable(image.permute(warp.order), warp.axes[0], *options) for image, *options in inputs]
+    return [warp_separable(image.permute(warp.order), *options, warp.axes[0]) for image, *options in inputs]
 
 
 def _as_image(tensor: Tensor) -> Image:

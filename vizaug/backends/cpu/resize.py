@@ -1,0 +1,211 @@
+"""Filters an image by a table of taps for each axis.
+
+Bytes are summed in 16-bit fixed point, with 8 bits after the point, which is twice as fast as float32.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+from numpy import float32, uint16, uint32, uint64
+
+from vizaug.backends.cpu.image import Array, Floats, Image, Shape
+from vizaug.backends.cpu.jit import helper, kernel
+from vizaug.backends.cpu.rows import ONE, THREE, TWO, cast, kernel_weight
+
+# The source pixels that each output pixel sums, as uint32, and their weights. Both are (taps, pixels).
+Taps = tuple[Array, Floats]
+
+_MAX_FIXED_POINT_TAPS = 64  # each loses up to 1/256 of a level
+
+
+def resize(image: Image, taps: tuple[Taps, Taps, Taps], out: Image, *, overshoots: bool) -> None:
+    """`image` must have dense rows. `out` is channels first, or, if `image` is not, RGB in steps of 4."""
+    along_z, along_y, along_x = taps
+    count = len(along_z[0]) * len(along_y[0]) + len(along_x[0])
+    is_fixed = image.data.itemsize == 1 and not overshoots and count <= _MAX_FIXED_POINT_TAPS
+    _resize(*image, *along_z, *along_y, *along_x, _FIXED if is_fixed else _FLOAT, *out)
+
+
+def has_dense_rows(image: Image) -> bool:
+    """Whether a row is one run of memory for each channel, or a single one with few gaps."""
+    channels, (channel_step, _, _, step) = image.shape[0], image.strides
+    return step == 1 or (channel_step == 1 and 1 < channels <= step <= 2 * channels)
+
+
+_FIXED, _FLOAT = np.empty(0, np.uint16), np.empty(0, np.float32)
+
+
+def _as_weight(weight: float32, like: Array) -> Any:
+    """A weight for sums of the dtype of `like`."""
+
+
+def _as_sum(value: Any, like: Array) -> Any:
+    """A pixel value, likewise. Fixed point adds half a level, so that `_as_pixel` rounds."""
+
+
+def _weigh(value: Any, weight: Any) -> Any:
+    """The product of what `_as_sum` and `_as_weight` return."""
+
+
+def _as_pixel(total: Any, like: Array) -> Any:
+    """The inverse of `_as_sum`."""
+
+
+@overload(_as_weight, strict=False)
+def _compile_as_weight(weight: Any, like: Any) -> Any:
+    if like.dtype == types.uint16:
+        return lambda weight, like: uint16(min(weight * 65536 + 0.5, 65535))
+    return lambda weight, like: weight
+
+
+@overload(_as_sum, strict=False)
+def _compile_as_sum(value: Any, like: Any) -> Any:
+    return (
+        (lambda value, like: uint16(value << 8 | 128))
+        if like.dtype == types.uint16
+        else lambda value, like: float32(value)
+    )
+
+
+@overload(_weigh, strict=False)
+def _compile_weigh(value: Any, weight: Any) -> Any:
+    if weight == types.uint16:
+        return lambda value, weight: uint16(uint32(uint32(value) * uint32(weight)) >> 16)
+    return lambda value, weight: value * weight
+
+
+@overload(_as_pixel, strict=False)
+def _compile_as_pixel(total: Any, like: Any) -> Any:
+    return (
+        (lambda total, like: total >> 8) if total == types.uint16 else lambda total, like: cast(total, like)
+    )
+
+
+@kernel
+def plan_taps(axes: Array, cubic: float, antialias: bool) -> tuple[Taps, Taps, Taps]:
+    """The taps of the visible pixels. `axes` holds three `AxisPlan`s, and `cubic` is as in `kernel_weight`."""
+    return (
+        _axis_taps(axes[:8], cubic, antialias),
+        _axis_taps(axes[8:16], cubic, antialias),
+        _axis_taps(axes[16:], cubic, antialias),
+    )
+
+
+@helper
+def _axis_taps(axis: Array, cubic: float, antialias: bool) -> Taps:
+    scale, offset, _, low, high, first, stop, is_whole = axis
+    stretch = max(abs(scale), 1.0) if antialias else 1.0
+    reach, squeeze = 0.5 if is_whole else stretch if cubic == 0 else 2 * stretch, 1 / stretch
+    shape = math.ceil(min(2 * reach, high - low) if antialias else 2 * reach), int(stop - first)
+    pixels, weights = np.empty(shape, np.uint32), np.empty(shape, np.float32)
+    totals = np.zeros(shape[1], np.float32)
+    # With antialiasing, taps beyond the window are dropped. Without it, they read its edge.
+    least, end = (low, high) if antialias else (-math.inf, math.inf)
+    for tap in range(shape[0]):
+        for i in range(shape[1]):
+            position = scale * (first + i + 0.5) + offset - 0.5
+            pixel = max(np.floor(position - reach) + 1, least) + tap
+            weight = kernel_weight((pixel - position) * squeeze, cubic) if pixel < end else 0.0
+            # A tap without weight reads the nearest pixel, so that it cannot spread a NaN.
+            pixel = pixel if weight != 0 else np.rint(position)
+            pixels[tap, i], weights[tap, i] = min(pixel if pixel > low else low, high - 1), weight
+            totals[i] += weight
+    for tap in range(shape[0]):
+        for i in range(shape[1]):
+            weights[tap, i] /= totals[i]
+    return pixels, weights
+
+
+@kernel
+def _resize(
+    data: Array,
+    shape: Shape,
+    strides: Shape,
+    slices: Array,
+    slice_weights: Floats,
+    rows: Array,
+    row_weights: Floats,
+    columns: Array,
+    column_weights: Floats,
+    like: Array,
+    out: Array,
+    out_shape: Shape,
+    out_strides: Shape,
+) -> None:
+    """For each output row: sums source rows into a line, which reads contiguous memory, then filters that."""
+    channels, count, taps = shape[0], out_shape[3], len(columns)
+    left, right = shape[3], 0
+    for column in columns.flat:
+        left, right = min(left, column), max(right, column)
+    # Each channel is a plane of its own. Or all are interleaved, and four at a time share the scattered reads.
+    planes, lanes, step = (channels, 1, 1) if strides[3] == 1 else (1, 4, strides[3])
+    length, is_shift = (right - left) * step + channels // planes, taps == 1 and lanes == 1
+    places, weights = np.empty((taps, count), np.uint32), np.empty((taps, lanes * count), like.dtype)
+    for tap in range(taps):
+        for i in range(count):
+            places[tap, i] = (columns[tap, i] - left) * step
+            is_shift &= places[tap, i] == i
+            weight = _as_weight(column_weights[tap, i], like)
+            for lane in range(lanes):
+                weights[tap, lanes * i + lane] = weight
+    line, pixels = np.empty(length + 3, like.dtype), np.empty((4, count), out.dtype)
+    picked, sums = np.empty(lanes * count, like.dtype), np.empty(lanes * count, like.dtype)
+    for row in range(planes * out_shape[1] * out_shape[2]):
+        plane, z, y = (
+            row // out_shape[2] // out_shape[1],
+            row // out_shape[2] % out_shape[1],
+            row % out_shape[2],
+        )
+        for i in range(len(line)):
+            line[i] = 0
+        for z_tap in range(len(slices)):
+            for y_tap in range(len(rows)):
+                weight = _as_weight(slice_weights[z_tap, z] * row_weights[y_tap, y], like)
+                start = (
+                    plane * strides[0]
+                    + slices[z_tap, z] * strides[1]
+                    + rows[y_tap, y] * strides[2]
+                    + left * step
+                )
+                for i in range(length if weight else 0):
+                    line[i] += _weigh(_as_sum(data[uint64(start + i)], like), weight)
+        for first in range(0, channels // planes, lanes):
+            _filter_line(line, first, places, weights, is_shift, picked, sums)
+            start = (plane + first) * out_strides[0] + z * out_strides[1] + y * out_strides[2]
+            if lanes == out_strides[3]:
+                for i in range(len(sums)):
+                    out[uint64(start + i)] = _as_pixel(sums[i], out)
+                continue
+            for i in range(count):
+                pixels[0, i], pixels[1, i] = _as_pixel(sums[4 * i], out), _as_pixel(sums[4 * i + 1], out)
+                pixels[2, i], pixels[3, i] = _as_pixel(sums[4 * i + 2], out), _as_pixel(sums[4 * i + 3], out)
+            for lane in range(min(4, channels - first)):
+                for i in range(count):
+                    out[uint64(start + lane * out_strides[0] + i)] = pixels[lane, i]
+
+
+@helper
+def _filter_line(
+    line: Array, channel: int, places: Array, weights: Array, is_shift: bool, picked: Array, sums: Array
+) -> None:
+    """Filters one channel, or four from `channel` on. Scattered reads are slow, so have a loop of their own."""
+    taps, count = places.shape
+    for i in range(len(sums)):
+        sums[i] = 0
+    for tap in range(taps):
+        if is_shift:
+            for i in range(count):
+                picked[i] = line[i]
+        elif len(sums) == count:
+            for i in range(count):
+                picked[i] = line[places[tap, i]]
+        else:
+            for i in range(count):
+                at = uint64(places[tap, i] + channel)
+                four = line[at], line[at + ONE], line[at + TWO], line[at + THREE]  # LLVM makes this one load
+                picked[4 * i], picked[4 * i + 1], picked[4 * i + 2], picked[4 * i + 3] = four
+        for i in range(len(sums)):
+            sums[i] += _weigh(picked[i], weights[tap, i])
