@@ -13,8 +13,9 @@ from vizaug.backends.torch import prepare
 from vizaug.backends.warp_plan import align_moves, plan_warp
 from vizaug.core.errors import InputError
 from vizaug.core.move import Interpolation, Move
-from vizaug.core.tensors import view_as_dtype, view_as_signed
+from vizaug.core.tensors import view_as_dtype, view_as_signed, working_dtype
 from vizaug.core.transfer import TransferBuffer
+from vizaug.ops.colour import first_mean_std
 
 # Runs a plan on the (1, C, *size) image and mask of one sample.
 CompiledRunner = Callable[[Plan, Tensor, Tensor | None], tuple[Tensor, Tensor | None]]
@@ -49,6 +50,15 @@ def resample_images(
     if len(results) == 1:
         return results[0]
     return view_as_dtype(torch.cat([view_as_signed(result) for result in results]), images.dtype)
+
+
+def channel_statistics(images: Tensor, dtype: torch.dtype) -> Sequence[Tensor]:
+    """`ops.colour.first_mean_std` of images of `dtype`."""
+    if len(images) == 1 and compiled_runner(images, None, dtype):
+        from vizaug.backends.cpu.run import first_mean_std as compiled
+
+        return compiled(images)
+    return first_mean_std(images.to(working_dtype(dtype)))
 
 
 def _is_plain(tensor: Tensor) -> bool:

@@ -3,10 +3,10 @@
 A sample's row depends on that sample alone, so a batch gives the same pixels as single calls.
 """
 
-import itertools
 import math
+import operator
 from collections.abc import Hashable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from vizaug.core.borders import Border
 from vizaug.core.move import EPSILON, Matrix, Move
 from vizaug.core.move_arrays import chain_key, stack_moves
+from vizaug.core.point_maps import has_perspective
 
 # px: sends a position exactly between two pixels to the later one, despite float32 rounding.
 TIE_BREAK = 1e-3
@@ -70,15 +71,16 @@ class GridWarp(NamedTuple):
 
 
 WarpPlan = SeparableWarp | GridWarp
+# The source axis that a coordinate reads, with scale and offset; the interval of that axis that no crop has
+# removed; and the window of pixels that a filter may read.
+_Read = tuple[int, float, float, float, float, int, int]
 
 
 class AlignedMoves(NamedTuple):
     """One sample's moves, followed axis by axis for as long as they are axis-aligned."""
 
     moves: Sequence[Move]
-    # For each coordinate after the aligned moves: the source axis that it reads, with scale and offset; the
-    # interval of that axis that no crop has removed; and the window of pixels that a filter may read.
-    reads: list[tuple[int, float, float, float, float, int, int]]
+    reads: list[_Read]  # for each coordinate after the aligned moves
     is_separable: bool  # all moves were
 
     def batch_key(self) -> Hashable:
@@ -90,17 +92,15 @@ class AlignedMoves(NamedTuple):
 
 def align_moves(moves: Sequence[Move]) -> AlignedMoves:
     """The first half of planning a chain of at least one move."""
-    reads = [(axis, 1.0, 0.0, 0.0, side + 0.0, 0, side) for axis, side in enumerate(moves[0].source_size)]
-    reads.reverse()
-    whole_so_far = True
+    reads, whole_so_far = _whole_source(moves[0].source_size), True
     for move in moves:
         if move.axes is None or move.border != "constant":
             return AlignedMoves(moves, reads, False)
-        earlier, reads = reads, []
-        for (old, step, shift), extent in zip(move.axes, move.size[::-1], strict=True):
+        earlier, reads, size = reads, [], move.size
+        for old, step, shift in move.axes:
             axis, scale, offset, low, high, first, stop = earlier[old]
             scale, offset = scale * step, scale * shift + offset
-            far = offset + scale * extent
+            far = offset + scale * size[-1 - len(reads)]
             start, end = (offset, far) if scale > 0 else (far, offset)
             low, high = start if start > low else low, end if end < high else high
             # Not even a filter's tail may read what the leading crops removed.
@@ -108,6 +108,11 @@ def align_moves(moves: Sequence[Move]) -> AlignedMoves:
                 first, stop = round(low), round(high)
             reads.append((axis, scale, offset, low, high, first, stop))
     return AlignedMoves(moves, reads, True)
+
+
+@lru_cache(maxsize=256)
+def _whole_source(size: tuple[int, ...]) -> list[_Read]:
+    return [(axis, 1.0, 0.0, 0.0, float(side), 0, side) for axis, side in enumerate(size)][::-1]
 
 
 def plan_warp(samples: Sequence[AlignedMoves]) -> WarpPlan:
@@ -138,87 +143,100 @@ def _plan_grid(samples: Sequence[AlignedMoves]) -> GridWarp:
     """Follows the output's corners back through the moves, to find the segments and the footprint."""
     moves = stack_moves([sample.moves for sample in samples])
     size = samples[0].moves[-1].size
-    identity = _identities(len(size), len(samples))
-    matrices = overall = identity
+    bounds = _projective_bounds if has_perspective(moves.matrices) else _affine_bounds
+    matrices = overall = identity = _identities(len(size), len(samples))
     segments = []
-    # The corners of a convex region that holds every position that is not known to be fill, and its bounds.
-    low, high = identity[:, -1, :-1] + 0.5, moves.extents[-1] - 0.5
-    hull = _corners(low, high)
+    # The corners of a convex region that holds every position that is not known to be fill.
+    hull = _corner_centres(size)
     for index in reversed(range(len(moves.borders))):
         step, field, border = moves.matrices[index], moves.fields[index], moves.borders[index]
         if field is not None:
             segments.append(WarpSegment(matrices, moves.extents[index + 1], field))
-            reach = np.abs(field).reshape(len(field), -1).max(1, keepdims=True)
-            matrices, hull = identity, _corners(low - reach, high + reach)
+            reach = np.abs(field).reshape(len(field), 1, -1).max(2, keepdims=True)
+            matrices, hull = identity, _corners(bounds(hull) + reach * (-1, 1))
         matrices, overall, hull = step @ matrices, step @ overall, step @ hull
-        (low, high), extents = _bounds(hull), moves.extents[index]
-        leaves = (np.maximum(-low, high - extents) > _SLACK).any(1, keepdims=True)
+        if border == "constant" and not moves.may_pad[index]:
+            continue
+        ends, extents = bounds(hull), moves.extents[index]
+        clipped = np.fmin(np.fmax(ends, 0), extents[..., None])
+        stays = (abs(ends - clipped) <= _SLACK).all((1, 2), keepdims=True)
+        staying = np.count_nonzero(stays)
         if border != "constant":
             segments.append(WarpSegment(matrices, extents, border))
-            matrices = identity
-            if border != "edge":
-                low, high = np.where(leaves, 0, low), np.where(leaves, extents, high)
-        elif leaves.any():
+            matrices, clipped = identity, clipped if border == "edge" else extents[..., None] * (0, 1)
+        elif staying < len(samples):
             # A sample that stays on the canvas is mapped to its origin, so that rounding cannot cut it.
-            origin = identity[:, -1:] * identity
-            segments.append(WarpSegment(np.where(leaves[..., None], matrices, origin), extents, border))
-        else:
-            continue
-        low, high = np.minimum(np.maximum([low, high], 0), extents)
-        hull = np.where(leaves[..., None], _corners(low, high), hull)
+            onto = np.where(stays, identity[:, -1:] * identity, matrices) if staying else matrices
+            segments.append(WarpSegment(onto, extents, border))
+        hull = np.where(stays, hull, _corners(clipped)) if staying else _corners(clipped)
 
-    rows = zip(samples, low.tolist(), high.tolist(), _shrink_factors(overall, size).tolist(), strict=True)
-    footprints = list(itertools.starmap(_footprint, rows))
+    footprints = list(map(_footprint, samples, bounds(hull).tolist(), overall.tolist()))
     to_footprint = identity.copy()
     to_footprint[:, :-1, -1] = [[-start for start, _, _ in axes[::-1]] for axes in footprints]
     return GridWarp(size, segments, to_footprint @ matrices, footprints)
 
 
 def _footprint(
-    sample: AlignedMoves, lows: list[float], highs: list[float], shrinks: list[float]
+    sample: AlignedMoves, bounds: list[list[float]], matrix: list[list[float]]
 ) -> list[tuple[int, int, int]]:
+    shrinks = _shrink_factors(matrix, sample.moves[-1].size)
     is_prefiltered = max(shrinks) >= _PREFILTER_FROM
     axes = []
-    for read, low, high, shrink in zip(sorted(sample.reads), lows[::-1], highs[::-1], shrinks[::-1]):  # noqa: B905
+    for read, (low, high), shrink in zip(sorted(sample.reads), bounds[::-1], shrinks[::-1], strict=True):
         shrink = shrink if is_prefiltered and shrink > 1 else 1
         margin = 4 * shrink  # the radius of the prefilter plus that of the interpolation, at most
-        start, stop = math.floor(max(low - margin, read[-2])), math.ceil(min(high + margin, read[-1]))
-        # If all is fill, any pixel will do.
-        axes.append((start, stop, max(round((stop - start) / shrink), 1)) if start < stop else (0, 1, 1))
+        low, high = max(read[-2], low - margin), min(read[-1], high + margin)
+        start, stop = (
+            (math.floor(low), math.ceil(high)) if low < high else (0, 1)
+        )  # all fill: any pixel will do
+        axes.append((start, stop, round((stop - start) / shrink) or 1))
     return axes
 
 
-def _shrink_factors(matrices: Matrix, size: tuple[int, ...]) -> NDArray[np.float64]:
+def _shrink_factors(matrix: list[list[float]], size: tuple[int, ...]) -> list[float]:
     """Source pixels for each output pixel along every source coordinate, at the output's centre."""
-    centres = matrices @ [[side / 2] for side in (*size[::-1], 2)]
-    depths = centres[:, -1:]
-    slopes = (matrices[:, :-1, :-1] - centres[:, :-1] / depths * matrices[:, -1:, :-1]) / depths
-    return np.asarray(np.sqrt(np.square(slopes).sum(2)))
+    *rows, (*tilts, depth) = matrix
+    if depth == 1 and not any(tilts):
+        return [math.hypot(*row[:-1]) for row in rows]
+    *centre, depth = (row[-1] + sum(map(operator.mul, row, size[::-1])) / 2 for row in matrix)
+    depth = depth if abs(depth) > EPSILON else EPSILON
+    return [
+        math.dist(row[:-1], [position / depth * tilt for tilt in tilts]) / abs(depth)
+        for row, position in zip(rows, centre, strict=True)
+    ]
 
 
-def _corners(low: NDArray[np.float64], high: NDArray[np.float64]) -> Matrix:
-    """The (B, rank + 1, 2 ** rank) homogeneous corners of B boxes."""
-    count, rank = low.shape
-    corners = np.ones((count, rank + 1, 2**rank))
-    corners[:, :-1] = np.where(_corner_bits(rank), high[..., None], low[..., None])
+def _corners(bounds: Matrix) -> Matrix:
+    """The (B, rank + 1, 2 ** rank) homogeneous corners of (B, rank, 2) boxes."""
+    count, rank, _ = bounds.shape
+    corners = np.empty((count, rank + 1, 2**rank))
+    corners[:, :-1], corners[:, -1] = bounds.reshape(count, -1).take(_corner_indices(rank), 1), 1
     return corners
 
 
-def _bounds(hull: Matrix) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    positions = hull[:, :-1] / hull[:, -1:]
-    # Where a perspective's horizon crosses the region, it has no bounds. Nor has one that overflowed.
-    is_bounded = (hull[:, -1:] * hull[:, -1:, :1] > 0) & np.isfinite(positions)
-    if is_bounded.all():
-        return positions.min(2), positions.max(2)
-    return np.where(is_bounded, positions, -np.inf).min(2), np.where(is_bounded, positions, np.inf).max(2)
+def _affine_bounds(hull: Matrix) -> Matrix:
+    """The (B, rank, 2) least and largest coordinates of homogeneous points whose last one is 1."""
+    return np.sort(hull[:, :-1])[..., :: hull.shape[-1] - 1]
+
+
+def _projective_bounds(hull: Matrix) -> Matrix:
+    # Where a perspective's horizon crosses the region, it has no bounds.
+    is_bounded = (hull[:, -1:] * hull[:, -1:, :1] > 0).all(2, keepdims=True)
+    return np.where(is_bounded, _affine_bounds(hull / hull[:, -1:]), (-np.inf, np.inf))
+
+
+@lru_cache(maxsize=64)
+def _corner_centres(size: tuple[int, ...]) -> Matrix:
+    return _corners(np.array([[(0.5, side - 0.5) for side in size[::-1]]]))
 
 
 @cache
-def _corner_bits(rank: int) -> NDArray[np.bool]:
-    return np.array(list(itertools.product((False, True), repeat=rank))).T
+def _corner_indices(rank: int) -> NDArray[np.intp]:
+    """(rank, 2 ** rank): where a box's flattened bounds hold the coordinates of each corner."""
+    return np.indices((2,) * rank).reshape(rank, -1) + 2 * np.arange(rank)[:, None]
 
 
-@cache
+@lru_cache(maxsize=64)
 def _identities(rank: int, count: int) -> Matrix:
     return np.broadcast_to(np.eye(rank + 1), (count, rank + 1, rank + 1))
 

@@ -36,9 +36,9 @@ def check_dtype_support(device: torch.device, dtype: torch.dtype) -> None:
         raise InputError("Apple's GPUs have no float64. Use float32, or run on the CPU.")
 
 
-def check_working_dtype(device: torch.device, dtype: torch.dtype) -> None:
-    """Refuses an image of `dtype` if the device lacks the float type that it is computed in."""
-    if not supports_dtype(device, working_dtype(dtype)):
+def check_working_dtype(images: torch.Tensor, dtype: torch.dtype) -> None:
+    """Refuses images of `dtype` if their device lacks the float type that they are computed in."""
+    if images.is_mps and working_dtype(dtype) == torch.float64:
         raise InputError(
             f"An {dtype_name(dtype)} image needs float64, which Apple's GPUs lack. "
             "Use float32, or run on the CPU."

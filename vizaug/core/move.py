@@ -76,6 +76,7 @@ class Move:
         "field",
         "fill",
         "interpolation",
+        "may_pad",
         "size",
         "source_size",
     )
@@ -114,6 +115,7 @@ class Move:
         self.antialias = antialias
         self.fill = fill if fill is None or not isinstance(fill, _NUMBERS) else (fill,)
         self.border = border
+        self.may_pad = True  # False only saves planning, for moves that are known to stay on their source
 
     @classmethod
     def window(
@@ -123,11 +125,10 @@ class Move:
         axes, new_size = _IDENTITY[: len(source_size)], source_size[: -len(size)] + tuple(size)
         for coordinate, offset in enumerate(start[::-1]):
             axes[coordinate] = (coordinate, 1.0, offset)
-        if "fill" not in options:
-            for coordinate, _, shift in axes:
-                if not 0 <= shift <= source_size[-1 - coordinate] - new_size[-1 - coordinate]:
-                    options["fill"] = (0,)
-        return cls(source_size, new_size, axes, **options)
+        for coordinate, _, shift in axes:
+            if not 0 <= shift <= source_size[-1 - coordinate] - new_size[-1 - coordinate]:
+                return cls(source_size, new_size, axes, **{"fill": (0,), **options})
+        return cls(source_size, new_size, axes, **options)._never_pads()
 
     @classmethod
     def resize(cls, source_size: tuple[int, ...], size: Sequence[int], **options: Any) -> "Move":
@@ -135,7 +136,7 @@ class Move:
         axes = _IDENTITY[: len(source_size)]
         for coordinate, side in enumerate(size[::-1]):
             axes[coordinate] = (coordinate, source_size[-1 - coordinate] / side, 0.0)
-        return cls(source_size, source_size[: -len(size)] + tuple(size), axes, **options)
+        return cls(source_size, source_size[: -len(size)] + tuple(size), axes, **options)._never_pads()
 
     @classmethod
     def flip(cls, size: tuple[int, ...], flipped: Sequence[int]) -> "Move":
@@ -143,7 +144,7 @@ class Move:
         axes = _IDENTITY[: len(size)]
         for axis in flipped:
             axes[-1 - axis] = (-1 - axis, -1.0, size[axis])
-        return cls(size, size, axes)
+        return cls(size, size, axes)._never_pads()
 
     @classmethod
     def swap(cls, source_size: tuple[int, ...], first: int, second: int) -> "Move":
@@ -151,7 +152,7 @@ class Move:
         size, axes = list(source_size), _IDENTITY[: len(source_size)]
         size[first], size[second] = size[second], size[first]
         axes[-1 - first], axes[-1 - second] = axes[-1 - second], axes[-1 - first]
-        return cls(source_size, tuple(size), axes)
+        return cls(source_size, tuple(size), axes)._never_pads()
 
     @classmethod
     def planar(
@@ -163,6 +164,10 @@ class Move:
         matrix = np.eye(4)
         matrix[np.ix_((0, 1, 3), (0, 1, 3))] = plane
         return cls(source_size, (source_size[0], *size), matrix, **options)
+
+    def _never_pads(self) -> "Move":
+        self.may_pad = self.field is not None
+        return self
 
     @property
     def matrix(self) -> Matrix:

@@ -18,6 +18,7 @@ class MoveArrays(NamedTuple):
     extents: NDArray[np.float64]  # (M + 1, B, rank): the size of the source, and after each move
     fields: list[NDArray[np.float32] | None]  # for each move: (B, rank, *nodes), or None
     borders: list[Border]
+    may_pad: list[bool]  # for any sample
 
 
 def chain_key(moves: Sequence[Move], *, borders: bool = True) -> Hashable:
@@ -36,7 +37,7 @@ def stack_moves(chains: Sequence[Sequence[Move]], *, borders: bool = True) -> Mo
     Pass `borders` as to `chain_key`. Without it, the result's `borders` are those of the first chain only.
     """
     rows = chains if len(chains) == 1 else _align(chains, borders)
-    matrices, fields = [], []
+    matrices, fields, may_pad = [], [], []
     sides: list[int] = []
     for row in rows:
         sides += row[0].source_size
@@ -44,6 +45,7 @@ def stack_moves(chains: Sequence[Sequence[Move]], *, borders: bool = True) -> Mo
         for move in column:
             matrices.append(move.matrix)
             sides += move.size
+        may_pad.append(any([move.may_pad for move in column]))
         fields.append(None if column[0].field is None else np.array([move.field for move in column]))
     rank = len(matrices[0]) - 1
     return MoveArrays(
@@ -51,6 +53,7 @@ def stack_moves(chains: Sequence[Sequence[Move]], *, borders: bool = True) -> Mo
         np.array(sides, np.float64).reshape(-1, len(rows), rank)[..., ::-1],
         fields,
         [move.border for move in rows[0]],
+        may_pad,
     )
 
 

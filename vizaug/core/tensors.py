@@ -1,7 +1,7 @@
 """Helpers for dtypes, and for converting arrays to tensors."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -49,6 +49,7 @@ def default_range(dtype: torch.dtype) -> tuple[float, float]:
     return float(limits.min), white if white <= limits.max else math.nextafter(white, 0)
 
 
+@lru_cache(maxsize=256)
 def can_hold(dtype: torch.dtype, value: float) -> bool:
     if dtype.is_floating_point:
         return abs(value) <= torch.finfo(dtype).max

@@ -1,6 +1,7 @@
 """Infers which values are black and white, for images that come without a `value_range`."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import torch
@@ -63,7 +64,9 @@ def finite_min_max(images: Tensor) -> tuple[float, float]:
     if images.is_meta:
         return 0.0, 0.0
     images = images.detach()
-    ends = torch.stack([images.amin(), images.amax()]).cpu()
-    if not ends.isfinite().all():
-        return finite_min_max(images.nan_to_num(0.0, 0.0, 0.0))
-    return float(ends[0]), float(ends[1])
+    low, high = torch.stack([images.amin(), images.amax()]).tolist()
+    return (
+        (low, high)
+        if math.isfinite(low) and math.isfinite(high)
+        else finite_min_max(images.nan_to_num(0.0, 0.0, 0.0))
+    )

@@ -33,6 +33,19 @@ def nansum_and_count(images: Tensor) -> tuple[Tensor, Tensor]:
     return spatial_sum(images.nan_to_num(0.0, 0.0, 0.0)), count
 
 
+def first_mean_std(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each channel's first value, its mean's distance from that, and its standard deviation or 1 if that is 0.
+
+    All are (B, C), and skip NaN. A constant channel's distance is exactly 0, however a sum is rounded.
+    """
+    first = images[:, :, *(slice(1),) * (images.ndim - 2)].nan_to_num(0.0, 0.0, 0.0)
+    shifted = images - first
+    total, count = nansum_and_count(shifted)
+    offset = total / count
+    variance = nansum_and_count((shifted - offset).square())[0] / (count - 1).clamp_(min=1)
+    return first.flatten(1), offset.flatten(1), torch.where(variance == 0, 1.0, variance).sqrt().flatten(1)
+
+
 def nan_min_max(images: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
     """The least and the largest finite values."""
     far = torch.finfo(images.dtype).max

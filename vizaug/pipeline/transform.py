@@ -217,7 +217,7 @@ class Transform:
             for state in states:
                 dice = Dice(state.seed, state.index, key)
                 if probability == 1 or dice.chance("p", probability):
-                    check_working_dtype(state.batch.device, state.batch.dtype)
+                    check_working_dtype(state.batch.stored, state.batch.dtype)
                     drawn[state] = self.draw(dice, state)
             self._apply_with_skipped(states, drawn, key)
             for state in states:
@@ -286,6 +286,8 @@ class Pixelwise(Transform):
         tensor([[255, 200]], dtype=torch.uint8)
     """
 
+    _plan_reads_pixels: ClassVar[bool] = False  # if not, `_plan` may get the pixels of before earlier steps
+
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         """Returns a changed copy of `batch`. `drawn[i]` is what `draw` returned for its sample i."""
         if (change := self._plan(batch, drawn)) is None:
@@ -293,7 +295,7 @@ class Pixelwise(Transform):
         return change.run_in_torch(batch)
 
     def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
-        """In place of `apply`: the change as data, from all of `batch` but its pixels and their size."""
+        """In place of `apply`: the change as data, or None if it needs `apply` after all."""
         return None
 
     def _batch_key(self, drawn: Drawn) -> Hashable:
@@ -301,6 +303,8 @@ class Pixelwise(Transform):
         return None
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        if self._plan_reads_pixels:
+            run_pending(drawn)
         others = []
         for state, params in drawn.items():
             if state.is_compiled() and (change := self._plan(state.batch.row(state.row), [params])):

@@ -5,18 +5,19 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import torch
 from torch import Tensor
 
 from vizaug.backends.plan import ColourMatrix
+from vizaug.backends.select import channel_statistics
 from vizaug.core.devices import check_dtype_support
 from vizaug.core.sample import RangeBound
 from vizaug.core.tensors import default_range, working_dtype
 from vizaug.core.transfer import cached_constant
 from vizaug.core.value_range import DefaultRange
-from vizaug.ops.colour import nan_min_max, nansum_and_count
+from vizaug.ops.colour import nan_min_max
 from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Flag, Numbers
 from vizaug.pipeline.registry import transform
@@ -122,21 +123,18 @@ class StdNormalize(Pixelwise):
         tensor([[-1.,  0.,  1.]])
     """
 
+    _plan_reads_pixels: ClassVar[bool] = True
     _: KW_ONLY
     p: Chance = 1.0
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        values = batch.values()
-        # Subtracting the first pixel makes a constant channel exactly 0, however its mean is rounded.
-        first = values[:, :, *(slice(1),) * len(batch.size)].nan_to_num(0.0, 0.0, 0.0)
-        shifted = values - first
-        total, count = nansum_and_count(shifted)
-        offset = total / count
-        centred = shifted - offset
-        variance = nansum_and_count(centred.square())[0] / (count - 1).clamp_(min=1)
-        scale = torch.where(variance == 0, 1.0, variance).sqrt()
-        black, white = ((level - first - offset) / scale for level in (batch.black, batch.white))
-        return batch.with_images((centred / scale).to(float_dtype(batch)), black, white, batch.range_checks)
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        first, offset, scale = channel_statistics(batch.stored, batch.dtype)
+        gain, spatial = scale.reciprocal(), (..., *(None,) * len(batch.size))
+        # The first pixel is subtracted on its own, so that values far from 0 keep their precision.
+        ops = [ColourMatrix([[1]], -first), ColourMatrix(gain, -offset * gain)]
+        mean, gain = (first + offset).detach()[spatial], gain.detach()[spatial]
+        black, white = (batch.black - mean) * gain, (batch.white - mean) * gain
+        return PlannedChange(ops, batch._replace(dtype=float_dtype(batch), black=black, white=white))
 
 
 @transform("Normalise")
@@ -239,7 +237,8 @@ def _normalize_constants(
     if not dtype.is_floating_point:
         centre, scale = centre * (white - black) + black, scale * (white - black)
     gain = scale.reciprocal()
-    op = ColourMatrix(gain.reshape(-1, shape[1]), (-centre * gain).reshape(-1, shape[1]))
+    gains, offsets = gain.reshape(-1, shape[1]), (-centre * gain).reshape(-1, shape[1])
+    op = ColourMatrix(gains.numpy(), offsets.numpy()) if gains.is_cpu else ColourMatrix(gains, offsets)
     return op, ((black - centre) * gain).expand(shape), ((white - centre) * gain).expand(shape)
 
 

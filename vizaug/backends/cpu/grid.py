@@ -49,7 +49,16 @@ def warp_grid(warp: GridWarp, inputs: Sequence[WarpInput]) -> list[Image]:
         points, inside = _follow_segments(warp, tile)
         for source, sample, matrix, fill, output in jobs:
             like = _NARROW if len(source.data) < 2**32 else _WIDE
-            sample(*source, points, tile, matrix, inside, fill, like, *output.crop(tile[:3], tile[3:]))
+            sample(
+                *source,
+                points,
+                tile,
+                matrix,
+                inside,
+                fill,
+                like,
+                *output.crop(tile[:3], tile[3:]),
+            )
     return [job[-1] for job in jobs]
 
 

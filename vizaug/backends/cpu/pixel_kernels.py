@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from numpy import float32, int32, uint32, uint64
 
+from vizaug.backends.cpu.arithmetic import ONE, TWO, as_pixel
 from vizaug.backends.cpu.image import Array, Floats, Shape
 from vizaug.backends.cpu.jit import helper, kernel, summing_kernel
-from vizaug.backends.cpu.rows import ONE, TWO, cast
 from vizaug.ops.colour import GREY_CHROMA, TINY
 from vizaug.ops.noise import SCRAMBLE_ROUNDS
 
@@ -61,26 +61,43 @@ def read_block(data: Array, shape: Shape, strides: Shape, start: int, values: Fl
 
 @kernel
 def write_block(
-    values: Floats,
-    start: int,
-    low: float,
-    high: float,
-    rounds: bool,
-    gains: Floats,
-    offsets: Floats,
-    out: Array,
-) -> None:
-    """Does `clamp` and `scale`, which end most plans, on the way into a contiguous image."""
+    values: Array, start: int, mix: Floats | None, shifts: Floats,
+    low: float, high: float, rounds: bool, gains: Floats, offsets: Floats, out: Array,
+) -> None:  # fmt: skip
+    """Does `mix_rgb`, `clamp` and `scale`, which end most plans, on the way into a contiguous image."""
     channels, count = values.shape
-    for c in range(channels):
-        first, gain, offset = (
-            c * (len(out) // channels) + start,
-            gains[c % len(gains)],
-            offsets[c % len(offsets)],
-        )
-        for i in range(count):
-            value = _limit(values[c, i], float32(low), float32(high))
-            out[uint64(first + i)] = cast((np.rint(value) if rounds else value) * gain + offset, out)
+    for left in range(0, count, 2048):  # so that RGB is in cache for the second and third channel
+        for c in range(channels):
+            first, gain, offset = (
+                c * (len(out) // channels) + start,
+                gains[c % len(gains)],
+                offsets[c % len(offsets)],
+            )
+            if mix is not None:
+                of_red, of_green, of_blue, shift = mix[c, 0], mix[c, 1], mix[c, 2], shifts[c % len(shifts)]
+            for i in range(min(2048, count - left)):
+                at = uint64(left + i)
+                if mix is None:
+                    value = float32(values[c, at])
+                else:
+                    value = (
+                        shift + of_red * values[0, at] + of_green * values[1, at] + of_blue * values[2, at]
+                    )
+                value = _limit(value, float32(low), float32(high))
+                out[uint64(first) + at] = as_pixel((np.rint(value) if rounds else value) * gain + offset, out)
+
+
+@kernel
+def look_up_bytes(data: Array, shape: Shape, strides: Shape, tables: Array, out: Array) -> None:
+    """Replaces each byte by its entry in its channel's table, into a contiguous image."""
+    channels, depth, height, width = shape
+    for row in range(depth * height):
+        for c in range(channels):
+            source = c * strides[0] + row // height * strides[1] + row % height * strides[2]
+            for i in range(width):
+                out[uint64((c * depth * height + row) * width + i)] = tables[
+                    c, data[uint64(source + i * strides[3])]
+                ]
 
 
 @summing_kernel

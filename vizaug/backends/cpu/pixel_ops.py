@@ -17,6 +17,16 @@ _BLOCK_VALUES = 40_000  # so that a block stays in the second-level cache
 # A kernel, the channels that it gets (None for all), and its further arguments.
 Call = tuple[Callable[..., None], slice | None, tuple[Any, ...]]
 
+_BYTES, _NO_OFFSET = np.arange(256, dtype=np.float32), np.zeros(1, np.float32)
+# The kernels whose result depends only on a value and its channel.
+_PER_VALUE = {kernels.scale, kernels.to_unit, kernels.clamp, kernels.look_up, kernels.raise_to}
+# The kernels that `write_block` includes, last first, with the arguments that change nothing.
+_FUSED_WITH_WRITING = [
+    (kernels.scale, (_NO_OFFSET + 1, _NO_OFFSET)),
+    (kernels.clamp, (-np.inf, np.inf, False)),
+    (kernels.mix_rgb, (None, _NO_OFFSET)),
+]
+
 
 def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Image:
     """A new image of `dtype`, channels first."""
@@ -41,12 +51,22 @@ def channel_moments(image: Image, centres: Floats, calls: Sequence[Call] = ()) -
 
 
 def _write(image: Image, calls: list[Call], dtype: DTypeLike) -> Image:
-    output = Image.empty(image.shape, dtype)
-    # A last `clamp` and `scale` of all channels need no pass of their own.
-    scale = calls.pop()[2] if calls and calls[-1][:2] == (kernels.scale, None) else _NO_SCALE
-    clamp = calls.pop()[2] if calls and calls[-1][:2] == (kernels.clamp, None) else _NO_CLAMP
-    calls.append((kernels.write_block, None, (*clamp, *scale, output.data)))
-    _for_each_block(image, calls)
+    """The image after the calls, which it may remove from the list."""
+    output, channels = Image.empty(image.shape, dtype), image.shape[0]
+    used = {call[0] for call in calls}
+    if image.data.itemsize == 1 and kernels.look_up in used and used <= _PER_VALUE:
+        # A byte has only 256 values, so all the calls come down to one table.
+        tables = _write(Image(_BYTES, (channels, 1, 1, 256), (0, 0, 0, 1)), calls, dtype)
+        kernels.look_up_bytes(*image, tables.data.reshape(channels, -1), output.data)
+        return output
+    last: tuple[Any, ...] = (output.data,)
+    for kernel, unchanged in _FUSED_WITH_WRITING:
+        is_fused = calls and calls[-1][0] is kernel and calls[-1][1] is None
+        last = (calls.pop()[2] if is_fused else unchanged) + last
+    if not calls and image.strides == output.strides:
+        kernels.write_block(image.data[: len(output.data)].reshape(channels, -1), 0, *last)
+    else:
+        _for_each_block(image, [*calls, (kernels.write_block, None, last)])
     return output
 
 
@@ -120,7 +140,7 @@ def _mean_grey(image: Image, calls: Sequence[Call], part: slice | None) -> float
         and image.strides == (depth * height * width, height * width, width, 1)
     ):
         totals = np.zeros((channels, 3))
-        kernels.sum_bytes(image.data.reshape(channels, -1), totals)
+        kernels.sum_bytes(image.data[: channels * image.strides[0]].reshape(channels, -1), totals)
     else:
         totals = channel_moments(image, np.zeros(channels, np.float32), calls)
     means = [total / max(count, 1) for count, total, _ in totals.tolist()[part or slice(None)]]
@@ -134,7 +154,3 @@ def _row(rows: plan.Rows) -> Floats:
 def _levels(bound: plan.Rows) -> Floats:
     """One value, or one for each channel."""
     return np.asarray(bound, np.float32).flatten()
-
-
-_NO_OFFSET = np.zeros(1, np.float32)
-_NO_SCALE, _NO_CLAMP = (_NO_OFFSET + 1, _NO_OFFSET), (-np.inf, np.inf, False)

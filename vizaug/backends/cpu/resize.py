@@ -1,32 +1,40 @@
-"""Filters an image by a table of taps for each axis.
-
-Bytes are summed in 16-bit fixed point, with 8 bits after the point, which is twice as fast as float32.
-"""
+"""Filters an image by a table of taps for each axis."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import overload
-from numpy import float32, uint16, uint32, uint64
+from numpy import uint64
 
+from vizaug.backends.cpu.arithmetic import (
+    ONE,
+    THREE,
+    TWO,
+    as_pixel,
+    as_weight,
+    kernel_weight,
+    sum_type,
+    weigh_pixel,
+    weigh_sum,
+    zero,
+)
 from vizaug.backends.cpu.image import Array, Floats, Image, Shape
 from vizaug.backends.cpu.jit import helper, kernel
-from vizaug.backends.cpu.rows import ONE, THREE, TWO, cast, kernel_weight
+from vizaug.backends.warp_plan import AxisPlan
 
 # The source pixels that each output pixel sums, as uint32, and their weights. Both are (taps, pixels).
 Taps = tuple[Array, Floats]
 
-_MAX_FIXED_POINT_TAPS = 64  # each loses up to 1/256 of a level
+_ONE_TAP = np.zeros((1, 1), np.uint32), np.ones((1, 1), np.float32)
 
 
-def resize(image: Image, taps: tuple[Taps, Taps, Taps], out: Image, *, overshoots: bool) -> None:
-    """`image` must have dense rows. `out` is channels first, or, if `image` is not, RGB in steps of 4."""
-    along_z, along_y, along_x = taps
-    count = len(along_z[0]) * len(along_y[0]) + len(along_x[0])
-    is_fixed = image.data.itemsize == 1 and not overshoots and count <= _MAX_FIXED_POINT_TAPS
-    _resize(*image, *along_z, *along_y, *along_x, _FIXED if is_fixed else _FLOAT, *out)
+def resize(
+    image: Image, along_z: Taps, along_y: Taps, along_x: Taps, out: Image, *, overshoots: bool
+) -> None:
+    """`image` must have dense rows. `out` is channels first or, if `image` is not, from `Image.empty_rgb`."""
+    like = sum_type(
+        image.data, len(along_z[0]) * len(along_y[0]) + len(along_x[0]), has_negative_weights=overshoots
+    )
+    _resize(*image, *along_z, *along_y, *along_x, like, *out)
 
 
 def has_dense_rows(image: Image) -> bool:
@@ -35,78 +43,34 @@ def has_dense_rows(image: Image) -> bool:
     return step == 1 or (channel_step == 1 and 1 < channels <= step <= 2 * channels)
 
 
-_FIXED, _FLOAT = np.empty(0, np.uint16), np.empty(0, np.float32)
-
-
-def _as_weight(weight: float32, like: Array) -> Any:
-    """A weight for sums of the dtype of `like`."""
-
-
-def _as_sum(value: Any, like: Array) -> Any:
-    """A pixel value, likewise. Fixed point adds half a level, so that `_as_pixel` rounds."""
-
-
-def _weigh(value: Any, weight: Any) -> Any:
-    """The product of what `_as_sum` and `_as_weight` return."""
-
-
-def _as_pixel(total: Any, like: Array) -> Any:
-    """The inverse of `_as_sum`."""
-
-
-@overload(_as_weight, strict=False)
-def _compile_as_weight(weight: Any, like: Any) -> Any:
-    if like.dtype == types.uint16:
-        return lambda weight, like: uint16(min(weight * 65536 + 0.5, 65535))
-    return lambda weight, like: weight
-
-
-@overload(_as_sum, strict=False)
-def _compile_as_sum(value: Any, like: Any) -> Any:
-    return (
-        (lambda value, like: uint16(value << 8 | 128))
-        if like.dtype == types.uint16
-        else lambda value, like: float32(value)
+def axis_taps(axis: AxisPlan, cubic: float, antialias: bool) -> Taps:
+    """The taps of the visible pixels. `cubic` is as in `kernel_weight`."""
+    scale, offset, _, low, high, first, stop, is_whole = axis
+    if high == stop - first == 1:
+        return _ONE_TAP
+    stretch = abs(scale) if antialias and abs(scale) > 1 else 1.0
+    reach = 0.5 if is_whole else 2 * stretch if cubic else stretch
+    shape = math.ceil(min(2 * reach, high - low) if antialias else 2 * reach), stop - first
+    taps = np.empty(shape, np.uint32), np.empty(shape, np.float32)
+    _fill_taps(
+        scale + 0.0, scale * (first + 0.5) + offset - 0.5, low, high, reach, stretch, cubic, antialias, *taps
     )
-
-
-@overload(_weigh, strict=False)
-def _compile_weigh(value: Any, weight: Any) -> Any:
-    if weight == types.uint16:
-        return lambda value, weight: uint16(uint32(uint32(value) * uint32(weight)) >> 16)
-    return lambda value, weight: value * weight
-
-
-@overload(_as_pixel, strict=False)
-def _compile_as_pixel(total: Any, like: Any) -> Any:
-    return (
-        (lambda total, like: total >> 8) if total == types.uint16 else lambda total, like: cast(total, like)
-    )
+    return taps
 
 
 @kernel
-def plan_taps(axes: Array, cubic: float, antialias: bool) -> tuple[Taps, Taps, Taps]:
-    """The taps of the visible pixels. `axes` holds three `AxisPlan`s, and `cubic` is as in `kernel_weight`."""
-    return (
-        _axis_taps(axes[:8], cubic, antialias),
-        _axis_taps(axes[8:16], cubic, antialias),
-        _axis_taps(axes[16:], cubic, antialias),
-    )
-
-
-@helper
-def _axis_taps(axis: Array, cubic: float, antialias: bool) -> Taps:
-    scale, offset, _, low, high, first, stop, is_whole = axis
-    stretch = max(abs(scale), 1.0) if antialias else 1.0
-    reach, squeeze = 0.5 if is_whole else stretch if cubic == 0 else 2 * stretch, 1 / stretch
-    shape = math.ceil(min(2 * reach, high - low) if antialias else 2 * reach), int(stop - first)
-    pixels, weights = np.empty(shape, np.uint32), np.empty(shape, np.float32)
+def _fill_taps(
+    scale: float, origin: float, low: int, high: int,
+    reach: float, stretch: float, cubic: float, antialias: bool,
+    pixels: Array, weights: Floats,
+) -> None:  # fmt: skip
+    shape, squeeze = pixels.shape, 1 / stretch
     totals = np.zeros(shape[1], np.float32)
     # With antialiasing, taps beyond the window are dropped. Without it, they read its edge.
-    least, end = (low, high) if antialias else (-math.inf, math.inf)
+    least, end = (float(low), float(high)) if antialias else (-math.inf, math.inf)
     for tap in range(shape[0]):
         for i in range(shape[1]):
-            position = scale * (first + i + 0.5) + offset - 0.5
+            position = origin + scale * i
             pixel = max(np.floor(position - reach) + 1, least) + tap
             weight = kernel_weight((pixel - position) * squeeze, cubic) if pixel < end else 0.0
             # A tap without weight reads the nearest pixel, so that it cannot spread a NaN.
@@ -116,7 +80,6 @@ def _axis_taps(axis: Array, cubic: float, antialias: bool) -> Taps:
     for tap in range(shape[0]):
         for i in range(shape[1]):
             weights[tap, i] /= totals[i]
-    return pixels, weights
 
 
 @kernel
@@ -148,7 +111,7 @@ def _resize(
         for i in range(count):
             places[tap, i] = (columns[tap, i] - left) * step
             is_shift &= places[tap, i] == i
-            weight = _as_weight(column_weights[tap, i], like)
+            weight = as_weight(column_weights[tap, i], like)
             for lane in range(lanes):
                 weights[tap, lanes * i + lane] = weight
     line, pixels = np.empty(length + 3, like.dtype), np.empty((4, count), out.dtype)
@@ -160,10 +123,10 @@ def _resize(
             row % out_shape[2],
         )
         for i in range(len(line)):
-            line[i] = 0
+            line[i] = zero(like)
         for z_tap in range(len(slices)):
             for y_tap in range(len(rows)):
-                weight = _as_weight(slice_weights[z_tap, z] * row_weights[y_tap, y], like)
+                weight = as_weight(slice_weights[z_tap, z] * row_weights[y_tap, y], like)
                 start = (
                     plane * strides[0]
                     + slices[z_tap, z] * strides[1]
@@ -171,17 +134,17 @@ def _resize(
                     + left * step
                 )
                 for i in range(length if weight else 0):
-                    line[i] += _weigh(_as_sum(data[uint64(start + i)], like), weight)
+                    line[i] += weigh_pixel(data[uint64(start + i)], weight)
         for first in range(0, channels // planes, lanes):
             _filter_line(line, first, places, weights, is_shift, picked, sums)
             start = (plane + first) * out_strides[0] + z * out_strides[1] + y * out_strides[2]
             if lanes == out_strides[3]:
                 for i in range(len(sums)):
-                    out[uint64(start + i)] = _as_pixel(sums[i], out)
+                    out[uint64(start + i)] = as_pixel(sums[i], out)
                 continue
             for i in range(count):
-                pixels[0, i], pixels[1, i] = _as_pixel(sums[4 * i], out), _as_pixel(sums[4 * i + 1], out)
-                pixels[2, i], pixels[3, i] = _as_pixel(sums[4 * i + 2], out), _as_pixel(sums[4 * i + 3], out)
+                pixels[0, i], pixels[1, i] = as_pixel(sums[4 * i], out), as_pixel(sums[4 * i + 1], out)
+                pixels[2, i], pixels[3, i] = as_pixel(sums[4 * i + 2], out), as_pixel(sums[4 * i + 3], out)
             for lane in range(min(4, channels - first)):
                 for i in range(count):
                     out[uint64(start + lane * out_strides[0] + i)] = pixels[lane, i]
@@ -208,4 +171,4 @@ def _filter_line(
                 four = line[at], line[at + ONE], line[at + TWO], line[at + THREE]  # LLVM makes this one load
                 picked[4 * i], picked[4 * i + 1], picked[4 * i + 2], picked[4 * i + 3] = four
         for i in range(len(sums)):
-            sums[i] += _weigh(picked[i], weights[tap, i])
+            sums[i] += weigh_sum(picked[i], weights[tap, i])

@@ -1,6 +1,7 @@
 """Runs a `Plan` on one sample."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from vizaug.backends.cpu.grid import WarpInput, warp_grid
 from vizaug.backends.cpu.image import Array, Image
-from vizaug.backends.cpu.pixel_ops import apply_ops
+from vizaug.backends.cpu.pixel_ops import apply_ops, channel_moments
 from vizaug.backends.cpu.separable import warp_separable
 from vizaug.backends.plan import Plan, Resample
 from vizaug.backends.warp_plan import GridWarp
@@ -43,6 +44,20 @@ def run(plan: Plan, images: Tensor, masks: Tensor | None) -> tuple[Tensor, Tenso
     if plan.ops:
         image = apply_ops(image, plan.ops, _NUMPY[plan.output_dtype])
     return _as_tensor(image, rank, plan.output_dtype), masks
+
+
+def first_mean_std(images: Tensor) -> Sequence[Tensor]:
+    """As `ops.colour.first_mean_std`, for one sample."""
+    image = Image.from_tensor(images)
+    firsts = [float(image.data[channel * image.strides[0]]) for channel in range(image.shape[0])]
+    firsts = [first if math.isfinite(first) else 0 for first in firsts]
+    # Twice, since squares about a centre far from the mean would lose the variance's precision.
+    counts, totals, _ = channel_moments(image, np.array(firsts, np.float32)).T
+    centres = (firsts + totals / (counts := np.maximum(counts, 1))).astype(np.float32)
+    _, totals, squares = channel_moments(image, centres).T
+    variances = (squares - totals * totals / counts) / np.maximum(counts - 1, 1)
+    rows = [firsts, centres + totals / counts - firsts, np.sqrt(np.where(variances > 0, variances, 1))]
+    return [torch.from_numpy(row) for row in np.array(rows, np.float32)[:, None]]
 
 
 def _resample(resample: Resample, inputs: Sequence[WarpInput]) -> list[Image]:

@@ -3,17 +3,17 @@
 - `data`, `shape`, `strides`: the source `Image`. Positions beyond it read its edge.
 - `points`, `tile`, `matrix`: the positions, as `positions.project_row` takes them.
 - `inside`, `fill`: (rows, width) bools, and each channel's value where they are False.
-- `like`: an array of the unsigned dtype in which to index `data`.
+- `like`: an empty array of the unsigned dtype in which to index `data`.
 - `out`, `out_shape`, `out_strides`: the tile of the output `Image`.
 """
 
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
+from vizaug.backends.cpu.arithmetic import as_pixel, kernel_weight
 from vizaug.backends.cpu.image import Array, Floats, Shape
 from vizaug.backends.cpu.jit import helper, kernel
 from vizaug.backends.cpu.positions import Tile, clamp, project_row
-from vizaug.backends.cpu.rows import cast, kernel_weight
 from vizaug.backends.warp_plan import TIE_BREAK
 from vizaug.ops.resizing.kernels import TORCH_CUBIC_A
 
@@ -140,10 +140,10 @@ def _write_row(
     values: Floats, inside: Array, row: int, fill: Array, out: Array, shape: Shape, strides: Shape
 ) -> None:
     for channel in range(shape[0]):
-        start, outside = _row_start(channel, row, shape, strides), float32(fill[channel])
+        start, outside = _row_start(channel, row, shape, strides), fill[channel]
         for i in range(shape[3]):
-            value = values[channel, i]
-            out[uint64(start + i)] = cast(value if inside[row, i] else outside, out)
+            value = as_pixel(values[channel, i], out)
+            out[uint64(start + i)] = value if inside[row, i] else outside
 
 
 @helper
@@ -166,8 +166,8 @@ def _largest(offsets: Array, count: int) -> uint64:
 
 
 @helper
-def _lerp(a: float32, b: float32, share: float32) -> float32:
-    return a + (b - a) * share
+def _lerp(first: float32, second: float32, share: float32) -> float32:
+    return first + (second - first) * share
 
 
 @helper
@@ -196,12 +196,12 @@ def _blend_rgb_bytes(
         at = uint64(offsets[i])
         words[0, i], words[1, i] = _load_word(data, at), _load_word(data, at + down)
     for i in range(count):
-        a, b = uint32(words[0, i]), uint32(words[0, i] >> uint64(8) * right)
-        c, d = uint32(words[1, i]), uint32(words[1, i] >> uint64(8) * right)
-        x, y = shares[0, i], shares[1, i]
+        top, bottom, x, y = words[0, i], words[1, i], shares[0, i], shares[1, i]
+        top_right, bottom_right = top >> uint64(8) * right, bottom >> uint64(8) * right
         for byte in range(3):
-            top, bottom = _lerp(_byte(a, byte), _byte(b, byte), x), _lerp(_byte(c, byte), _byte(d, byte), x)
-            values[byte, uint64(first + i)] = _lerp(top, bottom, y)
+            upper = _lerp(_byte(top, byte), _byte(top_right, byte), x)
+            lower = _lerp(_byte(bottom, byte), _byte(bottom_right, byte), x)
+            values[byte, uint64(first + i)] = _lerp(upper, lower, y)
 
 
 @helper
@@ -214,5 +214,5 @@ def _load_word(data: Array, at: uint64) -> uint64:
 
 
 @helper
-def _byte(word: uint32, index: int) -> float32:
-    return float32(int32(uint32(word >> uint32(8 * index)) & uint32(255)))
+def _byte(word: uint64, index: int) -> float32:
+    return float32(int32(uint32(uint32(word) >> uint32(8 * index)) & uint32(255)))

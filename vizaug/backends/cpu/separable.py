@@ -7,7 +7,7 @@ from numpy import uint64
 
 from vizaug.backends.cpu.image import Array, Image, Shape
 from vizaug.backends.cpu.jit import helper, kernel
-from vizaug.backends.cpu.resize import has_dense_rows, plan_taps, resize
+from vizaug.backends.cpu.resize import axis_taps, has_dense_rows, resize
 from vizaug.backends.warp_plan import AxisPlan
 from vizaug.core.move import EPSILON, Interpolation
 from vizaug.ops.resizing.kernels import cubic_parameter
@@ -27,27 +27,35 @@ def warp_separable(
 ) -> Image:
     """Resamples each axis by its plan. `fill` has a value for each channel, in the image's dtype."""
     z, y, x = (_NO_AXIS, _NO_AXIS, *axes)[-3:]
-    shape, table = (image.shape[0], z.length, y.length, x.length), np.array(z + y + x, np.float64)
-    if interpolation == "nearest" or (z.is_whole and y.is_whole and x.is_whole):
+    shape = image.shape[0], z.length, y.length, x.length
+    if interpolation == "nearest" or (x.is_whole and y.is_whole and z.is_whole):
         output = Image.empty(shape, image.data.dtype)
-        _copy_pixels(*image, table, fill, output.data)
+        _copy_pixels(*image, np.array(z + y + x, np.float64), fill, output.data)
         return output
     if not has_dense_rows(image):
-        window = [AxisPlan.from_window(axis.low, axis.high, axis.high - axis.low) for axis in (z, y, x)]
-        image = warp_separable(image, "nearest", False, fill, window)
-        table.reshape(3, -1)[:, [1, 3, 4]] -= [[z.low], [y.low], [x.low]]
+        windows = [AxisPlan.from_window(axis.low, axis.high, axis.high - axis.low) for axis in (z, y, x)]
+        image = warp_separable(image, "nearest", False, fill, windows)
+        z, y, x = (a._replace(offset=a.offset - a.low, low=0, high=a.high - a.low) for a in (z, y, x))
     cubic = cubic_parameter(interpolation, antialias) or 0.0
-    # A prefilter's output keeps bicubic's overshoot, and has the layout that is fastest to sample.
-    dtype = np.dtype(np.float32) if as_prefilter and cubic else image.data.dtype
-    is_packed = as_prefilter and dtype.itemsize == 1 and shape[0] == 3 and image.strides[3] != 1
-    output = visible = Image.empty_rgb(shape) if is_packed else Image.empty(shape, dtype)
+    output = visible = (
+        _prefilter_output(image, shape, cubic) if as_prefilter else Image.empty(shape, image.data.dtype)
+    )
     if (shown := (z.stop - z.first, y.stop - y.first, x.stop - x.first)) != shape[1:]:
         output.data.reshape(len(fill), -1)[:] = fill[:, None]
         if 0 in shown:
             return output
         visible = output.crop((z.first, y.first, x.first), shown)
-    resize(image, plan_taps(table, cubic, antialias), visible, overshoots=bool(cubic))
+    taps = axis_taps(z, cubic, antialias), axis_taps(y, cubic, antialias), axis_taps(x, cubic, antialias)
+    resize(image, *taps, visible, overshoots=bool(cubic))
     return output
+
+
+def _prefilter_output(image: Image, shape: Shape, cubic: float) -> Image:
+    """It keeps bicubic's overshoot, or else has the layout that is fastest to sample."""
+    if cubic:
+        return Image.empty(shape, np.float32)
+    is_rgb_bytes = image.data.itemsize == 1 and shape[0] == 3 and image.strides[3] != 1
+    return Image.empty_rgb(shape) if is_rgb_bytes else Image.empty(shape, image.data.dtype)
 
 
 @helper
