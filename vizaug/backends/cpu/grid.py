@@ -1,18 +1,17 @@
-"""Warps that need a source position for every pixel. They are done a tile at a time, which stays in cache."""
+"""Warps that need a source position for every pixel. They are done a tile at a time, which bounds memory."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from vizaug.backends.cpu import positions, sampling
 from vizaug.backends.cpu.image import Array, Floats, Image
 from vizaug.backends.cpu.positions import Tile
 from vizaug.backends.cpu.separable import warp_separable
 from vizaug.backends.warp_plan import AxisPlan, GridWarp
-from vizaug.core.move import Interpolation, Matrix
+from vizaug.core.move import Interpolation, Matrix, is_perspective
 
 _TILE_PIXELS = 2**18
 _TILE_WIDTH = 512
@@ -34,32 +33,25 @@ def warp_grid(warp: GridWarp, inputs: Sequence[WarpInput]) -> list[Image]:
     starts, stops, shrunk = zip(*[(0, 1, 1), *warp.footprints[0]][-3:], strict=True)
     extent = stops[0] - starts[0], stops[1] - starts[1], stops[2] - starts[2]
     depth, height, width = size = (1, *warp.size)[-3:]
-    jobs = []
+    sources, outputs = [], []
     for image, interpolation, antialias, fill in inputs:
-        matrix = warp.matrices[0]
         if antialias and interpolation != "nearest" and shrunk != extent:
             axes = list(map(AxisPlan.from_window, starts, stops, shrunk))
             source = warp_separable(image, interpolation, True, fill, axes, as_prefilter=True)
-            matrix = _scaled(matrix, [small / full for small, full in zip(shrunk, extent, strict=True)][::-1])
+            scales = [small / full for small, full in zip(shrunk[::-1], extent[::-1], strict=True)]
+            sources.append((source, _scaled(warp.matrices[0], scales), interpolation, fill))
         else:
-            source = image.crop(starts, extent)
-        output = Image.empty((image.shape[0], depth, height, width), image.data.dtype)
-        jobs.append((source, sampling.KERNELS[interpolation], matrix, fill, output))
+            sources.append((image.crop(starts, extent), warp.matrices[0], interpolation, fill))
+        outputs.append(Image.empty((image.shape[0], depth, height, width), image.data.dtype))
     for tile in _tiles(size):
         points, inside = _follow_segments(warp, tile)
-        for source, sample, matrix, fill, output in jobs:
+        for (source, matrix, interpolation, fill), output in zip(sources, outputs, strict=True):
             like = _NARROW if len(source.data) < 2**32 else _WIDE
-            sample(
-                *source,
-                points,
-                tile,
-                matrix,
-                inside,
-                fill,
-                like,
-                *output.crop(tile[:3], tile[3:]),
+            out, _, out_strides = output.crop(tile[:3], tile[3:])
+            sampling.KERNELS[interpolation](
+                *source, *_as_affine(points, tile, matrix), inside, fill, like, out, out_strides
             )
-    return [job[-1] for job in jobs]
+    return outputs
 
 
 def _tiles(size: tuple[int, ...]) -> Iterator[Tile]:
@@ -72,69 +64,77 @@ def _tiles(size: tuple[int, ...]) -> Iterator[Tile]:
 
 def _follow_segments(warp: GridWarp, tile: Tile) -> tuple[Floats | None, Array]:
     """A tile's points after the last segment, and which of them are not fill."""
-    points, inside = None, np.ones((tile[3] * tile[4], tile[5]), np.bool)
+    points, inside = None, np.full((tile[3] * tile[4], tile[5]), True)
     for matrices, extents, action in warp.segments:
         matrix, extent = matrices[0].copy(), (*extents[0].tolist(), 1.0)[:3]
         if isinstance(action, np.ndarray):
             points = _displace(points, tile, matrix, extent, action[0], inside)
         elif action == "constant":
-            positions.mark_outside(points, tile, matrix, extent, inside)
+            positions.mark_outside(*_as_affine(points, tile, matrix), extent, inside)
         else:
-            points = positions.apply_border(points, tile, matrix, extent, positions.BORDERS.index(action))
+            points = _project(points, tile, matrix)
+            positions.apply_border(points.reshape(len(points), -1), extent, positions.BORDERS.index(action))
     return points, inside
+
+
+def _project(points: Floats | None, tile: Tile, matrix: Matrix) -> Floats:
+    mapped = np.empty((len(matrix) - 1, tile[3] * tile[4], tile[5]), np.float32)
+    positions.project(points, tile, matrix, mapped)
+    return mapped
+
+
+def _as_affine(points: Floats | None, tile: Tile, matrix: Matrix) -> tuple[Floats | None, Tile, Matrix]:
+    """The same positions, as the kernels take them."""
+    if is_perspective(matrix[-1].tolist()):
+        return _project(points, tile, matrix), tile, np.eye(len(matrix))
+    return points, tile, matrix
 
 
 def _displace(
     points: Floats | None, tile: Tile, matrix: Matrix, extent: tuple[float, ...], field: Floats, inside: Array
 ) -> Floats:
     """The points on a field's canvas, after the field. Only those `inside` are right."""
-    rank, *counts = field.shape
+    rank = len(field)
+    counts = [max(count, 2) for count in field.shape[1:]]
+    nodes = Image.empty((rank, *[1, *counts][-3:]), np.float32)  # type: ignore[arg-type]
+    gaps = [side / (count - 1) for side, count in zip(extent, counts[::-1], strict=False)]
     # With each node's position added, interpolating the nodes gives the displaced point.
-    nodes, to_nodes = field.astype(np.float32), []
-    for coordinate, count in enumerate(counts[::-1]):
-        if count == 1:
-            nodes, count = nodes.repeat(2, -1 - coordinate), 2
-        line = np.arange(count, dtype=np.float32) * (extent[coordinate] / (count - 1))
-        nodes[coordinate] += line.reshape(-1, *(1,) * coordinate)
-        to_nodes.append((count - 1) / extent[coordinate])
-    image, matrix = Image.from_tensor(torch.from_numpy(nodes)[None]), _scaled(matrix, to_nodes)
+    for coordinate, plane in enumerate(nodes.data.reshape(rank, *counts)):
+        line = np.arange(counts[-1 - coordinate], dtype=np.float32) * gaps[coordinate]
+        np.add(field[coordinate], line.reshape(-1, *(1,) * coordinate), out=plane)
+    matrix = _scaled(matrix, [1 / gap for gap in gaps])
     matrix[:-1] += 0.5 * matrix[-1]  # the first node is the centre of the first pixel
-    fill = np.zeros(rank, np.float32)
-    if points is None and np.count_nonzero(matrix[:, :-1]) == rank == np.count_nonzero(
-        matrix.diagonal()[:-1]
+    fill, rows = np.zeros(rank, np.float32), matrix.tolist()
+    if (
+        points is None
+        and not is_perspective(rows[-1])
+        and not any(any(row[:at] + row[at + 1 : -1]) for at, row in enumerate(rows[:-1]))
     ):
-        output = _upsample_nodes(image, tile, matrix / matrix[-1, -1], fill)
+        output = _upsample_nodes(nodes, tile, rows[:-1], fill)
     else:
         output = Image.empty((rank, *tile[3:]), np.float32)
-        sampling.sample_linear(*image, points, tile, matrix, inside, fill, _NARROW, *output)
+        sampling.sample_linear(
+            *nodes, *_as_affine(points, tile, matrix), inside, fill, _NARROW, output.data, output.strides
+        )
     return output.data.reshape(rank, -1, tile[5])
 
 
-def _upsample_nodes(nodes: Image, tile: Tile, matrix: Matrix, fill: Array) -> Image:
-    """Interpolates a field along its own axes, which is a resize. Rows go first, while there are few."""
-    rank, axes, kept = len(fill), [], []
-    for coordinate, row in enumerate(matrix[:-1].tolist()):
-        count, start, length = nodes.shape[3 - coordinate], tile[2 - coordinate], tile[5 - coordinate]
-        scale, offset = row[coordinate], row[-1] + row[coordinate] * start
-        low, high = sorted([offset, offset + scale * length])
-        low, high = int(min(max(low - 1, 0), count - 1)), int(min(max(high + 2, 1), count))
-        kept.append(AxisPlan.from_window(low, high, high - low))
-        axes.append(
-            AxisPlan(
-                scale,
-                offset - low * (coordinate > 0),
-                length,
-                0,
-                high - low if coordinate else count,
-                0,
-                length,
-                False,
-            )
-        )
-    wide = warp_separable(nodes, "bilinear", False, fill, [*kept[:0:-1], axes[0]])
-    return warp_separable(
-        wide, "bilinear", False, fill, [*axes[:0:-1], AxisPlan.from_window(0, tile[5], tile[5])]
-    )
+def _upsample_nodes(nodes: Image, tile: Tile, rows: list[list[float]], fill: Array) -> Image:
+    """Interpolates nodes along their own axes, which is a resize. Rows go first, while there are few."""
+    along_rows, across_rows = [], []
+    for coordinate, row in enumerate(rows):
+        count, length, scale = nodes.shape[3 - coordinate], tile[5 - coordinate], row[coordinate]
+        offset = row[-1] + scale * tile[2 - coordinate]
+        if coordinate == 0:
+            along_rows.append(AxisPlan(scale, offset, length, 0, count, 0, length, False))
+            across_rows.append(AxisPlan.from_window(0, length, length))
+            continue
+        start, end = sorted([offset, offset + scale * length])
+        low, high = int(min(count - 1, max(0, start - 1))), int(min(count, max(1, end + 2)))
+        along_rows.append(AxisPlan.from_window(low, high, high - low))
+        across_rows.append(AxisPlan(scale, offset - low, length, 0, high - low, 0, length, False))
+    wide = warp_separable(nodes, "bilinear", False, fill, along_rows[::-1])
+    return warp_separable(wide, "bilinear", False, fill, across_rows[::-1])
 
 
 def _scaled(matrix: Matrix, scales: Sequence[float]) -> Matrix:

@@ -299,8 +299,9 @@ def add_normal_noise(values: Floats, start: int, pixels: int, seed: int, mean: f
     for c in range(len(values)):
         for first in range(0, values.shape[1], len(shares)):
             count = min(len(shares), values.shape[1] - first)
-            for i in range(count):
-                shares[i] = _uniform(seed, c * pixels + start + first + i)
+            number = c * pixels + start + first
+            for i in range(number, number + count):
+                shares[uint64(i - number)] = _uniform(seed, i)
             for i in range(count):
                 depths[i] = _quantile_depth(shares[i])
             for i in range(count):

@@ -1,7 +1,7 @@
 """The kernels that follow a tile's pixel centres through a warp.
 
-Points are (rank, rows, width) floats, x first, or None while they are still the centres. Every kernel maps
-them by a homogeneous matrix itself, a row at a time, so that the result never leaves the first-level cache.
+Points are (rank, rows, width) floats, x first, or None while they are still the centres. A kernel maps them
+by an affine matrix as it goes, so an affine warp never stores its positions.
 """
 
 import numpy as np
@@ -12,39 +12,49 @@ from vizaug.backends.cpu.jit import helper, kernel
 from vizaug.backends.warp_plan import EDGE_TIE_BREAK
 
 Tile = tuple[int, int, int, int, int, int]  # the z, y and x of its corner, then its depth, height and width
+Line = tuple[float32, float32, float32, float32]  # an offset, and the factors on x, y and z
 
 BORDERS = ("edge", "symmetric", "reflect")
 
 
 @helper
-def project_row(points: Floats | None, tile: Tile, row: int, matrix: Array, mapped: Floats) -> None:
-    """Maps one row of points into `mapped`, which is (rank + 1, width)."""
-    rank, width = len(matrix) - 1, tile[5]
-    is_perspective = (
-        matrix[rank, rank] != 1 or matrix[rank, 0] != 0 or matrix[rank, 1] != 0 or matrix[rank, rank - 1] != 0
-    )
-    for c in range(rank + is_perspective):
-        of_x, of_y, of_z = matrix[c, 0], matrix[c, 1], matrix[c, 2] if rank == 3 else 0.0
-        if points is None:
-            z, y, x = tile[0] + row // tile[4] + 0.5, tile[1] + row % tile[4] + 0.5, tile[2] + 0.5
-            start = float32(of_x * x + of_y * y + of_z * z + matrix[c, rank])
-            for i in range(width):
-                mapped[c, i] = start + float32(of_x) * float32(int32(i))
-        else:
-            start = float32(matrix[c, rank])
-            for i in range(width):
-                total = start + float32(of_x) * points[0, row, i] + float32(of_y) * points[1, row, i]
-                mapped[c, i] = total + float32(of_z) * points[rank - 1, row, i]
-    for c in range(rank if is_perspective else 0):
-        for i in range(width):
-            mapped[c, i] /= mapped[rank, i]
+def plan_line(points: Floats | None, tile: Tile, row: int, matrix: Array, coordinate: int) -> Line:
+    """What `position` needs to give one coordinate along a row of the tile."""
+    rank = len(matrix) - 1
+    of_x, of_y, offset = matrix[coordinate, 0], matrix[coordinate, 1], matrix[coordinate, rank]
+    of_z = matrix[coordinate, 2] if rank == 3 else 0.0
+    if points is None:
+        z, y = divmod(row, tile[4])
+        offset += of_x * (tile[2] + 0.5) + of_y * (tile[1] + y + 0.5) + of_z * (tile[0] + z + 0.5)
+    return float32(offset), float32(of_x), float32(of_y), float32(of_z)
 
 
 @helper
-def clamp(position: float32, high: float32) -> float32:
+def position(points: Floats | None, line: Line, row: int, i: int) -> float32:
+    if points is None:
+        return line[0] + line[1] * float32(int32(i))
+    at = np.uint64(i)
+    return (
+        line[0] + line[1] * points[0, row, at] + line[2] * points[1, row, at] + line[3] * points[-1, row, at]
+    )
+
+
+@helper
+def clamp(value: float32, high: float32) -> float32:
     """Limits to 0..high. NaN becomes 0, so that no position can lead outside an array."""
-    position = position if position > float32(0) else float32(0)
-    return position if position < high else high
+    value = value if value > float32(0) else float32(0)
+    return value if value < high else high
+
+
+@kernel
+def project(points: Floats | None, tile: Tile, matrix: Array, out: Floats) -> None:
+    """Maps points by any homogeneous matrix, a perspective too."""
+    for row in range(out.shape[1]):
+        depths = plan_line(points, tile, row, matrix, len(out))
+        for c in range(len(out)):
+            line = plan_line(points, tile, row, matrix, c)
+            for i in range(tile[5]):
+                out[c, row, i] = position(points, line, row, i) / position(points, depths, row, i)
 
 
 @kernel
@@ -52,31 +62,29 @@ def mark_outside(
     points: Floats | None, tile: Tile, matrix: Array, extent: tuple[float, ...], inside: Array
 ) -> None:
     """Clears `inside` for the points that the matrix maps beyond a canvas of this extent."""
-    mapped = np.empty((len(matrix), tile[5]), np.float32)
     for row in range(len(inside)):
-        project_row(points, tile, row, matrix, mapped)
         for c in range(len(matrix) - 1):
+            line = plan_line(points, tile, row, matrix, c)
             low, high = float32(-extent[c] * EDGE_TIE_BREAK), float32(extent[c] * (1 - EDGE_TIE_BREAK))
+            if (
+                points is None
+                and low <= position(None, line, row, 0) < high > position(None, line, row, tile[5] - 1) >= low
+            ):
+                continue  # both ends of a straight line are inside
             for i in range(tile[5]):
-                inside[row, i] &= (mapped[c, i] >= low) & (mapped[c, i] < high)
+                mapped = position(points, line, row, i)
+                inside[row, i] &= (mapped >= low) & (mapped < high)
 
 
 @kernel
-def apply_border(
-    points: Floats | None, tile: Tile, matrix: Array, extent: tuple[float, ...], border: int
-) -> Floats:
-    """The mapped points, moved onto a canvas of this extent by the rule `BORDERS[border]`."""
-    mapped = np.empty((len(matrix), tile[5]), np.float32)
-    result = np.empty((len(matrix) - 1, tile[3] * tile[4], tile[5]), np.float32)
-    for row in range(result.shape[1]):
-        project_row(points, tile, row, matrix, mapped)
-        for c in range(len(result)):
-            # "reflect" mirrors about the centres of the outermost pixels, not about the edges.
-            side, first = float32(extent[c]), float32(0.5 if border == 2 else 0)
-            period = float32(max(2 * (side - 2 * first), 1e-9))
-            for i in range(tile[5]):
-                position = mapped[c, i]
-                nearest = clamp(position, side)
-                mirrored = first + abs(position - first - np.rint((position - first) / period) * period)
-                result[c, row, i] = nearest if border == 0 or nearest == position else mirrored
-    return result
+def apply_border(points: Floats, extent: tuple[float, ...], border: int) -> None:
+    """Moves (rank, count) points onto a canvas of this extent, by the rule `BORDERS[border]`."""
+    for c in range(len(points)):
+        # "reflect" mirrors about the centres of the outermost pixels, not about the edges.
+        side, first = float32(extent[c]), float32(0.5 if border == 2 else 0)
+        period = float32(max(2 * (side - 2 * first), 1e-9))
+        for i in range(points.shape[1]):
+            point = points[c, i]
+            nearest = clamp(point, side)
+            mirrored = first + abs(point - first - np.rint((point - first) / period) * period)
+            points[c, i] = nearest if border == 0 or nearest == point else mirrored

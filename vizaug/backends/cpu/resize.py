@@ -84,57 +84,37 @@ def _fill_taps(
 
 @kernel
 def _resize(
-    data: Array,
-    shape: Shape,
-    strides: Shape,
-    slices: Array,
-    slice_weights: Floats,
-    rows: Array,
-    row_weights: Floats,
-    columns: Array,
-    column_weights: Floats,
-    like: Array,
-    out: Array,
-    out_shape: Shape,
-    out_strides: Shape,
-) -> None:
+    data: Array, shape: Shape, strides: Shape,
+    slices: Array, slice_weights: Floats, rows: Array, row_weights: Floats, columns: Array, column_weights: Floats,
+    like: Array, out: Array, out_shape: Shape, out_strides: Shape,
+) -> None:  # fmt: skip
     """For each output row: sums source rows into a line, which reads contiguous memory, then filters that."""
-    channels, count, taps = shape[0], out_shape[3], len(columns)
-    left, right = shape[3], 0
+    channels, count, left, right = shape[0], out_shape[3], shape[3], 0
     for column in columns.flat:
         left, right = min(left, column), max(right, column)
     # Each channel is a plane of its own. Or all are interleaved, and four at a time share the scattered reads.
     planes, lanes, step = (channels, 1, 1) if strides[3] == 1 else (1, 4, strides[3])
-    length, is_shift = (right - left) * step + channels // planes, taps == 1 and lanes == 1
-    places, weights = np.empty((taps, count), np.uint32), np.empty((taps, lanes * count), like.dtype)
-    for tap in range(taps):
+    length, is_shift = (right - left) * step + channels // planes, len(columns) == 1 and lanes == 1
+    places, weights = np.empty(columns.shape, np.uint32), np.empty((len(columns), lanes * count), like.dtype)
+    for tap in range(len(columns)):
         for i in range(count):
             places[tap, i] = (columns[tap, i] - left) * step
             is_shift &= places[tap, i] == i
-            weight = as_weight(column_weights[tap, i], like)
-            for lane in range(lanes):
-                weights[tap, lanes * i + lane] = weight
+            weight, at = as_weight(column_weights[tap, i], like), uint64(lanes * i)
+            weights[tap, at] = weight
+            if lanes == 4:
+                weights[tap, at + ONE] = weights[tap, at + TWO] = weights[tap, at + THREE] = weight
     line, pixels = np.empty(length + 3, like.dtype), np.empty((4, count), out.dtype)
     picked, sums = np.empty(lanes * count, like.dtype), np.empty(lanes * count, like.dtype)
-    for row in range(planes * out_shape[1] * out_shape[2]):
-        plane, z, y = (
-            row // out_shape[2] // out_shape[1],
-            row // out_shape[2] % out_shape[1],
-            row % out_shape[2],
-        )
+    for plane, z, y in np.ndindex(planes, out_shape[1], out_shape[2]):
         for i in range(len(line)):
             line[i] = zero(like)
         for z_tap in range(len(slices)):
             for y_tap in range(len(rows)):
                 weight = as_weight(slice_weights[z_tap, z] * row_weights[y_tap, y], like)
-                start = (
-                    plane * strides[0]
-                    + slices[z_tap, z] * strides[1]
-                    + rows[y_tap, y] * strides[2]
-                    + left * step
-                )
+                start = plane * strides[0] + slices[z_tap, z] * strides[1] + rows[y_tap, y] * strides[2]
                 for i in range(length if weight else 0):
-                    line[i] += weigh_pixel(data[uint64(start + i)], weight)
+                    line[i] += weigh_pixel(data[uint64(start + left * step + i)], weight)
         for first in range(0, channels // planes, lanes):
             _filter_line(line, first, places, weights, is_shift, picked, sums)
             start = (plane + first) * out_strides[0] + z * out_strides[1] + y * out_strides[2]

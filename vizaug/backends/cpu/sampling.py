@@ -1,19 +1,19 @@
 """The kernels that read an image at a tile's points, one for each interpolation. They take the same arguments:
 
 - `data`, `shape`, `strides`: the source `Image`. Positions beyond it read its edge.
-- `points`, `tile`, `matrix`: the positions, as `positions.project_row` takes them.
+- `points`, `tile`, `matrix`: the positions, as `positions` describes them.
 - `inside`, `fill`: (rows, width) bools, and each channel's value where they are False.
 - `like`: an empty array of the unsigned dtype in which to index `data`.
-- `out`, `out_shape`, `out_strides`: the tile of the output `Image`.
+- `out`, `out_strides`: the output `Image`, from the tile's corner on.
 """
 
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
-from vizaug.backends.cpu.arithmetic import as_pixel, kernel_weight
+from vizaug.backends.cpu.arithmetic import ONE, THREE, TWO, as_pixel, kernel_weight
 from vizaug.backends.cpu.image import Array, Floats, Shape
 from vizaug.backends.cpu.jit import helper, kernel
-from vizaug.backends.cpu.positions import Tile, clamp, project_row
+from vizaug.backends.cpu.positions import Tile, clamp, plan_line, position
 from vizaug.backends.warp_plan import TIE_BREAK
 from vizaug.ops.resizing.kernels import TORCH_CUBIC_A
 
@@ -22,133 +22,116 @@ _TIE_BREAK, _FAR = float32(TIE_BREAK), float32(2**30)
 
 @kernel
 def sample_nearest(
-    data: Array, shape: Shape, strides: Shape,
-    points: Floats | None, tile: Tile, matrix: Array,
-    inside: Array, fill: Array, like: Array,
-    out: Array, out_shape: Shape, out_strides: Shape,
+    data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
+    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
 ) -> None:  # fmt: skip
-    rank, width = len(matrix) - 1, tile[5]
-    mapped, offsets = np.empty((rank + 1, width), np.float32), np.empty(width, like.dtype)
+    offsets = np.empty(tile[5], like.dtype)
     for row in range(len(inside)):
-        project_row(points, tile, row, matrix, mapped)
-        for c in range(rank):
-            last, step = int32(shape[3 - c] - 1), strides[3 - c]
-            for i in range(width):
-                pixel = min(int32(clamp(mapped[c, i] + _TIE_BREAK, _FAR)), last)
+        for c in range(len(matrix) - 1):
+            line, last, step = (
+                plan_line(points, tile, row, matrix, c),
+                int32(shape[3 - c] - 1),
+                strides[3 - c],
+            )
+            for i in range(len(offsets)):
+                pixel = min(int32(clamp(position(points, line, row, i) + _TIE_BREAK, _FAR)), last)
                 offsets[i] = (offsets[i] if c else 0) + pixel * step
-        for channel in range(shape[0]):
-            start, value = _row_start(channel, row, out_shape, out_strides), fill[channel]
-            for i in range(width):
-                out[uint64(start + i)] = data[uint64(channel * strides[0]) + offsets[i]]
-            for i in range(width):
-                current = out[uint64(start + i)]
-                out[uint64(start + i)] = current if inside[row, i] else value
+        start = _row_start(row, tile, out_strides)
+        for c in range(shape[0]):
+            for i in range(len(offsets)):
+                out[uint64(start + c * out_strides[0] + i)] = data[uint64(c * strides[0]) + offsets[i]]
+        _fill_row(inside, row, fill, out, start, out_strides[0])
 
 
 @kernel
 def sample_linear(
-    data: Array, shape: Shape, strides: Shape,
-    points: Floats | None, tile: Tile, matrix: Array,
-    inside: Array, fill: Array, like: Array,
-    out: Array, out_shape: Shape, out_strides: Shape,
+    data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
+    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
 ) -> None:  # fmt: skip
-    rank, width, channels = len(matrix) - 1, tile[5], shape[0]
-    mapped, values = np.empty((rank + 1, width), np.float32), np.empty((channels + 1, width), np.float32)
+    rank, width = len(matrix) - 1, tile[5]
     # For each pixel: where the first of its neighbours is, and how far towards the others it lies.
     offsets, shares = np.empty(width, like.dtype), np.empty((rank, width), np.float32)
-    corners, words = np.empty((2, 2 * width), data.dtype), np.empty((2, width), np.uint64)
-    right = uint64(strides[3] if shape[3] > 1 else 0)
-    down = uint64(strides[2] if shape[2] > 1 else 0)
-    behind = strides[1] if shape[1] > 1 else 0
-    is_rgb_bytes = data.itemsize == 1 and rank == 2 and channels == 3 and strides[0] == 1 and right <= 4
+    corners, words = np.empty((4, 2 * width), data.dtype), np.empty((2, 2 * width), np.uint32)
+    right, down = uint64(strides[3] * (shape[3] > 1)), uint64(strides[2] * (shape[2] > 1))
+    behind = uint64(strides[1] * (shape[1] > 1))
+    is_rgb_bytes = data.itemsize == 1 and rank == 2 and shape[0] == 3 and strides[0] == 1
     for row in range(len(inside)):
-        project_row(points, tile, row, matrix, mapped)
         first, count = _visible_span(inside, row)
         for c in range(rank):
-            last, step = shape[3 - c] - 1, strides[3 - c]
-            for i in range(count):
-                position = clamp(mapped[c, uint64(first + i)] - float32(0.5), float32(last))
-                pixel = min(int32(position), int32(max(last - 1, 0)))
-                shares[c, i] = position - float32(pixel)
+            line, last, step = plan_line(points, tile, row, matrix, c), shape[3 - c] - 1, strides[3 - c]
+            for x in range(first, first + count):
+                place, i = (
+                    clamp(position(points, line, row, x) - float32(0.5), float32(last)),
+                    uint64(x - first),
+                )
+                pixel = min(int32(place), int32(max(last - 1, 0)))
+                shares[c, i] = place - float32(pixel)
                 offsets[i] = (offsets[i] if c else 0) + pixel * step
-        if is_rgb_bytes and _largest(offsets, count) + down + uint64(8) <= uint64(len(data)):
-            _blend_rgb_bytes(data, right, down, offsets, shares, count, words, values, first)
+        start = _row_start(row, tile, out_strides)
+        # A pixel of RGB is read as four bytes, which the last one in memory may not have.
+        if is_rgb_bytes and _largest(offsets, count) + down + right + uint64(4) <= uint64(len(data)):
+            _blend_rgb_bytes(
+                data, offsets, right, down, shares, count, words, out, start + first, out_strides[0]
+            )
         else:
-            for c in range(channels):
+            for c in range(shape[0]):
                 for z in range(rank - 1):
-                    _blend_plane(
-                        data,
-                        c * strides[0] + z * behind,
-                        right,
-                        down,
-                        offsets,
-                        shares,
-                        count,
-                        corners,
-                        values,
-                        c + z,
-                        first,
-                    )
-                for i in range(count if rank == 3 else 0):
-                    at = uint64(first + i)
-                    values[c, at] = _lerp(values[c, at], values[c + 1, at], shares[2, i])
-        _write_row(values, inside, row, fill, out, out_shape, out_strides)
+                    plane = uint64(c * strides[0]) + uint64(z) * behind
+                    _gather_corners(data, plane, offsets, right, down, count, corners, 2 * z)
+                _blend_corners(corners, shares, count, out, start + first + c * out_strides[0])
+        _fill_row(inside, row, fill, out, start, out_strides[0])
 
 
 @kernel
 def sample_cubic(
-    data: Array, shape: Shape, strides: Shape,
-    points: Floats | None, tile: Tile, matrix: Array,
-    inside: Array, fill: Array, like: Array,
-    out: Array, out_shape: Shape, out_strides: Shape,
+    data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
+    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
 ) -> None:  # fmt: skip
     """In 2D only."""
-    mapped, values = np.empty((3, tile[5]), np.float32), np.empty((shape[0], tile[5]), np.float32)
     offsets, weights = np.empty((2, 4), np.uint64), np.empty((2, 4), np.float32)
     for row in range(len(inside)):
-        project_row(points, tile, row, matrix, mapped)
-        first, count = _visible_span(inside, row)
+        (first, count), start = _visible_span(inside, row), _row_start(row, tile, out_strides)
+        lines = plan_line(points, tile, row, matrix, 0), plan_line(points, tile, row, matrix, 1)
         for i in range(first, first + count):
             for c in range(2):
                 side = shape[3 - c]
-                position = clamp(mapped[c, i] + float32(1.5), float32(side + 3)) - 2
+                place = clamp(position(points, lines[c], row, i) + float32(1.5), float32(side + 3)) - 2
                 for tap in range(4):
-                    pixel = int(np.floor(position)) + tap - 1
+                    pixel = int(np.floor(place)) + tap - 1
                     offsets[c, tap] = min(max(pixel, 0), side - 1) * strides[3 - c]
-                    weights[c, tap] = kernel_weight(pixel - position, TORCH_CUBIC_A)
+                    weights[c, tap] = kernel_weight(pixel - place, TORCH_CUBIC_A)
             for channel in range(shape[0]):
                 total = float32(0)
                 for y in range(4):
-                    start, across = uint64(channel * strides[0]) + offsets[1, y], float32(0)
+                    at, across = uint64(channel * strides[0]) + offsets[1, y], float32(0)
                     for x in range(4):
-                        across += weights[0, x] * data[start + offsets[0, x]]
+                        across += weights[0, x] * data[at + offsets[0, x]]
                     total += weights[1, y] * across
-                values[channel, i] = total
-        _write_row(values, inside, row, fill, out, out_shape, out_strides)
+                out[uint64(start + channel * out_strides[0] + i)] = as_pixel(total, out)
+        _fill_row(inside, row, fill, out, start, out_strides[0])
 
 
 KERNELS = {"nearest": sample_nearest, "bilinear": sample_linear, "bicubic": sample_cubic}
 
 
 @helper
-def _row_start(channel: int, row: int, shape: Shape, strides: Shape) -> int:
-    return channel * strides[0] + row // shape[2] * strides[1] + row % shape[2] * strides[2]
+def _row_start(row: int, tile: Tile, strides: Shape) -> int:
+    z, y = divmod(row, tile[4])
+    return z * strides[1] + y * strides[2]
 
 
 @helper
-def _write_row(
-    values: Floats, inside: Array, row: int, fill: Array, out: Array, shape: Shape, strides: Shape
-) -> None:
-    for channel in range(shape[0]):
-        start, outside = _row_start(channel, row, shape, strides), fill[channel]
-        for i in range(shape[3]):
-            value = as_pixel(values[channel, i], out)
-            out[uint64(start + i)] = value if inside[row, i] else outside
+def _fill_row(inside: Array, row: int, fill: Array, out: Array, start: int, channel_step: int) -> None:
+    for c in range(len(fill)):
+        first, outside = start + c * channel_step, fill[c]
+        for i in range(inside.shape[1]):
+            value = out[uint64(first + i)]
+            out[uint64(first + i)] = value if inside[row, i] else outside
 
 
 @helper
 def _visible_span(inside: Array, row: int) -> tuple[int, int]:
-    """The first of a row's pixels that is not fill, and how many follow up to the last."""
+    """The first of a row's pixels that is not fill, and how many there are up to the last."""
     first, stop = 0, inside.shape[1]
     while first < stop and not inside[row, uint64(first)]:
         first += 1
@@ -171,48 +154,68 @@ def _lerp(first: float32, second: float32, share: float32) -> float32:
 
 
 @helper
-def _blend_plane(
-    data: Array, start: int, right: uint64, down: uint64, offsets: Array, shares: Floats, count: int,
-    corners: Array, values: Floats, channel: int, first: int,
-) -> None:  # fmt: skip
-    """Interpolates between four pixels. Scattered reads are not vectorised, so have a loop of their own."""
+def _gather_corners(
+    data: Array,
+    start: uint64,
+    offsets: Array,
+    right: uint64,
+    down: uint64,
+    count: int,
+    corners: Array,
+    top: int,
+) -> None:
+    """Scattered reads are not vectorised, so they have a loop of their own."""
     for i in range(count):
-        at = uint64(start) + offsets[i]
-        corners[0, 2 * i], corners[0, 2 * i + 1] = data[at], data[at + right]
-        corners[1, 2 * i], corners[1, 2 * i + 1] = data[at + down], data[at + down + right]
+        at = start + offsets[i]
+        corners[top, 2 * i], corners[top, 2 * i + 1] = data[at], data[at + right]
+        corners[top + 1, 2 * i], corners[top + 1, 2 * i + 1] = data[at + down], data[at + down + right]
+
+
+@helper
+def _blend_corners(corners: Array, shares: Floats, count: int, out: Array, start: int) -> None:
     for i in range(count):
-        top = _lerp(float32(corners[0, 2 * i]), float32(corners[0, 2 * i + 1]), shares[0, i])
-        bottom = _lerp(float32(corners[1, 2 * i]), float32(corners[1, 2 * i + 1]), shares[0, i])
-        values[channel, uint64(first + i)] = _lerp(top, bottom, shares[1, i])
+        value = _blend_square(corners, 0, i, shares)
+        if len(shares) == 3:
+            value = _lerp(value, _blend_square(corners, 2, i, shares), shares[2, i])
+        out[uint64(start + i)] = as_pixel(value, out)
+
+
+@helper
+def _blend_square(corners: Array, top: int, i: int, shares: Floats) -> float32:
+    left, right = uint64(2 * i), uint64(2 * i + 1)
+    upper = _lerp(float32(corners[top, left]), float32(corners[top, right]), shares[0, i])
+    lower = _lerp(float32(corners[top + 1, left]), float32(corners[top + 1, right]), shares[0, i])
+    return _lerp(upper, lower, shares[1, i])
 
 
 @helper
 def _blend_rgb_bytes(
-    data: Array, right: uint64, down: uint64, offsets: Array, shares: Floats, count: int,
-    words: Array, values: Floats, first: int,
+    data: Array, offsets: Array, right: uint64, down: uint64, shares: Floats, count: int,
+    words: Array, out: Array, start: int, channel_step: int,
 ) -> None:  # fmt: skip
-    """`_blend_plane` for all of RGB at once, with the same result. One load holds two neighbouring pixels."""
+    """Gathers and blends all of RGB at once, with the same result."""
     for i in range(count):
         at = uint64(offsets[i])
-        words[0, i], words[1, i] = _load_word(data, at), _load_word(data, at + down)
+        words[0, 2 * i], words[0, 2 * i + 1] = _load_word(data, at), _load_word(data, at + right)
+        words[1, 2 * i], words[1, 2 * i + 1] = (
+            _load_word(data, at + down),
+            _load_word(data, at + down + right),
+        )
     for i in range(count):
-        top, bottom, x, y = words[0, i], words[1, i], shares[0, i], shares[1, i]
-        top_right, bottom_right = top >> uint64(8) * right, bottom >> uint64(8) * right
+        a, b, c, d = words[0, 2 * i], words[0, 2 * i + 1], words[1, 2 * i], words[1, 2 * i + 1]
+        x, y = shares[0, i], shares[1, i]
         for byte in range(3):
-            upper = _lerp(_byte(top, byte), _byte(top_right, byte), x)
-            lower = _lerp(_byte(bottom, byte), _byte(bottom_right, byte), x)
-            values[byte, uint64(first + i)] = _lerp(upper, lower, y)
+            upper, lower = _lerp(_byte(a, byte), _byte(b, byte), x), _lerp(_byte(c, byte), _byte(d, byte), x)
+            out[uint64(start + byte * channel_step + i)] = int32(np.rint(_lerp(upper, lower, y)))
 
 
 @helper
-def _load_word(data: Array, at: uint64) -> uint64:
-    """Eight bytes, lowest first. LLVM makes this one load."""
-    word = uint64(0)
-    for byte in range(8):
-        word |= uint64(data[at + uint64(byte)]) << uint64(8 * byte)
-    return word
+def _load_word(data: Array, at: uint64) -> uint32:
+    """Four bytes, lowest first. LLVM makes this one load."""
+    low = uint32(data[at]) | uint32(data[at + ONE]) << 8
+    return uint32(low | uint32(data[at + TWO]) << 16 | uint32(data[at + THREE]) << 24)
 
 
 @helper
-def _byte(word: uint64, index: int) -> float32:
-    return float32(int32(uint32(uint32(word) >> uint32(8 * index)) & uint32(255)))
+def _byte(word: uint32, index: int) -> float32:
+    return float32(int32(uint32(word >> uint32(8 * index)) & uint32(255)))
