@@ -22,9 +22,6 @@ from .labels.ground_truth import gt_to_one_hot as gt_to_one_hot
 from .labels.ground_truth import gt_to_one_hot_hisdb as gt_to_one_hot_hisdb
 from .labels.ground_truth import to_tensor as to_tensor
 from .labels.onehot import one_hot as one_hot
-from .ops.resizing.functions import resize as resize
-from .ops.resizing.functions import resize_bicubic as resize_bicubic
-from .ops.resizing.functions import resize_taps as resize_taps
 from .ops.resizing.kernels import cubic_kernel as cubic_kernel
 from .ops.resizing.taps import Taps as Taps
 from .patches.attention import sample_attention as sample_attention
@@ -41,6 +38,9 @@ from .pipeline.trace import Run as Run
 from .pipeline.trace import StepTrace as StepTrace
 from .pipeline.transform import Transform as Transform
 from .recipes.json_format import load_recipe as load_recipe
+from .resizing.functions import resize as resize
+from .resizing.functions import resize_bicubic as resize_bicubic
+from .resizing.functions import resize_taps as resize_taps
 from .transforms.axes import AddChannel as AddChannel
 from .transforms.axes import Slice2D as Slice2D
 from .transforms.axes import Transpose as Transpose

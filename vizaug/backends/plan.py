@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from vizaug.backends.warp_plan import WarpPlan
 from vizaug.core.move import Interpolation
 from vizaug.core.sample import RangeBound
+from vizaug.ops.cutout import Hole
+from vizaug.ops.filters import Kernel
 
-# A row for each sample, or one for all. A tensor must be on the images' device.
+# A row for each sample, or one for all. A tensor must be on the images' device. A tuple holds nothing
+# random, so a GPU keeps it between calls.
 Rows = ArrayLike | Tensor
 
 
@@ -43,6 +47,27 @@ class Gamma(NamedTuple):
     exponents: Sequence[float]
 
 
+class Log(NamedTuple):
+    """The natural logarithm of positive values."""
+
+
+class Exp(NamedTuple):
+    """The inverse of `Log`."""
+
+
+class Posterize(NamedTuple):
+    """Rounds values down to one of `count` evenly spaced levels, from 0 to `1 - 1 / count`."""
+
+    counts: Sequence[int]
+
+
+class Solarize(NamedTuple):
+    """Subtracts each value that reaches the threshold from `total`."""
+
+    thresholds: Sequence[float]
+    total: float
+
+
 class HueShift(NamedTuple):
     """Turns the hue of RGB. Each pixel keeps its largest and smallest value, so any range will do."""
 
@@ -64,17 +89,27 @@ class NormalNoise(NamedTuple):
     sigmas: Sequence[float]
 
 
-class SeparableFilter(NamedTuple):
-    """Correlates axes with kernels, reflecting the image at its edges. Integers are rounded at the end."""
+class PoissonNoise(NamedTuple):
+    """Replaces each value above 0 by a hashed Poisson count with mean `gain * value`, over `gain`."""
 
-    kernels: Sequence[Rows]  # (B, odd length) for each of the last axes
+    seeds: Sequence[int]
+    gains: Sequence[float]
+
+
+class ImpulseNoise(NamedTuple):
+    """Sets a fraction of the pixels, chosen by a hash, to 0 or `white` in all channels. NaN stays."""
+
+    seeds: Sequence[int]
+    amounts: Sequence[float]
+    white_amounts: Sequence[float]  # the part of `amounts` that turns white
+    white: float
 
 
 class ToUnit(NamedTuple):
-    """Maps black to 0 and white to 1."""
+    """Maps black to 0 and white to 1. An array has one of them for each sample."""
 
-    black: RangeBound
-    white: RangeBound
+    black: RangeBound | NDArray[np.float64]
+    white: RangeBound | NDArray[np.float64]
 
 
 class FromUnit(NamedTuple):
@@ -102,20 +137,78 @@ class OnChannels(NamedTuple):
     ops: Sequence["PixelOp"]
 
 
+class FillHoles(NamedTuple):
+    """Sets each sample's holes to `values`, and then applies `ops` within them. It takes no filter."""
+
+    holes: Sequence[Sequence[Hole]]
+    values: tuple[float, ...]  # one, or one for each channel
+    ops: Sequence["PixelOp"] = ()
+
+
+class SeparableFilter(NamedTuple):
+    """Correlates axes with kernels, reflecting the image at its edges."""
+
+    kernels: Sequence[Rows]  # (B, odd length) for each of the last axes
+
+
+class Correlate(NamedTuple):
+    """Likewise with any kernel of odd lengths. A value that is not finite counts as 0, and becomes NaN."""
+
+    kernels: Sequence[Kernel]
+
+
+class ShrinkAndEnlarge(NamedTuple):
+    """Shrinks each sample to its size with nearest neighbours, and enlarges it again with `interpolation`."""
+
+    sizes: Sequence[Sequence[int]]
+    interpolation: Interpolation
+
+
+class ShufflePixels(NamedTuple):
+    """In each round, every pixel takes the value of a random one at most `reach` rows and columns away."""
+
+    seeds: Sequence[int]
+    reach: int
+    rounds: int
+
+
+class SumOfZooms(NamedTuple):
+    """A weighted sum of copies whose last two axes are zoomed in on their centre, bilinearly."""
+
+    factors: Rows  # (B, copies), none below 1
+    weights: Rows  # (B, copies)
+
+
+class WithinExtremes(NamedTuple):
+    """Applies a filter that may overshoot, and clamps to each channel's old extremes. NaN counts as 0."""
+
+    op: "Filter"
+
+
+# The ops that read other pixels than their own. They round the result for an integer image.
+Filter = SeparableFilter | Correlate | ShrinkAndEnlarge | ShufflePixels | SumOfZooms | WithinExtremes
+
 PixelOp = (
     ColourMatrix
     | LookupTable
     | Clamp
     | Gamma
+    | Log
+    | Exp
+    | Posterize
+    | Solarize
     | HueShift
     | HsvShift
     | NormalNoise
-    | SeparableFilter
+    | PoissonNoise
+    | ImpulseNoise
     | ToUnit
     | FromUnit
     | SplitExcess
     | AddExcess
     | OnChannels
+    | FillHoles
+    | Filter
 )
 
 

@@ -2,19 +2,20 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
 from vizaug.backends.plan import Plan, Resample
 from vizaug.backends.torch import prepare
+from vizaug.backends.torch import separable as torch_backend
 from vizaug.backends.warp_plan import align_moves, plan_warp
 from vizaug.core.errors import InputError
 from vizaug.core.move import Interpolation, Move
-from vizaug.core.tensors import view_as_dtype, view_as_signed
+from vizaug.core.tensors import carries_gradient, view_as_dtype, view_as_signed
 from vizaug.core.transfer import TransferBuffer
+from vizaug.ops.resizing.taps import TapTable
 
 # Runs a plan on the (1, C, *size) image and mask of one sample.
 CompiledRunner = Callable[[Plan, Tensor, Tensor | None], tuple[Tensor, Tensor | None]]
@@ -51,11 +52,18 @@ def resample_images(
     return view_as_dtype(torch.cat([view_as_signed(result) for result in results]), images.dtype)
 
 
+def apply_taps(images: Tensor, tables: Mapping[int, TapTable]) -> Tensor:
+    """Resizes some spatial axes of (B, C, *size) images, each by its table, into `working_dtype` floats."""
+    if compiled_runner(images, None, images.dtype) is None:
+        return torch_backend.apply_taps(images, tables)
+    from vizaug.backends.cpu import tap_tables  # not at the top, since it needs Numba
+
+    return tap_tables.apply_taps(images, tables)
+
+
 def _is_plain(tensor: Tensor) -> bool:
     """Whether it is on the CPU, and carries no gradient, which only torch could pass on."""
-    if type(tensor) is not Tensor or not tensor.is_cpu or tensor.requires_grad:
-        return False
-    return not tensor.is_floating_point() or unpack_dual(tensor).tangent is None
+    return type(tensor) is Tensor and tensor.is_cpu and not carries_gradient(tensor)
 
 
 @functools.cache

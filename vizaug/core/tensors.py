@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from vizaug.core.errors import InputError
 
@@ -67,6 +68,11 @@ def can_hold_id(dtype: torch.dtype, class_id: int) -> bool:
 def working_dtype(dtype: torch.dtype) -> torch.dtype:
     """The float type to compute in: the smallest that loses none of this dtype's values."""
     return torch.float32 if dtype.itemsize <= 2 or dtype == torch.float32 else torch.float64
+
+
+def carries_gradient(tensor: Tensor) -> bool:
+    """Whether autograd follows the tensor, in reverse or in forward mode."""
+    return tensor.requires_grad or (tensor.is_floating_point() and unpack_dual(tensor).tangent is not None)
 
 
 def view_as_signed(tensor: Tensor) -> Tensor:

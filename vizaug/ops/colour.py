@@ -63,9 +63,14 @@ def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:
     return mixed
 
 
-def greater_equal(values: Tensor, bound: Tensor | float) -> Tensor:
-    """`values >= bound` as 0 and 1 in the dtype of `values`: on the CPU, bool is far slower."""
-    return values.detach().clone().ge_(bound)
+def posterize(unit: Tensor, counts: Tensor) -> Tensor:
+    """Rounds down to one of `counts` evenly spaced levels, from 0 to `1 - 1 / counts`."""
+    return (unit * counts).floor_().clamp_(min=0).minimum(counts - 1) / counts
+
+
+def solarize(images: Tensor, thresholds: Tensor, total: float) -> Tensor:
+    """Subtracts each value that reaches its threshold from `total`."""
+    return torch.where(images >= thresholds, total - images, images)
 
 
 def rgb_to_hcv(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:

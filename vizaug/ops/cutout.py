@@ -1,4 +1,4 @@
-"""The pixels of the erasing and dropout steps: fills rectangular holes in images and masks."""
+"""Replaces regions of images and masks, such as the rectangular holes of the erasing and dropout steps."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.tensors import upload, view_as_dtype, view_as_signed
-from vizaug.ops.filters import crop_view
 
 
 class Hole(NamedTuple):
@@ -22,36 +21,27 @@ class Hole(NamedTuple):
 
 def fill_holes(images: Tensor, holes: Sequence[Sequence[Hole]], fill: Tensor) -> Tensor:
     """A copy with `fill` in each sample's holes. `fill` has the images' dtype, and broadcasts to them."""
-    if images.device.type != "cpu" or any(hole.period for sample_holes in holes for hole in sample_holes):
-        return batched_fill_holes(images, holes, fill)
-    result, source = view_as_signed(images).clone(), view_as_signed(fill).expand(images.shape)
-    for row, sample_holes in enumerate(holes):
-        for start, size, _ in sample_holes:
-            crop_view(result[row], start, size).copy_(crop_view(source[row], start, size))
-    return view_as_dtype(result, images.dtype)
+    return select(_hole_mask(holes, images.shape[2:], images.device), fill, images)
 
 
-def batched_fill_holes(images: Tensor, holes: Sequence[Sequence[Hole]], fill: Tensor) -> Tensor:
-    """`fill_holes` in a fixed number of kernels."""
-    signed, inside = view_as_signed(images), _hole_mask(holes, images.shape[2:], images.device)
-    if signed.dtype == torch.uint8:  # arithmetic on bytes is many times faster than `where`
-        inside = inside.to(torch.uint8)
-        signed = signed.contiguous()
-        return (fill - signed).mul_(inside).add_(signed)
-    return view_as_dtype(torch.where(inside, view_as_signed(fill), signed), images.dtype)
+def select(region: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
+    """`torch.where` for any dtype. The result has the shape of `outside`."""
+    if outside.dtype == torch.uint8:  # arithmetic on bytes is several times faster than `where`
+        return (inside - outside).mul_(region.view(torch.uint8)).add_(outside)
+    return view_as_dtype(torch.where(region, view_as_signed(inside), view_as_signed(outside)), outside.dtype)
 
 
 def in_holes(points: Tensor, holes: Sequence[Hole]) -> Tensor:
     """Whether each of the (..., rank) points, as (x, y) or (x, y, z), lies in a hole."""
     rank = points.shape[-1]
-    start, size, period = upload(_hole_table([holes], rank)[0], points.device, torch.int64).unbind(-2)
+    start, size, period = upload(hole_table([holes], rank)[0], points.device, torch.int64).unbind(-2)
     pixels = points.flip(-1).floor().long()[..., None, :]
     return ((pixels - start) % period < size).all(-1).any(-1)
 
 
 def _hole_mask(holes: Sequence[Sequence[Hole]], size: Sequence[int], device: torch.device) -> Tensor:
     """(B, 1, *size) bools."""
-    table = upload(_hole_table(holes, len(size)), device, torch.int64)
+    table = upload(hole_table(holes, len(size)), device, torch.int64)
     start, length, period = table[..., None].permute(2, 3, 0, 1, 4)
     *leading, last = (
         ((torch.arange(side, device=device) - start[axis]) % period[axis] < length[axis]).float()
@@ -62,11 +52,13 @@ def _hole_mask(holes: Sequence[Sequence[Hole]], size: Sequence[int], device: tor
     return torch.bmm(rows.mT, last).bool().view(len(holes), 1, *size)
 
 
-def _hole_table(holes: Sequence[Sequence[Hole]], rank: int) -> NDArray[np.int64]:
-    """(B, most holes, 3, rank) starts, sizes and periods. Spare rows are empty holes."""
+def hole_table(holes: Sequence[Sequence[Hole]], rank: int) -> NDArray[np.int64]:
+    """(B, most holes, 3, rank) starts, sizes and periods. Holes with fewer axes get a first one of size 1."""
     table = np.zeros((len(holes), max(1, *map(len, holes)), 3, rank), np.int64)
+    table[:, :, 1, :-1] = 1  # the last size stays 0, so spare rows are empty holes
     table[:, :, 2] = 2**40  # a period so long that a single hole never repeats
     for row, sample_holes in enumerate(holes):
         for place, (start, size, period) in enumerate(sample_holes):
-            table[row, place, : 3 if period else 2] = (start, size, period) if period else (start, size)
+            numbers = (start, size, period) if period else (start, size)
+            table[row, place, : len(numbers), -len(start) :] = numbers
     return table

@@ -14,15 +14,6 @@ from vizaug.ops.resizing.kernels import TORCH_CUBIC_A, kernel_taps
 
 def downscale(images: Tensor, sizes: Sequence[Sequence[int]], interpolation: str) -> Tensor:
     """Shrinks sample i to `sizes[i]` with nearest neighbours, and enlarges it with `interpolation`."""
-    if not images.is_cpu or len(sizes) == 1:
-        return batched_downscale(images, sizes, interpolation)
-    # A single sample takes a faster CPU filter, and a batch must round as single calls do.
-    samples = zip(images.split(1), sizes, strict=True)
-    return torch.cat([batched_downscale(image, [size], interpolation) for image, size in samples])
-
-
-def batched_downscale(images: Tensor, sizes: Sequence[Sequence[int]], interpolation: str) -> Tensor:
-    """`downscale` in a fixed number of kernels."""
     small_sides = np.array(sizes).T[..., None]
     axes = list(zip(range(2, images.ndim), images.shape[2:], small_sides, strict=True))
     transfer, dtype = TransferBuffer(images.device), working_dtype(images.dtype)
@@ -36,6 +27,7 @@ def batched_downscale(images: Tensor, sizes: Sequence[Sequence[int]], interpolat
             passes.append((dim, transfer.add(positions, torch.int64), None))
             continue
         pixels, taps = kernel_taps(positions - 0.5, None if interpolation == "bilinear" else TORCH_CUBIC_A)
+        pixels = np.where(taps == 0, np.floor(positions), pixels)  # so that no unweighted tap spreads a NaN
         passes.append((dim, transfer.add(pixels.clip(0, small - 1), torch.int64), transfer.add(taps, dtype)))
     for dim, indices, weights in passes:
         if weights is None:

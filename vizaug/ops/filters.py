@@ -13,9 +13,6 @@ from vizaug.core.transfer import cached_constant
 
 Kernel = NDArray[np.float64]
 
-# On the CPU a Fourier transform and its inverse cost about this many shifted sums.
-_MAX_DIRECT_TAPS = 90
-
 
 def gaussian_kernels(sigmas: ArrayLike, length: int) -> Kernel:
     """(B, length) weights that sum to 1, for (B,) sigmas."""
@@ -83,20 +80,7 @@ def _shifted_sums(padded: Tensor, kernels: Tensor, dim: int) -> Tensor:
 
 
 def correlate(images: Tensor, kernels: Sequence[Kernel]) -> Tensor:
-    """Correlates each sample with its kernel, which has an odd length along every spatial axis."""
-    if images.device.type != "cpu":
-        return correlate_by_fft(images, kernels)
-    parts = [
-        _correlate_directly(image, kernel)
-        if np.count_nonzero(kernel) <= _MAX_DIRECT_TAPS
-        else correlate_by_fft(image, [kernel])
-        for image, kernel in zip(images.split(1), kernels, strict=True)
-    ]
-    return parts[0] if len(parts) == 1 else torch.cat(parts)
-
-
-def correlate_by_fft(images: Tensor, kernels: Sequence[Kernel]) -> Tensor:
-    """`correlate` for a whole batch, in a time that does not depend on the kernels' size."""
+    """Correlates each sample with its kernel, which has an odd length along every spatial axis, by FFT."""
     lengths = np.max([kernel.shape for kernel in kernels], axis=0)
     stacked = np.stack([np.pad(k, ((lengths - k.shape) // 2)[:, None].repeat(2, 1)) for k in kernels])
     # A NaN would reach every frequency, so it counts as 0 and is put back afterwards.
@@ -110,11 +94,10 @@ def correlate_by_fft(images: Tensor, kernels: Sequence[Kernel]) -> Tensor:
     return (images * 0).add_(crop_view(torch.fft.irfftn(product, size), [0] * len(size), images.shape[2:]))
 
 
-def _correlate_directly(image: Tensor, kernel: Kernel) -> Tensor:
-    padded, total = reflect_pad(image, kernel.shape), torch.zeros_like(image)
-    for place in np.argwhere(kernel).tolist():
-        total.add_(crop_view(padded, place, image.shape[2:]), alpha=float(kernel[*place]))
-    return total
+def clamp_to_extremes(filtered: Tensor, images: Tensor, may_hold_nan: bool) -> Tensor:
+    """Limits each channel of `filtered` to the extremes that it has in `images`, where NaN counts as 0."""
+    axes, finite = tuple(range(2, images.ndim)), images.detach().nan_to_num() if may_hold_nan else images
+    return filtered.maximum(finite.amin(axes, keepdim=True)).minimum(finite.amax(axes, keepdim=True))
 
 
 def _fast_fft_length(least: int) -> int:

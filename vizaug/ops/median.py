@@ -1,6 +1,7 @@
 """The pixels of `MedianBlur`, by a sorting network: min and max are vectorised, and `sort` is not."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
@@ -8,8 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vizaug.ops.chunking import map_row_chunks
 from vizaug.ops.filters import crop_view, reflect_pad
+
+_STRIP = 2**18  # values of one sample that are filtered at a time
 
 
 class _Comparator(NamedTuple):
@@ -23,9 +25,14 @@ class _Comparator(NamedTuple):
 
 def median_filter(images: Tensor, lengths: Sequence[int]) -> Tensor:
     """The median of a window with these odd lengths around each value, mirrored at the edges."""
-    # The network holds a copy of the image for each position in the window, so a GPU is chunked too.
-    padded = reflect_pad(images, lengths)
-    return map_row_chunks(lambda strip: _medians(strip, lengths), padded, overlap=lengths[0] - 1, always=True)
+    padded, height, overlap = reflect_pad(images, lengths), images.shape[2], lengths[0] - 1
+    # The network holds a copy of the image for each position in the window, so it takes a strip at a time.
+    count = min(round(math.prod(padded.shape[1:]) / _STRIP), height // max(2 * overlap, 1))
+    if count <= 1:
+        return _medians(padded, lengths)
+    rows = math.ceil(height / count)
+    strips = (padded[:, :, start : start + rows + overlap] for start in range(0, height, rows))
+    return torch.cat([_medians(strip, lengths) for strip in strips], 2)
 
 
 def _medians(padded: Tensor, lengths: Sequence[int]) -> Tensor:

@@ -10,9 +10,27 @@ from vizaug.core.tensors import upload
 
 SCRAMBLE_ROUNDS = ((16, 0x21F0AAAD), (15, 0x735A2D97))  # the hash's shifts and factors
 _LOW_BITS = 2**32 - 1
-_EXACT_COUNTS = 4
-# Above this rate, counts up to _EXACT_COUNTS never occur, and `exp` is slow where it underflows.
-_UNLIKELY_RATE = 80
+EXACT_COUNTS = 4
+# Above this rate, counts up to EXACT_COUNTS never occur, and `exp` is slow where it underflows.
+UNLIKELY_RATE = 80
+
+
+def add_normal_noise(seeds: Sequence[int], images: Tensor, means: Tensor, sigmas: Tensor) -> Tensor:
+    return normal_noise(seeds, images).mul_(sigmas).add_(means).add_(images)
+
+
+def add_poisson_noise(seeds: Sequence[int], images: Tensor, gains: Tensor) -> Tensor:
+    """The noise of counting `gains * images` photons. Gradients pass as if it were constant."""
+    rates = (images.detach() * gains).clamp_(min=0)
+    return poisson_counts(seeds, rates).sub_(rates).div_(gains).add_(images)
+
+
+def add_impulse_noise(
+    seeds: Sequence[int], images: Tensor, amounts: Tensor, white_amounts: Tensor, white: float
+) -> Tensor:
+    """Sets a fraction `white_amounts` of the pixels to `white`, and the rest of `amounts` to 0."""
+    uniform = uniform_noise(seeds, images[:, :1])
+    return (images * (uniform >= amounts)).add_(uniform.lt_(white_amounts), alpha=white)
 
 
 def normal_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
@@ -24,7 +42,8 @@ def uniform_noise(seeds: Sequence[int], like: Tensor) -> Tensor:
     """Uniform values strictly between 0 and 1, shaped as `like`."""
     words = upload([(seed & _LOW_BITS, seed >> 32) for seed in seeds], like.device, torch.int64)
     positions = torch.arange(math.prod(like.shape[1:]), device=like.device)
-    return _as_unit(_scramble(_scramble(_scramble(positions) ^ words[:, :1]) ^ words[:, 1:]) >> 9, like)
+    hashes = _scramble(_scramble(_scramble(positions) ^ words[:, :1]).bitwise_xor_(words[:, 1:]))
+    return _as_unit(hashes.bitwise_right_shift_(9), like)
 
 
 def poisson_counts(seeds: Sequence[int], rates: Tensor) -> Tensor:
@@ -36,13 +55,13 @@ def poisson_counts(seeds: Sequence[int], rates: Tensor) -> Tensor:
     uniform = uniform_noise(seeds, rates)
     normal = _normal_quantile(uniform)
     estimate = rates.sqrt().add_(normal, alpha=1 / 6).mul_(normal).add_(rates).add_(1 / 3).floor_()
-    rates = rates.clamp(max=_UNLIKELY_RATE)
+    rates = rates.clamp(max=UNLIKELY_RATE)
     chance = rates.neg().exp_()
     counts, passed = torch.zeros_like(rates), torch.empty_like(rates)
-    for count in range(1, _EXACT_COUNTS + 1):
+    for count in range(1, EXACT_COUNTS + 1):
         counts += passed.copy_(uniform.sub_(chance)).gt_(0)
         chance.mul_(rates).mul_(1 / count)
-    beyond = estimate.sub_(_EXACT_COUNTS).clamp_(min=0)
+    beyond = estimate.sub_(EXACT_COUNTS).clamp_(min=0)
     return counts.addcmul_(beyond, passed)
 
 
@@ -56,7 +75,7 @@ def _normal_quantile(uniform: Tensor) -> Tensor:
 
 
 def _scramble(words: Tensor) -> Tensor:
-    """A bijection of 32-bit words in which every bit depends on all. The products stay below 2**63."""
+    """A bijection of 32-bit words, in place, in which every bit depends on all. Products stay below 2**63."""
     for shift, factor in SCRAMBLE_ROUNDS:
-        words = ((words ^ (words >> shift)) * factor) & _LOW_BITS
-    return words ^ (words >> 15)
+        words.bitwise_xor_(words >> shift).mul_(factor).bitwise_and_(_LOW_BITS)
+    return words.bitwise_xor_(words >> 15)

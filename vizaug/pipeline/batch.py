@@ -1,6 +1,7 @@
 """`Batch`: where the pixels are while a pipeline runs, and what a `Pixelwise` step works on."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -100,11 +101,7 @@ class Batch(NamedTuple):
 
     def images(self) -> Tensor:
         """The (B, C, *size) images in their real dtype."""
-        if self.stored.dtype == self.dtype:
-            return self.stored
-        # On the CPU, float to uint8 is only vectorised by way of int16.
-        stored = self.stored.short() if self.dtype == torch.uint8 and self.stored.is_cpu else self.stored
-        return stored.to(self.dtype)
+        return self.stored if self.stored.dtype == self.dtype else self.stored.to(self.dtype)
 
     def values(self) -> Tensor:
         """The (B, C, *size) images as floats, unscaled: uint8 gives 0.0 to 255.0."""
@@ -166,9 +163,14 @@ class Batch(NamedTuple):
                 CT, keeps its distance from it.
             needs_white: False if `change` only multiplies. Without `clip`, only black must then be known.
         """
-        ops = self.within_range(lambda white: [lambda values: change(values, white)], clip, needs_white)
+
+        def changed_copy(values: Tensor, white: float) -> Tensor:
+            result = change(values, white)
+            return result.clone() if result is values else result  # since it is then clipped in place
+
+        ops = self.within_range(lambda white: [partial(changed_copy, white=white)], clip, needs_white)
         apply_ops = prepare_ops(ops, self.dtype, working_dtype(self.dtype), TransferBuffer(self.device))
-        values = apply_ops(self.values())
+        values = apply_ops(self.stored)
         return self._replace(stored=values.to(self.dtype) if self.dtype.is_floating_point else values)
 
     def within_range(
@@ -186,7 +188,13 @@ class Batch(NamedTuple):
             ops = [ToUnit(black, white), *change(1.0), *[Clamp(0, 1)] * clip, FromUnit(black, white)]
         if clip and isinstance(black, float) and isinstance(white, float) and (black, white) != limits:
             ops = [SplitExcess(min(black, white), max(black, white)), *ops, AddExcess()]
-        return [*ops, Clamp(*limits, rounds=True)] if is_integer else ops
+        return self.rounded(ops)
+
+    def rounded(self, ops: Sequence[T]) -> list[T | PixelOp]:
+        """`ops`, and for an integer image one more that rounds the result to its dtype."""
+        return (
+            [*ops] if self.dtype.is_floating_point else [*ops, Clamp(*default_range(self.dtype), rounds=True)]
+        )
 
     def with_images(
         self, images: Tensor, black: RangeBound, white: RangeBound, checks: tuple[RangeCheck, ...] = ()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.tensors import view_as_dtype, view_as_signed
+from vizaug.ops.cutout import select
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.grouping import gather_in_order
 from vizaug.pipeline.state import SampleState, map_batches, run_pending
@@ -32,10 +32,10 @@ def overlay(
     def composite(batch: Batch, states: list[SampleState]) -> Batch:
         top, opacity = _gather_layers([layers[state] for state in states], batch), cover(batch, states)
         if opacity.dtype == torch.bool:
-            batch = batch._replace(stored=_where(opacity, top.images(), batch.images()))
+            batch = batch._replace(stored=select(opacity, top.images(), batch.images()))
             if batch.mask is None or top.mask is None:
                 return batch
-            return batch._replace(mask=_where(opacity, top.mask, batch.mask))
+            return batch._replace(mask=select(opacity, top.mask, batch.mask))
         batch = batch.with_values(torch.lerp(batch.values(), top.values(), opacity), in_range=True)
         if batch.mask is None or top.mask is None or not (batch.planes or batch.has_unnamed_planes):
             return batch
@@ -74,9 +74,3 @@ def _gather_layers(layers: list[SampleState], like: Batch) -> Batch:
     for clone in clones:
         clone.batch = plain[id(clone.batch)]
     return gather_in_order(clones)
-
-
-def _where(region: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
-    if outside.is_cpu and outside.dtype == torch.uint8:  # `where` is not vectorised there
-        return (inside ^ outside).mul_(region.view(torch.uint8)).bitwise_xor_(outside)
-    return view_as_dtype(torch.where(region, view_as_signed(inside), view_as_signed(outside)), outside.dtype)

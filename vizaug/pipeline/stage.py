@@ -22,8 +22,8 @@ from vizaug.core.tensors import can_hold, can_hold_id, dtype_name
 from vizaug.core.transfer import TransferBuffer
 from vizaug.core.warp import Warp
 from vizaug.ops.resizing.conventions import ResizeMethod, get_resize_method
-from vizaug.ops.resizing.functions import resize_with_method
 from vizaug.pipeline.batch import Batch
+from vizaug.resizing.functions import resize_with_method
 
 # Twice the pixels along each of two axes, with some slack for rounded sizes.
 _LOSSY_AREA_FACTOR = 3.9

@@ -12,6 +12,7 @@ from typing import Annotated, Any, ClassVar, Self, overload
 
 from torch import Tensor
 
+from vizaug.backends.select import COMPILED_DTYPES
 from vizaug.core.devices import check_working_dtype
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.move import Move
@@ -303,7 +304,8 @@ class Pixelwise(Transform):
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
         others = []
         for state, params in drawn.items():
-            if state.is_compiled() and (change := self._plan(state.batch.row(state.row), [params])):
+            change = state.is_compiled() and self._plan(state.batch.row(state.row), [params])
+            if change and (change.output is None or change.output.dtype in COMPILED_DTYPES):
                 queue_ops(state, change)
             else:
                 others.append(state)

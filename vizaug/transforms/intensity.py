@@ -140,14 +140,14 @@ class IntensityWindow(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"center": dice.uniform("center", self.center), "width": dice.uniform("width", self.width)}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        center, width = drawn_tensors(batch, drawn, "center", "width")
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        center, width = np.array([(params["center"], params["width"]) for params in drawn]).T
+        ops: list[PixelOp] = []
         if self.percent:
-            black, white = batch.levels()
-            one_percent = (white - black) / 100
-            center, width = center * one_percent + black, width * one_percent
-        unit = (batch.values() - (center - width / 2)).div_(width).clamp_(0, 1)
-        return batch.with_images(unit.to(float_dtype(batch)), 0.0, 1.0)
+            ops, center, width = [ToUnit(*batch.levels())], center / 100, width / 100
+        ops += [ToUnit(center - width / 2, center + width / 2), Clamp(0, 1)]
+        output = batch._replace(dtype=float_dtype(batch), black=0.0, white=1.0, range_checks=())
+        return PlannedChange(ops, output)
 
 
 @transform("Intensity", example={"coefficients": 0.3})

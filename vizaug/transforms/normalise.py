@@ -10,7 +10,7 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from vizaug.backends.plan import ColourMatrix
+from vizaug.backends.plan import Clamp, ColourMatrix, PixelOp, ToUnit
 from vizaug.core.devices import check_dtype_support
 from vizaug.core.sample import RangeBound
 from vizaug.core.tensors import default_range, working_dtype
@@ -195,21 +195,23 @@ class ToDtype(Pixelwise):
     _: KW_ONLY
     p: Chance = 1.0
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
         dtype = DTYPES[str(self.dtype)]
         check_dtype_support(batch.device, dtype)
         stays_float = dtype.is_floating_point and batch.dtype.is_floating_point
         if not self.scale or dtype == batch.dtype or stays_float:
-            return _cast(batch, dtype)
+            return None
         check_dtype_support(batch.device, working_dtype(dtype))
-        white = default_range(dtype)[1]
-        values = batch.values().to(torch.promote_types(working_dtype(batch.dtype), working_dtype(dtype)))
-        low, high = batch.levels()
-        values = (values - low).div_((high - low) / white)
+        (low, high), white = batch.levels(), default_range(dtype)[1]
+        ops: list[PixelOp] = [ToUnit(low, high)]
         if not dtype.is_floating_point:
-            values = values.clamp_(0, white)
-        scaled = batch._replace(dtype=dtype, black=0.0, white=white, range_checks=())
-        scaled = scaled.with_values(values, in_range=True)
+            ops += [ColourMatrix(((white,),)), Clamp(0, white, rounds=True)]
+        return PlannedChange(ops, batch._replace(dtype=dtype, black=0.0, white=white, range_checks=()))
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        if (change := self._plan(batch, drawn)) is None:
+            return _cast(batch, DTYPES[str(self.dtype)])
+        scaled = change.run_in_torch(batch)
         return scaled._replace(stored=scaled.images())
 
 

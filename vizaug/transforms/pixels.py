@@ -9,8 +9,7 @@ from torch import Tensor
 from vizaug.backends.plan import OnChannels, PixelOp
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
-from vizaug.core.tensors import can_hold, dtype_name, upload, view_as_dtype, view_as_signed, working_dtype
-from vizaug.core.transfer import cached_constant
+from vizaug.core.tensors import can_hold, dtype_name, view_as_dtype, view_as_signed
 from vizaug.ops.histograms import LEVELS
 from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Flag
@@ -106,14 +105,8 @@ def drawn_tensors(batch: Batch, drawn: Sequence[Drawn], *names: str) -> tuple[Te
     return batch.per_sample([[params[name] for name in names] for params in drawn])
 
 
-def per_channel_tensor(batch: Batch, rows: Sequence[Sequence[float]]) -> Tensor:
-    """A number for each sample and channel, as (B, C, 1, ...)."""
-    table = upload(rows, batch.device, working_dtype(batch.dtype))
-    return table.view(*table.shape, *(1,) * len(batch.size))
-
-
-def fill_tensor(batch: Batch, name: str, fill: Floats) -> Tensor:
-    """A fill argument in pixel values, as (1, C, 1, ...) floats."""
+def fill_values(batch: Batch, name: str, fill: Floats) -> tuple[float, ...]:
+    """A fill argument in pixel values, for each channel."""
     values = broadcast_to_channels(name, fill, batch.channels)
     for value in values:
         if not can_hold(batch.dtype, value):
@@ -121,8 +114,7 @@ def fill_tensor(batch: Batch, name: str, fill: Floats) -> Tensor:
                 f"A {dtype_name(batch.dtype)} image cannot hold {value:g}. "
                 f"`{name}` is in the image's own values."
             )
-    tensor = cached_constant(values, batch.device, working_dtype(batch.dtype))
-    return tensor.view(1, -1, *(1,) * len(batch.size))
+    return tuple(values)
 
 
 def axis_scales(scene: Scene) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from streamlit.testing.v1 import AppTest
 
 from vizaug.io.source import MemoryFile
 from vizaug.ops.resizing.conventions import CONVENTIONS, MODES
-from vizaug.ops.resizing.patterns import PATTERNS
+from vizaug.resizing.patterns import PATTERNS
 from vizaug.ui.pages.resampling import TABS
 
 RANDOM = np.random.default_rng(0)

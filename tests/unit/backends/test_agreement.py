@@ -7,8 +7,11 @@ from random_warps import ALL, SEPARABLE, compiled, in_torch, random_chain, walk,
 from support import noise
 
 from vizaug.backends import plan
+from vizaug.backends.cpu import tap_tables
+from vizaug.backends.torch import separable as torch_separable
 from vizaug.core.move import Move
 from vizaug.core.tensors import default_range, view_as_dtype, view_as_signed
+from vizaug.ops.cutout import Hole
 
 DTYPES = [torch.uint8, torch.uint16, torch.int16, torch.float32]
 MASK_DTYPES = [torch.bool, torch.uint8, torch.int16, torch.int32, torch.int64, torch.bfloat16, torch.float64]
@@ -88,14 +91,52 @@ def test_the_memory_layout_changes_no_bit(layout, dtype):
         assert torch.equal(compiled(warp, laid_out(images, layout))[0], compiled(warp, images)[0])
 
 
+def random_holes(rng, size):
+    """Some of them repeat, and some overhang the image."""
+    holes = []
+    for _ in range(rng.integers(4)):
+        period = tuple(rng.integers(2, 9, len(size))) if rng.random() < 0.3 else None
+        holes.append(Hole(tuple(rng.integers(size)), tuple(rng.integers(np.add(period or size, 1))), period))
+    return holes
+
+
+def random_filter(rng, size):
+    lengths = [
+        *rng.choice([1, 3, 5], len(size) - 1),
+        rng.choice([1, 3, 7, 201]),
+    ]  # also too many to sum directly
+    kernel = rng.random(lengths) * (rng.random(lengths) < 0.7)
+    correlate = plan.Correlate([kernel / max(kernel.sum(), 1)])
+    small = rng.integers(size) + 1
+    choices = [
+        plan.SeparableFilter([rng.dirichlet(np.ones(rng.choice([1, 3, 7, 45])), 1) for _ in size]),
+        correlate,
+        plan.WithinExtremes(correlate),
+        plan.ShrinkAndEnlarge([small.tolist()], rng.choice(["nearest", "bilinear"])),
+        plan.WithinExtremes(plan.ShrinkAndEnlarge([small.tolist()], "bicubic")),
+        plan.ShufflePixels([int(rng.integers(2**53))], int(rng.integers(1, 6)), int(rng.integers(1, 4))),
+        plan.SumOfZooms(rng.uniform(1, 2, (1, 3)), rng.dirichlet(np.ones(3), 1)),
+    ]
+    return choices[rng.integers(len(choices))]
+
+
 def random_ops(rng, images):
     """The ops of one step, for images from 0 to 1."""
-    channels, rank = images.shape[1], images.ndim - 2
+    channels, size = images.shape[1], images.shape[2:]
     choices = [
         plan.ColourMatrix(rng.uniform(0.5, 1.5, (1, channels)), rng.uniform(-0.2, 0.2, (1, 1))),
         plan.ColourMatrix([[0.8]], None, [rng.uniform(-0.5, 0.5)]),
         plan.Gamma([rng.uniform(0.3, 4)]),
         plan.NormalNoise([int(rng.integers(2**53))], [0.02], [0.1]),
+        plan.PoissonNoise([int(rng.integers(2**53))], [1e5]),  # so many that a count more or less is no level
+        plan.ImpulseNoise([int(rng.integers(2**53))], [0.3], [0.1], 1.0),
+        plan.Posterize([2 ** int(rng.integers(9))]),
+        plan.Solarize([rng.random()], 1.0),
+        plan.OnChannels(
+            slice(0, 1), [plan.ToUnit(-0.01, 1.0), plan.Log(), plan.ColourMatrix([[1.3]]), plan.Exp()]
+        ),
+        plan.FillHoles([random_holes(rng, size)], tuple(rng.random(channels))),
+        plan.FillHoles([random_holes(rng, size)], (0.5,), [plan.NormalNoise([5], [0.0], [0.1])]),
         plan.OnChannels(slice(channels - 1, channels), [plan.ColourMatrix([[-1]], [[0.5]], [1.0])]),
     ]
     if channels == 3:
@@ -105,10 +146,8 @@ def random_ops(rng, images):
             plan.HsvShift([tuple(rng.uniform(-0.3, 0.3, 3))], 1.0),
         ]
     low, high = default_range(images.dtype)
-    if rng.random() < 0.25:
-        return [
-            plan.SeparableFilter([rng.dirichlet(np.ones(rng.choice([1, 3, 7, 45])), 1) for _ in range(rank)])
-        ]
+    if rng.random() < 0.35:
+        return [random_filter(rng, size)]
     change = [plan.ToUnit(low, high), choices[rng.integers(len(choices))], plan.FromUnit(low, high)]
     if rng.random() < 0.3:
         change = [plan.SplitExcess(low, (low + high) / 2), *change, plan.AddExcess()]
@@ -119,7 +158,7 @@ def random_ops(rng, images):
 @pytest.mark.parametrize("rank", [2, 3])
 def test_changes_of_value_agree(dtype, rank):
     rng = np.random.default_rng(2)
-    for _ in range(200):
+    for _ in range(300):
         images = random_images(rng, dtype, rank)
         step = plan.Plan(None, random_ops(rng, images), dtype, dtype)
         assert difference(compiled(step, images)[0], in_torch(step, images)[0]).max() <= level(dtype), step
@@ -142,6 +181,36 @@ def test_a_table_is_looked_up():
     for backend in (compiled, in_torch):
         result, _ = backend(plan.Plan(None, [plan.LookupTable([table])], images.dtype, images.dtype), images)
         np.testing.assert_array_equal(result, table[images])
+
+
+@pytest.mark.parametrize("photons", [0.5, 6, 300])
+def test_photon_counts_agree_except_on_ties(photons):
+    images = noise(1, 3, 150, 211)
+    step = plan.Plan(None, [plan.PoissonNoise([7], [photons])], images.dtype, images.dtype)
+    counts = (difference(compiled(step, images)[0], in_torch(step, images)[0]) * photons).round()
+    assert counts.max() <= 1
+    assert counts.mean() < 1e-3
+
+
+def test_holes_continue_from_block_to_block():
+    rng, images = np.random.default_rng(7), noise(1, 3, 3, 150, 211)
+    for _ in range(10):
+        holes = [random_holes(rng, images.shape[2:])]
+        step = plan.Plan(None, [plan.FillHoles(holes, (2,))], images.dtype, images.dtype)
+        assert torch.equal(compiled(step, images)[0], in_torch(step, images)[0])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("rank", [2, 3])
+def test_tables_of_taps_agree(dtype, rank):
+    rng = np.random.default_rng(8)
+    for _ in range(40):
+        images, tables = random_images(rng, dtype, rank), {}
+        for dim in rng.choice(range(2, images.ndim), 2).tolist():
+            shape = rng.integers(1, 6), rng.integers(1, 30)
+            tables[dim] = rng.integers(images.shape[dim], size=shape), rng.uniform(-0.2, 0.5, shape)
+        results = tap_tables.apply_taps(images, tables), torch_separable.apply_taps(images, tables)
+        assert difference(*results).max() <= level(dtype) / 50
 
 
 def test_missing_data_stays_where_it_is():

@@ -8,7 +8,7 @@ from scipy import ndimage, stats
 
 import vizaug as va
 from vizaug.ops.colour import shift_hue
-from vizaug.ops.downscale import batched_downscale
+from vizaug.ops.downscale import downscale
 from vizaug.ops.filters import correlate_axis, gaussian_kernels
 from vizaug.ops.noise import normal_noise
 
@@ -23,8 +23,7 @@ def test_a_hue_shift_is_colorsys_hue_shift():
     torch.testing.assert_close(shift_hue(pixels, torch.tensor(-0.3))[0, :, 0].T, torch.tensor(expected))
 
 
-def test_an_hsv_shift_in_strips_is_that_of_colorsys(monkeypatch):
-    monkeypatch.setattr("vizaug.ops.chunking._STRIP", 200)
+def test_an_hsv_shift_is_that_of_colorsys():
     image = torch.randint(256, (3, 17, 9), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     expected = []
     for rgb in (image.flatten(1).T / 255).tolist():
@@ -56,6 +55,6 @@ def test_noise_is_normal_independent_and_each_samples_own():
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
 def test_a_batch_is_coarsened_as_torch_does_it_to_each_sample(mode):
     images, sizes = torch.rand(2, 3, 21, 30, generator=torch.Generator().manual_seed(0)), [(5, 8), (13, 4)]
-    for image, size, result in zip(images, sizes, batched_downscale(images, sizes, mode), strict=True):
+    for image, size, result in zip(images, sizes, downscale(images, sizes, mode), strict=True):
         small = F.interpolate(image[None], size, mode="nearest-exact")
         torch.testing.assert_close(result, F.interpolate(small, (21, 30), mode=mode)[0])

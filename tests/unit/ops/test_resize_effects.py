@@ -13,9 +13,9 @@ from support import counting, noise
 
 import vizaug as va
 from vizaug.io.bundled import bundled_samples
-from vizaug.ops.resizing.metrics import compare_images, nearest_shifts, resize_mask_bilinear
-from vizaug.ops.resizing.patterns import PATTERNS, make_pattern
-from vizaug.ops.resizing.ranking import best_fits, rank_conventions
+from vizaug.resizing.metrics import compare_images, nearest_shifts, resize_mask_bilinear
+from vizaug.resizing.patterns import PATTERNS, make_pattern
+from vizaug.resizing.ranking import best_fits, rank_conventions
 
 PHOTO = next(iter(bundled_samples().values())).load().image[:, 40:200, 150:330].contiguous()
 

@@ -36,7 +36,7 @@ RECIPES = {
     "mixed labels": [CROP, va.RandomChoice([va.CutMix(num_classes=5), va.MixUp(num_classes=5)], p=0.7)],
 }
 # One for each resample, step on pixels, set of noise seeds and reordering, and one for all objects.
-UPLOADS = {"classify": 2, "segment": 3, "detect": 3, "medical": 4}
+UPLOADS = {"classify": 2, "segment": 2, "detect": 3, "medical": 3}
 PRESET_UPLOADS = {
     "cifar": 1,
     "imagenet": 14,

@@ -10,8 +10,8 @@ from torch.testing import assert_close
 from torchvision.transforms import v2
 
 import vizaug as va
-from vizaug.ops import chunking
-from vizaug.ops.filters import correlate, correlate_by_fft
+from vizaug.ops import median
+from vizaug.ops.filters import correlate
 from vizaug.ops.noise import poisson_counts, uniform_noise
 
 
@@ -34,15 +34,14 @@ def moments(image, spacing=1.0):
     return weights @ places, np.cov(places.T, aweights=weights, ddof=0)
 
 
-@pytest.mark.parametrize("strategy", [correlate, correlate_by_fft])
 @pytest.mark.parametrize(
     ("size", "shapes"),
     [((19, 23), [(3, 5), (11, 13)]), ((2, 1), [(7, 3), (1, 1)]), ((4, 9, 7), [(3, 1, 5), (5, 7, 3)])],
     ids=str,
 )
-def test_correlating_is_scipys(strategy, size, shapes):
+def test_correlating_is_scipys(size, shapes):
     images, kernels = noise(2, 2, *size), [noise(*shape, seed=1).double().numpy() / 9 for shape in shapes]
-    for image, kernel, result in zip(images, kernels, strategy(images, kernels), strict=True):
+    for image, kernel, result in zip(images, kernels, correlate(images, kernels), strict=True):
         np.testing.assert_allclose(
             result, ndimage.correlate(image.numpy(), kernel[None], mode="mirror"), atol=1e-5
         )
@@ -101,7 +100,7 @@ def test_defocus_is_a_ball_in_the_world():
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16, torch.float32], ids=str)
 @pytest.mark.parametrize("side", [1, 3, 5, 7, 11])
 def test_the_median_is_scipys(side, dtype, monkeypatch):
-    monkeypatch.setattr(chunking, "_STRIP", 200)  # so that there are several
+    monkeypatch.setattr(median, "_STRIP", 200)  # so that there are several
     image = noise(2, 23, 19, dtype=dtype)
     assert np.array_equal(
         va.MedianBlur(side)(image), ndimage.median_filter(image.numpy(), (1, side, side), mode="mirror")
@@ -111,7 +110,7 @@ def test_the_median_is_scipys(side, dtype, monkeypatch):
 @pytest.mark.parametrize("size", [(1, 1), (2, 9), (24, 5), (37, 11)], ids=str)
 @pytest.mark.parametrize("interleaved", [False, True])
 def test_medians_and_means_of_bytes_are_scipys_in_any_layout(size, interleaved, monkeypatch):
-    monkeypatch.setattr(chunking, "_STRIP", 100)
+    monkeypatch.setattr(median, "_STRIP", 100)
     images = noise(5, 3, *size, dtype=torch.uint8)
     images[0] = 255  # the largest sums
     images = images.contiguous(memory_format=torch.channels_last) if interleaved else images
@@ -137,8 +136,7 @@ def test_the_weights_that_integers_skip_change_no_level(dtype):
 
 @pytest.mark.parametrize("size", [(1, 7), (13, 18), (3, 8, 5)], ids=str)
 @pytest.mark.parametrize("end", [1.0, 1.35])
-def test_the_zoom_blur_is_the_mean_of_scipys_zooms(size, end, monkeypatch):
-    monkeypatch.setattr(chunking, "_STRIP", 400)
+def test_the_zoom_blur_is_the_mean_of_scipys_zooms(size, end):
     image = noise(3, *size)
     middle, copies = (np.array(image.shape) - 1) / 2, []
     for factor in (1, *np.arange(1, end + 0.01, 0.1)):

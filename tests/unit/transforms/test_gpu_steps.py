@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 import vizaug as va
 from vizaug.ops.grid_sampling import sample_with_border
-from vizaug.ops.resizing.metrics import compare_images
+from vizaug.resizing.metrics import compare_images
 
 SIZES = {2: PICTURE, 3: VOLUME}
 # They ask for float64, or for a dtype that is computed in it.

@@ -11,7 +11,7 @@ from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as tv
 
 import vizaug as va
-from vizaug.ops.cutout import Hole, batched_fill_holes, fill_holes
+from vizaug.ops.cutout import Hole, fill_holes
 
 CUTTERS = [
     va.RandomErasing(1, (0.2, 0.4)),
@@ -25,16 +25,15 @@ def holes_of(step, size=PICTURE, **fields):
     return step(va.Sample(torch.ones(1, *size), **fields), seed=2).image[0] == 0
 
 
-@pytest.mark.parametrize("fill", [fill_holes, batched_fill_holes])
 @pytest.mark.parametrize(
     "dtype", [torch.uint8, torch.uint16, torch.int64, torch.float32, torch.bool], ids=str
 )
-def test_both_strategies_fill_each_samples_own_boxes(fill, dtype):
+def test_each_samples_own_boxes_are_filled(dtype):
     images = (noise(3, 2, 4, 5, 6) * 200).long().to(dtype)
     holes = [[Hole((0, 1, 2), (2, 3, 4)), Hole((1, 0, 0), (3, 2, 3))], [], [Hole((3, 4, 5), (1, 1, 1))]]
     expected = images.numpy().copy()
     expected[0, :, :2, 1:4, 2:] = expected[0, :, 1:, :2, :3] = expected[2, :, 3, 4, 5] = 9
-    assert np.array_equal(fill(images, holes, torch.tensor([9]).to(dtype)), expected)
+    assert np.array_equal(fill_holes(images, holes, torch.tensor([9]).to(dtype)), expected)
 
 
 @pytest.mark.parametrize("value", [0, (10, 20, 30)], ids=str)

@@ -44,6 +44,11 @@ class Image(NamedTuple):
         """The (1, C, *size) tensor of an image that `empty` made channels first."""
         return torch.from_numpy(self.data.reshape(1, self.shape[0], *self.shape[-rank:]))
 
+    def to_array(self) -> Array:
+        """A (C, D, H, W) view."""
+        strides = [stride * self.data.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, self.data.dtype, self.data, 0, strides)
+
     def crop(self, start: tuple[int, ...], size: tuple[int, ...]) -> "Image":
         """A view of a (D, H, W) `size` from `start`."""
         (z, y, x), (depth, height, width), strides = start, size, self.strides

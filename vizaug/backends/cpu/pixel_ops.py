@@ -1,16 +1,19 @@
 """Runs `PixelOp`s fused: each block of pixels is read once, goes through all their kernels, and is written."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, assert_never
+from typing import Any, assert_type
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vizaug.backends import plan
+from vizaug.backends.cpu import curves, noise
 from vizaug.backends.cpu import pixel_kernels as kernels
-from vizaug.backends.cpu.filters import separable_filter
-from vizaug.backends.cpu.image import Floats, Image
+from vizaug.backends.cpu.filter_ops import apply_filter
+from vizaug.backends.cpu.holes import copy_holes
+from vizaug.backends.cpu.image import Array, Floats, Image, Shape
 from vizaug.ops.colour import LUMA
+from vizaug.ops.cutout import hole_table
 
 _BLOCK_VALUES = 2**16  # so that a block stays in the second-level cache
 
@@ -22,10 +25,10 @@ def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Im
     """A new image of `dtype`, channels first."""
     calls: list[Call] = []
     for op in ops:
-        if isinstance(op, plan.SeparableFilter):  # it reads a pixel's neighbours, so needs the whole image
+        if isinstance(op, plan.Filter):  # it reads a pixel's neighbours, so needs the whole image
             if calls or image.strides[3] != 1:
                 image, calls = _write(image, calls, image.data.dtype), []
-            image = separable_filter(image, [_row(rows) for rows in op.kernels])
+            image = apply_filter(image, op)
         else:
             _add_calls(calls, op, image, None)
     return _write(image, calls, dtype) if calls else image
@@ -66,6 +69,14 @@ def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | 
             calls.append((kernels.look_up, part, (_row(tables),)))
         case plan.Gamma(exponents):
             calls.append((kernels.raise_to, part, (float(exponents[0]),)))
+        case plan.Log():
+            calls.append((curves.logarithm, part, ()))
+        case plan.Exp():
+            calls.append((curves.exponential, part, ()))
+        case plan.Posterize(counts):
+            calls.append((curves.posterize, part, (float(counts[0]),)))
+        case plan.Solarize(thresholds, total):
+            calls.append((curves.solarize, part, (float(thresholds[0]), float(total))))
         case plan.HueShift(turns):
             calls.append((kernels.shift_hsv, part, (float(turns[0]), 0.0, 0.0, None)))
         case plan.HsvShift(shifts, white):
@@ -75,6 +86,12 @@ def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | 
             calls.append(
                 (kernels.add_normal_noise, part, (pixels, seeds[0], float(means[0]), float(sigmas[0])))
             )
+        case plan.PoissonNoise(seeds, gains):
+            pixels = image.shape[1] * image.shape[2] * image.shape[3]
+            calls.append((noise.add_poisson_noise, part, (pixels, seeds[0], float(gains[0]))))
+        case plan.ImpulseNoise(seeds, amounts, white_amounts, white):
+            numbers = map(float, (amounts[0], white_amounts[0], white))
+            calls.append((noise.add_impulse_noise, part, (seeds[0], *numbers)))
         case plan.ToUnit(black, white):
             calls.append((kernels.to_unit, part, (_levels(black), _levels(white - black))))
         case plan.FromUnit(black, white):
@@ -90,10 +107,25 @@ def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | 
         case plan.OnChannels(channels, inner):
             for inner_op in inner:
                 _add_calls(calls, inner_op, image, channels)
-        case plan.SeparableFilter():
-            raise NotImplementedError("A filter takes all channels.")
+        case plan.FillHoles(holes, values, inner):
+            within: list[Call] = []
+            for inner_op in inner:
+                _add_calls(within, inner_op, image, None)
+            table = hole_table(holes, 3)[0]
+            calls.append((_fill_holes, part, (image.shape, table, _levels(values)[:, None], within)))
         case _:
-            assert_never(op)
+            assert_type(op, plan.Filter)
+            raise NotImplementedError("A filter takes the whole image.")
+
+
+def _fill_holes(
+    values: Floats, start: int, shape: Shape, holes: Array, fill: Floats, calls: Sequence[Call]
+) -> None:
+    filled = np.empty_like(values)
+    filled[:] = fill
+    for kernel, part, arguments in calls:
+        kernel(filled if part is None else filled[part], start, *arguments)
+    copy_holes(values, start, shape, holes, filled)
 
 
 def _mean_grey(image: Image, calls: Sequence[Call], part: slice | None) -> float:

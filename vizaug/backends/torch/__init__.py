@@ -28,7 +28,7 @@ def prepare(plan: Plan, transfer: TransferBuffer, *, with_masks: bool) -> Runner
         if resample:
             images, masks = resample(images, masks)
         if plan.ops:
-            images = apply_ops(images.to(working, memory_format=torch.contiguous_format))
+            images = apply_ops(images)
         return images.to(plan.output_dtype) if plan.output_dtype.is_floating_point else images, masks
 
     return run

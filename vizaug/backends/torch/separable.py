@@ -1,6 +1,6 @@
 """Axis-aligned warps, one axis at a time, by tables of taps. This also antialiases for `grid`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -10,9 +10,11 @@ from torch import Tensor
 from vizaug.backends.warp_plan import AxisPlan, SeparableWarp
 from vizaug.core.borders import FillValues, fill_outside
 from vizaug.core.move import EPSILON, Interpolation
+from vizaug.core.tensors import working_dtype
 from vizaug.core.transfer import TransferBuffer
 from vizaug.ops.resizing.filtering import broadcast_along, filter_axis, gather_axis
 from vizaug.ops.resizing.kernels import cubic_parameter, kernel_taps, renormalize_taps
+from vizaug.ops.resizing.taps import TapTable
 
 # From images and a fill to a copy of the images: in their dtype if pixels are only copied, else as floats.
 ResampleFn = Callable[[Tensor, FillValues], Tensor]
@@ -64,6 +66,21 @@ def prepare_axes(
         return images
 
     return resample
+
+
+def apply_taps(images: Tensor, tables: Mapping[int, TapTable]) -> Tensor:
+    """Resizes each axis in `tables` by its table, which is the same for all samples."""
+    transfer, dtype = TransferBuffer(images.device), working_dtype(images.dtype)
+    passes = [
+        (dim, transfer.add(pixels[:, None], torch.int64), transfer.add(weights[:, None], dtype))
+        for dim, (pixels, weights) in sorted(tables.items())
+    ]
+    # The last axis is the slowest to filter, so do it when there are fewest rows.
+    if tables[min(tables)][0].shape[1] > images.shape[min(tables)]:
+        passes.reverse()
+    for dim, indices, weights in passes:
+        images = filter_axis(images, dim, indices(), weights())
+    return images
 
 
 def _prepare_axis(

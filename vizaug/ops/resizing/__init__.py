@@ -1,5 +1,5 @@
 """Resizing by tables of taps, and how other libraries build those tables.
 
-`kernels` and `filtering` build and apply taps for all of `ops`. `functions`, `taps` and `conventions` are
-behind `vizaug.resize`. `metrics`, `patterns` and `ranking` serve the app's Resampling page.
+`kernels` and `filtering` build and apply taps for all of `ops`. `taps` and `conventions` are behind
+`vizaug.resize`.
 """

@@ -7,22 +7,28 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vizaug.core.tensors import view_as_dtype, view_as_signed
-
-# Rows that are transposed at a time: few enough to stay in cache.
-_ROWS_PER_CHUNK = 64
+from vizaug.core.tensors import carries_gradient, view_as_dtype, view_as_signed
 
 
 def filter_axis(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> Tensor:
     """Weighted sums along `dim`, in the weights' dtype. Tables are (taps, B or 1, length)."""
-    if images.is_cpu and indices.shape[1] == 1 and not images.requires_grad:
-        return _filter_on_cpu(images, dim, indices[:, 0].T.contiguous(), weights[:, 0].T.contiguous())
-    spread = partial(broadcast_along, dim=dim, ndim=images.ndim)
-    (first, first_weight), *others = zip(indices, weights, strict=True)
-    total = gather_axis(images, dim, first).to(weights.dtype) * spread(first_weight)
-    for index, weight in others:
-        total.addcmul_(gather_axis(images, dim, index).to(weights.dtype), spread(weight))
-    return total
+    if carries_gradient(images):  # `embedding_bag` has no second derivative, and no forward mode
+        return _sum_by_gathering(images, dim, indices, weights)
+    if dim == images.ndim - 1:
+        return filter_axis(images.mT, dim - 1, indices, weights).mT.contiguous()
+    # `embedding_bag` sums weighted rows in one pass. A row is all that lies behind `dim`.
+    (taps, _, length), planes, side = indices.shape, math.prod(images.shape[:dim]), images.shape[dim]
+    rows = images.to(weights.dtype, memory_format=torch.contiguous_format).contiguous()
+    starts = torch.arange(0, planes * side, side, device=images.device).view(len(images), -1, 1, 1)
+    bags = starts + indices.permute(1, 2, 0)[:, None]
+    weights = weights.permute(1, 2, 0)[:, None].expand(bags.shape)
+    sums = F.embedding_bag(
+        bags.reshape(-1, taps),
+        rows.view(planes * side, -1),
+        per_sample_weights=weights.reshape(-1, taps),
+        mode="sum",
+    )
+    return sums.view(*images.shape[:dim], length, *images.shape[dim + 1 :])
 
 
 def gather_axis(images: Tensor, dim: int, indices: Tensor) -> Tensor:
@@ -40,32 +46,10 @@ def broadcast_along(rows: Tensor, dim: int, ndim: int) -> Tensor:
     return rows.view(len(rows), *(-1 if other == dim else 1 for other in range(1, ndim)))
 
 
-def _filter_on_cpu(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> Tensor:
-    """`filter_axis` for (length, taps) tables. `embedding_bag` sums weighted rows in a vectorised pass."""
-    shape = (*images.shape[:dim], len(indices), *images.shape[dim + 1 :])
-    planes, side = math.prod(images.shape[:dim]), images.shape[dim]
-    images = images.to(weights.dtype, memory_format=torch.contiguous_format)
-    if dim < images.ndim - 1:
-        rows = images.reshape(planes * side, -1).contiguous()
-        starts = torch.arange(0, planes * side, side).view(-1, 1, 1)
-        return _sum_rows(rows, (indices + starts).flatten(0, 1), weights.repeat(planes, 1)).view(shape)
-    rows = images.reshape(planes, side)
-    result = rows.new_empty((planes, len(indices)))
-    for start in range(0, planes, _ROWS_PER_CHUNK):
-        chunk = slice(start, start + _ROWS_PER_CHUNK)
-        result[chunk] = transpose_contiguous(_sum_rows(transpose_contiguous(rows[chunk]), indices, weights))
-    return result.view(shape)
-
-
-def transpose_contiguous(images: Tensor) -> Tensor:
-    """A contiguous tensor with the last two axes swapped."""
-    if not images.is_cpu:  # MPS has no `channel_shuffle`
-        return images.mT.contiguous()
-    # On the CPU, shuffling the channels of one pixel is a vectorised transpose, and 3 × as fast.
-    *leading, height, width = images.shape
-    pixels = images.reshape(-1, 1, 1, height * width).permute(0, 3, 1, 2)
-    return F.channel_shuffle(pixels, height).reshape(*leading, width, height)
-
-
-def _sum_rows(rows: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
-    return F.embedding_bag(indices, rows, per_sample_weights=weights, mode="sum")
+def _sum_by_gathering(images: Tensor, dim: int, indices: Tensor, weights: Tensor) -> Tensor:
+    spread = partial(broadcast_along, dim=dim, ndim=images.ndim)
+    (first, first_weight), *others = zip(indices, weights, strict=True)
+    total = gather_axis(images, dim, first).to(weights.dtype) * spread(first_weight)
+    for index, weight in others:
+        total.addcmul_(gather_axis(images, dim, index).to(weights.dtype), spread(weight))
+    return total

@@ -14,6 +14,9 @@ from torch import Tensor
 from vizaug.ops.resizing.conventions import ResizeMethod
 from vizaug.ops.resizing.kernels import kernel_taps, renormalize_taps
 
+# The source pixels that each output pixel of an axis sums, and their weights. Both are (taps, length).
+TapTable = tuple[NDArray[np.int64], NDArray[np.floating[Any]]]
+
 _TF_TABLE_STEPS = 1024
 
 
@@ -79,15 +82,12 @@ def nearest_indices(source: int, length: int, method: ResizeMethod) -> NDArray[n
 
 # Caches arrays, since a tensor that was made in inference mode could not be used in training afterwards.
 @lru_cache(maxsize=64)
-def cached_taps(
-    source: int, length: int, method: ResizeMethod, double: bool
-) -> tuple[NDArray[np.int64], NDArray[np.floating[Any]]]:
-    """Pixels and weights as `filter_axis` takes them."""
+def cached_taps(source: int, length: int, method: ResizeMethod, double: bool) -> TapTable:
     _, _, pixels, weights = axis_taps(source, length, method, double=double)
     # Zero-weight taps read the heaviest tap's pixel, so that they cannot spread a NaN.
     pixels = torch.where(weights == 0, pixels.gather(1, weights.argmax(1, keepdim=True)), pixels)
     weights = weights if double else weights.float()
-    return pixels.contiguous().numpy().T[:, None], weights.contiguous().numpy().T[:, None]
+    return pixels.contiguous().numpy().T, weights.contiguous().numpy().T
 
 
 def _positions(source: int, length: int, method: ResizeMethod, double: bool) -> NDArray[np.floating[Any]]:

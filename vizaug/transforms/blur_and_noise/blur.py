@@ -2,20 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from vizaug.backends.plan import SeparableFilter
+from vizaug.backends import plan
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.move import Interpolation
 from vizaug.core.seeds import Dice
-from vizaug.ops.downscale import downscale
-from vizaug.ops.filters import Kernel, correlate, gaussian_kernels
+from vizaug.ops.filters import Kernel, gaussian_kernels
 from vizaug.ops.median import median_filter
 from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Choice, Size, Span
@@ -78,7 +77,7 @@ class GaussianBlur(Pixelwise):
             raise InputError("`kernel_size` has three entries, but the image has two spatial axes.")
         sigmas = np.array([params["sigma"] * _drawn_scales(params) for params in drawn])
         kernels = [gaussian_kernels(sigmas[:, -1 - index], length) for index, length in enumerate(lengths)]
-        return PlannedChange([SeparableFilter(kernels[::-1])])
+        return PlannedChange([plan.SeparableFilter(kernels[::-1])])
 
 
 @transform("Blur and noise", example={"blur_limit": (7, 13)})
@@ -104,7 +103,7 @@ class BoxBlur(Pixelwise):
         reach = as_tuple(self.blur_limit)[1] // 2
         sides = np.array([params["window"] for params in drawn]).T[..., None]
         return PlannedChange(
-            [SeparableFilter(list((np.abs(np.arange(-reach, reach + 1)) <= sides // 2) / sides))]
+            [plan.SeparableFilter(list((np.abs(np.arange(-reach, reach + 1)) <= sides // 2) / sides))]
         )
 
 
@@ -139,8 +138,8 @@ class MotionBlur(Pixelwise):
             drawn["tilt"] = math.degrees(math.asin(dice.uniform("tilt", sines)))
         return {**drawn, **_volume_scales(scene)}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        return apply_kernels(batch, [_line_kernel(params) for params in drawn])
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        return plan_kernels(batch, [_line_kernel(params) for params in drawn])
 
 
 @transform("Blur and noise", example={"radius": (3, 8)})
@@ -162,8 +161,8 @@ class Defocus(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"radius": dice.uniform("radius", self.radius), **_volume_scales(scene)}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        return apply_kernels(batch, [_disc_kernel(params) for params in drawn])
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        return plan_kernels(batch, [_disc_kernel(params) for params in drawn])
 
 
 @transform("Blur and noise", example={"blur_limit": (5, 7)})
@@ -226,36 +225,26 @@ class Downscale(Pixelwise):
             "size": tuple(max(round(side * min(scale / axis_scale, 1)), 1) for side, axis_scale in sides),
         }
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        sizes = [params["size"] for params in drawn]
-        if self.upscale != "bicubic" and _is_short_integer(batch):
-            # Rounding removes any overshoot, so skip the clamp and convert only the kept pixels to floats.
-            return batch.with_values(downscale(batch.stored, sizes, self.upscale), in_range=True)
-        return _filter_and_clamp(batch, lambda values: downscale(values, sizes, self.upscale))
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        op = plan.ShrinkAndEnlarge([params["size"] for params in drawn], cast("Interpolation", self.upscale))
+        may_overshoot = self.upscale == "bicubic" or not _is_short_integer(batch)
+        return PlannedChange([plan.WithinExtremes(op) if may_overshoot else op])
 
 
-def apply_kernels(batch: Batch, kernels: Sequence[Kernel]) -> Batch:
+def plan_kernels(batch: Batch, kernels: Sequence[Kernel]) -> PlannedChange:
     """Filters each sample with its kernel, whose weights must be non-negative and sum to 1."""
     if not _is_short_integer(batch):
-        return _filter_and_clamp(batch, lambda values: correlate(values, kernels))
+        return PlannedChange([plan.WithinExtremes(plan.Correlate(kernels))])
     # For speed, drop the weights that together change no value by a hundredth of an integer level.
     threshold = 0.01 / 256**batch.dtype.itemsize
-    kernels = [kernel * (kernel >= threshold / kernel.size) for kernel in kernels]
-    return batch.with_values(correlate(batch.values(), kernels))
+    return PlannedChange(
+        [plan.Correlate([kernel * (kernel >= threshold / kernel.size) for kernel in kernels])]
+    )
 
 
 def _is_short_integer(batch: Batch) -> bool:
     """Whether the images are 8 or 16-bit integers, whose rounding hides floating-point error."""
     return batch.dtype.itemsize <= 2 and not batch.dtype.is_floating_point
-
-
-def _filter_and_clamp(batch: Batch, filter: Callable[[Tensor], Tensor]) -> Batch:
-    """Applies `filter` and clamps to each channel's extremes, which bicubic and FFT filters overshoot."""
-    values = batch.values()
-    axes = tuple(range(2, values.ndim))
-    finite = values.detach().nan_to_num() if batch.dtype.is_floating_point else values
-    low, high = finite.amin(axes, keepdim=True), finite.amax(axes, keepdim=True)
-    return batch.with_values(filter(values).maximum(low).minimum(high), in_range=True)
 
 
 def _draw_window_size(dice: Dice, scene: Scene, sides: Ints) -> tuple[int, ...]:

@@ -6,21 +6,18 @@ from dataclasses import KW_ONLY
 from typing import Annotated
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from vizaug.backends import plan
 from vizaug.core.seeds import Dice
-from vizaug.core.tensors import upload, working_dtype
-from vizaug.ops.camera_blur import shuffle_pixels, zoom_blur
-from vizaug.ops.filters import Kernel, correlate_axis, gaussian_kernels
-from vizaug.pipeline.batch import Batch
+from vizaug.ops.filters import Kernel, gaussian_kernels
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Number, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, as_tuple
-from vizaug.transforms.blur_and_noise.blur import apply_kernels, kernel_size_span
+from vizaug.transforms.blur_and_noise.blur import kernel_size_span, plan_kernels
 from vizaug.transforms.pixels import draw_balanced, draw_seed
 
 Sigma = Annotated[Floats, Span(low=0, above_low=True, slider=(0.1, 10), step=0.1, unit="px")]
@@ -70,9 +67,9 @@ class AdvancedBlur(Pixelwise):
             "pattern_seed": draw_seed(dice),
         }
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         kernels = [self._kernel(params)[(None,) * (len(batch.size) - 2)] for params in drawn]
-        return apply_kernels(batch, kernels)
+        return plan_kernels(batch, kernels)
 
     def _kernel(self, drawn: Drawn) -> Kernel:
         side, angle = drawn["side"], math.radians(drawn["angle"])
@@ -110,17 +107,10 @@ class GlassBlur(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"noise_seed": dice.bits("noise")}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        weights = gaussian_kernels([self.sigma], 2 * math.ceil(3 * self.sigma) + 1)
-        kernels = upload(weights, batch.device, working_dtype(batch.dtype))
-
-        def blur(values: Tensor) -> Tensor:
-            return correlate_axis(correlate_axis(values, kernels, values.ndim - 1), kernels, values.ndim - 2)
-
-        seeds = [params["noise_seed"] for params in drawn]
-        return batch.with_values(
-            blur(shuffle_pixels(blur(batch.values()), seeds, self.max_delta, self.iterations))
-        )
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        weights = (tuple(gaussian_kernels([self.sigma], 2 * math.ceil(3 * self.sigma) + 1)[0]),)
+        blur, seeds = plan.SeparableFilter([weights, weights]), [params["noise_seed"] for params in drawn]
+        return PlannedChange([blur, plan.ShufflePixels(seeds, self.max_delta, self.iterations), blur])
 
 
 @transform("Blur and noise", example={"max_factor": (1.1, 1.2), "step_factor": (0.02, 0.03)})
@@ -145,16 +135,13 @@ class ZoomBlur(Pixelwise):
         step = dice.uniform("step", self.step_factor)
         return {"step": step, "zooms": _count_zooms(dice.uniform("factor", self.max_factor), step)}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        values = batch.values()
-        steps, zooms = batch.per_sample([[params["step"], params["zooms"]] for params in drawn])
-        # On a GPU, the number of kernel launches must not depend on the random values.
-        max_count = _count_zooms(as_tuple(self.max_factor)[1], as_tuple(self.step_factor)[0])
-        max_count = max(params["zooms"] for params in drawn) if values.is_cpu else max_count
-        counts = torch.arange(1, max_count + 1, device=values.device, dtype=values.dtype)[:, None]
-        total = zoom_blur(values, 1 + counts * steps.flatten(), counts <= zooms.flatten())
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        steps, zooms = np.array([(params["step"], params["zooms"]) for params in drawn]).T[..., None]
+        # As many as there can be, so that a GPU's number of launches does not depend on the random values.
+        copies = np.arange(_count_zooms(as_tuple(self.max_factor)[1], as_tuple(self.step_factor)[0]) + 1)
         # As in Albumentations, the original image has double weight.
-        return batch.with_values(total.add_(values, alpha=2).div_(zooms + 2))
+        weights = np.where(copies == 0, 2, copies <= zooms) / (zooms + 2)
+        return PlannedChange([plan.SumOfZooms(1 + copies * steps * (weights > 0), weights)])
 
 
 def _count_zooms(factor: float, step: float) -> int:

@@ -7,11 +7,9 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from vizaug.backends.plan import NormalNoise, PixelOp
+from vizaug.backends.plan import ImpulseNoise, NormalNoise, PixelOp, PoissonNoise
 from vizaug.core.seeds import Dice
-from vizaug.ops.colour import greater_equal
 from vizaug.ops.jpeg import jpeg_round_trip
-from vizaug.ops.noise import poisson_counts, uniform_noise
 from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Span
 from vizaug.pipeline.registry import transform
@@ -19,14 +17,7 @@ from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, as_tuple
-from vizaug.transforms.pixels import (
-    Clip,
-    ColourTransform,
-    apply_on_255_scale,
-    draw_integer,
-    draw_log_uniform,
-    drawn_tensors,
-)
+from vizaug.transforms.pixels import Clip, ColourTransform, apply_on_255_scale, draw_integer, draw_log_uniform
 
 
 @transform("Blur and noise")
@@ -84,15 +75,12 @@ class ShotNoise(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"photons": draw_log_uniform(dice, "photons", self.photons), "noise_seed": dice.bits("noise")}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        (photons,) = drawn_tensors(batch, drawn, "photons")
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        def add_noise(white: float) -> list[PixelOp]:
+            gains = [params["photons"] / white for params in drawn]
+            return [PoissonNoise([params["noise_seed"] for params in drawn], gains)]
 
-        def add_noise(values: Tensor, white: float) -> Tensor:
-            rates = (values.detach() * (photons / white)).clamp_(min=0)
-            counts = poisson_counts([params["noise_seed"] for params in drawn], rates)
-            return counts.sub_(rates).mul_(white / photons).add_(values)
-
-        return batch.recoloured(add_noise, clip=self.clip)
+        return PlannedChange(batch.within_range(add_noise, self.clip))
 
 
 @transform("Blur and noise", example={"amount": (0.04, 0.1)})
@@ -120,14 +108,12 @@ class SaltAndPepper(Pixelwise):
             "noise_seed": dice.bits("noise"),
         }
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        amount, salt = drawn_tensors(batch, drawn, "amount", "salt")
-
-        def add_noise(values: Tensor, white: float) -> Tensor:
-            uniform = uniform_noise([params["noise_seed"] for params in drawn], values[:, :1])
-            return (values * greater_equal(uniform, amount)).add_(uniform.lt_(amount * salt), alpha=white)
-
-        return batch.recoloured(add_noise, clip=False)
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        seeds, amounts = [params["noise_seed"] for params in drawn], [params["amount"] for params in drawn]
+        salts = [params["amount"] * params["salt"] for params in drawn]
+        return PlannedChange(
+            batch.within_range(lambda white: [ImpulseNoise(seeds, amounts, salts, white)], clip=False)
+        )
 
 
 @transform("Blur and noise", example={"quality": (5, 15)})

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from vizaug.backends.plan import ColourMatrix
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload, view_as_dtype, view_as_signed
-from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Numbers, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints
-from vizaug.transforms.pixels import draw_integer, fill_tensor, per_channel_tensor
+from vizaug.transforms.pixels import draw_integer, fill_values
 
 
 @transform("Colour")
@@ -72,14 +74,10 @@ class ChannelDropout(Pixelwise):
         candidates = _draw_permutation(dice, scene.channels)[:-1]
         return {"dropped": tuple(sorted(candidates[: draw_integer(dice, "count", self.channel_drop_range)]))}
 
-    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        kept = per_channel_tensor(
-            batch,
-            [[channel not in params["dropped"] for channel in range(batch.channels)] for params in drawn],
-        )
-        values = batch.images().contiguous() if batch.dtype == torch.uint8 else batch.values()
-        kept, fill = kept.to(values.dtype), fill_tensor(batch, "fill", self.fill).to(values.dtype)
-        return batch.with_values((values * kept).add_(fill * (1 - kept)))
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        channels = range(batch.channels)
+        dropped = np.array([[channel in params["dropped"] for channel in channels] for params in drawn])
+        return PlannedChange([ColourMatrix(~dropped, dropped * fill_values(batch, "fill", self.fill))])
 
 
 def _draw_permutation(dice: Dice, count: int) -> tuple[int, ...]:

@@ -1,18 +1,17 @@
 """Changes of colour. They work within the sample's value range, and leave the mask alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
-from vizaug.backends.plan import ColourMatrix, HsvShift, HueShift, PixelOp
+from vizaug.backends.plan import Clamp, ColourMatrix, Exp, FromUnit, HsvShift, HueShift, Log, PixelOp, ToUnit
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
-from vizaug.core.tensors import upload
-from vizaug.ops.colour import LUMA, mix_channels
+from vizaug.ops.colour import LUMA
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Span
 from vizaug.pipeline.registry import transform
@@ -102,7 +101,7 @@ class RandomGrayscale(ColourTransform):
     p: Chance = 0.1
 
     def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
-        return batch.within_range(lambda white: [ColourMatrix([_saturation_matrix(0)])])
+        return batch.within_range(lambda white: [ColourMatrix(((LUMA, LUMA, LUMA),))])
 
 
 @transform("Colour", example={"hue_shift_limit": 20, "sat_shift_limit": 50, "val_shift_limit": 30})
@@ -200,24 +199,21 @@ class HEStain(ColourTransform):
             for name, span in spans.items()
         }
 
-    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
         # Separating, changing and recombining the stains is one affine map of the log values.
-        maps = [
-            np.column_stack([_STAINS.T * (*params["scale"], 1) @ _UNMIXING, -_STAINS[:2].T @ params["shift"]])
-            for params in drawn
-        ]
+        restain = ColourMatrix(
+            [_STAINS.T * (*params["scale"], 1) @ _UNMIXING for params in drawn],
+            [-_STAINS[:2].T @ params["shift"] for params in drawn],
+        )
 
-        def restain(values: Tensor, white: float) -> Tensor:
-            level = white / UINT8_MAX  # added, so that black has a logarithm
-            logarithms = values.clamp(min=0).add_(level).div_(white + level).log_()
-            table = upload(np.array(maps), values.device, values.dtype)[..., *(None,) * len(batch.size)]
-            mixed = mix_channels(logarithms, table[:, :, :3]).add_(table[:, :, 3])
-            return (mixed.exp_() * (white + level)).sub_(level)
+        def change(white: float) -> list[PixelOp]:
+            ends = -white / UINT8_MAX, white  # from one level below black, so that black has a logarithm
+            return [Clamp(0, math.inf), ToUnit(*ends), Log(), restain, Exp(), FromUnit(*ends)]
 
-        return batch.recoloured(restain)
+        return batch.within_range(change)
 
 
-def _saturation_matrix(saturation: float, gain: float = 1) -> list[list[float]]:
+def _saturation_matrix(saturation: float, gain: float) -> list[list[float]]:
     """Blends RGB with its grey, and multiplies it by `gain`."""
     of_grey, own = gain * (1 - saturation), gain * saturation
     red, green, blue = LUMA[0] * of_grey, LUMA[1] * of_grey, LUMA[2] * of_grey

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated
 
-import torch
+import numpy as np
 from torch import Tensor
 
-from vizaug.backends.plan import ColourMatrix, PixelOp
+from vizaug.backends.plan import ColourMatrix, FromUnit, LookupTable, PixelOp, Posterize, Solarize, ToUnit
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
-from vizaug.ops.colour import greater_equal, luma, nan_min_max
-from vizaug.ops.histograms import clahe, equalise_histogram
+from vizaug.ops.colour import luma, nan_min_max
+from vizaug.ops.histograms import LEVELS, clahe, equalise_histogram
 from vizaug.ops.lightness import map_lightness
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Numbers, Span
@@ -28,6 +28,8 @@ from vizaug.transforms.pixels import (
     is_uint8,
 )
 
+_BYTES = np.arange(LEVELS)
+
 
 @transform("Colour", example={"p": 1.0})
 class RandomInvert(ColourTransform):
@@ -41,7 +43,7 @@ class RandomInvert(ColourTransform):
     p: Chance = 0.5
 
     def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
-        return batch.within_range(lambda white: [ColourMatrix([[-1]], [[white]])], clip=False)
+        return batch.within_range(lambda white: [ColourMatrix(((-1,),), ((white,),))], clip=False)
 
 
 @transform("Colour", example={"bits": 2, "p": 1.0})
@@ -62,15 +64,14 @@ class RandomPosterize(ColourTransform):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"bits": draw_integer(dice, "bits", self.bits)}
 
-    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        (count,) = batch.per_sample([[2 ** params["bits"]] for params in drawn])
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
+        counts = [2 ** params["bits"] for params in drawn]
         if is_uint8(batch):
-            return batch._replace(stored=batch.images() & (256 - 256 / count).byte())
-        black, white = batch.levels()
-        # An integer image has white - black + 1 distinct values.
-        width = (white - black + (not batch.dtype.is_floating_point)) / count
-        level = (batch.values() - black).div_(width).floor_().clamp_(min=0).minimum(count - 1)
-        return batch.with_values(level.mul_(width).add_(black))
+            return [LookupTable([_BYTES & -(LEVELS // count) for count in counts])]
+        (black, white), is_integer = batch.levels(), not batch.dtype.is_floating_point
+        end = white + 1 if is_integer else white  # an integer image has white - black + 1 distinct values
+        ops: list[PixelOp] = [ToUnit(black, end), Posterize(counts), FromUnit(black, end)]
+        return batch.rounded(ops)
 
 
 @transform("Colour", example={"threshold": 0.5, "p": 1.0})
@@ -96,7 +97,7 @@ class RandomSolarize(ColourTransform):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"threshold": dice.uniform("threshold", self.threshold)}
 
-    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp]:
         black, white = batch.levels()
         highest = as_tuple(self.threshold)[1]
         if highest > 1 and (isinstance(white, Tensor) or highest > white):
@@ -104,17 +105,18 @@ class RandomSolarize(ColourTransform):
                 f"`threshold` {highest:g} is not within this image's value range. "
                 "Give it as a share of the range, from 0 to 1."
             )
-        (threshold,) = drawn_tensors(batch, drawn, "threshold")
+        thresholds = [params["threshold"] for params in drawn]
+        if isinstance(black, Tensor) or isinstance(white, Tensor):
+            return batch.within_range(lambda white: [Solarize(thresholds, white)], clip=False)
         if highest <= 1:
-            threshold = threshold * (white - black) + black
+            thresholds = [threshold * (white - black) + black for threshold in thresholds]
         if is_uint8(batch):
-            images = batch.images()
-            return batch._replace(
-                stored=greater_equal(images, threshold.ceil().byte()).mul_(255).bitwise_xor_(images)
-            )
-        values = batch.values()
-        negative = (white + black - values).to(values.dtype)
-        return batch.with_values(torch.lerp(values, negative, greater_equal(values, threshold)))
+            return [
+                LookupTable(
+                    np.where(np.array(thresholds, np.float32)[:, None] <= _BYTES, white - _BYTES, _BYTES)
+                )
+            ]
+        return batch.rounded([Solarize(thresholds, white + black)])
 
 
 @transform("Colour", example={"p": 1.0})

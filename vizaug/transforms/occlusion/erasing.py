@@ -1,28 +1,27 @@
 """Steps that hide parts of the image. Boxes and outlines stay, since their objects are still there."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import Annotated, Any
 
 import torch
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
-from torch import Tensor
 
+from vizaug.backends.plan import Clamp, FillHoles, FromUnit, NormalNoise, PixelOp
 from vizaug.core.seeds import Dice
 from vizaug.core.transfer import cached_constant
 from vizaug.ops.cutout import Hole, fill_holes, in_holes
-from vizaug.ops.noise import normal_noise
-from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Flag, Number, Numbers, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.stage import check_mask_fill
 from vizaug.pipeline.state import SampleState, Scene, map_batches
 from vizaug.pipeline.trace import Drawn
-from vizaug.pipeline.transform import Transform
+from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, as_tuple
-from vizaug.transforms.pixels import axis_scales, draw_integer, draw_log_uniform, fill_tensor
+from vizaug.transforms.pixels import axis_scales, draw_integer, draw_log_uniform, fill_values
 
 _ATTEMPTS = 10
 
@@ -54,7 +53,7 @@ IgnoreMask = Annotated[
 ]
 
 
-class DropoutBase(Transform):
+class DropoutBase(Pixelwise):
     """A step that cuts holes. Subclasses declare `ignore_mask`, and a fill argument (see `_fill`)."""
 
     def _holes(self, drawn: Drawn) -> Sequence[Hole]:
@@ -66,40 +65,32 @@ class DropoutBase(Transform):
     def _noise_seed(self, dice: Dice) -> Drawn:
         return {"noise_seed": dice.bits("noise")} if self._fill()[1] is None else {}
 
-    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        holes = {state: self._holes(params) for state, params in drawn.items()}
-        hides_labels = vars(self)["ignore_mask"]
+    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+        holes, (name, fill) = [self._holes(params) for params in drawn], self._fill()
+        if fill is not None:
+            return PlannedChange([FillHoles(holes, fill_values(batch, name, fill))])
+        # About the standard normal, once an image is normalised by ImageNet's statistics.
+        noise = NormalNoise([params["noise_seed"] for params in drawn], (0.5,), (0.25,))
+        ops: list[PixelOp] = [noise, Clamp(0, 1), FromUnit(*batch.levels())]
+        return PlannedChange([FillHoles(holes, (0,), batch.rounded(ops))])
 
-        def cut(batch: Batch, states: list[SampleState]) -> Batch:
-            batch_holes = [holes[state] for state in states]
-            fill = self._fill_values(batch, [drawn[state] for state in states]).to(batch.stored.dtype)
-            batch = batch._replace(stored=fill_holes(batch.stored, batch_holes, fill))
-            if not hides_labels or batch.mask is None:
+    def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        super()._apply_batch(drawn, key)
+        if not vars(self)["ignore_mask"]:
+            return
+        holes = {state: self._holes(params) for state, params in drawn.items()}
+
+        def cut_masks(batch: Batch, states: list[SampleState]) -> Batch:
+            if batch.mask is None:
                 return batch
             check_mask_fill(states[0].padding_id(), batch)
             fill_id = 0 if batch.planes is not None else states[0].padding_id()
-            mask_fill = cached_constant([fill_id], batch.device, batch.mask.dtype)
-            return batch._replace(mask=fill_holes(batch.mask, batch_holes, mask_fill))
+            fill = cached_constant([fill_id], batch.device, batch.mask.dtype)
+            return batch._replace(mask=fill_holes(batch.mask, [holes[state] for state in states], fill))
 
-        def batch_key(state: SampleState) -> Hashable:
-            return state.padding_id() if hides_labels else None
-
-        map_batches(list(drawn), cut, batch_key)
-        if hides_labels:
-            for state in drawn:
-                _hide_keypoints(state, holes[state])
-
-    def _fill_values(self, batch: Batch, drawn: Sequence[Drawn]) -> Tensor:
-        name, fill = self._fill()
-        if fill is not None:
-            return fill_tensor(batch, name, fill)
-
-        def noise(values: Tensor, white: float) -> Tensor:
-            # About the standard normal, once an image is normalised by ImageNet's statistics.
-            normal = normal_noise([params["noise_seed"] for params in drawn], values)
-            return normal.mul_(white / 4).add_(white / 2).clamp_(0, white)
-
-        return batch.recoloured(noise, clip=False).stored
+        map_batches(list(drawn), cut_masks, SampleState.padding_id)
+        for state in drawn:
+            _hide_keypoints(state, holes[state])
 
 
 @transform("Occlusion", example={"p": 1.0, "scale": (0.08, 0.25)})

@@ -6,9 +6,9 @@ import torch
 
 from vizaug.core.sample import Sample
 from vizaug.ops.resizing.conventions import ResizeMethod
-from vizaug.ops.resizing.metrics import ImageDifference
 from vizaug.ops.resizing.taps import Taps
 from vizaug.render.display import DisplaySettings
+from vizaug.resizing.metrics import ImageDifference
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from PIL import Image
 
 from vizaug.io.images import read_image
 from vizaug.io.source import MemoryFile
-from vizaug.ops.resizing.patterns import make_pattern
-from vizaug.ops.resizing.ranking import ConventionMatch, best_fits, rank_conventions
+from vizaug.resizing.patterns import make_pattern
+from vizaug.resizing.ranking import ConventionMatch, best_fits, rank_conventions
 from vizaug.ui.pages.resampling.comparison import ResizeComparison
 from vizaug.ui.pages.resampling.formatting import format_number, table_html
 from vizaug.ui.text import escape_markdown, show_errors

@@ -9,9 +9,9 @@ from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
 from vizaug.core.text import percent, pluralise
 from vizaug.ops.resizing.conventions import NEAREST_METHODS, NearestRule
-from vizaug.ops.resizing.functions import resize_with_method
-from vizaug.ops.resizing.metrics import nearest_shifts, resize_mask_bilinear
 from vizaug.render.class_stats import class_id_map
+from vizaug.resizing.functions import resize_with_method
+from vizaug.resizing.metrics import nearest_shifts, resize_mask_bilinear
 from vizaug.ui.pages.resampling.comparison import ResizeComparison
 from vizaug.ui.pages.resampling.formatting import format_fixed, table_html
 from vizaug.ui.viewer import Panel, viewer

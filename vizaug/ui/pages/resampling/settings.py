@@ -6,13 +6,13 @@ import torch
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import working_dtype
 from vizaug.ops.resizing.conventions import CONVENTIONS, MODES, ResizeMethod, get_resize_method, has_mode
-from vizaug.ops.resizing.functions import resize_with_method
-from vizaug.ops.resizing.metrics import compare_images
-from vizaug.ops.resizing.patterns import PATTERNS
 from vizaug.ops.resizing.taps import axis_taps
 from vizaug.pipeline.controls import Choice, Flag, Number, Numbers
 from vizaug.render.display import DisplaySettings
 from vizaug.render.palette import class_colour
+from vizaug.resizing.functions import resize_with_method
+from vizaug.resizing.metrics import compare_images
+from vizaug.resizing.patterns import PATTERNS
 from vizaug.ui.callbacks import rerun_fragments
 from vizaug.ui.controls import (
     ControlGroup,

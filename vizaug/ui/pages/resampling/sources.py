@@ -5,7 +5,7 @@ import math
 
 from vizaug.core.errors import format_size
 from vizaug.core.sample import Sample
-from vizaug.ops.resizing.patterns import make_pattern
+from vizaug.resizing.patterns import make_pattern
 
 _MAX_SIDE = 1024
 _MAX_VALUES = 4 * _MAX_SIDE**2

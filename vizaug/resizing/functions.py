@@ -1,4 +1,4 @@
-"""`vizaug.resize` and its relatives: the resizes of TensorFlow, torch, Pillow and OpenCV, in torch."""
+"""`vizaug.resize` and its relatives: the resizes of TensorFlow, torch, Pillow and OpenCV."""
 
 import math
 import operator
@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from vizaug.backends.select import apply_taps
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor, upload, working_dtype
 from vizaug.ops.resizing.conventions import ResizeMethod, get_resize_method
-from vizaug.ops.resizing.filtering import filter_axis, gather_axis
+from vizaug.ops.resizing.filtering import gather_axis
 from vizaug.ops.resizing.taps import Taps, axis_taps, cached_taps, nearest_indices
 
 
@@ -117,18 +118,15 @@ def resize_with_method(images: Tensor, size: Sequence[int], method: ResizeMethod
     changes = [(dim, side) for dim, side in sides if side != images.shape[dim]]
     if not changes or not images.numel():
         return images.to(dtype, copy=True).reshape(*images.shape[: -len(size)], *size)
-    # The last axis is the slowest to filter, so do it when there are fewest rows.
-    if changes[0][1] > images.shape[changes[0][0]]:
-        changes.reverse()
-    for dim, side in changes:
-        source, device = images.shape[dim], images.device
-        if method.rule:
-            pixels = nearest_indices(source, side, method)[None]
-            images = gather_axis(images, dim, upload(pixels, device, torch.int64))
-        else:
-            pixels, weights = cached_taps(source, side, method, dtype == torch.float64)
-            indices = upload(pixels, device, torch.int64)
-            images = filter_axis(images, dim, indices, upload(weights, device, dtype))
+    if not method.rule:
+        double = dtype == torch.float64
+        return apply_taps(
+            images, {dim: cached_taps(images.shape[dim], side, method, double) for dim, side in changes}
+        )
+    # The last axis is the slowest to gather, so do it when there are fewest rows.
+    for dim, side in changes[::-1] if changes[0][1] > images.shape[changes[0][0]] else changes:
+        pixels = nearest_indices(images.shape[dim], side, method)[None]
+        images = gather_axis(images, dim, upload(pixels, images.device, torch.int64))
     return images
 
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from vizaug.ops.resizing.conventions import NEAREST_METHODS, get_resize_method
-from vizaug.ops.resizing.functions import resize_with_method
 from vizaug.ops.resizing.taps import axis_taps
+from vizaug.resizing.functions import resize_with_method
 
 
 class ImageDifference(NamedTuple):

@@ -12,8 +12,8 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.tensors import default_range
 from vizaug.ops.resizing.conventions import CONVENTIONS, MODES, ResizeMethod, get_resize_method, has_mode
 from vizaug.ops.resizing.filtering import filter_axis, gather_axis
-from vizaug.ops.resizing.functions import resize_with_method
 from vizaug.ops.resizing.taps import axis_taps
+from vizaug.resizing.functions import resize_with_method
 
 # Beyond this many pixels for each method, only some rows are compared, spread from the first to the last.
 _MAX_COMPARED_PIXELS = 2_000_000
