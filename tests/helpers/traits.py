@@ -21,7 +21,6 @@ class Traits:
     objects: bool = True  # whether boxes and keypoints can follow it
     converts: bool = False  # changing the dtype is its job
     host: bool | str = False  # it reads values on the CPU: always, or when the named flag is on
-    random_pixels: bool = False  # its noise may differ between devices
     rgb: bool = False  # it refuses five channels
     jumps: float = 0  # the share of the values that rounding the input may carry across a discontinuity
     recolours: bool = False  # it changes colours as well as geometry, so alignment is tested apart
@@ -48,8 +47,6 @@ TRAITS = {
     "Compose": Traits(arguments=_INNER),
     "CopyPaste": Traits(mixes=True, host=True),
     "CutMix": Traits(mixes=True),
-    "GaussianNoise": Traits(random_pixels=True),
-    "GlassBlur": Traits(random_pixels=True),
     "HEStain": Traits(rgb=True),
     "HueSaturationValue": Traits(rgb=True),
     "IntensityWindow": Traits(converts=True),
@@ -81,10 +78,9 @@ TRAITS = {
     # With aligned corners, 76 to 51 columns is a step of exactly 1.5. Every other centre then falls midway
     # between two pixels, where no nearest rule is without bias.
     "Resize": Traits(arguments={"size": (52, 52)}),
-    "SaltAndPepper": Traits(random_pixels=True),
     "SanitizeBoundingBoxes": Traits(host=True),
     "ScaleJitter": Traits(stacked={"scale_range": (0.7, 0.7)}),
-    "ShotNoise": Traits(random_pixels=True, jumps=0.01),
+    "ShotNoise": Traits(jumps=0.01),
     "Slice2D": Traits(ranks=(3,), objects=False, host="reject_zeros"),
     "SpecialCrop": Traits(fixed_crop=True),
     "StatelessRandomCrop": Traits(fixed_crop=True),

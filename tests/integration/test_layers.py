@@ -15,8 +15,8 @@ import vizaug
 
 ROOT = Path(vizaug.__file__).parent
 LAYERS = [
-    ["core"], ["ops"], ["patches", "labels"], ["io"], ["pipeline"], ["transforms"], ["recipes", "interop"],
-    ["render"], ["auditing"], ["ui"], ["cli"],
+    ["core"], ["ops"], ["backends"], ["patches", "labels"], ["io"], ["pipeline"], ["transforms"],
+    ["recipes", "interop"], ["render"], ["auditing"], ["ui"], ["cli"],
 ]  # fmt: skip
 HEIGHT = {package: height for height, layer in enumerate(LAYERS) for package in layer}
 HEAVY = {

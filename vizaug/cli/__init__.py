@@ -22,5 +22,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.exit(2, f"{parser.prog}: error: {error}\n")
     except KeyboardInterrupt:
         status = 130
+    except (MemoryError, RuntimeError) as error:
+        from vizaug.core.memory import out_of_memory_message
+
+        if (message := out_of_memory_message(error)) is None:
+            raise
+        parser.exit(2, f"{parser.prog}: error: {message}\n")
     if status:
         sys.exit(status)

@@ -10,7 +10,7 @@ from vizaug.core import limits
 from vizaug.core.paths import APP_DIR
 from vizaug.core.text import pluralise
 from vizaug.io.datasets import Dataset
-from vizaug.ui import data_source, devices
+from vizaug.ui import data_source, devices, kernels
 from vizaug.ui.session_cleanup import prepare_process
 from vizaug.ui.uploader import upload_limit_mib
 
@@ -37,6 +37,7 @@ def serve(
         f"--server.maxUploadSize={upload_limit_mib()}",
     ]
     prepare_process()
+    kernels.warm_up_in_background()
     if classroom:
         port = port or find_free_port(host)
         flags += ["--server.headless=true", "--logger.hideWelcomeMessage=true"]

@@ -10,6 +10,7 @@ from torch import Tensor
 from vizaug.core.devices import check_dtype_support
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor, can_hold_id, dtype_name, view_as_signed
@@ -21,6 +22,7 @@ _WIDE_INTEGERS = (torch.int16, torch.int32, torch.int64)
 
 
 @plain_signature
+@explains_out_of_memory
 @locked_on_mps
 def one_hot(
     mask: Array, classes: int | Iterable[int], ignore: int | None = None, dtype: torch.dtype = torch.float32

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.seeds import Dice, Seed, require_int, resolve_seed
 from vizaug.core.signatures import plain_signature
@@ -17,6 +18,7 @@ from vizaug.core.text import pluralise
 
 
 @plain_signature
+@explains_out_of_memory
 @locked_on_mps
 def sample_attention(
     attention: Array,

@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array
@@ -11,6 +12,7 @@ from vizaug.patches.validation import Positions, SizeLike, as_batch, as_position
 
 
 @plain_signature
+@explains_out_of_memory
 @locked_on_mps
 def extract_patches(x: Array, offsets: Positions, size: SizeLike, fill: float = 0) -> Tensor:
     """Cuts K patches from each image of a batch, in 1, 2 or 3 dimensions. Gradients reach `x`.

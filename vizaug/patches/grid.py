@@ -9,6 +9,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor, dtype_name, view_as_dtype, view_as_signed, working_dtype
@@ -51,6 +52,7 @@ def grid_offsets(shape: Sequence[int], size: SizeLike, overlap: SizeLike = 0) ->
 
 
 @plain_signature
+@explains_out_of_memory
 @locked_on_mps
 def grid_patches(x: Array, size: SizeLike, overlap: SizeLike = 0, fill: float = 0) -> tuple[Tensor, Tensor]:
     """Cuts a batch into the patches of `grid_offsets`. Gradients reach `x`.
@@ -80,6 +82,7 @@ def grid_patches(x: Array, size: SizeLike, overlap: SizeLike = 0, fill: float = 
 
 
 @plain_signature
+@explains_out_of_memory
 @locked_on_mps
 def stitch_patches(
     patches: Array, offsets: Positions, shape: SizeLike, blend: Blend = "center", fill: float = 0

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from vizaug.backends.select import resample_images
 from vizaug.core.errors import InputError
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.move import Move
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.seeds import require_int
@@ -19,6 +20,7 @@ _MAX_LEVELS = 64
 
 
 @plain_signature
+@explains_out_of_memory
 @locked_on_mps
 def build_pyramid(
     x: Array, levels: int, factor: float = 2, interpolation: Literal["bilinear", "nearest"] = "bilinear"

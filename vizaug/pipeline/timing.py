@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from vizaug.backends import compiling
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.pipeline.compose import Compose, as_steps, set_value_range, with_sample_defaults
@@ -64,7 +65,8 @@ def measure_speed(
     """Times `pipeline.batch` on copies of a sample that are already on the device.
 
     Each figure is a mean over about `seconds`, after one warm-up call, so a step counts in proportion to its
-    `p`. The copies are stacked tensors, unless `objects` must be transformed too or the steps need Samples.
+    `p`. Compiling kernels does not count. The copies are stacked tensors, unless `objects` must be
+    transformed too or the steps need Samples.
     `partners`, for the steps that mix samples, alternate with `sample` in every batch.
     """
     group = (sample, *partners)
@@ -154,11 +156,16 @@ class _DeviceBenchmark:
                 marks.append(_clock(self.device))
             return [end - start for start, end in itertools.pairwise(marks)]
 
-        time_parts(0)
         rounds: list[list[float]] = []
-        deadline = _clock(self.device) + self.seconds
-        while not rounds or _clock(self.device) < deadline:
-            rounds.append(time_parts(1 + len(rounds)))
+        with compiling.LOCK:  # another thread that compiles would slow this one down
+            time_parts(0)
+            spent = 0.0
+            while not rounds or spent < self.seconds:
+                compiled, began = compiling.compile_count(), _clock(self.device)
+                times = time_parts(1 + len(rounds))
+                if compiling.compile_count() == compiled:  # else a rare step met a new kernel: run it again
+                    rounds.append(times)
+                    spent += _clock(self.device) - began
         return [sum(part) / len(rounds) for part in zip(*rounds, strict=True)]
 
     def _copies(self, size: int) -> tuple[Any, ...]:
@@ -181,19 +188,21 @@ class _DeviceBenchmark:
 
 
 def _fused_stages(pipeline: Compose, states: list[SampleState]) -> list[list[Transform]]:
-    """Groups the top-level steps that share a resample, by running them and watching the pixels."""
+    """Groups the top-level steps that share a resample or a pass over the values, by running them."""
     stages: list[list[Transform]] = []
     for step in as_steps(pipeline.transforms):
         before = [state.batch for state in states]
+        queues = [(state._ops, len(state._ops)) for state in states]
         always_applied = step if step._probability() in (0, 1) else step.replace(p=1.0)
         always_applied._draw_and_apply(states, str(step.key))
         is_untouched = all(state.batch is batch for state, batch in zip(states, before, strict=True))
-        if stages and _is_geometric(stages[-1][-1]) and _is_geometric(step) and is_untouched:
+        shares_resample = stages and _is_geometric(stages[-1][-1]) and _is_geometric(step) and is_untouched
+        if shares_resample or all(0 < length < len(ops) for ops, length in queues):
             stages[-1].append(step)
         else:
             stages.append([step])
-            if not _is_geometric(step):
-                run_pending(states)  # as when it is timed
+        if not _is_geometric(step):
+            run_pending(state for state in states if not state._ops)  # as when it is timed
     return stages
 
 

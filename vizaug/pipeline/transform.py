@@ -14,6 +14,7 @@ from torch import Tensor
 
 from vizaug.core.devices import check_working_dtype
 from vizaug.core.errors import InputError, StepError
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.move import Move
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample import Sample, SampleBatch
@@ -64,6 +65,7 @@ class Transform:
     def __call__(self, x: Array, y: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
     @overload
     def __call__(self, x: Array, y: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
+    @explains_out_of_memory
     @locked_on_mps
     def __call__(
         self, x: Sample | Array, y: Array | None = None, *, seed: Seed = None, index: int = 0
@@ -104,6 +106,7 @@ class Transform:
     def batch(self, xs: Array, ys: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
     @overload
     def batch(self, xs: Array, ys: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
+    @explains_out_of_memory
     @locked_on_mps
     def batch(
         self,
@@ -139,6 +142,7 @@ class Transform:
         images, masks = inputs.stack_states(self._run_to_end(states)).to_user_layout()
         return images if masks is None else (images, masks)
 
+    @explains_out_of_memory
     @locked_on_mps
     def run(
         self,

@@ -16,7 +16,7 @@ from vizaug.io.datasets import Dataset
 from vizaug.pipeline.transform import Transform
 from vizaug.ui.dataset_store import DatasetStore
 from vizaug.ui.recipe import UndoHistory
-from vizaug.ui.time_limits import time_limit
+from vizaug.ui.time_limits import time_limit, work_time
 
 T = TypeVar("T")
 
@@ -47,8 +47,8 @@ class ResultCache:
             entry = None
             self._entries.pop(slot, None)  # frees the old result before the new one is made
             with time_limit(_TIME_LIMIT_RUNS):
-                began, computed = time.thread_time(), compute()
-            entry = self._entries[slot] = _CacheEntry(inputs, computed, time.thread_time() - began)
+                began, computed = work_time(), compute()
+            entry = self._entries[slot] = _CacheEntry(inputs, computed, work_time() - began)
         entry.used_at = time.monotonic()
         result: T = entry.result
         return result

@@ -1,9 +1,6 @@
 """Chooses the device that the app starts on, and falls back to the CPU when a GPU's memory runs out."""
 
-import re
-
 import streamlit as st
-import torch
 
 from vizaug.core.devices import available as available
 from vizaug.core.devices import resolve_device
@@ -13,8 +10,6 @@ SELECTOR_KEY = "device"
 
 _RESET_KEY, _NOTICE_KEY = "device:reset", "device:notice"
 _WARNED_KEY = "device:warned"
-# Only CUDA's allocator raises OutOfMemoryError. Its libraries and MPS raise a RuntimeError with this text.
-_OUT_OF_MEMORY = re.compile(r"(CUDA|HIP|MPS)\b.*out of memory|_ALLOC_FAILED")
 
 _preferred: str | None = None
 
@@ -40,11 +35,6 @@ def set_default_device(name: str) -> None:
     """Makes `name` the device that every visitor starts on."""
     global _preferred
     _preferred = resolve_device(name)
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    has_message = isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(str(error))
-    return isinstance(error, torch.OutOfMemoryError) or bool(has_message)
 
 
 def fall_back_to_cpu() -> None:

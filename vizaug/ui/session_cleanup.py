@@ -19,7 +19,7 @@ from streamlit import config, runtime
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from vizaug.ui import hosting
+from vizaug.ui import hosting, kernels
 from vizaug.ui.crowd import CROWD
 from vizaug.ui.pages import all_pages
 from vizaug.ui.workspace import Workspace
@@ -77,6 +77,7 @@ def _prepare_process() -> None:
     torch.set_num_threads(torch_thread_count())
     importlib.import_module("pandas")  # Streamlit loads it with the first widget, too late to be frozen
     all_pages()
+    kernels.import_backend()
     # A collection takes a quarter of a second for torch's objects alone, so exclude all that exist now.
     gc.collect()
     gc.freeze()

@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from vizaug.core.mps_lock import lock_each_call
-from vizaug.ui import devices
+from vizaug.ui import devices, kernels
 from vizaug.ui.pages import all_pages
 from vizaug.ui.session_cleanup import prepare_process, register_session
 from vizaug.ui.text import escape_markdown, show_errors
@@ -24,6 +24,7 @@ def show_page() -> None:
     st.logo(str(_FOLDER / "logo.svg"), size="large")
     st.html(_FOLDER / "shell.css")
     st.html(_FOLDER / "data_picker.css")
+    kernels.place_notice()
     with show_errors():
         workspace = current_workspace()
         register_session(workspace)

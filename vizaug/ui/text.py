@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import streamlit as st
 
 from vizaug.core.errors import InputError
+from vizaug.core.memory import exhausted_memory, out_of_memory_message
 from vizaug.ui import devices
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
@@ -46,8 +47,8 @@ def error_message(error: Exception, name: str = "") -> str:
     if isinstance(error, InputError):
         return quote_backticks(str(error))
     subject = f"{name}: " if name else ""
-    if devices.is_out_of_memory(error):
-        return f"{subject}The GPU's memory ran out. Ask for a smaller size, or keep to the CPU."
+    if message := out_of_memory_message(error):
+        return f"{subject}{message}"
     logging.getLogger("vizaug").error("Unexpected failure", exc_info=error)
     return (
         f"{subject}vizaug could not do this ({type(error).__name__}). Your data and recipe are kept; "
@@ -64,6 +65,6 @@ def show_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if devices.is_out_of_memory(error):
+        if exhausted_memory(error) == "GPU":
             devices.fall_back_to_cpu()
         st.error(escape_markdown(error_message(error)), icon=":material/error:")

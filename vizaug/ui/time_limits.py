@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from vizaug.backends.compiling import compile_cpu_seconds
 from vizaug.core.errors import InputError
 from vizaug.core.limits import RUN_MILLISECONDS, check_allocation
 
@@ -28,6 +29,11 @@ class _DeadlineLocal(threading.local):
 
 
 _thread = _DeadlineLocal()
+
+
+def work_time() -> float:
+    """This thread's processor time, without what it spent on compiling kernels, which happens only once."""
+    return time.thread_time() - compile_cpu_seconds()
 
 
 @contextlib.contextmanager
@@ -71,7 +77,7 @@ class _Deadline(TorchFunctionMode):
 
     @contextlib.contextmanager
     def within(self, seconds: float) -> Iterator[None]:
-        self._limits.append((time.thread_time(), seconds))
+        self._limits.append((work_time(), seconds))
         self._next_check = 0
         try:
             yield
@@ -80,7 +86,7 @@ class _Deadline(TorchFunctionMode):
             self._next_check = 0
 
     def renew(self) -> None:
-        self._limits = [(time.thread_time(), seconds) for _, seconds in self._limits]
+        self._limits = [(work_time(), seconds) for _, seconds in self._limits]
 
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -92,7 +98,7 @@ class _Deadline(TorchFunctionMode):
         return func(*args, **kwargs) if kwargs else func(*args)
 
     def _check_clock(self) -> None:
-        now = time.thread_time()
+        now = work_time()
         left, seconds = min((began + seconds - now, seconds) for began, seconds in self._limits)
         if left <= 0:
             raise InputError(

@@ -17,7 +17,8 @@ from upload_files import mask, photo, png, volume
 
 import vizaug as va
 from vizaug.core.errors import InputError
-from vizaug.io.formats import common, npy
+from vizaug.io.formats import npy
+from vizaug.io.formats import png as png_format
 from vizaug.io.source import MemoryFile
 from vizaug.ui import hosting, time_limits
 from vizaug.ui.cache import ResultCache, count_bytes
@@ -59,7 +60,7 @@ def test_pixels_that_several_results_share_are_freed_and_results_that_grew_are_m
 def test_the_oldest_pictures_off_screen_go_and_what_the_user_typed_stays(monkeypatch):
     monkeypatch.setenv("VIZAUG_CACHE_MB", "3.5")
     ticks = itertools.count(1000)
-    clock = SimpleNamespace(monotonic=lambda: next(ticks), thread_time=lambda: 0)
+    clock = SimpleNamespace(monotonic=lambda: next(ticks))
     monkeypatch.setattr("vizaug.ui.workspace.time", clock)
     monkeypatch.setattr("vizaug.ui.cache.time", clock)
     workspace = Workspace()
@@ -120,7 +121,7 @@ def test_labels_that_wait_count_too(monkeypatch):
     ("module", "reader", "files"),
     [
         (npy, "read_npy_volume", [volume("v.npy"), volume("v_mask.npy")]),
-        (common, "read_png", [photo("a.png"), mask("a_mask.png", 1)]),
+        (png_format, "read_png", [photo("a.png"), mask("a_mask.png", 1)]),
     ],
 )
 def test_an_upload_is_decoded_once(monkeypatch, module, reader, files):

@@ -44,16 +44,3 @@ def test_on_the_cpu_already_there_is_a_message_and_no_loop(full_gpu, monkeypatch
     monkeypatch.setattr(shell, "all_pages", lambda: [page])
     app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60).run()
     assert "memory ran out" in app.error[0].value
-
-
-@pytest.mark.parametrize(
-    ("message", "is_full"),
-    [
-        ("MPS backend out of memory (MPS allocated: 9.00 GB)", True),
-        ("CUDA error: out of memory", True),
-        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", True),
-        ("CUDA error: device-side assert triggered", False),
-    ],
-)
-def test_errors_that_only_say_it_in_words(message, is_full):
-    assert devices.is_out_of_memory(RuntimeError(message)) == is_full

@@ -2,7 +2,7 @@
 
 import torch
 from catalogue import EXAMPLES, VARIANTS, sweep
-from support import assert_alike, work_as_a_gpu
+from support import assert_alike, use_torch_backend, work_as_a_gpu
 
 
 @sweep(VARIANTS, lambda case: not case.traits.mixes)
@@ -18,6 +18,8 @@ def test_a_batch_equals_its_singles(case, monkeypatch):
     singles = [step(sample, seed=1, index=index) for index, sample in enumerate(samples, start=10)]
     for output, single in zip(step.batch(samples, seed=1, index=10), singles, strict=True):
         assert_alike(output, single, levels=1e-3 * single.image.is_floating_point(), mask_share=0)
+    use_torch_backend(monkeypatch)
+    singles = [step(sample, seed=1, index=index) for index, sample in enumerate(samples, start=10)]
     work_as_a_gpu(monkeypatch)  # other arithmetic, so an integer may round the other way
     for output, single in zip(step.batch(samples, seed=1, index=10), singles, strict=True):
         assert_alike(output, single, levels=0.02, mask_share=1e-3)

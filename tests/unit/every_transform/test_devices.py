@@ -3,13 +3,13 @@
 import pytest
 import torch
 from catalogue import EXAMPLES, VARIANTS, sweep
-from support import OneDevice, assert_alike, assert_same, needs_cuda, noise, tensors_of
+from support import PICTURE, VOLUME, OneDevice, assert_alike, needs_cuda, noise, tensors_of, use_torch_backend
 
 
 @sweep(VARIANTS, lambda case: not case.reads_on_host)
 def test_stays_on_its_device_and_never_waits_for_it(case, monkeypatch):
     """On `meta` there are no values, so any look at them raises."""
-    monkeypatch.setattr("vizaug.core.move._INVERSION_ROUNDS", 2)  # the others only repeat the second
+    monkeypatch.setattr("vizaug.core.point_maps._INVERSION_ROUNDS", 2)  # the others only repeat the second
     samples = [case.sample(dtype=torch.uint8, seed=seed).to("meta") for seed in range(3)]
     step = case.step(p=0.7)
     with OneDevice():
@@ -31,10 +31,32 @@ def test_gradients_flow(case, strategy):
         assert sample.image.grad.any()
 
 
-@needs_cuda
-@sweep(VARIANTS, lambda case: not case.traits.random_pixels)
+@sweep(VARIANTS)
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16, torch.float32], ids=str)
-def test_a_gpu_agrees_with_the_cpu(case, dtype):
+def test_the_default_backend_agrees_with_torch(case, dtype, monkeypatch):
+    step, sizes = case.step(), [{2: PICTURE, 3: VOLUME}[rank] for rank in case.traits.ranks]
+    batches = [
+        [
+            case.sample(size, dtype=dtype, seed=seed)
+            for seed in range(1 + (size == PICTURE or case.traits.mixes))
+        ]
+        for size in sizes[: 1 if case.change else 2]  # some variants are for pictures only
+    ]
+    outputs = [output for samples in batches for output in step.batch(samples, seed=1)]
+    use_torch_backend(monkeypatch)
+    references = [output for samples in batches for output in step.batch(samples, seed=1)]
+    for output, expected in zip(outputs, references, strict=True):
+        levels = 2 if dtype == torch.uint8 else 0.2
+        assert_alike(
+            output.to("cpu"), expected.to("cpu"), levels=levels, mask_share=1e-3, jumps=case.traits.jumps
+        )
+
+
+@needs_cuda
+@sweep(VARIANTS)
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16, torch.float32], ids=str)
+def test_a_gpu_agrees_with_the_cpu(case, dtype, monkeypatch):
+    use_torch_backend(monkeypatch)
     step = case.step(p=0.7)
     samples = [case.sample(dtype=dtype, seed=seed) for seed in range(4)]
     on_gpu = step.batch([sample.to("cuda") for sample in samples], seed=1)
@@ -43,13 +65,3 @@ def test_a_gpu_agrees_with_the_cpu(case, dtype):
         assert_alike(
             output.to("cpu"), expected.to("cpu"), levels=0.05, mask_share=1e-3, jumps=case.traits.jumps
         )
-
-
-@needs_cuda
-@sweep(EXAMPLES, lambda case: case.traits.random_pixels)
-def test_noise_on_a_gpu_repeats_and_is_as_strong_as_on_the_cpu(case):
-    step, sample = case.step(), case.sample()
-    on_gpu = step.batch([sample.to("cuda")] * 2, seed=1)[1].to("cpu")
-    assert_same(step(sample.to("cuda"), seed=1, index=1).to("cpu"), on_gpu)
-    strengths = [(each.image - sample.image).std() for each in (on_gpu, step(sample, seed=1, index=1))]
-    torch.testing.assert_close(*strengths, rtol=0.1, atol=0)

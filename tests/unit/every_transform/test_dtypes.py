@@ -36,9 +36,6 @@ def test_every_dtype_shows_the_same_picture(case, channels):
     expected = shown(torch.float32)
     for dtype in DTYPES:
         levels = 2 if dtype == torch.uint8 else 0.5
-        if dtype == torch.float64 and case.traits.random_pixels:  # torch draws other noise for doubles
-            torch.testing.assert_close(shown(dtype).std(), expected.std(), rtol=0.05, atol=0)
-            continue
         close = torch.isclose(shown(dtype), expected, rtol=0, atol=levels / 255)
         assert (~close).double().mean() <= case.traits.jumps, dtype
 

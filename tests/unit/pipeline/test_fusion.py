@@ -44,9 +44,9 @@ def stepwise(pipe, sample, seed=0):
         ),
     ],
 )
-def test_how_often_a_pipeline_resamples(steps, count, monkeypatch):
-    calls, resample = [], FusedStage.prepare_resample
-    monkeypatch.setattr(FusedStage, "prepare_resample", lambda *given: calls.append(1) or resample(*given))
+def test_how_often_a_pipeline_resamples(steps, count, monkeypatch, strategy):
+    calls, resample = [], FusedStage.plan_resample
+    monkeypatch.setattr(FusedStage, "plan_resample", lambda *given: calls.append(1) or resample(*given))
     va.Compose(steps)(make_sample(), seed=0)
     assert len(calls) == count
 

@@ -1,32 +1,39 @@
 """The speed measurement, against a clock that only the steps' own work advances."""
 
+import functools
+import threading
+
 import pytest
 import torch
-from support import make_sample, needs_cuda, noise
+from support import make_sample, needs_cuda, noise, use_torch_backend
 
 import vizaug as va
+from vizaug.backends import compiling, select
+from vizaug.backends import torch as backends_torch
 from vizaug.pipeline import timing
-from vizaug.pipeline.stage import FusedStage
 
 SAMPLE = va.Sample(noise(3, 24, 24), torch.zeros(24, 24, dtype=torch.uint8))
 
 
-@pytest.fixture
-def cost(monkeypatch):
-    """Each sample's resample takes 2 ms, and its Normalize `cost["normalize"]` seconds."""
-    state = {"now": 0.0, "normalize": 0.003}
-    resample, apply = FusedStage.prepare_resample, va.Normalize.apply
+@pytest.fixture(params=["compiled", "torch"])
+def cost(request, monkeypatch):
+    """Each sample's resample takes 2 ms, and a pass over its values `cost["values"]` seconds."""
+    state = {"now": 0.0, "values": 0.003}
+    run_compiled, prepare = select._cpu_backend(), backends_torch.prepare
 
-    def slow_resample(stage, like, plans, transfer):
-        state["now"] += 0.002 * len(plans)
-        return resample(stage, like, plans, transfer)
+    def timed(run, plan, images, masks):
+        state["now"] += len(images) * (0.002 * bool(plan.resample) + state["values"] * bool(plan.ops))
+        return run(images, masks)
 
-    def slow_apply(step, batch, drawn):
-        state["now"] += state["normalize"] * len(drawn)
-        return apply(step, batch, drawn)
+    def slow_run(plan, images, masks):
+        return timed(functools.partial(run_compiled, plan), plan, images, masks)
 
-    monkeypatch.setattr(FusedStage, "prepare_resample", slow_resample)
-    monkeypatch.setattr(va.Normalize, "apply", slow_apply)
+    def slow_prepare(plan, *arguments, **options):
+        return functools.partial(timed, prepare(plan, *arguments, **options), plan)
+
+    monkeypatch.setattr(select, "_cpu_backend", lambda: slow_run if request.param == "compiled" else None)
+    for module in ("stage", "batch"):
+        monkeypatch.setattr(f"vizaug.pipeline.{module}.prepare", slow_prepare)
     monkeypatch.setattr(timing, "_clock", lambda device: state["now"])
     return state
 
@@ -70,8 +77,40 @@ def test_stages_are_the_steps_that_share_a_resample(steps, lengths):
     assert [len(stage.keys) for stage in measure(steps).stages] == lengths
 
 
+def test_changes_of_value_are_one_stage_only_where_they_are_fused(monkeypatch):
+    colours = [va.ColorJitter(0.2), va.GaussianNoise(p=0.01), va.Normalize(0.5, 0.5)]
+    steps = [va.Resize(16), va.ColorJitter(0.2), lambda x, y: (x, y), *colours, va.RandomFlip()]
+    assert [len(stage.keys) for stage in measure(steps).stages] == [1, 1, 1, 3, 1]
+    use_torch_backend(monkeypatch)
+    assert [len(stage.keys) for stage in measure(steps).stages] == [1] * 7
+
+
+def test_the_stages_add_up_to_a_whole_call(cost):
+    speed = measure([va.Resize(16), va.ColorJitter(0.2), va.GaussianNoise(), va.Normalize(0.5, 0.5)])
+    assert sum(stage.seconds for stage in speed.stages) == pytest.approx(1 / speed.rates["cpu"][1])
+
+
+def test_compiling_counts_for_nothing_and_other_threads_wait_with_it(cost):
+    calls, could_compile = [], []
+
+    def compiles_now_and_then(image, mask):
+        calls.append(1)
+        if len(calls) in (5, 9, 40):
+            other = threading.Thread(target=lambda: could_compile.append(compiling.LOCK.acquire(False)))
+            other.start()
+            other.join()
+            with compiling.compile_turn():
+                cost["now"] += 10
+        return image, mask
+
+    speed = measure([va.Resize(4), compiles_now_and_then], seconds=0.02)
+    assert could_compile == [False] * 3
+    assert [stage.seconds for stage in speed.stages] == pytest.approx([0.002, 0])
+    assert speed.rates["cpu"] == pytest.approx({1: 500, 4: 500, 16: 500})
+
+
 def test_batches_that_would_take_too_long_are_not_run(cost):
-    cost["normalize"] = 0.5
+    cost["values"] = 0.5
     assert measure([va.Normalize(0.5, 0.5)]).rates["cpu"] == {1: 2.0, 4: 2.0, 16: timing.SKIPPED_TIME}
 
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from catalogue import EXAMPLES, VARIANTS
 from simulated_gpu import SimulatedGpu, has_kernel
-from support import PICTURE, VOLUME, assert_alike, blocks, make_sample, noise
+from support import PICTURE, VOLUME, assert_alike, blocks, make_sample, noise, use_torch_backend
 from torch.utils._pytree import tree_leaves
 
 import vizaug as va
@@ -36,6 +36,12 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # ToFile writes
 
 
+@pytest.fixture(autouse=True)
+def _in_torch(monkeypatch):
+    """The CPU backend rounds otherwise. `every_transform/test_devices.py` compares it with torch."""
+    use_torch_backend(monkeypatch)
+
+
 @pytest.fixture
 def mps():
     gpu = SimulatedGpu("mps")
@@ -52,13 +58,9 @@ def assert_as_on_the_cpu(case, device, rank, dtype, count=2, p=1.0):
         assert {output.image.device for output in outputs} == {gpu.device}
         outputs = [output.to("cpu") for output in outputs]
     assert gpu.refused == []
-    for sample, output, expected in zip(samples, outputs, step.batch(samples, seed=1), strict=True):
-        if case.traits.random_pixels:
-            strengths = [(each.image.double() - sample.image.double()).std() for each in (output, expected)]
-            torch.testing.assert_close(*strengths, rtol=0.25, atol=0)
-        else:
-            levels = 0.2 if torch.float16 in (dtype, output.image.dtype) else 0.05
-            assert_alike(output, expected, levels=levels, mask_share=1e-3, jumps=case.traits.jumps)
+    for output, expected in zip(outputs, step.batch(samples, seed=1), strict=True):
+        levels = 0.2 if torch.float16 in (dtype, output.image.dtype) else 0.05
+        assert_alike(output, expected, levels=levels, mask_share=1e-3, jumps=case.traits.jumps)
 
 
 @cases(EXAMPLES)

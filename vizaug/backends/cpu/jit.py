@@ -3,10 +3,12 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
+
+from vizaug.backends.compiling import cache_turn, compile_turn
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -21,11 +23,25 @@ def kernel(function: F) -> F:
     # Numba's cache misses a change to a kernel's helper in another file, so name it after all these files.
     function.__qualname__ += f"_{_VERSION}"
     try:
-        return cast("F", numba.njit(function, cache=True, **_OPTIONS))
+        dispatcher = numba.njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast("F", numba.njit(function, **_OPTIONS))
+        dispatcher = numba.njit(function, **_OPTIONS)
+    _compile_in_turn(dispatcher, function.__name__)
+    return cast("F", dispatcher)
 
 
 def helper(function: F) -> F:
     """Compiles a function that only kernels call. It is cached as a part of them."""
     return cast("F", register_jitable(**_OPTIONS)(function))
+
+
+def _compile_in_turn(dispatcher: Any, name: str) -> None:
+    load_or_compile = dispatcher.compile  # Numba calls this for each new combination of argument types
+
+    def in_turn(signature: object) -> object:
+        with compile_turn():
+            dispatcher.targetctx.refresh()  # Numba's slow start, for which other processes need not wait
+            with cache_turn(dispatcher.stats.cache_path, name):
+                return load_or_compile(signature)
+
+    dispatcher.compile = in_turn

@@ -12,6 +12,7 @@ from vizaug.cli.apply import encoding
 from vizaug.cli.apply.checksums import InputChecksums
 from vizaug.cli.apply.progress import OutputEntry, ProgressRecord, checksum
 from vizaug.core.errors import InputError, StepError
+from vizaug.core.memory import out_of_memory_message
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import Dice
 from vizaug.io.datasets import Dataset
@@ -116,6 +117,10 @@ class ApplyJob:
             return SourceResult(skipped, {}, f"{name}: {error}")
         except InputError as error:
             return SourceResult(skipped, {}, str(error))
+        except (MemoryError, RuntimeError) as error:
+            if (message := out_of_memory_message(error)) is None:
+                raise
+            return SourceResult(skipped, {}, f"{name}: {message}")
         checksums = {path: checksum(contents) for path, contents in files.items()}
         record = ProgressRecord(name, skipped.picture, skipped.inputs, checksums, outputs)
         return SourceResult(record, files, warnings=loaded.warnings)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor, upload, working_dtype
@@ -18,6 +19,7 @@ from vizaug.ops.resizing.taps import Taps, axis_taps, cached_taps, nearest_indic
 
 
 @plain_signature
+@explains_out_of_memory
 @locked_on_mps
 def resize(
     x: Array, size: Sequence[int], mode: str = "bicubic", convention: str = "torch", *, a: float | None = None
@@ -50,6 +52,7 @@ def resize(
 
 
 @plain_signature
+@explains_out_of_memory
 @locked_on_mps
 def resize_bicubic(
     x: Array, size: Sequence[int], align_corners: bool = False, half_pixel_centers: bool = False
