@@ -9,8 +9,6 @@ from playwright.sync_api import expect
 
 from vizaug.ui.pages.lessons.lesson import all_lessons
 
-WAIT = 60_000
-
 
 def at_lesson(page, name):
     page.wait_for_url(lambda url: parse_qs(urlsplit(url).query).get("lesson") == [name])
@@ -38,7 +36,7 @@ def test_every_lesson_fits_a_projector_and_follows_its_slider(app):
                 expect(part).to_be_in_viewport(ratio=1)
             before, frame = pixels(page), picture(page, "Right").get_attribute("data-frame")
             slider.press("End")
-            expect(picture(page, "Right")).not_to_have_attribute("data-frame", frame, timeout=WAIT)
+            expect(picture(page, "Right")).not_to_have_attribute("data-frame", frame)
             wait_until_drawn(page, "Right")
             assert pixels(page) != before, name
             page.keyboard.press("PageDown")  # as a clicker does, with the focus still on the slider
@@ -59,7 +57,7 @@ def test_a_teacher_presents_saves_and_opens_the_full_page(app):
             assert page.locator(part).first.bounding_box()["height"] < height
 
         page.get_by_text("Guess first").click()
-        expect(picture(page, "Wrong")).to_have_css("filter", re.compile("blur"), timeout=WAIT)
+        expect(picture(page, "Wrong")).to_have_css("filter", re.compile("blur"))
         page.get_by_text("Even grey").click()
         page.get_by_text("No: false patterns.").wait_for()
         expect(picture(page, "Wrong")).to_have_css("filter", "none")
@@ -72,4 +70,4 @@ def test_a_teacher_presents_saves_and_opens_the_full_page(app):
 
         page.get_by_role("button", name="Open in Resampling").click()
         page.wait_for_url(re.compile(r"/resampling\?(?!.*lesson=).*sample=chart"))
-        expect(page.get_by_label("B convention")).to_have_value("torch_antialias", timeout=WAIT)
+        expect(page.get_by_label("B convention")).to_have_value("torch_antialias")

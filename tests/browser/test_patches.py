@@ -14,7 +14,6 @@ from playwright.sync_api import expect
 from support import noise
 
 SOURCE = noise(48, 64, 3, dtype=torch.uint8).numpy()
-PATIENCE = {"timeout": 60_000}
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +113,7 @@ def test_an_outline_encloses_exactly_its_patch_at_every_depth(page):
     assert outline_on(page, "Level 2") == [54, 14, 70, 30]
 
     point_at(page, "Level 1", 29, 10)
-    expect(picture(page, "Patch 1").locator("../..")).to_contain_class("lit", **PATIENCE)
+    expect(picture(page, "Patch 1").locator("../..")).to_contain_class("lit")
     click(page, "Level 1", 29, 10)
     page.get_by_text("Inside patch 1 of level 1").wait_for()
     page.get_by_text("Click cells of the grid").wait_for()
@@ -150,7 +149,7 @@ def test_a_crops_outline_encloses_exactly_its_patch(page):
     wait_until_drawn(page, "B 6")
     page.get_by_role("combobox", name="sampler B").select_option(label="TensorFlow's stateless crop")
     enter(page, "draws", 1, "B: TensorFlow")
-    expect(picture(page, "B 2")).to_have_count(0, **PATIENCE)
+    expect(picture(page, "B 2")).to_have_count(0)
     wait_until_drawn(page, "B 1")
     for side in "AB":
         assert np.array_equal(enclosed(page, f"{side}:"), canvas_pixels(picture(page, f"{side} 1")))

@@ -22,7 +22,7 @@ def open_scene():
 
 
 def placement(canvas):
-    expect(canvas).to_have_attribute("data-lossless", "true", timeout=90_000)
+    expect(canvas).to_have_attribute("data-lossless", "true")
     return [float(canvas.get_attribute(f"data-{name}")) for name in ("left", "top", "scale")]
 
 

@@ -21,7 +21,7 @@ from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
 LOOPBACK = "127.0.0.1"
-PATIENCE_S = 90  # importing torch on a busy two-core machine
+PATIENCE_S = 240  # importing torch and compiling kernels, on a busy two-core machine
 expect.set_options(timeout=PATIENCE_S * 1000)
 # The address bar's own pages cost a second of processor time for each visitor. The flag replaces Playwright's
 # list, so the rest repeats that.

@@ -113,4 +113,5 @@ import torch, vizaug as va
 pipe = va.Compose([va.RandomResizedCrop(8), va.RandomRotation(9), va.ColorJitter(0.2), va.OneHot(2)])
 pipe(torch.rand(3, 16, 16), torch.zeros(16, 16))
 """
-    assert not loaded_by(script) & HEAVY
+    assert loaded_by(script) & HEAVY <= {"yaml"}  # which Numba imports if it is installed
+    assert not loaded_by(f"sys.modules['numba'] = None{script}") & HEAVY

@@ -266,7 +266,8 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
 def queue_ops(state: SampleState, change: PlannedChange) -> None:
     """Queues changes of value for the CPU backend, which fuses them. A new dtype or range ends the stage."""
     state._ops += change.ops
-    if change.output is not None:
+    # A traced step runs at once, so that an error, such as the app's time limit, can name it.
+    if change.output is not None or state.tracer is not None:
         _run_compiled(state, change.output)
 
 

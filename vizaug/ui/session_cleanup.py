@@ -77,7 +77,7 @@ def _prepare_process() -> None:
     torch.set_num_threads(torch_thread_count())
     importlib.import_module("pandas")  # Streamlit loads it with the first widget, too late to be frozen
     all_pages()
-    kernels.import_backend()
+    kernels.prepare_backend()
     # A collection takes a quarter of a second for torch's objects alone, so exclude all that exist now.
     gc.collect()
     gc.freeze()

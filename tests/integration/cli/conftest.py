@@ -11,6 +11,7 @@ def launched(monkeypatch):
     calls = []
     monkeypatch.setattr(serve.streamlit_cli, "main", lambda arguments, **_: calls.extend(arguments))
     monkeypatch.setattr(serve, "prepare_process", lambda: None)
+    monkeypatch.setattr(serve.kernels, "warm_up_in_background", lambda: None)
     monkeypatch.setattr(devices, "_preferred", None)
     monkeypatch.setattr(data_source, "_cli_source", None)
     for name in cli_options.__annotations__:

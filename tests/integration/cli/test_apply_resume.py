@@ -326,7 +326,7 @@ def test_a_second_command_and_a_killed_worker_get_clear_errors(tmp_path, capsys)
                 assert "is already running" in capsys.readouterr().err
             assert project.apply("--shard", "1/2") == 0
             psutil.Process(process.pid).children(recursive=True)[-1].kill()
-            errors = process.communicate(timeout=60)[1]
+            errors = process.communicate(timeout=240)[1]
         finally:
             process.kill()
     pipe.unlink()

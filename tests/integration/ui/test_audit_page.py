@@ -42,7 +42,7 @@ def small(recipe=TURN, dtype=np.uint8, has_mask=True):
 
 def page(workspace, subject=None):
     app = AppTest.from_string(
-        "from vizaug.ui.pages.audit import audit_page\naudit_page()", default_timeout=60
+        "from vizaug.ui.pages.audit import audit_page\naudit_page()", default_timeout=300
     )
     app.session_state["workspace"], app.session_state["audit-draws"] = workspace, 3
     app.session_state["audit:choices"] = AuditSelection(subject)

@@ -16,6 +16,7 @@ from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 from upload_files import mask, photo, png, volume
 
 import vizaug as va
+from vizaug.backends import compiling
 from vizaug.core.errors import InputError
 from vizaug.io.formats import npy
 from vizaug.io.formats import png as png_format
@@ -159,6 +160,8 @@ def slow_clock(monkeypatch):
         return clock.now
 
     monkeypatch.setattr(time_limits, "time", SimpleNamespace(monotonic=tick, thread_time=lambda: clock.now))
+    monkeypatch.setattr(compiling, "time", time_limits.time)
+    monkeypatch.setattr(compiling, "_thread", compiling._CompileStats())
 
 
 def add_up(count):
@@ -168,9 +171,10 @@ def add_up(count):
     return total
 
 
-def test_a_slow_step_is_refused_at_its_card_and_the_steps_before_it_show(slow_clock):
+def test_a_slow_step_is_refused_at_its_card_and_the_steps_before_it_show(slow_clock, strategy, monkeypatch):
+    monkeypatch.setattr("vizaug.backends.cpu.filters._STRIP_PRODUCTS", 1)  # a strip for each row
     recipe = Recipe.of([va.CenterCrop(8), va.GaussianBlur(999, 100.0)])
-    run_result = run_recipe(recipe, va.Sample(torch.zeros(1, 16, 16)), seed=0)
+    run_result = run_recipe(recipe, va.Sample(torch.zeros(200, 16, 16)), seed=0)
     assert run_result.failed_path == "GaussianBlur-1"
     assert "longer than the 1 s" in run_result.failure.reason
     assert run_result.run.output.size == (8, 8)
@@ -185,6 +189,16 @@ def test_many_draws_are_refused_unless_they_show_progress(slow_clock):
         "draws", 3, lambda: [time_limits.reset_time_limit() or add_up(2000) for _ in "ab"]
     )
     assert add_up(3500) == 3500
+
+
+def test_compiling_a_kernel_does_not_count(slow_clock):
+    with time_limits.time_limit():
+        with compiling.compile_turn():
+            for _ in range(5000):
+                time_limits.time.monotonic()
+        assert add_up(800) == 800
+        with pytest.raises(InputError, match="longer than the 1 s"):
+            add_up(300)
 
 
 def test_a_time_limit_binds_no_other_visitor(slow_clock):

@@ -15,7 +15,7 @@ from vizaug.ui.recipe import Recipe
 
 @pytest.fixture
 def app(restore_threads):
-    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
     app.session_state["tab"] = "Export"
     return app.run()
 

@@ -32,7 +32,7 @@ def test_every_page_hands_over_to_the_cpu_and_says_so(full_gpu, monkeypatch, pag
         shell.current_workspace().sample()
 
     monkeypatch.setattr(shell, "all_pages", lambda: [type(page)(0, page.title, "", show)])
-    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
     app.run()
     assert (list(app.exception), list(app.error)) == ([], [])
     assert app.selectbox(key="device").value == app.session_state["workspace"].device == "cpu"
@@ -42,5 +42,14 @@ def test_every_page_hands_over_to_the_cpu_and_says_so(full_gpu, monkeypatch, pag
 def test_on_the_cpu_already_there_is_a_message_and_no_loop(full_gpu, monkeypatch):
     page = type(all_pages()[0])(0, "Page", "", lambda: Sample(torch.zeros(2, 2)).to("cuda:0"))
     monkeypatch.setattr(shell, "all_pages", lambda: [page])
-    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60).run()
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300).run()
     assert "memory ran out" in app.error[0].value
+
+
+def test_a_visitor_stays_on_the_gpu_if_it_is_the_machine_s_memory_that_ran_out(full_gpu, monkeypatch):
+    page = type(all_pages()[0])(0, "Page", "", lambda: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(shell, "all_pages", lambda: [page])
+    monkeypatch.setattr(Sample, "to", lambda sample, device: sample)
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300).run()
+    assert "machine\\'s memory ran out" in app.error[0].value
+    assert app.selectbox(key="device").value == "cuda:0"

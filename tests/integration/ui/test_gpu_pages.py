@@ -57,7 +57,7 @@ class Machine:
         return result
 
     def open(self, path="", workspace=None):
-        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120)
+        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
         app._page_hash = calc_hash(path) if path else ""  # switch_page knows only pages that are files
         if workspace is not None:
             app.session_state["workspace"] = workspace

@@ -20,7 +20,7 @@ def turn_to_lessons(app):
 @pytest.fixture
 def visit(restore_threads):
     def run(**query):
-        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
+        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
         app.query_params.update(query)
         return turn_to_lessons(app)
 

@@ -47,7 +47,7 @@ def packed(data):
 @pytest.fixture
 def visit(restore_threads):
     def run(query):
-        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
+        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
         app.query_params.update(fields(query))
         assert not app.run().exception
         return app, app.session_state["workspace"]

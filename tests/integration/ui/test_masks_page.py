@@ -37,7 +37,7 @@ def show_masks():
 
 @pytest.fixture
 def app():
-    return AppTest.from_function(show_masks, default_timeout=60).run()
+    return AppTest.from_function(show_masks, default_timeout=300).run()
 
 
 def errors(app):

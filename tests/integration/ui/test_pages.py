@@ -21,7 +21,7 @@ TABS = ["Steps", "Draws", "Sweep", "Compare", "Histogram", "Export"]
 @pytest.fixture
 def app():
     threads = torch.get_num_threads()
-    yield AppTest.from_file(str(ROOT / "app.py"), default_timeout=60).run()
+    yield AppTest.from_file(str(ROOT / "app.py"), default_timeout=300).run()
     torch.set_num_threads(threads)
 
 

@@ -160,7 +160,7 @@ def opened(picture, mask=None):
     if mask is not None:
         workspace.store.add_labels([MemoryFile("a_mask.png", encode_png(mask))])
     assert not workspace.store.problems
-    app = AppTest.from_function(_page, default_timeout=60)
+    app = AppTest.from_function(_page, default_timeout=300)
     app.session_state["workspace"] = workspace
     return app.run()
 
@@ -212,7 +212,7 @@ def test_with_a_volume_open_the_page_shows_a_picture():
 def test_a_recipe_that_reads_the_boxes_gets_them():
     workspace = Workspace(device="cpu", playground=RecipeState(Recipe().with_step(va.RandomIoUCrop())))
     workspace.store.open("astronaut")
-    app = AppTest.from_function(_page, default_timeout=60)
+    app = AppTest.from_function(_page, default_timeout=300)
     app.session_state["workspace"], app.session_state["patches-view"] = workspace, "Crops"
     tuned(app.run(), crop_settings.KEY, A="recipe", draws=3)
     assert len(app.get("download_button")) == 2

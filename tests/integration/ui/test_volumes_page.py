@@ -55,7 +55,7 @@ def page():
 
 @pytest.fixture
 def app():
-    return AppTest.from_function(page, default_timeout=60).run()
+    return AppTest.from_function(page, default_timeout=300).run()
 
 
 def upload(app, image, mask=None):

@@ -137,6 +137,15 @@ def test_fused_changes_equal_those_done_one_by_one(dtype):
         assert torch.equal(fused, expected)
 
 
+def test_a_filter_in_strips_equals_one_in_a_piece(monkeypatch):
+    images = noise(1, 2, 3, 11, 9)
+    blur = plan.Plan(None, [plan.SeparableFilter([[[0.2, 0.5, 0.3]]] * 3)], images.dtype, images.dtype)
+    whole, _ = compiled(blur, images)
+    for products in (1, 1600, 6000):  # a row, a part of a slice, and more than a slice
+        monkeypatch.setattr("vizaug.backends.cpu.filters._STRIP_PRODUCTS", products)
+        assert torch.equal(compiled(blur, -images)[0], -whole)
+
+
 def test_a_table_is_looked_up():
     table, images = np.random.default_rng(4).permutation(256), noise(1, 2, 200, 190, dtype=torch.uint8)
     for backend in (compiled, in_torch):

@@ -10,6 +10,7 @@ import torch
 from vizaug.auditing.adapters.rng_state import RandomGenerators
 from vizaug.auditing.adapters.tracebacks import error_location
 from vizaug.auditing.sample_stats import tensors_equal
+from vizaug.core.memory import out_of_memory_message
 from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 
@@ -124,6 +125,8 @@ class Adapter:
 
 
 def describe_failure(error: BaseException) -> str:
+    if message := out_of_memory_message(error):
+        return message
     return f"It raised {describe_error(error)}{error_location(error)}"
 
 

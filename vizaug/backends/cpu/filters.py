@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy import uint64
 
 from vizaug.backends.cpu.image import Array, Floats, Image, Shape
@@ -10,6 +11,7 @@ from vizaug.backends.cpu.jit import helper, kernel
 from vizaug.backends.cpu.rows import write_pixels
 
 _IDENTITY = np.ones(1, np.float32)
+_STRIP_PRODUCTS = 2**28  # some tens of milliseconds
 
 
 def separable_filter(image: Image, kernels: Sequence[Floats]) -> Image:
@@ -18,9 +20,20 @@ def separable_filter(image: Image, kernels: Sequence[Floats]) -> Image:
     output = Image.empty(image.shape, image.data.dtype)
     if len(along_z) > 1:
         source, image = image, Image.empty(image.shape, np.float32)
-        _filter_slices(*source.permute((1, 0, 2)), along_z, _IDENTITY, *image.permute((1, 0, 2)))
-    _filter_slices(*image, along_y, along_x, *output)
+        _filter_in_strips(source.permute((1, 0, 2)), along_z, _IDENTITY, image.permute((1, 0, 2)))
+    _filter_in_strips(image, along_y, along_x, output)
     return output
+
+
+def _filter_in_strips(image: Image, down: Floats, across: Floats, output: Image) -> None:
+    """A long kernel can take minutes, and Ctrl+C or a time limit only stops it between calls."""
+    channels, depth, height, width = image.shape
+    rows = channels * depth * height
+    step = max(_STRIP_PRODUCTS // ((len(down) + len(across)) * max(width, 64)), 1)
+    for first in range(0, rows, step):
+        if first:
+            torch.empty(0)  # the app checks its time limit in each call to torch
+        _filter_slices(*image, down, across, first, min(first + step, rows), *output)
 
 
 @helper
@@ -36,17 +49,19 @@ def _filter_slices(
     strides: Shape,
     down: Floats,
     across: Floats,
+    first: int,
+    stop: int,
     out: Array,
     out_shape: Shape,
     out_strides: Shape,
 ) -> None:
     """For each output row: sums source rows into a line, pads that, and sums shifted copies of it."""
-    channels, depth, height, width = shape
+    _, depth, height, width = shape
     margin = len(across) // 2
     line, sums = np.empty(width + 2 * margin, np.float32), np.empty((1, width), np.float32)
-    for plane in range(channels * depth):
+    for plane in range(first // height, -(-stop // height)):
         c, z = divmod(plane, depth)
-        for y in range(height):
+        for y in range(max(first - plane * height, 0), min(stop - plane * height, height)):
             for i in range(width):
                 line[uint64(margin + i)] = sums[0, i] = 0
             for tap in range(len(down)):
