@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from numpy import float32, int32, uint64
 
-from vizaug.backends.cpu.filters import _reflect
+from vizaug.backends.cpu.filters import _reflect, strips
 from vizaug.backends.cpu.image import Array, Floats, Image, Shape
 from vizaug.backends.cpu.jit import kernel
 from vizaug.backends.cpu.pixel_kernels import _uniform
@@ -14,6 +14,7 @@ from vizaug.ops import filters
 
 # A Fourier transform and its inverse cost about as much as a sum of this many shifted copies.
 _MAX_DIRECT_TAPS = 400
+_SLOW_PRODUCTS = 8  # what a scattered read or a hash costs, in products
 
 
 def correlate(image: Image, weights: filters.Kernel) -> Image:
@@ -31,6 +32,23 @@ def correlate(image: Image, weights: filters.Kernel) -> Image:
     for channel in range(image.shape[0]):
         _reflect_pad(*image, channel, padded)
         _sum_shifted(*image, channel, padded, offsets, taps, output.data)
+    return output
+
+
+def shuffle_pixels(image: Image, seed: int, reach: int, rounds: int) -> Image:
+    """As `ops.camera_blur.shuffle_pixels`."""
+    output, (channels, depth, height, width) = Image.empty(image.shape, image.data.dtype), image.shape
+    for strip in strips(height, width, _SLOW_PRODUCTS * (rounds + channels * depth)):
+        _shuffle_rows(*image, seed, reach, rounds, strip, output.data)
+    return output
+
+
+def zoom_blur(image: Image, factors: Floats, weights: Floats) -> Image:
+    """As `ops.camera_blur.zoom_blur`."""
+    output, (channels, depth, height, width) = Image.empty(image.shape, image.data.dtype), image.shape
+    factors, weights = factors[weights != 0], weights[weights != 0]
+    for strip in strips(channels * depth * height, width, _SLOW_PRODUCTS * len(factors)):
+        _sum_zooms(*image, factors, weights, strip, output.data)
     return output
 
 
@@ -87,13 +105,20 @@ def _sum_shifted(
 
 
 @kernel
-def shuffle_pixels(
-    data: Array, shape: Shape, strides: Shape, seed: int, reach: int, rounds: int, out: Array
+def _shuffle_rows(
+    data: Array,
+    shape: Shape,
+    strides: Shape,
+    seed: int,
+    reach: int,
+    rounds: int,
+    strip: tuple[int, int],
+    out: Array,
 ) -> None:
-    """As `ops.camera_blur.shuffle_pixels`. It follows pixels back through all rounds, and reads once."""
+    """Follows each row's pixels back through all rounds, and reads once."""
     channels, depth, height, width = shape
     rows, columns, span = np.empty(width, np.int32), np.empty(width, np.int32), float32(2 * reach)
-    for y in range(height):
+    for y in range(*strip):
         for i in range(width):
             rows[i], columns[i] = y, i
         for turn in range(rounds - 1, -1, -1):
@@ -113,18 +138,24 @@ def shuffle_pixels(
 
 
 @kernel
-def zoom_blur(
-    data: Array, shape: Shape, strides: Shape, factors: Floats, weights: Floats, out: Array
+def _sum_zooms(
+    data: Array,
+    shape: Shape,
+    strides: Shape,
+    factors: Floats,
+    weights: Floats,
+    strip: tuple[int, int],
+    out: Array,
 ) -> None:
-    """As `ops.camera_blur.zoom_blur`. For each row and copy: blends two rows, then pairs of columns."""
-    channels, depth, height, width = shape
+    """For each row and copy: blends two rows, then pairs of columns."""
+    _, depth, height, width = shape
     columns, shares = np.empty((len(factors), width), np.uint32), np.empty((len(factors), width), np.float32)
     for copy in range(len(factors)):
         for i in range(width):
             position = (i - (width - 1) / 2) / factors[copy] + (width - 1) / 2
             columns[copy, i], shares[copy, i] = int(position), position - int(position)
     line, sums = np.zeros(width + 1, np.float32), np.empty((1, width), np.float32)
-    for row in range(channels * depth * height):
+    for row in range(*strip):
         plane, y = divmod(row, height)
         start = plane // depth * strides[0] + plane % depth * strides[1]
         for i in range(width):

@@ -23,14 +23,9 @@ def apply_filter(image: Image, op: plan.Filter) -> Image:
         case plan.ShrinkAndEnlarge(sizes, interpolation):
             return _resize(_resize(image, (1, *sizes[0])[-3:], "nearest"), image.shape[1:], interpolation)
         case plan.ShufflePixels(seeds, reach, rounds):
-            output = Image.empty(image.shape, image.data.dtype)
-            blurs.shuffle_pixels(*image, seeds[0], reach, rounds, output.data)
-            return output
+            return blurs.shuffle_pixels(image, seeds[0], reach, rounds)
         case plan.SumOfZooms(factors, weights):
-            output = Image.empty(image.shape, image.data.dtype)
-            zooms, shares = np.asarray([factors, weights], np.float32)[:, 0]
-            blurs.zoom_blur(*image, zooms[shares != 0], shares[shares != 0], output.data)
-            return output
+            return blurs.zoom_blur(image, *np.asarray([factors, weights], np.float32)[:, 0])
         case plan.WithinExtremes(inner):
             output = apply_filter(image, inner)
             for before, after in zip(image.to_array(), output.to_array(), strict=True):

@@ -1,6 +1,6 @@
 """Separable blurs. The image is reflected at its edges."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -25,15 +25,22 @@ def separable_filter(image: Image, kernels: Sequence[Floats]) -> Image:
     return output
 
 
-def _filter_in_strips(image: Image, down: Floats, across: Floats, output: Image) -> None:
-    """A long kernel can take minutes, and Ctrl+C or a time limit only stops it between calls."""
-    channels, depth, height, width = image.shape
-    rows = channels * depth * height
-    step = max(_STRIP_PRODUCTS // ((len(down) + len(across)) * max(width, 64)), 1)
+def strips(rows: int, width: int, products: int) -> Iterator[tuple[int, int]]:
+    """The first row and the stop of each strip, for a filter that costs so many products for each value.
+
+    A long filter can take minutes, and Ctrl+C or a time limit only stops it between calls of its kernel.
+    """
+    step = max(_STRIP_PRODUCTS // (products * max(width, 64)), 1)
     for first in range(0, rows, step):
         if first:
             torch.empty(0)  # the app checks its time limit in each call to torch
-        _filter_slices(*image, down, across, first, min(first + step, rows), *output)
+        yield first, min(first + step, rows)
+
+
+def _filter_in_strips(image: Image, down: Floats, across: Floats, output: Image) -> None:
+    channels, depth, height, width = image.shape
+    for first, stop in strips(channels * depth * height, width, len(down) + len(across)):
+        _filter_slices(*image, down, across, first, stop, *output)
 
 
 @helper
