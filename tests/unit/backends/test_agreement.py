@@ -192,6 +192,17 @@ def test_a_table_is_looked_up():
         np.testing.assert_array_equal(result, table[images])
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_changes_that_join_a_table_agree(layout):
+    images = laid_out(noise(1, 3, 4, 9, 11, dtype=torch.uint8), layout)
+    brighten = plan.OnChannels(
+        slice(1, 3), [plan.ColourMatrix([[1.5, 0.25]], [[3]]), plan.Clamp(0, 255, True)]
+    )
+    table = plan.LookupTable([np.random.default_rng(4).permutation(256)])
+    step = plan.Plan(None, [brighten, table, brighten], images.dtype, images.dtype)
+    assert torch.equal(compiled(step, images)[0], in_torch(step, images)[0])
+
+
 @pytest.mark.parametrize("photons", [0.5, 6, 300])
 def test_photon_counts_agree_except_on_ties(photons):
     images = noise(1, 3, 150, 211)

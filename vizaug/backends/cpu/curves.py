@@ -1,9 +1,9 @@
-"""Kernels for tone curves, on blocks like those of `pixel_kernels`."""
+"""Kernels for tone curves. Most take blocks like those of `pixel_kernels`."""
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 
-from vizaug.backends.cpu.image import Floats
+from vizaug.backends.cpu.image import Array, Floats, Shape
 from vizaug.backends.cpu.jit import kernel
 from vizaug.backends.cpu.pixel_kernels import _exp, _limit, _log
 
@@ -38,3 +38,18 @@ def solarize(values: Floats, start: int, threshold: float, total: float) -> None
         for i in range(values.shape[1]):
             value = values[c, i]
             values[c, i] = float32(total) - value if value >= float32(threshold) else value
+
+
+@kernel
+def look_up_bytes(data: Array, shape: Shape, strides: Shape, tables: Array, out: Array) -> None:
+    """Writes a whole uint8 image, channels first, through a table for each channel."""
+    channels, depth, height, width = shape
+    for row in range(depth * height):
+        z, y = divmod(row, height)
+        for c in range(channels):
+            source, target = (
+                c * strides[0] + z * strides[1] + y * strides[2],
+                (c * depth * height + row) * width,
+            )
+            for i in range(width):
+                out[uint64(target + i)] = tables[c, data[uint64(source + i * strides[3])]]

@@ -1,4 +1,4 @@
-"""Runs `PixelOp`s fused: each block of pixels is read once, goes through all their kernels, and is written."""
+"""Runs `PixelOp`s fused: each block of pixels is read once, goes through all kernels, and is written."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, assert_type
@@ -16,6 +16,7 @@ from vizaug.ops.colour import LUMA
 from vizaug.ops.cutout import hole_table
 
 _BLOCK_VALUES = 2**16  # so that a block stays in the second-level cache
+_BYTES = np.arange(256, dtype=np.float32)[None]
 
 # A kernel, the channels that it gets (None for all), and its further arguments.
 Call = tuple[Callable[..., None], slice | None, tuple[Any, ...]]
@@ -36,9 +37,21 @@ def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Im
 
 def _write(image: Image, calls: Sequence[Call], dtype: DTypeLike) -> Image:
     output = Image.empty(image.shape, dtype)
+    if image.data.dtype == dtype == np.uint8 and _is_one_table(calls):
+        # The calls need only run on each byte once, and the image is never converted to floats.
+        tables = _BYTES.repeat(image.shape[0], 0)
+        _run_calls(calls, tables, 0)
+        curves.look_up_bytes(*image, tables.astype(np.uint8), output.data)
+        return output
     for start, values in _blocks(image, calls):
         kernels.write_block(values, output.data, start, output.strides[0])
     return output
+
+
+def _is_one_table(calls: Sequence[Call]) -> bool:
+    """Whether the calls look values up, and otherwise also change each value by itself."""
+    used = {kernel for kernel, _, _ in calls}
+    return kernels.look_up in used and used <= {kernels.look_up, kernels.scale, kernels.clamp}
 
 
 def _blocks(image: Image, calls: Sequence[Call]) -> Iterator[tuple[int, Floats]]:
@@ -50,9 +63,13 @@ def _blocks(image: Image, calls: Sequence[Call]) -> Iterator[tuple[int, Floats]]
         if start + values.shape[1] > total:
             values = np.empty((channels, total - start), np.float32)
         kernels.read_block(*image, start, values)
-        for kernel, part, arguments in calls:
-            kernel(values if part is None else values[part], start, *arguments)
+        _run_calls(calls, values, start)
         yield start, values
+
+
+def _run_calls(calls: Sequence[Call], values: Floats, start: int) -> None:
+    for kernel, part, arguments in calls:
+        kernel(values if part is None else values[part], start, *arguments)
 
 
 def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | None) -> None:
@@ -123,8 +140,7 @@ def _fill_holes(
 ) -> None:
     filled = np.empty_like(values)
     filled[:] = fill
-    for kernel, part, arguments in calls:
-        kernel(filled if part is None else filled[part], start, *arguments)
+    _run_calls(calls, filled, start)
     copy_holes(values, start, shape, holes, filled)
 
 
