@@ -101,7 +101,7 @@ def upload(values: object, device: torch.device, dtype: torch.dtype = torch.floa
 
 
 def round_to_dtype(values: Tensor, dtype: torch.dtype, *, in_range: bool = False) -> Tensor:
-    """Floats that stand for images of an integer `dtype`, clamped and rounded in place. Others are unchanged."""
+    """Clamps and rounds, in place, floats that stand for images of an integer `dtype`. Others stay."""
     if dtype.is_floating_point or not values.is_floating_point():
         return values
     fits = in_range and dtype.itemsize < 8  # float64 rounds the largest 64-bit values upwards

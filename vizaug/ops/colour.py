@@ -57,7 +57,7 @@ def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:
     """Maps each pixel by its sample's matrix. `matrices` is (B, C, C), with a 1 for each spatial axis."""
     # Not a matmul, which autocast and TF32 would round.
     (first, first_column), *others = zip(images.split(1, 1), matrices.unbind(2), strict=True)
-    mixed = first * first_column
+    mixed: Tensor = first * first_column
     for channel, column in others:
         mixed.addcmul_(channel, column)
     return mixed

@@ -176,7 +176,7 @@ class Batch(NamedTuple):
     def within_range(
         self, change: Callable[[float], Sequence[T]], clip: bool = True, needs_white: bool = True
     ) -> list[T | PixelOp]:
-        """The ops of `recoloured`. `change` takes the value of white, and returns ops that take black as 0."""
+        """The ops of `recoloured`. `change` takes white, and returns ops that take black as 0."""
         black, white = self.levels(needs_white or clip)
         limits, is_integer = default_range(self.dtype), not self.dtype.is_floating_point
         ops: list[T | PixelOp]

@@ -27,5 +27,5 @@ def apply_taps(images: Tensor, tables: Mapping[int, TapTable]) -> Tensor:
         z, y, x = [
             (pixels.astype(np.uint32, "C"), weights.astype(np.float32, "C")) for pixels, weights in axes
         ]
-        _resize(image.data, image.shape, image.strides, *z, *y, *x, result.data, *result)
+        _resize(*image, *z, *y, *x, result.data, result.data, result.shape, result.strides)
     return output

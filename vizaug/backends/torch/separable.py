@@ -91,7 +91,7 @@ def _prepare_axis(
     interpolation: Interpolation,
     antialias: bool,
 ) -> tuple[slice, Callable[[Tensor], Tensor]]:
-    """The source pixels that any sample reads, and a function of those. `table` is (AxisPlan's fields, B, 1)."""
+    """The source pixels that any sample reads, and a function of those. `table` is (fields, B, 1)."""
     scale, offset, lengths, low, high, first, stop, is_whole = table
     length, last = int(lengths.max()), np.maximum(stop - 1, first)
     ends, margin = scale * [first, stop] + offset, 2 * np.maximum(abs(scale), 1) + 1
