@@ -15,8 +15,8 @@ import vizaug
 
 ROOT = Path(vizaug.__file__).parent
 LAYERS = [
-    ["core"], ["ops"], ["patches", "labels"], ["io"], ["pipeline"], ["transforms"], ["recipes", "interop"],
-    ["render"], ["auditing"], ["ui"], ["cli"],
+    ["core"], ["ops"], ["backends"], ["resizing", "patches", "labels"], ["io"], ["pipeline"], ["transforms"],
+    ["recipes", "interop"], ["render"], ["auditing"], ["ui"], ["cli"],
 ]  # fmt: skip
 HEIGHT = {package: height for height, layer in enumerate(LAYERS) for package in layer}
 HEAVY = {
@@ -113,4 +113,5 @@ import torch, vizaug as va
 pipe = va.Compose([va.RandomResizedCrop(8), va.RandomRotation(9), va.ColorJitter(0.2), va.OneHot(2)])
 pipe(torch.rand(3, 16, 16), torch.zeros(16, 16))
 """
-    assert not loaded_by(script) & HEAVY
+    assert loaded_by(script) & HEAVY <= {"yaml"}  # which Numba imports if it is installed
+    assert not loaded_by(f"sys.modules['numba'] = None{script}") & HEAVY

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from vizaug.core.errors import InputError
 
@@ -70,6 +71,11 @@ def working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype.itemsize <= 2 or dtype == torch.float32 else torch.float64
 
 
+def carries_gradient(tensor: Tensor) -> bool:
+    """Whether autograd follows the tensor, in reverse or in forward mode."""
+    return tensor.requires_grad or (tensor.is_floating_point() and unpack_dual(tensor).tangent is not None)
+
+
 def view_as_signed(tensor: Tensor) -> Tensor:
     """Views uint16, uint32 and uint64 as signed, since torch cannot index or compare them."""
     signed = _SIGNED_DTYPES.get(tensor.dtype)
@@ -96,7 +102,7 @@ def upload(values: object, device: torch.device, dtype: torch.dtype = torch.floa
 
 
 def round_to_dtype(values: Tensor, dtype: torch.dtype, *, in_range: bool = False) -> Tensor:
-    """Floats that stand for images of an integer `dtype`, clamped and rounded in place. Others are unchanged."""
+    """Clamps and rounds, in place, floats that stand for images of an integer `dtype`. Others stay."""
     if dtype.is_floating_point or not values.is_floating_point():
         return values
     fits = in_range and dtype.itemsize < 8  # float64 rounds the largest 64-bit values upwards

@@ -70,15 +70,20 @@ def mix_channels(images: Tensor, matrices: Tensor) -> Tensor:
     """Maps each pixel by its sample's matrix. `matrices` is (B, C, C), with a 1 for each spatial axis."""
     # Not a matmul, which autocast and TF32 would round.
     (first, first_column), *others = zip(images.split(1, 1), matrices.unbind(2), strict=True)
-    mixed = first * first_column
+    mixed: Tensor = first * first_column
     for channel, column in others:
         mixed.addcmul_(channel, column)
     return mixed
 
 
-def greater_equal(values: Tensor, bound: Tensor | float) -> Tensor:
-    """`values >= bound` as 0 and 1 in the dtype of `values`: on the CPU, bool is far slower."""
-    return values.detach().clone().ge_(bound)
+def posterize(unit: Tensor, counts: Tensor) -> Tensor:
+    """Rounds down to one of `counts` evenly spaced levels, from 0 to `1 - 1 / counts`."""
+    return (unit * counts).floor_().clamp_(min=0).minimum(counts - 1) / counts
+
+
+def solarize(images: Tensor, thresholds: Tensor, total: float) -> Tensor:
+    """Subtracts each value that reaches its threshold from `total`."""
+    return torch.where(images >= thresholds, total - images, images)
 
 
 def rgb_to_hcv(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:

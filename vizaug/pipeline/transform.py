@@ -12,8 +12,10 @@ from typing import Annotated, Any, ClassVar, Self, overload
 
 from torch import Tensor
 
+from vizaug.backends.select import COMPILED_DTYPES
 from vizaug.core.devices import check_working_dtype
 from vizaug.core.errors import InputError, StepError
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.move import Move
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample import Sample, SampleBatch
@@ -64,6 +66,7 @@ class Transform:
     def __call__(self, x: Array, y: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
     @overload
     def __call__(self, x: Array, y: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
+    @explains_out_of_memory
     @locked_on_mps
     def __call__(
         self, x: Sample | Array, y: Array | None = None, *, seed: Seed = None, index: int = 0
@@ -104,6 +107,7 @@ class Transform:
     def batch(self, xs: Array, ys: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
     @overload
     def batch(self, xs: Array, ys: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
+    @explains_out_of_memory
     @locked_on_mps
     def batch(
         self,
@@ -139,6 +143,7 @@ class Transform:
         images, masks = inputs.stack_states(self._run_to_end(states)).to_user_layout()
         return images if masks is None else (images, masks)
 
+    @explains_out_of_memory
     @locked_on_mps
     def run(
         self,
@@ -307,7 +312,8 @@ class Pixelwise(Transform):
             run_pending(drawn)
         others = []
         for state, params in drawn.items():
-            if state.is_compiled() and (change := self._plan(state.batch.row(state.row), [params])):
+            change = state.is_compiled() and self._plan(state.batch.row(state.row), [params])
+            if change and (change.output is None or change.output.dtype in COMPILED_DTYPES):
                 queue_ops(state, change)
             else:
                 others.append(state)

@@ -16,8 +16,10 @@ from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 from upload_files import mask, photo, png, volume
 
 import vizaug as va
+from vizaug.backends import compiling
 from vizaug.core.errors import InputError
-from vizaug.io.formats import common, npy
+from vizaug.io.formats import npy
+from vizaug.io.formats import png as png_format
 from vizaug.io.source import MemoryFile
 from vizaug.ui import hosting, time_limits
 from vizaug.ui.cache import ResultCache, count_bytes
@@ -59,7 +61,7 @@ def test_pixels_that_several_results_share_are_freed_and_results_that_grew_are_m
 def test_the_oldest_pictures_off_screen_go_and_what_the_user_typed_stays(monkeypatch):
     monkeypatch.setenv("VIZAUG_CACHE_MB", "3.5")
     ticks = itertools.count(1000)
-    clock = SimpleNamespace(monotonic=lambda: next(ticks), thread_time=lambda: 0)
+    clock = SimpleNamespace(monotonic=lambda: next(ticks))
     monkeypatch.setattr("vizaug.ui.workspace.time", clock)
     monkeypatch.setattr("vizaug.ui.cache.time", clock)
     workspace = Workspace()
@@ -120,7 +122,7 @@ def test_labels_that_wait_count_too(monkeypatch):
     ("module", "reader", "files"),
     [
         (npy, "read_npy_volume", [volume("v.npy"), volume("v_mask.npy")]),
-        (common, "read_png", [photo("a.png"), mask("a_mask.png", 1)]),
+        (png_format, "read_png", [photo("a.png"), mask("a_mask.png", 1)]),
     ],
 )
 def test_an_upload_is_decoded_once(monkeypatch, module, reader, files):
@@ -158,6 +160,8 @@ def slow_clock(monkeypatch):
         return clock.now
 
     monkeypatch.setattr(time_limits, "time", SimpleNamespace(monotonic=tick, thread_time=lambda: clock.now))
+    monkeypatch.setattr(compiling, "time", time_limits.time)
+    monkeypatch.setattr(compiling, "_thread", compiling._CompileStats())
 
 
 def add_up(count):
@@ -167,9 +171,10 @@ def add_up(count):
     return total
 
 
-def test_a_slow_step_is_refused_at_its_card_and_the_steps_before_it_show(slow_clock):
+def test_a_slow_step_is_refused_at_its_card_and_the_steps_before_it_show(slow_clock, strategy, monkeypatch):
+    monkeypatch.setattr("vizaug.backends.cpu.filters._STRIP_PRODUCTS", 1)  # a strip for each row
     recipe = Recipe.of([va.CenterCrop(8), va.GaussianBlur(999, 100.0)])
-    run_result = run_recipe(recipe, va.Sample(torch.zeros(1, 16, 16)), seed=0)
+    run_result = run_recipe(recipe, va.Sample(torch.zeros(200, 16, 16)), seed=0)
     assert run_result.failed_path == "GaussianBlur-1"
     assert "longer than the 1 s" in run_result.failure.reason
     assert run_result.run.output.size == (8, 8)
@@ -184,6 +189,16 @@ def test_many_draws_are_refused_unless_they_show_progress(slow_clock):
         "draws", 3, lambda: [time_limits.reset_time_limit() or add_up(2000) for _ in "ab"]
     )
     assert add_up(3500) == 3500
+
+
+def test_compiling_a_kernel_does_not_count(slow_clock):
+    with time_limits.time_limit():
+        with compiling.compile_turn():
+            for _ in range(5000):
+                time_limits.time.monotonic()
+        assert add_up(800) == 800
+        with pytest.raises(InputError, match="longer than the 1 s"):
+            add_up(300)
 
 
 def test_a_time_limit_binds_no_other_visitor(slow_clock):

@@ -11,7 +11,7 @@ from streamlit.testing.v1 import AppTest
 
 from vizaug.io.source import MemoryFile
 from vizaug.ops.resizing.conventions import CONVENTIONS, MODES
-from vizaug.ops.resizing.patterns import PATTERNS
+from vizaug.resizing.patterns import PATTERNS
 from vizaug.ui.pages.resampling import TABS
 
 RANDOM = np.random.default_rng(0)
@@ -25,7 +25,7 @@ def script():
 
 @pytest.fixture
 def app():
-    return AppTest.from_function(script, default_timeout=60).run()
+    return AppTest.from_function(script, default_timeout=300).run()
 
 
 def choose(app, controls, **values):

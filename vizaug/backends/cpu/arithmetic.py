@@ -20,13 +20,9 @@ _MAX_FIXED_POINT_TAPS = 64  # each loses up to 1/256 of a level
 _FIXED_POINT, _FLOAT = np.empty(0, np.uint16), np.empty(0, np.float32)
 
 
-def sum_type(data: Array, taps: int, *, has_negative_weights: bool = False) -> Array:
-    """The `like` for a filter whose passes have this many taps in all, and weights that sum to 1."""
-    return (
-        _FIXED_POINT
-        if data.itemsize == 1 and taps <= _MAX_FIXED_POINT_TAPS and not has_negative_weights
-        else _FLOAT
-    )
+def sum_type(data: Array, taps: int, *, in_floats: bool = False) -> Array:
+    """The `like` for a filter of this many taps in all. Weights that are no average need `in_floats`."""
+    return _FIXED_POINT if data.itemsize == 1 and taps <= _MAX_FIXED_POINT_TAPS and not in_floats else _FLOAT
 
 
 def as_weight(weight: float32, like: Array) -> Any:

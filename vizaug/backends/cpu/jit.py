@@ -3,10 +3,12 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
+
+from vizaug.backends.compiling import cache_turn, compile_turn
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -16,14 +18,16 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
-def kernel(function: F, options: dict[str, object] = _OPTIONS) -> F:
+def kernel(function: F, options: dict[str, Any] = _OPTIONS) -> F:
     """Compiles `function`, and caches the result on disk."""
     # Numba's cache misses a change to a kernel's helper in another file, so name it after all these files.
     function.__qualname__ += f"_{_VERSION}"
     try:
-        return cast("F", numba.njit(function, cache=True, **options))
+        dispatcher = numba.njit(function, cache=True, **options)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast("F", numba.njit(function, **options))
+        dispatcher = numba.njit(function, **options)
+    _compile_in_turn(dispatcher, function.__name__)
+    return cast("F", dispatcher)
 
 
 def summing_kernel(function: F) -> F:
@@ -34,3 +38,15 @@ def summing_kernel(function: F) -> F:
 def helper(function: F) -> F:
     """Compiles a function that only kernels call. It is cached as a part of them."""
     return cast("F", register_jitable(**_OPTIONS)(function))
+
+
+def _compile_in_turn(dispatcher: Any, name: str) -> None:
+    load_or_compile = dispatcher.compile  # Numba calls this for each new combination of argument types
+
+    def in_turn(signature: object) -> object:
+        with compile_turn():
+            dispatcher.targetctx.refresh()  # Numba's slow start, for which other processes need not wait
+            with cache_turn(dispatcher.stats.cache_path, name):
+                return load_or_compile(signature)
+
+    dispatcher.compile = in_turn

@@ -27,13 +27,9 @@ Taps = tuple[Array, Floats]
 _ONE_TAP = np.zeros((1, 1), np.uint32), np.ones((1, 1), np.float32)
 
 
-def resize(
-    image: Image, along_z: Taps, along_y: Taps, along_x: Taps, out: Image, *, overshoots: bool
-) -> None:
+def resize(image: Image, along_z: Taps, along_y: Taps, along_x: Taps, out: Image, *, in_floats: bool) -> None:
     """`image` must have dense rows. `out` is channels first or, if `image` is not, from `Image.empty_rgb`."""
-    like = sum_type(
-        image.data, len(along_z[0]) * len(along_y[0]) + len(along_x[0]), has_negative_weights=overshoots
-    )
+    like = sum_type(image.data, len(along_z[0]) * len(along_y[0]) + len(along_x[0]), in_floats=in_floats)
     _resize(*image, *along_z, *along_y, *along_x, like, *out)
 
 

@@ -46,7 +46,7 @@ def warp_separable(
             return output
         visible = output.crop((z.first, y.first, x.first), shown)
     taps = axis_taps(z, cubic, antialias), axis_taps(y, cubic, antialias), axis_taps(x, cubic, antialias)
-    resize(image, *taps, visible, overshoots=bool(cubic))
+    resize(image, *taps, visible, in_floats=bool(cubic))
     return output
 
 
