@@ -45,7 +45,7 @@ def stack_moves(chains: Sequence[Sequence[Move]], *, borders: bool = True) -> Mo
         for move in column:
             matrices.append(move.matrix)
             sides += move.size
-        may_pad.append(any([move.may_pad for move in column]))
+        may_pad.append(any(move.may_pad for move in column))
         fields.append(None if column[0].field is None else np.array([move.field for move in column]))
     rank = len(matrices[0]) - 1
     return MoveArrays(

@@ -34,7 +34,7 @@ def nansum_and_count(images: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def first_mean_std(images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each channel's first value, its mean's distance from that, and its standard deviation or 1 if that is 0.
+    """Each channel's first value, its mean's distance from that, and its standard deviation, or 1 for 0.
 
     All are (B, C), and skip NaN. A constant channel's distance is exactly 0, however a sum is rounded.
     """

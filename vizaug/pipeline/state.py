@@ -272,7 +272,7 @@ def queue_ops(state: SampleState, change: PlannedChange) -> None:
 
 
 def run_pending(states: Iterable[SampleState]) -> None:
-    """Applies all that is queued to the pixels. The torch backend takes each group of like samples at once."""
+    """Applies all that is queued to the pixels. The torch backend takes like samples at once."""
     aligned = {}
     for state in states:
         if state._ops or (state._pending.moves and state.is_compiled()):

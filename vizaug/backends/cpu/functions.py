@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from numpy import float32, int32, uint32
 
-from vizaug.backends.cpu.image import Array
 from vizaug.backends.cpu.jit import helper
 from vizaug.ops.noise import SCRAMBLE_ROUNDS
 
@@ -19,12 +18,10 @@ _EXP_SERIES = tuple(float32(1 / math.factorial(power)) for power in range(6, -1,
 def _fit_quantile_series() -> tuple[float32, ...]:
     """A polynomial for the normal quantile of (u + 1) / 2, over u, in sqrt(-log(1 - u²)) / 2 - 1."""
 
-    def ratio(x: Array) -> Array:
-        u = np.sqrt(-np.expm1(-4 * (x + 1) ** 2))
-        return np.asarray(math.sqrt(2) * torch.from_numpy(u).erfinv().numpy() / u)
-
-    series = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(ratio, 12))
-    return tuple(map(float32, series[::-1]))
+    nodes = np.polynomial.chebyshev.chebpts1(13)
+    u = np.sqrt(-np.expm1(-4 * (nodes + 1) ** 2))
+    ratios = math.sqrt(2) * torch.from_numpy(u).erfinv().numpy() / u
+    return tuple(map(float32, np.polyfit(nodes, ratios, len(nodes) - 1)))
 
 
 _QUANTILE_SERIES = _fit_quantile_series()
@@ -88,7 +85,7 @@ def hashed_uniform(seed: int, position: int) -> float32:
 @helper
 def quantile_depth(share: float32) -> float32:
     """How far into a tail a probability lies, from -1 to 1."""
-    return np.sqrt(abs(log(float32(4) * share * (_1 - share)))) * _HALF - _1
+    return float32(np.sqrt(abs(log(float32(4) * share * (_1 - share))))) * _HALF - _1
 
 
 @helper

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,14 +17,8 @@ _TILE_WIDTH = 512
 # The narrowest type that can index an image is the fastest.
 _NARROW, _WIDE = np.empty(0, np.uint32), np.empty(0, np.uint64)
 
-
-class WarpInput(NamedTuple):
-    """An image or a mask, and how to read it. `fill` has a value for each channel, in its dtype."""
-
-    image: Image
-    interpolation: Interpolation
-    antialias: bool
-    fill: Array
+# An image or a mask, its interpolation and antialiasing, and a fill for each channel, in its dtype.
+WarpInput = tuple[Image, Interpolation, bool, Array]
 
 
 def warp_grid(warp: GridWarp, inputs: Sequence[WarpInput]) -> list[Image]:
@@ -33,7 +26,8 @@ def warp_grid(warp: GridWarp, inputs: Sequence[WarpInput]) -> list[Image]:
     starts, stops, shrunk = zip(*[(0, 1, 1), *warp.footprints[0]][-3:], strict=True)
     extent = stops[0] - starts[0], stops[1] - starts[1], stops[2] - starts[2]
     depth, height, width = size = (1, *warp.size)[-3:]
-    sources, outputs = [], []
+    sources: list[tuple[Image, Matrix, Interpolation, Array]] = []
+    outputs = []
     for image, interpolation, antialias, fill in inputs:
         if antialias and interpolation != "nearest" and shrunk != extent:
             axes = list(map(AxisPlan.from_window, starts, stops, shrunk))

@@ -32,12 +32,12 @@ def kernel(function: F, options: dict[str, Any] = _OPTIONS) -> F:
 
 def summing_kernel(function: F) -> F:
     """A `kernel` that may add in any order, without which a sum is not vectorised."""
-    return kernel(function, _OPTIONS | {"fastmath": {"contract", "reassoc"}})
+    return kernel(function, {**_OPTIONS, "fastmath": {"contract", "reassoc"}})
 
 
 def helper(function: F) -> F:
     """Compiles a function that only kernels call. It is cached as a part of them."""
-    return cast("F", register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)
 
 
 def _compile_in_turn(dispatcher: Any, name: str) -> None:

@@ -34,7 +34,7 @@ def position(points: Floats | None, line: Line, row: int, i: int) -> float32:
     if points is None:
         return line[0] + line[1] * float32(int32(i))
     at = np.uint64(i)
-    return (
+    return float32(
         line[0] + line[1] * points[0, row, at] + line[2] * points[1, row, at] + line[3] * points[-1, row, at]
     )
 
@@ -82,7 +82,7 @@ def apply_border(points: Floats, extent: tuple[float, ...], border: int) -> None
     for c in range(len(points)):
         # "reflect" mirrors about the centres of the outermost pixels, not about the edges.
         side, first = float32(extent[c]), float32(0.5 if border == 2 else 0)
-        period = float32(max(2 * (side - 2 * first), 1e-9))
+        period = float32(max(2 * (extent[c] - 2 * float(first)), 1e-9))
         for i in range(points.shape[1]):
             point = points[c, i]
             nearest = clamp(point, side)

@@ -30,7 +30,7 @@ _ONE_TAP = np.zeros((1, 1), np.uint32), np.ones((1, 1), np.float32)
 def resize(image: Image, along_z: Taps, along_y: Taps, along_x: Taps, out: Image, *, in_floats: bool) -> None:
     """`image` must have dense rows. `out` is channels first or, if `image` is not, from `Image.empty_rgb`."""
     like = sum_type(image.data, len(along_z[0]) * len(along_y[0]) + len(along_x[0]), in_floats=in_floats)
-    _resize(*image, *along_z, *along_y, *along_x, like, *out)
+    _resize(*image, *along_z, *along_y, *along_x, like, out.data, out.shape, out.strides)
 
 
 def has_dense_rows(image: Image) -> bool:
@@ -81,14 +81,16 @@ def _fill_taps(
 @kernel
 def _resize(
     data: Array, shape: Shape, strides: Shape,
-    slices: Array, slice_weights: Floats, rows: Array, row_weights: Floats, columns: Array, column_weights: Floats,
+    slices: Array, slice_weights: Floats,
+    rows: Array, row_weights: Floats,
+    columns: Array, column_weights: Floats,
     like: Array, out: Array, out_shape: Shape, out_strides: Shape,
 ) -> None:  # fmt: skip
     """For each output row: sums source rows into a line, which reads contiguous memory, then filters that."""
     channels, count, left, right = shape[0], out_shape[3], shape[3], 0
     for column in columns.flat:
         left, right = min(left, column), max(right, column)
-    # Each channel is a plane of its own. Or all are interleaved, and four at a time share the scattered reads.
+    # Each channel is a plane of its own. Or all are interleaved, and four share each scattered read.
     planes, lanes, step = (channels, 1, 1) if strides[3] == 1 else (1, 4, strides[3])
     length, is_shift = (right - left) * step + channels // planes, len(columns) == 1 and lanes == 1
     places, weights = np.empty(columns.shape, np.uint32), np.empty((len(columns), lanes * count), like.dtype)
@@ -130,7 +132,7 @@ def _resize(
 def _filter_line(
     line: Array, channel: int, places: Array, weights: Array, is_shift: bool, picked: Array, sums: Array
 ) -> None:
-    """Filters one channel, or four from `channel` on. Scattered reads are slow, so have a loop of their own."""
+    """Filters one channel, or four from `channel` on. Scattered reads get a loop of their own."""
     taps, count = places.shape
     for i in range(len(sums)):
         sums[i] = 0

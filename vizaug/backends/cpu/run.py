@@ -12,8 +12,8 @@ from vizaug.backends.cpu.grid import WarpInput, warp_grid
 from vizaug.backends.cpu.image import Array, Image
 from vizaug.backends.cpu.pixel_ops import apply_ops, channel_moments
 from vizaug.backends.cpu.separable import warp_separable
-from vizaug.backends.plan import Plan, Resample
-from vizaug.backends.warp_plan import GridWarp
+from vizaug.backends.plan import Plan
+from vizaug.backends.warp_plan import GridWarp, WarpPlan
 from vizaug.core.tensors import channel_minima
 
 _NUMPY = {torch.uint8: np.uint8, torch.uint16: np.uint16, torch.int16: np.int16, torch.float32: np.float32}
@@ -23,23 +23,17 @@ _BITS = {1: torch.uint8, 2: torch.uint16, 4: torch.float32, 8: torch.int64}
 
 def run(plan: Plan, images: Tensor, masks: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """`images` and `masks` are (1, C, *size), and `plan` has one row."""
-    rank = images.ndim - 2
-    image = _as_image(images)
-    if (resample := plan.resample) is not None:
-        fill = resample.fill or channel_minima(images)[0].tolist()
-        inputs = [
-            WarpInput(
-                image,
-                resample.interpolation,
-                resample.antialias,
-                _as_fill(tuple(fill), images.dtype, image.shape[0]),
-            )
-        ]
+    rank, image = images.ndim - 2, _as_image(images)
+    if plan.resample is not None:
+        warp, interpolation, antialias, fill, mask_fill = plan.resample
+        colour = _as_fill(tuple(fill or channel_minima(images)[0].tolist()), images.dtype, image.shape[0])
         if masks is None:
-            (image,) = _resample(resample, inputs)
+            (image,) = _warp(warp, [(image, interpolation, antialias, colour)])
         else:
-            fill = _as_fill(tuple(resample.mask_fill), masks.dtype, masks.shape[1])
-            image, mask = _resample(resample, [*inputs, WarpInput(_as_image(masks), "nearest", False, fill)])
+            ids = _as_fill(tuple(mask_fill), masks.dtype, masks.shape[1])
+            image, mask = _warp(
+                warp, [(image, interpolation, antialias, colour), (_as_image(masks), "nearest", False, ids)]
+            )
             masks = _as_tensor(mask, rank, masks.dtype)
     if plan.ops:
         image = apply_ops(image, plan.ops, _NUMPY[plan.output_dtype])
@@ -60,11 +54,13 @@ def first_mean_std(images: Tensor) -> Sequence[Tensor]:
     return [torch.from_numpy(row) for row in np.array(rows, np.float32)[:, None]]
 
 
-def _resample(resample: Resample, inputs: Sequence[WarpInput]) -> list[Image]:
-    warp = resample.warp
+def _warp(warp: WarpPlan, inputs: Sequence[WarpInput]) -> list[Image]:
     if isinstance(warp, GridWarp):
         return warp_grid(warp, inputs)
-    return [warp_separable(image.permute(warp.order), *options, warp.axes[0]) for image, *options in inputs]
+    return [
+        warp_separable(image.permute(warp.order), interpolation, antialias, fill, warp.axes[0])
+        for image, interpolation, antialias, fill in inputs
+    ]
 
 
 def _as_image(tensor: Tensor) -> Image:

@@ -1,4 +1,4 @@
-"""The kernels that read an image at a tile's points, one for each interpolation. They take the same arguments:
+"""The kernels that read an image at a tile's points, one for each interpolation. Their arguments are:
 
 - `data`, `shape`, `strides`: the source `Image`. Positions beyond it read its edge.
 - `points`, `tile`, `matrix`: the positions, as `positions` describes them.
@@ -99,7 +99,7 @@ def sample_cubic(
                 for tap in range(4):
                     pixel = int(np.floor(place)) + tap - 1
                     offsets[c, tap] = min(max(pixel, 0), side - 1) * strides[3 - c]
-                    weights[c, tap] = kernel_weight(pixel - place, TORCH_CUBIC_A)
+                    weights[c, tap] = kernel_weight(float(pixel - place), TORCH_CUBIC_A)
             for channel in range(shape[0]):
                 total = float32(0)
                 for y in range(4):

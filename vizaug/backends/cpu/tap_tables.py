@@ -19,10 +19,10 @@ def apply_taps(images: Tensor, tables: Mapping[int, TapTable]) -> Tensor:
     ]
     size = [pixels.shape[1] for pixels, _ in axes[2 - images.ndim :]]
     output = images.new_empty((*images.shape[:2], *size), dtype=torch.float32)
-    taps = [(pixels.astype(np.uint32, "C"), weights.astype(np.float32, "C")) for pixels, weights in axes]
+    z, y, x = [(pixels.astype(np.uint32, "C"), weights.astype(np.float32, "C")) for pixels, weights in axes]
     for source, target in zip(images.split(1), output.split(1), strict=True):
         image, result = Image.from_tensor(source), Image.from_tensor(target)
         if not has_dense_rows(image):
             image = Image.from_tensor(source.clone(memory_format=torch.contiguous_format))
-        resize(image, *taps, result, in_floats=True)
+        resize(image, z, y, x, result, in_floats=True)
     return output
