@@ -24,6 +24,7 @@ class _DeviceClock(TorchFunctionMode):
     """Adds up the time of torch calls on `meta`, and its own."""
 
     seconds = 0.0
+    calls = 0
 
     def __torch_function__(
         self, func: Callable[..., object], types: object, args: tuple = (), kwargs: dict | None = None
@@ -33,6 +34,7 @@ class _DeviceClock(TorchFunctionMode):
         end = time.perf_counter()
         left_out_from = start if _is_on_meta((result, args)) else end
         self.seconds += time.perf_counter() - left_out_from
+        self.calls += 1
         return result
 
 
@@ -44,7 +46,20 @@ def _is_on_meta(value: object) -> bool:
 
 def _host_ms(call: Call) -> float:
     with _DeviceClock() as clock:
-        return milliseconds(call) - clock.seconds * 1000
+        total = milliseconds(call) - clock.seconds * 1000
+    return total - clock.calls * _hand_over_ms()
+
+
+def _hand_over_ms() -> float:
+    """What torch takes to hand one call to the clock, even a read of a tensor's shape."""
+    tensor = _on_meta((1,))
+
+    def read_shapes() -> object:
+        return [tensor.shape for _ in range(1000)]
+
+    with _DeviceClock() as clock:
+        watched = milliseconds(read_shapes) - clock.seconds * 1000
+    return (watched - milliseconds(read_shapes)) / clock.calls
 
 
 def _on_meta(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> torch.Tensor:

@@ -80,7 +80,7 @@ class AlignedMoves(NamedTuple):
     """One sample's moves, followed axis by axis for as long as they are axis-aligned."""
 
     moves: Sequence[Move]
-    reads: list[_Read]  # for each coordinate after the aligned moves
+    reads: list[_Read]  # for each coordinate after the moves that were followed
     is_separable: bool  # all moves were
 
     def batch_key(self) -> Hashable:
@@ -92,10 +92,18 @@ class AlignedMoves(NamedTuple):
 
 def align_moves(moves: Sequence[Move]) -> AlignedMoves:
     """The first half of planning a chain of at least one move."""
+    is_separable = True
+    for move in moves:
+        is_separable = is_separable and move.axes is not None and move.border == "constant"
     reads, whole_so_far = _whole_source(moves[0].source_size), True
     for move in moves:
-        if move.axes is None or move.border != "constant":
-            return AlignedMoves(moves, reads, False)
+        # Of a warp that is not separable, only the leading crops matter here.
+        if (
+            move.axes is None
+            or move.border != "constant"
+            or not (is_separable or _is_whole(*move.axes[0][1:]))
+        ):
+            break
         earlier, reads, size = reads, [], move.size
         for old, step, shift in move.axes:
             axis, scale, offset, low, high, first, stop = earlier[old]
@@ -107,7 +115,7 @@ def align_moves(moves: Sequence[Move]) -> AlignedMoves:
             if whole_so_far := whole_so_far and _is_whole(scale, offset):
                 first, stop = round(low), round(high)
             reads.append((axis, scale, offset, low, high, first, stop))
-    return AlignedMoves(moves, reads, True)
+    return AlignedMoves(moves, reads, is_separable)
 
 
 @lru_cache(maxsize=256)

@@ -38,7 +38,7 @@ def check_dtype_support(device: torch.device, dtype: torch.dtype) -> None:
 
 def check_working_dtype(images: torch.Tensor, dtype: torch.dtype) -> None:
     """Refuses images of `dtype` if their device lacks the float type that they are computed in."""
-    if images.is_mps and working_dtype(dtype) == torch.float64:
+    if working_dtype(dtype) is torch.float64 and images.is_mps:
         raise InputError(
             f"An {dtype_name(dtype)} image needs float64, which Apple's GPUs lack. "
             "Use float32, or run on the CPU."

@@ -69,7 +69,7 @@ class Move:
 
     # Not a dataclass: several moves are made for every sample, and most never need their matrix.
     __slots__ = (
-        "_matrix",
+        "_mapping",
         "antialias",
         "axes",
         "border",
@@ -109,7 +109,7 @@ class Move:
             raise InputError(_NOT_FINITE.format("field"))
         self.source_size = source_size
         self.size = size
-        self._matrix = mapping
+        self._mapping = mapping
         self.field = field
         self.interpolation = interpolation
         self.antialias = antialias
@@ -171,21 +171,26 @@ class Move:
 
     @property
     def matrix(self) -> Matrix:
-        if isinstance(self._matrix, list):
-            matrix = np.zeros((len(self.size) + 1,) * 2)
-            matrix[-1, -1] = 1.0
-            for new, (old, scale, offset) in enumerate(self._matrix):
-                matrix[old, new], matrix[old, -1] = scale, offset
-            self._matrix = matrix
-        return self._matrix
+        if isinstance(self._mapping, list):
+            return np.array(self.entries(), np.float64).reshape(len(self.size) + 1, -1)
+        return self._mapping
+
+    def entries(self) -> list[float]:
+        """Those of `matrix`, row by row."""
+        if not isinstance(self._mapping, list):
+            return self._mapping.ravel().tolist()
+        width = len(self.size) + 1
+        entries = [0.0] * (width * width - 1) + [1.0]
+        for new, (old, scale, offset) in enumerate(self._mapping):
+            entries[old * width + new], entries[old * width + width - 1] = scale, offset
+        return entries
 
     def area_scale(self) -> float:
         """Output pixels for each input pixel, ignoring perspective and the field."""
         if self.axes is not None:
             return 1 / abs(math.prod([scale for _, scale, _ in self.axes]))
         *rows, last = self.matrix.tolist()
-        divisor: float = math.prod([last[-1]] * len(rows)) or 1.0
-        return 1 / max(abs(_determinant(rows) / divisor), EPSILON)
+        return 1 / max(abs(_determinant(rows) / (math.prod([last[-1]] * len(rows)) or 1.0)), EPSILON)
 
     def to_source(self, points: Tensor) -> Tensor:
         """Maps (..., rank) output points to the input."""
@@ -254,16 +259,14 @@ def _determinant(rows: list[list[float]]) -> float:
 def _as_axis_map(rows: list[list[float]]) -> AxisMap | None:
     if is_perspective(rows[-1]):
         return None
-    axes = {}
-    count = 0
-    for old, (*scales, offset) in enumerate(rows[:-1]):
-        if not 1 / _MAX_ZOOM <= math.hypot(*scales) <= _MAX_ZOOM:
+    axes, is_aligned = {}, True
+    for old, row in enumerate(rows[:-1]):
+        if not 1 / _MAX_ZOOM <= math.hypot(*row[:-1]) <= _MAX_ZOOM:
             raise InputError("This zooms in or out over ten million times. Choose a scale nearer to 1.")
-        for new, scale in enumerate(scales):
-            if abs(scale) > EPSILON:
-                axes[new] = (old, scale, offset)
-                count += 1
-    return [axes[new] for new in range(count)] if count == len(axes) == len(rows) - 1 else None
+        if is_aligned:
+            new, *others = [new for new, scale in enumerate(row[:-1]) if abs(scale) > EPSILON]
+            axes[new], is_aligned = (old, row[new], row[-1]), not others
+    return [axes[new] for new in range(len(axes))] if is_aligned and len(axes) == len(rows) - 1 else None
 
 
 def _as_batch(points: Tensor) -> Tensor:

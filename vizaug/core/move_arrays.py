@@ -26,9 +26,11 @@ def chain_key(moves: Sequence[Move], *, borders: bool = True) -> Hashable:
 
     A plain move has no field, and a constant border. Without `borders`, only fields count.
     """
-    return tuple(
-        [(borders and m.border, m.field is None or m.field.shape) for m in moves if not _is_plain(m, borders)]
-    )
+    key = []
+    for move in moves:
+        if move.field is not None or (borders and move.border != "constant"):
+            key.append((borders and move.border, move.field is None or move.field.shape))
+    return tuple(key)
 
 
 def stack_moves(chains: Sequence[Sequence[Move]], *, borders: bool = True) -> MoveArrays:
@@ -36,20 +38,24 @@ def stack_moves(chains: Sequence[Sequence[Move]], *, borders: bool = True) -> Mo
 
     Pass `borders` as to `chain_key`. Without it, the result's `borders` are those of the first chain only.
     """
-    rows = chains if len(chains) == 1 else _align(chains, borders)
-    matrices, fields, may_pad = [], [], []
-    sides: list[int] = []
-    for row in rows:
-        sides += row[0].source_size
+    is_aligned = len(chains) == 1 or (
+        len(set(map(len, chains))) == 1 and not chain_key(chains[0], borders=borders)
+    )
+    rows = chains if is_aligned else _align(chains, borders)
+    # Flat lists, since NumPy reads those several times faster than nested ones or many small arrays.
+    entries: list[float] = []
+    sides = [side for row in rows for side in row[0].source_size]
+    fields, may_pad = [], []
     for column in zip(*rows, strict=True):
+        may_pad.append(False)
         for move in column:
-            matrices.append(move.matrix)
+            entries += move.entries()
             sides += move.size
-        may_pad.append(any(move.may_pad for move in column))
+            may_pad[-1] |= move.may_pad
         fields.append(None if column[0].field is None else np.array([move.field for move in column]))
-    rank = len(matrices[0]) - 1
+    rank = len(rows[0][0].size)
     return MoveArrays(
-        np.array(matrices).reshape(-1, len(rows), rank + 1, rank + 1),
+        np.array(entries, np.float64).reshape(-1, len(rows), rank + 1, rank + 1),
         np.array(sides, np.float64).reshape(-1, len(rows), rank)[..., ::-1],
         fields,
         [move.border for move in rows[0]],

@@ -1,8 +1,8 @@
 """`Batch`: where the pixels are while a pipeline runs, and what a `Pixelwise` step works on."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -124,6 +124,19 @@ class Batch(NamedTuple):
         if isinstance(self.black, Tensor) and isinstance(self.white, Tensor):
             return self.black[0].flatten(), self.white[0].flatten()
         return self.black, self.white
+
+    def unbind(self) -> Iterable[tuple[Tensor, Tensor | None, tuple[RangeBound, RangeBound]]]:
+        """Each sample's image, mask and value range, as a Sample holds them."""
+        count, value_range = self.count, self.value_range()
+        masks: Iterable[Tensor | None] = [None] * count
+        ranges: Iterable[tuple[RangeBound, RangeBound]] = [value_range] * count
+        if self.mask is not None:
+            masks = _rows(self.mask if self.mask_has_channels else self.mask[:, 0])
+        if count > 1 and isinstance(self.black, Tensor) and isinstance(value_range[0], Tensor):
+            ranges = zip(
+                _rows(self.black.flatten(1)), _rows(cast("Tensor", self.white).flatten(1)), strict=True
+            )
+        return zip(_rows(self.stored), masks, ranges, strict=True)
 
     def to_output_dtype(self) -> "Batch":
         """Ready to return: images in their real dtype, and a range that aliases no cached constant."""
@@ -278,6 +291,11 @@ class PlannedChange(NamedTuple):
             Plan(None, self.ops, batch.dtype, output.dtype), TransferBuffer(batch.device), with_masks=False
         )
         return output._replace(stored=run(batch.stored, None)[0])
+
+
+def _rows(tensor: Tensor) -> Sequence[Tensor]:
+    # Not `unbind`, whose results autograd forbids changing in place.
+    return [tensor[row] for row in range(len(tensor))]
 
 
 def prepare_row_select(rows: list[int], count: int, transfer: TransferBuffer) -> Callable[[Batch], Batch]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import Protocol, TypeVar
 
 from vizaug.core.transfer import TransferBuffer, TransferBuffers
@@ -17,6 +18,8 @@ class _BatchRow(Protocol):
 
 T = TypeVar("T")
 State = TypeVar("State", bound=_BatchRow)
+
+_BATCH, _ROW = attrgetter("batch"), attrgetter("row")
 
 
 def prepare_batches(
@@ -38,7 +41,7 @@ def gather_batches(
     if len(states) == 1:
         return [(states[0].batch.row(states[0].row), list(states))]
     transfers = TransferBuffers()
-    by_row = (sorted(group, key=lambda state: state.row) for group in _group_alike(states, batch_key))
+    by_row = (sorted(group, key=_ROW) for group in _group_alike(states, batch_key))
     groups = [_prepare_gather(group, transfers[group[0].batch.device]) for group in by_row]
     return ((gather(), members) for gather, members in groups)
 
@@ -60,17 +63,23 @@ def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 
 def _group_alike(states: Sequence[State], batch_key: Callable[[State], Hashable]) -> list[list[State]]:
+    if _share_a_batch(states):
+        return group_by(states, batch_key)
     batches = {id(state.batch): state.batch for state in states}
     keys = {identity: batch.batch_key() for identity, batch in batches.items()}
     return group_by(states, lambda state: (keys[id(state.batch)], batch_key(state)))
+
+
+def _share_a_batch(states: Sequence[State]) -> bool:
+    return len(set(map(id, map(_BATCH, states)))) == 1
 
 
 def _prepare_gather(
     group: Sequence[State], transfer: TransferBuffer
 ) -> tuple[Callable[[], Batch], list[State]]:
     parts, members = [], []
-    for same_batch in group_by(group, lambda state: id(state.batch)):
+    for same_batch in [group] if _share_a_batch(group) else group_by(group, lambda state: id(state.batch)):
         batch = same_batch[0].batch
-        parts.append((batch, prepare_row_select([state.row for state in same_batch], batch.count, transfer)))
+        parts.append((batch, prepare_row_select(list(map(_ROW, same_batch)), batch.count, transfer)))
         members += same_batch
     return lambda: Batch.join([select(batch) for batch, select in parts]), members

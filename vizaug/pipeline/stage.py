@@ -135,7 +135,7 @@ def check_move(move: Move, padding: PaddingSpec | None, batch: Batch) -> None:
         )
     if move.interpolation == "bicubic" and len(move.size) != 2:
         raise InputError('"bicubic" interpolation is for 2D images. Use "bilinear" on a volume.')
-    if (pixels := math.prod(move.size)) > math.prod(move.source_size):
+    if move.size != move.source_size and (pixels := math.prod(move.size)) > math.prod(move.source_size):
         check_allocation(4 * batch.channels * pixels, f"An output of {format_size(move.size)}")
     if padding is not None:
         _check_padding(padding, batch)
@@ -151,8 +151,9 @@ def check_mask_fill(mask_fill: int, batch: Batch) -> None:
 
 def _undoes_a_shrink(moves: Sequence[Move], move: Move) -> bool:
     """Whether `move` enlarges what `moves` shrank. Fusing them would keep detail that was meant to go."""
-    scale_so_far = math.prod(earlier.area_scale() for earlier in moves)
-    return scale_so_far <= 1 / _LOSSY_AREA_FACTOR and move.area_scale() >= _LOSSY_AREA_FACTOR
+    if move.area_scale() < _LOSSY_AREA_FACTOR:
+        return False
+    return math.prod(earlier.area_scale() for earlier in moves) <= 1 / _LOSSY_AREA_FACTOR
 
 
 def _check_padding(padding: PaddingSpec, batch: Batch) -> None:

@@ -180,12 +180,17 @@ class SampleState:
 
     def is_compiled(self) -> bool:
         """Whether the CPU backend will run what is queued, and can take further changes of value."""
-        if self._ops:
-            return True
         batch, moves = self.batch, self._pending.moves
+        if self._ops or not batch.stored.is_cpu:
+            return bool(self._ops)
         return not (moves and moves[0].convention) and bool(
             compiled_runner(batch.stored, batch.mask, batch.dtype)
         )
+
+    def own_batch(self) -> Batch:
+        """A batch of this sample alone."""
+        self.batch, self.row = self.batch.row(self.row), 0
+        return self.batch
 
     def _finish_stage(self, batch: Batch, row: int) -> None:
         self.batch, self.row, self._ops = batch, row, []
@@ -216,23 +221,21 @@ def to_samples(states: Sequence[SampleState]) -> list[Sample]:
             for check in batch.range_checks:
                 check.passes()
         batch, ignore = _merge_ignore_ids(batch.to_output_dtype(), members[0].ignore_ids())
-        for row, state in enumerate(members):
-            single = batch.row(row)
-            image, mask = single.stored[0], single.mask
+        for state, (image, mask, value_range) in zip(members, batch.unbind(), strict=True):
             bases[state] = _labels_on(state.base_sample or Sample(image), image.device)
             pixels[state] = {
                 "image": image,
-                "mask": None if mask is None else mask[0] if single.mask_has_channels else mask[0, 0],
-                "value_range": single.value_range(),
-                "planes": single.planes,
-                "alpha": single.alpha,
+                "mask": mask,
+                "value_range": value_range,
+                "planes": batch.planes,
+                "alpha": batch.alpha,
             }
             if ignore is not None:
                 pixels[state]["ignore"] = ignore
     objects = transform_objects(
         [bases[state] for state in states],
         [state._applied for state in states],
-        masks_together=len(states) > 1 and batches_resampling(states[0].batch.device),
+        masks_together=len(states) > 1 and batches_resampling(states[0].batch.stored),
     )
     return [
         bases[state]._replace_unchecked(**pixels[state], **fields)
@@ -248,8 +251,11 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
         if size[-1] in (3, 4) and len(size) == 2 and min(state.channels, size[0]) > 16:
             warnings.warn(_LOOKS_CHANNELS_LAST.format(state.channels, *size), stacklevel=1)
         for position, move in enumerate(new_moves):
-            mask_fill = state.padding_id() if move.fill is not None and move.border == "constant" else 0
-            padding = None if move.fill is None else PaddingSpec(move.border, move.fill, mask_fill)
+            padding = None
+            if move.fill is not None:
+                padding = PaddingSpec(
+                    move.border, move.fill, state.padding_id() if move.border == "constant" else 0
+                )
             check_move(move, padding, state.batch)
             stage = None if state._ops else state._pending.try_append(move, padding)
             if stage is None:
@@ -282,8 +288,9 @@ def run_pending(states: Iterable[SampleState]) -> None:
     if not aligned:
         return
 
+    is_batched = batches_resampling(next(iter(aligned)).batch.stored)
+
     def batch_key(state: SampleState) -> Hashable:
-        is_batched = batches_resampling(state.batch.device)
         return (state._pending.batch_key(), aligned[state].batch_key()) if is_batched else state
 
     # All groups are prepared before any runs, so that their tables reach the GPU in one copy.
@@ -300,7 +307,7 @@ def run_pending(states: Iterable[SampleState]) -> None:
 
 
 def _run_compiled(state: SampleState, output: Batch | None = None) -> None:
-    batch, stage = state.batch.row(state.row), state._pending
+    batch, stage = state.own_batch(), state._pending
     run, output = compiled_runner(batch.stored, batch.mask, batch.dtype), output or batch
     assert run is not None
     resample = stage.plan_resample(batch, [align_moves(stage.moves)]) if stage.moves else None
@@ -308,9 +315,9 @@ def _run_compiled(state: SampleState, output: Batch | None = None) -> None:
     state._finish_stage(output._replace(stored=images, mask=masks), 0)
 
 
-def batches_resampling(device: torch.device) -> bool:
-    """Whether to resample whole batches. The CPU is faster one by one, with each region in cache."""
-    return device.type != "cpu"
+def batches_resampling(images: Tensor) -> bool:
+    """Whether the torch backend takes whole batches. The CPU is faster one by one, with each region in cache."""
+    return not images.is_cpu
 
 
 def map_batches(
@@ -327,9 +334,10 @@ def map_batches(
     run_pending(states)
     for batch, members in gather_batches(states, batch_key):
         result = change(batch, members)
+        size = result.size
         for row, state in enumerate(members):
             state.batch, state.row = result, row
-            if moves_pixels or result.stored.shape[2:] != state.size:
+            if moves_pixels or size != state.size:
                 state._forget_geometry()
 
 

@@ -312,7 +312,7 @@ class Pixelwise(Transform):
             run_pending(drawn)
         others = []
         for state, params in drawn.items():
-            change = state.is_compiled() and self._plan(state.batch.row(state.row), [params])
+            change = state.is_compiled() and self._plan(state.own_batch(), [params])
             if change and (change.output is None or change.output.dtype in COMPILED_DTYPES):
                 queue_ops(state, change)
             else:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from vizaug.backends.torch.separable import ResampleFn, prepare_axes
-from vizaug.backends.warp_plan import EDGE_TIE_BREAK, TIE_BREAK, AxisPlan, GridWarp, WarpSegment
+from vizaug.backends.warp_plan import EDGE_TIE_BREAK, TIE_BREAK, GridWarp, WarpSegment
 from vizaug.core.borders import FillValues, apply_border, fill_outside
 from vizaug.core.move import Interpolation, Matrix, sample_field
 from vizaug.core.tensors import view_as_dtype, view_as_signed
@@ -42,10 +42,13 @@ class GridResampler:
         starts, stops, shrunk = np.array(self._warp.footprints).transpose(2, 0, 1)
         lengths = shrunk if antialias and not is_nearest else stops - starts
         # All footprints go into one tensor, in which the smaller ones are padded by repeating their edge.
-        rows = zip(starts.tolist(), stops.tolist(), lengths.tolist(), strict=True)
-        axes = [list(map(AxisPlan.from_window, *row)) for row in rows]
+        # The fields of `AxisPlan.from_window`, for all samples at once.
+        spans, zeros = stops - starts, np.zeros_like(starts)
+        axes = np.stack(
+            [spans / lengths, starts, lengths, starts, stops, zeros, lengths, spans == lengths], -1
+        )
         cut_out = prepare_axes(axes, self._dtype, self._transfer, interpolation, True)
-        to_unit = (lengths / (stops - starts) / lengths.max(0))[:, ::-1]
+        to_unit = (lengths / spans / lengths.max(0))[:, ::-1]
         to_grid = self._transfer.add(2 * to_unit[self._per_coordinate], self._dtype)
 
         def sample(patches: Tensor, rows: range, fill: FillValues) -> Tensor:

@@ -47,7 +47,7 @@ def prepare_separable(
 
 
 def prepare_axes(
-    axes: Sequence[Sequence[AxisPlan]],
+    axes: Sequence[Sequence[AxisPlan]] | NDArray[np.float64],
     dtype: torch.dtype,
     transfer: TransferBuffer,
     interpolation: Interpolation,
