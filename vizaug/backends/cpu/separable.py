@@ -7,7 +7,8 @@ from numpy import uint64
 
 from vizaug.backends.cpu.image import Array, Image, Shape
 from vizaug.backends.cpu.jit import helper, kernel
-from vizaug.backends.cpu.resize import axis_taps, has_dense_rows, resize
+from vizaug.backends.cpu.resize import has_dense_rows, resize
+from vizaug.backends.cpu.taps import axis_taps
 from vizaug.backends.warp_plan import AxisPlan
 from vizaug.core.move import EPSILON, Interpolation
 from vizaug.ops.resizing.kernels import cubic_parameter
