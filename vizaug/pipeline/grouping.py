@@ -77,7 +77,8 @@ def _share_a_batch(states: Sequence[State]) -> bool:
 def _prepare_gather(
     group: Sequence[State], transfer: TransferBuffer
 ) -> tuple[Callable[[], Batch], list[State]]:
-    parts, members = [], []
+    parts = []
+    members: list[State] = []
     for same_batch in [group] if _share_a_batch(group) else group_by(group, lambda state: id(state.batch)):
         batch = same_batch[0].batch
         parts.append((batch, prepare_row_select(list(map(_ROW, same_batch)), batch.count, transfer)))

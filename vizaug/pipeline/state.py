@@ -316,7 +316,7 @@ def _run_compiled(state: SampleState, output: Batch | None = None) -> None:
 
 
 def batches_resampling(images: Tensor) -> bool:
-    """Whether the torch backend takes whole batches. The CPU is faster one by one, with each region in cache."""
+    """Whether the torch backend takes whole batches. The CPU is faster one by one, within its cache."""
     return not images.is_cpu
 
 
