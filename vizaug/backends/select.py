@@ -13,8 +13,9 @@ from vizaug.backends.torch import separable as torch_backend
 from vizaug.backends.warp_plan import align_moves, plan_warp
 from vizaug.core.errors import InputError
 from vizaug.core.move import Interpolation, Move
-from vizaug.core.tensors import carries_gradient, view_as_dtype, view_as_signed
+from vizaug.core.tensors import carries_gradient, view_as_dtype, view_as_signed, working_dtype
 from vizaug.core.transfer import TransferBuffer
+from vizaug.ops.colour import first_mean_std
 from vizaug.ops.resizing.taps import TapTable
 
 # Runs a plan on the (1, C, *size) image and mask of one sample.
@@ -50,6 +51,15 @@ def resample_images(
     if len(results) == 1:
         return results[0]
     return view_as_dtype(torch.cat([view_as_signed(result) for result in results]), images.dtype)
+
+
+def channel_statistics(images: Tensor, dtype: torch.dtype) -> Sequence[Tensor]:
+    """`ops.colour.first_mean_std` of images of `dtype`."""
+    if len(images) == 1 and compiled_runner(images, None, dtype):
+        from vizaug.backends.cpu.run import first_mean_std as compiled
+
+        return compiled(images)
+    return first_mean_std(images.to(working_dtype(dtype)))
 
 
 def apply_taps(images: Tensor, tables: Mapping[int, TapTable]) -> Tensor:

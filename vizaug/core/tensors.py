@@ -1,7 +1,7 @@
 """Helpers for dtypes, and for converting arrays to tensors."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -50,6 +50,7 @@ def default_range(dtype: torch.dtype) -> tuple[float, float]:
     return float(limits.min), white if white <= limits.max else math.nextafter(white, 0)
 
 
+@lru_cache(maxsize=256)
 def can_hold(dtype: torch.dtype, value: float) -> bool:
     if dtype.is_floating_point:
         return abs(value) <= torch.finfo(dtype).max
@@ -101,7 +102,7 @@ def upload(values: object, device: torch.device, dtype: torch.dtype = torch.floa
 
 
 def round_to_dtype(values: Tensor, dtype: torch.dtype, *, in_range: bool = False) -> Tensor:
-    """Floats that stand for images of an integer `dtype`, clamped and rounded in place. Others are unchanged."""
+    """Clamps and rounds, in place, floats that stand for images of an integer `dtype`. Others stay."""
     if dtype.is_floating_point or not values.is_floating_point():
         return values
     fits = in_range and dtype.itemsize < 8  # float64 rounds the largest 64-bit values upwards

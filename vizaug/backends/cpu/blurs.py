@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from numpy import float32, int32, uint64
 
-from vizaug.backends.cpu.filters import _reflect, strips
+from vizaug.backends.cpu.arithmetic import as_pixel
+from vizaug.backends.cpu.filters import reflect, strips
+from vizaug.backends.cpu.functions import hashed_uniform
 from vizaug.backends.cpu.image import Array, Floats, Image, Shape
 from vizaug.backends.cpu.jit import kernel
-from vizaug.backends.cpu.pixel_kernels import _uniform
-from vizaug.backends.cpu.rows import write_pixels
 from vizaug.core.tensors import round_to_dtype
 from vizaug.ops import filters
 
@@ -63,14 +63,14 @@ def _reflect_pad(data: Array, shape: Shape, strides: Shape, channel: int, padded
     )
     for z in range(len(padded)):
         for y in range(padded.shape[1]):
-            start = channel * strides[0] + _reflect(z - front, depth) * strides[1]
-            start += _reflect(y - top, height) * strides[2]
+            start = channel * strides[0] + reflect(z - front, depth) * strides[1]
+            start += reflect(y - top, height) * strides[2]
             for i in range(width):
                 value = float32(data[uint64(start + i)])
                 padded[z, y, uint64(left + i)] = value if value - value == 0 else float32(0)
             for i in range(left):
-                padded[z, y, i] = padded[z, y, left + _reflect(i - left, width)]
-                padded[z, y, left + width + i] = padded[z, y, left + _reflect(width + i, width)]
+                padded[z, y, i] = padded[z, y, left + reflect(i - left, width)]
+                padded[z, y, left + width + i] = padded[z, y, left + reflect(width + i, width)]
 
 
 @kernel
@@ -86,22 +86,23 @@ def _sum_shifted(
 ) -> None:
     """Sums the copies of `padded` at flat `offsets`, four at a time. So the last three taps must be 0."""
     _, depth, height, width = shape
-    flat, sums = padded.ravel(), np.empty((1, width), np.float32)
+    flat, sums = padded.ravel(), np.empty(width, np.float32)
     for row in range(depth * height):
         z, y = divmod(row, height)
         start = channel * strides[0] + z * strides[1] + y * strides[2]
         for i in range(width):
-            sums[0, i] = float32(data[uint64(start + i)]) * float32(0)  # keeps NaN
+            sums[i] = float32(data[uint64(start + i)]) * float32(0)  # keeps NaN
         start = (z * padded.shape[1] + y) * padded.shape[2]
         for tap in range(0, len(taps) - 3, 4):
             at = offsets[tap], offsets[tap + 1], offsets[tap + 2], offsets[tap + 3]
             weights = taps[tap], taps[tap + 1], taps[tap + 2], taps[tap + 3]
             for i in range(width):
-                total = sums[0, i]
+                total = sums[i]
                 for index in range(4):
                     total += weights[index] * flat[uint64(start + at[index] + i)]
-                sums[0, i] = total
-        write_pixels(sums, 1, width, out, (channel * depth * height + row) * width, 0, 1)
+                sums[i] = total
+        for i in range(width):
+            out[uint64((channel * depth * height + row) * width + i)] = as_pixel(sums[i], out)
 
 
 @kernel
@@ -124,8 +125,8 @@ def _shuffle_rows(
         for turn in range(rounds - 1, -1, -1):
             for i in range(width):
                 position = (2 * turn * height + rows[i]) * width + columns[i]
-                down = np.rint((_uniform(seed, position) - float32(0.5)) * span)
-                across = np.rint((_uniform(seed, position + height * width) - float32(0.5)) * span)
+                down = np.rint((hashed_uniform(seed, position) - float32(0.5)) * span)
+                across = np.rint((hashed_uniform(seed, position + height * width) - float32(0.5)) * span)
                 rows[i] = min(max(int32(rows[i] + int32(down)), int32(0)), int32(height - 1))
                 columns[i] = min(max(int32(columns[i] + int32(across)), int32(0)), int32(width - 1))
         for plane in range(channels * depth):
@@ -154,12 +155,12 @@ def _sum_zooms(
         for i in range(width):
             position = (i - (width - 1) / 2) / factors[copy] + (width - 1) / 2
             columns[copy, i], shares[copy, i] = int(position), position - int(position)
-    line, sums = np.zeros(width + 1, np.float32), np.empty((1, width), np.float32)
+    line, sums = np.zeros(width + 1, np.float32), np.empty(width, np.float32)
     for row in range(*strip):
         plane, y = divmod(row, height)
         start = plane // depth * strides[0] + plane % depth * strides[1]
         for i in range(width):
-            sums[0, i] = 0
+            sums[i] = 0
         for copy in range(len(factors)):
             position = (y - (height - 1) / 2) / factors[copy] + (height - 1) / 2
             upper, lower = start + int(position) * strides[2], start + int(np.ceil(position)) * strides[2]
@@ -170,5 +171,6 @@ def _sum_zooms(
             for i in range(width):
                 share, column = shares[copy, i], columns[copy, i]
                 left, right = line[column], line[column + uint64(1)]
-                sums[0, i] += left + share * (right - left) if share > 0 else left
-        write_pixels(sums, 1, width, out, row * width, 0, 1)
+                sums[i] += left + share * (right - left) if share > 0 else left
+        for i in range(width):
+            out[uint64(row * width + i)] = as_pixel(sums[i], out)

@@ -41,4 +41,4 @@ def apply_filter(image: Image, op: plan.Filter) -> Image:
 
 def _resize(image: Image, size: tuple[int, ...], interpolation: Interpolation) -> Image:
     axes = [AxisPlan.from_window(0, old, new) for old, new in zip(image.shape[1:], size, strict=True)]
-    return warp_separable(image, axes, interpolation, False, np.zeros(image.shape[0], image.data.dtype))
+    return warp_separable(image, interpolation, False, np.zeros(image.shape[0], image.data.dtype), axes)

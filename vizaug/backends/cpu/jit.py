@@ -18,21 +18,26 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, options: dict[str, Any] = _OPTIONS) -> F:
     """Compiles `function`, and caches the result on disk."""
     # Numba's cache misses a change to a kernel's helper in another file, so name it after all these files.
     function.__qualname__ += f"_{_VERSION}"
     try:
-        dispatcher = numba.njit(function, cache=True, **_OPTIONS)
+        dispatcher = numba.njit(function, cache=True, **options)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        dispatcher = numba.njit(function, **_OPTIONS)
+        dispatcher = numba.njit(function, **options)
     _compile_in_turn(dispatcher, function.__name__)
     return cast("F", dispatcher)
 
 
+def summing_kernel(function: F) -> F:
+    """A `kernel` that may add in any order, without which a sum is not vectorised."""
+    return kernel(function, {**_OPTIONS, "fastmath": {"contract", "reassoc"}})
+
+
 def helper(function: F) -> F:
     """Compiles a function that only kernels call. It is cached as a part of them."""
-    return cast("F", register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)
 
 
 def _compile_in_turn(dispatcher: Any, name: str) -> None:

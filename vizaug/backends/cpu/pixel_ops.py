@@ -1,6 +1,6 @@
-"""Runs `PixelOp`s fused: each block of pixels is read once, goes through all their kernels, and is written."""
+"""Runs `PixelOp`s fused: each block of pixels is read once, goes through all kernels, and is written."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, assert_type
 
 import numpy as np
@@ -15,10 +15,20 @@ from vizaug.backends.cpu.image import Array, Floats, Image, Shape
 from vizaug.ops.colour import LUMA
 from vizaug.ops.cutout import hole_table
 
-_BLOCK_VALUES = 2**16  # so that a block stays in the second-level cache
+_BLOCK_VALUES = 40_000  # so that a block stays in the second-level cache
 
 # A kernel, the channels that it gets (None for all), and its further arguments.
 Call = tuple[Callable[..., None], slice | None, tuple[Any, ...]]
+
+_BYTES, _NO_OFFSET = np.arange(256, dtype=np.float32), np.zeros(1, np.float32)
+# The kernels whose result depends only on a value and its channel.
+_PER_VALUE = {kernels.scale, kernels.to_unit, kernels.clamp, curves.look_up, curves.raise_to}
+# The kernels that `write_block` includes, last first, with the arguments that change nothing.
+_FUSED_WITH_WRITING = [
+    (kernels.scale, (_NO_OFFSET + 1, _NO_OFFSET)),
+    (kernels.clamp, (-np.inf, np.inf, False)),
+    (kernels.mix_rgb, (None, _NO_OFFSET)),
+]
 
 
 def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Image:
@@ -34,25 +44,54 @@ def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Im
     return _write(image, calls, dtype) if calls else image
 
 
-def _write(image: Image, calls: Sequence[Call], dtype: DTypeLike) -> Image:
-    output = Image.empty(image.shape, dtype)
-    for start, values in _blocks(image, calls):
-        kernels.write_block(values, output.data, start, output.strides[0])
+def channel_moments(image: Image, centres: Floats, calls: Sequence[Call] = ()) -> Array:
+    """What `add_moments` finds in the image after the calls, as (C, 3)."""
+    totals = np.zeros((image.shape[0], 3))
+    _for_each_block(
+        image, [*calls, (lambda values, start: kernels.add_moments(values, centres, totals), None, ())]
+    )
+    return totals
+
+
+def _write(image: Image, calls: list[Call], dtype: DTypeLike) -> Image:
+    """The image after the calls, which it may remove from the list."""
+    output, channels = Image.empty(image.shape, dtype), image.shape[0]
+    used = {call[0] for call in calls}
+    if image.data.itemsize == 1 and curves.look_up in used and used <= _PER_VALUE:
+        # A byte has only 256 values, so all the calls come down to one table.
+        tables = _write(Image(_BYTES, (channels, 1, 1, 256), (0, 0, 0, 1)), calls, dtype)
+        curves.look_up_bytes(*image, tables.data.reshape(channels, -1), output.data)
+        return output
+    last: tuple[Any, ...] = (output.data,)
+    for kernel, unchanged in _FUSED_WITH_WRITING:
+        is_fused = calls and calls[-1][0] is kernel and calls[-1][1] is None
+        last = (calls.pop()[2] if is_fused else unchanged) + last
+    if not calls and image.strides == output.strides:
+        kernels.write_block(image.data[: len(output.data)].reshape(channels, -1), 0, *last)
+    else:
+        _for_each_block(image, [*calls, (kernels.write_block, None, last)])
     return output
 
 
-def _blocks(image: Image, calls: Sequence[Call]) -> Iterator[tuple[int, Floats]]:
-    """Yields each block's first pixel, and its (channels, pixels) values after the calls."""
-    channels, depth, height, width = image.shape
-    total = depth * height * width
-    values = np.empty((channels, min(max(_BLOCK_VALUES // channels // 64, 1) * 64, total)), np.float32)
-    for start in range(0, total, values.shape[1]):
-        if start + values.shape[1] > total:
-            values = np.empty((channels, total - start), np.float32)
-        kernels.read_block(*image, start, values)
-        for kernel, part, arguments in calls:
-            kernel(values if part is None else values[part], start, *arguments)
-        yield start, values
+def _for_each_block(image: Image, calls: Sequence[Call]) -> None:
+    data, shape, strides = image
+    channels, total = shape[0], shape[1] * shape[2] * shape[3]
+    count = min(_block_pixels(channels), total)
+    values = np.empty((channels, count), np.float32)
+    for start in range(0, total, count):
+        if start + count > total:
+            values = values.ravel()[: channels * (total - start)].reshape(channels, -1)
+        kernels.read_block(data, shape, strides, start, values)
+        _run_calls(calls, values, start)
+
+
+def _run_calls(calls: Sequence[Call], values: Floats, start: int) -> None:
+    for kernel, part, arguments in calls:
+        kernel(values if part is None else values[part], start, *arguments)
+
+
+def _block_pixels(channels: int) -> int:
+    return max(_BLOCK_VALUES // channels // kernels.SUM_RUN, 1) * kernels.SUM_RUN
 
 
 def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | None) -> None:
@@ -66,9 +105,9 @@ def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | 
                 offset = offset + mean_weights[0] * _mean_grey(image, calls, part)
             calls.append((kernels.scale if matrix.ndim == 1 else kernels.mix_rgb, part, (matrix, offset)))
         case plan.LookupTable(tables):
-            calls.append((kernels.look_up, part, (_row(tables),)))
+            calls.append((curves.look_up, part, (_row(tables),)))
         case plan.Gamma(exponents):
-            calls.append((kernels.raise_to, part, (float(exponents[0]),)))
+            calls.append((curves.raise_to, part, (float(exponents[0]),)))
         case plan.Log():
             calls.append((curves.logarithm, part, ()))
         case plan.Exp():
@@ -78,13 +117,13 @@ def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | 
         case plan.Solarize(thresholds, total):
             calls.append((curves.solarize, part, (float(thresholds[0]), float(total))))
         case plan.HueShift(turns):
-            calls.append((kernels.shift_hsv, part, (float(turns[0]), 0.0, 0.0, None)))
+            calls.append((curves.shift_hsv, part, (float(turns[0]), 0.0, 0.0, None)))
         case plan.HsvShift(shifts, white):
-            calls.append((kernels.shift_hsv, part, (*map(float, shifts[0]), float(white))))
+            calls.append((curves.shift_hsv, part, (*map(float, shifts[0]), float(white))))
         case plan.NormalNoise(seeds, means, sigmas):
             pixels = image.shape[1] * image.shape[2] * image.shape[3]
             calls.append(
-                (kernels.add_normal_noise, part, (pixels, seeds[0], float(means[0]), float(sigmas[0])))
+                (noise.add_normal_noise, part, (pixels, seeds[0], float(means[0]), float(sigmas[0])))
             )
         case plan.PoissonNoise(seeds, gains):
             pixels = image.shape[1] * image.shape[2] * image.shape[3]
@@ -97,7 +136,7 @@ def _add_calls(calls: list[Call], op: plan.PixelOp, image: Image, part: slice | 
         case plan.FromUnit(black, white):
             calls.append((kernels.scale, part, (_levels(white - black), _levels(black))))
         case plan.SplitExcess(low, high):
-            excess = np.empty(max(_BLOCK_VALUES, 64 * image.shape[0]), np.float32)
+            excess = np.empty(_block_pixels(image.shape[0]) * image.shape[0], np.float32)
             calls.append((kernels.split_excess, part, (float(low), float(high), excess)))
         case plan.AddExcess():
             excess = next(
@@ -123,19 +162,23 @@ def _fill_holes(
 ) -> None:
     filled = np.empty_like(values)
     filled[:] = fill
-    for kernel, part, arguments in calls:
-        kernel(filled if part is None else filled[part], start, *arguments)
+    _run_calls(calls, filled, start)
     copy_holes(values, start, shape, holes, filled)
 
 
 def _mean_grey(image: Image, calls: Sequence[Call], part: slice | None) -> float:
     """That of the image after the calls. It skips values that are not finite."""
-    totals = np.zeros((2, image.shape[0]))
-    for _, values in _blocks(image, calls):
-        kernels.add_sums_and_counts(values, totals)
-    means = [total / max(count, 1) for total, count in zip(*totals.tolist(), strict=True)][
-        part or slice(None)
-    ]
+    channels, depth, height, width = image.shape
+    if (
+        not calls
+        and image.data.itemsize == 1
+        and image.strides == (depth * height * width, height * width, width, 1)
+    ):
+        totals = np.zeros((channels, 3))
+        kernels.sum_bytes(image.data[: channels * image.strides[0]].reshape(channels, -1), totals)
+    else:
+        totals = channel_moments(image, np.zeros(channels, np.float32), calls)
+    means = [total / max(count, 1) for count, total, _ in totals.tolist()[part or slice(None)]]
     return float(sum(map(float.__mul__, LUMA, means)) if len(means) == 3 else sum(means) / len(means))
 
 
@@ -146,6 +189,3 @@ def _row(rows: plan.Rows) -> Floats:
 def _levels(bound: plan.Rows) -> Floats:
     """One value, or one for each channel."""
     return np.asarray(bound, np.float32).flatten()
-
-
-_NO_OFFSET = np.zeros(1, np.float32)

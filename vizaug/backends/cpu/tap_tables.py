@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from vizaug.backends.cpu.image import Image
-from vizaug.backends.cpu.separable import _has_dense_rows, _resize
+from vizaug.backends.cpu.resize import has_dense_rows, resize
 from vizaug.ops.resizing.taps import TapTable
 
 
@@ -19,13 +19,10 @@ def apply_taps(images: Tensor, tables: Mapping[int, TapTable]) -> Tensor:
     ]
     size = [pixels.shape[1] for pixels, _ in axes[2 - images.ndim :]]
     output = images.new_empty((*images.shape[:2], *size), dtype=torch.float32)
+    z, y, x = [(pixels.astype(np.uint32, "C"), weights.astype(np.float32, "C")) for pixels, weights in axes]
     for source, target in zip(images.split(1), output.split(1), strict=True):
         image, result = Image.from_tensor(source), Image.from_tensor(target)
-        if not _has_dense_rows(image):
+        if not has_dense_rows(image):
             image = Image.from_tensor(source.clone(memory_format=torch.contiguous_format))
-        # Copies for each sample, since the kernel overwrites them.
-        z, y, x = [
-            (pixels.astype(np.uint32, "C"), weights.astype(np.float32, "C")) for pixels, weights in axes
-        ]
-        _resize(image.data, image.shape, image.strides, *z, *y, *x, result.data, *result)
+        resize(image, z, y, x, result, in_floats=True)
     return output

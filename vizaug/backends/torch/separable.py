@@ -47,7 +47,7 @@ def prepare_separable(
 
 
 def prepare_axes(
-    axes: Sequence[Sequence[AxisPlan]],
+    axes: Sequence[Sequence[AxisPlan]] | NDArray[np.float64],
     dtype: torch.dtype,
     transfer: TransferBuffer,
     interpolation: Interpolation,
@@ -91,7 +91,7 @@ def _prepare_axis(
     interpolation: Interpolation,
     antialias: bool,
 ) -> tuple[slice, Callable[[Tensor], Tensor]]:
-    """The source pixels that any sample reads, and a function of those. `table` is (AxisPlan's fields, B, 1)."""
+    """The source pixels that any sample reads, and a function of those. `table` is (fields, B, 1)."""
     scale, offset, lengths, low, high, first, stop, is_whole = table
     length, last = int(lengths.max()), np.maximum(stop - 1, first)
     ends, margin = scale * [first, stop] + offset, 2 * np.maximum(abs(scale), 1) + 1

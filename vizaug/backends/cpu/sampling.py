@@ -1,0 +1,221 @@
+"""The kernels that read an image at a tile's points, one for each interpolation. Their arguments are:
+
+- `data`, `shape`, `strides`: the source `Image`. Positions beyond it read its edge.
+- `points`, `tile`, `matrix`: the positions, as `positions` describes them.
+- `inside`, `fill`: (rows, width) bools, and each channel's value where they are False.
+- `like`: an empty array of the unsigned dtype in which to index `data`.
+- `out`, `out_strides`: the output `Image`, from the tile's corner on.
+"""
+
+import numpy as np
+from numpy import float32, int32, uint32, uint64
+
+from vizaug.backends.cpu.arithmetic import ONE, THREE, TWO, as_pixel, kernel_weight
+from vizaug.backends.cpu.image import Array, Floats, Shape
+from vizaug.backends.cpu.jit import helper, kernel
+from vizaug.backends.cpu.positions import Tile, clamp, plan_line, position
+from vizaug.backends.warp_plan import TIE_BREAK
+from vizaug.ops.resizing.kernels import TORCH_CUBIC_A
+
+_TIE_BREAK, _FAR = float32(TIE_BREAK), float32(2**30)
+
+
+@kernel
+def sample_nearest(
+    data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
+    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
+) -> None:  # fmt: skip
+    offsets = np.empty(tile[5], like.dtype)
+    for row in range(len(inside)):
+        for c in range(len(matrix) - 1):
+            line, last, step = (
+                plan_line(points, tile, row, matrix, c),
+                int32(shape[3 - c] - 1),
+                strides[3 - c],
+            )
+            for i in range(len(offsets)):
+                pixel = min(int32(clamp(position(points, line, row, i) + _TIE_BREAK, _FAR)), last)
+                offsets[i] = (offsets[i] if c else 0) + pixel * step
+        start = _row_start(row, tile, out_strides)
+        for c in range(shape[0]):
+            for i in range(len(offsets)):
+                out[uint64(start + c * out_strides[0] + i)] = data[uint64(c * strides[0]) + offsets[i]]
+        _fill_row(inside, row, fill, out, start, out_strides[0])
+
+
+@kernel
+def sample_linear(
+    data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
+    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
+) -> None:  # fmt: skip
+    rank, width = len(matrix) - 1, tile[5]
+    # For each pixel: where the first of its neighbours is, and how far towards the others it lies.
+    offsets, shares = np.empty(width, like.dtype), np.empty((rank, width), np.float32)
+    corners, words = np.empty((4, 2 * width), data.dtype), np.empty((2, 2 * width), np.uint32)
+    right, down = uint64(strides[3] * (shape[3] > 1)), uint64(strides[2] * (shape[2] > 1))
+    behind = uint64(strides[1] * (shape[1] > 1))
+    is_rgb_bytes = data.itemsize == 1 and rank == 2 and shape[0] == 3 and strides[0] == 1
+    for row in range(len(inside)):
+        first, count = _visible_span(inside, row)
+        for c in range(rank):
+            line, last, step = plan_line(points, tile, row, matrix, c), shape[3 - c] - 1, strides[3 - c]
+            for x in range(first, first + count):
+                place, i = (
+                    clamp(position(points, line, row, x) - float32(0.5), float32(last)),
+                    uint64(x - first),
+                )
+                pixel = min(int32(place), int32(max(last - 1, 0)))
+                shares[c, i] = place - float32(pixel)
+                offsets[i] = (offsets[i] if c else 0) + pixel * step
+        start = _row_start(row, tile, out_strides)
+        # A pixel of RGB is read as four bytes, which the last one in memory may not have.
+        if is_rgb_bytes and _largest(offsets, count) + down + right + uint64(4) <= uint64(len(data)):
+            _blend_rgb_bytes(
+                data, offsets, right, down, shares, count, words, out, start + first, out_strides[0]
+            )
+        else:
+            for c in range(shape[0]):
+                for z in range(rank - 1):
+                    plane = uint64(c * strides[0]) + uint64(z) * behind
+                    _gather_corners(data, plane, offsets, right, down, count, corners, 2 * z)
+                _blend_corners(corners, shares, count, out, start + first + c * out_strides[0])
+        _fill_row(inside, row, fill, out, start, out_strides[0])
+
+
+@kernel
+def sample_cubic(
+    data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
+    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
+) -> None:  # fmt: skip
+    """In 2D only."""
+    offsets, weights = np.empty((2, 4), np.uint64), np.empty((2, 4), np.float32)
+    for row in range(len(inside)):
+        (first, count), start = _visible_span(inside, row), _row_start(row, tile, out_strides)
+        lines = plan_line(points, tile, row, matrix, 0), plan_line(points, tile, row, matrix, 1)
+        for i in range(first, first + count):
+            for c in range(2):
+                side = shape[3 - c]
+                place = clamp(position(points, lines[c], row, i) + float32(1.5), float32(side + 3)) - 2
+                for tap in range(4):
+                    pixel = int(np.floor(place)) + tap - 1
+                    offsets[c, tap] = min(max(pixel, 0), side - 1) * strides[3 - c]
+                    weights[c, tap] = kernel_weight(float(pixel - place), TORCH_CUBIC_A)
+            for channel in range(shape[0]):
+                total = float32(0)
+                for y in range(4):
+                    at, across = uint64(channel * strides[0]) + offsets[1, y], float32(0)
+                    for x in range(4):
+                        across += weights[0, x] * data[at + offsets[0, x]]
+                    total += weights[1, y] * across
+                out[uint64(start + channel * out_strides[0] + i)] = as_pixel(total, out)
+        _fill_row(inside, row, fill, out, start, out_strides[0])
+
+
+KERNELS = {"nearest": sample_nearest, "bilinear": sample_linear, "bicubic": sample_cubic}
+
+
+@helper
+def _row_start(row: int, tile: Tile, strides: Shape) -> int:
+    z, y = divmod(row, tile[4])
+    return z * strides[1] + y * strides[2]
+
+
+@helper
+def _fill_row(inside: Array, row: int, fill: Array, out: Array, start: int, channel_step: int) -> None:
+    for c in range(len(fill)):
+        first, outside = start + c * channel_step, fill[c]
+        for i in range(inside.shape[1]):
+            value = out[uint64(first + i)]
+            out[uint64(first + i)] = value if inside[row, i] else outside
+
+
+@helper
+def _visible_span(inside: Array, row: int) -> tuple[int, int]:
+    """The first of a row's pixels that is not fill, and how many there are up to the last."""
+    first, stop = 0, inside.shape[1]
+    while first < stop and not inside[row, uint64(first)]:
+        first += 1
+    while first < stop and not inside[row, uint64(stop - 1)]:
+        stop -= 1
+    return first, stop - first
+
+
+@helper
+def _largest(offsets: Array, count: int) -> uint64:
+    largest = offsets.dtype.type(0)
+    for i in range(count):
+        largest = max(largest, offsets[i])
+    return uint64(largest)
+
+
+@helper
+def _lerp(first: float32, second: float32, share: float32) -> float32:
+    return first + (second - first) * share
+
+
+@helper
+def _gather_corners(
+    data: Array,
+    start: uint64,
+    offsets: Array,
+    right: uint64,
+    down: uint64,
+    count: int,
+    corners: Array,
+    top: int,
+) -> None:
+    """Scattered reads are not vectorised, so they have a loop of their own."""
+    for i in range(count):
+        at = start + offsets[i]
+        corners[top, 2 * i], corners[top, 2 * i + 1] = data[at], data[at + right]
+        corners[top + 1, 2 * i], corners[top + 1, 2 * i + 1] = data[at + down], data[at + down + right]
+
+
+@helper
+def _blend_corners(corners: Array, shares: Floats, count: int, out: Array, start: int) -> None:
+    for i in range(count):
+        value = _blend_square(corners, 0, i, shares)
+        if len(shares) == 3:
+            value = _lerp(value, _blend_square(corners, 2, i, shares), shares[2, i])
+        out[uint64(start + i)] = as_pixel(value, out)
+
+
+@helper
+def _blend_square(corners: Array, top: int, i: int, shares: Floats) -> float32:
+    left, right = uint64(2 * i), uint64(2 * i + 1)
+    upper = _lerp(float32(corners[top, left]), float32(corners[top, right]), shares[0, i])
+    lower = _lerp(float32(corners[top + 1, left]), float32(corners[top + 1, right]), shares[0, i])
+    return _lerp(upper, lower, shares[1, i])
+
+
+@helper
+def _blend_rgb_bytes(
+    data: Array, offsets: Array, right: uint64, down: uint64, shares: Floats, count: int,
+    words: Array, out: Array, start: int, channel_step: int,
+) -> None:  # fmt: skip
+    """Gathers and blends all of RGB at once, with the same result."""
+    for i in range(count):
+        at = uint64(offsets[i])
+        words[0, 2 * i], words[0, 2 * i + 1] = _load_word(data, at), _load_word(data, at + right)
+        words[1, 2 * i], words[1, 2 * i + 1] = (
+            _load_word(data, at + down),
+            _load_word(data, at + down + right),
+        )
+    for i in range(count):
+        a, b, c, d = words[0, 2 * i], words[0, 2 * i + 1], words[1, 2 * i], words[1, 2 * i + 1]
+        x, y = shares[0, i], shares[1, i]
+        for byte in range(3):
+            upper, lower = _lerp(_byte(a, byte), _byte(b, byte), x), _lerp(_byte(c, byte), _byte(d, byte), x)
+            out[uint64(start + byte * channel_step + i)] = int32(np.rint(_lerp(upper, lower, y)))
+
+
+@helper
+def _load_word(data: Array, at: uint64) -> uint32:
+    """Four bytes, lowest first. LLVM makes this one load."""
+    low = uint32(data[at]) | uint32(data[at + ONE]) << 8
+    return uint32(low | uint32(data[at + TWO]) << 16 | uint32(data[at + THREE]) << 24)
+
+
+@helper
+def _byte(word: uint32, index: int) -> float32:
+    return float32(int32(uint32(word >> uint32(8 * index)) & uint32(255)))
