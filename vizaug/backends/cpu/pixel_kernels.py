@@ -4,6 +4,7 @@ A block is (channels, pixels) floats. A kernel that changes one also gets the nu
 """
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy import float32, uint32, uint64
 
 from vizaug.backends.cpu.arithmetic import ONE, TWO, as_pixel
@@ -41,6 +42,12 @@ def read_block(data: Array, shape: Shape, strides: Shape, start: int, values: Fl
         done += run
 
 
+@register_jitable(fastmath=False)
+def _scaled(value: float32, gain: float32, offset: float32) -> float32:
+    """Rounds twice, as torch does. A fused multiply-add would normalise 255 to 1.0000001, not to 1."""
+    return value * gain + offset
+
+
 @kernel
 def write_block(
     values: Array, start: int, mix: Floats | None, shifts: Floats,
@@ -66,7 +73,8 @@ def write_block(
                         shift + of_red * values[0, at] + of_green * values[1, at] + of_blue * values[2, at]
                     )
                 value = limit(value, float32(low), float32(high))
-                out[uint64(first) + at] = as_pixel((np.rint(value) if rounds else value) * gain + offset, out)
+                value = _scaled(np.rint(value) if rounds else value, gain, offset)
+                out[uint64(first) + at] = as_pixel(value, out)
 
 
 @summing_kernel
@@ -104,7 +112,7 @@ def scale(values: Floats, start: int, gains: Floats, offsets: Floats) -> None:
     for c in range(len(values)):
         gain, offset = gains[c % len(gains)], offsets[c % len(offsets)]
         for i in range(values.shape[1]):
-            values[c, i] = values[c, i] * gain + offset
+            values[c, i] = _scaled(values[c, i], gain, offset)
 
 
 @kernel
