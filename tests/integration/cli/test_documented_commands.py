@@ -74,7 +74,7 @@ def test_a_command_works(line, project, launched, capsys, monkeypatch):
         case ["make", *targets]:
             subprocess.run(["make", "--dry-run", *targets], cwd=ROOT, check=True)
         case [program, *_]:
-            assert program in NOT_RUN
+            assert Path(program).name in NOT_RUN
 
 
 @pytest.mark.parametrize("text", [text for language, text in BLOCKS if language == "json"])

@@ -80,10 +80,10 @@ def compiled_runs(monkeypatch):
 def test_no_kernel_leaves_its_arrays(request):
     script = """
 import numpy as np, pytest
-from vizaug.backends.cpu.pixel_kernels import write_block
+from vizaug.backends.cpu.pixel_kernels import read_block
 
-with pytest.raises(IndexError):  # without the check, this only writes further into the larger array
-    write_block(np.zeros((1, 8), np.float32), np.zeros(64, np.uint8)[:4], 0, 8)
+with pytest.raises(IndexError):  # without the check, this only reads further in the larger array
+    read_block(np.zeros(64, np.uint8)[:4], (1, 1, 1, 8), (8, 8, 8, 1), 0, np.zeros((1, 8), np.float32))
 print(int(pytest.main(["-q", "-p", "no:cacheprovider", "tests/unit/backends/test_agreement.py"])))
 """
     # Numba's cache does not tell checked kernels from others. pytest keeps this folder for the next run.
@@ -182,12 +182,13 @@ def test_kernels_run_where_nothing_can_be_written(tmp_path):
         blocked.touch()
     script = f"""
 assert torch.equal({CHEAP_RECIPE}(image), image.flip(-1))
-from vizaug.backends.cpu.separable import copy_pixels
-print(json.dumps([va.__file__, len(copy_pixels.signatures), copy_pixels.stats.cache_path]))
+from vizaug.backends.compiling import compile_count
+from vizaug.backends.cpu.pixel_kernels import scale
+print(json.dumps([va.__file__, compile_count() > 0, scale.stats.cache_path]))
 """
     nowhere = {"HOME": home, "LOCALAPPDATA": home, "XDG_CACHE_HOME": None, "NUMBA_CACHE_DIR": None}
     file, compiled, cache = run_python(script, cwd=tmp_path, **nowhere)
-    assert (Path(file).parent, compiled, cache) == (package, 1, None)
+    assert (Path(file).parent, compiled, cache) == (package, True, None)
 
 
 @pytest.mark.slow
