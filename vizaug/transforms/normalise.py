@@ -131,7 +131,7 @@ class StdNormalize(Pixelwise):
         first, offset, scale = channel_statistics(batch.stored, batch.dtype)
         gain, spatial = scale.reciprocal(), (..., *(None,) * len(batch.size))
         # The first pixel is subtracted on its own, so that values far from 0 keep their precision.
-        ops = [ColourMatrix([[1]], -first), ColourMatrix(gain, -offset * gain)]
+        ops = [ColourMatrix(torch.ones_like(first), -first), ColourMatrix(gain, -offset * gain)]
         mean, gain = (first + offset).detach()[spatial], gain.detach()[spatial]
         black, white = (batch.black - mean) * gain, (batch.white - mean) * gain
         return PlannedChange(ops, batch._replace(dtype=float_dtype(batch), black=black, white=white))

@@ -122,7 +122,9 @@ def test_medians_and_means_of_bytes_are_scipys_in_any_layout(size, interleaved, 
     ):
         for index, (image, output) in enumerate(zip(images, step.batch(images, seed=0), strict=True)):
             window = step.run(va.Sample(image), seed=0, index=index).steps[0].drawn["window"]
-            assert np.array_equal(output, wanted(image.double().numpy(), (1, *window), mode="mirror").round())
+            exact = wanted(image.double().numpy(), (1, *window), mode="mirror")
+            # Bytes are summed in fixed point, where each tap may be off by 1/256 of a level.
+            assert abs(output.numpy() - exact).max() <= 0.5 + sum(window) / 256
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16], ids=str)
