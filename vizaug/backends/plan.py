@@ -152,7 +152,7 @@ class SeparableFilter(NamedTuple):
 
 
 class Correlate(NamedTuple):
-    """Likewise with any kernel of odd lengths. A value that is not finite counts as 0, and becomes NaN."""
+    """Likewise with any kernel of odd lengths. A value that is not finite spreads as NaN."""
 
     kernels: Sequence[Kernel]
 

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -53,8 +54,8 @@ def resample_images(
     return view_as_dtype(torch.cat([view_as_signed(result) for result in results]), images.dtype)
 
 
-def channel_statistics(images: Tensor, dtype: torch.dtype) -> Sequence[Tensor]:
-    """`ops.colour.first_mean_std` of images of `dtype`."""
+def channel_statistics(images: Tensor, dtype: torch.dtype) -> Sequence[Any]:
+    """`ops.colour.first_mean_std` of images of `dtype`: as arrays from the CPU backend, else tensors."""
     if len(images) == 1 and compiled_runner(images, None, dtype):
         from vizaug.backends.cpu.run import first_mean_std as compiled
 

@@ -22,6 +22,7 @@ class _SeedScratch(threading.local):
     @torch.inference_mode(False)
     def __init__(self) -> None:
         self.tensor = torch.empty((), dtype=torch.int64, device="cpu")
+        self.array = self.tensor.numpy()
 
 
 _scratch = _SeedScratch()
@@ -32,7 +33,8 @@ def resolve_seed(seed: Seed) -> int:
     if type(seed) is int:
         return seed
     if seed is None:
-        return int(_scratch.tensor.random_(2**63 - 1).item())
+        _scratch.tensor.random_(2**63 - 1)
+        return int(_scratch.array)
     if isinstance(seed, torch.Generator):
         return int(torch.randint(2**63 - 1, (), generator=seed, device=seed.device).item())
     return require_int(seed, "`seed` must be an integer or a torch.Generator")

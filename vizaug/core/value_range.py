@@ -64,7 +64,7 @@ def finite_min_max(images: Tensor) -> tuple[float, float]:
     if images.is_meta:
         return 0.0, 0.0
     images = images.detach()
-    low, high = torch.stack([images.amin(), images.amax()]).tolist()
+    low, high = float(images.amin()), float(images.amax())
     return (
         (low, high)
         if math.isfinite(low) and math.isfinite(high)

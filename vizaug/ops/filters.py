@@ -1,6 +1,7 @@
 """Linear filters, for the blur and sharpen steps. All use reflect padding."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -79,19 +80,31 @@ def _shifted_sums(padded: Tensor, kernels: Tensor, dim: int) -> Tensor:
     return total
 
 
-def correlate(images: Tensor, kernels: Sequence[Kernel]) -> Tensor:
-    """Correlates each sample with its kernel, which has an odd length along every spatial axis, by FFT."""
+def correlate(images: Tensor, kernels: Sequence[Kernel], may_hold_nan: bool) -> Tensor:
+    """Correlates each sample with its kernel, which has an odd length along every spatial axis, by FFT.
+
+    A value that is not finite becomes NaN, as does every value that gives it a weight.
+    """
     lengths = np.max([kernel.shape for kernel in kernels], axis=0)
     stacked = np.stack([np.pad(k, ((lengths - k.shape) // 2)[:, None].repeat(2, 1)) for k in kernels])
-    # A NaN would reach every frequency, so it counts as 0 and is put back afterwards.
-    padded = reflect_pad(images.nan_to_num(0.0, 0.0, 0.0), lengths.tolist())
+    weights = upload(stacked[:, None], images.device, images.dtype)
+    if not may_hold_nan:
+        return _correlate_by_fft(images, weights)
+    # A NaN would reach every frequency, so it is filtered as 0, and its reach is counted separately.
+    missing = ~images.isfinite()
+    reached = _correlate_by_fft(missing.to(images.dtype), (weights != 0).to(images.dtype)) > 0.5
+    return _correlate_by_fft(images.masked_fill(missing, 0), weights).masked_fill(missing | reached, math.nan)
+
+
+def _correlate_by_fft(images: Tensor, kernels: Tensor) -> Tensor:
+    padded = reflect_pad(images, kernels.shape[2:])
     size = [_fast_fft_length(side) for side in padded.shape[2:]]
-    response = torch.fft.rfftn(upload(stacked[:, None], images.device, images.dtype), size)
+    response = torch.fft.rfftn(kernels, size)
     spectrum = torch.view_as_real(torch.fft.rfftn(padded, size))
     # Written out in real numbers, since torch's complex product rounds differently by thread count.
     (real, imaginary), (cosine, sine) = spectrum.unbind(-1), torch.view_as_real(response).unbind(-1)
     product = torch.complex((real * cosine).add_(imaginary * sine), (imaginary * cosine).sub_(real * sine))
-    return (images * 0).add_(crop_view(torch.fft.irfftn(product, size), [0] * len(size), images.shape[2:]))
+    return crop_view(torch.fft.irfftn(product, size), [0] * len(size), images.shape[2:]).contiguous()
 
 
 def clamp_to_extremes(filtered: Tensor, images: Tensor, may_hold_nan: bool) -> Tensor:

@@ -129,12 +129,17 @@ class StdNormalize(Pixelwise):
 
     def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         first, offset, scale = channel_statistics(batch.stored, batch.dtype)
-        gain, spatial = scale.reciprocal(), (..., *(None,) * len(batch.size))
+        gain, spatial = 1 / scale, (..., *(None,) * len(batch.size))
         # The first pixel is subtracted on its own, so that values far from 0 keep their precision.
-        ops = [ColourMatrix(torch.ones_like(first), -first), ColourMatrix(gain, -offset * gain)]
-        mean, gain = (first + offset).detach()[spatial], gain.detach()[spatial]
+        ops = [ColourMatrix(((1.0,),), -first), ColourMatrix(gain, -offset * gain)]
+        mean, gain = (first + offset)[spatial], gain[spatial]
+        if isinstance(batch.black, Tensor):
+            mean, gain = torch.as_tensor(mean), torch.as_tensor(gain)
         black, white = (batch.black - mean) * gain, (batch.white - mean) * gain
-        return PlannedChange(ops, batch._replace(dtype=float_dtype(batch), black=black, white=white))
+        output = batch.with_images(
+            batch.stored, torch.as_tensor(black), torch.as_tensor(white), batch.range_checks
+        )
+        return PlannedChange(ops, output._replace(dtype=float_dtype(batch)))
 
 
 @transform("Normalise")

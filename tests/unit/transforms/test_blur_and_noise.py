@@ -41,7 +41,7 @@ def moments(image, spacing=1.0):
 )
 def test_correlating_is_scipys(size, shapes):
     images, kernels = noise(2, 2, *size), [noise(*shape, seed=1).double().numpy() / 9 for shape in shapes]
-    for image, kernel, result in zip(images, kernels, correlate(images, kernels), strict=True):
+    for image, kernel, result in zip(images, kernels, correlate(images, kernels, True), strict=True):
         np.testing.assert_allclose(
             result, ndimage.correlate(image.numpy(), kernel[None], mode="mirror"), atol=1e-5
         )
@@ -221,3 +221,13 @@ def test_jpeg_takes_a_volume_slice_by_slice(channels):
     assert torch.equal(step(image), torch.stack([step(each) for each in image.unbind(1)], 1))
     if channels == 2:
         assert torch.equal(step(image)[1:], step(image[1:]))
+
+
+@pytest.mark.parametrize("step", [va.MotionBlur(5, angle_range=0), va.Defocus(2), va.Defocus(14)], ids=repr)
+def test_missing_data_spreads_as_far_as_a_kernel_reaches_and_darkens_nothing(step, strategy):
+    image, dot = torch.full((1, 41, 41), 0.5), torch.zeros(1, 41, 41)
+    image[0, 20, 20], dot[0, 20, 20] = torch.nan, 1
+    blurred = step(image, seed=0)
+    assert torch.equal(blurred.isnan(), step(dot, seed=0) > 1e-6)
+    assert 5 <= blurred.isnan().sum() < 800
+    assert_close(blurred.nan_to_num(0.5), torch.full_like(image, 0.5))

@@ -23,11 +23,13 @@ def correlate(image: Image, weights: filters.Kernel) -> Image:
     places = np.argwhere(weights)
     if len(places) > _MAX_DIRECT_TAPS:
         source, target = torch.from_numpy(image.to_array()), torch.from_numpy(output.to_array())
-        result = filters.correlate(source[None].float(), [weights])[0]
+        result = filters.correlate(source[None].float(), [weights], not np.isfinite(source.numpy()).all())[0]
         target.copy_(round_to_dtype(result, target.dtype))
         return output
     padded = np.empty(np.add(image.shape[1:], weights.shape) - 1, np.float32)
-    offsets, taps = np.zeros(len(places) + 3, np.int64), np.zeros(len(places) + 3, np.float32)
+    # The spare taps read the middle, where a NaN stays anyway.
+    middle = np.ravel_multi_index([side // 2 for side in weights.shape], padded.shape)
+    offsets, taps = np.full(len(places) + 3, middle, np.int64), np.zeros(len(places) + 3, np.float32)
     offsets[:-3], taps[:-3] = np.ravel_multi_index(tuple(places.T), padded.shape), weights[*places.T]
     for channel in range(image.shape[0]):
         _reflect_pad(*image, channel, padded)
@@ -54,7 +56,7 @@ def zoom_blur(image: Image, factors: Floats, weights: Floats) -> Image:
 
 @kernel
 def _reflect_pad(data: Array, shape: Shape, strides: Shape, channel: int, padded: Floats) -> None:
-    """Puts a channel in the middle of `padded`, with 0 for each value that is not finite."""
+    """Puts a channel in the middle of `padded`, with NaN for each value that is not finite."""
     _, depth, height, width = shape
     front, top, left = (
         (len(padded) - depth) // 2,
@@ -67,7 +69,7 @@ def _reflect_pad(data: Array, shape: Shape, strides: Shape, channel: int, padded
             start += reflect(y - top, height) * strides[2]
             for i in range(width):
                 value = float32(data[uint64(start + i)])
-                padded[z, y, uint64(left + i)] = value if value - value == 0 else float32(0)
+                padded[z, y, uint64(left + i)] = value + (value - value)
             for i in range(left):
                 padded[z, y, i] = padded[z, y, left + reflect(i - left, width)]
                 padded[z, y, left + width + i] = padded[z, y, left + reflect(width + i, width)]

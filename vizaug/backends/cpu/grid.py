@@ -50,7 +50,8 @@ def warp_grid(warp: GridWarp, inputs: Sequence[WarpInput]) -> list[Image]:
 
 def _tiles(size: tuple[int, ...]) -> Iterator[Tile]:
     width = -(-size[2] // -(-size[2] // _TILE_WIDTH))
-    height = min(size[1], _TILE_PIXELS // width)
+    # In a volume, a tile that is as deep as it is high reads the fewest source voxels.
+    height = min(size[1], _TILE_PIXELS // width // min(size[0], 16))
     depth = _TILE_PIXELS // (width * height)
     for z, y, x in itertools.product(*map(range, (0, 0, 0), size, (depth, height, width))):
         yield z, y, x, min(depth, size[0] - z), min(height, size[1] - y), min(width, size[2] - x)

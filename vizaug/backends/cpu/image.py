@@ -64,6 +64,22 @@ class Image(NamedTuple):
         strides = [stride * self.data.itemsize for stride in self.strides]
         return np.ndarray(self.shape, self.data.dtype, self.data, 0, strides)
 
+    def planes(self) -> Array | None:
+        """A (C, pixels) view, if the image is contiguous and channels first."""
+        (channels, depth, height, width), (per_channel, per_slice, per_row, per_pixel) = (
+            self.shape,
+            self.strides,
+        )
+        area = height * width
+        if (
+            per_pixel != 1
+            or per_row != width
+            or (depth > 1 and per_slice != area)
+            or (channels > 1 and per_channel != depth * area)
+        ):
+            return None
+        return self.data[: channels * depth * area].reshape(channels, -1)
+
     def crop(self, start: tuple[int, ...], size: tuple[int, ...]) -> "Image":
         """A view of a (D, H, W) `size` from `start`."""
         (z, y, x), (depth, height, width), strides = start, size, self.strides

@@ -1,5 +1,6 @@
 """`kernel`: the decorator that compiles a function with Numba, on its first call for each dtype."""
 
+import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -9,18 +10,35 @@ import numba
 from numba.extending import register_jitable
 
 from vizaug.backends.compiling import cache_turn, compile_turn
+from vizaug.backends.warp_plan import EDGE_TIE_BREAK, TIE_BREAK
+from vizaug.core.move import EPSILON
+from vizaug.ops.colour import GREY_CHROMA, TINY
+from vizaug.ops.noise import EXACT_COUNTS, SCRAMBLE_ROUNDS, UNLIKELY_RATE
+from vizaug.ops.resizing.kernels import TORCH_CUBIC_A
 
 F = TypeVar("F", bound=Callable[..., object])
 
 # Dividing by 0 gives infinity instead of raising, since a check would stop loops from being vectorised.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+# All that is compiled into kernels: this package's files, and the constants that they import.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
+_CONSTANTS = (
+    EDGE_TIE_BREAK,
+    EPSILON,
+    EXACT_COUNTS,
+    GREY_CHROMA,
+    SCRAMBLE_ROUNDS,
+    TIE_BREAK,
+    TINY,
+    TORCH_CUBIC_A,
+    UNLIKELY_RATE,
+)
+_VERSION = hashlib.sha256(_SOURCES + repr(_CONSTANTS).encode()).hexdigest()[:8]
 
 
 def kernel(function: F, options: dict[str, Any] = _OPTIONS) -> F:
     """Compiles `function`, and caches the result on disk."""
-    # Numba's cache misses a change to a kernel's helper in another file, so name it after all these files.
+    # Numba's cache misses a change to a kernel's helper in another file, so its name holds the version.
     function.__qualname__ += f"_{_VERSION}"
     try:
         dispatcher = numba.njit(function, cache=True, **options)
@@ -45,8 +63,14 @@ def _compile_in_turn(dispatcher: Any, name: str) -> None:
 
     def in_turn(signature: object) -> object:
         with compile_turn():
-            dispatcher.targetctx.refresh()  # Numba's slow start, for which other processes need not wait
+            _start_numba()
             with cache_turn(dispatcher.stats.cache_path, name):
                 return load_or_compile(signature)
 
     dispatcher.compile = in_turn
+
+
+@functools.cache
+def _start_numba() -> None:
+    """Numba's first compilation in a process takes half a second, for which other processes need not wait."""
+    numba.njit("void()")(lambda: None)

@@ -69,9 +69,8 @@ def write_block(
                 if mix is None:
                     value = float32(values[c, at])
                 else:
-                    value = (
-                        shift + of_red * values[0, at] + of_green * values[1, at] + of_blue * values[2, at]
-                    )
+                    red, green, blue = float32(values[0, at]), float32(values[1, at]), float32(values[2, at])
+                    value = shift + of_red * red + of_green * green + of_blue * blue
                 value = limit(value, float32(low), float32(high))
                 value = _scaled(np.rint(value) if rounds else value, gain, offset)
                 out[uint64(first) + at] = as_pixel(value, out)

@@ -46,10 +46,13 @@ def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Im
 
 def channel_moments(image: Image, centres: Floats, calls: Sequence[Call] = ()) -> Array:
     """What `add_moments` finds in the image after the calls, as (C, 3)."""
-    totals = np.zeros((image.shape[0], 3))
-    _for_each_block(
-        image, [*calls, (lambda values, start: kernels.add_moments(values, centres, totals), None, ())]
-    )
+    totals, planes = np.zeros((image.shape[0], 3)), None if calls else image.planes()
+    if planes is not None and planes.dtype == np.float32:
+        kernels.add_moments(planes, centres, totals)
+    else:
+        _for_each_block(
+            image, [*calls, (lambda values, _: kernels.add_moments(values, centres, totals), None, ())]
+        )
     return totals
 
 
@@ -66,8 +69,8 @@ def _write(image: Image, calls: list[Call], dtype: DTypeLike) -> Image:
     for kernel, unchanged in _FUSED_WITH_WRITING:
         is_fused = calls and calls[-1][0] is kernel and calls[-1][1] is None
         last = (calls.pop()[2] if is_fused else unchanged) + last
-    if not calls and image.strides == output.strides:
-        kernels.write_block(image.data[: len(output.data)].reshape(channels, -1), 0, *last)
+    if not calls and (planes := image.planes()) is not None:
+        kernels.write_block(planes, 0, *last)
     else:
         _for_each_block(image, [*calls, (kernels.write_block, None, last)])
     return output
@@ -168,14 +171,10 @@ def _fill_holes(
 
 def _mean_grey(image: Image, calls: Sequence[Call], part: slice | None) -> float:
     """That of the image after the calls. It skips values that are not finite."""
-    channels, depth, height, width = image.shape
-    if (
-        not calls
-        and image.data.itemsize == 1
-        and image.strides == (depth * height * width, height * width, width, 1)
-    ):
+    channels = image.shape[0]
+    if not calls and image.data.itemsize == 1 and (planes := image.planes()) is not None:
         totals = np.zeros((channels, 3))
-        kernels.sum_bytes(image.data[: channels * image.strides[0]].reshape(channels, -1), totals)
+        kernels.sum_bytes(planes, totals)
     else:
         totals = channel_moments(image, np.zeros(channels, np.float32), calls)
     means = [total / max(count, 1) for count, total, _ in totals.tolist()[part or slice(None)]]

@@ -45,23 +45,25 @@ def _resize(
     channels, depth, height, count = out_shape
     # Each channel is a plane of its own. Or all are interleaved, and four share each scattered read.
     planes, lanes, step = (channels, 1, 1) if strides[3] == 1 else (1, 4, strides[3])
-    (left, right), is_shift = _extremes(columns), len(columns) == 1 and lanes == 1
+    (left, right), is_shift = _extremes(columns), len(columns) == 1 and lanes == 1 and like.itemsize == 4
     places, weights = np.empty(columns.shape, np.uint32), np.empty((len(columns), lanes * count), like.dtype)
     for tap in range(len(columns)):
         for i in range(count):
             places[tap, i] = (columns[tap, i] - left) * step
-            is_shift &= places[tap, i] == i
+            is_shift &= places[tap, i] == i and column_weights[tap, i] == 1
             weight, at = as_weight(column_weights[tap, i], like), uint64(lanes * i)
             weights[tap, at] = weight
             if lanes == 4:
                 weights[tap, at + ONE] = weights[tap, at + TWO] = weights[tap, at + THREE] = weight
     length = (right - left) * step + channels // planes
     line, pixels = np.empty(length + 3, like.dtype), np.empty((4, count), out.dtype)
-    picked, sums = np.empty(lanes * count, like.dtype), np.empty(lanes * count, like.dtype)
+    picked = np.empty(lanes * count, like.dtype)
+    sums = line[:count] if is_shift else np.empty(lanes * count, like.dtype)
     for plane, z, y in np.ndindex(planes, depth, height):
         _sum_rows(data, plane * strides[0] + left * step, strides, across_rows, z, y, length, line)
         for first in range(0, channels // planes, lanes):
-            _filter_line(line, first, places, weights, is_shift, picked, sums)
+            if not is_shift:
+                _filter_line(line, first, places, weights, picked, sums)
             start = (plane + first) * out_strides[0] + z * out_strides[1] + y * out_strides[2]
             _write_row(sums, min(lanes, channels - first), pixels, out, start, out_strides)
 
@@ -123,17 +125,14 @@ def _sum_rows(
 
 @helper
 def _filter_line(
-    line: Array, channel: int, places: Array, weights: Array, is_shift: bool, picked: Array, sums: Array
+    line: Array, channel: int, places: Array, weights: Array, picked: Array, sums: Array
 ) -> None:
     """Filters one channel, or four from `channel` on. Scattered reads get a loop of their own."""
     taps, count = places.shape
     for i in range(len(sums)):
         sums[i] = 0
     for tap in range(taps):
-        if is_shift:
-            for i in range(count):
-                picked[i] = line[i]
-        elif len(sums) == count:
+        if len(sums) == count:
             for i in range(count):
                 picked[i] = line[places[tap, i]]
         else:

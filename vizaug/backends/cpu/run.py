@@ -40,7 +40,7 @@ def run(plan: Plan, images: Tensor, masks: Tensor | None) -> tuple[Tensor, Tenso
     return _as_tensor(image, rank, plan.output_dtype), masks
 
 
-def first_mean_std(images: Tensor) -> Sequence[Tensor]:
+def first_mean_std(images: Tensor) -> Sequence[Array]:
     """As `ops.colour.first_mean_std`, for one sample."""
     image = Image.from_tensor(images)
     firsts = [float(image.data[channel * image.strides[0]]) for channel in range(image.shape[0])]
@@ -51,7 +51,7 @@ def first_mean_std(images: Tensor) -> Sequence[Tensor]:
     _, totals, squares = channel_moments(image, centres).T
     variances = (squares - totals * totals / counts) / np.maximum(counts - 1, 1)
     rows = [firsts, centres + totals / counts - firsts, np.sqrt(np.where(variances > 0, variances, 1))]
-    return [torch.from_numpy(row) for row in np.array(rows, np.float32)[:, None]]
+    return list(np.array(rows, np.float32)[:, None])
 
 
 def _warp(warp: WarpPlan, inputs: Sequence[WarpInput]) -> list[Image]:

@@ -14,9 +14,11 @@ from vizaug.backends.cpu.arithmetic import ONE, THREE, TWO, as_pixel, kernel_wei
 from vizaug.backends.cpu.image import Array, Floats, Shape
 from vizaug.backends.cpu.jit import helper, kernel
 from vizaug.backends.cpu.positions import Tile, clamp, plan_line, position
+from vizaug.backends.cpu.vectors import prefetch
 from vizaug.backends.warp_plan import TIE_BREAK
 from vizaug.ops.resizing.kernels import TORCH_CUBIC_A
 
+_ROWS_AHEAD = 4
 _TIE_BREAK, _FAR = float32(TIE_BREAK), float32(2**30)
 
 
@@ -36,6 +38,7 @@ def sample_nearest(
             for i in range(len(offsets)):
                 pixel = min(int32(clamp(position(points, line, row, i) + _TIE_BREAK, _FAR)), last)
                 offsets[i] = (offsets[i] if c else 0) + pixel * step
+        _prefetch_ahead(data, shape, strides, matrix, offsets, len(offsets))
         start = _row_start(row, tile, out_strides)
         for c in range(shape[0]):
             for i in range(len(offsets)):
@@ -67,6 +70,7 @@ def sample_linear(
                 pixel = min(int32(place), int32(max(last - 1, 0)))
                 shares[c, i] = place - float32(pixel)
                 offsets[i] = (offsets[i] if c else 0) + pixel * step
+        _prefetch_ahead(data, shape, strides, matrix, offsets, count)
         start = _row_start(row, tile, out_strides)
         # A pixel of RGB is read as four bytes, which the last one in memory may not have.
         if is_rgb_bytes and _largest(offsets, count) + down + right + uint64(4) <= uint64(len(data)):
@@ -112,6 +116,20 @@ def sample_cubic(
 
 
 KERNELS = {"nearest": sample_nearest, "bilinear": sample_linear, "bicubic": sample_cubic}
+
+
+@helper
+def _prefetch_ahead(
+    data: Array, shape: Shape, strides: Shape, matrix: Array, offsets: Array, count: int
+) -> None:
+    """Asks for the pixels of a later row. The processor cannot foresee reads that cross an image's rows."""
+    ahead = np.int64(0)
+    for c in range(len(matrix) - 1):
+        ahead += int32(clamp(float32(_ROWS_AHEAD * matrix[c, 1] + 64.5), float32(128)) - 64) * strides[3 - c]
+    for channel in range(shape[0] if strides[0] > 1 else 1):
+        start = np.int64(data.ctypes.data) + (channel * strides[0] + ahead) * data.itemsize
+        for i in range(0, count, 4):
+            prefetch(start + np.int64(offsets[uint64(i)]) * data.itemsize)
 
 
 @helper

@@ -1,4 +1,4 @@
-"""The one operation that is written in LLVM's own vector instructions, since no loop is compiled to it."""
+"""Two operations that are written in LLVM's own instructions, since no Python is compiled to them."""
 
 from typing import Any
 
@@ -44,3 +44,18 @@ def _for_step(step: int) -> Any:
 
 
 _sum_rgb, _sum_rgba = _for_step(3), _for_step(4)
+
+
+def _prefetch(context: object, address: object) -> Any:
+    """Starts loading an address into the cache. It is only a hint, and harmless for any address."""
+
+    def generate(context: object, builder: Any, signature: object, arguments: list[Any]) -> None:
+        pointer, number = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        builder.call(hint, [pointer, number(0), number(2), number(1)])  # to read data, from the second level
+
+    return types.void(types.int64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

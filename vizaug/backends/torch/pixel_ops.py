@@ -97,7 +97,7 @@ class _Preparer:
             case plan.SeparableFilter(kernels):
                 return self.with_tables(_correlate_axes, *kernels)
             case plan.Correlate(kernels):
-                return partial(correlate, kernels=kernels)
+                return partial(correlate, kernels=kernels, may_hold_nan=self.dtype.is_floating_point)
             case plan.ShrinkAndEnlarge(sizes, interpolation):
                 return partial(downscale, sizes=sizes, interpolation=interpolation)
             case plan.ShufflePixels(seeds, reach, rounds):
