@@ -38,13 +38,13 @@ def warp_grid(warp: GridWarp, inputs: Sequence[WarpInput]) -> list[Image]:
             sources.append((image.crop(starts, extent), warp.matrices[0], interpolation, fill))
         outputs.append(Image.empty((image.shape[0], depth, height, width), image.data.dtype))
     for tile in _tiles(size):
-        points, inside = _follow_segments(warp, tile)
+        points, spans, inside = _follow_segments(warp, tile)
         for (source, matrix, interpolation, fill), output in zip(sources, outputs, strict=True):
-            like = _NARROW if len(source.data) < 2**32 else _WIDE
+            sample, like = sampling.KERNELS[interpolation], _NARROW if len(source.data) < 2**32 else _WIDE
             out, _, out_strides = output.crop(tile[:3], tile[3:])
-            sampling.KERNELS[interpolation](
-                *source, *_as_affine(points, tile, matrix), inside, fill, like, out, out_strides
-            )
+            sample(*source, *_as_affine(points, tile, matrix), spans, fill, like, out, out_strides)
+            if inside is not None:
+                sampling.fill_outside(inside, tile, fill, out, out_strides)
     return outputs
 
 
@@ -57,19 +57,28 @@ def _tiles(size: tuple[int, ...]) -> Iterator[Tile]:
         yield z, y, x, min(depth, size[0] - z), min(height, size[1] - y), min(width, size[2] - x)
 
 
-def _follow_segments(warp: GridWarp, tile: Tile) -> tuple[Floats | None, Array]:
-    """A tile's points after the last segment, and which of them are not fill."""
-    points, inside = None, np.full((tile[3] * tile[4], tile[5]), True)
+def _follow_segments(warp: GridWarp, tile: Tile) -> tuple[Floats | None, Array, Array | None]:
+    """A tile's points after the last segment, and which are not fill.
+
+    Affine maps leave one span of each row. Any other edge needs (rows, width) bools as well.
+    """
+    points, inside, spans = None, None, np.zeros((tile[3] * tile[4], 2), np.int64)
+    spans[:, 1] = tile[5]
     for matrices, extents, action in warp.segments:
         matrix, extent = matrices[0].copy(), (*extents[0].tolist(), 1.0)[:3]
         if isinstance(action, np.ndarray):
-            points = _displace(points, tile, matrix, extent, action[0], inside)
+            points = _displace(points, tile, matrix, extent, action[0], spans)
         elif action == "constant":
-            positions.mark_outside(*_as_affine(points, tile, matrix), extent, inside)
+            mapped, _, matrix = _as_affine(points, tile, matrix)
+            if mapped is None:
+                positions.narrow_spans(tile, matrix, extent, spans)
+                continue
+            inside = np.full((len(spans), tile[5]), True) if inside is None else inside
+            positions.mark_outside(mapped, tile, matrix, extent, inside)
         else:
             points = _project(points, tile, matrix)
             positions.apply_border(points.reshape(len(points), -1), extent, positions.BORDERS.index(action))
-    return points, inside
+    return points, spans, inside
 
 
 def _project(points: Floats | None, tile: Tile, matrix: Matrix) -> Floats:
@@ -86,9 +95,9 @@ def _as_affine(points: Floats | None, tile: Tile, matrix: Matrix) -> tuple[Float
 
 
 def _displace(
-    points: Floats | None, tile: Tile, matrix: Matrix, extent: tuple[float, ...], field: Floats, inside: Array
+    points: Floats | None, tile: Tile, matrix: Matrix, extent: tuple[float, ...], field: Floats, spans: Array
 ) -> Floats:
-    """The points on a field's canvas, after the field. Only those `inside` are right."""
+    """The points on a field's canvas, after the field. Only those within `spans` are right."""
     rank = len(field)
     counts = [max(count, 2) for count in field.shape[1:]]
     nodes = Image.empty((rank, *[1, *counts][-3:]), np.float32)  # type: ignore[arg-type]
@@ -109,7 +118,7 @@ def _displace(
     else:
         output = Image.empty((rank, *tile[3:]), np.float32)
         sampling.sample_linear(
-            *nodes, *_as_affine(points, tile, matrix), inside, fill, _NARROW, output.data, output.strides
+            *nodes, *_as_affine(points, tile, matrix), spans, fill, _NARROW, output.data, output.strides
         )
     return output.data.reshape(rank, -1, tile[5])
 

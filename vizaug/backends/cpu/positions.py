@@ -58,19 +58,27 @@ def project(points: Floats | None, tile: Tile, matrix: Array, out: Floats) -> No
 
 
 @kernel
-def mark_outside(
-    points: Floats | None, tile: Tile, matrix: Array, extent: tuple[float, ...], inside: Array
-) -> None:
-    """Clears `inside` for the points that the matrix maps beyond a canvas of this extent."""
+def narrow_spans(tile: Tile, matrix: Array, extent: tuple[float, ...], spans: Array) -> None:
+    """Narrows each row's (start, stop) to the centres that an affine matrix maps onto a canvas."""
+    for row in range(len(spans)):
+        first, stop = float(spans[row, 0]), float(spans[row, 1])
+        for c in range(len(matrix) - 1):
+            offset, slope, _, _ = plan_line(None, tile, row, matrix, c)
+            start = offset + extent[c] * EDGE_TIE_BREAK
+            at_zero, at_extent = -start / (slope or 1e-30), (extent[c] - start) / (slope or 1e-30)
+            # Written so that NaN leaves no pixel.
+            low, high = (at_zero, at_extent) if at_zero < at_extent else (at_extent, at_zero)
+            first, stop = (max(first, np.ceil(low)), min(stop, np.ceil(high))) if low < high else (0.0, 0.0)
+        spans[row, 0], spans[row, 1] = (first, stop) if first < stop else (0.0, 0.0)
+
+
+@kernel
+def mark_outside(points: Floats, tile: Tile, matrix: Array, extent: tuple[float, ...], inside: Array) -> None:
+    """Clears `inside` for the points that an affine matrix maps beyond a canvas."""
     for row in range(len(inside)):
         for c in range(len(matrix) - 1):
             line = plan_line(points, tile, row, matrix, c)
             low, high = float32(-extent[c] * EDGE_TIE_BREAK), float32(extent[c] * (1 - EDGE_TIE_BREAK))
-            if (
-                points is None
-                and low <= position(None, line, row, 0) < high > position(None, line, row, tile[5] - 1) >= low
-            ):
-                continue  # both ends of a straight line are inside
             for i in range(tile[5]):
                 mapped = position(points, line, row, i)
                 inside[row, i] &= (mapped >= low) & (mapped < high)

@@ -2,7 +2,7 @@
 
 - `data`, `shape`, `strides`: the source `Image`. Positions beyond it read its edge.
 - `points`, `tile`, `matrix`: the positions, as `positions` describes them.
-- `inside`, `fill`: (rows, width) bools, and each channel's value where they are False.
+- `spans`, `fill`: the start and stop of the pixels to read in each row, and each channel's value elsewhere.
 - `like`: an empty array of the unsigned dtype in which to index `data`.
 - `out`, `out_strides`: the output `Image`, from the tile's corner on.
 """
@@ -25,31 +25,34 @@ _TIE_BREAK, _FAR = float32(TIE_BREAK), float32(2**30)
 @kernel
 def sample_nearest(
     data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
-    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
+    spans: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
 ) -> None:  # fmt: skip
     offsets = np.empty(tile[5], like.dtype)
-    for row in range(len(inside)):
+    for row in range(len(spans)):
+        first, count = spans[row, 0], spans[row, 1] - spans[row, 0]
         for c in range(len(matrix) - 1):
             line, last, step = (
                 plan_line(points, tile, row, matrix, c),
                 int32(shape[3 - c] - 1),
                 strides[3 - c],
             )
-            for i in range(len(offsets)):
-                pixel = min(int32(clamp(position(points, line, row, i) + _TIE_BREAK, _FAR)), last)
-                offsets[i] = (offsets[i] if c else 0) + pixel * step
-        _prefetch_ahead(data, shape, strides, matrix, offsets, len(offsets))
+            for x in range(first, first + count):
+                pixel = min(int32(clamp(position(points, line, row, x) + _TIE_BREAK, _FAR)), last)
+                offsets[uint64(x - first)] = (offsets[uint64(x - first)] if c else 0) + pixel * step
+        _prefetch_ahead(data, shape, strides, matrix, offsets, count)
         start = _row_start(row, tile, out_strides)
         for c in range(shape[0]):
-            for i in range(len(offsets)):
-                out[uint64(start + c * out_strides[0] + i)] = data[uint64(c * strides[0]) + offsets[i]]
-        _fill_row(inside, row, fill, out, start, out_strides[0])
+            for i in range(count):
+                out[uint64(start + c * out_strides[0] + first + i)] = data[
+                    uint64(c * strides[0]) + offsets[i]
+                ]
+        _fill_around(first, first + count, tile[5], fill, out, start, out_strides[0])
 
 
 @kernel
 def sample_linear(
     data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
-    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
+    spans: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
 ) -> None:  # fmt: skip
     rank, width = len(matrix) - 1, tile[5]
     # For each pixel: where the first of its neighbours is, and how far towards the others it lies.
@@ -58,8 +61,8 @@ def sample_linear(
     right, down = uint64(strides[3] * (shape[3] > 1)), uint64(strides[2] * (shape[2] > 1))
     behind = uint64(strides[1] * (shape[1] > 1))
     is_rgb_bytes = data.itemsize == 1 and rank == 2 and shape[0] == 3 and strides[0] == 1
-    for row in range(len(inside)):
-        first, count = _visible_span(inside, row)
+    for row in range(len(spans)):
+        first, count = spans[row, 0], spans[row, 1] - spans[row, 0]
         for c in range(rank):
             line, last, step = plan_line(points, tile, row, matrix, c), shape[3 - c] - 1, strides[3 - c]
             for x in range(first, first + count):
@@ -83,18 +86,18 @@ def sample_linear(
                     plane = uint64(c * strides[0]) + uint64(z) * behind
                     _gather_corners(data, plane, offsets, right, down, count, corners, 2 * z)
                 _blend_corners(corners, shares, count, out, start + first + c * out_strides[0])
-        _fill_row(inside, row, fill, out, start, out_strides[0])
+        _fill_around(first, first + count, tile[5], fill, out, start, out_strides[0])
 
 
 @kernel
 def sample_cubic(
     data: Array, shape: Shape, strides: Shape, points: Floats | None, tile: Tile, matrix: Array,
-    inside: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
+    spans: Array, fill: Array, like: Array, out: Array, out_strides: Shape,
 ) -> None:  # fmt: skip
     """In 2D only."""
     offsets, weights = np.empty((2, 4), np.uint64), np.empty((2, 4), np.float32)
-    for row in range(len(inside)):
-        (first, count), start = _visible_span(inside, row), _row_start(row, tile, out_strides)
+    for row in range(len(spans)):
+        first, count, start = spans[row, 0], spans[row, 1] - spans[row, 0], _row_start(row, tile, out_strides)
         lines = plan_line(points, tile, row, matrix, 0), plan_line(points, tile, row, matrix, 1)
         for i in range(first, first + count):
             for c in range(2):
@@ -112,7 +115,18 @@ def sample_cubic(
                         across += weights[0, x] * data[at + offsets[0, x]]
                     total += weights[1, y] * across
                 out[uint64(start + channel * out_strides[0] + i)] = as_pixel(total, out)
-        _fill_row(inside, row, fill, out, start, out_strides[0])
+        _fill_around(first, first + count, tile[5], fill, out, start, out_strides[0])
+
+
+@kernel
+def fill_outside(inside: Array, tile: Tile, fill: Array, out: Array, out_strides: Shape) -> None:
+    """Fills wherever the (rows, width) bools `inside` are False."""
+    for row in range(len(inside)):
+        for c in range(len(fill)):
+            start, outside = _row_start(row, tile, out_strides) + c * out_strides[0], fill[c]
+            for i in range(tile[5]):
+                value = out[uint64(start + i)]
+                out[uint64(start + i)] = value if inside[row, i] else outside
 
 
 KERNELS = {"nearest": sample_nearest, "bilinear": sample_linear, "bicubic": sample_cubic}
@@ -139,23 +153,15 @@ def _row_start(row: int, tile: Tile, strides: Shape) -> int:
 
 
 @helper
-def _fill_row(inside: Array, row: int, fill: Array, out: Array, start: int, channel_step: int) -> None:
+def _fill_around(
+    first: int, stop: int, width: int, fill: Array, out: Array, start: int, channel_step: int
+) -> None:
     for c in range(len(fill)):
-        first, outside = start + c * channel_step, fill[c]
-        for i in range(inside.shape[1]):
-            value = out[uint64(first + i)]
-            out[uint64(first + i)] = value if inside[row, i] else outside
-
-
-@helper
-def _visible_span(inside: Array, row: int) -> tuple[int, int]:
-    """The first of a row's pixels that is not fill, and how many there are up to the last."""
-    first, stop = 0, inside.shape[1]
-    while first < stop and not inside[row, uint64(first)]:
-        first += 1
-    while first < stop and not inside[row, uint64(stop - 1)]:
-        stop -= 1
-    return first, stop - first
+        at, value = start + c * channel_step, fill[c]
+        for i in range(first):
+            out[uint64(at + i)] = value
+        for i in range(width - stop):
+            out[uint64(at + stop + i)] = value
 
 
 @helper
