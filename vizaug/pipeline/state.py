@@ -1,8 +1,8 @@
 """One sample's progress through a pipeline, and the functions that advance many such states at once.
 
-Geometric steps call `queue_moves`, and pixel steps `map_batches`. Pixels are moved in `run_pending`
-alone, and `to_samples` makes the results. Each function first groups its states into as few batches as their
-shapes allow, so skipped steps and mixed sizes need no special code, and a single call is a batch of one.
+Steps call `queue_moves` and `queue_ops`, and `run_pending` hands what is queued to a backend. A step that
+works in torch calls `map_batches`, and `to_samples` makes the results. Those first group their states into as
+few batches as their shapes allow, so skipped steps and mixed sizes need no special code.
 """
 
 import copy
