@@ -18,7 +18,6 @@ _MAX_WAIT_S = 60  # the process that holds a lock file may have been suspended
 
 
 class _CompileStats(threading.local):
-    is_compiling = False
     count = 0
     cpu_seconds = 0.0
 
@@ -32,12 +31,9 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextlib.contextmanager
-def compile_turn() -> Iterator[None]:
+def compile_lock() -> Iterator[None]:
     """Waits until no other thread compiles. The block counts as compiling."""
-    if _thread.is_compiling:  # a kernel that another one calls
-        yield
-        return
-    began, _thread.is_compiling = time.thread_time(), True
+    began = time.thread_time()
     try:
         with contextlib.ExitStack() as stack:
             for hook in wait_hooks:
@@ -45,13 +41,12 @@ def compile_turn() -> Iterator[None]:
             with LOCK:
                 yield
     finally:
-        _thread.is_compiling = False
         _thread.count += 1
         _thread.cpu_seconds += time.thread_time() - began
 
 
 @contextlib.contextmanager
-def cache_turn(folder: str | None, name: str) -> Iterator[None]:
+def cache_lock(folder: str | None, name: str) -> Iterator[None]:
     """Waits until no other process compiles this kernel, so that one does and the others load its result.
 
     Numba's cache has no lock: two processes that store different dtypes at once can take the same file.

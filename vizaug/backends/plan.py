@@ -14,8 +14,8 @@ from vizaug.core.sample import RangeBound
 from vizaug.ops.cutout import Hole
 from vizaug.ops.filters import Kernel
 
-# A row for each sample, or one for all. A tensor must be on the images' device. A tuple holds nothing
-# random, so a GPU keeps it between calls.
+# A row for each sample, or one for all. A tensor must be on the images' device. Use a tuple only for
+# constants: a GPU caches those between calls.
 Rows = ArrayLike | Tensor
 
 
@@ -152,7 +152,7 @@ class SeparableFilter(NamedTuple):
 
 
 class Correlate(NamedTuple):
-    """Likewise with any kernel of odd lengths. A value that is not finite spreads as NaN."""
+    """Correlates with any kernel of odd lengths. A value that is not finite spreads as NaN."""
 
     kernels: Sequence[Kernel]
 

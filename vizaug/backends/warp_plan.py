@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vizaug.core.borders import Border
-from vizaug.core.move import EPSILON, Matrix, Move
+from vizaug.core.move import EPSILON, POSITION_SLACK, Matrix, Move
 from vizaug.core.move_arrays import chain_key, stack_moves
 from vizaug.core.point_maps import has_perspective
 
@@ -23,7 +23,6 @@ TIE_BREAK = 1e-3
 EDGE_TIE_BREAK = 2**-21
 # The shrink factor from which to antialias. Below it, a prefilter would only add blur.
 _PREFILTER_FROM = 1.2
-_SLACK = 1e-6  # px: rounding noise in a position
 
 
 class AxisPlan(NamedTuple):
@@ -87,7 +86,8 @@ class AlignedMoves(NamedTuple):
         """Samples with equal keys, and equal sizes before and after, can share a plan."""
         if not self.is_separable:
             return chain_key(self.moves)
-        return all(_is_whole(read[1], read[2]) for read in self.reads), *[read[0] for read in self.reads]
+        is_whole = all(_is_whole(scale, offset) for _, scale, offset, *_ in self.reads)
+        return is_whole, *[axis for axis, *_ in self.reads]
 
 
 def align_moves(moves: Sequence[Move]) -> AlignedMoves:
@@ -167,7 +167,7 @@ def _plan_grid(samples: Sequence[AlignedMoves]) -> GridWarp:
             continue
         ends, extents = bounds(hull), moves.extents[index]
         clipped = np.fmin(np.fmax(ends, 0), extents[..., None])
-        stays = (abs(ends - clipped) <= _SLACK).all((1, 2), keepdims=True)
+        stays = (abs(ends - clipped) <= POSITION_SLACK).all((1, 2), keepdims=True)
         staying = np.count_nonzero(stays)
         if border != "constant":
             segments.append(WarpSegment(matrices, extents, border))
@@ -191,9 +191,10 @@ def _footprint(
     is_prefiltered = max(shrinks) >= _PREFILTER_FROM
     axes = []
     for read, (low, high), shrink in zip(sorted(sample.reads), bounds[::-1], shrinks[::-1], strict=True):
+        *_, window_start, window_stop = read
         shrink = shrink if is_prefiltered and shrink > 1 else 1
         margin = 4 * shrink  # the radius of the prefilter plus that of the interpolation, at most
-        low, high = max(read[-2], low - margin), min(read[-1], high + margin)
+        low, high = max(window_start, low - margin), min(window_stop, high + margin)
         start, stop = (
             (math.floor(low), math.ceil(high)) if low < high else (0, 1)
         )  # all fill: any pixel will do
@@ -250,4 +251,4 @@ def _identities(rank: int, count: int) -> Matrix:
 
 
 def _is_whole(scale: float, offset: float) -> bool:
-    return -EPSILON < abs(scale) - 1 < EPSILON and (offset + _SLACK) % 1 < 2 * _SLACK
+    return -EPSILON < abs(scale) - 1 < EPSILON and (offset + POSITION_SLACK) % 1 < 2 * POSITION_SLACK

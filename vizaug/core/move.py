@@ -26,6 +26,7 @@ Interpolation = Literal["nearest", "bilinear", "bicubic"]
 
 # How far from 0 or a whole number a computed coefficient may be, and still count as one.
 EPSILON = 1e-9
+POSITION_SLACK = 1e-6  # px: the rounding noise in a float64 position
 _MAX_ZOOM = 1e7  # beyond it, coefficients fall below EPSILON, and positions overflow
 _NOT_FINITE = "The move's {} holds NaN or infinity. Check the step's arguments for extreme values."
 _NUMBERS = (int, float)
@@ -41,7 +42,7 @@ class Move:
     `options` on to this constructor.
 
     Args:
-        source_size: The input's size, (H, W) or (D1, D2, D3).
+        source_size: The input's size, (H, W) or (D1, D2, D3): what `moves` gets, or the last Move's `size`.
         size: The output's size.
         mapping: A homogeneous (rank + 1, rank + 1) NumPy matrix, which may be projective. Or for each
             output coordinate a tuple: (the input coordinate that it reads, scale, offset).
@@ -95,20 +96,31 @@ class Move:
         border: Border = "constant",
     ) -> None:
         self.axes: AxisMap | None
+        rank = len(source_size)
+        if len(size) != rank or min(size) < 1:
+            raise InputError(f"A Move's size must have {rank} sides of at least 1, but is {size}.")
         if isinstance(mapping, list):
-            for _, scale, offset in mapping:
+            unread = set(range(rank))
+            for old, scale, offset in mapping:
+                unread.discard(old)
                 if not math.isfinite(scale + offset):
                     raise InputError(_NOT_FINITE.format("scale or offset"))
+            if unread or len(mapping) != rank:
+                raise InputError(f"A Move must read each of its {rank} coordinates once.")
             self.axes = mapping if field is None else None
         else:
+            if mapping.shape != (rank + 1, rank + 1):
+                raise InputError(f"A Move's matrix must be {(rank + 1,) * 2}, but is {mapping.shape}.")
             rows = mapping.tolist()
             if not math.isfinite(sum(map(sum, rows))):
                 raise InputError(_NOT_FINITE.format("matrix"))
             self.axes = _as_axis_map(rows) if field is None else None
+        if field is not None and not (field.ndim - 1 == len(field) == rank and field.size):
+            raise InputError(f"A Move's field must be ({rank}, *nodes), but is {field.shape}.")
         if field is not None and not np.isfinite(field).all():
             raise InputError(_NOT_FINITE.format("field"))
-        self.source_size = source_size
-        self.size = size
+        self.source_size = tuple(source_size)
+        self.size = tuple(size)
         self._mapping = mapping
         self.field = field
         self.interpolation = interpolation
@@ -227,7 +239,7 @@ class LibraryResizeMove(Move):
     ) -> None:
         # Some conventions put their last pixels beyond the source, where they repeat its edge.
         overhangs = any(
-            scale * (side - 0.5) + offset > source_side - 1e3 * EPSILON
+            scale * (side - 0.5) + offset > source_side - POSITION_SLACK
             for (_, scale, offset), side, source_side in zip(axes, size[::-1], source_size[::-1], strict=True)
         )
         interpolation = cast("Interpolation", convention[0].removesuffix("-exact"))

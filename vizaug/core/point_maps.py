@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
+from vizaug.core.eager import is_plain_cpu
 from vizaug.core.transfer import TransferBuffer
 
 Points: TypeAlias = Any  # a NumPy array or a tensor
@@ -45,8 +45,7 @@ def precise_dtype(device: torch.device) -> torch.dtype:
 
 def load_points(values: Tensor, shape: tuple[int, int, int, int]) -> Points:
     """`values`, read as (B, N, K, rank), in this module's layout and the most precise dtype."""
-    is_plain = values.is_cpu and not values.requires_grad and unpack_dual(values).tangent is None
-    if is_plain and values.dtype in _NUMPY_DTYPES:
+    if values.dtype in _NUMPY_DTYPES and is_plain_cpu(values):
         return values.numpy().reshape(shape).swapaxes(1, 3).astype(np.float64, order="C")
     return values.reshape(shape).swapaxes(1, 3).to(precise_dtype(values.device))
 

@@ -3,7 +3,6 @@
 import hashlib
 import operator
 import struct
-import threading
 from collections.abc import Sequence
 
 import torch
@@ -12,31 +11,18 @@ from vizaug.core.errors import InputError
 
 Seed = int | torch.Generator | None
 
+_CPU = torch.device("cpu")
 _EMPTY_HASH = hashlib.blake2b(digest_size=8)  # copying it is faster than making a new one
 _UINT64 = struct.Struct("<Q")
-
-
-class _SeedScratch(threading.local):
-    """Filling a tensor takes half the time of `torch.randint`, and gives the same number."""
-
-    @torch.inference_mode(False)
-    def __init__(self) -> None:
-        self.tensor = torch.empty((), dtype=torch.int64, device="cpu")
-        self.array = self.tensor.numpy()
-
-
-_scratch = _SeedScratch()
 
 
 def resolve_seed(seed: Seed) -> int:
     """The integer behind `seed`. None takes one from torch's global generator."""
     if type(seed) is int:
         return seed
-    if seed is None:
-        _scratch.tensor.random_(2**63 - 1)
-        return int(_scratch.array)
-    if isinstance(seed, torch.Generator):
-        return int(torch.randint(2**63 - 1, (), generator=seed, device=seed.device).item())
+    if seed is None or isinstance(seed, torch.Generator):
+        device = _CPU if seed is None else seed.device
+        return int(torch.randint(2**63 - 1, (), generator=seed, device=device).item())
     return require_int(seed, "`seed` must be an integer or a torch.Generator")
 
 

@@ -1,7 +1,7 @@
 """Gets small tables (matrices, indices, weights) from the CPU to a GPU in as few copies as possible.
 
 Each copy has a fixed cost that exceeds the work of many kernels. So functions named `prepare_*`, here and
-in `ops` and `pipeline`, all work in two phases:
+in `backends` and `pipeline`, all work in two phases:
 
     transfer = TransferBuffer(device)
     resample = prepare_something(plans, transfer)  # computes tables on the CPU, and adds them to `transfer`

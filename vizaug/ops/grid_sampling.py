@@ -1,4 +1,4 @@
-"""The last call of `resample_grid`: `grid_sample` with border padding, with a fallback for Apple's GPUs."""
+"""`grid_sample` with border padding, with a fallback for Apple's GPUs."""
 
 import itertools
 

@@ -6,7 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from vizaug.backends.select import resample_images
+from vizaug.backends.operations import resample_images
+from vizaug.core.eager import runs_eagerly
 from vizaug.core.errors import InputError
 from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.move import Move
@@ -20,6 +21,7 @@ _MAX_LEVELS = 64
 
 
 @plain_signature
+@runs_eagerly
 @explains_out_of_memory
 @locked_on_mps
 def build_pyramid(

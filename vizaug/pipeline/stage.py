@@ -1,4 +1,4 @@
-"""Fusion: consecutive moves are collected in a stage, which is then applied as a single resample.
+"""Fusion: a stage's consecutive moves are collected here, and then applied as a single resample.
 
 That is faster than one resample for each step, and blurs the image only once. `state` decides when a stage
 runs, and a backend computes its pixels.
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from vizaug.backends.operations import resample_images
 from vizaug.backends.plan import Plan, Resample
-from vizaug.backends.select import resample_images
 from vizaug.backends.torch import prepare
 from vizaug.backends.warp_plan import AlignedMoves, plan_warp
 from vizaug.core.borders import Border
@@ -126,8 +126,13 @@ def warp_of_stages(source_size: tuple[int, ...], stages: Sequence[FusedStage]) -
     return Warp(source_size, tuple(move for stage in stages for move in stage.moves))
 
 
-def check_move(move: Move, padding: PaddingSpec | None, batch: Batch) -> None:
+def check_move(move: Move, padding: PaddingSpec | None, batch: Batch, size: tuple[int, ...]) -> None:
     """Raises now, while the error can name the step, for anything that would fail in the resample."""
+    if move.source_size != size:  # the CPU's kernels trust it
+        raise InputError(
+            f"A Move starts from a size of {format_size(move.source_size)}, but the image's is "
+            f"{format_size(size)} here. Pass it the `size` that `moves` gets, or that of the Move before it."
+        )
     if batch.mask is not None and batch.mask.shape[2:] != batch.stored.shape[2:]:
         raise InputError(
             f"The mask's size is {format_size(tuple(batch.mask.shape[2:]))} here, but the image's is "

@@ -68,7 +68,7 @@ class Scene(Protocol):
 
 
 class SampleState:
-    """One sample in a running pipeline: its pixels, as a `row` of a `batch`, and its queued geometry."""
+    """One sample in a running pipeline: its pixels, as a `row` of a `batch`, and what is queued for them."""
 
     def __init__(self, batch: Batch, row: int, base_sample: Sample | None, seed: int, index: int) -> None:
         self.batch = batch
@@ -152,7 +152,7 @@ class SampleState:
             self.base_sample, self._applied = labels._replace_unchecked(ignore=self.ignore), ()
 
     def sample(self) -> Sample:
-        """The sample so far. Queued moves are resampled on a copy, so that looking changes no result."""
+        """The sample so far. What is queued runs on a copy, so that looking changes no result."""
         return to_samples([self])[0]
 
     def padding_id(self) -> int:
@@ -178,19 +178,13 @@ class SampleState:
         # Without a class list, a fill may be a class, and must not be merged with the ignored pixels.
         return ids + [fill for fill in self.mask_fills if fill not in (classes or range(255 if ids else 1))]
 
-    def is_compiled(self) -> bool:
-        """Whether the CPU backend will run what is queued, and can take further changes of value."""
-        batch, moves = self.batch, self._pending.moves
-        if self._ops or not batch.stored.is_cpu:
+    def uses_cpu_backend(self, *, only_moves: bool = False) -> bool:
+        """Whether the CPU backend can run what is queued, and unless `only_moves`, further ops too."""
+        batch, stage = self.batch, self._pending
+        if self._ops or not batch.stored.is_cpu or (stage.moves and stage.moves[0].convention):
             return bool(self._ops)
-        return not (moves and moves[0].convention) and bool(
-            compiled_runner(batch.stored, batch.mask, batch.dtype)
-        )
-
-    def own_batch(self) -> Batch:
-        """A batch of this sample alone."""
-        self.batch, self.row = self.batch.row(self.row), 0
-        return self.batch
+        only_copies = only_moves and (stage.filter is None or stage.filter[0] == "nearest")
+        return compiled_runner(batch.stored, batch.mask, None if only_copies else batch.dtype) is not None
 
     def _finish_stage(self, batch: Batch, row: int) -> None:
         self.batch, self.row, self._ops = batch, row, []
@@ -256,7 +250,7 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
                 padding = PaddingSpec(
                     move.border, move.fill, state.padding_id() if move.border == "constant" else 0
                 )
-            check_move(move, padding, state.batch)
+            check_move(move, padding, state.batch, state.size)
             stage = None if state._ops else state._pending.try_append(move, padding)
             if stage is None:
                 blocked[state] = new_moves[position:]
@@ -272,16 +266,19 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
 def queue_ops(state: SampleState, change: PlannedChange) -> None:
     """Queues changes of value for the CPU backend, which fuses them. A new dtype or range ends the stage."""
     state._ops += change.ops
-    # A traced step runs at once, so that an error, such as the app's time limit, can name it.
-    if change.output is not None or state.tracer is not None:
+    if change.output is not None:
         _run_compiled(state, change.output)
+    # A step without ops still parts the moves before it from those after it, as in the torch backend.
+    # A traced step runs at once, so that an error, such as the app's time limit, can name it.
+    elif not change.ops or state.tracer is not None:
+        run_pending([state])
 
 
 def run_pending(states: Iterable[SampleState]) -> None:
     """Applies all that is queued to the pixels. The torch backend takes like samples at once."""
     aligned = {}
     for state in states:
-        if state._ops or (state._pending.moves and state.is_compiled()):
+        if state._ops or (state._pending.moves and state.uses_cpu_backend(only_moves=True)):
             _run_compiled(state)
         elif state._pending.moves:
             aligned[state] = align_moves(state._pending.moves)
@@ -307,8 +304,8 @@ def run_pending(states: Iterable[SampleState]) -> None:
 
 
 def _run_compiled(state: SampleState, output: Batch | None = None) -> None:
-    batch, stage = state.own_batch(), state._pending
-    run, output = compiled_runner(batch.stored, batch.mask, batch.dtype), output or batch
+    batch, stage = state.batch.row(state.row), state._pending
+    run, output = compiled_runner(batch.stored, batch.mask, None), output or batch
     assert run is not None
     resample = stage.plan_resample(batch, [align_moves(stage.moves)]) if stage.moves else None
     images, masks = run(Plan(resample, state._ops, batch.dtype, output.dtype), batch.images(), batch.mask)
@@ -327,7 +324,7 @@ def map_batches(
     *,
     moves_pixels: bool = False,
 ) -> None:
-    """Resamples the queued moves, then replaces each group's pixels by `change(batch, its states)`.
+    """Runs what is queued, then replaces each group's pixels by `change(batch, its states)`.
 
     Set `moves_pixels` if `change` rearranges pixels, so that objects can no longer follow them.
     """

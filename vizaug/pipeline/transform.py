@@ -1,7 +1,7 @@
 """The base classes of all transforms. `pipe(x)` starts here.
 
 A call wraps its input in `SampleState`s, runs `_draw_and_apply` on them (a `Compose` passes that on to its
-steps), resamples the geometry that is still queued, and unwraps the result.
+steps), runs what is still queued, and unwraps the result.
 """
 
 import dataclasses
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from vizaug.backends.select import COMPILED_DTYPES
 from vizaug.core.devices import check_working_dtype
+from vizaug.core.eager import runs_eagerly
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.move import Move
@@ -66,6 +67,7 @@ class Transform:
     def __call__(self, x: Array, y: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
     @overload
     def __call__(self, x: Array, y: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
+    @runs_eagerly
     @explains_out_of_memory
     @locked_on_mps
     def __call__(
@@ -107,6 +109,7 @@ class Transform:
     def batch(self, xs: Array, ys: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
     @overload
     def batch(self, xs: Array, ys: Array, *, seed: Seed = None, index: int = 0) -> tuple[Tensor, Tensor]: ...
+    @runs_eagerly
     @explains_out_of_memory
     @locked_on_mps
     def batch(
@@ -143,6 +146,7 @@ class Transform:
         images, masks = inputs.stack_states(self._run_to_end(states)).to_user_layout()
         return images if masks is None else (images, masks)
 
+    @runs_eagerly
     @explains_out_of_memory
     @locked_on_mps
     def run(
@@ -291,15 +295,23 @@ class Pixelwise(Transform):
         tensor([[255, 200]], dtype=torch.uint8)
     """
 
-    _plan_reads_pixels: ClassVar[bool] = False  # if not, `_plan` may get the pixels of before earlier steps
+    # Without this, `_plan_change` may get pixels that earlier steps have not changed yet.
+    _plan_reads_pixels: ClassVar[bool] = False
+    _is_planned: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # A subclass that only overrides `apply` must not be bypassed by the plan of its base.
+        owner = next(base for base in cls.__mro__ if {"apply", "_plan_change"} & vars(base).keys())
+        cls._is_planned = owner is not Pixelwise and "_plan_change" in vars(owner)
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         """Returns a changed copy of `batch`. `drawn[i]` is what `draw` returned for its sample i."""
-        if (change := self._plan(batch, drawn)) is None:
+        if (change := self._plan_change(batch, drawn)) is None:
             raise NotImplementedError
         return change.run_in_torch(batch)
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
         """In place of `apply`: the change as data, or None if it needs `apply` after all."""
         return None
 
@@ -312,7 +324,11 @@ class Pixelwise(Transform):
             run_pending(drawn)
         others = []
         for state, params in drawn.items():
-            change = state.is_compiled() and self._plan(state.own_batch(), [params])
+            change = (
+                self._is_planned
+                and state.uses_cpu_backend()
+                and self._plan_change(state.batch.row(state.row), [params])
+            )
             if change and (change.output is None or change.output.dtype in COMPILED_DTYPES):
                 queue_ops(state, change)
             else:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from vizaug.backends.select import apply_taps
+from vizaug.backends.operations import apply_taps
+from vizaug.core.eager import runs_eagerly
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.memory import explains_out_of_memory
@@ -20,6 +21,7 @@ from vizaug.ops.resizing.taps import Taps, axis_taps, cached_taps, nearest_indic
 
 
 @plain_signature
+@runs_eagerly
 @explains_out_of_memory
 @locked_on_mps
 def resize(
@@ -53,6 +55,7 @@ def resize(
 
 
 @plain_signature
+@runs_eagerly
 @explains_out_of_memory
 @locked_on_mps
 def resize_bicubic(

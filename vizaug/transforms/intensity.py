@@ -57,7 +57,7 @@ class RandomBrightnessContrast(Pixelwise):
             "contrast": dice.uniform("contrast", self.contrast_limit),
         }
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         def change(white: float) -> list[PixelOp]:
             gains = [[1 + params["contrast"]] for params in drawn]
             return [ColourMatrix(gains, [[params["brightness"] * white] for params in drawn])]
@@ -89,7 +89,7 @@ class RandomGamma(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"gamma": draw_log_uniform(dice, "gamma", self.gamma)}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
         if self.retain_stats:
             return None
         gammas = [params["gamma"] for params in drawn]
@@ -140,7 +140,7 @@ class IntensityWindow(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"center": dice.uniform("center", self.center), "width": dice.uniform("width", self.width)}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         center, width = np.array([(params["center"], params["width"]) for params in drawn]).T
         ops: list[PixelOp] = []
         if self.percent:

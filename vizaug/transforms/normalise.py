@@ -10,8 +10,8 @@ from typing import Annotated, ClassVar
 import torch
 from torch import Tensor
 
+from vizaug.backends.operations import channel_statistics
 from vizaug.backends.plan import Clamp, ColourMatrix, PixelOp, ToUnit
-from vizaug.backends.select import channel_statistics
 from vizaug.core.devices import check_dtype_support
 from vizaug.core.sample import RangeBound
 from vizaug.core.tensors import default_range, working_dtype
@@ -47,7 +47,7 @@ class Normalize(Pixelwise):
     _: KW_ONLY
     p: Chance = 1.0
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         if not batch.dtype.is_floating_point:
             batch.levels()  # integers are scaled by their range, so it must be known
         # Computing the constants costs as much as normalising a small image, so cache them if possible.
@@ -127,7 +127,7 @@ class StdNormalize(Pixelwise):
     _: KW_ONLY
     p: Chance = 1.0
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         first, offset, scale = channel_statistics(batch.stored, batch.dtype)
         gain, spatial = 1 / scale, (..., *(None,) * len(batch.size))
         # The first pixel is subtracted on its own, so that values far from 0 keep their precision.
@@ -198,7 +198,7 @@ class ToDtype(Pixelwise):
     _: KW_ONLY
     p: Chance = 1.0
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
         dtype = DTYPES[str(self.dtype)]
         check_dtype_support(batch.device, dtype)
         stays_float = dtype.is_floating_point and batch.dtype.is_floating_point
@@ -212,7 +212,7 @@ class ToDtype(Pixelwise):
         return PlannedChange(ops, batch._replace(dtype=dtype, black=0.0, white=white, range_checks=()))
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        if (change := self._plan(batch, drawn)) is None:
+        if (change := self._plan_change(batch, drawn)) is None:
             return _cast(batch, DTYPES[str(self.dtype)])
         scaled = change.run_in_torch(batch)
         return scaled._replace(stored=scaled.images())

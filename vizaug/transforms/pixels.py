@@ -28,14 +28,14 @@ class ColourTransform(Pixelwise):
     _needs_rgb: ClassVar[bool] = False  # if so, a grey image passes unchanged
 
     def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp] | None:
-        """The ops of `_plan` for a batch without alpha, or None if it needs `_apply_colour`."""
+        """The ops of `_plan_change` for a batch without alpha, or None if it needs `_apply_colour`."""
         return None
 
     def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         """`apply` for a batch without alpha."""
         raise NotImplementedError
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
         ops: list[PixelOp] = []
         for channels in self._colour_channels(batch):
             is_all = channels.stop - channels.start == batch.channels
@@ -46,7 +46,7 @@ class ColourTransform(Pixelwise):
         return PlannedChange(ops)
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
-        if change := self._plan(batch, drawn):
+        if change := self._plan_change(batch, drawn):
             return change.run_in_torch(batch)
         groups = self._colour_channels(batch)
         if groups == [slice(0, batch.channels)]:

@@ -193,7 +193,7 @@ def test_many_draws_are_refused_unless_they_show_progress(slow_clock):
 
 def test_compiling_a_kernel_does_not_count(slow_clock):
     with time_limits.time_limit():
-        with compiling.compile_turn():
+        with compiling.compile_lock():
             for _ in range(5000):
                 time_limits.time.monotonic()
         assert add_up(800) == 800

@@ -147,7 +147,7 @@ print(json.dumps([torch.equal(result, image.flip(-1)) for result in loader]))
 
 
 def take_a_turn(item):
-    with compiling.compile_turn():
+    with compiling.compile_lock():
         return item
 
 
@@ -156,7 +156,7 @@ def test_a_worker_that_is_forked_while_another_thread_compiles_can_compile():
     is_compiling, forked = threading.Event(), threading.Event()
 
     def compile_slowly():
-        with compiling.compile_turn():
+        with compiling.compile_lock():
             is_compiling.set()
             forked.wait(0.5)
 

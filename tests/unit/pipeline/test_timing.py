@@ -99,7 +99,7 @@ def test_compiling_counts_for_nothing_and_other_threads_wait_with_it(cost):
             other = threading.Thread(target=lambda: could_compile.append(compiling.LOCK.acquire(False)))
             other.start()
             other.join()
-            with compiling.compile_turn():
+            with compiling.compile_lock():
                 cost["now"] += 10
         return image, mask
 

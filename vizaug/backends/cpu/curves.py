@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
-from vizaug.backends.cpu.functions import exp, larger, limit, log
+from vizaug.backends.cpu.functions import clamp_value, exp, larger, log
 from vizaug.backends.cpu.image import Array, Floats, Shape
 from vizaug.backends.cpu.jit import helper, kernel
 from vizaug.ops.colour import GREY_CHROMA, TINY
@@ -31,7 +31,7 @@ def exponential(values: Floats, start: int) -> None:
 def posterize(values: Floats, start: int, count: float) -> None:
     for c in range(len(values)):
         for i in range(values.shape[1]):
-            level = limit(np.floor(values[c, i] * float32(count)), float32(0), float32(count - 1))
+            level = clamp_value(np.floor(values[c, i] * float32(count)), float32(0), float32(count - 1))
             values[c, i] = level * float32(1 / count)
 
 
@@ -85,9 +85,9 @@ def shift_hsv(
         chroma = top - bottom
         hue = (from_red if g >= b else -from_red) / larger(chroma * float32(6), _TINY) + float32(turns)
         if white is not None:
-            is_coloured = limit(chroma * float32(1 / (GREY_CHROMA * white)), _0, _1)
-            share = limit(chroma / larger(top, _TINY) + is_coloured * float32(saturation), _0, _1)
-            top = limit(top + float32(brightness * white), _0, float32(white))
+            is_coloured = clamp_value(chroma * float32(1 / (GREY_CHROMA * white)), _0, _1)
+            share = clamp_value(chroma / larger(top, _TINY) + is_coloured * float32(saturation), _0, _1)
+            top = clamp_value(top + float32(brightness * white), _0, float32(white))
             chroma = share * top
         values[0, i] = top - chroma * _lost_chroma(hue)
         values[1, i] = top - chroma * _lost_chroma(hue - float32(1 / 3))
@@ -97,4 +97,4 @@ def shift_hsv(
 @helper
 def _lost_chroma(turns: float32) -> float32:
     """The share that a primary loses, this far from the hue on the colour wheel."""
-    return limit(abs(turns - np.rint(turns)) * float32(6) - _1, _0, _1)
+    return clamp_value(abs(turns - np.rint(turns)) * float32(6) - _1, _0, _1)

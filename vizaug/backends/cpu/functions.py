@@ -28,7 +28,7 @@ _QUANTILE_SERIES = _fit_quantile_series()
 
 
 @helper
-def limit(value: float32, low: float32, high: float32) -> float32:
+def clamp_value(value: float32, low: float32, high: float32) -> float32:
     """Clamps, and keeps NaN."""
     value = low if value < low else value
     return high if value > high else value
@@ -59,7 +59,7 @@ def log(x: float32) -> float32:
 
 @helper
 def exp(x: float32) -> float32:
-    x = limit(x, float32(-87), float32(87))
+    x = clamp_value(x, float32(-87), float32(87))
     exponent = np.rint(x * float32(1 / _LOG_2))
     return _polynomial(_EXP_SERIES, x - exponent * _LOG_2) * int32((int32(exponent) + 127) << 23).view(
         np.float32
@@ -83,11 +83,11 @@ def hashed_uniform(seed: int, position: int) -> float32:
 
 
 @helper
-def quantile_depth(share: float32) -> float32:
+def tail_distance(probability: float32) -> float32:
     """How far into a tail a probability lies, from -1 to 1."""
-    return float32(np.sqrt(abs(log(float32(4) * share * (_1 - share))))) * _HALF - _1
+    return float32(np.sqrt(abs(log(float32(4) * probability * (_1 - probability))))) * _HALF - _1
 
 
 @helper
-def normal_quantile(share: float32, depth: float32) -> float32:
-    return (share + share - _1) * _polynomial(_QUANTILE_SERIES, depth)
+def normal_quantile(probability: float32, distance: float32) -> float32:
+    return (probability + probability - _1) * _polynomial(_QUANTILE_SERIES, distance)

@@ -40,9 +40,12 @@ def warp_grid(warp: GridWarp, inputs: Sequence[WarpInput]) -> list[Image]:
     for tile in _tiles(size):
         points, spans, inside = _follow_segments(warp, tile)
         for (source, matrix, interpolation, fill), output in zip(sources, outputs, strict=True):
-            sample, like = sampling.KERNELS[interpolation], _NARROW if len(source.data) < 2**32 else _WIDE
+            sample, index_type = (
+                sampling.KERNELS[interpolation],
+                _NARROW if len(source.data) < 2**32 else _WIDE,
+            )
             out, _, out_strides = output.crop(tile[:3], tile[3:])
-            sample(*source, *_as_affine(points, tile, matrix), spans, fill, like, out, out_strides)
+            sample(*source, *_as_affine(points, tile, matrix), spans, fill, index_type, out, out_strides)
             if inside is not None:
                 sampling.fill_outside(inside, tile, fill, out, out_strides)
     return outputs

@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from vizaug.backends.compiling import cache_turn, compile_turn
+from vizaug.backends.compiling import cache_lock, compile_lock
 from vizaug.backends.warp_plan import EDGE_TIE_BREAK, TIE_BREAK
-from vizaug.core.move import EPSILON
+from vizaug.core.move import POSITION_SLACK
 from vizaug.ops.colour import GREY_CHROMA, TINY
 from vizaug.ops.noise import EXACT_COUNTS, SCRAMBLE_ROUNDS, UNLIKELY_RATE
 from vizaug.ops.resizing.kernels import TORCH_CUBIC_A
@@ -24,7 +24,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _CONSTANTS = (
     EDGE_TIE_BREAK,
-    EPSILON,
+    POSITION_SLACK,
     EXACT_COUNTS,
     GREY_CHROMA,
     SCRAMBLE_ROUNDS,
@@ -44,7 +44,7 @@ def kernel(function: F, options: dict[str, Any] = _OPTIONS) -> F:
         dispatcher = numba.njit(function, cache=True, **options)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
         dispatcher = numba.njit(function, **options)
-    _compile_in_turn(dispatcher, function.__name__)
+    _lock_compiling(dispatcher, function.__name__)
     return cast("F", dispatcher)
 
 
@@ -58,16 +58,16 @@ def helper(function: F) -> F:
     return register_jitable(**_OPTIONS)(function)
 
 
-def _compile_in_turn(dispatcher: Any, name: str) -> None:
+def _lock_compiling(dispatcher: Any, name: str) -> None:
     load_or_compile = dispatcher.compile  # Numba calls this for each new combination of argument types
 
-    def in_turn(signature: object) -> object:
-        with compile_turn():
+    def locked(signature: object) -> object:
+        with compile_lock():
             _start_numba()
-            with cache_turn(dispatcher.stats.cache_path, name):
+            with cache_lock(dispatcher.stats.cache_path, name):
                 return load_or_compile(signature)
 
-    dispatcher.compile = in_turn
+    dispatcher.compile = locked
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32, uint64
 
-from vizaug.backends.cpu.functions import exp, hashed_uniform, limit, normal_quantile, quantile_depth
+from vizaug.backends.cpu.functions import clamp_value, exp, hashed_uniform, normal_quantile, tail_distance
 from vizaug.backends.cpu.image import Floats
 from vizaug.backends.cpu.jit import kernel
 from vizaug.ops.noise import EXACT_COUNTS, UNLIKELY_RATE
@@ -19,9 +19,9 @@ def add_poisson_noise(values: Floats, start: int, pixels: int, seed: int, gain: 
         for i in range(values.shape[1]):  # a loop of its own, since short ones run faster
             uniform[i] = hashed_uniform(seed, c * pixels + start + i)
         for i in range(values.shape[1]):
-            normal[i] = normal_quantile(uniform[i], quantile_depth(uniform[i]))
+            normal[i] = normal_quantile(uniform[i], tail_distance(uniform[i]))
         for i in range(values.shape[1]):
-            rate = limit(values[c, i] * float32(gain), _0, _INFINITY)
+            rate = clamp_value(values[c, i] * float32(gain), _0, _INFINITY)
             estimate = np.floor(
                 (np.sqrt(rate) + normal[i] * float32(1 / 6)) * normal[i] + rate + float32(1 / 3)
             )
@@ -53,15 +53,15 @@ def add_impulse_noise(
 @kernel
 def add_normal_noise(values: Floats, start: int, pixels: int, seed: int, mean: float, sigma: float) -> None:
     # Three short loops, since the processor overlaps too few rounds of one long one.
-    shares, depths = np.empty(1024, np.float32), np.empty(1024, np.float32)
+    uniforms, distances = np.empty(1024, np.float32), np.empty(1024, np.float32)
     for c in range(len(values)):
-        for first in range(0, values.shape[1], len(shares)):
-            count = min(len(shares), values.shape[1] - first)
+        for first in range(0, values.shape[1], len(uniforms)):
+            count = min(len(uniforms), values.shape[1] - first)
             number = c * pixels + start + first
             for i in range(number, number + count):
-                shares[uint64(i - number)] = hashed_uniform(seed, i)
+                uniforms[uint64(i - number)] = hashed_uniform(seed, i)
             for i in range(count):
-                depths[i] = quantile_depth(shares[i])
+                distances[i] = tail_distance(uniforms[i])
             for i in range(count):
-                noise = normal_quantile(shares[i], depths[i])
+                noise = normal_quantile(uniforms[i], distances[i])
                 values[c, uint64(first + i)] += noise * float32(sigma) + float32(mean)

@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 from numpy import float32, uint32, uint64
 
 from vizaug.backends.cpu.arithmetic import ONE, TWO, as_pixel
-from vizaug.backends.cpu.functions import limit
+from vizaug.backends.cpu.functions import clamp_value
 from vizaug.backends.cpu.image import Array, Floats, Shape
 from vizaug.backends.cpu.jit import kernel, summing_kernel
 
@@ -71,7 +71,7 @@ def write_block(
                 else:
                     red, green, blue = float32(values[0, at]), float32(values[1, at]), float32(values[2, at])
                     value = shift + of_red * red + of_green * green + of_blue * blue
-                value = limit(value, float32(low), float32(high))
+                value = clamp_value(value, float32(low), float32(high))
                 value = _scaled(np.rint(value) if rounds else value, gain, offset)
                 out[uint64(first) + at] = as_pixel(value, out)
 
@@ -138,7 +138,7 @@ def mix_rgb(values: Floats, start: int, matrix: Floats, offsets: Floats) -> None
 def clamp(values: Floats, start: int, low: float, high: float, rounds: bool) -> None:
     for c in range(len(values)):
         for i in range(values.shape[1]):
-            value = limit(values[c, i], float32(low), float32(high))
+            value = clamp_value(values[c, i], float32(low), float32(high))
             values[c, i] = np.rint(value) if rounds else value
 
 
@@ -148,7 +148,7 @@ def split_excess(values: Floats, start: int, low: float, high: float, excess: Fl
     for c in range(channels):
         for i in range(count):
             value = values[c, i]
-            values[c, i] = limit(value, float32(low), float32(high))
+            values[c, i] = clamp_value(value, float32(low), float32(high))
             excess[uint64(c * count + i)] = value - values[c, i] if value == value else _0
 
 

@@ -32,7 +32,7 @@ _FUSED_WITH_WRITING = [
 
 
 def apply_ops(image: Image, ops: Sequence[plan.PixelOp], dtype: DTypeLike) -> Image:
-    """A new image of `dtype`, channels first."""
+    """A new image of `dtype`, channels first. There must be at least one op."""
     calls: list[Call] = []
     for op in ops:
         if isinstance(op, plan.Filter):  # it reads a pixel's neighbours, so needs the whole image

@@ -12,13 +12,16 @@ from vizaug.backends.cpu.jit import helper, kernel
 from vizaug.backends.warp_plan import EDGE_TIE_BREAK
 
 Tile = tuple[int, int, int, int, int, int]  # the z, y and x of its corner, then its depth, height and width
-Line = tuple[float32, float32, float32, float32]  # an offset, and the factors on x, y and z
+Coefficients = tuple[float32, float32, float32, float32]  # an offset, and the factors on x, y and z
 
 BORDERS = ("edge", "symmetric", "reflect")
+_EDGE, _REFLECT = BORDERS.index("edge"), BORDERS.index("reflect")
 
 
 @helper
-def plan_line(points: Floats | None, tile: Tile, row: int, matrix: Array, coordinate: int) -> Line:
+def row_coefficients(
+    points: Floats | None, tile: Tile, row: int, matrix: Array, coordinate: int
+) -> Coefficients:
     """What `position` needs to give one coordinate along a row of the tile."""
     rank = len(matrix) - 1
     of_x, of_y, offset = matrix[coordinate, 0], matrix[coordinate, 1], matrix[coordinate, rank]
@@ -30,17 +33,20 @@ def plan_line(points: Floats | None, tile: Tile, row: int, matrix: Array, coordi
 
 
 @helper
-def position(points: Floats | None, line: Line, row: int, i: int) -> float32:
+def position(points: Floats | None, terms: Coefficients, row: int, i: int) -> float32:
     if points is None:
-        return line[0] + line[1] * float32(int32(i))
+        return terms[0] + terms[1] * float32(int32(i))
     at = np.uint64(i)
     return float32(
-        line[0] + line[1] * points[0, row, at] + line[2] * points[1, row, at] + line[3] * points[-1, row, at]
+        terms[0]
+        + terms[1] * points[0, row, at]
+        + terms[2] * points[1, row, at]
+        + terms[3] * points[-1, row, at]
     )
 
 
 @helper
-def clamp(value: float32, high: float32) -> float32:
+def clamp_position(value: float32, high: float32) -> float32:
     """Limits to 0..high. NaN becomes 0, so that no position can lead outside an array."""
     value = value if value > float32(0) else float32(0)
     return value if value < high else high
@@ -50,11 +56,11 @@ def clamp(value: float32, high: float32) -> float32:
 def project(points: Floats | None, tile: Tile, matrix: Array, out: Floats) -> None:
     """Maps points by any homogeneous matrix, a perspective too."""
     for row in range(out.shape[1]):
-        depths = plan_line(points, tile, row, matrix, len(out))
+        depths = row_coefficients(points, tile, row, matrix, len(out))
         for c in range(len(out)):
-            line = plan_line(points, tile, row, matrix, c)
+            terms = row_coefficients(points, tile, row, matrix, c)
             for i in range(tile[5]):
-                out[c, row, i] = position(points, line, row, i) / position(points, depths, row, i)
+                out[c, row, i] = position(points, terms, row, i) / position(points, depths, row, i)
 
 
 @kernel
@@ -63,7 +69,7 @@ def narrow_spans(tile: Tile, matrix: Array, extent: tuple[float, ...], spans: Ar
     for row in range(len(spans)):
         first, stop = float(spans[row, 0]), float(spans[row, 1])
         for c in range(len(matrix) - 1):
-            offset, slope, _, _ = plan_line(None, tile, row, matrix, c)
+            offset, slope, _, _ = row_coefficients(None, tile, row, matrix, c)
             start = offset + extent[c] * EDGE_TIE_BREAK
             at_zero, at_extent = -start / (slope or 1e-30), (extent[c] - start) / (slope or 1e-30)
             # Written so that NaN leaves no pixel.
@@ -77,10 +83,10 @@ def mark_outside(points: Floats, tile: Tile, matrix: Array, extent: tuple[float,
     """Clears `inside` for the points that an affine matrix maps beyond a canvas."""
     for row in range(len(inside)):
         for c in range(len(matrix) - 1):
-            line = plan_line(points, tile, row, matrix, c)
+            terms = row_coefficients(points, tile, row, matrix, c)
             low, high = float32(-extent[c] * EDGE_TIE_BREAK), float32(extent[c] * (1 - EDGE_TIE_BREAK))
             for i in range(tile[5]):
-                mapped = position(points, line, row, i)
+                mapped = position(points, terms, row, i)
                 inside[row, i] &= (mapped >= low) & (mapped < high)
 
 
@@ -89,10 +95,10 @@ def apply_border(points: Floats, extent: tuple[float, ...], border: int) -> None
     """Moves (rank, count) points onto a canvas of this extent, by the rule `BORDERS[border]`."""
     for c in range(len(points)):
         # "reflect" mirrors about the centres of the outermost pixels, not about the edges.
-        side, first = float32(extent[c]), float32(0.5 if border == 2 else 0)
+        side, first = float32(extent[c]), float32(0.5 if border == _REFLECT else 0)
         period = float32(max(2 * (extent[c] - 2 * float(first)), 1e-9))
         for i in range(points.shape[1]):
             point = points[c, i]
-            nearest = clamp(point, side)
+            nearest = clamp_position(point, side)
             mirrored = first + abs(point - first - np.rint((point - first) / period) * period)
-            points[c, i] = nearest if border == 0 or nearest == point else mirrored
+            points[c, i] = nearest if border == _EDGE or nearest == point else mirrored

@@ -22,7 +22,7 @@ _BITS = {1: torch.uint8, 2: torch.uint16, 4: torch.float32, 8: torch.int64}
 
 
 def run(plan: Plan, images: Tensor, masks: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    """`images` and `masks` are (1, C, *size), and `plan` has one row."""
+    """`images` and `masks` are (1, C, *size), and `plan` has one row, and a resample or an op."""
     rank, image = images.ndim - 2, _as_image(images)
     if plan.resample is not None:
         warp, interpolation, antialias, fill, mask_fill = plan.resample

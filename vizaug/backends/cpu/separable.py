@@ -10,9 +10,11 @@ from vizaug.backends.cpu.jit import helper, kernel
 from vizaug.backends.cpu.resize import has_dense_rows, resize
 from vizaug.backends.cpu.taps import axis_taps
 from vizaug.backends.warp_plan import AxisPlan
-from vizaug.core.move import EPSILON, Interpolation
+from vizaug.core.move import POSITION_SLACK, Interpolation
 from vizaug.ops.resizing.kernels import cubic_parameter
 
+_FIELDS = len(AxisPlan._fields)
+_SCALE, _OFFSET, _LENGTH, _LOW, _HIGH, _FIRST, _STOP, _IS_WHOLE = range(_FIELDS)
 _NO_AXIS = AxisPlan.from_window(0, 1, 1)
 _TRANSPOSED_RUN = 256  # pixels of a row that are copied at a time, if they lie far apart
 
@@ -37,7 +39,7 @@ def warp_separable(
         windows = [AxisPlan.from_window(axis.low, axis.high, axis.high - axis.low) for axis in (z, y, x)]
         image = warp_separable(image, "nearest", False, fill, windows)
         z, y, x = (a._replace(offset=a.offset - a.low, low=0, high=a.high - a.low) for a in (z, y, x))
-    cubic = cubic_parameter(interpolation, antialias) or 0.0
+    cubic = cubic_parameter(interpolation, antialias) or 0.0  # to kernels, 0 means linear
     output = visible = (
         _prefilter_output(image, shape, cubic) if as_prefilter else Image.empty(shape, image.data.dtype)
     )
@@ -60,51 +62,47 @@ def _prefilter_output(image: Image, shape: Shape, cubic: float) -> Image:
 
 
 @helper
-def _nearest_offset(axes: Array, at: int, index: int, step: int) -> int:
-    """Where output pixel `index` lies in the source, by the `AxisPlan` from `axes[at]` on. -1 for fill."""
-    scale, offset, low, high = axes[at], axes[at + 1], axes[at + 3], axes[at + 4]
+def _nearest_offset(axis: Array, index: int, step: int) -> int:
+    """Where output pixel `index` lies in the source, or -1 for fill. `axis` holds an `AxisPlan`."""
     # In float64, as the torch backend does, so that both break a tie between two pixels in the same way.
-    position = scale * (index + 0.5) + offset + 1e3 * EPSILON
-    pixel = int(min(position if position > low else low, high - 1))
-    return pixel * step if axes[at + 5] <= index < axes[at + 6] else -1
+    position = axis[_SCALE] * (index + 0.5) + axis[_OFFSET] + POSITION_SLACK
+    pixel = int(min(position if position > axis[_LOW] else axis[_LOW], axis[_HIGH] - 1))
+    return pixel * step if axis[_FIRST] <= index < axis[_STOP] else -1
 
 
 @kernel
-def _copy_pixels(data: Array, shape: Shape, strides: Shape, axes: Array, fill: Array, out: Array) -> None:
-    """Copies the pixel nearest to each position into a contiguous `out`. `axes` holds three `AxisPlan`s."""
-    depth, height, width, first, stop = (
-        int(axes[2]),
-        int(axes[10]),
-        int(axes[18]),
-        int(axes[21]),
-        int(axes[22]),
-    )
+def _copy_pixels(data: Array, shape: Shape, strides: Shape, plans: Array, fill: Array, out: Array) -> None:
+    """Copies the pixel nearest to each position into a contiguous `out`. `plans` holds three `AxisPlan`s."""
+    along_z, along_y, along_x = plans[:_FIELDS], plans[_FIELDS : 2 * _FIELDS], plans[2 * _FIELDS :]
+    depth, height, width = int(along_z[_LENGTH]), int(along_y[_LENGTH]), int(along_x[_LENGTH])
     columns = np.empty(width, np.int64)
     for x in range(width):
-        columns[x] = _nearest_offset(axes, 16, x, strides[3])
-    is_contiguous = axes[16] == 1 and axes[23] != 0 and strides[3] == 1
+        columns[x] = _nearest_offset(along_x, x, strides[3])
+    # 1 or -1 if a row is a run of memory, forwards or backwards. Copying those is vectorised.
+    direction = along_x[_SCALE] * strides[3] if along_x[_IS_WHOLE] else 0
     run = _TRANSPOSED_RUN if strides[3] > strides[2] else width
     for left in range(0, width, run):
         right = min(left + run, width)
-        start, count = max(left, first), min(right, stop) - max(left, first)
-        for row in range(depth * height):
-            z, y = (
-                _nearest_offset(axes, 0, row // height, strides[1]),
-                _nearest_offset(axes, 8, row % height, strides[2]),
-            )
-            shown = count if z >= 0 and y >= 0 else 0
-            for channel in range(shape[0]):
-                source, target, value = (
-                    channel * strides[0] + z + y,
-                    (channel * depth * height + row) * width,
-                    fill[channel],
+        start = max(left, int(along_x[_FIRST]))
+        count = min(right, int(along_x[_STOP])) - start
+        for z, y in np.ndindex(depth, height):
+            front, top = _nearest_offset(along_z, z, strides[1]), _nearest_offset(along_y, y, strides[2])
+            shown = count if front >= 0 and top >= 0 else 0
+            for c in range(shape[0]):
+                source, row, value = (
+                    c * strides[0] + front + top,
+                    ((c * depth + z) * height + y) * width,
+                    fill[c],
                 )
                 for i in range(right - left if shown < right - left else 0):
-                    out[uint64(target + left + i)] = value
-                if is_contiguous and shown > 0:
-                    source += columns[start]
+                    out[uint64(row + left + i)] = value
+                first = source + columns[start] if shown > 0 else 0
+                if direction == 1:
                     for i in range(shown):
-                        out[uint64(target + start + i)] = data[uint64(source + i)]
+                        out[uint64(row + start + i)] = data[uint64(first + i)]
+                elif direction == -1:
+                    for i in range(shown):
+                        out[uint64(row + start + i)] = data[uint64(first - i)]
                 else:
                     for i in range(shown):
-                        out[uint64(target + start + i)] = data[uint64(source + columns[uint64(start + i)])]
+                        out[uint64(row + start + i)] = data[uint64(source + columns[uint64(start + i)])]

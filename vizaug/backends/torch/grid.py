@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 
 from vizaug.backends.torch.separable import ResampleFn, prepare_axes
-from vizaug.backends.warp_plan import EDGE_TIE_BREAK, TIE_BREAK, GridWarp, WarpSegment
+from vizaug.backends.warp_plan import EDGE_TIE_BREAK, TIE_BREAK, AxisPlan, GridWarp, WarpSegment
 from vizaug.core.borders import FillValues, apply_border, fill_outside
 from vizaug.core.move import Interpolation, Matrix, sample_field
+from vizaug.core.point_maps import has_perspective
 from vizaug.core.tensors import view_as_dtype, view_as_signed
 from vizaug.core.transfer import TransferBuffer
 from vizaug.ops.grid_sampling import sample_with_border
@@ -42,11 +43,10 @@ class GridResampler:
         starts, stops, shrunk = np.array(self._warp.footprints).transpose(2, 0, 1)
         lengths = shrunk if antialias and not is_nearest else stops - starts
         # All footprints go into one tensor, in which the smaller ones are padded by repeating their edge.
-        # The fields of `AxisPlan.from_window`, for all samples at once.
         spans, zeros = stops - starts, np.zeros_like(starts)
-        axes = np.stack(
-            [spans / lengths, starts, lengths, starts, stops, zeros, lengths, spans == lengths], -1
-        )
+        fields = {"scale": spans / lengths, "offset": starts, "length": lengths, "low": starts, "high": stops}
+        fields |= {"first": zeros, "stop": lengths, "is_whole": spans == lengths}
+        axes = np.stack([fields[name] for name in AxisPlan._fields], -1)
         cut_out = prepare_axes(axes, self._dtype, self._transfer, interpolation, True)
         to_unit = (lengths / spans / lengths.max(0))[:, ::-1]
         to_grid = self._transfer.add(2 * to_unit[self._per_coordinate], self._dtype)
@@ -108,7 +108,7 @@ class GridResampler:
 
     def _prepare_projection(self, matrices: Matrix) -> Callable[[Points], Tensor]:
         """Returns a function that maps points by each sample's matrix, to (B, rank, *size)."""
-        is_perspective = bool(matrices[:, -1, :-1].any() or (matrices[:, -1, -1] != 1).any())
+        is_perspective = has_perspective(matrices)
         rows = matrices if is_perspective else matrices[:, :-1]
         # Clipped, so that no product overflows: NaN would have to be filtered out of every position.
         table = self._transfer.add(np.nan_to_num(rows).clip(-1e15, 1e15)[self._per_coordinate], self._dtype)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from vizaug.backends.warp_plan import AxisPlan, SeparableWarp
 from vizaug.core.borders import FillValues, fill_outside
-from vizaug.core.move import EPSILON, Interpolation
+from vizaug.core.move import POSITION_SLACK, Interpolation
 from vizaug.core.tensors import working_dtype
 from vizaug.core.transfer import TransferBuffer
 from vizaug.ops.resizing.filtering import broadcast_along, filter_axis, gather_axis
@@ -99,7 +99,7 @@ def _prepare_axis(
     window = slice(origin, int(np.ceil(ends.max(0) + margin).clip(low + 1, high).max()))
     if interpolation == "nearest" or is_whole.all():
         # In float64 on the CPU, so that every device breaks a tie between two pixels in the same way.
-        positions = scale * (np.arange(length).clip(first, last) + 0.5) + offset + 1e3 * EPSILON
+        positions = scale * (np.arange(length).clip(first, last) + 0.5) + offset + POSITION_SLACK
         indices = transfer.add(np.floor(positions).clip(low, high - 1) - origin, torch.int64)
         return window, lambda images: gather_axis(images, dim, indices())
 

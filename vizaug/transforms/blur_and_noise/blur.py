@@ -70,7 +70,7 @@ class GaussianBlur(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"sigma": dice.uniform("sigma", self.sigma), **_volume_scales(scene)}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         lengths, rank = as_tuple(self.kernel_size), len(batch.size)
         lengths = lengths * rank if len(lengths) == 1 else lengths
         if len(lengths) > rank:
@@ -99,7 +99,7 @@ class BoxBlur(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"window": _draw_window_size(dice, scene, self.blur_limit)}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         reach = as_tuple(self.blur_limit)[1] // 2
         sides = np.array([params["window"] for params in drawn]).T[..., None]
         return PlannedChange(
@@ -138,7 +138,7 @@ class MotionBlur(Pixelwise):
             drawn["tilt"] = math.degrees(math.asin(dice.uniform("tilt", sines)))
         return {**drawn, **_volume_scales(scene)}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         return plan_kernels(batch, [_line_kernel(params) for params in drawn])
 
 
@@ -161,7 +161,7 @@ class Defocus(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"radius": dice.uniform("radius", self.radius), **_volume_scales(scene)}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         return plan_kernels(batch, [_disc_kernel(params) for params in drawn])
 
 
@@ -225,7 +225,7 @@ class Downscale(Pixelwise):
             "size": tuple(max(round(side * min(scale / axis_scale, 1)), 1) for side, axis_scale in sides),
         }
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         op = plan.ShrinkAndEnlarge([params["size"] for params in drawn], cast("Interpolation", self.upscale))
         may_overshoot = self.upscale == "bicubic" or not _is_short_integer(batch)
         return PlannedChange([plan.WithinExtremes(op) if may_overshoot else op])

@@ -67,7 +67,7 @@ class AdvancedBlur(Pixelwise):
             "pattern_seed": draw_seed(dice),
         }
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         kernels = [self._kernel(params)[(None,) * (len(batch.size) - 2)] for params in drawn]
         return plan_kernels(batch, kernels)
 
@@ -107,7 +107,7 @@ class GlassBlur(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"noise_seed": dice.bits("noise")}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         weights = (tuple(gaussian_kernels([self.sigma], 2 * math.ceil(3 * self.sigma) + 1)[0]),)
         blur, seeds = plan.SeparableFilter([weights, weights]), [params["noise_seed"] for params in drawn]
         return PlannedChange([blur, plan.ShufflePixels(seeds, self.max_delta, self.iterations), blur])
@@ -135,7 +135,7 @@ class ZoomBlur(Pixelwise):
         step = dice.uniform("step", self.step_factor)
         return {"step": step, "zooms": _count_zooms(dice.uniform("factor", self.max_factor), step)}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         steps, zooms = np.array([(params["step"], params["zooms"]) for params in drawn]).T[..., None]
         # As many as there can be, so that a GPU's number of launches does not depend on the random values.
         copies = np.arange(_count_zooms(as_tuple(self.max_factor)[1], as_tuple(self.step_factor)[0]) + 1)

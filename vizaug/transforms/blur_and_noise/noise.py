@@ -45,7 +45,7 @@ class GaussianNoise(Pixelwise):
         drawn = {name: dice.uniform(name, span) for name, span in spans.items() if span[0] != span[1]}
         return {**drawn, "noise_seed": dice.bits("noise")}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         def add_noise(white: float) -> list[PixelOp]:
             means = [params.get("mean", as_tuple(self.mean)[0]) * white for params in drawn]
             sigmas = [params.get("sigma", as_tuple(self.sigma)[0]) * white for params in drawn]
@@ -75,7 +75,7 @@ class ShotNoise(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         return {"photons": draw_log_uniform(dice, "photons", self.photons), "noise_seed": dice.bits("noise")}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         def add_noise(white: float) -> list[PixelOp]:
             gains = [params["photons"] / white for params in drawn]
             return [PoissonNoise([params["noise_seed"] for params in drawn], gains)]
@@ -108,7 +108,7 @@ class SaltAndPepper(Pixelwise):
             "noise_seed": dice.bits("noise"),
         }
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         seeds, amounts = [params["noise_seed"] for params in drawn], [params["amount"] for params in drawn]
         salts = [params["amount"] * params["salt"] for params in drawn]
         return PlannedChange(

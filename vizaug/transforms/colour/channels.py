@@ -74,7 +74,7 @@ class ChannelDropout(Pixelwise):
         candidates = _draw_permutation(dice, scene.channels)[:-1]
         return {"dropped": tuple(sorted(candidates[: draw_integer(dice, "count", self.channel_drop_range)]))}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         channels = range(batch.channels)
         dropped = np.array([[channel in params["dropped"] for channel in channels] for params in drawn])
         return PlannedChange([ColourMatrix(~dropped, dropped * fill_values(batch, "fill", self.fill))])

@@ -65,7 +65,7 @@ class DropoutBase(Pixelwise):
     def _noise_seed(self, dice: Dice) -> Drawn:
         return {"noise_seed": dice.bits("noise")} if self._fill()[1] is None else {}
 
-    def _plan(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange:
         holes, (name, fill) = [self._holes(params) for params in drawn], self._fill()
         if fill is not None:
             return PlannedChange([FillHoles(holes, fill_values(batch, name, fill))])
