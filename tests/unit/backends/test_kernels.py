@@ -43,7 +43,8 @@ from numba.core import event
 
 class Log(event.Listener):
     def on_start(self, event):
-        if (function := event.data["dispatcher"].py_func).__module__.startswith("vizaug"):
+        function = event.data["dispatcher"].py_func
+        if function.__module__.startswith("vizaug") and function.__module__ != "vizaug.backends.cpu.jit":
             with open(log, "a") as file:
                 print(function.__qualname__, event.data["args"], file=file)
 
