@@ -31,21 +31,17 @@ def sample_nearest(
     for row in range(len(spans)):
         first, count = spans[row, 0], spans[row, 1] - spans[row, 0]
         for c in range(len(matrix) - 1):
-            terms, last, step = (
-                row_coefficients(points, tile, row, matrix, c),
-                int32(shape[3 - c] - 1),
-                strides[3 - c],
-            )
+            terms = row_coefficients(points, tile, row, matrix, c)
+            last, step = int32(shape[3 - c] - 1), strides[3 - c]
             for x in range(first, first + count):
                 pixel = min(int32(clamp_position(position(points, terms, row, x) + _TIE_BREAK, _FAR)), last)
                 offsets[uint64(x - first)] = (offsets[uint64(x - first)] if c else 0) + pixel * step
         _prefetch_ahead(data, shape, strides, matrix, offsets, count)
         start = _row_start(row, tile, out_strides)
         for c in range(shape[0]):
+            source, target = uint64(c * strides[0]), start + c * out_strides[0] + first
             for i in range(count):
-                out[uint64(start + c * out_strides[0] + first + i)] = data[
-                    uint64(c * strides[0]) + offsets[i]
-                ]
+                out[uint64(target + i)] = data[source + offsets[i]]
         _fill_around(first, first + count, tile[5], fill, out, start, out_strides[0])
 
 
@@ -64,16 +60,11 @@ def sample_linear(
     for row in range(len(spans)):
         first, count = spans[row, 0], spans[row, 1] - spans[row, 0]
         for c in range(rank):
-            terms, last, step = (
-                row_coefficients(points, tile, row, matrix, c),
-                shape[3 - c] - 1,
-                strides[3 - c],
-            )
+            terms = row_coefficients(points, tile, row, matrix, c)
+            last, step = shape[3 - c] - 1, strides[3 - c]
             for x in range(first, first + count):
-                place, i = (
-                    clamp_position(position(points, terms, row, x) - float32(0.5), float32(last)),
-                    uint64(x - first),
-                )
+                i = uint64(x - first)
+                place = clamp_position(position(points, terms, row, x) - float32(0.5), float32(last))
                 pixel = min(int32(place), int32(max(last - 1, 0)))
                 fractions[c, i] = place - float32(pixel)
                 offsets[i] = (offsets[i] if c else 0) + pixel * step
@@ -145,10 +136,9 @@ def _prefetch_ahead(
     """Asks for the pixels of a later row. The processor cannot foresee reads that cross an image's rows."""
     ahead = np.int64(0)
     for c in range(len(matrix) - 1):
-        ahead += (
-            int32(clamp_position(float32(_ROWS_AHEAD * matrix[c, 1] + 64.5), float32(128)) - 64)
-            * strides[3 - c]
-        )
+        # The shift along this coordinate, rounded, and within 64 pixels even for a non-finite matrix.
+        pixels = int32(clamp_position(float32(_ROWS_AHEAD * matrix[c, 1] + 64.5), float32(128))) - 64
+        ahead += pixels * strides[3 - c]
     for channel in range(shape[0] if strides[0] > 1 else 1):
         start = np.int64(data.ctypes.data) + (channel * strides[0] + ahead) * data.itemsize
         for i in range(0, count, 4):
@@ -230,11 +220,9 @@ def _blend_rgb_bytes(
     """Gathers and blends all of RGB at once, with the same result."""
     for i in range(count):
         at = uint64(offsets[i])
+        below = at + down
         words[0, 2 * i], words[0, 2 * i + 1] = _load_word(data, at), _load_word(data, at + right)
-        words[1, 2 * i], words[1, 2 * i + 1] = (
-            _load_word(data, at + down),
-            _load_word(data, at + down + right),
-        )
+        words[1, 2 * i], words[1, 2 * i + 1] = _load_word(data, below), _load_word(data, below + right)
     for i in range(count):
         a, b, c, d = words[0, 2 * i], words[0, 2 * i + 1], words[1, 2 * i], words[1, 2 * i + 1]
         x, y = fractions[0, i], fractions[1, i]
