@@ -6,7 +6,7 @@ A sample's row depends on that sample alone, so a batch gives the same pixels as
 import math
 import operator
 from collections.abc import Hashable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from vizaug.core.borders import Border
 from vizaug.core.move import EPSILON, POSITION_SLACK, Matrix, Move
-from vizaug.core.move_arrays import chain_key, stack_moves
+from vizaug.core.move_arrays import chain_key, corner_indices, stack_moves
 from vizaug.core.point_maps import has_perspective
 
 # px: sends a position exactly between two pixels to the later one, despite float32 rounding.
@@ -219,7 +219,7 @@ def _corners(bounds: Matrix) -> Matrix:
     """The (B, rank + 1, 2 ** rank) homogeneous corners of (B, rank, 2) boxes."""
     count, rank, _ = bounds.shape
     corners = np.empty((count, rank + 1, 2**rank))
-    corners[:, :-1], corners[:, -1] = bounds.reshape(count, -1).take(_corner_indices(rank), 1), 1
+    corners[:, :-1], corners[:, -1] = bounds.reshape(count, -1).take(corner_indices(rank)[:-1], 1), 1
     return corners
 
 
@@ -237,12 +237,6 @@ def _projective_bounds(hull: Matrix) -> Matrix:
 @lru_cache(maxsize=64)
 def _corner_centres(size: tuple[int, ...]) -> Matrix:
     return _corners(np.array([[(0.5, side - 0.5) for side in size[::-1]]]))
-
-
-@cache
-def _corner_indices(rank: int) -> NDArray[np.intp]:
-    """(rank, 2 ** rank): where a box's flattened bounds hold the coordinates of each corner."""
-    return np.indices((2,) * rank).reshape(rank, -1) + 2 * np.arange(rank)[:, None]
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """The moves of a whole batch as arrays, so that planning takes a fixed number of NumPy calls."""
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,3 +83,13 @@ def _align(chains: Sequence[Sequence[Move]], borders: bool) -> list[list[Move]]:
                 row.insert(at, identity_move(row[at - 1].size if at else row[0].source_size))
         at += 1
     return rows
+
+
+@cache
+def corner_indices(rank: int) -> NDArray[np.intp]:
+    """(rank + 1, 2**rank): where a box's flattened (min, max) pairs hold the coordinates of each corner.
+
+    The last row is for the homogeneous coordinate.
+    """
+    ends = np.indices((2,) * rank + (1,)).reshape(rank + 1, -1)
+    return ends + 2 * np.arange(rank + 1)[:, None]

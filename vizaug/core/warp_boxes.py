@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vizaug.core.move import Move
-from vizaug.core.move_arrays import MoveArrays, identity_move, stack_moves
+from vizaug.core.move_arrays import MoveArrays, corner_indices, identity_move, stack_moves
 from vizaug.core.point_maps import (
     Matrices,
     PointMap,
@@ -133,7 +133,7 @@ def _plan_bounds(moves: MoveArrays, inverses: Matrices, aligned: int, has_field:
 
 
 def _map_bounds(bounds: Bounds, matrices: Matrices, is_projective: bool) -> Bounds:
-    corners = matrices @ bounds.reshape(len(bounds), -1).take(_corner_indices(bounds.shape[1] - 1), 1)
+    corners = matrices @ bounds.reshape(len(bounds), -1).take(corner_indices(bounds.shape[1] - 1), 1)
     if is_projective:
         corners = corners / corners[:, -1:]
     corners.sort()  # one call for both ends
@@ -158,13 +158,6 @@ def _bounds_through_fields(bounds: Bounds, moves: MoveArrays) -> Bounds:
 def _min_and_max(points: Points) -> Points:
     xp = functions_for(points)
     return xp.cat([xp.amin(points, 2, keepdim=True), xp.amax(points, 2, keepdim=True)], 2)
-
-
-@cache
-def _corner_indices(rank: int) -> NDArray[np.intp]:
-    """(rank + 1, 2**rank): where a sample's flattened `Bounds` hold the coordinates of each corner."""
-    ends = np.indices((2,) * rank + (1,)).reshape(rank + 1, -1)
-    return ends + 2 * np.arange(rank + 1)[:, None]
 
 
 @cache
