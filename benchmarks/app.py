@@ -23,8 +23,8 @@ from benchmarks.link import slow_link
 from benchmarks.timing import medians, print_table
 from benchmarks.visitors import CANVAS, SLIDER, finish_upload, photo_and_mask, start_upload
 from tests.helpers.browser import chromium, picture, serve, visit, wait_until_drawn
-from vizaug.ui.recipe import DEFAULT_SEED, default_recipe
-from vizaug.ui.session_cleanup import torch_thread_count
+from vizaug.server.process import torch_thread_count
+from vizaug.views.recipe import DEFAULT_SEED, default_recipe
 
 ROUNDS = 16
 WARM_UP = 4

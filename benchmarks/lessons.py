@@ -9,9 +9,9 @@ import time
 from benchmarks.app import Case, measure
 from benchmarks.timing import print_table
 from vizaug.io.bundled import bundled_samples
-from vizaug.ui.pages.lessons.lesson import Lesson, all_lessons
-from vizaug.ui.pages.lessons.slides import sweep_values
-from vizaug.ui.viewer.frames import FrameWriter
+from vizaug.views.lessons.lesson import Lesson, all_lessons
+from vizaug.views.lessons.slides import sweep_values
+from vizaug.views.viewer.frames import FrameWriter
 
 
 def main() -> None:

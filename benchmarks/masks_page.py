@@ -14,7 +14,7 @@ from PIL import Image
 from benchmarks.app import Case, measure
 from benchmarks.timing import print_table
 from vizaug.io.source import MemoryFile
-from vizaug.ui.dataset_store import DatasetStore
+from vizaug.views.dataset_store import DatasetStore
 
 PAIRS = 50_000
 

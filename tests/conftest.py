@@ -1,6 +1,5 @@
 """Fixtures that any test may ask for."""
 
-import sys
 from collections.abc import Iterator
 
 import pytest
@@ -11,18 +10,9 @@ pytest.register_assert_rewrite("support", "catalogue")
 torch.set_num_threads(1)
 
 
-_MAIN = sys.modules["__main__"]
-
-
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
-
-
-@pytest.fixture(autouse=True)
-def _own_main() -> None:
-    """Streamlit's AppTest leaves its page as the main module, which a later spawned worker would run."""
-    sys.modules["__main__"] = _MAIN
 
 
 @pytest.fixture(params=["compiled", "together"])

@@ -2,18 +2,18 @@
 
 import streamlit as st
 import torch
+from vizaug.views.controls.inbox import message_of
 
 import vizaug as va
 from vizaug.pipeline.controls import Choice, Flag, Number, Size
 from vizaug.render import class_colour
-from vizaug.ui.cache import ResultCache
-from vizaug.ui.controls import SEED_CONTROL, ControlSpec, control_group, display_controls
-from vizaug.ui.controls.inbox import message_of
-from vizaug.ui.editor import editor_data, show_editor
-from vizaug.ui.editor.edits import apply_message
-from vizaug.ui.recipe import Recipe
-from vizaug.ui.recipe_state import RecipeState
-from vizaug.ui.viewer import HeatMap, Panel, PanelShape, Plot, Series, gallery, plots, viewer
+from vizaug.views.cache import ResultCache
+from vizaug.views.controls import SEED_CONTROL, ControlSpec, control_group, display_controls
+from vizaug.views.editor import editor_data, show_editor
+from vizaug.views.editor.edits import apply_message
+from vizaug.views.recipe import Recipe
+from vizaug.views.recipe_state import RecipeState
+from vizaug.views.viewer import HeatMap, Panel, PanelShape, Plot, Series, gallery, plots, viewer
 
 # Voxel (z, y, x) holds 1000 z + 30 y + x.
 VOLUME = (1000 * torch.arange(40).view(-1, 1, 1) + torch.arange(600).view(20, 30)).to(torch.int32)

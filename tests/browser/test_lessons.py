@@ -7,7 +7,7 @@ from browser import picture, visit, wait_until_drawn
 from PIL import Image
 from playwright.sync_api import expect
 
-from vizaug.ui.pages.lessons.lesson import all_lessons
+from vizaug.views.lessons.lesson import all_lessons
 
 
 def at_lesson(page, name):

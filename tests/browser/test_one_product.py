@@ -6,7 +6,7 @@ from browser import visit, wait_for_python
 from PIL import Image
 from playwright.sync_api import expect
 
-from vizaug.ui.pages import all_pages
+from vizaug.views import all_pages
 
 ROLES = {"button", "checkbox", "combobox", "link", "radio", "searchbox", "slider", "spinbutton", "switch"}
 ROLES |= {"application", "tab", "textbox"}

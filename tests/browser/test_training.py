@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 import vizaug as va
 from vizaug.recipes.json_format import encode_recipe
-from vizaug.ui.links import decode_link
+from vizaug.views.links import decode_link
 
 TRAINING_JOB = """
 import sys, numpy as np, vizaug as va

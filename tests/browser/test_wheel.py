@@ -6,7 +6,7 @@ import sys
 import pytest
 from browser import ROOT, chromium, require_chromium, serve, visit
 
-from vizaug.ui.pages import all_pages
+from vizaug.views import all_pages
 
 PLUGIN = '''
 from vizaug import Compose, RandomRotation

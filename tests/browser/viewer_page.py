@@ -7,7 +7,7 @@ import streamlit as st
 import torch
 
 import vizaug as va
-from vizaug.ui.viewer import CoordinateLink, Panel, gallery, run_panels, viewer
+from vizaug.views.viewer import CoordinateLink, Panel, gallery, run_panels, viewer
 
 MARKUP = "<img src=x> **cat**"
 

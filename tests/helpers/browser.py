@@ -121,10 +121,8 @@ def visit(
 
 
 def wait_for_python(page: Page) -> None:
-    """Waits until every edit is answered, and the widgets of the answer, which load lazily, are in place."""
-    page.locator('.editor[aria-busy="true"]').first.wait_for(state="detached")
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
-    page.locator('[data-stale="true"], [data-testid="stSkeleton"]').first.wait_for(state="detached")
+    """Waits until every edit, upload and task is done, and the page is at rest."""
+    page.locator('html[data-busy="false"]').wait_for(state="attached")
 
 
 def wait_until_drawn(page: Page, title: str = "Output") -> None:
@@ -133,6 +131,23 @@ def wait_until_drawn(page: Page, title: str = "Output") -> None:
     wait_for_python(page)
     picture(page, title).and_(page.locator('[data-lossless="true"]')).wait_for()
     page.locator('canvas[data-lossless="false"]:visible').first.wait_for(state="detached")
+
+
+def widget(page: Page, key: str) -> Locator:
+    return page.locator(f'[data-key="{key}"]')
+
+
+def upload(page: Page, key: str, *files) -> None:
+    """Gives paths, or Playwright's file payloads, to an uploader, and waits until they are open."""
+    widget(page, key).locator("input").set_input_files(list(files))
+    wait_for_python(page)
+
+
+def download(page: Page, key: str) -> tuple[str, bytes]:
+    """Clicks a download button, and gives the file's name and content."""
+    with page.expect_download() as started:
+        widget(page, key).click()
+    return started.value.suggested_filename, Path(started.value.path()).read_bytes()
 
 
 def picture(page: Page, title: str) -> Locator:

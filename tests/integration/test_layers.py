@@ -16,7 +16,7 @@ import vizaug
 ROOT = Path(vizaug.__file__).parent
 LAYERS = [
     ["core"], ["ops"], ["backends"], ["resizing", "patches", "labels"], ["io"], ["pipeline"], ["transforms"],
-    ["recipes", "interop"], ["render"], ["auditing"], ["ui"], ["cli"],
+    ["recipes", "interop"], ["render"], ["auditing"], ["views"], ["server"], ["ui"], ["cli"],
 ]  # fmt: skip
 HEIGHT = {package: height for height, layer in enumerate(LAYERS) for package in layer}
 HEAVY = {

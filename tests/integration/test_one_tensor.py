@@ -12,7 +12,7 @@ import vizaug as va
 from examples import train_segmentation
 from vizaug.cli import main
 from vizaug.recipes.json_format import StoredRecipe
-from vizaug.ui import cli_options, data_source
+from vizaug.views import cli_options, data_source
 
 RECIPE = ROOT / "examples/recipe.json"
 

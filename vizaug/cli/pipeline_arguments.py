@@ -58,7 +58,7 @@ def pipeline_title(options: argparse.Namespace) -> str:
 def pass_pipeline_to_app(options: argparse.Namespace) -> None:
     """Sets the recipe that visitors start with, and the pipeline for the Audit page."""
     from vizaug.recipes.json_format import encode_recipe
-    from vizaug.ui import cli_options
+    from vizaug.views import cli_options
 
     cli_options.recipe = cli_options.pipeline = None
     if (pipeline := _load_pipeline(options)) is None:

@@ -13,7 +13,7 @@ from vizaug.auditing.checks.repeated_draws import RepeatedDrawsCheck
 from vizaug.auditing.quick_checks import quick_findings
 from vizaug.auditing.replay import replay_draw
 from vizaug.io.bundled import bundled_samples
-from vizaug.ui.recipe import default_recipe
+from vizaug.views.recipe import default_recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 BOTH = ["image", "label"]

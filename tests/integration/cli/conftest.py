@@ -2,7 +2,7 @@ import pytest
 
 from vizaug.cli import serve
 from vizaug.core import limits
-from vizaug.ui import cli_options, data_source, devices
+from vizaug.views import cli_options, data_source, devices
 
 
 @pytest.fixture

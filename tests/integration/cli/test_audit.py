@@ -12,7 +12,7 @@ from support import ROOT
 import vizaug as va
 from vizaug.cli import main, serve
 from vizaug.recipes.json_format import encode_recipe
-from vizaug.ui import cli_options, data_source
+from vizaug.views import cli_options, data_source
 
 SCRIPT = """
 import os

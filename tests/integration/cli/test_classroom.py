@@ -10,7 +10,7 @@ from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from vizaug.cli import main, network
 from vizaug.core import limits
-from vizaug.ui import hosting
+from vizaug.views import hosting
 
 
 def interfaces(monkeypatch, down=(), **addresses):

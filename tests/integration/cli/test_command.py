@@ -8,8 +8,8 @@ from support import ROOT
 
 from vizaug.cli import main
 from vizaug.io.datasets import Labels
-from vizaug.ui import devices
-from vizaug.ui.dataset_store import DatasetStore
+from vizaug.views import devices
+from vizaug.views.dataset_store import DatasetStore
 
 
 def test_help_imports_neither_torch_nor_streamlit():
@@ -33,7 +33,7 @@ def test_the_app_starts_on_loopback_without_statistics(launched):
 
 
 def test_port_host_and_device_are_passed_on(launched, monkeypatch):
-    for module in ("vizaug.core.devices", "vizaug.ui.devices"):
+    for module in ("vizaug.core.devices", "vizaug.views.devices"):
         monkeypatch.setattr(f"{module}.available", lambda: {"cuda:1": "big", "cuda:0": "small", "cpu": "CPU"})
     monkeypatch.setattr(devices, "check_device", lambda device: None)
     assert devices.default_device() == "cuda:1"

@@ -13,7 +13,7 @@ from vizaug.cli.apply.encoding import to_coco_annotations
 from vizaug.io.downscale import downscale_sample
 from vizaug.io.loading import LoadResult
 from vizaug.render.annotations import annotation_shapes, mask_edges
-from vizaug.ui.cache import count_bytes
+from vizaug.views.cache import count_bytes
 
 SIZE = (150, 200)
 

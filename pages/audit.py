@@ -1,0 +1,9 @@
+from vizaug.ui.regions import region, two_columns
+
+controls, pictures = two_columns()
+with controls:
+    region("data")
+    region("controls")
+with pictures:
+    region("panels")
+    region("tabs")

@@ -1,0 +1,1 @@
+"""The recipe editor, which is generated from the transforms' declarations."""

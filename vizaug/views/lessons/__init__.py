@@ -1,0 +1,1 @@
+"""The Lessons page: each lesson shows a common mistake beside the right way."""

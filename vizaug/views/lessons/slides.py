@@ -1,0 +1,59 @@
+"""Saves a lesson's demo as a slide, or as an animated GIF."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from vizaug.pipeline.controls import Number
+from vizaug.render import drawing
+from vizaug.views.lessons.lesson import Lesson
+from vizaug.views.lessons.picture import LessonPicture
+from vizaug.views.viewer.slide_export import draw_slide
+
+_STOPS = 13
+_GIF_DPI = 80
+_ONE_WAY_MS = 4000
+
+
+def encode_figure(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any], suffix: str) -> bytes:
+    return drawing.encode_figure(_draw_lesson(lesson, picture, values), suffix)
+
+
+def encode_sweep_gif(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any]) -> bytes:
+    """Animates the first slider from end to end and back. The other controls keep their `values`."""
+    name = next(iter(lesson.settings))
+    frames = []
+    for stop in sweep_values(lesson):
+        figure = _draw_lesson(lesson, picture, {**values, name: stop})
+        figure.set_dpi(_GIF_DPI)
+        pixels = Image.fromarray(drawing.figure_to_rgb(figure))
+        # No dithering, which would look like the aliasing that a lesson is about.
+        frames.append(pixels.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE))
+    stream = io.BytesIO()
+    later_frames = frames[1:] + frames[-2:0:-1]
+    frames[0].save(
+        stream, "GIF", save_all=True, append_images=later_frames, duration=_ONE_WAY_MS // len(frames), loop=0
+    )
+    return stream.getvalue()
+
+
+def sweep_values(lesson: Lesson) -> list[float]:
+    control = next(iter(lesson.settings.values())).control
+    assert isinstance(control, Number), "A lesson's first control is a slider."
+    stops = np.linspace(control.low, control.high, _STOPS).tolist()
+    return list(dict.fromkeys(round(stop) if control.whole else round(stop, 2) for stop in stops))
+
+
+def _draw_lesson(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any]) -> Figure:
+    demo = lesson.demo(picture, **values)
+    settings = [
+        f"{setting.label} {values[name]} {getattr(setting.control, 'unit', '')}".strip()
+        .replace(" °", "°")
+        .replace(" %", "%")
+        for name, setting in lesson.settings.items()
+    ]
+    return draw_slide(lesson.title, " · ".join(settings), demo.panels, demo.plot)

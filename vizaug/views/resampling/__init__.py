@@ -1,0 +1,1 @@
+"""The Resampling page: two resizes side by side, and why they differ."""

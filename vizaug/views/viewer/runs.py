@@ -1,0 +1,57 @@
+"""Builds the viewer's panels for a pipeline's run."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from vizaug.core.sample import Sample
+from vizaug.core.warp import Warp
+from vizaug.pipeline.trace import Run
+from vizaug.render.class_stats import class_name
+from vizaug.render.display import DisplaySettings, describe_image
+from vizaug.views.viewer.panels import THUMBNAIL_SIDE, CoordinateLink, Panel, PanelShape
+
+_SOURCE_SIDE = 1536
+
+
+def source_panel(
+    source: Sample, warp: Warp | None = None, *, display: DisplaySettings | None = None
+) -> Panel:
+    """The source, with the part that `warp` shows outlined and the rest dimmed."""
+    shapes = [] if warp is None or len(source.size) != 2 else [PanelShape(warp.outline(), "spotlight")]
+    return Panel("Source", source, shapes=shapes, space="source", max_side=_SOURCE_SIDE, display=display)
+
+
+def run_panels(run: Run, *, mask_note: str = "", display: DisplaySettings | None = None) -> list[Panel]:
+    """The panels "Source", "Output", "Mask" and "One-hot". `mask_note` is the mask's caption."""
+    output = run.output
+    link = None if run.warp is None or len(output.size) != 2 else CoordinateLink.from_warp(run.warp, "source")
+    no_mask = "This picture has no mask. Upload one, or make a stand-in."
+    output_panel = partial(Panel, sample=output, space="output", display=display)
+    panels = [
+        source_panel(run.source, run.warp, display=display),
+        output_panel("Output", caption=_caption_with_label(output), link=link),
+        output_panel("Mask", show="overlay", objects=False, caption=mask_note or None, message=no_mask),
+    ]
+    if output.mask is not None:
+        panels.append(output_panel("One-hot", show="planes", objects=False, display=None))
+    return panels
+
+
+def _caption_with_label(sample: Sample) -> str | None:
+    """The usual caption, and under it the picture's class, or its class weights from the largest."""
+    label = sample.label
+    if label is None:
+        return None
+    if isinstance(label, Tensor) and label.ndim:
+        weights = sorted(enumerate(label.flatten().tolist()), key=lambda entry: -entry[1])
+        text = " · ".join(f"{class_name(sample, id_)} {weight:.2f}" for id_, weight in weights if weight > 0)
+    else:
+        text = class_name(sample, int(label))
+    return f"{describe_image(sample)}\nlabel: {text}"
+
+
+def thumbnail(sample: Sample, display: DisplaySettings, side: int = THUMBNAIL_SIDE) -> Sample:
+    """A small uint8 copy of the image as displayed, so that a gallery keeps no full-sized outputs alive."""
+    return Sample(torch.tensor(display.to_rgb(sample, max_side=side)).permute(2, 0, 1))
