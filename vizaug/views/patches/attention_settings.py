@@ -4,17 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import streamlit as st
 from numpy.typing import NDArray
 
 from vizaug.io.source import MemoryFile
 from vizaug.pipeline.controls import Choice, Flag, Number
 from vizaug.render import MaskClassShare
-from vizaug.views.controls import SEED_CONTROL, ControlGroup, ControlSpec, control_group, get_control_group
+from vizaug.views.controls import SEED_CONTROL, ControlGroup, ControlSpec
 from vizaug.views.patches.pyramid import LevelWindow, Pair
 from vizaug.views.patches.saliency import read_heat_map
-from vizaug.views.text import escape_markdown
-from vizaug.views.uploader import uploader
 
 KEY = "patches-attention"
 _SOURCES = {

@@ -7,7 +7,7 @@ import vizaug as va
 from vizaug.core.errors import InputError
 from vizaug.pipeline.controls import Choice, Number, Numbers
 from vizaug.render import MaskClassShare
-from vizaug.views.controls import SEED_CONTROL, ControlGroup, ControlSpec, control_group, get_control_group
+from vizaug.views.controls import SEED_CONTROL, ControlGroup, ControlSpec
 from vizaug.views.controls.group import MAX_SEED
 from vizaug.views.patches.samplers import CropSampler, GridSampler, RecipeSampler, Sampler, TensorFlowSampler
 from vizaug.views.recipe import Recipe, get_controls
