@@ -24,4 +24,4 @@ def page(app):
     with visit(*app) as page:
         wait_until_drawn(page)
         yield page
-        expect(page.get_by_test_id("stException")).to_have_count(0)
+        expect(page.get_by_text("vizaug could not do this")).to_have_count(0)

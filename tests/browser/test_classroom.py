@@ -16,6 +16,7 @@ from browser import (
     server_process,
     visit,
     wait_until_drawn,
+    widget,
 )
 from playwright.sync_api import expect
 from upload_files import png
@@ -44,7 +45,7 @@ def shown(page, text):
 
 def upload(page, *files):
     payloads = [{"name": file.name, "mimeType": "image/png", "buffer": file.data} for file in files]
-    page.locator('[class*="st-key-upload-pictures"] input[type="file"]').set_input_files(payloads)
+    widget(page, "upload-pictures").locator("input").set_input_files(payloads)
 
 
 def type_into(page, name, value):
@@ -95,8 +96,7 @@ def test_visitors_share_nothing_and_one_asking_too_much_harms_no_other(classroom
             wait_until_drawn(ben)
         np.testing.assert_array_equal(canvas_pixels(picture(ben, "Output")), before)
         expect(ben.get_by_role("spinbutton", name="Seed", exact=True)).to_have_value("26")
-        ben.get_by_role("combobox", name="Data").click()
-        ben.get_by_role("option", name="photo.png").wait_for()
+        expect(ben.get_by_role("option", name="photo.png")).to_have_count(1)
         assert ben.get_by_text("only ann").count() == ben.get_by_text("too large").count() == 0
         if not os.path.isdir("/proc"):  # noqa: PTH112
             return

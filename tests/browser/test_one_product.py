@@ -2,11 +2,11 @@
 
 import io
 
-from browser import visit, wait_for_python
+from browser import upload, visit, wait_for_python
 from PIL import Image
 from playwright.sync_api import expect
 
-from vizaug.views import all_pages
+from vizaug.views.screen import PAGES
 
 ROLES = {"button", "checkbox", "combobox", "link", "radio", "searchbox", "slider", "spinbutton", "switch"}
 ROLES |= {"application", "tab", "textbox"}
@@ -25,10 +25,9 @@ HELPERS = """() => {
 }"""
 OVERFLOWING = """() => [...document.querySelectorAll('html, [data-testid="stMain"], .st-key-controls > *')]
     .filter((node) => node.scrollWidth > node.clientWidth + 1).map(tell)"""
-# Tab stops once in a group, such as a row of tabs or a number with its plus and minus. Arrows do the rest.
+# Tab stops once in a group, such as a row of tabs. Arrows do the rest.
 UNREACHED = """() => {
-    const group = (node) => node.closest(`[role="tablist"], [role="radiogroup"], [data-testid="stSelectbox"],
-        [data-testid="stNumberInput"], [data-testid="stFileUploader"]`) ?? node;
+    const group = (node) => node.closest('[role="tablist"], [role="radiogroup"]') ?? node;
     const stops = new Set([...reached].map(group));
     return everything()
         .filter((node) => node.matches('a[href], button, input, select, textarea, summary, [role="button"], '
@@ -44,8 +43,8 @@ def rest(page):
 
 
 def turn_to(page, target):
-    page.get_by_test_id("stHeader").get_by_role("link", name=target.title).press("Enter")
-    page.wait_for_url(lambda url: url.partition("?")[0].endswith(f"/{target.path}"))
+    page.get_by_test_id("stHeader").get_by_role("link", name=target.title()).press("Enter")
+    page.locator(f'html[data-page="{target}"]').wait_for()
     rest(page)
 
 
@@ -81,8 +80,8 @@ def test_every_page_fits_works_from_the_keyboard_and_keeps_the_work(app):
     with visit(browser, address, (1280, 720)) as page:
         rest(page)
         page.evaluate(HELPERS)
-        place, steps = page.locator(".st-key-data-place"), page.locator("li.step .titles b")
-        page.locator('[class*="st-key-upload-pictures"] input[type="file"]').set_input_files(files)
+        place, steps = page.locator(".data-picker .two-lines").first, page.locator("li.step .titles b")
+        upload(page, "upload-pictures", *files)
         page.get_by_role("button", name="b.png", exact=True).press("Enter")
         expect(place).to_contain_text("b.png")
         first, second, *others = steps.all_inner_texts()
@@ -90,23 +89,12 @@ def test_every_page_fits_works_from_the_keyboard_and_keeps_the_work(app):
         expect(steps).to_have_text([second, first, *others])
         expect(page.get_by_role("button", name=f"Move {first} down")).to_be_focused()
 
-        playground, *rest_of_them = all_pages()
+        playground, *rest_of_them = PAGES
         faults = {}
         for target in (*rest_of_them, playground):
             turn_to(page, target)
             if found := page.evaluate(OVERFLOWING) + unnamed(page) + unreached(page):
-                faults[target.title] = found
+                faults[target] = found
         assert faults == {}
         expect(place).to_contain_text("b.png")
         expect(steps).to_have_text([second, first, *others])
-
-
-def test_a_run_shows_a_bar_only_once_it_has_taken_a_while(app):
-    opacities = """(root, times) => {
-        root.dataset.testScriptState = "running";
-        const bar = root.getAnimations({ subtree: true }).find(({ effect }) => effect.target === root);
-        return times.map((ms) => ((bar.currentTime = ms), getComputedStyle(root, "::after").opacity));
-    }"""
-    with visit(*app) as page:
-        rest(page)
-        assert page.get_by_test_id("stApp").evaluate(opacities, [300, 1000, 60_000]) == ["0", "1", "1"]

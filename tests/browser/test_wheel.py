@@ -6,7 +6,7 @@ import sys
 import pytest
 from browser import ROOT, chromium, require_chromium, serve, visit
 
-from vizaug.views import all_pages
+from vizaug.views.screen import PAGES
 
 PLUGIN = '''
 from vizaug import Compose, RandomRotation
@@ -45,7 +45,7 @@ def test_the_wheel_serves_every_page_with_its_samples_and_a_plugin(installed, tm
         visit(browser, address) as page,
     ):
         page.get_by_text("Dim", exact=True).first.wait_for()
-        for each in all_pages():
-            page.goto(f"{address}/{each.path}")
+        for name in PAGES:
+            page.goto(f"{address}/{name.removeprefix('playground')}")
             page.locator('canvas[role="img"][data-lossless="true"]').first.wait_for(state="attached")
-            assert page.get_by_test_id("stAlertContentError").count() == 0, each.title
+            assert page.locator('[data-kind="error"]').count() == 0, name

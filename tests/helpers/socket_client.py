@@ -1,5 +1,6 @@
 """A visitor that speaks the app's socket and routes as static/connection.js does, without a browser."""
 
+import contextlib
 import json
 import struct
 from urllib.parse import unquote
@@ -13,10 +14,18 @@ PATIENCE_S = 240
 class SocketClient:
     """`frame` is the header of the newest frame. `hello` overrides the fields of the first message."""
 
-    def __init__(self, address, page="playground", **hello):
+    def __init__(self, address, page="playground", max_queue=16, **hello):
         self.root, self.http = f"{address}/_vizaug", requests.Session()
         origin = "/".join(address.split("/")[:3])
-        self.socket = connect(f"ws{self.root[4:]}/socket", origin=origin, max_size=None, proxy=None)
+        options = {
+            "origin": origin,
+            "max_size": None,
+            "max_queue": max_queue,
+            "proxy": None,
+            "compression": None,
+        }
+        self._stack = contextlib.ExitStack()
+        self.socket = self._stack.enter_context(connect(f"ws{self.root[4:]}/socket", **options))
         self.socket.send(json.dumps(hello))
         welcome = json.loads(self.socket.recv(PATIENCE_S))
         self.token, self.serial, self.frame = welcome["token"], welcome["applied"], None
@@ -29,7 +38,7 @@ class SocketClient:
         return self
 
     def __exit__(self, *_):
-        self.socket.close()
+        self._stack.close()
         self.http.close()
 
     def post(self, *events, probes=None):

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 import torch
-from streamlit.testing.v1 import AppTest
 from support import ROOT, use_torch_backend
+from viewing import OpenPage
 
 import vizaug as va
 from examples import train_segmentation
@@ -37,12 +37,9 @@ def from_the_app(data, seed, monkeypatch):
     monkeypatch.setattr(cli_options, "recipe", StoredRecipe(va.load_recipe(RECIPE), frozenset()))
     monkeypatch.setattr(data_source, "_cli_source", None)
     data_source.set_cli_dataset("data", va.open_dataset(data))
-    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
-    app.session_state["device"] = "cpu"
-    workspace = app.run().session_state["workspace"]
-    workspace.playground.seed = seed
-    assert not app.run().error
-    return workspace.cache.peek("run").run.output
+    page = OpenPage().send("editor", {"op": "set", "key": None, "name": "seed", "value": seed})
+    assert not page.alerts("error")
+    return page["panels"].panels[1].sample
 
 
 def from_training(data, seed, augment, monkeypatch):

@@ -64,6 +64,6 @@ async def _clean_up() -> None:
         await asyncio.sleep(_CLEAN_UP_INTERVAL_S)
         try:
             keep_s = st.get_option("server.disconnectedSessionTTL")
-            await asyncio.to_thread(memory.release, force=_visitors.clean_up(time.monotonic(), keep_s))
+            await asyncio.to_thread(memory.release, _visitors.clean_up(time.monotonic(), keep_s))
         except Exception:
             logging.getLogger("vizaug").exception("Could not free memory")

@@ -40,10 +40,12 @@ async def serve_socket(visitors: Visitors, socket: WebSocket) -> None:
         return await socket.close(WS_1008_POLICY_VIOLATION)
     await socket.accept()
     try:
-        visitor = await visitors.admit(await asyncio.wait_for(_receive(socket, Hello), _HELLO_S))
-        await _Connection(socket, visitor).serve()
+        hello = await asyncio.wait_for(_receive(socket, Hello), _HELLO_S)
+        async with visitors.connect(hello) as visitor:
+            await _Connection(socket, visitor).serve()
     except* _Refusal as refusals:
-        await socket.close(WS_1008_POLICY_VIOLATION, str(refusals.exceptions[0]))
+        with contextlib.suppress(WebSocketDisconnect):
+            await socket.close(WS_1008_POLICY_VIOLATION, str(refusals.exceptions[0]))
     except* (WebSocketDisconnect, TimeoutError):
         pass
 
@@ -76,8 +78,10 @@ class _Connection:
                 tasks.create_task(self._listen())
                 tasks.create_task(self._answer())
                 tasks.create_task(self._send_progress())
+                await visitor.displaced.wait()
+                raise _Refusal("Another socket has taken over.")
         finally:
-            self._is_closed, visitor.connection, visitor.closed_at = True, None, time.monotonic()
+            self._is_closed = True
             visitor.submit(functools.partial(visitor.apply, self._inbox))
 
     async def _listen(self) -> None:

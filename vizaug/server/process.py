@@ -44,15 +44,17 @@ class MemoryReleaser:
     def __init__(self) -> None:
         self._process = psutil.Process()
         self._lowest_rss = 0  # since memory was last released
+        self._is_due = False
 
-    def release(self, force: bool) -> None:
-        """Unless forced, it does nothing until the process has grown."""
+    def release(self, is_freeing: bool) -> None:
+        """Acts if the process has grown, or if other threads were freeing memory at the previous call."""
         self._lowest_rss = min(self._lowest_rss, rss := self._process.memory_info().rss)
-        if force or rss - self._lowest_rss > _GROWTH_BYTES:
+        if self._is_due or rss - self._lowest_rss > _GROWTH_BYTES:
             gc.collect()
             torch.cuda.empty_cache()
             _call_glibc("malloc_trim", 0)
             self._lowest_rss = self._process.memory_info().rss
+        self._is_due = is_freeing
 
 
 def _call_glibc(name: str, *arguments: int) -> None:

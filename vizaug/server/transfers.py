@@ -42,7 +42,10 @@ async def serve_transfer(
 
 async def download(visitor: Visitor, key: str, request: Request) -> Response:
     name, content = await _run_next(visitor, lambda: visitor.screen.download(key))
-    headers = {"content-disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
+    headers = {
+        "content-disposition": f"attachment; filename*=UTF-8''{quote(name)}",
+        "content-encoding": "identity",  # compressing a large file would stall every visitor's socket
+    }
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 

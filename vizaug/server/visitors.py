@@ -1,9 +1,10 @@
 """Keeps each tab's workspace under a token, until the tab has been closed for a while."""
 
 import asyncio
+import contextlib
 import secrets
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -29,7 +30,8 @@ class Visitor:
 
     Attributes:
         applied: The id of the last message whose events were applied.
-        connection: The task that serves its socket, while there is one.
+        connection: Held while a socket is served.
+        displaced: Tells that socket to close, because the tab has opened another.
         requests: How many uploads and downloads wait for its thread.
     """
 
@@ -37,10 +39,11 @@ class Visitor:
         self.token = secrets.token_urlsafe(32)
         self.screen = Screen(workspace)
         self.applied = self.requests = 0
-        self.connection: asyncio.Task[object] | None = None
+        self.connection, self.displaced = asyncio.Lock(), asyncio.Event()
         self.closed_at = time.monotonic()
         self._thread = ThreadPoolExecutor(1, "vizaug visitor")
         self._trimming: Future[None] | None = None
+        self._freed_at = 0.0
 
     def submit(self, work: Callable[[], T]) -> Future[T]:
         return self._thread.submit(lock_each_call()(work))
@@ -56,10 +59,14 @@ class Visitor:
                 for event in message.events:
                     self.screen.apply(event.key, event.value, event.moving)
 
-    def trim(self, now: float) -> None:
+    def trim(self, now: float) -> bool:
+        """Holds the cache to its budget, or empties it once the tab is closed. Returns whether it just did."""
         if self._trimming is None or self._trimming.done():
-            is_away = self.connection is None and now - self.closed_at > _RELOAD_S
-            self._trimming = self.submit(self._free_images if is_away else lambda: self.screen.trim(now))
+            if self.connection.locked() or now - self.closed_at < _RELOAD_S:
+                self._trimming = self.submit(lambda: self.screen.trim(now))
+            elif self._freed_at < self.closed_at:
+                self._trimming, self._freed_at = self.submit(self._free_images), now
+        return self._freed_at == now
 
     def _free_images(self) -> None:
         self.screen = Screen(self.screen.workspace)
@@ -75,37 +82,42 @@ class Visitors:
     def get(self, token: str | None) -> Visitor | None:
         return self._by_token.get(token or "")
 
-    async def admit(self, hello: Hello) -> Visitor:
-        """The tab's visitor, now served by the calling task. A copy of an open tab gets one of its own."""
+    @contextlib.asynccontextmanager
+    async def connect(self, hello: Hello) -> AsyncIterator[Visitor]:
+        """Gives a socket sole use of the tab's visitor. A copy of an open tab gets a visitor of its own."""
         known = self.get(hello.token)
-        if known is not None and (hello.resumes or known.connection is None):
-            while (earlier := known.connection) is not None:
-                earlier.cancel()
-                await asyncio.wait([earlier])
+        if known is not None and (hello.resumes or not known.connection.locked()):
             visitor = known
         else:
             visitor = Visitor(await asyncio.to_thread(_new_workspace, hello, known))
-        visitor.connection = asyncio.current_task()
-        self._by_token[visitor.token] = visitor
 
         def start() -> None:
             visitor.screen = Screen(visitor.screen.workspace)
             if not (visitor is known and hello.is_own_query):
                 open_link(visitor.screen.workspace, hello.query)
 
-        visitor.submit(start)
-        return visitor
+        visitor.displaced.set()
+        async with visitor.connection:
+            visitor.displaced.clear()
+            self._by_token[visitor.token] = visitor
+            visitor.submit(start)
+            try:
+                yield visitor
+            finally:
+                visitor.closed_at = time.monotonic()
 
     def clean_up(self, now: float, keep_s: float) -> bool:
-        """Trims every cache, and forgets the tabs that closed over `keep_s` ago. Returns whether any did."""
-        closed = [visitor for visitor in self._by_token.values() if visitor.connection is None]
+        """Trims every cache, and forgets the tabs that closed over `keep_s` ago.
+
+        Returns whether that frees a tab's images or uploads.
+        """
+        closed = [visitor for visitor in self._by_token.values() if not visitor.connection.locked()]
         closed.sort(key=lambda it: (it.screen.workspace.store.has_own_data(), it.closed_at), reverse=True)
         gone = [it for at, it in enumerate(closed) if at >= _MAX_CLOSED or now - it.closed_at > keep_s]
         for visitor in gone:
             del self._by_token[visitor.token]
-        for visitor in self._by_token.values():
-            visitor.trim(now)
-        return bool(gone) or any(now - visitor.closed_at < 2 * _RELOAD_S for visitor in closed)
+        freed = [visitor.trim(now) for visitor in self._by_token.values()]
+        return bool(gone) or any(freed)
 
 
 def _new_workspace(hello: Hello, original: Visitor | None) -> Workspace:

@@ -47,5 +47,5 @@ export function mount({ data, parentElement, setTriggerValue }) {
   }
   switchPage = (name) => setTriggerValue("switch", name);
   // Also if the page is the same: Streamlit has cleared the address, or the theme has changed.
-  connection.send("page", (page = document.documentElement.dataset.page = data.page));
+  connection.send("page", (page = document.documentElement.dataset.page = data.page), { merge: "page" });
 }

@@ -8,6 +8,7 @@ const MOVES_IN_FLIGHT = 2;
 const MOST_IN_FLIGHT = 16;
 const EVENTS_A_MESSAGE = 8;
 const CHARACTERS_AN_EVENT = 30_000;
+const REFUSED = 1008;
 const RETRY_MS = [100, 500, 1000, 2000];
 
 export class Connection {
@@ -101,9 +102,9 @@ export class Connection {
     socket.onmessage = ({ data }) => {
       if (typeof data === "string") {
         const note = JSON.parse(data);
-        failures = 0;
         return note.token ? this.#start(socket, note) : this.status.progress(...note.progress);
       }
+      failures = 0;
       const { frame, decoded } = assets.read(data);
       this.#answered(frame);
       // A large frame would otherwise be shown after a later, smaller one.
@@ -114,8 +115,10 @@ export class Connection {
         this.#flush();
       });
     };
-    socket.onclose = () => {
+    socket.onclose = ({ code }) => {
       this.#socket = null;
+      // The same messages would be refused again. And if another tab took this token, it may keep it.
+      if (code === REFUSED) [this.#inFlight, this.#resumes] = [[], false];
       this.status.offline(failures > 0);
       setTimeout(() => this.#open(failures + 1), RETRY_MS[failures] ?? RETRY_MS.at(-1));
     };
@@ -128,7 +131,7 @@ export class Connection {
     [this.#socket, this.#resumes, this.#serial] = [socket, true, Math.max(this.#serial, applied)];
     for (const message of this.#inFlight) socket.send(JSON.stringify(message));
     const { page } = document.documentElement.dataset;
-    if (page) this.send("page", page);
+    if (page) this.send("page", page, { merge: "page" });
   }
 
   #answered({ id, moving, has_own_data: hasOwnData }) {

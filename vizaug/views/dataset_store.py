@@ -21,12 +21,19 @@ from vizaug.io.source import File, MemoryFile
 from vizaug.io.spool import SpooledFile, spool_files
 from vizaug.io.uploads import LabelFile, UploadStore, is_labels_file, stored_bytes
 from vizaug.labels.clusters import cluster_mask
-from vizaug.views.data_source import DataSource, bundled_source, cli_source, first_readable, upload_source
+from vizaug.views.data_source import (
+    DataSource,
+    bundled_source,
+    cli_source,
+    dataset_source,
+    first_readable,
+    upload_source,
+)
 from vizaug.views.text import error_message, quote_backticks
 from vizaug.views.time_limits import decode_slot
 
 STAND_IN_NOTE = "A stand-in made by colour clustering, not ground truth"
-_CLI_ID = "given"
+_CLI_ID, _TEMPORARY_ID = "given", "temporary"
 _MAX_SKIPPED = 20
 
 
@@ -63,6 +70,7 @@ class DatasetStore:
         self._default_id, self._volumes = next(iter(self._bundled)), False
         self._chosen: dict[bool, str] = {}  # the chosen id, by whether the page shows volumes
         self._latest_id: str | None = None
+        self._before_temporary: str | None = None
         self._opened: _OpenSample | None = None
         if source := cli_source():
             self._sources[_CLI_ID] = source
@@ -176,6 +184,20 @@ class DatasetStore:
         """Forgets the open upload."""
         if self.source.upload:
             self._forget(self.open_id)
+
+    def open_temporary(self, title: str, data: Dataset) -> None:
+        """Opens data that the app made. It is no upload, so it displaces none."""
+        self.close_temporary()
+        self._before_temporary = self.chosen_id
+        self._select(_TEMPORARY_ID, dataset_source(title, data))
+
+    def close_temporary(self) -> None:
+        """Forgets it, and if it was open, goes back to the data that was open before."""
+        if _TEMPORARY_ID in self._sources:
+            was_open = self.open_id == _TEMPORARY_ID
+            self._forget(_TEMPORARY_ID)
+            if was_open and self._before_temporary in self._sources:
+                self.open(self._before_temporary)
 
     def set_labels(self, labels: Labels | File | None) -> None:
         """Reads the open data under other labels; with None, under those that it opened with.

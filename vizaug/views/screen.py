@@ -71,7 +71,7 @@ class Screen:
         """Calls a widget's callback. An event for a widget that has gone, as after a double click, is void."""
         if key == "page":
             self.workspace.page = value if value in PAGES else self.workspace.page
-        else:
+        elif key:  # an event without one only asks for a frame
             # A callback may hold values of its frame, so it is made anew. Those of moving controls hold none.
             if self._is_stale and not (moving and key in self._inputs):
                 with contextlib.suppress(Interrupted), reporting_to(_interrupt_after(PATIENCE_S)):

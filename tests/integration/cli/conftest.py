@@ -7,11 +7,9 @@ from vizaug.views import cli_options, data_source, devices
 
 @pytest.fixture
 def launched(monkeypatch):
-    """The arguments that reach Streamlit, which is not started. What the command sets is put back."""
-    calls = []
-    monkeypatch.setattr(serve.streamlit_cli, "main", lambda arguments, **_: calls.extend(arguments))
-    monkeypatch.setattr(serve, "prepare_process", lambda: None)
-    monkeypatch.setattr(serve.kernels, "warm_up_in_background", lambda: None)
+    """The settings that reach Streamlit, which is not started. What the command sets is put back."""
+    calls = {}
+    monkeypatch.setattr(serve, "run_app", calls.update)
     monkeypatch.setattr(devices, "_preferred", None)
     monkeypatch.setattr(data_source, "_cli_source", None)
     for name in cli_options.__annotations__:

@@ -2,15 +2,17 @@
 
 import os
 import socket
+import sys
 from types import SimpleNamespace
 
 import pytest
+import streamlit
 from streamlit import net_util
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from vizaug.cli import main, network
 from vizaug.core import limits
-from vizaug.views import hosting
+from vizaug.server.address_lookup import forbid_address_lookups
 
 
 def interfaces(monkeypatch, down=(), **addresses):
@@ -29,7 +31,7 @@ def test_it_asks_for_every_interface_and_names_the_rooms_first(launched, monkeyp
     assert first == "Hand out this address: http://192.0.2.7:8700"
     assert second.endswith("docker0: http://198.51.100.1:8700")
     assert "no login" in warning
-    assert {"--server.address=0.0.0.0", "--server.port=8700", "--server.maxUploadSize=48"} <= set(launched)
+    assert (launched["server.address"], launched["server.port"]) == ("0.0.0.0", 8700)
 
 
 def test_a_machine_on_no_network_says_so(launched, monkeypatch, capsys):
@@ -44,7 +46,7 @@ def test_the_address_has_the_given_host_a_free_port_and_the_sub_path(launched, m
         taken = busy.getsockname()[1]
         monkeypatch.setattr(network, "_PORTS", range(taken, taken + 20))
         main(["--classroom", "--host", "127.0.0.1"])
-    port = int(launched[-1].removeprefix("--server.port="))
+    port = launched["server.port"]
     assert port > taken
     assert f"http://127.0.0.1:{port}/lab\n" in capsys.readouterr().out
 
@@ -65,6 +67,14 @@ def test_streamlit_looks_up_no_address_to_judge_an_origin(monkeypatch):
         monkeypatch.setattr(net_util, name, lambda: asked.append(1))
     is_url_from_allowed_origins("http://other.example")
     assert len(asked) == 2
-    hosting.forbid_address_lookups()
+    forbid_address_lookups()
     assert not is_url_from_allowed_origins("http://other.example")
     assert len(asked) == 2
+
+
+def test_a_streamlit_without_that_module_does_not_stop_the_start(monkeypatch):
+    before = net_util.get_external_ip
+    monkeypatch.delattr(streamlit, "net_util")
+    monkeypatch.setitem(sys.modules, "streamlit.net_util", None)
+    forbid_address_lookups()
+    assert net_util.get_external_ip is before

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import tomllib
 
 import pytest
 from PIL import Image
@@ -23,13 +22,7 @@ def test_help_imports_neither_torch_nor_streamlit():
 
 def test_the_app_starts_on_loopback_without_statistics(launched):
     main([])
-    assert launched == [
-        "run",
-        str(ROOT / "app.py"),
-        "--server.address=127.0.0.1",
-        "--browser.gatherUsageStats=false",
-        "--server.maxUploadSize=954",  # 1 GB in MiB
-    ]
+    assert launched == {"server.address": "127.0.0.1", "browser.gatherUsageStats": False}
 
 
 def test_port_host_and_device_are_passed_on(launched, monkeypatch):
@@ -38,7 +31,7 @@ def test_port_host_and_device_are_passed_on(launched, monkeypatch):
     monkeypatch.setattr(devices, "check_device", lambda device: None)
     assert devices.default_device() == "cuda:1"
     main(["--port", "8700", "--host", "localhost", "--device", "cuda"])
-    assert {"--server.port=8700", "--server.address=localhost"} <= set(launched)
+    assert (launched["server.address"], launched["server.port"]) == ("localhost", 8700)
     assert devices.default_device() == "cuda:0"
 
 
@@ -71,12 +64,3 @@ def test_data_with_patterns_and_labels_is_what_visitors_start_on(launched, tmp_p
     assert (store.sample().name, store.sample().classes) == ("1_left.png", {3: "sea"})
     assert store.source.title == tmp_path.name
     assert "1 sample" in capsys.readouterr().out
-
-
-def test_the_upload_limit_follows_the_setting(launched, monkeypatch):
-    config = tomllib.loads((ROOT / ".streamlit/config.toml").read_text())
-    main([])
-    assert f"--server.maxUploadSize={config['server']['maxUploadSize']}" in launched
-    monkeypatch.setenv("VIZAUG_MAX_UPLOAD_MB", "4000")
-    main([])
-    assert "--server.maxUploadSize=3815" in launched

@@ -1,9 +1,7 @@
 """The budgets of one visitor: bytes remembered, uploads kept, and processor time."""
 
 import itertools
-import math
 import threading
-import time
 import weakref
 from types import SimpleNamespace
 
@@ -11,8 +9,6 @@ import numpy as np
 import pytest
 import torch
 from cachetools import LRUCache
-from streamlit.runtime.media_file_manager import MediaFileManager
-from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 from upload_files import mask, photo, png, volume
 
 import vizaug as va
@@ -21,11 +17,12 @@ from vizaug.core.errors import InputError
 from vizaug.io.formats import npy
 from vizaug.io.formats import png as png_format
 from vizaug.io.source import MemoryFile
-from vizaug.views import hosting, time_limits
+from vizaug.views import time_limits
 from vizaug.views.cache import ResultCache, count_bytes
 from vizaug.views.dataset_store import DatasetStore
 from vizaug.views.recipe import Recipe
 from vizaug.views.run_result import run_recipe
+from vizaug.views.screen import Screen
 from vizaug.views.workspace import Workspace
 
 MB = 10**6
@@ -58,21 +55,27 @@ def test_pixels_that_several_results_share_are_freed_and_results_that_grew_are_m
     assert (pixels(), cache.peek("grown") is grown) == (None, True)
 
 
-def test_the_oldest_pictures_off_screen_go_and_what_the_user_typed_stays(monkeypatch):
+def test_the_oldest_pictures_off_screen_go_and_small_results_stay(monkeypatch):
     monkeypatch.setenv("VIZAUG_CACHE_MB", "3.5")
     ticks = itertools.count(1000)
     clock = SimpleNamespace(monotonic=lambda: next(ticks))
-    monkeypatch.setattr("vizaug.views.workspace.time", clock)
+    monkeypatch.setattr("vizaug.views.screen.time", clock)
     monkeypatch.setattr("vizaug.views.cache.time", clock)
     workspace = Workspace()
     typed = workspace.cached("typed", workspace.sample(), lambda: ["3, 1, 2"])
     results = {name: weakref.ref(workspace.cached(name, 0, megabyte)) for name in "abcd"}
     workspace.cached("a", 0, megabyte)
-    with workspace.track_page_run():
+    monkeypatch.setattr("vizaug.views.screen.page_view", lambda _: view)
+    screen = Screen(workspace)
+
+    def view(_):
         results["e"] = weakref.ref(workspace.cached("e", 0, megabyte))
+        return {}
+
 
     def alive(seconds_later):
-        workspace.trim(next(ticks) + seconds_later)
+        screen.build()
+        screen.trim(next(ticks) + seconds_later)
         return "".join(name for name, result in results.items() if result() is not None)
 
     assert alive(0) == "ade"
@@ -219,16 +222,3 @@ def test_huge_arrays_and_counts_are_refused_before_they_are_made(slow_clock, mon
         assert torch.full((600, 600), 7, dtype=torch.uint8).shape == (600, 600)
     with pytest.raises(InputError, match="100,000 classes is too large"):
         va.OneHot(100_000)
-
-
-def test_a_download_outlasts_other_visitors_runs_and_then_goes():
-    storage = MemoryMediaFileStorage("/media")
-    media = MediaFileManager(storage)
-    hosting.keep_downloads(media)
-    name = media.execute_deferred(media.add_deferred(lambda: b"pixels", "image/png", "button")).split("/")[-1]
-    for _ in range(5):
-        hosting.drop_old_downloads(media, time.monotonic())
-    assert storage.get_file(name).content == b"pixels"
-    for _ in range(2):
-        hosting.drop_old_downloads(media, math.inf)
-    assert not storage._files_by_id

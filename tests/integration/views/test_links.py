@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 import torch
-from streamlit.testing.v1 import AppTest
 from support import ROOT
+from viewing import OpenPage
 
 import vizaug as va
 from vizaug.io.source import MemoryFile
@@ -42,17 +42,6 @@ def fields(query):
 
 def packed(data):
     return base64.urlsafe_b64encode(zlib.compress(data, 9)).decode().rstrip("=")
-
-
-@pytest.fixture
-def visit(restore_threads):
-    def run(query):
-        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
-        app.query_params.update(fields(query))
-        assert not app.run().exception
-        return app, app.session_state["workspace"]
-
-    return run
 
 
 def test_a_version_1_link_opens():
@@ -141,8 +130,8 @@ def test_only_a_sample_that_was_chosen_is_in_the_link():
     assert fields(build_query(workspace)[0])["sample"] == "astronaut"
 
 
-def test_the_app_shows_what_the_library_makes_of_a_link(visit):
-    app, workspace = visit(VERSION_1)
+def test_the_app_shows_what_the_library_makes_of_a_link():
+    workspace = OpenPage(query=VERSION_1).workspace
     on = [*STEPS_1[:2], va.RandomChoice([va.RandomFlip()])]
     chart = va.load(ROOT / "sample_data/chart.png", labels=ROOT / "sample_data/chart_mask.png")
     image, mask = va.Compose(on, 254)(chart.image, chart.mask, seed=7)
@@ -150,14 +139,12 @@ def test_the_app_shows_what_the_library_makes_of_a_link(visit):
     assert torch.equal(output.image.cpu(), image)
     assert torch.equal(output.mask.cpu(), mask)
     assert decode_link(fields(build_query(workspace)[0])) == decode_link(fields(VERSION_1))
-    workspace.playground.seed = 8
-    app.run()
-    assert workspace.playground.seed == 8  # the link is opened once
 
 
-def test_a_damaged_link_gets_a_message_and_the_defaults(visit):
-    app, workspace = visit(VERSION_1[:-20])
-    assert "damaged or cut short" in app.toast[0].value
+def test_a_damaged_link_gets_a_message_and_the_defaults():
+    page = OpenPage(query=VERSION_1[:-20])
+    workspace = page.workspace
+    assert "damaged or cut short" in page.alerts()[0]
     assert (workspace.playground.recipe.without_history(), workspace.playground.seed) == (
         default_recipe(),
         DEFAULT_SEED,

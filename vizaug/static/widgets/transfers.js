@@ -18,20 +18,22 @@ export function Download(first, connection) {
   });
 }
 
-export function Uploader({ key, multiple, max_bytes: maxBytes }, connection) {
+export function Uploader({ key, multiple, limits: [fileLimit, totalLimit] }, connection) {
   const { icon, text, show } = caption();
   const input = el("input", { type: "file", multiple: multiple ? "" : null });
   const node = el("label", {}, icon, text, input);
 
   async function upload(files) {
+    const tooLarge = files.filter(([, { size }]) => size > fileLimit[0]);
+    const fitting = files.filter(([, { size }]) => size <= fileLimit[0]);
+    const fitTogether = fitting.reduce((sum, [, { size }]) => sum + size, 0) <= totalLimit[0];
     const body = new FormData();
-    const tooLarge = files.filter(([, file]) => file.size > maxBytes).map(([name]) => name);
-    for (const [name, file] of files) if (file.size <= maxBytes) body.append("files", file, name);
+    for (const [name, file] of fitting) body.append("files", file, name);
     node.ariaBusy = true;
-    if (body.has("files")) await connection.post("upload", key, body);
+    if (fitting.length && fitTogether) await connection.post("upload", key, body);
     [node.ariaBusy, input.value] = [false, ""];
-    const limit = `${(maxBytes / 1e6).toLocaleString("en")} MB`;
-    if (tooLarge.length) connection.status.fail(`${tooLarge.slice(0, 3).join(", ")}: A file must be ${limit} or smaller.`);
+    if (!fitTogether) connection.status.fail(refusal(fitting, "Together, files", totalLimit));
+    else if (tooLarge.length) connection.status.fail(refusal(tooLarge, "A file", fileLimit));
   }
 
   input.onchange = () => upload([...input.files].map((file) => [file.name, file]));
@@ -43,6 +45,11 @@ export function Uploader({ key, multiple, max_bytes: maxBytes }, connection) {
     upload((await Promise.all(lists)).flat().slice(0, multiple ? Infinity : 1));
   };
   return { node, update: (data) => show(input, { ...data, icon: "upload" }) };
+}
+
+function refusal(files, what, [bytes, variable]) {
+  const names = files.slice(0, 3).map(([name]) => name).join(", ") + (files.length > 3 ? ` and ${files.length - 3} more` : "");
+  return `${names}: Too large. ${what} may have ${(bytes / 1e6).toLocaleString("en")} MB, unless ${variable} raises the limit.`;
 }
 
 function named(file, name = file.name) {

@@ -10,8 +10,7 @@ at high zoom, a click in the legend isolates a class, and "By object" recolours 
 Tensors are cached by identity: one that the previous frame showed is not encoded or sent again. So cache a
 source's Sample, and never change a displayed tensor in place. During a drag, new pictures go as JPEG.
 
-A page's CSS may set `--height` for the pictures, `--plot-height`, `--type`, a factor on all their text, and
-`--veil`, a filter over the panels that have an accent.
+A page's CSS may set `--height` for the pictures, `--plot-height`, and `--type`, a factor on all their text.
 
 For browser tests (Playwright's selectors reach into the shadow root):
 

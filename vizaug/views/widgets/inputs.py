@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from vizaug.core.limits import UPLOAD_BYTES
+from vizaug.core.limits import KEPT_UPLOAD_BYTES, UPLOAD_BYTES
 from vizaug.io.source import MemoryFile
 from vizaug.views.widgets.base import Input, Json
 
@@ -54,7 +54,9 @@ class Uploader(_Labelled):
     multiple: bool = False
 
     def props(self) -> Json:
-        return super().props() | {"max_bytes": UPLOAD_BYTES.value}
+        """With the limits, since a browser does not show a refusal that comes while it is still sending."""
+        limits = [(limit.value, limit.variable) for limit in (UPLOAD_BYTES, KEPT_UPLOAD_BYTES)]
+        return super().props() | {"limits": limits}
 
 
 @dataclass(eq=False)
