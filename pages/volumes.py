@@ -1,3 +1,5 @@
+"""Volumes: the data and a mode's controls, beside the slices."""
+
 from vizaug.ui.regions import region, two_columns
 
 controls, pictures = two_columns()
@@ -6,4 +8,3 @@ with controls:
     region("controls")
 with pictures:
     region("panels")
-    region("tabs")

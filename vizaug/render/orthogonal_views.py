@@ -153,9 +153,9 @@ class VisibleRegion:
     """
 
     def __init__(self, warp: Warp) -> None:
-        self._size = warp.source_size
+        self.source_size = warp.source_size
         self._half_spaces: list[Matrix] = []  # point p is inside if half_space @ (p, 1) >= 0 for all
-        self.bounds = np.array([(0, 0, 0), self._size], dtype=np.float64)
+        self.bounds = np.array([(0, 0, 0), self.source_size], dtype=np.float64)
         to_source = np.eye(4)[[2, 1, 0, 3]]  # a move's coordinates run from the last axis to the first
         for move in warp._moves:
             to_source = to_source @ move.matrix
@@ -170,11 +170,11 @@ class VisibleRegion:
         """The region's intersection with a slice, as a (P, 2) polygon of x and y. It may be empty."""
         corners = np.ones((4, 4))
         corners[:, view.slice_axis] = index + 0.5
-        corners[:, view.rows] = np.multiply((0, 0, 1, 1), self._size[view.rows])
-        corners[:, view.columns] = np.multiply((0, 1, 1, 0), self._size[view.columns])
+        corners[:, view.rows] = np.multiply((0, 0, 1, 1), self.source_size[view.rows])
+        corners[:, view.columns] = np.multiply((0, 1, 1, 0), self.source_size[view.columns])
         for half_space in self._half_spaces:
             corners = _clip_polygon(corners, half_space)
-        polygon = view.to_screen(corners[:, :3], self._size)
+        polygon = view.to_screen(corners[:, :3], self.source_size)
         top_left = int(polygon.sum(1).argmin()) if len(polygon) else 0  # where a label goes
         return np.roll(polygon, -top_left, axis=0)
 

@@ -22,7 +22,7 @@ for (const type of ["pointerup", "keydown", "wheel"]) {
 
 class PanelsView {
   spaces = new Spaces();
-  settings = { opacity: 0.55, isolated: null, showObjects: true, byObject: false, showMarked: true };
+  settings = { isolated: null, showObjects: true, byObject: false, showMarked: true };
   stages = [];
   strips = [];
   // The hovered point in each space.
@@ -30,8 +30,9 @@ class PanelsView {
   pointer = null;
   framesShown = 0;
 
-  constructor(key, connection) {
+  constructor({ key, opacity }, connection) {
     Object.assign(this, { key, connection });
+    this.settings.opacity = opacity;
     this.root = element("div", "viewer");
     this.node = shadowed(this.root, viewerStyle);
     this.grid = element("div", "grid", this.root);
@@ -168,5 +169,5 @@ class PanelsView {
   }
 }
 
-export const Viewer = ({ key }, connection) => new PanelsView(key, connection);
+export const Viewer = (first, connection) => new PanelsView(first, connection);
 export const Gallery = Viewer;

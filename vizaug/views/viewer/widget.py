@@ -37,6 +37,7 @@ class Viewer(Input):
         columns: Panels in a row; by default, all.
         height: Of each picture, in CSS pixels; by default about a third of the window.
         display: For the panels that have no `display`.
+        opacity: Of overlays, until the user moves the viewer's own slider.
         on_step: Called when a panel with `steps` is scrolled.
     """
 
@@ -45,6 +46,7 @@ class Viewer(Input):
     columns: int | None = None
     height: int | None = None
     display: DisplaySettings | None = None
+    opacity: float = 0.55
     on_click: Callable[[PanelClick], object] | None = None
     on_step: Callable[[ScrollEvent], object] | None = None
 

@@ -3,53 +3,46 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import streamlit as st
-
 from vizaug.core.sample import Sample
 from vizaug.pipeline.controls import Choice, Flag
 from vizaug.pipeline.trace import StepTrace
 from vizaug.pipeline.transform import Transform
-from vizaug.recipes.json_format import encode_recipe
 from vizaug.render.orthogonal_views import Orientation
 from vizaug.transforms.crop_and_pad.padding import Pad, PadToMultiple
 from vizaug.transforms.flip_and_turn.flips import FlipBase
 from vizaug.views.controls import fields
-from vizaug.views.editor import editor_data, is_picker_open, show_editor
+from vizaug.views.editor.widget import Editor, editor_data
 from vizaug.views.recipe import Recipe, get_controls
-from vizaug.views.recipe_state import RecipeState
 from vizaug.views.run_result import RunResult, format_value
 from vizaug.views.volumes.previews import step_previews
-from vizaug.views.volumes.state import SWAP_SIDES, current_volume_state
+from vizaug.views.volumes.state import VolumeRecipeState
 from vizaug.views.volumes.steps import FLIP_AXES, left_right_pairs
-from vizaug.views.volumes.views import VolumePageState
+from vizaug.views.volumes.views import VolumeViews
+from vizaug.views.widgets import Json
+
+_SWAP_SIDES = "swap sides"  # a switch that this page adds to a flip's card; it sets `swap_classes`
 
 
-def recipe_download(volume: Sample) -> None:
-    state = current_volume_state()
-    st.download_button(
-        ":material/download:",
-        lambda: encode_recipe(*state.recipe.for_download(volume).stored()),
-        file_name="volume_recipe.json",
-        key="volume-recipe-download",
-        help="Download the recipe, for `va.load_recipe` or `vizaug apply`.",
-        on_click="ignore",
-    )
+class VolumeEditor(Editor):
+    def __init__(self, volume: VolumeViews, state: VolumeRecipeState, run_result: RunResult | None) -> None:
+        data = editor_data(state, run_result)
+        data["previews"] = step_previews(volume, state) if state.is_picking else {}
+        if run_result is not None:
+            _name_axes(data, state.recipe, run_result, volume.is_oriented)
+        super().__init__(volume.workspace, state, data)
+        self._pairs = state.pairs
+
+    def props(self) -> Json:
+        return super().props() | {"type": "Editor"}
+
+    def handle(self, value: Any) -> None:
+        if isinstance(value, dict) and value.get("name") == _SWAP_SIDES:
+            value = value | {"name": "swap_classes", "value": self._pairs if value.get("value") else None}
+        super().handle(value)
 
 
-def show_volume_editor(
-    recipe_state: RecipeState, run_result: RunResult | None, state: VolumePageState
-) -> None:
-    data = editor_data(recipe_state, run_result)
-    data["previews"] = step_previews(state, recipe_state) if is_picker_open(recipe_state) else {}
-    if run_result is not None:
-        data = name_axes(data, recipe_state.recipe, run_result, state.is_oriented)
-    show_editor(recipe_state, data)
-
-
-def name_axes(
-    data: dict[str, Any], recipe: Recipe, run_result: RunResult, is_oriented: bool
-) -> dict[str, Any]:
-    """The editor's data, with each step's axes named as they lie when the volume reaches that step."""
+def _name_axes(data: Json, recipe: Recipe, run_result: RunResult, is_oriented: bool) -> None:
+    """Names each step's axes in the editor's data, as they lie when the volume reaches that step."""
     source = run_result.run.source
     affine, size = source.affine, source.size
     reached: dict[str, tuple[StepTrace, Orientation | None]] = {}  # None once the sample is 2D
@@ -70,18 +63,15 @@ def name_axes(
             card["fields"] = _flip_fields(card["fields"], step, source)
         if step_trace is not None:
             card["status"] = _describe_draw(step_trace, orientation) or card["status"]
-    return data
 
 
-def _all_cards(cards: Sequence[dict[str, Any]] | None) -> Iterator[dict[str, Any]]:
+def _all_cards(cards: Sequence[Json] | None) -> Iterator[Json]:
     for card in cards or ():
         yield card
         yield from _all_cards(card["steps"])
 
 
-def _field_changes(
-    field: fields.Field, step: Transform, orientation: Orientation, source: Sample
-) -> fields.Field:
+def _field_changes(field: Json, step: Transform, orientation: Orientation, source: Sample) -> Json:
     control = get_controls(step)[field["name"]]
     if isinstance(step, FlipBase) and field["name"] in FLIP_AXES:
         return {"label": orientation.direction(FLIP_AXES[field["name"]]), "advanced": False}
@@ -97,7 +87,7 @@ def _field_changes(
     return {}
 
 
-def _flip_fields(card_fields: list[fields.Field], step: FlipBase, source: Sample) -> list[fields.Field]:
+def _flip_fields(card_fields: list[Json], step: FlipBase, source: Sample) -> list[Json]:
     """Puts the axes first. Adds a switch that swaps left and right, or shows the ids if no names pair up."""
     card_fields = sorted(card_fields, key=lambda field: FLIP_AXES.get(field["name"], 3))
     pairs = left_right_pairs(source.classes)
@@ -107,7 +97,7 @@ def _flip_fields(card_fields: list[fields.Field], step: FlipBase, source: Sample
     names = [source.classes[class_id] for class_id in pairs]
     pair_names = "; ".join(f"{left} and {right}" for left, right in zip(names[::2], names[1::2], strict=True))
     switch = fields.describe(
-        SWAP_SIDES, Flag(f"In a left–right flip, these trade ids: {pair_names}."), step.swap_classes
+        _SWAP_SIDES, Flag(f"In a left–right flip, these trade ids: {pair_names}."), step.swap_classes
     )
     return [*card_fields, switch | {"label": "swap left and right classes"}]
 

@@ -8,21 +8,21 @@ from vizaug.render.orthogonal_views import Orientation, OrthogonalView
 from vizaug.views.editor.previews import StepPreview, build_previews
 from vizaug.views.recipe_state import RecipeState
 from vizaug.views.volumes.steps import make_volume_step
-from vizaug.views.volumes.views import VolumePageState
+from vizaug.views.volumes.views import VolumeViews
 
 _SIDE = 128
 
 
-def step_previews(state: VolumePageState, recipe_state: RecipeState) -> dict[str, StepPreview]:
+def step_previews(volume: VolumeViews, state: RecipeState) -> dict[str, StepPreview]:
     # In the plane of the last two axes, since many steps act on those alone.
-    view = next(view for view in state.views if view.slice_axis == 0)
-    display, channel = state.window_level.display, state.window_level.channel
+    view = next(view for view in volume.views if view.slice_axis == 0)
+    display, channel = volume.window.display, volume.window.channel
     picture_of = functools.partial(middle_slice, view=view, channel=channel)
-    declarations = recipe_state.addable_steps().values()
-    return state.cache.cached(
+    declarations = state.addable_steps().values()
+    return volume.cache.cached(
         "step previews",
         (view, display, channel),
-        lambda: build_previews(state.source, display, declarations, make_volume_step, picture_of),
+        lambda: build_previews(volume.source, display, declarations, make_volume_step, picture_of),
     )
 
 

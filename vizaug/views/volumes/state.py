@@ -1,24 +1,18 @@
 """The Volumes page's recipe and seed: adapted to each volume, and stored in links."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vizaug.core.sample import Sample
 from vizaug.io.bundled import bundled_samples
+from vizaug.pipeline.transform import Transform
 from vizaug.render.orthogonal_views import Orientation
 from vizaug.views.dataset_store import DatasetStore
 from vizaug.views.links import ShareLink
 from vizaug.views.recipe import Recipe
 from vizaug.views.recipe_state import RecipeState
-from vizaug.views.volumes.steps import (
-    DEFAULT_SEED,
-    adapt_recipe,
-    default_volume_recipe,
-    left_right_pairs,
-    volume_steps,
-)
+from vizaug.views.volumes import steps
 from vizaug.views.workspace import Workspace
-
-SWAP_SIDES = "swap sides"  # a switch that this page adds to a flip's card; it sets `swap_classes`
 
 
 @dataclass
@@ -26,8 +20,9 @@ class VolumeRecipeState(RecipeState):
     """Also records the default recipe, class pairs and kind of the volume that it was last adapted to."""
 
     recipe: Recipe = field(default_factory=Recipe)
-    seed: int = DEFAULT_SEED
+    seed: int = steps.DEFAULT_SEED
     key: str = "volume-editor"
+    addable: Sequence[Transform] | None = ()  # nothing until it is adapted, since None offers 2D steps too
     default: Recipe | None = None
     pairs: tuple[int, ...] = ()
     adapted_to: object = None
@@ -37,14 +32,18 @@ class VolumeRecipeState(RecipeState):
         kind = (volume.image.shape, dict(volume.classes), volume.ignore, orientation)
         if kind == self.adapted_to:
             return
-        default, pairs = default_volume_recipe(volume, orientation), left_right_pairs(volume.classes)
+        default, pairs = (
+            steps.default_volume_recipe(volume, orientation),
+            steps.left_right_pairs(volume.classes),
+        )
         if self.default is None:
             self.recipe = default
         else:
-            self.recipe = adapt_recipe(self.recipe, (self.default, default), (self.pairs, pairs))
+            self.recipe = steps.adapt_recipe(self.recipe, (self.default, default), (self.pairs, pairs))
         if not self.user_set_fill:
             self.recipe = self.recipe.with_mask_fill(default.mask_fill)
-        self.addable, self.default, self.pairs, self.adapted_to = volume_steps(volume), default, pairs, kind
+        self.addable = steps.volume_steps(volume)
+        self.default, self.pairs, self.adapted_to = default, pairs, kind
 
 
 def volume_state(workspace: Workspace, store: DatasetStore) -> VolumeRecipeState:
@@ -58,7 +57,7 @@ def add_volume_state(link: ShareLink, workspace: Workspace) -> ShareLink:
     """Adds only what the user has changed, since the defaults depend on the open volume."""
     state = workspace.state(VolumeRecipeState)
     return link._replace(
-        volume_seed=None if state.seed == DEFAULT_SEED else state.seed,
+        volume_seed=None if state.seed == steps.DEFAULT_SEED else state.seed,
         volume_recipe=state.recipe.stored() if state.recipe.history.undo_stack else None,
     )
 
