@@ -1,3 +1,5 @@
+"""Patches: where they fall, by attention down a pyramid or by any crop sampler."""
+
 from vizaug.ui.regions import region, two_columns
 
 controls, pictures = two_columns()
@@ -6,4 +8,3 @@ with controls:
     region("controls")
 with pictures:
     region("panels")
-    region("tabs")

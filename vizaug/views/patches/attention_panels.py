@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from vizaug.core.sample import Sample
 from vizaug.core.text import percent
 from vizaug.render import class_colour, class_shares
 from vizaug.render.display import DisplaySettings, preview_size, resize_nearest, to_numpy
-from vizaug.views.patches.pyramid import LevelWindow, Pyramid, SampledPatches
+from vizaug.views.patches.pyramid import LevelWindow, Pyramid, SampledPatches, crop_view
 from vizaug.views.patches.saliency import Attention
 from vizaug.views.viewer import CoordinateLink, HeatMap, Panel, PanelShape
 
@@ -19,7 +20,8 @@ _MAX_PLANES, _PLANES_IN_A_ROW = 9, 5
 _SMALL_PLANE, _LARGE_PLANE = 48, 160
 _WINDOW_COLOUR = "#56b4e9"
 _PREVIEW_SIDE = 1024
-_PLAIN_DISPLAY = DisplaySettings()  # the visitor's window and bands are not for planes
+_ROLES = {0: ": attention", 1: ": patches are cut here"}  # by how many levels it is finer than the window's
+_plane_panel = partial(Panel, display=DisplaySettings())  # the user's window and bands are not for planes
 
 
 def level_views(pyramid: Pyramid, window: LevelWindow, margin: int) -> list[tuple[Sample, tuple[int, int]]]:
@@ -31,7 +33,7 @@ def level_views(pyramid: Pyramid, window: LevelWindow, margin: int) -> list[tupl
     shown = [(level, (0, 0)) for level in pyramid.levels]
     if window.level == 0:
         return shown
-    (inside,) = pyramid.cut(window.level, torch.tensor([[window.offset]]), window.size)
+    (inside,) = pyramid.cut(window)
     shown[window.level] = (inside, (window.offset[1], window.offset[0]))
     x0, y0, x1, y1 = pyramid.scale_box(window.box, window.level, window.level + 1)
     around = (x0 - margin, y0 - margin, x1 + margin, y1 + margin)
@@ -39,9 +41,7 @@ def level_views(pyramid: Pyramid, window: LevelWindow, margin: int) -> list[tupl
         level = pyramid.levels[number]
         x0, y0, x1, y1 = pyramid.scale_box(around, window.level + 1, number)
         rows, columns = _clipped_slice(y0, y1, level.size[0]), _clipped_slice(x0, x1, level.size[1])
-        mask = None if level.mask is None else level.mask[rows, columns]
-        part = level._replace_unchecked(image=level.image[:, rows, columns], mask=mask)
-        shown[number] = (part, (columns.start, rows.start))
+        shown[number] = (crop_view(level, rows, columns), (columns.start, rows.start))
     return shown
 
 
@@ -68,16 +68,14 @@ def level_panels(
             x0, y0, x1, y1 = box
             # On coarser levels the patches are tiny, and their numbers would hide the picture.
             label = str(patch.number) if number >= window.level else ""
-            shapes.append(
-                PanelShape.box(box, label, group=patch_group(patch), selected=patch.number == chosen)
-            )
+            shapes.append(PanelShape.box(box, label, group=patch.group, selected=patch.number == chosen))
             if not (window.level and is_current):  # no margin there: the picture continues
                 margin = max(margin, -x0, -y0, x1 - width, y1 - height)
         across, down = pyramid.scale_box((0, 0, 1, 1), number, 0)[2:]
         to_coarsest = np.array([[across, 0, left * across], [0, down, top * down], [0, 0, 1]])
         panels.append(
             Panel(
-                f"Level {number}" + _role(number, window),
+                f"Level {number}" + _ROLES.get(number - window.level, ""),
                 sample,
                 caption=_caption(sample.size, whole.size, attention.shape if is_current else None),
                 shapes=shapes,
@@ -97,7 +95,7 @@ def patch_panels(pyramid: Pyramid, drawn: SampledPatches, classes: Sequence[int]
     """For each patch: its picture, and if there is a mask, that and its one-hot planes."""
     panels = []
     for window, patch in zip(drawn.windows, drawn.patches, strict=True):
-        group, hatching = patch_group(window), _hatching(window, pyramid.levels[drawn.level].size)
+        group, hatching = window.group, _hatching(window, pyramid.levels[drawn.level].size)
         place = "at {}, {}".format(*window.offset).replace("-", "−")
         panels.append(Panel(f"Patch {window.number}", patch, caption=place, shapes=hatching, group=group))
         if patch.mask is not None:
@@ -105,48 +103,33 @@ def patch_panels(pyramid: Pyramid, drawn: SampledPatches, classes: Sequence[int]
             listed = _shown_classes(patch, classes)
             note = "" if len(listed) == len(classes) else f"{len(listed)} of {len(classes)}"
             planes = _tile_planes(patch, listed, _SMALL_PLANE)
-            panels.append(
-                Panel(f"One-hot {window.number}", planes, caption=note, group=group, display=_PLAIN_DISPLAY)
-            )
+            panels.append(_plane_panel(f"One-hot {window.number}", planes, caption=note, group=group))
     return panels
 
 
-def detail_panels(pyramid: Pyramid, patch: LevelWindow) -> list[Panel]:
-    """The area of a patch on its level and on the adjacent levels, rounded to whole pixels."""
+def detail_panels(pyramid: Pyramid, patch: LevelWindow, classes: Sequence[int]) -> list[Panel]:
+    """The area of a patch on its own and the adjacent levels, rounded to whole pixels, then its planes."""
     panels = []
     for level in range(patch.level - 1, min(patch.level + 2, len(pyramid.levels))):
         x0, y0, x1, y1 = map(round, pyramid.scale_box(patch.box, patch.level, level))
         place = LevelWindow(level, (y0, x0), (max(y1 - y0, 1), max(x1 - x0, 1)))
         if level <= patch.level or max(place.size) <= _PREVIEW_SIDE:
-            (cut,) = pyramid.cut(level, torch.tensor([[place.offset]]), place.size)
+            (cut,) = pyramid.cut(place)
             hatching = _hatching(place, pyramid.levels[level].size)
             panels.append(Panel(f"On level {level}", cut, caption=format_size(place.size), shapes=hatching))
-    return panels
+    return panels + _plane_panels(pyramid.cut(patch)[0], classes)
 
 
-def plane_panels(patch: Sample, classes: Sequence[int]) -> list[Panel]:
+def _plane_panels(patch: Sample, classes: Sequence[int]) -> list[Panel]:
     """One patch's planes with their names and shares, as a legend. Of many planes, only non-empty ones."""
     if patch.mask is None:
         return []
     listed = _shown_classes(patch, classes)
     return [
-        Panel(
-            entry.name,
-            _tile_planes(patch, [entry.id], _LARGE_PLANE),
-            caption=percent(entry.share),
-            display=_PLAIN_DISPLAY,
-        )
+        _plane_panel(entry.name, _tile_planes(patch, [entry.id], _LARGE_PLANE), caption=percent(entry.share))
         for entry in class_shares(patch)
         if entry.id in listed and (entry.share or len(listed) <= _PLANES_IN_A_ROW)
     ]
-
-
-def patch_group(patch: LevelWindow) -> str:
-    return f"patch {patch.number}"
-
-
-def _role(number: int, window: LevelWindow) -> str:
-    return {window.level: ": attention", window.level + 1: ": patches are cut here"}.get(number, "")
 
 
 def _caption(shown: tuple[int, ...], whole: tuple[int, ...], space: tuple[int, ...] | None) -> str:

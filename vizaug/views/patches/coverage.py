@@ -60,13 +60,13 @@ class CoverageCounter:
     def of(self, footprints: Footprints) -> Coverage:
         # Each patch adds +1 and -1 at its corners or edges. Cumulative sums then fill its area.
         marks = _DifferenceArray(self.size, self._foreground)
+        down = isinstance(footprints, np.ndarray)  # a polygon marks every row, and a box only two
         if isinstance(footprints, np.ndarray):
             marks.add_boxes(np.ceil(self._to_grid(footprints.reshape(-1, 2, 2))))
         else:
             for first in range(0, len(footprints), _POLYGONS_AT_ONCE):
                 chunk = footprints[first : first + _POLYGONS_AT_ONCE]
                 marks.add_polygons([self._to_grid(polygon) for polygon in chunk])
-        down = isinstance(footprints, np.ndarray)
         seen = _cumsum_2d(marks.counts, down)[:-1, :-1]
         if self._foreground is None:
             return Coverage(seen, {}, None)

@@ -1,131 +1,91 @@
 """The Crops view: two samplers side by side, and what thousands of their patches cover."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import streamlit as st
-from numpy.typing import NDArray
-from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.text import percent, pluralise
 from vizaug.render import MaskClassShare
-from vizaug.render.display import DisplaySettings, preview_size, resize_nearest
-from vizaug.views.controls import display_controls
-from vizaug.views.patches.coverage import CoverageCounter, FloatArray, Footprints
-from vizaug.views.patches.crop_settings import SAMPLER_IDS, SAMPLER_TITLES, crop_controls, make_sampler
-from vizaug.views.patches.download import PatchRecords, patches_button
-from vizaug.views.patches.notes import note_html
+from vizaug.render.display import preview_size, resize_nearest
+from vizaug.views.controls import Controls
+from vizaug.views.display import current_display
+from vizaug.views.patches.coverage import CoverageCounter, FloatArray
+from vizaug.views.patches.crop_settings import KEY, SAMPLER_IDS, SAMPLER_TITLES, crop_controls, make_sampler
+from vizaug.views.patches.download import PatchRecords, patches_download
+from vizaug.views.patches.notes import note
 from vizaug.views.patches.samplers import Sampler
-from vizaug.views.text import escape_markdown
-from vizaug.views.viewer import HeatMap, Panel, PanelShape, Plot, Series, gallery, plots, viewer
+from vizaug.views.viewer import Gallery, HeatMap, Panel, PanelShape, Plot, Plots, Series, Viewer
+from vizaug.views.widgets import Column, Part, Row, Text, Widgets
 from vizaug.views.workspace import Workspace
 
 _SHOWN_PATCHES = 6
 _MAX_DOWNLOADED = 64
 _HEAT_SIDE = 512
 _MAX_BARS = 12
+_ROUGH, _FULL = (39_000, 200, 0.03), (8_000_000, 10**9, 3)  # most pixels, draws and seconds of a count
 _COLOURS = {"picture": "#8a8f9e", "A": "#6d6af0", "B": "#f08c7a"}  # unlike the first class colours
 
 
-@dataclass(frozen=True)
-class _CountBudget:
-    draws: int
-    pixels: int
-    seconds: float
-
-
-_AT_REST, _MOVING = _CountBudget(10**9, 8_000_000, 3), _CountBudget(200, 39_000, 0.03)
-
-
-@dataclass(frozen=True, eq=False)
 class _SamplerStats:
     """What one sampler covers. `heat` is the percentage of patches that contain each pixel."""
 
-    sample: Sample
-    sampler: Sampler
-    footprints: Footprints
-    heat: NDArray[np.float32]
-    unseen: float
-    stride: int
-    class_shares: dict[int, float]
-    empty_fraction: float | None
+    def __init__(
+        self, sample: Sample, sampler: Sampler, counter: CoverageCounter, draws: int, seconds: float
+    ) -> None:
+        self.sample, self.sampler, self.stride = sample, sampler, counter.stride
+        self.footprints = sampler.footprints(sample, draws, seconds)
+        coverage = counter.of(self.footprints)
+        counts = resize_nearest(coverage.seen, preview_size(counter.size, _HEAT_SIDE))
+        self.heat = counts * np.float32(100 / len(self.footprints))
+        self.unseen = 1 - np.count_nonzero(coverage.seen) / coverage.seen.size
+        self.class_shares, self.empty_fraction = coverage.class_shares, coverage.empty_fraction
 
     @cached_property
     def patches(self) -> list[Sample]:
-        """The first few patches. Extracted lazily, so that the heat maps are sent first."""
-        return [
-            self.sampler.patch(self.sample, index)
-            for index in range(min(len(self.footprints), _SHOWN_PATCHES))
-        ]
+        """The first few. A step that only changes values may refuse them, although they can be counted."""
+        return [self.sampler.patch(self.sample, n) for n in range(min(len(self.footprints), _SHOWN_PATCHES))]
 
 
-def crops_view(
-    workspace: Workspace, sample: Sample, classes: list[MaskClassShare], settings_place: DeltaGenerator
-) -> None:
-    classes = [entry for entry in classes if entry.share > 0]
-    with settings_place:
-        controls = crop_controls(sample.size, classes)
-        display = display_controls(sample)
-    values, moving = controls.values, controls.moving
-    results: dict[str, _SamplerStats] = {}
-    problems: dict[str, str] = {}
+def crops_view(workspace: Workspace, sample: Sample, classes: list[MaskClassShare]) -> tuple[Part, Part]:
+    """The controls and the pictures."""
+    present = [entry for entry in classes if entry.share > 0]
+    return Controls(crop_controls(workspace, sample.size, present)), _pictures(workspace, present)
+
+
+def _pictures(workspace: Workspace, classes: list[MaskClassShare]) -> Widgets:
+    titles = {side: f"{side}: {SAMPLER_TITLES[workspace.controls(KEY)[side]]}" for side in SAMPLER_IDS}
+    results, panels = {}, {}
     for side in SAMPLER_IDS:
         try:
-            sampler = make_sampler(side, values, sample.size, classes, workspace.playground.recipe)
-            results[side] = _sampler_stats(workspace, side, sample, sampler, values["draws"], moving)
+            results[side] = _sampler_stats(workspace, side, make_sampler(workspace, side, classes))
         except InputError as error:
-            problems[side] = str(error)
+            panels[side] = Panel(titles[side], message=str(error))
     peak = max((float(result.heat.max()) for result in results.values()), default=0)
-    titles = {side: f"{side}: {SAMPLER_TITLES[values[side]]}" for side in SAMPLER_IDS}
-    panels = [
-        _heat_panel(title, side, results[side], peak)
-        if side in results
-        else Panel(title, message=problems[side])
-        for side, title in titles.items()
-    ]
-    viewer(panels, key="coverage", moving=moving, display=display)
-
-    for side, column in zip(SAMPLER_IDS, st.columns(len(SAMPLER_IDS)), strict=True):
-        if (result := results.get(side)) is not None:
-            with column:
-                _show_summary(side, result)
-                _show_patches(side, result, moving, display)
-    if classes:
-        plots([_shares_plot(classes, results)], key="class-shares", height=180)
-    else:
-        st.caption("With a mask, this view also counts the classes that each sampler sees.")
-
-
-def _sampler_stats(
-    workspace: Workspace, side: str, sample: Sample, sampler: Sampler, draws: int, moving: bool
-) -> _SamplerStats:
-    """The full count, or a rough one during a drag unless the full one is cached."""
-    known: dict[_CountBudget, _SamplerStats] = workspace.cached(
-        f"patches: {side}", (sample, sampler, draws), dict
+    panels |= {side: _heat_panel(titles[side], side, result, peak) for side, result in results.items()}
+    display = current_display(workspace, workspace.sample())
+    yield Viewer("coverage", [panels[side] for side in SAMPLER_IDS], display=display)
+    summaries = (
+        _summary(workspace, side, results[side]) if side in results else [Text("")] for side in SAMPLER_IDS
     )
-    budget = _MOVING if moving and _AT_REST not in known else _AT_REST
+    yield Row((Column(summary, css="grow") for summary in summaries), css="top patches-columns")
+    if classes:
+        yield Plots("class-shares", [_shares_plot(classes, results)], height=180)
+    else:
+        yield Text("With a mask, this view also counts the classes that each sampler sees.", style="caption")
+
+
+def _sampler_stats(workspace: Workspace, side: str, sampler: Sampler) -> _SamplerStats:
+    """The full count, or a rough one during a drag unless the full one is cached."""
+    sample, draws = workspace.sample(), workspace.controls(KEY)["draws"]
+    known: dict[object, _SamplerStats] = workspace.cached(f"patches: {side}", (sample, sampler, draws), dict)
+    pixels, max_draws, seconds = budget = _ROUGH if workspace.moving and _FULL not in known else _FULL
     if budget not in known:
-        counter = workspace.cached(
-            f"patches: counter {budget}", sample, lambda: CoverageCounter(sample, budget.pixels)
-        )
-        footprints = sampler.footprints(sample, min(draws, budget.draws), budget.seconds)
-        coverage = counter.of(footprints)
-        counts = resize_nearest(coverage.seen, preview_size(counter.size, _HEAT_SIDE))
-        heat = counts * np.float32(100 / len(footprints))
-        known[budget] = _SamplerStats(
-            sample,
-            sampler,
-            footprints,
-            heat,
-            1 - np.count_nonzero(coverage.seen) / coverage.seen.size,
-            counter.stride,
-            coverage.class_shares,
-            coverage.empty_fraction,
-        )
+        counter = workspace.cached(f"patches: {budget}", sample, lambda: CoverageCounter(sample, pixels))
+        known[budget] = _SamplerStats(sample, sampler, counter, min(draws, max_draws), seconds)
     return known[budget]
 
 
@@ -137,37 +97,24 @@ def _heat_panel(title: str, side: str, result: _SamplerStats, scale_end: float) 
     ]
     sampled = "" if result.stride == 1 else f" (one pixel in {result.stride**2} is counted)"
     patches, peak = pluralise(len(result.footprints), "patch"), percent(float(result.heat.max()) / 100)
-    caption = f"How often each pixel is seen: in up to {peak} of {patches}{sampled}"
+    text = f"How often each pixel is seen: in up to {peak} of {patches}{sampled}"
     heat = HeatMap(result.heat, "% of patches", (0, scale_end))
-    return Panel(
-        title, result.sample, caption=caption, shapes=shapes, objects=False, heat=heat, max_side=1024
-    )
+    return Panel(title, result.sample, caption=text, shapes=shapes, objects=False, heat=heat, max_side=1024)
 
 
-def _show_summary(side: str, result: _SamplerStats) -> None:
-    unseen = f"{percent(result.unseen)} of the picture is never seen."
-    text = (unseen, "")
+def _summary(workspace: Workspace, side: str, result: _SamplerStats) -> Widgets:
+    lines = [f"{percent(result.unseen)} of the picture is never seen."]
     if result.empty_fraction is not None:
-        text = (f"{percent(result.empty_fraction)} of patches have no foreground.", unseen)
+        lines.insert(0, f"{percent(result.empty_fraction)} of patches have no foreground.")
     count = min(len(result.footprints), _MAX_DOWNLOADED)
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        st.html(note_html(*text), width="stretch")
-        label = f"{pluralise(count, 'patch')}, CSV"
-        patches_button(label, result.sample.name, side, lambda: _patch_records(result, count))
-
-
-def _show_patches(side: str, result: _SamplerStats, moving: bool, display: DisplaySettings) -> None:
-    try:
-        patches = [
-            Panel(f"{side} {number}", patch, objects=False, group=f"{side} {number}")
-            for number, patch in enumerate(result.patches, start=1)
-        ]
-    except InputError as error:  # a step of the recipe that only changes values
-        st.warning(escape_markdown(str(error)))
-    else:
-        gallery(
-            patches, key=f"crops-{side}", moving=moving, columns=_SHOWN_PATCHES, height=78, display=display
-        )
+    label = f"{pluralise(count, 'patch')}, CSV"
+    yield Row(note(*lines), patches_download(workspace, label, side, lambda: _patch_records(result, count)))
+    panels = [
+        Panel(f"{side} {number}", patch, objects=False, group=f"{side} {number}")
+        for number, patch in enumerate(result.patches, start=1)
+    ]
+    display = current_display(workspace, result.sample)
+    yield Gallery(f"crops-{side}", panels, columns=_SHOWN_PATCHES, height=78, display=display)
 
 
 def _shares_plot(classes: Sequence[MaskClassShare], results: Mapping[str, _SamplerStats]) -> Plot:
@@ -182,11 +129,9 @@ def _shares_plot(classes: Sequence[MaskClassShare], results: Mapping[str, _Sampl
     for name, by_id in shares.items():
         heights = [by_id.get(entry.id, 0) for entry in shown]
         legend = "in the picture" if name == "picture" else f"in the patches of {name}"
-        labels, positions = [percent(height) for height in heights], range(len(shown))
-        colour, dashed = _COLOURS[name], name == "B"
-        series.append(
-            Series(positions, heights, "bars", name=legend, colour=colour, labels=labels, dashed=dashed)
-        )
+        labels = [percent(height) for height in heights]
+        style: dict[str, Any] = {"colour": _COLOURS[name], "dashed": name == "B"}
+        series.append(Series(range(len(shown)), heights, "bars", name=legend, labels=labels, **style))
     caption = "" if len(shown) == len(classes) else f"The {len(shown)} largest of {len(classes)} classes"
     background = next((f" (foreground is all but {entry.name})" for entry in classes if entry.id == 0), "")
     title = f"Each class's share{background}"

@@ -6,11 +6,12 @@ import numpy as np
 
 from vizaug.core.text import percent
 from vizaug.views.patches.pyramid import Pyramid, SampledPatches
+from vizaug.views.widgets import Html
 
 
-def note_html(headline: str, detail: str = "") -> str:
+def note(headline: str, detail: str = "") -> Html:
     second_line = f"<br><span>{html.escape(detail)}</span>" if detail else ""
-    return f'<p class="patches-note"><b>{html.escape(headline)}</b>{second_line}</p>'
+    return Html(f'<p class="patches-note"><b>{html.escape(headline)}</b>{second_line}</p>', css="grow")
 
 
 def formula_html(pyramid: Pyramid, drawn: SampledPatches, number: int) -> str:
@@ -33,10 +34,10 @@ def formula_html(pyramid: Pyramid, drawn: SampledPatches, number: int) -> str:
     row, column = drawn.cells[index]
     share = percent(float(drawn.shares[index]))
     return (
-        f'<div class="patches-formula"><p class="patches-note"><b>Where patch {number} starts</b>&ensp;'
-        f"<span>cell {row}, {column} has {share} of the attention</span></p><table>"
+        f'<p class="patches-note"><b>Where patch {number} starts</b>&ensp;'
+        f'<span>cell {row}, {column} has {share} of the attention</span></p><table class="patches-formula">'
         "<tr><th>float32</th><td>start = rint(((offset × r + cell × step) + step / 2) − patch / 2)</td></tr>"
-        f"{''.join(rows)}</table></div>"
+        f"{''.join(rows)}</table>"
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -32,6 +32,11 @@ class LevelWindow(NamedTuple):
         (top, left), (height, width) = self.offset, self.size
         return left, top, left + width, top + height
 
+    @property
+    def group(self) -> str:
+        """Names the patch's outlines and thumbnails, for hovering and clicks."""
+        return f"patch {self.number} of level {self.level}"
+
     def cells(self, along_longer_side: int) -> Pair:
         """The sample space: cells as square as can be, and none smaller than a pixel."""
         share = min(along_longer_side / max(self.size), 1)
@@ -42,60 +47,47 @@ class Pyramid:
     """A picture and its class ids at several resolutions, coarsest first."""
 
     def __init__(self, sample: Sample, levels: int, factor: int) -> None:
-        self.ignore: int | None = None
         images = va.build_pyramid(sample.image[None], levels, factor)
         self.tensors = va.FromTensors(images)
-        self.levels = [
-            Sample(
-                image[0],
-                None if mask is None else mask[0, 0],
-                classes=sample.classes,
-                ignore=self.ignore,
-                name=sample.name,
-                value_range=sample.value_range,
-            )
-            for image, mask in zip(images, self._masks(sample, levels, factor), strict=True)
-        ]
-
-    def _masks(self, sample: Sample, levels: int, factor: int) -> list[Tensor] | list[None]:
-        """The mask of each level. Also sets `ignore`, the id for padding: the sample's, or an unused one."""
-        if sample.mask is None:
-            return [None] * levels
-        ids, self.ignore = class_id_map(sample)
-        if self.ignore is None:
-            self.ignore = max(254, int(ids.max()), *sample.classes) + 1
-        if not np.iinfo(ids.dtype).min <= self.ignore <= np.iinfo(ids.dtype).max:
-            ids = ids.astype(np.int32 if ids.itemsize < 4 and abs(self.ignore) < 2**31 else np.int64)
-        mask = as_tensor(ids, "mask").to(sample.image.device)
-        return va.build_pyramid(mask[None, None], levels, factor, "nearest")
-
-    @property
-    def top(self) -> LevelWindow:
-        height, width = self.levels[0].size
-        return LevelWindow(0, (0, 0), (height, width))
+        plain = Sample(sample.image, classes=sample.classes, name=sample.name, value_range=sample.value_range)
+        self.levels = [plain.replace(image=image[0]) for image in images]
+        self.top = LevelWindow(0, (0, 0), (images[0].shape[2], images[0].shape[3]))
+        if sample.mask is not None:
+            ids, ignore = _ids_and_padding(sample)
+            for number, mask in enumerate(va.build_pyramid(ids[None, None], levels, factor, "nearest")):
+                self.levels[number] = self.levels[number].replace(mask=mask[0, 0], ignore=ignore)
 
     def scale_box(self, box: Box, source: int, target: int) -> Box:
         """A box of one level in the pixels of another."""
-        (old_height, old_width), (height, width) = self.levels[source].size, self.levels[target].size
-        x0, y0, x1, y1 = box
-        return (
-            x0 * width / old_width,
-            y0 * height / old_height,
-            x1 * width / old_width,
-            y1 * height / old_height,
-        )
+        old, new = (np.tile(self.levels[level].size[::-1], 2) for level in (source, target))
+        x0, y0, x1, y1 = (box * new / old).tolist()
+        return x0, y0, x1, y1
 
-    def cut(self, level: int, starts: Tensor, size: Pair) -> list[Sample]:
-        """Patches of a level at (1, K, 2) starts. In their masks, what lies outside is ignored."""
-        whole = self.levels[level]
+    def cut(self, *windows: LevelWindow) -> list[Sample]:
+        """Patches of one level and size. In their masks, what lies outside is ignored."""
+        whole, size = self.levels[windows[0].level], windows[0].size
+        starts = torch.tensor([[window.offset for window in windows]])
         images = va.extract_patches(whole.image[None], starts, size)[0]
         if whole.mask is None:
             return [whole._replace_unchecked(image=image) for image in images]
-        masks = va.extract_patches(whole.mask[None, None], starts, size, self.ignore or 0)[0, :, 0]
-        return [
-            whole._replace_unchecked(image=image, mask=mask)
-            for image, mask in zip(images, masks, strict=True)
-        ]
+        masks = va.extract_patches(whole.mask[None, None], starts, size, whole.ignore or 0)[0, :, 0]
+        return [whole._replace_unchecked(image=image, mask=masks[n]) for n, image in enumerate(images)]
+
+
+def _ids_and_padding(sample: Sample) -> tuple[Tensor, int]:
+    """The mask as ids, and the id for padding: the sample's ignored one, or else an unused one."""
+    ids, ignore = class_id_map(sample)
+    if ignore is None:
+        ignore = max(254, int(ids.max()), *sample.classes) + 1
+    if not np.iinfo(ids.dtype).min <= ignore <= np.iinfo(ids.dtype).max:
+        ids = ids.astype(np.int32 if ids.itemsize < 4 and abs(ignore) < 2**31 else np.int64)
+    return as_tensor(ids, "mask").to(sample.image.device), ignore
+
+
+def crop_view(sample: Sample, rows: slice, columns: slice) -> Sample:
+    """A part of the image and the mask, without a copy."""
+    mask = None if sample.mask is None else sample.mask[..., rows, columns]
+    return sample._replace_unchecked(image=sample.image[:, rows, columns], mask=mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,33 +114,17 @@ class SampledPatches:
 
 
 def sample_patches(
-    pyramid: Pyramid,
-    window: LevelWindow,
-    attention: NDArray[np.float32],
-    *,
-    side: int,
-    k: int,
-    replace: bool,
-    temperature: float,
-    seed: int,
+    pyramid: Pyramid, window: LevelWindow, attention: NDArray[np.float32], side: int, k: int, **options: Any
 ) -> SampledPatches:
-    level, size, (rows, columns) = window.level + 1, (side, side), attention.shape
-    maps = torch.from_numpy(attention)[None]
-    cells, shares = va.sample_attention(
-        maps, k, replace, temperature=temperature, seed=seed, index=window.level
-    )
+    """The `options` are those of `va.sample_attention`."""
+    level, size, space = window.level + 1, (side, side), (attention.shape[0], attention.shape[1])
+    cells, shares = va.sample_attention(torch.from_numpy(attention)[None], k, index=window.level, **options)
     offsets = torch.tensor(window.offset).expand_as(cells)
-    placement = pyramid.tensors._place(
-        cells, offsets, (rows, columns), window.size, size, window.level, level
-    )
-    starts = placement.starts
-    windows = [
-        LevelWindow(level, (top, left), size, n) for n, (top, left) in enumerate(starts[0].tolist(), start=1)
-    ]
-    patches = pyramid.cut(level, starts, size)
-    return SampledPatches(
-        window, (rows, columns), cells[0].tolist(), shares[0].tolist(), placement, windows, patches
-    )
+    placement = pyramid.tensors._place(cells, offsets, space, window.size, size, window.level, level)
+    starts = enumerate(placement.starts[0].tolist(), start=1)
+    windows = [LevelWindow(level, (top, left), size, number) for number, (top, left) in starts]
+    patches = pyramid.cut(*windows)
+    return SampledPatches(window, space, cells[0].tolist(), shares[0].tolist(), placement, windows, patches)
 
 
 def covered_fraction(boxes: list[Box], size: tuple[int, ...]) -> float:

@@ -13,7 +13,7 @@ from vizaug.io.images import read_image
 from vizaug.io.source import File, file_name
 from vizaug.render import to_rgb
 from vizaug.render.display import to_numpy
-from vizaug.views.patches.pyramid import Box, LevelWindow, Pair, Pyramid
+from vizaug.views.patches.pyramid import Box, LevelWindow, Pair, Pyramid, crop_view
 
 Attention = NDArray[np.float32]
 
@@ -25,8 +25,7 @@ def edge_strength(pyramid: Pyramid, window: LevelWindow, space: Pair) -> Attenti
     level = pyramid.levels[window.level]
 
     def edges(rows: slice, columns: slice) -> NDArray[Any]:
-        part = level._replace_unchecked(image=level.image[:, rows, columns], mask=None)
-        grey = to_rgb(part).sum(-1, dtype=np.float32)
+        grey = to_rgb(crop_view(level, rows, columns)).sum(-1, dtype=np.float32)
         down, across = (np.gradient(grey, axis=axis) if grey.shape[axis] > 1 else 0 * grey for axis in (0, 1))
         return np.asarray(np.hypot(down, across))
 
@@ -35,25 +34,20 @@ def edge_strength(pyramid: Pyramid, window: LevelWindow, space: Pair) -> Attenti
 
 def class_fraction(pyramid: Pyramid, window: LevelWindow, space: Pair, class_id: int) -> Attention:
     """A class's share of each cell, on the finest level that is quick to read: others lose thin lines."""
-    boxes = {
-        n: pyramid.scale_box(window.box, window.level, n) for n in range(window.level, len(pyramid.levels))
-    }
-    small_enough = (n for n, (x0, y0, x1, y1) in boxes.items() if (x1 - x0) * (y1 - y0) <= _MAX_PIXELS)
-    number = max(small_enough, default=window.level)
+    boxes = [pyramid.scale_box(window.box, window.level, n) for n in range(len(pyramid.levels))]
+    quick = [n for n, (x0, y0, x1, y1) in enumerate(boxes) if (x1 - x0) * (y1 - y0) <= _MAX_PIXELS]
+    number = max([window.level, *quick])
     mask = pyramid.levels[number].mask
     assert mask is not None
-    return _cell_means(
-        lambda *part: to_numpy(mask[part]) == class_id, tuple(mask.shape), boxes[number], space
-    )
+    return _cell_means(lambda *part: to_numpy(mask[part]) == class_id, mask.shape, boxes[number], space)
 
 
 def from_heat_map(pyramid: Pyramid, window: LevelWindow, space: Pair, heat: NDArray[np.float32]) -> Attention:
     """The mean of a heat map of any size, stretched over the whole picture."""
     (height, width), (x0, y0, x1, y1) = pyramid.levels[window.level].size, window.box
     down, across = heat.shape[0] / height, heat.shape[1] / width
-    return _cell_means(
-        lambda *part: heat[part], heat.shape, (x0 * across, y0 * down, x1 * across, y1 * down), space
-    )
+    box = (x0 * across, y0 * down, x1 * across, y1 * down)
+    return _cell_means(lambda *part: heat[part], heat.shape, box, space)
 
 
 def uniform(pyramid: Pyramid, window: LevelWindow, space: Pair) -> Attention:
@@ -67,10 +61,6 @@ def from_cells(space: Pair, cells: Collection[Pair]) -> Attention:
     return attention
 
 
-def normalise(attention: Attention) -> Attention:
-    return np.asarray(attention / (attention.sum() or 1), np.float32)
-
-
 def read_heat_map(file: File) -> NDArray[np.float32]:
     """An image's brightness, scaled to [0, 1]. Negative values shift it up, so that the lowest is 0."""
     image = to_numpy(read_image(file))
@@ -78,9 +68,7 @@ def read_heat_map(file: File) -> NDArray[np.float32]:
     finite = np.isfinite(heat)
     heat = np.where(finite, heat - heat.min(initial=0, where=finite), 0)
     if not heat.any():
-        raise InputError(
-            f"{file_name(file)}: this heat map is zero everywhere. Bright pixels draw attention."
-        )
+        raise InputError(f"{file_name(file)}: this heat map is all zero. Bright pixels draw attention.")
     return np.asarray(heat / heat.max(), np.float32)
 
 

@@ -18,6 +18,8 @@ from vizaug.pipeline.inputs import states_from_samples
 from vizaug.pipeline.trace import Drawn, Tracer
 from vizaug.pipeline.transform import Geometric, Pixelwise
 from vizaug.views.patches.coverage import FloatArray, Footprints
+from vizaug.views.patches.pyramid import crop_view
+from vizaug.views.progress import with_progress
 
 _MAX_GRID_PATCHES = 1_000_000
 # Cached, so that a mask's pixels are not indexed again for every draw or every move of a slider.
@@ -41,21 +43,18 @@ class CropSampler:
 
     def footprints(self, sample: Sample, count: int, seconds: float) -> FloatArray:
         boxes = []
-        deadline = time.monotonic() + seconds
-        for drawn in self._draws(sample, count):
+        for drawn in self._draws(sample, _indices(count, seconds)):
             move = self.step.moves(drawn, sample.size)[0]
             assert move.axes is not None
             (_, _, left), (_, _, top) = move.axes
             boxes.append((left, top, left + move.size[1], top + move.size[0]))
-            if time.monotonic() > deadline:  # a draw among a thousand classes takes milliseconds
-                break
         return np.array(boxes, np.float64)
 
     def patch(self, sample: Sample, index: int) -> Sample:
         return self.step(sample, seed=self.seed, index=index)
 
-    def _draws(self, sample: Sample, count: int) -> Iterator[Drawn]:
-        all_dice = (Dice(self.seed, index, f"{type(self.step).__name__}-1") for index in range(count))
+    def _draws(self, sample: Sample, indices: Iterator[int]) -> Iterator[Drawn]:
+        all_dice = (Dice(self.seed, index, f"{type(self.step).__name__}-1") for index in indices)
         if isinstance(self.step, va.RandomClassCrop):
             if (pixels := _PIXEL_SAMPLERS.get(sample)) is None:
                 pixels = _PIXEL_SAMPLERS[sample] = ClassPixelSampler(sample)
@@ -95,10 +94,8 @@ class GridSampler:
         return _boxes(va.grid_offsets(sample.size, self.size, self.overlap).numpy(), self.size)
 
     def patch(self, sample: Sample, index: int) -> Sample:
-        start = va.grid_offsets(sample.size, self.size, self.overlap)[index].tolist()
-        rows, columns = (slice(first, first + side) for first, side in zip(start, self.size, strict=True))
-        mask = None if sample.mask is None else sample.mask[..., rows, columns]
-        return sample._replace_unchecked(image=sample.image[:, rows, columns], mask=mask)
+        top, left = va.grid_offsets(sample.size, self.size, self.overlap)[index].tolist()
+        return crop_view(sample, slice(top, top + self.size[0]), slice(left, left + self.size[1]))
 
 
 @dataclass(frozen=True)
@@ -110,21 +107,27 @@ class RecipeSampler:
         # Steps keep their keys, so leaving out those that only change values moves no window.
         geometric = [step for step in self.pipeline.transforms if not isinstance(step, Pixelwise)]
         geometry = self.pipeline.replace(transforms=geometric)
-        outlines: list[FloatArray] = []
-        deadline = time.monotonic() + seconds
-        while len(outlines) < count and (not outlines or time.monotonic() < deadline):
-            (state,) = states_from_samples([sample], self.seed, len(outlines))
+        outlines = []
+        for index in _indices(count, seconds):
+            (state,) = states_from_samples([sample], self.seed, index)
             state.tracer = Tracer(state.size, keep_steps=False)
             geometry._run_as_root([state])  # samples the parameters, but skips the last resample
             if (warp := state.tracer.warp()) is None:
-                raise InputError(
-                    "A step of the recipe rearranges the picture, so its patches have no outline."
-                )
+                raise InputError("A step of the recipe rearranges the picture, so patches have no outline.")
             outlines.append(warp.outline().double().numpy())
         return outlines
 
     def patch(self, sample: Sample, index: int) -> Sample:
         return self.pipeline(sample, seed=self.seed, index=index)
+
+
+def _indices(count: int, seconds: float) -> Iterator[int]:
+    """From 0 up to `count`, or until the time is up. There is always one."""
+    deadline = time.monotonic() + seconds
+    for index in with_progress(range(count), "patches"):
+        yield index
+        if time.monotonic() > deadline:
+            return
 
 
 def _boxes(starts: FloatArray, size: tuple[int, int]) -> FloatArray:
