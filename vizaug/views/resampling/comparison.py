@@ -48,7 +48,6 @@ class ResizeComparison:
     channel: int
     is_chosen: bool
     display: DisplaySettings
-    moving: bool
 
     @property
     def size(self) -> tuple[int, int]:

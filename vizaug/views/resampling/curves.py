@@ -1,5 +1,6 @@
 """The kernels, one row of the picture, and the three coordinate rules, as plots."""
 
+import math
 from typing import Any
 
 import torch
@@ -10,31 +11,39 @@ from vizaug.ops.resizing.taps import axis_taps
 from vizaug.render.palette import class_colour
 from vizaug.views.resampling.comparison import ResizeComparison, ResizeResult
 from vizaug.views.resampling.formatting import format_number
-from vizaug.views.viewer import Plot, Series, plots
+from vizaug.views.viewer import Plot, Plots, Series
+from vizaug.views.widgets import Widgets
+from vizaug.views.workspace import Workspace
 
 _GREY = "#8a8f9e"
 _MODE_COLOURS: dict[CoordinateMode, int] = {"half_pixel": 3, "corners": 7, "asymmetric": 6}  # palette ids
 _EXAMPLE_LENGTH = 10
 
 
-def curves_tab(comparison: ResizeComparison) -> None:
-    plots([_kernel_plot(comparison), _row_plot(comparison)], key="curves", height=195)
-    plots([_centres_plot(comparison)], key="centres", height=120)
+def curves_tab(_: Workspace, comparison: ResizeComparison) -> Widgets:
+    down, across = (old / new for old, new in zip(comparison.source.size, comparison.size, strict=True))
+    # Each axis by the end of its plots' titles. One stands for both if the proportions stay.
+    axes = {"": 1} if math.isclose(down, across, rel_tol=0.05) else {" along x": 1, " along y": 0}
+    kernels = [_kernel_plot(comparison, axis, along) for along, axis in axes.items()]
+    yield Plots("curves", [*kernels, _row_plot(comparison)], height=195)
+    yield Plots(
+        "centres", [_centres_plot(comparison, axis, along) for along, axis in axes.items()], height=120
+    )
 
 
-def _kernel_plot(comparison: ResizeComparison) -> Plot:
-    column, old, new = comparison.pixel[1], comparison.source.size[1], comparison.size[1]
+def _kernel_plot(comparison: ResizeComparison, axis: int, along: str) -> Plot:
+    at, old, new = comparison.pixel[axis], comparison.source.size[axis], comparison.size[axis]
     stretches = [max(old / new, 1) if side.method.antialias else 1 for side in comparison.sides]
     x = torch.linspace(-1, 1, 241, dtype=torch.float64) * (2 * max(stretches) + 0.25)
     series = []
     for side, stretch in zip(comparison.sides, stretches, strict=True):
-        distances = side.columns.indices[column] - side.columns.positions[column]
+        taps = (side.rows, side.columns)[axis]
         series += [
             Series(x, _kernel(side.method, x / stretch) / stretch, **_series_style(side)),
-            Series(distances, side.columns.weights[column], "stems", colour=side.colour),
+            Series(taps.indices[at] - taps.positions[at], taps.weights[at], "stems", colour=side.colour),
         ]
     return Plot(
-        "Kernel",
+        f"Kernel{along}",
         series,
         caption="Stems are the chosen pixel's taps. Antialiasing widens the kernel of a shrink.",
         x_label="distance in source pixels",
@@ -87,17 +96,18 @@ def _series_style(side: ResizeResult) -> dict[str, Any]:
 def _overshoot(comparison: ResizeComparison, side: ResizeResult, shown: torch.Tensor) -> float:
     """How far a shown pixel of the row lies outside the range of its source pixels, at most."""
     row, channel = comparison.pixel[0], comparison.channel
-    band = comparison.source.image[channel].cpu().double()[side.rows.pixels[row]]
-    taps = band[:, side.columns.pixels[shown]]
+    first, last = side.rows.pixels[row, [0, -1]].tolist()
+    band = comparison.source.image[channel, first : last + 1].cpu().double()
+    taps = torch.stack(band.aminmax(dim=0))[:, side.columns.pixels[shown]]
     output = side.output.image[channel, row].cpu()[shown]
     beyond = torch.maximum(output - taps.amax((0, 2)), taps.amin((0, 2)) - output).nan_to_num(0, 0, 0)
     rounding = 1e-6 * float(taps.nan_to_num(0, 0, 0).abs().max())
     return float(beyond.max()) if beyond.max() > rounding else 0.0
 
 
-def _centres_plot(comparison: ResizeComparison) -> Plot:
+def _centres_plot(comparison: ResizeComparison, axis: int, along: str) -> Plot:
     old = _EXAMPLE_LENGTH
-    new = max(round(old * comparison.size[1] / comparison.source.size[1]), 2)
+    new = min(max(round(old * comparison.size[axis] / comparison.source.size[axis]), 2), 8 * old)
     series = [Series(torch.arange(old), len(_MODE_COLOURS), "points", colour=_GREY)]
     ticks = {len(_MODE_COLOURS): "source"}
     for level, (rule, colour) in zip(reversed(range(len(_MODE_COLOURS))), _MODE_COLOURS.items(), strict=True):
@@ -106,7 +116,7 @@ def _centres_plot(comparison: ResizeComparison) -> Plot:
         letters = ", ".join(side.letter for side in comparison.sides if side.method.coordinates == rule)
         ticks[level] = f"{rule} ({letters})" if letters else rule
     return Plot(
-        f"Pixel centres, from {old} pixels to {new}",
+        f"Pixel centres{along}, from {old} pixels to {new}",
         series,
         caption="half_pixel lines up the outer edges, corners the outer centres, and asymmetric only the "
         "first centre, which shifts the picture.",

@@ -4,60 +4,58 @@ import functools
 import html
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-import streamlit as st
 import torch
 from PIL import Image
 
 from vizaug.io.images import read_image
 from vizaug.io.source import MemoryFile
+from vizaug.io.spool import SpooledFile, spool_files
 from vizaug.resizing.patterns import make_pattern
 from vizaug.resizing.ranking import ConventionMatch, best_fits, rank_conventions
 from vizaug.views.resampling.comparison import ResizeComparison
 from vizaug.views.resampling.formatting import format_number, table_html
-from vizaug.views.text import escape_markdown, show_errors
-from vizaug.views.uploader import uploader
-from vizaug.views.workspace import current_workspace
+from vizaug.views.widgets import Alert, Column, Html, Row, Text, Uploader, Widgets
+from vizaug.views.workspace import Workspace
 
-_ROLES = ("the original", "its resized copy")
-
-
-def identify_tab(_: ResizeComparison) -> None:
-    left, right = st.columns([1, 2.2], gap="medium")
-    with left, st.container(key="identify-files", gap="xsmall"):
-        original, copy = (_uploader(role) for role in _ROLES)
-    with right, show_errors():
-        if original is None and copy is None:
-            st.html(_example_html())
-        elif original is None or copy is None:
-            st.info(f"Now upload {_ROLES[copy is None]}.")
-        else:
-            matches = current_workspace().cached(
-                "resampling ranking",
-                (original, copy),
-                lambda: rank_conventions(*map(_decode, _ROLES, (original, copy))),
-            )
-            st.html(_report_html(f"From {original.name} to {copy.name}.", matches))
+_ROLES = {"original": "the original", "copy": "its resized copy"}
 
 
-def _uploader(role: str) -> MemoryFile | None:
-    slot, error_key = f"resampling {role}", f"resampling {role} problem"
-
-    def on_files(files: list[MemoryFile]) -> None:
-        _decode(role, files[0])  # so that a bad file is refused now, and does not replace a good one
-        st.session_state.update({slot: files[0], error_key: ""})
-
-    uploader(f"Upload {role}", slot, on_files, lambda why: st.session_state.update({error_key: why}))
-    if problem := st.session_state.get(error_key):
-        st.error(escape_markdown(problem))
-    file: MemoryFile | None = st.session_state.get(slot)
-    st.html(f'<p class="lab quiet">{"No file yet" if file is None else html.escape(file.name)}</p>')
-    return file
+@dataclass
+class _UploadedPair:
+    files: dict[str, SpooledFile] = field(default_factory=dict)  # by role
 
 
-def _decode(role: str, file: MemoryFile) -> torch.Tensor:
-    return current_workspace().cached(f"resampling {role}", file, lambda: read_image(file))
+def identify_tab(workspace: Workspace, _: ResizeComparison) -> Widgets:
+    files = workspace.state(_UploadedPair).files
+    yield Row(Column(_uploaders(files)), Column(_report(workspace, files)), css="resize-split uploads")
+
+
+def _uploaders(files: dict[str, SpooledFile]) -> Widgets:
+    def keep(role: str, uploads: list[MemoryFile]) -> None:
+        read_image(uploads[0])  # so that a bad file is refused now, and does not replace a good one
+        files[role] = spool_files(uploads[:1])[0]
+
+    for role, title in _ROLES.items():
+        yield Uploader(f"upload-{role}", f"Upload {title}", functools.partial(keep, role))
+        yield Text(files[role].name if role in files else "No file yet", style="caption")
+
+
+def _report(workspace: Workspace, files: dict[str, SpooledFile]) -> Widgets:
+    if not files:
+        yield Html(_example_html(), css="resize-report")
+    elif missing := [title for role, title in _ROLES.items() if role not in files]:
+        yield Alert("info", f"Now upload {missing[0]}.")
+    else:
+        original, copy = files["original"], files["copy"]
+        matches = workspace.cached(
+            "resampling ranking",
+            (original, copy),
+            lambda: rank_conventions(read_image(original), read_image(copy)),
+        )
+        yield Html(_report_html(f"From {original.name} to {copy.name}.", matches), css="resize-report")
 
 
 @functools.cache
@@ -79,8 +77,7 @@ def _report_html(subject: str, matches: Sequence[ConventionMatch]) -> str:
         for match in matches
     ]
     table = table_html(["Mode and convention", "RMS error", "largest", "within rounding"], rows, len(fits))
-    verdict = f"<p class=verdict>{_verdict_html(matches)}</p>"
-    return f'<div class="lab"><p class=quiet>{html.escape(subject)}</p>{verdict}{table}</div>'
+    return f"<p class=quiet>{html.escape(subject)}</p><p class=verdict>{_verdict_html(matches)}</p>{table}"
 
 
 def _verdict_html(matches: Sequence[ConventionMatch]) -> str:

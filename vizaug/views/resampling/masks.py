@@ -2,7 +2,6 @@
 
 import html
 
-import streamlit as st
 import torch
 
 from vizaug.core.errors import format_size
@@ -14,8 +13,9 @@ from vizaug.resizing.functions import resize_with_method
 from vizaug.resizing.metrics import nearest_shifts, resize_mask_bilinear
 from vizaug.views.resampling.comparison import ResizeComparison
 from vizaug.views.resampling.formatting import format_fixed, table_html
-from vizaug.views.viewer import Panel, viewer
-from vizaug.views.workspace import current_workspace
+from vizaug.views.viewer import Panel, Viewer
+from vizaug.views.widgets import Html, Row, Widgets
+from vizaug.views.workspace import Workspace
 
 _LIBRARIES: dict[NearestRule, str] = {
     "floor": "torch nearest; TensorFlow raw",
@@ -27,15 +27,12 @@ _LIBRARIES: dict[NearestRule, str] = {
 _LISTED_IDS = 6
 
 
-def masks_tab(comparison: ResizeComparison) -> None:
+def masks_tab(workspace: Workspace, comparison: ResizeComparison) -> Widgets:
     source, size = comparison.source, comparison.size
-    text, panels = current_workspace().cached(
-        "resampling masks", (source, size), lambda: _analyse_masks(source, size)
+    text, panels = workspace.cached("resampling masks", (source, size), lambda: _analyse_masks(source, size))
+    yield Row(
+        Html(text, css="resize-report"), Viewer("resized-masks", panels, height=290), css="resize-split"
     )
-    left, right = st.columns([1, 1.3], gap="medium")
-    left.html(f'<div class="lab">{text}</div>')
-    with right:
-        viewer(panels, key="resized-masks", moving=comparison.moving, height=290)
 
 
 def _analyse_masks(source: Sample, size: tuple[int, int]) -> tuple[str, list[Panel]]:

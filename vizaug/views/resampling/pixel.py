@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable
 
-import streamlit as st
 from torch import Tensor
 
 from vizaug.ops.resizing.filtering import gather_axis
 from vizaug.views.resampling.comparison import ResizeComparison, ResizeResult, overall_range
 from vizaug.views.resampling.formatting import channel_names, format_fixed, format_number
+from vizaug.views.widgets import Html, Widgets
+from vizaug.views.workspace import Workspace
 
-_HTML_KEY = "resampling-working"
+_MAX_LISTED_TAPS = 10_000
 
 
-def pixel_tab(comparison: ResizeComparison) -> None:
-    # Not updated during a drag: hundreds of cells would slow it, and nobody could read them.
-    if not comparison.moving or _HTML_KEY not in st.session_state:
-        st.session_state[_HTML_KEY] = _pixel_html(comparison)
-    st.html(st.session_state[_HTML_KEY])
+def pixel_tab(workspace: Workspace, comparison: ResizeComparison) -> Widgets:
+    yield Html(
+        workspace.cached("resampling pixel", comparison, lambda: _pixel_html(comparison)), css="resize-report"
+    )
 
 
 def _pixel_html(comparison: ResizeComparison) -> str:
@@ -24,11 +24,27 @@ def _pixel_html(comparison: ResizeComparison) -> str:
     count = len(comparison.source.image)
     channel = f", {channel_names(count)[comparison.channel]}" if count > 1 else ""
     why = "" if comparison.is_chosen else ", where A and B differ most"
-    sides = "".join(_calculation_html(comparison, side) for side in comparison.sides)
+    sides = "".join(_side_html(comparison, side) for side in comparison.sides)
     return (
-        f'<div class="lab"><p><b>Output pixel x {column}, y {row}</b>{channel}{why}. '
+        f"<p><b>Output pixel x {column}, y {row}</b>{channel}{why}. "
         "<span class=quiet>Click a picture for another. Scroll over it to zoom in to the values.</span></p>"
-        f"<div class=pair>{sides}</div></div>"
+        f"<div class=pair>{sides}</div>"
+    )
+
+
+def _side_html(comparison: ResizeComparison, side: ResizeResult) -> str:
+    row, column = comparison.pixel
+    x, y = (format_fixed(float(at), 2) for at in (side.columns.positions[column], side.rows.positions[row]))
+    height, width = side.rows.indices.shape[1], side.columns.indices.shape[1]
+    if height * width > _MAX_LISTED_TAPS:
+        result = format_number(float(side.output.image[comparison.channel, row, column]), 5)
+        calculation = f"<p>They are too many to list. Their weighted sum is <b>{result}</b>.</p>"
+    else:
+        calculation = _calculation_html(comparison, side)
+    return (
+        f'<section style="--side:{side.colour}" aria-label="{side.letter} taps">'
+        f"<p><b>{side.title}</b> reads the source at x {x}, y {y}"
+        f" <span class=quiet>· {height} × {width} taps</span></p>{calculation}</section>"
     )
 
 
@@ -65,16 +81,11 @@ def _calculation_html(comparison: ResizeComparison, side: ResizeResult) -> str:
         if weight
     ).replace("<span>+ ", "<span>", int(down[down != 0][0] > 0))
     result = float(side.output.image[comparison.channel, row, column])
-    x, y = (format_fixed(float(at), 2) for at in (columns.positions[column], rows.positions[row]))
     edge = "read the edge pixel" if side.method.edge == "clamp" else "are dropped, and the rest sum to 1"
     return (
-        f'<section style="--side:{side.colour}" aria-label="{side.letter} taps">'
-        f"<p><b class=side>{side.title}</b> reads the source at x {x}, y {y}"
-        f" <span class=quiet>· {len(down)} × {len(across)} taps</span></p>"
         f"<div class=scroll><table class=taps>{''.join(lines)}</table></div>"
         f"<p class=written>{terms} <span>= <b>{format_number(result, 5)}</b></span></p>"
         + (f"<p class=quiet>Hatched taps lie beyond the edge. They {edge}.</p>" if beyond.any() else "")
-        + "</section>"
     )
 
 
