@@ -30,8 +30,9 @@ def annotation_shapes(sample: Sample) -> Iterator[OverlayShape]:
     keypoints = None if sample.keypoints is None else to_numpy(sample.keypoints)
     for row, outline in enumerate(sample._outlines or [None] * sample.object_count):
         class_id = labels[row] if labels else row + 1
-        # Class 0's dark grey suits a background, but would make an object hard to see.
-        colour = "#ffffff" if class_id == 0 else class_colour(class_id)
+        colour = class_colour(class_id, sample.classes if labels else {})
+        if colour == class_colour(0):  # the background's dark grey would make an object hard to see
+            colour = "#ffffff"
         if isinstance(outline, InstanceMask):
             edges = (mask_edges(pixels.numpy()) + start[::-1] * 2 for start, pixels in outline.bool_crops())
             points = np.concatenate([np.zeros((0, 4), np.int64), *edges]).reshape(-1, 2)

@@ -1,5 +1,6 @@
 """Masks, marked pixels and heat maps as RGB arrays, in the same colours as in the app's viewer."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,14 @@ _STRIPE_WIDTH = 3  # in pixels, for each of those colours
 
 
 def overlay_mask(
-    rgb: NDArray[np.uint8], ids: NDArray[Any], ignore: int | None, opacity: float = OPACITY
+    rgb: NDArray[np.uint8],
+    ids: NDArray[Any],
+    ignore: int | None,
+    opacity: float = OPACITY,
+    classes: Mapping[int, str] = {},
 ) -> NDArray[np.uint8]:
     """Blends class colours over an (H, W, 3) image. The `ids` are resized to fit it."""
-    colours = colourise_mask(resize_nearest(ids, rgb.shape[:2]), ignore)
+    colours = colourise_mask(resize_nearest(ids, rgb.shape[:2]), ignore, classes)
     return np.round(rgb * (1 - opacity) + colours * opacity).astype(np.uint8)
 
 

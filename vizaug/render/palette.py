@@ -2,13 +2,15 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# A dark grey for id 0, which is mostly background; then Okabe and Ito's colours for colour-blind readers.
+from vizaug.pipeline.padding_ids import zero_is_a_real_class
+
+# A dark grey for the background; then Okabe and Ito's colours for colour-blind readers.
 _BASE_COLOURS = ("#3a3f4b", "#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
 _PALETTE_SIZE = 512
 # The stripes of ignored pixels.
@@ -33,15 +35,31 @@ _TO_OKLAB = np.array([[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0
 _WEIGHTS = np.outer([1, 1.5, 1.5], [1 / 2.5, 1, 1])[..., None]
 
 
-def class_colour(class_id: int) -> str:
-    """The id's colour as "#rrggbb". Ids 0 to 511 all differ; beyond them, colours repeat, but for id 0's."""
+def background_id(classes: Mapping[int, str]) -> int:
+    """The lowest id with a name such as "background" or "unlabelled", or else 0."""
+    if 0 in classes and not zero_is_a_real_class(classes):
+        return 0
+    return min((id_ for id_, name in classes.items() if not zero_is_a_real_class({0: name})), default=0)
+
+
+def class_colour(class_id: int, classes: Mapping[int, str] = {}) -> str:
+    """The id's colour as "#rrggbb". Ids 0 to 511 all differ; beyond them, colours repeat, but for the grey.
+
+    The background among `classes` (a sample's, by id) swaps colours with id 0, and so is dark grey. Nothing
+    else depends on the list, so a class keeps its colour when others are found, merged or reordered.
+    """
+    if class_id == 0 or not zero_is_a_real_class({0: classes.get(class_id, "")}):
+        background = background_id(classes)
+        class_id = {0: background, background: 0}.get(class_id, class_id)
     return _build_palette()[0 if class_id == 0 else 1 + (class_id - 1) % (_PALETTE_SIZE - 1)]
 
 
-def colourise_mask(ids: NDArray[Any], ignore: int | None = None) -> NDArray[np.uint8]:
+def colourise_mask(
+    ids: NDArray[Any], ignore: int | None = None, classes: Mapping[int, str] = {}
+) -> NDArray[np.uint8]:
     """(H, W) ids as (H, W, 3) class colours, with ignored pixels hatched."""
     present, index = np.unique(ids, return_inverse=True)
-    painted = hex_to_rgb([class_colour(class_id) for class_id in present.tolist()])[index.reshape(ids.shape)]
+    painted = hex_to_rgb([class_colour(id_, classes) for id_ in present.tolist()])[index.reshape(ids.shape)]
     if ignore is not None:
         rows, columns = np.nonzero(ids == ignore)
         stripe = max(2, max(ids.shape) // 100)
@@ -61,8 +79,8 @@ def _build_palette() -> tuple[str, ...]:
     colours = np.concatenate([hex_to_rgb(_BASE_COLOURS), np.array(list(grid), np.uint8)])
     linear = (colours / 255) ** 2.2
     oklab = np.cbrt(np.clip(linear @ _VISIONS.transpose(0, 2, 1), 0, 1) @ _TO_CONES.T) @ _TO_OKLAB.T
-    # Near black or white, a colour would vanish in the dark or light theme, or look like hatching.
-    min_distance = np.where((oklab[0, :, 0] > 0.4) & (oklab[0, :, 0] < 0.9), np.inf, -1.0)
+    # A darker colour would vanish on the background's grey, and a lighter one in the light theme.
+    min_distance = np.where((oklab[0, :, 0] > 0.54) & (oklab[0, :, 0] < 0.93), np.inf, -1.0)
     oklab = np.ascontiguousarray(oklab.transpose(2, 0, 1))
     chosen: list[int] = []
     while len(chosen) < _PALETTE_SIZE:

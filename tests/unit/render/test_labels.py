@@ -47,6 +47,37 @@ def test_colours_differ_and_never_change():
     assert class_colour(0) not in {class_colour(class_id) for class_id in range(1, 2000)}
 
 
+def test_every_class_stands_out_from_the_background():
+    luminance = (colourise_mask(np.arange(512)[None])[0] / 255) ** 2.2 @ [0.2126, 0.7152, 0.0722]
+    contrast = (luminance + 0.05) / (luminance[0] + 0.05)  # as WCAG defines it
+    assert contrast[1:].min() > 1.8
+    assert contrast[255] > 4.5
+
+
+@pytest.mark.parametrize(
+    ("classes", "grey"),
+    [
+        ({0: "background", 255: "foreground"}, 0),
+        ({8: "main text", 1: "background", 2: "comment"}, 1),
+        ({0: "road", 1: "car", 19: "Unlabeled"}, 19),
+        ({0: "Background", 3: "void"}, 0),
+        ({0: "water", 1: "land"}, 0),
+    ],
+)
+def test_the_background_is_grey_and_no_colour_depends_on_the_other_classes(classes, grey):
+    colours = {id_: class_colour(id_, classes) for id_ in classes}
+    assert colours[grey] == "#3a3f4b"
+    assert len(set(colours.values())) == len(classes)
+    longer = {7: "rare", **dict(reversed(classes.items()))}
+    assert {id_: class_colour(id_, longer) for id_ in classes} == colours
+    painted = colourise_mask(np.array([list(classes)]), classes=classes)[0]
+    assert [f"#{pixel.tobytes().hex()}" for pixel in painted] == list(colours.values())
+    boxed = Sample(
+        torch.zeros(4, 4), boxes=[[0, 0, 2, 2]] * len(classes), box_labels=[*classes], classes=classes
+    )
+    assert [shape.colour for shape in annotation_shapes(boxed)] == [*(colours | {grey: "#ffffff"}).values()]
+
+
 # Machado, Oliveira and Fernandes (2009): another model than the one that the palette is made with.
 @pytest.mark.parametrize(
     "vision",

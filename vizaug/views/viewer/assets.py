@@ -53,7 +53,7 @@ def mask_asset(sample: Sample, max_side: int) -> EncodedAsset:
     class_ids = np.array([entry.id for entry in shares], dtype=np.int64)
     order = class_ids.argsort()
     indices = order[np.searchsorted(class_ids[order], values.astype(np.int64))]
-    classes = [{**entry._asdict(), "colour": class_colour(entry.id)} for entry in shares]
+    classes = [{**entry._asdict(), "colour": class_colour(entry.id, sample.classes)} for entry in shares]
     meta = {"height": size[0], "width": size[1], "classes": classes, "hatch": HATCH_COLOURS}
     blobs = _encode_runs(indices, lengths)
     if (blend := _encode_soft_planes(sample, size)) is not None:
