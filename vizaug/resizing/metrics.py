@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from vizaug.ops.resizing.conventions import NEAREST_METHODS, get_resize_method
-from vizaug.ops.resizing.taps import axis_taps
+from vizaug.ops.resizing.taps import axis_taps, cached_taps
 from vizaug.resizing.functions import resize_with_method
 
 
@@ -44,17 +45,16 @@ def nearest_shifts(source: int, length: int) -> dict[str, Tensor]:
     }
 
 
-def resize_mask_bilinear(ids: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
-    """An (H, W) mask resized bilinearly and rounded, and the pixels where that invents an id."""
-    method = get_resize_method("bilinear", "torch")
-    ids = ids.long()
+def resize_mask_bilinear(
+    ids: Tensor, size: tuple[int, int], convention: str = "torch"
+) -> tuple[Tensor, Tensor]:
+    """An (H, W) mask resized bilinearly and rounded, and the pixels whose id none of their sources had."""
+    method = get_resize_method("bilinear", convention)
+    ids = ids.long().cpu()
     blended = resize_with_method(ids[None, None], size, method)[0, 0].round().long()
-    rows, columns = (
-        axis_taps(source, length, method).pixels.to(ids.device)
-        for source, length in zip(ids.shape, size, strict=True)
-    )
-    invented = torch.ones_like(blended, dtype=torch.bool)
-    for row in rows.T:
-        for column in columns.T:
-            invented &= blended != ids[row][:, column]
-    return blended, invented
+    # In these tables, a tap of weight 0 repeats another tap's pixel, so it does not count as a source.
+    rows, columns = (cached_taps(*lengths, method, True)[0] for lengths in zip(ids.shape, size, strict=True))
+    found = np.zeros(size, dtype=bool)
+    for row in rows:
+        found |= (ids.numpy()[row].take(columns, 1) == blended.numpy()[:, None]).any(1)
+    return blended, torch.from_numpy(~found)

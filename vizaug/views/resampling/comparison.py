@@ -16,16 +16,12 @@ class ResizeResult:
     """One of the two resizes. Its output is in floats, neither rounded nor clipped."""
 
     letter: str
-    name: str
+    title: str
     colour: str
     method: ResizeMethod
     output: Sample
     rows: Taps
     columns: Taps
-
-    @property
-    def title(self) -> str:
-        return f"{self.letter}: {self.name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +31,27 @@ class ResizeComparison:
     Attributes:
         note: Says so if the source is only a part of the open picture.
         gain: The factor by which the difference is amplified.
-        pixel: The (row, column) of the inspected output pixel, in `channel`.
-        is_chosen: The user picked that pixel; otherwise it is where the two differ most.
+        chosen_pixel: The (x, y) that the user picked in the output, if any.
     """
 
     source: Sample
     note: str
     sides: tuple[ResizeResult, ResizeResult]
     difference: ImageDifference
-    gain: float
-    pixel: tuple[int, int]
-    channel: int
-    is_chosen: bool
     display: DisplaySettings
+    gain: float
+    chosen_pixel: tuple[int, int] | None
+    chosen_channel: int | None
+
+    @property
+    def pixel(self) -> tuple[int, int]:
+        """The (row, column) to inspect: by default, where the two differ most."""
+        return self.chosen_pixel[::-1] if self.chosen_pixel else self.difference.where
+
+    @property
+    def channel(self) -> int:
+        most_different = int(self.difference.image[:, self.pixel[0], self.pixel[1]].argmax())
+        return most_different if self.chosen_channel is None else self.chosen_channel
 
     @property
     def size(self) -> tuple[int, int]:

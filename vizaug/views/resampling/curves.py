@@ -22,13 +22,11 @@ _EXAMPLE_LENGTH = 10
 
 def curves_tab(_: Workspace, comparison: ResizeComparison) -> Widgets:
     down, across = (old / new for old, new in zip(comparison.source.size, comparison.size, strict=True))
-    # Each axis by the end of its plots' titles. One stands for both if the proportions stay.
+    # Each axis by the end of its plot's title. One stands for both if the proportions stay.
     axes = {"": 1} if math.isclose(down, across, rel_tol=0.05) else {" along x": 1, " along y": 0}
     kernels = [_kernel_plot(comparison, axis, along) for along, axis in axes.items()]
-    yield Plots("curves", [*kernels, _row_plot(comparison)], height=195)
-    yield Plots(
-        "centres", [_centres_plot(comparison, axis, along) for along, axis in axes.items()], height=120
-    )
+    yield Plots("curves", [*kernels, _row_plot(comparison)], height=180)
+    yield Plots("centres", [_centres_plot(comparison)], height=120)
 
 
 def _kernel_plot(comparison: ResizeComparison, axis: int, along: str) -> Plot:
@@ -45,7 +43,7 @@ def _kernel_plot(comparison: ResizeComparison, axis: int, along: str) -> Plot:
     return Plot(
         f"Kernel{along}",
         series,
-        caption="Stems are the chosen pixel's taps. Antialiasing widens the kernel of a shrink.",
+        caption="Stems are the chosen pixel's taps.",
         x_label="distance in source pixels",
         y_range=(-0.35, 1.1),
         y_rules=[0],
@@ -82,7 +80,7 @@ def _row_plot(comparison: ResizeComparison) -> Plot:
     return Plot(
         f"Row {row}",
         series,
-        caption=f"Overshoot beyond the darkest and brightest tap: {', '.join(overshoots)}",
+        caption=f"Overshoot beyond the taps' range: {', '.join(overshoots)}",
         x_label="x in the source",
         x_rules=[middle],
         y_rules=[float(values[near].min()), float(values[near].max())],
@@ -105,9 +103,9 @@ def _overshoot(comparison: ResizeComparison, side: ResizeResult, shown: torch.Te
     return float(beyond.max()) if beyond.max() > rounding else 0.0
 
 
-def _centres_plot(comparison: ResizeComparison, axis: int, along: str) -> Plot:
+def _centres_plot(comparison: ResizeComparison) -> Plot:
     old = _EXAMPLE_LENGTH
-    new = min(max(round(old * comparison.size[axis] / comparison.source.size[axis]), 2), 8 * old)
+    new = min(max(round(old * comparison.size[1] / comparison.source.size[1]), 2), 8 * old)
     series = [Series(torch.arange(old), len(_MODE_COLOURS), "points", colour=_GREY)]
     ticks = {len(_MODE_COLOURS): "source"}
     for level, (rule, colour) in zip(reversed(range(len(_MODE_COLOURS))), _MODE_COLOURS.items(), strict=True):
@@ -116,7 +114,7 @@ def _centres_plot(comparison: ResizeComparison, axis: int, along: str) -> Plot:
         letters = ", ".join(side.letter for side in comparison.sides if side.method.coordinates == rule)
         ticks[level] = f"{rule} ({letters})" if letters else rule
     return Plot(
-        f"Pixel centres{along}, from {old} pixels to {new}",
+        f"Pixel centres along x, from {old} pixels to {new}",
         series,
         caption="half_pixel lines up the outer edges, corners the outer centres, and asymmetric only the "
         "first centre, which shifts the picture.",

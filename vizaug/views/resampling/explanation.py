@@ -40,7 +40,7 @@ def _reasons(first: ResizeMethod, second: ResizeMethod, axes: _Axes) -> list[str
         "antialias": f"only {'A' if first.antialias else 'B'} antialiases, by widening its kernel",
         "coordinates": f"A lines up the {_COORDINATES[first.coordinates]} "
         f"and B the {_COORDINATES[second.coordinates]}",
-        "a": f"A's kernel is {_kernel_name(first)} and B's {_kernel_name(second)}",
+        "a": f"A's kernel is {_kernel_name(first)} and B's is {_kernel_name(second)}",
         "edge": f"at the border A {_EDGE_RULES[first.edge]} and B {_EDGE_RULES[second.edge]}",
         "table": f"only {'A' if first.table else 'B'} rounds positions to 1/1024 pixel",
     }
@@ -81,4 +81,4 @@ def _resize_noise(old: int, new: int, method: ResizeMethod) -> np.ndarray:
 
 
 def _kernel_name(method: ResizeMethod) -> str:
-    return "linear" if method.a is None else f"cubic with a = {format_number(method.a)}"
+    return "linear" if method.a is None else f"cubic (a = {format_number(method.a)})"

@@ -28,15 +28,14 @@ _LISTED_IDS = 6
 
 
 def masks_tab(workspace: Workspace, comparison: ResizeComparison) -> Widgets:
-    source, size = comparison.source, comparison.size
-    text, panels = workspace.cached("resampling masks", (source, size), lambda: _analyse_masks(source, size))
-    yield Row(
-        Html(text, css="resize-report"), Viewer("resized-masks", panels, height=290), css="resize-split"
-    )
+    inputs = (comparison.source, comparison.size, workspace.controls("resampling-A")["convention"])
+    text, panels = workspace.cached("resampling masks", inputs, lambda: _analyse_masks(*inputs))
+    viewer = Viewer("resized-masks", panels, height=270)
+    yield Row(Html(text, css="resize-report"), viewer, css="resize-split")
 
 
-def _analyse_masks(source: Sample, size: tuple[int, int]) -> tuple[str, list[Panel]]:
-    titles = ("Mask by torch nearest", "Mask by bilinear")
+def _analyse_masks(source: Sample, size: tuple[int, int], convention: str) -> tuple[str, list[Panel]]:
+    titles = ("Mask by torch nearest", f"Mask by bilinear (A's {convention})")
     if source.mask is None:
         message = "This picture has no mask. Upload one, or make a stand-in."
         return _shifts_html(source, size, {}), [Panel(title, message=message) for title in titles]
@@ -47,11 +46,11 @@ def _analyse_masks(source: Sample, size: tuple[int, int]) -> tuple[str, list[Pan
         for rule, method in NEAREST_METHODS.items()
     }
     moved = {rule: mask != resized["centre"] for rule, mask in resized.items()}
-    blended, invented = resize_mask_bilinear(ids, size)
+    blended, invented = resize_mask_bilinear(ids, size, convention)
 
     def panel(title: str, mask: torch.Tensor, marked: torch.Tensor, name: str) -> Panel:
         sample = Sample(torch.zeros(size, dtype=torch.uint8), mask, classes=source.classes, ignore=ignore)
-        caption = f"{pluralise(int(marked.sum()), 'pixel')} {name}"
+        caption = f"{pluralise(int(marked.sum()), 'pixel')} {name} ({percent(float(marked.float().mean()))})"
         return Panel(title, sample, show="mask", caption=caption, marked=marked, marked_name=name)
 
     panels = [

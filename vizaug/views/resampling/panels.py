@@ -28,10 +28,10 @@ def comparison_panels(comparison: ResizeComparison) -> list[Panel]:
         )
         for side in comparison.sides
     ]
-    tap_shapes = [shape for side in comparison.sides for shape in _tap_shapes(side, row, column)]
+    taps = [shape for side in comparison.sides for shape in _tap_shapes(side, row, column)]
     caption = f"{describe_image(source)}\n{comparison.note or 'Boxes: what A and B read for one pixel'}"
-    image = source._replace_unchecked(mask=None)
-    source_panel = Panel("Source", image, caption=caption, shapes=tap_shapes, space="source", clickable=True)
+    image = Sample(source.image, value_range=source.value_range, alpha=source.alpha)
+    source_panel = Panel("Source", image, caption=caption, shapes=taps, space="source", clickable=True)
     return [source_panel, *outputs, _difference_panel(comparison, marker)]
 
 

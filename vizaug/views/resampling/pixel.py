@@ -14,16 +14,15 @@ _MAX_LISTED_TAPS = 10_000
 
 
 def pixel_tab(workspace: Workspace, comparison: ResizeComparison) -> Widgets:
-    yield Html(
-        workspace.cached("resampling pixel", comparison, lambda: _pixel_html(comparison)), css="resize-report"
-    )
+    markup = workspace.cached("resampling pixel", comparison, lambda: _pixel_html(comparison))
+    yield Html(markup, css="resize-report")
 
 
 def _pixel_html(comparison: ResizeComparison) -> str:
     row, column = comparison.pixel
     count = len(comparison.source.image)
     channel = f", {channel_names(count)[comparison.channel]}" if count > 1 else ""
-    why = "" if comparison.is_chosen else ", where A and B differ most"
+    why = "" if comparison.chosen_pixel else ", where A and B differ most"
     sides = "".join(_side_html(comparison, side) for side in comparison.sides)
     return (
         f"<p><b>Output pixel x {column}, y {row}</b>{channel}{why}. "

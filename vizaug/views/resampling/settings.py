@@ -10,7 +10,7 @@ from vizaug.core.errors import format_size
 from vizaug.core.limits import check_allocation
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import working_dtype
-from vizaug.ops.resizing.conventions import CONVENTIONS, MODES, ResizeMethod, get_resize_method, has_mode
+from vizaug.ops.resizing.conventions import CONVENTIONS, MODES, get_resize_method, has_mode
 from vizaug.ops.resizing.taps import axis_taps
 from vizaug.pipeline.controls import Choice, Flag, Number, Numbers
 from vizaug.render.display import DisplaySettings
@@ -75,23 +75,9 @@ def build_comparison(workspace: Workspace) -> ResizeComparison:
     is_pattern = workspace.controls(SOURCE_KEY)["pattern"] is not None
     display = DisplaySettings() if is_pattern else current_display(workspace, source)
     inspect = workspace.controls(INSPECT_KEY).values
-
-    def compare() -> ResizeComparison:
-        column, row = inspect["pixel"] or difference.where[::-1]
-        channel = inspect.get("channel")
-        return ResizeComparison(
-            source,
-            note,
-            (first, second),
-            difference,
-            inspect["gain"],
-            (row, column),
-            int(difference.image[:, row, column].argmax()) if channel is None else channel,
-            inspect["pixel"] is not None,
-            display,
-        )
-
-    return workspace.cached("resampling comparison", (first, second, inspect, display), compare)
+    choices = (display, inspect["gain"], inspect["pixel"], inspect.get("channel"))
+    comparison = ResizeComparison(source, note, (first, second), difference, *choices)
+    return workspace.cached("resampling comparison", (first, second, choices), lambda: comparison)
 
 
 def _side_controls(workspace: Workspace, letter: str) -> ControlGroup:
@@ -120,21 +106,16 @@ def _build_side(workspace: Workspace, source: Sample, size: tuple[int, int], let
     convention, mode = changes.pop("convention"), changes.pop("mode")
     default = get_resize_method(mode, convention)
     method = default._replace(**changes)
-    name = f"{convention} {mode}" + ", changed" * (method != default)
-    inputs = (source, size, method, letter, name)
-    return workspace.cached(f"resampling output {letter}", inputs, lambda: _resize(*inputs))
+    title = f"{letter}: {convention} {mode}" + ", changed" * (method != default)
 
+    def resize() -> ResizeResult:
+        dtype = working_dtype(source.image.dtype)
+        image = resize_with_method(source.image[None], size, method)[0].to(dtype)
+        output, lengths = Sample(image, value_range=source.value_range), zip(source.size, size, strict=True)
+        rows, columns = (axis_taps(old, new, method, double=dtype == torch.float64) for old, new in lengths)
+        return ResizeResult(letter, title, _COLOURS[letter], method, output, rows, columns)
 
-def _resize(
-    source: Sample, size: tuple[int, int], method: ResizeMethod, letter: str, name: str
-) -> ResizeResult:
-    image = resize_with_method(source.image[None], size, method)[0].to(working_dtype(source.image.dtype))
-    output = Sample(image, value_range=source.value_range)
-    rows, columns = (
-        axis_taps(old, new, method, double=image.dtype == torch.float64)
-        for old, new in zip(source.size, size, strict=True)
-    )
-    return ResizeResult(letter, name, _COLOURS[letter], method, output, rows, columns)
+    return workspace.cached(f"resampling output {letter}", (source, size, method, title), resize)
 
 
 def _inspect_controls(workspace: Workspace, source: Sample, size: tuple[int, int]) -> ControlGroup:

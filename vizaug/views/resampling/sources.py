@@ -1,6 +1,5 @@
 """The image to resize, which is a test pattern or the open picture, and the size to give it."""
 
-import functools
 import math
 from dataclasses import dataclass
 
@@ -58,7 +57,6 @@ def source_and_size(workspace: Workspace) -> tuple[Sample, str, tuple[int, int]]
     return source, f"Part of {format_size(whole.size)}", (height, width)
 
 
-@functools.cache
 def _pattern(name: str) -> Sample:
     image = make_pattern(name)
     # Ids with a gap, so that a blend of them is no class.
@@ -78,12 +76,6 @@ def _crop(picture: Sample, place: tuple[float, ...]) -> Sample:
         for fraction, whole, part in zip(place[::-1], picture.size, size, strict=True)
     )
     area = (..., slice(top, top + size[0]), slice(left, left + size[1]))
-    return Sample(
-        picture.image[area],
-        None if picture.mask is None else picture.mask[area],
-        classes=picture.classes,
-        ignore=picture.ignore,
-        value_range=picture.value_range,
-        alpha=picture.alpha,
-        planes=picture.planes,
-    )
+    mask = None if picture.mask is None else picture.mask[area]
+    kept = {name: getattr(picture, name) for name in ("classes", "ignore", "value_range", "alpha", "planes")}
+    return Sample(picture.image[area], mask, **kept)
