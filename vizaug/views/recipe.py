@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, cast
@@ -21,6 +22,7 @@ WHOLE_RECIPE = "Compose"  # the key of a failure that no single step causes, suc
 DEFAULT_MASK_FILL = 255
 DEFAULT_SEED = 26  # with it, every default step applies and every class of the default sample shows
 _MAX_UNDO = 200
+_DEFAULT_PATH = re.compile(r"[\w/-]+-\d+")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Recipe:
         p: The probability that the recipe runs at all. Only a file sets it.
         value_range: The value range of plain tensors, from a file. Samples in the app carry theirs.
         partners: The other samples that mixing steps use. They are not saved.
+        oldest_first: The paths in the order in which they were added, which numbers equal titles.
     """
 
     steps: tuple[Transform, ...] = ()
@@ -52,6 +55,7 @@ class Recipe:
     p: float = 1.0
     value_range: Sequence[float] | None = None
     partners: tuple[Sample, ...] = ()
+    oldest_first: tuple[str, ...] = field(default=(), compare=False, repr=False)
     history: UndoHistory = field(default=UndoHistory(), compare=False, repr=False)
 
     @classmethod
@@ -71,7 +75,7 @@ class Recipe:
 
     def pipeline(self, before: str | None = None) -> va.Compose:
         """The enabled steps; with `before`, only those ahead of the top-level step of that key."""
-        steps = self.steps if before is None else self.steps[: self.steps.index(self.step(before))]
+        steps = self.steps if before is None else self.steps[: self.place(before)]
         return nesting.remove_steps(self._compose(steps), self.off)
 
     def for_download(self, sample: Sample) -> Self:
@@ -95,6 +99,10 @@ class Recipe:
     def nearest_step(self, path: str) -> str:
         """This path, or its closest parent in `paths`, or "". A policy's operations are not in `paths`."""
         return next((known for known in (path, *reversed(parent_paths(path))) if known in self.paths), "")
+
+    def place(self, path: str) -> int:
+        """A step's index among its siblings."""
+        return self._children(path.rpartition("/")[0]).index(self.step(path))
 
     def is_on(self, path: str) -> bool:
         """Whether this step and all its parents are switched on."""
@@ -121,8 +129,10 @@ class Recipe:
         reduced = self.without(path)
         added = reduced.with_step(step.replace(key=None) if is_taken else step, into)
         new = next(other for other in added.paths if other not in reduced.paths)
-        off = {new + other.removeprefix(path) for other in self.off - reduced.off}
-        return dataclasses.replace(added, off=reduced.off | off).move_step(new, place)
+        moved = {old: new + old.removeprefix(path) for old in self.paths.keys() - reduced.paths.keys()}
+        off = frozenset(moved.get(old, old) for old in self.off)
+        oldest_first = tuple(moved.get(old, old) for old in self._by_age)
+        return dataclasses.replace(added, off=off, oldest_first=oldest_first).move_step(new, place)
 
     def with_enabled(self, path: str, on: bool) -> Self:
         self.step(path)
@@ -132,9 +142,17 @@ class Recipe:
         return self._with_replaced(path, self.step(path).replace(**changes))
 
     def map_pipeline(self, change: Callable[[va.Compose], va.Compose]) -> Self:
-        """Applies `change` to a pipeline of all steps. Those that are off stay off."""
+        """Applies `change` to a pipeline of all steps.
+
+        Those that are off stay off, unless it adds one of their kind: then they take its place.
+        """
         new = self.from_stored(StoredRecipe(change(self.stored().pipeline), self.off))
-        return dataclasses.replace(new, off=self.off.intersection(new.paths))
+        new = dataclasses.replace(new, off=self.off.intersection(new.paths), oldest_first=self._by_age)
+        for place, step in enumerate(new.steps):
+            spares = sorted(path for path in new.off if type(new.step(path)) is type(step))
+            if spares and step.key not in self.paths:
+                new = new.with_enabled(spares[0], True).move_step(spares[0], place, "").without(str(step.key))
+        return new
 
     def with_mask_fill(self, mask_fill: int | None) -> Self:
         return dataclasses.replace(self, mask_fill=va.Compose([], mask_fill=mask_fill).mask_fill)
@@ -148,9 +166,12 @@ class Recipe:
         if path == WHOLE_RECIPE:
             return "the recipe"
         kind = type(self.step(path))
-        same_kind = [other for other, step in self.paths.items() if type(step) is kind]
-        number = sorted(same_kind, key=lambda other: (len(other), other)).index(path) + 1
+        number = [other for other in self._by_age if type(self.paths[other]) is kind].index(path) + 1
         return kind.__name__ if number == 1 else f"{kind.__name__} {number}"
+
+    def with_titles(self, message: str) -> str:
+        """A message of the library's, with paths such as "Normalize-2" replaced by the cards' titles."""
+        return _DEFAULT_PATH.sub(lambda it: self.title(it[0]) if it[0] in self.paths else it[0], message)
 
     def record_edit(self, new: "Recipe", gesture: Hashable = None) -> "Recipe":
         """Returns `new` with this recipe on its undo stack. Consecutive edits of one `gesture` count once."""
@@ -177,6 +198,11 @@ class Recipe:
         """Also without partners: the form to store or compare."""
         return dataclasses.replace(self, partners=(), history=UndoHistory())
 
+    @functools.cached_property
+    def _by_age(self) -> tuple[str, ...]:
+        known = [path for path in self.oldest_first if path in self.paths]
+        return (*known, *sorted(self.paths.keys() - known, key=lambda path: (len(path), path)))
+
     def _compose(self, steps: Sequence[Transform]) -> va.Compose:
         return va.Compose(steps, self.mask_fill, value_range=self.value_range, p=self.p)
 
@@ -189,7 +215,7 @@ class Recipe:
 
     def _with_children(self, parent: str, steps: Sequence[Transform]) -> Self:
         if not parent:
-            return dataclasses.replace(self, steps=_assign_keys(steps))
+            return dataclasses.replace(self, steps=_assign_keys(steps), oldest_first=self._by_age)
         return self._with_replaced(parent, nesting.with_children(self.step(parent), _assign_keys(steps)))
 
     def _with_replaced(self, path: str, new: Transform) -> Self:

@@ -11,6 +11,8 @@ from vizaug.views.recipe import WHOLE_RECIPE, Recipe
 from vizaug.views.text import humanise, quote_backticks
 from vizaug.views.time_limits import time_limit
 
+_LISTS_OF_INDICES = {"dropped"}  # these get their length first, since a lone index would read as a count
+
 
 @dataclass(frozen=True)
 class RunResult:
@@ -58,22 +60,24 @@ def describe_params(trace: StepTrace, separator: str = " · ", title: Callable[[
         return "skipped at this seed"
     child_keys = {step.key for step in nesting.children(trace.step) or ()}
 
-    def describe(value: object) -> str:
+    def describe(name: str, value: object) -> str:
         entries = value if isinstance(value, tuple | list) else [value]
         if child_keys and all(entry in child_keys for entry in entries):
             return ", ".join(title(f"{trace.key}/{entry}") for entry in entries)
+        if name in _LISTS_OF_INDICES and entries:
+            return f"{len(entries)} (at index {format_value(value)})"
         return format_value(value)
 
     shown = (name for name in trace.drawn if not name.endswith("_seed"))  # a seed tells a reader nothing
-    return separator.join(f"{humanise(name)} {describe(trace.drawn[name])}" for name in shown)
+    return separator.join(f"{humanise(name)} {describe(name, trace.drawn[name])}" for name in shown)
 
 
-def format_value(value: object) -> str:
+def format_value(value: object, digits: int = 3) -> str:
     """A number, flag or sequence, formatted for a caption."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):
-        return (f"{value:.3g}" if abs(value) < 999 else str(round(value))).replace("-", "−")
+        return (f"{value:.{digits}g}" if abs(value) < 10**digits - 1 else f"{value:.0f}").replace("-", "−")
     if isinstance(value, tuple | list):
-        return ", ".join(format_value(entry) for entry in value) or "none"
+        return ", ".join(format_value(entry, digits) for entry in value) or "none"
     return str(value)

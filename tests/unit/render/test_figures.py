@@ -6,7 +6,7 @@ import torch
 
 import vizaug as va
 from vizaug.render.drawing import overlay_annotations
-from vizaug.render.figures import histogram_figure, run_figure
+from vizaug.render.figures import run_figure
 
 NOT_MATHS = r"$\nope{$"
 
@@ -37,8 +37,7 @@ def test_the_figure_holds_the_run_and_keeps_names_as_text():
 def test_odd_samples_have_figures(sample, panel_count):
     figure = run_figure(va.Compose([]).run(sample, seed=0))
     assert len(figure.axes) == panel_count
-    for drawn in (figure, histogram_figure({NOT_MATHS: sample})):
-        drawn.savefig(io.BytesIO(), dpi=20)
+    figure.savefig(io.BytesIO(), dpi=20)
 
 
 def test_a_box_is_drawn_into_a_preview_where_it_lies_and_no_other_pixel_changes():

@@ -80,7 +80,9 @@ export function numberBox(name, step, onType) {
   }
 
   function show(value) {
-    const text = String(Number.isInteger(value) ? value : +value.toPrecision(4));
+    // Only endless fractions such as 4/3 are rounded, and never what was typed.
+    const isExact = Number.isInteger(value) || value === node.valueAsNumber || value === +value.toPrecision(12);
+    const text = String(isExact ? value : +value.toPrecision(4));
     if (text === shown) return; // leaves half-typed text alone
     node.value = shown = text;
     node.style.setProperty("--digits", text.length);

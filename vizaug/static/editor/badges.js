@@ -14,7 +14,8 @@ export function badgeList(key, send) {
 
 function badge({ check, severity, title }, key, send) {
   const [message, advice] = [el("p"), el("p")];
-  const button = el("button", { class: "fix", onclick: () => send({ op: "fix", key, check }) });
+  // The second click of a double click could land on the next finding's fix.
+  const button = el("button", { class: "fix", onclick: ({ detail }) => detail < 2 && send({ op: "fix", key, check }) });
   const summary = el("summary", {}, el("b", {}, SEVERITIES[severity]), ` ${title}`);
   const open = severity === "note" ? null : "";
   const node = el("details", { class: `badge ${severity}`, open }, summary, message, advice, button);

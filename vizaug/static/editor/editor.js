@@ -66,12 +66,12 @@ function keysOf(steps) {
   return steps.flatMap((step) => [step.key, ...keysOf(step.steps ?? [])]);
 }
 
-// Anywhere on the page, except in a box of text, which has an undo of its own.
+// Anywhere on the page, except in a box for text or a number, which has an undo of its own.
 function listenForUndo(root, onKey) {
   addEventListener("keydown", function listener(event) {
     if (!root.isConnected) return removeEventListener("keydown", listener);
     const op = { z: event.shiftKey ? "redo" : "undo", y: "redo" }[event.key?.toLowerCase()];
-    const isTyping = event.composedPath()[0].matches?.("textarea, input:is([type=text], [type=search])");
+    const isTyping = event.composedPath()[0].matches?.("textarea, input:is([type=text], [type=search], [type=number])");
     if (!op || !(event.ctrlKey || event.metaKey) || event.altKey || isTyping) return;
     event.preventDefault();
     onKey(op);

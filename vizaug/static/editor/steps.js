@@ -5,6 +5,7 @@ import { fieldList } from "../controls/fields.js";
 import { badgeList } from "./badges.js";
 
 const STEP_DRAG = "application/x-vizaug-step";
+const REPEAT_MS = 600;
 
 /** `editor` has `send(edit)`, `badges()`, `startsOpen(step)`, `leads(step)` for the new step to scroll to, and `pickInto(key, title)`. */
 export function stepList(parent, editor) {
@@ -31,6 +32,23 @@ function acceptSteps(node, onDrop) {
     node.ondragleave();
     onDrop(event.dataTransfer.getData(STEP_DRAG));
   };
+}
+
+// The card moves away from under the pointer, so an invisible copy of the button stays for the next quick click.
+function repeatingButton(name, label, onclick) {
+  let timer;
+  const remove = () => copy.remove();
+  const copy = el("div", { onclick: press, onpointerleave: remove, onmousedown: (event) => event.preventDefault() });
+  function press({ detail, clientX, clientY }) {
+    onclick();
+    if (!detail) return; // the keyboard's focus follows the card
+    copy.style.cssText = `position: fixed; inset: ${clientY - 8}px auto auto ${clientX - 8}px; padding: 8px; z-index: 9; cursor: pointer`;
+    if (!copy.isConnected) button.getRootNode().append(copy);
+    clearTimeout(timer);
+    timer = setTimeout(remove, REPEAT_MS);
+  }
+  const button = iconButton(name, label, press);
+  return button;
 }
 
 function innerSteps({ key, title }, editor) {
@@ -63,8 +81,8 @@ function stepCard(first, editor) {
     "aria-label": `Use ${title}`,
     onchange: () => send({ op: "switch", key, on: power.checked }),
   });
-  const up = iconButton("up", `Move ${title} up`, () => moveTo(place - 1));
-  const down = iconButton("down", `Move ${title} down`, () => moveTo(place + 1));
+  const up = repeatingButton("up", `Move ${title} up`, () => send({ op: "move", key, by: -1 }));
+  const down = repeatingButton("down", `Move ${title} down`, () => send({ op: "move", key, by: 1 }));
   const out = iconButton("out", `Move ${title} out`, () => moveTo(ownerPlace, key, ownerOf(owner)));
   const remove = iconButton("close", `Remove ${title}`, () => send({ op: "remove", key }));
   const [usual, seldom] = [el("div"), el("div", { hidden: "" })];

@@ -7,7 +7,6 @@ from typing import Any
 from vizaug.auditing.findings import CHECK_TITLES, FAILURE_CHECK, Finding
 from vizaug.auditing.quick_checks import quick_findings
 from vizaug.auditing.sample_stats import SampleStats
-from vizaug.core.errors import InputError
 from vizaug.views.recipe import Recipe
 from vizaug.views.text import quote_backticks
 from vizaug.views.workspace import Workspace
@@ -15,28 +14,32 @@ from vizaug.views.workspace import Workspace
 
 def step_badges(workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
     """The badges by the path of the step at fault, or under "" if no single step is."""
-    badges = defaultdict(list)
+    badges, recipe = defaultdict(list), workspace.playground.recipe
+
+    def worded(text: str) -> str:
+        return recipe.with_titles(quote_backticks(text))
+
     for finding in _findings(workspace):
-        badges[workspace.playground.recipe.nearest_step(finding.step or "")].append(
+        badges[recipe.nearest_step(finding.step or "")].append(
             {
                 "check": finding.check,
                 "severity": finding.severity,
                 "title": CHECK_TITLES[finding.check],
-                "message": quote_backticks(finding.message),
-                "fix": quote_backticks(finding.fix),
-                "repair": finding._auto_fix and quote_backticks(finding._auto_fix.label),
+                "message": worded(finding.message),
+                "fix": worded(finding.fix),
+                "repair": finding._auto_fix and worded(finding._auto_fix.label),
             }
         )
     return badges
 
 
 def apply_badge_fix(workspace: Workspace, path: str, check: str) -> Recipe:
-    """The recipe with a badge's fix applied."""
+    """The recipe with a badge's fix applied, or unchanged if the finding has gone, as on a double click."""
     recipe = workspace.playground.recipe
     for finding in _findings(workspace):
         if finding._auto_fix and (recipe.nearest_step(finding.step or ""), finding.check) == (path, check):
             return recipe.map_pipeline(finding._auto_fix.apply)
-    raise InputError("The recipe has changed, and this fix no longer applies.")
+    return recipe
 
 
 def _findings(workspace: Workspace) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""The data of each step's card, for static/editor/steps.js: its fields, its sampled parameters and its children."""
+"""Each step's card, for static/editor/steps.js: its fields, its sampled parameters and its children."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -41,7 +41,7 @@ def _new_step(state: RecipeState, name: str, into: str, workspace: Workspace) ->
         return make_step(declaration, workspace.run_result().run.output)
     # A nested step is fitted to the input of the outermost step that holds it.
     recipe = state.recipe
-    earlier = recipe.steps[: recipe.steps.index(recipe.step(into.partition("/")[0]))]
+    earlier = recipe.steps[: recipe.place(into.partition("/")[0])]
     result = run_recipe(dataclasses.replace(recipe, steps=earlier), workspace.sample(), state.seed)
     return make_step(declaration, result.run.output)
 
@@ -83,6 +83,8 @@ def _edit_recipe(state: RecipeState, edit: Mapping[str, Any], workspace: Workspa
             return recipe.without(key)
         case {"op": "move", "key": key, "to": place}:
             return recipe.move_step(key, place, edit.get("into"))
+        case {"op": "move", "key": key, "by": int(by)}:  # relative, so that presses ahead of the frame add up
+            return recipe.move_step(key, recipe.place(key) + by)
         case {"op": "switch", "key": key, "on": on}:
             return recipe.with_enabled(key, on)
         case {"op": "fix", "key": key, "check": check} if state is workspace.playground:

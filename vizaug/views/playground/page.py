@@ -1,21 +1,20 @@
 """The Playground: tune a recipe and see what it does to a picture and its labels."""
 
-import dataclasses
 import functools
 
 from vizaug.recipes.presets import PRESETS
 from vizaug.views import cli_options
 from vizaug.views.data_picker import data_picker
-from vizaug.views.dataset_store import STAND_IN_NOTE
 from vizaug.views.display import current_display, display_controls
 from vizaug.views.editor.badges import step_badges
 from vizaug.views.editor.previews import StepPreview, build_previews
 from vizaug.views.editor.widget import Editor, editor_data
+from vizaug.views.playground.panels import main_panels
 from vizaug.views.playground.partners import attach_partners
 from vizaug.views.playground.presets import open_preset
-from vizaug.views.recipe import WHOLE_RECIPE
-from vizaug.views.run_result import RunResult, fill_warning
-from vizaug.views.viewer import Panel, Viewer, run_panels
+from vizaug.views.playground.tabs import playground_tabs
+from vizaug.views.run_result import RunResult
+from vizaug.views.viewer import Viewer
 from vizaug.views.widgets import Column, Regions, Text, Widgets
 from vizaug.views.workspace import Workspace
 
@@ -27,10 +26,11 @@ def view(workspace: Workspace) -> Regions:
         nonlocal run_result
         workspace.playground.recipe = attach_partners(workspace.playground.recipe, workspace)
         run_result = workspace.run_result()
-        yield Viewer("panels", _panels(workspace, run_result))
+        yield Viewer("panels", main_panels(workspace))
 
     shown = Column(panels())  # first, since the editor must show even if the run raises
-    return {"data": data, "panels": shown, "controls": _controls(workspace, run_result)}
+    tabs = playground_tabs(workspace) if run_result else None
+    return {"data": data, "panels": shown, "controls": _controls(workspace, run_result), "tabs": tabs}
 
 
 def _controls(workspace: Workspace, run_result: RunResult | None) -> Widgets:
@@ -50,18 +50,3 @@ def _step_previews(workspace: Workspace) -> dict[str, StepPreview]:
     sample = workspace.sample()
     display = current_display(workspace, sample)
     return workspace.cached("previews", (sample, display), lambda: build_previews(sample, display))
-
-
-def _panels(workspace: Workspace, run_result: RunResult) -> list[Panel]:
-    mask_note = STAND_IN_NOTE if workspace.store.shows_stand_in() else ""
-    mask_note = mask_note or fill_warning(workspace.playground.recipe, run_result.run.source)
-    source, output, *masks = run_panels(
-        run_result.run, mask_note=mask_note, display=current_display(workspace, run_result.run.source)
-    )
-    if run_result.failure is not None:
-        key = run_result.failure.key
-        title = f"Output before {workspace.playground.recipe.title(key)}, which cannot run"
-        if key == WHOLE_RECIPE:
-            title = "Output unchanged: the recipe cannot run"
-        output = dataclasses.replace(output, title=title)
-    return [source, output, *masks]

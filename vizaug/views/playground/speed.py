@@ -2,9 +2,8 @@
 
 import html
 import threading
-from pathlib import Path
+from dataclasses import dataclass
 
-import streamlit as st
 import torch
 
 from vizaug.core import mps_lock
@@ -14,51 +13,61 @@ from vizaug.core.tensors import working_dtype
 from vizaug.core.text import pluralise
 from vizaug.pipeline.timing import BATCH_SIZES, SpeedReport, measure_speed
 from vizaug.views import devices
-from vizaug.views.progress import progress_bar
+from vizaug.views.choices import toggle
+from vizaug.views.progress import progress_callback
 from vizaug.views.recipe import Recipe
-from vizaug.views.text import escape_markdown
+from vizaug.views.widgets import Button, Column, Html, Row, Task, Text, Widgets
 from vizaug.views.workspace import Workspace
 
-_RESULT_KEY = "speed:result"
 _one_at_a_time = threading.Lock()  # two visitors' measurements would spoil each other, and double the memory
 
 
-def speed_tab(workspace: Workspace) -> None:
+@dataclass
+class SpeedState:
+    """`report` is the last measurement, and `inputs` what it was made with."""
+
+    is_measuring: bool = False
+    inputs: object = None
+    report: SpeedReport | None = None
+
+
+def speed_tab(workspace: Workspace) -> Widgets:
     recipe, sample, failure = workspace.playground.recipe, workspace.sample(), workspace.run_result().failure
     if failure is not None:
-        st.caption(escape_markdown(f"Nothing to measure until {recipe.title(failure.key)} can run."))
+        yield Text(f"Nothing to measure until {recipe.title(failure.key)} can run.", style="caption")
         return
     if not recipe.pipeline().transforms:
-        st.caption("Nothing to measure. Add a step, or switch one on.")
+        yield Text("Nothing to measure. Add a step, or switch one on.", style="caption")
         return
-    st.html(Path(__file__).with_suffix(".css"))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        pressed = st.button("Measure", key="measure", icon=":material/speed:")
-        objects = bool(sample.object_count) and st.toggle(
-            "With objects",
-            key="measure-objects",
-            help="Boxes, keypoints and outlines follow too, as they do in detection training.",
-            persist_state="session",
-        )
-        status = st.empty()
-    inputs = (recipe, sample.name, sample.image.shape, workspace.device, objects)
-    if pressed:
-        with status:
-            st.session_state[_RESULT_KEY] = (inputs, _measure(workspace, objects))
-    measured, speed = st.session_state.get(_RESULT_KEY, (None, None))
-    if measured != inputs:
+    state = workspace.state(SpeedState)
+    help_ = "Boxes, keypoints and outlines follow too, as they do in detection training."
+    switch = toggle(workspace, "measure-objects", "With objects", help=help_) if sample.object_count else None
+    objects = switch is not None and switch.value
+    inputs = (recipe.without_history(), sample.name, sample.image.shape, workspace.device, objects)
+
+    def measure() -> None:
+        state.report, state.inputs = _measure(workspace, objects), inputs
+
+    if state.is_measuring:
+        yield Task("measuring", measure, lambda: setattr(state, "is_measuring", False))
+        return
+    button = Button("measure", "Measure", lambda: setattr(state, "is_measuring", True), icon="speed")
+    if (speed := state.report) is None or state.inputs != inputs:
         changed = "The recipe or its input has changed. " if speed else ""
-        status.caption(f"{changed}Times the recipe on this picture and this machine, in a few seconds.")
+        status = f"{changed}Times the recipe on this picture and this machine, in a few seconds."
+        yield Row(button, switch, Text(status, style="caption"))
         return
     partners = f", in turn with {pluralise(len(recipe.partners), 'partner')}" if recipe.partners else ""
-    status.caption(
+    status = (
         f"{'Stacked tensors' if speed.stacked else 'Samples'} of {format_size(tuple(sample.image.shape))}"
         f"{'' if sample.mask is None else ' with masks'}{partners}, already read and on the device."
     )
-    stages, rates = st.columns(2, gap="large")
-    stages.html(_stage_table(speed, recipe))
-    rates.html(_rate_table(speed))
-    rates.caption("The CPU's figures are for one process. A DataLoader runs one in each worker.")
+    yield Row(button, switch, Text(status, style="caption"))
+    note = Text(
+        "The CPU's figures are for one process. A DataLoader runs one in each worker.", style="caption"
+    )
+    rates = Column(Html(_rate_table(speed)), note, css="grow")
+    yield Row(Html(_stage_table(speed, recipe), css="grow"), rates, css="top speed-tables")
 
 
 def _measure(workspace: Workspace, objects: bool) -> SpeedReport:
@@ -73,7 +82,7 @@ def _measure(workspace: Workspace, objects: bool) -> SpeedReport:
             [device for device in distinct if supports_dtype(torch.device(device), dtype)],
             partners=workspace.playground.recipe.partners,
             objects=objects,
-            progress=progress_bar("measurements"),
+            progress=progress_callback("measurements"),
         )
     finally:
         _one_at_a_time.release()

@@ -1,4 +1,4 @@
-"""Sweeps one parameter of a recipe across its range, with everything else fixed."""
+"""The Sweep tab: one parameter of a recipe across its range, with everything else fixed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +7,17 @@ from typing import Any
 from vizaug.core.errors import InputError
 from vizaug.pipeline import nesting
 from vizaug.pipeline.controls import Choice, Control, Flag, Number, Numbers, Span
+from vizaug.views.choices import chosen, select
 from vizaug.views.controls import fields
+from vizaug.views.display import current_display
+from vizaug.views.playground.thumbnails import labels_switch, run_thumbnail
+from vizaug.views.progress import with_progress
 from vizaug.views.recipe import Recipe, get_controls, parent_paths
 from vizaug.views.run_result import format_value
 from vizaug.views.text import humanise, quote_backticks
+from vizaug.views.viewer import THUMBNAIL_SIDE, Gallery, Panel
+from vizaug.views.widgets import Row, Text, Widgets
+from vizaug.views.workspace import Workspace
 
 _VALUE_COUNT = 7
 
@@ -61,6 +68,36 @@ class SweepParameter:
         ends = 2 if isinstance(self.control, Span) else 1
         entries = fields.initial_value(self.control) if current is None else current
         return tuple(number if self.part in (None, at // ends) else old for at, old in enumerate(entries))
+
+
+def sweep_tab(workspace: Workspace) -> Widgets:
+    recipe, sample, seed = inputs = workspace.run_inputs()
+    display = current_display(workspace, sample)
+    parameters = {parameter.title: parameter for parameter in list_parameters(recipe)}
+    if not parameters:
+        yield Text(
+            "Nothing to sweep. Add a step that has a slider or a choice, or switch one on.", style="caption"
+        )
+        return
+    # It opens on a range, since the pictures for a choice such as the interpolation look alike.
+    ranges_first = sorted(parameters, key=lambda title: not isinstance(parameters[title].control, Span))
+    menu = select(workspace, "swept", "Parameter to sweep", list(parameters), hide_label=True)
+    menu.value = title = chosen(workspace, "swept", ranges_first)
+
+    def sweep() -> list[Panel]:
+        return [
+            Panel(label, message=variant)
+            if isinstance(variant, str)
+            else run_thumbnail(label, variant, sample, seed, display, THUMBNAIL_SIDE)
+            for label, variant in with_progress(list(parameters[title].variants(recipe)), "values")
+        ]
+
+    switch, panels = labels_switch(
+        workspace, workspace.cached("tab", ("sweep", inputs, title, display), sweep)
+    )
+    note = "One parameter across its range. The seed and every other draw stay as they are."
+    yield Row(menu, Text(note, style="caption", css="grow"), switch)
+    yield Gallery("sweep", panels, columns=7, height=128)
 
 
 def list_parameters(recipe: Recipe) -> list[SweepParameter]:

@@ -1,62 +1,80 @@
 """Thumbnails of runs, for the tabs' galleries."""
 
+import contextlib
 import dataclasses
+import math
+from collections.abc import Sequence
 
-import torch
-
+from vizaug.core.errors import StepError
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample import Sample
+from vizaug.pipeline.inputs import states_from_samples
+from vizaug.pipeline.state import to_samples
 from vizaug.render import DisplaySettings
-from vizaug.views.recipe import Recipe, get_declaration
+from vizaug.views.choices import toggle
+from vizaug.views.display import current_display
+from vizaug.views.progress import with_progress
+from vizaug.views.recipe import Recipe
 from vizaug.views.run_result import run_recipe
-from vizaug.views.viewer import THUMBNAIL_SIDE, Panel, thumbnail
+from vizaug.views.viewer import Panel, thumbnail
+from vizaug.views.widgets import Toggle
+from vizaug.views.workspace import Workspace
 
-# The families and the single steps whose output image depends on the sample's labels.
-_READ_LABELS = {
-    *("Axes", "Labels", "Mix samples"),
-    *("AtLeastOneBBoxRandomCrop", "AugMix", "BBoxSafeRandomCrop", "RandomClassCrop", "RandomIoUCrop"),
-}
+_SIDE = 168  # enough for a high-density screen
+_MAX_BATCHED_VALUES = 2**22  # in one image; a batch holds all its images at full size
 
 
 def run_thumbnail(
-    title: str,
-    recipe: Recipe,
-    sample: Sample,
-    seed: int,
-    display: DisplaySettings,
-    side: int = THUMBNAIL_SIDE,
+    title: str, recipe: Recipe, sample: Sample, seed: int, display: DisplaySettings, side: int = _SIDE
 ) -> Panel:
-    run_result = run_recipe(recipe, drop_unused_labels(sample, recipe), seed)
+    run_result = run_recipe(recipe, sample, seed)
     if run_result.failure is not None:
         return Panel(title, message=f"{recipe.title(run_result.failed_path)}: {run_result.failure.reason}")
-    return Panel(title, thumbnail(run_result.run.output, display, side))
+    return Panel(title, thumbnail(run_result.run.output, display, side, labels=True))
 
 
-def drop_unused_labels(sample: Sample, recipe: Recipe) -> Sample:
-    """Drops the sample's labels if the image does not depend on them, which halves the time of a run."""
-    for step in recipe.paths.values():
-        declaration = get_declaration(step)
-        is_built_in = type(step).__module__.startswith("vizaug.transforms.")
-        if not is_built_in or _READ_LABELS & {declaration.family, declaration.name}:
-            return sample
-    return Sample(
-        sample.image,
-        name=sample.name,
-        value_range=sample.value_range,
-        alpha=sample.alpha,
-        affine=sample.affine,
-    )
+def seed_thumbnails(workspace: Workspace, slot: str, title: str, recipe: Recipe, seeds: range) -> list[Panel]:
+    """A panel of the open sample for each seed, whose number follows `title`. They are cached in `slot`."""
+    sample = workspace.sample()
+    display, titles = current_display(workspace, sample), [f"{title} {seed}" for seed in seeds]
+
+    def draw_all() -> list[Panel]:
+        # One batch takes a third less time, but mixing steps would mix its samples.
+        if not recipe.partners and _is_small(recipe, workspace):
+            with contextlib.suppress(StepError):  # the runs below tell which seeds fail
+                outputs = _run_as_batch(recipe, sample, seeds)
+                small = (thumbnail(output, display, _SIDE, labels=True) for output in outputs)
+                return list(map(Panel, titles, small))
+        pairs = zip(titles, with_progress(seeds, "draws"), strict=True)
+        return [run_thumbnail(title, recipe, sample, seed, display) for title, seed in pairs]
+
+    return workspace.cached(slot, (titles, recipe, sample, display), draw_all)
 
 
-def reuse_thumbnails(earlier: list[Sample], panels: list[Panel]) -> list[Panel]:
-    """Swaps each thumbnail for an equal one in `earlier`, which the browser has, and updates `earlier`."""
-    shown: list[Sample] = []
+def _is_small(recipe: Recipe, workspace: Workspace) -> bool:
+    """Whether `recipe` is the one that has just run, and its image was small after every step."""
+    run = workspace.run_result().run
+    pixels = max(map(math.prod, [run.source.size, *(step.size for step in run.steps)]))
+    return recipe == workspace.playground.recipe and pixels * len(run.source.image) <= _MAX_BATCHED_VALUES
 
-    def reuse(panel: Panel) -> Panel:
-        if (new := panel.sample) is None:
-            return panel
-        shown.append(next(known for known in (*earlier, *shown, new) if torch.equal(known.image, new.image)))
-        return dataclasses.replace(panel, sample=shown[-1])
 
-    panels = [reuse(panel) for panel in panels]
-    earlier[:] = shown
-    return panels
+@locked_on_mps
+def _run_as_batch(recipe: Recipe, sample: Sample, seeds: range) -> list[Sample]:
+    """Like `Transform.batch`, but each sample has a seed of its own, so that it equals a single run."""
+    states = [state for seed in seeds for state in states_from_samples([sample], seed, index=0)]
+    return to_samples(recipe.pipeline()._run_to_end(states))
+
+
+def labels_switch(workspace: Workspace, panels: Sequence[Panel]) -> tuple[Toggle | None, list[Panel]]:
+    """The switch that all galleries share, if these thumbnails have labels, and the panels as it says."""
+    samples = [panel.sample for panel in panels if panel.sample is not None]
+    if all(sample.mask is None and not sample.object_count for sample in samples):
+        return None, list(panels)
+    help_ = "Draws the mask, boxes and keypoints over each picture."
+    switch = toggle(workspace, "thumbnail-labels", "Show labels", default=True, help=help_)
+
+    def shown(panel: Panel) -> Panel:
+        has_overlay = switch.value and panel.sample is not None and panel.sample.mask is not None
+        return dataclasses.replace(panel, show="overlay" if has_overlay else "picture", objects=switch.value)
+
+    return switch, [shown(panel) for panel in panels]
