@@ -1,7 +1,5 @@
 """Streaming controls, overlays and plots in Chromium, against plain arithmetic."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from browser import (
@@ -21,19 +19,19 @@ from playwright.sync_api import expect
 @pytest.fixture(scope="module")
 def app():
     require_chromium()
-    with serve(Path(__file__).with_name("overlays_page.py")) as address, chromium() as browser:
+    with serve(module="tests.browser.overlays_page") as address, chromium() as browser:
         yield browser, address
 
 
 @pytest.fixture
 def page(app):
-    with visit(*app, size=(1440, 1100)) as page:
+    with visit(*app, size=(1760, 1100)) as page:
         wait_until_drawn(page, "Axial")
         yield page
 
 
 def says(page, text):
-    expect(page.get_by_test_id("stText")).to_contain_text(text)
+    expect(page.locator(".said")).to_contain_text(text)
 
 
 def painted_at(page, title, x, y):
@@ -42,7 +40,7 @@ def painted_at(page, title, x, y):
     return canvas_pixels(canvas)[int(top + (y + 0.5) * scale), int(left + (x + 0.5) * scale)]
 
 
-def test_controls_stream_and_outlast_a_page_with_a_recipe_of_its_own(page):
+def test_controls_stream_and_outlast_a_tab_with_a_recipe_of_its_own(page):
     rail = page.get_by_role("slider", name="gain").bounding_box()
     page.mouse.move(rail["x"] + rail["width"] / 2, rail["y"])
     page.mouse.down()
@@ -55,12 +53,12 @@ def test_controls_stream_and_outlast_a_page_with_a_recipe_of_its_own(page):
     chosen = "'gain': 2.0, 'size': (64, 32), 'rule': 'uniform', 'replace': True, 'seed': 4"
     says(page, chosen)
 
-    page.get_by_role("link", name="Own recipe").click()
+    page.get_by_role("tab", name="Own recipe").click()
     page.get_by_role("button", name="Add a step").click()
-    expect(page.get_by_role("option")).to_have_count(2)
+    expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(2)
     page.get_by_role("option", name="RandomFlip").click()
     says(page, "2 steps, (8, 8, 8)")
-    page.get_by_role("link", name="Overlays").click()
+    page.get_by_role("tab", name="Overlays").click()
     says(page, chosen)
     expect(page.get_by_role("spinbutton", name="gain")).to_have_value("2")
 

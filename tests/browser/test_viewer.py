@@ -1,13 +1,23 @@
 """The viewer in Chromium, against what the library says."""
 
+import contextlib
 import math
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, chromium, picture, point_at, readout, require_chromium, serve, visit
+from browser import (
+    canvas_pixels,
+    chromium,
+    picture,
+    point_at,
+    readout,
+    require_chromium,
+    serve,
+    visit,
+    wait_for_python,
+)
 from playwright.sync_api import expect
 
 import vizaug as va
@@ -17,8 +27,16 @@ from tests.browser.viewer_page import MARKUP, bands, bend, run, source
 @pytest.fixture(scope="module")
 def open_scene():
     require_chromium()
-    with serve(Path(__file__).with_name("viewer_page.py")) as address, chromium() as browser:
-        yield lambda example, **options: visit(browser, f"{address}?example={example}", **options)
+    with serve(module="tests.browser.viewer_page") as address, chromium() as browser:
+
+        @contextlib.contextmanager
+        def open_example(title, **options):
+            with visit(browser, address, size=(1760, 900), **options) as page:
+                page.get_by_role("tab", name=title).click()
+                wait_for_python(page)
+                yield page
+
+        yield open_example
 
 
 def placement(canvas):
@@ -91,9 +109,10 @@ def test_hover_finds_the_source_pixel_and_zoom_keeps_it_in_view(open_scene):
         assert placement(picture(page, "Output")) == fitted
 
         page.mouse.move(0, 0)
-        for key in ("+", "Shift+ArrowRight"):
+        for key in ("+", "Shift+ArrowRight", "Shift+ArrowRight"):
             page.keyboard.press(key)
-        expect(readout(page, "Output")).to_contain_text("x 21, y 20")
+        # The middle of the picture is a corner, so the cursor may start on any of four pixels.
+        expect(readout(page, "Output")).to_contain_text(re.compile("x 2[12], y (19|20) "))
         assert placement(picture(page, "Output"))[2] == pytest.approx(2 * fitted[2])
 
 
@@ -122,7 +141,7 @@ def test_hover_fetches_real_values_and_a_click_names_its_pixel(open_scene):
         expect(readout(page, "Bands")).to_have_text(f"x 71, y 33 · {values} · class {bands().mask[33, 71]}")
         page.mouse.down()
         page.mouse.up()
-        expect(page.get_by_test_id("stText")).to_have_text("PanelClick(panel=1, x=71, y=33, group=None)")
+        expect(page.locator(".said")).to_have_text("PanelClick(panel=1, x=71, y=33, group=None)")
 
         count = page.locator(".planes .panel").count()
         page.get_by_role("button", name="Next planes").click()
@@ -132,38 +151,36 @@ def test_hover_fetches_real_values_and_a_click_names_its_pixel(open_scene):
         expect(page.locator(".legend .chip")).to_have_text(["class 37"])
 
 
-def test_thumbnails_open_draws_and_lost_pictures_come_back(open_scene):
+def test_thumbnails_open_draws_and_hidden_pictures_come_back(open_scene):
     with open_scene("run") as page:
-        page.get_by_text("Moving").click()
+        picture(page, "Source").evaluate("canvas => canvas.dataset.kept = 'yes'")
         page.get_by_role("button", name="Draw 2").click()
-        expect(picture(page, "Output")).to_have_attribute("data-lossless", "false")
-        expect(picture(page, "Source")).to_have_attribute("data-lossless", "true")
+        expect_output(page, run(2).output)
         for key in ("ArrowRight", "Enter"):
             page.keyboard.press(key)
         expect(page.get_by_role("button", name="Draw 3")).to_have_attribute("aria-current", "true")
-        page.get_by_text("Moving").click()
         expect_output(page, run(3).output)
+        assert picture(page, "Source").get_attribute("data-kept") == "yes"
 
         page.get_by_text("Hidden").click()
         expect(picture(page, "Output")).to_have_count(0)
         page.get_by_text("Hidden").click()
         expect_output(page, run(3).output)
 
-        page.get_by_role("button", name="Drop a frame").click()
-        expect_output(page, run(9).output)
 
-
-def test_an_overtaken_frame_leaves_the_viewer_as_it_was(open_scene):
+def test_only_the_pictures_that_change_are_lossy_and_only_while_a_control_moves(open_scene):
     with open_scene("run") as page:
         expect_output(page, run(1).output)
-        picture(page, "Source").evaluate("""canvas => {
-            canvas.dataset.kept = "yes";
-            const mount = vizaug_viewer;
-            vizaug_viewer = (component) => void mount(component)();  // as Streamlit treats such a frame
-        }""")
-        page.get_by_role("button", name="Draw 2").click()
-        expect_output(page, run(2).output)
-        assert picture(page, "Source").get_attribute("data-kept") == "yes"
+        for title in ("Source", "Output"):
+            picture(page, title).evaluate("""canvas => {
+                canvas.seen = new Set();
+                new MutationObserver(() => canvas.seen.add(canvas.dataset.lossless))
+                    .observe(canvas, {attributes: true});
+            }""")
+        page.get_by_role("slider", name="draw").press("End")
+        expect_output(page, run(9).output)
+        seen = [picture(page, title).evaluate("it => it.seen.has('false')") for title in ("Source", "Output")]
+        assert seen == [False, True]
 
 
 def test_odd_samples_are_shown_and_read(open_scene):

@@ -1,24 +1,18 @@
 """A control group's values and the display window, without a browser."""
 
-import itertools
-
 import numpy as np
 import pytest
 import torch
-from vizaug.views.viewer.component import VIEWER
 
 import vizaug as va
 from vizaug.pipeline.controls import Choice, Number, Span
 from vizaug.render import DisplaySettings
-from vizaug.views.controls import ControlGroup, ControlSpec
-from vizaug.views.viewer.plots import PLOTS, Plot, Series, plot_to_json
-
-_message_ids = itertools.count()
+from vizaug.views.controls import ControlGroup, Controls, ControlSpec
+from vizaug.views.viewer.plots import Plot, Series, plot_to_json
 
 
 def send(controls, name, value):
-    edit = {"op": "set", "key": None, "name": name, "value": value}
-    controls.receive({"id": str(next(_message_ids)), "edits": [edit], "moving": True})
+    Controls(controls).handle({"name": name, "value": value})
 
 
 def slices(count):
@@ -27,25 +21,25 @@ def slices(count):
 
 @pytest.mark.parametrize(("value", "reason"), [(99, "at most 9"), (-1, "at least 0"), (2.5, "integer")])
 def test_a_refused_value_is_explained_and_changes_nothing(value, reason):
-    controls = ControlGroup(slices(10))
+    controls = ControlGroup("key", slices(10))
     send(controls, "slice", [7])
     send(controls, "slice", [value])
     assert controls["slice"] == 7
     assert reason in controls.describe()[0]["problem"]
     send(controls, "slice", [8])
-    assert (controls["slice"], controls.describe()[0]["problem"], controls.moving) == (8, "", True)
+    assert (controls["slice"], controls.describe()[0]["problem"]) == (8, "")
 
 
 @pytest.mark.parametrize(("high", "ends"), [(2000, (1, 1024)), (30, (1, 30)), (1, None)])
 def test_a_slider_ends_within_its_limits_and_one_value_has_none(high, ends):
     (field,) = ControlGroup(
-        {"side": ControlSpec(Number("", 1, high, whole=True, slider=(1, 1024)), 1)}
+        "key", {"side": ControlSpec(Number("", 1, high, whole=True, slider=(1, 1024)), 1)}
     ).describe()
     assert field["slider"] == (ends and {"min": ends[0], "max": ends[1], "step": 1})
 
 
 def test_values_follow_limits_and_options_that_change():
-    controls = ControlGroup(slices(100))
+    controls = ControlGroup("key", slices(100))
     controls.settings = slices(50)
     assert controls["slice"] == 25
     send(controls, "slice", [40])
@@ -74,11 +68,3 @@ def test_one_display_fits_a_source_and_its_normalised_output():
 def test_a_series_needs_a_y_for_each_x():
     with pytest.raises(va.InputError, match="3 x and 2 y"):
         plot_to_json(Plot("A", [Series([1, 2, 3], [1, 2])]))
-
-
-@pytest.mark.parametrize("component", [VIEWER, PLOTS])
-def test_joined_modules_declare_no_name_twice(component):
-    starts = ("function ", "class ")
-    lines = (line.removeprefix("export ") for line in component.script().splitlines())
-    names = [line.split()[1].partition("(")[0] for line in lines if line.startswith(starts)]
-    assert len(set(names)) == len(names) > 10

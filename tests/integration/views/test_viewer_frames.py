@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from vizaug.views.viewer.component import VIEWER
+from support import ROOT
+from viewing import read_header
 
 from vizaug.core.sample import Sample
 from vizaug.render import DisplaySettings
-from vizaug.views.viewer import Panel, PanelShape
+from vizaug.views.viewer import Panel, PanelShape, Viewer
 from vizaug.views.viewer.frames import FrameWriter
 
 
@@ -23,9 +24,9 @@ def noise(*shape):
     return torch.randint(0, 256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 
 
-def send(writer, *panels, moving=False):
+def send(writer, *panels, moving=False, probes=()):
     """For each panel, the assets that this frame carries, by role."""
-    frame = io.BytesIO(writer.write(panels, {}, moving=moving))
+    frame = io.BytesIO(writer.write({"all": Viewer("key", panels)}, {}, moving, {"key": probes}))
     header = json.loads(frame.read(int.from_bytes(frame.read(4), "little")), parse_constant=pytest.fail)
     new = {
         asset["token"]: asset | {name: frame.read(length) for name, length in asset["blobs"].items()}
@@ -34,7 +35,7 @@ def send(writer, *panels, moving=False):
     assert not frame.read()
     return [
         {role: new[token] for role, token in panel.get("assets", {}).items() if token in new}
-        for panel in header["panels"]
+        for panel in header["regions"]["all"]["panels"]
     ]
 
 
@@ -45,8 +46,15 @@ def test_a_picture_is_jpeg_while_moving_then_lossless_and_then_held():
     assert np.array_equal(Image.open(io.BytesIO(resting["picture"]["image"])), image.permute(1, 2, 0))
     for flag in (True, False):
         assert send(writer, Panel("A", Sample(image)), moving=flag) == [{}]
-    writer.forget()
-    assert "picture" in send(writer, Panel("A", Sample(image)))[0]
+
+
+def test_a_picture_is_held_while_it_is_frozen_and_dropped_once_it_has_left_the_page():
+    writer, panel = FrameWriter(), Panel("A", Sample(noise(3, 4, 4)))
+    token = send(writer, panel)[0]["picture"]["token"]
+    assert read_header(writer.write({}, {}, moving=True))["dropped"] == []
+    assert send(writer, panel) == [{}]
+    assert read_header(writer.write({}, {}, moving=False))["dropped"] == [token]
+    assert "picture" in send(writer, panel)[0]
 
 
 @pytest.mark.parametrize("moving", [False, True])
@@ -94,8 +102,9 @@ def test_a_mask_of_many_classes_survives(rows):
 
 def test_a_probe_of_a_large_picture_gives_real_values_around_the_pixel():
     writer, image = FrameWriter(), torch.arange(1500 * 1000, dtype=torch.int32).view(1500, 1000)
-    writer.probe([[0, 990, 700], "junk", [7, 0, 0]])
-    detail = send(writer, Panel("A", Sample(image), max_side=64))[0]["detail"]
+    detail = send(writer, Panel("A", Sample(image), max_side=64), probes=[(0, 990, 700), (7, 0, 0)])[0][
+        "detail"
+    ]
     values = np.frombuffer(zlib.decompress(detail["values"]), detail["dtype"])
     assert values.size < image.numel() / 2
     assert values.reshape(detail["height"], -1)[700 - detail["top"], 990 - detail["left"]] == 700_990
@@ -106,7 +115,7 @@ def test_points_that_are_not_finite_leave_valid_json():
     assert "picture" in send(FrameWriter(), Panel("A", Sample(noise(2, 2)), shapes=[shape]))[0]
 
 
-def test_the_script_never_parses_text_as_markup():
-    assert not re.search(
-        r"innerHTML|outerHTML|insertAdjacentHTML|^import ", VIEWER.script(), flags=re.MULTILINE
-    )
+def test_only_the_html_and_code_widgets_parse_text_as_markup():
+    pattern = re.compile(r"innerHTML|outerHTML|insertAdjacentHTML")
+    scripts = (ROOT / "vizaug/static").rglob("*.js")
+    assert [path.name for path in scripts for _ in pattern.findall(path.read_text("utf-8"))] == ["content.js"]
