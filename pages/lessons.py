@@ -1,9 +1,14 @@
-from vizaug.ui.regions import region, two_columns
+"""The Lessons page: a question, its pictures, and under them the controls, a plot and the code."""
 
-controls, pictures = two_columns()
-with controls:
-    region("data")
-    region("controls")
-with pictures:
+import streamlit as st
+
+from vizaug.ui.regions import region
+
+with st.container(key="lesson", gap="xsmall"):
+    region("toolbar")
+    region("question")
     region("panels")
-    region("tabs")
+    with st.container(key="lesson-foot"):
+        region("controls")
+        region("plot")
+        region("code")

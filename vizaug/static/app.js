@@ -1,5 +1,6 @@
 // The entry point. Streamlit calls `mount` for each component of ui/regions.py, in every run.
 
+import "./clicker.js";
 import { Connection } from "./connection.js";
 import { el } from "./dom.js";
 import { Status } from "./status.js";

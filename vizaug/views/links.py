@@ -29,7 +29,8 @@ class ShareLink(NamedTuple):
     volume_seed: int | None = None
     volume_recipe: StoredRecipe | None = None
     lesson: str | None = None
-    view: str | None = None  # of the lesson
+    view: str | None = None  # "presenter" for a lesson on a projector
+    guess: str | None = None  # "first" hides a lesson's results until a guess is made
 
 
 def encode_link(link: ShareLink) -> str:
@@ -59,7 +60,8 @@ def decode_link(query: Mapping[str, str]) -> ShareLink:
     recipe, volume_recipe = (
         _unpack_recipe(query[name]) if name in query else None for name in ("recipe", "volume_recipe")
     )
-    return ShareLink(seed, sample, recipe, volume_seed, volume_recipe, query.get("lesson"), query.get("view"))
+    lesson_fields = map(query.get, ("lesson", "view", "guess"))
+    return ShareLink(seed, sample, recipe, volume_seed, volume_recipe, *lesson_fields)
 
 
 def _parse_int(text: str, name: str, minimum: int) -> int:

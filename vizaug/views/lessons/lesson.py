@@ -11,7 +11,7 @@ from vizaug.core.sample import Sample
 from vizaug.pipeline.compose import Compose
 from vizaug.render import DisplaySettings
 from vizaug.views.controls import ControlSpec
-from vizaug.views.lessons.picture import LessonPicture
+from vizaug.views.lessons.picture import LessonPicture, MaskReader
 from vizaug.views.viewer import Panel, Plot
 
 _TOPICS = f"{__package__}.topics"
@@ -21,7 +21,7 @@ _TOPICS = f"{__package__}.topics"
 class Demo:
     """What a lesson shows for one position of its controls."""
 
-    panels: Sequence[Panel]
+    panels: Sequence[Panel]  # those with an accent are results, which "Guess first" hides
     plot: Plot
     code: str  # for the right way; it may use `va`, `torch` and a loaded `sample`
 
@@ -31,11 +31,11 @@ class PageSetup:
     """How to open a lesson's experiment on one of the app's other pages.
 
     Attributes:
-        page: That page's title.
+        page: That page's name.
         recipe, seed: Replace the user's. The recipe is one edit, which Undo takes back.
-        sample: A sample whose mask the lesson changed. It stays open until the user returns to the lessons.
+        sample: What it opens, until the user returns to the lessons. By default, `LessonPicture.sample`.
         control_groups: Values for the page's controls, by the key of their `ControlGroup`.
-        widgets: Values for Streamlit's widgets, such as tabs, by key.
+        choices: Values for `Workspace.choices`, such as the open tab.
     """
 
     page: str
@@ -43,7 +43,7 @@ class PageSetup:
     seed: int | None = None
     sample: Sample | None = None
     control_groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    widgets: Mapping[str, Any] = field(default_factory=dict)
+    choices: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,7 +53,7 @@ class Lesson:
     Attributes:
         place: Its position in the course, from 1.
         guesses: Short answers to the `question`, of which `answer` is the true one.
-        why: Markdown shown after a guess. Measured numbers belong in `demo`, which computes them.
+        why: Shown after a guess. Measured numbers belong in `demo`, which computes them.
         settings: One or two controls. The first is a slider, which the GIF sweeps.
         demo, setup: Called with the `LessonPicture`, and the controls' values as keyword arguments.
         default_sample: The bundled sample that is shown until the user chooses a picture.
@@ -91,8 +91,10 @@ class Lesson:
     def controls_for(self, picture: LessonPicture) -> dict[str, ControlSpec]:
         return {**self.settings, **self.extra_settings(picture)}
 
-    def make_picture(self, sample: Sample, display: DisplaySettings | None = None) -> LessonPicture:
-        return LessonPicture(sample, display or DisplaySettings(), self.side, self.needs_mask)
+    def make_picture(
+        self, sample: Sample, display: DisplaySettings | None = None, read_mask: MaskReader | None = None
+    ) -> LessonPicture:
+        return LessonPicture(sample, display or DisplaySettings(), self.side, self.needs_mask, read_mask)
 
 
 @functools.cache

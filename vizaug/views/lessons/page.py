@@ -1,119 +1,84 @@
 """The Lessons page: each lesson shows a common mistake beside the right way."""
 
 import functools
-from pathlib import Path
 
-import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
-
-from vizaug.core.mps_lock import lock_each_call
-from vizaug.views import Page
-from vizaug.views.callbacks import with_value
-from vizaug.views.controls import control_group, current_display
+from vizaug.views.controls import Controls
 from vizaug.views.dataset_store import STAND_IN_NOTE
-from vizaug.views.lessons.lesson import Lesson
+from vizaug.views.display import current_display
+from vizaug.views.lessons.lesson import Demo, Lesson
+from vizaug.views.lessons.open_in import open_in_button
 from vizaug.views.lessons.picture import LessonPicture
-from vizaug.views.lessons.state import PATH, LessonsPageState, current_state
-from vizaug.views.lessons.toolbar import controls_key, full_page_button, lesson_controls, save_menu, toolbar
-from vizaug.views.text import escape_markdown, show_errors
-from vizaug.views.viewer import plots, viewer
-from vizaug.views.workspace import Workspace, current_workspace
-
-_NEEDS_A_MASK = (
-    "This lesson needs a mask, and your picture has none. Upload its labels under Picture, "
-    "or make a stand-in by grouping its colours."
-)
+from vizaug.views.lessons.slides import save_menu
+from vizaug.views.lessons.state import LessonsPageState
+from vizaug.views.lessons.toolbar import follow_lesson, toolbar
+from vizaug.views.viewer import Panel, Plots, Viewer
+from vizaug.views.widgets import Alert, Button, Code, Column, Part, Regions, Row, Select, Text, Widgets
+from vizaug.views.workspace import Workspace
 
 
-def lessons_page() -> None:
-    st.html(Path(__file__).with_name("page.css"))
-    workspace, state = current_workspace(), current_state()
+def view(workspace: Workspace) -> Regions:
+    state = workspace.state(LessonsPageState)
+    follow_lesson(workspace, state)
+    regions: dict[str, Part] = {"question": _question(state)}
+    # First, since the toolbar must show even if the demo raises.
+    regions["panels"] = Column(_panels(workspace, state, regions))
+    return regions | {"toolbar": toolbar(workspace, state, regions.pop("save", None))}
+
+
+def _question(state: LessonsPageState) -> Row:
     lesson = state.lesson
-    with st.container(key="presenting" if state.is_presenting else "studying", gap="xsmall"):
-        save_place = toolbar(workspace, state)
-        _show_question(state)
-        sample = workspace.store.sample()
-        if lesson.needs_mask and sample.mask is None:
-            st.info(_NEEDS_A_MASK, icon=":material/label_off:")
-            st.button("Make a stand-in mask", on_click=setattr, args=(workspace.store, "stand_in", True))
-            return
-        picture = _get_picture(workspace, lesson)
-        with save_place:
-            save_menu(lesson, picture)
-        _show_body(workspace, state, picture)
+    key, options = f"guess-{lesson.name}", {guess: guess for guess in lesson.guesses}
+    guesses = Select(key, "Your guess", options, state.guess, state.toggle_guess, style="pills")
+    return Row(Text(lesson.question, css="grow"), guesses, css="lesson-question")
 
 
-def _get_picture(workspace: Workspace, lesson: Lesson) -> LessonPicture:
-    sample = workspace.store.sample()
-    inputs = (sample, current_display(sample))
-    return workspace.cached("lesson picture", (lesson, *inputs), lambda: lesson.make_picture(*inputs))
+def _panels(workspace: Workspace, state: LessonsPageState, regions: dict[str, Part]) -> Widgets:
+    """Also adds to `regions` whatever else needs the demo."""
+    lesson, store = state.lesson, workspace.store
+    if lesson.needs_mask and store.sample().mask is None:
+        yield from _ask_for_mask(workspace, state)
+        return
+    picture = _picture(workspace, lesson)
+    controls = workspace.controls(f"lesson-strip-{lesson.name}", lesson.controls_for(picture))
+    regions["controls"] = [Controls(controls, across=True), _verdict(state)]
+    values = controls.values
+    demo = workspace.cached("lesson demo", (picture, values), lambda: lesson.demo(picture, **values))
+    is_stand_in = lesson.needs_mask and store.shows_stand_in()
+    note = " ".join(([] if lesson.reads_original else picture.notes) + [f"{STAND_IN_NOTE}."] * is_stand_in)
+    regions["save"] = save_menu(lesson, picture, values, note)
+    yield Viewer(f"lesson-panels-{lesson.name}", _without_results(demo) if state.hides_results else demo.panels)
+    if state.hides_results:
+        return
+    regions["plot"] = Plots(f"lesson-plot-{lesson.name}", [demo.plot])
+    if not state.is_presenting:
+        footer = Row(open_in_button(workspace, lesson, picture, values), Text(note, style="caption"))
+        regions["code"] = [Code(lesson.full_code(demo)), footer]
 
 
-def _show_question(state: LessonsPageState) -> None:
+def _picture(workspace: Workspace, lesson: Lesson) -> LessonPicture:
+    store = workspace.store
+    inputs = (store.sample(), current_display(workspace, store.sample()))
+    read_mask = functools.partial(store.data._raw_mask, store.source.index) if store.loaded().scheme else None
+    return workspace.cached("lesson picture", (lesson, *inputs), lambda: lesson.make_picture(*inputs, read_mask))
+
+
+def _ask_for_mask(workspace: Workspace, state: LessonsPageState) -> Widgets:
+    upload = "Press Leave to upload its labels" if state.is_presenting else "Upload its labels under Picture"
+    why = "This lesson needs a mask, and your picture has none."
+    yield Alert("info", f"{why} {upload}, or make a stand-in by grouping its colours.")
+    yield Button("lesson-stand-in", "Make a stand-in mask", lambda: setattr(workspace.store, "stand_in", True))
+
+
+def _verdict(state: LessonsPageState) -> Text | None:
     lesson = state.lesson
-    key = f"guess-{lesson.name}"
-    st.session_state[key] = state.guesses.get(lesson.name)
-    with st.container(key="lesson-question", horizontal=True, wrap=False, vertical_alignment="center"):
-        st.markdown(lesson.question, width="stretch")
-        st.pills(
-            "Your guess",
-            lesson.guesses,
-            key=key,
-            on_change=with_value(key, functools.partial(state.guesses.__setitem__, lesson.name)),
-            label_visibility="collapsed",
-        )
+    if state.guess is None:
+        hint = Text("Pick a guess above, then move a slider to test it.", style="caption")
+        return hint if state.hides_results or not state.is_presenting else None
+    verdict = "Correct:" if state.guess == lesson.answer else "Not quite. The answer:"
+    return Text(lesson.why, lead=f"{verdict} {lesson.answer.lower()}.", css="lesson-why")
 
 
-def _show_body(workspace: Workspace, state: LessonsPageState, picture: LessonPicture) -> None:
-    lesson, guess = state.lesson, state.guesses.get(state.lesson.name)
-    pictures = st.container(key="lesson-pictures")
-    with st.container(key="lesson-foot", horizontal=True, gap="medium"):
-        with st.container(key="lesson-words", gap="xsmall"):
-            controls_place = st.container(key="lesson-controls")
-            if guess is None:
-                with st.container(key="lesson-covered" if state.hides_results else "lesson-hint"):
-                    st.caption("Pick a guess above, then move a slider to test it.")
-            else:
-                verdict = "Yes." if guess == lesson.answer else f"No: {lesson.answer.lower()}."
-                st.markdown(f"**{verdict}** {lesson.why}")
-        plot_place = st.container(key="lesson-plot")
-        with st.container(key="lesson-code", gap="xsmall"):
-            code_place = st.container()
-            with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-                full_page_button(workspace, state, picture)
-                if notes := _picture_notes(workspace, lesson, picture):
-                    st.caption(escape_markdown(" ".join(notes)), width="stretch")
-    with pictures:
-        _show_demo(lesson, controls_place, plot_place, code_place)
-
-
-def _picture_notes(workspace: Workspace, lesson: Lesson, picture: LessonPicture) -> list[str]:
-    is_stand_in = lesson.needs_mask and workspace.store.shows_stand_in()
-    return ([] if lesson.reads_original else picture.notes) + ([f"{STAND_IN_NOTE}."] if is_stand_in else [])
-
-
-@st.fragment
-@lock_each_call()
-@show_errors()
-def _show_demo(
-    lesson: Lesson, controls_place: DeltaGenerator, plot_place: DeltaGenerator, code_place: DeltaGenerator
-) -> None:
-    """The fragment that reruns when a slider moves. The images come first, so that they update soonest."""
-    workspace = current_workspace()
-    picture = _get_picture(workspace, lesson)
-    controls = lesson_controls(lesson, picture)
-    values, moving = controls.values, controls.moving
-    with show_errors():
-        demo = workspace.cached("lesson demo", (picture, values), lambda: lesson.demo(picture, **values))
-        viewer(demo.panels, key=f"lesson-panels-{lesson.name}", moving=moving)
-        with plot_place:
-            plots([demo.plot], key=f"lesson-plot-{lesson.name}")
-        # Syntax highlighting would slow a drag, so the code is updated only when the slider rests.
-        if not moving or "lessons:code" not in st.session_state:
-            st.session_state["lessons:code"] = lesson.full_code(demo)
-        code_place.code(st.session_state["lessons:code"])
-    with controls_place:
-        control_group(controls.settings, key=controls_key(lesson), across=True)
-
-
-PAGE = Page(7, "Lessons", PATH, lessons_page)
+def _without_results(demo: Demo) -> list[Panel]:
+    """A result is left out and not blurred, since its title, legend and hover text would give it away."""
+    cover = functools.partial(Panel, message="Guess first", headline="?", caption="")
+    return [cover(it.title.partition(":")[0], accent=it.accent) if it.accent else it for it in demo.panels]

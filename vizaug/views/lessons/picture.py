@@ -11,11 +11,13 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Sample
+from vizaug.io.masks import RawMask
 from vizaug.render import DisplaySettings, class_id_map
 from vizaug.render.class_stats import class_shares_from_ids, largest_classes
 from vizaug.render.display import resize_nearest
 
 T = TypeVar("T")
+MaskReader = Callable[[], RawMask | None]
 
 _MIN_LONGER_SIDE = 384
 _MIN_SIDE = 128
@@ -30,10 +32,13 @@ class LessonPicture:
         sample: A uint8 RGB copy, from 384 to `side` pixels long and at least 128 across. If it has a mask,
             that holds class ids, `classes` are those that occur in it, and `ignore` is set.
         notes: How `sample` differs from the original.
+        read_mask: Reads the original's mask file as stored. None if there is no such file.
     """
 
-    def __init__(self, original: Sample, display: DisplaySettings, side: int, with_mask: bool) -> None:
-        self.original, self.display = original, display
+    def __init__(
+        self, original: Sample, display: DisplaySettings, side: int, with_mask: bool, read_mask: MaskReader | None
+    ) -> None:
+        self.original, self.display, self.read_mask = original, display, read_mask
         self.notes: list[str] = []
         self._derived: dict[object, Any] = {}
         longer = max(original.size)

@@ -1,7 +1,8 @@
 """Saves a lesson's demo as a slide, or as an animated GIF."""
 
+import functools
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,22 +14,37 @@ from vizaug.render import drawing
 from vizaug.views.lessons.lesson import Lesson
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.viewer.slide_export import draw_slide
+from vizaug.views.widgets import Download, Menu
 
 _STOPS = 13
 _GIF_DPI = 80
 _ONE_WAY_MS = 4000
 
 
-def encode_figure(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any], suffix: str) -> bytes:
-    return drawing.encode_figure(_draw_lesson(lesson, picture, values), suffix)
+def save_menu(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any], note: str) -> Menu:
+    """`note` is the figures' footnote."""
+
+    def draw(**changes: float) -> Figure:
+        return _draw_lesson(lesson, picture, {**values, **changes}, note)
+
+    def encode(suffix: str) -> bytes:
+        return _encode_sweep(lesson, draw) if suffix == "gif" else drawing.encode_figure(draw(), suffix)
+
+    titles = {suffix: f"Figure, {suffix.upper()}" for suffix in ("png", "pdf", "svg")}
+    titles["gif"] = f"Sweep of “{next(iter(lesson.settings.values())).label}”, GIF"
+    downloads = [
+        Download(f"lesson-save-{suffix}", title, f"lesson_{lesson.name}.{suffix}", functools.partial(encode, suffix))
+        for suffix, title in titles.items()
+    ]
+    return Menu("Save", downloads, icon="download")
 
 
-def encode_sweep_gif(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any]) -> bytes:
-    """Animates the first slider from end to end and back. The other controls keep their `values`."""
+def _encode_sweep(lesson: Lesson, draw: Callable[..., Figure]) -> bytes:
+    """Animates the first slider from end to end and back. The other controls keep their values."""
     name = next(iter(lesson.settings))
     frames = []
     for stop in sweep_values(lesson):
-        figure = _draw_lesson(lesson, picture, {**values, name: stop})
+        figure = draw(**{name: stop})
         figure.set_dpi(_GIF_DPI)
         pixels = Image.fromarray(drawing.figure_to_rgb(figure))
         # No dithering, which would look like the aliasing that a lesson is about.
@@ -48,7 +64,7 @@ def sweep_values(lesson: Lesson) -> list[float]:
     return list(dict.fromkeys(round(stop) if control.whole else round(stop, 2) for stop in stops))
 
 
-def _draw_lesson(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any]) -> Figure:
+def _draw_lesson(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any], note: str) -> Figure:
     demo = lesson.demo(picture, **values)
     settings = [
         f"{setting.label} {values[name]} {getattr(setting.control, 'unit', '')}".strip()
@@ -56,4 +72,4 @@ def _draw_lesson(lesson: Lesson, picture: LessonPicture, values: Mapping[str, An
         .replace(" %", "%")
         for name, setting in lesson.settings.items()
     ]
-    return draw_slide(lesson.title, " · ".join(settings), demo.panels, demo.plot)
+    return draw_slide(lesson.title, " · ".join(settings), demo.panels, demo.plot, note)

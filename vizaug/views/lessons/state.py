@@ -7,7 +7,7 @@ from vizaug.views.lessons.lesson import Lesson, all_lessons
 from vizaug.views.links import ShareLink
 from vizaug.views.workspace import Workspace
 
-_PRESENTER = "presenter"
+_PRESENTER, _FIRST = "presenter", "first"
 
 
 @dataclass
@@ -15,11 +15,20 @@ class LessonsPageState:
     lesson: Lesson = field(default_factory=lambda: next(iter(all_lessons().values())))
     is_presenting: bool = False
     is_picker_open: bool = False
-    hides_results: bool = False  # until the user has made a guess
+    guess_first: bool = False
     guesses: dict[str, str | None] = field(default_factory=dict)  # by lesson name
     auto_opened_id: str | None = None  # the open data set, if a lesson opened it and not the user
-    # The ids of the data set that a lesson made for another page, and of the one that was open before it.
-    temp_upload: tuple[str, str] | None = None
+
+    @property
+    def guess(self) -> str | None:
+        return self.guesses.get(self.lesson.name)
+
+    @property
+    def hides_results(self) -> bool:
+        return self.guess_first and self.guess is None
+
+    def toggle_guess(self, guess: str) -> None:
+        self.guesses[self.lesson.name] = None if guess == self.guess else guess
 
 
 def add_lesson_state(link: ShareLink, workspace: Workspace) -> ShareLink:
@@ -28,15 +37,16 @@ def add_lesson_state(link: ShareLink, workspace: Workspace) -> ShareLink:
         sample=None if link.sample == state.auto_opened_id else link.sample,
         lesson=state.lesson.name,
         view=_PRESENTER if state.is_presenting else None,
+        guess=_FIRST if state.guess_first else None,
     )
 
 
 def restore_lesson_state(link: ShareLink, workspace: Workspace) -> None:
-    if link.lesson is None and link.view is None:
+    if link.lesson is None and link.view is None and link.guess is None:
         return
     lessons, state = all_lessons(), workspace.state(LessonsPageState)
+    state.is_presenting, state.guess_first = link.view == _PRESENTER, link.guess == _FIRST
     if link.lesson is not None:
         if link.lesson not in lessons:
             raise InputError(f"There is no lesson {link.lesson[:40]!r}. There are: {', '.join(lessons)}.")
         state.lesson = lessons[link.lesson]
-    state.is_presenting = link.view == _PRESENTER

@@ -21,11 +21,12 @@ _MAX_SIDE_WITH_VALUES = 8  # in so small an image, each pixel's values are writt
 _TEXT_COLOUR, _GREY = "#1b1e2b", "#5f6270"
 
 
-def draw_slide(title: str, note: str, panels: Sequence[Panel], plot: Plot) -> Figure:
+def draw_slide(title: str, subtitle: str, panels: Sequence[Panel], plot: Plot, footnote: str) -> Figure:
     """A 16:9 figure. Its layout is fixed, so that the frames of an animation line up."""
     figure = Figure(figsize=(16, 9), dpi=120)
     figure.text(0.02, 0.945, title, size=26, weight="bold", color=_TEXT_COLOUR, parse_math=False)
-    figure.text(0.98, 0.945, note, size=19, ha="right", color=_GREY, parse_math=False)
+    figure.text(0.98, 0.945, subtitle, size=19, ha="right", color=_GREY, parse_math=False)
+    figure.text(0.02, 0.01, footnote, size=12, color=_GREY, parse_math=False)
     stride = 0.975 / len(panels)
     classes: dict[int, MaskClassShare] = {}
     for index, panel in enumerate(panels):
@@ -43,7 +44,7 @@ def draw_slide(title: str, note: str, panels: Sequence[Panel], plot: Plot) -> Fi
             _draw_panel(figure.add_axes((left, 0.39, stride - 0.015, 0.475)), panel, panel.sample)
             if panel.show != "picture":
                 classes |= {entry.id: entry for entry in class_shares(panel.sample) if entry.share}
-    _draw_plot(figure.add_axes((0.07, 0.075, 0.55 if classes else 0.8, 0.155)), plot)
+    _draw_plot(figure.add_axes((0.07, 0.09, 0.55 if classes else 0.8, 0.145)), plot)
     if classes:
         shares = sorted(classes.values(), key=lambda entry: (entry.ignored, entry.id))
         draw_legend(figure, shares, loc="lower right", ncols=2, fontsize=12)

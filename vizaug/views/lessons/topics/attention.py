@@ -4,25 +4,28 @@ import math
 from typing import NamedTuple
 
 import torch
-from torch.nn import functional
 
 import vizaug as va
 from vizaug.core.text import percent
 from vizaug.views.lessons.helpers import box_outlines, right, series_style, slider, tile_images, wrong
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
-from vizaug.views.patches import attention_settings
+from vizaug.views.patches import attention_settings, saliency
+from vizaug.views.patches.pyramid import Pyramid
 from vizaug.views.viewer import Panel, Plot, Series
 
 _SEED = 1
 _CELLS = 1600  # so that 16 patches are about one percent
 _CELL_PIXELS = 4  # pixels of the low-resolution view along each attention cell
+_MAX_CELL_SIDE = 64  # the Patches page has no coarser view
 
 
 class _LowResView(NamedTuple):
     side: int  # of a cell, in full-resolution pixels
     view: va.Sample
+    full: va.Sample  # the picture, cut to whole cells
     attention: torch.Tensor
+    source: str  # of the attention, as the Patches page names it
     detail: float  # of the whole image
 
 
@@ -32,18 +35,21 @@ def _measure_detail(pixels: torch.Tensor) -> torch.Tensor:
 
 
 def _make_low_res_view(picture: LessonPicture) -> _LowResView:
-    side = max(8 * round(math.sqrt(math.prod(picture.size) / _CELLS) / 8), 8)
+    side = min(max(8 * round(math.sqrt(math.prod(picture.size) / _CELLS) / 8), 8), _MAX_CELL_SIDE)
     rows, columns = (length // side for length in picture.size)
-    image = picture.image[:, : rows * side, : columns * side]
-    small = va.resize(image, (_CELL_PIXELS * rows, _CELL_PIXELS * columns), "bilinear", "pillow")
-    attention = functional.avg_pool2d(torch.hypot(*torch.gradient(small.mean(0)))[None], _CELL_PIXELS) + 1e-3
-    return _LowResView(
-        side, va.Sample(small.round().byte()), attention, float(_measure_detail(image[None, :, ::7]))
-    )
+    full = picture.sample.replace(image=picture.image[:, : rows * side, : columns * side])
+    pyramid = Pyramid(full, 2, side // _CELL_PIXELS)
+    where = (pyramid, pyramid.top, (rows, columns))
+    edges = saliency.edge_strength(*where)
+    source, weights = ("edges", edges) if edges.any() else ("uniform", saliency.uniform(*where))
+    attention = torch.from_numpy(saliency.normalise(weights))[None]
+    detail = float(_measure_detail(full.image[None, :, ::7]))
+    return _LowResView(side, pyramid.levels[0], full, attention, source, detail)
 
 
 def demo(picture: LessonPicture, count: int, temperature: float) -> Demo:
-    side, view, attention, mean_detail = picture.cached(_make_low_res_view)
+    side, view, full, attention, _, mean_detail = picture.cached(_make_low_res_view)
+    count = min(count, int(attention.count_nonzero()))  # no cell is drawn twice
     panels, series, boxes = [], [], []
     for make_panel, title, weights in (
         (wrong, "look anywhere (×)", torch.ones_like(attention)),
@@ -69,12 +75,11 @@ def demo(picture: LessonPicture, count: int, temperature: float) -> Demo:
         headline=f"{percent(count * side**2 / area)} read in full",
         caption=f"the glance has {percent(math.prod(view.size) / area)} of the pixels",
     )
-    height, width = (length // _CELL_PIXELS * side for length in view.size)
     code = (
-        f"x = sample.image[None, :, :{height}, :{width}]\n"
-        f'glance = va.resize(x, {view.size}, "bilinear", "pillow")\n'
+        f"x = sample.image[None, :, :{full.size[0]}, :{full.size[1]}]\n"
+        f"glance = va.build_pyramid(x, 2, {side // _CELL_PIXELS})[0].float()\n"
         "edges = torch.hypot(*torch.gradient(glance[0].mean(0)))\n"
-        f"attention = torch.nn.AvgPool2d({_CELL_PIXELS})(edges[None]) + 1e-3\n"
+        f"attention = torch.nn.AvgPool2d({_CELL_PIXELS})(edges[None])\n"
         f"cells, _ = va.sample_attention(attention, {count}, seed={_SEED},\n"
         f"                               temperature={temperature})\n"
         f"patches = va.extract_patches(x, cells * {side}, ({side}, {side}))"
@@ -83,12 +88,11 @@ def demo(picture: LessonPicture, count: int, temperature: float) -> Demo:
 
 
 def setup(picture: LessonPicture, count: int, temperature: float) -> PageSetup:
-    side, _, attention, _ = picture.cached(_make_low_res_view)
-    side = round(side * max(picture.original.size) / max(picture.size))
-    values = {"k": count, "temperature": temperature, "seed": _SEED, "side": side, "levels": 2}
-    values |= {"factor": side // _CELL_PIXELS, "cells": max(attention.shape)}
+    side, _, full, attention, source, _ = picture.cached(_make_low_res_view)
+    values = {"k": count, "temperature": temperature, "seed": _SEED, "side": side, "source": source}
+    values |= {"levels": 2, "factor": side // _CELL_PIXELS, "cells": max(attention.shape)}
     groups = {attention_settings.KEY: values}
-    return PageSetup("Patches", control_groups=groups, widgets={"patches-view": "Attention"})
+    return PageSetup("patches", sample=full, control_groups=groups, choices={"patches-view": "Attention"})
 
 
 LESSON = Lesson(

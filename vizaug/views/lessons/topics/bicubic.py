@@ -107,7 +107,7 @@ def setup(picture: LessonPicture, scale: int, across: int) -> PageSetup:
         "resampling-B": {"convention": "torch_antialias"},
         "resampling-inspect": {"pixel": _marked_pixel(picture, size, across)[::-1]},
     }
-    return PageSetup("Resampling", control_groups=control_groups, widgets={"resampling-tab": "One pixel"})
+    return PageSetup("resampling", control_groups=control_groups, choices={"resampling-tab": "One pixel"})
 
 
 LESSON = Lesson(

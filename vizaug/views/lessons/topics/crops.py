@@ -1,4 +1,4 @@
-"""Where random crops land, and which objects they lose."""
+"""Where random crops land, and which objects they seldom show."""
 
 import math
 
@@ -42,6 +42,17 @@ def _padded_crop(side: int) -> va.RandomCrop:
     return va.RandomCrop(side, padding=side - 1)
 
 
+def _seldom_seen(centres: FloatArray, size: tuple[int, int], side: int, padding: int) -> FloatArray:
+    """The centres that under half as many crop positions cover as cover the middle.
+
+    Counting those that the drawn crops miss would be a matter of luck, unless there are many crops.
+    """
+    pixels, lengths = np.vstack([centres, np.divide(size[::-1], 2)]).astype(int), np.array(size[::-1])
+    first, last = np.maximum(pixels - side + 1, -padding), np.minimum(pixels, lengths + padding - side)
+    positions = (last - first + 1).prod(1)
+    return centres.compress(2 * positions[:-1] < positions[-1], axis=0)
+
+
 def demo(picture: LessonPicture, size: int, count: int) -> Demo:
     sample, side = picture.cached(_brighten), min(picture.size) * size // 100
     centres, noun = picture.cached(_object_centres)
@@ -55,19 +66,17 @@ def demo(picture: LessonPicture, size: int, count: int) -> Demo:
     title = f"The first {_OUTLINED} crops"
     panels = [Panel(title, sample, shapes=outlines, headline=headline, caption=caption)]
     series = []
-    for make_panel, title, boxes, times in (
-        (wrong, "crops stay inside", plain, seen[0]),
-        (right, "pad, then crop", padded, seen[1]),
+    for make_panel, title, padding, times in (
+        (wrong, "crops stay inside", 0, seen[0]),
+        (right, "pad, then crop", side - 1, seen[1]),
     ):
-        x, y = centres.T[..., None]
-        x0, y0, x1, y1 = boxes.T
-        lost = centres[~((x0 <= x) & (x < x1) & (y0 <= y) & (y < y1)).any(1)]
-        lines = (lost[:, None] + _CROSS).reshape(-1, 2)
+        rare = _seldom_seen(centres, picture.size, side, padding)
+        lines = (rare[:, None] + _CROSS).reshape(-1, 2)
         crosses = PanelShape(lines, "segments", colour="#5df2ff", selected=True)
         heat = HeatMap(times, "times seen", (0, math.ceil(2 * seen[0].mean())))
-        caption = f"crosses: {noun} whose centre is in no crop"
+        caption = f"crosses: {noun} with under half the middle's chance"
         panels.append(
-            make_panel(title, sample, f"{len(lost)} never seen", caption, heat=heat, shapes=[crosses])
+            make_panel(title, sample, f"{len(rare)} seldom seen", caption, heat=heat, shapes=[crosses])
         )
         columns = np.linspace(0, picture.size[1], times.shape[1])
         series.append(Series(columns, times.mean(0), **series_style(make_panel.__name__)))
@@ -81,10 +90,10 @@ def demo(picture: LessonPicture, size: int, count: int) -> Demo:
 
 
 def setup(picture: LessonPicture, size: int, count: int) -> PageSetup:
-    side = max(min(picture.original.size) * size // 100, 1)
+    side = min(picture.size) * size // 100
     values = {"A": "random", "B": "recipe", "side": side, "draws": count, "seed": _SEED}
     recipe, groups = va.Compose([_padded_crop(side)]), {crop_settings.KEY: values}
-    return PageSetup("Patches", recipe, control_groups=groups, widgets={"patches-view": "Crops"})
+    return PageSetup("patches", recipe, control_groups=groups, choices={"patches-view": "Crops"})
 
 
 LESSON = Lesson(
@@ -95,7 +104,7 @@ LESSON = Lesson(
     answer="The corners",
     why="Many crop positions cover a pixel in the middle, but only one covers the very corner. So objects "
     "near the border are seldom seen, and larger crops make that gap wider. Padding first gives every pixel "
-    "the same chance. Its price is crops that are partly empty.",
+    "the same chance. Its price is crops that are partly empty, so it takes more of them.",
     settings={
         "size": slider("crop size", "As a share of the picture's shorter side.", 10, 70, 25, unit="%"),
         "count": slider("crops", "How many are drawn.", 20, 300, 150),

@@ -84,7 +84,7 @@ def demo(picture: LessonPicture, side: int) -> Demo:
 def setup(picture: LessonPicture, side: int) -> PageSetup:
     scale = max(round(side / max(picture.size), 2), 0.1)  # the page shrinks no further
     control_groups = {"resampling-source": {"scale": scale}}
-    return PageSetup("Resampling", control_groups=control_groups, widgets={"resampling-tab": "Masks"})
+    return PageSetup("resampling", control_groups=control_groups, choices={"resampling-tab": "Masks"})
 
 
 LESSON = Lesson(
@@ -95,8 +95,8 @@ LESSON = Lesson(
     guesses=("Only 0 and 6", "Other classes", "Holes"),
     answer="Other classes",
     why="Ids are names, not amounts: the average of 0 and 6 is 3, a class that was never there. So copy the "
-    "nearest label. But torch's `nearest` reads at each new pixel's corner, which moves the mask by about "
-    "half a pixel. `nearest-exact` reads at its centre.",
+    "nearest label. But torch's “nearest” reads at each new pixel's corner, which moves the mask by about "
+    "half a pixel. “nearest-exact” reads at its centre.",
     settings={"side": slider("new size", "The longer side after shrinking.", 16, 128, 28, unit="px")},
     demo=demo,
     setup=setup,

@@ -40,7 +40,7 @@ def demo(picture: LessonPicture, degrees: int, seed: int) -> Demo:
 
 
 def setup(picture: LessonPicture, degrees: int, seed: int) -> PageSetup:
-    return PageSetup("Playground", _make_rotation(picture, degrees), seed)
+    return PageSetup("playground", _make_rotation(picture, degrees), seed)
 
 
 LESSON = Lesson(
@@ -61,5 +61,4 @@ LESSON = Lesson(
     demo=demo,
     setup=setup,
     needs_mask=True,
-    side=384,
 )

@@ -1,12 +1,14 @@
 """From colours to ids to one-hot and back, and what "ignore" is for."""
 
+import numpy as np
 import torch
 from torch.nn import functional
 
 import vizaug as va
 from vizaug.core.text import percent
+from vizaug.io.masks.raw_mask import unpack_colour
 from vizaug.pipeline.controls import Choice
-from vizaug.render import class_colour
+from vizaug.render.display import resize_nearest
 from vizaug.views.controls import ControlSpec
 from vizaug.views.lessons.helpers import (
     class_bars,
@@ -49,6 +51,20 @@ def _plane_choice(picture: LessonPicture) -> dict[str, ControlSpec]:
     return {"plane": ControlSpec(choice, picture.cached(_default_plane), label="plane")}
 
 
+def _stored_as(picture: LessonPicture) -> dict[int, str]:
+    """For each class, its commonest colour or number in the mask file. Empty if there is no such file."""
+    stored = picture.read_mask and picture.read_mask()
+    if not stored:
+        return {}
+    stored = stored if stored.palette is None else stored.as_colours()
+    values, descriptions = resize_nearest(stored.values, picture.size), {}
+    for id_ in picture.sample.classes:
+        distinct, counts = np.unique(values[picture.mask.numpy() == id_], return_counts=True)
+        value = int(distinct[counts.argmax()])
+        descriptions[id_] = f"RGB {unpack_colour(value)[:3]}" if stored.is_colour else str(value)
+    return descriptions
+
+
 def _ignore_edges(picture: LessonPicture, band: int) -> torch.Tensor:
     return picture.mask.masked_fill(picture.cached(_edge_distances) < band, picture.ignore)
 
@@ -61,9 +77,9 @@ def demo(picture: LessonPicture, band: int, plane: int) -> Demo:
     kept = decoded.masked_fill(planes.amax(0) == 0, ignore)
 
     name, first = sample.classes[classes[plane]], sample.classes[classes[0]]
-    colour = tuple(bytes.fromhex(class_colour(classes[plane])[1:]))
+    stored = picture.cached(_stored_as).get(classes[plane])
     vector = " ".join(str(int(index == plane)) for index in range(len(classes)))
-    headline, caption = f"id {classes[plane]}", f"RGB {colour} is {name}"
+    headline, caption = f"id {classes[plane]}", f"{stored} in the file is {name}" if stored else name
     banded = sample.replace(mask=ids)
     panels = [Panel("Colours stand for ids", banded, show="mask", headline=headline, caption=caption)]
     headline = vector if len(classes) <= _MAX_VECTOR_LENGTH else f"1 in plane {plane}"
@@ -79,7 +95,7 @@ def demo(picture: LessonPicture, band: int, plane: int) -> Demo:
     masks = {"before": ids, "wrong": decoded, "right": kept}
     bars = {name: class_shares(picture, mask) for name, mask in masks.items()}
     code = (
-        f"ids = {classes}  # one for each colour\n"
+        f"ids = {classes}  # one for each class\n"
         f"planes = va.one_hot(sample.mask, ids, ignore={ignore})\n"
         "mask = torch.tensor(ids)[va.argmax_onehot(planes)]\n"
         f"mask[planes.sum(0) == 0] = {ignore}"
@@ -88,7 +104,7 @@ def demo(picture: LessonPicture, band: int, plane: int) -> Demo:
 
 
 def setup(picture: LessonPicture, band: int, plane: int) -> PageSetup:
-    return PageSetup("Masks", sample=picture.sample.replace(mask=_ignore_edges(picture, band)))
+    return PageSetup("masks", sample=picture.sample.replace(mask=_ignore_edges(picture, band)))
 
 
 LESSON = Lesson(
@@ -98,7 +114,7 @@ LESSON = Lesson(
     "they become?",
     guesses=("Ignore", "The first class", "The nearest class"),
     answer="The first class",
-    why="A mask file holds colours, each colour stands for an id, and one-hot gives each id a plane of 0s "
+    why="A mask file holds colours or numbers, each stands for an id, and one-hot gives each id a plane of 0s "
     "and 1s. Argmax goes back to ids, and the first plane wins a tie. “Ignore” marks pixels that nobody "
     "could label, so that the loss, the model's error score, skips them. Put it back.",
     settings={

@@ -13,8 +13,7 @@ from vizaug.views.viewer import Plot, Series
 _NORMALIZE = va.Normalize(0.5, 0.25)
 _BLACK_AND_WHITE = (-2.0, 2.0)  # after normalising
 _ANGLE, _MAX_TURNS = 30, 8
-_PATCH, _MARGIN = 128, 32  # the side of the rotated patch, and the margin that its close-up leaves out
-_CLOSE_UP = va.CenterCrop(_PATCH - 2 * _MARGIN)
+_CLOSE_UP_SIDE = 64
 
 
 def _make_rotations(count: int) -> list[va.RandomRotation]:
@@ -28,28 +27,41 @@ def _sharpness(image: torch.Tensor) -> float:
     return float(gradients[torch.hypot(along, along[:, None]) < 1].square().mean().sqrt())
 
 
+def _most_detailed_point(picture: LessonPicture) -> torch.Tensor:
+    """The (x, y) centre of the most detailed close-up that stays within the picture at any angle."""
+    gradients = torch.hypot(*torch.gradient(picture.cached(to_grey)))
+    detail = functional.avg_pool2d(gradients[None], _CLOSE_UP_SIDE, 8)[0]
+    points = torch.cartesian_prod(*map(torch.arange, detail.shape)).flip(1) * 8.0 + _CLOSE_UP_SIDE // 2
+    distances = (points - torch.tensor(picture.size[::-1]) / 2).norm(dim=1)
+    is_inside = distances < min(picture.size) / 2 - 0.75 * _CLOSE_UP_SIDE
+    return points[detail.flatten().where(is_inside, -1).argmax()]
+
+
+def _close_up(image: torch.Tensor, centre: torch.Tensor) -> torch.Tensor:
+    left, top = (centre.round().int() - _CLOSE_UP_SIDE // 2).tolist()
+    return image[:, top : top + _CLOSE_UP_SIDE, left : left + _CLOSE_UP_SIDE].clone()
+
+
 def _close_ups(picture: LessonPicture) -> list[list[tuple[va.Sample, float]]]:
     """For each number of rotations, a close-up and its relative sharpness: first one by one, then fused."""
-    # Find the most detailed close-up whose whole patch lies within the image.
-    gradients = torch.hypot(*torch.gradient(picture.cached(to_grey)))[
-        None, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN
-    ]
-    detail = functional.avg_pool2d(gradients, _PATCH - 2 * _MARGIN, 8)[0]
-    top, left = (8 * index for index in divmod(int(detail.argmax()), detail.shape[1]))
-    patch = picture.image[:, top : top + _PATCH, left : left + _PATCH]
-    before = _sharpness(_CLOSE_UP(patch))
+    point = _most_detailed_point(picture)
+    before = _sharpness(_close_up(picture.image, point))
     pairs = []
     for count in range(1, _MAX_TURNS + 1):
-        stepwise = patch
+        stepwise = picture.image
         for turn in _make_rotations(count):
             stepwise = turn(stepwise, seed=0)
-        images = [_CLOSE_UP(image) for image in (stepwise, va.Compose(_make_rotations(count))(patch, seed=0))]
+        fused = va.Compose(_make_rotations(count)).run(picture.sample, seed=0)
+        assert fused.warp is not None
+        centre = fused.warp.to_output(point[None])[0][0]
+        images = [_close_up(image, centre) for image in (stepwise, fused.output.image)]
         pairs.append([(va.Sample(image), _sharpness(image) / before if before else 1) for image in images])
     return pairs
 
 
 def demo(picture: LessonPicture, turns: int, brightness: float) -> Demo:
-    jitter, image = va.ColorJitter(brightness=(brightness, brightness)), picture.image / 255
+    jitter = va.ColorJitter(brightness=(brightness, brightness))
+    image = va.Compose(_make_rotations(turns))(picture.image, seed=0) / 255
     normalised = _NORMALIZE(image)
     # Other libraries take any float tensor to run from 0 to 1.
     late, early = va.Compose([jitter], value_range=(0, 1))(normalised, seed=0), jitter(image, seed=0)
@@ -87,7 +99,7 @@ def demo(picture: LessonPicture, turns: int, brightness: float) -> Demo:
 
 def setup(picture: LessonPicture, turns: int, brightness: float) -> PageSetup:
     steps = [*_make_rotations(turns), va.ColorJitter(brightness=(brightness, brightness)), _NORMALIZE]
-    return PageSetup("Playground", va.Compose(steps), widgets={"tab": "Steps"})
+    return PageSetup("playground", va.Compose(steps), choices={"tab": "Steps"})
 
 
 LESSON = Lesson(

@@ -55,7 +55,7 @@ def demo(picture: LessonPicture, angle: int) -> Demo:
 
 
 def setup(picture: LessonPicture, angle: int) -> PageSetup:
-    return PageSetup("Playground", _make_rotation(angle, picture.ignore))
+    return PageSetup("playground", _make_rotation(angle, picture.ignore))
 
 
 LESSON = Lesson(
@@ -72,5 +72,4 @@ LESSON = Lesson(
     setup=setup,
     default_sample="tissue",
     needs_mask=True,
-    side=384,
 )

@@ -9,7 +9,7 @@ from vizaug.views.lessons.helpers import box_outlines, right, series_style, slid
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.patches import crop_settings
-from vizaug.views.viewer import Panel, Plot, Series
+from vizaug.views.viewer import Plot, Series
 
 _SAMPLES = _MAX_EPOCHS = 6
 _SEED = 4
@@ -58,13 +58,9 @@ def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
         headline = f"{distinct[-1]} different"
         panels.append(make_panel(title, tiles, headline, "a row is an epoch, a column a sample"))
         series.append(Series(range(1, epochs + 1), distinct, "bars", **series_style(make_panel.__name__)))
-    first = Panel(
-        "Where the wrong way crops",
-        picture.sample,
-        shapes=box_outlines(list(dict.fromkeys(crop.box for crop in copied)), "#ffffff"),
-        headline=f"{len(copied)} crops",
-        caption=f"epochs × samples: {epochs} × {_SAMPLES}",
-    )
+    outlines = box_outlines(list(dict.fromkeys(crop.box for crop in copied)), "#ffffff")
+    caption = f"epochs × samples: {epochs} × {_SAMPLES}"
+    first = wrong("where it crops", picture.sample, f"{len(copied)} crops", caption, shapes=outlines)
     code = (
         "def crop(epoch, index):  # keeps no state to copy\n"
         f"    step = va.StatelessRandomCrop({_crop_side(picture.size)}, (epoch, index))\n"
@@ -75,9 +71,10 @@ def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
 
 
 def setup(picture: LessonPicture, workers: int, epochs: int) -> PageSetup:
-    side = _crop_side(picture.original.size)
-    values = {"A": "tensorflow", "A tensorflow": (0, 0), "B": "random", "side": side}
-    return PageSetup("Patches", control_groups={crop_settings.KEY: values}, widgets={"patches-view": "Crops"})
+    """Sampler A gives the first epoch's crops, and B the last one's."""
+    values = {"A": "tensorflow", "A tensorflow": (0, 0), "B": "tensorflow", "B tensorflow": (epochs - 1, 0)}
+    values |= {"side": _crop_side(picture.size), "draws": _SAMPLES}
+    return PageSetup("patches", control_groups={crop_settings.KEY: values}, choices={"patches-view": "Crops"})
 
 
 LESSON = Lesson(
@@ -96,5 +93,4 @@ LESSON = Lesson(
     },
     demo=demo,
     setup=setup,
-    side=384,
 )

@@ -1,10 +1,15 @@
 """An image is a tensor: channels, dtype, range, and what normalising does."""
 
+from collections.abc import Iterable
+
+import numpy as np
 import torch
 
 import vizaug as va
 from vizaug.core.errors import format_size
 from vizaug.core.tensors import dtype_name
+from vizaug.render.display import to_numpy
+from vizaug.views.display import black_and_white
 from vizaug.views.lessons.helpers import box_outlines, right, slider, with_minus_signs, wrong
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
@@ -20,15 +25,21 @@ def _stored_values(picture: LessonPicture) -> va.Sample:
     original = picture.original
     stride = -(-max(original.size) // 512)
     bands = list(picture.display.valid_bands(original) or range(3 if len(original.image) >= 3 else 1))
-    black, white = (float(torch.as_tensor(end, dtype=torch.float64).mean()) for end in original.value_range)
+    black, white = black_and_white(original)
     # float64 holds levels that float32 does not, such as a no-data value.
     dtype = torch.float64 if max(abs(black), abs(white)) > 1e30 else torch.float32
     values = original.image[:, ::stride, ::stride].cpu().to(dtype)[bands].nan_to_num(black, white, black)
     return va.Sample(values, value_range=(black, white))
 
 
-def _format_range(values: torch.Tensor) -> str:
-    ends = map(float, values.aminmax())
+def _extremes(picture: LessonPicture) -> list[float]:
+    """The least and greatest finite value of all bands. Subsampling would miss them."""
+    values = to_numpy(picture.original.image)
+    finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
+    return [float(finite.min()), float(finite.max())] if finite.size else [0, 0]
+
+
+def _format_range(ends: Iterable[float]) -> str:
     styles = ((end, ".2f" if abs(end) < 100 else ",.0f" if abs(end) < 1e7 else ".2g") for end in ends)
     return with_minus_signs(" to ".join(format(end, style) for end, style in styles))
 
@@ -41,7 +52,8 @@ def demo(picture: LessonPicture, row: int, std: float) -> Demo:
     # For values that already run from 0 to 1, the usual mistake is to divide by 255 again.
     is_scaled = (black, white) == (0, 1)
     mistake = "scaled twice" if is_scaled else "not scaled first"
-    bad = normalize(stored.image / 255 if is_scaled else stored.image)
+    divisor = 255 if is_scaled else 1
+    bad = normalize(stored.image / divisor)
 
     height, width = original.size
     top = round(max(height - _CLOSE_UP_SIDE, 0) * row / 100)
@@ -77,9 +89,13 @@ def demo(picture: LessonPicture, row: int, std: float) -> Demo:
             caption=with_minus_signs(f"{black:g} is black, {white:g} is white"),
         ),
     ]
-    for make_panel, title, result in ((wrong, mistake, bad), (right, "0 to 1 first", good)):
+    for make_panel, title, result, ends in (
+        (wrong, mistake, bad, [end / divisor for end in picture.cached(_extremes)]),
+        (right, "0 to 1 first", good, [(end - black) / (white - black) for end in picture.cached(_extremes)]),
+    ):
+        headline = _format_range((end - 0.5) / std for end in ends)
         sample = va.Sample(result, value_range=_SHOWN_RANGE)
-        panels.append(make_panel(title, sample, _format_range(result), "shown from −3 to 3"))
+        panels.append(make_panel(title, sample, headline, "shown from −3 to 3"))
     code = (
         "black, white = sample.value_range\n"
         "scaled = (sample.image.float() - black) / (white - black)\n"
@@ -90,7 +106,8 @@ def demo(picture: LessonPicture, row: int, std: float) -> Demo:
 
 
 def setup(picture: LessonPicture, row: int, std: float) -> PageSetup:
-    return PageSetup("Playground", va.Compose([va.Normalize(0.5, std)]), widgets={"tab": "Histogram"})
+    recipe = va.Compose([va.Normalize(0.5, std)])
+    return PageSetup("playground", recipe, sample=picture.original, choices={"tab": "Histogram"})
 
 
 LESSON = Lesson(
