@@ -8,10 +8,11 @@ import time
 
 from benchmarks.app import Case, measure
 from benchmarks.timing import print_table
-from vizaug.io.bundled import bundled_samples
 from vizaug.views.lessons.lesson import Lesson, all_lessons
 from vizaug.views.lessons.slides import sweep_values
-from vizaug.views.viewer.frames import FrameWriter
+from vizaug.views.lessons.state import LessonsPageState
+from vizaug.views.screen import Screen
+from vizaug.views.workspace import Workspace
 
 
 def main() -> None:
@@ -29,13 +30,15 @@ def _case(lesson: Lesson) -> Case:
 
 
 def _frame_ms(lesson: Lesson) -> float:
-    picture, writer = lesson.make_picture(bundled_samples()[lesson.default_sample].load()), FrameWriter()
-    values = {name: setting.default for name, setting in lesson.controls_for(picture).items()}
-    times = []
+    workspace = Workspace(device="cpu", page="lessons")
+    workspace.state(LessonsPageState).lesson = lesson
+    screen, times = Screen(workspace), []
+    screen.frame()
     for stop in sweep_values(lesson):
         start = time.perf_counter()
-        demo = lesson.demo(picture, **values | {next(iter(values)): stop})
-        writer.write(demo.panels, {}, moving=True)
+        edit = {"name": next(iter(lesson.settings)), "value": [stop]}
+        screen.apply(f"lesson-strip-{lesson.name}", edit, moving=True)
+        screen.frame(moving=True)
         times.append(time.perf_counter() - start)
     return 1000 * statistics.median(times)
 

@@ -17,6 +17,7 @@ import vizaug as va
 from vizaug.io.bundled import bundled_samples
 from vizaug.views.lessons import slides
 from vizaug.views.lessons.lesson import all_lessons
+from vizaug.views.viewer import Viewer
 from vizaug.views.viewer.frames import FrameWriter
 from vizaug.views.viewer.plots import plot_to_json
 
@@ -35,6 +36,12 @@ def defaults(name, picture):
 def shown(name, picture=None, **changes):
     picture = picture or opening(name)
     return LESSONS[name].demo(picture, **defaults(name, picture) | changes)
+
+
+def saved(name, suffix, picture=None):
+    picture = picture or opening(name)
+    menu = slides.save_menu(LESSONS[name], picture, defaults(name, picture), "")
+    return next(each for each in menu.children() if each.file_name.endswith(suffix)).make()
 
 
 def numbers(text):
@@ -126,7 +133,7 @@ def test_a_range_beyond_float32_is_normalised_and_written_briefly():
     demo = shown("tensor", picture)
     assert demo.panels[3].headline == "−2.50 to 2.50"
     assert len(demo.panels[2].headline) < 24
-    assert slides.encode_figure(LESSONS["tensor"], picture, defaults("tensor", picture), "svg")
+    assert saved("tensor", "svg", picture)
 
 
 def test_the_plotted_row_of_ids_avoids_the_ignore_id():
@@ -176,7 +183,7 @@ def test_padding_passes_for_a_class_unless_it_is_ignored(run_code, angle):
     turn = math.radians(angle)
     corners = 100 * (1 - 2 / (1 + math.sin(turn) + math.cos(turn)))  # of a square, outside its turned copy
     assert (figure(wrong), figure(right)) == (pytest.approx(corners, abs=0.1), 0)
-    is_padding = tv.rotate(torch.ones(1, 384, 384), angle)[0] == 0
+    is_padding = tv.rotate(torch.ones(1, 512, 512), angle)[0] == 0
     assert (wrong.sample.mask[is_padding] == 0).float().mean() > 0.99
     assert (right.sample.mask[is_padding] == 255).float().mean() > 0.99
     names = run_code("padding", demo)
@@ -186,8 +193,6 @@ def test_padding_passes_for_a_class_unless_it_is_ignored(run_code, angle):
 
 def test_crops_lose_objects_at_the_border_unless_they_pad(run_code):
     _, wrong, right = (demo := shown("crops")).panels
-    boxes = opening("crops").original.boxes
-    x, y = (boxes[:, :2] + boxes[:, 2:]).div(2).long().T
     places = torch.arange(1, 512 * 512 + 1, dtype=torch.int32).view(512, 512)  # 0 is padding
     names = run_code("crops", demo)
     assert len(names["crops"]) == 150
@@ -195,13 +200,23 @@ def test_crops_lose_objects_at_the_border_unless_they_pad(run_code):
     for panel, crop in ((wrong, va.RandomCrop(128)), (right, names["crop"])):
         cut = torch.stack([crop(places, seed=0, index=index) for index in range(150)])
         seen = cut.flatten().bincount(minlength=512 * 512 + 1)[1:].view(512, 512).float()
-        assert figure(panel) == (seen[y, x] == 0).sum()
         np.testing.assert_array_equal(panel.heat.values, seen[2::4, 2::4])
         rim_over_middle.append(
             torch.cat([seen[[0, -1]], seen.T[[0, -1]]]).mean() / seen[128:384, 128:384].mean()
         )
     assert (figure(wrong) > 20, figure(right)) == (True, 0)
     assert rim_over_middle[0] < 0.05 < 0.6 < rim_over_middle[1]
+
+
+@pytest.mark.parametrize("size", [10, 25, 70])
+def test_the_objects_that_crops_seldom_show_do_not_depend_on_luck(size):
+    boxes, side = opening("crops").original.boxes, 512 * size // 100
+    x, y = (boxes[:, :2] + boxes[:, 2:]).div(2).long().T
+    along = np.convolve(np.ones(512 - side + 1), np.ones(side))  # the crop positions that cover each pixel
+    expected = int((along[x] * along[y] < along[256] ** 2 / 2).sum())
+    for count in (20, 150, 300):
+        _, wrong, right = shown("crops", size=size, count=count).panels
+        assert figure(wrong) == expected > figure(right) == 0
 
 
 def test_plain_bicubic_lets_fine_stripes_through(run_code):
@@ -227,16 +242,16 @@ def test_plain_bicubic_lets_fine_stripes_through(run_code):
 
 def test_late_jitter_clips_and_each_resample_blurs(run_code):
     stepwise, fused, late, early = (demo := shown("order")).panels
-    image = opening("order").image / 255
+    once = tv.rotate(opening("order").image / 255, 30, v2.InterpolationMode.BILINEAR)
+    image = (early.sample.image * 0.25 + 0.5) / 0.9
+    assert tv.center_crop(image - once, 256).abs().max() < 0.01
     normalised = (image - 0.5) / 0.25
     torch.testing.assert_close(late.sample.image, tv.adjust_brightness(normalised, 0.9))
-    torch.testing.assert_close(early.sample.image, (0.9 * image - 0.5) / 0.25)
     assert figure(late) == percent_of((normalised < 0) | (0.9 * normalised > 1))
     assert (figure(late) > 70, figure(early)) == (True, 0)
     steps = [float(panel.sample.image.float().diff().abs().mean()) for panel in (stepwise, fused)]
     assert figure(stepwise) / figure(fused) == pytest.approx(steps[0] / steps[1], abs=0.08)
     assert figure(shown("order", turns=8).panels[0]) < figure(stepwise) < 70 < 90 < figure(fused)
-    once = tv.rotate(image, 30, v2.InterpolationMode.BILINEAR)
     assert tv.center_crop(run_code("order", demo)["x"] - (0.9 * once - 0.5) / 0.25, 256).abs().max() < 0.03
 
 
@@ -262,13 +277,13 @@ class StoredGenerator(torch.utils.data.Dataset):
         return 6
 
     def __getitem__(self, index):
-        return va.RandomCrop(128)(self.image, seed=self.generator).numpy()
+        return va.RandomCrop(170)(self.image, seed=self.generator).numpy()
 
 
 @pytest.mark.filterwarnings("ignore:.*(fork|worker processes)")
 def test_real_workers_repeat_as_shown_and_stateless_crops_do_not(run_code):
     def tiles(panel):
-        return panel.sample.image.unfold(1, 64, 66).unfold(2, 64, 66).flatten(1, 2).transpose(0, 1)
+        return panel.sample.image.unfold(1, 85, 88).unfold(2, 85, 88).flatten(1, 2).transpose(0, 1)
 
     _, wrong, right = (demo := shown("seeds", epochs=2)).panels
     data = StoredGenerator(opening("seeds").image)
@@ -312,7 +327,9 @@ def test_every_lesson_takes_any_picture_at_both_ends_of_its_controls(kind):
             demo = lesson.demo(picture, **values)
             told = " ".join(f"{panel.headline} {panel.caption}" for panel in demo.panels)
             assert not re.search(r"\b(nan|inf)\b", told), name
-            assert FrameWriter().write(demo.panels, {}, moving=True)
+            assert b"could not" not in FrameWriter().write(
+                {"panels": Viewer("", demo.panels)}, {}, moving=True
+            )
             assert plot_to_json(demo.plot)["series"]
             assert lesson.setup(picture, **values).page
 
@@ -325,7 +342,7 @@ def test_a_mask_that_is_all_ignored_is_refused_by_name():
 
 @pytest.mark.parametrize("name", LESSONS)
 def test_a_saved_figure_tells_what_the_page_does(name):
-    svg = slides.encode_figure(LESSONS[name], opening(name), defaults(name, opening(name)), "svg").decode()
+    svg = saved(name, "svg").decode()
     for panel in shown(name).panels:
         assert f"<!-- {panel.headline} -->" in svg
 
@@ -333,9 +350,7 @@ def test_a_saved_figure_tells_what_the_page_does(name):
 def test_a_sweep_goes_there_and_back(monkeypatch):
     monkeypatch.setattr(slides, "_STOPS", 3)
     assert slides.sweep_values(LESSONS["padding"]) == [0, 45, 90]
-    gif = Image.open(
-        io.BytesIO(slides.encode_sweep_gif(LESSONS["padding"], opening("padding"), {"angle": 30}))
-    )
+    gif = Image.open(io.BytesIO(saved("padding", "gif")))
     frames = [gif.seek(at) or np.array(gif.convert("L")) for at in range(gif.n_frames)]
     assert (gif.size, gif.info["loop"]) == ((1280, 720), 0)
     # Only at 45° has the first picture black corners.

@@ -36,7 +36,9 @@ def _open_sample(workspace: Workspace, lesson: Lesson, sample: Sample) -> None:
         open_default_sample(workspace)  # or the other page would open its own default
     if not _has_same_pixels(sample, store.sample()):
         is_stand_in = sample.mask is not None and store.shows_stand_in()
-        title = f"Lesson {lesson.place}: " + ("stand-in mask, not ground truth" if is_stand_in else sample.name)
+        title = f"Lesson {lesson.place}: " + (
+            "stand-in mask, not ground truth" if is_stand_in else sample.name
+        )
         store.open_temporary(title, _as_dataset(f"lesson{lesson.place}", sample))
 
 
@@ -45,7 +47,9 @@ def _has_same_pixels(sample: Sample, original: Sample) -> bool:
         return True
     if not is_full_range_uint8(original) or len(original.image) not in (1, 3):
         return False
-    if sample.mask is not None and (sample.classes != original.classes or not sample.mask.equal(original.mask)):
+    if sample.mask is not None and (
+        sample.classes != original.classes or not sample.mask.equal(original.mask)
+    ):
         return False
     return sample.image.equal(original.image.expand(3, -1, -1))
 

@@ -46,7 +46,9 @@ def _panels(workspace: Workspace, state: LessonsPageState, regions: dict[str, Pa
     is_stand_in = lesson.needs_mask and store.shows_stand_in()
     note = " ".join(([] if lesson.reads_original else picture.notes) + [f"{STAND_IN_NOTE}."] * is_stand_in)
     regions["save"] = save_menu(lesson, picture, values, note)
-    yield Viewer(f"lesson-panels-{lesson.name}", _without_results(demo) if state.hides_results else demo.panels)
+    yield Viewer(
+        f"lesson-panels-{lesson.name}", _without_results(demo) if state.hides_results else demo.panels
+    )
     if state.hides_results:
         return
     regions["plot"] = Plots(f"lesson-plot-{lesson.name}", [demo.plot])
@@ -59,14 +61,18 @@ def _picture(workspace: Workspace, lesson: Lesson) -> LessonPicture:
     store = workspace.store
     inputs = (store.sample(), current_display(workspace, store.sample()))
     read_mask = functools.partial(store.data._raw_mask, store.source.index) if store.loaded().scheme else None
-    return workspace.cached("lesson picture", (lesson, *inputs), lambda: lesson.make_picture(*inputs, read_mask))
+    return workspace.cached(
+        "lesson picture", (lesson, *inputs), lambda: lesson.make_picture(*inputs, read_mask)
+    )
 
 
 def _ask_for_mask(workspace: Workspace, state: LessonsPageState) -> Widgets:
     upload = "Press Leave to upload its labels" if state.is_presenting else "Upload its labels under Picture"
     why = "This lesson needs a mask, and your picture has none."
     yield Alert("info", f"{why} {upload}, or make a stand-in by grouping its colours.")
-    yield Button("lesson-stand-in", "Make a stand-in mask", lambda: setattr(workspace.store, "stand_in", True))
+    yield Button(
+        "lesson-stand-in", "Make a stand-in mask", lambda: setattr(workspace.store, "stand_in", True)
+    )
 
 
 def _verdict(state: LessonsPageState) -> Text | None:

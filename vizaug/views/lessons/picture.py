@@ -36,7 +36,12 @@ class LessonPicture:
     """
 
     def __init__(
-        self, original: Sample, display: DisplaySettings, side: int, with_mask: bool, read_mask: MaskReader | None
+        self,
+        original: Sample,
+        display: DisplaySettings,
+        side: int,
+        with_mask: bool,
+        read_mask: MaskReader | None,
     ) -> None:
         self.original, self.display, self.read_mask = original, display, read_mask
         self.notes: list[str] = []

@@ -33,7 +33,12 @@ def save_menu(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any],
     titles = {suffix: f"Figure, {suffix.upper()}" for suffix in ("png", "pdf", "svg")}
     titles["gif"] = f"Sweep of “{next(iter(lesson.settings.values())).label}”, GIF"
     downloads = [
-        Download(f"lesson-save-{suffix}", title, f"lesson_{lesson.name}.{suffix}", functools.partial(encode, suffix))
+        Download(
+            f"lesson-save-{suffix}",
+            title,
+            f"lesson_{lesson.name}.{suffix}",
+            functools.partial(encode, suffix),
+        )
         for suffix, title in titles.items()
     ]
     return Menu("Save", downloads, icon="download")

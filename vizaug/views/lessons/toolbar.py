@@ -64,8 +64,14 @@ def _tools(workspace: Workspace, state: LessonsPageState) -> Widgets:
     yield Toggle("lesson-cover", "Guess first", state.guess_first, set_guess_first)
     if workspace.store.open_id != state.lesson.default_sample:
         help_ = "Show each lesson on its own sample again. Your data stays under Picture."
-        yield Button("lesson-sample", "Sample", lambda: open_default_sample(workspace), icon="undo", help=help_)
+        yield Button(
+            "lesson-sample", "Sample", lambda: open_default_sample(workspace), icon="undo", help=help_
+        )
     toggle = functools.partial(setattr, state, "is_picker_open", not state.is_picker_open)
     yield Button(
-        "lesson-picture", "Picture", toggle, icon="image", style="primary" if state.is_picker_open else "plain"
+        "lesson-picture",
+        "Picture",
+        toggle,
+        icon="image",
+        style="primary" if state.is_picker_open else "plain",
     )

@@ -14,7 +14,6 @@ from vizaug.views.lessons.helpers import (
 )
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
-from vizaug.views.resampling.sources import source_crop_size
 from vizaug.views.viewer import Panel, PanelShape, Plot, Series
 
 _RADIUS = 22  # half the side of the close-up, which holds the widest kernel
@@ -96,18 +95,14 @@ def demo(picture: LessonPicture, scale: int, across: int) -> Demo:
 
 
 def setup(picture: LessonPicture, scale: int, across: int) -> PageSetup:
-    window = source_crop_size(picture.original)
-    size = _scale_size(window, scale)
-    source: dict[str, object] = {"scale": scale / 100}
-    if window != picture.original.size:  # the page shows a crop, which must hold the yellow pixel
-        source["place"] = (across / 100, picture.cached(_most_detailed_row) / picture.size[0])
-    control_groups: dict[str, dict[str, object]] = {
-        "resampling-source": source,
+    pixel = _marked_pixel(picture, _scale_size(picture.size, scale), across)
+    groups: dict[str, dict[str, object]] = {
+        "resampling-source": {"scale": scale / 100},
         "resampling-A": {"convention": "torch"},
         "resampling-B": {"convention": "torch_antialias"},
-        "resampling-inspect": {"pixel": _marked_pixel(picture, size, across)[::-1]},
+        "resampling-inspect": {"pixel": pixel[::-1]},
     }
-    return PageSetup("resampling", control_groups=control_groups, choices={"resampling-tab": "One pixel"})
+    return PageSetup("resampling", control_groups=groups, choices={"resampling-tab": "One pixel"})
 
 
 LESSON = Lesson(

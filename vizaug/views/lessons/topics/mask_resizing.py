@@ -19,7 +19,7 @@ from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.viewer import Plot, Series
 
-_BILINEAR = ("bilinear", "torch_antialias")  # what torchvision's Resize does to a plain tensor
+_CONVENTION = "torch_antialias"  # what torchvision's Resize does to a plain tensor
 
 
 def _busiest_row(picture: LessonPicture) -> int:
@@ -36,7 +36,8 @@ def _thick_edges(picture: LessonPicture) -> torch.Tensor:
 def _find_invented_ids(ids: torch.Tensor, blended: torch.Tensor) -> torch.Tensor:
     """True where the interpolated mask has an id that none of its source pixels had."""
     (rows, down), (columns, across) = (
-        va.resize_taps(old, new, *_BILINEAR)[2:] for old, new in zip(ids.shape, blended.shape, strict=True)
+        va.resize_taps(old, new, "bilinear", _CONVENTION)[2:]
+        for old, new in zip(ids.shape, blended.shape, strict=True)
     )
     sources = ids.numpy().take(rows.numpy(), 0).take(columns.numpy(), 2)
     matches = (sources == blended.numpy()[:, None, :, None]) & (down > 0).numpy()[..., None, None]
@@ -51,7 +52,7 @@ def _describe_shift(old: int, new: int, mode: str) -> str:
 
 def demo(picture: LessonPicture, side: int) -> Demo:
     ids, size = picture.mask, preview_size(picture.size, side)
-    blended = va.resize(ids, size, *_BILINEAR).round().to(ids.dtype)
+    blended = va.resize(ids, size, "bilinear", _CONVENTION).round().to(ids.dtype)
     height, width = picture.size
 
     def enlarge(mask: torch.Tensor) -> va.Sample:
@@ -82,9 +83,12 @@ def demo(picture: LessonPicture, side: int) -> Demo:
 
 
 def setup(picture: LessonPicture, side: int) -> PageSetup:
-    scale = max(round(side / max(picture.size), 2), 0.1)  # the page shrinks no further
-    control_groups = {"resampling-source": {"scale": scale}}
-    return PageSetup("resampling", control_groups=control_groups, choices={"resampling-tab": "Masks"})
+    groups: dict[str, dict[str, object]] = {
+        "resampling-source": {"by": "size", "size": preview_size(picture.size, side)},
+        "resampling-A": {"convention": _CONVENTION, "mode": "bilinear"},
+        "resampling-B": {"convention": "torch", "mode": "nearest-exact"},
+    }
+    return PageSetup("resampling", control_groups=groups, choices={"resampling-tab": "Masks"})
 
 
 LESSON = Lesson(
