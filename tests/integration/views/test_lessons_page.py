@@ -57,11 +57,13 @@ def test_a_link_of_the_first_version_shows_its_results():
 
 
 def test_each_lesson_has_its_sample_and_keeps_its_settings_and_guess():
-    page = open_lesson("padding").set("lesson-strip-padding", "angle", [45]).choose("guess-padding", "None")
+    page = (
+        open_lesson("padding").set("lesson-strip-padding", "angle", [45]).choose("guess-padding", "No label")
+    )
     assert page.click("lesson-next").workspace.store.open_id == "nuclei"
     page.workspace.free_images()
     page = OpenPage("lessons", workspace=page.workspace).click("lesson-previous")
-    assert (page["guess-padding"].value, panels(page)[0].headline) == ("None", "17.2% padding")
+    assert (page["guess-padding"].value, panels(page)[0].headline) == ("No label", "17.1% padding")
 
 
 def test_a_verdict_names_the_answer_and_cannot_be_read_as_one():

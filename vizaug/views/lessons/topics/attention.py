@@ -42,7 +42,7 @@ def _make_low_res_view(picture: LessonPicture) -> _LowResView:
     where = (pyramid, pyramid.top, (rows, columns))
     edges = saliency.edge_strength(*where)
     source, weights = ("edges", edges) if edges.any() else ("uniform", saliency.uniform(*where))
-    attention = torch.from_numpy(saliency.normalise(weights))[None]
+    attention = torch.from_numpy(weights / weights.sum())[None]
     detail = float(_measure_detail(full.image[None, :, ::7]))
     return _LowResView(side, pyramid.levels[0], full, attention, source, detail)
 

@@ -6,6 +6,7 @@ from torch.nn import functional
 import vizaug as va
 from vizaug.core.text import percent
 from vizaug.render.display import preview_size, resize_nearest
+from vizaug.resizing.metrics import resize_mask_bilinear
 from vizaug.views.lessons.helpers import (
     WRONG_COLOUR,
     class_edges,
@@ -33,17 +34,6 @@ def _thick_edges(picture: LessonPicture) -> torch.Tensor:
     return functional.max_pool2d(class_edges(picture)[None].float(), 3, 1, 1)[0].bool()
 
 
-def _find_invented_ids(ids: torch.Tensor, blended: torch.Tensor) -> torch.Tensor:
-    """True where the interpolated mask has an id that none of its source pixels had."""
-    (rows, down), (columns, across) = (
-        va.resize_taps(old, new, "bilinear", _CONVENTION)[2:]
-        for old, new in zip(ids.shape, blended.shape, strict=True)
-    )
-    sources = ids.numpy().take(rows.numpy(), 0).take(columns.numpy(), 2)
-    matches = (sources == blended.numpy()[:, None, :, None]) & (down > 0).numpy()[..., None, None]
-    return torch.from_numpy(~(matches.any(1) & (across > 0).numpy()).any(-1))
-
-
 def _describe_shift(old: int, new: int, mode: str) -> str:
     """How far a label lies from where it was read, on average, in output pixels."""
     sources = (va.resize_taps(old, new, mode).pixels[:, 0] + 0.5) * new / old
@@ -52,13 +42,13 @@ def _describe_shift(old: int, new: int, mode: str) -> str:
 
 def demo(picture: LessonPicture, side: int) -> Demo:
     ids, size = picture.mask, preview_size(picture.size, side)
-    blended = va.resize(ids, size, "bilinear", _CONVENTION).round().to(ids.dtype)
+    blended, is_invented = resize_mask_bilinear(ids, size, _CONVENTION)
     height, width = picture.size
 
     def enlarge(mask: torch.Tensor) -> va.Sample:
-        return picture.sample.replace(mask=resize_nearest(mask.numpy(), (height, width)))
+        return picture.sample.replace(mask=resize_nearest(mask.to(ids.dtype).numpy(), (height, width)))
 
-    invented = true_fraction(_find_invented_ids(ids, blended))
+    invented = true_fraction(is_invented)
     caption = "labels that no pixel near them had" if invented else "by luck: each average is a nearby id"
     panels = [wrong("bilinear", enlarge(blended), f"{percent(invented)} invented", caption, show="mask")]
     for make_panel, mode in ((wrong, "nearest"), (right, "nearest-exact")):

@@ -114,9 +114,9 @@ LESSON = Lesson(
     "they become?",
     guesses=("Ignore", "The first class", "The nearest class"),
     answer="The first class",
-    why="A mask file holds colours or numbers, each stands for an id, and one-hot gives each id a plane of 0s "
-    "and 1s. Argmax goes back to ids, and the first plane wins a tie. “Ignore” marks pixels that nobody "
-    "could label, so that the loss, the model's error score, skips them. Put it back.",
+    why="A mask file holds a colour or a number for each id, and one-hot gives each id a plane of 0s and 1s. "
+    "Argmax goes back to ids, and the first plane wins a tie. “Ignore” marks pixels that nobody could label, "
+    "so that the loss, the model's error score, skips them. Put it back.",
     settings={
         "band": slider("unsure edge", "Pixels this near an edge are ignored.", 0, _MAX_BAND, 6, unit="px")
     },

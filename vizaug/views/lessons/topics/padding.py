@@ -62,7 +62,7 @@ LESSON = Lesson(
     place=5,
     title="Padding is not background",
     question="Turning a picture leaves empty corners. By default, what label do most libraries give them?",
-    guesses=("None", "Class 0", "The nearest class"),
+    guesses=("No label", "Class 0", "The nearest class"),
     answer="Class 0",
     why="They fill the mask with 0, and 0 is usually a real class. The model then learns that black corners "
     "belong to it, and that class looks more common than it is. Fill the mask with an id that is no class, "
