@@ -1,9 +1,11 @@
 """The "Labels and files" dialog: the user corrects how labels are read, and sees which files were skipped."""
 
+import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
+from vizaug.core.errors import InputError
 from vizaug.core.text import pluralise
 from vizaug.io.datasets import LABELS_FILE_NAME, Dataset, Labels
 from vizaug.io.datasets.labels import encode_labels
@@ -11,25 +13,11 @@ from vizaug.io.masks.scheme import MaskKind
 from vizaug.io.source import File
 from vizaug.views.choices import tabs
 from vizaug.views.dataset_store import DatasetStore
-from vizaug.views.label_table import apply_label_edits, label_rows
+from vizaug.views.label_table import LabelTable
 from vizaug.views.progress import progress_callback
 from vizaug.views.text import error_message, quote_backticks
-from vizaug.views.widgets import (
-    Alert,
-    Button,
-    Dialog,
-    Download,
-    Row,
-    Select,
-    Table,
-    Task,
-    Text,
-    TextInput,
-    Toggle,
-    Uploader,
-    Widget,
-    Widgets,
-)  # fmt: skip
+from vizaug.views.widgets import Alert, Button, Dialog, Download, Row, Select, Table, Task, Text, Uploader
+from vizaug.views.widgets.base import Widgets
 from vizaug.views.workspace import Workspace
 
 _KINDS: dict[MaskKind, str] = {
@@ -42,117 +30,80 @@ _KINDS: dict[MaskKind, str] = {
 _MAX_LISTED = 5000
 
 
-@dataclass
-class DataDialogState:
-    """`labels` and `rows` are the edits that are not applied yet. Opening the dialog drops them."""
+class DataDialog:
+    """It is open while it has `data`. The edits in `table` are for that data, and end with the dialog."""
 
-    is_open: bool = False
-    is_scanning: bool = False
-    labels: Labels = field(default_factory=lambda: Labels(kind="none", classes={}))
-    rows: list[dict[str, Any]] = field(default_factory=list)
-    error: str = ""
+    data: Dataset | None = None
 
-    def edit(self, labels: Labels) -> None:
-        self.labels, self.rows, self.error = labels, [dict(row) for row in label_rows(labels)], ""
+    def open(self, data: Dataset, kind: MaskKind | None = None) -> None:
+        self.table = LabelTable(data.labels_as(kind) if kind and kind != data.labels.kind else data.labels)
+        self.data, self.is_scanning, self.error = data, False, ""
 
+    def close(self) -> None:
+        self.data = None
 
-def describe_labels(store: DatasetStore) -> str:
-    """One line on what kind of labels the open data has."""
-    data, label = store.data, store.loaded().sample.label
-    if isinstance(label, int):
-        return f"A folder a class. This one is {data.labels.classes.get(label, 'ignored')}."
-    has_labels = data.labels.classes and data.notes
-    return quote_backticks(data.notes[0]) if has_labels else "No labels. Upload masks or annotation files."
-
-
-def open_dialog(workspace: Workspace, tab: Literal["Labels", "Files"]) -> None:
-    state = workspace.state(DataDialogState)
-    state.is_open, state.is_scanning, workspace.choices["dialog-tab"] = True, False, tab
-    state.edit(workspace.store.data.labels)
-
-
-def data_dialog(workspace: Workspace) -> Widgets:
-    store, state = workspace.store, workspace.state(DataDialogState)
-    if state.is_open:
-        contents = tabs(
-            workspace, "dialog-tab", {"Labels": _labels(store, state), "Files": _files(store, state)}
-        )
-        yield Dialog("data-dialog", "Labels and files", lambda: setattr(state, "is_open", False), contents)
-
-
-def _labels(store: DatasetStore, state: DataDialogState) -> Widgets:
-    yield Text(describe_labels(store))
-    if not store.data.labels.classes:
-        return
-
-    def attempt(action: Callable[[], object]) -> None:
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Keeps an error for the dialog to show, since it covers the page's notices."""
         try:
             action()
         except Exception as error:
-            state.error = error_message(error)
+            self.error = error_message(error)
+
+
+def open_dialog(workspace: Workspace, tab: Literal["Labels", "Files"]) -> None:
+    workspace.choices["dialog-tab"] = tab
+    workspace.state(DataDialog).open(workspace.store.data)
+
+
+def data_dialog(workspace: Workspace) -> Widgets:
+    store, dialog = workspace.store, workspace.state(DataDialog)
+    if dialog.data is not store.data:  # new labels were applied, or another page shows other data
+        return dialog.close()
+    body = tabs(workspace, "dialog-tab", {"Labels": _labels(store, dialog), "Files": _files(store, dialog)})
+    error = Alert("error", dialog.error) if dialog.error else None
+    yield Dialog("data-dialog", "Labels and files", dialog.close, body, error)
+
+
+def _labels(store: DatasetStore, dialog: DataDialog) -> Widgets:
+    yield Text(store.describe_labels())
+    data, table = store.data, dialog.table
+    if not table.labels.classes:
+        return
 
     def apply(labels: Labels | File | None) -> None:
-        store.set_labels(labels)
-        state.is_open = False
+        dialog.attempt(lambda: store.set_labels(labels))
+
+    def apply_edits() -> None:
+        with contextlib.suppress(InputError):  # it is on the screen already
+            apply(data.with_labels(table.edited()).labels)
 
     def read_as(kind: MaskKind) -> None:
-        own = store.data.labels
-        attempt(lambda: state.edit(own if kind == own.kind else store.data.labels_as(kind)))
+        dialog.attempt(lambda: dialog.open(data, kind))
 
-    if state.labels.kind != "none":
-        yield Select("mask-kind", "Read the masks as", _KINDS, state.labels.kind, read_as)
-    cells = (_cells(index, row) for index, row in enumerate(state.rows))
-    yield Table("Classes", ["In the files", "Id", "Name", "Ignored"], cells)
-    yield Text(
-        "Edit a cell, then apply. Classes with one id merge. This holds for the whole data set, on every "
-        "page; your files stay as they are.",
-        style="caption",
-    )
-    edited: Dataset | None = None
-    try:
-        edited = store.data.with_labels(apply_label_edits(state.labels, state.rows))
-    except Exception as error:
-        yield Alert("error", error_message(error))
+    def labels_file() -> bytes:
+        # It lists every class, so it includes those of files that have not been read yet.
+        return encode_labels(data.with_labels(table.edited())._all_labels())
+
+    if table.labels.kind != "none":
+        yield Select("mask-kind", "Read the masks as", _KINDS, table.labels.kind, read_as)
+    yield from table.widgets()
+    scope = "This holds for the whole data set, on every page; your files stay as they are."
+    yield Text(f"Edit a cell, then apply. Classes with one id merge. {scope}", style="caption")
+    about = "The table as a file for --labels and open_dataset(labels=)."
     yield Row(
+        Button("labels-apply", "Apply", apply_edits, style="primary"),
+        Button("labels-add", "Add a class", table.add_row, icon="add"),
         Button(
-            "labels-apply",
-            "Apply",
-            lambda: attempt(lambda: apply(apply_label_edits(state.labels, state.rows))),
-            style="primary",
-            disabled=edited is None,
+            "labels-undo", "Undo corrections", lambda: apply(None), disabled=data is store.source.original
         ),
-        Button(
-            "labels-undo", "Undo corrections", lambda: apply(None), disabled=store.source.corrected is None
-        ),
-        Download(
-            "labels-download",
-            "Download",
-            LABELS_FILE_NAME,
-            # A labels file lists every class, so it includes those of files that have not been read yet.
-            lambda: encode_labels((edited or store.data)._all_labels()),
-            disabled=edited is None,
-            help="The table as a file for --labels and open_dataset(labels=).",
-        ),
-        Uploader(
-            "upload-labels", "Upload a labels file", lambda it: attempt(lambda: apply(it[0])), css="grow"
-        ),
+        Download("labels-download", "Download", LABELS_FILE_NAME, labels_file, help=about),
+        Uploader("upload-labels", "Upload a labels file", lambda files: apply(files[0]), css="grow"),
     )
-    if state.error:
-        yield Alert("error", state.error)
+    # What this raises is shown last, where it cannot move a button away from under a click.
+    data.with_labels(table.edited())
 
 
-def _cells(index: int, row: dict[str, Any]) -> list[str | Widget]:
-    def cell(kind: Callable[..., Widget], column: str, value: object) -> Widget:
-        label = f"{column.title()} of row {index + 1}"
-        return kind(
-            f"label-{column}-{index}", label, value, lambda new: row.update({column: new}), hide_label=True
-        )
-
-    texts = [cell(TextInput, column, str(row[column])) for column in ("id", "name")]
-    return [row["stored"], *texts, cell(Toggle, "ignored", row["ignored"])]
-
-
-def _files(store: DatasetStore, state: DataDialogState) -> Widgets:
+def _files(store: DatasetStore, dialog: DataDialog) -> Widgets:
     source, problems = store.source, store.data.problems
     yield Text(source.bundled.note if source.bundled else store.data.layout)
     for note in dict.fromkeys([*store.data.notes, *store.loaded().notes]):
@@ -160,33 +111,19 @@ def _files(store: DatasetStore, state: DataDialogState) -> Widgets:
     if problems:
         rows = [(name, quote_backticks(reason)) for name, reason in problems[:_MAX_LISTED]]
         yield Table("Files left out or in doubt", ["File", "Why"], rows, css="prose")
-    if source.bundled is not None:
-        return
 
     def scan() -> None:
         store.scan_all(progress_callback("samples"))
-        state.edit(store.data.labels)
+        dialog.open(store.data)
 
-    def close() -> None:
-        store.close()
-        state.is_open = False
-
-    if state.is_scanning:
-        yield Task("scan", scan, lambda: setattr(state, "is_scanning", False))
-        return
-    about = "Opening reads a spread of the files. This reads them all, and finds classes that it missed."
-    label, report = (
-        f"Download {pluralise(len(problems), 'reason')}",
-        lambda: "".join(f"{it}\n" for it in problems),
-    )
-    yield Row(
-        Button(
-            "check",
-            "Check every file",
-            lambda: setattr(state, "is_scanning", True),
-            icon="fact_check",
-            help=about,
-        ),
-        Download("download-problems", label, "problems.txt", report) if problems else None,
-        Button("close-upload", "Close this upload", close, icon="delete") if source.upload else None,
-    )
+    scanning = partial(setattr, dialog, "is_scanning")
+    if dialog.is_scanning:
+        yield Task("scan", lambda: dialog.attempt(scan), lambda: scanning(False))
+    elif source.bundled is None:
+        about = "Opening reads a spread of the files. This reads them all, and finds classes that it missed."
+        label, text = f"Download {pluralise(len(problems), 'reason')}", "".join(f"{it}\n" for it in problems)
+        yield Row(
+            Button("check", "Check every file", lambda: scanning(True), icon="fact_check", help=about),
+            Download("download-problems", label, "problems.txt", lambda: text) if problems else None,
+            source.upload and Button("close-upload", "Close this upload", store.close, icon="delete"),
+        )

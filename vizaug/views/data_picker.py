@@ -7,7 +7,7 @@ from typing import Literal
 from vizaug.core.limits import KEPT_UPLOAD_BYTES
 from vizaug.core.text import format_list, pluralise
 from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM
-from vizaug.views.data_dialog import data_dialog, describe_labels, open_dialog
+from vizaug.views.data_dialog import data_dialog, open_dialog
 from vizaug.views.dataset_browser import dataset_browser
 from vizaug.views.dataset_store import DatasetStore
 from vizaug.views.text import quote_backticks
@@ -47,7 +47,7 @@ def _picker(workspace: Workspace, volumes: bool) -> Widgets:
     )
     if len(store.data) > 1:
         yield Column(dataset_browser(workspace))
-    yield Text(describe_labels(store), style="caption", css="two-lines")
+    yield Text(store.describe_labels(), style="caption", css="two-lines")
     if names := {problem.name for problem in store.data.problems} - {UNFINISHED_PROBLEM.name}:
         label = f"{pluralise(len(names), 'file')} left out or in doubt"
         yield Button(

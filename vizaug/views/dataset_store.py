@@ -126,6 +126,15 @@ class DatasetStore:
     def sample(self) -> Sample:
         return self._current().with_stand_in if self.shows_stand_in() else self.loaded().sample
 
+    def describe_labels(self) -> str:
+        """One line on what kind of labels the open data has."""
+        data, label = self.data, self.loaded().sample.label
+        if isinstance(label, int):
+            return f"A folder a class. This one is {data.labels.classes.get(label, 'ignored')}."
+        if data.labels.classes and data.notes:
+            return quote_backticks(data.notes[0])
+        return "No labels. Upload masks or annotation files."
+
     def decoded(self) -> object:
         """Whatever is decoded at present, for the cache to leave out of its budget. Reads no file."""
         return self._opened

@@ -1,57 +1,113 @@
-"""Converts between `Labels` and the table in which the user corrects them."""
+"""The table in which the user corrects a data set's `Labels`."""
 
+import itertools
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 from vizaug.core.errors import InputError
 from vizaug.core.text import format_list
 from vizaug.io.datasets import Labels
 from vizaug.io.masks.raw_mask import colour_name, pack_colour
+from vizaug.views.widgets import Table, TextInput, Toggle, Widget, Widgets
 
-Row = Mapping[str, Any]
+_MAX_ROWS = 100
 
 
-def label_rows(labels: Labels) -> list[Row]:
-    """A row for each class, then one for the ignore id. "stored" is the value or colour in the files."""
-    stored: dict[int, list[object]] = defaultdict(list)
-    if labels.kind in ("color", "hisdb"):
-        for colour, id_ in labels.colors.items():
-            stored[id_].append(colour_name(int(pack_colour(colour))))
-    else:
-        named = labels.names if labels.kind == "none" else {}
-        for value, id_ in [*labels.remap.items(), *named.items()]:
-            stored[id_].append(value)
-    names = {**labels.classes, **({} if labels.ignore is None else {labels.ignore: "ignored"})}
-    return [
-        {
-            "stored": format_list(stored[id_], 4) or ("" if labels.kind == "none" else str(id_)),
-            "id": id_,
-            "name": name,
-            "ignored": id_ == labels.ignore,
+@dataclass
+class LabelRow:
+    """A class as typed. `stored` is its value, colour or name in the files."""
+
+    stored: str
+    id: str
+    name: str
+    ignored: bool = False
+
+
+class LabelTable:
+    """`rows` has a row for each class and for the ignore id, by that id. `added` has the new classes."""
+
+    def __init__(self, labels: Labels) -> None:
+        stored: dict[int, list[object]] = defaultdict(list)
+        for key, id_ in _stored_keys(labels).items():
+            stored[id_].append(key)
+        self.labels, self.query = labels, ""
+        self.names = {id_: labels.classes.get(id_, "ignored") for id_ in labels._ids}
+        self.rows = {
+            id_: LabelRow(format_list(stored[id_], 4), str(id_), name, id_ == labels.ignore)
+            for id_, name in self.names.items()
         }
-        for id_, name in names.items()
-    ]
+
+    def add_row(self) -> None:
+        id_ = next(id_ for id_ in itertools.count(max(self.labels.classes)) if id_ not in self.rows)
+        self.rows[id_] = LabelRow("", str(id_), "")
+
+    def edited(self) -> Labels:
+        """Rows with the same id merge, as do all ignored rows. A new row that is left empty is dropped."""
+        rows = {id_: row for id_, row in self.rows.items() if id_ in self.names or row.stored or row.name}
+        labels, changes = self.labels, {id_: _parse_id(row.id) for id_, row in rows.items()}
+        for id_ in sorted(rows.keys() - self.names):
+            labels = _add_class(labels, id_, rows[id_])
+        ignored = [id_ for id_, row in rows.items() if row.ignored]
+        ignore = changes[labels.ignore if labels.ignore in ignored else ignored[-1]] if ignored else None
+        changes |= {id_: ignore for id_ in ignored if ignore is not None}
+        if any(old != new for old, new in changes.items()):
+            labels = labels.ignoring(None).remapped(changes)
+        if labels.ignore != ignore:
+            labels = labels.ignoring(ignore)
+        names = {changes[id_]: rows[id_].name for id_, old in self.names.items() if rows[id_].name != old}
+        names = {id_: name.strip() or f"class {id_}" for id_, name in names.items() if id_ != ignore}
+        return labels.renamed(names)
+
+    def widgets(self) -> Widgets:
+        query = self.query.strip().casefold()
+        found = [id_ for id_, name in self.names.items() if query in f"{id_} {name}".casefold()][:_MAX_ROWS]
+        if len(self.names) > _MAX_ROWS:
+            label = f"Search by id or name: {len(found)} of {len(self.names):,} classes are listed"
+            yield TextInput("labels-search", label, self.query, partial(setattr, self, "query"))
+        added = sorted(self.rows.keys() - self.names, reverse=True)
+        yield Table("Classes", ["In the files", "Id", "Name", "Ignored"], map(self._cells, added + found))
+
+    def _cells(self, id_: int) -> list[str | Widget]:
+        row = self.rows[id_]
+
+        def cell(kind: Callable[..., Widget], column: str, title: str) -> Widget:
+            key, label = f"label-{column}-{id_}", f"{title}: class {id_}"
+            return kind(key, label, getattr(row, column), partial(setattr, row, column), hide_label=True)
+
+        stored = row.stored if id_ in self.names else cell(TextInput, "stored", "Stored value")
+        texts = cell(TextInput, "id", "Id"), cell(TextInput, "name", "Name")
+        return [stored, *texts, cell(Toggle, "ignored", "Ignored")]
 
 
-def apply_label_edits(labels: Labels, rows: Sequence[Row]) -> Labels:
-    """`rows` are the edited `label_rows`. Rows with the same id merge, as do all ignored rows."""
-    before = label_rows(labels)
-    for old, new in zip(before, rows, strict=True):
-        if new["id"] is None or new["id"] != new["id"]:  # an emptied cell may come as NaN
-            raise InputError(f"The class {old['name']!r} has no id. Give it a whole number.")
-    pairs = [(old, {**new, "id": int(new["id"])}) for old, new in zip(before, rows, strict=True)]
-    ignored = [new["id"] for _, new in pairs if new["ignored"]]
-    # The row of the ignore id comes last, so it keeps that role when classes are merged into it.
-    ignore = ignored[-1] if ignored else None
-    changes = {old["id"]: ignored[-1] if new["ignored"] else new["id"] for old, new in pairs}
-    if any(old != new for old, new in changes.items()):
-        labels = labels.ignoring(None).remapped(changes)
-    if labels.ignore != ignore:
-        labels = labels.ignoring(ignore)
-    renamed = {
-        changes[old["id"]]: (new["name"] or "").strip() or f"class {new['id']}"
-        for old, new in pairs
-        if new["name"] != old["name"] and changes[old["id"]] != ignore
-    }
-    return labels.renamed(renamed)
+def _stored_keys(labels: Labels) -> dict[object, int]:
+    """Each value, colour or name that the files may hold, to its id."""
+    if labels._is_colour_coded:
+        return {colour_name(int(pack_colour(colour))): id_ for colour, id_ in labels.colors.items()}
+    tables = [labels.remap, labels.names] if labels.kind == "none" else [labels._value_to_id()]
+    return {key: id_ for table in tables for key, id_ in table.items()}
+
+
+def _add_class(labels: Labels, id_: int, row: LabelRow) -> Labels:
+    stored, name = row.stored.strip(), row.name.strip()
+    extend = partial(replace, labels, classes={**labels.classes, id_: name or f"class {row.id}"})
+    if labels._is_colour_coded:
+        if not re.fullmatch(r"#([0-9a-f]{2}){3,4}", stored, re.IGNORECASE):
+            raise InputError("Give the colour that the new class has in the files, as in #ff8000.")
+        added = extend(colors={**labels.colors, tuple(bytes.fromhex(stored[1:])): id_})
+    elif labels.kind == "none" and not (labels.remap and stored):  # only YOLO's files hold numbers
+        added = extend(names={**labels.names, stored or name: id_})
+    else:
+        values = labels.remap if labels.kind == "none" else labels._value_to_id()
+        added = extend(remap={**values, _parse_id(stored or row.id): id_})
+    if len(_stored_keys(added)) == len(_stored_keys(labels)):
+        raise InputError("Another class has the new class's value in the files. Edit that one instead.")
+    return added
+
+
+def _parse_id(text: str) -> int:
+    if not re.fullmatch(r"\s*-?[0-9]{1,19}\s*", text):
+        raise InputError(f"An id, or a value in the files, must be a whole number, not {text[:20]!r}.")
+    return int(text)

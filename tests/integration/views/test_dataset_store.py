@@ -10,7 +10,7 @@ from vizaug.io.datasets.labels import encode_labels
 from vizaug.io.source import MemoryFile
 from vizaug.views import data_source
 from vizaug.views.dataset_store import DatasetStore
-from vizaug.views.label_table import apply_label_edits, label_rows
+from vizaug.views.label_table import LabelTable
 from vizaug.views.text import quote_backticks
 
 
@@ -210,12 +210,12 @@ def test_checking_every_file_finds_a_class_that_opening_missed(monkeypatch):
     ("edits", "ids", "classes", "ignore"),
     [
         ({}, [0, 1, 2, 255], [0, 1, 2], 255),
-        ({1: {"id": 2}, 2: {"id": 1}}, [0, 2, 1, 255], [0, 1, 2], 255),
-        ({2: {"id": 1}}, [0, 1, 1, 255], [0, 1], 255),
+        ({1: {"id": "2"}, 2: {"id": "1"}}, [0, 2, 1, 255], [0, 1, 2], 255),
+        ({2: {"id": "1"}}, [0, 1, 1, 255], [0, 1], 255),
         ({2: {"ignored": True}}, [0, 1, 255, 255], [0, 1], 255),
-        ({3: {"ignored": False}}, [0, 1, 2, 255], [0, 1, 2, 255], None),
-        ({3: {"id": 9}}, [0, 1, 2, 9], [0, 1, 2], 9),
-        ({0: {"ignored": True}, 3: {"ignored": False, "id": 3}}, [0, 1, 2, 3], [1, 2, 3], 0),
+        ({255: {"ignored": False}}, [0, 1, 2, 255], [0, 1, 2, 255], None),
+        ({255: {"id": "9"}}, [0, 1, 2, 9], [0, 1, 2], 9),
+        ({0: {"ignored": True}, 255: {"ignored": False, "id": "3"}}, [0, 1, 2, 3], [1, 2, 3], 0),
     ],
 )
 def test_the_table_corrects_the_labels_and_its_file_does_the_same(edits, ids, classes, ignore):
@@ -224,9 +224,11 @@ def test_the_table_corrects_the_labels_and_its_file_does_the_same(edits, ids, cl
         png("a_mask.png", np.kron([[0, 1, 2, 255]], np.ones((8, 8))).astype("u1")),
     ]
     store = store_with(*files)
-    rows = [{**row, **edits.get(at, {})} for at, row in enumerate(label_rows(store.data.labels))]
-    rows[1]["name"] = "cat"
-    store.set_labels(apply_label_edits(store.data.labels, rows))
+    table = LabelTable(store.data.labels)
+    for id_, changes in edits.items():
+        vars(table.rows[id_]).update(changes)
+    table.rows[1].name = "cat"
+    store.set_labels(table.edited())
     saved = MemoryFile("labels.json", encode_labels(store.data.labels))
     for sample in (store.sample(), open_dataset(files, saved)[0]):
         assert (sample.mask[0, ::8].tolist(), list(sample.classes), sample.ignore) == (ids, classes, ignore)

@@ -3,51 +3,45 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import quote
+from weakref import WeakKeyDictionary
 
-import streamlit as st
 from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
-from vizaug.core.text import pluralise
+from vizaug.core.text import format_list, pluralise
 from vizaug.io.csv_export import encode_csv
 from vizaug.io.datasets import Dataset
 from vizaug.io.datasets.label_inference import ProgressCallback
 from vizaug.io.masks import RawMask
+from vizaug.labels.class_list import all_classes
+from vizaug.render import background_id, class_colour
 from vizaug.render.class_stats import class_name
 from vizaug.render.display import to_numpy
-from vizaug.render.palette import HATCH_COLOURS, class_colour
-from vizaug.views.downloads import download_button
-from vizaug.views.progress import progress_bar
-from vizaug.views.viewer import Plot, Series, plots
+from vizaug.views.progress import progress_callback
+from vizaug.views.viewer import Plot, Plots, Series
+from vizaug.views.widgets import Button, Column, Download, Row, Swatch, Table, Task, Text, Widget, Widgets
 from vizaug.views.workspace import Workspace
 
-_ROW_HEIGHT, _MAX_ROWS = 24, 8
-_MAX_BARS = 24
+_MAX_ROWS, _MAX_BARS = 7, 24
 _IGNORED_BAR = "#9aa0b4"  # each of the hatch's two colours would be invisible in one theme
-_PICTURE_AND_SET_COLOURS = ("#6d6af0", "#9aa0b4")
 
 
 @dataclass
 class ClassCounts:
-    """Counts by class id.
-
-    Attributes:
-        pictures: In how many pictures a class occurs.
-        done: How many samples are counted, so that an interrupted count can resume.
-        failed: How many of them could not be read.
-    """
+    """Counts by class id. Of the samples, `done` are counted or have `failed`, so that a count can resume."""
 
     pixels: Counter[int] = field(default_factory=Counter)
     objects: Counter[int] = field(default_factory=Counter)
     pictures: Counter[int] = field(default_factory=Counter)
     done: int = 0
     failed: int = 0
+    is_counting: bool = False
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Sample) -> "ClassCounts":
         objects = [] if sample.box_labels is None else sample.box_labels.tolist()
         self._add(sample.mask, objects, [sample.label] if isinstance(sample.label, int) else [])
+        return self
 
     def count(self, data: Dataset, progress: ProgressCallback) -> None:
         while self.done < len(data):
@@ -71,117 +65,94 @@ class ClassCounts:
         self.pictures.update({*pixels, *objects, *labels})
 
 
-def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) -> None:
+class DatasetTotals(WeakKeyDictionary[Dataset, ClassCounts]):
+    """The counts of each data set, for as long as it is open under the same labels."""
+
+
+def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) -> Widgets:
     data = workspace.store.data
-    picture_counts = workspace.cached("picture's balance", sample, lambda: _count_sample(sample))
-    totals = workspace.cached("data set's balance", data, ClassCounts)
-    if not sample.classes and not picture_counts.pictures:
-        st.caption("This picture has no labels to count. Upload its mask or annotation file.")
-        return
-    left, right = st.columns([2, 3], gap="small")
-    plot_place = left.container()
-    has_others = len(data) > 1 and bool(data.labels.classes) and not workspace.store.shows_stand_in()
-    if has_others:
-        with left:
-            _count_button(data, totals)
-    columns = {"This picture": picture_counts}
-    if has_others and totals.done > totals.failed:
-        columns["Data set"] = totals
-    all_counts = columns.values()
-    units = (unit for unit in ("pixels", "objects") if any(getattr(counts, unit) for counts in all_counts))
-    unit = next(units, "pictures")
-    shares = {title: _shares(getattr(counts, unit)) for title, counts in columns.items()}
-    ids = list(dict.fromkeys([*encodings, *(id_ for by_id in shares.values() for id_ in sorted(by_id))]))
-    with plot_place:
-        plots([_plot(sample, ids, shares, unit)], key="balance", height=118 if has_others else 174)
-    with right, st.container(horizontal=True, wrap=False, gap="xsmall"):
-        table = _show_table(sample, encodings, ids, shares, totals.pictures if len(columns) > 1 else None)
-        download_button("CSV", table, "class_balance.csv", key="download-balance", type="tertiary")
-
-
-def _count_sample(sample: Sample) -> ClassCounts:
-    counts = ClassCounts()
-    counts.add(sample)
-    return counts
-
-
-def _count_button(data: Dataset, totals: ClassCounts) -> None:
-    place = st.empty()
-    if totals.done < len(data):
-        verb = f"Go on from {totals.done:,} of" if totals.done else "Count all"
-        if place.button(f"{verb} {len(data):,} samples", key="count-all", icon=":material/bar_chart:"):
-            with place.container(horizontal=True, wrap=False, vertical_alignment="center"):
-                st.button("Stop", key="count-stop")  # any rerun stops it
-                totals.count(data, progress_bar("samples"))
-    if totals.done == len(data):
-        failed = f" {totals.failed:,} could not be read: see Labels, then Files." if totals.failed else ""
-        place.caption(f"Counted {pluralise(totals.done - totals.failed, 'sample')}.{failed}")
-
-
-def _shares(counts: Counter[int]) -> dict[int, float]:
-    total = counts.total()
-    return {id_: count / total for id_, count in counts.items()}
-
-
-def _plot(sample: Sample, ids: list[int], shares: Mapping[str, Mapping[int, float]], unit: str) -> Plot:
-    title = f"Share of {unit} by id"
-    if len(ids) > _MAX_BARS:
-        title += f": the largest {_MAX_BARS} of {len(ids):,} classes"
-        ids = sorted(ids, key=lambda id_: -max(by_id.get(id_, 0) for by_id in shares.values()))[:_MAX_BARS]
-    class_colours = [_IGNORED_BAR if id_ == sample.ignore else class_colour(id_) for id_ in ids]
-    colours = _PICTURE_AND_SET_COLOURS if len(shares) > 1 else [class_colours]
-    series = []
-    for (name, by_id), colour in zip(shares.items(), colours, strict=True):
-        heights, legend = [by_id.get(id_, 0) for id_ in ids], name if len(shares) > 1 else ""
-        series.append(Series(range(len(ids)), heights, "bars", name=legend, colour=colour))
-    return Plot(title, series, x_ticks=dict(enumerate(map(str, ids))), percent=True)
-
-
-def _show_table(
-    sample: Sample,
-    encodings: Sequence[int],
-    ids: list[int],
-    shares: Mapping[str, Mapping[int, float]],
-    pictures: Counter[int] | None,
-) -> bytes:
-    """Shows the table, and returns it as CSV."""
-    columns: dict[str, Sequence[object]] = {
-        " ": [_swatch(sample, id_) for id_ in ids],
-        "Plane": [*map(str, range(len(encodings))), *[""] * (len(ids) - len(encodings))],
-        "Id": ids,
-        "Class": ["ignored" if id_ == sample.ignore else class_name(sample, id_) for id_ in ids],
-        **{title: [100 * by_id.get(id_, 0) for id_ in ids] for title, by_id in shares.items()},
-        **({} if pictures is None else {"In pictures": [pictures[id_] for id_ in ids]}),
+    counts = {
+        "This picture": workspace.cached("picture's balance", sample, lambda: ClassCounts().add(sample))
     }
-    if sample.mask is None:
-        del columns["Plane"]
-    elif len(ids) > _MAX_ROWS:
-        # If the table scrolls, empty classes go last, as they do in the One-hot panel.
-        order = sorted(
-            range(len(ids)), key=lambda row: not any(ids[row] in by_id for by_id in shares.values())
-        )
-        columns = {title: [cells[row] for row in order] for title, cells in columns.items()}
-    config = {title: st.column_config.NumberColumn(format="%.3f%%") for title in shares}
-    st.dataframe(
-        columns,
-        hide_index=True,
-        row_height=_ROW_HEIGHT,
-        height="content" if len(ids) < _MAX_ROWS else _ROW_HEIGHT * _MAX_ROWS + 12,
-        column_config={" ": st.column_config.ImageColumn(width=36), **config},
-        alt="Class balance",
-    )
-    del columns[" "]
-    header = [f"{title} (%)" if title in shares else title for title in columns]
-    return encode_csv([header, *zip(*columns.values(), strict=True)])
+    totals = workspace.state(DatasetTotals).setdefault(data, ClassCounts())
+    has_others = len(data) > 1 and bool(data.labels.classes) and not workspace.store.shows_stand_in()
+    if has_others and totals.done > totals.failed:
+        counts["Data set"] = totals
+        sample = sample.replace(classes=all_classes(sample.classes))  # other pictures may have rare classes
+    count_all = _count_all(data, totals) if has_others else None
+    units = ("pixels", "objects", "pictures")
+    unit = next((unit for unit in units if any(getattr(each, unit) for each in counts.values())), None)
+    if unit is None:
+        advice = "" if sample.classes else " Upload its mask or annotation file."
+        yield Column(Text(f"This picture has no labels to count.{advice}", style="caption"), count_all)
+        return
+    amounts = {title: getattr(each, unit) for title, each in counts.items()}
+    present = set().union(*amounts.values())
+    ids = list(dict.fromkeys([*encodings, *sorted(present)]))
+    absent = sorted(sample.classes.keys() - {*ids, background_id(sample.classes)})
+    note = f"No {unit} of {format_list((class_name(sample, id_) for id_ in absent), 4)}." if absent else ""
+    plot = Plots("balance", [_plot(sample, ids, amounts, unit, note)], height=174)
+    if len(ids) > _MAX_ROWS:  # if the table scrolls, empty classes go last, as they do in the One-hot panel
+        ids.sort(key=lambda id_: id_ not in present)
+    planes = {id_: plane for plane, id_ in enumerate(encodings)}
+    columns: dict[str, list[object]] = {"Plane": [planes.get(id_, "") for id_ in ids]} if planes else {}
+    columns |= {"Id": [*ids], "Class": [_name(sample, id_) for id_ in ids]}
+    for title, amount in amounts.items():
+        if unit == "objects":
+            columns["All objects" if title == "Data set" else "Objects"] = [amount[id_] for id_ in ids]
+        columns[title] = [100 * share for share in _shares(amount, ids)]
+    if "Data set" in counts:
+        columns["In pictures"] = [totals.pictures[id_] for id_ in ids]
+    swatches = [Swatch(None if id_ == sample.ignore else class_colour(id_, sample.classes)) for id_ in ids]
+    rows = list(zip(*columns.values(), strict=True))
+    cells = ([swatch, *map(_format_cell, row)] for swatch, row in zip(swatches, rows, strict=True))
+    header = [f"{title} (%)" if title in amounts else title for title in columns]
+    name = "stand_in_" * workspace.store.shows_stand_in() + "class_balance.csv"
+    csv = Download("download-balance", "CSV", name, lambda: encode_csv([header, *rows]), style="link")
+    table = Table("Class balance", ["", *columns], cells, max_rows=_MAX_ROWS - has_others, css="grow")
+    yield Row(plot, Column(Row(table, csv, css="top"), count_all), css="top balance")
 
 
-def _swatch(sample: Sample, id_: int) -> str:
-    is_hatched = id_ == sample.ignore
-    colour = HATCH_COLOURS[0] if is_hatched else class_colour(id_)
-    square = f'<rect x="2" y="2" width="12" height="12" rx="3" fill="{colour}"/>'
-    if is_hatched:
-        square += (
-            f'<path d="M2.5 8.5l6-6M3 13L13 3M7.5 13.5l6-6" stroke="{HATCH_COLOURS[1]}" stroke-width="2"/>'
+def _count_all(data: Dataset, totals: ClassCounts) -> Widget:
+    if totals.is_counting:
+        return Task(
+            "counting",
+            lambda: totals.count(data, progress_callback("samples")),
+            lambda: setattr(totals, "is_counting", False),
         )
-    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="16" height="16">{square}</svg>'
-    return f"data:image/svg+xml,{quote(svg)}"
+    if totals.done < len(data):
+        label = f"{f'Go on from {totals.done:,} of' if totals.done else 'Count all'} {len(data):,} samples"
+        return Button("count-all", label, lambda: setattr(totals, "is_counting", True), icon="bar_chart")
+    failed = f" {totals.failed:,} could not be read: see Labels, then Files." if totals.failed else ""
+    return Text(f"Counted {pluralise(totals.done - totals.failed, 'sample')}.{failed}", style="caption")
+
+
+def _plot(sample: Sample, ids: list[int], amounts: Mapping[str, Counter[int]], unit: str, note: str) -> Plot:
+    title = f"Share of {unit} by class"
+    if len(ids) > _MAX_BARS:
+        title += f": the largest {_MAX_BARS} of {len(ids):,}"
+        largest = map(max, zip(*(_shares(amount, ids) for amount in amounts.values()), strict=True))
+        ids = [id_ for id_, _ in Counter(dict(zip(ids, largest, strict=True))).most_common(_MAX_BARS)]
+    colours = [_IGNORED_BAR if id_ == sample.ignore else class_colour(id_, sample.classes) for id_ in ids]
+    series = []
+    for name, amount in amounts.items():
+        bars, legend = (range(len(ids)), _shares(amount, ids)), name if len(amounts) > 1 else ""
+        series.append(Series(*bars, "bars", name=legend, colour=colours, dashed=name == "Data set"))
+    names = {at: _name(sample, id_) for at, id_ in enumerate(ids)}
+    return Plot(title, series, caption=note, x_ticks=names, percent=True)
+
+
+def _shares(amount: Counter[int], ids: Sequence[int]) -> list[float]:
+    total = amount.total() or 1
+    return [amount[id_] / total for id_ in ids]
+
+
+def _name(sample: Sample, id_: int) -> str:
+    return "ignored" if id_ == sample.ignore else class_name(sample, id_)
+
+
+def _format_cell(value: object) -> str:
+    """A float is a percentage. It reads as zero only if it is."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.{3 if value >= 0.001 else 7 if value else 0}f}%"

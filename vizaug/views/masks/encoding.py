@@ -79,10 +79,11 @@ class MaskEncoder:
             counts[id_] = counts.get(id_, 0) + int(count)
         return counts
 
-    @property
+    @cached_property
     def default_encodings(self) -> tuple[int, ...]:
         present = sorted(self.counts.keys() - {self.sample.ignore})
-        return tuple(dict.fromkeys([*all_classes(self.sample.classes), *present]))
+        ids = tuple(dict.fromkeys([*all_classes(self.sample.classes), *present]))
+        return ids or (0 if self.sample.ignore != 0 else 1,)
 
     def check(self, encodings: Sequence[int]) -> None:
         needed = self.counts.keys() - {self.sample.ignore}

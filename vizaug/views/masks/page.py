@@ -1,100 +1,90 @@
 """The Masks page: from the file as stored to ids, one-hot planes and back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-
-import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from vizaug.core.sample import Sample
 from vizaug.core.text import pluralise
-from vizaug.views import Page
-from vizaug.views.controls import current_display, display_controls, get_display_controls
+from vizaug.views.choices import tabs
+from vizaug.views.data_picker import data_picker
 from vizaug.views.dataset_store import STAND_IN_NOTE, DatasetStore
-from vizaug.views.layout import open_tab, page_columns, page_fragment
-from vizaug.views.masks import settings
+from vizaug.views.display import current_display, display_controls
 from vizaug.views.masks.balance import balance_tab
-from vizaug.views.masks.downloads import download_buttons
+from vizaug.views.masks.downloads import mask_downloads
 from vizaug.views.masks.encoding import MaskEncoder
 from vizaug.views.masks.panels import MaskPanels, flag_panels
-from vizaug.views.text import escape_markdown
-from vizaug.views.viewer import Panel, viewer
-from vizaug.views.workspace import Workspace, current_workspace
+from vizaug.views.masks.settings import PlaneSettings
+from vizaug.views.viewer import Panel, Viewer
+from vizaug.views.widgets import Code, Column, Part, Regions, Text, Widgets
+from vizaug.views.workspace import Workspace
 
 _FLAG_HEIGHT = 155
 
 
-def masks_page() -> None:
-    controls, pictures = page_columns(default_sample="manuscript")
-    with controls:
-        settings_place = st.container(gap="xsmall")
-    with pictures:
-        page_fragment(_show_sample, "masks-stage")(settings_place)
-
-
-def _show_sample(settings_place: DeltaGenerator) -> None:
-    workspace = current_workspace()
+def view(workspace: Workspace) -> Regions:
+    picker = data_picker(workspace, default_sample="manuscript")
     sample = workspace.store.sample()
-    if sample.mask is None:
-        _show_without_mask(workspace, sample, settings_place)
-    else:
-        _show_with_mask(workspace, sample, settings_place)
+    return {"data": picker, **(_without_mask if sample.mask is None else _with_mask)(workspace, sample)}
 
 
-def _show_with_mask(workspace: Workspace, sample: Sample, settings_place: DeltaGenerator) -> None:
+def _with_mask(workspace: Workspace, sample: Sample) -> Regions:
     pictures = workspace.cached("mask encoder", sample, lambda: MaskPanels(_make_encoder(workspace.store)))
     encoder = pictures.encoder
-    with settings_place:
-        encodings = settings.class_encodings(workspace, encoder)
-        rule = settings.boundary_rule(encoder)
-    display = current_display(sample)
+    settings = PlaneSettings(workspace, encoder)
+    encodings, rule = settings.encodings, settings.boundary_rule
     panels = workspace.cached(
         f"mask panels, rule {rule}",  # a slot for each, since users switch back and forth
         (encoder, encodings),
         lambda: pictures.panels(encodings, encoder.round_trip(encodings, rule)),
     )
-    # The display window is for the picture, and not for a mask file's values.
-    shown = [
-        replace(panel, display=display) if panel.sample and panel.sample.image is sample.image else panel
-        for panel in panels
-    ]
-    viewer(shown, key="chain", moving=get_display_controls(sample).moving)
-    with settings_place:  # after the viewer, so that its images are sent first
-        note = f"{STAND_IN_NOTE}. " if workspace.store.shows_stand_in() else ""
-        st.caption(escape_markdown(note + settings.explain_round_trip(encoder, encodings, rule)))
-        download_buttons(encoder, encodings, rule)
-        display_controls(sample)
-    _show_tabs(workspace, encoder, encodings, rule)
+    is_stand_in = workspace.store.shows_stand_in()
+    # Text that typing changes lies below the buttons. Above, it would move them away from under a click.
+    controls = Column(
+        settings.inputs(),
+        mask_downloads(encoder, encodings, rule, is_stand_in),
+        settings.refusal,
+        Text(f"{STAND_IN_NOTE}. " * is_stand_in + settings.explain_round_trip(), style="caption"),
+        display_controls(workspace, sample),
+    )
+    contents: dict[str, Part] = {"Class balance": balance_tab(workspace, sample, encodings)}
+    if encoder.is_hisdb:
+        contents["HisDB flags"] = _flags_tab(workspace, encoder)
+    contents["Code"] = Code(settings.example_code())
+    return {"controls": controls, **_pictures(workspace, sample, panels, contents)}
 
 
-def _show_tabs(workspace: Workspace, encoder: MaskEncoder, encodings: tuple[int, ...], rule: bool) -> None:
-    titles = ["Class balance", *(["HisDB flags"] if encoder.is_hisdb else []), "Code"]
-    with open_tab(titles, key="masks-tab") as title:
-        if title == "Class balance":
-            balance_tab(workspace, encoder.sample, encodings)
-        elif title == "Code":
-            st.code(settings.example_code(encoder, encodings, rule), wrap_lines=True)
-        else:
-            panels = workspace.cached("flags", encoder, lambda: flag_panels(encoder))
-            viewer(panels, key="flags", height=_FLAG_HEIGHT)
-
-
-def _show_without_mask(workspace: Workspace, sample: Sample, settings_place: DeltaGenerator) -> None:
-    with settings_place:
-        display = display_controls(sample)
+def _without_mask(workspace: Workspace, sample: Sample) -> Regions:
     if sample.object_count:
         objects = pluralise(sample.object_count, "object")
         why = f"It has {objects} but no outlines, and boxes alone give no mask."
     else:
         why = "This picture has no mask. Upload its mask or annotation file, or make a stand-in."
-    panels = [Panel("Picture", sample, display=display), Panel("Ids", message=why)]
-    viewer(panels, key="chain", moving=get_display_controls(sample).moving)
-    with st.tabs(["Class balance"])[0]:
-        balance_tab(workspace, sample, tuple(sample.classes))
+    panels = [Panel("Picture", sample), Panel("Ids", message=why)]
+    pictures = _pictures(workspace, sample, panels, {"Class balance": balance_tab(workspace, sample, ())})
+    return {"controls": display_controls(workspace, sample), **pictures}
+
+
+def _pictures(
+    workspace: Workspace, sample: Sample, panels: Sequence[Panel], contents: dict[str, Part]
+) -> Regions:
+    # The display window is for the picture, and not for a mask file's values.
+    display = current_display(workspace, sample)
+    shown = [
+        replace(panel, display=display) if panel.sample and panel.sample.image is sample.image else panel
+        for panel in panels
+    ]
+    return {
+        "panels": Viewer("chain", shown),
+        "tabs": tabs(workspace, "masks-tab", contents, workspace.moving),
+    }
+
+
+def _flags_tab(workspace: Workspace, encoder: MaskEncoder) -> Widgets:
+    yield Viewer(
+        "flags", workspace.cached("flags", encoder, lambda: flag_panels(encoder)), height=_FLAG_HEIGHT
+    )
 
 
 def _make_encoder(store: DatasetStore) -> MaskEncoder:
     scheme = store.loaded().scheme  # None unless a mask file was read
     return MaskEncoder(store.sample(), store.data._raw_mask(store.source.index) if scheme else None, scheme)
-
-
-PAGE = Page(2, "Masks", "masks", masks_page)
