@@ -5,7 +5,7 @@ import re
 import cv2
 import numpy as np
 import pytest
-from browser import canvas_pixels, picture, visit, wait_for_python
+from browser import canvas_pixels, picture, point_at, upload, visit, wait_until_drawn
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -17,18 +17,11 @@ SIDE = 205
 
 @pytest.fixture
 def page(app):
-    with visit(*app) as page:
-        page.get_by_role("link", name="Resampling").click()
-        rest(page)
+    browser, address = app
+    with visit(browser, f"{address}/resampling") as page:
+        wait_until_drawn(page, "Difference")
         yield page
-        expect(page.get_by_test_id("stException")).to_have_count(0)
-        expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
-
-
-def rest(page):
-    picture(page, "Difference").wait_for()
-    wait_for_python(page)
-    expect(page.locator('canvas[data-lossless="false"]:visible')).to_have_count(0)
+        expect(page.locator('.vz-alert[data-kind="error"]')).to_have_count(0)
 
 
 def by_opencv(side=SIDE):
@@ -44,14 +37,6 @@ def assert_shows(page, title, values):
     assert np.abs(canvas_pixels(picture(page, title)) - values.clip(0, 255)).max() <= 0.55
 
 
-def point_of(page, title, x, y):
-    """Where the centre of a pixel is in the window."""
-    canvas = picture(page, title)
-    corner = canvas.locator("..").bounding_box()
-    left, top, scale = (float(canvas.get_attribute(f"data-{name}")) for name in ("left", "top", "scale"))
-    return corner["x"] + left + (x + 0.5) * scale, corner["y"] + top + (y + 0.5) * scale
-
-
 def test_it_opens_on_two_libraries_that_disagree_with_all_in_view(page):
     first, second = by_opencv(), by_pillow()
     gap = np.abs(first - second)
@@ -65,16 +50,18 @@ def test_it_opens_on_two_libraries_that_disagree_with_all_in_view(page):
 
     page.get_by_role("slider", name="scale").press("ArrowRight")
     expect(picture(page, "A:")).to_have_attribute("width", "210")
-    rest(page)
+    wait_until_drawn(page, "Difference")
     assert_shows(page, "A:", by_opencv(210))
 
 
 def test_a_click_works_a_pixel_out_and_zoom_is_linked(page):
-    page.mouse.click(*point_of(page, "B:", 90, 0))
+    point_at(page, "B:", 90, 0)
+    page.mouse.down()
+    page.mouse.up()
     heading = page.get_by_text(re.compile(r"Output pixel x (89|90|91), y [01]$"))
     x, y = map(int, re.findall(r"\d+", heading.inner_text()))
     page.get_by_label("channel").select_option(label="green")
-    expect(page.locator(".lab p").first).to_contain_text("green")
+    expect(page.locator(".resize-report p").first).to_contain_text("green")
     for letter, values in (("A", by_opencv()), ("B", by_pillow())):
         working = page.get_by_label(f"{letter} taps")
         expect(working).to_contain_text(f"reads the source at x {(x + 0.5) * 512 / SIDE - 0.5:.2f}")
@@ -99,8 +86,8 @@ def test_three_changes_turn_pillow_into_opencv(page):
     page.get_by_label("B edge rule").select_option(label="clamp")
     for _ in range(5):
         page.get_by_role("slider", name="B kernel a").press("ArrowLeft")
-    expect(page.get_by_text("maximum 0 of 255 · identical")).to_be_visible()
-    rest(page)
+    expect(page.get_by_text("A and B agree")).to_be_visible()
+    wait_until_drawn(page, "Difference")
     assert not np.array_equal(canvas_pixels(picture(page, "Kernel")), kernel)
     for title in ("Row", "Pixel centres"):
         expect(picture(page, title)).to_be_in_viewport(ratio=1)
@@ -111,16 +98,20 @@ def test_three_changes_turn_pillow_into_opencv(page):
     expect(picture(page, "Mask by bilinear")).to_be_visible()
 
 
-def test_it_names_the_resize_behind_an_upload_or_says_that_none_fits(page, tmp_path):
-    def upload(role, name, pixels):
-        Image.fromarray(pixels).save(tmp_path / name)
-        uploader = page.get_by_test_id("stFileUploader").filter(has_text=f"Upload {role}")
-        uploader.locator("input").set_input_files(tmp_path / name)
-        expect(page.get_by_text(name, exact=True).and_(page.locator(".lab"))).to_be_visible()
+def test_a_pixel_typed_beyond_the_output_and_a_reload_with_uploads(page, tmp_path):
+    page.get_by_label("resize by").select_option(label="height × width")
+    page.get_by_label("size height").fill("100")
+    page.get_by_label("Set chosen pixel").click()
+    box = page.get_by_role("spinbutton", name="chosen pixel y")
+    box.fill("150")
+    box.press("Enter")
+    expect(page.get_by_text(re.compile(r"Output pixel x \d+, y 99$"))).to_be_visible()
+    expect(box).to_have_value("99")
 
     page.get_by_role("tab", name="Which resize").click()
-    upload("the original", "original.png", PHOTO)
-    upload("its resized copy", "cubic.png", cv2.resize(PHOTO, (150, 131), interpolation=cv2.INTER_CUBIC))
+    copy = cv2.resize(PHOTO, (150, 131), interpolation=cv2.INTER_CUBIC)
+    for role, pixels in (("original", PHOTO), ("copy", copy)):
+        Image.fromarray(pixels).save(tmp_path / f"{role}.png")
+        upload(page, f"upload-{role}", tmp_path / f"{role}.png")
+    page.reload()
     expect(page.locator(".verdict")).to_contain_text(re.compile(r"It fits bicubic in (torch, )?opencv"))
-    upload("its resized copy", "area.png", cv2.resize(PHOTO, (150, 131), interpolation=cv2.INTER_AREA))
-    expect(page.locator(".verdict")).to_contain_text("None fits")

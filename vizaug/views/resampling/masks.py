@@ -64,12 +64,10 @@ def _shifts_html(source: Sample, size: tuple[int, int], moved: dict[NearestRule,
     down, across = (nearest_shifts(old, new) for old, new in zip(source.size, size, strict=True))
     rows = []
     for rule, libraries in _LIBRARIES.items():
-        means = [float(shifts[rule].mean()) for shifts in (across, down)]
+        means = [format_fixed(float(shifts[rule].mean()), 2, "+") for shifts in (across, down)]
         worst = max(float(shifts[rule].abs().max()) for shifts in (across, down))
         share = percent(float(moved[rule].float().mean())) if moved else "–"
-        rows.append(
-            [libraries, *(format_fixed(mean, 2, "+") for mean in means), format_fixed(worst, 2), share]
-        )
+        rows.append([libraries, *means, format_fixed(worst, 2), share])
     return (
         f"<p><b>The mask's shift against the picture</b>, from {format_size(source.size)} to "
         f"{format_size(size)}</p>"
