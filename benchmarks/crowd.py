@@ -1,116 +1,102 @@
-"""Many visitors at once, each in a Chromium page of their own, against the floor of benchmarks.app.
+"""A class on one `--classroom` server, against an empty Streamlit page.
 
-Every visitor steps a slider of the Playground at a steady pace, and their turns are spread evenly. A change
-is timed in the page, from when it was due to the animation frame that paints the answer. The browsers share
-the machine with the server, which in a real class they do not: the server's own processor time is given too.
-In a crowd, lossless pictures, badges and tabs wait: the table tells for how long after the last change.
+Thirty visitors upload a 12-megapixel photo and its mask at once. Then each changes a value of the Playground
+every 5 s. One is Chromium, whose changes are timed up to the animation frame that paints the answer. The
+others are socket clients, which act at random moments of each period and ask for the frame at rest as a
+browser does. They are timed up to the frame's arrival. All share the server's machine.
 """
 
 import contextlib
+import random
 import statistics
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from playwright.sync_api import Browser
-
-from benchmarks.app import _FLOOR, _WATCH, FLOOR_PAGE, WARM_UP, _press
+from benchmarks.latency import floor_ms
 from benchmarks.timing import print_table
 from benchmarks.visitors import (
     errors_on,
     finish_changes,
-    finish_upload,
+    named_files,
     photo_and_mask,
     start_changes,
-    start_upload,
+    upload_photo,
 )
 from tests.helpers.browser import LOOPBACK, chromium, serve, server_process, visit, wait_until_drawn
+from tests.helpers.socket_client import SocketClient
 
-FLOOR_PRESSES = 12
-
-
-@dataclass(frozen=True)
-class Crowd:
-    """A class also uploads photos."""
-
-    name: str
-    visitors: int
-    period_s: float
-    changes: int
-    is_class: bool = False
+VISITORS = 30
+PERIOD_S = 5
+CHANGES = 20
+REST_S = 0.22  # as in static/connection.js
 
 
-TEAM = Crowd("8 browsers, a change a second each", 8, 1, changes=15)
-CLASS = Crowd(
-    "--classroom: 30 with a 12-megapixel upload, a change every 5 s each",
-    visitors=30,
-    period_s=5,
-    changes=5,
-    is_class=True,
-)
+def main(changes: int = CHANGES) -> None:
+    files = photo_and_mask()
+    with chromium() as browser, contextlib.ExitStack() as stack:
+        floor = floor_ms(browser)
+        address = stack.enter_context(serve(flags=["--classroom", "--host", LOOPBACK]))
+        sizes = stack.enter_context(_watching_memory(address))
+        page = stack.enter_context(visit(browser, address))
+        wait_until_drawn(page)
+        clients = [stack.enter_context(SocketClient(address)) for _ in range(VISITORS - 1)]
+        threads = stack.enter_context(ThreadPoolExecutor(len(clients)))
+        uploads = [
+            threads.submit(client.upload, "upload-pictures", named_files(number, files))
+            for number, client in enumerate(clients, 1)
+        ]
+        upload_photo(page, Path(stack.enter_context(tempfile.TemporaryDirectory())), 0, files)
+        errors = sum(bool(upload.result()) for upload in uploads)
 
-
-def main(crowds: tuple[Crowd, ...] = (TEAM, CLASS), port: int | None = None) -> None:
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        floor_ms = _floor(browser, Path(folder), port)
-        rows = [[_FLOOR.name, f"{floor_ms:.0f}", "1.00", "", "", "", "", ""]]
-        rows += [_row(crowd, browser, Path(folder), floor_ms, port) for crowd in crowds]
-    titles = ["Median ms", "× floor", "90th percentile", "Server's CPU ms a change", "All at rest after, s"]
-    print_table(["In Chromium", *titles, "Peak GiB", "Errors"], rows)
-
-
-def _floor(browser: Browser, folder: Path, port: int | None) -> float:
-    (script := folder / "floor.py").write_text(FLOOR_PAGE)
-    with serve(script, port) as address, visit(browser, address) as page:
-        page.get_by_test_id("stText").evaluate(_WATCH)
-        slider = _FLOOR.find_control(page)
-        times = [_press(page, slider, _FLOOR.keys[turn % 2]) for turn in range(WARM_UP + FLOOR_PRESSES)]
-    return statistics.median(times[WARM_UP:])
-
-
-def _row(crowd: Crowd, browser: Browser, folder: Path, floor_ms: float, port: int | None) -> list[str]:
-    flags = ["--classroom", "--host", LOOPBACK] if crowd.is_class else []
-    with (
-        serve(port=port, flags=flags) as address,
-        _watching_memory(address) as sizes,
-        contextlib.ExitStack() as stack,
-    ):
-        pages = []
-        for _ in range(crowd.visitors):
-            pages.append(stack.enter_context(visit(browser, address)))
-        for page in pages:
-            wait_until_drawn(page)
-        if crowd.is_class:  # all at once, as when the teacher says so
-            files = photo_and_mask()
-            for number, page in enumerate(pages):
-                start_upload(page, folder, number, files)
-            for number, page in enumerate(pages):
-                finish_upload(page, number)
-        start_at = time.time() + 2 + 0.15 * len(pages)
-        for place, page in enumerate(pages):
-            start_changes(page, crowd.changes, crowd.period_s, start_at + crowd.period_s * place / len(pages))
-        spent_s = -sum(server_process(address).cpu_times()[:2])
-        times = [each for page in pages for each in finish_changes(page)]
+        start_at, spent_s = time.time() + 3, -sum(server_process(address).cpu_times()[:2])
+        tuning = [
+            threads.submit(_tune, client, seed, start_at, changes) for seed, client in enumerate(clients)
+        ]
+        start_changes(page, changes, PERIOD_S, start_at + PERIOD_S / 2)
+        series = {"Chromium, to new pixels": finish_changes(page)}
+        moves, rests = zip(*(times for each in tuning for times in each.result()), strict=True)
+        series |= {"Socket clients, to the frame": moves, "Socket clients, the frame at rest": rests}
         spent_s += sum(server_process(address).cpu_times()[:2])
-        ended_at = time.monotonic()
-        for page in pages:
-            wait_until_drawn(page)
-        settled_s = time.monotonic() - ended_at
-        errors = sum(map(errors_on, pages))
-    ms, peak_gib = statistics.median(times), max(sizes) / 2**30
-    return [
-        crowd.name,
-        f"{ms:.0f}",
-        f"{ms / floor_ms:.2f}",
-        f"{statistics.quantiles(times, n=10)[-1]:.0f}",
-        f"{1000 * spent_s / len(times):.0f}",
-        f"{settled_s:.1f}",
-        f"{peak_gib:.2f}",
-        str(errors),
+        errors += errors_on(page) + sum(
+            it["kind"] == "error" for each in clients for it in each.widgets("Alert")
+        )
+
+    def cell(ms: float) -> str:
+        return f"{ms:.0f} ({ms / floor:.1f} ×)"
+
+    rows = [
+        [
+            name,
+            cell(statistics.median(times)),
+            cell(statistics.quantiles(times, n=10, method="inclusive")[-1]),
+        ]
+        for name, times in series.items()
     ]
+    print_table([f"{VISITORS} visitors; the floor is {floor:.0f} ms", "Median ms", "90th percentile"], rows)
+    cpu_ms = 1000 * spent_s / (VISITORS * changes)
+    print(
+        f"The server took {cpu_ms:.0f} ms a change, and {max(sizes) / 2**30:.2f} GiB at most. {errors} errors."
+    )
+
+
+def _tune(client: SocketClient, seed: int, start_at: float, changes: int) -> list[tuple[float, float]]:
+    """The milliseconds to each change's frame, and from asking for its frame at rest to that."""
+    dice, times = random.Random(seed), []
+    for turn in range(changes):
+        time.sleep(max(start_at + PERIOD_S * (turn + dice.random()) - time.time(), 0))
+        edit = {"op": "set", "key": "RandomRotation-1", "name": "degrees", "value": [-20, 21 + turn]}
+        began = time.perf_counter()
+        client.send("editor", edit, moving=True)
+        move_s = time.perf_counter() - began
+        time.sleep(max(REST_S - move_s, 0))
+        began = time.perf_counter()
+        client.rest()
+        times.append((1000 * move_s, 1000 * (time.perf_counter() - began)))
+    return times
 
 
 @contextlib.contextmanager

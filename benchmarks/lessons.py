@@ -6,7 +6,7 @@ Run it with `python -m benchmarks.lessons`.
 import statistics
 import time
 
-from benchmarks.app import Case, measure
+from benchmarks.latency import Case, measure
 from benchmarks.timing import print_table
 from vizaug.views.lessons.lesson import Lesson, all_lessons
 from vizaug.views.lessons.slides import sweep_values
@@ -19,10 +19,10 @@ def main() -> None:
     lessons = all_lessons().values()
     rows = [[lesson.title, f"{_frame_ms(lesson):.0f}"] for lesson in lessons]
     print_table(["A frame on the server, over the sweep", "ms"], rows)
-    measure(*map(_case, lessons), rounds=12)
+    measure(*map(lesson_case, lessons), rounds=12)
 
 
-def _case(lesson: Lesson) -> Case:
+def lesson_case(lesson: Lesson) -> Case:
     slider = next(iter(lesson.settings.values())).label
     return Case(
         f"Lesson {lesson.place}", path=f"lessons?lesson={lesson.name}", control=slider, canvas="Right"

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from PIL import Image
 
-from benchmarks.app import Case, measure
+from benchmarks.latency import Case, measure
 from benchmarks.timing import print_table
 from vizaug.io.source import MemoryFile
 from vizaug.views.dataset_store import DatasetStore

@@ -1,7 +1,7 @@
 """The server's memory over 1,000 changes and 50 uploads in one tab, and after the tab is closed.
 
 Each upload is a 12-megapixel photo with its mask. Memory is the process's resident set, read when the page
-has rested. Streamlit keeps a closed tab for two minutes in case it comes back; here that is cut to 8 s.
+has rested. A closed tab is kept for half an hour in case it comes back; here that is cut to 8 s.
 """
 
 import os
@@ -14,17 +14,16 @@ from benchmarks.timing import print_table
 from benchmarks.visitors import (
     errors_on,
     finish_changes,
-    finish_upload,
     photo_and_mask,
     resident_mib,
     start_changes,
-    start_upload,
+    upload_photo,
 )
 from tests.helpers.browser import chromium, serve, visit, wait_until_drawn
 
 UPLOADS = 50
 CHANGES_AN_UPLOAD = 20
-REST_S = 3  # the housekeeper comes every 2 s
+REST_S = 3  # the clean-up runs every 2 s
 FREED_S = 14
 
 
@@ -43,8 +42,7 @@ def main(uploads: int = UPLOADS, port: int | None = None) -> None:
         with visit(browser, address) as page:
             wait_until_drawn(page)
             for number in range(1, uploads + 1):
-                start_upload(page, Path(folder), number, files)
-                finish_upload(page, number)
+                upload_photo(page, Path(folder), number, files)
                 start_changes(page, CHANGES_AN_UPLOAD)
                 finish_changes(page)
                 wait_until_drawn(page)

@@ -6,7 +6,7 @@ import torch
 from playwright.sync_api import Page
 
 import vizaug as va
-from benchmarks.app import Case, measure
+from benchmarks.latency import Case, measure
 from benchmarks.timing import medians, print_table
 from tests.helpers.browser import wait_until_drawn
 
@@ -16,10 +16,7 @@ PICTURES = {"10 MP": (2500, 4000), "100 MP": (8000, 12500)}
 
 def main() -> None:
     library()
-    measure(
-        Case("Patches, Attention", control="patch size", canvas="Patch 1", prepare=_open),
-        Case("Patches, Crops", control="patch size", canvas="A:", prepare=_open_crops),
-    )
+    measure(*CASES)
 
 
 def library() -> None:
@@ -56,6 +53,11 @@ def _open_crops(page: Page) -> None:
     page.get_by_role("radio", name="Crops").click()
     wait_until_drawn(page, "B 1")
 
+
+CASES = (
+    Case("Patches, Attention", control="patch size", canvas="Patch 1", prepare=_open),
+    Case("Patches, Crops", control="patch size", canvas="A:", prepare=_open_crops),
+)
 
 if __name__ == "__main__":
     main()

@@ -11,9 +11,11 @@ import torch.nn.functional as F
 from playwright.sync_api import Page
 
 import vizaug as va
-from benchmarks.app import Case, measure
+from benchmarks.latency import Case, measure
 from benchmarks.timing import medians, print_table
 from vizaug.ops.resizing.conventions import CONVENTIONS
+
+SCALE = Case("Resampling, scale", path="resampling", control="scale", canvas="Difference")
 
 
 def library() -> None:
@@ -43,7 +45,7 @@ def _open(page: Page, tab: str) -> None:
 
 def latency() -> None:
     measure(
-        Case("Scale", control="scale", canvas="Difference", prepare=partial(_open, tab="One pixel")),
+        SCALE,
         Case("The kernel's a", control="B kernel a", canvas="Kernel", prepare=partial(_open, tab="Kernel")),
     )
 

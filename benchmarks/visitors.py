@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import Page
 
-from tests.helpers.browser import ROOT, picture, server_process, wait_until_drawn
+from tests.helpers.browser import ROOT, picture, server_process, upload
 
 PHOTO_SIZE = (4000, 3000)
 SLIDER = "RandomRotation degrees high"
@@ -20,9 +20,8 @@ _CHANGE = """(slider, [canvas, count, periodMs, startAt]) => {
     const painted = () => new Promise((done) => {
         const last = canvas.dataset.frame;
         const watcher = new MutationObserver(() => {
-            // Until Python has seen this change, a lossless frame is the rest after the one before.
-            const isSeen = [...vizaugChannels].every((channel) => channel.caughtUp);
-            if (canvas.dataset.frame === last || (canvas.dataset.lossless === "true" && !isSeen)) return;
+            // A lossless frame is the rest after the change before.
+            if (canvas.dataset.frame === last || canvas.dataset.lossless === "true") return;
             watcher.disconnect();
             requestAnimationFrame(() => done(Date.now()));
         });
@@ -58,7 +57,7 @@ def finish_changes(page: Page) -> list[float]:
 
 
 def errors_on(page: Page) -> int:
-    return page.locator('[data-testid="stAlertContentError"], [data-testid="stException"]').count()
+    return page.locator('[data-kind="error"], .toast').count()
 
 
 def photo_and_mask(size: tuple[int, int] = PHOTO_SIZE) -> tuple[bytes, bytes]:
@@ -72,18 +71,20 @@ def photo_and_mask(size: tuple[int, int] = PHOTO_SIZE) -> tuple[bytes, bytes]:
     return photo.getvalue(), mask.getvalue()
 
 
-def start_upload(page: Page, folder: Path, number: int, files: tuple[bytes, bytes]) -> None:
+def named_files(number: int, files: tuple[bytes, bytes]) -> dict[str, bytes]:
     """Each upload has bytes of its own, which a JPEG decoder skips."""
-    paths = [folder / f"photo {number}.jpg", folder / f"photo {number}_mask.png"]
     comment = b"\xff\xfe\x00\x0a" + b"%08d" % number
-    paths[0].write_bytes(files[0][:2] + comment + files[0][2:])
-    paths[1].write_bytes(files[1])
-    page.locator('[class*="st-key-upload-pictures"] input[type="file"]').set_input_files(paths)
+    return {
+        f"photo {number}.jpg": files[0][:2] + comment + files[0][2:],
+        f"photo {number}_mask.png": files[1],
+    }
 
 
-def finish_upload(page: Page, number: int) -> None:
-    page.locator(f'.st-key-picture input[value="photo {number}.jpg"]').wait_for()
-    wait_until_drawn(page)
+def upload_photo(page: Page, folder: Path, number: int, files: tuple[bytes, bytes]) -> None:
+    named = named_files(number, files)
+    for name, data in named.items():
+        (folder / name).write_bytes(data)
+    upload(page, "upload-pictures", *(folder / name for name in named))
 
 
 def resident_mib(address: str) -> float:

@@ -11,11 +11,14 @@ import nibabel as nib
 import numpy as np
 from playwright.sync_api import Locator, Page
 
-from benchmarks.app import Case, measure
+from benchmarks.latency import Case, measure
 from tests.helpers.browser import picture, wait_until_drawn
 
 SIZE = (512, 512, 300)
 SPACING = (0.7, 0.7, 1.25)
+ROTATION = Case(
+    "Volumes, rotation", path="volumes", control="RandomRotation degrees high", canvas="Output · axial"
+)
 
 
 def main() -> None:
@@ -31,9 +34,9 @@ def main() -> None:
             wait_until_drawn(page, "Output · axial")
             opening.append(time.perf_counter() - start)
 
-        rotation, arrows = "RandomRotation degrees high", ("ArrowUp", "ArrowDown")
+        arrows = ("ArrowUp", "ArrowDown")
         measure(
-            Case("Brain, rotation", control=rotation, canvas="Output · axial", prepare=_open_page),
+            ROTATION,
             Case("Brain, scroll", control=_view, canvas="Source · axial", prepare=_open_page, keys=arrows),
             Case(
                 "CT, slice", control="axial slice", canvas="Source · axial", prepare=open_ct, is_dragged=True

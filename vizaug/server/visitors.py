@@ -112,7 +112,7 @@ class Visitors:
         Returns whether that frees a tab's images or uploads.
         """
         closed = [visitor for visitor in self._by_token.values() if not visitor.connection.locked()]
-        closed.sort(key=lambda it: (it.screen.workspace.store.has_own_data(), it.closed_at), reverse=True)
+        closed.sort(key=lambda it: (it.screen.workspace.has_own_data(), it.closed_at), reverse=True)
         gone = [it for at, it in enumerate(closed) if at >= _MAX_CLOSED or now - it.closed_at > keep_s]
         for visitor in gone:
             del self._by_token[visitor.token]

@@ -86,7 +86,8 @@ class DatasetStore:
 
     def has_own_data(self) -> bool:
         """Whether it holds uploads or corrected labels, which no link can bring back."""
-        return bool(self.waiting) or any(each.upload or each.corrected for each in self._sources.values())
+        sources = list(self._sources.values())  # the clean-up asks from another thread
+        return bool(self.waiting) or any(each.upload or each.corrected for each in sources)
 
     def set_page_default(self, default_sample: str, volumes: bool) -> None:
         """Sets the page's kind of data, and the bundled sample to show until the user chooses other data."""

@@ -64,7 +64,7 @@ class Screen:
         """The page for the browser. `answers` is the id of the last message that was applied."""
         self.build(moving)
         workspace = self.workspace
-        facts = {"page": workspace.page, "query": self._query, "has_own_data": workspace.store.has_own_data()}
+        facts = {"page": workspace.page, "query": self._query, "has_own_data": workspace.has_own_data()}
         return self._writer.write(self.regions, facts | {"id": answers, "moving": moving}, moving, probes)
 
     def apply(self, key: str, value: Any, moving: bool = False) -> None:

@@ -63,6 +63,11 @@ class Workspace:
             group.settings = settings
         return group
 
+    def has_own_data(self) -> bool:
+        """Whether it holds files that no link can bring back. A page's state may say so too."""
+        pages = (getattr(state, "has_own_data", False) for state in list(self._states.values()))
+        return self.store.has_own_data() or any(pages)
+
     def cached(self, slot: str, inputs: object, compute: Callable[[], T]) -> T:
         return self.cache.cached(slot, inputs, compute)
 

@@ -67,7 +67,7 @@ class _Frame:
 
     def add_widget(self, widget: Widget) -> Json:
         try:
-            entry = widget.props() | {"type": type(widget).__name__}
+            entry = {"type": type(widget).__name__} | widget.props()
             if isinstance(widget, Viewer):
                 probes = {at: (x, y) for at, x, y in self.probes.get(widget.key, ())}
                 hover = not isinstance(widget, Gallery)

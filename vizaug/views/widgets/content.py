@@ -45,7 +45,7 @@ class Code(Widget):
     language: str = "python"
 
     def props(self) -> Json:
-        return {"css": self.css, "markup": _highlight(self.source, self.language)}
+        return {"css": self.css, "language": self.language, "markup": _highlight(self.source, self.language)}
 
 
 @dataclass(eq=False, init=False)

@@ -94,7 +94,10 @@ class Select(_Labelled, Generic[T]):
 
     def props(self) -> Json:
         options = [(str(value), title) for value, title in self.options.items()]
-        return super().props() | {"options": options, "value": str(self.value)}
+        return super().props() | {
+            "options": options,
+            "value": str(self.value) if self.value in self.options else None,
+        }
 
     def handle(self, value: Any) -> None:
         for option in self.options:
