@@ -79,7 +79,7 @@ def main(changes: int = CHANGES) -> None:
     print_table([f"{VISITORS} visitors; the floor is {floor:.0f} ms", "Median ms", "90th percentile"], rows)
     cpu_ms = 1000 * spent_s / (VISITORS * changes)
     print(
-        f"The server took {cpu_ms:.0f} ms a change, and {max(sizes) / 2**30:.2f} GiB at most. {errors} errors."
+        f"The server took {cpu_ms:.0f} ms a change and at most {max(sizes) / 2**30:.2f} GiB. {errors} errors."
     )
 
 

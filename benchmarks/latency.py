@@ -177,7 +177,3 @@ def _drag(page: Page, slider: Locator) -> tuple[list[float], int]:
     painted, released = page.evaluate("[painted, acted]")
     during = [moment for moment in painted if moment <= released]
     return [later - earlier for earlier, later in itertools.pairwise(during)], len(painted) - len(during)
-
-
-if __name__ == "__main__":
-    main()
