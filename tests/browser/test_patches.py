@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, picture, point_at, visit, wait_until_drawn
+from browser import canvas_pixels, download, picture, point_at, upload, visit, wait_until_drawn
 from PIL import Image
 from playwright.sync_api import expect
 from support import noise
@@ -34,18 +34,17 @@ def opening(tab):
 @pytest.fixture(scope="module")
 def page(tab, opening):
     """Noise, small enough for a pixel to span several on screen, and one patch of 8."""
-    upload(tab.locator('[class*="st-key-upload-pictures"]'), SOURCE)
+    upload(tab, "upload-pictures", png(SOURCE))
     tab.get_by_text("3 × 4 · 3 × 4 cells").wait_for()
     for name, value in {"level ratio": 2, "patch size": 8, "K": 1}.items():
         enter(tab, name, value)
     return tab
 
 
-def upload(uploader, pixels):
+def png(pixels):
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG")
-    file = {"name": "noise.png", "mimeType": "image/png", "buffer": stream.getvalue()}
-    uploader.locator('input[type="file"]').set_input_files(file)
+    return {"name": "noise.png", "mimeType": "image/png", "buffer": stream.getvalue()}
 
 
 def enter(page, name, value, title="Level 0"):
@@ -125,9 +124,9 @@ def test_an_outline_encloses_exactly_its_patch_at_every_depth(page):
     assert np.array_equal(canvas_pixels(picture(page, "Patch 1")), SOURCE[15:23, 53:61])
     assert np.array_equal(enclosed(page, "Level 2"), SOURCE[15:23, 53:61])
 
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Patches and CSV").click()
-    archive = zipfile.ZipFile(download.value.path())
+    page.reload()
+    page.get_by_text("at 15, 53").wait_for()
+    archive = zipfile.ZipFile(io.BytesIO(download(page, "download-patches-attention")[1]))
     (row,) = csv.DictReader(io.StringIO(archive.read("positions.csv").decode()))
     assert [row[name] for name in ("level", "x0", "y0", "x1", "y1")] == ["2", "53", "15", "61", "23"]
     assert np.array_equal(Image.open(archive.open(row["image"])), SOURCE[15:23, 53:61])
@@ -140,7 +139,7 @@ def test_an_uploaded_heat_map_draws_the_patch(page):
     page.get_by_role("combobox", name="attention").select_option(label="an uploaded heat map")
     heat = np.zeros((12, 16), np.uint8)
     heat[3, 4] = 200
-    upload(page.locator("[class*=st-key-patches-heat-file]"), heat)
+    upload(page, "patches-heat-file", png(heat))
     page.get_by_text("cell 3, 4 has 100% of the attention").wait_for()
 
 

@@ -1,4 +1,4 @@
-"""The Patches page without a browser: its arithmetic against real patches, and odd samples in AppTest."""
+"""The Patches page without a browser: its arithmetic against real patches, and the page on odd samples."""
 
 import csv
 import io
@@ -7,12 +7,14 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from streamlit.testing.v1 import AppTest
 from support import ROOT, blocks, counting, noise
+from viewing import OpenPage
 
 import vizaug as va
 from vizaug.io.source import MemoryFile
 from vizaug.io.writing import encode_npy, encode_png
+from vizaug.render.display import DisplaySettings
+from vizaug.views.cache import ResultCache
 from vizaug.views.patches import attention_settings, crop_settings, saliency
 from vizaug.views.patches.coverage import CoverageCounter
 from vizaug.views.patches.download import patches_zip
@@ -21,9 +23,11 @@ from vizaug.views.patches.pyramid import LevelWindow, Pyramid, covered_fraction,
 from vizaug.views.patches.samplers import CropSampler, GridSampler, RecipeSampler, TensorFlowSampler
 from vizaug.views.recipe import Recipe
 from vizaug.views.recipe_state import RecipeState
+from vizaug.views.widgets import Download
 from vizaug.views.workspace import Workspace
 
 SIZE = (40, 52)
+ATTENTION, CROPS = attention_settings.KEY, crop_settings.KEY
 
 
 @pytest.fixture
@@ -128,7 +132,9 @@ def test_the_download_holds_exact_values():
         va.Sample(noise(3, 4, 4, dtype=torch.uint16), blocks((4, 4))),
         va.Sample(noise(5, 4, 4), blocks((4, 4))),
     ]
-    archive = zipfile.ZipFile(io.BytesIO(patches_zip((each, {"top": -3}) for each in patches)))
+    archive = zipfile.ZipFile(
+        io.BytesIO(patches_zip(((each, {"top": -3}) for each in patches), DisplaySettings()))
+    )
     rows = list(csv.DictReader(io.StringIO(archive.read("positions.csv").decode())))
     assert rows[0] == {"patch": "1", "top": "-3", "image": "images/0001.png", "mask": "masks/0001.png"}
     assert (
@@ -142,36 +148,56 @@ def test_the_download_holds_exact_values():
 def test_a_download_that_is_refused_midway_keeps_its_patches_and_says_why(fitting):
     picture = va.Sample(noise(3, 4, 4))
     patches = ((va.RandomCrop(side)(picture), {}) for side in [2] * fitting + [9, 2])
-    archive = zipfile.ZipFile(io.BytesIO(patches_zip(patches)))
+    archive = zipfile.ZipFile(io.BytesIO(patches_zip(patches, DisplaySettings())))
     assert sum(name.startswith("images/") for name in archive.namelist()) == fitting
     reason = archive.read("incomplete.txt").decode()
     assert reason.startswith(f"Patches from {fitting + 1} on are left out. RandomCrop")
 
 
-def _page():
-    from vizaug.views.patches import PAGE
-
-    PAGE.show()
+def png(name, tensor):
+    return MemoryFile(name, encode_png(tensor))
 
 
-def opened(picture, mask=None):
+def opened(picture=None, mask=None):
     workspace = Workspace(device="cpu")
-    workspace.store.add_pictures([picture])
+    workspace.store.add_pictures([picture or png("a.png", noise(3, *SIZE, dtype=torch.uint8))])
     if mask is not None:
-        workspace.store.add_labels([MemoryFile("a_mask.png", encode_png(mask))])
+        workspace.store.add_labels([png("a_mask.png", mask)])
     assert not workspace.store.problems
-    app = AppTest.from_function(_page, default_timeout=300)
-    app.session_state["workspace"] = workspace
-    return app.run()
+    return OpenPage("patches", workspace=workspace)
 
 
-def tuned(app, key, **values):
+def tuned(page, key, **values):
     for name, value in values.items():
-        app.session_state[f"{key}:strip"].set(name, value)
-    app.run()
-    assert not app.exception
-    assert [error.value for error in app.error] == [], values
-    return app
+        page.workspace.controls(key).set(name, value)
+    assert page.refresh().alerts("error") == [], values
+    return page
+
+
+def fields(page, key):
+    return {field["label"]: field for field in page[key].fields}
+
+
+def set_control(page, key, label, value):
+    """A number, or the title of an option."""
+    field = fields(page, key)[label]
+    return page.set(key, field["name"], field["options"].index(value) if "options" in field else [value])
+
+
+def click_thumbnail(page, title):
+    (at,) = (at for at, panel in enumerate(page["patch-strip"].panels) if panel.title == title)
+    event = {"click": [at, 0, 0, page["patch-strip"].panels[at].group]}
+    page.send("patch-strip", event)
+    return event
+
+
+def downloaded(page, kind):
+    archive = zipfile.ZipFile(io.BytesIO(page.download(f"download-patches-{kind}")))
+    return archive, list(csv.DictReader(io.StringIO(archive.read("positions.csv").decode())))
+
+
+def stored(archive, name):
+    return va.read_image(MemoryFile(name, archive.read(name)))
 
 
 ODD = {
@@ -187,48 +213,132 @@ ODD = {
 
 @pytest.mark.parametrize("files", ODD.values(), ids=list(ODD))
 def test_every_choice_copes_with_an_odd_sample(files):
-    app, key = opened(*files), attention_settings.KEY
+    page = opened(*files)
     for source in ("edges", "class", "heat", "clicks", "uniform"):
-        tuned(app, key, source=source, levels=4)
+        tuned(page, ATTENTION, source=source, levels=4)
     for depth in range(2):
-        assert app.button(key="patches-up").disabled == (depth == 0)
-        app.button(key="patches-down").click()
-        tuned(app, key, replace=True)
-    assert app.button(key="patches-down").disabled
-    tuned(app, key, source="edges", side=1, k=1, cells=1)
-    app.session_state["patches-view"] = "Crops"
-    app.run()
+        assert page["patches-up"].disabled == (depth == 0)
+        tuned(page.click("patches-down"), ATTENTION, replace=True)
+    assert page["patches-down"].disabled
+    tuned(page, ATTENTION, source="edges", side=1, k=1, cells=1)
+    page.choose("patches-view", "Crops")
     kinds = list(crop_settings.SAMPLER_TITLES)
     for first, second in zip(kinds[::2], [*kinds[1::2], "grid"], strict=True):
-        tuned(app, crop_settings.KEY, A=first, B=second, draws=20)
+        tuned(page, CROPS, A=first, B=second, draws=20)
 
 
 def test_with_a_volume_open_the_page_shows_a_picture():
     volume = ROOT / "tests/data/inputs/volumes/ct_int16.nii.gz"
-    app = tuned(opened(MemoryFile(volume.name, volume.read_bytes())), attention_settings.KEY)
-    assert not app.button(key="patches-down").disabled
+    page = tuned(opened(MemoryFile(volume.name, volume.read_bytes())), ATTENTION)
+    assert not page["patches-down"].disabled
 
 
 def test_a_recipe_that_reads_the_boxes_gets_them():
     workspace = Workspace(device="cpu", playground=RecipeState(Recipe().with_step(va.RandomIoUCrop())))
     workspace.store.open("astronaut")
-    app = AppTest.from_function(_page, default_timeout=300)
-    app.session_state["workspace"], app.session_state["patches-view"] = workspace, "Crops"
-    tuned(app.run(), crop_settings.KEY, A="recipe", draws=3)
-    assert len(app.get("download_button")) == 2
+    workspace.choices["patches-view"] = "Crops"
+    workspace.controls(CROPS).set("draws", 3)
+    page = tuned(OpenPage("patches", workspace=workspace), CROPS, A="recipe")
+    assert len(page.all(Download)) == 2
 
 
 def test_too_few_cells_are_explained():
     mask = torch.zeros(SIZE, dtype=torch.uint8)
     mask[1, 1] = 1
-    app = opened(MemoryFile("a.png", encode_png(noise(3, *SIZE, dtype=torch.uint8))), mask)
-    (warning,) = tuned(app, attention_settings.KEY, source="class").warning
-    assert "attention in only 1 cell" in warning.value
-    assert not tuned(app, attention_settings.KEY, replace=True).warning
+    page = opened(mask=mask)
+    (warning,) = tuned(page, ATTENTION, source="class").alerts("warning")
+    assert "attention in only 1 cell" in warning
+    assert not tuned(page, ATTENTION, replace=True).alerts("warning")
 
 
 def test_patches_beyond_the_memory_limit_are_refused(monkeypatch):
-    app = opened(MemoryFile("a.png", encode_png(noise(3, *SIZE, dtype=torch.uint8))))
+    page = opened()
     monkeypatch.setenv("VIZAUG_MAX_ARRAY_GIB", "0.01")
-    (message,) = tuned(app, attention_settings.KEY, side=1024, replace=True).info
-    assert "8 patches of 1024 × 1024 is too large" in message.value
+    (message,) = tuned(page, ATTENTION, side=1024, replace=True).alerts("info")
+    assert "8 patches of 1024 × 1024 is too large" in message
+
+
+def stripes(*ids):
+    return torch.tensor(ids, dtype=torch.uint8).repeat_interleave(12).expand(12, -1)
+
+
+def test_a_weight_stays_with_its_class_on_the_next_picture():
+    workspace, masks = Workspace(device="cpu"), {"a": stripes(0, 1, 2), "b": stripes(0, 2, 3)}
+    workspace.store.add_pictures([png(f"{name}.png", noise(3, 12, 36, dtype=torch.uint8)) for name in masks])
+    workspace.store.add_labels([png(f"{name}_mask.png", mask) for name, mask in masks.items()])
+    page = OpenPage("patches", workspace=workspace).choose("patches-view", "Crops")
+    set_control(tuned(page, CROPS, side=1, draws=30), CROPS, "B: weight class 2", 0)
+    for index, only_class in ((0, 1), (1, 3), (0, 1)):
+        workspace.store.go_to(index)
+        archive, rows = downloaded(page.refresh(), "B")
+        assert {stored(archive, row["mask"]).item() for row in rows} == {only_class}
+
+
+def test_a_class_of_other_data_does_not_inherit_a_choice():
+    page = OpenPage("patches").choose("data", "astronaut")
+    untouched = fields(tuned(page, ATTENTION, source="class"), ATTENTION)["class"]
+    set_control(page.choose("data", "large"), ATTENTION, "class", "dry land")
+    assert fields(page.choose("data", "astronaut"), ATTENTION)["class"] == untouched
+    page.workspace.controls(CROPS).set("draws", 5)
+    set_control(page.choose("patches-view", "Crops"), CROPS, "B: weight face", 4)
+    assert fields(page.choose("data", "large"), CROPS)["B: weight vegetation"]["value"] == [1]
+    assert fields(page.choose("data", "astronaut"), CROPS)["B: weight face"]["value"] == [4]
+
+
+def test_one_of_many_classes_can_be_centred_on():
+    page = opened(png("a.png", noise(3, 12, 120, dtype=torch.uint8)), stripes(*range(10)))
+    tuned(page.choose("patches-view", "Crops"), CROPS, side=1, draws=9)
+    for class_id in (7, 0):
+        archive, rows = downloaded(set_control(page, CROPS, "B: class", f"class {class_id}"), "B")
+        assert {stored(archive, row["mask"]).item() for row in rows} == {class_id}
+
+
+def test_a_sampler_that_cannot_run_says_why_beside_the_other():
+    page = opened(png("a.png", noise(3, 12, 24, dtype=torch.uint8)), stripes(0, 1))
+    set_control(page.choose("patches-view", "Crops"), CROPS, "B: weight class 1", 0)
+    assert [panel.message[:20] for panel in page["coverage"].panels] == ["", "Every weight is zero"]
+    assert "crops-A" in page
+
+
+def test_the_descent_the_chosen_patch_and_the_heat_map_outlast_the_cache():
+    page = tuned(opened(mask=blocks(SIZE)), ATTENTION, source="heat", factor=2)
+    page.upload("patches-heat-file", {"heat.png": encode_png(noise(1, 9, 9, dtype=torch.uint8))})
+    click_thumbnail(page, "Patch 3")
+    click_thumbnail(page, "Mask 5")
+    before = page.text(), downloaded(page, "attention")[1]
+    assert "Inside patch 3 of level 1" in before[0]
+    assert "Where patch 5 starts" in before[0]
+    page.workspace.free_images()
+    page.workspace.cache = ResultCache()
+    reloaded = OpenPage("patches", workspace=page.workspace)
+    assert (reloaded.text(), downloaded(reloaded, "attention")[1]) == before
+    assert "Where patch 3 starts" in reloaded.click("patches-up").text()
+    assert tuned(reloaded.click("patches-down"), ATTENTION, factor=3)["patches-up"].disabled
+
+
+def test_a_double_click_descends_one_level():
+    page = tuned(opened(), ATTENTION, levels=4, factor=2, source="uniform")
+    page.send("patch-strip", click_thumbnail(page, "Patch 2"))
+    assert "Inside patch 2 of level 1. " in page.text()
+
+
+def test_a_refused_heat_map_leaves_the_previous_one():
+    page = tuned(opened(), ATTENTION, source="heat")
+    for name, value in (("good.png", 9), ("black.png", 0)):
+        page.upload("patches-heat-file", {name: encode_png(torch.full((2, 2), value))})
+    assert "black.png: this heat map is all zero" in page.text()
+    assert "good.png is stretched" in page.text()
+
+
+@pytest.mark.parametrize(("view", "kind"), [("Attention", "attention"), ("Crops", "A")])
+def test_a_download_has_the_last_value_the_display_and_the_stand_ins_note(view, kind):
+    page = opened(png("a.png", noise(1, *SIZE, dtype=torch.uint8))).choose("patches-view", view)
+    archive, rows = downloaded(page, kind)
+    assert {name.partition("/")[0] for name in archive.namelist()} == {"images", "positions.csv"}
+    page.send("stand-in", True).set("display-uint8-1", "window", [100, 151])
+    page.set(ATTENTION if view == "Attention" else CROPS, "side", [5], moving=True)
+    archive, rows = downloaded(page, kind)
+    image, preview = (stored(archive, rows[0][column]) for column in ("image", "preview"))
+    assert image.shape == (1, 5, 5)
+    assert torch.equal(preview, ((image.int() - 100) * 5).clamp(0, 255).byte().expand(3, 5, 5))
+    assert b"not ground truth" in archive.read("masks/README.txt")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,16 @@ _SHOWN_PATCHES = 6
 _MAX_DOWNLOADED = 64
 _HEAT_SIDE = 512
 _MAX_BARS = 12
-_ROUGH, _FULL = (39_000, 200, 0.03), (8_000_000, 10**9, 3)  # most pixels, draws and seconds of a count
 _COLOURS = {"picture": "#8a8f9e", "A": "#6d6af0", "B": "#f08c7a"}  # unlike the first class colours
+
+
+class _CountBudget(NamedTuple):
+    pixels: int
+    draws: int
+    seconds: float
+
+
+_ROUGH, _FULL = _CountBudget(39_000, 200, 0.03), _CountBudget(8_000_000, 10**9, 3)
 
 
 class _SamplerStats:
@@ -109,6 +117,10 @@ def _summary(workspace: Workspace, side: str, result: _SamplerStats) -> Widgets:
     count = min(len(result.footprints), _MAX_DOWNLOADED)
     label = f"{pluralise(count, 'patch')}, CSV"
     yield Row(note(*lines), patches_download(workspace, label, side, lambda: _patch_records(result, count)))
+    yield Column(_thumbnails(workspace, side, result), key=f"thumbnails-{side}", frozen=workspace.moving)
+
+
+def _thumbnails(workspace: Workspace, side: str, result: _SamplerStats) -> Widgets:
     panels = [
         Panel(f"{side} {number}", patch, objects=False, group=f"{side} {number}")
         for number, patch in enumerate(result.patches, start=1)

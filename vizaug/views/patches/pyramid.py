@@ -59,9 +59,10 @@ class Pyramid:
 
     def scale_box(self, box: Box, source: int, target: int) -> Box:
         """A box of one level in the pixels of another."""
-        old, new = (np.tile(self.levels[level].size[::-1], 2) for level in (source, target))
-        x0, y0, x1, y1 = (box * new / old).tolist()
-        return x0, y0, x1, y1
+        (old_rows, old_columns), (rows, columns) = self.levels[source].size, self.levels[target].size
+        x0, y0, x1, y1 = box
+        left, right = x0 * columns / old_columns, x1 * columns / old_columns
+        return left, y0 * rows / old_rows, right, y1 * rows / old_rows
 
     def cut(self, *windows: LevelWindow) -> list[Sample]:
         """Patches of one level and size. In their masks, what lies outside is ignored."""
