@@ -288,14 +288,24 @@ def test_a_class_of_other_data_does_not_inherit_a_choice():
 def test_one_of_many_classes_can_be_centred_on():
     page = opened(png("a.png", noise(3, 12, 120, dtype=torch.uint8)), stripes(*range(10)))
     tuned(page.choose("patches-view", "Crops"), CROPS, side=1, draws=9)
-    for class_id in (7, 0):
+    for class_id in (7, 3):
         archive, rows = downloaded(set_control(page, CROPS, "B: class", f"class {class_id}"), "B")
         assert {stored(archive, row["mask"]).item() for row in rows} == {class_id}
 
 
+def test_a_named_background_is_no_foreground_whatever_its_id():
+    sample = va.Sample(torch.zeros(12, 24), stripes(1, 2), classes={1: "background", 2: "text"})
+    boxes = np.array([[0.0, 0, 12, 12], [3, 3, 6, 6], [6, 0, 18, 12], [20, 0, 24, 4]])
+    assert CoverageCounter(sample, 10**6).of(boxes).empty_fraction == 0.5
+    page = OpenPage("patches").choose("data", "manuscript")
+    page.workspace.controls(CROPS).set("draws", 5)
+    weights = fields(page.choose("patches-view", "Crops"), CROPS)
+    assert [weights[f"B: weight {name}"]["value"] for name in ("background", "comment")] == [[0], [1]]
+
+
 def test_a_sampler_that_cannot_run_says_why_beside_the_other():
     page = opened(png("a.png", noise(3, 12, 24, dtype=torch.uint8)), stripes(0, 1))
-    set_control(page.choose("patches-view", "Crops"), CROPS, "B: weight class 1", 0)
+    set_control(page.choose("patches-view", "Crops"), CROPS, "B: weight foreground", 0)
     assert [panel.message[:20] for panel in page["coverage"].panels] == ["", "Every weight is zero"]
     assert "crops-A" in page
 

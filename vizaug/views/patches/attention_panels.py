@@ -168,6 +168,6 @@ def _tile_planes(patch: Sample, classes: Sequence[int], max_side: int) -> Sample
     for place, class_id in enumerate(classes):
         top, left = (pitch * at for at in divmod(place, columns))
         tile = sheet[top : top + pitch, left : left + pitch]
-        tile[:] = list(bytes.fromhex(class_colour(class_id)[1:]))
+        tile[:] = list(bytes.fromhex(class_colour(class_id, patch.classes)[1:]))
         tile[frame:-frame, frame:-frame] = (ids == class_id)[..., None] * np.uint8(255)
     return Sample(torch.from_numpy(sheet).permute(2, 0, 1))

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from vizaug.core.sample import Sample
+from vizaug.render import background_id
 from vizaug.render.class_stats import class_id_map, run_lengths
 
 FloatArray = NDArray[np.float64]
@@ -38,7 +39,7 @@ class Coverage:
 class CoverageCounter:
     """Counts on every pixel of a picture, or, if it has more than `max_pixels`, on every `stride`th.
 
-    Foreground is every id but 0 and the ignored one.
+    Foreground is every id but the background's and the ignored one.
     """
 
     def __init__(self, sample: Sample, max_pixels: int) -> None:
@@ -54,7 +55,7 @@ class CoverageCounter:
             values, lengths = run_lengths(ids.ravel())
             self._ids, self._run_classes = np.unique(values, return_inverse=True)
             self._run_starts = lengths.cumsum() - lengths
-            is_foreground = (ids != 0) & (ids != ignore)
+            is_foreground = (ids != background_id(sample.classes)) & (ids != ignore)
             self._foreground = _cumsum_2d(np.pad(is_foreground, ((1, 0), (1, 0))).astype(np.int32))
 
     def of(self, footprints: Footprints) -> Coverage:

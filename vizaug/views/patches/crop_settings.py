@@ -7,7 +7,7 @@ from typing import Any
 import vizaug as va
 from vizaug.core.errors import InputError
 from vizaug.pipeline.controls import Choice, Number, Numbers
-from vizaug.render import MaskClassShare
+from vizaug.render import MaskClassShare, background_id
 from vizaug.views.controls import SEED_CONTROL, ControlGroup, ControlSpec
 from vizaug.views.controls.group import MAX_SEED
 from vizaug.views.patches.samplers import CropSampler, GridSampler, RecipeSampler, Sampler, TensorFlowSampler
@@ -74,12 +74,19 @@ def _class_settings(side: str, classes: list[MaskClassShare]) -> dict[str, Contr
         names = {None: "any foreground"} | {(entry.id, entry.name): entry.name for entry in classes}
         choice = labelled_choice("The class to centre on.", names)
         return {f"{side} class": ControlSpec(choice, None, label=f"{side}: class")}
+    foreground = _foreground_ids(classes)
     return {
         f"{side} weight {id_} {name}": ControlSpec(
-            _WEIGHT, float(id_ != 0 or len(classes) == 1), label=f"{side}: weight {name}"
+            _WEIGHT, float(id_ in foreground), label=f"{side}: weight {name}"
         )
         for id_, name, *_ in classes
     }
+
+
+def _foreground_ids(classes: list[MaskClassShare]) -> list[int]:
+    """All but the background, unless it is the only class."""
+    background = background_id({entry.id: entry.name for entry in classes})
+    return [entry.id for entry in classes if entry.id != background] or [background]
 
 
 def make_sampler(workspace: Workspace, side: str, classes: list[MaskClassShare]) -> Sampler:
@@ -99,7 +106,8 @@ def make_sampler(workspace: Workspace, side: str, classes: list[MaskClassShare])
         case "grid":
             return GridSampler(crop, (crop[0] * option // 100, crop[1] * option // 100))
         case "class" if len(classes) > _MAX_WEIGHTS:
-            return CropSampler(va.RandomClassCrop(crop, option and [option[0]]), seed)
+            ids = [option[0]] if option else _foreground_ids(classes)
+            return CropSampler(va.RandomClassCrop(crop, ids), seed)
         case "class":
             weights = [values[name] for name in _class_settings(side, classes)]
             if not any(weights):

@@ -1,6 +1,5 @@
 """The Crops view: two samplers side by side, and what thousands of their patches cover."""
 
-from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.text import percent, pluralise
-from vizaug.render import MaskClassShare
+from vizaug.render import MaskClassShare, background_id
 from vizaug.render.display import preview_size, resize_nearest
 from vizaug.views.controls import Controls
 from vizaug.views.display import current_display
@@ -19,7 +18,7 @@ from vizaug.views.patches.download import PatchRecords, patches_download
 from vizaug.views.patches.notes import note
 from vizaug.views.patches.samplers import Sampler
 from vizaug.views.viewer import Gallery, HeatMap, Panel, PanelShape, Plot, Plots, Series, Viewer
-from vizaug.views.widgets import Column, Part, Row, Text, Widgets
+from vizaug.views.widgets import Alert, Column, Part, Row, Text, Widgets
 from vizaug.views.workspace import Workspace
 
 _SHOWN_PATCHES = 6
@@ -54,17 +53,17 @@ class _SamplerStats:
 
     @cached_property
     def patches(self) -> list[Sample]:
-        """The first few. A step that only changes values may refuse them, although they can be counted."""
+        """The first few. They are extracted only once a drag has ended."""
         return [self.sampler.patch(self.sample, n) for n in range(min(len(self.footprints), _SHOWN_PATCHES))]
 
 
 def crops_view(workspace: Workspace, sample: Sample, classes: list[MaskClassShare]) -> tuple[Part, Part]:
     """The controls and the pictures."""
     present = [entry for entry in classes if entry.share > 0]
-    return Controls(crop_controls(workspace, sample.size, present)), _pictures(workspace, present)
+    return Controls(crop_controls(workspace, sample.size, present)), _pictures(workspace, sample, present)
 
 
-def _pictures(workspace: Workspace, classes: list[MaskClassShare]) -> Widgets:
+def _pictures(workspace: Workspace, sample: Sample, classes: list[MaskClassShare]) -> Widgets:
     titles = {side: f"{side}: {SAMPLER_TITLES[workspace.controls(KEY)[side]]}" for side in SAMPLER_IDS}
     results, panels = {}, {}
     for side in SAMPLER_IDS:
@@ -74,14 +73,16 @@ def _pictures(workspace: Workspace, classes: list[MaskClassShare]) -> Widgets:
             panels[side] = Panel(titles[side], message=str(error))
     peak = max((float(result.heat.max()) for result in results.values()), default=0)
     panels |= {side: _heat_panel(titles[side], side, result, peak) for side, result in results.items()}
-    display = current_display(workspace, workspace.sample())
+    display = current_display(workspace, sample)
     yield Viewer("coverage", [panels[side] for side in SAMPLER_IDS], display=display)
     summaries = (
         _summary(workspace, side, results[side]) if side in results else [Text("")] for side in SAMPLER_IDS
     )
     yield Row((Column(summary, css="grow") for summary in summaries), css="top patches-columns")
     if classes:
-        yield Plots("class-shares", [_shares_plot(classes, results)], height=180)
+        yield Plots(
+            "class-shares", [_shares_plot(classes, results, background_id(sample.classes))], height=180
+        )
     else:
         yield Text("With a mask, this view also counts the classes that each sampler sees.", style="caption")
 
@@ -121,15 +122,17 @@ def _summary(workspace: Workspace, side: str, result: _SamplerStats) -> Widgets:
 
 
 def _thumbnails(workspace: Workspace, side: str, result: _SamplerStats) -> Widgets:
-    panels = [
-        Panel(f"{side} {number}", patch, objects=False, group=f"{side} {number}")
-        for number, patch in enumerate(result.patches, start=1)
-    ]
+    try:
+        patches = {f"{side} {number}": patch for number, patch in enumerate(result.patches, start=1)}
+    except InputError as error:  # a step that only changes values has refused, so the counts still hold
+        yield Alert("warning", str(error))
+        return
+    panels = [Panel(title, patch, objects=False, group=title) for title, patch in patches.items()]
     display = current_display(workspace, result.sample)
     yield Gallery(f"crops-{side}", panels, columns=_SHOWN_PATCHES, height=78, display=display)
 
 
-def _shares_plot(classes: Sequence[MaskClassShare], results: Mapping[str, _SamplerStats]) -> Plot:
+def _shares_plot(classes: list[MaskClassShare], results: dict[str, _SamplerStats], background: int) -> Plot:
     shares = {"picture": {entry.id: entry.share for entry in classes}}
     shares |= {side: result.class_shares for side, result in results.items()}
 
@@ -145,8 +148,8 @@ def _shares_plot(classes: Sequence[MaskClassShare], results: Mapping[str, _Sampl
         style: dict[str, Any] = {"colour": _COLOURS[name], "dashed": name == "B"}
         series.append(Series(range(len(shown)), heights, "bars", name=legend, labels=labels, **style))
     caption = "" if len(shown) == len(classes) else f"The {len(shown)} largest of {len(classes)} classes"
-    background = next((f" (foreground is all but {entry.name})" for entry in classes if entry.id == 0), "")
-    title = f"Each class's share{background}"
+    title = "Each class's share"
+    title += "".join(f" (foreground is all but {entry.name})" for entry in classes if entry.id == background)
     ticks = dict(enumerate(entry.name for entry in shown))
     return Plot(title, series, caption=caption, x_ticks=ticks, percent=True)
 
