@@ -12,7 +12,7 @@ import numpy as np
 from playwright.sync_api import Locator, Page
 
 from benchmarks.latency import Case, measure
-from tests.helpers.browser import picture, wait_until_drawn
+from tests.helpers.browser import picture, upload, wait_until_drawn
 
 SIZE = (512, 512, 300)
 SPACING = (0.7, 0.7, 1.25)
@@ -29,7 +29,7 @@ def main() -> None:
         def open_ct(page: Page) -> None:
             _open_page(page)
             start = time.perf_counter()
-            page.locator('input[type="file"]').first.set_input_files(files)
+            upload(page, "upload-pictures", *files)
             page.get_by_text("1 × 512 × 512 × 300").wait_for()
             wait_until_drawn(page, "Output · axial")
             opening.append(time.perf_counter() - start)

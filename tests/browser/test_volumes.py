@@ -5,7 +5,7 @@ import re
 import nibabel as nib
 import numpy as np
 import pytest
-from browser import canvas_pixels, picture, point_at, visit, wait_until_drawn
+from browser import canvas_pixels, download, picture, point_at, upload, visit, wait_until_drawn, widget
 from playwright.sync_api import expect
 
 import vizaug as va
@@ -19,19 +19,11 @@ AFFINE = np.array([[0, 0, -0.8, 0], [1, 0, 0, 0], [0, -1.5, 0, 0], [0, 0, 0, 1]]
 
 @pytest.fixture
 def page(app):
-    with visit(*app) as page:
-        page.get_by_role("link", name="Volumes").click()
+    browser, address = app
+    with visit(browser, f"{address}/volumes") as page:
         wait_until_drawn(page, "Output · axial")
         yield page
-        expect(page.get_by_test_id("stException")).to_have_count(0)
-        expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
-
-
-def upload(page, folder, voxels):
-    nib.save(nib.Nifti1Image(voxels, AFFINE), folder / "scan.nii")
-    page.locator('input[type="file"]').first.set_input_files(folder / "scan.nii")
-    page.get_by_text("axes point AIL").first.wait_for()
-    wait_until_drawn(page, "Source · axial")
+        expect(page.locator('.vz-alert[data-kind="error"]')).to_have_count(0)
 
 
 def type_in(page, name, value):
@@ -62,14 +54,16 @@ def assert_boxes_enclose(page, name):
 
 
 def test_the_box_on_the_source_encloses_exactly_the_voxels_of_its_crop_and_its_patch(page, tmp_path):
-    upload(page, tmp_path, VOXELS)
+    nib.save(nib.Nifti1Image(VOXELS, AFFINE), tmp_path / "scan.nii")
+    upload(page, "upload-pictures", tmp_path / "scan.nii")
+    page.get_by_text("axes point AIL").first.wait_for()
     for step in ("RandomFlip", "RandomRotation", "StdNormalize"):
         page.get_by_role("switch", name=f"Use {step}").click()
     page.get_by_text("1 × 18 × 12 × 22 · uint8").wait_for()
     wait_until_drawn(page, "Output · axial")
     assert_boxes_enclose(page, "Output")
 
-    page.locator(".st-key-volume-mode").get_by_text("Patches").click()
+    widget(page, "volume-mode").get_by_text("Patches").click()
     wait_until_drawn(page, "Patch 1 · axial")
     page.get_by_role("button", name="Patch 3").click()
     wait_until_drawn(page, "Patch 3 · axial")
@@ -83,7 +77,8 @@ def patch_seed(page):
     return int(page.get_by_role("spinbutton", name="seed", exact=True).input_value())
 
 
-def test_the_output_is_that_of_the_downloaded_recipe(page):
+def test_the_scan_shows_through_its_mask_and_the_output_is_that_of_the_downloaded_recipe(page, tmp_path):
+    expect(page.get_by_role("slider", name="Opacity")).to_have_value("0.2")
     page.get_by_role("button", name="Add a step").click()
     expect(page.get_by_role("option", name="RandomBiasField").locator("img")).to_be_attached()
     page.keyboard.press("Escape")
@@ -91,14 +86,13 @@ def test_the_output_is_that_of_the_downloaded_recipe(page):
     page.get_by_role("switch", name="Use StdNormalize").click()
     page.get_by_text("1 × 96 × 115 × 48 · uint8").wait_for()
     wait_until_drawn(page, "Output · axial")
-    with page.expect_download() as download:
-        page.locator(".st-key-volume-recipe-download button:visible").click()
-    output = va.load_recipe(download.value.path())(bundled_samples()["brain"].load(), seed=75)
+    (tmp_path / "recipe.json").write_bytes(download(page, "volume-recipe-download")[1])
+    output = va.load_recipe(tmp_path / "recipe.json")(bundled_samples()["brain"].load(), seed=75)
     shown = canvas_pixels(picture(page, "Output · axial · slice 24"))[..., 0]
     np.testing.assert_array_equal(shown, output.image[0, :, :, 24].numpy().T[::-1, ::-1])
 
 
-def test_the_wheel_a_click_and_a_slider_move_the_crosshair(page):
+def test_the_wheel_a_click_and_a_slider_move_the_crosshair_and_a_reload_keeps_it(page):
     brain = bundled_samples()["brain"].load()
     page.get_by_role("switch", name="mask on top").click()
     type_in(page, "axial slice", 30)
@@ -122,15 +116,7 @@ def test_the_wheel_a_click_and_a_slider_move_the_crosshair(page):
     page.get_by_role("switch", name="RandomFlip swap left and right classes").click()
     expect(page.get_by_text(re.compile(r"^Voxel .* · right \w+ matter$"))).to_have_count(2)
 
-
-def test_a_ct_preset_sets_window_and_level(page, tmp_path):
-    hounsfield = VOXELS.astype(np.int16) * 8 - 1000
-    upload(page, tmp_path, hounsfield)
-    type_in(page, "axial slice", 4)
-    page.get_by_role("combobox", name="preset").select_option("soft tissue")
-    expect(page.get_by_role("spinbutton", name="window")).to_have_value("400")
-    wait_until_drawn(page, "Source · axial · slice 4")
-    expected = ((hounsfield[::-1, 4] + 150) / 400).clip(0, 1) * 255
-    np.testing.assert_allclose(canvas_pixels(picture(page, "Source · axial"))[..., 0], expected, atol=0.51)
-    type_in(page, "level", 60)
-    expect(page.get_by_role("combobox", name="preset")).to_have_value("custom")
+    page.reload()
+    wait_until_drawn(page, "Source · axial · slice 34")
+    expect(page.get_by_text(re.compile(r"^Voxel .* · right \w+ matter$"))).to_have_count(2)
+    expect(page.get_by_role("switch", name="mask on top")).not_to_be_checked()

@@ -1,4 +1,4 @@
-"""The Volumes page, run by Streamlit's AppTest, and its parts that need no browser."""
+"""The Volumes page, without a browser."""
 
 import base64
 import io
@@ -8,26 +8,21 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from streamlit.testing.v1 import AppTest
+from viewing import OpenPage
 
 import vizaug as va
-from vizaug.io.source import MemoryFile
 from vizaug.io.writing import encode_npy
 from vizaug.patches.class_sampling import ClassPixelSampler
 from vizaug.recipes.presets import PRESETS
-from vizaug.render.display import DisplaySettings
-from vizaug.render.orthogonal_views import Orientation, OrthogonalView
-from vizaug.views.cache import ResultCache
-from vizaug.views.editor import editor_data
-from vizaug.views.editor.previews import build_previews
-from vizaug.views.recipe import Recipe, available_steps
-from vizaug.views.recipe_state import RecipeState
-from vizaug.views.volumes import MODES, patching
+from vizaug.render.orthogonal_views import Orientation
+from vizaug.views.recipe import Recipe
+from vizaug.views.viewer import Viewer
+from vizaug.views.volumes import patching
 from vizaug.views.volumes.crosshair import Crosshair
-from vizaug.views.volumes.editor import name_axes
-from vizaug.views.volumes.previews import middle_slice
+from vizaug.views.volumes.page import MODES
 from vizaug.views.volumes.recipe_mode import volume_warp
-from vizaug.views.volumes.steps import default_volume_recipe, left_right_pairs, make_volume_step, volume_steps
+from vizaug.views.volumes.state import VolumeRecipeState
+from vizaug.views.volumes.steps import default_volume_recipe, left_right_pairs, volume_steps
 from vizaug.views.volumes.views import _describe_grid
 
 SIZE = (10, 12, 8)
@@ -39,39 +34,50 @@ VOLUME = va.Sample(NUMBERED, MASK, affine=ASR, classes=KIDNEYS)
 
 
 def nifti(array, name="scan.nii", affine=ASR):
-    return MemoryFile(name, nib.Nifti1Image(np.asarray(array), affine).to_bytes())
+    return {name: nib.Nifti1Image(np.asarray(array), affine).to_bytes()}
 
 
-def page():
-    from vizaug.views.volumes import volumes_page
-
-    volumes_page()
+def open_volume(image, mask=None):
+    page = OpenPage("volumes").upload("upload-pictures", image)
+    return page if mask is None else page.upload("upload-masks", mask)
 
 
 @pytest.fixture
-def app():
-    return AppTest.from_function(page, default_timeout=300).run()
+def page():
+    """A CT whose every voxel has a value of its own, and whose axial slices lie across axis 1."""
+    return open_volume(nifti(NUMBERED[0]), nifti(MASK, "scan_mask.nii"))
 
 
-def upload(app, image, mask=None):
-    store = app.session_state["workspace"].store
-    store.add_pictures([image])
-    if mask is not None:
-        store.add_labels([mask])
-    assert store.problems == []
-    app.run()
+def errors(page, mode):
+    return page.choose("volume-mode", mode).alerts("error")
 
 
-def errors(app, mode):
-    app.session_state["volume-mode"] = mode
-    app.run()
-    assert not app.exception
-    return [error.value for error in app.error]
+def use_steps(page, *steps):
+    page.workspace.state(VolumeRecipeState).recipe = Recipe.of(steps, 255)
+    return page.refresh()
+
+
+def edit(page, key, name, value):
+    return page.send("volume-editor", {"op": "set", "key": key, "name": name, "value": value})
+
+
+def cards(page):
+    return page["volume-editor"].data["steps"]
+
+
+def titles(page):
+    return [panel.title for panel in page.all(Viewer)[0].panels]
+
+
+def window_key(page):
+    return next(
+        widget.key for widget in page.widgets if getattr(widget, "key", "").startswith("volume-window")
+    )
 
 
 WITH_NAN = np.where(MASK.numpy() == 1, np.nan, 2).astype(np.float32)
 ODD = {
-    "no affine": [MemoryFile("scan.npy", encode_npy(NUMBERED.expand(2, *SIZE)))],
+    "no affine": [{"scan.npy": encode_npy(NUMBERED.expand(2, *SIZE))}],
     "one slice": [nifti(NUMBERED[0, :, :, :1]), nifti(MASK[:, :, :1], "scan_mask.nii")],
     "two channels": [nifti(np.stack([NUMBERED[0]] * 2, -1)), nifti(MASK, "scan_mask.nii")],
     "three channels": [nifti(np.stack([MASK] * 3, -1))],
@@ -83,65 +89,146 @@ ODD = {
 
 
 @pytest.mark.parametrize("files", ODD.values(), ids=ODD)
-def test_odd_volumes_open_in_every_mode(app, files):
-    upload(app, *files)
-    assert max(app.session_state["workspace"].sample().size) == 12
-    assert [errors(app, mode) for mode in MODES] == [[]] * len(MODES)
+def test_odd_volumes_open_in_every_mode(files):
+    page = open_volume(*files)
+    assert max(page.workspace.sample().size) == 12
+    assert [errors(page, mode) for mode in MODES] == [[]] * len(MODES)
 
 
-def test_a_step_that_fails_unexpectedly_leaves_the_editor(app, monkeypatch):
-    upload(app, *ODD["one slice"])
+def test_a_step_that_fails_unexpectedly_leaves_the_editor(page, monkeypatch):
     monkeypatch.setattr("vizaug.views.recipe_state.run_recipe", lambda *_: 1 / 0)
-    app.session_state["volume-steps:state"].seed += 1
-    (message,) = errors(app, "Recipe")
-    assert "ZeroDivisionError" in message
-    assert any(each.proto.component_name == "vizaug_editor" for each in app.get("bidi_component"))
+    page.workspace.state(VolumeRecipeState).seed += 1
+    with pytest.raises(AssertionError, match="ZeroDivisionError"):  # OpenPage accepts no unexpected error
+        page.refresh()
+    assert len(cards(page)) == 4
 
 
-def test_a_volume_with_no_slice_to_pick_says_so(app):
-    upload(app, *ODD["all zero"])
-    errors(app, "Slice2D")
-    assert "Every slice of the mask is zero" in app.warning[-1].value
+def test_a_volume_with_no_slice_to_pick_says_so():
+    page = open_volume(*ODD["all zero"]).choose("volume-mode", "Slice2D")
+    assert "Every slice of the mask is zero" in page.alerts("warning")[-1]
 
 
-def test_a_mask_with_another_affine_is_flagged(app):
-    upload(app, nifti(NUMBERED[0]), nifti(MASK, "scan_mask.nii", np.eye(4)))
-    assert any("affine differs" in warning.value for warning in app.warning)
+def test_a_mask_with_another_affine_is_flagged():
+    page = open_volume(nifti(NUMBERED[0]), nifti(MASK, "scan_mask.nii", np.eye(4)))
+    assert any("affine differs" in warning for warning in page.alerts("warning"))
 
 
-def test_every_offered_step_runs_and_is_shown(app):
-    upload(app, nifti(NUMBERED[0]), nifti(MASK, "scan_mask.nii"))
-    state, source = app.session_state["volume-steps:state"], app.session_state["workspace"].sample()
+def test_every_offered_step_runs_and_is_shown(page):
+    state = page.workspace.state(VolumeRecipeState)
     for step in state.addable:
-        state.recipe = Recipe.of([step], 255)
-        assert errors(app, "Recipe") == [], step
-        assert state.run(source, ResultCache()).failure is None, step
+        assert use_steps(page, step).alerts("error") == [], step
+        assert titles(page)[3].startswith("Output · "), step
 
 
-def test_an_edited_recipe_keeps_its_edits_but_not_another_volumes_sizes_and_pairs(app):
-    state = app.session_state["volume-steps:state"]
-    state.recipe = state.recipe.with_params("RandomFlip-1", p=1).with_step(
-        state.recipe.steps[0].replace(key=None)
-    )
-    upload(app, nifti(NUMBERED[0]), nifti(MASK, "scan_mask.nii"))
+def test_no_step_is_offered_before_a_volume_is_known():
+    assert VolumeRecipeState().addable_steps() == {}
+
+
+def test_an_edited_recipe_keeps_its_edits_but_not_another_volumes_sizes_and_pairs():
+    page = edit(OpenPage("volumes"), "RandomFlip-1", "p", [1])
+    page.send("volume-editor", {"op": "add", "name": "RandomFlip"})
+    state = page.workspace.state(VolumeRecipeState)
+    assert state.recipe.steps[-1].swap_classes == (1, 2, 3, 4)
+    page.upload("upload-pictures", nifti(NUMBERED[0])).upload("upload-masks", nifti(MASK, "scan_mask.nii"))
     flip, _, crop, _, added = state.recipe.steps
     assert (flip.p, flip.h, flip.d, crop.crop_size) == (1, True, False, (6, 7, 5))
     assert flip.swap_classes is added.swap_classes is None
 
 
-def test_too_many_patches_are_refused(app):
-    errors(app, "Patches")
-    controls = app.session_state["volume-patches:strip"]
-    controls.set("sampler", "grid")
-    controls.set("size", (1, 1, 1))
-    assert errors(app, "Patches") == []
-    assert "Make the patches larger" in app.warning[-1].value
+def test_too_many_patches_are_refused():
+    page = OpenPage("volumes").choose("volume-mode", "Patches").set("volume-patches", "sampler", 2)
+    assert page.set("volume-patches", "size", [1, 1, 1]).alerts("error") == []
+    assert "Make the patches larger" in page.alerts("warning")[-1]
+    assert len(titles(page)) == 3
 
 
-def test_moving_the_crosshair_never_runs_the_recipe(app, monkeypatch):
-    monkeypatch.setattr(Recipe, "pipeline", lambda *_, **__: 1 / 0)
-    app.session_state["volume-crosshair Recipe"].move_to((1, 2, 3), (160, 192, 80))
-    assert errors(app, "Recipe") == []
+def test_each_notch_is_one_slice_and_never_runs_the_recipe(page, monkeypatch):
+    page.set("volume-slice-1", "slice", [2])
+    monkeypatch.setattr("vizaug.views.recipe_state.run_recipe", lambda *_: 1 / 0)
+    for by in (1, 1, 1, -1, 1):  # with no frame between them
+        page.screen.apply("volume-views", {"step": [2, by]}, moving=True)
+    axial = page.refresh(moving=True)["volume-views"].panels[2]
+    assert axial.title == "Source · axial · slice 5"
+    assert torch.equal(axial.sample.image[0], NUMBERED[0, :, 5].flip(0, 1))
+    assert page["volume-slice-1"].fields[0]["value"] == [5]
+    assert titles(page.send("volume-views", {"step": [2, 99]}))[2] == "Source · axial · slice 11"
+
+
+def test_the_mask_opens_faint_enough_to_read_the_scan_in_every_mode(page):
+    for mode in MODES:
+        views = page.choose("volume-mode", mode).all(Viewer)[0]
+        assert {panel.show for panel in views.panels} == {"overlay"}
+        assert 0.15 <= views.opacity <= 0.25
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_reload_shows_the_same_although_every_result_was_dropped(page, mode):
+    edit(page, "RandomRotation-1", "degrees", [5, 5]).set(window_key(page), "level", [-300])
+    page.choose("volume-mode", mode)
+    if mode == "Patches":
+        page.send("volume-patch-gallery", {"click": [3, 0, 0, None]})
+    page.set("volume-slice-0", "slice", [1]).set("volume-slice-1", "slice", [11])
+    before = page.all(Viewer)[0].panels
+    page.go_to("volumes").workspace.free_images()
+    after = OpenPage("volumes", workspace=page.workspace).all(Viewer)[0].panels
+    assert [panel.title for panel in after[1:3]] == [
+        "Source · coronal · slice 1",
+        "Source · axial · slice 11",
+    ]
+    for old, new in zip(before, after, strict=True):
+        assert (old.title, old.display) == (new.title, new.display)
+        assert torch.equal(old.sample.image, new.sample.image)
+
+
+def test_the_download_is_the_recipe_on_the_screen(page, tmp_path):
+    newest = {"op": "set", "key": "RandomCrop-1", "name": "size", "value": [3, 4, 5]}
+    page.screen.apply("volume-editor", newest, moving=True)
+    (tmp_path / "recipe.json").write_bytes(page.download("volume-recipe-download"))
+    output = va.load_recipe(tmp_path / "recipe.json")(va.Sample(NUMBERED, affine=ASR), seed=75).image[0]
+    assert output.shape == (3, 4, 5)
+    torch.testing.assert_close(
+        page.refresh()["volume-views"].panels[5].sample.image[0], output[:, 2].flip(0, 1)
+    )
+    assert page.choose("volume-mode", "Patches")["volume-recipe-download"].disabled
+
+
+def test_a_ct_preset_sets_window_and_level(page):
+    group = page.workspace.controls(window_key(page))
+    page.set(group.key, "preset", 2)
+    assert (group["preset"], group["level"], group["window"]) == ("soft tissue", 50, 400)
+    panel = page["volume-views"].panels[0]
+    assert panel.display.apply_window(panel.sample).value_range == pytest.approx((-150, 250))
+    page.set(group.key, "level", [60])
+    assert (group["preset"], group["window"]) == ("custom", 400)
+    page.set(group.key, "preset", 2)
+    assert group["level"] == 50
+
+
+def test_a_slice_that_the_recipe_takes_is_shown_in_the_chosen_channel():
+    page = use_steps(open_volume(nifti(np.stack([0 * MASK, 0 * MASK + 255], -1))), va.Slice2D(1))
+    for channel in (0, 1):
+        panel = page.set(window_key(page), "channel", channel)["volume-flat-views"].panels[3]
+        assert np.unique(panel.display.to_rgb(panel.sample)).tolist() == [255 * channel]
+
+
+def test_a_click_on_the_source_opens_the_patch_there(page):
+    page.choose("volume-mode", "Patches").set("volume-patches", "sampler", 2)
+    page.set("volume-patches", "size", [5, 12, 4]).set("volume-patches", "overlap", [0])
+    page.send("volume-patch-views", {"click": [2, 7, 0, None]})  # front and left: voxel (9, _, 0)
+    assert titles(page)[5] == "Patch 3 · axial · slice 6"
+    assert torch.equal(
+        page["volume-patch-views"].panels[5].sample.image[0], NUMBERED[0, 5:, 6, :4].flip(0, 1)
+    )
+    assert page["volume-patch-gallery"].selected == 2
+
+
+def test_the_crosshair_follows_the_picked_slice_and_the_chart(page):
+    page.choose("volume-mode", "Slice2D")
+    for seed in (1, 2):
+        index = va.Slice2D(1, reject_zeros=True).run(VOLUME, seed=seed).steps[0].drawn["index"]
+        assert titles(page.set("volume-slicing", "seed", [seed]))[2] == f"Source · axial · slice {index}"
+    assert titles(page.send("volume-chart", [0, 11]))[2] == "Source · axial · slice 11"
+    assert page["volume-slice"].panels[0].title == f"Slice {index}"
 
 
 def test_the_offer_is_found_by_trial():
@@ -163,17 +250,21 @@ def test_classes_pair_by_name(names, pairs):
     assert left_right_pairs(dict(enumerate(names))) == pairs
 
 
-def test_a_flip_names_its_axes_as_they_lie_at_that_step():
-    def flip_card(*before):
-        state = RecipeState(Recipe.of([*before, va.RandomFlip(p=1)]))
-        run_result = state.run(VOLUME, ResultCache())
-        return name_axes(editor_data(state, run_result), state.recipe, run_result, True)["steps"][-1]
-
-    labels = [field["label"] for field in flip_card()["fields"]]
+def test_a_flip_names_its_axes_as_they_lie_at_that_step(page):
+    (card,) = cards(use_steps(page, va.RandomFlip(p=1)))
+    labels = [field["label"] for field in card["fields"]]
     assert labels[:3] == ["front–back (axis 0)", "head–foot (axis 1)", "left–right (axis 2)"]
-    assert "swap left and right classes" in labels
-    assert flip_card()["status"] == "flips left–right (axis 2)"
-    assert flip_card(va.Transpose(-1, -2))["status"] == "flips head–foot (axis 2)"
+    assert card["status"] == "flips left–right (axis 2)"
+    _, card = cards(use_steps(page, va.Transpose(-1, -2), va.RandomFlip(p=1)))
+    assert card["status"] == "flips head–foot (axis 2)"
+
+
+def test_a_flips_switch_swaps_the_named_pairs():
+    page = OpenPage("volumes")
+    (switch,) = (it for it in cards(page)[0]["fields"] if it["label"] == "swap left and right classes")
+    for is_on, pairs in ((False, None), (True, (1, 2, 3, 4))):
+        edit(page, "RandomFlip-1", switch["name"], is_on)
+        assert page.workspace.state(VolumeRecipeState).recipe.steps[0].swap_classes == pairs
 
 
 def test_the_opening_flip_is_left_to_right_and_swaps_the_pairs():
@@ -219,28 +310,20 @@ def test_a_flipped_output_says_that_its_letters_moved():
 
 
 @pytest.mark.parametrize("kind", ["no affine", "two channels", "uint16"])
-def test_every_step_of_the_nnunet_preset_runs_on_the_page(app, kind):
-    upload(app, *ODD[kind])
-    state, source = app.session_state["volume-steps:state"], app.session_state["workspace"].sample()
-    steps = PRESETS["nnunet"].pipeline().transforms
-    state.recipe = Recipe.of(
-        [step.replace(p=1) if getattr(step, "p", 1) < 1 else step for step in steps], 255
-    )
-    assert errors(app, "Recipe") == []
-    run_result = state.run(source, ResultCache())
-    assert (run_result.failure, run_result.run.output.size) == (None, (128, 128, 64))
+def test_every_step_of_the_nnunet_preset_runs_on_the_page(kind):
+    page, steps = open_volume(*ODD[kind]), PRESETS["nnunet"].pipeline().transforms
+    use_steps(page, *(step.replace(p=1) if getattr(step, "p", 1) < 1 else step for step in steps))
+    assert page.alerts("error") == []
+    output = page["volume-views"].panels[3]
+    assert output.title.startswith("Output · ")
+    assert " × 128 × 128 × 64 · " in output.caption
 
 
 def test_the_pickers_thumbnail_is_the_middle_slice_in_true_proportions():
-    voxels = torch.zeros(1, *SIZE, dtype=torch.uint8)
-    voxels[:, SIZE[0] // 2] = 200
-    shown = build_previews(
-        va.Sample(voxels, affine=ASR),
-        DisplaySettings(),
-        [available_steps()["RandomInvert"]],
-        make_volume_step,
-        lambda output: middle_slice(output, OrthogonalView(0, 1, 2), None),
-    )
+    voxels = torch.zeros(SIZE, dtype=torch.uint8)
+    voxels[SIZE[0] // 2] = 200
+    page = open_volume(nifti(voxels)).send("volume-editor", {"op": "browse", "open": True})
+    shown = page["volume-editor"].data["previews"]
     tile = Image.open(io.BytesIO(base64.b64decode(shown["RandomInvert"]["picture"].partition(",")[2])))
     assert tile.size == (128, 96)  # 8 voxels of 2 mm across, 12 of 1 mm down
     np.testing.assert_allclose(np.array(tile, float), 55, atol=1)

@@ -19,7 +19,7 @@ from vizaug.views.volumes import patching
 from vizaug.views.volumes.crosshair import Voxel
 from vizaug.views.volumes.steps import scaled_crop_size
 from vizaug.views.volumes.views import HIGHLIGHT_COLOUR, VolumeViews, box_shapes, linked_views
-from vizaug.views.widgets import Alert, Text, Widget, Widgets
+from vizaug.views.widgets import Alert, Column, Text, Widget, Widgets
 
 _RANDOM, _CLASSES, _GRID = "anywhere", "on the classes", "grid"
 _THUMBNAILS = 12
@@ -67,7 +67,7 @@ def patch_mode(volume: VolumeViews, controls: list[Widget]) -> Widgets:
         _open_patch(volume, patches, middle if group["sampler"] == _GRID else 0)
     chosen = volume.workspace.state(_ChosenPatch)
     yield from _rows(volume, patches, chosen)
-    yield _thumbnails(volume, patches, chosen.index)
+    yield Column(_thumbnails(volume, patches, chosen.index), frozen=volume.workspace.moving)
 
 
 def _control_group(volume: VolumeViews) -> ControlGroup:
@@ -131,7 +131,7 @@ def _rows(volume: VolumeViews, patches: _Patches, chosen: _ChosenPatch) -> Widge
     return linked_views(volume, "volume-patch-views", warp, boxes, row, choose_at)
 
 
-def _thumbnails(volume: VolumeViews, patches: _Patches, chosen: int) -> Gallery:
+def _thumbnails(volume: VolumeViews, patches: _Patches, chosen: int) -> Widgets:
     """The middle slices of the chosen patch and its neighbours in the list."""
     view, channel, first = volume.views[2], volume.window.channel, chosen // _THUMBNAILS * _THUMBNAILS
     numbers = range(len(patches.corners))[first : first + _THUMBNAILS]
@@ -144,7 +144,7 @@ def _thumbnails(volume: VolumeViews, patches: _Patches, chosen: int) -> Gallery:
         middle = view.slice(patching.extract_patch(volume.source, start, size, patches.fill), 0, channel)
         return Panel(f"Patch {number + 1}", middle, aspect=aspect, group=f"patch {number}")
 
-    return Gallery(
+    yield Gallery(
         "volume-patch-gallery",
         volume.cache.cached("thumbnails", (patches, first, channel), lambda: list(map(thumbnail, numbers))),
         columns=_THUMBNAILS,
