@@ -181,7 +181,7 @@ def test_a_reload_shows_the_same_although_every_result_was_dropped(page, mode):
 
 
 def test_the_download_is_the_recipe_on_the_screen(page, tmp_path):
-    newest = {"op": "set", "key": "RandomCrop-1", "name": "size", "value": [3, 4, 5]}
+    newest = {"op": "set", "key": "RandomCrop-1", "name": "crop_size", "value": [3, 4, 5]}
     page.screen.apply("volume-editor", newest, moving=True)
     (tmp_path / "recipe.json").write_bytes(page.download("volume-recipe-download"))
     output = va.load_recipe(tmp_path / "recipe.json")(va.Sample(NUMBERED, affine=ASR), seed=75).image[0]
