@@ -109,7 +109,7 @@ class Audit:
         self.finished = False
 
     def __iter__(self) -> Iterator[tuple[float, str]]:
-        """Yields the share of the work that is done, and a status line."""
+        """Yields the share of the work that is done, and a status line. A new iterator carries on."""
         probed = min(self._draws, _PROBED_DRAWS)
         total_work = self._draws + 6 * probed + 32
         while self._next_draw < self._draws:
@@ -120,8 +120,8 @@ class Audit:
         if not self.finished:
             if not self._draws_made:
                 raise next(iter(self._unreadable.values()))
-            yield 1 - 32 / total_work, "Running loader workers"
-            self._repeated_draws.run_loader()
+            for _ in self._repeated_draws.run_loader():
+                yield 1 - 32 / total_work, "Running loader workers"
             self.finished = True
             yield 1.0, "Done"
 
@@ -137,6 +137,7 @@ class Audit:
             steps=self._adapter.steps,
             draws=self._draws_made,
             seed=self._seed,
+            _arguments=self._adapter.describe(),
             _statistics=self._collector.statistics(
                 self._lost_objects.size_bins(), self._lost_objects.counted_draws, findings
             ),

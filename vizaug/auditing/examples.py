@@ -17,6 +17,7 @@ from vizaug.transforms.flip_and_turn.rotation import RandomRotation
 from vizaug.transforms.resize.to_size import Resize
 
 Pair = tuple[Tensor, Tensor]
+Function = Callable[[Tensor, Tensor], Pair]
 
 
 def format_pipeline(pipeline: Compose) -> str:
@@ -25,15 +26,18 @@ def format_pipeline(pipeline: Compose) -> str:
     return re.sub(r"^ +", lambda indent: " " * (len(indent[0]) // 4), text, flags=re.MULTILINE)
 
 
+def format_example(pipeline: Compose | Function) -> str:
+    return format_pipeline(pipeline) if isinstance(pipeline, Compose) else inspect.getsource(pipeline)
+
+
 class BrokenExample(NamedTuple):
+    """A function has no steps that a fix could edit, so it comes with its `mended` form."""
+
     title: str
     about: str
-    pipeline: Compose | Callable[[Tensor, Tensor], Pair]
+    pipeline: Compose | Function
+    mended: Function | None = None
     takes_volumes: bool = False
-
-    def code(self) -> str:
-        pipeline = self.pipeline
-        return format_pipeline(pipeline) if isinstance(pipeline, Compose) else inspect.getsource(pipeline)
 
 
 # The page shows these functions in a narrow column, hence the short lines.
@@ -46,18 +50,43 @@ def flip(image: Tensor, mask: Tensor) -> Pair:
     return image, mask
 
 
+def flip_both(image: Tensor, mask: Tensor) -> Pair:
+    if torch.rand(1) < 0.5:
+        image = image.flip(-1)
+        mask = mask.flip(-1)
+    return image, mask
+
+
 def resize(image: Tensor, mask: Tensor) -> Pair:
-    def smooth(x: Tensor) -> Tensor:
-        return interpolate(
-            x[None].float(), (224, 224),
-            mode="bilinear", antialias=True,
-        )[0].round().to(x.dtype)
-    return smooth(image), smooth(mask[None])[0]
+    x = image[None].float()
+    x = interpolate(
+        x, 224, mode="bilinear", antialias=True
+    )
+    y = mask[None, None].float()
+    y = interpolate(y, 224, mode="bilinear")
+    return x[0], y[0, 0].round().long()
+
+
+def resize_ids(image: Tensor, mask: Tensor) -> Pair:
+    x = image[None].float()
+    x = interpolate(
+        x, 224, mode="bilinear", antialias=True
+    )
+    y = mask[None, None].float()
+    y = interpolate(y, 224, mode="nearest-exact")
+    return x[0], y[0, 0].round().long()
 
 
 def brighten(image: Tensor, mask: Tensor) -> Pair:
     shift = int(torch.randint(60, ()))
-    return image + shift, mask
+    image = image + shift
+    return image, mask
+
+
+def add_floats(image: Tensor, mask: Tensor) -> Pair:
+    shift = int(torch.randint(60, ()))
+    image = image.float() + shift
+    return image, mask
 # fmt: on
 
 
@@ -70,12 +99,20 @@ EXAMPLES = {
         ),
     ),
     "flips": BrokenExample(
-        "two coin tosses", "Broken on purpose: picture and mask each toss their own coin.", flip, True
+        "two coin tosses",
+        "Broken on purpose: picture and mask each toss their own coin.",
+        flip,
+        flip_both,
+        True,
     ),
     "smooth": BrokenExample(
-        "a smooth mask", "Broken on purpose: it resizes the mask as it does the picture.", resize
+        "a smooth mask", "Broken on purpose: it resizes the mask as it does the picture.", resize, resize_ids
     ),
     "overflow": BrokenExample(
-        "brighter, then black", "Broken on purpose: it adds to integers, which overflow.", brighten, True
+        "brighter, then black",
+        "Broken on purpose: it adds to integers, which overflow.",
+        brighten,
+        add_floats,
+        True,
     ),
 }

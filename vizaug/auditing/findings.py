@@ -95,6 +95,7 @@ class AuditResult:
     steps: tuple[str, ...]
     draws: int
     seed: int
+    _arguments: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)  # by step
     _statistics: AuditStatistics = field(default_factory=AuditStatistics, repr=False, compare=False)
 
 

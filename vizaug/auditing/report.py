@@ -1,6 +1,11 @@
 """The report that `audit` returns."""
 
-from vizaug.auditing.findings import AuditResult
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from vizaug.auditing.findings import AuditResult, Finding
 from vizaug.auditing.reports import as_html_fragment, as_text
 
 
@@ -32,3 +37,29 @@ class Report(AuditResult):
 
     def _repr_html_(self) -> str:
         return as_html_fragment(self)
+
+
+def rename_steps(report: Report, title: Callable[[str], str]) -> Report:
+    """The report with `title(step)` wherever its findings, reasons and arguments name a step."""
+    # A key that the user chose may be an ordinary word, so sentences keep it.
+    names = [re.escape(name) for name in report.steps if re.search(r"-\d+$", name)] or ["(?!)"]
+    pattern = re.compile(rf"(?<![\w/])(?:{'|'.join(names)})(?![\w/])")
+    rename = functools.partial(pattern.sub, lambda name: title(name[0]))
+
+    def renamed(finding: Finding) -> Finding:
+        fix = finding._auto_fix
+        return replace(
+            finding,
+            step=finding.step and title(finding.step),
+            message=rename(finding.message),
+            fix=rename(finding.fix),
+            _evidence=tuple(each._replace(title=rename(each.title)) for each in finding._evidence),
+            _auto_fix=fix and fix._replace(label=rename(fix.label)),
+        )
+
+    return replace(
+        report,
+        findings=tuple(map(renamed, report.findings)),
+        not_checked={check: rename(reason) for check, reason in report.not_checked.items()},
+        _arguments={title(step): code for step, code in report._arguments.items()},
+    )

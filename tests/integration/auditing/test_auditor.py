@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.fixture
 def no_workers(monkeypatch):
-    monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: None)
+    monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: ())
 
 
 def found(report, check):

@@ -124,7 +124,7 @@ SLOW = ("warps", "mixing", "torchvision", "kornia", "monai")  # nearly all of th
 
 @pytest.fixture(autouse=True)
 def _no_workers(monkeypatch):
-    monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: None)
+    monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: ())
 
 
 def assert_no_error(report):

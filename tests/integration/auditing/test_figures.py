@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.fixture(autouse=True)
 def _no_workers(monkeypatch):
-    monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: None)
+    monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: ())
 
 
 def message(findings, check):

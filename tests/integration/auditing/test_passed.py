@@ -21,7 +21,7 @@ RUN_LOADER = RepeatedDrawsCheck.run_loader
 
 @pytest.fixture(autouse=True)
 def _no_workers(monkeypatch):
-    monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: None)
+    monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: ())
 
 
 def noise(*size):

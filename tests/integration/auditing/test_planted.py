@@ -19,7 +19,7 @@ def test_a_fault_is_found_at_its_step_and_not_once_it_is_fixed(case, monkeypatch
     if case.library == "torchvision" and (case.check == "keypoints" or resizes_exactly):
         require_recent_torchvision()  # for KeyPoints, and a choice of interpolation for masks
     if case.check != "repeated-draws":  # forking costs more than all the rest
-        monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: None)
+        monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", lambda self: ())
     report = va.audit(case.build(True), case.data(), case.draws)
     assert report.library == case.library
     found = [(each.step, each.severity) for each in report.findings if each.check == case.check]

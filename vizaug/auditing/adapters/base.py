@@ -98,6 +98,10 @@ class Adapter:
     def step(self, name: str | None) -> object:
         return None
 
+    def describe(self) -> dict[str, str]:
+        """The pipeline's own arguments under "", and each step's under its name."""
+        raise NotImplementedError
+
     def probability(self, name: str) -> float:
         """The step's `p` or `prob`, or else 1."""
         step = self.step(name)

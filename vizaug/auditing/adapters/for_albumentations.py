@@ -10,6 +10,7 @@ from torch import Tensor
 
 from vizaug.auditing.adapters.third_party import ComposeAdapter, StepRecorder
 from vizaug.auditing.adapters.to_sample import PipelineData, keypoints_as_indices
+from vizaug.auditing.arguments import describe_step
 from vizaug.core.sample import Sample
 
 _FIELDS = {"boxes": ("bboxes", "bbox_params"), "keypoints": ("keypoints", "keypoint_params")}
@@ -27,6 +28,11 @@ class AlbumentationsAdapter(ComposeAdapter):
     def unsupported_reason(self, objects: str) -> str | None:
         field, argument = _FIELDS[objects]
         return None if field in self.pipeline.processors else f"The Compose has no `{argument}`."
+
+    def describe(self) -> dict[str, str]:
+        processors = self.pipeline.processors
+        params = {name: processors[field].params for field, name in _FIELDS.values() if field in processors}
+        return super().describe() | {name: describe_step(value) for name, value in params.items()}
 
     def _is_compose(self, step: Any) -> bool:
         is_inner = hasattr(self, "_compose") and isinstance(step, self._library.Sequential)

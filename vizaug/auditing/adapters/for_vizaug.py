@@ -14,6 +14,7 @@ from vizaug.auditing.adapters.base import (
 )
 from vizaug.auditing.adapters.rng_state import RandomGenerators
 from vizaug.auditing.adapters.tracebacks import user_code_location
+from vizaug.auditing.arguments import describe_step
 from vizaug.auditing.sample_stats import on_cpu
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.sample import Sample
@@ -44,6 +45,10 @@ class VizaugAdapter(Adapter):
 
     def step(self, name: str | None) -> Transform | None:
         return self._by_path.get(name or "")
+
+    def describe(self) -> dict[str, str]:
+        steps = {"": self.pipeline, **self._by_path}
+        return {path: describe_step(step, with_children=False) for path, step in steps.items()}
 
     def probability(self, name: str) -> float:
         keys = name.split("/")

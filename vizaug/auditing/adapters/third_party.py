@@ -25,6 +25,7 @@ from vizaug.auditing.adapters.to_sample import (
     to_sample,
     types_and_shapes,
 )
+from vizaug.auditing.arguments import describe_step
 from vizaug.core.errors import InputError
 from vizaug.core.sample import OBJECT_FIELDS, Sample
 
@@ -79,6 +80,7 @@ class ThirdPartyAdapter(Adapter):
     def __init__(self, pipeline: Any) -> None:
         self._original = pipeline
         self._by_name: dict[str, object] = {}
+        self._sequences: dict[str, object] = {}  # each Compose within the pipeline, by name
         self._recorder: StepRecorder | None = None
         self.pipeline = self._add_hooks(pipeline)
         self.steps = tuple(self._by_name)
@@ -89,6 +91,15 @@ class ThirdPartyAdapter(Adapter):
 
     def step(self, name: str | None) -> object:
         return self._by_name.get(name or "")
+
+    def describe(self) -> dict[str, str]:
+        described = {"": describe_step(self._compose, with_children=not self.steps)}
+        for name, step in self._by_name.items():
+            for path, sequence in self._sequences.items():
+                if name.startswith(f"{path}/"):
+                    described.setdefault(path, describe_step(sequence, with_children=False))
+            described[name] = describe_step(step)
+        return described
 
     def run(self, sample: Sample, seed: int | None, partners: Sequence[Sample] = ()) -> RunRecord:
         self._recorder = recorder = StepRecorder(self._prepare_input(sample))
@@ -158,6 +169,7 @@ class ComposeAdapter(ThirdPartyAdapter):
         steps = []
         for name, step in self._name_steps(sequence.transforms, prefix):
             if self._is_compose(step):
+                self._sequences[name] = step
                 steps.append(self._with_hooks(step, f"{name}/"))
             else:
                 self._by_name[name] = step

@@ -19,6 +19,7 @@ from vizaug.core.sample import Sample
 
 _WHITE_LEVELS = (1, 255, 65535)
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])  # ImageNet's
+IMAGENET_RANGE = (-2.12, 2.64)  # of black and white, after one normalisation
 _TOLERANCE = 0.04  # share of each channel's range between black and white
 _MIN_RMS = 1.6  # of the output on the data, which is 1 after one normalisation
 

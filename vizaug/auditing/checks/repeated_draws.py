@@ -7,7 +7,7 @@ import hashlib
 import multiprocessing
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -71,15 +71,16 @@ class RepeatedDrawsCheck(Check):
     def findings(self) -> list[Finding]:
         return self._findings
 
-    def run_loader(self) -> None:
+    def run_loader(self) -> Iterator[None]:
+        """Yields after each run of the pipeline, so that the caller can stop."""
         if self._first is None:
             return
         stats, case = self._first
-        if (length := self._length(stats.sample, case.seed)) is None:
+        if (length := (yield from self._length(stats.sample, case.seed))) is None:
             self.unmeasured_reason = _CONSTANT
             return
         try:
-            streams = self._run_workers(stats.sample, length, case.seed)
+            streams = yield from self._run_workers(stats.sample, length, case.seed)
         except Exception as error:
             self.unmeasured_reason = f"Loader workers could not run here. {describe_error(error)}"
             return
@@ -121,11 +122,12 @@ class RepeatedDrawsCheck(Check):
         evidence = [Evidence("The source that every worker was given", for_display(case.step.before))]
         self._findings.append(self.make_finding("warning", case, message, evidence=evidence))
 
-    def _length(self, sample: Sample, seed: int) -> int | None:
+    def _length(self, sample: Sample, seed: int) -> Generator[None, None, int | None]:
         """How many results make it unlikely that two workers agree by chance. None if all are equal."""
         counts: Counter[bytes] = Counter()
         for count in range(1, 41):
             counts[_digest(self.adapter.trace(sample, seed + count).last)] += 1
+            yield
             if len(counts) == count == _MIN_RESULTS:
                 return 2 * _MIN_RESULTS
             if len(counts) > 1 and count >= 16:
@@ -134,7 +136,9 @@ class RepeatedDrawsCheck(Check):
         lengths = (n for n in range(2 * _MIN_RESULTS, _MAX_RESULTS) if match_chance**n < _FALSE_ALARM_RATE)
         return next(lengths, _MAX_RESULTS) if len(counts) > 1 else None
 
-    def _run_workers(self, sample: Sample, length: int, seed: int) -> list[Sequence[OutputHashes]]:
+    def _run_workers(
+        self, sample: Sample, length: int, seed: int
+    ) -> Generator[None, None, list[Sequence[OutputHashes]]]:
         """Each worker's results in each epoch."""
         loader = DataLoader(
             _RepeatedSampleDataset(self.adapter, sample, _WORKERS * length),
@@ -145,11 +149,13 @@ class RepeatedDrawsCheck(Check):
             # Closures cannot be pickled, so fork where that is safe.
             multiprocessing_context=multiprocessing.get_context("fork" if sys.platform == "linux" else None),
         )
-        epochs = []
-        for _ in range(_EPOCHS):
+        epochs: list[list[OutputHashes]] = [[] for _ in range(_EPOCHS)]
+        for epoch in epochs:
             with nullcontext() if self.adapter.generators is None else GLOBAL_RNG_LOCK:
                 results = iter(loader)
-            epochs.append(list(results))
+            for result in results:
+                epoch.append(result)
+                yield
         return [epoch[worker::_WORKERS] for epoch in epochs for worker in range(_WORKERS)]
 
     def _step_using_stored_generator(self, sample: Sample, seed: int) -> StepRecord | None:

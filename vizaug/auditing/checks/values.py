@@ -12,13 +12,23 @@ import torch
 
 from vizaug.auditing.adapters.base import Adapter, StepRecord
 from vizaug.auditing.checks.base import ONE_COLOUR, Check, StepScores, WorstCase, describe_frequency
-from vizaug.auditing.checks.double_normalisation import DoubleImageNetDetector, RepeatedNormalizeDetector
+from vizaug.auditing.checks.double_normalisation import (
+    IMAGENET_RANGE,
+    DoubleImageNetDetector,
+    RepeatedNormalizeDetector,
+)
 from vizaug.auditing.checks.wraparound import find_signed_cast
 from vizaug.auditing.draws import Draw, InputKind
-from vizaug.auditing.findings import Finding
+from vizaug.auditing.findings import Evidence, Finding
 from vizaug.auditing.sample_stats import Array, as_array, subsample
-from vizaug.auditing.value_stats import describe_values, finite_min_max, image_min_max, max_channel_range
-from vizaug.core.sample import Sample
+from vizaug.auditing.value_stats import (
+    describe_values,
+    finite_min_max,
+    for_display,
+    image_min_max,
+    max_channel_range,
+)
+from vizaug.core.sample import RangeBound, Sample
 from vizaug.core.text import percent
 
 _MIN_FAULTY_SHARE = 0.9  # of a step's draws; strong random changes give a bad range in a few
@@ -93,7 +103,8 @@ class ValueRangeCheck(Check):
             f"A ramp from black to white ends as {low:.3g} to {high:.3g}, which is what normalising "
             "twice with ImageNet's mean and deviation gives."
         )
-        return self.make_finding("warning", case, message, "twice within", case.before_after(masks=False))
+        evidence = _on_scale(case, "on the scale of one normalisation", IMAGENET_RANGE)
+        return self.make_finding("warning", case, message, "twice within", evidence)
 
     def _twice_finding(self, case: WorstCase) -> Finding:
         low, high = image_min_max(case.step.after)
@@ -103,7 +114,8 @@ class ValueRangeCheck(Check):
             f"It normalises a second time, with the mean and deviation of {case.detail}: it gets "
             f"{describe_values(case.step.before)}, and gives {low:.4g} to {high:.4g}."
         )
-        return self.make_finding("warning", case, message, "twice", spare=spare)
+        evidence = _on_scale(case, "on the same scale", for_display(case.step.before).value_range)
+        return self.make_finding("warning", case, message, "twice", evidence, spare=spare)
 
     def _squeezed_finding(self, case: WorstCase) -> Finding:
         before, after = subsample(case.step.before), subsample(case.step.after)
@@ -117,7 +129,9 @@ class ValueRangeCheck(Check):
         # So does a very dark 8-bit image.
         if case.step.before.image.dtype == torch.uint8 and case.step.after.image.is_floating_point():
             is_faint |= 1 < max_channel_range(before) < 256 * max_channel_range(after)
-        return self.make_finding("warning" if is_faint else "error", case, message, "squeezed")
+        return self.make_finding(
+            "warning" if is_faint else "error", case, message, "squeezed", _on_scale(case)
+        )
 
     def _unscaled_finding(self, case: WorstCase) -> Finding:
         low, high = image_min_max(case.step.after)
@@ -125,7 +139,17 @@ class ValueRangeCheck(Check):
             f"It gets {describe_values(case.step.before)}, and gives {low:.4g} to {high:.4g}: "
             "they were not scaled to 0..1."
         )
-        return self.make_finding("error", case, message, "blown")
+        return self.make_finding("error", case, message, "blown", _on_scale(case))
+
+
+def _on_scale(
+    case: WorstCase, scale: str = "shown from 0 to 1", levels: tuple[RangeBound, RangeBound] = (0.0, 1.0)
+) -> tuple[Evidence, ...]:
+    """Shows floats between the `levels` that they should have. Fitted to their own range, they look right."""
+    before, after = case.before_after(masks=False)
+    if after.sample.image.is_floating_point():
+        after = Evidence(f"{after.title}, {scale}", after.sample._replace_unchecked(value_range=levels))
+    return before, after
 
 
 def _is_squeezed(sample: Sample, source: Array) -> bool:

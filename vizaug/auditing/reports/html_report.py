@@ -1,5 +1,7 @@
 """A report as HTML that refers to nothing outside itself and runs no script."""
 
+import html
+import re
 from pathlib import Path
 
 from vizaug.auditing.findings import CHECK_TITLES, AuditResult, Evidence, Finding
@@ -11,11 +13,16 @@ from vizaug.auditing.reports.wording import (
     describe_run,
     describe_worst_draw,
     escape_html,
+    escape_unprintable,
     inline_code_html,
 )
-from vizaug.render.display import describe_image
+from vizaug.render.display import DisplaySettings, describe_image
 
-CSS_PATH = Path(__file__).with_name("report.css")
+STYLE = f"<style>{Path(__file__).with_name('report.css').read_text(encoding='utf-8')}</style>"
+# A tag, a character reference, or in the group a number with its sign, range, factors and unit.
+_NUMBER = re.compile(
+    r"<[^>]*>|&#?\w+;|((?<![\w.])[-−]?\d{1,16}(?:(?:[.,–]|e[-+]| × )\d{1,16}){0,5}(?:%|°| px)?(?!\w))"
+)
 
 _DOCUMENT = """<!doctype html>
 <html lang="en">
@@ -35,24 +42,30 @@ _DOCUMENT = """<!doctype html>
 """
 
 
-def as_html(report: AuditResult, subject: str = "") -> str:
-    """A complete HTML document. `subject` names what was audited."""
+def as_html(
+    report: AuditResult, subject: str = "", note: str = "", display: DisplaySettings | None = None
+) -> str:
+    """A complete HTML document. `subject` names what was audited, and a `note` follows the verdict."""
     title = escape_html(f"Audit of {subject}" if subject else "Audit")
-    return _DOCUMENT.format(title=title, fragment=as_html_fragment(report))
+    return _DOCUMENT.format(title=title, fragment=as_html_fragment(report, note, display))
 
 
-def as_html_fragment(report: AuditResult) -> str:
+def as_html_fragment(report: AuditResult, note: str = "", display: DisplaySettings | None = None) -> str:
     """HTML for a notebook. It inherits the page's colours, and its CSS affects nothing else."""
-    parts = [summary_html(report), *map(_finding_html, report.findings), checks_html(report)]
+    parts = [summary_html(report), f"<p>{escape_html(note)}</p>", _pipeline_html(report)]
+    parts += [*(_finding_html(finding, display) for finding in report.findings), checks_html(report)]
     if figures := render_charts(report._statistics):
         parts.append(f'<h2>Before and after</h2><div class="charts">{"".join(figures)}</div>')
     if worst := worst_draws_html(report._statistics):
         parts.append(f"<h2>Worst draws</h2>{worst}")
-    return f"<style>{CSS_PATH.read_text(encoding='utf-8')}</style>\n" + wrap_in_report_div("\n".join(parts))
+    return STYLE + wrap_in_report_div("\n".join(parts))
 
 
 def wrap_in_report_div(content: str) -> str:
-    """The stylesheet at `CSS_PATH` applies only inside this element."""
+    """`STYLE` applies only inside this element. Long words may break anywhere, but numbers never."""
+    content = _NUMBER.sub(
+        lambda found: f'<span class="whole">{found[1]}</span>' if found[1] else found[0], content
+    )
     return f'<div class="vizaug-audit">{content}</div>'
 
 
@@ -89,10 +102,21 @@ def _check_html(check: str, kind: str, sign: str) -> str:
     return f"{mark} <b>{check}</b> <small>looks for: {escape_html(CHECK_TITLES[check])}</small>"
 
 
-def _finding_html(finding: Finding) -> str:
+def _pipeline_html(report: AuditResult) -> str:
+    rows = []
+    for name, code in report._arguments.items():
+        lines = (
+            " " * (len(line) - len(line.lstrip())) + escape_unprintable(line) for line in code.splitlines()
+        )
+        text = html.escape("\n".join(lines))
+        rows.append(f"<dt>{escape_html(name) or 'The pipeline'}</dt><dd><code>{text}</code></dd>")
+    return f"<h2>What was audited</h2><dl>{''.join(rows)}</dl>" if rows else ""
+
+
+def _finding_html(finding: Finding, display: DisplaySettings | None) -> str:
     level = f'<span class="sign">{SEVERITY_ICONS[finding.severity]} {finding.severity.capitalize()}</span>'
     place = f" in <code>{escape_html(finding.step)}</code>" if finding.step else ""
-    evidence = "".join(map(_evidence_html, evidence_2d(finding)))
+    evidence = "".join(_evidence_html(each, display) for each in evidence_2d(finding))
     title, draw = escape_html(CHECK_TITLES[finding.check]), escape_html(describe_worst_draw(finding))
     return (
         f'<article class="{finding.severity}"><h3>{level}{place}: {title}</h3>'
@@ -101,7 +125,7 @@ def _finding_html(finding: Finding) -> str:
     )
 
 
-def _evidence_html(evidence: Evidence) -> str:
+def _evidence_html(evidence: Evidence, display: DisplaySettings | None) -> str:
     note = describe_image(evidence.sample) + ("" if evidence.marked is None else "<br>Pink stripes: at fault")
-    title, picture = escape_html(evidence.title), img_tag(evidence_png(evidence), evidence.title)
+    title, picture = escape_html(evidence.title), img_tag(evidence_png(evidence, display), evidence.title)
     return f"<figure><figcaption>{title}</figcaption>{picture}<small>{note}</small></figure>"

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from vizaug.auditing.findings import Evidence, Finding
 from vizaug.io.writing import encode_png
 from vizaug.render.class_stats import class_id_map
-from vizaug.render.display import middle_slice, resize_nearest, to_numpy, to_rgb
+from vizaug.render.display import DisplaySettings, middle_slice, resize_nearest, to_numpy
 from vizaug.render.overlays import colourise_heatmap, overlay_marked, overlay_mask
 
 _LONGER_SIDE = 384
@@ -34,11 +34,11 @@ def pick_slice(evidence: Evidence) -> Evidence:
     return Evidence(f"{title}, slice {index}", sliced, None if marked is None else marked[index])
 
 
-def evidence_png(evidence: Evidence) -> bytes:
+def evidence_png(evidence: Evidence, display: DisplaySettings | None = None) -> bytes:
     """2D evidence as a PNG, with its mask and objects drawn over the image and its marked pixels striped."""
     _, sample, marked = evidence
     size = tuple(max(round(side * (_LONGER_SIDE / max(sample.size))), 1) for side in sample.size)
-    rgb = resize_nearest(to_rgb(sample, max_side=_LONGER_SIDE), size)
+    rgb = resize_nearest((display or DisplaySettings()).to_rgb(sample, max_side=_LONGER_SIDE), size)
     if sample.mask is not None:
         rgb = overlay_mask(rgb, *class_id_map(sample))
     if marked is not None:
