@@ -1,3 +1,5 @@
+"""Audit: the pipeline and the data on the left, and the report on the right."""
+
 from vizaug.ui.regions import region, two_columns
 
 controls, pictures = two_columns()
@@ -5,5 +7,4 @@ with controls:
     region("data")
     region("controls")
 with pictures:
-    region("panels")
-    region("tabs")
+    region("results")

@@ -1,147 +1,110 @@
 """The Audit page: what a pipeline does to the open data's labels, and which step does it."""
 
-from pathlib import Path
-
-import streamlit as st
-
-from vizaug.auditing.report import Report
+from vizaug.auditing.report import Report, rename_steps
 from vizaug.auditing.reports import as_html, as_json
-from vizaug.auditing.reports.html_report import CSS_PATH, checks_html, summary_html, wrap_in_report_div
-from vizaug.views import Page
+from vizaug.auditing.reports.html_report import STYLE, checks_html, summary_html, wrap_in_report_div
+from vizaug.pipeline.controls import Number
 from vizaug.views.audit.findings import findings_tab
 from vizaug.views.audit.job import AuditJob
-from vizaug.views.audit.state import (
-    STEP_BY_STEP,
-    TAB_KEY,
-    AuditPageState,
-    current_selection,
-    data_to_audit,
-    get_recipe_owner,
-)
+from vizaug.views.audit.state import STEP_BY_STEP, TAB_KEY, TARGET_KEY, AuditPageState, data_to_audit
 from vizaug.views.audit.statistics import before_and_after_tab, worst_draws_tab
 from vizaug.views.audit.step_by_step import step_by_step_tab
-from vizaug.views.audit.targets import AuditTarget, default_target_id, list_targets
-from vizaug.views.callbacks import with_value
-from vizaug.views.controls import display_controls
+from vizaug.views.audit.targets import default_target_id, list_targets
+from vizaug.views.choices import tabs, toggle
+from vizaug.views.controls import SEED_CONTROL, Controls, ControlSpec
 from vizaug.views.controls.group import MAX_SEED
+from vizaug.views.data_picker import data_picker
 from vizaug.views.dataset_store import STAND_IN_NOTE
-from vizaug.views.downloads import download_button
-from vizaug.views.layout import open_tab, page_columns
-from vizaug.views.recipe_state import RecipeState
-from vizaug.views.text import escape_markdown, quote_backticks
-from vizaug.views.workspace import Workspace, current_workspace
+from vizaug.views.display import current_display, display_controls
+from vizaug.views.text import quote_backticks
+from vizaug.views.volumes.state import volume_state
+from vizaug.views.widgets import (
+    Button,
+    Code,
+    Column,
+    Download,
+    Html,
+    Regions,
+    Row,
+    Select,
+    Task,
+    Text,
+    Widgets,
+)
+from vizaug.views.workspace import Workspace
 
-_DEFAULT_DRAWS, _MAX_DRAWS = 50, 10_000
-_KIND_KEY = "audit-kind"
+_DRAWS = Number("How often the pipeline runs on the data.", 1, 10_000, whole=True, slider=(10, 500), step=10)
+_SETTINGS = {
+    "draws": ControlSpec(_DRAWS, 50, label="Draws"),
+    "seed": ControlSpec(SEED_CONTROL, 0, label="First seed"),
+}
 
 
-def audit_page() -> None:
-    st.html(CSS_PATH)
-    st.html(Path(__file__).with_name("page.css"))
-    workspace = current_workspace()
-    on_volumes = _is_on_volumes(workspace)
-    controls, pictures = page_columns(
-        default_sample="brain" if on_volumes else "astronaut", volumes=on_volumes
+def view(workspace: Workspace) -> Regions:
+    store = workspace.store
+    store.set_page_default("astronaut", volumes=False)
+    has_volumes = store.other_kind_source() is not None
+    kind = toggle(workspace, "audit-kind", "Volumes, not pictures", default=has_volumes)
+    picker = data_picker(workspace, "brain" if kind.value else "astronaut", volumes=kind.value)
+    owner = volume_state(workspace, store) if kind.value else workspace.playground
+
+    inputs = (owner.key, owner.recipe.without_history())
+    targets = workspace.cached("audit targets", inputs, lambda: list_targets(owner))
+    target = targets.get(workspace.choices.get(TARGET_KEY, "")) or targets[default_target_id(targets, owner)]
+    state = AuditPageState(workspace, owner, target, data_to_audit(workspace))
+    titles = {id_: each.title for id_, each in targets.items()}
+
+    settings = workspace.controls("audit", _SETTINGS)
+    run = (
+        target.pipeline,
+        state.data,
+        settings["draws"],
+        min(settings["seed"], MAX_SEED - settings["draws"]),
     )
-    owner = get_recipe_owner(workspace)
-    with controls, st.container(gap="xsmall"):
-        _choose_kind(on_volumes)
-        state = AuditPageState(workspace, owner, _choose_target(owner), data_to_audit(workspace))
-        state.switch_page_if_requested()
-        if workspace.store.shows_stand_in():
-            st.caption(f"Masks: {STAND_IN_NOTE.lower()}.")
-        inputs = (state.target.pipeline, state.data, *_draws_and_seed())
-        job = workspace.cached("audit", inputs, lambda: AuditJob(*inputs))
-        _downloads(state, job)
-        display_controls(workspace.sample())
-        if code := state.target.code():
-            st.code(code, wrap_lines=True)
-    if job.should_run:
-        # In the place of the last results, which would otherwise stay in view.
-        with pictures.empty().container(horizontal=True, wrap=False, vertical_alignment="bottom"):
-            st.button("Stop", key="audit-stop", icon=":material/stop:", on_click=job.stop)
-            job.work()
-        st.rerun()
-    with pictures.container(gap="xsmall", key="audit-results"):
-        _headline(state, job)
-        _tabs(state, job.report())
+    job = workspace.cached("audit", run, lambda: AuditJob(*run))
+    controls = [
+        kind,
+        Select(TARGET_KEY, "Pipeline", titles, target.id, state.choose_target),
+        Text(target.about, style="caption"),
+        Controls(settings),
+        Column(_downloads(state, job), display_controls(workspace, workspace.sample()), Code(target.code)),
+    ]
+    results = Column(_results(state, job), frozen=workspace.moving and job.is_running)
+    return {"data": picker, "controls": controls, "results": results}
 
 
-def _is_on_volumes(workspace: Workspace) -> bool:
-    """Whether to audit volumes: the user's choice, or else the kind of their newest data."""
-    if (chosen := current_selection().on_volumes) is not None:
-        return chosen
-    workspace.store.set_page_default("astronaut", volumes=False)
-    return workspace.store.other_kind_source() is not None
-
-
-def _choose_kind(on_volumes: bool) -> None:
-    st.session_state[_KIND_KEY] = on_volumes
-    st.toggle(
-        "Volumes, not pictures",
-        key=_KIND_KEY,
-        on_change=with_value(_KIND_KEY, lambda is_on: setattr(current_selection(), "on_volumes", is_on)),
-    )
-
-
-def _choose_target(owner: RecipeState) -> AuditTarget:
-    targets, chosen = list_targets(owner), current_selection().target
-    id_ = chosen if chosen in targets else default_target_id(targets, owner)
-    st.session_state["audit-subject"] = id_
-    st.selectbox(
-        "Pipeline",
-        list(targets),
-        format_func=lambda key: targets[key].title,
-        key="audit-subject",
-        on_change=with_value("audit-subject", lambda key: setattr(current_selection(), "target", key)),
-        filter_mode=None,
-    )
-    st.caption(escape_markdown(targets[id_].about))
-    return targets[id_]
-
-
-def _draws_and_seed() -> tuple[int, int]:
-    with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        draws = st.number_input(
-            "Draws", 1, _MAX_DRAWS, _DEFAULT_DRAWS, 50, key="audit-draws", persist_state="session"
+def _downloads(state: AuditPageState, job: AuditJob) -> Widgets:
+    workspace = state.workspace
+    subject = f"{state.target.title} on {workspace.store.source.title}"
+    note = f"Masks: {STAND_IN_NOTE.lower()}." if workspace.store.shows_stand_in() else ""
+    display = current_display(workspace, workspace.sample())
+    makers = {
+        "html": lambda: as_html(rename_steps(job.report(), state.target.step_title), subject, note, display),
+        "json": lambda: as_json(job.report()),
+    }
+    if note:
+        yield Text(note, style="caption")
+    yield Row(
+        Download(
+            f"download-audit-{kind}",
+            f"{kind.upper()} report",
+            f"audit.{kind}",
+            make,
+            disabled=job.is_running,
+            css="grow",
         )
-        seed = st.number_input(
-            "First seed", 0, MAX_SEED - _MAX_DRAWS, key="audit-seed", persist_state="session"
-        )
-    return draws, seed
+        for kind, make in makers.items()
+    )
 
 
-def _downloads(state: AuditPageState, job: AuditJob) -> None:
-    target = f"{state.target.title} on {state.workspace.store.source.title}"
-    makers = {"html": lambda: as_html(job.report(), target), "json": lambda: as_json(job.report())}
-    with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        for suffix, make in makers.items():
-            download_button(
-                f"{suffix.upper()} report",
-                make,
-                f"audit.{suffix}",
-                key=f"download-audit-{suffix}",
-                disabled=job.should_run,
-                width="stretch",
-            )
-
-
-def _headline(state: AuditPageState, job: AuditJob) -> None:
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        st.html(wrap_in_report_div(summary_html(job.report())))
-        if not job.is_finished:
-            label = "Stopped early: carry on"
-            st.button(label, key="audit-resume", icon=":material/play_arrow:", on_click=job.resume)
-        if fixed := state.last_fix():
-            st.button(
-                escape_markdown(f"Undo the fix: {quote_backticks(fixed.label)}"),
-                key="audit-undo",
-                icon=":material/undo:",
-                on_click=state.undo_fix,
-            )
-
-
-def _tabs(state: AuditPageState, report: Report) -> None:
+def _results(state: AuditPageState, job: AuditJob) -> Widgets:
+    if job.is_running:
+        yield Task("audit-stop", job.work, job.stop)
+        return
+    report = rename_steps(job.report(), state.target.step_title)
+    resume = Button("audit-resume", "Stopped early: carry on", job.resume, icon="play_arrow")
+    summary = Html(STYLE + wrap_in_report_div(summary_html(report)), css="grow")
+    yield Row(summary, None if job.is_finished else resume, _undo_button(state), css="audit-headline")
     contents = {
         "Findings": findings_tab,
         "Checks": _checks_tab,
@@ -149,12 +112,15 @@ def _tabs(state: AuditPageState, report: Report) -> None:
         "Worst draws": worst_draws_tab,
         STEP_BY_STEP: step_by_step_tab,
     }
-    with open_tab(list(contents), key=TAB_KEY) as title, st.container(gap="xsmall"):
-        contents[title](state, report)
+    yield from tabs(state.workspace, TAB_KEY, {title: tab(state, report) for title, tab in contents.items()})
 
 
-def _checks_tab(_: AuditPageState, report: Report) -> None:
-    st.html(wrap_in_report_div(checks_html(report)))
+def _undo_button(state: AuditPageState) -> Widgets:
+    if state.edits is not None:
+        fixes = [quote_backticks(label) for label in state.edits.fixes]
+        label = f"Undo {len(fixes)} fixes" if fixes[1:] else f"Undo the fix: {fixes[0]}" if fixes else "Undo"
+        yield Button("audit-undo", label, state.undo, icon="undo", help="Brings back your own recipe.")
 
 
-PAGE = Page(6, "Audit", "audit", audit_page)
+def _checks_tab(_: AuditPageState, report: Report) -> Widgets:
+    yield Html(wrap_in_report_div(checks_html(report)))

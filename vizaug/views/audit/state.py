@@ -1,51 +1,27 @@
-"""The Audit page's state, and the actions of its buttons."""
+"""What the Audit page shows, and the actions of its buttons."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import streamlit as st
+from dataclasses import dataclass, field
 
 from vizaug.auditing.findings import AutoFix
 from vizaug.core.sample import Sample
 from vizaug.labels.clusters import cluster_mask
-from vizaug.views import playground, volumes
 from vizaug.views.audit.targets import RECIPE_ID, AuditTarget
+from vizaug.views.controls import SEED_CONTROL, ControlGroup, ControlSpec
 from vizaug.views.recipe import Recipe
 from vizaug.views.recipe_state import RecipeState
-from vizaug.views.volumes.state import updated_volume_state
 from vizaug.views.workspace import Workspace
 
-TAB_KEY, VIEWED_SEED_KEY = "audit-tab", "audit-viewed-seed"
+TARGET_KEY, TAB_KEY = "audit-subject", "audit-tab"
 STEP_BY_STEP = "Step by step"
 
 
-@dataclass(frozen=True)
-class AppliedFix:
-    """An applied fix: its label, the resulting recipe, and the target that was selected before."""
+@dataclass(eq=False)
+class AuditEdits:
+    """This page's consecutive edits of a recipe. They are one gesture, so one Undo takes them all back."""
 
-    label: str
-    recipe: Recipe
-    previous_target: str | None
-
-
-@dataclass
-class AuditSelection:
-    """What the user has selected on the page. It outlasts a page switch."""
-
-    target: str | None = None
-    on_volumes: bool | None = None
-    fixed: AppliedFix | None = None
-    is_leaving: bool = False
-
-
-def current_selection() -> AuditSelection:
-    selection: AuditSelection = st.session_state.setdefault("audit:choices", AuditSelection())
-    return selection
-
-
-def get_recipe_owner(workspace: Workspace) -> RecipeState:
-    """The state of the page that edits recipes for the open kind of data."""
-    return updated_volume_state(workspace.store) if workspace.store.source.is_volume else workspace.playground
+    previous_target: str
+    fixes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -72,6 +48,8 @@ def data_to_audit(workspace: Workspace) -> Sequence[Sample]:
 
 @dataclass(frozen=True)
 class AuditPageState:
+    """`owner` holds the recipe for the open kind of data: the Playground's, or that of the Volumes page."""
+
     workspace: Workspace
     owner: RecipeState
     target: AuditTarget
@@ -81,6 +59,12 @@ class AuditPageState:
     def index(self) -> int:
         """The open sample's index in `data`."""
         return self.workspace.store.source.index if len(self.data) > 1 else 0
+
+    @property
+    def viewed_draw(self) -> ControlGroup:
+        """The seed of the draw that is shown step by step."""
+        seed = ControlSpec(SEED_CONTROL, 0, label="Seed of this draw")
+        return self.workspace.controls("audit-viewed-seed", {"seed": seed})
 
     @property
     def destination(self) -> str:
@@ -93,43 +77,46 @@ class AuditPageState:
     def replaces_recipe(self) -> bool:
         return self.target.recipe not in (None, self.owner.recipe.without_history())
 
-    def open_draw(self, sample_index: int, seed: int) -> None:
-        if len(self.data) > 1:
-            self.workspace.store.go_to(sample_index)
-        else:  # otherwise the next page would show its default sample
-            self.workspace.store.open(self.workspace.store.open_id)
-        if self.target.recipe is None:
-            st.session_state.update({TAB_KEY: STEP_BY_STEP, VIEWED_SEED_KEY: seed})
-            return
-        if self.replaces_recipe:
-            self.owner.replace_recipe(self.target.recipe)
-        self.owner.seed = seed
-        current_selection().is_leaving = True
+    @property
+    def edits(self) -> AuditEdits | None:
+        """None unless this page made the recipe's last edit."""
+        gesture = self.owner.recipe.history.gesture
+        return gesture if isinstance(gesture, AuditEdits) else None
 
-    def switch_page_if_requested(self) -> None:
-        """Makes the page switch that `open_draw` asked for, which a callback cannot do itself."""
-        if current_selection().is_leaving:
-            current_selection().is_leaving = False
-            page = playground.PAGE if self.owner is self.workspace.playground else volumes.PAGE
-            if page is volumes.PAGE:
-                st.session_state["volume-mode"] = "Recipe"
-            page.switch_to()
+    def choose_target(self, id_: str) -> None:
+        self.workspace.choices[TARGET_KEY] = id_
+
+    def open_draw(self, sample_index: int, seed: int) -> None:
+        workspace = self.workspace
+        if len(self.data) > 1:
+            workspace.store.go_to(sample_index)
+        else:  # otherwise the next page would show its default sample
+            workspace.store.open(workspace.store.open_id)
+        if self.target.recipe is None:
+            workspace.choices[TAB_KEY] = STEP_BY_STEP
+            self.viewed_draw.set("seed", seed)
+            return
+        self._edit_recipe(self.target.recipe)
+        self.owner.seed = seed
+        if self.owner is workspace.playground:
+            workspace.page = "playground"
+        else:
+            workspace.page, workspace.choices["volume-mode"] = "volumes", "Recipe"
 
     def apply_fix(self, fix: AutoFix) -> None:
         """Makes the fixed pipeline the visitor's recipe, and the target of the audit."""
         assert self.target.recipe is not None
-        selection, fixed_recipe = current_selection(), self.target.recipe.map_pipeline(fix.apply)
-        if fixed_recipe != self.owner.recipe.without_history():
-            self.owner.replace_recipe(fixed_recipe)
-            selection.fixed = AppliedFix(fix.label, fixed_recipe, selection.target)
-        selection.target = RECIPE_ID
+        self._edit_recipe(self.target.recipe.map_pipeline(fix.apply), fix.label)
+        self.choose_target(RECIPE_ID)
 
-    def last_fix(self) -> AppliedFix | None:
-        """The last applied fix, as long as it is the recipe's last edit."""
-        fixed = current_selection().fixed
-        return fixed if fixed and fixed.recipe == self.owner.recipe.without_history() else None
-
-    def undo_fix(self) -> None:
-        if fixed := self.last_fix():
+    def undo(self) -> None:
+        if edits := self.edits:
             self.owner.recipe = self.owner.recipe.undo()
-            current_selection().target, current_selection().fixed = fixed.previous_target, None
+            self.choose_target(edits.previous_target)
+
+    def _edit_recipe(self, recipe: Recipe, *fixes: str) -> None:
+        owner, edits = self.owner, self.edits or AuditEdits(self.target.id)
+        if recipe != owner.recipe.without_history():
+            owner.recipe = owner.recipe.record_edit(recipe, gesture=edits)
+            owner.user_set_fill, owner.edit_errors = True, {}
+            edits.fixes += fixes

@@ -1,7 +1,6 @@
 """The tabs that summarise all draws: "Before and after" and "Worst draws"."""
 
-import streamlit as st
-
+from vizaug.auditing.replay import replay_draw
 from vizaug.auditing.report import Report
 from vizaug.auditing.reports import charts
 from vizaug.auditing.reports.html_report import wrap_in_report_div
@@ -9,15 +8,16 @@ from vizaug.auditing.reports.wording import describe_draw
 from vizaug.auditing.statistics import ValueHistogram, WorstDraw
 from vizaug.core.errors import InputError
 from vizaug.render import DisplaySettings
-from vizaug.views.audit.job import trace_run
 from vizaug.views.audit.state import AuditPageState
-from vizaug.views.audit.step_by_step import mask_toggle, set_thumbnail_mode, thumbnail_panel
-from vizaug.views.controls import current_display
+from vizaug.views.audit.step_by_step import mask_toggle, thumbnail_panel, with_masks
+from vizaug.views.display import current_display
+from vizaug.views.progress import with_progress
 from vizaug.views.text import error_message, quote_backticks
-from vizaug.views.viewer import HeatMap, Panel, Plot, Series, gallery, plots, viewer
+from vizaug.views.viewer import Gallery, HeatMap, Panel, PanelClick, Plot, Plots, Series, Viewer
+from vizaug.views.widgets import Column, Html, Row, Text, Widgets
 
 
-def before_and_after_tab(state: AuditPageState, report: Report) -> None:
+def before_and_after_tab(state: AuditPageState, report: Report) -> Widgets:
     statistics = report._statistics
     tables = {
         "class shares": charts.class_shares_html(statistics),
@@ -25,23 +25,25 @@ def before_and_after_tab(state: AuditPageState, report: Report) -> None:
         "padding": charts.padding_html(statistics),
     }
     histograms = charts.histograms(statistics)
-    left, right = st.columns([5, 4], gap="medium")
-    with left:
-        st.html(wrap_in_report_div(f'<div class="charts stacked">{"".join(tables.values())}</div>'))
-    with right:
-        if statistics.coverage is not None:
-            sample = state.workspace.store.sample()
-            heat = HeatMap(statistics.coverage, "share of draws", (0, 1))
-            caption = "Over all pictures, drawn on the open one" if len(state.data) > 1 else "On the source"
-            panel = Panel(
-                charts.COVERAGE_TITLE, sample, heat=heat, objects=False, caption=caption, max_side=768
-            )
-            viewer([panel], key="audit-coverage", height=260, display=current_display(sample))
-        if histograms:
-            plots([_plot(*item) for item in histograms.items()], key="audit-values", columns=1, height=120)
     shown = tables | {"values": histograms, "where patches fall": statistics.coverage is not None}
-    if missing := [name for name, chart in shown.items() if not chart]:
-        left.caption(f"These draws cannot show: {', '.join(missing)}.")
+    missing = ", ".join(name for name, chart in shown.items() if not chart)
+    left = Column(
+        Html(wrap_in_report_div(f'<div class="charts">{"".join(tables.values())}</div>')),
+        Text(f"These draws cannot show: {missing}.", style="caption") if missing else None,
+    )
+    plots = [_plot(*item) for item in histograms.items()]
+    right = Column(
+        _coverage(state, report), Plots("audit-values", plots, columns=1, height=120) if plots else None
+    )
+    yield Row(left, right, css="audit-statistics top")
+
+
+def _coverage(state: AuditPageState, report: Report) -> Widgets:
+    if (coverage := report._statistics.coverage) is not None:
+        sample, heat = state.workspace.store.sample(), HeatMap(coverage, "share of draws", (0, 1))
+        caption = "Over all pictures, drawn on the open one" if len(state.data) > 1 else "On the source"
+        panel = Panel(charts.COVERAGE_TITLE, sample, heat=heat, objects=False, caption=caption, max_side=768)
+        yield Viewer("audit-coverage", [panel], height=260, display=current_display(state.workspace, sample))
 
 
 def _plot(title: str, values: ValueHistogram) -> Plot:
@@ -58,32 +60,31 @@ def _plot(title: str, values: ValueHistogram) -> Plot:
     return Plot(title, series, percent=True)
 
 
-def worst_draws_tab(state: AuditPageState, report: Report) -> None:
+def worst_draws_tab(state: AuditPageState, report: Report) -> Widgets:
     worst = report._statistics.worst
     if not worst:
-        st.caption("No draw stands out.")
+        yield Text("No draw stands out.", style="caption")
         return
-    display = current_display(state.workspace.sample())
-    panels = state.workspace.cached(
+    workspace = state.workspace
+    display = current_display(workspace, workspace.sample())
+    panels = workspace.cached(
         "audit tab",
         (worst, state.target.pipeline, state.data, display),
-        lambda: [_draw_panel(state, draw, display) for draw in worst],
+        lambda: [_draw_panel(state, draw, display) for draw in with_progress(worst, "draws")],
     )
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        show = mask_toggle()
-        st.caption(f"Click a draw to open it {state.destination}.")
-    panels = [set_thumbnail_mode(show, panel) for panel in panels]
 
-    def open_draw(index: int) -> None:
-        state.open_draw(worst[index].sample_index, worst[index].seed)
+    def open_draw(click: PanelClick) -> None:
+        state.open_draw(worst[click.panel].sample_index, worst[click.panel].seed)
 
-    gallery(panels, key="audit-worst", columns=4, height=210, on_click=open_draw)
+    masks = mask_toggle(workspace)
+    yield Row(masks, Text(f"Click a draw to open it {state.destination}.", style="caption"))
+    yield Gallery("audit-worst", with_masks(panels, masks.value), columns=4, height=210, on_click=open_draw)
 
 
 def _draw_panel(state: AuditPageState, draw: WorstDraw, display: DisplaySettings) -> Panel:
     title, why = describe_draw(*draw[:3]), quote_backticks(draw.why)
     try:
-        run = trace_run(state.target.pipeline, state.data, draw.sample_index, draw.seed)
+        run = replay_draw(state.target.pipeline, state.data, draw.sample_index, draw.seed)
     except InputError as error:
         return Panel(title, message=error_message(error), caption=why)
     if run.output is None:

@@ -1,64 +1,61 @@
 """The "Step by step" tab: one real run of any library's pipeline."""
 
 from dataclasses import replace
-from typing import Literal
 
-import streamlit as st
 import torch
 
-from vizaug.auditing.replay import DrawReplay
+from vizaug.auditing.replay import DrawReplay, replay_draw
 from vizaug.auditing.report import Report
 from vizaug.core.sample import Sample
 from vizaug.render import DisplaySettings, class_id_map, describe_image, middle_slice
 from vizaug.render.display import resize_nearest
-from vizaug.views.audit.job import trace_run
-from vizaug.views.audit.state import VIEWED_SEED_KEY, AuditPageState
+from vizaug.views.audit.state import AuditPageState
 from vizaug.views.audit.targets import AuditTarget
-from vizaug.views.controls import current_display
-from vizaug.views.controls.group import MAX_SEED
+from vizaug.views.choices import toggle
+from vizaug.views.controls import Controls
+from vizaug.views.display import current_display
 from vizaug.views.text import quote_backticks
-from vizaug.views.viewer import Panel, PanelShape, gallery, thumbnail, viewer
-
-ThumbnailMode = Literal["picture", "overlay"]
-
-
-def step_by_step_tab(state: AuditPageState, report: Report) -> None:
-    target, sample = state.target, state.workspace.store.sample()
-    display = current_display(sample)
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        st.markdown("Seed", width="content")
-        seed = st.number_input(
-            "Seed of this draw",
-            0,
-            MAX_SEED,
-            key=VIEWED_SEED_KEY,
-            width=160,
-            label_visibility="collapsed",
-            persist_state="session",
-        )
-        show = mask_toggle() if report.steps else "picture"
-        st.caption("One real run on the open sample. For another library, a probe recovers the outline.")
-
-    def make_panels() -> tuple[list[Panel], list[Panel]]:
-        run = trace_run(target.pipeline, state.data, state.index, seed)
-        return _source_and_output(run), _step_panels(run, target, display)
-
-    ends, steps = state.workspace.cached("audit tab", (target.pipeline, sample, seed, display), make_panels)
-    viewer(ends, key="audit-run", display=display)
-    if report.steps:
-        steps = [set_thumbnail_mode(show, panel) for panel in steps]
-        gallery(steps, key="audit-steps", height=150, wraps=False)
-    else:
-        st.caption("This pipeline has no steps to look between.")
+from vizaug.views.viewer import Gallery, Panel, PanelShape, Viewer, thumbnail
+from vizaug.views.widgets import Column, Row, Text, Toggle, Widgets
+from vizaug.views.workspace import Workspace
 
 
-def mask_toggle() -> ThumbnailMode:
-    """Shows a switch for masks on thumbnails, which would otherwise hide changes of colour."""
-    return "overlay" if st.toggle("Masks", key="audit-masks", persist_state="session") else "picture"
+def step_by_step_tab(state: AuditPageState, report: Report) -> Widgets:
+    workspace, target, seed = state.workspace, state.target, state.viewed_draw["seed"]
+    sample, masks = workspace.store.sample(), mask_toggle(workspace)
+    display = current_display(workspace, sample)
+    yield Row(
+        Controls(state.viewed_draw),
+        masks if report.steps else None,
+        Text(
+            "One real run on the open sample. For another library, a probe recovers the outline.",
+            style="caption",
+        ),
+    )
+    inputs = (target.pipeline, sample, seed)
+    run = workspace.cached(
+        "audit run", inputs, lambda: replay_draw(target.pipeline, state.data, state.index, seed)
+    )
+    yield Viewer("audit-run", _source_and_output(run), display=display)
+
+    def steps() -> Widgets:
+        panels = workspace.cached("audit tab", (inputs, display), lambda: _step_panels(run, target, display))
+        yield Gallery("audit-steps", with_masks(panels, masks.value), height=150, wraps=False)
+
+    no_steps = Text("This pipeline has no steps to look between.", style="caption")
+    yield Column(steps() if report.steps else no_steps, frozen=workspace.moving)
 
 
-def set_thumbnail_mode(show: ThumbnailMode, panel: Panel) -> Panel:
-    return panel if panel.sample is None or panel.sample.mask is None else replace(panel, show=show)
+def mask_toggle(workspace: Workspace) -> Toggle:
+    """A switch for masks on thumbnails, which would otherwise hide changes of colour."""
+    return toggle(workspace, "audit-masks", "Masks")
+
+
+def with_masks(panels: list[Panel], is_on: bool) -> list[Panel]:
+    return [
+        replace(it, show="overlay") if is_on and getattr(it.sample, "mask", None) is not None else it
+        for it in panels
+    ]
 
 
 def thumbnail_panel(title: str, sample: Sample, caption: str, display: DisplaySettings) -> Panel:

@@ -1,10 +1,11 @@
 """The pipelines that the page can audit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import functools
+import re
+from dataclasses import dataclass, replace
 
 from vizaug.auditing.adapters import make_adapter
-from vizaug.auditing.examples import EXAMPLES, format_pipeline
+from vizaug.auditing.examples import EXAMPLES, format_example, format_pipeline
 from vizaug.auditing.reports.wording import LIBRARY_LABELS
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.transform import Transform
@@ -24,34 +25,34 @@ class AuditTarget:
     Attributes:
         pipeline: The object that runs, of any library.
         recipe: The same as editable steps, or None if it cannot be edited exactly.
-        code: Returns the code to show for it.
+        mended: For an example that is a function, the same without its fault.
     """
 
+    id: str
     title: str
-    pipeline: object
-    recipe: Recipe | None
     about: str
-    code: Callable[[], str]
+    pipeline: object
+    code: str
+    recipe: Recipe | None = None
+    mended: "AuditTarget | None" = None
 
     def step_title(self, step: str) -> str:
-        """A step as its card names it."""
-        return self.recipe.title(step) if self.recipe and step in self.recipe.paths else step
+        """A step as the editor's cards name it: "Normalize 2" for "Normalize-2"."""
+        if self.recipe and step in self.recipe.paths:
+            return self.recipe.title(step)
+        return re.sub(r"-(\d+)(?=/|$)", lambda number: "" if number[1] == "1" else f" {number[1]}", step)
 
 
 def list_targets(owner: RecipeState) -> dict[str, AuditTarget]:
     """By id: the command line's, the visitor's recipe, and the examples."""
-    targets = {} if cli_options.pipeline is None else {CLI_ID: _cli_target(cli_options.pipeline)}
     is_2d, recipe = not isinstance(owner, VolumeRecipeState), owner.recipe.without_history()
-    about = f"As it stands {'in the Playground' if is_2d else 'on the Volumes page'}."
-    targets[RECIPE_ID] = AuditTarget(
-        "Your recipe", recipe.pipeline(), recipe, about, lambda: _recipe_code(recipe)
+    about, pipeline = (
+        f"As it stands {'in the Playground' if is_2d else 'on the Volumes page'}.",
+        recipe.pipeline(),
     )
-    for id_, example in EXAMPLES.items():
-        if is_2d or example.takes_volumes:
-            pipeline, title = example.pipeline, f"Example: {example.title}"
-            steps = Recipe.from_stored(StoredRecipe(pipeline)) if isinstance(pipeline, Compose) else None
-            targets[id_] = AuditTarget(title, pipeline, steps, example.about, example.code)
-    return targets
+    own = AuditTarget(RECIPE_ID, "Your recipe", about, pipeline, format_pipeline(pipeline), recipe)
+    given = [] if cli_options.pipeline is None else [_cli_target(cli_options.pipeline)]
+    return {target.id: target for target in (*given, own, *_examples(is_2d))}
 
 
 def default_target_id(targets: dict[str, AuditTarget], owner: RecipeState) -> str:
@@ -65,15 +66,26 @@ def default_target_id(targets: dict[str, AuditTarget], owner: RecipeState) -> st
     return next(id_ for id_ in targets if id_ in EXAMPLES)
 
 
+@functools.cache
+def _examples(is_2d: bool) -> list[AuditTarget]:
+    targets = []
+    for id_, (title, about, pipeline, function, takes_volumes) in EXAMPLES.items():
+        target = AuditTarget(id_, f"Example: {title}", about, pipeline, format_example(pipeline))
+        if isinstance(pipeline, Compose):
+            target = replace(target, recipe=Recipe.from_stored(StoredRecipe(pipeline)))
+        if function is not None:
+            about, code = "The example without its fault.", format_example(function)
+            mended = AuditTarget(f"{id_} mended", f"Mended: {title}", about, function, code)
+            target = replace(target, mended=mended)
+        if is_2d or takes_volumes:
+            targets.append(target)
+    return targets + [target.mended for target in targets if target.mended]
+
+
 def _cli_target(cli_pipeline: cli_options.CliPipeline) -> AuditTarget:
     title, pipeline = cli_pipeline
     adapter, stored = make_adapter(pipeline), cli_options.recipe
     recipe = Recipe.from_stored(stored) if stored and isinstance(pipeline, Transform) else None
     about = f"The command line's {LIBRARY_LABELS[adapter.library]}, run as it is."
-    return AuditTarget(
-        title, pipeline, recipe, about, lambda: _recipe_code(recipe) if recipe else "\n".join(adapter.steps)
-    )
-
-
-def _recipe_code(recipe: Recipe) -> str:
-    return format_pipeline(recipe.pipeline())
+    code = format_pipeline(recipe.pipeline()) if recipe else "\n".join(adapter.describe().values())
+    return AuditTarget(CLI_ID, title, about, pipeline, code, recipe)
