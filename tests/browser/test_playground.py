@@ -1,9 +1,11 @@
 """The Playground as a visitor meets it, in Chromium."""
 
+import io
+
 import numpy as np
 import pytest
 import torch
-from browser import canvas_pixels, picture, point_at, readout, wait_until_drawn
+from browser import canvas_pixels, download, picture, point_at, readout, upload, wait_until_drawn, widget
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -33,10 +35,6 @@ def opening_sample():
     return next(iter(bundled_samples().values())).load()
 
 
-def upload(page, kind, *paths):
-    page.locator(f'[class*="st-key-upload-{kind}"] input[type="file"]').set_input_files(paths)
-
-
 def type_into(page, name, value):
     box = page.get_by_role("spinbutton", name=name, exact=True)
     box.fill(str(value))
@@ -49,12 +47,6 @@ def add_step(page, search):
     page.keyboard.press("Enter")
 
 
-def download(page, key):
-    with page.expect_download() as started:
-        page.locator(f".st-key-download-{key} button").click()
-    return started.value.path()
-
-
 def test_upload_move_a_slider_and_find_the_librarys_pixels(page, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (300, 420, 3), dtype=np.uint8)
     ids = (np.add.outer(np.arange(300) // 100, np.arange(420) // 140) % 4).astype(np.uint8)
@@ -62,11 +54,11 @@ def test_upload_move_a_slider_and_find_the_librarys_pixels(page, tmp_path):
     Image.fromarray(ids).save(tmp_path / "photo_mask.png")
     sample = va.Sample(torch.tensor(pixels).permute(2, 0, 1), torch.tensor(ids))
 
-    upload(page, "pictures", tmp_path / "photo.png")
+    upload(page, "upload-pictures", tmp_path / "photo.png")
     expect(picture(page, "Source")).to_have_attribute("width", "420")
     page.get_by_text("No mask: make a stand-in").click()
     expect(page.get_by_text("colour clustering, not ground truth")).to_be_visible()
-    upload(page, "masks", tmp_path / "photo_mask.png")
+    upload(page, "upload-masks", tmp_path / "photo_mask.png")
     expect(page.get_by_text("colour clustering, not ground truth")).to_have_count(0)
     before = assert_shows(page, opening_steps(), sample, seed=SEED)
     for _ in range(5):
@@ -76,10 +68,37 @@ def test_upload_move_a_slider_and_find_the_librarys_pixels(page, tmp_path):
     np.testing.assert_array_equal(canvas_pixels(picture(page, "Source")), pixels)
 
     page.get_by_role("tab", name="Export").click()
-    np.testing.assert_array_equal(np.load(download(page, "output-npy")), after.image)
-    np.testing.assert_array_equal(Image.open(download(page, "output-png")), after.image.permute(1, 2, 0))
-    np.testing.assert_array_equal(Image.open(download(page, "mask-png")), after.mask)
-    assert download(page, "figure-pdf").read_bytes().startswith(b"%PDF")
+    npy, png, mask, pdf = (
+        io.BytesIO(download(page, f"download-{key}")[1])
+        for key in ("output-npy", "output-png", "mask-png", "figure-pdf")
+    )
+    np.testing.assert_array_equal(np.load(npy), after.image)
+    np.testing.assert_array_equal(Image.open(png), after.image.permute(1, 2, 0))
+    np.testing.assert_array_equal(Image.open(mask), after.mask)
+    assert pdf.read().startswith(b"%PDF")
+
+
+def test_a_number_box_keeps_every_digit_has_its_own_undo_and_reaches_a_download_without_enter(page):
+    page.get_by_role("tab", name="Export").click()
+    page.get_by_role("switch", name="Use RandomFlip").click()
+    box = page.get_by_role("spinbutton", name="RandomResizedCrop scale low")
+    box.select_text()
+    box.press_sequentially("9")
+    box.press("Control+z")
+    expect(box).to_have_value("0.25")
+    box.fill("0.12345")
+    recipe = download(page, "download-recipe-json")[1].decode()
+    assert "[0.12345, 1.0]" in recipe
+    assert '"off": true' in recipe
+    wait_until_drawn(page)
+    expect(box).to_have_value("0.12345")
+
+
+def test_quick_clicks_on_up_move_the_same_step_each_time(page):
+    crop, turn, flip, colour = opening_steps()
+    page.get_by_role("button", name="ColorJitter").first.click()
+    page.get_by_role("button", name="Move ColorJitter up").click(click_count=3, delay=40)
+    assert_shows(page, [colour, crop, turn, flip], opening_sample(), seed=SEED)
 
 
 def test_pictures_follow_a_drag_and_end_on_its_last_value(page):
@@ -137,9 +156,9 @@ def test_a_clicked_draw_opens_and_the_other_tabs_fill(page):
     assert_shows(page, opening_steps(), opening_sample(), seed=19)
 
     page.get_by_role("tab", name="Sweep").click()
-    expect(page.locator('.st-key-sweep canvas[role="img"]')).to_have_count(7)
+    expect(widget(page, "sweep").locator('canvas[role="img"]')).to_have_count(7)
     page.get_by_role("tab", name="Histogram").click()
-    expect(page.get_by_role("img", name="Histograms")).to_be_visible()
+    expect(picture(page, "Output values")).to_be_visible()
 
 
 def test_a_drag_with_a_pause_is_undone_and_redone_at_once_by_keyboard(page):
@@ -179,6 +198,8 @@ def test_search_and_steps_within_a_choice_compared_with_the_pinned_recipe(page):
     inverting = va.RandomChoice([va.RandomInvert(1)])
     assert_shows(page, [*opening_steps(), inverting], opening_sample(), seed=SEED)
     expect(page.get_by_text("with RandomChoice · with RandomInvert")).to_be_visible()
+    page.get_by_role("switch", name="Show labels").click()
+    wait_until_drawn(page)
     pinned, edited = (canvas_pixels(picture(page, f"{row}, seed {SEED}")) for row in ("Pinned", "Edited"))
     np.testing.assert_allclose(255 - edited.astype(int), pinned, atol=2)
 
@@ -215,7 +236,7 @@ def test_blended_planes_then_another_picture_and_the_preset_for_volumes(page):
 
     page.get_by_role("button", name="Presets").click()
     page.get_by_role("button", name="nnU-Net").click()
-    page.wait_for_url("**/volumes")
+    page.wait_for_url("**/volumes*")
     expect(page.get_by_role("listitem", name="Downscale")).to_be_attached()
 
 
@@ -225,9 +246,9 @@ def test_file_names_stay_text_and_the_page_asks_no_other_host(app, page, tmp_pat
     page.reload()
     name = "![x](y) <b>*a*<b> :smile: :red[b] $c$ `d` -> www.example.invalid a@b.invalid.png"
     (tmp_path / name).write_bytes(b"not a picture")
-    upload(page, "pictures", tmp_path / name)
-    alert = page.get_by_test_id("stAlertContentError")
-    assert name in alert.inner_text().replace("\u2060", "")
+    upload(page, "upload-pictures", tmp_path / name)
+    alert = page.locator('.vz-alert[data-kind="error"]')
+    assert name in alert.inner_text()
     expect(alert.locator("img, a, b, em, code")).to_have_count(0)
     assert_shows(page, opening_steps(), opening_sample(), seed=SEED)
     assert [url for url in asked if not url.removeprefix("blob:").startswith((app[1], "data:"))] == []
@@ -235,5 +256,5 @@ def test_file_names_stay_text_and_the_page_asks_no_other_host(app, page, tmp_pat
 
 def test_everything_is_in_view_without_scrolling(page):
     overflow = "node => [node.scrollHeight - node.clientHeight, node.scrollWidth - node.clientWidth]"
-    assert page.get_by_test_id("stMain").evaluate(overflow) == [0, 0]
+    assert page.locator(".stMain").evaluate(overflow) == [0, 0]
     assert page.locator(".st-key-controls > :last-child").evaluate(overflow) == [0, 0]

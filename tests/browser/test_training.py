@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import imagecodecs
 import numpy as np
 import pytest
-from browser import ROOT, canvas_pixels, picture, visit, wait_until_drawn
+from browser import ROOT, canvas_pixels, download, picture, upload, visit, wait_until_drawn
 from playwright.sync_api import expect
 
 import vizaug as va
@@ -38,10 +38,10 @@ def tune(page):
     wait_until_drawn(page)
 
 
-def download(page, key):
-    with page.expect_download() as started:
-        page.locator(f".st-key-download-{key} button").click()
-    return started.value.path()
+def save(page, key, folder):
+    name, content = download(page, f"download-{key}")
+    (folder / name).write_bytes(content)
+    return folder / name
 
 
 def shown(page):
@@ -62,7 +62,7 @@ def test_another_process_gets_the_very_tensor_from_a_tuned_and_downloaded_recipe
     page.keyboard.press("Enter")
     wait_until_drawn(page)
     tuned = shown(page)
-    recipe, image, mask = (download(page, key) for key in ("recipe-json", "output-npy", "mask-npy"))
+    recipe, image, mask = (save(page, key, tmp_path) for key in ("recipe-json", "output-npy", "mask-npy"))
     assert all(words in recipe.read_text() for words in ("[-20.0, 25.0]", '"off": true', "GaussianNoise"))
 
     subprocess.run([sys.executable, "-c", TRAINING_JOB, recipe, tmp_path], cwd=ROOT, check=True)
@@ -83,7 +83,7 @@ def test_a_deep_picture_gives_the_very_tensor_as_a_sample_and_as_bare_tensors(
     (tmp_path / name).write_bytes(
         imagecodecs.png_encode(pixels) if dtype == np.uint16 else imagecodecs.tiff_encode(pixels)
     )
-    page.locator('[class*="st-key-upload-"] input[type="file"]').first.set_input_files(tmp_path / name)
+    upload(page, "upload-pictures", tmp_path / name)
     page.get_by_text(re.compile(rf"384 × 384 · {dtype.__name__}")).first.wait_for()
     page.get_by_role("tab", name="Export").click()
     for step in ("GaussianNoise", "ToDtype"):
@@ -91,7 +91,10 @@ def test_a_deep_picture_gives_the_very_tensor_as_a_sample_and_as_bare_tensors(
         page.keyboard.type(step)
         page.keyboard.press("Enter")
         wait_until_drawn(page)
-    pipe, seen = va.load_recipe(download(page, "recipe-json")), np.load(download(page, "output-npy"))
+    pipe, seen = (
+        va.load_recipe(save(page, "recipe-json", tmp_path)),
+        np.load(save(page, "output-npy", tmp_path)),
+    )
 
     sample = va.load(tmp_path / name)
     assert pipe.value_range == levels
@@ -134,18 +137,18 @@ def test_a_reload_keeps_the_tuning_of_the_volumes_page(app):
 
 
 def test_an_uploaded_recipe_reaches_the_editor_and_the_address_and_a_bad_one_does_not(page):
-    def upload(text):
+    def upload_recipe(text):
         file = {"name": "mine.json", "mimeType": "application/json", "buffer": text.encode()}
-        page.locator('[class*="st-key-open-recipe"] input[type="file"]').set_input_files(file)
+        upload(page, "open-recipe", file)
 
     before = shown(page)
     page.get_by_role("tab", name="Export").click()
     text = encode_recipe(va.Compose([va.RandomInvert(p=1)]))
-    upload(text.replace("RandomInvert", "RandomInvet"))
-    expect(page.get_by_test_id("stAlert")).to_contain_text("Your recipe is unchanged")
+    upload_recipe(text.replace("RandomInvert", "RandomInvet"))
+    expect(page.locator(".vz-alert")).to_contain_text("Your recipe is unchanged")
     np.testing.assert_array_equal(shown(page), before)
 
-    upload(text)
+    upload_recipe(text)
     page.get_by_role("switch", name="Use RandomInvert").wait_for()
     np.testing.assert_array_equal(shown(page), 255 - canvas_pixels(picture(page, "Source")))
     page.wait_for_url(

@@ -1,20 +1,19 @@
 """The editor's messages and the recipe that they edit, without a browser."""
 
-import itertools
 import json
 import random
 
 import pytest
 import torch
+from viewing import OpenPage
 
 import vizaug as va
-from vizaug.views.editor import editor_data, edits
+from vizaug.views.editor.edits import apply_edit
+from vizaug.views.editor.widget import editor_data
 from vizaug.views.playground.sweep import list_parameters
 from vizaug.views.recipe import Recipe, available_steps
 from vizaug.views.recipe_state import RecipeState
 from vizaug.views.workspace import Workspace
-
-_message_ids = itertools.count()
 
 
 @pytest.fixture
@@ -23,9 +22,7 @@ def workspace():
 
 
 def send(workspace, **edit):
-    edits.apply_message(
-        workspace.playground, {"id": str(next(_message_ids)), "edits": [edit], "moving": False}, workspace
-    )
+    apply_edit(workspace.playground, edit, workspace)
 
 
 def cards(workspace):
@@ -83,11 +80,62 @@ def test_moving_and_switching_give_the_pipeline_that_one_would_write(workspace):
     assert cards(workspace)["ColorJitter"]["status"] == "switched off"
 
 
-def test_a_message_that_arrives_twice_is_applied_once(workspace):
-    message = {"id": "a", "edits": [{"op": "add", "name": "GaussianBlur"}], "moving": True}
-    edits.apply_message(workspace.playground, message, workspace)
-    edits.apply_message(workspace.playground, message, workspace)
-    assert len(workspace.playground.recipe.steps) == 5
+def test_presses_of_up_add_up_although_no_frame_comes_between(workspace):
+    crop, turn, flip, colour = workspace.playground.recipe.steps
+    for _ in range(2):
+        send(workspace, op="move", key=colour.key, by=-1)
+    for _ in range(9):
+        send(workspace, op="move", key=crop.key, by=1)
+    assert workspace.playground.recipe.steps == (colour, turn, flip, crop)
+
+
+def test_steps_of_one_kind_keep_their_titles_wherever_they_are_moved_or_another_is_added():
+    steps = [va.RandomRotation(1), va.RandomApply([va.RandomRotation(2)]), va.RandomApply([])]
+    workspace, chance = Workspace(playground=RecipeState(Recipe.of(steps)), device="cpu"), random.Random(0)
+    send(workspace, op="add", name="RandomRotation")
+    turns = {1: "RandomRotation", 2: "RandomRotation 2", 30: "RandomRotation 3"}
+    workspace.playground.recipe = workspace.playground.recipe.with_params("RandomRotation-2", degrees=30)
+    for _ in range(60):
+        recipe = workspace.playground.recipe
+        paths = {path: step for path, step in recipe.paths.items() if hasattr(step, "degrees")}
+        assert {step.degrees[1]: recipe.title(path) for path, step in paths.items()} == turns
+        into = chance.choice(["", *(path for path in recipe.paths if path not in paths)])
+        send(workspace, op="move", key=chance.choice([*recipe.paths]), to=chance.randrange(3), into=into)
+
+
+def page_with(recipe, sample="astronaut"):
+    workspace = Workspace(playground=RecipeState(recipe, user_set_fill=True), device="cpu")
+    workspace.store.open(sample)
+    return OpenPage(workspace=workspace)
+
+
+def test_badges_name_steps_as_their_cards_do():
+    page = page_with(Recipe.of([va.Normalize(0.5, 0.25), va.Normalize(0.5, 0.25)]))
+    badges = [badge for listed in page["editor"].data["badges"].values() for badge in listed]
+    assert "Remove Normalize 2" in [badge["repair"] for badge in badges]
+    assert "Normalize-" not in json.dumps(badges)
+
+
+def test_a_second_click_on_a_fix_does_nothing():
+    page = page_with(Recipe.of([va.RandomRotation(40)], mask_fill=1))
+    for _ in range(2):
+        page.send("editor", {"op": "fix", "key": "RandomRotation-1", "check": "fill-as-class"})
+    assert not page["editor"].data["refusal"]
+    assert page.workspace.playground.recipe.mask_fill == 255
+    assert len(page.workspace.playground.recipe.history.undo_stack) == 1
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_fix_switches_a_step_on_and_puts_it_in_place_rather_than_adding_a_second(is_nested):
+    spare = va.SanitizeBoundingBoxes(min_size=3)
+    recipe = Recipe.of([va.RandomApply([spare]) if is_nested else spare, va.CenterCrop(8)])
+    page = page_with(recipe.with_enabled([*recipe.paths][-2], False))
+    boxed = va.Sample(torch.zeros(3, 64, 64, dtype=torch.uint8), boxes=[[0, 0, 9, 9], [20, 20, 40, 40]])
+    page.workspace.sample = lambda: boxed
+    page.refresh().send("editor", {"op": "fix", "key": "CenterCrop-1", "check": "lost-objects"})
+    fixed = page.workspace.playground.recipe
+    assert (fixed.steps[-1].min_size, len(fixed.paths), fixed.off) == (3, len(recipe.paths), set())
+    assert page["editor"].data["steps"][-1]["status"] == "dropped 1 (at index 0)"
 
 
 def test_a_refused_value_is_explained_at_its_field_and_changes_nothing(workspace):

@@ -8,20 +8,19 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from tests.integration.ui.test_editor import send
-from tests.integration.ui.test_viewer_frames import send as send_frame
+from viewing import OpenPage, read_header
 
 import vizaug as va
+from tests.integration.views.test_editor import send
 from vizaug.io.source import MemoryFile
 from vizaug.io.writing import encode_png
 from vizaug.recipes.json_format import decode_recipe, encode_recipe
 from vizaug.recipes.presets import PRESETS
 from vizaug.render import DisplaySettings
 from vizaug.render.figures import run_figure
-from vizaug.views.editor import editor_data
 from vizaug.views.editor.previews import build_previews
+from vizaug.views.editor.widget import editor_data
 from vizaug.views.playground.compare import diff_recipes
-from vizaug.views.playground.draws import prepare_open_sample
 from vizaug.views.playground.partners import attach_partners
 from vizaug.views.playground.presets import open_preset
 from vizaug.views.playground.sweep import list_parameters
@@ -29,7 +28,7 @@ from vizaug.views.playground.tabs import step_panels
 from vizaug.views.recipe import Recipe, available_steps
 from vizaug.views.recipe_state import RecipeState
 from vizaug.views.run_result import run_recipe
-from vizaug.views.viewer import run_panels
+from vizaug.views.viewer import Viewer, run_panels
 from vizaug.views.viewer.frames import FrameWriter
 from vizaug.views.workspace import Workspace
 
@@ -179,8 +178,8 @@ def test_mixed_labels_are_shown_as_weights_and_grey_planes():
     own = run.steps[1].drawn["own_share"]
     _, output, _, planes = run_panels(run)
     assert output.caption.endswith(f"label: cat {own:.2f} · dog {1 - own:.2f}")
-    [assets] = send_frame(FrameWriter(), planes)
-    assert assets["mask"]["blend"]["shares"] == pytest.approx([own, 1 - own], abs=1e-5)
+    [mask] = read_header(FrameWriter().write({"panels": Viewer("planes", [planes])}, {}, False))["assets"]
+    assert mask["blend"]["shares"] == pytest.approx([own, 1 - own], abs=1e-5)
     greys = [float(axes.images[0].get_array().mean()) for axes in run_figure(run).axes[3:]]
     assert greys == pytest.approx([own, 1 - own], abs=1e-5)
 
@@ -235,10 +234,96 @@ def test_the_differences_from_a_pinned_recipe_are_named():
     ]
 
 
+@pytest.mark.parametrize(("was", "now"), [(0.25, 0.2504), (0.5, 0.500000001), (1000.2, 1000.3)])
+def test_a_small_difference_is_shown_with_enough_digits(was, now):
+    old, new = (Recipe.of([va.GaussianNoise(mean=mean)]) for mean in (was, now))
+    assert diff_recipes(old, new) == [f"GaussianNoise mean: {was} → {now}"]
+
+
+def click(page, key, index):
+    page.send(key, {"click": [index, 0, 0, None]})
+
+
 def test_a_draw_over_pictures_opens_its_own_picture():
-    store = (workspace := working_on()).store
-    for _ in ("bundled", "uploaded"):
-        wanted = store.next_samples(2)[1].name
-        prepare_open_sample(store, 2, wanted)()
-        assert store.sample().name == wanted
-        upload_greys(workspace, 0, 200, 50)
+    page = OpenPage(workspace=working_on()).choose("tab", "Draws").choose("draws-over", "Both")
+    for seed in (28, 30):  # first among the bundled samples, then among uploads
+        wanted = page.workspace.store.next_samples(2)[1].name
+        click(page, "draws", 2)
+        assert (page.workspace.sample().name, page.workspace.playground.seed) == (wanted, seed)
+        upload_greys(page.workspace, 0, 200, 50)
+        page.refresh()
+
+
+@pytest.mark.parametrize(
+    "last", [va.RandomFlip(), va.OneHot(), va.CutMix()], ids=lambda step: type(step).__name__
+)
+@pytest.mark.parametrize(("tab", "index"), [("Draws", 3), ("Compare", 11)])
+def test_a_thumbnail_has_the_labels_of_the_draw_that_it_opens_at_its_own_scale(tab, index, last):
+    page = OpenPage(workspace=working_on(va.RandomResizedCrop((252, 336)), va.RandomRotation(30), last))
+    page.choose("tab", "Compare").click("pin").choose("tab", tab)
+    panel = page[tab.lower()].panels[index]
+    click(page, tab.lower(), index)
+    small, output = panel.sample, page.workspace.run_result().run.output
+    assert (panel.show, panel.objects, small.size) == ("overlay", True, (126, 168))
+    assert panel.title.endswith(f"eed {page.workspace.playground.seed}")
+    ids = output.mask if output.mask.ndim == 2 else output.mask.argmax(0)
+    known = small.mask != small.ignore if output.planes else ...
+    assert torch.equal(small.mask[known], ids[1::2, 1::2][known])
+    torch.testing.assert_close(2 * small.boxes, output.boxes)
+    torch.testing.assert_close(small.keypoints * torch.tensor([2, 2, 1]), output.keypoints)
+
+
+def test_one_switch_hides_the_labels_of_every_gallery_and_is_absent_without_labels():
+    page = OpenPage(workspace=working_on(va.Resize(32), va.RandomRotation(30))).choose("tab", "Sweep")
+    assert {(panel.show, panel.objects) for panel in page["sweep"].panels} == {("overlay", True)}
+    page.send("thumbnail-labels", False).choose("tab", "Draws")
+    assert {(panel.show, panel.objects) for panel in page["draws"].panels} == {("picture", False)}
+    upload_greys(page.workspace, 9)
+    assert "thumbnail-labels" not in page.refresh()
+
+
+def test_only_the_seeds_that_fail_show_a_reason():
+    page = OpenPage(workspace=working_on(va.RandomApply([va.RandomCrop(900)]))).choose("tab", "Draws")
+    assert {("900" in it.message, it.sample is None) for it in page["draws"].panels} == {
+        (True,) * 2,
+        (False,) * 2,
+    }
+
+
+def test_draws_follow_a_drag_while_they_are_quick_and_other_tabs_wait(monkeypatch):
+    edit = {"op": "set", "key": None, "name": "seed", "value": 99}
+    page = OpenPage(workspace=working_on(va.Resize(32)))
+    assert "steps" not in page.send("editor", edit, moving=True)
+    page.choose("tab", "Draws")
+    for seconds in (0.01, 9):
+        monkeypatch.setattr(page.workspace.cache, "cpu_seconds", lambda _, seconds=seconds: seconds)
+        assert ("draws" in page.send("editor", edit, moving=True)) == (seconds < 1)
+
+
+@pytest.mark.parametrize("name", [name for name in PRESETS if name != "nnunet"])
+def test_a_presets_sweep_opens_on_pictures_that_clearly_differ(name):
+    page = (
+        OpenPage(workspace=working_on()).send("editor", {"op": "preset", "id": name}).choose("tab", "Sweep")
+    )
+    first, second, *_ = (
+        va.Resize((32, 32))(it.sample.image).float() for it in page["sweep"].panels if it.sample
+    )
+    assert (first - second).abs().mean() > 5, page["swept"].value
+
+
+def test_the_pinned_recipe_outlasts_a_reload_and_can_be_gone_back_to():
+    page = OpenPage(workspace=working_on(va.Resize(32))).choose("tab", "Compare").click("pin")
+    page.send("editor", {"op": "add", "name": "RandomInvert"})
+    page.workspace.free_images()
+    reloaded = OpenPage(workspace=page.workspace)
+    assert "with RandomInvert" in reloaded.text()
+    assert reloaded.click("pin-history").workspace.playground.recipe.paths.keys() == {"Resize-1"}
+
+
+def test_the_histograms_count_the_source_and_the_output():
+    upload_greys(workspace := working_on(va.RandomInvert(1)), 9)
+    plots = OpenPage(workspace=workspace).choose("tab", "Histogram")["histograms"].plots
+    assert [[(it.x[it.y.argmax()], it.y.max()) for it in plot.series] for plot in plots] == [
+        [(9, 1)] * 3,
+        [(246, 1)] * 3,
+    ]
