@@ -11,9 +11,13 @@ from vizaug.core.tensors import can_hold_id, default_range, dtype_name
 _BACKGROUND = re.compile(r"back[ _-]?ground|^[\W_]*(bg|void|unlabell?ed)[\W_]*$", re.IGNORECASE)
 
 
+def is_background_name(name: object) -> bool:
+    return _BACKGROUND.search(str(name)) is not None
+
+
 def zero_is_a_real_class(classes: Mapping[int, str]) -> bool:
     """Whether the class list gives id 0 to something other than the background, such as "road"."""
-    return 0 in classes and not _BACKGROUND.search(str(classes[0]))
+    return 0 in classes and not is_background_name(classes[0])
 
 
 def find_unused_id(classes: Container[int], dtype: torch.dtype) -> int:

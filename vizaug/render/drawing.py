@@ -81,10 +81,10 @@ def overlay_annotations(rgb: NDArray[np.uint8], sample: Sample) -> NDArray[np.ui
 
 def draw_legend(figure: Figure, shares: list[MaskClassShare], **options: Any) -> None:
     """Draws a legend of the largest classes. The `options` go to `Figure.legend`."""
-    swatches, labels = [], []
+    swatches, labels, classes = [], [], {entry.id: entry.name for entry in shares}
     for entry in largest_classes([entry for entry in shares if entry.share], MAX_LEGEND_ENTRIES):
         hatched: dict[str, Any] = {"facecolor": "white", "edgecolor": "black", "hatch": "////"}
-        swatches.append(Patch(**hatched) if entry.ignored else Patch(facecolor=class_colour(entry.id)))
+        swatches.append(Patch(**hatched if entry.ignored else {"facecolor": class_colour(entry.id, classes)}))
         # The id is left out if the name already shows it, or if it is only a placeholder for "ignored".
         hides_id = entry.name == f"class {entry.id}" or (entry.ignored and entry.id < 0)
         labels.append(shorten_name(entry.name) + ("" if hides_id else f" ({entry.id})"))

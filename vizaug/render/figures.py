@@ -50,9 +50,8 @@ def run_figure(
     ids, ignore = class_id_map(output)
     shares = class_shares_from_ids(output, ids, ignore)
     ids = resize_nearest(ids, rgb.shape[:2])
-    _draw_panel(
-        top[2], overlay_mask(rgb, ids, ignore), output, "Mask", mask_note or describe_mask(run.output)
-    )
+    overlay = overlay_mask(rgb, ids, ignore, classes=output.classes)
+    _draw_panel(top[2], overlay, output, "Mask", mask_note or describe_mask(run.output))
     draw_legend(figure, shares, loc="outside lower center", ncols=6, fontsize=9)
     classes = [entry for entry in shares if not entry.ignored]
     cells = rows[1].subgridspec(1, _MAX_PLANES)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vizaug.pipeline.padding_ids import zero_is_a_real_class
+from vizaug.pipeline.padding_ids import is_background_name
 
 # A dark grey for the background; then Okabe and Ito's colours for colour-blind readers.
 _BASE_COLOURS = ("#3a3f4b", "#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
@@ -37,9 +37,9 @@ _WEIGHTS = np.outer([1, 1.5, 1.5], [1 / 2.5, 1, 1])[..., None]
 
 def background_id(classes: Mapping[int, str]) -> int:
     """The lowest id with a name such as "background" or "unlabelled", or else 0."""
-    if 0 in classes and not zero_is_a_real_class(classes):
+    if is_background_name(classes.get(0)):  # the usual case, which needs no walk through a long list
         return 0
-    return min((id_ for id_, name in classes.items() if not zero_is_a_real_class({0: name})), default=0)
+    return min((id_ for id_, name in classes.items() if is_background_name(name)), default=0)
 
 
 def class_colour(class_id: int, classes: Mapping[int, str] = {}) -> str:
@@ -48,7 +48,7 @@ def class_colour(class_id: int, classes: Mapping[int, str] = {}) -> str:
     The background among `classes` (a sample's, by id) swaps colours with id 0, and so is dark grey. Nothing
     else depends on the list, so a class keeps its colour when others are found, merged or reordered.
     """
-    if class_id == 0 or not zero_is_a_real_class({0: classes.get(class_id, "")}):
+    if class_id == 0 or is_background_name(classes.get(class_id)):
         background = background_id(classes)
         class_id = {0: background, background: 0}.get(class_id, class_id)
     return _build_palette()[0 if class_id == 0 else 1 + (class_id - 1) % (_PALETTE_SIZE - 1)]

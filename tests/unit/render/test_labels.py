@@ -4,10 +4,13 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from matplotlib.colors import to_hex
 
+from vizaug import Compose
 from vizaug.core.sample import Sample
 from vizaug.render import class_colour, class_id_map, class_shares
 from vizaug.render.annotations import annotation_shapes, mask_edges
+from vizaug.render.figures import run_figure
 from vizaug.render.palette import colourise_mask
 
 
@@ -76,6 +79,15 @@ def test_the_background_is_grey_and_no_colour_depends_on_the_other_classes(class
         torch.zeros(4, 4), boxes=[[0, 0, 2, 2]] * len(classes), box_labels=[*classes], classes=classes
     )
     assert [shape.colour for shape in annotation_shapes(boxed)] == [*(colours | {grey: "#ffffff"}).values()]
+
+
+def test_a_figures_overlay_and_legend_show_the_background_in_grey():
+    sample = Sample(torch.zeros(8, 8), torch.ones(8, 8).long(), classes={1: "background", 8: "text"})
+    figure = run_figure(Compose([]).run(sample))
+    assert figure.axes[2].images[0].get_array()[0, 0].tolist() == [
+        round(0.55 * v) for v in (0x3A, 0x3F, 0x4B)
+    ]
+    assert to_hex(figure.legends[0].legend_handles[0].get_facecolor()) == "#3a3f4b"
 
 
 # Machado, Oliveira and Fernandes (2009): another model than the one that the palette is made with.

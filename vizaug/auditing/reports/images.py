@@ -40,7 +40,7 @@ def evidence_png(evidence: Evidence, display: DisplaySettings | None = None) -> 
     size = tuple(max(round(side * (_LONGER_SIDE / max(sample.size))), 1) for side in sample.size)
     rgb = resize_nearest((display or DisplaySettings()).to_rgb(sample, max_side=_LONGER_SIDE), size)
     if sample.mask is not None:
-        rgb = overlay_mask(rgb, *class_id_map(sample))
+        rgb = overlay_mask(rgb, *class_id_map(sample), classes=sample.classes)
     if marked is not None:
         rgb = overlay_marked(rgb, marked)
     if sample.object_count:

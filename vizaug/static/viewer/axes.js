@@ -2,6 +2,7 @@
 
 const TEXT_HEIGHT = 14;
 const TICK_GAP = 8;
+const SLANT = Math.PI / 4;
 
 export function formatValue(value, asPercent = false) {
   const text = asPercent ? `${+(100 * value).toPrecision(3)}%` : String(+value.toPrecision(6));
@@ -57,7 +58,13 @@ export function drawAxes(context, plot, { x, y }, { width, height, ink }) {
   const measure = (text) => context.measureText(text).width;
   const yTexts = y.ticks.map(([, text]) => shorten(context, text, width / 3));
   const left = Math.max(26, ...yTexts.map(measure)) + 6 + (plot.y.label ? TEXT_HEIGHT + 2 : 0);
-  const [top, right, bottom] = [6, width - 10, height - TEXT_HEIGHT * (plot.x.label ? 2 : 1) - 4];
+  const [top, right] = [6, width - 10];
+  // Names are shortened to their room. Where that would leave too little of them, they slant.
+  const pitch = (right - left) / x.ticks.length - TICK_GAP;
+  const slants = plot.x.ticks && pitch < 48 && x.ticks.some(([, text]) => measure(text) > pitch);
+  const xTexts = x.ticks.map(([, text]) => (plot.x.ticks ? shorten(context, text, slants ? height / 2.5 : pitch) : text));
+  const drop = slants ? Math.max(...xTexts.map(measure)) * Math.sin(SLANT) - 5 : 0;
+  const bottom = Math.round(height - TEXT_HEIGHT * (plot.x.label ? 2 : 1) - 4 - drop);
   const toX = (value) => left + ((value - x.low) / (x.high - x.low)) * (right - left);
   const toY = (value) => bottom - ((value - y.low) / (y.high - y.low)) * (bottom - top);
   const inked = (alpha, draw) => {
@@ -80,15 +87,17 @@ export function drawAxes(context, plot, { x, y }, { width, height, ink }) {
     for (const at of plot.x.rules.filter(isOn(x))) context.fillRect(Math.round(toX(at) - 0.5), top, 1, bottom - top);
   });
   inked(0.7, () => {
-    // Names are shortened to their room, and thinned out once that leaves too little of them.
-    const room = Math.max(48, (right - left) / x.ticks.length - TICK_GAP);
     let last = null;
-    for (const [at, whole] of x.ticks) {
-      const text = plot.x.ticks ? shorten(context, whole, room) : whole;
-      const half = measure(text) / 2;
+    for (const [tick, [at]] of x.ticks.entries()) {
+      const text = xTexts[tick];
+      const half = slants ? TICK_GAP / 2 : measure(text) / 2;
       const centre = Math.min(toX(at), width - half);
       if (last && Math.abs(centre - last.centre) < half + last.half + TICK_GAP / 2) continue;
-      context.fillText(text, centre, bottom + 11);
+      context.save();
+      context.translate(centre, bottom + (slants ? 7 : 11));
+      context.rotate(slants ? -SLANT : 0);
+      context.fillText(text, slants ? -measure(text) / 2 : 0, 0);
+      context.restore();
       context.fillRect(Math.round(toX(at) - 0.5), bottom, 1, 3);
       last = { centre, half };
     }

@@ -62,7 +62,7 @@ def build_previews(
             if declaration.family == _MASK_FAMILY and output.mask is not None:
                 ids, ignore = class_id_map(output)
                 size = preview_size(output.size, _THUMBNAIL_SIDE)
-                pixels = colourise_mask(resize_nearest(ids, size), ignore)
+                pixels = colourise_mask(resize_nearest(ids, size), ignore, output.classes)
             else:
                 pixels = display.to_rgb(output, max_side=_THUMBNAIL_SIDE)
         except StepError as error:

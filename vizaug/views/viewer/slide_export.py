@@ -55,7 +55,9 @@ def _draw_panel(axes: Axes, panel: Panel, sample: Sample) -> None:
     height, width = sample.size
     rgb = (panel.display or DisplaySettings()).to_rgb(sample, _MAX_SIDE)
     if panel.show != "picture":
-        rgb = overlay_mask(rgb, *class_id_map(sample), OPACITY if panel.show == "overlay" else 1)
+        rgb = overlay_mask(
+            rgb, *class_id_map(sample), OPACITY if panel.show == "overlay" else 1, sample.classes
+        )
     if panel.marked is not None:
         rgb = overlay_marked(rgb, panel.marked, striped=False)  # stripes would break thin lines up
     draw_image(axes, rgb, sample.size, nearest=panel.exact)
