@@ -63,7 +63,7 @@ def attention_controls(workspace: Workspace, side: int, classes: list[MaskClassS
             labelled_choice("What makes a cell likely.", sources), "edges", label="attention"
         ),
     }
-    controls = workspace.controls(KEY, settings)
+    controls = workspace.controls(KEY, settings)  # later settings depend on the values of earlier ones
     if controls["source"] == "class":
         names = {(entry.id, entry.name): entry.name for entry in classes}
         rarest = min(classes, key=lambda entry: entry.share)

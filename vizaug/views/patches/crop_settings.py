@@ -58,7 +58,7 @@ def crop_controls(workspace: Workspace, size: Sequence[int], classes: list[MaskC
         "side": ControlSpec(length, min(256, max(min(size) // 4, 1)), label="patch size"),
         "draws": ControlSpec(_DRAWS, 2000),
     }
-    controls = workspace.controls(KEY, settings)
+    controls = workspace.controls(KEY, settings)  # later settings depend on the values of earlier ones
     for side, default in zip(SAMPLER_IDS, ("random", "class" if classes else "resized"), strict=True):
         settings[side] = ControlSpec(kind, default, label=f"sampler {side}")
         if option := _OPTIONS.get(controls[side]):
