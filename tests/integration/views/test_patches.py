@@ -333,11 +333,12 @@ def test_a_double_click_descends_one_level():
 
 
 def test_a_refused_heat_map_leaves_the_previous_one():
-    page = tuned(opened(), ATTENTION, source="heat")
+    page = tuned(OpenPage("patches").choose("data", "chart"), ATTENTION, source="heat")
     for name, value in (("good.png", 9), ("black.png", 0)):
         page.upload("patches-heat-file", {name: encode_png(torch.full((2, 2), value))})
     assert "black.png: this heat map is all zero" in page.text()
     assert "good.png is stretched" in page.text()
+    assert page.frame["has_own_data"]
 
 
 @pytest.mark.parametrize(("view", "kind"), [("Attention", "attention"), ("Crops", "A")])

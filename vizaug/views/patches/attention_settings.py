@@ -49,6 +49,10 @@ class AttentionState:
     clicked: dict[tuple[LevelWindow, Pair], frozenset[Pair]] = field(default_factory=dict)
     heat_file: SpooledFile | None = None
 
+    @property
+    def has_own_data(self) -> bool:
+        return self.heat_file is not None
+
     def upload_heat_map(self, files: list[MemoryFile]) -> None:
         read_heat_map(files[0])  # if it is refused, the previous one stays
         self.heat_file = spool_files(files)[0]
