@@ -268,7 +268,9 @@ def test_an_upload_takes_the_place_of_the_pattern(page):
 
 def test_the_pair_to_identify_outlasts_a_bad_upload_and_a_reload(page):
     assert "An example" in shown(page, IDENTIFY)
+    assert not page.workspace.has_own_data()
     page.upload("upload-original", png("good.png", NOISE))
+    assert page.workspace.has_own_data()
     assert page.alerts() == ["Now upload its resized copy."]
     page.upload("upload-copy", png("copy.png", cv2.resize(NOISE, (25, 17), interpolation=cv2.INTER_CUBIC)))
     page.upload("upload-original", {"notes.png": b"not a picture"})

@@ -27,6 +27,10 @@ _ROLES = {"original": "the original", "copy": "its resized copy"}
 class _UploadedPair:
     files: dict[str, SpooledFile] = field(default_factory=dict)  # by role
 
+    @property
+    def has_own_data(self) -> bool:
+        return bool(self.files)
+
 
 def identify_tab(workspace: Workspace, _: ResizeComparison) -> Widgets:
     files = workspace.state(_UploadedPair).files
@@ -49,12 +53,8 @@ def _report(workspace: Workspace, files: dict[str, SpooledFile]) -> Widgets:
     elif missing := [title for role, title in _ROLES.items() if role not in files]:
         yield Alert("info", f"Now upload {missing[0]}.")
     else:
-        original, copy = files["original"], files["copy"]
-        matches = workspace.cached(
-            "resampling ranking",
-            (original, copy),
-            lambda: rank_conventions(read_image(original), read_image(copy)),
-        )
+        pair = original, copy = files["original"], files["copy"]
+        matches = workspace.cached("resize ranking", pair, lambda: rank_conventions(*map(read_image, pair)))
         yield Html(_report_html(f"From {original.name} to {copy.name}.", matches), css="resize-report")
 
 
