@@ -137,9 +137,12 @@ def test_add_move_switch_and_remove_steps(page):
 
 
 def test_bad_values_are_explained_at_their_step(page):
+    type_into(page, "RandomResizedCrop size height", 2000)
+    type_into(page, "RandomResizedCrop size height", 384)
     type_into(page, "RandomResizedCrop size height", -5)
     expect(page.get_by_role("listitem", name="RandomResizedCrop")).to_contain_text("at least 1")
     expect(page.get_by_role("spinbutton", name="RandomResizedCrop size height")).to_have_value("384")
+    expect(page.get_by_role("slider", name="RandomResizedCrop size")).to_have_attribute("max", "1024")
 
     add_step(page, "RandomCrop")
     type_into(page, "RandomCrop crop size height", 900)

@@ -39,9 +39,11 @@ class Polygons(NamedTuple):
 
     def _next_corners(self) -> NDArray[np.intp]:
         """For each corner, the index of the next one in its polygon."""
-        following = np.arange(1, len(self.polygon_ids) + 1)
-        lasts = np.flatnonzero(np.diff(self.polygon_ids, append=-1))
-        following[lasts] = np.append(0, lasts + 1)[:-1]
+        ids = self.polygon_ids
+        following = np.arange(1, len(ids) + 1)
+        if len(ids):
+            bounds = np.concatenate(([0], (ids[1:] != ids[:-1]).nonzero()[0] + 1, [len(ids)]))
+            following[bounds[1:] - 1] = bounds[:-1]
         return following
 
     def _clip_by_line(self, distance: NDArray[np.float64]) -> "Polygons":
@@ -52,11 +54,12 @@ class Polygons(NamedTuple):
         following = self._next_corners()
         crosses = kept != kept[following]
         # Each corner is followed by the point at which its side crosses the line, if it does.
-        source = np.repeat(np.arange(len(kept)), kept.astype(np.intp) + crosses)
+        source = np.arange(len(kept)).repeat(kept.view(np.int8) + crosses)
         corners = self.corners.take(source, axis=0)
-        start = np.flatnonzero(crosses)
-        end = following[start]
+        (start,) = crosses.nonzero()
+        end, first = following[start], self.corners[start]
         along = distance[start] / (distance[start] - distance[end])
-        crossings = self.corners[start] + (self.corners[end] - self.corners[start]) * along[:, None]
-        corners[np.searchsorted(source, start, side="right") - 1] = crossings
+        corners[source.searchsorted(start, side="right") - 1] = (
+            first + (self.corners[end] - first) * along[:, None]
+        )
         return Polygons(corners, self.polygon_ids[source])

@@ -157,13 +157,19 @@ def test_a_refused_value_is_explained_at_its_field_and_changes_nothing(workspace
         {"op": "add", "name": "ToTensor"},
         {"op": "set", "key": None, "name": "seed", "value": 1.5},
         {"op": "move", "key": "removed a moment ago", "to": 0},
+        {"op": "add", "name": []},
+        {"op": "add", "name": "Pad", "into": 3},
+        {"op": "move", "key": "RandomFlip-1", "to": "top"},
+        {"op": "remove", "key": None},
+        {"op": "switch", "key": [], "on": True},
     ],
 )
-def test_other_refused_edits_are_explained_and_change_nothing(workspace, edit):
+def test_other_refused_edits_are_explained_and_change_nothing(workspace, edit, caplog):
     before = (workspace.playground.recipe, workspace.playground.seed)
     send(workspace, **edit)
     assert editor_data(workspace.playground, None)["refusal"]
     assert (workspace.playground.recipe, workspace.playground.seed) == before
+    assert not caplog.records  # where the app logs a fault of its own
 
 
 def test_a_step_that_cannot_run_says_why_and_the_earlier_ones_stay(workspace):

@@ -42,6 +42,7 @@ export function slider(names, { min, max, step }, onMove) {
 
   function drop() {
     held = null;
+    show(values);
   }
 
   function move(end, value) {
@@ -50,7 +51,8 @@ export function slider(names, { min, max, step }, onMove) {
 
   function show(next) {
     values = next;
-    // A typed value may lie beyond the useful stretch: the rail grows to hold it.
+    // A typed value may lie beyond the useful stretch: the rail grows to hold it, and stays put in a drag.
+    if (held === null) [low, high] = [min, max];
     low = Math.min(low, min - Math.ceil((min - values[0]) / step - 1e-9) * step);
     high = Math.max(high, ...values);
     const places = values.map((value) => (100 * (value - low)) / (high - low));

@@ -66,7 +66,8 @@ export function drawAxes(context, plot, { x, y }, { width, height, ink }) {
   const drop = slants ? Math.max(...xTexts.map(measure)) * Math.sin(SLANT) - 5 : 0;
   const bottom = Math.round(height - TEXT_HEIGHT * (plot.x.label ? 2 : 1) - 4 - drop);
   const toX = (value) => left + ((value - x.low) / (x.high - x.low)) * (right - left);
-  const toY = (value) => bottom - ((value - y.low) / (y.high - y.low)) * (bottom - top);
+  const scaled = plot.y.sqrt ? Math.sqrt : Number;
+  const toY = (value) => bottom - ((scaled(value) - scaled(y.low)) / (scaled(y.high) - scaled(y.low))) * (bottom - top);
   const inked = (alpha, draw) => {
     context.save();
     Object.assign(context, { globalAlpha: alpha, fillStyle: ink, textAlign: "center", textBaseline: "middle" });

@@ -68,25 +68,28 @@ def _apply_edit(state: RecipeState, edit: Mapping[str, Any], workspace: Workspac
 
 def _edit_recipe(state: RecipeState, edit: Mapping[str, Any], workspace: Workspace) -> Recipe:
     recipe = state.recipe
-    match edit:
+    match {"into": None, **edit}:
         case {"op": "set", "key": None, "name": "mask_fill", "value": value}:
             return recipe.with_mask_fill(fields.parse(RECIPE_CONTROLS["mask_fill"], value))
         case {"op": "set", "key": None, "name": "p", "value": value}:
             return dataclasses.replace(recipe, p=Compose((), p=fields.parse(RECIPE_CONTROLS["p"], value)).p)
-        case {"op": "set", "key": key, "name": name, "value": value}:
-            control = get_controls(recipe.step(key))[name]
-            return recipe.with_params(key, **{name: fields.parse(control, value)})
-        case {"op": "add", "name": name} if name in state.addable_steps():
-            into = edit.get("into", "")
-            return recipe.with_step(_new_step(state, name, into, workspace), into)
-        case {"op": "remove", "key": key}:
+        case {"op": "set", "key": str(key), "name": str(name), "value": value}:
+            if (control := get_controls(recipe.step(key)).get(name)) is not None:
+                return recipe.with_params(key, **{name: fields.parse(control, value)})
+        case {"op": "add", "name": str(name), "into": str() | None as into} if name in state.addable_steps():
+            return recipe.with_step(_new_step(state, name, into or "", workspace), into or "")
+        case {"op": "remove", "key": str(key)}:
             return recipe.without(key)
-        case {"op": "move", "key": key, "to": place}:
-            return recipe.move_step(key, place, edit.get("into"))
-        case {"op": "move", "key": key, "by": int(by)}:  # relative, so that presses ahead of the frame add up
+        case {"op": "move", "key": str(key), "to": int(place), "into": str() | None as into}:
+            return recipe.move_step(key, place, into)
+        case {
+            "op": "move",
+            "key": str(key),
+            "by": int(by),
+        }:  # relative, so that presses ahead of the frame add up
             return recipe.move_step(key, recipe.place(key) + by)
-        case {"op": "switch", "key": key, "on": on}:
+        case {"op": "switch", "key": str(key), "on": bool(on)}:
             return recipe.with_enabled(key, on)
-        case {"op": "fix", "key": key, "check": check} if state is workspace.playground:
+        case {"op": "fix", "key": str(key), "check": str(check)} if state is workspace.playground:
             return apply_badge_fix(workspace, key, check)
     raise InputError("The app does not know this edit. Reload the page.")

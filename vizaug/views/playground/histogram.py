@@ -1,6 +1,7 @@
 """The Histogram tab: each channel's stored values, before and after the recipe."""
 
 from vizaug.core.sample import Sample
+from vizaug.core.text import percent
 from vizaug.render.drawing import MAX_LEGEND_ENTRIES
 from vizaug.render.histograms import compute_histogram
 from vizaug.views.viewer import Plot, Plots, Series
@@ -22,4 +23,8 @@ def _plot(workspace: Workspace, title: str, sample: Sample) -> Plot:
         Series(centres, shares, "steps", name=name if is_named else "", colour=colour, dashed=at % 2 == 1)
         for at, (shares, name, colour) in enumerate(zip(*histogram[1:], strict=True))
     ]
-    return Plot(title, series, y_label="pixels", percent=True)
+    # Padding and clipping make spikes, beside which a linear scale flattens everything else.
+    top = float(histogram.shares.max()) or 1
+    ticks = {share: percent(share) for share in (top * (step / 4) ** 2 for step in range(5))}
+    label = "pixels (square-root scale)"
+    return Plot(title, series, y_label=label, y_range=(0, 1.1 * top), y_ticks=ticks, percent=True, sqrt=True)

@@ -1,5 +1,6 @@
 """The Speed tab: the recipe, timed on this machine when the user asks."""
 
+import functools
 import html
 import threading
 from dataclasses import dataclass
@@ -48,10 +49,11 @@ def speed_tab(workspace: Workspace) -> Widgets:
     def measure() -> None:
         state.report, state.inputs = _measure(workspace, objects), inputs
 
+    start, stop = (functools.partial(setattr, state, "is_measuring", is_on) for is_on in (True, False))
+    button = Button("measure", "Measure", start, icon="speed", disabled=state.is_measuring)
     if state.is_measuring:
-        yield Task("measuring", measure, lambda: setattr(state, "is_measuring", False))
+        yield Row(button, switch, Task("measuring", measure, stop, css="grow"))
         return
-    button = Button("measure", "Measure", lambda: setattr(state, "is_measuring", True), icon="speed")
     if (speed := state.report) is None or state.inputs != inputs:
         changed = "The recipe or its input has changed. " if speed else ""
         status = f"{changed}Times the recipe on this picture and this machine, in a few seconds."

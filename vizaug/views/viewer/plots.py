@@ -49,6 +49,7 @@ class Plot:
         x_rules, y_rules: Positions of lines across the plot, such as the chosen slice, or 0 and 255.
         x_spans: Shaded stretches (low, high), such as what lies beyond the picture's edge.
         percent: y is a share from 0 to 1, written as a percentage.
+        sqrt: The y axis has a square-root scale. Give it a `y_range` from 0.
     """
 
     title: str
@@ -65,6 +66,7 @@ class Plot:
     y_rules: Sequence[float] = ()
     x_spans: Sequence[tuple[float, float]] = ()
     percent: bool = False
+    sqrt: bool = False
 
 
 class PlotClick(NamedTuple):
@@ -105,7 +107,7 @@ def plot_to_json(plot: Plot) -> dict[str, Any]:
         "title": plot.title,
         "caption": plot.caption,
         "x": _axis_to_json(plot.x_label, plot.x_range, plot.x_ticks, plot.x_rules),
-        "y": y_axis | {"percent": plot.percent},
+        "y": y_axis | {"percent": plot.percent, "sqrt": plot.sqrt},
         "spans": [_to_floats(span) for span in plot.x_spans],
         "series": [_series_to_json(series, index) for index, series in enumerate(plot.series)],
     }
