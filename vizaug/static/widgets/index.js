@@ -20,7 +20,7 @@ export function widgetList(parent, connection) {
     const counts = new Map();
     show(
       widgets.map((widget) => {
-        const name = [widget.type, widget.key, widget.css, widget.style].join();
+        const name = [widget.type, widget.key, widget.css, widget.style, widget.multiline].join();
         counts.set(name, (counts.get(name) ?? 0) + 1);
         return { ...widget, id: `${name} ${counts.get(name)}` };
       }),
