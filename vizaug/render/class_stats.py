@@ -54,7 +54,7 @@ def class_shares(sample: Sample) -> list[MaskClassShare]:
 
 def class_shares_from_ids(sample: Sample, ids: NDArray[Any], ignore: int | None) -> list[MaskClassShare]:
     """`class_shares`, for a caller that already has the result of `class_id_map`."""
-    counts = _count_ids(ids.ravel())
+    counts = count_ids(ids.ravel())
     if sample.mask is not None and _is_one_hot(sample):
         class_ids = list(sample.planes or range(len(sample.mask)))
     else:
@@ -90,7 +90,7 @@ def _argmax_planes(planes: NDArray[Any]) -> NDArray[Any]:
     return index
 
 
-def _count_ids(ids: NDArray[Any]) -> dict[int, int]:
+def count_ids(ids: NDArray[Any]) -> dict[int, int]:
     """The number of pixels of each id. It sums runs of equal ids, since a mask has far fewer of those."""
     counts: dict[int, int] = {}
     for start in range(0, len(ids), _COUNT_CHUNK):

@@ -97,7 +97,9 @@ def _add_class(labels: Labels, id_: int, row: LabelRow) -> Labels:
         if not re.fullmatch(r"#([0-9a-f]{2}){3,4}", stored, re.IGNORECASE):
             raise InputError("Give the colour that the new class has in the files, as in #ff8000.")
         added = extend(colors={**labels.colors, tuple(bytes.fromhex(stored[1:])): id_})
-    elif labels.kind == "none" and not (labels.remap and stored):  # only YOLO's files hold numbers
+    elif labels.kind == "none" and not (
+        labels.remap and stored.isdecimal()
+    ):  # only YOLO's files hold numbers
         added = extend(names={**labels.names, stored or name: id_})
     else:
         values = labels.remap if labels.kind == "none" else labels._value_to_id()

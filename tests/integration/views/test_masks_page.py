@@ -256,6 +256,13 @@ def test_the_dialog_adds_the_class_that_an_error_asks_for(known, unknown, stored
     assert page.workspace.store.data[0].classes[1] == labels.classes[1]
 
 
+def test_a_name_that_the_class_list_lacks_is_added():
+    page = page_with(photo("a.png"), voc_file("a.xml", "owl"), MemoryFile("classes.txt", b"cat\ndog"))
+    assert "'owl', which is not among" in page.alerts()[0]
+    page.click("open-labels").click("labels-add").send("label-stored-3", "owl").click("labels-apply")
+    assert (page.alerts(), page.workspace.store.sample().box_labels.tolist()) == ([], [3])
+
+
 def test_a_new_class_cannot_take_anothers_pixels():
     page = page_with(*pairs(1)).click("open-labels").click("labels-add").send("label-stored-2", "1")
     assert "Another class has" in page.alerts("error")[0]
@@ -271,8 +278,9 @@ def test_one_of_a_thousand_classes_is_found_and_renamed():
 def test_the_dialog_reads_the_masks_as_another_kind_and_names_a_damaged_labels_file():
     page = page_with(photo("page.png", size=(40, 40)), png("page_gt.png", HISDB)).click("open-labels")
     assert "cut.json" in page.upload("upload-labels", {"cut.json": b'{"format'}).alerts("error")[0]
-    page.choose("mask-kind", "color").click("labels-apply")
-    assert len(page.workspace.store.sample().mask.unique()) == 4
+    assert "hold colours" in page.choose("mask-kind", "binary").alerts("error")[0]
+    page = page_with(*pairs(7, 9)).click("open-labels").choose("mask-kind", "binary").click("labels-apply")
+    assert page.workspace.store.sample().mask.unique() == 1
 
 
 def test_the_files_tab_lists_checks_and_closes_an_upload():

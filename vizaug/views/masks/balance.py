@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from torch import Tensor
@@ -13,17 +14,17 @@ from vizaug.core.text import format_list, pluralise
 from vizaug.io.csv_export import encode_csv
 from vizaug.io.datasets import Dataset
 from vizaug.io.datasets.label_inference import ProgressCallback
-from vizaug.io.masks import RawMask
 from vizaug.labels.class_list import all_classes
 from vizaug.render import background_id, class_colour
-from vizaug.render.class_stats import class_name
+from vizaug.render.class_stats import class_name, count_ids
 from vizaug.render.display import to_numpy
 from vizaug.views.progress import progress_callback
 from vizaug.views.viewer import Plot, Plots, Series
 from vizaug.views.widgets import Button, Column, Download, Row, Swatch, Table, Task, Text, Widget, Widgets
 from vizaug.views.workspace import Workspace
 
-_MAX_ROWS, _MAX_BARS = 7, 24
+_MAX_ROWS, _MAX_BARS, _PLOT_HEIGHT = 7, 24, 174
+_UNITS = ("pixels", "objects", "pictures")  # the first of which there are any is shown
 _IGNORED_BAR = "#9aa0b4"  # each of the hatch's two colours would be invisible in one theme
 
 
@@ -56,10 +57,7 @@ class ClassCounts:
             progress(self.done, len(data))
 
     def _add(self, mask: Tensor | None, objects: list[int], labels: list[int]) -> None:
-        pixels = {}
-        if mask is not None:
-            runs = RawMask("", to_numpy(mask))
-            pixels = dict(zip(runs.distinct.tolist(), map(int, runs.counts), strict=True))
+        pixels = {} if mask is None else count_ids(to_numpy(mask).ravel())
         self.pixels.update(pixels)
         self.objects.update(objects)
         self.pictures.update({*pixels, *objects, *labels})
@@ -70,18 +68,16 @@ class DatasetTotals(WeakKeyDictionary[Dataset, ClassCounts]):
 
 
 def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) -> Widgets:
-    data = workspace.store.data
-    counts = {
-        "This picture": workspace.cached("picture's balance", sample, lambda: ClassCounts().add(sample))
-    }
+    data, is_stand_in = workspace.store.data, workspace.store.shows_stand_in()
+    counts = {"This picture": workspace.cached("class counts", sample, lambda: ClassCounts().add(sample))}
     totals = workspace.state(DatasetTotals).setdefault(data, ClassCounts())
-    has_others = len(data) > 1 and bool(data.labels.classes) and not workspace.store.shows_stand_in()
+    has_others = len(data) > 1 and bool(data.labels.classes) and not is_stand_in
+    count_all = _count_all(data, totals) if has_others else None
     if has_others and totals.done > totals.failed:
         counts["Data set"] = totals
-        sample = sample.replace(classes=all_classes(sample.classes))  # other pictures may have rare classes
-    count_all = _count_all(data, totals) if has_others else None
-    units = ("pixels", "objects", "pictures")
-    unit = next((unit for unit in units if any(getattr(each, unit) for each in counts.values())), None)
+        if totals.pictures.keys() - {*sample.classes, sample.ignore}:  # other pictures have rare classes
+            sample = sample.replace(classes=all_classes(sample.classes))
+    unit = next((unit for unit in _UNITS if any(getattr(each, unit) for each in counts.values())), None)
     if unit is None:
         advice = "" if sample.classes else " Upload its mask or annotation file."
         yield Column(Text(f"This picture has no labels to count.{advice}", style="caption"), count_all)
@@ -89,9 +85,7 @@ def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) 
     amounts = {title: getattr(each, unit) for title, each in counts.items()}
     present = set().union(*amounts.values())
     ids = list(dict.fromkeys([*encodings, *sorted(present)]))
-    absent = sorted(sample.classes.keys() - {*ids, background_id(sample.classes)})
-    note = f"No {unit} of {format_list((class_name(sample, id_) for id_ in absent), 4)}." if absent else ""
-    plot = Plots("balance", [_plot(sample, ids, amounts, unit, note)], height=174)
+    plot = Plots("balance", [_plot(sample, ids, amounts, unit)], height=_PLOT_HEIGHT)
     if len(ids) > _MAX_ROWS:  # if the table scrolls, empty classes go last, as they do in the One-hot panel
         ids.sort(key=lambda id_: id_ not in present)
     planes = {id_: plane for plane, id_ in enumerate(encodings)}
@@ -103,31 +97,30 @@ def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) 
         columns[title] = [100 * share for share in _shares(amount, ids)]
     if "Data set" in counts:
         columns["In pictures"] = [totals.pictures[id_] for id_ in ids]
-    swatches = [Swatch(None if id_ == sample.ignore else class_colour(id_, sample.classes)) for id_ in ids]
     rows = list(zip(*columns.values(), strict=True))
+    swatches = [Swatch(None if id_ == sample.ignore else class_colour(id_, sample.classes)) for id_ in ids]
     cells = ([swatch, *map(_format_cell, row)] for swatch, row in zip(swatches, rows, strict=True))
-    header = [f"{title} (%)" if title in amounts else title for title in columns]
-    name = "stand_in_" * workspace.store.shows_stand_in() + "class_balance.csv"
-    csv = Download("download-balance", "CSV", name, lambda: encode_csv([header, *rows]), style="link")
     table = Table("Class balance", ["", *columns], cells, max_rows=_MAX_ROWS - has_others, css="grow")
+    header = [f"{title} (%)" if title in amounts else title for title in columns]
+    name = "stand_in_" * is_stand_in + "class_balance.csv"
+    csv = Download("download-balance", "CSV", name, lambda: encode_csv([header, *rows]), style="link")
     yield Row(plot, Column(Row(table, csv, css="top"), count_all), css="top balance")
 
 
 def _count_all(data: Dataset, totals: ClassCounts) -> Widget:
+    switch, progress = partial(setattr, totals, "is_counting"), progress_callback("samples")
     if totals.is_counting:
-        return Task(
-            "counting",
-            lambda: totals.count(data, progress_callback("samples")),
-            lambda: setattr(totals, "is_counting", False),
-        )
+        return Task("counting", lambda: totals.count(data, progress), lambda: switch(False))
     if totals.done < len(data):
         label = f"{f'Go on from {totals.done:,} of' if totals.done else 'Count all'} {len(data):,} samples"
-        return Button("count-all", label, lambda: setattr(totals, "is_counting", True), icon="bar_chart")
+        return Button("count-all", label, lambda: switch(True), icon="bar_chart")
     failed = f" {totals.failed:,} could not be read: see Labels, then Files." if totals.failed else ""
     return Text(f"Counted {pluralise(totals.done - totals.failed, 'sample')}.{failed}", style="caption")
 
 
-def _plot(sample: Sample, ids: list[int], amounts: Mapping[str, Counter[int]], unit: str, note: str) -> Plot:
+def _plot(sample: Sample, ids: list[int], amounts: Mapping[str, Counter[int]], unit: str) -> Plot:
+    absent = sorted(sample.classes.keys() - {*ids, background_id(sample.classes)})
+    note = f"No {unit} of {format_list((class_name(sample, id_) for id_ in absent), 4)}." if absent else ""
     title = f"Share of {unit} by class"
     if len(ids) > _MAX_BARS:
         title += f": the largest {_MAX_BARS} of {len(ids):,}"

@@ -1,6 +1,5 @@
 """The Masks page: from the file as stored to ids, one-hot planes and back."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from vizaug.core.sample import Sample
@@ -10,7 +9,6 @@ from vizaug.views.data_picker import data_picker
 from vizaug.views.dataset_store import STAND_IN_NOTE, DatasetStore
 from vizaug.views.display import current_display, display_controls
 from vizaug.views.masks.balance import balance_tab
-from vizaug.views.masks.downloads import mask_downloads
 from vizaug.views.masks.encoding import MaskEncoder
 from vizaug.views.masks.panels import MaskPanels, flag_panels
 from vizaug.views.masks.settings import PlaneSettings
@@ -41,7 +39,7 @@ def _with_mask(workspace: Workspace, sample: Sample) -> Regions:
     # Text that typing changes lies below the buttons. Above, it would move them away from under a click.
     controls = Column(
         settings.inputs(),
-        mask_downloads(encoder, encodings, rule, is_stand_in),
+        settings.downloads(is_stand_in),
         settings.refusal,
         Text(f"{STAND_IN_NOTE}. " * is_stand_in + settings.explain_round_trip(), style="caption"),
         display_controls(workspace, sample),
@@ -64,25 +62,20 @@ def _without_mask(workspace: Workspace, sample: Sample) -> Regions:
     return {"controls": display_controls(workspace, sample), **pictures}
 
 
-def _pictures(
-    workspace: Workspace, sample: Sample, panels: Sequence[Panel], contents: dict[str, Part]
-) -> Regions:
+def _pictures(workspace: Workspace, sample: Sample, panels: list[Panel], contents: Regions) -> Regions:
     # The display window is for the picture, and not for a mask file's values.
     display = current_display(workspace, sample)
     shown = [
         replace(panel, display=display) if panel.sample and panel.sample.image is sample.image else panel
         for panel in panels
     ]
-    return {
-        "panels": Viewer("chain", shown),
-        "tabs": tabs(workspace, "masks-tab", contents, workspace.moving),
-    }
+    below = tabs(workspace, "masks-tab", contents, frozen=workspace.moving)
+    return {"panels": Viewer("chain", shown), "tabs": below}
 
 
 def _flags_tab(workspace: Workspace, encoder: MaskEncoder) -> Widgets:
-    yield Viewer(
-        "flags", workspace.cached("flags", encoder, lambda: flag_panels(encoder)), height=_FLAG_HEIGHT
-    )
+    panels = workspace.cached("flags", encoder, lambda: flag_panels(encoder))
+    yield Viewer("flags", panels, height=_FLAG_HEIGHT)
 
 
 def _make_encoder(store: DatasetStore) -> MaskEncoder:

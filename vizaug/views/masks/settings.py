@@ -1,14 +1,17 @@
-"""The Masks page's controls: the order of the planes, and HisDB's boundary rule."""
+"""The Masks page's controls: the order of the planes, HisDB's boundary rule, and the downloads."""
 
 import functools
 
-from vizaug.core.errors import InputError
+from vizaug.core.errors import InputError, format_size
+from vizaug.core.limits import ARRAY_BYTES
+from vizaug.io.writing import encode_npy, encode_png
 from vizaug.pipeline.controls import Flag
 from vizaug.render.class_stats import class_name
 from vizaug.views.controls import Controls, ControlSpec
+from vizaug.views.downloads import MAX_PNG_ID, file_stem
 from vizaug.views.masks.encoding import MaskEncoder, parse_encodings
 from vizaug.views.text import error_message
-from vizaug.views.widgets import Alert, Button, Row, TextInput, Widgets
+from vizaug.views.widgets import Alert, Button, Download, Row, Text, TextInput, Widgets
 from vizaug.views.workspace import Workspace
 
 _MAX_LINE_LENGTH = 40
@@ -34,9 +37,7 @@ class PlaneSettings:
             encoder.check(typed := parse_encodings(self._typed))
             self.encodings = typed
         except InputError as error:
-            self.refusal = Alert(
-                "error", f"{error_message(error)} Until then the classes' own order is used."
-            )
+            self.refusal = Alert("error", error_message(error), "Until then the classes' own order is used.")
 
     def inputs(self) -> Widgets:
         write = functools.partial(self._orders.__setitem__, self._default)
@@ -55,6 +56,23 @@ class PlaneSettings:
         )
         if self._encoder.is_hisdb:
             yield Controls(self._group)
+
+    def downloads(self, is_stand_in: bool) -> Widgets:
+        encoder, stem = self._encoder, file_stem(self._encoder.sample.name) + "_stand_in" * is_stand_in
+        fits_png = min(encoder.counts) >= 0 and max(encoder.counts) <= MAX_PNG_ID
+        suffix, encode = ("png", encode_png) if fits_png else ("npy", encode_npy)
+        too_large = len(self.encodings) * encoder.ids.numel() > ARRAY_BYTES.value
+
+        def planes() -> bytes:
+            return encode_npy(encoder.planes(self.encodings, self.boundary_rule))
+
+        yield Row(
+            Download("download-ids", f"Ids .{suffix}", f"{stem}_ids.{suffix}", lambda: encode(encoder.ids)),
+            Download("download-one-hot", "One-hot .npy", f"{stem}_one_hot.npy", planes, disabled=too_large),
+        )
+        shape = format_size((len(self.encodings), *encoder.sample.size))
+        end = f"past the size limit. Raise {ARRAY_BYTES.variable}" if too_large else "in the order above"
+        yield Text(f"The planes are uint8, {shape}, {end}.", style="caption")
 
     def explain_round_trip(self) -> str:
         """Why the round trip changes the pixels that it does."""
