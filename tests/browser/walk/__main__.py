@@ -9,6 +9,7 @@ from playwright.sync_api import Browser
 
 from tests.browser.walk import in_chromium, sweep, walker
 from tests.browser.walk.server import Hang, Server, watched_server
+from tests.browser.walk.tab import PAGES
 from tests.helpers.browser import chromium
 
 
@@ -19,9 +20,7 @@ def parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--visitors", type=int, default=50, help="how many, each with a page and odd data")
     parser.add_argument("--moves", type=int, default=60, help="of each visitor")
-    parser.add_argument(
-        "--pages", nargs="+", metavar="PATH", help='to start on, in turn; "" is the Playground'
-    )
+    parser.add_argument("--pages", nargs="+", choices=PAGES, metavar="PAGE", help="to start on, in turn")
     parser.add_argument("--port", type=int)
     way = parser.add_mutually_exclusive_group()
     way.add_argument("--chromium", action="store_true", help="slower, but it runs the JavaScript")
@@ -35,11 +34,9 @@ def run_visitor(server: Server, browser: Browser | None, seed: int, options: arg
     page = options.pages and options.pages[seed % len(options.pages)]
     if browser is not None:
         return in_chromium.run_visitor(browser, server, seed, options.moves, page)
-    return (
-        sweep.run_visitor(server, seed, page)
-        if options.sweep
-        else walker.run_visitor(server, seed, options.moves, page)
-    )
+    if options.sweep:
+        return sweep.run_visitor(server, seed, page)
+    return walker.run_visitor(server, seed, options.moves, page)
 
 
 def main() -> int:
@@ -51,10 +48,8 @@ def main() -> int:
                 while seeds:
                     seed = seeds.pop(0)
                     try:
-                        print(
-                            f"Seed {seed}: {len(run_visitor(server, browser, seed, options))} moves",
-                            flush=True,
-                        )
+                        trail = run_visitor(server, browser, seed, options)
+                        print(f"Seed {seed}: {len(trail)} moves", flush=True)
                     except Exception as error:
                         faults += 1
                         print(f"Seed {seed}:", *traceback.format_exception(error, limit=-1), flush=True)

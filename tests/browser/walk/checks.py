@@ -2,65 +2,65 @@
 
 import ast
 import csv
+import html
 import io
 import json
 import re
 import zipfile
 from typing import Any
-from urllib.parse import unquote
 
 import yaml
 from defusedxml import ElementTree
 
-from tests.browser.walk.samples import AS_HTML, AS_MARKDOWN
+from tests.browser.walk.samples import AS_HTML
 from tests.browser.walk.server import Fault
-from tests.browser.walk.tab import Node, Tab
+from tests.browser.walk.tab import Tab, Widget, refuse_constant
 
-_MARKDOWN_FIELDS = ("body", "label", "help", "title", "text")
 _PLAIN_NAME = re.compile(r"\w[\w-]*\.\w+")
 
 
 def check_page(tab: Tab) -> None:
     tab.server.check_log()
-    for node in tab.nodes():
-        if node.kind == "exception":
-            raise Fault(f"The page shows an exception: {node.proto.message}")
-        if node.kind == "bidi_component":
-            assert node.data is not None
-        elif node.kind == "code" and node.proto.language == "python":
-            _check_code(node.proto.code_text)
-        elif node.kind != "text":
-            _check_text(node)
+    for widget in tab.widgets("Html", "Code"):
+        if AS_HTML.search(markup := widget["markup"]):
+            raise Fault(f"A name is markup: {markup[:2000]}")
+        if widget.get("language") == "python":
+            _check_code(html.unescape(re.sub("<.*?>", "", markup)))
 
 
-def check_download(disposition: str, content: bytes) -> None:
-    name = unquote(re.split("filename=|utf-8''", disposition)[-1].strip('"'))
+def check_download(tab: Tab, key: str) -> None:
+    name, content = tab.download(key)
     if not _PLAIN_NAME.fullmatch(name):
         raise Fault(f"A download is named {name!r}.")
     _check_file(name, content)
 
 
-def steps_of(editor: Node) -> list[Any]:
+def check_reload(tab: Tab) -> None:
+    """Every input shows afterwards what it showed before."""
+
+    def values() -> dict[str, Any]:
+        shown = {each["key"]: each["value"] for each in tab.widgets("Select", "Toggle", "TextInput")}
+        shown |= {each["key"]: steps_of(each) for each in tab.widgets("Editor")}
+        return shown | {each["key"]: each["fields"] for each in tab.widgets("Controls")}
+
+    before = values() if tab.is_at_rest else {}
+    tab.reload()
+    after = values() if tab.is_at_rest else before
+    if lost := {key: (value, after.get(key)) for key, value in before.items() if after.get(key) != value}:
+        raise Fault(f"A reload has changed {lost}")
+
+
+def steps_of(editor: Widget) -> list[Any]:
     """A recipe as its editor shows it. Without values on the Volumes page, which fits them to each volume."""
-    fields = (lambda card: card["fields"]) if editor.key == "editor" else (lambda card: ())
+    fields = (lambda card: card["fields"]) if editor["key"] == "editor" else (lambda card: ())
     return [
         (card["key"], card["on"], *(field.get("value") for field in fields(card)))
-        for card in all_cards(editor.data["steps"])
+        for card in all_cards(editor["data"]["steps"])
     ]
 
 
 def all_cards(cards: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [each for card in cards for each in (card, *all_cards(card["steps"] or []))]
-
-
-def _check_text(node: Node) -> None:
-    texts = [getattr(node.proto, name, None) for name in _MARKDOWN_FIELDS]
-    if node.kind in ("radio", "button_group"):
-        texts += [getattr(option, "content", option) for option in node.proto.options]
-    active = AS_HTML if node.kind == "html" else AS_MARKDOWN
-    for text in texts:
-        if isinstance(text, str) and active.search(text):
-            raise Fault(f"A name is markup in this {node.kind}: {text[:2000]}")
 
 
 def _check_code(source: str) -> None:
@@ -91,10 +91,6 @@ def _check_file(name: str, content: bytes) -> None:
         case "py":
             _check_code(content.decode())
         case "json":
-            json.loads(content, parse_constant=_refuse)
+            json.loads(content, parse_constant=refuse_constant)
         case "yaml":
             yaml.safe_load(content)
-
-
-def _refuse(constant: str) -> None:
-    raise Fault(f"A JSON file holds {constant}.")

@@ -1,16 +1,14 @@
 """What a user could do next, read from whatever the page shows. Nothing here knows any one page."""
 
-import functools
-import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
 from tests.browser.walk import samples
-from tests.browser.walk.checks import all_cards, check_download
-from tests.browser.walk.tab import Node, Tab
+from tests.browser.walk.checks import all_cards, check_download, check_reload
+from tests.browser.walk.tab import PAGES, Tab, Widget
 
-EDITOR, CONTROL_GROUP, VIEWER, PLOTS = "vizaug_editor", "vizaug_controls", "vizaug_viewer", "vizaug_plots"
 _TYPED_NUMBERS = (0, 1, -1, 2, 3, 0.5, 1e-9, 255, 256, 70_000, -70_000, 10**10, 1e21, 1e300)
 _TYPED_TEXTS = (
     *("", " ", "0", "dot", "2, 1, 0", "-1, 99999999999999999999", "1, 1", "nan", "1e999", "None", "[]", "{}"),
@@ -24,19 +22,16 @@ class Move(NamedTuple):
 
     control: str
     detail: object
-    make: Callable[[], None]
+    make: Callable[[], object]
     weight: float = 1
 
 
 def moves(tab: Tab, rng: Random) -> Iterator[Move]:
-    page = rng.choice(tab.pages)
-    yield Move("page", page, functools.partial(tab.go_to, page), 0.5)
-    for node in tab.nodes():
-        if node.kind == "bidi_component":
-            for name, find in _COMPONENTS.items():
-                yield from find(tab, node, rng) if node.proto.component_name.startswith(name) else ()
-        elif getattr(node.proto, "id", "") and not getattr(node.proto, "disabled", False):
-            yield from _widget_moves(tab, node, rng)
+    page = rng.choice(PAGES)
+    yield Move("page", page, partial(tab.send, "page", page), 0.5)
+    yield Move("reload", "", partial(check_reload, tab), 0.5)
+    for widget in tab.within_reach():
+        yield from _widget_moves(tab, widget, rng)
 
 
 def slider_ends(field: dict[str, Any]) -> Iterator[list[float]]:
@@ -48,80 +43,60 @@ def slider_ends(field: dict[str, Any]) -> Iterator[list[float]]:
             yield from (_with_entry(field, at, end) for at in range(len(field["value"])))
 
 
-def _widget_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
-    proto, name = node.proto, f"{node.kind} {getattr(node.proto, 'label', '') or node.key}"
+def _widget_moves(tab: Tab, widget: Widget, rng: Random) -> Iterator[Move]:
+    key, kind = widget["key"], widget["type"]
+    name = f"{kind} {key}"
 
-    def setting(control: str = name, **value: Any) -> Move:
-        return Move(control, value, functools.partial(tab.set, node, **value))
+    def event(value: object = None, control: str = name, weight: float = 1) -> Move:
+        return Move(control, value, partial(tab.send, key, value), weight)
 
-    match node.kind:
-        case "button":
-            yield Move(name, "", functools.partial(tab.press, node))
-        case "download_button":
-            yield Move(f"{name} {node.key}", "", functools.partial(_download, tab, node))
-        case "file_uploader":
+    match kind:
+        case "Button" | "Task" | "Dialog":
+            yield event()
+        case "Alert":
+            yield from [event()] if widget["can_dismiss"] else []
+        case "Toggle" | "Details":
+            yield event(not widget.get("value", widget.get("is_open")))
+        case "TextInput":
+            yield event(rng.choice(_TYPED_TEXTS), weight=1 / len(tab.widgets(kind)) ** 0.5)
+        case "Select" if widget["style"] == "menu":
+            yield event(rng.choice(widget["options"])[0])
+        case "Select":
+            for value, _ in widget["options"]:
+                yield event(value, f"view {key}: {value}", 1 if widget["style"] == "tabs" else 0.5)
+        case "Download":
+            yield Move(name, "", partial(check_download, tab, key))
+        case "Uploader":
             files = [rng.choice(samples.loose_files())]
-            if proto.multiple_files and rng.random() < 0.6:
+            if widget["multiple"] and rng.random() < 0.6:
                 files = rng.choice([*samples.pictures().values(), *samples.volumes().values()])
-            elif not proto.multiple_files and rng.random() < 0.3:
+            elif not widget["multiple"] and rng.random() < 0.3:
                 files = [samples.odd_recipe()]
             told = [f"{file.name[-12:]} ({len(file.data)} bytes)" for file in files]
-            yield Move(name, told, functools.partial(tab.upload, node, files))
-        case "checkbox" | "expandable" | "popover":
-            yield setting(bool_value=rng.random() < 0.7)
-        case "selectbox" | "radio":
-            yield setting(string_value=rng.choice(proto.options))
-        case "button_group":
-            for option in proto.options:
-                label = " ".join(filter(None, (option.content_icon, option.content)))
-                yield setting(f"view {name}: {label}", string_array_value={"data": [label]})._replace(
-                    weight=0.5
-                )
-        case "tab_container":
-            for child in tab.children(node):
-                yield setting(f"view {name}: {child.proto.label}", string_value=child.proto.label)
-        case "number_input":
-            yield setting(double_value=rng.choice([proto.min, proto.min + 2, proto.max]))
-        case "text_input" | "text_area":
-            yield setting(string_value=rng.choice(_TYPED_TEXTS))
-        case "dataframe":
-            typed = {"text": (*_TYPED_TEXTS, None), "checkbox": (True, False)}
-            columns = {key: each for key, each in json.loads(proto.columns).items() if "type_config" in each}
-            column = rng.choice([key for key, each in columns.items() if not each.get("disabled")])
-            cell = rng.choice(typed.get(columns[column]["type_config"]["type"], _TYPED_NUMBERS))
-            edits = {"edited_rows": {"0": {column: cell}}, "added_rows": [], "deleted_rows": []}
-            yield setting(string_value=json.dumps(edits))._replace(weight=3)
-        case "dialog":
+            yield Move(name, told, partial(tab.upload, key, dict(files)))
+        case "Controls":
+            for field in widget["fields"]:
+                yield _drag(tab, key, field["name"], {"name": field["name"], "value": _value(field, rng)}, 2)
+        case "Editor":
+            yield from _editor_moves(tab, key, widget["data"], rng)
+        case "Viewer" | "Gallery":
+            yield from _viewer_moves(tab, widget, rng)
+        case "Plots":
+            for place, plot in enumerate(widget["plots"] if widget["clickable"] else ()):
+                if xs := [x for series in plot["series"] for x in series["x"] if x is not None]:
+                    yield event([place, rng.choice(xs)])
+        case "Column" | "Row":
             pass
         case _:
-            raise NotImplementedError(f"Teach the walk to use a {node.kind}.")
+            raise NotImplementedError(f"Teach the walk to use a {kind}.")
 
 
-def _download(tab: Tab, node: Node) -> None:
-    response = tab.download(node)
-    check_download(response.headers["Content-Disposition"], response.content)
+def _drag(tab: Tab, key: str, control: str, value: object, weight: float = 1) -> Move:
+    return Move(f"{key}: {control}", value, partial(tab.drag, key, value), weight)
 
 
-def _edit(tab: Tab, node: Node, rng: Random, control: str, edit: dict[str, Any], weight: float = 1) -> Move:
-    is_dragged = rng.random() < 0.2
-
-    def make() -> None:
-        tab.post(node, edit, moving=is_dragged)
-        if is_dragged and (now := tab.find(node.key)) is not None:
-            tab.post(now)
-
-    return Move(f"{node.key}: {control}", edit, make, weight)
-
-
-def _control_group_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
-    for field in node.data["fields"]:
-        edit = {"op": "set", "key": None, "name": field["name"], "value": _value(field, rng)}
-        yield _edit(tab, node, rng, field["name"], edit, 2)
-
-
-def _editor_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
-    data = node.data
-    cards, edit = all_cards(data["steps"]), functools.partial(_edit, tab, node, rng)
+def _editor_moves(tab: Tab, editor: str, data: dict[str, Any], rng: Random) -> Iterator[Move]:
+    cards, edit = all_cards(data["steps"]), partial(_drag, tab, editor)
     holders = ["", *(card["key"] for card in cards if card["steps"] is not None)]
     for field in [{"name": "seed", "kind": "seed"}, *data["settings"]]:
         yield edit(
@@ -130,16 +105,17 @@ def _editor_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
     yield edit("seed", {"op": "set", "key": None, "name": "seed", "value": rng.randrange(99)})
     for op in ("undo", "redo"):
         yield edit(op, {"op": op})
-    for offer in (catalogue := data["catalogue"] or ()) if len(cards) < _MOST_STEPS else ():
+    for offer in (catalogue := data.get("catalogue", ())) if len(cards) < _MOST_STEPS else ():
         adding = {"op": "add", "name": offer["name"], "into": rng.choice(holders)}
         yield edit(f"add {offer['name']}", adding, 12 / len(catalogue))
     for card in cards:
         key, share = card["key"], 1 / len(cards)
         yield edit("remove", {"op": "remove", "key": key}, 10 * share if len(cards) >= _MOST_STEPS else share)
         yield edit("switch", {"op": "switch", "key": key, "on": not card["on"]}, share)
-        yield edit(
-            "move", {"op": "move", "key": key, "to": rng.randrange(3), "into": rng.choice(holders)}, share
+        where = rng.choice(
+            [{"to": rng.randrange(3), "into": rng.choice(holders)}, {"by": rng.choice([1, -1])}]
         )
+        yield edit("move", {"op": "move", "key": key, **where}, share)
         for field in card["fields"]:
             tuning = {"op": "set", "key": key, "name": field["name"], "value": _value(field, rng)}
             yield edit(f"{card['title'].split()[0]} {field['name']}", tuning, 2 * share)
@@ -147,54 +123,33 @@ def _editor_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
         for badge in (each for each in badges if each["repair"]):
             yield edit(f"fix {badge['check']}", {"op": "fix", "key": key, "check": badge["check"]})
     if presets := data.get("presets"):
-        preset = rng.choice(presets)["id"]
-        yield Move(f"{node.key}: preset", preset, functools.partial(tab.trigger, node, "preset", preset))
-    yield Move(
-        f"{node.key}: browse", "", functools.partial(tab.post, node, {"op": "browse"}, picking=True), 0.3
-    )
+        yield edit("preset", {"op": "preset", "id": rng.choice(presets)["id"]})
+    yield edit("browse", {"op": "browse", "open": True}, 0.3)
 
 
-def _viewer_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
-    def event(name: str, value: object, weight: float) -> Move:
-        return Move(f"{node.key}: {name}", value, functools.partial(tab.trigger, node, name, value), weight)
+def _viewer_moves(tab: Tab, viewer: Widget, rng: Random) -> Iterator[Move]:
+    def probe(pixel: list[int]) -> None:
+        tab.post(probes={key: [pixel]})
+        tab.wait()
 
-    panels = node.data["panels"]
-    yield event("lost", True, 0.1)
+    key, panels = viewer["key"], viewer["panels"]
     for index, panel in enumerate(panels):
         sides = (panel.get("width", 1), panel.get("height", 1))
-        pixel = [rng.choice([0, side - 1, rng.randrange(side)]) for side in sides]
-        groups = [panel["group"], *(shape["group"] for shape in panel.get("shapes", ()))]
-        if "width" in panel and not node.data["gallery"]:
-            yield event("probe", [[index, *pixel]], 0.5 / len(panels))
+        pixel = [index, *(rng.choice([0, side - 1, rng.randrange(side)]) for side in sides)]
+        if "width" in panel and viewer["type"] == "Viewer":
+            yield Move(f"{key}: probe", pixel, partial(probe, pixel), 0.5 / len(panels))
         if panel["clickable"]:
-            yield event("click", [index, *pixel, rng.choice(groups)], 2 / len(panels))
+            group = rng.choice([panel["group"], *(shape["group"] for shape in panel.get("shapes", ()))])
+            click = {"click": [*pixel, group]}
+            yield Move(f"{key}: click", click, partial(tab.send, key, click), 2 / len(panels))
         if panel["steps"]:
-            total = {
-                "op": "set",
-                "key": str(rng.random()),
-                "name": index,
-                "value": rng.choice([1, -1, 9999, -9999]),
-            }
-            yield _edit(tab, node, rng, "scroll", total, 2 / len(panels))
-
-
-def _plot_moves(tab: Tab, node: Node, rng: Random) -> Iterator[Move]:
-    for place, plot in enumerate(node.data["plots"] if node.data["clickable"] else ()):
-        if xs := [x for series in plot["series"] for x in series["x"] if x is not None]:
-            click = [place, rng.choice(xs)]
-            yield Move(f"{node.key}: click", click, functools.partial(tab.trigger, node, "click", click))
-
-
-_COMPONENTS = {
-    EDITOR: _editor_moves,
-    CONTROL_GROUP: _control_group_moves,
-    VIEWER: _viewer_moves,
-    PLOTS: _plot_moves,
-}
+            yield _drag(
+                tab, key, "scroll", {"step": [index, rng.choice([1, -1, 9999, -9999])]}, 2 / len(panels)
+            )
 
 
 def _value(field: dict[str, Any], rng: Random) -> Any:
-    """One that web/fields.js could send."""
+    """One that static/controls/fields.js could send."""
     kind, luck = field["kind"], rng.random()
     if kind == "unset" or (field.get("optional") and luck < 0.1):
         return field["start"] if kind == "unset" else None

@@ -16,7 +16,6 @@ from PIL import Image
 ODD = "=1+1 <odd a=b> **odd** ![odd](example.invalid) '''q' $_^$ {0} %s"
 ODD_TEXT = ODD + ' """ \\ <img src=http:example.invalid> #'  # what a file's name cannot always hold
 AS_HTML = re.compile(r"<odd|<img src=http:")
-AS_MARKDOWN = re.compile(r"(?<!\\)<odd|\*\*odd\*\*|!\[odd\]")
 
 _SIZE, _VOLUME = (24, 36), (18, 20, 22)
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from tests.browser.walk.watched import OUTWARD
@@ -11,6 +13,7 @@ from tests.helpers.browser import serve, server_process
 # What the default limit lets through is slow by right, and could not be told from a hang.
 _SETTINGS = {"VIZAUG_MAX_ARRAY_GIB": "0.05", "NO_ALBUMENTATIONS_UPDATE": ""}
 _MOST_BYTES = 4 * 2**30
+_MOST_CPU_S, _MOST_S = 30, 300  # the first is by the server's own clock, which a busy machine does not hasten
 
 
 class Fault(AssertionError):
@@ -29,9 +32,19 @@ class Server:
     def cpu_seconds(self) -> float:
         return sum(self.process.cpu_times()[:2])
 
-    def check_memory(self) -> None:
-        if (size := self.process.memory_info().rss) > _MOST_BYTES:
-            raise Hang(f"The server has grown to {size / 2**30:.1f} GiB.")
+    def watch(self, action: Callable[[], object]) -> None:
+        """Runs `action`, which waits for the server, and gives up if that hangs or grows too large."""
+        began, began_cpu, thread = time.monotonic(), self.cpu_seconds(), ThreadPoolExecutor(1)
+        outcome = thread.submit(action)
+        thread.shutdown(wait=False)
+        while not wait([outcome], timeout=0.2).done:
+            if (size := self.process.memory_info().rss) > _MOST_BYTES:
+                raise Hang(f"The server has grown to {size / 2**30:.1f} GiB.")
+            if time.monotonic() - began > _MOST_S or self.cpu_seconds() - began_cpu > _MOST_CPU_S:
+                raise Hang(f"The server has not answered for {time.monotonic() - began:.0f} s.")
+        if outcome.exception() is not None:
+            self.check_log()  # which tells more
+        outcome.result()
 
     def check_log(self) -> None:
         """Every failure that a page words as a sentence leaves its traceback here."""

@@ -10,8 +10,8 @@ import pytest
 
 from tests.browser.walk import in_chromium, samples, sweep
 from tests.browser.walk.server import Fault, watched_server
-from tests.browser.walk.tab import open_tab
-from tests.browser.walk.walker import Walker, open_recipe
+from tests.browser.walk.tab import PAGES, Tab
+from tests.browser.walk.walker import Walker
 from tests.browser.walk.watched import OUTWARD
 from tests.helpers.browser import LOOPBACK, ROOT, chromium, require_chromium
 
@@ -42,7 +42,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def walker(server):
-    with open_tab(server) as tab:
+    with Tab(server) as tab:
         yield Walker(tab)
 
 
@@ -68,16 +68,16 @@ def test_the_watch_would_see_a_connection():
 def test_the_walk_would_see_a_failure_that_the_page_words_as_a_sentence(walker):
     file = samples.recipe_file([{"step": "Fragile", "key": "broken"}])
     with pytest.raises(Fault, match="ZeroDivisionError"):
-        open_recipe(walker, file)
+        walker.open_recipe(file)
 
 
 def test_a_walk_through_every_odd_sample_and_every_page(walker):
     tab = walker.tab
-    pages = [page for page in tab.pages if page != "volumes"]
+    pages = [page for page in PAGES if page != "volumes"]
     for turn, name in enumerate([*samples.pictures(), *samples.volumes()]):
         walker.go_to("volumes" if name in samples.volumes() else "masks")
         walker.upload(name)
-        assert samples.ODD in tab.find("picture").proto.raw_value, name
+        assert samples.ODD in dict(tab["data"]["options"])[tab["data"]["value"]], name
         if name in samples.pictures():
             walker.go_to(pages[turn % len(pages)])
         walker.wander(2)
@@ -86,31 +86,30 @@ def test_a_walk_through_every_odd_sample_and_every_page(walker):
 def test_every_slider_of_every_page_takes_both_ends(walker):
     walker.upload("1 x 1")
     walker.upload("1 x 1 x 1")
-    for page in walker.tab.pages:
+    for page in PAGES:
         walker.go_to(page)
         sweep.try_slider_ends(walker)
-        for _ in sweep.each_once(walker, "view button_group View"):
+        for _ in sweep.each_once(walker, "view patches-view"):
             sweep.try_slider_ends(walker)
     assert {"patches-crops: draws", "resampling-source: scale"} <= walker.used.keys()
 
 
 def test_names_stay_text_in_every_export(walker):
     walker.upload("objects")
-    open_recipe(walker, samples.odd_recipe())
-    assert walker.tab.find("editor").data["steps"][0]["key"] == samples.ODD
-    for view in walker.tab.find("export-as").proto.options:
-        walker.tab.set(walker.tab.find("export-as"), string_array_value={"data": [view.content]})
-        assert list(sweep.each_once(walker, "download_button"))
+    walker.open_recipe(samples.odd_recipe())
+    assert walker.tab["editor"]["data"]["steps"][0]["key"] == samples.ODD
+    for _ in sweep.each_once(walker, "view export-as"):
+        assert list(sweep.each_once(walker, "Download"))
+    assert {"Download download-figure-svg", "Download download-augment-yaml"} <= walker.used.keys()
 
 
 def test_a_table_of_labels_that_is_refused_says_why_and_offers_no_download(walker):
     tab = walker.tab
-    tab.press(tab.find("data-labels"))
-    assert json.loads(tab.download(tab.find("labels-download")).content)["classes"]
-    edits = {"edited_rows": {"0": {"id": None}}, "added_rows": [], "deleted_rows": []}
-    tab.set(tab.find("labels-table"), string_value=json.dumps(edits))
-    assert tab.find("labels-download").proto.disabled
-    assert any("has no id" in alert.proto.body for alert in tab.nodes("alert"))
+    tab.send("open-labels")
+    assert json.loads(tab.download("labels-download")[1])["classes"]
+    tab.send("label-id-0", "")
+    assert tab["labels-download"]["disabled"]
+    assert any("has no id" in line for line in tab.alerts())
 
 
 def test_no_page_or_tab_asks_another_host_or_reads_a_name_as_markup(server):
@@ -119,4 +118,4 @@ def test_no_page_or_tab_asks_another_host_or_reads_a_name_as_markup(server):
         in_chromium.upload(page, samples.pictures()["objects"])
         in_chromium.upload(page, samples.volumes()["ignored volume"])
         seen = in_chromium.tour(page)
-    assert {"Playground: Export", "Patches: Crops", "Audit: Step by step", "Lessons"} <= set(seen)
+    assert {"playground: Export", "patches: Crops", "audit: Step by step", "lessons"} <= set(seen)

@@ -2,11 +2,12 @@
 
 import pytest
 import torch
-from streamlit.testing.v1 import AppTest
-from support import ROOT
+from viewing import OpenPage
 
 from vizaug.core.sample import Sample
-from vizaug.views import all_pages, devices, shell
+from vizaug.views import devices, screen
+from vizaug.views.widgets import Button
+from vizaug.views.workspace import Workspace
 
 
 @pytest.fixture
@@ -19,36 +20,45 @@ def full_gpu(monkeypatch):
     monkeypatch.setattr(Sample, "to", to)
     monkeypatch.setattr(devices, "available", lambda: {"cuda:0": "A GPU", "cpu": "CPU"})
     monkeypatch.setattr(devices, "check_device", lambda device: None)
-    monkeypatch.setattr(shell, "prepare_process", lambda: None)
 
 
-@pytest.mark.parametrize("page", all_pages(), ids=lambda page: page.title)
-def test_every_page_hands_over_to_the_cpu_and_says_so(full_gpu, monkeypatch, page):
+def open_view(monkeypatch, view):
+    """A visitor who starts on the GPU, on a page of this view."""
+    monkeypatch.setattr(screen, "page_view", lambda name: view)
+    return OpenPage(workspace=Workspace())
+
+
+@pytest.mark.parametrize("name", screen.PAGES)
+def test_every_page_hands_over_to_the_cpu_and_says_so(full_gpu, monkeypatch, name):
+    own_view = screen.page_view(name)
+
     # A page may show data of its own, so each ends by asking for the open sample.
-    def show():
-        if shell.current_workspace().device != "cpu":  # on the CPU, each page has tests of its own
-            page.show()
-        shell.current_workspace().sample()
+    def ask_for_sample(workspace):
+        workspace.sample()
+        yield
 
-    monkeypatch.setattr(shell, "all_pages", lambda: [type(page)(0, page.title, "", show)])
-    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
-    app.run()
-    assert (list(app.exception), list(app.error)) == ([], [])
-    assert app.selectbox(key="device").value == app.session_state["workspace"].device == "cpu"
-    assert "the CPU has taken over" in app.toast[0].value
+    def view(workspace):
+        regions = own_view(workspace) if workspace.device != "cpu" else {}  # the CPU has tests of its own
+        return {**regions, "last": ask_for_sample(workspace)}
+
+    page = open_view(monkeypatch, view)
+    assert page["device"].value == page.workspace.device == "cpu"
+    (notice,) = page.alerts()
+    assert "the CPU has taken over" in notice
+
+
+def test_a_callback_hands_over_too(full_gpu, monkeypatch):
+    page = open_view(monkeypatch, lambda workspace: {"all": Button("go", "Go", workspace.sample)})
+    assert page["device"].value == "cuda:0"
+    assert page.click("go")["device"].value == "cpu"
 
 
 def test_on_the_cpu_already_there_is_a_message_and_no_loop(full_gpu, monkeypatch):
-    page = type(all_pages()[0])(0, "Page", "", lambda: Sample(torch.zeros(2, 2)).to("cuda:0"))
-    monkeypatch.setattr(shell, "all_pages", lambda: [page])
-    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300).run()
-    assert "memory ran out" in app.error[0].value
+    page = open_view(monkeypatch, lambda _: Sample(torch.zeros(2, 2)).to("cuda:0"))
+    assert "memory ran out" in page.alerts("error")[0]
 
 
 def test_a_visitor_stays_on_the_gpu_if_it_is_the_machine_s_memory_that_ran_out(full_gpu, monkeypatch):
-    page = type(all_pages()[0])(0, "Page", "", lambda: torch.empty(2**60, dtype=torch.uint8))
-    monkeypatch.setattr(shell, "all_pages", lambda: [page])
-    monkeypatch.setattr(Sample, "to", lambda sample, device: sample)
-    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300).run()
-    assert "machine\\'s memory ran out" in app.error[0].value
-    assert app.selectbox(key="device").value == "cuda:0"
+    page = open_view(monkeypatch, lambda _: torch.empty(2**60, dtype=torch.uint8))
+    assert "machine's memory ran out" in page.alerts("error")[0]
+    assert page["device"].value == "cuda:0"

@@ -1,53 +1,57 @@
 """The app on a simulated GPU: every page, the lock on MPS, and the check before the app picks a GPU."""
 
-import ast
+import asyncio
+import functools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from simulated_gpu import SimulatedGpu
-from streamlit.runtime.media_file_manager import MediaFileManager
-from streamlit.runtime.scriptrunner import ScriptRunner
-from streamlit.testing.v1 import AppTest
-from streamlit.util import calc_hash
-from support import ROOT, blocks, noise
+from support import blocks, noise
+from viewing import OpenPage
 
 from vizaug.core import mps_lock
 from vizaug.io.source import MemoryFile
 from vizaug.io.writing import encode_npy, encode_png
 from vizaug.pipeline import timing
-from vizaug.views import all_pages, devices, resampling, volumes
+from vizaug.server import visitors
+from vizaug.server.messages import Hello
+from vizaug.views import devices
 from vizaug.views.device_check import check_device
 from vizaug.views.patches import attention_settings
-from vizaug.views.workspace import Workspace
+from vizaug.views.playground.speed import SpeedState
+from vizaug.views.screen import PAGES
+from vizaug.views.widgets import Download, Select
 
 aten = torch.ops.aten
 
 
+class GpuThreads(ThreadPoolExecutor):
+    def __init__(self, gpu, *arguments):
+        super().__init__(*arguments)
+        self._gpu = gpu
+
+    def submit(self, work, *arguments):
+        return super().submit(self._gpu.in_this_thread()(work), *arguments)
+
+
 class Machine:
-    """One GPU and the app's script thread. It notes each use of MPS without the lock."""
+    """One GPU, and a server whose threads use it. It notes each use of MPS without the lock."""
 
     def __init__(self, device, monkeypatch):
         self.device, self.gpu, self.launches, self.unlocked = device, SimulatedGpu(device), 0, []
-        self.gpu.watch, self.downloads = self._watch, []
+        self.gpu.watch = self._watch
         labels = {device: "A GPU", "cpu": "CPU"}
         for module in ("vizaug.core.devices", "vizaug.views.devices"):
             monkeypatch.setattr(f"{module}.available", lambda: labels)
         monkeypatch.setattr(devices, "_preferred", None)
-        thread = self.gpu.in_this_thread()(ScriptRunner._run_script_thread)
-        monkeypatch.setattr(ScriptRunner, "_run_script_thread", thread)
+        monkeypatch.setattr(visitors, "ThreadPoolExecutor", functools.partial(GpuThreads, self.gpu))
         for backend in (torch.cuda, torch.mps):
             monkeypatch.setattr(backend, "synchronize", lambda *_: self._watch("synchronize", None))
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**30, 2**30))
         monkeypatch.setitem(timing.measure_speed.__kwdefaults__, "seconds", 0)
         monkeypatch.setattr(timing, "BATCH_SIZES", (2,))
         monkeypatch.setattr(timing, "_STAGE_BATCH", 2)
-        add_deferred = MediaFileManager.add_deferred
-
-        def note_download(manager, *args, **kwargs):
-            self.downloads.append((manager, file_id := add_deferred(manager, *args, **kwargs)))
-            return file_id
-
-        monkeypatch.setattr(MediaFileManager, "add_deferred", note_download)
 
     def _watch(self, operator, result):
         self.launches += 1
@@ -55,26 +59,16 @@ class Machine:
             self.unlocked.append(operator)
         return result
 
-    def open(self, path="", workspace=None):
-        app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=300)
-        app._page_hash = calc_hash(path) if path else ""  # switch_page knows only pages that are files
-        if workspace is not None:
-            app.session_state["workspace"] = workspace
-        return app
+    def visit(self, use):
+        """Calls `use` with a new visitor's workspace, in their thread. The GPU must refuse nothing."""
 
-    def show(self, app, state=(), downloads=True):
-        """Runs the page and makes all its downloads, which must go without a fault."""
-        for key, value in dict(state).items():
-            app.session_state[key] = value
-        self.downloads.clear()
-        app.run()
-        with self.gpu.in_this_thread():
-            for manager, file_id in self.downloads:
-                if downloads and file_id in manager._deferred_callables:
-                    manager.execute_deferred(file_id)
-        faults = [each.value for each in (*app.exception, *app.error)]
-        assert (self.gpu.refused, self.unlocked, faults) == ([], [], []), state
-        return app
+        async def visit():
+            asyncio.get_running_loop().set_default_executor(GpuThreads(self.gpu))
+            async with visitors.Visitors().connect(Hello()) as visitor:
+                await visitor.run(lambda: use(visitor.screen.workspace))
+
+        asyncio.run(visit())
+        assert (self.gpu.refused, self.unlocked) == ([], [])
 
 
 @pytest.fixture
@@ -84,100 +78,79 @@ def machine(request, monkeypatch, restore_threads):
     check_device.cache_clear()
 
 
-def small_data(device, dtype=torch.uint8, size=(64, 80)):
-    workspace = Workspace(device=device)
-    for name in "ab":
+def open_small_data(workspace, name, dtype=torch.uint8, size=(64, 80)):
+    for stem in "ab":
         image = noise(*size, 3, dtype=dtype) if len(size) == 2 else noise(*size, dtype=dtype)
         encode, suffix = (encode_png, "png") if len(size) == 2 else (encode_npy, "npy")
-        workspace.store.add_pictures([MemoryFile(f"{name}.npy", encode_npy(image))])
-        workspace.store.add_labels([MemoryFile(f"{name}_mask.{suffix}", encode(blocks(size)))])
+        workspace.store.add_pictures([MemoryFile(f"{stem}.npy", encode_npy(image))])
+        workspace.store.add_labels([MemoryFile(f"{stem}_mask.{suffix}", encode(blocks(size)))])
     assert workspace.store.problems == []
-    return workspace
+    return OpenPage(name, workspace=workspace)
 
 
-def tour_playground(machine, app):
-    for tab in ("Steps", "Draws", "Sweep", "Histogram", "Export"):
-        machine.show(app, {"tab": tab})
-    machine.show(app, {"tab": "Draws", "draws-over": "Pictures"})
-    for tab, button in (("Compare", "pin"), ("Speed", "measure")):
-        machine.show(app, {"tab": tab}).button(key=button).click()
-        machine.show(app, {"tab": tab})
+def tour(page):
+    """Opens every tab and view, and makes each download once."""
+    opened, made = set(), set()
+    while True:
+        assert page.alerts("error") == []
+        for download in page.all(Download):
+            if download.key not in made and not download.disabled:
+                made.add(download.key)
+                page.download(download.key)
+        views = [(it.key, value) for it in page.all(Select) if it.style != "menu" for value in it.options]
+        if not (unseen := [view for view in views if view not in opened]):
+            return
+        opened.add(unseen[-1])  # the innermost, before a choice above it takes it away
+        page.choose(*unseen[-1])
 
 
-def tour_audit(machine, app):
-    for tab in ("Findings", "Checks", "Before and after", "Worst draws", "Step by step"):
-        machine.show(app, {"audit-draws": 2, "audit-tab": tab})
+def use_playground(page):
+    page.choose("tab", "Compare").click("pin")
+    page.choose("tab", "Speed").click("measure")
 
 
-def tour_masks(machine, app):
-    for tab in ("Class balance", "Code"):
-        machine.show(app, {"masks-tab": tab})
-
-
-def tour_patches(machine, app):
-    machine.show(app).button(key="patches-down").click()
-    machine.show(app)
+def use_patches(page):
+    page.click("patches-down")
     for source in ("class", "heat", "clicks"):
-        app.session_state[f"{attention_settings.KEY}:strip"].set("source", source)
-        machine.show(app)
-    machine.show(app, {"patches-view": "Crops"})
-
-
-def tour_volumes(machine, app):
-    for mode in volumes.MODES:
-        machine.show(app, {"volume-mode": mode})
-
-
-def tour_resampling(machine, app):
-    for tab in resampling.TABS:
-        machine.show(app, {"resampling-tab": tab})
-
-
-def tour_lessons(machine, app):
-    machine.show(app, downloads=False)  # figures and GIFs take seconds
+        page.workspace.controls(attention_settings.KEY).set("source", source)
+        assert page.refresh().alerts("error") == []
 
 
 @pytest.mark.parametrize("machine", ["mps", "cuda:0"], indirect=True)
-@pytest.mark.parametrize("page", all_pages(), ids=lambda page: page.title)
-def test_every_page(machine, page, monkeypatch):
+@pytest.mark.parametrize("name", PAGES)
+def test_every_page(machine, name, monkeypatch):
+    def use(workspace):
+        page = open_small_data(workspace, name, *([torch.int16, (20, 24, 28)] if name == "volumes" else []))
+        if press_buttons := {"playground": use_playground, "patches": use_patches}.get(name):
+            press_buttons(page)
+        if name != "lessons":  # its figures and GIFs take seconds
+            tour(page)
+        assert page["device"].value == machine.device
+
     monkeypatch.setattr(devices, "_preferred", machine.device)
-    is_volume = page.title == "Volumes"
-    workspace = small_data(machine.device, *([torch.int16, (20, 24, 28)] if is_volume else []))
-    app = machine.open(page.path, workspace)
-    globals()[f"tour_{page.title.lower()}"](machine, app)
-    assert app.selectbox(key="device").value == machine.device
-    assert (machine.launches == 0) == (page.title in ("Lessons", "Masks"))  # which work on the CPU
-
-
-def test_every_fragment_takes_the_lock_since_it_may_rerun_without_its_page():
-    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "vizaug").rglob("*.py"))
-    fragments = []
-    for node in (node for source in sources for node in ast.walk(ast.parse(source))):
-        if isinstance(node, ast.FunctionDef):
-            fragments.append(" ".join(map(ast.unparse, node.decorator_list)))
-        elif isinstance(node, ast.Call) and node.args:  # st.fragment(function)
-            fragments.append(ast.unparse(node))
-    fragments = [code for code in fragments if code.startswith("st.fragment")]
-    assert fragments
-    assert [code for code in fragments if "lock_each_call()" not in code] == []
+    machine.visit(use)
+    assert (machine.launches == 0) == (name in ("lessons", "masks"))  # which work on the CPU
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.int32], ids=str)
 def test_a_picture_that_needs_float64_stays_on_the_cpu(machine, dtype, monkeypatch):
+    def use(workspace):
+        page = open_small_data(workspace, "playground", dtype).choose("tab", "Speed").click("measure")
+        assert page.alerts() == page.go_to("resampling").alerts() == []
+        assert workspace.run_result().failure is None
+        assert workspace.run_result().run.output.image.is_cpu
+
     monkeypatch.setattr(devices, "_preferred", "mps")
-    workspace = small_data("mps", dtype)
-    app = machine.show(machine.open("", workspace), {"tab": "Speed"})
-    app.button(key="measure").click()
-    machine.show(app, {"tab": "Speed"})
-    machine.show(machine.open("resampling", workspace))
-    assert workspace.run_result().failure is None
-    assert workspace.run_result().run.output.image.is_cpu
+    machine.visit(use)
 
 
 def test_a_gpu_that_agrees_with_the_cpu_is_picked_without_a_notice(machine):
-    app = machine.show(machine.open())
-    assert (app.selectbox(key="device").value, list(app.toast)) == ("mps", [])
-    assert app.session_state["workspace"].sample().image.is_mps
+    def use(workspace):
+        page = OpenPage(workspace=workspace)
+        assert (page["device"].value, page.alerts()) == ("mps", [])
+        assert workspace.sample().image.is_mps
+
+    machine.visit(use)
 
 
 def _raise(result):
@@ -194,16 +167,17 @@ def _raise(result):
     ids=["three levels off", "NaN in a volume", "an error"],
 )
 def test_a_gpu_that_disagrees_or_raises_gives_way_to_the_cpu_with_one_notice(machine, operator, spoil, fault):
+    def use(workspace):
+        page = open_small_data(workspace, "playground")
+        assert page["device"].value == workspace.device == "cpu"
+        (notice,) = page.alerts()
+        assert "starts on the CPU" in notice
+        assert fault in notice
+        assert not page.send("notices").choose("tab", "Speed").click("measure").alerts()
+        assert list(workspace.state(SpeedState).report.rates) == ["cpu"]
+
     machine.gpu.watch = lambda op, result: spoil(result) if op.overloadpacket is operator else result
-    app = machine.show(machine.open("", small_data("cpu")))
-    assert app.selectbox(key="device").value == app.session_state["workspace"].device == "cpu"
-    (notice,) = app.toast
-    assert "starts on the CPU" in notice.value
-    assert fault in notice.value
-    assert not machine.show(app, {"tab": "Speed"}).toast
-    app.button(key="measure").click()
-    machine.show(app, {"tab": "Speed"})
-    assert list(app.session_state["speed:result"][1].rates) == ["cpu"]
+    machine.visit(use)
 
 
 def test_a_gpu_that_the_user_asked_for_is_not_checked(machine, monkeypatch):
