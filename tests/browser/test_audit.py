@@ -8,12 +8,14 @@ import torch
 from browser import (
     canvas_pixels,
     chromium,
+    download,
     picture,
     require_chromium,
     serve,
     visit,
     wait_for_python,
     wait_until_drawn,
+    widget,
 )
 from PIL import Image
 from playwright.sync_api import expect
@@ -27,6 +29,18 @@ from torchvision.transforms import v2
 
 transform = v2.Compose([v2.CenterCrop(64), v2.RandomRotation((30, 30))])
 """
+BROKEN_NUMBERS = r"""() => {
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  const [range, broken] = [new Range(), []];
+  while (texts.nextNode()) {
+    for (const found of texts.currentNode.data.matchAll(/\b\d[\d.,–]*%?/g)) {
+      range.setStart(texts.currentNode, found.index);
+      range.setEnd(texts.currentNode, found.index + found[0].replace(/[.,]$/, "").length);
+      if (range.getClientRects().length > 1) broken.push(found[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +65,7 @@ def page(folder):
 
 
 def button(page, name):
-    return page.get_by_test_id("stMain").get_by_role("button", name=name).first
+    return page.get_by_role("button", name=name)
 
 
 def set_draws(page, draws):
@@ -64,21 +78,19 @@ def report(page, words):
     """The JSON download, once the verdict has these words."""
     expect(page.locator(".verdict")).to_contain_text(words)
     wait_for_python(page)
-    with page.expect_download() as started:
-        button(page, "JSON report").click()
-    return json.loads(started.value.path().read_text())
+    return json.loads(download(page, "download-audit-json")[1])
 
 
 def test_a_foreign_pipeline_is_audited_and_shown_as_it_runs(page, folder):
     first = report(page, "torchvision pipeline")["findings"][0]
     assert (first["check"], first["step"]) == ("fill-as-class", "RandomRotation-1")
-    picture(page, "After RandomRotation-1").wait_for()
+    picture(page, "After RandomRotation").wait_for()
     expect(page.locator('img[src$="x"]')).to_have_count(0)
     expect(button(page, "Apply the fix")).to_have_count(0)
 
     button(page, "Open this draw step by step").click()
     wait_until_drawn(page)
-    picture(page, "CenterCrop-1").wait_for()
+    picture(page, "CenterCrop").wait_for()
     source = va.open_dataset(folder / "data")[first["sample_index"]].image
     wanted = functional.rotate(functional.center_crop(source, [64]), 30)  # nearest, where ours is bilinear
     assert torch.equal(torch.tensor(canvas_pixels(picture(page, "Output"))), wanted.permute(1, 2, 0))
@@ -89,9 +101,20 @@ def test_a_foreign_pipeline_is_audited_and_shown_as_it_runs(page, folder):
     page.get_by_role("tab", name="Findings").click()
 
 
+def test_the_html_report_breaks_no_number_in_a_narrow_window(page):
+    with page.context.new_page() as tab:
+        tab.set_content(download(page, "download-audit-html")[1].decode())
+        expect(tab.locator("dl")).to_contain_text("CenterCrop(size=(64, 64))")
+        for width in (280, 400, 700):
+            tab.set_viewport_size({"width": width, "height": 600})
+            assert tab.evaluate(BROKEN_NUMBERS) == []
+            assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    page.bring_to_front()
+
+
 def test_a_stopped_audit_passes_nothing(page):
     set_draws(page, 10_000)
-    expect(page.get_by_test_id("stProgress")).to_contain_text("of 10000")
+    expect(widget(page, "audit-stop")).to_contain_text("of 10000")
     button(page, "Stop").click()
     button(page, "carry on").wait_for()
     stopped = report(page, "not checked")
@@ -102,8 +125,7 @@ def test_a_stopped_audit_passes_nothing(page):
 
 
 def test_a_draw_opens_in_the_playground_whose_badge_mends_it(page, folder):
-    page.get_by_role("combobox", name="Pipeline").click()
-    page.get_by_role("option", name="a hasty recipe").click()
+    page.get_by_role("combobox", name="Pipeline").select_option(label="Example: a hasty recipe")
     first = report(page, "vizaug pipeline")["findings"][0]
     button(page, "Open this draw in the Playground").click()
     badge = page.get_by_role("listitem", name="RandomRotation").locator(".badge")

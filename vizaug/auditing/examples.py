@@ -27,7 +27,10 @@ def format_pipeline(pipeline: Compose) -> str:
 
 
 def format_example(pipeline: Compose | Function) -> str:
-    return format_pipeline(pipeline) if isinstance(pipeline, Compose) else inspect.getsource(pipeline)
+    """As code. A function loses its type hints, which would not fit the column."""
+    if isinstance(pipeline, Compose):
+        return format_pipeline(pipeline)
+    return re.sub(": Tensor| -> Pair", "", inspect.getsource(pipeline))
 
 
 class BrokenExample(NamedTuple):
@@ -61,7 +64,7 @@ def resize(image: Tensor, mask: Tensor) -> Pair:
     x = image[None].float()
     x = interpolate(
         x, 224, mode="bilinear", antialias=True
-    )
+    ).to(image.dtype)
     y = mask[None, None].float()
     y = interpolate(y, 224, mode="bilinear")
     return x[0], y[0, 0].round().long()
@@ -71,7 +74,7 @@ def resize_ids(image: Tensor, mask: Tensor) -> Pair:
     x = image[None].float()
     x = interpolate(
         x, 224, mode="bilinear", antialias=True
-    )
+    ).to(image.dtype)
     y = mask[None, None].float()
     y = interpolate(y, 224, mode="nearest-exact")
     return x[0], y[0, 0].round().long()

@@ -1,6 +1,5 @@
 """The report that `audit` returns."""
 
-import functools
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -41,10 +40,10 @@ class Report(AuditResult):
 
 def rename_steps(report: Report, title: Callable[[str], str]) -> Report:
     """The report with `title(step)` wherever its findings, reasons and arguments name a step."""
-    # A key that the user chose may be an ordinary word, so sentences keep it.
-    names = [re.escape(name) for name in report.steps if re.search(r"-\d+$", name)] or ["(?!)"]
-    pattern = re.compile(rf"(?<![\w/])(?:{'|'.join(names)})(?![\w/])")
-    rename = functools.partial(pattern.sub, lambda name: title(name[0]))
+
+    def rename(text: str) -> str:
+        # Only default keys are found in sentences: one that the user chose may be an ordinary word.
+        return re.sub(r"[\w/-]+-\d+", lambda it: title(it[0]) if it[0] in report.steps else it[0], text)
 
     def renamed(finding: Finding) -> Finding:
         fix = finding._auto_fix

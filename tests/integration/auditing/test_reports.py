@@ -58,6 +58,7 @@ def made(text="cat.png", evidence=None):
         steps=("Resize-1",),
         draws=20,
         seed=5,
+        _arguments={f"Resize-1 {text}": f"Resize(name={text!r})"},
         _statistics=statistics,
     )
 
@@ -73,6 +74,10 @@ class Parsed(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+    def structure(self):
+        """The tags and their attributes' names, without the spans that keep numbers whole."""
+        return [(tag, list(given)) for tag, given in self.tags if given != {"class": "whole"}]
 
 
 def pixels_of(png):
@@ -139,9 +144,7 @@ def test_version_1_of_the_json_keeps_its_fields():
 def test_a_users_text_adds_no_tag_and_the_file_refers_to_nothing():
     html = as_html(made(ODD), ODD)
     odd, plain = Parsed(html), Parsed(as_html(made(), "set"))
-    assert [(tag, list(given)) for tag, given in odd.tags] == [
-        (tag, list(given)) for tag, given in plain.tags
-    ]
+    assert odd.structure() == plain.structure()
     assert f"The mask lies 0.5 px right of {ODD}." in odd.text
     links = [given[name] for _, given in odd.tags for name in ("src", "href") if name in given]
     assert len(links) == 3
@@ -154,6 +157,13 @@ def test_the_html_has_the_statistics_and_so_has_the_fragment():
     for html in (as_html(made()), as_html_fragment(made())):
         text = Parsed(html).text
         assert all(figure in text for figure in ("25%", "12.5%", "6 of 8", "75%", "15.5%", "✖ Error"))
+
+
+@pytest.mark.parametrize(
+    "number", ["0.0031%", "-2.15", "−11.4", "1.5e-05", "12,345", "8–16 px", "3 × 224 × 224"]
+)
+def test_a_number_is_kept_on_one_line(number):
+    assert f'right of <span class="whole">{number}</span>.' in as_html(made(number))
 
 
 def test_one_marked_line_survives_the_shrinking_of_a_large_picture():

@@ -6,6 +6,7 @@ import albumentations as A
 import cv2
 import kornia.augmentation as K
 import monai.transforms as M
+import numpy as np
 import pytest
 import torch
 from audit_samples import three_squares
@@ -16,6 +17,7 @@ from torchvision.transforms import v2
 import vizaug as va
 from vizaug.auditing.checks.repeated_draws import RepeatedDrawsCheck
 from vizaug.auditing.quick_checks import quick_findings
+from vizaug.render import to_rgb
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -131,6 +133,12 @@ def standardised(image):
     return (image - image.mean()) / (image.std() + 1e-6)
 
 
+def evidence_difference(finding):
+    """Between the deciles of its two pictures as they are shown: the mean, in 8-bit levels."""
+    before, after = (np.percentile(to_rgb(each.sample), range(10, 100, 10)) for each in finding._evidence)
+    return abs(after - before).mean()
+
+
 def in_torchvision(count):
     return tv(TO_UNIT, *[v2.Normalize(MEAN, STD)] * count, v2.RandomCrop(100))
 
@@ -157,7 +165,31 @@ def test_normalising_twice_is_found_at_the_second_step(build, step, fix):
     (finding,) = found("value-range", build(2), draws=3)
     assert (finding.step, finding.severity) == (step, "warning")
     assert fix in finding.fix
+    assert evidence_difference(finding) > 20
     assert not found("value-range", build(1))
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        own(va.Normalize(MEAN, [255 * each for each in STD])),
+        on_image(lambda image: image / 255 / 255),
+        on_image(lambda image: normalised(image.float())),
+    ],
+    ids=["std in 0..255", "divided twice", "never divided"],
+)
+def test_the_evidence_of_a_wrong_scale_does_not_look_like_the_source(pipeline):
+    (finding,) = found("value-range", pipeline)
+    assert evidence_difference(finding) > 20
+
+
+def test_the_second_normalisation_is_shown_on_the_scale_of_the_first():
+    sample = three_squares()
+    (finding,) = found("value-range", va.Compose([va.Normalize(0.5, 0.25), va.Normalize(0.5, 0.25)]), sample)
+    before, after = (to_rgb(evidence.sample) for evidence in finding._evidence)
+    picture = sample.image.permute(1, 2, 0).numpy()
+    assert abs(before.astype(int) - picture).max() == 0
+    assert abs(after - (255 * (picture / 255 - 0.5) / 0.25).clip(0, 255)).max() <= 0.51
 
 
 def test_a_second_normalize_wears_a_badge_and_can_be_removed():
