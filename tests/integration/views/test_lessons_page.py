@@ -83,6 +83,7 @@ def test_results_stay_covered_after_a_restart_until_a_guess(name):
     secrets = [LESSONS[name].title, *(text for it in results for text in (it.title, it.caption))]
     assert [secret for secret in secrets if secret in sent] == []
     assert [panel.sample for panel in panels(page) if panel.accent] == [None] * len(results)
+    assert not {it.accent for it in results} & {shape.colour for it in panels(page) for shape in it.shapes}
     assert page.all(Plots) == page.all(Code) == page.all(Download) == []
     page.choose(f"guess-{name}", LESSONS[name].guesses[0])
     assert [it.headline for it in panels(page) if it.accent] == [it.headline for it in results]
@@ -183,7 +184,7 @@ def same_tiles(tiles, patches, columns):
 
 
 def same_patches(shown, page):
-    patches = [it.sample.image for it in page["patch-strip"].panels if it.show == "picture" and it.sample]
+    patches = [it.sample.image for it in page["patch-strip"].panels if it.title.startswith("Patch")]
     assert len(patches) == len(shown[0].shapes) // 2
     same_tiles(shown[2].sample.image, patches, range(len(patches)))
 

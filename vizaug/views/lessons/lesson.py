@@ -21,7 +21,7 @@ _TOPICS = f"{__package__}.topics"
 class Demo:
     """What a lesson shows for one position of its controls."""
 
-    panels: Sequence[Panel]  # those with an accent are results, which "Guess first" hides
+    panels: Sequence[Panel]  # "Guess first" hides those with an accent, and shapes of its colour
     plot: Plot
     code: str  # for the right way; it may use `va`, `torch` and a loaded `sample`
 

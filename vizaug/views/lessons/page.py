@@ -1,5 +1,6 @@
 """The Lessons page: each lesson shows a common mistake beside the right way."""
 
+import dataclasses
 import functools
 
 from vizaug.views.controls import Controls
@@ -86,5 +87,16 @@ def _verdict(state: LessonsPageState) -> Text | None:
 
 def _without_results(demo: Demo) -> list[Panel]:
     """A result is left out and not blurred, since its title, legend and hover text would give it away."""
-    cover = functools.partial(Panel, message="Guess first", headline="?", caption="")
-    return [cover(it.title.partition(":")[0], accent=it.accent) if it.accent else it for it in demo.panels]
+    accents = {panel.accent for panel in demo.panels}
+    return [
+        Panel(
+            it.title.partition(":")[0],
+            message="Shown after a guess",
+            headline="?",
+            caption="",
+            accent=it.accent,
+        )
+        if it.accent
+        else dataclasses.replace(it, shapes=[shape for shape in it.shapes if shape.colour not in accents])
+        for it in demo.panels
+    ]

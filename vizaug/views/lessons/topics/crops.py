@@ -42,7 +42,7 @@ def _padded_crop(side: int) -> va.RandomCrop:
     return va.RandomCrop(side, padding=side - 1)
 
 
-def _seldom_seen(centres: FloatArray, size: tuple[int, int], side: int, padding: int) -> FloatArray:
+def _undersampled(centres: FloatArray, size: tuple[int, int], side: int, padding: int) -> FloatArray:
     """The centres that under half as many crop positions cover as cover the middle.
 
     Counting those that the drawn crops miss would be a matter of luck, unless there are many crops.
@@ -70,13 +70,13 @@ def demo(picture: LessonPicture, size: int, count: int) -> Demo:
         (wrong, "crops stay inside", 0, seen[0]),
         (right, "pad, then crop", side - 1, seen[1]),
     ):
-        rare = _seldom_seen(centres, picture.size, side, padding)
+        rare = _undersampled(centres, picture.size, side, padding)
         lines = (rare[:, None] + _CROSS).reshape(-1, 2)
         crosses = PanelShape(lines, "segments", colour="#5df2ff", selected=True)
         heat = HeatMap(times, "times seen", (0, math.ceil(2 * seen[0].mean())))
         caption = f"crosses: {noun} with under half the middle's chance"
         panels.append(
-            make_panel(title, sample, f"{len(rare)} seldom seen", caption, heat=heat, shapes=[crosses])
+            make_panel(title, sample, f"{len(rare)} undersampled", caption, heat=heat, shapes=[crosses])
         )
         columns = np.linspace(0, picture.size[1], times.shape[1])
         series.append(Series(columns, times.mean(0), **series_style(make_panel.__name__)))
@@ -103,8 +103,8 @@ LESSON = Lesson(
     guesses=("The centre", "The corners", "All parts alike"),
     answer="The corners",
     why="Many crop positions cover a pixel in the middle, but only one covers the very corner. So objects "
-    "near the border are seldom seen, and larger crops make that gap wider. Padding first gives every pixel "
-    "the same chance. Its price is crops that are partly empty, so it takes more of them.",
+    "near the border are seldom seen, the more so with large crops. Padding first gives every pixel "
+    "the same chance. But padded crops are partly empty, so you need more.",
     settings={
         "size": slider("crop size", "As a share of the picture's shorter side.", 10, 70, 25, unit="%"),
         "count": slider("crops", "How many are drawn.", 20, 300, 150),
