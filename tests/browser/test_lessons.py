@@ -75,6 +75,7 @@ def test_a_teacher_presents_saves_and_opens_the_full_page(app):
 
         page.get_by_role("link", name="Lessons").click()
         widget(page, "lesson-title").locator("select").select_option("mask-resizing")
+        page.get_by_text("Other classes").click()
         at_lesson(page, "mask-resizing")
         invented = page.locator(".headline").first.text_content().split()[0]
         page.get_by_role("button", name="Open in Resampling").click()

@@ -47,11 +47,10 @@ def _has_same_pixels(sample: Sample, original: Sample) -> bool:
         return True
     if not is_full_range_uint8(original) or len(original.image) not in (1, 3):
         return False
-    if sample.mask is not None and (
-        sample.classes != original.classes or not sample.mask.equal(original.mask)
-    ):
-        return False
-    return sample.image.equal(original.image.expand(3, -1, -1))
+    has_same_mask = sample.mask is None or (
+        original.mask is not None and sample.classes == original.classes and sample.mask.equal(original.mask)
+    )
+    return has_same_mask and sample.image.equal(original.image.expand(3, -1, -1))
 
 
 def _as_dataset(name: str, sample: Sample) -> Dataset:

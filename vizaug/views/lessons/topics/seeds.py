@@ -72,8 +72,8 @@ def demo(picture: LessonPicture, workers: int, epochs: int) -> Demo:
 
 def setup(picture: LessonPicture, workers: int, epochs: int) -> PageSetup:
     """Sampler A gives the first epoch's crops, and B the last one's."""
-    values = {"A": "tensorflow", "A tensorflow": (0, 0), "B": "tensorflow", "B tensorflow": (epochs - 1, 0)}
-    values |= {"side": _crop_side(picture.size), "draws": _SAMPLES}
+    values: dict[str, object] = {"side": _crop_side(picture.size), "draws": _SAMPLES}
+    values |= {"A": "tensorflow", "A tensorflow": (0, 0), "B": "tensorflow", "B tensorflow": (epochs - 1, 0)}
     return PageSetup("patches", control_groups={crop_settings.KEY: values}, choices={"patches-view": "Crops"})
 
 

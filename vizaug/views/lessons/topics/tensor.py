@@ -46,7 +46,7 @@ def _format_range(ends: Iterable[float]) -> str:
 
 def demo(picture: LessonPicture, row: int, std: float) -> Demo:
     original, stored = picture.original, picture.cached(_stored_values)
-    black, white = stored.value_range
+    black, white = black_and_white(original)
     normalize = va.Normalize(mean=0.5, std=std)
     good = normalize((stored.image - black) / (white - black))
     # For values that already run from 0 to 1, the usual mistake is to divide by 255 again.
