@@ -194,7 +194,7 @@ def test_search_and_steps_within_a_choice_compared_with_the_pinned_recipe(page):
         "OneOf": "RandomChoice",
     }.items():
         page.get_by_role("combobox", name="Search the steps").fill(words)
-        expect(page.get_by_role("option", selected=True)).to_have_accessible_name(best)
+        expect(page.get_by_role("listbox").get_by_role("option", selected=True)).to_have_accessible_name(best)
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Add into RandomChoice").click()
     page.get_by_role("option", name="RandomInvert").click()
