@@ -27,8 +27,7 @@ def prepare_process() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < 10_000 else 10_000, hard))
     torch.set_num_threads(torch_thread_count())
     for name in PAGES:
-        with contextlib.suppress(ImportError, AttributeError):  # PORTING
-            page_view(name)
+        page_view(name)
     kernels.prepare_backend()
     # A collection takes a quarter of a second for torch's objects alone, so exclude all that exist now.
     gc.collect()

@@ -111,7 +111,7 @@ def test_a_probe_of_a_large_picture_gives_real_values_around_the_pixel():
 
 
 def test_points_that_are_not_finite_leave_valid_json():
-    shape = PanelShape([(float("nan"), 1), (2, float("inf"))])
+    shape = PanelShape([(float("nan"), 1), (-1.7e308, float("inf"))])
     assert "picture" in send(FrameWriter(), Panel("A", Sample(noise(2, 2)), shapes=[shape]))[0]
 
 

@@ -17,7 +17,7 @@ def histogram_tab(workspace: Workspace) -> Widgets:
 
 def _plot(workspace: Workspace, title: str, sample: Sample) -> Plot:
     histogram = workspace.cached(title, sample, lambda: compute_histogram(sample))
-    centres = (histogram.edges[:-1] + histogram.edges[1:]) / 2
+    centres = histogram.edges[:-1] / 2 + histogram.edges[1:] / 2
     is_named = len(histogram.names) <= MAX_LEGEND_ENTRIES
     series = [
         Series(centres, shares, "steps", name=name if is_named else "", colour=colour, dashed=at % 2 == 1)

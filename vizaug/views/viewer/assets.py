@@ -145,14 +145,13 @@ def _shape_to_json(shape: PanelShape | OverlayShape) -> dict[str, Any]:
     return {"points": points, "kind": shape.kind, "label": shape.label, "colour": shape.colour}
 
 
-def to_json_floats(points: Points | Sequence[float] | None, digits: int = 3) -> list[float | None] | None:
-    """A flat list for JSON, which has no NaN or infinity: they become null."""
+def to_json_floats(points: Points | Sequence[float] | None, digits: int = 3) -> list[float] | None:
+    """A flat list, rounded to keep frames short."""
     if points is None:
         return None
     array = np.asarray(to_numpy(points) if isinstance(points, torch.Tensor) else points, dtype=np.float64)
-    if np.isfinite(array).all():
-        return list(array.round(digits).ravel().tolist())
-    return [value if math.isfinite(value) else None for value in array.round(digits).ravel().tolist()]
+    with np.errstate(over="ignore"):
+        return list(np.where(abs(array) < 2**53, array.round(digits), array).ravel().tolist())
 
 
 def _make_contiguous(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:

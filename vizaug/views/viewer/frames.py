@@ -52,7 +52,7 @@ class FrameWriter:
             self._at_rest = frame.used
         before, self._cached = self._cached, self._at_rest | frame.used
         dropped = {sent.token for sent in before.values()} - {sent.token for sent in self._cached.values()}
-        text = json.dumps(header | {"assets": frame.new, "dropped": list(dropped)}, separators=(",", ":"))
+        text = _to_json(header | {"assets": frame.new, "dropped": list(dropped)})
         return b"".join([struct.pack("<I", len(text)), text.encode("ascii"), *frame.blobs])
 
 
@@ -179,3 +179,11 @@ class _Frame:
             self.blobs.extend(blobs.values())
         self.used[id(owner), variant] = sent
         return sent.token
+
+
+def _to_json(value: Json) -> str:
+    """NaN and infinity become null, since a browser refuses a whole frame that holds one."""
+    try:
+        return json.dumps(value, separators=(",", ":"), allow_nan=False)
+    except ValueError:
+        return _to_json(json.loads(json.dumps(value), parse_constant=lambda _: None))

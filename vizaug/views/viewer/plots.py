@@ -129,5 +129,5 @@ def _series_to_json(series: Series, index: int) -> dict[str, Any]:
     }
 
 
-def _to_floats(values: Any) -> list[float | None] | None:
+def _to_floats(values: Any) -> list[float] | None:
     return to_json_floats(values, digits=9)
