@@ -228,6 +228,14 @@ def test_open_in_lands_on_the_same_result_and_the_way_back_on_the_same_picture(n
         assert (store.open_id, store.titles()) == before
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+def test_the_first_lesson_opens_on_the_same_range_whatever_the_stored_one(dtype):
+    values = np.tile(np.arange(-300, 900, dtype=dtype), (8, 1))
+    np.save(stream := io.BytesIO(), values)
+    page = upload(open_lesson("tensor"), {"scan.npy": stream.getvalue()})
+    same_range(panels(page), page.click("lesson-open"))
+
+
 def test_undo_brings_back_the_recipe_that_a_lesson_replaced():
     page = open_lesson("padding")
     playground = page.workspace.playground

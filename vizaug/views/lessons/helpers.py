@@ -54,22 +54,6 @@ def box_outlines(boxes: Sequence[Sequence[float]], colour: str, crossed: bool = 
     return [PanelShape.box(box, colour=colour, selected=True) for box in boxes]
 
 
-def class_edges(picture: LessonPicture) -> Tensor:
-    """True at the pixels on either side of a boundary between two ids."""
-    ids = picture.mask
-    down, across = ids[1:] != ids[:-1], ids[:, 1:] != ids[:, :-1]
-    edges = torch.zeros_like(ids, dtype=torch.bool)
-    edges[1:] |= down
-    edges[:-1] |= down
-    edges[:, 1:] |= across
-    edges[:, :-1] |= across
-    return edges
-
-
-def to_grey(picture: LessonPicture) -> Tensor:
-    return picture.image.float().mean(0)
-
-
 def tile_images(tiles: Sequence[Tensor], columns: int) -> Sample:
     """A grid of (3, H, W) uint8 tiles of one size, with white gaps."""
     _, height, width = tiles[0].shape
@@ -81,17 +65,6 @@ def tile_images(tiles: Sequence[Tensor], columns: int) -> Sample:
         top, left = index // columns * (height + gap), index % columns * (width + gap)
         grid[:, top : top + height, left : left + width] = tile
     return Sample(grid)
-
-
-def class_counts(picture: LessonPicture, ids: Tensor) -> Tensor:
-    """The number of pixels of `ids` in each of the picture's classes."""
-    return torch.tensor([int((ids.numpy() == id_).sum()) for id_ in picture.sample.classes])
-
-
-def class_shares(picture: LessonPicture, ids: Tensor) -> Tensor:
-    """Each class's share of the pixels that are not ignored."""
-    counts = class_counts(picture, ids)
-    return counts / counts.sum().clamp(min=1)
 
 
 def class_bars(title: str, picture: LessonPicture, bars: Mapping[str, Tensor]) -> Plot:

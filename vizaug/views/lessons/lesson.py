@@ -92,7 +92,7 @@ class Lesson:
         return {**self.settings, **self.extra_settings(picture)}
 
     def make_picture(
-        self, sample: Sample, display: DisplaySettings | None = None, read_mask: MaskReader | None = None
+        self, sample: Sample, display: DisplaySettings | None = None, read_mask: MaskReader = lambda: None
     ) -> LessonPicture:
         return LessonPicture(sample, display or DisplaySettings(), self.side, self.needs_mask, read_mask)
 

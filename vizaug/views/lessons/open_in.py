@@ -34,17 +34,13 @@ def _open_sample(workspace: Workspace, lesson: Lesson, sample: Sample) -> None:
     store = workspace.store
     if store.open_id == lesson.default_sample:
         open_default_sample(workspace)  # or the other page would open its own default
-    if not _has_same_pixels(sample, store.sample()):
+    if sample is not store.sample() and not _has_same_pixels(sample, store.sample()):
         is_stand_in = sample.mask is not None and store.shows_stand_in()
-        title = f"Lesson {lesson.place}: " + (
-            "stand-in mask, not ground truth" if is_stand_in else sample.name
-        )
-        store.open_temporary(title, _as_dataset(f"lesson{lesson.place}", sample))
+        title = "stand-in mask, not ground truth" if is_stand_in else sample.name
+        store.open_temporary(f"Lesson {lesson.place}: {title}", _as_dataset(f"lesson{lesson.place}", sample))
 
 
 def _has_same_pixels(sample: Sample, original: Sample) -> bool:
-    if sample is original:
-        return True
     if not is_full_range_uint8(original) or len(original.image) not in (1, 3):
         return False
     has_same_mask = sample.mask is None or (

@@ -1,7 +1,8 @@
 """The Lessons page: each lesson shows a common mistake beside the right way."""
 
-import dataclasses
 import functools
+from collections.abc import Iterator
+from dataclasses import replace
 
 from vizaug.views.controls import Controls
 from vizaug.views.dataset_store import STAND_IN_NOTE
@@ -47,9 +48,8 @@ def _panels(workspace: Workspace, state: LessonsPageState, regions: dict[str, Pa
     is_stand_in = lesson.needs_mask and store.shows_stand_in()
     note = " ".join(([] if lesson.reads_original else picture.notes) + [f"{STAND_IN_NOTE}."] * is_stand_in)
     regions["save"] = save_menu(lesson, picture, values, note)
-    yield Viewer(
-        f"lesson-panels-{lesson.name}", _without_results(demo) if state.hides_results else demo.panels
-    )
+    panels = list(_without_results(demo)) if state.hides_results else demo.panels
+    yield Viewer(f"lesson-panels-{lesson.name}", panels)
     if state.hides_results:
         return
     regions["plot"] = Plots(f"lesson-plot-{lesson.name}", [demo.plot])
@@ -61,19 +61,16 @@ def _panels(workspace: Workspace, state: LessonsPageState, regions: dict[str, Pa
 def _picture(workspace: Workspace, lesson: Lesson) -> LessonPicture:
     store = workspace.store
     inputs = (store.sample(), current_display(workspace, store.sample()))
-    read_mask = functools.partial(store.data._raw_mask, store.source.index) if store.loaded().scheme else None
-    return workspace.cached(
-        "lesson picture", (lesson, *inputs), lambda: lesson.make_picture(*inputs, read_mask)
-    )
+    make = functools.partial(lesson.make_picture, *inputs, lambda: store.data._raw_mask(store.source.index))
+    return workspace.cached("lesson picture", (lesson, *inputs), make)
 
 
 def _ask_for_mask(workspace: Workspace, state: LessonsPageState) -> Widgets:
     upload = "Press Leave to upload its labels" if state.is_presenting else "Upload its labels under Picture"
     why = "This lesson needs a mask, and your picture has none."
     yield Alert("info", f"{why} {upload}, or make a stand-in by grouping its colours.")
-    yield Button(
-        "lesson-stand-in", "Make a stand-in mask", lambda: setattr(workspace.store, "stand_in", True)
-    )
+    make = functools.partial(setattr, workspace.store, "stand_in", True)
+    yield Button("lesson-stand-in", "Make a stand-in mask", make)
 
 
 def _verdict(state: LessonsPageState) -> Text | None:
@@ -85,18 +82,12 @@ def _verdict(state: LessonsPageState) -> Text | None:
     return Text(lesson.why, lead=f"{verdict} {lesson.answer.lower()}.", css="lesson-why")
 
 
-def _without_results(demo: Demo) -> list[Panel]:
+def _without_results(demo: Demo) -> Iterator[Panel]:
     """A result is left out and not blurred, since its title, legend and hover text would give it away."""
     accents = {panel.accent for panel in demo.panels}
-    return [
-        Panel(
-            it.title.partition(":")[0],
-            message="Shown after a guess",
-            headline="?",
-            caption="",
-            accent=it.accent,
-        )
-        if it.accent
-        else dataclasses.replace(it, shapes=[shape for shape in it.shapes if shape.colour not in accents])
-        for it in demo.panels
-    ]
+    for panel in demo.panels:
+        if panel.accent:
+            title = panel.title.partition(":")[0]
+            yield Panel(title, message="Shown after a guess", headline="?", caption="", accent=panel.accent)
+        else:
+            yield replace(panel, shapes=[shape for shape in panel.shapes if shape.colour not in accents])

@@ -1,5 +1,6 @@
 """Converts any image to one standard form, so that no lesson has to handle dtypes, bands or odd sizes."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import Sample
@@ -32,16 +34,11 @@ class LessonPicture:
         sample: A uint8 RGB copy, from 384 to `side` pixels long and at least 128 across. If it has a mask,
             that holds class ids, `classes` are those that occur in it, and `ignore` is set.
         notes: How `sample` differs from the original.
-        read_mask: Reads the original's mask file as stored. None if there is no such file.
+        read_mask: Reads the original's mask file as stored, or gives None if there is no such file.
     """
 
     def __init__(
-        self,
-        original: Sample,
-        display: DisplaySettings,
-        side: int,
-        with_mask: bool,
-        read_mask: MaskReader | None,
+        self, original: Sample, display: DisplaySettings, side: int, with_mask: bool, read_mask: MaskReader
     ) -> None:
         self.original, self.display, self.read_mask = original, display, read_mask
         self.notes: list[str] = []
@@ -68,6 +65,26 @@ class LessonPicture:
     def ignore(self) -> int:
         assert self.sample.ignore is not None, "The lesson lacks needs_mask=True."
         return self.sample.ignore
+
+    @functools.cached_property
+    def grey(self) -> Tensor:
+        return self.image.float().mean(0)
+
+    @functools.cached_property
+    def class_edges(self) -> Tensor:
+        """True at the pixels on either side of a boundary between two ids."""
+        ids = functional.pad(self.mask[None], (1, 1, 1, 1), "replicate")[0]
+        neighbours = torch.stack([ids[:-2, 1:-1], ids[2:, 1:-1], ids[1:-1, :-2], ids[1:-1, 2:]])
+        return (neighbours != self.mask).any(0)
+
+    def class_counts(self, ids: Tensor) -> Tensor:
+        """The number of pixels of `ids` in each of the picture's classes."""
+        return torch.tensor([int((ids.numpy() == id_).sum()) for id_ in self.sample.classes])
+
+    def class_shares(self, ids: Tensor) -> Tensor:
+        """Each class's share of the pixels that are not ignored."""
+        counts = self.class_counts(ids)
+        return counts / counts.sum().clamp(min=1)
 
     def cached(self, derive: Callable[["LessonPicture"], T]) -> T:
         """`derive(self)`, computed only the first time. Use it for whatever no control changes."""

@@ -1,7 +1,7 @@
 """Saves a lesson's demo as a slide, or as an animated GIF."""
 
-import functools
 import io
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -27,21 +27,15 @@ def save_menu(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any],
     def draw(**changes: float) -> Figure:
         return _draw_lesson(lesson, picture, {**values, **changes}, note)
 
-    def encode(suffix: str) -> bytes:
-        return _encode_sweep(lesson, draw) if suffix == "gif" else drawing.encode_figure(draw(), suffix)
+    def download(suffix: str, title: str, make: Callable[[], bytes]) -> Download:
+        return Download(f"lesson-save-{suffix}", title, f"lesson_{lesson.name}.{suffix}", make)
 
-    titles = {suffix: f"Figure, {suffix.upper()}" for suffix in ("png", "pdf", "svg")}
-    titles["gif"] = f"Sweep of “{next(iter(lesson.settings.values())).label}”, GIF"
-    downloads = [
-        Download(
-            f"lesson-save-{suffix}",
-            title,
-            f"lesson_{lesson.name}.{suffix}",
-            functools.partial(encode, suffix),
-        )
-        for suffix, title in titles.items()
-    ]
-    return Menu("Save", downloads, icon="download")
+    def figure(suffix: str) -> Download:
+        return download(suffix, f"Figure, {suffix.upper()}", lambda: drawing.encode_figure(draw(), suffix))
+
+    swept = next(iter(lesson.settings.values())).label
+    sweep = download("gif", f"Sweep of “{swept}”, GIF", lambda: _encode_sweep(lesson, draw))
+    return Menu("Save", map(figure, ("png", "pdf", "svg")), sweep, icon="download")
 
 
 def _encode_sweep(lesson: Lesson, draw: Callable[..., Figure]) -> bytes:
@@ -71,10 +65,8 @@ def sweep_values(lesson: Lesson) -> list[float]:
 
 def _draw_lesson(lesson: Lesson, picture: LessonPicture, values: Mapping[str, Any], note: str) -> Figure:
     demo = lesson.demo(picture, **values)
-    settings = [
+    settings = " · ".join(
         f"{setting.label} {values[name]} {getattr(setting.control, 'unit', '')}".strip()
-        .replace(" °", "°")
-        .replace(" %", "%")
         for name, setting in lesson.settings.items()
-    ]
-    return draw_slide(lesson.title, " · ".join(settings), demo.panels, demo.plot, note)
+    )
+    return draw_slide(lesson.title, re.sub(" ([°%])", r"\1", settings), demo.panels, demo.plot, note)

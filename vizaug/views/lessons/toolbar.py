@@ -64,14 +64,8 @@ def _tools(workspace: Workspace, state: LessonsPageState) -> Widgets:
     yield Toggle("lesson-cover", "Guess first", state.guess_first, set_guess_first)
     if workspace.store.open_id != state.lesson.default_sample:
         help_ = "Show each lesson on its own sample again. Your data stays under Picture."
-        yield Button(
-            "lesson-sample", "Sample", lambda: open_default_sample(workspace), icon="undo", help=help_
-        )
-    toggle = functools.partial(setattr, state, "is_picker_open", not state.is_picker_open)
-    yield Button(
-        "lesson-picture",
-        "Picture",
-        toggle,
-        icon="image",
-        style="primary" if state.is_picker_open else "plain",
-    )
+        go_back = functools.partial(open_default_sample, workspace)
+        yield Button("lesson-sample", "Sample", go_back, icon="undo", help=help_)
+    is_open = state.is_picker_open
+    toggle = functools.partial(setattr, state, "is_picker_open", not is_open)
+    yield Button("lesson-picture", "Picture", toggle, icon="image", style="primary" if is_open else "plain")

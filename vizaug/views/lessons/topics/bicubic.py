@@ -3,15 +3,7 @@
 import torch
 
 import vizaug as va
-from vizaug.views.lessons.helpers import (
-    box_outlines,
-    right,
-    series_style,
-    slider,
-    to_grey,
-    with_minus_signs,
-    wrong,
-)
+from vizaug.views.lessons.helpers import box_outlines, right, series_style, slider, with_minus_signs, wrong
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.viewer import Panel, PanelShape, Plot, Series
@@ -22,12 +14,11 @@ _METHODS = ((wrong, "plain bicubic", "torch"), (right, "with antialiasing", "tor
 
 
 def _spectrum(picture: LessonPicture) -> torch.Tensor:
-    spectrum: torch.Tensor = torch.fft.rfft2(picture.cached(to_grey))
-    return spectrum
+    return torch.as_tensor(torch.fft.rfft2(picture.grey))
 
 
 def _most_detailed_row(picture: LessonPicture) -> int:
-    return int(picture.cached(to_grey).diff().abs().sum(1).argmax())
+    return int(picture.grey.diff().abs().sum(1).argmax())
 
 
 def _high_pass(picture: LessonPicture, size: tuple[int, int]) -> torch.Tensor:

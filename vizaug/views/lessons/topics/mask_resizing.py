@@ -6,16 +6,8 @@ from torch.nn import functional
 import vizaug as va
 from vizaug.core.text import percent
 from vizaug.render.display import preview_size, resize_nearest
-from vizaug.resizing.metrics import resize_mask_bilinear
-from vizaug.views.lessons.helpers import (
-    WRONG_COLOUR,
-    class_edges,
-    right,
-    series_style,
-    slider,
-    true_fraction,
-    wrong,
-)
+from vizaug.resizing.metrics import nearest_shifts, resize_mask_bilinear
+from vizaug.views.lessons.helpers import WRONG_COLOUR, right, series_style, slider, true_fraction, wrong
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.viewer import Plot, Series
@@ -31,13 +23,7 @@ def _busiest_row(picture: LessonPicture) -> int:
 
 
 def _thick_edges(picture: LessonPicture) -> torch.Tensor:
-    return functional.max_pool2d(class_edges(picture)[None].float(), 3, 1, 1)[0].bool()
-
-
-def _describe_shift(old: int, new: int, mode: str) -> str:
-    """How far a label lies from where it was read, on average, in output pixels."""
-    sources = (va.resize_taps(old, new, mode).pixels[:, 0] + 0.5) * new / old
-    return f"{abs(float((torch.arange(new) + 0.5 - sources).mean())):.2f} px off"
+    return functional.max_pool2d(picture.class_edges[None].float(), 3, 1, 1)[0].bool()
 
 
 def demo(picture: LessonPicture, side: int) -> Demo:
@@ -51,10 +37,11 @@ def demo(picture: LessonPicture, side: int) -> Demo:
     invented = true_fraction(is_invented)
     caption = "labels that no pixel near them had" if invented else "by luck: each average is a nearby id"
     panels = [wrong("bilinear", enlarge(blended), f"{percent(invented)} invented", caption, show="mask")]
-    for make_panel, mode in ((wrong, "nearest"), (right, "nearest-exact")):
+    shifts = nearest_shifts(width, size[1])
+    for make_panel, mode, rule in ((wrong, "nearest", "floor"), (right, "nearest-exact", "centre")):
         sample = enlarge(va.resize(ids, size, mode))
         assert sample.mask is not None
-        shift = _describe_shift(width, size[1], mode)
+        shift = f"{abs(float(shifts[rule].mean())):.2f} px off"
         caption = f"{percent(true_fraction(ids != sample.mask))} of the pixels change label"
         options = {"show": "mask", "marked": picture.cached(_thick_edges), "marked_name": "true edges"}
         panels.append(make_panel(f"torch's “{mode}”", sample, shift, caption, **options))

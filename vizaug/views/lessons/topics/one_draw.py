@@ -2,7 +2,7 @@
 
 import vizaug as va
 from vizaug.core.text import percent
-from vizaug.views.lessons.helpers import class_bars, class_counts, right, slider, with_minus_signs, wrong
+from vizaug.views.lessons.helpers import class_bars, right, slider, with_minus_signs, wrong
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.viewer import Panel
@@ -19,12 +19,12 @@ def demo(picture: LessonPicture, degrees: int, seed: int) -> Demo:
     truth = together.output.mask
     assert truth is not None
     is_labelled = truth != picture.ignore
-    totals = class_counts(picture, truth)
+    totals = picture.class_counts(truth)
     panels = [Panel("Before", sample, show="overlay", headline=f"±{degrees}°", caption="the range of angles")]
     correct = {}
     for make_panel, title, run in ((wrong, "a draw each", apart), (right, "one draw for both", together)):
         assert run.output.mask is not None
-        counts = class_counts(picture, truth.where(run.output.mask == truth, picture.ignore))
+        counts = picture.class_counts(truth.where(run.output.mask == truth, picture.ignore))
         correct[make_panel.__name__] = counts / totals.clamp(min=1)
         angles = [angle_run.steps[0].drawn["angle"] for angle_run in (together, run)]
         headline = f"{percent(1 - int(counts.sum()) / max(int(is_labelled.sum()), 1))} mislabelled"

@@ -10,16 +10,7 @@ from vizaug.io.masks.raw_mask import unpack_colour
 from vizaug.pipeline.controls import Choice
 from vizaug.render.display import resize_nearest
 from vizaug.views.controls import ControlSpec
-from vizaug.views.lessons.helpers import (
-    class_bars,
-    class_counts,
-    class_edges,
-    class_shares,
-    right,
-    slider,
-    true_fraction,
-    wrong,
-)
+from vizaug.views.lessons.helpers import class_bars, right, slider, true_fraction, wrong
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.viewer import Panel
@@ -30,7 +21,7 @@ _MAX_VECTOR_LENGTH = 9
 
 def _edge_distances(picture: LessonPicture) -> torch.Tensor:
     """Each pixel's distance from the nearest class boundary, capped at the widest band."""
-    near = picture.cached(class_edges)[None].float()
+    near = picture.class_edges[None].float()
     distances = torch.zeros_like(near)
     for _ in range(_MAX_BAND):
         distances += 1 - near
@@ -40,7 +31,7 @@ def _edge_distances(picture: LessonPicture) -> torch.Tensor:
 
 def _default_plane(picture: LessonPicture) -> int:
     """The plane of the largest class apart from the first, which is usually the background."""
-    counts = class_counts(picture, picture.mask)
+    counts = picture.class_counts(picture.mask)
     counts[0] = 0
     return int(counts.argmax())
 
@@ -53,8 +44,8 @@ def _plane_choice(picture: LessonPicture) -> dict[str, ControlSpec]:
 
 def _stored_as(picture: LessonPicture) -> dict[int, str]:
     """For each class, its commonest colour or number in the mask file. Empty if there is no such file."""
-    stored = picture.read_mask and picture.read_mask()
-    if not stored:
+    stored = picture.read_mask()
+    if stored is None:
         return {}
     stored = stored if stored.palette is None else stored.as_colours()
     values, descriptions = resize_nearest(stored.values, picture.size), {}
@@ -93,7 +84,7 @@ def demo(picture: LessonPicture, band: int, plane: int) -> Demo:
         changed = f"{percent(true_fraction(mask != ids))} changed"
         panels.append(make_panel(title, sample.replace(mask=mask), changed, caption, show="mask"))
     masks = {"before": ids, "wrong": decoded, "right": kept}
-    bars = {name: class_shares(picture, mask) for name, mask in masks.items()}
+    bars = {name: picture.class_shares(mask) for name, mask in masks.items()}
     code = (
         f"ids = {classes}  # one for each class\n"
         f"planes = va.one_hot(sample.mask, ids, ignore={ignore})\n"

@@ -5,7 +5,7 @@ from torch.nn import functional
 
 import vizaug as va
 from vizaug.core.text import percent, pluralise
-from vizaug.views.lessons.helpers import right, series_style, slider, to_grey, true_fraction, wrong
+from vizaug.views.lessons.helpers import right, series_style, slider, true_fraction, wrong
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.viewer import Plot, Series
@@ -29,7 +29,7 @@ def _sharpness(image: torch.Tensor) -> float:
 
 def _most_detailed_point(picture: LessonPicture) -> torch.Tensor:
     """The (x, y) centre of the most detailed close-up that stays within the picture at any angle."""
-    gradients = torch.hypot(*torch.gradient(picture.cached(to_grey)))
+    gradients = torch.hypot(*torch.gradient(picture.grey))
     detail = functional.avg_pool2d(gradients[None], _CLOSE_UP_SIDE, 8)[0]
     points = torch.cartesian_prod(*map(torch.arange, detail.shape)).flip(1) * 8.0 + _CLOSE_UP_SIDE // 2
     distances = (points - torch.tensor(picture.size[::-1]) / 2).norm(dim=1)

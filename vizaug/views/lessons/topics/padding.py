@@ -5,7 +5,7 @@ import torch
 import vizaug as va
 from vizaug.core.polygons import Polygon, Polygons
 from vizaug.core.text import percent
-from vizaug.views.lessons.helpers import class_bars, class_shares, right, slider, true_fraction, wrong
+from vizaug.views.lessons.helpers import class_bars, right, slider, true_fraction, wrong
 from vizaug.views.lessons.lesson import Demo, Lesson, PageSetup
 from vizaug.views.lessons.picture import LessonPicture
 from vizaug.views.viewer import Panel, PanelShape
@@ -44,7 +44,7 @@ def demo(picture: LessonPicture, angle: int) -> Demo:
             make_panel(title, result, headline, f"id {fill}: {caption}", show="mask", shapes=[outline])
         )
     masks = {"before": picture.mask, "wrong": bad.mask, "right": good.mask}
-    bars = {title: class_shares(picture, mask) for title, mask in masks.items()}
+    bars = {title: picture.class_shares(mask) for title, mask in masks.items()}
     code = (
         f"turn = va.Compose([va.RandomRotation(({angle}, {angle}))],\n"
         f"                  mask_fill={ignore})\n"

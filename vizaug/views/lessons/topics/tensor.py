@@ -106,7 +106,10 @@ def demo(picture: LessonPicture, row: int, std: float) -> Demo:
 
 
 def setup(picture: LessonPicture, row: int, std: float) -> PageSetup:
-    recipe = va.Compose([va.Normalize(0.5, std)])
+    black, white = black_and_white(picture.original)
+    needs_scaling = picture.original.image.is_floating_point() and (black, white) != (0, 1)
+    scaling = [va.RangeNormalize(0, 1, black, white)] if needs_scaling else []  # Normalize scales integers
+    recipe = va.Compose([*scaling, va.Normalize(0.5, std)])
     return PageSetup("playground", recipe, sample=picture.original, choices={"tab": "Histogram"})
 
 
