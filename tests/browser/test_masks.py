@@ -8,6 +8,7 @@ from browser import canvas_pixels, download, picture, readout, upload, visit, wa
 from playwright.sync_api import expect
 from upload_files import coco, mask, photo, png, square, zipped
 
+from vizaug.core.limits import UPLOAD_BYTES
 from vizaug.io.source import MemoryFile
 from vizaug.render.palette import class_colour
 
@@ -124,10 +125,15 @@ def test_browse_count_and_correct_a_zip_then_find_it_after_a_reload_and_on_anoth
     expect(page.locator('canvas[aria-label^="One-hot: meadow"]')).to_have_count(1)
 
 
-def test_many_errors_take_little_room_and_can_be_dismissed(page):
+def test_many_errors_take_little_room_and_can_be_dismissed(page, tmp_path):
     upload_files(page, *(MemoryFile(f"broken {n}.png", b"text") for n in range(6)), key="upload-masks")
     alert = widget(page, "notice-problems")
     expect(alert).to_contain_text("broken 5.png")
     assert alert.bounding_box()["height"] < 110
     alert.get_by_role("button", name="Dismiss").click()
     expect(alert).to_have_count(0)
+
+    with (huge := tmp_path / "huge.png").open("wb") as file:
+        file.truncate(UPLOAD_BYTES.value + 1)  # sparse, and the browser refuses it unread
+    upload(page, "upload-pictures", huge)
+    expect(page.get_by_role("alert").filter(has_text="huge.png")).to_contain_text(UPLOAD_BYTES.variable)

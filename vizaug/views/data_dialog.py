@@ -122,8 +122,9 @@ def _files(store: DatasetStore, dialog: DataDialog) -> Widgets:
     elif source.bundled is None:
         about = "Opening reads a spread of the files. This reads them all, and finds classes that it missed."
         label, text = f"Download {pluralise(len(problems), 'reason')}", "".join(f"{it}\n" for it in problems)
+        close = Button("close-upload", "Close this upload", store.close, icon="delete")
         yield Row(
             Button("check", "Check every file", lambda: scanning(True), icon="fact_check", help=about),
             Download("download-problems", label, "problems.txt", lambda: text) if problems else None,
-            source.upload and Button("close-upload", "Close this upload", store.close, icon="delete"),
+            close if source.upload else None,
         )

@@ -86,8 +86,9 @@ def _stored_keys(labels: Labels) -> dict[object, int]:
     """Each value, colour or name that the files may hold, to its id."""
     if labels._is_colour_coded:
         return {colour_name(int(pack_colour(colour))): id_ for colour, id_ in labels.colors.items()}
-    tables = [labels.remap, labels.names] if labels.kind == "none" else [labels._value_to_id()]
-    return {key: id_ for table in tables for key, id_ in table.items()}
+    if labels.kind == "none":
+        return dict([*labels.remap.items(), *labels.names.items()])
+    return dict(labels._value_to_id().items())
 
 
 def _add_class(labels: Labels, id_: int, row: LabelRow) -> Labels:

@@ -98,8 +98,7 @@ def balance_tab(workspace: Workspace, sample: Sample, encodings: Sequence[int]) 
     if "Data set" in counts:
         columns["In pictures"] = [totals.pictures[id_] for id_ in ids]
     rows = list(zip(*columns.values(), strict=True))
-    swatches = [Swatch(None if id_ == sample.ignore else class_colour(id_, sample.classes)) for id_ in ids]
-    cells = ([swatch, *map(_format_cell, row)] for swatch, row in zip(swatches, rows, strict=True))
+    cells = map(partial(_cells, sample), ids, rows)
     table = Table("Class balance", ["", *columns], cells, max_rows=_MAX_ROWS - has_others, css="grow")
     header = [f"{title} (%)" if title in amounts else title for title in columns]
     name = "stand_in_" * is_stand_in + "class_balance.csv"
@@ -142,6 +141,11 @@ def _shares(amount: Counter[int], ids: Sequence[int]) -> list[float]:
 
 def _name(sample: Sample, id_: int) -> str:
     return "ignored" if id_ == sample.ignore else class_name(sample, id_)
+
+
+def _cells(sample: Sample, id_: int, row: Sequence[object]) -> list[str | Widget]:
+    swatch = Swatch(None if id_ == sample.ignore else class_colour(id_, sample.classes))
+    return [swatch, *map(_format_cell, row)]
 
 
 def _format_cell(value: object) -> str:
