@@ -138,7 +138,7 @@ def same_range(shown, page):
 
 def same_output(shown, page):
     output = page["panels"].panels[1].sample
-    assert output.image.equal(shown[2].sample.image)
+    assert output.image.expand(3, -1, -1).equal(shown[2].sample.image)
     assert output.mask.equal(shown[2].sample.mask)
 
 
