@@ -5,12 +5,15 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
+import torch
+
 from vizaug.core.errors import StepError
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample import Sample
 from vizaug.pipeline.inputs import states_from_samples
 from vizaug.pipeline.state import to_samples
-from vizaug.render import DisplaySettings
+from vizaug.render import DisplaySettings, class_id_map, middle_slice
+from vizaug.render.display import resize_nearest
 from vizaug.views.choices import toggle
 from vizaug.views.display import current_display
 from vizaug.views.progress import with_progress
@@ -30,7 +33,7 @@ def run_thumbnail(
     run_result = run_recipe(recipe, sample, seed)
     if run_result.failure is not None:
         return Panel(title, message=f"{recipe.title(run_result.failed_path)}: {run_result.failure.reason}")
-    return Panel(title, thumbnail(run_result.run.output, display, side, labels=True))
+    return Panel(title, _with_labels(run_result.run.output, display, side))
 
 
 def seed_thumbnails(workspace: Workspace, slot: str, title: str, recipe: Recipe, seeds: range) -> list[Panel]:
@@ -43,12 +46,25 @@ def seed_thumbnails(workspace: Workspace, slot: str, title: str, recipe: Recipe,
         if not recipe.partners and _is_small(recipe, workspace):
             with contextlib.suppress(StepError):  # the runs below tell which seeds fail
                 outputs = _run_as_batch(recipe, sample, seeds)
-                small = (thumbnail(output, display, _SIDE, labels=True) for output in outputs)
-                return list(map(Panel, titles, small))
+                return list(map(Panel, titles, (_with_labels(it, display, _SIDE) for it in outputs)))
         pairs = zip(titles, with_progress(seeds, "draws"), strict=True)
         return [run_thumbnail(title, recipe, sample, seed, display) for title, seed in pairs]
 
     return workspace.cached(slot, (titles, recipe, sample, display), draw_all)
+
+
+def _with_labels(sample: Sample, display: DisplaySettings, side: int) -> Sample:
+    """A thumbnail with the mask as class ids, and with the boxes and keypoints, at its own scale."""
+    small = thumbnail(sample := middle_slice(sample), display, side)
+    y, x = (new / old for new, old in zip(small.size, sample.size, strict=True))
+    fields: dict[str, object] = {"classes": sample.classes, "box_labels": sample.box_labels}
+    if sample.mask is not None:
+        ids, fields["ignore"] = class_id_map(sample)
+        fields["mask"] = torch.tensor(resize_nearest(ids, small.size))
+    for name, scale in (("boxes", (x, y, x, y)), ("keypoints", (x, y, 1))):
+        if (points := getattr(sample, name)) is not None:
+            fields[name] = points.cpu() * torch.tensor(scale)
+    return small._replace_unchecked(**fields)
 
 
 def _is_small(recipe: Recipe, workspace: Workspace) -> bool:

@@ -9,8 +9,8 @@ from torch import Tensor
 from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 from vizaug.pipeline.trace import Run
-from vizaug.render.class_stats import class_id_map, class_name
-from vizaug.render.display import DisplaySettings, describe_image, middle_slice, resize_nearest
+from vizaug.render.class_stats import class_name
+from vizaug.render.display import DisplaySettings, describe_image
 from vizaug.views.viewer.panels import THUMBNAIL_SIDE, CoordinateLink, Panel, PanelShape
 
 _SOURCE_SIDE = 1536
@@ -55,26 +55,6 @@ def _caption_with_label(sample: Sample) -> str | None:
     return f"{describe_image(sample)}\nlabel: {text}"
 
 
-def thumbnail(
-    sample: Sample, display: DisplaySettings, side: int = THUMBNAIL_SIDE, *, labels: bool = False
-) -> Sample:
-    """A small uint8 copy of the image as displayed, so that a gallery keeps no full-sized outputs alive.
-
-    With `labels`, it has the mask as class ids, and the boxes and keypoints, at its own scale.
-    """
-    sample = middle_slice(sample)
-    small = Sample(torch.tensor(display.to_rgb(sample, max_side=side)).permute(2, 0, 1))
-    if not labels:
-        return small
-    (height, width), fields = (
-        small.size,
-        dict[str, object](classes=sample.classes, box_labels=sample.box_labels),
-    )
-    x, y = width / sample.size[1], height / sample.size[0]
-    if sample.mask is not None:
-        ids, fields["ignore"] = class_id_map(sample)
-        fields["mask"] = torch.tensor(resize_nearest(ids, small.size))
-    for name, scale in (("boxes", (x, y, x, y)), ("keypoints", (x, y, 1))):
-        if (points := getattr(sample, name)) is not None:
-            fields[name] = points.cpu() * torch.tensor(scale)
-    return small._replace_unchecked(**fields)
+def thumbnail(sample: Sample, display: DisplaySettings, side: int = THUMBNAIL_SIDE) -> Sample:
+    """A small uint8 copy of the image as displayed, so that a gallery keeps no full-sized outputs alive."""
+    return Sample(torch.tensor(display.to_rgb(sample, max_side=side)).permute(2, 0, 1))
