@@ -236,8 +236,8 @@ def test_the_differences_from_a_pinned_recipe_are_named():
 
 @pytest.mark.parametrize(("was", "now"), [(0.25, 0.2504), (0.5, 0.500000001), (1000.2, 1000.3)])
 def test_a_small_difference_is_shown_with_enough_digits(was, now):
-    old, new = (Recipe.of([va.GaussianNoise(mean=mean)]) for mean in (was, now))
-    assert diff_recipes(old, new) == [f"GaussianNoise mean: {was} → {now}"]
+    old, new = (Recipe.of([va.SanitizeBoundingBoxes(min_size=side)]) for side in (was, now))
+    assert diff_recipes(old, new) == [f"SanitizeBoundingBoxes min size: {was} → {now}"]
 
 
 def click(page, key, index):
