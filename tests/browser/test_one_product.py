@@ -23,7 +23,7 @@ HELPERS = """() => {
         addEventListener(type, (event) => reached.add(event.composedPath()[0]), true);
     }
 }"""
-OVERFLOWING = """() => [...document.querySelectorAll('html, [data-testid="stMain"], .st-key-controls > *')]
+OVERFLOWING = """() => [...document.querySelectorAll('html, .stMain, .st-key-controls > *')]
     .filter((node) => node.scrollWidth > node.clientWidth + 1).map(tell)"""
 # Tab stops once in a group, such as a row of tabs. Arrows do the rest.
 UNREACHED = """() => {

@@ -55,7 +55,7 @@ def imported_by(module: str) -> set[str]:
 def package_of(module: str) -> str:
     """The top-level modules offer names from many layers, so they count as the app's."""
     second = [*module.split("."), ""][1]
-    return second if second in PACKAGES else "ui"
+    return second if second in PACKAGES else "views"
 
 
 def imports_from(package: str) -> list[tuple[str, str]]:

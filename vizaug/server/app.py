@@ -34,11 +34,11 @@ def static_path() -> str:
 
 def routes() -> list[BaseRoute]:
     """They answer under any prefix, so they need no setting for a base path or a proxy."""
-    transfer = functools.partial(functools.partial, transfers.serve_transfer, _visitors)
+    transfer = functools.partial(transfers.serve_transfer, _visitors)
     own = [
         WebSocketRoute("/socket", functools.partial(serve_socket, _visitors)),
-        Route("/upload", transfer(transfers.upload), methods=["POST"]),
-        Route("/download", transfer(transfers.download), methods=["POST"]),
+        Route("/upload", functools.partial(transfer, transfers.upload), methods=["POST"]),
+        Route("/download", functools.partial(transfer, transfers.download), methods=["POST"]),
         Mount(f"/{static_path()}", StaticFiles(directory=STATIC_DIR)),
     ]
     return [Mount("/{prefix:path}_vizaug", routes=own)]

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.status import WS_1008_POLICY_VIOLATION
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from vizaug.server.messages import MAX_MESSAGE_BYTES, MAX_MESSAGES_A_SECOND, Hello, Message
+from vizaug.server.messages import MAX_MESSAGE_LENGTH, MAX_MESSAGES_A_SECOND, Hello, Message, Refusal
 from vizaug.server.origins import is_same_origin
 from vizaug.server.visitors import Visitor, Visitors
 from vizaug.views.progress import Interrupted, reporting_to
@@ -31,19 +31,15 @@ _MAX_UNANSWERED = 64
 _PROGRESS_INTERVAL_S = 0.1
 
 
-class _Refusal(Exception):
-    """Closes the socket, with this reason."""
-
-
 async def serve_socket(visitors: Visitors, socket: WebSocket) -> None:
     if not is_same_origin(socket.headers):
         return await socket.close(WS_1008_POLICY_VIOLATION)
     await socket.accept()
     try:
         hello = await asyncio.wait_for(_receive(socket, Hello), _HELLO_S)
-        async with visitors.connect(hello) as visitor:
-            await _Connection(socket, visitor).serve()
-    except* _Refusal as refusals:
+        async with visitors.connect(hello) as (visitor, displaced):
+            await _Connection(socket, visitor).serve(displaced)
+    except* Refusal as refusals:
         with contextlib.suppress(WebSocketDisconnect):
             await socket.close(WS_1008_POLICY_VIOLATION, str(refusals.exceptions[0]))
     except* (WebSocketDisconnect, TimeoutError):
@@ -55,12 +51,12 @@ async def _receive(socket: WebSocket, model: type[M]) -> M:
     if received["type"] == "websocket.disconnect":
         raise WebSocketDisconnect
     text = received.get("text") or ""
-    if len(text) > MAX_MESSAGE_BYTES:
-        raise _Refusal("The message is too large.")
+    if len(text) > MAX_MESSAGE_LENGTH:
+        raise Refusal("The message is too large.")
     try:
         return model.model_validate_json(text)
     except ValidationError:
-        raise _Refusal("The message is not valid.") from None
+        raise Refusal("The message is not valid.") from None
 
 
 class _Connection:
@@ -71,15 +67,15 @@ class _Connection:
         self._progress: tuple[float | None, str] | None = None
         self._is_closed = False
 
-    async def serve(self) -> None:
+    async def serve(self, displaced: asyncio.Event) -> None:
         visitor = self._visitor
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._listen())
                 tasks.create_task(self._answer())
                 tasks.create_task(self._send_progress())
-                await visitor.displaced.wait()
-                raise _Refusal("Another socket has taken over.")
+                await displaced.wait()
+                raise Refusal("Another socket has taken over.")
         finally:
             self._is_closed = True
             visitor.submit(functools.partial(visitor.apply, self._inbox))
@@ -91,7 +87,7 @@ class _Connection:
             if len(self._inbox) >= _MAX_UNANSWERED or (
                 len(arrivals) == arrivals.maxlen and now - arrivals[0] < 1
             ):
-                raise _Refusal("Too many messages.")
+                raise Refusal("Too many messages.")
             arrivals.append(now)
             self._inbox.append(message)
             self._has_mail.set()
@@ -123,14 +119,14 @@ class _Connection:
         return self._visitor.screen.frame(self._visitor.applied, moving, probes)
 
     async def _run(self, work: Callable[[], T], patience_s: float) -> T | None:
-        """Runs `work` in the visitor's thread. After `patience_s` it shows progress, and can be interrupted."""
+        """Runs `work` in the visitor's thread. After `patience_s` it shows progress, and may be stopped."""
         due = time.monotonic() + patience_s
 
         def report(fraction: float | None, text: str) -> None:
             if fraction is not None:
                 if time.monotonic() < due:
                     return
-                if self._is_closed or self._visitor.requests or any(it.events for it in self._inbox):
+                if self._is_closed or self._visitor.transfers or any(it.events for it in self._inbox):
                     raise Interrupted
             self._progress = (fraction, text)
             self._loop.call_soon_threadsafe(self._has_progress.set)

@@ -4,10 +4,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-MAX_MESSAGE_BYTES = 256 * 1024
+MAX_MESSAGE_LENGTH = 256 * 1024
 MAX_MESSAGES_A_SECOND = 300  # a drag sends one for each frame of the display at most
 
 _Coordinate = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Refusal(Exception):
+    """Closes the socket, with this reason."""
 
 
 class _Strict(BaseModel):
@@ -27,13 +31,14 @@ class Hello(_Strict):
 
     token: str | None = None
     resumes: bool = False
+    page: str = ""
     query: str = ""
     is_own_query: bool = False
     had_own_data: bool = False
 
 
 class WidgetEvent(_Strict):
-    """`moving` is true for the events of controls that can be dragged."""
+    """`moving` is true for the events of sliders, the editor and the like, which get quick frames."""
 
     key: str
     value: JsonValue = None

@@ -72,8 +72,8 @@ async def upload(visitor: Visitor, key: str, request: Request) -> Response:
 
 async def _run_next(visitor: Visitor, work: Callable[[], T]) -> T:
     """Runs `work` in the visitor's thread, ahead of any long task, which goes on afterwards."""
-    visitor.requests += 1
+    visitor.transfers += 1
     try:
         return await visitor.run(work)
     finally:
-        visitor.requests -= 1
+        visitor.transfers -= 1

@@ -25,7 +25,8 @@ export class Assets {
     for (const facts of frame.assets) {
       const blobs = {};
       for (const [name, length] of Object.entries(facts.blobs)) blobs[name] = bytes.subarray(offset, (offset += length));
-      this.#held.set(facts.token, decodeAsset(facts, blobs));
+      // One that fails, as for lack of memory, must not hold up every later frame.
+      this.#held.set(facts.token, decodeAsset(facts, blobs).catch((error) => (reportError(error), {})));
     }
     const decoded = Promise.all(this.#held.values()).then((all) => new Map(all.map((asset) => [asset.token, asset])));
     return { frame, decoded };

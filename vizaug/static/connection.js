@@ -72,7 +72,7 @@ export class Connection {
     } catch {
       this.status.fail(`The ${route} did not get through. Try again.`);
     } finally {
-      this.send("");
+      this.send(""); // no widget has this key, so it only brings a frame
       done();
     }
     return null;
@@ -97,7 +97,7 @@ export class Connection {
     socket.onopen = () => {
       const { token, query, hasOwnData = false } = this.#tab;
       const hello = { token, resumes: this.#resumes, query: this.#query, is_own_query: query === this.#query };
-      socket.send(JSON.stringify({ ...hello, had_own_data: hasOwnData }));
+      socket.send(JSON.stringify({ ...hello, page: document.documentElement.dataset.page, had_own_data: hasOwnData }));
     };
     socket.onmessage = ({ data }) => {
       if (typeof data === "string") {
@@ -111,15 +111,15 @@ export class Connection {
       showing = Promise.allSettled([showing, decoded]).then(async () => {
         this.assets = await decoded;
         this.#shown = frame.id;
+        queueMicrotask(() => this.#flush()); // also if a widget throws
         this.#show(frame);
-        this.#flush();
       });
     };
-    socket.onclose = ({ code }) => {
+    socket.onclose = ({ code, reason }) => {
       this.#socket = null;
       // The same messages would be refused again. And if another tab took this token, it may keep it.
       if (code === REFUSED) [this.#inFlight, this.#resumes] = [[], false];
-      this.status.offline(failures > 0);
+      if (failures > 0) this.status.offline(`${reason || "No connection to the server."} Trying again …`);
       setTimeout(() => this.#open(failures + 1), RETRY_MS[failures] ?? RETRY_MS.at(-1));
     };
   }
@@ -127,7 +127,7 @@ export class Connection {
   // What was under way is sent again. The server skips what it has applied.
   #start(socket, { token, applied }) {
     this.#remember({ token });
-    this.status.offline(false);
+    this.status.offline("");
     [this.#socket, this.#resumes, this.#serial] = [socket, true, Math.max(this.#serial, applied)];
     for (const message of this.#inFlight) socket.send(JSON.stringify(message));
     const { page } = document.documentElement.dataset;
@@ -148,15 +148,15 @@ export class Connection {
     const restsInMs = this.#needsRest ? this.#movedAt + REST_MS - performance.now() : 0;
     if (this.#waiting.length) {
       const onlyMoves = this.#waiting.every(({ event }) => event.moving);
-      if (this.#inFlight.length < (onlyMoves ? MOVES_IN_FLIGHT : MOST_IN_FLIGHT)) this.#post(this.#waiting);
+      if (this.#inFlight.length < (onlyMoves ? MOVES_IN_FLIGHT : MOST_IN_FLIGHT)) this.#sendMessage(this.#waiting);
     } else if (isIdle && restsInMs > 0) this.#restTimer = setTimeout(() => this.#flush(), restsInMs);
-    else if (isIdle && (this.#needsRest || Object.keys(this.#probes).length)) this.#post([]);
+    else if (isIdle && (this.#needsRest || Object.keys(this.#probes).length)) this.#sendMessage([]);
     const isUnanswered = !this.caughtUp || this.#inFlight.length > 0 || this.#shown < this.#serial;
     this.status.expect(isUnanswered, this.#needsRest);
     if (this.caughtUp) for (const resolve of this.#whenCaughtUp.splice(0)) resolve();
   }
 
-  #post(waiting) {
+  #sendMessage(waiting) {
     if (!this.#socket) return;
     const events = waiting.splice(0, EVENTS_A_MESSAGE).map(({ event }) => event);
     const message = { id: ++this.#serial, events, probes: events.length ? {} : this.#probes };

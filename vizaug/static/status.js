@@ -9,7 +9,7 @@ const SLOW_MS = 700;
 export class Status {
   /** The views of Task widgets. They show the progress, if there are any. */
   tasks = new Set();
-  #state = { isUnanswered: true, needsRest: false, transfers: 0, isOffline: false, isSlow: false, text: "", failure: "" };
+  #state = { isUnanswered: true, needsRest: false, transfers: 0, offline: "", isSlow: false, text: "", failure: "" };
   #timer = null;
   #bar = el("div", { class: "vz-working" });
   #note = el("p", { class: "vz-note", role: "status" });
@@ -41,8 +41,8 @@ export class Status {
     return () => this.#set({ transfers: this.#state.transfers - 1 });
   }
 
-  offline(isOffline) {
-    this.#set({ isOffline });
+  offline(offline) {
+    this.#set({ offline });
   }
 
   fail(failure) {
@@ -50,12 +50,12 @@ export class Status {
   }
 
   #set(changes) {
-    const { isUnanswered, needsRest, transfers, isOffline, isSlow, text, failure } = Object.assign(this.#state, changes);
+    const { isUnanswered, needsRest, transfers, offline, isSlow, text, failure } = Object.assign(this.#state, changes);
     const waits = isUnanswered || transfers > 0;
     if (waits) this.#timer ??= setTimeout(() => this.#set({ isSlow: true }), SLOW_MS);
     else if (this.#timer !== null) return this.answered();
     this.#bar.hidden = !isSlow;
-    setText(this.#note, isOffline ? "No connection to the server. Trying again …" : isSlow ? text : "");
+    setText(this.#note, offline || (isSlow ? text : ""));
     setText(this.#failure, failure);
     const busy = String(waits || needsRest || this.tasks.size > 0);
     if (document.documentElement.dataset.busy !== busy) document.documentElement.dataset.busy = busy;

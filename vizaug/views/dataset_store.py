@@ -80,7 +80,7 @@ class DatasetStore:
         """A store of the same data that changes independently. The files on disk are shared."""
         other = copy.copy(self)
         other.problems, other.notes, other.closed, other.waiting = [], [], [], dict(self.waiting)
-        other._sources = {id_: replace(source, prefetched={}) for id_, source in self._sources.items()}
+        other._sources = {id_: replace(source, prefetched={}) for id_, source in self._sources.copy().items()}
         other._chosen = dict(self._chosen)
         return other
 

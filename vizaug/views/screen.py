@@ -52,7 +52,8 @@ class Screen:
                 self._query, self._link_note = build_query(workspace)
         except Exception as error:
             if self._fall_back_to_cpu(error):
-                return self.build(moving)
+                self.build(moving)
+                return
             regions, failure = {}, Alert("error", error_message(error), css="toast")
         regions["header"] = Column(header(workspace, self._link_note), failure)
         inputs = {it.key: it for root in regions.values() for it in root.walk() if isinstance(it, Input)}
@@ -60,24 +61,27 @@ class Screen:
         self._inputs, self._is_stale = self._inputs | inputs if moving else inputs, moving
         self.regions, self._built_at = regions, self._built_at if moving else began
 
-    def frame(self, answers: int = 0, moving: bool = False, probes: Probes = {}) -> bytes:
-        """The page for the browser. `answers` is the id of the last message that was applied."""
+    def frame(self, message_id: int = 0, moving: bool = False, probes: Probes | None = None) -> bytes:
+        """The page for the browser. `message_id` is that of the last message that was applied."""
         self.build(moving)
         workspace = self.workspace
         facts = {"page": workspace.page, "query": self._query, "has_own_data": workspace.has_own_data()}
-        return self._writer.write(self.regions, facts | {"id": answers, "moving": moving}, moving, probes)
+        return self._writer.write(
+            self.regions, facts | {"id": message_id, "moving": moving}, moving, probes or {}
+        )
 
     def apply(self, key: str, value: Any, moving: bool = False) -> None:
-        """Calls a widget's callback. An event for a widget that has gone, as after a double click, is void."""
+        """Calls a widget's callback. If the widget has gone, as after a double click, nothing happens."""
         if key == "page":
             self.workspace.page = value if value in PAGES else self.workspace.page
         elif key:  # an event without one only asks for a frame
-            # A callback may hold values of its frame, so it is made anew. Those of moving controls hold none.
+            # Callbacks may capture old values, so rebuild first. Those of moving controls capture none.
             if self._is_stale and not (moving and key in self._inputs):
-                with contextlib.suppress(Interrupted), reporting_to(_interrupt_after(PATIENCE_S)):
+                patience_s = PATIENCE_S if key in self._inputs else math.inf
+                with contextlib.suppress(Interrupted), reporting_to(_interrupt_after(patience_s)):
                     self.build()
             if (widget := self._inputs.get(key)) is not None:
-                with self.showing_errors():
+                with self.showing_errors(), reporting_to(_interrupt_after(math.inf)):
                     widget.handle(value)
         self._is_stale = True
 

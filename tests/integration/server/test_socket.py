@@ -14,7 +14,7 @@ from websockets.sync.client import connect
 
 from vizaug.server import connection, origins
 from vizaug.server.app import static_path
-from vizaug.server.messages import MAX_MESSAGE_BYTES
+from vizaug.server.messages import MAX_MESSAGE_LENGTH
 from vizaug.views import screen
 from vizaug.views.progress import report_progress
 from vizaug.views.widgets import Button, Download, Task, Text, TextInput
@@ -115,7 +115,7 @@ def test_odd_values_for_any_widget_change_nothing(address):
 
 def test_size_and_rate_are_limited(address, monkeypatch):
     with SocketClient(address) as client:
-        client.post(("editor", "x" * MAX_MESSAGE_BYTES))
+        client.post(("editor", "x" * MAX_MESSAGE_LENGTH))
         assert closing_reason(client) == "The message is too large."
     monkeypatch.setattr(connection, "MAX_MESSAGES_A_SECOND", 5)
     with SocketClient(address, page=None) as client:

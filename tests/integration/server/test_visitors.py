@@ -111,7 +111,7 @@ def test_a_closed_tab_loses_its_images_soon_and_its_uploads_after_the_stated_tim
     store = weakref.ref(visitor.screen.workspace.store)
     image = weakref.ref(store().sample().image)
     client.socket.close()
-    wait_until(lambda: not visitors.get(client.token).connection.locked())
+    wait_until(lambda: not visitors.get(client.token).socket_lock.locked())
     closed_at = visitor.closed_at
 
     def alive(seconds_later):
@@ -132,6 +132,14 @@ def test_of_too_many_closed_tabs_those_with_uploads_are_kept(address, client, vi
     client.socket.close()
     with SocketClient(address) as later:
         pass
-    wait_until(lambda: not any(visitors.get(each.token).connection.locked() for each in (client, later)))
+    wait_until(lambda: not any(visitors.get(each.token).socket_lock.locked() for each in (client, later)))
     visitors.clean_up(time.monotonic(), keep_s=100)
     assert [visitors.get(each.token) is not None for each in (client, later)] == [True, False]
+
+
+def test_a_full_server_refuses_a_new_tab_but_not_a_reload(address, client, monkeypatch):
+    monkeypatch.setattr(visitors_module, "_MAX_OPEN", 1)
+    with pytest.raises(ConnectionClosed, match="full"):
+        SocketClient(address)
+    with SocketClient(address, token=client.token, resumes=True) as again:
+        assert shown(again) == "b.png"

@@ -1,6 +1,7 @@
 """The budgets of one visitor: bytes remembered, uploads kept, and processor time."""
 
 import itertools
+import math
 import threading
 import weakref
 from types import SimpleNamespace
@@ -20,9 +21,11 @@ from vizaug.io.source import MemoryFile
 from vizaug.views import time_limits
 from vizaug.views.cache import ResultCache, count_bytes
 from vizaug.views.dataset_store import DatasetStore
+from vizaug.views.progress import report_progress
 from vizaug.views.recipe import Recipe
 from vizaug.views.run_result import run_recipe
 from vizaug.views.screen import Screen
+from vizaug.views.widgets import Button
 from vizaug.views.workspace import Workspace
 
 MB = 10**6
@@ -71,7 +74,6 @@ def test_the_oldest_pictures_off_screen_go_and_small_results_stay(monkeypatch):
     def view(_):
         results["e"] = weakref.ref(workspace.cached("e", 0, megabyte))
         return {}
-
 
     def alive(seconds_later):
         screen.build()
@@ -222,3 +224,19 @@ def test_huge_arrays_and_counts_are_refused_before_they_are_made(slow_clock, mon
         assert torch.full((600, 600), 7, dtype=torch.uint8).shape == (600, 600)
     with pytest.raises(InputError, match="100,000 classes is too large"):
         va.OneHot(100_000)
+
+
+def test_a_click_after_an_idle_spell_reaches_its_button_however_slow_the_view(monkeypatch):
+    clicks = []
+
+    def view(_):
+        report_progress(0.5, "Working")
+        return {"main": Button("press", "Press", lambda: clicks.append(1))}
+
+    monkeypatch.setattr("vizaug.views.screen.page_view", lambda _: view)
+    monkeypatch.setattr("vizaug.views.screen.PATIENCE_S", -1)
+    screen = Screen(Workspace())
+    screen.build()
+    screen.trim(math.inf)
+    screen.apply("press", None)
+    assert clicks == [1]

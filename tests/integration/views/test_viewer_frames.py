@@ -51,9 +51,9 @@ def test_a_picture_is_jpeg_while_moving_then_lossless_and_then_held():
 def test_a_picture_is_held_while_it_is_frozen_and_dropped_once_it_has_left_the_page():
     writer, panel = FrameWriter(), Panel("A", Sample(noise(3, 4, 4)))
     token = send(writer, panel)[0]["picture"]["token"]
-    assert read_header(writer.write({}, {}, moving=True))["dropped"] == []
+    assert read_header(writer.write({}, {}, moving=True, probes={}))["dropped"] == []
     assert send(writer, panel) == [{}]
-    assert read_header(writer.write({}, {}, moving=False))["dropped"] == [token]
+    assert read_header(writer.write({}, {}, moving=False, probes={}))["dropped"] == [token]
     assert "picture" in send(writer, panel)[0]
 
 

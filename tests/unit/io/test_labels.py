@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from dataset_files import coco, colours, ids, labelme, mask, pairs, picture, yolo
 from picture_files import INPUTS, saved, with_palette
+from PIL import Image
+from support import ROOT
 
 from vizaug import InputError, Labels, open_dataset
 from vizaug.io.datasets import read_labels
@@ -117,6 +119,15 @@ def test_another_kind(folder):
     assert bands(data.with_labels(data.labels_as("binary"))) == [[1, 1, 0, 0]]
     with pytest.raises(InputError, match="not those of DIVA-HisDB"):
         data.labels_as("hisdb")
+
+
+def test_a_hisdb_mask_can_be_read_as_one_colour_a_class():
+    files = [ROOT / "sample_data/manuscript.jpg", ROOT / "sample_data/manuscript_mask.png"]
+    labels = open_dataset(files).labels_as("color")
+    assert (labels.kind, len(labels.classes)) == (
+        "color",
+        len(Image.open(files[1]).convert("RGB").getcolors()),
+    )
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,8 @@ def infer_scheme(
             )
         merged = merge_analyses(by_colour, is_colour=True)
         scheme = infer_colour_scheme(merged.classes, is_exact=merged.damage != "noisy")
+        if (kind, scheme.kind) == ("color", "hisdb"):
+            scheme = infer_colour_scheme(merged.classes, is_exact=False)
     else:
         merged = merge_analyses(by_number, is_colour=False)
         scheme = _build_id_scheme(sorted(merged.classes), dict(palette))

@@ -95,7 +95,6 @@ class PanelsView {
     this.framesShown++;
     this.locate();
     this.draw();
-    this.root.dispatchEvent(new CustomEvent("vizaug-frame", { bubbles: true, composed: true }));
     // Once for each gesture: on a page that makes its pictures anew for every frame, viewers would never rest.
     const isAtRest = panels.every((panel) => panel.picture?.lossless ?? true);
     if (!isAtRest) {

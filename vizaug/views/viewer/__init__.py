@@ -19,8 +19,7 @@ For browser tests (Playwright's selectors reach into the shadow root):
   at any zoom; shapes lie on another canvas. Once it has `data-lossless="true"`, its `getImageData` equals
   `vizaug.render.to_rgb(sample)`, which for uint8 RGB is the tensor itself. That holds while
   `data-reduced="false"`, which is up to `Panel.max_side`.
-- `data-frame` on each canvas counts the frames drawn. The viewer also fires a bubbling `vizaug-frame`
-  event, which reaches `document`, after each.
+- `data-frame` on each canvas counts the frames drawn.
 - Point (x, y) of a picture lies `data-left + x * data-scale` and `data-top + y * data-scale-y` CSS pixels
   from the corner of the canvas's parent, `.stage`. What is under the pointer is shown in `.readout`.
 """

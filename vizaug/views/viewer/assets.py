@@ -22,7 +22,7 @@ Bands = Sequence[int] | None
 
 _JPEG_QUALITY = 85
 _HEAT_SIDE = 512
-# Small blobs are sent uncompressed, since starting the browser's decompression takes longer than sending them.
+# Small blobs are sent uncompressed, since the browser takes longer to start its decompression.
 _MAX_UNCOMPRESSED_RUNS = 8192
 _MAX_UNCOMPRESSED_BYTES = 160_000
 _DETAIL_BYTES = 4 << 20

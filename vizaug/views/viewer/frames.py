@@ -45,7 +45,7 @@ class FrameWriter:
         self._cached: dict[Hashable, _SentAsset] = {}
         self._at_rest: dict[Hashable, _SentAsset] = {}
 
-    def write(self, regions: Mapping[str, Widget], header: Json, moving: bool, probes: Probes = {}) -> bytes:
+    def write(self, regions: Mapping[str, Widget], header: Json, moving: bool, probes: Probes) -> bytes:
         frame = _Frame(dict(self._cached), moving, probes)
         header = header | {"regions": {name: frame.add_widget(root) for name, root in regions.items()}}
         if not moving:  # frozen widgets use their assets again once the drag ends

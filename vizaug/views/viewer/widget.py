@@ -77,6 +77,7 @@ class Gallery(Viewer):
     """
 
     height: int = 120
+    opacity: float = 0.35
     selected: int | None = None
     wraps: bool = True
 
