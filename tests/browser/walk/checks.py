@@ -9,6 +9,7 @@ import re
 import zipfile
 from typing import Any
 
+import requests
 import yaml
 from defusedxml import ElementTree
 
@@ -29,7 +30,12 @@ def check_page(tab: Tab) -> None:
 
 
 def check_download(tab: Tab, key: str) -> None:
-    name, content = tab.download(key)
+    try:
+        name, content = tab.download(key)
+    except requests.HTTPError as refusal:
+        if str(refusal) in tab.alerts():  # the page has said so beforehand
+            return
+        raise
     if not _PLAIN_NAME.fullmatch(name):
         raise Fault(f"A download is named {name!r}.")
     _check_file(name, content)

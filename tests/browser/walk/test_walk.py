@@ -7,6 +7,7 @@ import sys
 
 import psutil
 import pytest
+import requests
 
 from tests.browser.walk import in_chromium, samples, sweep
 from tests.browser.walk.server import Fault, watched_server
@@ -103,13 +104,15 @@ def test_names_stay_text_in_every_export(walker):
     assert {"Download download-figure-svg", "Download download-augment-yaml"} <= walker.used.keys()
 
 
-def test_a_table_of_labels_that_is_refused_says_why_and_offers_no_download(walker):
+def test_a_table_of_labels_that_is_refused_says_why_and_gives_no_download(walker):
     tab = walker.tab
     tab.send("open-labels")
     assert json.loads(tab.download("labels-download")[1])["classes"]
     tab.send("label-id-0", "")
-    assert tab["labels-download"]["disabled"]
-    assert any("has no id" in line for line in tab.alerts())
+    (reason,) = tab.alerts()
+    assert "must be a whole number" in reason
+    with pytest.raises(requests.HTTPError, match=reason):
+        tab.download("labels-download")
 
 
 def test_no_page_or_tab_asks_another_host_or_reads_a_name_as_markup(server):
