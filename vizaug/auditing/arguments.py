@@ -41,7 +41,7 @@ def _format(value: Any, depth: int) -> str:
         items = _join(_format(item, depth + 1) for item in value)
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
     # These give only their address, or leave arguments out, as torchvision does with `fill`.
-    has_poor_repr = type(value).__repr__ is object.__repr__ or callable(value)
+    has_poor_repr = callable(value) or repr(value) == object.__repr__(value)
     if has_poor_repr and not type(value).__module__.startswith("kornia"):
         return _call(value, depth)
     text = " ".join(repr(value).split())

@@ -34,12 +34,13 @@ def format_example(pipeline: Compose | Function) -> str:
 
 
 class BrokenExample(NamedTuple):
-    """A function has no steps that a fix could edit, so it comes with its `mended` form."""
+    """A function has no steps that a fix could edit, so it comes `mended`, for the `check` that it fails."""
 
     title: str
     about: str
     pipeline: Compose | Function
     mended: Function | None = None
+    check: str = ""
     takes_volumes: bool = False
 
 
@@ -106,16 +107,22 @@ EXAMPLES = {
         "Broken on purpose: picture and mask each toss their own coin.",
         flip,
         flip_both,
-        True,
+        "misaligned",
+        takes_volumes=True,
     ),
     "smooth": BrokenExample(
-        "a smooth mask", "Broken on purpose: it resizes the mask as it does the picture.", resize, resize_ids
+        "a smooth mask",
+        "Broken on purpose: it resizes the mask as it does the picture.",
+        resize,
+        resize_ids,
+        "invented-labels",
     ),
     "overflow": BrokenExample(
         "brighter, then black",
         "Broken on purpose: it adds to integers, which overflow.",
         brighten,
         add_floats,
-        True,
+        "wraparound",
+        takes_volumes=True,
     ),
 }

@@ -266,8 +266,12 @@ def test_loose_boxes_are_found_where_only_some_objects_have_outlines():
 
 
 def test_results_that_hardly_vary_clear_no_loader(monkeypatch):
+    def fixed_length(*_):
+        yield
+        return 8
+
     monkeypatch.setattr(RepeatedDrawsCheck, "run_loader", RUN_LOADER)
-    monkeypatch.setattr(RepeatedDrawsCheck, "_length", lambda *_: 8)
+    monkeypatch.setattr(RepeatedDrawsCheck, "_length", fixed_length)
     report = va.audit(A.Compose([A.HorizontalFlip(p=1), A.VerticalFlip(p=1e-6)]), noise(16, 16), 1)
     assert "repeated-draws" in report.not_checked
 

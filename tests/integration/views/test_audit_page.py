@@ -157,6 +157,14 @@ def test_a_function_shows_its_guilty_line_and_its_mended_form_passes(example, ch
     assert workspace.playground.recipe == recipe
 
 
+def test_the_mended_function_is_offered_where_a_mask_of_two_classes_makes_the_fault_a_note():
+    workspace = Workspace(device="cpu")
+    workspace.store.open("tissue")
+    page = audit_page(workspace, "smooth")
+    assert report(page)["counts"] == {"error": 0, "warning": 0, "note": 1}
+    assert page["fix invented-labels"].label == "Audit the mended function"
+
+
 def test_the_one_stop_button_gives_the_report_so_far_and_the_audit_can_go_on():
     page = interrupt(audit_page(small(), "recipe", draws=5, run_tasks=False), "Draw 2 of 5")
     assert len(page.all(Task)) == 1

@@ -5,6 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 from vizaug.auditing.findings import Evidence, Finding
+from vizaug.core.sample import OBJECT_FIELDS
 from vizaug.io.writing import encode_png
 from vizaug.render.class_stats import class_id_map
 from vizaug.render.display import DisplaySettings, middle_slice, resize_nearest, to_numpy
@@ -19,7 +20,7 @@ def evidence_2d(finding: Finding) -> list[Evidence]:
     slices = [pick_slice(evidence) for evidence in finding._evidence]
     if finding.check in _OBJECT_CHECKS:
         return slices
-    no_objects = dict.fromkeys(("boxes", "box_labels", "keypoints", "instances"))
+    no_objects = dict.fromkeys(OBJECT_FIELDS)
     return [evidence._replace(sample=evidence.sample._replace_unchecked(**no_objects)) for evidence in slices]
 
 

@@ -5,6 +5,7 @@ import functools
 import html
 from collections import Counter
 
+from vizaug.auditing.examples import EXAMPLES
 from vizaug.auditing.findings import CHECK_TITLES, Evidence, Finding
 from vizaug.auditing.report import Report
 from vizaug.auditing.reports.html_report import fix_html, wrap_in_report_div
@@ -49,6 +50,9 @@ def findings_tab(state: AuditPageState, report: Report) -> Widgets:
 def _details(state: AuditPageState, finding: Finding, key: str) -> Widgets:
     workspace, target = state.workspace, state.target
     yield Html(wrap_in_report_div(f"<p>{inline_code_html(finding.message)}</p>{fix_html(finding)}"))
+    if mended := _mended(state, finding):
+        broken = _code_html("The line at fault", target.code, mended.code, "del")
+        yield Html(broken + _code_html("Mended", mended.code, target.code, "ins"), css="audit-diff")
     samples = [evidence.sample for evidence in finding._evidence]
     if panels := workspace.cached(f"evidence {key}", samples, lambda: [*map(_panel, evidence_2d(finding))]):
         display = current_display(workspace, workspace.sample())
@@ -60,9 +64,7 @@ def _details(state: AuditPageState, finding: Finding, key: str) -> Widgets:
             functools.partial(state.apply_fix, fix),
         )
         apply = Button(f"fix {key}", label, action, style="primary", icon="build", help=help_)
-    elif mended := _mended(state, finding):
-        broken = _code_html("The line at fault", target.code, mended.code, "del")
-        yield Html(broken + _code_html("Mended", mended.code, target.code, "ins"), css="audit-diff")
+    elif mended:
         action = functools.partial(state.choose_target, mended.id)
         apply = Button(f"fix {key}", "Audit the mended function", action, style="primary", icon="build")
     open_draw = functools.partial(state.open_draw, finding.sample_index, finding.seed)
@@ -77,8 +79,8 @@ def _details(state: AuditPageState, finding: Finding, key: str) -> Widgets:
 
 
 def _mended(state: AuditPageState, finding: Finding) -> AuditTarget | None:
-    """An example's fault is an error. Its other findings come from the data."""
-    return state.target.mended if finding.severity == "error" else None
+    target = state.target
+    return target.mended if target.mended and finding.check == EXAMPLES[target.id].check else None
 
 
 def _changed_lines(code: str, other: str) -> list[int]:

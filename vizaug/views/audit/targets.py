@@ -69,7 +69,7 @@ def default_target_id(targets: dict[str, AuditTarget], owner: RecipeState) -> st
 @functools.cache
 def _examples(is_2d: bool) -> list[AuditTarget]:
     targets = []
-    for id_, (title, about, pipeline, function, takes_volumes) in EXAMPLES.items():
+    for id_, (title, about, pipeline, function, _, takes_volumes) in EXAMPLES.items():
         target = AuditTarget(id_, f"Example: {title}", about, pipeline, format_example(pipeline))
         if isinstance(pipeline, Compose):
             target = replace(target, recipe=Recipe.from_stored(StoredRecipe(pipeline)))
@@ -87,5 +87,6 @@ def _cli_target(cli_pipeline: cli_options.CliPipeline) -> AuditTarget:
     adapter, stored = make_adapter(pipeline), cli_options.recipe
     recipe = Recipe.from_stored(stored) if stored and isinstance(pipeline, Transform) else None
     about = f"The command line's {LIBRARY_LABELS[adapter.library]}, run as it is."
-    code = format_pipeline(recipe.pipeline()) if recipe else "\n".join(adapter.describe().values())
+    steps = [code for name, code in adapter.describe().items() if name in (adapter.steps or [""])]
+    code = format_pipeline(recipe.pipeline()) if recipe else "\n".join(steps)
     return AuditTarget(CLI_ID, title, about, pipeline, code, recipe)
