@@ -1,5 +1,6 @@
 """The Audit page and the Playground's badges in Chromium, on a data set and a torchvision pipeline."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -22,7 +23,10 @@ from playwright.sync_api import expect
 from torchvision.transforms.v2 import functional
 
 import vizaug as va
+from vizaug.auditing.auditor import Audit
 from vizaug.auditing.examples import EXAMPLES
+from vizaug.auditing.reports import as_html_fragment
+from vizaug.auditing.statistics import AuditStatistics, ClassShareChange, ObjectSizeBin
 
 SCRIPT = """
 from torchvision.transforms import v2
@@ -102,9 +106,15 @@ def test_a_foreign_pipeline_is_audited_and_shown_as_it_runs(page, folder):
 
 
 def test_the_html_report_breaks_no_number_in_a_narrow_window(page):
+    statistics = AuditStatistics(
+        {1: ClassShareChange("a_long_name" * 4, 0.000031, 0.99994)}, (ObjectSizeBin("16–32 px", 123456, 7),)
+    )
+    long_numbers = dataclasses.replace(
+        Audit(va.Resize(8), va.Sample(torch.zeros(8, 8))).report(), _statistics=statistics
+    )
     with page.context.new_page() as tab:
-        tab.set_content(download(page, "download-audit-html")[1].decode())
-        expect(tab.locator("dl")).to_contain_text("CenterCrop(size=(64, 64))")
+        tab.set_content(download(page, "download-audit-html")[1].decode() + as_html_fragment(long_numbers))
+        expect(tab.locator("dl").first).to_contain_text("CenterCrop(size=(64, 64))")
         for width in (280, 400, 700):
             tab.set_viewport_size({"width": width, "height": 600})
             assert tab.evaluate(BROKEN_NUMBERS) == []
