@@ -62,6 +62,7 @@ async def upload(visitor: Visitor, key: str, request: Request) -> Response:
             UPLOAD_BYTES.check(part.size or 0, f"{part.filename}: The upload")
 
         def open_files() -> None:
+            visitor.screen.workspace.notices.clear()  # such as that earlier uploads are gone
             with visitor.screen.showing_errors():
                 on_files([MemoryFile(part.filename or "", part.file.read()) for part in parts])
 

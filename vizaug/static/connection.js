@@ -60,10 +60,11 @@ export class Connection {
   }
 
   /** Posts to "upload" or "download" once the server has every edit. A failure is shown, and gives null. */
-  async post(route, key, body) {
+  async post(route, key, body, afterTasks = false) {
     const done = this.status.begin();
     try {
-      if (!this.caughtUp) await new Promise((resolve) => this.#whenCaughtUp.push(resolve));
+      const isEarly = () => !this.caughtUp || (afterTasks && (this.#needsRest || this.#shown < this.#serial || this.status.tasks.size));
+      while (isEarly()) await new Promise((resolve) => this.#whenCaughtUp.push(resolve));
       const address = new URL(`${route}?${new URLSearchParams({ key })}`, this.#root);
       const response = await fetch(address, { method: "POST", body, headers: { "x-vizaug-token": this.#tab.token } });
       if (response.ok) return { headers: response.headers, blob: await response.blob() };

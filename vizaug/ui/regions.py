@@ -24,7 +24,7 @@ def region(name: str) -> None:
 
 def two_columns() -> tuple[DeltaGenerator, DeltaGenerator]:
     """The column of controls, whose last region scrolls, and the column of pictures."""
-    with st.container(horizontal=True, wrap=False, gap="medium"):
+    with st.container(key="columns", horizontal=True, wrap=False, gap="medium"):
         controls = st.container(key="controls", width=_CONTROLS_WIDTH, gap="xsmall")
         return controls, st.container(key="pictures", gap="xsmall")
 

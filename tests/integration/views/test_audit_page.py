@@ -169,7 +169,7 @@ def test_the_one_stop_button_gives_the_report_so_far_and_the_audit_can_go_on():
     page = interrupt(audit_page(small(), "recipe", draws=5, run_tasks=False), "Draw 2 of 5")
     assert len(page.all(Task)) == 1
     assert "audit-subject" in page
-    assert page["download-audit-json"].disabled
+    assert page["download-audit-json"].after_tasks
     stopped = report(page.click("audit-stop"))
     assert (stopped["draws"], stopped["passed"], page.all(Task)) == (2, [], [])
     page.run_tasks = True

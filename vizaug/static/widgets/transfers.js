@@ -9,7 +9,7 @@ const KEEP_DOWNLOAD_MS = 60_000;
 export function Download(first, connection) {
   return Button(first, connection, null, async ({ currentTarget }) => {
     currentTarget.focus(); // Safari does not, and a box that is being typed in reports only when it is left
-    const answer = await connection.post("download", first.key);
+    const answer = await connection.post("download", first.key, null, first.after_tasks);
     if (!answer) return;
     const download = decodeURIComponent(answer.headers.get("content-disposition").split("''")[1]);
     const href = URL.createObjectURL(answer.blob);

@@ -90,7 +90,7 @@ def _downloads(state: AuditPageState, job: AuditJob) -> Widgets:
             f"{kind.upper()} report",
             f"audit.{kind}",
             make,
-            disabled=job.is_running,
+            after_tasks=True,
             css="grow",
         )
         for kind, make in makers.items()

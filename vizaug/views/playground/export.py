@@ -36,7 +36,7 @@ class DownloadGroup(NamedTuple):
 def export_tab(workspace: Workspace) -> Widgets:
     view = select(workspace, "export-as", "Export as", _VIEWS, style="segments")
     omitted = build_query(workspace)[1]
-    yield Row(view, Text(f"{omitted}." if omitted else _ABOUT_LINKS, style="caption"))
+    yield Row(view, Text(f"{omitted}." if omitted else _ABOUT_LINKS, style="caption", css="grow"), css="wrap")
     if view.value == "files":
         yield from _files_view(workspace)
     elif view.value == "ultralytics":

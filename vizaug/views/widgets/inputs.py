@@ -36,13 +36,14 @@ class Button(_Labelled):
 
 @dataclass(eq=False)
 class Download(_Labelled):
-    """`make` is called on a click, after every edit that came before it."""
+    """`make` is called on a click, after every earlier edit, and with `after_tasks` after any `Task` too."""
 
     file_name: str
     make: Callable[[], bytes | str]
     _: KW_ONLY
     icon: str = "download"
     style: Literal["plain", "link"] = "plain"
+    after_tasks: bool = False
 
 
 @dataclass(eq=False)
