@@ -33,7 +33,8 @@ def check_download(tab: Tab, key: str) -> None:
     try:
         name, content = tab.download(key)
     except requests.HTTPError as refusal:
-        if str(refusal) in tab.alerts():  # the page has said so beforehand
+        # The page has said so beforehand, or is out of date because its next frame was cut short.
+        if str(refusal) in tab.alerts() or tab.frame["id"] < tab.serial:
             return
         raise
     if not _PLAIN_NAME.fullmatch(name):
