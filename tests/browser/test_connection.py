@@ -135,3 +135,17 @@ def test_streamlit_run_serves_deep_links_under_a_base_path_and_a_restart_is_expl
         expect(picture(blank, "Output")).to_be_visible()
         expect(seed_box(blank)).to_have_value("8")
         assert blank.url.startswith(f"{address}/lab/aug")
+
+
+def test_a_page_that_is_chosen_before_the_scripts_have_loaded_still_shows(app, blank):
+    held = []
+    blank.route("**/app.js", lambda route: held.append(route))
+    blank.goto(app[1])
+    blank.locator(".st-key-region-panels").wait_for(state="attached")
+    blank.get_by_role("link", name="Patches").click()
+    expect(blank).to_have_url(f"{app[1]}/patches")
+    blank.wait_for_timeout(500)
+    held[0].continue_()
+    wait_until_drawn(blank, "Patch 1")
+    expect(widget(blank, "data")).to_be_visible()
+    expect(widget(blank, "device")).to_be_visible()

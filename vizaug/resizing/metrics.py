@@ -29,7 +29,7 @@ def compare_images(first: Tensor, second: Tensor, span: float) -> ImageDifferenc
     column = int(worst[row].argmax())
     # In float64, since squares can overflow float32, and on the CPU, since MPS has no float64.
     rms = float(torch.linalg.vector_norm(image.cpu(), dtype=torch.float64)) / math.sqrt(image.numel())
-    psnr = 20 * math.log10(span / rms) if rms else math.inf
+    psnr = 20 * (math.log10(span) - math.log10(rms)) if rms else math.inf
     return ImageDifference(image, float(worst[row, column]), (row, column), psnr)
 
 

@@ -32,11 +32,14 @@ function mountRegion(name, parent) {
   };
   regions.set(parent, draw);
   draw();
-  return () => {
+  // Streamlit also cleans up after a run that the next one overtook, while the component stays.
+  const removeIfGone = () => {
+    if (parent.isConnected) return;
     regions.delete(parent);
     showWidgets([]);
     root.remove();
   };
+  return () => setTimeout(removeIfGone);
 }
 
 const cleanUps = new WeakMap();
