@@ -45,6 +45,7 @@ function mountRegion(name, parent) {
 const cleanUps = new WeakMap();
 
 export function mount({ data, parentElement, setTriggerValue }) {
+  if (!parentElement.isConnected) return; // its page was left while this script loaded
   if (data.region) {
     if (!regions.has(parentElement)) cleanUps.set(parentElement, mountRegion(data.region, parentElement));
     return cleanUps.get(parentElement);

@@ -20,11 +20,11 @@ def show_page() -> None:
     st.logo(str(_FOLDER / "logo.svg"), size="large")
     st.html(_FOLDER / "shell.css")
     with st.container(key="header", gap=None):
-        # The browser asks for another page when a callback has set `Workspace.page`.
-        wanted = mount("page", {"page": page.url_path or PAGES[0]}, on_switch_change=lambda: None).get(
-            "switch"
-        )
+        # A key for each page, since a component that is still loading may miss a change of its data.
+        name = page.url_path or PAGES[0]
+        component = mount(f"page-{name}", {"page": name}, on_switch_change=lambda: None)
         region("header")
-    if wanted in PAGES:
+    # The browser asks for another page when a callback has set `Workspace.page`.
+    if (wanted := component.get("switch")) in PAGES:
         st.switch_page(pages[wanted])
     page.run()
