@@ -180,7 +180,7 @@ def test_a_file_that_windows_saved(encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2, "new": 1', "version 2, from a newer vizaug"),
+        ('"version": 1', '"version": 3, "new": 1', "version 3, from a newer vizaug"),
         ('"vizaug-labels"', '"recipe"', "not a labels file"),
         ('"colors"', '"colours"', "Did you mean `colors`"),
         ('"id": 2', '"id": 7', "7 occurs twice"),

@@ -27,6 +27,7 @@ from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.rare_classes import ClassScanner, FileLister, read_entry_mask
 from vizaug.io.datasets.reader import SampleReader, complete_labels
+from vizaug.io.datasets.roles import GroupRole
 from vizaug.io.downscale import downscale_mask, downscale_sample
 from vizaug.io.loading import LoadResult
 from vizaug.io.masks import RawMask
@@ -149,6 +150,11 @@ class Dataset(Sequence[Sample]):
         return (named, *self._notes) if labels.classes else self._notes
 
     @property
+    def roles(self) -> tuple[GroupRole, ...]:
+        """What each group of files is read as, and why. To correct one, set it in `Labels.roles`."""
+        return tuple(self._reader.layout.roles)
+
+    @property
     def problems(self) -> list[Problem]:
         """(name, reason) for each unpaired file, and each found unreadable or doubtful so far."""
         return sorted(self._problems | self._read_problems)
@@ -210,9 +216,14 @@ class Dataset(Sequence[Sample]):
         return downscale_mask(mask, self._max_pixels) if mask and self._max_pixels else mask
 
     def _files(self, index: int) -> dict[str, list[File]]:
-        """The sample's files, under the keys "image", "mask" and "annotation"."""
+        """The sample's files, under the keys "image", "mask", "extras" and "annotation"."""
         entry = self._entries[index]
-        names = {"image": entry.channels, "mask": [entry.mask], "annotation": [entry.annotation]}
+        names: dict[str, Sequence[object]] = {
+            "image": entry.channels,
+            "mask": entry.mask_files,
+            "extras": [part.file for part in entry.extras],
+            "annotation": [entry.annotation],
+        }
         return {
             role: [self._reader.tree.file(name) for name in group if isinstance(name, str)]
             for role, group in names.items()

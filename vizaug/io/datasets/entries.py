@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vizaug.io.annotations import AnnotationFile, AnnotationFormat, ImageAnnotations
+from vizaug.io.datasets.roles import GroupRole, Role
 
 
 class Problem(NamedTuple):
@@ -22,15 +23,26 @@ class Problem(NamedTuple):
         return f"{self.name}: {self.reason}"
 
 
+class Part(NamedTuple):
+    """A further file of a sample. `name` is its key in `Sample.extras`, or the class of a "class_mask"."""
+
+    file: str
+    role: Role
+    name: str = ""
+
+
 @dataclass(slots=True)
 class SampleFiles:
     """One sample's files, by their paths inside the data set.
 
     Attributes:
-        channels: The image or volume; in nnU-Net's layout, one file for each channel.
+        channels: The image or volume, or one file for each of its bands or modalities.
+        mask: Its mask file. If `mask_parts` make up the mask, the first of them.
         annotation: Its annotation file, or its entry in a COCO file.
         folder: Its class, in a layout with one folder per class.
-        case: In nnU-Net's layout, the path without the channel's number.
+        case: With several `channels`, the path without the channel's name.
+        extras: The files of `Sample.extras`. `EXTRA_KINDS` gives each role's kind.
+        mask_parts: All files that make up the mask and its objects, unless that is one plain mask.
     """
 
     channels: tuple[str, ...]
@@ -39,10 +51,21 @@ class SampleFiles:
     folder: str | None = None
     split: str = ""
     case: str = ""
+    extras: tuple[Part, ...] = ()
+    mask_parts: tuple[Part, ...] = ()
 
     @property
     def name(self) -> str:
         return self.channels[0]
+
+    @property
+    def mask_files(self) -> tuple[str, ...]:
+        return tuple(part.file for part in self.mask_parts) or ((self.mask,) if self.mask else ())
+
+    @property
+    def pixel_files(self) -> tuple[str, ...]:
+        """All its files but the annotations."""
+        return (*self.channels, *self.mask_files, *(part.file for part in self.extras))
 
     @property
     def is_labelled(self) -> bool:
@@ -50,7 +73,7 @@ class SampleFiles:
 
     def without_labels(self) -> "SampleFiles":
         """A copy with no mask or annotation file. `dataclasses.replace` is slow for a large data set."""
-        return SampleFiles(self.channels, None, None, self.folder, self.split, self.case)
+        return SampleFiles(self.channels, None, None, self.folder, self.split, self.case, self.extras)
 
 
 @dataclass
@@ -60,6 +83,7 @@ class Layout:
     Attributes:
         title: The kind of layout, such as "COCO".
         first_mask: A file that is named like a mask, whether or not it has a picture.
+        roles: The groups of files that form the samples.
     """
 
     entries: list[SampleFiles]
@@ -70,3 +94,4 @@ class Layout:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     first_mask: str = ""
+    roles: list[GroupRole] = field(default_factory=list)

@@ -9,11 +9,12 @@ from typing import Self
 
 from vizaug.core.errors import InputError
 from vizaug.core.text import format_list
+from vizaug.io.datasets.roles import ROLE_NAMES, Role
 from vizaug.io.masks import LabelScheme
 from vizaug.io.writing import write_atomically
 
 FILE_FORMAT = "vizaug-labels"
-FILE_VERSION = 1
+FILE_VERSION = 2  # adds `roles`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Labels(LabelScheme):
         remap: A number stored in a mask, or a YOLO class number, to its id.
         names: A class name used by annotation files or folders, to its id.
         value_ranges: A dtype's name to (black, white), as in `{"uint16": (0, 4095)}`.
+        roles: A group of files, as in `Dataset.roles`, to the role that it has in place of the inferred one.
         damage: "smoothed" or "noisy" assigns other mask values to the nearest class. None refuses them.
         doubt: A warning if the inferred labels may be wrong. It is not saved.
 
@@ -42,6 +44,7 @@ class Labels(LabelScheme):
 
     names: Mapping[str, int] = field(default_factory=dict)
     value_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    roles: Mapping[str, Role] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,6 +55,10 @@ class Labels(LabelScheme):
         for dtype, (black, white) in self.value_ranges.items():
             if not 0 < abs(white - black) < math.inf:
                 raise InputError(f"The value range of {dtype} must be two different, finite numbers.")
+        for group, role in self.roles.items():
+            if not isinstance(role, str) or role not in ROLE_NAMES:
+                choices = format_list(ROLE_NAMES, len(ROLE_NAMES))
+                raise InputError(f"The role of {group} must be one of {choices}, not {role!r}.")
 
     def renamed(self, names: Mapping[int, str]) -> Self:
         """Renames classes. `names` maps ids to new names, and an id that is not yet a class becomes one."""
@@ -105,7 +112,7 @@ def encode_labels(labels: Labels) -> bytes:
     """Encodes a labels file with one class, colour or remapping per line, for easy editing and diffing."""
     document = {
         "format": FILE_FORMAT,
-        "version": FILE_VERSION,
+        "version": FILE_VERSION if labels.roles else 1,  # so that older releases read what they can
         "kind": labels.kind,
         # A list, because tools that sort an object's keys would change the order of the planes.
         "classes": [{"id": id_, "name": name} for id_, name in labels.classes.items()],
@@ -115,6 +122,7 @@ def encode_labels(labels: Labels) -> bytes:
         "names": dict(labels.names),
         "damage": labels.damage,
         "value_ranges": dict(labels.value_ranges),
+        **({"roles": dict(labels.roles)} if labels.roles else {}),
     }
     fields = ",\n".join(f'  "{key}": {_format_json(value)}' for key, value in document.items())
     return f"{{\n{fields}\n}}\n".encode(errors="backslashreplace")  # a folder's name may not be Unicode

@@ -17,6 +17,7 @@ from vizaug.io.source import File, file_path, prefix_errors
 LABELS_FILE_NAME = "vizaug-labels.json"
 _KEYS = (
     "format", "version", "kind", "classes", "ignore", "colors", "remap", "names", "damage", "value_ranges",
+    "roles",
 )  # fmt: skip
 _DTYPES = [f"{kind}{bits}" for kind in ("uint", "int", "float") for bits in (8, 16, 32, 64)]
 _DTYPES.remove("float8")
@@ -48,10 +49,10 @@ def read_labels(file: File) -> Labels:
             )
         if version < 1:
             raise InputError(f"There is no version {version} of the labels file. Versions start at 1.")
-        return _parse_version_1(document)
+        return _parse_document(document)
 
 
-def _parse_version_1(document: dict[str, Any]) -> Labels:
+def _parse_document(document: dict[str, Any]) -> Labels:
     for key in document.keys() - set(_KEYS):
         match = closest_match(key, _KEYS)
         hint = f"Did you mean `{match}`?" if match else f"The keys are {format_list(_KEYS, len(_KEYS))}."
@@ -72,6 +73,7 @@ def _parse_version_1(document: dict[str, Any]) -> Labels:
         names=_parse_table(document, "names", str, _parse_int),
         damage=document.get("damage"),
         value_ranges=_parse_table(document, "value_ranges", _parse_dtype, _parse_range),
+        roles=_parse_table(document, "roles", str, lambda role, _: role),
     )
 
 

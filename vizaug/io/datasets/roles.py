@@ -1,0 +1,50 @@
+"""The roles that a group of files can have in a sample."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Role = Literal[
+    "image", "channel", "extra_image", "values", "flow",
+    "mask", "instance_ids", "class_mask", "object_mask", "extra_mask", "unused",
+]  # fmt: skip
+
+# What the app calls each role.
+ROLE_NAMES: dict[Role, str] = {
+    "image": "The picture",
+    "channel": "A band or modality",
+    "extra_image": "A second picture",
+    "values": "Depth or other values",
+    "flow": "Optical flow",
+    "mask": "The mask",
+    "instance_ids": "A number for each object",
+    "class_mask": "One class's mask",
+    "object_mask": "One object's mask",
+    "extra_mask": "A second mask",
+    "unused": "Not used",
+}
+# The roles that become a `Sample.extras`, with their kind.
+EXTRA_KINDS: dict[Role, Literal["image", "values", "flow", "ids"]] = {
+    "extra_image": "image",
+    "values": "values",
+    "flow": "flow",
+    "extra_mask": "ids",
+}
+
+
+@dataclass(frozen=True)
+class GroupRole:
+    """A row of `Dataset.roles`: files that play the same part, each in its own sample.
+
+    Attributes:
+        group: A pattern for the files, such as "depth/*.png". It is the key in `Labels.roles`.
+        role: What they are read as.
+        count: How many files there are.
+        reason: Why they have this role, as a sentence.
+        is_settled: False if the files allow another reading, so that the user should check it.
+    """
+
+    group: str
+    role: Role
+    count: int
+    reason: str
+    is_settled: bool = True
