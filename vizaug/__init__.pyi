@@ -3,6 +3,7 @@ from .auditing.findings import Finding as Finding
 from .auditing.report import Report as Report
 from .core.errors import InputError as InputError
 from .core.errors import StepError as StepError
+from .core.extra import Extra as Extra
 from .core.sample import Sample as Sample
 from .core.sample import SampleBatch as SampleBatch
 from .core.warp import Warp as Warp

@@ -13,16 +13,16 @@ from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.extra import Extra
 from vizaug.core.instances import Instances, Outline, StoredOutline
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample_checks import as_table, validate_fields
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import as_tensor, dtype_name
+from vizaug.core.value_range import RangeBound as RangeBound
 
-# The value of black or of white: one number for all channels, or a (C,) tensor.
-RangeBound = float | Tensor
 # The fields of a Sample that have a row for each object.
-OBJECT_FIELDS = ("boxes", "box_labels", "keypoints", "instances", "crowd", "difficult")
+OBJECT_FIELDS = ("boxes", "oriented_boxes", "box_labels", "keypoints", "instances", "crowd", "difficult")
 _STACKED_FIELDS = ("image", "mask", "label")
 
 
@@ -31,14 +31,15 @@ _STACKED_FIELDS = ("image", "mask", "label")
 class Sample:
     """An image and its labels. It is immutable. NumPy arrays become tensors that share their memory.
 
-    Row i of `boxes`, `box_labels`, `keypoints`, `instances`, `crowd` and `difficult` describes object i.
-    Coordinates are (x, y) in pixels from the top left corner, so the first pixel's centre is (0.5, 0.5). In a
-    volume they run over the axes from last to first.
+    Row i of `boxes`, `oriented_boxes`, `box_labels`, `keypoints`, `instances`, `crowd` and `difficult`
+    describes object i. Coordinates are (x, y) in pixels from the top left corner, so the first pixel's centre
+    is (0.5, 0.5). In a volume they run over the axes from last to first.
 
     Attributes:
         image: (C, H, W) or (C, D1, D2, D3). An (H, W) image gains a channel axis.
         mask: Class ids with the image's spatial size, or one-hot planes with one more axis in front.
         boxes: (N, 4) as x0, y0, x1, y1; (N, 6) in a volume.
+        oriented_boxes: (N, 4, 2): each box's four corners as x, y. By default `boxes` encloses them.
         box_labels: (N,) class ids.
         keypoints: (N, K, 3) as x, y, visible; (N, K, 4) in a volume.
         instances: Each object's outline: a mask of the image's size, a sequence of (P, 2) polygons, or None.
@@ -46,7 +47,8 @@ class Sample:
         crowd: (N,) bool: the row stands for many objects, as COCO's `iscrowd`.
         difficult: (N,) bool, as Pascal VOC's flag of that name.
         flip_idx: For each of the K keypoints, the one that takes its place in a mirror image.
-        label: The image's class id, or its class weights.
+        extras: Further images, depth maps, flow and masks, each an `Extra` under a name of your choice.
+        label: The image's class id, or a vector: its class weights, or 0 or 1 for each of several classes.
         classes: Class id to name.
         ignore: The mask id that belongs to no class.
         name: Where the sample came from, as a relative path.
@@ -66,12 +68,14 @@ class Sample:
     mask: Tensor | None = None
     _: KW_ONLY
     boxes: Tensor | None = None
+    oriented_boxes: Tensor | None = None
     box_labels: Tensor | None = None
     keypoints: Tensor | None = None
     instances: Sequence[Outline] | None = None
     crowd: Tensor | None = None
     difficult: Tensor | None = None
     flip_idx: Sequence[int] | None = None
+    extras: Mapping[str, Extra] = dataclasses.field(default_factory=dict)
     label: int | Tensor | None = None
     classes: Mapping[int, str] = dataclasses.field(default_factory=dict)
     ignore: int | None = None
@@ -102,6 +106,7 @@ class Sample:
         """A validated copy with some fields changed. An image of a new dtype resets `value_range`.
 
         When `boxes` are filtered, reordered or appended to, their `crowd` and `difficult` flags follow them.
+        New `oriented_boxes` bring their enclosing `boxes`, unless those are given too.
         """
         if "image" in changes:
             image = as_tensor(changes["image"], "image")
@@ -113,6 +118,10 @@ class Sample:
             changes.setdefault("planes", None)
         if "boxes" in changes:
             changes = self._flags_for(changes["boxes"]) | changes
+            if changes["boxes"] is None:
+                changes.setdefault("oriented_boxes", None)
+        elif changes.get("oriented_boxes") is not None:
+            changes["boxes"] = None
         return dataclasses.replace(self, **changes)
 
     @locked_on_mps
@@ -154,7 +163,12 @@ class Sample:
     def _can_mix_with(self, other: "Sample") -> bool:
         def mixing_key(sample: Sample) -> tuple[object, ...]:
             mask = None if sample.mask is None else (sample.mask.dtype, sample.mask.ndim)
-            return len(sample.image), sample.image.dtype, mask, sample.label is None
+            rank = len(sample.size)
+            extras = {
+                name: (extra.kind, extra.data.dtype, extra.data.shape[:-rank])
+                for name, extra in sample.extras.items()
+            }
+            return len(sample.image), sample.image.dtype, mask, extras, sample.label is None
 
         return mixing_key(self) == mixing_key(other)
 
@@ -165,14 +179,16 @@ class Sample:
                 parts.append(f"{field}={dtype_name(tensor.dtype)}{list(tensor.shape)}")
         if self.object_count:
             parts.append(f"objects={self.object_count}")
+        if self.extras:
+            parts.append(f"extras={list(self.extras)}")
         return f"Sample({', '.join(parts)})"
 
 
 class SampleBatch:
     """Several Samples, as a `DataLoader` yields them. `Transform.batch` takes one, even of mixed sizes.
 
-    `image`, `mask` and `label` are stacked, and `classes` and `ignore` are shared. Every other field of a
-    Sample is a list, as in `batch.boxes[i]`. Indexing and iterating give the Samples.
+    `image`, `mask`, `label` and each of the `extras` are stacked, and `classes` and `ignore` are shared.
+    Every other field of a Sample is a list, as in `batch.boxes[i]`. Indexing and iterating give the Samples.
 
     Args:
         samples: At least one Sample.
@@ -193,6 +209,8 @@ class SampleBatch:
             values = [getattr(sample, name) for sample in samples]
             is_stacked = name in _STACKED_FIELDS and _can_stack(values)
             self._columns[name] = torch.stack(values) if is_stacked else values
+        if any(self._columns["extras"]):
+            self._columns["extras"] = _StackedExtras.of(self._columns["extras"]) or self._columns["extras"]
 
     @property
     def image(self) -> Tensor:
@@ -203,6 +221,20 @@ class SampleBatch:
     def mask(self) -> Tensor | None:
         """(B, *size) ids, or (B, K, *size) planes. None if no sample has a mask."""
         return None if self._is_missing("mask") else self._stacked("mask")
+
+    @property
+    def extras(self) -> Mapping[str, Extra]:
+        """For each name, an `Extra` whose `data` is stacked, as in `batch.extras["depth"].data`."""
+        column = self._columns["extras"]
+        if isinstance(column, _StackedExtras):
+            return column.stacked()
+        if not any(column):
+            return {}
+        kinds = " and as ".join(list(dict.fromkeys(map(str, column)))[:2])
+        raise InputError(
+            f"The samples' `extras` come as {kinds}, so they cannot be stacked. End the pipeline with steps "
+            "that make them alike, or iterate over the batch."
+        )
 
     @functools.cached_property
     def label(self) -> Tensor | None:
@@ -266,6 +298,8 @@ class SampleBatch:
         for name, column in self._columns.items():
             if isinstance(column, Tensor):
                 copy._columns[name] = change(column)
+            elif isinstance(column, _StackedExtras):
+                copy._columns[name] = column.map(change)
             elif name != "affine":
                 copy._columns[name] = [_map_tensors(value, change) for value in column]
         return copy
@@ -285,16 +319,58 @@ class SampleBatch:
         )
 
 
+@dataclass(frozen=True)
+class _StackedExtras:
+    """The `extras` of a batch's samples, with one tensor for each name. Indexing gives one sample's."""
+
+    data: dict[str, Tensor]
+    rows: list[dict[str, Extra]]  # each sample's own, without their data
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, Extra]]) -> Self | None:
+        """None if the samples' extras differ in their names, kinds or shapes."""
+        if len({frozenset((name, extra.kind) for name, extra in row.items()) for row in rows}) > 1:
+            return None
+        columns = {name: [row[name].data for row in rows] for name in rows[0]}
+        if not all(map(_can_stack, columns.values())):
+            return None
+        bare = [{name: extra._replace_unchecked(data=None) for name, extra in row.items()} for row in rows]
+        return cls({name: torch.stack(column) for name, column in columns.items()}, bare)
+
+    def __getitem__(self, index: int) -> dict[str, Extra]:
+        extras = self.rows[index].items()
+        return {name: extra._replace_unchecked(data=self.data[name][index]) for name, extra in extras}
+
+    def stacked(self) -> dict[str, Extra]:
+        extras = {}
+        for name, data in self.data.items():
+            ids = {row[name].ignore for row in self.rows} - {None}
+            if len(ids) > 1:
+                raise InputError(
+                    f"The samples ignore different ids in {name!r}. Give each the same `ignore`."
+                )
+            extras[name] = self.rows[0][name]._replace_unchecked(data=data, ignore=next(iter(ids), None))
+        return extras
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        rows = [_map_tensors(row, change) for row in self.rows]
+        return type(self)({name: change(data) for name, data in self.data.items()}, rows)
+
+
 # `default_collate` documents this table as the way to teach it a type.
 default_collate_fn_map[Sample] = lambda samples, *, collate_fn_map=None: SampleBatch(samples)
 
 
-def _map_tensors(value: object, change: Callable[[Tensor], Tensor]) -> object:
-    """Applies `change` to one field of a Sample: a tensor, instance masks, or the tensors in a tuple."""
+def _map_tensors(value: object, change: Callable[[Tensor], Tensor]) -> Any:
+    """Applies `change` to one field of a Sample: a tensor, instance masks, extras or a tuple's tensors."""
     if isinstance(value, Tensor):
         return change(value)
     if isinstance(value, Instances):
         return value.map_masks(change)
+    if isinstance(value, Extra):
+        return value._replace_unchecked(**{name: _map_tensors(v, change) for name, v in vars(value).items()})
+    if isinstance(value, dict) and isinstance(next(iter(value.values()), None), Extra):
+        return {name: _map_tensors(extra, change) for name, extra in value.items()}
     if isinstance(value, tuple) and any(isinstance(part, Tensor) for part in value):
         return tuple(change(part) if isinstance(part, Tensor) else part for part in value)
     return value

@@ -1,7 +1,5 @@
 """Validates the fields of a `Sample`, and converts them to their stored types."""
 
-import math
-import numbers
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -10,11 +8,12 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.extra import checked_extras
 from vizaug.core.instance_mask import InstanceMask
 from vizaug.core.instances import Instances, StoredOutline
 from vizaug.core.seeds import require_int
-from vizaug.core.tensors import as_tensor, default_range
-from vizaug.core.value_range import DefaultRange
+from vizaug.core.tensors import as_numbers, as_tensor
+from vizaug.core.value_range import checked_range
 
 
 def check_image_and_mask(image: Tensor, mask: Tensor | None) -> None:
@@ -64,9 +63,10 @@ def validate_fields(sample: SimpleNamespace) -> dict[str, Any]:
     return {
         "image": image,
         "mask": mask,
+        "extras": checked_extras(sample.extras, image),
         "classes": _checked_classes(sample.classes),
         "ignore": None if ignore is None else require_int(ignore, "`ignore` must be an integer"),
-        "value_range": _checked_range(sample.value_range, image),
+        "value_range": checked_range(sample.value_range, image),
         "affine": None if sample.affine is None else _checked_affine(sample.affine),
         **_checked_objects(sample, tuple(image.shape)[1:]),
     }
@@ -80,28 +80,9 @@ def _checked_classes(classes: object) -> Mapping[int, str]:
     return classes
 
 
-def _checked_range(levels: Sequence[Any] | None, image: Tensor) -> tuple[float | Tensor, float | Tensor]:
-    # A default range is dropped, except that 0..255 still describes a uint8 image cast to another dtype.
-    is_stale = isinstance(levels, DefaultRange) and (levels != (0, 255) or image.dtype == torch.uint8)
-    if levels is None or is_stale:
-        return DefaultRange(*default_range(image.dtype))
-    if not isinstance(levels, Sequence) or len(levels) != 2:
-        raise InputError(f"`value_range` must be (black, white), not {levels!r}.")
-    black, white = levels
-    if isinstance(black, Tensor) or isinstance(white, Tensor):
-        pair = [_as_numbers(level, "value_range").to(image.device).flatten() for level in levels]
-        if any(len(level) not in (1, len(image)) for level in pair):
-            raise InputError(f"`value_range` needs one value, or one for each of {len(image)} channels.")
-        return pair[0].expand(len(image)), pair[1].expand(len(image))
-    are_numbers = isinstance(black, numbers.Real) and isinstance(white, numbers.Real)
-    if not are_numbers or not 0 < abs(float(white) - float(black)) < math.inf:
-        raise InputError(f"`value_range` must hold two different numbers, not {levels!r}.")
-    return float(black), float(white)
-
-
 def _checked_affine(affine: object) -> Tensor:
     # To the CPU first: Apple's GPUs have no float64.
-    matrix = _as_numbers(affine.cpu() if isinstance(affine, Tensor) else affine, "affine", torch.float64)
+    matrix = as_numbers(affine.cpu() if isinstance(affine, Tensor) else affine, "affine", torch.float64)
     if matrix.shape != (4, 4):
         raise InputError(f"`affine` must be (4, 4), but is {tuple(matrix.shape)}.")
     return matrix
@@ -112,6 +93,9 @@ def _checked_objects(sample: SimpleNamespace, size: tuple[int, ...]) -> dict[str
     rows: dict[str, Any] = {}
     if sample.boxes is not None:
         rows["boxes"] = as_table(sample.boxes, "boxes", ("N", 2 * rank))
+    if sample.oriented_boxes is not None:
+        rows["oriented_boxes"] = corners = _checked_corners(sample.oriented_boxes, rank)
+        rows.setdefault("boxes", torch.cat([corners.amin(1), corners.amax(1)], dim=1))
     if sample.box_labels is not None:
         rows["box_labels"] = as_table(sample.box_labels, "box_labels", ("N",), torch.int64)
     if sample.keypoints is not None:
@@ -126,6 +110,15 @@ def _checked_objects(sample: SimpleNamespace, size: tuple[int, ...]) -> dict[str
         counts = ", ".join(f"{name} has {len(part)}" for name, part in rows.items())
         raise InputError(f"Every object needs one row in each of its fields, but {counts}.")
     return {**rows, "flip_idx": _checked_flip_idx(sample.flip_idx, rows.get("keypoints"))}
+
+
+def _checked_corners(oriented_boxes: object, rank: int) -> Tensor:
+    if rank != 2:
+        raise InputError("`oriented_boxes` are for 2D images, but this is a volume.")
+    corners = as_table(oriented_boxes, "oriented_boxes", ("N", 4, 2))
+    if corners.shape[1] != 4:
+        raise InputError(f"`oriented_boxes` must be (N, 4, 2), but is {tuple(corners.shape)}.")
+    return corners
 
 
 def _checked_flip_idx(flip_idx: Sequence[int] | None, keypoints: Tensor | None) -> tuple[int, ...] | None:
@@ -153,23 +146,11 @@ def _checked_outline(outline: object, size: tuple[int, ...]) -> StoredOutline:
     return outline
 
 
-def _as_numbers(value: object, what: str, dtype: torch.dtype | None = None) -> Tensor:
-    """`value` as a tensor of `dtype`; by default, of floats."""
-    if isinstance(value, Tensor):
-        tensor = as_tensor(value, what)
-        is_ready = tensor.dtype == dtype if dtype else tensor.is_floating_point()
-        return tensor if is_ready else tensor.to(dtype or torch.float32)
-    try:
-        return torch.tensor(value, dtype=dtype or torch.float32)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"`{what}` must be a regular array of numbers ({error}).") from None
-
-
 def as_table(
     value: object, what: str, shape: tuple[str | int, ...], dtype: torch.dtype | None = None
 ) -> Tensor:
     """`value` as a tensor of `shape`, in which a letter stands for any length."""
-    tensor = _as_numbers(value, what, dtype)
+    tensor = as_numbers(value, what, dtype)
     given = tensor.shape
     if given == (0,):
         return tensor.reshape([side if isinstance(side, int) else 0 for side in shape])

@@ -36,6 +36,18 @@ def as_tensor(value: object, what: str) -> Tensor:
     return torch.from_numpy(value)
 
 
+def as_numbers(value: object, what: str, dtype: torch.dtype | None = None) -> Tensor:
+    """`value` as a tensor of `dtype`; by default, of floats."""
+    if isinstance(value, Tensor):
+        tensor = as_tensor(value, what)
+        is_ready = tensor.dtype == dtype if dtype else tensor.is_floating_point()
+        return tensor if is_ready else tensor.to(dtype or torch.float32)
+    try:
+        return torch.tensor(value, dtype=dtype or torch.float32)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"`{what}` must be a regular array of numbers ({error}).") from None
+
+
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 

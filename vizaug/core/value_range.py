@@ -2,14 +2,18 @@
 
 import functools
 import math
-from typing import NamedTuple
+import numbers
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.tensors import dtype_name
+from vizaug.core.tensors import as_numbers, default_range, dtype_name
 
+# The value of black or of white: one number for all channels, or a (C,) tensor.
+RangeBound = float | Tensor
 # How far rounding may take a float past 0 or 1. The bfloat16 after 1 is 1.008.
 _TOLERANCE = 0.01
 
@@ -57,6 +61,26 @@ class RangeCheck:
             f"This step must know which values are black and white, and {cause}. Give "
             "`value_range=(black, white)` to Compose or to the Sample. Samples from vizaug.load have one."
         )
+
+
+def checked_range(levels: Sequence[Any] | None, image: Tensor) -> tuple[RangeBound, RangeBound]:
+    """A `value_range` as it is stored, for a (C, *size) image."""
+    # A default range is dropped, except that 0..255 still describes a uint8 image cast to another dtype.
+    is_stale = isinstance(levels, DefaultRange) and (levels != (0, 255) or image.dtype == torch.uint8)
+    if levels is None or is_stale:
+        return DefaultRange(*default_range(image.dtype))
+    if not isinstance(levels, Sequence) or len(levels) != 2:
+        raise InputError(f"`value_range` must be (black, white), not {levels!r}.")
+    black, white = levels
+    if isinstance(black, Tensor) or isinstance(white, Tensor):
+        pair = [as_numbers(level, "value_range").to(image.device).flatten() for level in levels]
+        if any(len(level) not in (1, len(image)) for level in pair):
+            raise InputError(f"`value_range` needs one value, or one for each of {len(image)} channels.")
+        return pair[0].expand(len(image)), pair[1].expand(len(image))
+    are_numbers = isinstance(black, numbers.Real) and isinstance(white, numbers.Real)
+    if not are_numbers or not 0 < abs(float(white) - float(black)) < math.inf:
+        raise InputError(f"`value_range` must hold two different numbers, not {levels!r}.")
+    return float(black), float(white)
 
 
 def finite_min_max(images: Tensor) -> tuple[float, float]:
