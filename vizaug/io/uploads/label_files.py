@@ -18,9 +18,9 @@ from vizaug.io.annotations import (
 from vizaug.io.archives import is_zip
 from vizaug.io.datasets.class_maps import find_class_files, read_class_map
 from vizaug.io.datasets.entries import Layout, Problem
+from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree, tree_from_zip
 from vizaug.io.datasets.labels_file import LABELS_FILE_NAME, read_labels
-from vizaug.io.datasets.layout import separate_images_and_texts
 from vizaug.io.datasets.mask_pairing import look_like_masks
 from vizaug.io.datasets.path_hints import (
     extension_of,
