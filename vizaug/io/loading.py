@@ -20,6 +20,7 @@ from vizaug.io.annotations import (
     read_annotations,
     read_class_list,
 )
+from vizaug.io.annotations.model import SELF_DESCRIBING_FORMATS
 from vizaug.io.masks import LabelScheme, infer_scheme
 from vizaug.io.notes import emit_warnings, filter_warnings
 from vizaug.io.raw_samples import RawSample, read_raw_sample
@@ -86,7 +87,8 @@ def load_with_notes(path: File, labels: File | None = None) -> LoadResult:
     if labels is not None and detect_annotation_format(labels):
         raw, file = read_raw_sample([path], expect_2d=True), read_annotations(labels)
         loaded = build_load_result(raw, file_name(path), None, None, raw.infer_value_range())
-        table = build_class_table([file], None if file.format == "coco" else _find_class_list(labels))
+        class_list = None if file.format in SELF_DESCRIBING_FORMATS else _find_class_list(labels)
+        table = build_class_table([file], class_list)
         sample, notes = apply_annotations(loaded.sample, file.find_image(file_path(path)), table)
         loaded = replace(loaded, sample=sample, notes=(table.description, *loaded.notes))
         return loaded.with_notes(*file.notes, *notes)

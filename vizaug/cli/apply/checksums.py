@@ -21,7 +21,7 @@ class InputChecksums:
         self._data = data
         self._files: dict[str, str] = {}
         # These were parsed on opening, so hash them now, before they can be edited.
-        for file in data._reader.layout.coco_files:
+        for file in data._reader.layout.shared_files:
             self._file_checksum(file.name)
         self._shared = checksum(ascii([data._annotation_table, _plugin_code(pipe)]).encode())
 

@@ -17,7 +17,13 @@ from vizaug.io.annotations.keypoints import (
     merge_keypoint_layouts,
     parse_flip_idx,
 )
-from vizaug.io.annotations.model import FORMAT_NAMES, AnnotationFile, Category, ClassKey
+from vizaug.io.annotations.model import (
+    FORMAT_NAMES,
+    SELF_DESCRIBING_FORMATS,
+    AnnotationFile,
+    Category,
+    ClassKey,
+)
 from vizaug.io.source import prefix_errors
 
 IGNORE = "__ignore__"
@@ -32,6 +38,9 @@ class ClassTable:
         classes: Id to name, with the background, 0, and without the ignore id.
         ids: A class's key in the files (YOLO's number, else its name) to its id or to `ignore`.
         ignore: The id of regions marked `__ignore__`.
+        has_objects: False if only whole images are classified. 0 is then a class like any other.
+        has_several_labels: A sample's `label` is 0 or 1 for each class id, and not one id.
+        has_oriented_boxes: Every sample with objects gets `oriented_boxes`.
         has_masks: An image with no objects gets an all-background mask, and not None.
         has_crowd, has_difficult: Every sample with objects gets these flags.
         keypoint_count: Every object gets this many keypoints, so that samples can share a batch.
@@ -45,6 +54,9 @@ class ClassTable:
     ids: Mapping[ClassKey, int]
     _: KW_ONLY
     ignore: int | None = None
+    has_objects: bool = True
+    has_several_labels: bool = False
+    has_oriented_boxes: bool = False
     has_masks: bool = False
     has_crowd: bool = False
     has_difficult: bool = False
@@ -80,7 +92,11 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
     files = list(files)
     formats = {file.format for file in files}
     categories = [category for file in files for category in file.categories]
-    if "coco" in formats:
+    has_several_labels = any(file.has_several_labels for file in files)
+    kind = " and ".join(name for key, name in FORMAT_NAMES.items() if key in formats) or "No"
+    if files and not any(file.has_objects for file in files):
+        return _build_label_table(kind, categories, class_list, has_several_labels)
+    if formats.intersection(SELF_DESCRIBING_FORMATS):
         ids, names, numbering = _number_by_coco_ids(categories)
     elif class_list is not None:
         ids, names, numbering = _number_by_list(class_list, "yolo" in formats)
@@ -99,12 +115,15 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
     has_masks = not shape and any(file.has_outlines for file in files)
     if is_zero_based := any(file.is_zero_based for file in files):
         numbering += "; boxes count pixels from 0"
-    kind = " and ".join(name for key, name in FORMAT_NAMES.items() if key in formats) or "No"
+    has_oriented_boxes = any(file.has_oriented_boxes for file in files)
+    shapes = "outlines" if has_masks else "oriented boxes" if has_oriented_boxes else "boxes"
     count = pluralise(len(classes) - 1, "class")
     return ClassTable(
         classes,
         ids,
         ignore=ignore,
+        has_several_labels=has_several_labels,
+        has_oriented_boxes=has_oriented_boxes,
         has_masks=has_masks,
         has_crowd="coco" in formats,
         has_difficult=any(file.has_difficult for file in files),
@@ -113,9 +132,38 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
         flip_order=flip_order,
         keypoint_names=keypoint_names,
         is_zero_based=is_zero_based,
-        description=f"{kind} {'outlines' if has_masks else 'boxes'}: {count} and the background; {numbering}"
+        description=f"{kind} {shapes}: {count} and the background; {numbering}"
         + ("." if ignore is None else f"; {ignore} is ignored.")
         + _describe_similar_names(classes.values()),
+    )
+
+
+def _build_label_table(
+    kind: str, categories: Sequence[Category], class_list: ClassList | None, has_several_labels: bool
+) -> ClassTable:
+    """Numbers the classes of whole images from 0. A class that files give as a number keeps it."""
+    by_key = {category.key: category for category in categories}
+    numbers = {key: category.name for key, category in by_key.items() if isinstance(key, int)}
+    words = [category for key, category in by_key.items() if isinstance(key, str)]
+    if class_list is not None:
+        classes, numbering = dict(class_list.names), "ids follow the class list"
+        ids: dict[ClassKey, int] = {name: id_ for id_, name in reversed(classes.items())}
+        ids |= {id_: id_ for id_ in classes}
+    else:
+        is_ordered = all(category.number is not None for category in words)
+        words.sort(key=lambda category: (category.number or 0) if is_ordered else category.name)
+        numbered = dict(enumerate(words, max(numbers, default=-1) + 1))
+        classes = dict(sorted(numbers.items())) | {id_: category.name for id_, category in numbered.items()}
+        ids = {number: number for number in numbers} | {word.key: id_ for id_, word in numbered.items()}
+        numbering = "ids follow the file" if is_ordered else "ids are in alphabetical order"
+    each = "any number" if has_several_labels else "one"
+    description = f"{kind} labels: {pluralise(len(classes), 'class')}, {each} for each picture; {numbering}."
+    return ClassTable(
+        classes,
+        ids,
+        has_objects=False,
+        has_several_labels=has_several_labels,
+        description=description + _describe_similar_names(classes.values()),
     )
 
 

@@ -12,8 +12,16 @@ from vizaug.io.pairing import common_prefix_length
 from vizaug.io.raster import NumpyArray
 from vizaug.labels.rasterise import CroppedMask, Polygon, Size
 
-AnnotationFormat = Literal["coco", "yolo", "voc", "labelme"]
-FORMAT_NAMES = {"coco": "COCO", "yolo": "YOLO", "voc": "Pascal VOC", "labelme": "LabelMe"}
+AnnotationFormat = Literal["coco", "cvat", "label_studio", "labelme", "yolo", "dota", "voc", "table"]
+# Of several formats in one data set, the first is used.
+FORMAT_NAMES: dict[str, str] = {
+    "labelme": "LabelMe", "coco": "COCO", "cvat": "CVAT", "label_studio": "Label Studio", "yolo": "YOLO",
+    "dota": "DOTA", "voc": "Pascal VOC", "table": "Table",
+}  # fmt: skip
+# Formats in which many images share one file. The others have a file for each image.
+SHARED_FORMATS = ("coco", "cvat", "label_studio", "table")
+# Formats whose files list and number all their classes, and so need no class list.
+SELF_DESCRIBING_FORMATS = ("coco", "cvat")
 # How a file refers to a class: YOLO by number, the others by name.
 ClassKey = int | str
 Box = tuple[float, float, float, float]
@@ -42,6 +50,7 @@ class AnnotationShape:
     Attributes:
         key: Its class.
         box: (x0, y0, x1, y1). If None, it is computed from the outline or keypoints.
+        corners: (4, 2), the corners of a turned box. `box` is then computed from them.
         outline: Polygons, whose union is the object, or a binary mask.
         keypoints: (K, 3) as x, y, visible.
         group: Shapes of one class and one group are one object.
@@ -52,6 +61,7 @@ class AnnotationShape:
     key: ClassKey
     _: KW_ONLY
     box: Box | None = None
+    corners: NumpyArray | None = None
     outline: Sequence[Polygon] | CroppedMask | None = None
     keypoints: NumpyArray | None = None
     group: float | str | None = None
@@ -74,6 +84,10 @@ class DecodeContext:
         self.notes.append(ReadWarning(message))
 
 
+def no_shapes(_: DecodeContext) -> Iterable[AnnotationShape]:
+    return ()
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class ImageAnnotations:
     """One image's entry in an annotation file.
@@ -84,12 +98,16 @@ class ImageAnnotations:
             known files, and never open it.
         size: The declared (height, width), if there is one.
         shapes: Decodes the objects. It can be pickled.
+        labels: The classes of the image as a whole, or None if the file gives it none.
+        split: "train", "val" or "test", if the entry says so.
     """
 
     source: str
     name: str
     size: Size | None
-    shapes: Callable[[DecodeContext], Iterable[AnnotationShape]] = field(repr=False)
+    shapes: Callable[[DecodeContext], Iterable[AnnotationShape]] = field(default=no_shapes, repr=False)
+    labels: tuple[ClassKey, ...] | None = None
+    split: str = ""
 
     def names_other_image(self, path: str) -> bool:
         """Whether it names an image, and `path` matches neither that name nor the annotation file's."""
@@ -100,9 +118,12 @@ class ImageAnnotations:
 
 @dataclass(frozen=True, eq=False)
 class AnnotationFile:
-    """A parsed annotation file. Only COCO files describe several images.
+    """A parsed annotation file. Only those of `SHARED_FORMATS` describe several images.
 
     Attributes:
+        has_objects: False if it only classifies whole images. Its classes then have no background.
+        has_several_labels: An image can have any number of `labels`, and not just one.
+        has_oriented_boxes: Some box is turned, so every object gets four corners.
         has_outlines: Some object has more than a box, so the images have masks.
         has_difficult: Its objects can be marked as difficult.
         is_zero_based: A Pascal VOC box has a coordinate below 1, so its tool counts pixels from 0.
@@ -116,6 +137,9 @@ class AnnotationFile:
     pictures: Sequence[ImageAnnotations] = field(repr=False)
     categories: Sequence[Category] = field(repr=False)
     _: KW_ONLY
+    has_objects: bool = True
+    has_several_labels: bool = False
+    has_oriented_boxes: bool = False
     has_outlines: bool = False
     has_difficult: bool = False
     is_zero_based: bool = False

@@ -15,6 +15,7 @@ from vizaug.io.source import File, file_path, open_file, prefix_errors
 _READERS = {"coco": read_coco, "yolo": read_yolo, "voc": read_voc, "labelme": read_labelme}
 # The format of an empty file, by extension. Only YOLO allows one; otherwise the export failed.
 _EMPTY_FILE_FORMATS: dict[str, AnnotationFormat] = {".txt": "yolo", ".xml": "voc", ".json": "labelme"}
+NOT_ANNOTATIONS = "It is no COCO, YOLO, Pascal VOC or LabelMe file, so it is not used."
 _SNIFF_BYTES = 2**14
 _YOLO_ROW = re.compile(r"^[ \t]*-?\d[\d.e+]*([ \t,;]+[-+.\d][-+.\deE]*){3}", re.MULTILINE)
 

@@ -12,7 +12,7 @@ from vizaug.core.instances import StoredOutline
 from vizaug.core.limits import check_allocation
 from vizaug.core.sample import Sample
 from vizaug.io.annotations.class_table import ClassTable
-from vizaug.io.annotations.model import AnnotationShape, DecodeContext, ImageAnnotations
+from vizaug.io.annotations.model import AnnotationShape, ClassKey, DecodeContext, ImageAnnotations
 from vizaug.io.notes import ReadWarning, prefix_notes
 from vizaug.io.raster import NumpyArray
 from vizaug.io.source import prefix_errors
@@ -33,6 +33,9 @@ def apply_annotations(
     """
     source = picture.source if picture else sample.name
     with prefix_errors(source):
+        label = _build_label(picture.labels if picture else None, table)
+        if not table.has_objects:
+            return sample.replace(label=label, classes=dict(table.classes), ignore=table.ignore), ()
         if len(sample.size) != 2:
             raise InputError(f"Annotations describe pictures, but {sample.name} is a volume. Give it a mask.")
         size = sample.size[0], sample.size[1]
@@ -44,8 +47,24 @@ def apply_annotations(
         shapes = _collect_shapes(picture.shapes(context)) if picture else []
         mask = _paint_mask(shapes, table, context)
         objects = _build_objects(shapes, table, context, has_instances=mask is not None)
-    sample = sample.replace(mask=mask, classes=dict(table.classes), ignore=table.ignore, **objects)
+    sample = sample.replace(
+        mask=mask, label=label, classes=dict(table.classes), ignore=table.ignore, **objects
+    )
     return sample, prefix_notes(source, dict.fromkeys(context.notes))
+
+
+def _build_label(keys: Sequence[ClassKey] | None, table: ClassTable) -> int | torch.Tensor | None:
+    """The image's class id; or, where images can have several, 0 or 1 at each class id."""
+    ids = [table.id_of(key) for key in keys or ()]
+    if not table.has_several_labels:
+        return ids[0] if ids else None
+    if keys is None:
+        return None
+    count = max(table.classes, default=-1) + 1
+    check_allocation(count * 4, "A label with a value for each class id")
+    label = torch.zeros(count)
+    label[[id_ for id_ in ids if id_ in table.classes]] = 1
+    return label
 
 
 def _check_size(declared: Size | None, size: Size, name: str) -> None:
@@ -109,8 +128,11 @@ def _build_objects(
     flip_idx = None
     if keypoints is not None and table.flip_order:
         flip_idx = (*table.flip_order, *range(len(table.flip_order), keypoints.shape[1]))
+    boxes = _build_boxes(objects, context)
+    oriented = {"oriented_boxes": _build_corners(objects, boxes)} if table.has_oriented_boxes else {}
     return {
-        "boxes": torch.from_numpy(_build_boxes(objects, context)).float(),
+        **oriented,
+        "boxes": torch.from_numpy(boxes).float(),
         "box_labels": torch.tensor([table.ids[parts[0].key] for parts in objects], dtype=torch.int64),
         "keypoints": keypoints,
         "flip_idx": flip_idx,
@@ -127,7 +149,8 @@ def _build_boxes(objects: Sequence[Parts], context: DecodeContext) -> NumpyArray
         outline = _bounding_box([corners for part in parts if (corners := _outline_points(part)) is not None])
         keypoints = [part.keypoints for part in parts if part.keypoints is not None]
         visible = [points[points[:, 2] > 0, :2] for points in keypoints]
-        box[:] = parts[0].box or outline or _bounding_box(visible) or 0
+        turned = _bounding_box([part.corners for part in parts if part.corners is not None])
+        box[:] = turned or parts[0].box or outline or _bounding_box(visible) or 0
         if outline and parts[0].box:
             longest_side = np.ptp(np.reshape(outline, (2, 2)), axis=0).max()
             misplaced += bool(np.abs(box - outline).max() > 3 + longest_side / 4)
@@ -143,6 +166,15 @@ def _build_boxes(objects: Sequence[Parts], context: DecodeContext) -> NumpyArray
     if boxes.size and 0 < boxes.max() <= 1:
         context.warn("All objects lie in the first pixel. Are their coordinates fractions, not pixels?")
     return np.asarray(clipped)
+
+
+def _build_corners(objects: Sequence[Parts], boxes: NumpyArray) -> torch.Tensor:
+    """Returns (N, 4, 2). They are not clipped, which would bend the box. An upright box gives its own."""
+    corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    for row, parts in zip(corners, objects, strict=True):
+        if len(parts) == 1 and parts[0].corners is not None:
+            row[:] = parts[0].corners
+    return torch.from_numpy(corners).float()
 
 
 def _outline_points(shape: AnnotationShape) -> NumpyArray | None:

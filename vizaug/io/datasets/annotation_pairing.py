@@ -1,4 +1,4 @@
-"""Finds each image's COCO, YOLO, Pascal VOC or LabelMe annotations."""
+"""Finds each image's annotations: a file of its own, or its entry in a file that many images share."""
 
 import contextlib
 import re
@@ -6,65 +6,102 @@ from collections import defaultdict
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations import (
+    SHARED_FORMATS,
+    AnnotationFile,
     AnnotationFormat,
     ImageAnnotations,
     detect_annotation_format,
     read_annotations,
 )
+from vizaug.io.annotations.model import FORMAT_NAMES
+from vizaug.io.annotations.reading import NOT_ANNOTATIONS
 from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.path_hints import extension_of, folder_of, split_in_name, split_of
 from vizaug.io.pairing import common_prefix_length, pair_names, stem_of
 
 _MAX_SNIFFED = 8
-_MAX_COCO_FILES = 200
+_MAX_SHARED_FILES = 200
 _NOT_LABELS = re.compile(r"(readme|licen[cs]e|notes?|requirements|citation)\b")
 _COCO_EXTRAS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 
 
-def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
-    """Pairs annotations of one format. Beside masks, only Pascal VOC, or COCO with a labels file, is used."""
-    groups = defaultdict(list)
-    for name in texts:
-        if not _NOT_LABELS.match(stem_of(name)):
-            groups[extension_of(name)].append(name)
-    has_masks = any(entry.mask for entry in layout.entries)
-    unused: list[str] = []
-    for extension in ("json", "txt", "xml"):
-        if not (names := groups[extension]):
+def read_shared_files(tree: FileTree, layout: Layout, texts: list[str]) -> set[str]:
+    """Reads the files that many images share into `layout.shared_files`. Call it before `pair_annotations`.
+
+    Returns the names of the files that this accounts for, which can have no other role.
+    """
+    taken = set()
+    for extension, names in _group_by_extension(texts).items():
+        is_few = len(names) <= _MAX_SHARED_FILES
+        if extension == "txt" or not (is_few or _sniff_format(tree, names) in SHARED_FORMATS):
             continue
-        # Skip pairing by name if all files are COCO: with 100,000 images it takes seconds.
-        is_few = extension == "json" and len(names) <= _MAX_COCO_FILES
-        may_pair = not is_few or any(_sniff_format(tree, [name]) not in (None, "coco") for name in names)
+        has_instances = any(stem_of(name).startswith("instances") for name in names)
+        for name in names:
+            if has_instances and stem_of(name).startswith(_COCO_EXTRAS):
+                taken.add(name)
+            elif _sniff_format(tree, [name]) in SHARED_FORMATS:
+                taken.add(name)
+                try:
+                    layout.shared_files.append(read_annotations(tree.file(name)))
+                except InputError as error:
+                    layout.problems.append(tree.problem(name, error))
+    return taken
+
+
+def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
+    """Pairs annotations of one format. Beside masks, only Pascal VOC is used without a labels file."""
+    shared, layout.shared_files = layout.shared_files, []
+    # Each format that was found, with one of its files.
+    examples: dict[str, str] = {file.format: file.name for file in reversed(shared)}
+    own_files, unused = {}, []
+    for extension, names in _group_by_extension(texts).items():
+        # Pairing 100,000 images takes seconds, so do not start it for a few unrelated files.
+        is_few = extension != "txt" and len(names) <= _MAX_SHARED_FILES
+        may_pair = not is_few or any(_sniff_format(tree, [name]) for name in names)
         pairs = pair_names([entry.name for entry in layout.entries], names) if may_pair else {}
         if len(layout.entries) == len(names) == 1:
             pairs = {0: 0}
         paired = sorted(names[index] for index in pairs.values())
         format_ = _sniff_format(tree, paired)
-        coco = []
-        if extension == "json" and format_ in (None, "coco"):
-            coco = _find_coco_files(tree, layout, names if is_few or format_ else [])
-        is_linked = format_ == "voc" or (coco and "labels" in layout.class_files)
-        if (format_ or coco) and (layout.annotation_format or (has_masks and not is_linked)):
-            layout.notes.append(
-                f"Annotations such as {(coco or paired)[0]} are not used. To use them, name them in the "
-                "masks pattern."
-            )
-        elif coco:
-            _add_coco(tree, layout, coco)
-        elif format_:
-            layout.annotation_format = format_
-            for entry_index, index in pairs.items():
-                layout.entries[entry_index].annotation = names[index]
-            unpaired = sorted(set(names) - set(paired))
-            folders = set(map(folder_of, paired))
-            reason = "No picture has a matching name, or several files fit it. Add the picture, or rename it."
-            layout.problems += [Problem(name, reason) for name in unpaired if folder_of(name) in folders]
+        if format_ and format_ not in SHARED_FORMATS:
+            examples[format_], own_files[format_] = paired[0], (names, pairs)
         else:
             unused += paired if extension == "txt" else names
+    has_masks = any(entry.mask for entry in layout.entries)
+    for kind in filter(examples.__contains__, FORMAT_NAMES):
+        is_linked = kind == "voc" or (kind in SHARED_FORMATS and "labels" in layout.class_files)
+        if layout.annotation_format or (has_masks and not is_linked):
+            layout.notes.append(
+                f"Annotations such as {examples[kind]} are not used. To use them, name them in the masks "
+                "pattern."
+            )
+            continue
+        layout.annotation_format = kind  # type: ignore[assignment]
+        if kind in own_files:
+            _add_own_files(layout, *own_files[kind])
+        else:
+            _add_shared_files(layout, [file for file in shared if file.format == kind])
     if not has_masks and not layout.annotation_format:
-        reason = "It is no COCO, YOLO, Pascal VOC or LabelMe file, so it is not used."
-        layout.problems += [Problem(name, reason) for name in unused]
+        layout.problems += [Problem(name, NOT_ANNOTATIONS) for name in unused]
+
+
+def _group_by_extension(texts: list[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in texts:
+        if not _NOT_LABELS.match(stem_of(name)):
+            groups[extension_of(name)].append(name)
+    return groups
+
+
+def _add_own_files(layout: Layout, names: list[str], pairs: dict[int, int]) -> None:
+    for entry_index, index in pairs.items():
+        layout.entries[entry_index].annotation = names[index]
+    paired = {names[index] for index in pairs.values()}
+    folders = set(map(folder_of, paired))
+    reason = "No picture has a matching name, or several files fit it. Add the picture, or rename it."
+    unpaired = [name for name in names if name not in paired and folder_of(name) in folders]
+    layout.problems += [Problem(name, reason) for name in unpaired]
 
 
 def _sniff_format(tree: FileTree, names: list[str]) -> AnnotationFormat | None:
@@ -78,21 +115,7 @@ def _sniff_format(tree: FileTree, names: list[str]) -> AnnotationFormat | None:
     return None
 
 
-def _find_coco_files(tree: FileTree, layout: Layout, names: list[str]) -> list[str]:
-    """The COCO files among `names`. Of the official download's several kinds, only the instances count."""
-    if any(stem_of(name).startswith("instances") for name in names):
-        names = [name for name in names if not stem_of(name).startswith(_COCO_EXTRAS)]
-    coco_names = []
-    for name in names:
-        try:
-            if detect_annotation_format(tree.file(name)) == "coco":
-                coco_names.append(name)
-        except InputError as error:
-            layout.problems.append(tree.problem(name, error))
-    return coco_names
-
-
-def _add_coco(tree: FileTree, layout: Layout, names: list[str]) -> None:
+def _add_shared_files(layout: Layout, files: list[AnnotationFile]) -> None:
     by_stem = defaultdict(list)
     for entry in layout.entries:
         by_stem[stem_of(entry.name)].append(entry)
@@ -101,14 +124,9 @@ def _add_coco(tree: FileTree, layout: Layout, names: list[str]) -> None:
     for stem, entries in by_stem.items():
         for entry in entries if len(entries) > 1 else ():
             by_folder[_last_folder(entry.name), stem].append(entry)
-    for name in names:
-        try:
-            file = read_annotations(tree.file(name))
-        except InputError as error:
-            layout.problems.append(tree.problem(name, error))
-            continue
-        layout.annotation_format = "coco"
-        layout.coco_files.append(file)
+    for file in files:
+        name = file.name
+        layout.shared_files.append(file)
         layout.notes += [f"{name}: {note.removeprefix(f'{name}: ')}" for note in file.notes]
         split, repeated = split_in_name(name) or split_of(folder_of(name)), 0
         for picture in file.pictures:
@@ -129,7 +147,7 @@ def _add_coco(tree: FileTree, layout: Layout, names: list[str]) -> None:
                 repeated += 1
                 if _match_score(entry, picture, split) <= _match_score(entry, entry.annotation, entry.split):
                     continue
-            entry.annotation, entry.split = picture, split
+            entry.annotation, entry.split = picture, picture.split or split
         if repeated:
             layout.notes.append(
                 f"{name}: {repeated:,} of its pictures were listed before, and each takes its labels from "
@@ -142,7 +160,7 @@ def _last_folder(path: str) -> str:
 
 
 def _match_score(entry: SampleFiles, picture: ImageAnnotations, split: str) -> tuple[int, ...]:
-    """Scores a match: by the folders that COCO names, then by split, location and exact file name."""
+    """Scores a match: by the folders that the entry names, then by split, location and exact file name."""
     path, listed_path = entry.name.split("/"), picture.name.split("/")
     return (
         common_prefix_length([path[-2::-1], listed_path[-2::-1]]),

@@ -161,7 +161,7 @@ class Dataset(Sequence[Sample]):
 
     @property
     def annotation_format(self) -> AnnotationFormat | None:
-        """One of "coco", "yolo", "voc" and "labelme", or None if there are no annotation files."""
+        """The annotation files' format, such as "coco", "yolo" or "voc", or None if there are none."""
         return self._reader.layout.annotation_format if self._reader.table else None
 
     @property
@@ -182,7 +182,7 @@ class Dataset(Sequence[Sample]):
     def _categories(self) -> list[Category]:
         """The categories of all COCO files, for `vizaug apply` to write back."""
         columns = self._reader.table.keypoint_names if self._reader.table else ()
-        categories = [category for file in self._reader.layout.coco_files for category in file.categories]
+        categories = [category for file in self._reader.layout.shared_files for category in file.categories]
         return [reorder_category_keypoints(category, columns) for category in categories]
 
     def explained(self, index: int) -> LoadResult:

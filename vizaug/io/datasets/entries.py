@@ -38,7 +38,7 @@ class SampleFiles:
     Attributes:
         channels: The image or volume, or one file for each of its bands or modalities.
         mask: Its mask file. If `mask_parts` make up the mask, the first of them.
-        annotation: Its annotation file, or its entry in a COCO file.
+        annotation: Its annotation file, or its entry in a file that many images share.
         folder: Its class, in a layout with one folder per class.
         case: With several `channels`, the path without the channel's name.
         extras: The files of `Sample.extras`. `EXTRA_KINDS` gives each role's kind.
@@ -82,6 +82,7 @@ class Layout:
 
     Attributes:
         title: The kind of layout, such as "COCO".
+        shared_files: The annotation files that each describe many images, such as COCO's.
         first_mask: A file that is named like a mask, whether or not it has a picture.
         roles: The groups of files that form the samples.
     """
@@ -89,7 +90,7 @@ class Layout:
     entries: list[SampleFiles]
     title: str = ""
     annotation_format: AnnotationFormat | None = None
-    coco_files: list[AnnotationFile] = field(default_factory=list)
+    shared_files: list[AnnotationFile] = field(default_factory=list)
     class_files: Mapping[str, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -16,6 +16,7 @@ from vizaug.io.annotations import (
     read_annotations,
     read_class_list,
 )
+from vizaug.io.annotations.model import SELF_DESCRIBING_FORMATS, SHARED_FORMATS
 from vizaug.io.annotations.parsing import read_bytes
 from vizaug.io.annotations.voc import may_be_zero_based
 from vizaug.io.datasets.class_maps import ClassMap, read_class_map
@@ -80,7 +81,7 @@ def infer_labels(
         class_list = scanner.class_list()
         table = result.table = build_class_table(files, class_list)
         if scheme is None:
-            is_declared = class_list is not None or layout.annotation_format == "coco"
+            is_declared = class_list is not None or layout.annotation_format in SHARED_FORMATS
             result.may_miss_classes = scanner.skips_annotations and not is_declared
             result.labels = Labels(
                 "none",
@@ -114,7 +115,7 @@ class _DatasetScanner:
         self.skips_annotations = not read_all and len(layout.entries) > _MAX_ANNOTATION_FILES
 
     def read_annotation_files(self) -> list[AnnotationFile]:
-        files = list(self.layout.coco_files)
+        files = list(self.layout.shared_files)
         for entry in self._subsample(self.layout.entries, _MAX_ANNOTATION_FILES):
             if isinstance(entry.annotation, str):
                 try:
@@ -138,7 +139,7 @@ class _DatasetScanner:
     def class_list(self) -> ClassList | None:
         """Reads the class list, and reports any that differ: labelling tools write one into each folder."""
         source = self.layout.class_files.get("yaml") or self.layout.class_files.get("list")
-        if source is None or self.layout.annotation_format == "coco":
+        if source is None or self.layout.annotation_format in SELF_DESCRIBING_FORMATS:
             return None
         ending = "/" + source.rpartition("/")[2]
         lists = []
@@ -262,4 +263,6 @@ def _expects_2d(tree: FileTree, layout: Layout) -> bool:
     if layout.annotation_format is None and (name := layout.class_files.get("yaml")):
         with contextlib.suppress(InputError):
             return read_class_list(tree.file(name)).has_channels
+    if layout.shared_files:
+        return any(file.has_objects for file in layout.shared_files)
     return layout.annotation_format is not None

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from vizaug.io.annotations.model import FORMAT_NAMES
-from vizaug.io.datasets.annotation_pairing import pair_annotations
+from vizaug.io.annotations.model import FORMAT_NAMES, SHARED_FORMATS
+from vizaug.io.datasets.annotation_pairing import pair_annotations, read_shared_files
 from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree
@@ -28,6 +28,8 @@ def pair_files(
     image_matches = {} if images is None else match_glob(images, pictures, "images")
     if label_matches:
         texts = [name for name in texts if name in label_matches]
+    taken = read_shared_files(tree, layout, texts)
+    pictures, texts = ([name for name in names if name not in taken] for names in (pictures, texts))
     pictures, mask_names = separate_images_and_masks(tree, pictures, image_matches, label_matches)
 
     layout.entries = [SampleFiles((name,)) for name in pictures]
@@ -44,7 +46,7 @@ def pair_files(
 def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -> None:
     """Adds the splits, the title, the folders' classes, and a problem for each image without labels.
 
-    `only_listed` leaves out the images that no COCO file of the layout lists.
+    `only_listed` leaves out the images that no shared annotation file of the layout lists.
     """
     add_splits(tree, layout)
     has_masks = any(entry.mask for entry in layout.entries)
@@ -59,7 +61,7 @@ def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -
                 f"The folders are taken for classes, as files such as {layout.first_mask} fit no one "
                 "picture. If those are masks, give patterns for the images and the masks."
             )
-    if only_listed and layout.coco_files:  # the other images belong to files that were not chosen
+    if only_listed and layout.shared_files:  # the other images belong to files that were not chosen
         layout.entries = [entry for entry in layout.entries if entry.annotation]
     _report_unlabelled(layout, has_masks)
 
@@ -128,8 +130,8 @@ def _report_unlabelled(layout: Layout, has_masks: bool) -> None:
     """Adds a problem for each unlabelled image, except in a test split that has no labels at all."""
     if has_masks:
         reason = "It has no mask with a matching name."
-    elif layout.annotation_format == "coco":
-        reason = "No COCO file lists it, so it has no labels."
+    elif layout.annotation_format in SHARED_FORMATS:
+        reason = f"No {FORMAT_NAMES[layout.annotation_format]} file lists it, so it has no labels."
     elif layout.annotation_format == "yolo":
         reason = "It has no label file, which YOLO takes to mean no objects."
     elif layout.annotation_format:

@@ -136,7 +136,8 @@ def complete_labels(labels: Labels, inferred: Labels, layout: Layout) -> Labels:
             f"The labels are for mask files of kind {labels.kind!r}, but this data set has none "
             f"({layout.title}). Use labels that were saved for it, or set the kind to 'none'."
         )
-    if layout.annotation_format and 0 not in (*labels.classes, labels.ignore):
+    has_objects = all(file.has_objects for file in layout.shared_files)
+    if layout.annotation_format and has_objects and 0 not in (*labels.classes, labels.ignore):
         raise InputError("Annotations leave the background at id 0. Keep 0 as a class or as the ignore id.")
     if labels.names or labels.remap:
         return labels

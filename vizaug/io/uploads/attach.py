@@ -9,7 +9,7 @@ from vizaug.io.uploads.label_files import LabelFile
 from vizaug.io.uploads.upload import LabelKey, Upload
 
 # In order of preference.
-_KINDS = ("mask", "coco", "labelme", "yolo", "voc")
+_KINDS = ("mask", *FORMAT_NAMES)
 
 
 @dataclass

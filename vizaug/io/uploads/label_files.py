@@ -15,6 +15,7 @@ from vizaug.io.annotations import (
     detect_annotation_format,
     read_annotations,
 )
+from vizaug.io.annotations.model import FORMAT_NAMES, SHARED_FORMATS
 from vizaug.io.archives import is_zip
 from vizaug.io.datasets.class_maps import find_class_files, read_class_map
 from vizaug.io.datasets.entries import Layout, Problem
@@ -49,12 +50,12 @@ _SNIFFED_BYTES = 1024
 
 @dataclass(frozen=True, eq=False)
 class LabelFile:
-    """A mask, an annotation file, one image's part of a COCO file, or a file about a whole data set.
+    """A mask, an annotation file, one image's part of a shared one, or a file about a whole data set.
 
     Attributes:
         name: The file's name, or its path inside its zip.
         origin: The uploaded file or zip that holds it. None if it was uploaded with its images.
-        coco_image: For COCO, the image's entry in `coco`.
+        listing: The image's entry in `shared_file`, an annotation file that describes many images.
         paired_by: How it was paired with its image: by name, by a guess, or by the user.
     """
 
@@ -62,14 +63,14 @@ class LabelFile:
     file: File = field(repr=False)
     kind: LabelFileKind
     origin: SpooledFile | None = field(default=None, repr=False)
-    coco: AnnotationFile | None = field(default=None, repr=False)
-    coco_image: ImageAnnotations | None = field(default=None, repr=False)
+    shared_file: AnnotationFile | None = field(default=None, repr=False)
+    listing: ImageAnnotations | None = field(default=None, repr=False)
     paired_by: Literal["name", "guess", "user"] = "name"
 
     @property
     def role(self) -> str:
         """Its slot. An image has one "mask" and one "annotation"; a data set has one of each other role."""
-        if self.kind in ("coco", "yolo", "voc", "labelme"):
+        if self.kind in FORMAT_NAMES:
             return "annotation"
         return strip_copy_number(self.name).rpartition("/")[2] if self.kind == "split" else self.kind
 
@@ -85,12 +86,12 @@ class LabelFile:
     def title(self) -> str:
         """Its name in messages."""
         path = f"{self.origin.name}/{self.name}" if self.origin and self.is_zipped else self.name
-        return f"{path} ({self.coco_image.name})" if self.coco_image else path
+        return f"{path} ({self.listing.name})" if self.listing else path
 
     @property
     def split(self) -> str:
         """Returns "train", "val" or "test" if its path names a split, else ""."""
-        named = split_in_name(self.name) if self.coco_image else ""
+        named = (self.listing.split or split_in_name(self.name)) if self.listing else ""
         zipped = self.origin.name.rpartition(".")[0] if self.origin and self.is_zipped else ""
         return named or split_of(folder_of(self.name)) or split_of(zipped)
 
@@ -172,12 +173,12 @@ def _read_label_files(name: str, file: File) -> list[LabelFile]:
     kind = detect_annotation_format(file)
     if kind is None:
         raise InputError(NOT_LABELS)
-    if kind != "coco":
+    if kind not in SHARED_FORMATS:
         return [LabelFile(name, file, kind)]
-    coco = read_annotations(file)
-    if not coco.pictures:
+    shared = read_annotations(file)
+    if not shared.pictures:
         raise InputError("It lists no pictures, so it is not used.")
-    return [LabelFile(name, file, kind, coco=coco, coco_image=picture) for picture in coco.pictures]
+    return [LabelFile(name, file, kind, shared_file=shared, listing=picture) for picture in shared.pictures]
 
 
 def _select_masks(tree: FileTree, images: list[str], has_annotations: bool) -> set[str]:

@@ -28,7 +28,7 @@ class LabelMatcher:
         for label in labels:
             if stem_words(name := self._match_name(label)) or location_words(name):
                 set_name = mask_set_name(label.name) if label.kind == "mask" else ""
-                groups[label.kind, set_name, label.split, label.coco].append(label)
+                groups[label.kind, set_name, label.split, label.shared_file].append(label)
         candidates = defaultdict(list)
         for (kind, set_name, split, _), group in groups.items():
             for label, picture in self._pair_group(group, split).items():
@@ -47,7 +47,7 @@ class LabelMatcher:
 
     def may_belong_to(self, label: LabelFile, picture: str) -> bool:
         """Whether a file whose name matches no image could be for `picture`, judging by its names."""
-        if label.coco_image:
+        if label.listing:
             return False
         name = label.name if self._has_copy_numbers else strip_copy_number(label.name)
         hints = (stem_words(name), location_words(name), stem_words(_read_image_name(label)))
@@ -65,7 +65,7 @@ class LabelMatcher:
         readable, role = set(self._upload.data.names), labels[0].role
         entries = [entry for entry in self._entries if entry.name in readable and _may_be_in(entry, split)]
         names = {label: self._match_name(label) for label in labels}
-        if labels[0].coco_image:
+        if labels[0].listing:
             return _pair_by_name({entry.name: entry.name for entry in entries}, names, exact=True)
         previous = {
             entry.name: self._match_name(old)
@@ -82,8 +82,8 @@ class LabelMatcher:
 
     def _match_name(self, label: LabelFile) -> str:
         """The name to match by, without a browser's copy number or a zip's top folder."""
-        if label.coco_image:
-            name = f"{folder_of(label.name)}/{label.coco_image.name}".lstrip("/")
+        if label.listing:
+            name = f"{folder_of(label.name)}/{label.listing.name}".lstrip("/")
         else:
             name = label.name if self._has_copy_numbers else strip_copy_number(label.name)
         top, slash, rest = name.partition("/")

@@ -204,7 +204,7 @@ class UploadStore:
 def _read_error(label: LabelFile) -> str:
     """Why a label file cannot be read, or "". Zipped files are not checked, since there may be many."""
     try:
-        if not label.is_zipped and not label.coco_image:
+        if not label.is_zipped and not label.listing:
             read_any_mask(label.file) if label.kind == "mask" else read_annotations(label.file)
     except InputError as error:
         return str(error)

@@ -8,7 +8,7 @@ from typing import Self
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import DOWNSCALE_PIXELS
-from vizaug.io.annotations import ImageAnnotations
+from vizaug.io.annotations import SHARED_FORMATS, ImageAnnotations
 from vizaug.io.datasets import Dataset, Labels
 from vizaug.io.datasets.entries import Layout, Problem
 from vizaug.io.datasets.file_tree import FileTree, tree_from_files
@@ -57,7 +57,7 @@ class Upload:
         tree = tree_from_files(files)
         layout = pair_files(tree, find_dataset_files(tree))
         labels = _collect_labels(tree, layout)
-        used = {label.name for label in labels.values()} | {file.name for file in layout.coco_files}
+        used = {label.name for label in labels.values()} | {file.name for file in layout.shared_files}
         known = used | {name for entry in layout.entries for name in entry.channels}
         known |= {problem.name for problem in layout.problems}
         unused = [Problem(name, _UNUSED) for name in _expected_label_names(tree, files) if name not in known]
@@ -65,8 +65,8 @@ class Upload:
         pictures = replace(
             layout,
             entries=[entry.without_labels() for entry in layout.entries],
-            # A COCO file with none of its images here still contributes its classes.
-            coco_files=list(set(layout.coco_files) - {label.coco for label in labels.values()}),
+            # A shared file with none of its images here still contributes its classes.
+            shared_files=list(set(layout.shared_files) - {label.shared_file for label in labels.values()}),
             problems=[*layout.problems, *unused],
         )
         rest = FileTree(files={name: file for name, file in tree.files.items() if name not in used})
@@ -173,18 +173,24 @@ class Upload:
         labels = {key: label for key, label in self.labels.items() if key not in broken}
         for (role, picture), label in labels.items():
             name = strip_copy_number(label.name) if label.kind == "split" else label.name
-            while name in tree.files and label.kind not in ("coco", "split"):  # a.png, as the mask of a.png
+            # a.png may be the mask of a.png.
+            while name in tree.files and label.kind not in (
+                *SHARED_FORMATS,
+                "split",
+            ):
                 name = f"labels/{name}"
             tree.files[name], names[role, picture] = label.file, name
             if role == "mask":
                 entries[picture].mask = name
             elif role == "annotation":
-                entries[picture].annotation = label.coco_image or name
+                entries[picture].annotation = label.listing or name
                 entries[picture].split = entries[picture].split or label.split
                 layout.annotation_format = label.kind  # type: ignore[assignment]
-        if layout.annotation_format == "coco":
-            files = {label.coco for label in labels.values() if label.coco} | set(self.pictures.coco_files)
-            layout.coco_files = sorted(files, key=lambda file: file.name)
+        if layout.annotation_format in SHARED_FORMATS:
+            files = {label.shared_file for label in labels.values() if label.shared_file} | set(
+                self.pictures.shared_files
+            )
+            layout.shared_files = sorted(files, key=lambda file: file.name)
         layout.class_files = {kind: names[kind, ""] for kind in _CLASS_FILE_KINDS if (kind, "") in names}
         if labels_name := layout.class_files.get("labels"):
             layout.notes.append(f"The labels come from {labels_name}.")
@@ -249,11 +255,11 @@ def _collect_labels(tree: FileTree, layout: Layout) -> dict[LabelKey, LabelFile]
         ("", LabelFile(name, tree.file(name), kind))  # type: ignore[arg-type]
         for kind, name in layout.class_files.items()
     ]
-    coco_files = {file.name: file for file in layout.coco_files}
+    shared_files = {file.name: file for file in layout.shared_files}
     for entry in layout.entries:
-        if isinstance(coco_image := entry.annotation, ImageAnnotations):
-            name, coco = coco_image.source, coco_files[coco_image.source]
-            label = LabelFile(name, tree.file(name), "coco", coco=coco, coco_image=coco_image)
+        if isinstance(listing := entry.annotation, ImageAnnotations):
+            name, shared = listing.source, shared_files[listing.source]
+            label = LabelFile(name, tree.file(name), shared.format, shared_file=shared, listing=listing)
             labels.append((entry.name, label))
         for label_name, kind in ((entry.mask, "mask"), (entry.annotation, layout.annotation_format)):
             if isinstance(label_name, str) and kind:
