@@ -159,7 +159,7 @@ def assert_alike(
     if not (~((images[0] - images[1]).abs() <= tolerance)).double().mean() <= jumps:
         torch.testing.assert_close(*images, rtol=0, atol=tolerance)
     _assert_within(first.value_range, second.value_range, tolerance)
-    for field in ("boxes", "box_labels", "keypoints", "affine", "label"):
+    for field in ("boxes", "oriented_boxes", "box_labels", "keypoints", "affine", "label"):
         _assert_within(getattr(first, field), getattr(second, field), pixels)
     outlines = zip(first.instances or (), second.instances or (), strict=True)
     for mine, theirs in [(first.mask, second.mask), *outlines]:

@@ -29,6 +29,17 @@ class Polygons(NamedTuple):
             self = self._clip_by_line(extent - self.corners[:, coordinate])
         return self
 
+    def clipped_to_boxes(self, boxes: NDArray[np.float64]) -> "Polygons":
+        """Clips each polygon to its row of (N, 4) boxes."""
+        for side, sign in enumerate((1, 1, -1, -1)):
+            self = self._clip_by_line(sign * (self.corners[:, side % 2] - boxes[self.polygon_ids, side]))
+        return self
+
+    def areas(self, count: int) -> NDArray[np.float64]:
+        """The areas of the first `count` polygons."""
+        (x, y), (next_x, next_y) = self.corners.T, self.corners[self._next_corners()].T
+        return np.abs(np.bincount(self.polygon_ids, x * next_y - y * next_x, minlength=count)) / 2
+
     def subdivide(self, longest: float) -> "Polygons":
         """Splits sides longer than `longest`, so that a displacement field can bend them."""
         sides = self.corners[self._next_corners()] - self.corners

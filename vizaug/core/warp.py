@@ -16,6 +16,7 @@ from vizaug.core.point_maps import precise_dtype
 from vizaug.core.polygons import Polygons
 from vizaug.core.transfer import TransferBuffer, cached_constant
 from vizaug.core.warp_boxes import prepare_box_warp
+from vizaug.core.warp_oriented_boxes import prepare_oriented_box_warp
 from vizaug.core.warp_points import EDGE_SLACK, prepare_point_warp
 
 # A displacement field bends straight lines, so they are sampled this finely first.
@@ -97,8 +98,22 @@ class Warp:
         corners = torch.from_numpy(shapes.corners).to(polygons[0].dtype)
         return corners.split_with_sizes(shapes.lengths(len(polygons)))
 
+    def _oriented_boxes_to_output(self, corners: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+        warp_boxes = prepare_oriented_box_warp([self._chain], TransferBuffer(corners.device))
+        corners, boxes = warp_boxes(corners[None], boxes[None])
+        return corners[0], boxes[0]
+
     def _boxes_to_output(self, boxes: Tensor) -> Tensor:
         return prepare_box_warp([self._chain], TransferBuffer(boxes.device))(boxes[None])[0]
+
+    def _visible_shares(self, corners: Tensor, boxes: Tensor) -> Tensor:
+        """The fraction of each of (N, 4, 2) polygons that lies in its upright box and is never cropped."""
+        whole = Polygons.of(list(corners.detach().cpu().double().numpy()))
+        visible = whole.clipped_to_boxes(boxes.detach().cpu().double().numpy()).clipped(self.source_size)
+        for move in self._moves:
+            whole = _map_polygons(whole, move, move.to_output, None)
+            visible = _map_polygons(visible, move, move.to_output, move.size)
+        return torch.from_numpy(visible.areas(len(boxes)) / whole.areas(len(boxes)).clip(min=1e-12))
 
     def _output_affine(self, affine: Tensor) -> Tensor:
         """A volume's voxel-to-world map after the warp. A field moves the content, not the grid."""
@@ -116,13 +131,15 @@ class Warp:
 
 
 def _map_polygons(
-    shapes: Polygons, move: Move, map_points: Callable[[Tensor], Tensor], size: tuple[int, ...]
+    shapes: Polygons, move: Move, map_points: Callable[[Tensor], Tensor], size: tuple[int, ...] | None
 ) -> Polygons:
+    """Maps the polygons, and clips them to `size` if there is one."""
     if len(shapes.corners) == 0:
         return shapes
     if move.field is not None:
         shapes = shapes.subdivide(_MAX_POLYGON_SIDE)
-    return Polygons(map_points(torch.from_numpy(shapes.corners)).numpy(), shapes.polygon_ids).clipped(size)
+    shapes = Polygons(map_points(torch.from_numpy(shapes.corners)).numpy(), shapes.polygon_ids)
+    return shapes if size is None else shapes.clipped(size)
 
 
 def _extent(size: tuple[int, ...], like: Tensor) -> Tensor:

@@ -43,6 +43,8 @@ def concat_objects(sample: Sample, other: Sample) -> Sample:
         sample = sample._replace_unchecked(flip_idx=other.flip_idx)
     if not sample.object_count:
         return sample._replace_unchecked(**{name: getattr(other, name) for name in OBJECT_FIELDS})
+    if sample.oriented_boxes is not None or other.oriented_boxes is not None:
+        sample, other = _with_corners(sample), _with_corners(other)
     fields: dict[str, Any] = {}
     for name in _TABLES:
         first, second = getattr(sample, name), getattr(other, name)
@@ -65,11 +67,19 @@ def concat_objects(sample: Sample, other: Sample) -> Sample:
     return sample._replace_unchecked(**fields)
 
 
+def _with_corners(sample: Sample) -> Sample:
+    """`sample` with its upright boxes as oriented ones, if it has none of those."""
+    if sample.oriented_boxes is not None or sample.boxes is None:
+        return sample
+    clockwise = cached_constant((0, 1, 2, 1, 2, 3, 0, 3), sample.boxes.device, torch.int64)
+    return sample._replace_unchecked(oriented_boxes=sample.boxes.index_select(1, clockwise).view(-1, 4, 2))
+
+
 def occlude_objects(sample: Sample, region: Tensor) -> Sample:
     """`sample` after something has covered a bool region.
 
-    Keypoints there become invisible, and a box wholly within it loses its area. Instance masks lose the
-    region, and their boxes follow.
+    Keypoints there become invisible, and a box wholly within it loses its area, as does its oriented box.
+    Instance masks lose the region, and their upright boxes follow.
     """
     fields: dict[str, Any] = {}
     extent = cached_constant(sample.size[::-1], region.device, torch.int64)
@@ -92,7 +102,12 @@ def occlude_objects(sample: Sample, region: Tensor) -> Sample:
             uncovered += (-1) ** corner.count(0) * table[*reversed(place)]
         is_hidden = (uncovered == 0) & (ends[:, 1] > ends[:, 0]).all(1)
         fields["boxes"] = boxes * ~is_hidden.to(boxes.device)[:, None]
-    return _occlude_instance_masks(sample._replace_unchecked(**fields), region)
+    sample = _occlude_instance_masks(sample._replace_unchecked(**fields), region)
+    if sample.oriented_boxes is None or sample.boxes is None:
+        return sample
+    low, high = sample.boxes.to(sample.oriented_boxes)[:, None].chunk(2, dim=2)
+    corners = sample.oriented_boxes.where((high > low).all(2, keepdim=True), low)
+    return sample._replace_unchecked(oriented_boxes=corners)
 
 
 def _occlude_instance_masks(sample: Sample, region: Tensor) -> Sample:

@@ -3,9 +3,9 @@
 The objects of all samples are padded into one tensor, so the number of GPU kernels does not grow with them.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from vizaug.core.sample import Sample
 from vizaug.core.transfer import TransferBuffer, TransferBuffers
 from vizaug.core.warp import Warp
 from vizaug.core.warp_boxes import prepare_box_warp
+from vizaug.core.warp_oriented_boxes import prepare_oriented_box_warp
 from vizaug.core.warp_points import object_batch_key, prepare_keypoint_warp
 from vizaug.pipeline.grouping import group_by
 from vizaug.pipeline.stage import FusedStage
@@ -47,8 +48,12 @@ def transform_objects(
             fields[row]["affine"] = Warp(size, tuple(chain))._output_affine(affine)
 
     transfers, jobs = TransferBuffers(), []
+    oriented = {row: corners for row in chains if (corners := samples[row].oriented_boxes) is not None}
+    warp_oriented = _prepare_oriented_boxes(oriented, samples, chains, transfers) if oriented else None
     for name in ("boxes", "keypoints"):
         tables = {row: table for row in chains if (table := getattr(samples[row], name)) is not None}
+        if oriented and name == "boxes":  # those follow their corners
+            tables = {row: table for row, table in tables.items() if row not in oriented}
         for rows in _group_rows(tables, chains) if tables else ():
             group, group_chains = [tables[row] for row in rows], [chains[row] for row in rows]
             counts, transfer = [table.shape[0] for table in group], transfers[group[0].device]
@@ -64,7 +69,35 @@ def transform_objects(
         most = max(counts)
         for row, count, result in zip(rows, counts, apply_warps(padded()).unbind(), strict=True):
             fields[row][name] = result if count == most else result[:count]
+    if warp_oriented is not None:
+        for row, corners, boxes in warp_oriented():
+            fields[row].update(oriented_boxes=corners, boxes=boxes)
     return fields
+
+
+def _prepare_oriented_boxes(
+    tables: Mapping[int, Tensor],
+    samples: Sequence[Sample],
+    chains: Mapping[int, Sequence[Move]],
+    transfers: TransferBuffers,
+) -> Callable[[], Iterator[tuple[int, Tensor, Tensor]]]:
+    """Returns a function that yields each row of `tables` with its warped corners and upright boxes."""
+    jobs = []
+    for rows in _group_rows(tables, chains):
+        corners, boxes = [tables[row] for row in rows], [cast("Tensor", samples[row].boxes) for row in rows]
+        counts, transfer = [len(table) for table in corners], transfers[corners[0].device]
+        stacks = [_prepare_padded_stack(group, counts, transfer) for group in (corners, boxes)]
+        jobs.append(
+            (rows, counts, stacks, prepare_oriented_box_warp([chains[row] for row in rows], transfer))
+        )
+
+    def warp_all() -> Iterator[tuple[int, Tensor, Tensor]]:
+        for rows, counts, stacks, apply_warps in jobs:
+            corners, boxes = apply_warps(*(padded() for padded in stacks))
+            for at, (row, count) in enumerate(zip(rows, counts, strict=True)):
+                yield row, corners[at, :count], boxes[at, :count]
+
+    return warp_all
 
 
 def _outlines_to_follow(source: Sample, changed: Mapping[str, Any]) -> list[StoredOutline]:

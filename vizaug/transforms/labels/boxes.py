@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated
+from typing import Annotated, cast
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from vizaug.core.instance_mask import InstanceMask
 from vizaug.core.instances import StoredOutline
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload, working_dtype
+from vizaug.core.warp import Warp
 from vizaug.core.warp_boxes import unclipped_boxes
 from vizaug.pipeline.controls import Chance, Number
 from vizaug.pipeline.edit_objects import select_objects
@@ -20,10 +21,14 @@ from vizaug.pipeline.tight_boxes import fit_boxes_to_masks
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Transform
 
+_SLACK = 1e-4  # more than float32 rounds a corner by
+
 
 @transform("Labels")
 class SanitizeBoundingBoxes(Transform):
     """Drops the objects whose boxes have become too small, with their labels, keypoints and outlines.
+
+    An oriented box is also measured along its own sides, and only its own area counts as visible or not.
 
     Args:
         min_size: A box's minimum side, in pixels.
@@ -51,19 +56,39 @@ class SanitizeBoundingBoxes(Transform):
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
-        boxes = scene.boxes()
-        if boxes is None:
+        assert isinstance(scene, SampleState)
+        sample = scene.base_sample
+        if sample is None or sample.boxes is None or not sample.object_count:
             return {"dropped": ()}
-        low, high = boxes.chunk(2, dim=1)
-        sides = high - low
+        if sample.oriented_boxes is None:
+            kept = self._keeps_upright(scene)
+        else:
+            kept = self._keeps_oriented(scene, sample.oriented_boxes, sample.boxes, scene._warp(sample))
+        return {"dropped": tuple((~kept).nonzero().flatten().tolist())}
+
+    def _keeps_upright(self, state: SampleState) -> Tensor:
+        low, high = cast("Tensor", state.boxes()).chunk(2, dim=1)
+        kept = self._keeps_shape(high - low)
+        if self.min_visibility or self.min_outline_visibility:
+            visible, unclipped = _box_areas(state)
+            kept &= visible >= (self._min_visibilities(state, visible.device) - 1e-6) * unclipped
+        return kept
+
+    def _keeps_oriented(self, state: SampleState, corners: Tensor, boxes: Tensor, warp: Warp) -> Tensor:
+        warped, upright = (table.cpu() for table in warp._oriented_boxes_to_output(corners, boxes))
+        shares = warp._visible_shares(corners, boxes)
+        # The mean of opposite sides. The slack keeps a box that is just at a limit, however it is rotated.
+        sides = (warped.roll(1, 1) - warped).norm(dim=2).view(-1, 2, 2).mean(1) + _SLACK
+        low, high = upright.chunk(2, dim=1)
+        kept = self._keeps_shape(sides) & (high - low + _SLACK >= self.min_size).all(1)
+        kept &= (shares + _SLACK) * sides.prod(1) >= self.min_area
+        return kept & (shares + _SLACK >= self._min_visibilities(state, shares.device))
+
+    def _keeps_shape(self, sides: Tensor) -> Tensor:
         kept = (sides >= self.min_size).all(1) & (sides.prod(1) >= self.min_area)
         if self.max_aspect_ratio is not None:
             kept &= sides.amax(1) <= self.max_aspect_ratio * sides.amin(1)
-        if self.min_visibility or self.min_outline_visibility:
-            assert isinstance(scene, SampleState)
-            visible, unclipped = _box_areas(scene)
-            kept &= visible >= (self._min_visibilities(scene, visible.device) - 1e-6) * unclipped
-        return {"dropped": tuple((~kept).nonzero().flatten().tolist())}
+        return kept
 
     def _min_visibilities(self, state: SampleState, device: torch.device) -> float | Tensor:
         """The fraction of each object's box that must be visible."""
@@ -86,6 +111,8 @@ class SanitizeBoundingBoxes(Transform):
 class FitBoundingBoxes(Transform):
     """Fits each box to its object's outline, where it has one, even if no step has rotated or cut it.
 
+    Boxes that enclose `oriented_boxes` stay as they are.
+
     Example:
         >>> sample = va.Sample(torch.rand(3, 4, 6), boxes=[[0, 0, 6, 4]], instances=[torch.eye(4, 6).bool()])
         >>> va.FitBoundingBoxes()(sample).boxes
@@ -99,7 +126,8 @@ class FitBoundingBoxes(Transform):
         states = [
             state
             for state in drawn
-            if state.base_sample and state.base_sample.instances and state.base_sample.boxes is not None
+            if (base := state.base_sample) and base.instances and base.boxes is not None
+            if base.oriented_boxes is None
         ]
         run_pending(states)
         for state in states:
