@@ -1,14 +1,21 @@
 """The record that `Transform.run` keeps of each step. A plain call keeps none."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from torch import Tensor
+
+from vizaug.core.errors import InputError
+from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.move import Move
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample import Sample
 from vizaug.core.signatures import plain_signature
+from vizaug.core.tensors import Array, as_tensor
 from vizaug.core.warp import Warp
 from vizaug.pipeline import late_imports
+from vizaug.pipeline.inverse import invert_warp
 
 # A step's random parameters for one sample, as plain Python values.
 Drawn = Mapping[str, Any]
@@ -41,6 +48,7 @@ class StepTrace:
     warp: Warp | None
     size: tuple[int, ...]
     output: Sample | None
+    _swapped_classes: Mapping[int, int] | None = field(default=None, repr=False)
 
 
 @plain_signature
@@ -70,6 +78,48 @@ class Run:
     seed: int
     index: int
 
+    @explains_out_of_memory
+    @locked_on_mps
+    def invert(
+        self, prediction: Array, *, fill: float = 0, swap_classes: bool = True
+    ) -> tuple[Tensor, Tensor]:
+        """Brings a prediction for the output back onto the source's grid, as test-time augmentation needs.
+
+        Floats are interpolated linearly, and integers and bools take the nearest pixel. Flips, quarter
+        turns, crops and pads are undone exactly. Values are only moved, so vectors are not rotated.
+
+        Args:
+            prediction: (..., *size): logits or ids, after any batch and channel axes. If its size is not the
+                output's, it is taken to cover the output at another stride.
+            fill: The value of source pixels that the output does not show.
+            swap_classes: Undo a flip's `swap_classes`, in the ids or in the channels of logits.
+
+        Returns:
+            The (..., *source size) prediction in its own dtype, and a bool (*source size) tensor of the
+            pixels that the output shows.
+
+        Raises:
+            InputError: If a step mixed samples, or moved pixels in a way that no `Warp` describes.
+
+        Example:
+            >>> pipe = va.Compose([va.CenterCrop((1, 2)), va.RandomHorizontalFlip(p=1)])
+            >>> pipe.run(va.Sample(torch.rand(3, 1, 4))).invert(torch.tensor([[5, 6]]))
+            (tensor([[0, 6, 5, 0]]), tensor([[False,  True,  True, False]]))
+        """
+        for trace in self.steps:
+            if trace.applied and trace.step._mixes_samples:
+                raise InputError(
+                    f"This run has no inverse, since {trace.key} mixes several samples. "
+                    "Leave that step out of the pipeline that you predict with."
+                )
+        if self.warp is None:
+            raise InputError(
+                "This run has no inverse, since a function of your own or a step that slices or rearranges "
+                "axes moved its pixels in an unknown way. Apply that to the image before the pipeline."
+            )
+        swaps = [trace._swapped_classes for trace in self.steps if swap_classes and trace._swapped_classes]
+        return invert_warp(self.warp, as_tensor(prediction, "prediction"), fill, swaps)
+
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         return dict(late_imports.run_mimebundle(self))
 
@@ -80,6 +130,7 @@ class Tracer:
     def __init__(self, source_size: tuple[int, ...], keep_steps: bool) -> None:
         self.steps: list[StepTrace] = []
         self.moves: list[Move] = []
+        self.swapped_classes: Mapping[int, int] | None = None  # by the step that is running
         self._source_size: tuple[int, ...] | None = source_size
         self._keep_steps = keep_steps
         self._recorded_moves = 0
@@ -92,7 +143,8 @@ class Tracer:
         self._recorded_moves = len(self.moves)
         warp = Warp(moves[0].source_size, moves) if moves else None
         output = sample() if self._keep_steps else None
-        self.steps.append(StepTrace(key, step, drawn is not None, drawn or {}, warp, size, output))
+        swapped, self.swapped_classes = self.swapped_classes, None
+        self.steps.append(StepTrace(key, step, drawn is not None, drawn or {}, warp, size, output, swapped))
 
     def invalidate_warp(self) -> None:
         """Call this when pixels have moved in a way that no `Warp` describes."""

@@ -57,6 +57,7 @@ class Transform:
     """
 
     _has_side_effects: ClassVar[bool] = False  # such as writing files, so a recipe may not contain it
+    _mixes_samples: ClassVar[bool] = False
 
     _: KW_ONLY
     key: Annotated[str | None, StepKey()] = None
@@ -343,6 +344,8 @@ class Pixelwise(Transform):
 
 class MixingTransform(Transform):
     """A step whose result for one sample depends on the others in its batch."""
+
+    _mixes_samples = True
 
     def _mix(self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn]) -> None:
         """Changes the samples in `drawn`. Any of `states` may be mixed into them."""

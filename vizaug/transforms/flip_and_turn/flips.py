@@ -60,7 +60,10 @@ class FlipBase(Geometric):
         if not mirrored:
             return
         if self.swap_classes:
-            remap_class_ids(mirrored, _symmetric_mapping(self.swap_classes))
+            remap_class_ids(mirrored, partners := _symmetric_mapping(self.swap_classes))
+            for state in mirrored:
+                if state.tracer is not None:
+                    state.tracer.swapped_classes = partners
         swap_keypoints({state: order for state in mirrored if (order := self._flip_idx(state))})
 
     def _flip_idx(self, state: SampleState) -> tuple[int, ...] | None:
