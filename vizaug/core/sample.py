@@ -47,6 +47,7 @@ class Sample:
         crowd: (N,) bool: the row stands for many objects, as COCO's `iscrowd`.
         difficult: (N,) bool, as Pascal VOC's flag of that name.
         flip_idx: For each of the K keypoints, the one that takes its place in a mirror image.
+        skeleton: Pairs of keypoints, counted from 0, that pictures join with a line.
         extras: Further images, depth maps, flow and masks, each an `Extra` under a name of your choice.
         label: The image's class id, or a vector: its class weights, or 0 or 1 for each of several classes.
         classes: Class id to name.
@@ -75,6 +76,7 @@ class Sample:
     crowd: Tensor | None = None
     difficult: Tensor | None = None
     flip_idx: Sequence[int] | None = None
+    skeleton: Sequence[tuple[int, int]] | None = None
     extras: Mapping[str, Extra] = dataclasses.field(default_factory=dict)
     label: int | Tensor | None = None
     classes: Mapping[int, str] = dataclasses.field(default_factory=dict)

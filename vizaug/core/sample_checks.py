@@ -109,6 +109,8 @@ def _checked_objects(sample: SimpleNamespace, size: tuple[int, ...]) -> dict[str
     if len({part.shape[0] if isinstance(part, Tensor) else len(part) for part in rows.values()}) > 1:
         counts = ", ".join(f"{name} has {len(part)}" for name, part in rows.items())
         raise InputError(f"Every object needs one row in each of its fields, but {counts}.")
+    if sample.skeleton is not None:
+        rows["skeleton"] = _checked_skeleton(sample.skeleton, rows.get("keypoints"))
     return {**rows, "flip_idx": _checked_flip_idx(sample.flip_idx, rows.get("keypoints"))}
 
 
@@ -129,6 +131,14 @@ def _checked_flip_idx(flip_idx: Sequence[int] | None, keypoints: Tensor | None) 
     if sorted(order) != list(range(count)):
         raise InputError(f"`flip_idx` must name each of the {count} keypoints once, but is {list(order)}.")
     return order
+
+
+def _checked_skeleton(skeleton: object, keypoints: Tensor | None) -> tuple[tuple[int, ...], ...]:
+    limbs = as_table(skeleton, "skeleton", ("N", 2), torch.int64).tolist()
+    count = keypoints.shape[1] if keypoints is not None and len(keypoints) else None
+    if wrong := [limb for limb in limbs if min(limb) < 0 or (count is not None and max(limb) >= count)]:
+        raise InputError(f"`skeleton` joins {wrong[0]}, which are not both keypoints. They count from 0.")
+    return tuple(map(tuple, limbs))
 
 
 def _checked_outline(outline: object, size: tuple[int, ...]) -> StoredOutline:

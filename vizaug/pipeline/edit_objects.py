@@ -40,7 +40,7 @@ def concat_objects(sample: Sample, other: Sample) -> Sample:
     if not other.object_count:
         return sample
     if sample.keypoints is None or not sample.object_count:
-        sample = sample._replace_unchecked(flip_idx=other.flip_idx)
+        sample = sample._replace_unchecked(flip_idx=other.flip_idx, skeleton=other.skeleton)
     if not sample.object_count:
         return sample._replace_unchecked(**{name: getattr(other, name) for name in OBJECT_FIELDS})
     if sample.oriented_boxes is not None or other.oriented_boxes is not None:
