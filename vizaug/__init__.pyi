@@ -56,6 +56,8 @@ from .transforms.blur_and_noise.camera_blur import GlassBlur as GlassBlur
 from .transforms.blur_and_noise.camera_blur import ZoomBlur as ZoomBlur
 from .transforms.blur_and_noise.noise import JPEG as JPEG
 from .transforms.blur_and_noise.noise import GaussianNoise as GaussianNoise
+from .transforms.blur_and_noise.noise import ISONoise as ISONoise
+from .transforms.blur_and_noise.noise import MultiplicativeNoise as MultiplicativeNoise
 from .transforms.blur_and_noise.noise import SaltAndPepper as SaltAndPepper
 from .transforms.blur_and_noise.noise import ShotNoise as ShotNoise
 from .transforms.choice.containers import RandomApply as RandomApply
@@ -79,6 +81,7 @@ from .transforms.colour.tone_curves import RandomEqualize as RandomEqualize
 from .transforms.colour.tone_curves import RandomInvert as RandomInvert
 from .transforms.colour.tone_curves import RandomPosterize as RandomPosterize
 from .transforms.colour.tone_curves import RandomSolarize as RandomSolarize
+from .transforms.colour.tone_curves import RandomToneCurve as RandomToneCurve
 from .transforms.conversion import ToCuda as ToCuda
 from .transforms.conversion import ToFile as ToFile
 from .transforms.conversion import ToTensor as ToTensor

@@ -49,6 +49,7 @@ TRAITS = {
     "CutMix": Traits(mixes=True),
     "HEStain": Traits(rgb=True),
     "HueSaturationValue": Traits(rgb=True),
+    "ISONoise": Traits(jumps=0.01),
     "IntensityWindow": Traits(converts=True),
     "JPEG": Traits(host=True, gradients=False),
     "MixUp": Traits(mixes=True),

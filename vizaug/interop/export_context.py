@@ -13,7 +13,12 @@ from vizaug.interop.value_ranges import InputRange
 from vizaug.pipeline.compose import as_steps
 from vizaug.pipeline.lambda_step import Lambda
 from vizaug.pipeline.transform import Geometric, Transform
-from vizaug.transforms.blur_and_noise.noise import GaussianNoise, SaltAndPepper, ShotNoise
+from vizaug.transforms.blur_and_noise.noise import (
+    GaussianNoise,
+    MultiplicativeNoise,
+    SaltAndPepper,
+    ShotNoise,
+)
 from vizaug.transforms.choice.containers import RandomChoice
 from vizaug.transforms.choice.policies import AugMix, AutoAugment, RandAugment, TrivialAugmentWide
 from vizaug.transforms.flip_and_turn.flips import FlipBase
@@ -34,7 +39,8 @@ _OPENCV_CHANNELS = 4  # the most values that a fill may have
 # Steps that respect a sample's `value_range`. Their equivalents assume that floats run from 0 to 1.
 _RANGE_AWARE_STEPS = (
     ColourTransform, RandomBrightnessContrast, RandomGamma, IntensityWindow, RandomBiasField,
-    GaussianNoise, ShotNoise, SaltAndPepper, RandAugment, TrivialAugmentWide, AutoAugment, AugMix,
+    GaussianNoise, ShotNoise, SaltAndPepper, MultiplicativeNoise,
+    RandAugment, TrivialAugmentWide, AutoAugment, AugMix,
 )  # fmt: skip
 LAMBDA_NOTE = "It is a function, not a declared step. Add it here by hand."
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.tensors import upload
+from vizaug.ops.colour import GREY_CHROMA, nanmean, shift_hue
 
 SCRAMBLE_ROUNDS = ((16, 0x21F0AAAD), (15, 0x735A2D97))  # the hash's shifts and factors
 _LOW_BITS = 2**32 - 1
@@ -31,6 +32,28 @@ def add_impulse_noise(
     """Sets a fraction `white_amounts` of the pixels to `white`, and the rest of `amounts` to 0."""
     uniform = uniform_noise(seeds, images[:, :1])
     return (images * (uniform >= amounts)).add_(uniform.lt_(white_amounts), alpha=white)
+
+
+def add_iso_noise(
+    seeds: Sequence[int], images: Tensor, hue_sigmas: Tensor, intensities: Tensor, white: float
+) -> Tensor:
+    """Adds Poisson noise to HSL lightness, and to RGB normal noise of `hue_sigmas` turns.
+
+    Images that are not RGB count as a grey image for each channel.
+    """
+    is_rgb = images.shape[1] == 3
+    lightness = (images.amax(1, keepdim=True) + images.amin(1, keepdim=True)) / 2 if is_rgb else images
+    unit = lightness.detach() / white
+    rates = nanmean((unit - nanmean(unit)).square()).sqrt() * intensities
+    shares = poisson_counts(seeds, rates.expand_as(unit).contiguous()).mul_(intensities).clamp_(max=1)
+    lighter = lightness + shares * (white - lightness)
+    if not is_rgb:
+        return lighter
+    # A colour keeps its saturation, which is its chroma over the most that its lightness allows.
+    before, after = (torch.minimum(level, white - level) for level in (lightness, lighter))
+    turns = normal_noise([seed ^ _LOW_BITS for seed in seeds], unit).mul_(hue_sigmas)
+    gains = torch.where(shares > 0, after / before.clamp(min=GREY_CHROMA * white), 1.0)
+    return lighter + (shift_hue(images, turns) - lightness) * gains
 
 
 def normal_noise(seeds: Sequence[int], like: Tensor) -> Tensor:

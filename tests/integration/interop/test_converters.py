@@ -39,6 +39,7 @@ FIXED = {
     "RandomOrder": _INNER,
     "RandomResizedCrop": {"size": (26, 34), "scale": (0.95, 0.95), "ratio": (1.15, 1.15)},
     "RandomShortestSize": {"min_size": (30, 52)},
+    "RandomToneCurve": {"scale": 0},
     "RandomZoomOut": {"side_range": (1.03, 1.03)},
     "Resize": {"size": (26, 58)},
     "ScaleJitter": {"target_size": 40},

@@ -20,7 +20,14 @@ from vizaug.transforms.blur_and_noise.blur import (
     MotionBlur,
 )
 from vizaug.transforms.blur_and_noise.camera_blur import AdvancedBlur, GlassBlur, ZoomBlur
-from vizaug.transforms.blur_and_noise.noise import JPEG, GaussianNoise, SaltAndPepper, ShotNoise
+from vizaug.transforms.blur_and_noise.noise import (
+    JPEG,
+    GaussianNoise,
+    ISONoise,
+    MultiplicativeNoise,
+    SaltAndPepper,
+    ShotNoise,
+)
 from vizaug.transforms.choice.containers import RandomChoice
 
 _NOISE_NOTE = "It draws other noise, of the same strength."
@@ -55,6 +62,17 @@ def _albu_noise_args(step: Any, ctx: ExportContext) -> None:
     ctx.differs(_NOISE_NOTE)
 
 
+def _albu_iso_args(step: Any, ctx: ExportContext) -> dict[str, Any]:
+    ctx.differs(_NOISE_NOTE)
+    ctx.differs("Its `color_shift` is at most 1 degree.", when=step.color_shift[1] > 1)
+    ctx.add_note("It needs RGB.")
+    return {"color_shift": tuple(min(end, 1.0) for end in step.color_shift)}
+
+
+def _albu_multiplier_args(step: Any, ctx: ExportContext) -> None:
+    ctx.differs(_NOISE_NOTE, when=step.elementwise)
+
+
 def _albu_glass_args(step: Any, ctx: ExportContext) -> dict[str, Any]:
     ctx.differs("It scatters the pixels by its own draws, equally far.")
     return {"sigma": float(max(step.sigma, 0.01))}
@@ -68,6 +86,10 @@ register_pair(
     ALBU, GaussianNoise, "sigma=std_range mean=mean_range", name="GaussNoise", extra_args=_albu_noise_args
 )
 register_pair(ALBU, SaltAndPepper, "amount salt_vs_pepper", extra_args=_albu_noise_args)
+register_pair(ALBU, ISONoise, "color_shift intensity", extra_args=_albu_iso_args)
+register_pair(
+    ALBU, MultiplicativeNoise, "multiplier per_channel elementwise", extra_args=_albu_multiplier_args
+)
 register_pair(ALBU, GlassBlur, "sigma max_delta iterations", extra_args=_albu_glass_args)
 register_pair(ALBU, ZoomBlur, "max_factor step_factor", differs=_ZOOM_NOTE)
 register_pair(ALBU, MedianBlur, "blur_limit", differs=_EDGE_NOTE, extra_args=_albu_blur_args)

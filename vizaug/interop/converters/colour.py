@@ -30,6 +30,7 @@ from vizaug.transforms.colour.tone_curves import (
     RandomInvert,
     RandomPosterize,
     RandomSolarize,
+    RandomToneCurve,
 )
 from vizaug.transforms.intensity import RandomBrightnessContrast
 
@@ -65,6 +66,7 @@ register_pair(TV, RandomChannelPermutation)
 register_pair(TV, RandomSolarize, "threshold p", extra_args=_tv_solarize_args)
 register_pair(ALBU, RandomGrayscale, "p", name="ToGray")
 register_pair(ALBU, RandomInvert, "p", name="InvertImg")
+register_pair(ALBU, RandomToneCurve, "scale per_channel")
 register_pair(ALBU, RandomChannelPermutation, name="ChannelShuffle")
 register_pair(
     ALBU,

@@ -7,17 +7,25 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from vizaug.backends.plan import ImpulseNoise, NormalNoise, PixelOp, PoissonNoise
+from vizaug.backends.plan import ColourMatrix, ImpulseNoise, NormalNoise, PixelOp, PoissonNoise
 from vizaug.core.seeds import Dice
 from vizaug.ops.jpeg import jpeg_round_trip
+from vizaug.ops.noise import add_iso_noise, uniform_noise
 from vizaug.pipeline.batch import Batch, PlannedChange
-from vizaug.pipeline.controls import Chance, Span
+from vizaug.pipeline.controls import Chance, Flag, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, as_tuple
-from vizaug.transforms.pixels import Clip, ColourTransform, apply_on_255_scale, draw_integer, draw_log_uniform
+from vizaug.transforms.pixels import (
+    Clip,
+    ColourTransform,
+    apply_on_255_scale,
+    draw_integer,
+    draw_log_uniform,
+    drawn_tensors,
+)
 
 
 @transform("Blur and noise")
@@ -113,6 +121,91 @@ class SaltAndPepper(Pixelwise):
         salts = [params["amount"] * params["salt"] for params in drawn]
         return PlannedChange(
             batch.within_range(lambda white: [ImpulseNoise(seeds, amounts, salts, white)], clip=False)
+        )
+
+
+@transform("Blur and noise", example={"multiplier": (0.6, 1.4), "elementwise": True})
+class MultiplicativeNoise(Pixelwise):
+    """Multiplies the image by random factors: one in all, or one for each channel or pixel.
+
+    Args:
+        multiplier (low, high): The factor, drawn uniformly.
+        per_channel: Draw a factor for each channel.
+        elementwise: Draw a factor for each pixel, which gives speckle.
+
+    Example:
+        >>> va.MultiplicativeNoise((2, 2))(torch.tensor([[10, 200]]).byte())
+        tensor([[ 20, 255]], dtype=torch.uint8)
+    """
+
+    multiplier: Annotated[Floats, Span(low=0, slider=(0, 2))] = (0.9, 1.1)
+    per_channel: Annotated[bool, Flag()] = False
+    elementwise: Annotated[bool, Flag()] = False
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        if self.per_channel or self.elementwise:
+            return {"noise_seed": dice.bits("noise")}
+        return {"multiplier": dice.uniform("multiplier", self.multiplier)}
+
+    def _plan_change(self, batch: Batch, drawn: Sequence[Drawn]) -> PlannedChange | None:
+        if self.elementwise:
+            return None
+        factors = [self._channel_factors(params, batch.channels) for params in drawn]
+        return PlannedChange(batch.within_range(lambda white: [ColourMatrix(factors)]))
+
+    def _channel_factors(self, drawn: Drawn, channels: int) -> list[float]:
+        if not self.per_channel:
+            return [drawn["multiplier"]]
+        dice = Dice(drawn["noise_seed"], 0, "")
+        return [dice.uniform(str(channel), self.multiplier) for channel in range(channels)]
+
+    def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        if not self.elementwise:
+            return super().apply(batch, drawn)
+        (low, high), seeds = as_tuple(self.multiplier), [params["noise_seed"] for params in drawn]
+
+        def multiply(values: Tensor, white: float) -> Tensor:
+            unit = uniform_noise(seeds, values if self.per_channel else values[:, :1])
+            return values * unit.mul_(high - low).add_(low)
+
+        return batch.recoloured(multiply)
+
+
+@transform("Blur and noise", example={"color_shift": (10, 20), "intensity": (0.3, 0.5)})
+class ISONoise(ColourTransform):
+    """Imitates a camera at a high ISO setting, as Albumentations does: bright specks, and noise in the hue.
+
+    The more the image's lightness varies, the more specks there are. Without RGB, each channel is grey.
+
+    Args:
+        color_shift (low, high): The hue's standard deviation at an intensity of 1, in degrees.
+        intensity (low, high): The strength of both. A speck moves this fraction of the way to white.
+
+    Example:
+        >>> stripes = torch.tensor([0.0, 1.0]).repeat(3, 8, 8)
+        >>> va.ISONoise(intensity=0.5)(stripes, seed=0).unique()
+        tensor([0.0000, 0.5000, 1.0000])
+    """
+
+    color_shift: Annotated[Floats, Span(low=0, high=180, slider=(0, 60))] = (0.01, 0.05)
+    intensity: Annotated[Floats, Span(low=0, high=100, slider=(0, 1))] = (0.1, 0.5)
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {
+            "color_shift": dice.uniform("color_shift", self.color_shift),
+            "intensity": dice.uniform("intensity", self.intensity),
+            "noise_seed": dice.bits("noise"),
+        }
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        degrees, intensities = drawn_tensors(batch, drawn, "color_shift", "intensity")
+        seeds, hue_sigmas = [params["noise_seed"] for params in drawn], degrees * intensities / 360
+        return batch.recoloured(
+            lambda values, white: add_iso_noise(seeds, values, hue_sigmas, intensities, white)
         )
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated
+from statistics import NormalDist
+from typing import Annotated, Any
 
 import numpy as np
 from torch import Tensor
@@ -10,11 +11,11 @@ from torch import Tensor
 from vizaug.backends.plan import ColourMatrix, FromUnit, LookupTable, PixelOp, Posterize, Solarize, ToUnit
 from vizaug.core.errors import InputError
 from vizaug.core.seeds import Dice
-from vizaug.ops.colour import luma, nan_min_max
+from vizaug.ops.colour import TINY, luma, nan_min_max
 from vizaug.ops.histograms import LEVELS, clahe, equalise_histogram
 from vizaug.ops.lightness import map_lightness
 from vizaug.pipeline.batch import Batch
-from vizaug.pipeline.controls import Chance, Choice, Numbers, Span
+from vizaug.pipeline.controls import Chance, Choice, Flag, Number, Numbers, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.state import Scene
 from vizaug.pipeline.trace import Drawn
@@ -117,6 +118,59 @@ class RandomSolarize(ColourTransform):
                 )
             ]
         return batch.rounded([Solarize(thresholds, white + black)])
+
+
+@transform("Colour", example={"scale": 0.3})
+class RandomToneCurve(ColourTransform):
+    """Brightens or darkens shadows and highlights separately, along a smooth curve. Black and white stay.
+
+    The curve is a cubic Bézier curve. As in Albumentations, its two control points are drawn around heights
+    of 0.25 and 0.75, which alone add a little contrast.
+
+    Args:
+        scale: The standard deviation of the control points' heights, as a fraction of the value range.
+        per_channel: Draw a curve for each channel, which shifts the colours.
+
+    Example:
+        >>> va.RandomToneCurve(scale=0)(torch.tensor([[0, 64, 191, 255]]).byte())
+        tensor([[  0,  58, 197, 255]], dtype=torch.uint8)
+    """
+
+    scale: Annotated[float, Number(low=0, high=1)] = 0.1
+    per_channel: Annotated[bool, Flag()] = False
+    _: KW_ONLY
+    p: Chance = 1.0
+
+    def draw(self, dice: Dice, scene: Scene) -> Drawn:
+        return {"curve_seed": dice.bits("curves")} if self.per_channel else self._draw_curve(dice)
+
+    def _draw_curve(self, dice: Dice) -> dict[str, float]:
+        normal = NormalDist()
+        return {
+            name: min(max(mean + self.scale * normal.inv_cdf(max(dice.unit(name), TINY)), 0.0), 1.0)
+            for name, mean in (("low", 0.25), ("high", 0.75))
+        }
+
+    def _colour_channels(self, batch: Batch) -> list[slice]:
+        return [slice(0, batch.channels - batch.alpha)]  # so that a fourth band gets a curve of its own
+
+    def _plan_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Sequence[PixelOp] | None:
+        if self.per_channel or not is_uint8(batch):
+            return None
+        curves = [_bezier(_BYTES / UINT8_MAX, params["low"], params["high"]) for params in drawn]
+        return [LookupTable(np.rint(np.array(curves) * UINT8_MAX))]
+
+    def _apply_colour(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
+        if self.per_channel:
+            channels = range(batch.channels)
+            drawn = [self._draw_curve(Dice(each["curve_seed"], at, "")) for each in drawn for at in channels]
+        low, high = (
+            heights.reshape(batch.count, -1, *heights.shape[2:])
+            for heights in drawn_tensors(batch, drawn, "low", "high")
+        )
+        return batch.recoloured(
+            lambda values, white: _bezier((values / white).clamp(0, 1), low, high) * white
+        )
 
 
 @transform("Colour", example={"p": 1.0})
@@ -248,3 +302,8 @@ class RandomAdjustSharpness(ColourTransform):
             return result
 
         return batch.recoloured(sharpen)
+
+
+def _bezier(unit: Any, low: Any, high: Any) -> Any:
+    """The cubic with the control points 0, `low`, `high` and 1, at an array or tensor within 0..1."""
+    return unit * (3 * (1 - unit) * (low + (high - low) * unit) + unit * unit)
