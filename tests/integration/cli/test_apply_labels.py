@@ -10,7 +10,7 @@ from picture_files import saved
 
 import vizaug as va
 from vizaug.cli import main
-from vizaug.cli.apply.encoding import encode_yolo_labels
+from vizaug.cli.apply.object_encoding import encode_yolo_labels
 
 FLIP = va.Compose([va.RandomFlip(p=1)])
 

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import vizaug as va
-from vizaug.cli.apply.encoding import to_coco_annotations
+from vizaug.cli.apply.object_encoding import to_coco_annotations
 from vizaug.io.downscale import downscale_sample
 from vizaug.io.loading import LoadResult
 from vizaug.render.annotations import annotation_shapes, mask_edges

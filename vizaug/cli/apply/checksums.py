@@ -36,9 +36,9 @@ class InputChecksums:
             annotation = entry.annotation
             if isinstance(annotation, ImageAnnotations):
                 annotation = annotation.source
-            names = filter(None, (*entry.channels, entry.mask, annotation))
+            names = filter(None, (*entry.pixel_files, annotation))
             files = [(name, self._file_checksum(name)) for name in names]
-            parts.append([files, entry.split, entry.folder])
+            parts.append([files, entry.split, entry.folder, entry.extras, entry.mask_parts])
         return checksum(ascii(parts).encode())
 
     def _file_checksum(self, name: str) -> str:

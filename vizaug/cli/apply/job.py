@@ -2,15 +2,13 @@
 
 import contextlib
 import itertools
+import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-import numpy as np
-from torch import Tensor
-
-from vizaug.cli.apply import encoding
 from vizaug.cli.apply.checksums import InputChecksums
 from vizaug.cli.apply.progress import OutputEntry, ProgressRecord, checksum
+from vizaug.cli.apply.sample_writer import SampleWriter
 from vizaug.core.errors import InputError, StepError
 from vizaug.core.memory import out_of_memory_message
 from vizaug.core.sample import Sample
@@ -25,6 +23,7 @@ from vizaug.recipes.json_format import encode_recipe
 from vizaug.transforms.labels.class_ids import OneHot, RemapIds
 
 _PARTNERS = 3  # as many as a mosaic takes
+_COPIED_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|tiff?|bmp|gif|webp|hei[cf]|npy)", re.IGNORECASE)
 
 
 class SourceResult(NamedTuple):
@@ -57,9 +56,9 @@ class ApplyJob:
             raise InputError(f"There is no training split to augment ({data.layout}). Pass --all-splits.")
         self._mixes = any(isinstance(step, MixingTransform) for _, step in walk(pipe))
         self._stems = _distinct_stems(data.names)
-        self.annotations = data.annotation_format and ("yolo" if data.annotation_format == "yolo" else "coco")
         # COCO and YOLO keep their original category numbers. Other formats use the class ids.
         self.category_ids = _assign_category_ids(data)
+        self.writer = SampleWriter(data, self.category_ids)
         self.index_of = {name: index for index, name in enumerate(data.names)}
         # What must be equal for two runs to be the same run.
         self.settings = {
@@ -76,6 +75,20 @@ class ApplyJob:
         partners = [partner for dice in self._dice(index) for partner in self._partners(dice)]
         settings = [self.settings, self._stems[index], self.category_ids]
         return self.checksums.samples([index, *partners], settings)
+
+    def check_writable(self) -> None:
+        """Raises if the samples hold what cannot be written. It reads one for each combination of files."""
+        checked = set()
+        for index, entry in enumerate(self.data._entries):
+            roles = frozenset(part.role for part in (*entry.extras, *entry.mask_parts))
+            combination = roles, bool(entry.mask), bool(entry.annotation), bool(entry.folder)
+            if combination not in checked:
+                try:
+                    sample = self.data.explained(index).sample
+                except InputError:  # reported when it is processed
+                    continue
+                self.writer.check(sample)
+                checked.add(combination)
 
     def recipe_warnings(self) -> list[str]:
         """What is probably wrong with the recipe for this data set."""
@@ -136,42 +149,20 @@ class ApplyJob:
 
     def _encode(self, index: int, sample: Sample, stem: str, files: dict[str, bytes]) -> OutputEntry:
         """Adds the sample's files to `files`."""
-        split = PurePosixPath(self.split_of.get(index, ""))
-        output = OutputEntry(source=self.data.names[index], split=split.name, image="", ignore=sample.ignore)
-        folder = "images"
-        if sample.label is not None:
-            weights = sample.label if isinstance(sample.label, Tensor) else None
-            output["label"] = int(sample.label) if weights is None else weights.tolist()
-            class_id = int(sample.label if weights is None else weights.argmax())
-            folder = next(name for name, id_ in self.data.labels.names.items() if id_ == class_id)
         original = self._original_file(index) if index in self._held_out and len(sample.size) == 2 else None
-        suffix, contents = original or encoding.encode_image_file(sample, self.annotations == "yolo")
-        output["image"] = str(split / folder / f"{stem}{suffix}")
-        files[output["image"]] = contents
-        if self.annotations == "yolo":
-            output["channels"] = len(sample.image) - sample.alpha
-            table = self.data._annotation_table
-            values = table.keypoint_shape[1] if table and table.keypoint_shape else 3
-            text = encoding.encode_yolo_labels(sample, self.category_ids, values)
-            files[str(split / "labels" / f"{stem}.txt")] = text
-        elif sample.mask is not None:
-            suffix, contents = encoding.encode_mask_file(sample.mask, sample.affine)
-            output["mask"] = str(split / "masks" / f"{stem}{suffix}")
-            files[output["mask"]] = contents
-            ids = set(np.unique(sample.mask.numpy()).tolist())
-            output["unlisted"] = sorted(ids - {*sample.classes, sample.ignore})
-        if self.annotations == "coco" and sample.boxes is not None:
-            output["size"] = list(sample.size)
-            output["objects"] = encoding.to_coco_annotations(sample, self.category_ids)
+        name, split = self.data.names[index], self.split_of.get(index, "")
+        output, encoded = self.writer.encode(sample, name, split, stem, original)
+        files |= encoded
         return output
 
     def _original_file(self, index: int) -> tuple[str, bytes] | None:
-        """The picture's own file, unless its channels are in several."""
-        files = self.data._files(index)["image"]
-        if len(files) > 1:
+        """The picture's own file, unless its channels are in several, or its header may name a patient."""
+        files, suffix = self.data._files(index)["image"], PurePosixPath(self.data.names[index]).suffix
+        if len(files) > 1 or not _COPIED_SUFFIX.fullmatch(suffix):
             return None
         with open_file(files[0]) as stream:
-            return PurePosixPath(self.data.names[index]).suffix, stream.read()
+            contents = stream.read()
+        return None if contents[128:132] == b"DICM" else (suffix, contents)
 
 
 def _assign_category_ids(data: Dataset) -> dict[int, int]:

@@ -9,24 +9,28 @@ from typing import Any
 import yaml
 
 from vizaug.cli.apply.job import ApplyJob
+from vizaug.cli.apply.object_encoding import dota_class_name
 from vizaug.cli.apply.progress import OutputEntry
 from vizaug.io.annotations.coco import category_keys
-from vizaug.io.csv_export import escape_formula
+from vizaug.io.csv_export import encode_csv, escape_formula
 from vizaug.io.datasets.labels import Labels, encode_labels
 from vizaug.io.datasets.labels_file import LABELS_FILE_NAME
+
+LABEL_TABLE = "labels.csv"
 
 
 def build_metadata_files(job: ApplyJob, outputs: list[OutputEntry]) -> Iterator[tuple[str, bytes]]:
     """Each file's path and contents."""
     yield "manifest.csv", _encode_manifest(outputs)
-    if job.data.labels.classes:
+    if job.data.labels.classes or any("extras" in output for output in outputs):
         yield LABELS_FILE_NAME, encode_labels(_output_labels(job, outputs))
+    if not job.writer.has_class_folders and (labelled := [output for output in outputs if "label" in output]):
+        yield LABEL_TABLE, _encode_label_table(job.data.labels, labelled)
     splits = dict.fromkeys(output["split"] for output in outputs)
-    if job.annotations == "yolo":
+    if job.writer.object_format == "yolo":
         yield "data.yaml", _encode_data_yaml(job, outputs, list(splits))
-    if job.annotations == "coco":
-        for split in splits:
-            in_split = [output for output in outputs if output["split"] == split and "objects" in output]
+    for split in splits:
+        if in_split := [output for output in outputs if output["split"] == split and "objects" in output]:
             yield coco_path(split), _encode_coco(job, in_split)
 
 
@@ -50,14 +54,33 @@ def _encode_manifest(outputs: list[OutputEntry]) -> bytes:
     return text.getvalue().encode(errors="backslashreplace")
 
 
+def _encode_label_table(labels: Labels, outputs: list[OutputEntry]) -> bytes:
+    """Each picture's class by name; or, if any has several, a column of weights for each class."""
+    rows: list[list[object]] = []
+    is_single = all(isinstance(output["label"], int) for output in outputs)
+    for output in outputs:
+        if isinstance(label := output["label"], list):
+            cells = [f"{label[id_] if id_ < len(label) else 0:.7g}" for id_ in labels.classes]
+        else:
+            cells = (
+                [labels.classes[label]] if is_single else [str(int(id_ == label)) for id_ in labels.classes]
+            )
+        rows.append([output["image"], *cells])
+    return encode_csv([["image", *(["label"] if is_single else labels.classes.values())], *rows])
+
+
 def _output_labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
     original = job.data.labels
     # A recipe may have rescaled floats, so their range is found anew when the copy is opened.
     ranges = {dtype: ends for dtype, ends in original.value_ranges.items() if "int" in dtype}
     names = original.names
-    if job.annotations == "coco":
+    if job.writer.object_format == "dota":
+        names = {dota_class_name(name): id_ for id_, name in original.classes.items() if id_}
+    elif any("objects" in output for output in outputs):
         keys = category_keys({category["id"]: category["name"] for category in _categories(job)})
         names = {keys[number]: id_ for id_, number in job.category_ids.items() if number in keys}
+    elif not job.writer.has_class_folders and any("label" in output for output in outputs):
+        names = {name: id_ for id_, name in original.classes.items()}
     if not any("mask" in output for output in outputs):
         return Labels(
             "none",
@@ -84,6 +107,8 @@ def _encode_data_yaml(job: ApplyJob, outputs: list[OutputEntry], splits: list[st
         settings["kpt_shape"] = list(table.keypoint_shape or (table.keypoint_count, 3))
     if table is not None and table.flip_order:
         settings["flip_idx"] = list(table.flip_order)
+    if any(output.get("is_oriented") for output in outputs):
+        settings["task"] = "obb"  # four corners could also be a polygon
     # Ultralytics assumes three channels, and reads grey pictures as three too.
     channels = {output.get("channels", 3) for output in outputs}
     if len(channels) == 1 and channels.isdisjoint((1, 3)):

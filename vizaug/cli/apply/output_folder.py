@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from vizaug.cli.apply.job import ApplyJob, SourceResult
 from vizaug.cli.apply.locks import FolderLocks, Shard
-from vizaug.cli.apply.metadata_files import build_metadata_files, coco_path
+from vizaug.cli.apply.metadata_files import LABEL_TABLE, build_metadata_files, coco_path
 from vizaug.cli.apply.progress import (
     OutputEntry,
     ProgressRecord,
@@ -167,7 +167,7 @@ class OutputFolder:
 
     def _write_metadata(self, files: Mapping[str, bytes]) -> None:
         outdated = set((self._root / _MARKERS).iterdir())
-        for name in sorted({*files, *map(coco_path, ("", "train", "val", "test"))}):
+        for name in sorted({*files, LABEL_TABLE, *map(coco_path, ("", "train", "val", "test"))}):
             on_disk, new = self._read(name), files.get(name)
             is_ours = on_disk is None or self._marker_path(name, on_disk).exists()
             if new is None:

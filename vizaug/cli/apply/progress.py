@@ -8,6 +8,7 @@ from typing import Any, NotRequired, TypedDict, TypeVar
 
 import msgspec
 
+from vizaug.core.extra import ExtraKind
 from vizaug.io.datasets.unfinished import STATE_FOLDER, VERSION_1_PROGRESS
 
 _RECORDS_FOLDER = f"{STATE_FOLDER}/sources"
@@ -23,6 +24,8 @@ class OutputEntry(TypedDict):
     image: str
     ignore: int | None
     channels: NotRequired[int]
+    is_oriented: NotRequired[bool]
+    extras: NotRequired[dict[str, ExtraKind]]  # by folder
     seed: NotRequired[int]
     partners: NotRequired[list[str]]
     label: NotRequired[int | list[float]]

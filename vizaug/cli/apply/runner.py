@@ -26,6 +26,7 @@ def run_job(job: ApplyJob, source: Path, out: Path, workers: int, shard: tuple[i
         raise InputError(f"{out}: It lies inside DATA, which is never changed. Name a folder elsewhere.")
     opened = set(job.data.names)
     skipped = [str(problem) for problem in job.data.problems if problem.name not in opened]
+    job.check_writable()
     for reason in skipped:
         print(f"Skipped {reason}", file=sys.stderr)
     for warning in job.recipe_warnings():
