@@ -19,12 +19,14 @@ from vizaug.auditing.checks.aliasing import MIN_DOWNSCALE, AliasingCheck
 from vizaug.auditing.checks.base import Check
 from vizaug.auditing.checks.boxes_keypoints import KeypointsCheck, LooseBoxesCheck
 from vizaug.auditing.checks.clipping import ClippingCheck
+from vizaug.auditing.checks.extras import ExtrasCheck
 from vizaug.auditing.checks.fill_as_class import FillAsClassCheck
 from vizaug.auditing.checks.invented_labels import InventedLabelsCheck
 from vizaug.auditing.checks.lost_objects import LostObjectsCheck
 from vizaug.auditing.checks.misaligned_masks import MisalignedMaskCheck
 from vizaug.auditing.checks.misaligned_objects import MisalignedObjectsCheck
 from vizaug.auditing.checks.no_effect import FailureCheck, NoEffectCheck
+from vizaug.auditing.checks.oriented_boxes import OrientedBoxesCheck
 from vizaug.auditing.checks.repeated_draws import RepeatedDrawsCheck
 from vizaug.auditing.checks.values import NonFiniteCheck, ValueRangeCheck
 from vizaug.auditing.checks.wraparound import WraparoundCheck
@@ -34,6 +36,7 @@ from vizaug.auditing.findings import CHECKS, sort_findings
 from vizaug.auditing.probes import Probes, mark_as_partner, with_single_class
 from vizaug.auditing.report import Report
 from vizaug.auditing.sample_stats import SampleStats
+from vizaug.auditing.target_probes import bars_probe, extras_probe
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 from vizaug.core.seeds import require_int
@@ -41,7 +44,7 @@ from vizaug.core.seeds import require_int
 _OTHER_CHECKS = (
     FailureCheck, MisalignedMaskCheck, MisalignedObjectsCheck, InventedLabelsCheck, FillAsClassCheck,
     ValueRangeCheck, ClippingCheck, WraparoundCheck, NonFiniteCheck, LooseBoxesCheck, KeypointsCheck,
-    AliasingCheck,
+    OrientedBoxesCheck, ExtrasCheck, AliasingCheck,
 )  # fmt: skip
 _PROBED_DRAWS = 12  # the first draws are repeated with every probe; twice as many for a function
 _MIN_TRACED_DRAWS = 40  # these are repeated with a coordinate mask, which doubles their time
@@ -60,8 +63,8 @@ def audit(pipeline: Any, data: Sample | Sequence[Sample], draws: int = 200, seed
 
     Args:
         pipeline: A vizaug transform; a torchvision v2 or Albumentations Compose; a kornia
-            AugmentationSequential; a MONAI Compose of dictionary transforms; or a function `f(image, mask)`
-            that takes and returns a (C, H, W) and an (H, W) tensor.
+            AugmentationSequential; a MONAI Compose of dictionary transforms; a function `f(image, mask)`
+            that takes and returns a (C, H, W) and an (H, W) tensor; or `f(sample)` that returns a Sample.
         data: A Sample, a list of them, or a data set from `open_dataset`.
         draws: How often the pipeline runs on the data, each time on one sample, in shuffled order. Probes
             take one to two times as many runs again.
@@ -226,6 +229,13 @@ class Audit:
         if has_objects and len(draw.source.size) == 2:
             self._run_probe(InputKind.MARKS, draw, *probes.marks(typical))
             self._run_probe(InputKind.DISCS, draw, *probes.discs(typical, draw.seed))
+        if draw.source.oriented_boxes is not None:
+            self._run_probe(InputKind.BARS, draw, *bars_probe(probes, typical, draw.seed))
+        if draw.source.extras:
+            # Only flow needs the coordinate mask, to tell how its vectors should turn.
+            has_flow = any(extra.kind == "flow" for extra in draw.source.extras.values())
+            is_traced = has_flow and not traced.trace.failure
+            self._run_probe(InputKind.EXTRAS, draw, *extras_probe(probes, typical, draw.seed, is_traced))
         if self._draws_completed <= _CONSTANT_DRAWS or self._draws_completed > _PROBED_DRAWS:
             self._run_probe(InputKind.CONSTANT, draw, probes.constant(self._draws_completed % 2 / 2))
 

@@ -13,6 +13,7 @@ from vizaug.auditing.adapters.base import RunRecord, StepRecord
 from vizaug.auditing.probes import Probes
 from vizaug.auditing.sample_stats import (
     SMALL_SUBSAMPLE,
+    as_array,
     class_id_mask,
     subsample,
     subsample_slices,
@@ -24,7 +25,7 @@ from vizaug.core.sample import Sample
 
 
 class InputKind(Enum):
-    """The input of a draw: the user's data, or the probe of this name (see `Probes`)."""
+    """The input of a draw: the user's data, or the probe of this name (see `Probes` and `target_probes`)."""
 
     DATA = auto()
     TRACED = auto()
@@ -36,6 +37,8 @@ class InputKind(Enum):
     STRIPES = auto()
     MARKS = auto()
     DISCS = auto()
+    EXTRAS = auto()
+    BARS = auto()
 
 
 @dataclass(eq=False)
@@ -143,8 +146,16 @@ class Draw:
 
 def changes_values(step: StepRecord) -> bool:
     """Whether any pixel or label changed its value, whatever its dtype."""
-    fields = ("image", "mask", "boxes", "box_labels", "keypoints")
-    return not all(tensors_equal(getattr(step.before, field), getattr(step.after, field)) for field in fields)
+    fields = ("image", "mask", "boxes", "box_labels", "keypoints", "oriented_boxes")
+    pairs = [(getattr(step.before, field), getattr(step.after, field)) for field in fields]
+    return not all(tensors_equal(*pair) for pair in pairs) or _changes_extras(step)
+
+
+def _changes_extras(step: StepRecord) -> bool:
+    old, new = step.before.extras, step.after.extras
+    return old.keys() != new.keys() or not all(
+        np.array_equal(as_array(old[name].data), as_array(new[name].data), equal_nan=True) for name in old
+    )
 
 
 def changes_values_or_dtype(step: StepRecord) -> bool:

@@ -27,6 +27,8 @@ CHECKS = {
     "lost-objects": "Small objects or whole classes vanish",
     "loose-boxes": "Boxes are larger than their objects",
     "keypoints": "Points leave their pixel, or a flip keeps left and right",
+    "oriented-boxes": "Oriented boxes leave their objects",
+    "extras": "A second image, depth, flow or ids do not follow the image",
     "aliasing": "Shrinking without a prefilter",
     "no-effect": "A step never changes anything",
 }

@@ -176,6 +176,37 @@ _FIXES: dict[str, dict[str, str]] = {
         "sides, that is `range(K)`.",
         _ANY: "After a flip, reorder the points so that left and right trade places, or do not flip.",
     },
+    "oriented-boxes": {
+        _VIZAUG: "Move pixels with a `Geometric` step, which takes oriented boxes along.",
+        _TV: 'Keep them as `tv_tensors.BoundingBoxes` of a rotated format, such as "XYXYXYXY". A step of '
+        "your own must move them with the image.",
+        _ANY: "Move all four corners with the same parameters as the image.",
+    },
+    "extras apart": {
+        _VIZAUG: "Move pixels with a `Geometric` step, which takes extras along.",
+        _TV: "Pass {name!r} as a `tv_tensors.Image` or `Mask`, in the same call as the image. A step of your "
+        "own must draw once and move all of them.",
+        _ALBU: "A step that moves pixels must be an `A.DualTransform`, or an `A.Lambda` with both `image=` "
+        "and `mask=`, and must draw its parameters in `get_params`.",
+        _MONAI: "Add the key of {name!r} to this step's `keys`. Two steps draw apart.",
+        _ANY: "Draw the parameters once, and apply them to both the image and {name!r}.",
+    },
+    "extras vectors": {
+        _VIZAUG: 'Move pixels with a `Geometric` step, which turns the vectors of a "flow" extra.',
+        _ANY: "Transform the vectors of {name!r} as well as their places: negate x in a left-right flip and "
+        "y in an upside-down one, turn them in a rotation, and multiply them by the factor of a resize.",
+    },
+    "extras blended": {
+        _TV: "Keep {name!r} a `tv_tensors.Mask` through every step.",
+        _ALBU: 'Declare {name!r} as "mask" in `additional_targets`, and leave `mask_interpolation` nearest.',
+        _MONAI: 'Give the key of {name!r} the mode "nearest", or "nearest-exact" in a resize.',
+        _ANY: 'Resample {name!r} with `mode="nearest-exact"`, or "nearest" in `grid_sample`.',
+    },
+    "extras changed": {
+        _ALBU: 'Declare {name!r} as "mask" in `additional_targets`: an "image" gets the colour steps too.',
+        _MONAI: "Unless this is meant, take the key of {name!r} out of this step's `keys`.",
+        _ANY: "Unless this is meant, keep colour steps away from {name!r}.",
+    },
     "aliasing": {
         _VIZAUG: 'Pass `antialias=True` with "bilinear" or "bicubic" interpolation, and no `convention`.',
         _TV: "Pass `antialias=True` with bilinear or bicubic interpolation. Warps have no prefilter: "

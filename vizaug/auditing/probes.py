@@ -27,6 +27,7 @@ _MAX_OBJECTS_ACROSS = 6
 _MAX_DISCS_ACROSS = 12
 _NARROW_RAMP_LEVELS = 500
 _GOLDEN_RATIO = 0.618  # its multiples spread most evenly over a period
+_CORNERS = [0, 1, 2, 1, 2, 3, 0, 3]  # of a box given as x0, y0, x1, y1
 DISTANT_IDS = (0, 100)  # far enough apart for interpolation to make new ids between them
 
 # Index ranges in the colour probe's table. The other entries join the two sweeps into a loop.
@@ -71,7 +72,7 @@ class Probes:
 
     def constant(self, level: float) -> Sample:
         unit = torch.full((1,) * len(self.sample.size), level)
-        return self.sample._replace_unchecked(image=self._to_image(unit))
+        return self.sample._replace_unchecked(image=self.to_image(unit))
 
     def blobs(self, downscale: float, seed: int) -> tuple[Sample, Tensor]:
         """A random pattern as two greys in the image and two ids in the mask; and the boolean pattern."""
@@ -95,7 +96,7 @@ class Probes:
         return blobs._replace_unchecked(mask=(inside * DISTANT_IDS[1]).to(dtype).view(blobs.mask.shape))
 
     def _with_pattern(self, bright: Tensor, inside: Tensor) -> Sample:
-        image = self._to_image(0.3 + 0.3 * bright)
+        image = self.to_image(0.3 + 0.3 * bright)
         return self.sample._replace_unchecked(image=image, mask=self._two_classes(inside))
 
     def ramp(self, number: int) -> tuple[Sample, bool]:
@@ -108,7 +109,7 @@ class Probes:
         is_narrow = number % 3 == 1 and high - low > 2 * _NARROW_RAMP_LEVELS
         share = _NARROW_RAMP_LEVELS / (high - low) if is_narrow else 1.0
         unit = (_sawtooth(self.sample.size, number * _GOLDEN_RATIO) - 1).abs()
-        return self.traced._replace_unchecked(image=self._to_image((unit - 0.5) * share + 0.5)), share == 1
+        return self.traced._replace_unchecked(image=self.to_image((unit - 0.5) * share + 0.5)), share == 1
 
     @cached_property
     def colours(self) -> tuple[Sample, Array]:
@@ -138,7 +139,7 @@ class Probes:
         parts = [torch.cos(math.tau * rate * axis) for rate, axis in zip(waves.stripes, axes, strict=True)]
         slow_wave = torch.cos(torch.as_tensor(sum(math.tau * waves.low_frequency * axis for axis in axes)))
         unit = slow_wave.add_(sum(parts[1:], parts[0])).mul_(0.3 / (len(axes) + 1)).add_(0.5)
-        return self.traced._replace_unchecked(image=self._to_image(unit)), waves
+        return self.traced._replace_unchecked(image=self.to_image(unit)), waves
 
     def marks(self, downscale: float) -> tuple[Sample, float]:
         """Square objects with a bright dot at each keypoint, with a coordinate mask; and the dots' radius."""
@@ -154,7 +155,7 @@ class Probes:
         points = centres[:, None] + offsets.round()
         reach = (cell - spacing) // 2 + 0.5
         radius = spacing / 4.5
-        image = self._to_image(0.3 + 0.3 * _draw_dots(self.sample.size, points.flatten(0, 1), radius))
+        image = self.to_image(0.3 + 0.3 * _draw_dots(self.sample.size, points.flatten(0, 1), radius))
         return self._with_objects(self.traced._replace_unchecked(image=image), centres, reach, points), radius
 
     def discs(self, downscale: float, seed: int) -> tuple[Sample, DiscParams]:
@@ -170,9 +171,20 @@ class Probes:
         count = 1 if self.sample.keypoints is None else self.sample.keypoints.shape[1]
         probe = self._with_objects(self.sample, centres, radius, centres[:, None].expand(-1, count, -1))
         first, second = (
-            probe._replace_unchecked(image=self._to_image(0.45 + gain * pattern)) for gain in (0.2, -0.2)
+            probe._replace_unchecked(image=self.to_image(0.45 + gain * pattern)) for gain in (0.2, -0.2)
         )
         return first, DiscParams(second, radius)
+
+    def with_oriented_objects(self, corners: Tensor) -> Sample:
+        """The sample with these (N, 4, 2) oriented boxes as its objects."""
+        centres = corners.mean(1)
+        count = 1 if self.sample.keypoints is None else self.sample.keypoints.shape[1]
+        probe = self._with_objects(self.sample, centres, 1, centres[:, None].expand(-1, count, -1))
+        return probe._replace_unchecked(
+            oriented_boxes=corners,
+            boxes=torch.cat([corners.amin(1), corners.amax(1)], dim=1),
+            instances=probe.instances and tuple((box,) for box in corners),
+        )
 
     def _with_objects(self, probe: Sample, centres: Tensor, radius: float, points: Tensor) -> Sample:
         """Adds round objects, labelled by row, with the same fields as the sample's real objects."""
@@ -182,6 +194,7 @@ class Probes:
         has_outlines = sample.instances is not None and None not in sample._outlines
         return probe._replace_unchecked(
             boxes=None if sample.boxes is None else boxes.minimum(torch.tensor(sample.size[::-1] * 2)),
+            oriented_boxes=None if sample.oriented_boxes is None else boxes[:, _CORNERS].view(-1, 4, 2),
             box_labels=None if sample.boxes is None else torch.arange(len(boxes)),
             keypoints=None if sample.keypoints is None else pad(points, (0, 1), value=1),
             instances=tuple((_circle_outline(centre, radius),) for centre in centres)
@@ -191,7 +204,7 @@ class Probes:
             difficult=None if sample.difficult is None else unflagged,
         )
 
-    def _to_image(self, unit: Tensor) -> Tensor:
+    def to_image(self, unit: Tensor) -> Tensor:
         """Maps values from 0 to 1 to a grey image with the sample's shape, dtype and range."""
         low, high = self.stats.limits
         image = self.sample.image

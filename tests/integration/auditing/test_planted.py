@@ -33,7 +33,8 @@ def test_a_fault_is_found_at_its_step_and_not_once_it_is_fixed(case, monkeypatch
 
 def test_every_check_is_planted_in_every_library_that_can_express_it():
     libraries = ("torchvision", "albumentations", "kornia", "monai", "function")
-    wanted = {(check, library) for check in CHECKS for library in libraries}
+    checks = CHECKS.keys() - {"extras", "oriented-boxes"}  # test_targets.py plants these
+    wanted = {(check, library) for check in checks for library in libraries}
     take_no_objects = {
         (check, library) for check in ("loose-boxes", "keypoints") for library in libraries[3:]
     }

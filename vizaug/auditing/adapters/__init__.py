@@ -4,18 +4,18 @@ import inspect
 
 from vizaug.auditing.adapters.base import Adapter
 from vizaug.auditing.adapters.for_albumentations import AlbumentationsAdapter
+from vizaug.auditing.adapters.for_functions import FunctionAdapter, SampleFunctionAdapter, takes_sample
 from vizaug.auditing.adapters.for_kornia import KorniaAdapter
 from vizaug.auditing.adapters.for_monai import MonaiAdapter
 from vizaug.auditing.adapters.for_torchvision import TorchvisionAdapter
 from vizaug.auditing.adapters.for_vizaug import VizaugAdapter
-from vizaug.auditing.adapters.third_party import FunctionAdapter
 from vizaug.core.errors import InputError
 from vizaug.pipeline.transform import Transform
 
 _LIBRARIES = (TorchvisionAdapter, AlbumentationsAdapter, KorniaAdapter, MonaiAdapter)
 _HINT = (
     "Pass a pipeline of vizaug, torchvision v2, Albumentations, kornia or MONAI, "
-    "or a function f(image, mask) that returns both."
+    "or a function f(image, mask) that returns both, or f(sample) that returns a Sample."
 )
 
 
@@ -35,6 +35,8 @@ def make_adapter(pipeline: object) -> Adapter:
     try:
         inspect.signature(pipeline).bind("image", "mask")
     except TypeError:
+        if takes_sample(pipeline):
+            return SampleFunctionAdapter(pipeline)
         raise InputError(f"The pipeline cannot be called with an image and a mask. {_HINT}") from None
     except ValueError:
         pass  # compiled code has no signature

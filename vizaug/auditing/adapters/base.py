@@ -124,7 +124,7 @@ class Adapter:
         return False
 
     def unsupported_reason(self, objects: str) -> str | None:
-        """Why it cannot be given "boxes" or "keypoints", if so."""
+        """Why it cannot be given "boxes", "oriented boxes", "keypoints" or all "extras", if so."""
         return None
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from vizaug.auditing.adapters.third_party import ComposeAdapter, StepRecorder
-from vizaug.auditing.adapters.to_sample import PipelineData, keypoints_as_indices
+from vizaug.auditing.adapters.to_sample import PipelineData, keypoints_as_indices, match_extras
 from vizaug.auditing.arguments import describe_step
 from vizaug.core.sample import Sample
 
@@ -23,9 +23,14 @@ class AlbumentationsAdapter(ComposeAdapter):
     def __init__(self, pipeline: Any) -> None:
         self._library = importlib.import_module("albumentations")
         self._boxes = importlib.import_module("albumentations.core.bbox_utils")
+        self._given: dict[str, str] = {}  # the key of each extra in the current run
         super().__init__(pipeline)
 
     def unsupported_reason(self, objects: str) -> str | None:
+        if objects == "extras":
+            return "Name it in the Compose's `additional_targets`."
+        if objects not in _FIELDS:
+            return f"An Albumentations pipeline is given only upright boxes, no {objects}."
         field, argument = _FIELDS[objects]
         return None if field in self.pipeline.processors else f"The Compose has no `{argument}`."
 
@@ -48,13 +53,19 @@ class AlbumentationsAdapter(ComposeAdapter):
 
         return hook
 
+    def _extra_keys(self, sample: Sample) -> dict[str, Any]:
+        targets = self.pipeline.additional_targets
+        keys = {key: target.startswith("mask") for key, target in targets.items() if target in _keys(sample)}
+        return match_extras(sample, keys)
+
     def _call(self, recorder: StepRecorder) -> Any:
         source = recorder.source
         image_key, mask_key = _keys(source)
         data: dict[str, Any] = {image_key: source.image.movedim(0, -1).numpy().copy()}
         if source.mask is not None:
-            mask = source.mask if source.mask.ndim < source.image.ndim else source.mask.movedim(0, -1)
-            data[mask_key] = (mask.byte() if mask.dtype == torch.bool else mask).numpy().copy()
+            data[mask_key] = _channels_last(source.mask, source)
+        self._given = self._extra_keys(source)
+        data |= {key: _channels_last(source.extras[name].data, source) for name, key in self._given.items()}
         recorder.start(PipelineData(data[image_key], data.get(mask_key)))
         for field, processor in self.pipeline.processors.items():
             table = self._box_table if field == "bboxes" else _keypoint_table
@@ -76,7 +87,8 @@ class AlbumentationsAdapter(ComposeAdapter):
     def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
         image_key, mask_key = _keys(source)
         image = data[image_key]
-        unpacked = PipelineData(image, data.get(mask_key))
+        extras = {name: data[key] for name, key in self._given.items() if key in data}
+        unpacked = PipelineData(image, data.get(mask_key), extras=extras)
         processors = self.pipeline.processors
         if source.boxes is not None:
             size = image.shape[-2:] if isinstance(image, Tensor) else image.shape[:2]
@@ -95,6 +107,11 @@ class AlbumentationsAdapter(ComposeAdapter):
 
 def _keys(source: Sample) -> tuple[str, str]:
     return ("image", "mask") if len(source.size) == 2 else ("volume", "mask3d")
+
+
+def _channels_last(tensor: Tensor, source: Sample) -> Any:
+    tensor = tensor if tensor.ndim < source.image.ndim else tensor.movedim(0, -1)
+    return (tensor.byte() if tensor.dtype == torch.bool else tensor).numpy().copy()
 
 
 def _as_table(rows: Any, columns: int) -> Any:

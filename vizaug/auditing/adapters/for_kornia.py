@@ -20,6 +20,8 @@ class KorniaAdapter(ThirdPartyAdapter):
     library = "kornia"
 
     def unsupported_reason(self, objects: str) -> str | None:
+        if objects in ("extras", "oriented boxes"):
+            return f"A kornia pipeline is given no {objects}. Audit a function of a Sample that calls it."
         return None if objects in self._keys else f"The pipeline's `data_keys` name no {objects}."
 
     def _add_hooks(self, pipeline: Any) -> Any:

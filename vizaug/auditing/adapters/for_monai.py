@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from vizaug.auditing.adapters.base import Adapter
-from vizaug.auditing.adapters.monai_keys import MonaiKeys, infer_keys
+from vizaug.auditing.adapters.monai_keys import MonaiKeys, infer_keys, is_mask_key
 from vizaug.auditing.adapters.third_party import ComposeAdapter, StepRecorder
-from vizaug.auditing.adapters.to_sample import PipelineData, mask_or_zeros
+from vizaug.auditing.adapters.to_sample import PipelineData, mask_or_zeros, match_extras
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
 
@@ -25,11 +25,14 @@ class MonaiAdapter(ComposeAdapter):
         self._tensor = importlib.import_module("monai.data").MetaTensor
         super().__init__(pipeline)
         self._keys = keys or infer_keys(self._compose)
+        self._given: dict[str, Any] = {}  # the key of each extra in the current run
 
     def single_step(self, name: str) -> Adapter:
         return MonaiAdapter(self._wrap_in_compose(self._by_name[name]), self._keys)
 
     def unsupported_reason(self, objects: str) -> str:
+        if objects == "extras":
+            return "No step has its name among its `keys`."
         return f"A MONAI pipeline is given only an image and a label, no {objects}."
 
     def _is_compose(self, step: Any) -> bool:
@@ -66,11 +69,22 @@ class MonaiAdapter(ComposeAdapter):
         hook: Callable[..., Any] = type("Hook", (self._transforms.LazyTrait,), members)()
         return hook
 
+    def _extra_keys(self, sample: Sample) -> dict[str, Any]:
+        keys = self._keys
+        if keys.masks[0] in sample.extras:  # a key such as "depth" was guessed to be the mask's
+            self._keys = keys = infer_keys(self._compose, sample.extras)
+        others = [key for key in keys.named if key not in (keys.images[0], keys.masks[0])]
+        return match_extras(sample, {key: is_mask_key(key) for key in others})
+
     def _call(self, recorder: StepRecorder) -> Any:
         source = recorder.source
         affine = torch.eye(len(source.size) + 1) if source.affine is None else source.affine
         arrays = dict.fromkeys(self._keys.images, source.image)
         arrays |= dict.fromkeys(self._keys.masks, mask_or_zeros(source).reshape(-1, *source.size))
+        self._given = self._extra_keys(source)
+        arrays |= {
+            key: source.extras[name].data.reshape(-1, *source.size) for name, key in self._given.items()
+        }
         data = {
             key: self._tensor(array.clone(), affine=affine.clone(), meta={"original_channel_dim": 0})
             for key, array in arrays.items()
@@ -87,7 +101,8 @@ class MonaiAdapter(ComposeAdapter):
         if not images:
             raise InputError(f"It has no {self._keys.images[0]!r}.")
         image, mask = data[images[0]], data.get(self._keys.masks[0])
-        return PipelineData(self._apply_pending(image), self._apply_pending(mask))
+        extras = {name: self._apply_pending(data[key]) for name, key in self._given.items() if key in data}
+        return PipelineData(self._apply_pending(image), self._apply_pending(mask), extras=extras)
 
     def _apply_pending(self, tensor: Any) -> Any:
         if not getattr(tensor, "pending_operations", None):

@@ -18,14 +18,9 @@ from vizaug.auditing.adapters.base import (
     describe_failure,
 )
 from vizaug.auditing.adapters.rng_state import RandomGenerators
-from vizaug.auditing.adapters.to_sample import (
-    PipelineData,
-    SizeMismatchError,
-    mask_or_zeros,
-    to_sample,
-    types_and_shapes,
-)
+from vizaug.auditing.adapters.to_sample import PipelineData, SizeMismatchError, to_sample, types_and_shapes
 from vizaug.auditing.arguments import describe_step
+from vizaug.auditing.sample_stats import on_cpu
 from vizaug.core.errors import InputError
 from vizaug.core.sample import OBJECT_FIELDS, Sample
 
@@ -40,15 +35,15 @@ class StepRecorder:
         self._layout: object = None
         self._failure: RunFailure | None = None
 
-    def start(self, data: PipelineData) -> None:
+    def start(self, data: PipelineData | Sample) -> None:
         self._layout = types_and_shapes(data)
 
-    def record(self, name: str, get_data: Callable[[], PipelineData]) -> None:
+    def record(self, name: str, get_data: Callable[[], PipelineData | Sample]) -> None:
         if name not in self.finished_steps:  # of several patches from one sample, the first is followed
             self.finished_steps.append(name)
             self._add(name, get_data)
 
-    def finish(self, get_data: Callable[[], PipelineData]) -> RunRecord:
+    def finish(self, get_data: Callable[[], PipelineData | Sample]) -> RunRecord:
         """Replaces the last step's output with the pipeline's, which may have been post-processed."""
         name = self.finished_steps[-1] if self.finished_steps else None
         last = self.steps.pop() if self.steps and self.steps[-1].name == name else None
@@ -58,11 +53,11 @@ class StepRecorder:
         skipped = frozenset(self.finished_steps) - {step.name for step in self.steps}
         return replace(RunRecord.from_steps(self.source, self.steps, self._failure), skipped=skipped)
 
-    def _add(self, name: str | None, get_data: Callable[[], PipelineData]) -> None:
+    def _add(self, name: str | None, get_data: Callable[[], PipelineData | Sample]) -> None:
         before = self.steps[-1].after if self.steps else self.source
         try:
             data = get_data()
-            after = to_sample(data, self.source, before)
+            after = on_cpu(data) if isinstance(data, Sample) else to_sample(data, self.source, before)
         except Exception as error:
             # A later step may fix this, as when the image and the mask are resized one after the other.
             reason = str(error) if isinstance(error, InputError) else describe_error(error)
@@ -129,12 +124,19 @@ class ThirdPartyAdapter(Adapter):
         kept = {"boxes": boxes, "box_labels": labels, "keypoints": keypoints}
         if boxes is not None or keypoints is not None:
             kept |= {"crowd": sample.crowd, "difficult": sample.difficult}
-        return sample._replace_unchecked(**dict.fromkeys(OBJECT_FIELDS) | kept, label=None)
+        if boxes is not None and not self.unsupported_reason("oriented boxes"):
+            kept["oriented_boxes"] = sample.oriented_boxes
+        extras = {name: sample.extras[name] for name in self._extra_keys(sample)}
+        return sample._replace_unchecked(**dict.fromkeys(OBJECT_FIELDS) | kept, label=None, extras=extras)
+
+    def _extra_keys(self, sample: Sample) -> dict[str, Any]:
+        """The extras that the pipeline can take, each with the key that it goes under."""
+        return {}
 
     def _call(self, recorder: StepRecorder) -> Any:
         raise NotImplementedError
 
-    def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
+    def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData | Sample:
         raise NotImplementedError
 
     def _root_cause(self, error: BaseException) -> BaseException:
@@ -187,23 +189,6 @@ class ComposeAdapter(ThirdPartyAdapter):
 
     def _make_hook(self, name: str) -> Callable[..., Any]:
         raise NotImplementedError
-
-
-class FunctionAdapter(ThirdPartyAdapter):
-    library = "function"
-
-    def unsupported_reason(self, objects: str) -> str:
-        return f"A function of an image and a mask takes no {objects}."
-
-    def _call(self, recorder: StepRecorder) -> Any:
-        inputs = recorder.source.image.clone(), mask_or_zeros(recorder.source)
-        recorder.start(PipelineData(*inputs))
-        return self.pipeline(*inputs)
-
-    def _unpack(self, data: Any, source: Sample, *, is_final: bool) -> PipelineData:
-        if not isinstance(data, tuple | list) or len(data) != 2:
-            raise InputError(f"It must be (image, mask), but is a {type(data).__name__}.")
-        return PipelineData(*data)
 
 
 def copy_pipeline(pipeline: Any) -> Any:

@@ -65,6 +65,12 @@ class LooseBoxesCheck(ObjectCheck):
         super().__init__(adapter)
         self._loose, self._misplaced = StepScores(), StepScores()
 
+    def observe(self, draw: Draw) -> None:
+        if draw.source.oriented_boxes is None:
+            super().observe(draw)
+        elif not self.applies:
+            self.unmeasured_reason = "The boxes are oriented, so `oriented-boxes` measures them."
+
     def suspect_steps(self) -> Iterable[str | None]:
         return *self._loose.steps, *self._misplaced.steps
 

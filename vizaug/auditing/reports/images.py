@@ -12,7 +12,7 @@ from vizaug.render.display import DisplaySettings, middle_slice, resize_nearest,
 from vizaug.render.overlays import colourise_heatmap, overlay_marked, overlay_mask
 
 _LONGER_SIDE = 384
-_OBJECT_CHECKS = ("lost-objects", "loose-boxes", "keypoints")
+_OBJECT_CHECKS = ("lost-objects", "loose-boxes", "keypoints", "oriented-boxes")
 
 
 def evidence_2d(finding: Finding) -> list[Evidence]:

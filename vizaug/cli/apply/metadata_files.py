@@ -15,6 +15,7 @@ from vizaug.io.annotations.coco import category_keys
 from vizaug.io.csv_export import encode_csv, escape_formula
 from vizaug.io.datasets.labels import Labels, encode_labels
 from vizaug.io.datasets.labels_file import LABELS_FILE_NAME
+from vizaug.io.datasets.roles import EXTRA_KINDS, Role
 
 LABEL_TABLE = "labels.csv"
 
@@ -89,12 +90,24 @@ def _output_labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
             remap=original.remap,
             names=names,
             value_ranges=ranges,
+            roles=_folder_roles(outputs),
         )
     ignore = next((output["ignore"] for output in outputs if output["ignore"] is not None), None)
     # Padding is 0 even where the classes count from 1.
     unlisted = {id_ for output in outputs for id_ in output.get("unlisted", ())} - {*original.classes, ignore}
     classes = {**original.classes, **dict.fromkeys(sorted(unlisted), "padding")}
-    return Labels("ids", classes, ignore=ignore, names=names, value_ranges=ranges)
+    return Labels("ids", classes, ignore=ignore, names=names, value_ranges=ranges, roles=_folder_roles(outputs))
+
+
+def _folder_roles(outputs: list[OutputEntry]) -> dict[str, Role]:
+    """Without extras, the folders' names say what they hold."""
+    role_of = {kind: role for role, kind in EXTRA_KINDS.items()}
+    roles = {folder: role_of[kind] for output in outputs for folder, kind in output.get("extras", {}).items()}
+    if roles:
+        roles["images"] = "image"
+        if any("mask" in output for output in outputs):
+            roles["masks"] = "mask"
+    return roles
 
 
 def _encode_data_yaml(job: ApplyJob, outputs: list[OutputEntry], splits: list[str]) -> bytes:
@@ -107,8 +120,8 @@ def _encode_data_yaml(job: ApplyJob, outputs: list[OutputEntry], splits: list[st
         settings["kpt_shape"] = list(table.keypoint_shape or (table.keypoint_count, 3))
     if table is not None and table.flip_order:
         settings["flip_idx"] = list(table.flip_order)
-    if any(output.get("is_oriented") for output in outputs):
-        settings["task"] = "obb"  # four corners could also be a polygon
+    if tasks := {output["task"] for output in outputs if "task" in output}:
+        settings["task"] = min(tasks)  # four corners may be an oriented box or a polygon
     # Ultralytics assumes three channels, and reads grey pictures as three too.
     channels = {output.get("channels", 3) for output in outputs}
     if len(channels) == 1 and channels.isdisjoint((1, 3)):

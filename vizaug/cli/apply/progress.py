@@ -24,7 +24,7 @@ class OutputEntry(TypedDict):
     image: str
     ignore: int | None
     channels: NotRequired[int]
-    is_oriented: NotRequired[bool]
+    task: NotRequired[str]  # as in a YOLO set's data.yaml
     extras: NotRequired[dict[str, ExtraKind]]  # by folder
     seed: NotRequired[int]
     partners: NotRequired[list[str]]

@@ -88,7 +88,8 @@ class SampleWriter:
 
         if self.object_format == "yolo":
             output["channels"] = len(sample.image) - sample.alpha
-            output["is_oriented"] = sample.oriented_boxes is not None
+            if sample.oriented_boxes is not None or sample.instances is not None:
+                output["task"] = "segment" if sample.oriented_boxes is None else "obb"
             table = self._data._annotation_table
             values = table.keypoint_shape[1] if table and table.keypoint_shape else 3
             add("labels", ".txt", object_encoding.encode_yolo_labels(sample, self._category_ids, values))
