@@ -23,7 +23,11 @@ FLIP = va.Compose([va.RandomFlip(p=1)])
 
 def apply(source, tmp_path, pipe=FLIP, flags=("--all-splits",)):
     pipe.save(recipe := tmp_path / "recipe.json")
-    return main(["apply", str(source), str(tmp_path / "out"), "--recipe", str(recipe), *flags])
+    try:
+        main(["apply", str(source), str(tmp_path / "out"), "--recipe", str(recipe), *flags])
+    except SystemExit as error:
+        return error.code
+    return 0
 
 
 def open_or_skip(folder):
@@ -50,7 +54,9 @@ def assert_same(found, wanted):
         if field.name == "name":
             continue
         if field.name == "extras":
-            assert {name: extra.kind for name, extra in ours.items()} == {n: e.kind for n, e in theirs.items()}
+            assert {name: extra.kind for name, extra in ours.items()} == {
+                n: e.kind for n, e in theirs.items()
+            }
             for name, extra in theirs.items():
                 assert_close(ours[name].data, extra.data, rtol=0, atol=0, equal_nan=True)
         elif field.name == "instances":

@@ -96,7 +96,9 @@ def _output_labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
     # Padding is 0 even where the classes count from 1.
     unlisted = {id_ for output in outputs for id_ in output.get("unlisted", ())} - {*original.classes, ignore}
     classes = {**original.classes, **dict.fromkeys(sorted(unlisted), "padding")}
-    return Labels("ids", classes, ignore=ignore, names=names, value_ranges=ranges, roles=_folder_roles(outputs))
+    return Labels(
+        "ids", classes, ignore=ignore, names=names, value_ranges=ranges, roles=_folder_roles(outputs)
+    )
 
 
 def _folder_roles(outputs: list[OutputEntry]) -> dict[str, Role]:

@@ -20,7 +20,7 @@ from vizaug.io.datasets.path_hints import split_of
 ObjectFormat = Literal["yolo", "dota", "coco"]
 
 # The manifest, the labels file or the annotation file's header holds these, for all samples at once.
-_SHARED_FIELDS = {"name", "classes", "ignore", "value_range", "flip_idx"}
+_SHARED_FIELDS = {"name", "classes", "ignore", "value_range", "flip_idx", "skeleton"}
 _PIXEL_FIELDS = {"image", "alpha", "mask", "extras"}
 _FORMAT_FIELDS: dict[ObjectFormat, set[str]] = {
     "yolo": {"boxes", "oriented_boxes", "box_labels", "keypoints", "instances"},
