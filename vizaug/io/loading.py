@@ -20,7 +20,9 @@ from vizaug.io.annotations import (
     read_annotations,
     read_class_list,
 )
+from vizaug.io.annotations.coco_panoptic import link_segment_folder
 from vizaug.io.annotations.model import SELF_DESCRIBING_FORMATS
+from vizaug.io.annotations.reading import is_text_file
 from vizaug.io.masks import LabelScheme, infer_scheme
 from vizaug.io.notes import emit_warnings, filter_warnings
 from vizaug.io.raw_samples import RawSample, read_raw_sample
@@ -61,7 +63,7 @@ def load(path: File, labels: File | None = None) -> Sample:
 
     Args:
         path: Any file that `read_image` or `read_volume` reads.
-        labels: A mask of the same size, or a COCO, YOLO, Pascal VOC or LabelMe file.
+        labels: A mask of the same size, or an annotation file, such as COCO's, YOLO's or CVAT's.
 
     Returns:
         A `Sample` with a (C, H, W) image and (H, W) mask, or a (C, D1, D2, D3) volume and (D1, D2, D3) mask.
@@ -84,8 +86,9 @@ def load(path: File, labels: File | None = None) -> Sample:
 
 def load_with_notes(path: File, labels: File | None = None) -> LoadResult:
     """Like `load`, but returns the notes and warnings with the sample."""
-    if labels is not None and detect_annotation_format(labels):
+    if labels is not None and (detect_annotation_format(labels) or is_text_file(labels)):
         raw, file = read_raw_sample([path], expect_2d=True), read_annotations(labels)
+        file = link_segment_folder(file, labels)
         loaded = build_load_result(raw, file_name(path), None, None, raw.infer_value_range())
         class_list = None if file.format in SELF_DESCRIBING_FORMATS else _find_class_list(labels)
         table = build_class_table([file], class_list)

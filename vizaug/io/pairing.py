@@ -10,7 +10,7 @@ from unicodedata import normalize
 IMAGE_EXTENSIONS = r"png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|npy|nii"
 # Words that give a file's role, and so do not identify its sample.
 MASK_WORDS = re.compile(
-    r"masks?|msk|labels?|lbls?|label(?:train)?ids|instanceids|segs?|segmentations?|semantic|gts?|gtfine|"
+    r"masks?|msk|labels?|labeltxt|lbls?|label(?:train)?ids|instanceids|segs?|segmentations?|semantic|gts?|gtfine|"
     r"gtcoarse|truth|groundtruth|anns?|annos?|annot|annotations?|targets?|manual|trimaps?|"
     r"segmentation(?:class|object)\w*"
 )

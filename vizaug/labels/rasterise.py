@@ -84,6 +84,14 @@ def decode_rle(counts: NDArray[np.int64], height: int) -> CroppedMask:
     return CroppedMask(top, left, columns.reshape(width, depth).T)
 
 
+def crop_mask(pixels: NDArray[np.bool_]) -> CroppedMask:
+    """Keeps a copy of the part of a whole image's mask that lies within its bounding box."""
+    if (box := CroppedMask(0, 0, pixels).box()) is None:
+        return _EMPTY_MASK
+    left, top, right, bottom = box
+    return CroppedMask(top, left, pixels[top:bottom, left:right].copy())
+
+
 def place_mask(pixels: NDArray[np.bool_], top: int, left: int, size: Size) -> CroppedMask:
     """Places `pixels` at (top, left) in an image of `size`, and crops what lies outside."""
     inside = pixels[max(-top, 0) : max(size[0] - top, 0), max(-left, 0) : max(size[1] - left, 0)]

@@ -31,6 +31,7 @@ class ClassList:
         splits: "train", "val", "valid" or "test" to its paths, as written.
         flip_idx: As written, or None. It is checked once the number of keypoints is known.
         has_channels: The YAML file has `channels`, which marks Ultralytics' multispectral images.
+        task: The YAML file's `task`, such as "obb" or "segment", or "".
     """
 
     source: str
@@ -39,6 +40,7 @@ class ClassList:
     splits: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     flip_idx: object = None
     has_channels: bool = False
+    task: str = ""
 
 
 def read_class_list(file: File) -> ClassList:
@@ -77,7 +79,8 @@ def _parse_yaml(source: str, text: str) -> ClassList:
     splits = {split: paths for split in _SPLITS if (paths := _parse_paths(document.get(split)))}
     flip_idx = None if document.get("flip_idx") in (None, [], *_NULLS) else document["flip_idx"]
     names, keypoint_shape = _parse_names(document), _parse_keypoint_shape(document.get("kpt_shape"))
-    return ClassList(source, names, keypoint_shape, splits, flip_idx, has_channels="channels" in document)
+    task = str(document.get("task", "")).lower()
+    return ClassList(source, names, keypoint_shape, splits, flip_idx, "channels" in document, task)
 
 
 def _parse_names(document: dict[str, Any]) -> dict[int, str]:

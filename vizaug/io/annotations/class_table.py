@@ -1,7 +1,7 @@
 """Assigns ids to the classes of annotation files."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from unicodedata import normalize
@@ -19,14 +19,16 @@ from vizaug.io.annotations.keypoints import (
 )
 from vizaug.io.annotations.model import (
     FORMAT_NAMES,
+    IGNORE,
     SELF_DESCRIBING_FORMATS,
     AnnotationFile,
     Category,
     ClassKey,
 )
+from vizaug.io.annotations.skeletons import Skeleton, listed_skeleton, person_skeleton
+from vizaug.io.annotations.yolo_rows import interpret_rows
 from vizaug.io.source import prefix_errors
 
-IGNORE = "__ignore__"
 _BACKGROUNDS = ("_background_", "__background__", "background")
 
 
@@ -46,6 +48,8 @@ class ClassTable:
         keypoint_count: Every object gets this many keypoints, so that samples can share a batch.
         keypoint_shape: YOLO's `kpt_shape`.
         flip_order: The samples' `flip_idx`, or () if no pairs are known.
+        skeleton: The pairs of keypoints that are joined, or () if none are known.
+        has_track_ids: YOLO's rows of even length end in a confidence and a track id.
         keypoint_names: Each column's name, where keypoints are placed by name and not by position.
         is_zero_based: Pascal VOC boxes count pixels from 0, and not from 1.
     """
@@ -63,6 +67,8 @@ class ClassTable:
     keypoint_count: int = 0
     keypoint_shape: tuple[int, int] | None = None
     flip_order: tuple[int, ...] = ()
+    skeleton: Skeleton = ()
+    has_track_ids: bool = False
     keypoint_names: tuple[str, ...] = ()
     is_zero_based: bool = False
     description: str = ""
@@ -91,6 +97,8 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
     """
     files = list(files)
     formats = {file.format for file in files}
+    if "dota" in formats and not any(file.format == "yolo" and file.categories for file in files):
+        formats.discard("yolo")  # an empty text file passes for YOLO's
     categories = [category for file in files for category in file.categories]
     has_several_labels = any(file.has_several_labels for file in files)
     kind = " and ".join(name for key, name in FORMAT_NAMES.items() if key in formats) or "No"
@@ -108,14 +116,22 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
 
     ignore = None
     # LabelMe always gets an ignore id, since files not read yet may have `__ignore__` regions.
-    if "labelme" in formats or any(category.key == IGNORE for category in categories):
+    has_void = "labelme" in formats or any(file.has_void for file in files)
+    if has_void or any(category.key == IGNORE for category in categories):
         ignore = ids[IGNORE] = 255 if max(classes) < 255 else max(65535, max(classes) + 1)
     shape = class_list.keypoint_shape if class_list else None
     keypoint_count, keypoint_names, flip_order = _merge_keypoints(files, class_list)
-    has_masks = not shape and any(file.has_outlines for file in files)
+    skeleton = listed_skeleton(categories, keypoint_names, keypoint_count)
+    if "yolo" in formats:
+        skeleton = person_skeleton(keypoint_count, flip_order)
+    row_counts: Counter[str] = Counter()
+    for file in () if shape else files:
+        row_counts.update(file.row_counts)
+    rows = interpret_rows(row_counts, class_list.task if class_list and "yolo" in formats else "")
+    has_masks = rows.has_polygons or (not shape and any(file.has_outlines for file in files))
     if is_zero_based := any(file.is_zero_based for file in files):
         numbering += "; boxes count pixels from 0"
-    has_oriented_boxes = any(file.has_oriented_boxes for file in files)
+    has_oriented_boxes = rows.is_oriented or any(file.has_oriented_boxes for file in files)
     shapes = "outlines" if has_masks else "oriented boxes" if has_oriented_boxes else "boxes"
     count = pluralise(len(classes) - 1, "class")
     return ClassTable(
@@ -130,10 +146,13 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
         keypoint_count=keypoint_count,
         keypoint_shape=shape,
         flip_order=flip_order,
+        skeleton=skeleton,
+        has_track_ids=rows.has_track_ids,
         keypoint_names=keypoint_names,
         is_zero_based=is_zero_based,
         description=f"{kind} {shapes}: {count} and the background; {numbering}"
         + ("." if ignore is None else f"; {ignore} is ignored.")
+        + f" {rows.note}".rstrip()
         + _describe_similar_names(classes.values()),
     )
 

@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 import msgspec
-import numpy as np
 from msgspec import Raw
 
 from vizaug.core.errors import InputError
 from vizaug.core.text import format_list
-from vizaug.io.annotations.keypoints import KeypointNames, make_names_unique
+from vizaug.io.annotations.coco_panoptic import decode_segments, parse_segments
+from vizaug.io.annotations.geometry import box_corners
+from vizaug.io.annotations.keypoints import KeypointNames, make_names_unique, place_keypoints
 from vizaug.io.annotations.model import (
     AnnotationFile,
     AnnotationShape,
@@ -23,9 +24,12 @@ from vizaug.io.annotations.model import (
 )
 from vizaug.io.annotations.parsing import (
     MAX_ID,
+    Id,
     decode_json,
     parse_bool,
     parse_class_name,
+    parse_float,
+    parse_id,
     parse_image_name,
     parse_size,
     split_json_fields,
@@ -34,7 +38,6 @@ from vizaug.io.raster import NumpyArray
 from vizaug.io.source import prefix_errors
 from vizaug.labels.coco_segmentation import read_numbers, read_segmentation
 
-Id = int | float | str
 _ABSENT = Raw(b"null")
 _DETAIL_KEYS = ("supercategory", "keypoints", "skeleton")
 
@@ -53,6 +56,7 @@ class _CocoCategory(msgspec.Struct):
     supercategory: Any = None
     keypoints: Any = None
     skeleton: Any = None
+    isthing: Any = 1
 
 
 class _CocoAnnotation(msgspec.Struct, gc=False):
@@ -66,7 +70,10 @@ class _CocoAnnotation(msgspec.Struct, gc=False):
     segmentation: Raw = _ABSENT
     bbox: Raw = _ABSENT
     keypoints: Raw = _ABSENT
-    segments_info: Raw = _ABSENT
+    oriented_box: Raw = _ABSENT  # from `vizaug apply`
+    attributes: Raw = _ABSENT  # from CVAT
+    segments_info: Raw = _ABSENT  # this and the next are panoptic
+    file_name: Any = None
 
 
 def read_coco(source: str, data: bytes) -> AnnotationFile:
@@ -74,27 +81,27 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
     images = decode_json(fields.get("images"), "`images`", list[_CocoImage])
     entries = decode_json(fields.get("categories"), "`categories`, the category list,", list[_CocoCategory])
     annotations = decode_json(fields.get("annotations"), "`annotations`", list[_CocoAnnotation] | None) or []
-    if annotations and annotations[0].segments_info != _ABSENT:
-        raise InputError(
-            "This is COCO's panoptic form, whose outlines are in PNG files. Use the instances file instead."
-        )
     used = {row.category_id for row in annotations}
-    categories = _parse_categories(entries, set(map(_parse_id, used)))
+    stuff: frozenset[Id | None] = frozenset()
+    if is_panoptic := bool(annotations) and annotations[0].segments_info != _ABSENT:
+        used = {segment.category_id for row in annotations for segment in parse_segments(row.segments_info)}
+        stuff = frozenset(parse_id(each.id) for each in entries if not parse_bool(each.isthing, "`isthing`"))
+    categories = _parse_categories(entries, set(map(parse_id, used)))
     keys = {id_: category.key for id_, category in categories.items()}
     counts: dict[Id | None, int] = {}
     for row in annotations:
         if row.keypoints is not _ABSENT:
-            id_ = _parse_id(row.category_id)
+            id_ = parse_id(row.category_id)
             counts[id_] = max(counts.get(id_, 0), (bytes(row.keypoints).count(b",") + 1) // 3)
     keypoint_count = max(counts.values(), default=0)
     keypoint_names = {id_: _keypoint_names(categories[id_], counts.get(id_, 0)) for id_ in categories}
 
     rows: defaultdict[Id | None, list[_CocoAnnotation]] = defaultdict(list)
     for row in annotations:
-        rows[_parse_id(row.image_id)].append(row)
+        rows[parse_id(row.image_id)].append(row)
     by_id = {}
     for image in images:
-        id_ = _parse_id(image.id)
+        id_ = parse_id(image.id)
         name = parse_image_name(image.file_name) or "/".join(parse_image_name(image.coco_url).split("/")[-2:])
         if id_ in by_id:
             raise InputError(
@@ -103,8 +110,18 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
             )
         if not name:
             raise InputError(f"The picture with id {id_!r} has no `file_name`. Give it one.")
-        shapes = partial(_decode_shapes, rows.pop(id_, ()), keys, keypoint_names)
-        by_id[id_] = ImageAnnotations(source, name, parse_size(image.height, image.width), shapes)
+        own_rows, png = rows.pop(id_, []), ""
+        shapes = partial(_decode_shapes, own_rows, keys, keypoint_names)
+        if is_panoptic:
+            if len(own_rows) > 1:
+                raise InputError(f"{name} has {len(own_rows)} panoptic annotations. Give each picture one.")
+            png = parse_image_name(own_rows[0].file_name) if own_rows else ""
+            png = png or f"{name.rpartition('.')[0]}.png"
+            shapes = partial(
+                decode_segments, own_rows[0].segments_info if own_rows else Raw(b"[]"), png, keys, stuff
+            )
+        size = parse_size(image.height, image.width)
+        by_id[id_] = ImageAnnotations(source, name, size, shapes, segment_file=png)
 
     orphans = f"Objects of image ids that `images` lacks are left out: {format_list(map(repr, rows))}."
     if rows and sum(map(len, rows.values())) == len(annotations):
@@ -116,7 +133,9 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
         "coco",
         list(by_id.values()),
         list(categories.values()),
-        has_outlines=any(bytes(outline).strip(b"[]{}, \t\r\n") for outline in outlines),
+        has_oriented_boxes=any(map(_is_turned, annotations)),
+        has_void=is_panoptic,
+        has_outlines=is_panoptic or any(bytes(outline).strip(b"[]{}, \t\r\n") for outline in outlines),
         has_difficult=any(row.difficult is not None for row in annotations),
         keypoint_count=keypoint_count,
         keypoint_lists=tuple(names for names in keypoint_names.values() if names and keypoint_count),
@@ -124,18 +143,11 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
     )
 
 
-def _parse_id(value: Id | None) -> Id | None:
-    """Normalises an id, since files mix 7, 7.0 and "7"."""
-    if isinstance(value, str) and value.isdecimal() and len(value) < 30 and str(int(value)) == value:
-        return int(value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _parse_categories(entries: Sequence[_CocoCategory], used: set[Id | None]) -> dict[Id | None, Category]:
     names: dict[Id | None, str] = {}
     details = {}
     for category in entries:
-        id_ = _parse_id(category.id)
+        id_ = parse_id(category.id)
         name = f"class {id_}" if category.name in (None, "") else parse_class_name(category.name)
         details[id_] = {key: value for key in _DETAIL_KEYS if (value := getattr(category, key)) is not None}
         if names.setdefault(id_, name) != name:
@@ -184,7 +196,6 @@ def _decode_shapes(
     keypoint_names: Mapping[Any, KeypointNames],
     context: DecodeContext,
 ) -> Iterator[AnnotationShape]:
-    columns = {name: column for column, name in enumerate(context.keypoint_names)}
     for row in rows:
         title = f"An annotation of image {row.image_id}" if row.id is None else f"Annotation {row.id}"
         with prefix_errors(title):
@@ -193,7 +204,8 @@ def _decode_shapes(
                 value = [part for part in value if part != []]
             outline = (read_segmentation(value, context.size) or None) if value else None
             box, keypoints = _parse_box(decode_json(row.bbox, "`bbox`")), _parse_keypoints(row.keypoints)
-            if box is None and outline is None and keypoints is None:
+            corners = _parse_corners(row, box)
+            if box is None and outline is None and keypoints is None and corners is None:
                 raise InputError(
                     "It has no `bbox`, `segmentation` or `keypoints`. Give it one, or remove it."
                 )
@@ -201,13 +213,14 @@ def _decode_shapes(
                 box = None  # an empty box beside an outline is a placeholder
             is_crowd = parse_bool(row.iscrowd, "`iscrowd`")
             is_difficult = parse_bool(row.difficult, "`difficult`")
-        id_ = _parse_id(row.category_id)
-        if keypoints is not None and columns:
-            unordered, keypoints = keypoints, np.zeros((len(columns), 3))
-            keypoints[[columns[name] for name in keypoint_names[id_][: len(unordered)]]] = unordered
+        id_ = parse_id(row.category_id)
+        if keypoints is not None:
+            keypoints = place_keypoints(keypoints, keypoint_names[id_], context.keypoint_names)
         yield AnnotationShape(
             keys[id_],
             box=box,
+            corners=corners,
+            id=parse_id(row.id),
             outline=outline,
             keypoints=keypoints,
             is_crowd=is_crowd,
@@ -226,6 +239,30 @@ def _parse_box(value: object) -> Box | None:
         )
     x, y, width, height = numbers.tolist()
     return x, y, x + width, y + height
+
+
+def _is_turned(row: _CocoAnnotation) -> bool:
+    return len(row.oriented_box) > len(_ABSENT) or (row.attributes is not _ABSENT and _rotation(row) != 0)
+
+
+def _rotation(row: _CocoAnnotation) -> float:
+    """CVAT's degrees, clockwise about the box's centre. An outline is turned already, and so is its box."""
+    if b'"rotation"' not in bytes(row.attributes) or bytes(row.segmentation).strip(b"[]{}, \t\r\nnul"):
+        return 0
+    attributes = decode_json(row.attributes, "`attributes`")
+    degrees = attributes.get("rotation") if isinstance(attributes, dict) else None
+    # Text is an attribute that the user named so, such as "sideways".
+    return parse_float(degrees, "`rotation`") % 360 if type(degrees) in (int, float) else 0
+
+
+def _parse_corners(row: _CocoAnnotation, box: Box | None) -> NumpyArray | None:
+    if not _is_turned(row):
+        return None
+    if not (value := decode_json(row.oriented_box, "`oriented_box`")):
+        return box_corners(box, _rotation(row)) if box else None
+    if (numbers := read_numbers(value, "`oriented_box`")).size != 8:
+        raise InputError(f"`oriented_box` must be x and y of four corners, but has {numbers.size} numbers.")
+    return numbers.reshape(4, 2)
 
 
 def _parse_keypoints(raw: Raw) -> NumpyArray | None:

@@ -1,11 +1,15 @@
-"""Finds which keypoints swap under a flip: from YOLO's `flip_idx`, or from the keypoints' names."""
+"""Gives each keypoint its column, and finds which ones swap under a flip, by `flip_idx` or by name."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 
 from vizaug.core.errors import InputError
+from vizaug.core.text import format_list
 from vizaug.io.annotations.parsing import parse_int
+from vizaug.io.raster import NumpyArray
 
 KeypointNames = tuple[str, ...]
 _OTHER_SIDE = {"l": "r", "r": "l"}
@@ -64,6 +68,25 @@ def merge_keypoint_layouts(lists: Sequence[KeypointNames]) -> tuple[KeypointName
         return (), longest
     columns = tuple(dict.fromkeys(name for names in lists for name in names))
     return columns, flip_idx_from_names(columns)
+
+
+def place_keypoints(points: NumpyArray, names: KeypointNames, columns: Sequence[str]) -> NumpyArray:
+    """Moves (K, 3) points to the columns of their `names`, if the data set places keypoints by name."""
+    if not columns:
+        return points
+    placed = np.zeros((len(columns), 3))
+    placed[[columns.index(name) for name in names[: len(points)]]] = points
+    return placed
+
+
+def order_keypoints(joints: Mapping[str, NumpyArray], names: Sequence[str]) -> NumpyArray:
+    """(K, 3) from the x and y of those keypoints that an object has."""
+    if unknown := joints.keys() - set(names):
+        raise InputError(
+            f"Its keypoints {format_list(sorted(unknown))} are not among the data set's "
+            f"({format_list(names)}). Name them as in the other files."
+        )
+    return np.array([[*joints[name], 1] if name in joints else [0, 0, 0] for name in names], np.float64)
 
 
 def _split_name(name: str) -> list[str]:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from vizaug.core.errors import InputError, format_size
-from vizaug.core.text import format_list
+from vizaug.io.annotations.keypoints import order_keypoints
 from vizaug.io.annotations.model import (
     AnnotationFile,
     AnnotationShape,
@@ -123,7 +123,7 @@ def _decode_shapes(
             else:
                 outline = _decode_outline(shape, context)
                 named = joints.get(position)
-                keypoints = _order_keypoints(named, context.keypoint_names) if named else None
+                keypoints = order_keypoints(named, context.keypoint_names) if named else None
         if outline or keypoints is not None:
             is_box = shape.shape_type == "rectangle"
             yield AnnotationShape(
@@ -162,12 +162,3 @@ def _decode_mask(shape: _LabelMeShape, context: DecodeContext) -> CroppedMask:
             f"{format_size(tuple(map(int, sides)))}. Draw it again."
         )
     return place_mask(pixels, int(top), int(left), context.size)
-
-
-def _order_keypoints(joints: Mapping[str, NumpyArray], names: Sequence[str]) -> NumpyArray:
-    if unknown := joints.keys() - set(names):
-        raise InputError(
-            f"Its keypoints {format_list(sorted(unknown))} are not among the data set's "
-            f"({format_list(names)}). Name them as in the other files."
-        )
-    return np.array([[*joints[name], 1] if name in joints else [0, 0, 0] for name in names], np.float64)

@@ -1,5 +1,7 @@
 """The data classes that every annotation format is parsed into."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import PurePosixPath
@@ -25,6 +27,8 @@ SELF_DESCRIBING_FORMATS = ("coco", "cvat")
 # How a file refers to a class: YOLO by number, the others by name.
 ClassKey = int | str
 Box = tuple[float, float, float, float]
+# The class of regions that belong to no class, by LabelMe's name for it.
+IGNORE = "__ignore__"
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,8 @@ class AnnotationShape:
         outline: Polygons, whose union is the object, or a binary mask.
         keypoints: (K, 3) as x, y, visible.
         group: Shapes of one class and one group are one object.
+        id: The file's id for the object, by which another file can add to it.
+        is_stuff: It is painted, but is no object, such as the sky.
         is_box: The outline is a plain rectangle, which is painted only if there are other outlines.
         is_crowd, is_difficult: COCO's `iscrowd`, and Pascal VOC's `difficult`.
     """
@@ -65,6 +71,8 @@ class AnnotationShape:
     outline: Sequence[Polygon] | CroppedMask | None = None
     keypoints: NumpyArray | None = None
     group: float | str | None = None
+    id: float | str | None = None
+    is_stuff: bool = False
     is_box: bool = False
     is_crowd: bool = False
     is_difficult: bool = False
@@ -78,6 +86,8 @@ class DecodeContext:
     keypoint_shape: tuple[int, int] | None = None
     keypoint_names: Sequence[str] = ()
     is_zero_based: bool = False
+    has_oriented_boxes: bool = False
+    has_track_ids: bool = False
     notes: list[str] = field(default_factory=list)
 
     def warn(self, message: str) -> None:
@@ -100,6 +110,8 @@ class ImageAnnotations:
         shapes: Decodes the objects. It can be pickled.
         labels: The classes of the image as a whole, or None if the file gives it none.
         split: "train", "val" or "test", if the entry says so.
+        upload_name: The file name without the prefix that a labelling tool's server gave it, or "".
+        segment_file: In COCO panoptic, the name of its PNG file, as written. It is untrusted too.
     """
 
     source: str
@@ -108,12 +120,18 @@ class ImageAnnotations:
     shapes: Callable[[DecodeContext], Iterable[AnnotationShape]] = field(default=no_shapes, repr=False)
     labels: tuple[ClassKey, ...] | None = None
     split: str = ""
+    upload_name: str = ""
+    segment_file: str = ""
+
+    def was_uploaded_as(self, path: str) -> bool:
+        """Whether uploading the file at `path` would have led to this entry's name."""
+        return bool(self.upload_name) and upload_stem(self.upload_name) == upload_stem(path)
 
     def names_other_image(self, path: str) -> bool:
         """Whether it names an image, and `path` matches neither that name nor the annotation file's."""
         target = _split_reversed(path)
         fits = (_match_score(target, _split_reversed(name))[0] for name in (self.name, self.source))
-        return bool(self.name and path) and not any(fits)
+        return bool(self.name and path) and not any(fits) and not self.was_uploaded_as(path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,12 +142,15 @@ class AnnotationFile:
         has_objects: False if it only classifies whole images. Its classes then have no background.
         has_several_labels: An image can have any number of `labels`, and not just one.
         has_oriented_boxes: Some box is turned, so every object gets four corners.
+        has_void: Pixels can belong to no class, so the classes need an ignore id.
         has_outlines: Some object has more than a box, so the images have masks.
         has_difficult: Its objects can be marked as difficult.
         is_zero_based: A Pascal VOC box has a coordinate below 1, so its tool counts pixels from 0.
         keypoint_count: The most keypoints that an object has.
         keypoint_names: The names of its keypoints, if it gives them by name and not in order.
         keypoint_lists: The names of the keypoints that it gives in order, for each class that has any.
+        row_counts: How many of YOLO's rows are of each kind. See `count_rows`.
+        companions: The other files that its entries read: panoptic PNG files, or a keypoints file.
     """
 
     name: str
@@ -140,13 +161,20 @@ class AnnotationFile:
     has_objects: bool = True
     has_several_labels: bool = False
     has_oriented_boxes: bool = False
+    has_void: bool = False
     has_outlines: bool = False
     has_difficult: bool = False
     is_zero_based: bool = False
     keypoint_count: int = 0
     keypoint_names: tuple[str, ...] = ()
     keypoint_lists: tuple[tuple[str, ...], ...] = ()
+    row_counts: Counter[str] = field(default_factory=Counter, repr=False)
+    companions: tuple[str, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_panoptic(self) -> bool:
+        return self.has_void and self.format == "coco"
 
     def find_image(self, path: str) -> ImageAnnotations:
         """Returns the entry whose name shares the longest suffix with `path`.
@@ -157,6 +185,8 @@ class AnnotationFile:
             return self.pictures[0]
         target = _split_reversed(path)
         scores = [_match_score(target, _split_reversed(picture.name)) for picture in self.pictures]
+        if not any(depth for depth, _ in scores):
+            scores = [(int(picture.was_uploaded_as(path)), False) for picture in self.pictures]
         best = max(scores, default=(0, False))
         if not best[0]:
             example = f", such as {self.pictures[0].name}" if self.pictures else ""
@@ -171,6 +201,12 @@ class AnnotationFile:
                 "Keep the picture in the folder that the file names."
             )
         return matches[0]
+
+
+def upload_stem(path: str) -> str:
+    """A file's stem as web servers store it: with underscores for spaces, and without other signs."""
+    stem = PurePosixPath(_split_reversed(path)[0]).stem
+    return re.sub(r"[^-\w.]", "", stem.replace(" ", "_")).casefold()
 
 
 def _split_reversed(path: str) -> list[str]:

@@ -6,14 +6,17 @@ import re
 import reprlib
 from typing import Any
 from unicodedata import normalize
+from xml.etree.ElementTree import Element, ParseError
 
 import msgspec
+from defusedxml import DefusedXmlException, ElementTree
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
 from vizaug.io.source import File, open_file
 from vizaug.labels.rasterise import Size
 
+Id = int | float | str
 MAX_ID = 2**29  # so that ids fit in int32 after they are shifted
 
 # A whole string, which is kept, or one of the constants that Python's json writes and JSON does not allow.
@@ -45,12 +48,17 @@ def to_utf8(data: bytes, errors: str = "strict") -> bytes:
 
 
 def split_json_fields(data: bytes) -> dict[str, msgspec.Raw]:
-    """Splits a JSON object into undecoded fields, to save memory. NaN and Infinity become null."""
+    """Splits a JSON object into undecoded fields, to save memory."""
+    return dict(parse_json(data, dict[str, msgspec.Raw]))
+
+
+def parse_json(data: bytes, kind: Any) -> Any:
+    """Parses a whole file as the type `kind`. NaN and Infinity become null."""
     strict = to_utf8(data)
     if b"NaN" in strict or b"Infinity" in strict:
         strict = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", strict)
     try:
-        return msgspec.json.decode(strict, type=dict[str, msgspec.Raw])
+        return msgspec.json.decode(strict, type=kind)
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         reason = _locate_syntax_error(decode_text(data)) or str(error)
         raise InputError(f"It is not valid JSON ({reason[:200]}). Mend it, or export it again.") from None
@@ -71,6 +79,33 @@ def decode_json(raw: msgspec.Raw | None, what: str, kind: Any = Any) -> Any:
         return msgspec.json.decode(raw or b"null", type=kind)
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"{what} is malformed ({error}). Mend it, or export the file again.") from None
+
+
+def parse_xml(data: bytes) -> Element:
+    """Returns the root, with all tags in lower case and without namespaces."""
+    try:
+        root: Element = ElementTree.fromstring(data.lstrip() if data.lstrip().startswith(b"<?") else data)
+    except DefusedXmlException:
+        raise InputError("It declares XML entities, which are never expanded. Write them out.") from None
+    except (ParseError, ValueError, LookupError) as error:
+        raise InputError(f"It is not valid XML ({error}). Mend it, and save it as UTF-8.") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    return root
+
+
+def split_row(line: str) -> list[str]:
+    """The values of a line of text, without its comment."""
+    row = line.partition("#")[0].strip()
+    # In a row with spaces or semicolons, a comma is a decimal comma. Otherwise it is the separator.
+    return re.split(r",?[\s;]+" if re.search(r"[\s;]", row) else ",", row.rstrip(",;")) if row else []
+
+
+def parse_id(value: Id | None) -> Id | None:
+    """Normalises an id, since files mix 7, 7.0 and "7"."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 30 and str(int(value)) == value:
+        return int(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def parse_float(value: object, what: str) -> float:

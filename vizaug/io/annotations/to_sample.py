@@ -39,7 +39,14 @@ def apply_annotations(
         if len(sample.size) != 2:
             raise InputError(f"Annotations describe pictures, but {sample.name} is a volume. Give it a mask.")
         size = sample.size[0], sample.size[1]
-        context = DecodeContext(size, table.keypoint_shape, table.keypoint_names, table.is_zero_based)
+        context = DecodeContext(
+            size,
+            table.keypoint_shape,
+            table.keypoint_names,
+            table.is_zero_based,
+            table.has_oriented_boxes,
+            table.has_track_ids,
+        )
         if picture:
             _check_size(picture.size, context.size, sample.name or "the picture")
             if picture.names_other_image(sample.name):
@@ -115,7 +122,7 @@ def _paint_mask(shapes: Parts, table: ClassTable, context: DecodeContext) -> Num
 def _group_shapes(shapes: Parts, table: ClassTable) -> list[list[AnnotationShape]]:
     groups: dict[object, list[AnnotationShape]] = {}
     for shape in shapes:
-        if table.ids[shape.key] not in (0, table.ignore):
+        if table.ids[shape.key] not in (0, table.ignore) and not shape.is_stuff:
             groups.setdefault(shape if shape.group is None else (shape.key, shape.group), []).append(shape)
     return list(groups.values())
 
@@ -129,13 +136,15 @@ def _build_objects(
     if keypoints is not None and table.flip_order:
         flip_idx = (*table.flip_order, *range(len(table.flip_order), keypoints.shape[1]))
     boxes = _build_boxes(objects, context)
-    oriented = {"oriented_boxes": _build_corners(objects, boxes)} if table.has_oriented_boxes else {}
+    is_oriented = table.has_oriented_boxes or any(shape.corners is not None for shape in shapes)
+    oriented = {"oriented_boxes": _build_corners(objects, boxes)} if is_oriented else {}
     return {
         **oriented,
         "boxes": torch.from_numpy(boxes).float(),
         "box_labels": torch.tensor([table.ids[parts[0].key] for parts in objects], dtype=torch.int64),
         "keypoints": keypoints,
         "flip_idx": flip_idx,
+        "skeleton": (table.skeleton or None) if keypoints is not None else None,
         "crowd": [parts[0].is_crowd for parts in objects] if table.has_crowd else None,
         "difficult": [parts[0].is_difficult for parts in objects] if table.has_difficult else None,
         "instances": _build_instances(objects, context.size) if has_instances else None,
@@ -145,16 +154,19 @@ def _build_objects(
 def _build_boxes(objects: Sequence[Parts], context: DecodeContext) -> NumpyArray:
     """Returns (N, 4) boxes clipped to the image, and warns of likely mistakes in units or format."""
     boxes, misplaced = np.zeros((len(objects), 4)), 0
+    limits = np.tile(context.size[::-1], 2)
     for box, parts in zip(boxes, objects, strict=True):
         outline = _bounding_box([corners for part in parts if (corners := _outline_points(part)) is not None])
         keypoints = [part.keypoints for part in parts if part.keypoints is not None]
         visible = [points[points[:, 2] > 0, :2] for points in keypoints]
         turned = _bounding_box([part.corners for part in parts if part.corners is not None])
-        box[:] = turned or parts[0].box or outline or _bounding_box(visible) or 0
-        if outline and parts[0].box:
+        given = next((part.box for part in parts if part.box), None)
+        box[:] = turned or given or outline or _bounding_box(visible) or 0
+        if turned and (box[:2] < limits[:2]).all() and (box[2:] > 0).all():  # its corners may well stick out
+            box[:] = np.clip(box, 0, limits)
+        elif outline and given:
             longest_side = np.ptp(np.reshape(outline, (2, 2)), axis=0).max()
             misplaced += bool(np.abs(box - outline).max() > 3 + longest_side / 4)
-    limits = np.tile(context.size[::-1], 2)
     clipped = np.clip(boxes, 0, limits)
     if misplaced:
         context.warn(f"{misplaced} of the picture's boxes lie far from their objects' outlines.")
@@ -172,8 +184,7 @@ def _build_corners(objects: Sequence[Parts], boxes: NumpyArray) -> torch.Tensor:
     """Returns (N, 4, 2). They are not clipped, which would bend the box. An upright box gives its own."""
     corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
     for row, parts in zip(corners, objects, strict=True):
-        if len(parts) == 1 and parts[0].corners is not None:
-            row[:] = parts[0].corners
+        row[:] = next((part.corners for part in parts if part.corners is not None), row)
     return torch.from_numpy(corners).float()
 
 

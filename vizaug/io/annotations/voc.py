@@ -1,15 +1,16 @@
 """Pascal VOC: one XML file per image, with a box for each object."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
 import numpy as np
-from defusedxml import DefusedXmlException, ElementTree
 
 from vizaug.core.errors import InputError
+from vizaug.io.annotations.geometry import box_corners, box_shape
 from vizaug.io.annotations.model import (
     AnnotationFile,
     AnnotationShape,
@@ -25,6 +26,7 @@ from vizaug.io.annotations.parsing import (
     parse_float,
     parse_image_name,
     parse_size,
+    parse_xml,
 )
 from vizaug.io.source import prefix_errors
 from vizaug.labels.rasterise import Polygon
@@ -33,7 +35,7 @@ _BELOW_ONE = re.compile(r"[xy]m(in|ax)\s*>\s*[0.,]", re.IGNORECASE)
 
 
 def read_voc(source: str, data: bytes) -> AnnotationFile:
-    root = _parse_xml(data)
+    root = parse_xml(data)
     shapes = []
     # Nested parts, such as a person's hands, are not objects. MIT LabelMe's XML keeps deleted objects.
     for position, element in enumerate([*root.findall("object"), *root.findall("objects/object")], start=1):
@@ -42,6 +44,8 @@ def read_voc(source: str, data: bytes) -> AnnotationFile:
                 shapes.append(_parse_object(element))
     size = parse_size(_find_text(root, "size/height"), _find_text(root, "size/width"))
     name = parse_image_name(_find_text(root, "filename"))
+    # Only CVAT writes a `rotation` attribute, and it counts pixels from 0.
+    is_cvat = any(_find_rotation(element) for element in root.iterfind("object"))
     categories = [Category(key, str(key)) for key in dict.fromkeys(shape.key for shape in shapes)]
     return AnnotationFile(
         source,
@@ -49,8 +53,9 @@ def read_voc(source: str, data: bytes) -> AnnotationFile:
         [ImageAnnotations(source, name, size, partial(_decode_shapes, shapes))],
         categories,
         has_outlines=any(shape.outline for shape in shapes),
+        has_oriented_boxes=any(shape.corners is not None for shape in shapes),
         has_difficult=True,
-        is_zero_based=any(0 <= edge < 1 for shape in shapes for edge in shape.box or ()),
+        is_zero_based=is_cvat or any(0 <= edge < 1 for shape in shapes for edge in shape.box or ()),
     )
 
 
@@ -69,31 +74,37 @@ def _decode_shapes(shapes: Sequence[AnnotationShape], context: DecodeContext) ->
             yield replace(shape, box=(x0 - 1, y0 - 1, x1, y1))
 
 
-def _parse_xml(data: bytes) -> Element:
-    try:
-        root: Element = ElementTree.fromstring(data.lstrip() if data.lstrip().startswith(b"<?") else data)
-    except DefusedXmlException:
-        raise InputError("It declares XML entities, which are never expanded. Write them out.") from None
-    except (ParseError, ValueError, LookupError) as error:
-        raise InputError(f"It is not valid XML ({error}). Mend it, and save it as UTF-8.") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    return root
-
-
 def _find_text(element: Element, path: str) -> str:
     return element.findtext(path, "").strip()
 
 
 def _parse_object(element: Element) -> AnnotationShape:
     name = parse_class_name(_find_text(element, "name"))
+    is_difficult = parse_bool(_find_text(element, "difficult"), "<difficult>")
+    if (turned := element.find("robndbox")) is not None:
+        return AnnotationShape(name, corners=_parse_turned_box(turned), is_difficult=is_difficult)
     boxes = element.findall("bndbox")
     polygons = [polygon for node in element.findall("polygon") if len(polygon := _parse_polygon(node)) >= 3]
     if len(boxes) > 1 or not (boxes or polygons):
         raise InputError(f"It has {len(boxes)} <bndbox> elements. Give each object one, or a <polygon>.")
-    is_difficult = parse_bool(_find_text(element, "difficult"), "<difficult>")
-    box = _parse_box(boxes[0]) if boxes else None
-    return AnnotationShape(name, box=box, outline=polygons or None, is_difficult=is_difficult)
+    degrees = parse_float(_find_rotation(element) or 0, "Its `rotation`")
+    shape = box_shape(name, _parse_box(boxes[0]), degrees) if boxes else AnnotationShape(name)
+    return replace(shape, outline=polygons or None, is_difficult=is_difficult)
+
+
+def _find_rotation(element: Element) -> str:
+    """CVAT's `rotation` attribute, in degrees clockwise about the box's centre, or ""."""
+    attributes = element.iterfind("attributes/attribute")
+    return next(
+        (_find_text(each, "value") for each in attributes if _find_text(each, "name") == "rotation"), ""
+    )
+
+
+def _parse_turned_box(element: Element) -> Polygon:
+    """roLabelImg gives the centre, the size, and a clockwise angle in radians."""
+    tags = ("cx", "cy", "w", "h", "angle")
+    x, y, width, height, angle = (parse_float(_find_text(element, tag), f"<{tag}>") for tag in tags)
+    return box_corners((x - width / 2, y - height / 2, x + width / 2, y + height / 2), math.degrees(angle))
 
 
 def _parse_box(element: Element) -> Box:

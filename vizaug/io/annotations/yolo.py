@@ -1,6 +1,6 @@
 """YOLO: one text file per image and one row per object, in fractions of the image's size."""
 
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,8 @@ from vizaug.io.annotations.model import (
     DecodeContext,
     ImageAnnotations,
 )
-from vizaug.io.annotations.parsing import decode_text, parse_float, parse_int
+from vizaug.io.annotations.parsing import decode_text, parse_float, parse_int, split_row
+from vizaug.io.annotations.yolo_rows import count_rows, has_track_ids
 from vizaug.io.raster import NumpyArray
 from vizaug.io.source import prefix_errors
 
@@ -38,18 +39,15 @@ def read_yolo(source: str, data: bytes) -> AnnotationFile:
         "yolo",
         [ImageAnnotations(source, "", None, partial(_decode_shapes, rows, pose))],
         [Category(key, f"class {key}", key) for key in sorted({row.key for row in rows})],
-        has_outlines=not pose and any(len(row.values) > 5 for row in rows),
         keypoint_count=pose[0] if pose else 0,
+        row_counts=Counter() if pose else count_rows([row.values for row in rows]),
     )
 
 
 def _parse_rows(text: str) -> Iterator[_YoloRow]:
     for line, row in enumerate(text.splitlines(), start=1):
-        row = row.partition("#")[0].strip()
-        if not row:
+        if not (words := split_row(row)):
             continue
-        # In a row with spaces or semicolons, a comma is a decimal comma. Otherwise it is the separator.
-        words = re.split(r",?[\s;]+" if re.search(r"[\s;]", row) else ",", row.rstrip(",;"))
         with prefix_errors(f"Line {line}"):
             if len(words) < 5:
                 raise InputError(
@@ -83,7 +81,14 @@ def _decode_shapes(
     rows: Sequence[_YoloRow], pose: tuple[int, int] | None, context: DecodeContext
 ) -> Iterator[AnnotationShape]:
     pose = context.keypoint_shape or pose
-    if not pose and rows and len({len(row.values) for row in rows}) == 1 and all(map(_may_be_pose, rows)):
+    rows = _drop_prediction_columns(rows, pose, context)
+    is_settled = pose or context.has_oriented_boxes
+    if (
+        not is_settled
+        and rows
+        and len({len(row.values) for row in rows}) == 1
+        and all(map(_may_be_pose, rows))
+    ):
         context.warn(f"Its rows are read as polygons. If they are boxes with keypoints, {_KPT_SHAPE_HINT}.")
     for line, key, values in rows:
         with prefix_errors(f"Line {line}"):
@@ -91,6 +96,33 @@ def _decode_shapes(
                 yield _decode_pose(key, values, pose, context)
             else:
                 yield _decode_box_or_polygon(key, values, context)
+
+
+def _drop_prediction_columns(
+    rows: Sequence[_YoloRow], pose: tuple[int, int] | None, context: DecodeContext
+) -> Sequence[_YoloRow]:
+    """Predictions end in a confidence, in a track id, or in both."""
+    are_ids, kept = has_track_ids([row.values for row in rows]), []
+    for row in rows:
+        values = row.values
+        if pose:
+            extra = len(values) - 4 - pose[0] * pose[1]
+        else:
+            extra = len(values) % 2 or 2 * (context.has_track_ids and len(values) > 4)
+        if extra == 2 and are_ids and 0 <= values[-2] <= 1:
+            note = "Rows end in a confidence and a track id, which are unused."
+        elif extra == 1 and are_ids:
+            note = (
+                "Rows have one number too many. The last is taken for a track id or a confidence, and unused."
+            )
+        elif extra == 1 and 0 <= values[-1] <= 1:
+            note = "Rows have one number too many. The last is taken for a confidence, and unused."
+        else:
+            kept.append(row)
+            continue
+        context.notes.append(note)
+        kept.append(row._replace(values=values[:-extra]))
+    return kept
 
 
 def _may_be_pose(row: _YoloRow) -> bool:
@@ -104,16 +136,18 @@ def _may_be_pose(row: _YoloRow) -> bool:
 
 
 def _decode_box_or_polygon(key: int, values: NumpyArray, context: DecodeContext) -> AnnotationShape:
-    if len(values) % 2:  # predictions end in a confidence
-        if not 0 <= values[-1] <= 1:
-            raise InputError(
-                f"Its {len(values)} numbers after the class are neither a box nor a polygon. If they are a "
-                f"box with keypoints, {_KPT_SHAPE_HINT}; else remove the last."
-            )
-        context.notes.append("Rows have one number too many. The last is taken for a confidence, and unused.")
-        values = values[:-1]
+    if len(values) % 2:
+        raise InputError(
+            f"Its {len(values)} numbers after the class are neither a box nor a polygon. If they are a "
+            f"box with keypoints, {_KPT_SHAPE_HINT}; else remove the last."
+        )
     if len(values) == 4:
         return _decode_box(key, values, context)
+    if context.has_oriented_boxes and len(values) == 8:
+        # A long box that a crop has cut may reach far outside, so check only its nearest part.
+        points = values.reshape(4, 2)
+        _check_fractions(np.clip(0.5, points.min(0), points.max(0)))
+        return AnnotationShape(key, corners=points * context.size[::-1])
     return AnnotationShape(key, outline=[_check_fractions(values).reshape(-1, 2) * context.size[::-1]])
 
 

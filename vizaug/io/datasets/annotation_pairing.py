@@ -1,52 +1,15 @@
 """Finds each image's annotations: a file of its own, or its entry in a file that many images share."""
 
-import contextlib
-import re
 from collections import defaultdict
 
-from vizaug.core.errors import InputError
-from vizaug.io.annotations import (
-    SHARED_FORMATS,
-    AnnotationFile,
-    AnnotationFormat,
-    ImageAnnotations,
-    detect_annotation_format,
-    read_annotations,
-)
-from vizaug.io.annotations.model import FORMAT_NAMES
+from vizaug.io.annotations import SHARED_FORMATS, AnnotationFile, ImageAnnotations
+from vizaug.io.annotations.model import FORMAT_NAMES, upload_stem
 from vizaug.io.annotations.reading import NOT_ANNOTATIONS
 from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree
-from vizaug.io.datasets.path_hints import extension_of, folder_of, split_in_name, split_of
+from vizaug.io.datasets.path_hints import folder_of, split_in_name, split_of
+from vizaug.io.datasets.shared_files import MAX_SHARED_FILES, group_by_extension, sniff_format
 from vizaug.io.pairing import common_prefix_length, pair_names, stem_of
-
-_MAX_SNIFFED = 8
-_MAX_SHARED_FILES = 200
-_NOT_LABELS = re.compile(r"(readme|licen[cs]e|notes?|requirements|citation)\b")
-_COCO_EXTRAS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
-
-
-def read_shared_files(tree: FileTree, layout: Layout, texts: list[str]) -> set[str]:
-    """Reads the files that many images share into `layout.shared_files`. Call it before `pair_annotations`.
-
-    Returns the names of the files that this accounts for, which can have no other role.
-    """
-    taken = set()
-    for extension, names in _group_by_extension(texts).items():
-        is_few = len(names) <= _MAX_SHARED_FILES
-        if extension == "txt" or not (is_few or _sniff_format(tree, names) in SHARED_FORMATS):
-            continue
-        has_instances = any(stem_of(name).startswith("instances") for name in names)
-        for name in names:
-            if has_instances and stem_of(name).startswith(_COCO_EXTRAS):
-                taken.add(name)
-            elif _sniff_format(tree, [name]) in SHARED_FORMATS:
-                taken.add(name)
-                try:
-                    layout.shared_files.append(read_annotations(tree.file(name)))
-                except InputError as error:
-                    layout.problems.append(tree.problem(name, error))
-    return taken
 
 
 def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
@@ -55,15 +18,15 @@ def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
     # Each format that was found, with one of its files.
     examples: dict[str, str] = {file.format: file.name for file in reversed(shared)}
     own_files, unused = {}, []
-    for extension, names in _group_by_extension(texts).items():
+    for extension, names in group_by_extension(texts).items():
         # Pairing 100,000 images takes seconds, so do not start it for a few unrelated files.
-        is_few = extension != "txt" and len(names) <= _MAX_SHARED_FILES
-        may_pair = not is_few or any(_sniff_format(tree, [name]) for name in names)
+        is_few = extension != "txt" and len(names) <= MAX_SHARED_FILES
+        may_pair = not is_few or any(sniff_format(tree, [name]) for name in names)
         pairs = pair_names([entry.name for entry in layout.entries], names) if may_pair else {}
         if len(layout.entries) == len(names) == 1:
             pairs = {0: 0}
         paired = sorted(names[index] for index in pairs.values())
-        format_ = _sniff_format(tree, paired)
+        format_ = sniff_format(tree, paired)
         if format_ and format_ not in SHARED_FORMATS:
             examples[format_], own_files[format_] = paired[0], (names, pairs)
         else:
@@ -86,14 +49,6 @@ def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
         layout.problems += [Problem(name, NOT_ANNOTATIONS) for name in unused]
 
 
-def _group_by_extension(texts: list[str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for name in texts:
-        if not _NOT_LABELS.match(stem_of(name)):
-            groups[extension_of(name)].append(name)
-    return groups
-
-
 def _add_own_files(layout: Layout, names: list[str], pairs: dict[int, int]) -> None:
     for entry_index, index in pairs.items():
         layout.entries[entry_index].annotation = names[index]
@@ -102,17 +57,6 @@ def _add_own_files(layout: Layout, names: list[str], pairs: dict[int, int]) -> N
     reason = "No picture has a matching name, or several files fit it. Add the picture, or rename it."
     unpaired = [name for name in names if name not in paired and folder_of(name) in folders]
     layout.problems += [Problem(name, reason) for name in unpaired]
-
-
-def _sniff_format(tree: FileTree, names: list[str]) -> AnnotationFormat | None:
-    """The format of the first annotation file among a few of `names`."""
-    for name in names[:: len(names) // _MAX_SNIFFED + 1]:
-        with contextlib.suppress(InputError):
-            format_ = detect_annotation_format(tree.file(name))
-            # Any empty file passes for YOLO's.
-            if format_ and (format_ != "yolo" or extension_of(name) == "txt"):
-                return format_
-    return None
 
 
 def _add_shared_files(layout: Layout, files: list[AnnotationFile]) -> None:
@@ -124,6 +68,10 @@ def _add_shared_files(layout: Layout, files: list[AnnotationFile]) -> None:
     for stem, entries in by_stem.items():
         for entry in entries if len(entries) > 1 else ():
             by_folder[_last_folder(entry.name), stem].append(entry)
+    by_upload_stem = defaultdict(list)
+    if any(picture.upload_name for file in files for picture in file.pictures):
+        for entry in layout.entries:
+            by_upload_stem[upload_stem(entry.name)].append(entry)
     for file in files:
         name = file.name
         layout.shared_files.append(file)
@@ -131,6 +79,8 @@ def _add_shared_files(layout: Layout, files: list[AnnotationFile]) -> None:
         split, repeated = split_in_name(name) or split_of(folder_of(name)), 0
         for picture in file.pictures:
             matches = by_stem.get(stem := stem_of(picture.name), [])
+            if not matches and picture.upload_name:
+                matches = by_upload_stem.get(upload_stem(picture.upload_name), [])
             if len(matches) > 1:
                 if "/" in picture.name:
                     matches = by_folder.get((_last_folder(picture.name), stem), matches)

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from vizaug.io.annotations.model import FORMAT_NAMES, SHARED_FORMATS
-from vizaug.io.datasets.annotation_pairing import pair_annotations, read_shared_files
+from vizaug.io.datasets.annotation_pairing import pair_annotations
 from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.mask_pairing import pair_masks, separate_images_and_masks
 from vizaug.io.datasets.path_hints import folder_of, is_image_folder, split_of
 from vizaug.io.datasets.patterns import match_glob
+from vizaug.io.datasets.shared_files import read_shared_files
 from vizaug.io.datasets.splits import add_splits
 from vizaug.io.pairing import common_prefix_length, stem_of
 

@@ -16,6 +16,7 @@ from vizaug.io.annotations import (
     read_annotations,
 )
 from vizaug.io.annotations.model import FORMAT_NAMES, SHARED_FORMATS
+from vizaug.io.annotations.reading import is_empty_file
 from vizaug.io.archives import is_zip
 from vizaug.io.datasets.class_maps import find_class_files, read_class_map
 from vizaug.io.datasets.entries import Layout, Problem
@@ -34,6 +35,7 @@ from vizaug.io.datasets.path_hints import (
     split_of,
     with_extension,
 )
+from vizaug.io.datasets.shared_files import read_shared_files, sniff_format
 from vizaug.io.datasets.splits import is_split_list
 from vizaug.io.source import File, open_file
 from vizaug.io.spool import SpooledFile
@@ -145,11 +147,16 @@ def classify_files(files: Sequence[SpooledFile]) -> tuple[list[LabelFile], list[
 def _classify_tree(tree: FileTree) -> Iterator[LabelFile | Problem]:
     layout = Layout([], class_files=find_dataset_files(tree), problems=list(tree.problems))
     images, texts = separate_images_and_texts(tree, layout)
+    taken = read_shared_files(tree, layout, texts)
     yield from layout.problems
+    for shared in layout.shared_files:
+        yield from _split_shared_file(shared, tree.file(shared.name))
+    images = [name for name in images if name not in taken]
     masks, others = _select_masks(tree, images, has_annotations=bool(texts)), set(images)
+    is_dota = sniff_format(tree, with_extension(texts, "txt")) == "dota"
     dataset_files = {name: kind for kind, name in layout.class_files.items()}
     annotations, refused = set(texts), {problem.name for problem in layout.problems}
-    for name in sorted(tree.files):
+    for name in sorted(tree.files.keys() - taken):
         file = tree.file(name)
         try:
             if name in masks:
@@ -162,23 +169,27 @@ def _classify_tree(tree: FileTree) -> Iterator[LabelFile | Problem]:
             elif is_split_list(strip_copy_number(name)):
                 yield LabelFile(name, file, "split")
             elif name in annotations:
-                yield from _read_label_files(name, file)
+                yield from _read_label_files(name, file, is_dota)
             elif name not in refused:
                 yield Problem(name, NOT_LABELS)
         except InputError as error:
             yield tree.problem(name, error)
 
 
-def _read_label_files(name: str, file: File) -> list[LabelFile]:
+def _read_label_files(name: str, file: File, is_dota: bool) -> Sequence[LabelFile | Problem]:
     kind = detect_annotation_format(file)
     if kind is None:
         raise InputError(NOT_LABELS)
-    if kind not in SHARED_FORMATS:
-        return [LabelFile(name, file, kind)]
-    shared = read_annotations(file)
-    if not shared.pictures:
-        raise InputError("It lists no pictures, so it is not used.")
-    return [LabelFile(name, file, kind, shared_file=shared, listing=picture) for picture in shared.pictures]
+    if kind in SHARED_FORMATS:
+        return _split_shared_file(read_annotations(file), file)
+    return [LabelFile(name, file, "dota" if is_dota and kind == "yolo" and is_empty_file(file) else kind)]
+
+
+def _split_shared_file(shared: AnnotationFile, file: File) -> Sequence[LabelFile | Problem]:
+    parts = [
+        LabelFile(shared.name, file, shared.format, None, shared, picture) for picture in shared.pictures
+    ]
+    return parts or [Problem(shared.name, "It lists no pictures, so it is not used.")]
 
 
 def _select_masks(tree: FileTree, images: list[str], has_annotations: bool) -> set[str]:

@@ -7,9 +7,10 @@ from functools import cached_property
 
 from vizaug.core.errors import InputError
 from vizaug.io.annotations import read_annotations
+from vizaug.io.annotations.model import upload_stem
 from vizaug.io.datasets.entries import SampleFiles
 from vizaug.io.datasets.path_hints import folder_of, has_mask_name, mask_set_name, mask_set_rank, split_of
-from vizaug.io.pairing import Words, location_words, pair_names, stem_words
+from vizaug.io.pairing import Words, location_words, pair_names, stem_of, stem_words
 from vizaug.io.uploads.label_files import LabelFile, strip_copy_number
 from vizaug.io.uploads.upload import Upload
 
@@ -83,12 +84,25 @@ class LabelMatcher:
     def _match_name(self, label: LabelFile) -> str:
         """The name to match by, without a browser's copy number or a zip's top folder."""
         if label.listing:
-            name = f"{folder_of(label.name)}/{label.listing.name}".lstrip("/")
+            listed = label.listing.name
+            if label.listing.upload_name and stem_of(listed) not in self._stems:
+                original = self._uploaded_names.get(upload_stem(label.listing.upload_name))
+                listed = original or label.listing.upload_name
+            name = f"{folder_of(label.name)}/{listed}".lstrip("/")
         else:
             name = label.name if self._has_copy_numbers else strip_copy_number(label.name)
         top, slash, rest = name.partition("/")
         is_wrapper = slash and top not in self._folders and not split_of(top)
         return rest if is_wrapper else name
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {stem_of(entry.name) for entry in self._entries}
+
+    @cached_property
+    def _uploaded_names(self) -> dict[str, str]:
+        """Each image's file name, by the stem that a labelling tool's server would give it."""
+        return {upload_stem(entry.name): entry.name.rpartition("/")[2] for entry in self._entries}
 
     @cached_property
     def _image_words(self) -> set[Words]:

@@ -58,7 +58,8 @@ class Upload:
         layout = pair_files(tree, find_dataset_files(tree))
         labels = _collect_labels(tree, layout)
         used = {label.name for label in labels.values()} | {file.name for file in layout.shared_files}
-        known = used | {name for entry in layout.entries for name in entry.channels}
+        known = {name for file in layout.shared_files for name in file.companions}
+        known |= used | {name for entry in layout.entries for name in entry.channels}
         known |= {problem.name for problem in layout.problems}
         unused = [Problem(name, _UNUSED) for name in _expected_label_names(tree, files) if name not in known]
         unused += [UNFINISHED_PROBLEM] if is_unfinished(tree) else []
