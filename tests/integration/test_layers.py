@@ -21,6 +21,7 @@ LAYERS = [
 HEIGHT = {package: height for height, layer in enumerate(LAYERS) for package in layer}
 HEAVY = {
     "streamlit", "matplotlib", "PIL", "tifffile", "imagecodecs", "nibabel", "pycocotools", "pi_heif", "yaml",
+    "pydicom", "nrrd",
     "torchvision", "albumentations", "kornia", "monai",
 }  # fmt: skip
 PACKAGES = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))

@@ -76,6 +76,8 @@ def test_a_layout_opens_as_expected(case, way, tmp_path):
 
     named = {problem.name for problem in data.problems}
     known = named | set(texts_in([data._entries, data._reader.layout.class_files]))
+    tree = data._reader.tree
+    known |= {member.name for name in known & tree.files.keys() for member in tree.members(name)}
     lost = [name for name in file_names(folder) if not is_among(name, known) and not SPLIT_LIST.search(name)]
     assert not lost, "These files are neither used nor in `problems`."
 
@@ -183,9 +185,10 @@ def check_image(image, value_range, want):
 
 def check_missing_data(sample, want):
     low, high = want["valid_range"]
-    image = sample.image.double().numpy()
-    assert np.isnan(image).any(0).sum() == want["nodata_pixels"]
-    np.testing.assert_allclose([np.nanmin(image), np.nanmax(image)], [low, high], atol=1e-3)
+    assert sample.image.isfinite().all()
+    assert sample.nodata.sum() == want["nodata_pixels"]
+    assert (sample.mask[sample.nodata] == sample.ignore).all()
+    np.testing.assert_allclose(sample.image[:, ~sample.nodata].aminmax(), [low, high], atol=1e-3)
     assert min(low - (high - low), 0) <= min(sample.value_range) <= max(sample.value_range) <= 65535
     for size in [(37, 45), (11, 13)]:
         values = va.Resize(size)(sample).image.double().numpy()

@@ -58,6 +58,8 @@ class Sample:
         alpha: Whether the image's last channel is opacity, which colour steps leave alone.
         affine: A volume's (4, 4) map from voxel indices to world coordinates.
         planes: The class id of each plane of a one-hot mask.
+        nodata: (*size) bool, the pixels of a float image that have no data, as in a GeoTIFF. Steps never
+            blend them into others. They come out as 0 or the nearest value in range, and ignored in the mask.
 
     Example:
         >>> sample = va.Sample(torch.rand(3, 8, 10), boxes=[[1, 2, 4, 6]])
@@ -86,6 +88,7 @@ class Sample:
     alpha: bool = False
     affine: Tensor | None = None
     planes: tuple[int, ...] | None = None
+    nodata: Tensor | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -116,6 +119,8 @@ class Sample:
                 changes.setdefault("value_range", None)
             if image.ndim == 2 or len(image) != len(self.image):
                 changes.setdefault("alpha", False)
+            if image.shape[-len(self.size) :] != self.size or not image.is_floating_point():
+                changes.setdefault("nodata", None)
         if "mask" in changes:
             changes.setdefault("planes", None)
         if "boxes" in changes:

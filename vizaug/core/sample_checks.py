@@ -64,12 +64,24 @@ def validate_fields(sample: SimpleNamespace) -> dict[str, Any]:
         "image": image,
         "mask": mask,
         "extras": checked_extras(sample.extras, image),
+        "nodata": None if sample.nodata is None else _checked_nodata(sample.nodata, image),
         "classes": _checked_classes(sample.classes),
         "ignore": None if ignore is None else require_int(ignore, "`ignore` must be an integer"),
         "value_range": checked_range(sample.value_range, image),
         "affine": None if sample.affine is None else _checked_affine(sample.affine),
         **_checked_objects(sample, tuple(image.shape)[1:]),
     }
+
+
+def _checked_nodata(nodata: object, image: Tensor) -> Tensor:
+    flags, size = as_tensor(nodata, "nodata"), tuple(image.shape[1:])
+    if flags.dtype != torch.bool or flags.shape != size:
+        raise InputError(f"`nodata` must be bool and {format_size(size)}, the image's size.")
+    if not image.is_floating_point():
+        raise InputError(
+            "`nodata` needs a float image. Convert it with .float(), and give its `value_range`."
+        )
+    return flags.to(image.device)
 
 
 def _checked_classes(classes: object) -> Mapping[int, str]:

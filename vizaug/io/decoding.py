@@ -12,6 +12,8 @@ from vizaug.io.raster import Raster
 from vizaug.io.source import File, file_path, open_file, prefix_errors
 
 _SIGNATURES = {
+    # First, since its preamble may be a TIFF's header. Old files start with their first element instead.
+    "DICOM": rb".{128}DICM|\x08\0[\0\x05\x08\x16]\0(UL|CS|UI|.\0\0\0)|\x02\0[\0\x01]\0(UL|OB)",
     "PNG": rb"\x89PNG\r\n\x1a\n",
     "JPEG": rb"\xff\xd8\xff",
     "WebP": rb"RIFF....WEBP",
@@ -20,6 +22,8 @@ _SIGNATURES = {
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "HEIC": rb"....ftyp(he[iv][cxms]|m[is]f1(?!.{4,20}avi[fs]))",
     "npy": rb"\x93NUMPY",
+    "NRRD": rb"NRRD000",
+    "MetaImage": rb"\s*(Comment[^\n]*\n)*(ObjectType|NDims)\s*=",
 }
 # Files that people mistake for images.
 _LOOKALIKES = {
@@ -29,11 +33,11 @@ _LOOKALIKES = {
     "a zip or .npz archive": rb"PK\x03\x04",
     "a gzip archive, such as a NIfTI volume": rb"\x1f\x8b",
     "a PDF": rb"%PDF",
-    "DICOM": rb".{128}DICM",
     "AVIF": rb"....ftyp.{0,24}avi[fs]",
     "a video": rb"....ftyp",
     "a macOS resource file, which can be deleted": rb"\0\x05\x16\x07",
 }
+_SHARED_MODULES = {"webp": "common", "bmp": "common", "gif": "common", "slice_masks": "dicom_series"}
 
 
 @cached_reader
@@ -45,8 +49,8 @@ def read_raster(file: File) -> Raster:
 
 def run_decoder(format_name: str, pattern: str, stream: BinaryIO) -> Any:
     """Imports the format's module on first use, and calls its function that `pattern` names."""
-    name = format_name.lower()
-    module_name = "common" if name in ("webp", "bmp", "gif") else name
+    name = format_name.lower().replace(" ", "_")
+    module_name = _SHARED_MODULES.get(name, name)
     module = importlib.import_module(f"vizaug.io.formats.{module_name}")
     with catch_decode_errors(format_name):
         return getattr(module, pattern.format(name))(stream)

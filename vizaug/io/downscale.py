@@ -13,6 +13,7 @@ from torch.nn import functional
 from vizaug.core.errors import format_size
 from vizaug.core.instance_mask import InstanceMask, MaskCrop
 from vizaug.core.instances import StoredOutline
+from vizaug.core.nodata import nan_to_nodata, nodata_to_nan
 from vizaug.core.tensors import working_dtype
 from vizaug.io.loading import LoadResult
 from vizaug.io.masks import RawMask
@@ -22,10 +23,10 @@ Plane = TypeVar("Plane", Tensor, np.ndarray[Any, Any])
 
 def downscale_sample(loaded: LoadResult, max_pixels: int) -> LoadResult:
     """Keeps the aspect ratio and adds a note. Volumes and small images are returned unchanged."""
-    sample = loaded.sample
-    size = _fit_size(sample.size, max_pixels)
-    if size == sample.size:
+    size = _fit_size(loaded.sample.size, max_pixels)
+    if size == loaded.sample.size:
         return loaded
+    sample = nodata_to_nan(loaded.sample)
     scale = torch.tensor([size[1] / sample.size[1], size[0] / sample.size[0]])
     kept = _nearest_indices(sample.size, size)
 
@@ -43,6 +44,7 @@ def downscale_sample(loaded: LoadResult, max_pixels: int) -> LoadResult:
         if sample.instances is None
         else [scale_outline(instance) for instance in sample._outlines],
     )
+    small = small if loaded.sample.nodata is None else nan_to_nodata(small)
     labels = " with its labels" if sample.mask is not None or sample.object_count else ""
     sizes = f"from {format_size(sample.size)} to {format_size(size)}"
     notice = f"Shrunk{labels} {sizes} to keep this server quick."

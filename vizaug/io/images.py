@@ -18,10 +18,12 @@ def read_image(path: File) -> Tensor:
 
     All channels are kept, including alpha. Palettes and CMYK become RGB, and greys of under 8 bits are
     scaled to 0..255. The pages of Ultralytics' multispectral TIFF become channels. A file that decodes but
-    shows signs of damage gives a warning.
+    shows signs of damage gives a warning. DICOM is rescaled as its header asks. A GeoTIFF that can mark
+    missing data gives floats, with NaN there; `load` gives finite values and `Sample.nodata` instead.
 
     Args:
-        path: A PNG, JPEG, WebP, BMP, GIF, TIFF, HEIC or .npy file. The format is detected from its content.
+        path: A PNG, JPEG, WebP, BMP, GIF, TIFF, HEIC, DICOM or .npy file, or a 2D NRRD or MetaImage. The
+            format is detected from its content.
 
     Returns:
         A (C, H, W) tensor.
@@ -39,7 +41,7 @@ def read_image(path: File) -> Tensor:
     with prefix_errors(file_path(path)):
         if raster.is_stack and not raster.has_page_numbers:
             raise multipage_error(raster.pixels.shape[2])
-        return raster_to_tensor(raster)
+        return raster_to_tensor(raster.with_nan())
 
 
 def raster_to_tensor(raster: Raster) -> Tensor:
@@ -61,7 +63,7 @@ def infer_value_range(raster: Raster) -> tuple[float, float]:
     values = raster.pixels if raster.palette is None else raster.palette
     if values.dtype == np.uint8:
         return 0.0, 255.0
-    values = _drop_missing(values, raster.no_data)
+    values = _drop_missing(values)
     low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
     is_float = values.dtype.kind == "f"
     if is_float and low >= 0 and high <= 1:
@@ -72,15 +74,13 @@ def infer_value_range(raster: Raster) -> tuple[float, float]:
 
 
 def finite_min_max(raster: Raster) -> tuple[float, float]:
-    values = _drop_missing(raster.pixels if raster.palette is None else raster.palette, raster.no_data)
+    values = _drop_missing(raster.pixels if raster.palette is None else raster.palette)
     return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
 
 
-def _drop_missing(values: NumpyArray, no_data: float | None) -> NumpyArray:
-    """Drops NaN, infinities and the file's no-data value."""
-    if values.dtype.kind != "f" and no_data is None:
+def _drop_missing(values: NumpyArray) -> NumpyArray:
+    """Drops NaN and infinities."""
+    if values.dtype.kind != "f":
         return values
     valid = np.isfinite(values)
-    if no_data is not None:
-        valid &= values != no_data
     return values if valid.all() else values[valid]

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from vizaug.core.nodata import nan_to_nodata
 from vizaug.core.sample import Sample
 from vizaug.io.annotations import (
     CLASS_LIST_NAMES,
@@ -23,6 +24,7 @@ from vizaug.io.annotations import (
 from vizaug.io.annotations.coco_panoptic import link_segment_folder
 from vizaug.io.annotations.model import SELF_DESCRIBING_FORMATS
 from vizaug.io.annotations.reading import is_text_file
+from vizaug.io.grouping import resolve_series
 from vizaug.io.masks import LabelScheme, infer_scheme
 from vizaug.io.notes import emit_warnings, filter_warnings
 from vizaug.io.raw_samples import RawSample, read_raw_sample
@@ -48,6 +50,10 @@ class LoadResult:
     is_oriented: bool = False
     downscale_note: str = ""
 
+    def with_nodata_ignored(self) -> LoadResult:
+        """Extends `Sample.nodata` to the mask and the further images that were added after the image."""
+        return self if self.sample.nodata is None else replace(self, sample=nan_to_nodata(self.sample))
+
     def with_notes(self, *notes: str) -> LoadResult:
         """Returns a copy with more notes. Any `ReadWarning` is also added to `warnings`."""
         return replace(self, notes=(*self.notes, *notes), warnings=(*self.warnings, *filter_warnings(notes)))
@@ -64,6 +70,7 @@ def load(path: File, labels: File | None = None) -> Sample:
     Args:
         path: Any file that `read_image` or `read_volume` reads.
         labels: A mask of the same size, or an annotation file, such as COCO's, YOLO's or CVAT's.
+            For a DICOM series, also a folder with a mask for each slice.
 
     Returns:
         A `Sample` with a (C, H, W) image and (H, W) mask, or a (C, D1, D2, D3) volume and (D1, D2, D3) mask.
@@ -86,6 +93,7 @@ def load(path: File, labels: File | None = None) -> Sample:
 
 def load_with_notes(path: File, labels: File | None = None) -> LoadResult:
     """Like `load`, but returns the notes and warnings with the sample."""
+    path, labels = resolve_series(path, labels)
     if labels is not None and (detect_annotation_format(labels) or is_text_file(labels)):
         raw, file = read_raw_sample([path], expect_2d=True), read_annotations(labels)
         file = link_segment_folder(file, labels)
@@ -94,7 +102,7 @@ def load_with_notes(path: File, labels: File | None = None) -> LoadResult:
         table = build_class_table([file], class_list)
         sample, notes = apply_annotations(loaded.sample, file.find_image(file_path(path)), table)
         loaded = replace(loaded, sample=sample, notes=(table.description, *loaded.notes))
-        return loaded.with_notes(*file.notes, *notes)
+        return loaded.with_notes(*file.notes, *notes).with_nodata_ignored()
     raw = read_raw_sample([path], labels)
     scheme = infer_scheme([raw.mask]) if raw.mask else None
     mask = scheme._apply(raw.mask) if scheme and raw.mask else None
@@ -120,6 +128,8 @@ def build_load_result(
         alpha=raw.raster.alpha,
         affine=None if raw.affine is None else torch.from_numpy(raw.affine),
     )
+    if raw.raster.missing is not None:
+        sample = nan_to_nodata(sample)
     notes, warnings = (*warnings, *raw.notes), (*filter_warnings(raw.notes), *warnings)
     scheme = scheme if raw.mask else None
     return LoadResult(sample, scheme, notes, warnings, raw.is_oriented)

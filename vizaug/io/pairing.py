@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from unicodedata import normalize
 
-IMAGE_EXTENSIONS = r"png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|npy|nii"
+IMAGE_EXTENSIONS = r"png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|npy|nii|dcm|dicom|ima|nrrd|nhdr|mh[ad]"
 # Words that give a file's role, and so do not identify its sample.
 MASK_WORDS = re.compile(
     r"masks?|msk|labels?|labeltxt|lbls?|label(?:train)?ids|instanceids|segs?|segmentations?|semantic|gts?|gtfine|"

@@ -1,7 +1,8 @@
 """Decoded pixels and voxels, before they are interpreted as an image or a mask."""
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Raster:
         lossy: The compression changes values.
         bits: The bits in use, where the file declares fewer than the dtype has.
         no_data: The value that the file declares for missing data.
+        missing: (H, W) bool, the pixels without data. None if the file has no way to mark any.
         alpha: The last channel, after any palette lookup, is alpha.
         is_stack: The channels are the pages of a TIFF.
         has_page_numbers: The pages are numbered, as in Ultralytics' multispectral TIFFs.
@@ -38,6 +40,7 @@ class Raster:
     lossy: bool = False
     bits: int | None = None
     no_data: float | None = None
+    missing: NumpyArray | None = None
     alpha: bool = False
     is_stack: bool = False
     has_page_numbers: bool = False
@@ -52,6 +55,20 @@ class Raster:
         rows = -1 if self.orientation in (3, 4, 7, 8) else 1
         columns = -1 if self.orientation in (2, 3, 6, 7) else 1
         return _copy_in_tiles(pixels[::rows, ::columns])
+
+    def with_nan(self) -> "Raster":
+        """The picture as floats with NaN where it is `missing`. Even if none is, so that tiles are alike."""
+        if self.missing is None or self.palette is not None:
+            return self if self.missing is None else replace(self, missing=None)
+        dtype = np.promote_types(self.pixels.dtype, np.float32)
+        check_allocation(self.pixels.size * dtype.itemsize, "As floats, the picture")
+        pixels = self.pixels.astype(dtype, order="C")
+        pixels[self.missing] = np.nan
+        notes = self.notes
+        if count := np.count_nonzero(self.missing):
+            notes += (f"It has no data in {count:,} of {self.missing.size:,} pixels.",)
+        bits = self.bits or (8 if self.pixels.dtype == np.uint8 else None)
+        return replace(self, pixels=pixels, bits=bits, no_data=None, notes=notes)
 
     def apply_palette(self) -> NumpyArray:
         """Returns the upright image, with palette indices replaced by colours."""
@@ -79,6 +96,8 @@ class Volume:
         voxels: (C, D1, D2, D3).
         affine: (4, 4), from voxel indices to world coordinates, if the file gives at least a spacing.
         is_oriented: The world coordinates are anatomical: right, anterior, superior.
+        segments: A mask's names for its ids. Such a file may cover only a part of its scan.
+        ignore: The id that a mask has where it is not labelled.
     """
 
     voxels: NumpyArray
@@ -86,6 +105,8 @@ class Volume:
     is_oriented: bool = False
     alpha: bool = False
     lossy: bool = False
+    segments: Mapping[int, str] = field(default_factory=dict)
+    ignore: int | None = None
     notes: tuple[str, ...] = ()
 
 

@@ -77,6 +77,7 @@ def _read_as(channels: Sequence[File], mask: File | None, is_volume: bool) -> Ra
 def _read_image(file: File) -> RawSample:
     raster = read_raster(file)
     with prefix_errors(file_path(file)):
+        raster = raster.with_nan()
         return RawSample(raster_to_tensor(raster), raster, notes=_prefix_notes(file, raster.notes))
 
 
@@ -106,7 +107,10 @@ def _stack_channels(parts: list[RawSample], files: Sequence[File]) -> RawSample:
         warnings += _check_alignment(first.affine, raw.affine, size, files[0], file)
     voxels = np.concatenate([raw.image.numpy() for raw in parts])
     notes = (*warnings, *(note for raw in parts for note in raw.notes))
-    raster = Raster(voxels, alpha=parts[-1].raster.alpha)
+    missing = [raw.raster.missing for raw in parts if raw.raster.missing is not None]
+    raster = Raster(
+        voxels, alpha=parts[-1].raster.alpha, missing=np.any(missing, axis=0) if missing else None
+    )
     return replace(first, image=torch.from_numpy(voxels), raster=raster, notes=notes)
 
 

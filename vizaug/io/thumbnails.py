@@ -35,7 +35,8 @@ def read_thumbnail(
         middle = np.moveaxis(voxels.take(voxels.shape[axis] // 2, axis), 0, -1)
         raster = Raster(ensure_channel_axis(middle), alpha=volume.alpha)
     step = math.ceil(max(raster.pixels.shape[:2]) / side)
-    raster = replace(raster, pixels=raster.pixels[::step, ::step].copy())
+    missing = None if raster.missing is None else raster.missing[::step, ::step]
+    raster = replace(raster, pixels=raster.pixels[::step, ::step].copy(), missing=missing).with_nan()
     image = raster_to_tensor(raster)
     value_range = value_ranges.get(dtype_name(image.dtype)) or infer_value_range(raster)
     return Sample(image, name=file_path(file), value_range=value_range, alpha=raster.alpha)

@@ -17,6 +17,7 @@ from vizaug.io.raster import NumpyArray
 from vizaug.io.source import absolute_path
 
 _JPEG_MAX_SIDE = 65500
+_GDAL_NODATA_TAG = 42113
 
 
 def encode_image(image: Tensor, alpha: bool = False, *, as_pages: bool = False) -> tuple[str, bytes]:
@@ -32,6 +33,8 @@ def encode_image(image: Tensor, alpha: bool = False, *, as_pages: bool = False) 
 
     planes, stream = _to_numpy(image), io.BytesIO()
     options: dict[str, Any] = {"photometric": "minisblack"}
+    if planes.dtype.kind == "f" and np.isnan(planes).any():
+        options["extratags"] = [(_GDAL_NODATA_TAG, "s", 0, "nan", False)]
     if len(planes) == 1:
         planes = planes[0]
     elif as_pages and not alpha:

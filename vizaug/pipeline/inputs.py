@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.nodata import nodata_to_nan
 from vizaug.core.sample import Sample
 from vizaug.core.sample_checks import check_image_and_mask
 from vizaug.core.seeds import Seed, require_int, resolve_seed
@@ -18,7 +19,7 @@ from vizaug.pipeline.state import SampleState
 
 def states_from_samples(samples: Sequence[Sample], seed: Seed, index: int) -> list[SampleState]:
     seed_value, first = _seed_and_index(seed, index)
-    states = []
+    states, has_nodata = [], False
     for position, sample in enumerate(samples):
         if not isinstance(sample, Sample):
             raise InputError(
@@ -26,6 +27,8 @@ def states_from_samples(samples: Sequence[Sample], seed: Seed, index: int) -> li
                 "or stack tensors into one for .batch()."
             )
         _check_dtype(sample.image)
+        if sample.nodata is not None:
+            sample, has_nodata = nodata_to_nan(sample), True
         batch = Batch.of(
             sample.image[None], None if sample.mask is None else sample.mask[None], plain_tensors=False
         )
@@ -38,6 +41,9 @@ def states_from_samples(samples: Sequence[Sample], seed: Seed, index: int) -> li
             black=black, white=white, planes=sample.planes, alpha=sample.alpha, range_checks=checks
         )
         states.append(SampleState(batch, 0, sample, seed_value, first + position))
+    if has_nodata:  # for all, since a mixing step can pass it on
+        for state in states:
+            state.has_nodata = True
     return states
 
 

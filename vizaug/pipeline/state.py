@@ -19,6 +19,7 @@ from vizaug.backends.select import compiled_runner
 from vizaug.backends.warp_plan import align_moves
 from vizaug.core.errors import InputError
 from vizaug.core.move import Move
+from vizaug.core.nodata import nan_to_nodata
 from vizaug.core.sample import Sample
 from vizaug.core.tensors import can_hold_id, view_as_dtype, view_as_signed
 from vizaug.core.transfer import TransferBuffers
@@ -69,6 +70,8 @@ class Scene(Protocol):
 
 class SampleState:
     """One sample in a running pipeline: its pixels, as a `row` of a `batch`, and what is queued for them."""
+
+    has_nodata = False  # NaN in its pixels is missing data, and becomes `Sample.nodata` at the end
 
     def __init__(self, batch: Batch, row: int, base_sample: Sample | None, seed: int, index: int) -> None:
         self.batch = batch
@@ -231,10 +234,11 @@ def to_samples(states: Sequence[SampleState]) -> list[Sample]:
         [state._applied for state in states],
         masks_together=len(states) > 1 and batches_resampling(states[0].batch.stored),
     )
-    return [
-        bases[state]._replace_unchecked(**pixels[state], **fields)
-        for state, fields in zip(states, objects, strict=True)
-    ]
+    samples = []
+    for state, fields in zip(states, objects, strict=True):
+        sample = bases[state]._replace_unchecked(**pixels[state], **fields)
+        samples.append(nan_to_nodata(sample._replace_unchecked(nodata=None)) if state.has_nodata else sample)
+    return samples
 
 
 def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:

@@ -18,9 +18,7 @@ _TEXT_EXTENSIONS = {"txt", "json", "xml"}
 _IGNORED_EXTENSION = re.compile(
     r"ya?ml|csv|tsv|md|names|data|cache|py|ipynb|sh|html?|pdf|pt|pth|log|cfg|toml|ini"
 )
-_UNSUPPORTED_EXTENSION = re.compile(
-    r"dcm|nrrd|mh[ad]|avif|jp2|jxl|p[bgp]m|exr|svs|czi|nd2|npz|h5|mat|mp4|avi|mov|zip|tar"
-)
+_UNSUPPORTED_EXTENSION = re.compile(r"avif|jp2|jxl|p[bgp]m|exr|svs|czi|nd2|npz|h5|mat|mp4|avi|mov|zip|tar")
 _MAX_SNIFFED = 20
 
 

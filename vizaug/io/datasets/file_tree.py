@@ -16,6 +16,8 @@ from vizaug.core.limits import UPLOAD_BYTES
 from vizaug.io.archives import Archive, entry_name, is_zip
 from vizaug.io.datasets.entries import Problem, SampleFiles
 from vizaug.io.datasets.path_hints import split_of
+from vizaug.io.file_groups import real_files
+from vizaug.io.grouping import find_groups
 from vizaug.io.raw_samples import RawSample, read_raw_sample
 from vizaug.io.source import File, LazyFile, MemoryFile, absolute_path, file_name, file_path, open_file
 
@@ -42,6 +44,10 @@ class FileTree:
         path = source or os.path.join(self.root, name)  # noqa: PTH118  # pathlib is slow for a call per sample
         return LazyFile(name, functools.partial(open_file, path))
 
+    def members(self, name: str) -> list[File]:
+        """The file, and for a group such as a DICOM series, also the files that it stands for."""
+        return real_files(self.file(name)) if isinstance(self.files[name], LazyFile) else [self.file(name)]
+
     def read_sample(self, entry: SampleFiles, expect_2d: bool) -> RawSample:
         mask = self.file(entry.mask) if entry.mask else None
         return read_raw_sample([self.file(name) for name in entry.channels], mask, expect_2d=expect_2d)
@@ -64,7 +70,7 @@ class FileTree:
 def tree_from_folder(folder: Path) -> FileTree:
     tree = FileTree(str(folder.absolute()))
     tree.files = dict.fromkeys(_walk(tree))
-    return tree
+    return _join_groups(tree)
 
 
 def tree_from_files(files: Sequence[File]) -> FileTree:
@@ -91,14 +97,24 @@ def tree_from_files(files: Sequence[File]) -> FileTree:
                 raise
             tree.problems.append(Problem(file_name(file), str(error).removeprefix(f"{file_path(file)}: ")))
     if len(files) > 1 and (top_folder := _common_top_folder(list(tree.files))):
-        return replace(tree, files={name.removeprefix(top_folder): file for name, file in tree.files.items()})
-    return tree
+        tree = replace(tree, files={name.removeprefix(top_folder): file for name, file in tree.files.items()})
+    return _join_groups(tree)
 
 
 def tree_from_zip(file: File) -> FileTree:
     """Lists a zip's files by their full paths, keeping any common top folder."""
     tree = FileTree()
     _add_zip(tree, file, "", unwrap=False)
+    return _join_groups(tree)
+
+
+def _join_groups(tree: FileTree) -> FileTree:
+    """Lists files that are read as one, such as the slices of a DICOM series, under one name."""
+    grouping = find_groups(tree.files, tree.file)
+    for name in grouping.members:
+        del tree.files[name]
+    tree.files.update(grouping.groups)
+    tree.problems += [Problem(*problem) for problem in grouping.problems]
     return tree
 
 

@@ -30,7 +30,7 @@ class Labels(LabelScheme):
         ignore: The id that belongs to no class, or None.
         colors: A mask colour, as (R, G, B) or premultiplied (R, G, B, A) in 0..255, to its id.
         remap: A number stored in a mask, or a YOLO class number, to its id.
-        names: A class name used by annotation files or folders, to its id.
+        names: A class name used by annotation files, folders or Slicer's segments, to its id.
         value_ranges: A dtype's name to (black, white), as in `{"uint16": (0, 4095)}`.
         roles: A group of files, as in `Dataset.roles`, to the role that it has in place of the inferred one.
         damage: "smoothed" or "noisy" assigns other mask values to the nearest class. None refuses them.
@@ -42,7 +42,6 @@ class Labels(LabelScheme):
         {0: 'background', 1: 'road'}
     """
 
-    names: Mapping[str, int] = field(default_factory=dict)
     value_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     roles: Mapping[str, Role] = field(default_factory=dict)
 

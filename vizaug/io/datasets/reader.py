@@ -51,7 +51,7 @@ class SampleReader:
         return replace(self.inferred_table, classes=labels.classes, ids=ids, ignore=labels.ignore)
 
     def read(self, entry: SampleFiles) -> LoadResult:
-        loaded = self._read(entry)
+        loaded = self._read(entry).with_nodata_ignored()
         if self.scanner is None:
             return loaded
         mapping = PartialClasses if self.is_preview else LazyClasses

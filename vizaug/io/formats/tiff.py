@@ -12,6 +12,7 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation, check_picture_size
 from vizaug.io.formats.common import CMYK_NOTE, cmyk_to_rgb
 from vizaug.io.formats.npy import MAX_UNNAMED_CHANNELS, check_real_dtype
+from vizaug.io.formats.tiff_nodata import find_mask_band, find_missing, read_nodata_value
 from vizaug.io.formats.tiff_spacing import voxel_spacing
 from vizaug.io.raster import (
     NumpyArray,
@@ -44,8 +45,10 @@ def read_tiff(stream: BinaryIO) -> Raster:
         notes = raster.notes
         if pages > 1:
             notes += (f"Its {pages} pages were read as the bands of one picture.",)
-        if len(file.series) > len(stack):
-            notes += (f"It holds {len(file.series)} pictures: this is the largest.",)
+        if (count := len(_picture_series(file))) > len(stack):
+            notes += (f"It holds {count} pictures: this is the largest.",)
+        missing = find_missing(raster.pixels, raster.no_data, find_mask_band(file, (height, width)))
+        raster = replace(raster, missing=missing)
         has_page_numbers = "PageNumber" in series.keyframe.tags
         return replace(raster, is_stack=pages > 1, has_page_numbers=has_page_numbers, notes=notes)
 
@@ -87,8 +90,13 @@ def _largest_series(file: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
     """Returns all series with the largest shape. That skips thumbnails, and joins pages appended singly."""
     if not file.series:
         raise ValueError("it holds no picture")
-    largest = max(file.series, key=lambda candidate: candidate.size)
-    return [series for series in file.series if series.shape == largest.shape]
+    largest = max(pictures := _picture_series(file), key=lambda candidate: candidate.size)
+    return [series for series in pictures if series.shape == largest.shape]
+
+
+def _picture_series(file: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
+    """Leaves out GDAL's mask band."""
+    return [series for series in file.series if not series.keyframe.is_mask] or list(file.series)
 
 
 def _page_count(stack: list[tifffile.TiffPageSeries]) -> int:
@@ -150,7 +158,7 @@ def _to_raster(pixels: NumpyArray, page: tifffile.TiffPage) -> Raster:
         lossy=page.compression in _JPEG,
         # RGB 565 has a depth for each band, and arrives stretched to 8 bits.
         bits=bits if is_unsigned and isinstance(bits, int) and bits < 8 * pixels.itemsize else None,
-        no_data=float(page.nodata) if "GDAL_NODATA" in page.tags else None,
+        no_data=read_nodata_value(page),
         alpha=_has_alpha(page),
         orientation=parse_orientation(page.tags.valueof("Orientation")),
     )

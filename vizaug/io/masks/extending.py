@@ -37,7 +37,9 @@ def try_extend_scheme(scheme: Scheme, mask: RawMask) -> Scheme | None:
         extender.add(mask)
     new = set(mask.distinct.tolist()) - scheme._value_to_id().keys()
     is_plain = (
-        not (extender.colours or scheme.damage or any(ids.damage for ids in extender.numbers))
+        not (
+            extender.colours or extender.names or scheme.damage or any(ids.damage for ids in extender.numbers)
+        )
         and (mask.palette is None or is_voc_palette(mask.palette))
         and all(value >= 0 and value not in (*_USUAL_IGNORE_IDS, *scheme._ids) for value in new)
     )
@@ -57,8 +59,12 @@ class _SchemeExtender(Generic[Scheme]):
         self.numbers: set[MaskAnalysis] = set()
         self.colours: set[MaskAnalysis] = set()
         self.palette: set[tuple[int, int]] = set()  # index and colour
+        self.names: set[str] = set()
 
     def add(self, mask: RawMask) -> None:
+        if mask.names and self.scheme.names:
+            self.names.update(mask.names.values())
+            return
         numbers, colours = analyse_ids_and_colours(mask)
         is_photo = any(analysis and analysis.doubt == PHOTO_WARNING for analysis in (numbers, colours))
         if is_photo and PHOTO_WARNING not in self.scheme.doubt:
@@ -71,6 +77,9 @@ class _SchemeExtender(Generic[Scheme]):
 
     def result(self) -> Scheme:
         scheme = self.scheme
+        for name in sorted(self.names - scheme.names.keys()):
+            id_ = next_free_id(scheme._ids)
+            scheme = replace(scheme, classes={**scheme.classes, id_: name}, names={**scheme.names, name: id_})
         if self.numbers:
             scheme = self._add_numbers(scheme)
         # Where files give one index different colours, only the colours tell the classes apart.

@@ -32,6 +32,8 @@ def infer_scheme(
     by_colour: list[MaskAnalysis] = []
     palette: set[tuple[int, int]] = set()
     needs_colours, has_greys, non_colour_file = False, False, ""
+    segments: set[tuple[int, str]] = set()
+    declared_ignore_ids: set[int] = set()
     for mask in masks:
         try:
             with prefix_errors(mask.name):
@@ -47,6 +49,8 @@ def infer_scheme(
         by_colour += [colours] if colours else []
         non_colour_file = non_colour_file if colours else mask.name
         palette |= mask.palette_entries
+        segments |= mask.names.items()
+        declared_ignore_ids |= set() if mask.ignore is None else {mask.ignore}
     if not by_number and not by_colour:
         raise InputError("There are no masks to work out the classes from. Give at least one.")
 
@@ -72,7 +76,8 @@ def infer_scheme(
             scheme = infer_colour_scheme(merged.classes, is_exact=False)
     else:
         merged = merge_analyses(by_number, is_colour=False)
-        scheme = _build_id_scheme(sorted(merged.classes), dict(palette))
+        scheme = _build_id_scheme(sorted(merged.classes), dict(palette), declared_ignore_ids)
+        scheme = _name_segments(scheme, segments) if segments else scheme
         if kind == "binary":
             remap = {value: int(value != 0) for value in sorted({0, *merged.classes})}
             scheme = LabelScheme(kind, {0: "background", 1: "foreground"}, remap=remap)
@@ -132,9 +137,28 @@ def merge_analyses(analyses: list[MaskAnalysis], is_colour: bool) -> MaskAnalysi
     return MaskAnalysis(frozenset(kept), frozenset(kept), "noisy" if is_noisy else "smoothed", doubt)
 
 
-def _build_id_scheme(ids: list[int], palette: dict[int, int]) -> LabelScheme:
-    ignore = infer_ignore_id(ids, palette)
-    classes = {id_: default_class_name(id_) for id_ in ids if id_ != ignore} or {0: "background"}
+def _name_segments(scheme: LabelScheme, segments: set[tuple[int, str]]) -> LabelScheme:
+    """Gives each name one id: the lowest value that it has in any file, unless another name has that."""
+    names: dict[str, int] = {}
+    values = {value for value, _ in segments}
+    for value, name in sorted(segments):
+        if name not in names:
+            is_taken = value in names.values()
+            names[name] = max(*names.values(), *values, *scheme._ids) + 1 if is_taken else value
+    classes = {id_: default_class_name(id_) for id_ in {0, *scheme.classes} - values}
+    classes |= {id_: name for name, id_ in names.items()}
+    ignore = None if scheme.ignore in classes else scheme.ignore
+    return LabelScheme("ids", dict(sorted(classes.items())), ignore=ignore, names=names)
+
+
+def _build_id_scheme(ids: list[int], palette: dict[int, int], declared: set[int]) -> LabelScheme:
+    """`declared` are the values that files say are no class."""
+    # gdal_rasterize is often told that 0 is no data, but a single class needs its background.
+    if len(set(ids) - {0, *declared}) < 2:
+        declared = declared - {0}
+    ignore = max(declared) if declared else infer_ignore_id(ids, palette)
+    classes = {id_: default_class_name(id_) for id_ in ids if id_ not in (ignore, *declared)}
+    classes = classes or {0: "background"}
     if palette:
         colours = {unpack_colour(colour): index for index, colour in sorted(palette.items())}
         return LabelScheme("palette", classes, ignore=ignore, colors=colours)

@@ -1,7 +1,7 @@
 """Reads a mask file as one integer per pixel, without interpreting the values."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -32,6 +32,8 @@ class RawMask:
         is_colour: The values are packed colours.
         palette: The packed colour of each index.
         lossy: The compression has changed the values.
+        ignore: The value that the file itself declares to be no class.
+        names: The file's own name for each value. Another file may number the same names differently.
     """
 
     name: str
@@ -40,6 +42,8 @@ class RawMask:
     palette: NumpyArray | None = None
     lossy: bool = False
     orientation: int = 1
+    ignore: int | None = None
+    names: Mapping[int, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -112,7 +116,7 @@ def volume_to_raw_mask(volume: Volume, name: str) -> RawMask:
     notes = volume.notes
     if voxels.dtype.kind == "f" and (ids != voxels).any():
         notes += ("Its values are nearly whole numbers, and were rounded to ids.",)
-    return RawMask(name, ids, notes=notes)
+    return RawMask(name, ids, ignore=volume.ignore, names=volume.segments, notes=notes)
 
 
 def pack_colour(colours: NumpyArray | Sequence[int]) -> NumpyArray:
@@ -159,10 +163,16 @@ def _from_raster(raster: Raster, name: str) -> RawMask:
             f"This TIFF is a stack of {raster.pixels.shape[2]} pages, but a picture's mask has one. "
             "If the pages are one-hot planes, save their argmax."
         )
+    raster, ignore = _fill_missing(raster)
     pixels = to_integer_ids(raster.apply_orientation())
     check_allocation(4 * pixels.shape[0] * pixels.shape[1], "The mask")
     mask = RawMask(
-        name, pixels[..., 0], lossy=raster.lossy, orientation=raster.orientation, notes=raster.notes
+        name,
+        pixels[..., 0],
+        lossy=raster.lossy,
+        orientation=raster.orientation,
+        ignore=ignore,
+        notes=raster.notes,
     )
     if raster.palette is not None and raster.palette.shape[1] > 1:
         palette = pack_colour(_premultiply(raster.palette))
@@ -181,6 +191,23 @@ def _from_raster(raster: Raster, name: str) -> RawMask:
     pixels = _to_uint8(pixels)
     colours = pixels[..., [0, 0, 0, 1]] if bands == 2 else pixels
     return replace(mask, values=pack_colour(_premultiply(colours)), is_colour=True)
+
+
+def _fill_missing(raster: Raster) -> tuple[Raster, int | None]:
+    """Gives all pixels without data one id, and returns that too."""
+    if raster.missing is None or raster.pixels.shape[2] > 1:
+        return raster, None
+    pixels, declared = raster.pixels, raster.no_data
+    if declared is not None and declared.is_integer() and abs(declared) < 2**31:
+        ignore = int(declared)
+    elif raster.missing.any() and raster.palette is None:
+        ignore = -1
+    else:
+        return raster, None
+    if (pixels[raster.missing] != ignore).any() and raster.palette is None:
+        pixels = pixels.astype(np.promote_types(pixels.dtype, np.int32))
+        pixels[raster.missing] = ignore
+    return replace(raster, pixels=pixels), ignore
 
 
 def _restore_greys(mask: RawMask, palette: NumpyArray) -> RawMask:

@@ -48,6 +48,7 @@ class LabelScheme:
     ignore: int | None = None
     colors: Mapping[Colour, int] = field(default_factory=dict)
     remap: Mapping[int, int] = field(default_factory=dict)
+    names: Mapping[str, int] = field(default_factory=dict)
     damage: MaskArtefact | None = None
     doubt: str = ""
 
@@ -76,7 +77,7 @@ class LabelScheme:
         """Returns the mask as uint8 ids, or int32 or int64 if they need it. Raises for an unknown class."""
         with prefix_errors(mask.name):
             mask = self._convert_mask(mask)
-            table = self._value_to_id()
+            table = self._table_for(mask)
             unknown = [value for value in mask.distinct.tolist() if value not in table]
             if not unknown and not mask.lossy:
                 ids = np.array([table[value] for value in mask.distinct.tolist()], self._dtype)
@@ -114,6 +115,21 @@ class LabelScheme:
         # An id that is the target of a remapping is not itself a stored value, unless `remap` lists it.
         targets = set(self.remap.values()) - {self.ignore}
         return {id_: id_ for id_ in self._ids if id_ not in targets} | dict(self.remap)
+
+    def _table_for(self, mask: RawMask) -> dict[int, int]:
+        """`_value_to_id`, after what the file itself says about its values."""
+        table = self._value_to_id()
+        if mask.ignore is not None and self.ignore is not None and not mask.is_colour:
+            table.setdefault(mask.ignore, self.ignore)
+        if mask.names and self.names:
+            used = {value: mask.names[value] for value in mask.distinct.tolist() if value in mask.names}
+            if unknown := sorted(set(used.values()) - self.names.keys()):
+                raise InputError(
+                    f"It has segments ({format_list(unknown)}) that are not among the classes. Add them to "
+                    "`names` in the labels file, or rename them."
+                )
+            table |= {value: self.names[name] for value, name in used.items()}
+        return table
 
     def _convert_mask(self, mask: RawMask) -> RawMask:
         """Converts the mask to what the scheme reads: colours or numbers."""
