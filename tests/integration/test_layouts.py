@@ -46,7 +46,7 @@ def open_case(folder, way, tmp_path):
         (tmp_path / "set.zip").write_bytes(zipped("set.zip", files).data)
         return va.open_dataset(tmp_path / "set.zip"), []
     store = DatasetStore()
-    store.add_pictures([zipped("set.zip", files)] if way == "uploaded_zip" else files)
+    store.add_pictures([zipped("set.zip", files)] if way == "zip_upload" else files)
     for volumes in (False, True):
         store.set_page_default(store.open_id, volumes)
         if store.chosen_id:
@@ -54,7 +54,7 @@ def open_case(folder, way, tmp_path):
     raise InputError(" ".join([*store.problems, *store.notes, *store.waiting]))
 
 
-@pytest.mark.parametrize("way", ["folder", "zip", "uploaded_zip", "uploaded_files"])
+@pytest.mark.parametrize("way", ["folder", "zip", "zip_upload", "file_upload"])
 @pytest.mark.parametrize("case", CASES)
 def test_a_layout_opens_as_expected(case, way, tmp_path):
     folder = LAYOUTS / case / "data"

@@ -18,3 +18,7 @@ def encode_csv(rows: Iterable[Iterable[object]]) -> bytes:
 def escape_formula(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers stay numbers."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def unescape_formula(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell.startswith(_FORMULA_STARTS, 1) else cell

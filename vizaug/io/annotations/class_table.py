@@ -102,12 +102,15 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
     categories = [category for file in files for category in file.categories]
     has_several_labels = any(file.has_several_labels for file in files)
     kind = " and ".join(name for key, name in FORMAT_NAMES.items() if key in formats) or "No"
+    if is_table := formats == {"table"}:
+        class_list = class_list and class_list.counted_like({category.key for category in categories})
     if files and not any(file.has_objects for file in files):
         return _build_label_table(kind, categories, class_list, has_several_labels)
-    if formats.intersection(SELF_DESCRIBING_FORMATS):
+    has_own_ids = is_table and not class_list and all(category.number is not None for category in categories)
+    if has_own_ids or formats.intersection(SELF_DESCRIBING_FORMATS):
         ids, names, numbering = _number_by_coco_ids(categories)
     elif class_list is not None:
-        ids, names, numbering = _number_by_list(class_list, "yolo" in formats)
+        ids, names, numbering = _number_by_list(class_list, "yolo" in formats, is_table)
     else:
         ids, names, numbering = _number_without_list(categories)
     for name in _BACKGROUNDS[:2]:
@@ -141,7 +144,7 @@ def build_class_table(files: Iterable[AnnotationFile], class_list: ClassList | N
         has_several_labels=has_several_labels,
         has_oriented_boxes=has_oriented_boxes,
         has_masks=has_masks,
-        has_crowd="coco" in formats,
+        has_crowd="coco" in formats or any(file.has_crowd for file in files),
         has_difficult=any(file.has_difficult for file in files),
         keypoint_count=keypoint_count,
         keypoint_shape=shape,
@@ -168,6 +171,7 @@ def _build_label_table(
         classes, numbering = dict(class_list.names), "ids follow the class list"
         ids: dict[ClassKey, int] = {name: id_ for id_, name in reversed(classes.items())}
         ids |= {id_: id_ for id_ in classes}
+        ids.update(class_list.codes.items())
     else:
         is_ordered = all(category.number is not None for category in words)
         words.sort(key=lambda category: (category.number or 0) if is_ordered else category.name)
@@ -252,17 +256,18 @@ def _is_background(category: Category) -> bool:
     return category.number == 0 and category.name.casefold() in _BACKGROUNDS
 
 
-def _number_by_list(class_list: ClassList, by_number: bool) -> Numbering:
+def _number_by_list(class_list: ClassList, by_number: bool, is_table: bool) -> Numbering:
     listed = dict(class_list.names)
     # LabelMe's lists start with __ignore__ and _background_, and its tools count from the latter.
     start = 0 if by_number else int(listed.get(0) == IGNORE)
     lists_background = not by_number and listed.get(start, "").casefold() in _BACKGROUNDS
-    shift = -start if lists_background else 1 - start
+    shift = -start if lists_background or (is_table and 0 not in listed) else 1 - start
     names = {number + shift: name for number, name in listed.items() if by_number or name != IGNORE}
     ids: dict[ClassKey, int] = {name: id_ for id_, name in reversed(names.items())}
     ids = dict(reversed(ids.items()))
-    if shift == 1:
-        ids |= {number: number + 1 for number in listed}
+    if shift == 1 or is_table:
+        ids |= {number: number + shift for number in listed if number + shift in names}
+    ids |= {code: number + shift for code, number in class_list.codes.items()}
     return ids, names, "class k has id k + 1" if by_number else "ids follow the class list"
 
 

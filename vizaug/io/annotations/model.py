@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 from vizaug.core.errors import InputError
 from vizaug.io.notes import ReadWarning
-from vizaug.io.pairing import common_prefix_length
+from vizaug.io.pairing import common_prefix_length, stem_of
 from vizaug.io.raster import NumpyArray
 from vizaug.labels.rasterise import CroppedMask, Polygon, Size
 
@@ -144,7 +144,7 @@ class AnnotationFile:
         has_oriented_boxes: Some box is turned, so every object gets four corners.
         has_void: Pixels can belong to no class, so the classes need an ignore id.
         has_outlines: Some object has more than a box, so the images have masks.
-        has_difficult: Its objects can be marked as difficult.
+        has_crowd, has_difficult: Its objects can be marked as crowds, or as difficult.
         is_zero_based: A Pascal VOC box has a coordinate below 1, so its tool counts pixels from 0.
         keypoint_count: The most keypoints that an object has.
         keypoint_names: The names of its keypoints, if it gives them by name and not in order.
@@ -163,6 +163,7 @@ class AnnotationFile:
     has_oriented_boxes: bool = False
     has_void: bool = False
     has_outlines: bool = False
+    has_crowd: bool = False
     has_difficult: bool = False
     is_zero_based: bool = False
     keypoint_count: int = 0
@@ -179,9 +180,9 @@ class AnnotationFile:
     def find_image(self, path: str) -> ImageAnnotations:
         """Returns the entry whose name shares the longest suffix with `path`.
 
-        A file with a single entry always matches, since images get renamed.
+        A single entry always matches, since images get renamed, unless it is a table's row.
         """
-        if len(self.pictures) == 1:
+        if len(self.pictures) == 1 and self.format != "table":
             return self.pictures[0]
         target = _split_reversed(path)
         scores = [_match_score(target, _split_reversed(picture.name)) for picture in self.pictures]
@@ -216,7 +217,8 @@ def _split_reversed(path: str) -> list[str]:
 
 def _match_score(first: list[str], second: list[str]) -> tuple[int, bool]:
     """How many parts agree, ignoring case and extension, and whether the file names are identical."""
-    if PurePosixPath(first[0]).stem.casefold() != PurePosixPath(second[0]).stem.casefold():
+    stems = [PurePosixPath(parts[0]).stem.casefold() for parts in (first, second)]
+    if stems[0] != stems[1] and stem_of(first[0]) != stem_of(second[0]):  # an id may have dots of its own
         return 0, False
     folders = [[part.casefold() for part in parts[1:]] for parts in (first, second)]
     return 1 + common_prefix_length(folders), first[0] == second[0]

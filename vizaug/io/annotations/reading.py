@@ -12,6 +12,7 @@ from vizaug.io.annotations.label_studio import read_label_studio
 from vizaug.io.annotations.labelme import read_labelme
 from vizaug.io.annotations.model import AnnotationFile, AnnotationFormat
 from vizaug.io.annotations.parsing import decode_text, read_bytes, to_utf8
+from vizaug.io.annotations.tables.reading import is_table_name, read_table
 from vizaug.io.annotations.voc import read_voc
 from vizaug.io.annotations.yolo import read_yolo
 from vizaug.io.source import File, file_path, open_file, prefix_errors
@@ -36,6 +37,8 @@ _YOLO_ROW = re.compile(r"^[ \t]*-?\d[\d.e+]*([ \t,;]+[-+.\d][-+.\deE]*){3}", re.
 
 def detect_annotation_format(file: File) -> AnnotationFormat | None:
     """Returns the format, even of a damaged file, or None if it is no annotation file."""
+    if is_table_name(file_path(file)):
+        return "table"
     with prefix_errors(file_path(file)):
         with open_file(file) as stream:
             start = stream.read(_SNIFF_BYTES)
@@ -53,6 +56,8 @@ def read_annotations(file: File) -> AnnotationFile:
     name = file_path(file)
     with prefix_errors(name):
         data = read_bytes(file)
+        if is_table_name(name):
+            return read_table(name, data)
         if _is_empty(data):
             if detect_annotation_format(file) != "yolo":
                 raise InputError("The file is empty, as only YOLO's .txt files may be. Export it again.")

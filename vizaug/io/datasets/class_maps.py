@@ -1,4 +1,4 @@
-"""Reads the file in which a data set lists the names, ids or colours of its mask classes."""
+"""Reads the file in which a data set lists the names, ids or colours of its classes."""
 
 import csv
 import json
@@ -7,79 +7,63 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from vizaug.core.errors import InputError
-from vizaug.io.annotations import CLASS_LIST_NAMES, read_class_list
+from vizaug.io.annotations import ClassList, read_class_list
+from vizaug.io.annotations.class_lists import find_listed_classes, number_lines
 from vizaug.io.annotations.parsing import parse_class_name, parse_int, read_text
-from vizaug.io.datasets.file_tree import FileTree
-from vizaug.io.datasets.labels_file import LABELS_FILE_NAME
+from vizaug.io.annotations.tables.titles import plain_title
 from vizaug.io.datasets.path_hints import extension_of
 from vizaug.io.masks.raw_mask import Colour
 from vizaug.io.source import File, file_path, prefix_errors
 
-_TABLE_NAMES = (
-    "dataset.json", "id2label.json", "labelmap.txt", "label_colors.txt", "class_dict.csv",
-    "label_class_dict.csv", "class_dict_seg.csv", "_classes.csv", "classes.csv",
-)  # fmt: skip
-CLASS_FILE_NAMES = {LABELS_FILE_NAME, *CLASS_LIST_NAMES, *_TABLE_NAMES}
-_MAX_YAML_FILES = 20
 _CVAT_ROW = re.compile(r"(?P<name>[^:]+):(?P<r>\d+),(?P<g>\d+),(?P<b>\d+):.*")
 _CAMVID_ROW = re.compile(r"(?P<r>\d+)\s+(?P<g>\d+)\s+(?P<b>\d+)\s+(?P<name>.+)")
+_PBTXT_ITEM = re.compile(r"item\s*\{([^{}]*)\}")
+_PBTXT_FIELD = re.compile(r"""(\w+)\s*:\s*(?:"([^"]*)"|'([^']*)'|(\d+))""")
+# A column's meaning to its titles, as `plain_title` gives them. The likeliest is first.
 _COLUMNS = {
-    "name": "name", "class": "name", "class_name": "name", "label": "name",
-    "r": "r", "red": "r", "g": "g", "green": "g", "b": "b", "blue": "b",
-    "id": "id", "pixel value": "id", "class_id": "id", "index": "id",
+    "name": ("displayname", "name", "classname", "classnames", "labelname", "categoryname", "class", "label",
+             "category"),
+    "id": ("id", "pixelvalue", "classid", "labelid", "categoryid", "index", "idx", "value"),
+    "r": ("r", "red"), "g": ("g", "green"), "b": ("b", "blue"),
 }  # fmt: skip
 
 
 @dataclass(frozen=True)
 class ClassMap:
-    """Class names and colours. `is_numbered` means that the file states ids, and is not only a list."""
+    """Class names and colours.
+
+    Attributes:
+        is_numbered: The file states ids, and is not only a list.
+        codes: What annotations write in place of a name, such as Open Images' /m/01yrx, to the id.
+    """
 
     source: str
     names: Mapping[int, str]
     colors: Mapping[Colour, int] = field(default_factory=dict)
     ignore: int | None = None
     is_numbered: bool = False
+    codes: Mapping[str, int] = field(default_factory=dict)
 
-
-def find_class_files(tree: FileTree) -> dict[str, str]:
-    """Finds the topmost file of each kind: "labels" (vizaug's labels file), "yaml", "list" and "table"."""
-    order = {name: index for index, name in enumerate((*CLASS_LIST_NAMES, *_TABLE_NAMES, LABELS_FILE_NAME))}
-    candidates = []
-    for name in tree.files:
-        base = name.rpartition("/")[2].lower()
-        if base in order or base.endswith((".yaml", ".yml", ".names")):
-            candidates.append((name.count("/"), order.get(base, len(order)), name, base))
-    class_files: dict[str, str] = {}
-    for index, (*_, name, base) in enumerate(sorted(candidates)):
-        if extension_of(name) in ("yaml", "yml"):
-            if base in order or (index < _MAX_YAML_FILES and _has_names_key(tree.file(name))):
-                class_files.setdefault("yaml", name)
-        else:
-            kind = "labels" if base == LABELS_FILE_NAME else "table" if base in _TABLE_NAMES else "list"
-            class_files.setdefault(kind, name)
-    return class_files
+    def to_list(self) -> ClassList:
+        return ClassList(self.source, self.names, is_numbered=self.is_numbered, codes=self.codes)
 
 
 def read_class_map(file: File, is_table: bool) -> ClassMap:
     source = file_path(file)
     if not is_table:
-        names = list(read_class_list(file).names.items())
+        listed = read_class_list(file)
+        names = list(listed.names.items())
         if names[0][1] == "__ignore__":  # LabelMe counts from the next line
             return ClassMap(source, {number - 1: name for number, name in names[1:]}, is_numbered=True)
-        return ClassMap(source, dict(names))
+        if counted := number_lines(list(listed.names.values()), start=1):
+            return ClassMap(source, counted, is_numbered=True)
+        return ClassMap(source, listed.names, listed.colors, is_numbered=listed.is_numbered)
     with prefix_errors(source):
         text = read_text(file)
         class_map = _parse_json(source, text) if extension_of(source) == "json" else _parse_rows(source, text)
         if not class_map.names:
             raise InputError("It lists no classes, so it is not used.")
         return class_map
-
-
-def _has_names_key(file: File) -> bool:
-    try:
-        return bool(re.search(r"^names\s*:", read_text(file), re.MULTILINE))
-    except InputError:
-        return False
 
 
 def _parse_json(source: str, text: str) -> ClassMap:
@@ -89,6 +73,12 @@ def _parse_json(source: str, text: str) -> ClassMap:
     except (ValueError, RecursionError) as error:
         raise InputError(f"It is not valid JSON ({error}). Mend it.") from None
     table = document.get("labels", document) if isinstance(document, dict) else None
+    if not isinstance(table, dict) or table is document:
+        if listed := find_listed_classes(source, {"classes": document} if table is None else document):
+            return ClassMap(source, listed.names, listed.colors, is_numbered=listed.is_numbered)
+        # Settings such as {"epochs": 10} have the form of names and ids too.
+        is_settings = not re.search("class|categor|label|dataset", source.rpartition("/")[2].lower())
+        table = None if is_settings else table
     if not isinstance(table, dict):
         raise InputError("It has no table of `labels`, so it is not used.")
     if all(key.isdecimal() for key in table):
@@ -110,7 +100,14 @@ def _parse_json(source: str, text: str) -> ClassMap:
 
 def _parse_rows(source: str, text: str) -> ClassMap:
     lines = [line.strip() for line in text.splitlines() if line.strip(" \t,;") and not line.startswith("#")]
-    rows = _parse_csv_rows(lines) if extension_of(source) == "csv" else list(map(_parse_text_row, lines))
+    if items := _PBTXT_ITEM.findall(text):
+        rows = list(map(_parse_pbtxt_item, items))
+    elif extension_of(source) in ("csv", "tsv") or "name" in "".join(lines[:1]).lower().split("\t")[1:]:
+        rows = _parse_csv_rows(lines)
+    elif counted := number_lines(lines, start=0) or number_lines(lines, start=1):
+        return ClassMap(source, counted, is_numbered=True)
+    else:
+        rows = list(map(_parse_text_row, lines))
     names: dict[int, str] = {}
     colours: dict[Colour, int] = {}
     for index, row in enumerate(rows):
@@ -121,7 +118,14 @@ def _parse_rows(source: str, text: str) -> ClassMap:
             raise InputError(f"{name!r} has the id or colour of an earlier class. Give it its own.")
         names[id_] = name
         colours |= {colour: id_} if colour else {}
-    return ClassMap(source, names, colours, is_numbered=any("id" in row for row in rows))
+    codes = {row["code"].strip(): id_ for row, id_ in zip(rows, names, strict=True) if "code" in row}
+    return ClassMap(source, names, colours, is_numbered=any("id" in row for row in rows), codes=codes)
+
+
+def _parse_pbtxt_item(text: str) -> dict[str, str]:
+    """One class of a TensorFlow label map."""
+    fields = {key: "".join(values) for key, *values in _PBTXT_FIELD.findall(text)}
+    return fields | {"name": fields.get("display_name") or fields.get("name", "")}
 
 
 def _parse_text_row(line: str) -> dict[str, str]:
@@ -135,7 +139,19 @@ def _parse_csv_rows(lines: list[str]) -> list[dict[str, str]]:
         header, *rows = csv.reader(lines or [""], delimiter=max(",;\t", key="".join(lines[:1]).count))
     except csv.Error as error:
         raise InputError(f"It is not valid CSV ({error}). Mend it.") from None
-    columns = [_COLUMNS.get(title.strip().lower(), "") for title in header]
+    titles = list(map(plain_title, header))
+    found = {key: next(filter(titles.__contains__, known), None) for key, known in _COLUMNS.items()}
+    columns = {key: titles.index(title) for key, title in found.items() if title}
     if "name" not in columns:
-        raise InputError("Its first row names no column `name`, so it is not used. Write `name,r,g,b`.")
-    return [dict(zip(columns, [*row, *[""] * len(columns)], strict=False)) for row in rows]
+        if not 0 < len(header) <= 2:
+            raise InputError("Its first row names no column `name`, so it is not used. Write `name,r,g,b`.")
+        rows = [header, *rows]
+        # Without a header: a name, then an id, as in keras-retinanet; or an id or a code, then a name.
+        columns = {"name": 0} if len(header) == 1 else {"id": 0, "name": 1}
+        columns = {"name": 0, "id": 1} if len(header) == 2 and titles[1].isdecimal() else columns
+    elif found["name"] == "displayname" and "labelname" in titles:
+        columns["id"] = titles.index("labelname")
+    parsed = [{key: "".join(row[at : at + 1]) for key, at in columns.items()} for row in rows]
+    if all(re.search(r"[^\W\d_]", row.get("id", "")) for row in parsed):
+        return [{"code" if key == "id" else key: cell for key, cell in row.items()} for row in parsed]
+    return parsed

@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 
 from vizaug.core.errors import InputError
-from vizaug.io.datasets.class_maps import CLASS_FILE_NAMES
+from vizaug.io.annotations.tables.reading import is_table_name
+from vizaug.io.datasets.class_files import is_class_file
 from vizaug.io.datasets.entries import Layout, Problem
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.path_hints import extension_of
@@ -20,6 +21,8 @@ _IGNORED_EXTENSION = re.compile(
 )
 _UNSUPPORTED_EXTENSION = re.compile(r"avif|jp2|jxl|p[bgp]m|exr|svs|czi|nd2|npz|h5|mat|mp4|avi|mov|zip|tar")
 _MAX_SNIFFED = 20
+_MAX_TABLES = 2000
+_MANIFEST = "manifest.csv"
 
 
 def separate_images_and_texts(tree: FileTree, layout: Layout) -> tuple[list[str], list[str]]:
@@ -29,7 +32,8 @@ def separate_images_and_texts(tree: FileTree, layout: Layout) -> tuple[list[str]
         groups[extension_of(name)].append(name)
     pictures, texts = [], []
     for extension, names in groups.items():
-        if extension in _TEXT_EXTENSIONS:
+        # So many tables are no labels for the data set, but one file for each image.
+        if extension in _TEXT_EXTENSIONS or (is_table_name(names[0]) and len(names) <= _MAX_TABLES):
             texts += names
         elif _IMAGE_EXTENSION.fullmatch(extension):
             pictures += names
@@ -41,7 +45,7 @@ def separate_images_and_texts(tree: FileTree, layout: Layout) -> tuple[list[str]
             pictures += sniffed + (names[_MAX_SNIFFED:] if sniffed else [])
     class_files = set(layout.class_files.values())
     texts = [name for name in texts if name not in class_files and not is_split_list(name)]
-    texts = [name for name in texts if name.rpartition("/")[2].lower() not in CLASS_FILE_NAMES]
+    texts = [name for name in texts if not is_class_file(tree, name) and name != _MANIFEST]
     return sorted(pictures), sorted(texts)
 
 

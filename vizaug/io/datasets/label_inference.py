@@ -139,6 +139,10 @@ class _DatasetScanner:
     def class_list(self) -> ClassList | None:
         """Reads the class list, and reports any that differ: labelling tools write one into each folder."""
         source = self.layout.class_files.get("yaml") or self.layout.class_files.get("list")
+        if source is None and self.layout.annotation_format in ("table", "yolo"):
+            class_map = self._find_class_map([])
+            is_usable = class_map and (0 in class_map.names or self.layout.annotation_format == "table")
+            return class_map.to_list() if class_map and is_usable else None
         if source is None or self.layout.annotation_format in SELF_DESCRIBING_FORMATS:
             return None
         ending = "/" + source.rpartition("/")[2]
@@ -201,10 +205,10 @@ class _DatasetScanner:
             )
 
     def _find_class_map(self, files: list[AnnotationFile]) -> ClassMap | None:
-        for kind in ("table", "list", "yaml"):
+        for kind in ("map", "list", "yaml"):
             if name := self.layout.class_files.get(kind):
                 try:
-                    return read_class_map(self.tree.file(name), is_table=kind == "table")
+                    return read_class_map(self.tree.file(name), is_table=kind == "map")
                 except InputError as error:
                     self.result.problems.append(self.tree.problem(name, error))
         used = {category.name for file in files for category in file.categories}

@@ -1,5 +1,6 @@
 """Combines the classes found in masks with those of a class list or a well-known data set."""
 
+import re
 from dataclasses import replace
 
 from vizaug.core.text import format_list
@@ -20,6 +21,7 @@ _CITYSCAPES = {
     27: "truck", 28: "bus", 31: "train", 32: "motorcycle", 33: "bicycle",
 }  # fmt: skip
 _CITYSCAPES_LABEL_IDS = range(34)
+_NO_CLASS = re.compile(r"unlabel|unknown|unclassif|void|ignore|\b(bg|none|other|no.?data)\b", re.IGNORECASE)
 
 
 def cityscapes_scheme(has_train_ids: bool) -> LabelScheme:
@@ -78,14 +80,21 @@ def _match_by_number(scheme: LabelScheme, class_map: ClassMap) -> LabelScheme | 
     elif ignore in names:
         ignore = None
     is_background_listed = "background" in names.get(0, "").casefold()
-    if not class_map.is_numbered and not is_background_listed and max(seen) == len(names):
-        names = {0: "background"} | {id_ + 1: name for id_, name in names.items()}
+    start_doubt = ""
+    if not class_map.is_numbered and not is_background_listed:
+        if max(seen) == len(names):
+            names = {0: "background"} | {id_ + 1: name for id_, name in names.items()}
+        elif max(seen) < len(names) - 1 and not _NO_CLASS.search(names[0]):
+            start_doubt = (
+                f" {class_map.source} is counted from 0, which makes 0 {names[0]!r}, but the masks also fit "
+                "counting from 1. For that, put `background` first in the list."
+            )
     unlisted = [id_ for id_ in seen if id_ not in names and id_ != ignore]
     if 2 * len(unlisted) > len(seen) and not class_map.is_numbered:  # such as the greys 0, 128 and 255
         return None
     classes = dict(sorted((names | {id_: default_class_name(id_) for id_ in unlisted}).items()))
     kind = "ids" if scheme.kind == "binary" and len(classes) + (ignore is not None) > 2 else scheme.kind
-    doubt = _build_warning(scheme, class_map, [id_ for id_ in unlisted if id_])
+    doubt = (_build_warning(scheme, class_map, [id_ for id_ in unlisted if id_]) + start_doubt).strip()
     return replace(scheme, kind=kind, classes=classes, ignore=ignore, doubt=doubt)
 
 

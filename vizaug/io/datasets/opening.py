@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from vizaug.core.errors import InputError
-from vizaug.io.datasets.class_maps import find_class_files
+from vizaug.io.datasets.class_files import find_class_files
 from vizaug.io.datasets.dataset import Dataset
 from vizaug.io.datasets.entries import Layout
 from vizaug.io.datasets.file_tree import FileTree, tree_from_files, tree_from_folder

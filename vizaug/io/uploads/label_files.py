@@ -18,7 +18,8 @@ from vizaug.io.annotations import (
 from vizaug.io.annotations.model import FORMAT_NAMES, SHARED_FORMATS
 from vizaug.io.annotations.reading import is_empty_file
 from vizaug.io.archives import is_zip
-from vizaug.io.datasets.class_maps import find_class_files, read_class_map
+from vizaug.io.datasets.class_files import find_class_files
+from vizaug.io.datasets.class_maps import read_class_map
 from vizaug.io.datasets.entries import Layout, Problem
 from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree, tree_from_zip
@@ -40,8 +41,8 @@ from vizaug.io.datasets.splits import is_split_list
 from vizaug.io.source import File, open_file
 from vizaug.io.spool import SpooledFile
 
-# "labels" is vizaug's labels file. "yaml", "list" and "table" are class lists, as in `Layout.class_files`.
-DatasetFileKind = Literal["labels", "yaml", "list", "table", "split"]
+# "labels" is vizaug's labels file. "yaml", "list" and "map" are class lists, as in `Layout.class_files`.
+DatasetFileKind = Literal["labels", "yaml", "list", "map", "split"]
 LabelFileKind = Literal["mask"] | AnnotationFormat | DatasetFileKind
 
 NOT_LABELS = "It is no mask, annotation file or class list that vizaug reads, so it is not used."
@@ -164,7 +165,7 @@ def _classify_tree(tree: FileTree) -> Iterator[LabelFile | Problem]:
             elif name in others:
                 yield Problem(name, "Not used: a picture is no label file.")
             elif kind := dataset_files.get(name):
-                read_labels(file) if kind == "labels" else read_class_map(file, is_table=kind == "table")
+                read_labels(file) if kind == "labels" else read_class_map(file, is_table=kind == "map")
                 yield LabelFile(name, file, kind)  # type: ignore[arg-type]
             elif is_split_list(strip_copy_number(name)):
                 yield LabelFile(name, file, "split")

@@ -226,7 +226,7 @@ def _describe_changes(before: Upload, result: AttachResult) -> list[str]:
     if before.corrected and not after.corrected:
         notes.append("The new files take the place of your corrections to the labels.")
     old, new = before.corrected or before.data, after.corrected or after.data
-    lists = [label for label in used.values() if label.kind in ("yaml", "list", "table")]
+    lists = [label for label in used.values() if label.kind in ("yaml", "list", "map")]
     if lists and new.labels.classes and old.labels == new.labels:
         notes.append(
             f"{_format_titles(lists)}: The classes stay as they were. Your corrections, a labels file, a "

@@ -27,7 +27,7 @@ from vizaug.io.uploads.label_files import LabelFile, find_dataset_files, strip_c
 
 # A label file's role and its image. The image is "" for a file about the whole data set.
 LabelKey = tuple[str, str]
-_CLASS_FILE_KINDS = ("labels", "yaml", "list", "table")
+_CLASS_FILE_KINDS = ("labels", "yaml", "list", "map")
 _UNUSED = "It is not used: it is no picture, and gives none of them its labels."
 _MAX_DOCUMENTS = 200
 
