@@ -1,4 +1,4 @@
-"""CVAT, Label Studio, DOTA, COCO's other kinds and YOLO's longer rows, against plain arithmetic and OpenCV."""
+"""CVAT, Label Studio, DOTA, COCO's other kinds and YOLO's longer rows, against arithmetic and OpenCV."""
 
 import json
 import pickle

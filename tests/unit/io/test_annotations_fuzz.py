@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +20,10 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def example(name):
     return (INPUTS / "annotations" / name).read_bytes()
+
+
+def layout_file(case, name):
+    return (Path(__file__).parents[2] / "data" / "layouts" / case / "data" / name).read_bytes()
 
 
 PNG = base64.b64encode(saved(np.ones((3, 3), np.uint8)).data).decode()
@@ -42,6 +47,10 @@ CASES = {
     "voc": (VOC.replace(b"<part>", b"<polygon><x1>1</x1><y1>2</y1></polygon><part>"),),
     "yolo": (BOXES + b"1 0.1 0.1 0.9 0.2 0.5 0.8\n",),
     "yolo poses": (b"0 0.5 0.5 0.4 0.4 0.5 0.5 2 0.4 0.4 1\n",),
+    "yolo tracks": (b"0 .5 .1 .9 .5 .5 .9 .1 .5 0.9 2\n1 .1 .1 .9 .1 .9 .9 .1 .9 0.8 1\n",),
+    "cvat": (layout_file("cvat_xml_outlines", "annotations.xml").replace(b"yard_0", b"rgb8"),),
+    "label studio": (layout_file("label_studio_boxes", "project-1.json").replace(b"port_0", b"rgb8"),),
+    "dota": (layout_file("dota", "train/labelTxt/P0000.txt"),),
     "yaml": (BOXES, b"path: x\ntrain: [a]\nnc: 3\nkpt_shape: [2, 3]\nnames:\n  0: a\n  1: b\n  2: c\n"),
     "text list": (VOC, example("classes.txt")),
 }

@@ -117,7 +117,7 @@ def link_segment_files(
 
 def link_segment_folder(file: AnnotationFile, path: File) -> AnnotationFile:
     """As `link_segment_files`, with the folder that is named like the file, beside it or one level up."""
-    found = {}
+    found: dict[str, Path] = {}
     if file.is_panoptic and not isinstance(path, MemoryFile | LazyFile):
         own = absolute_path(path)
         for parent in reversed(own.parents[:2]):

@@ -74,9 +74,17 @@ def _set_aside_coco_extras(tree: FileTree, layout: Layout, names: list[str]) -> 
         if stem_of(name) in extras:
             has_labels = stem_of(name).startswith(("panoptic", "stuff"))
             problems.append(Problem(name, f"{reason} To use it, open it by name." if has_labels else reason))
-    for name in tree.files:
-        if owner := extras.get(folder_of(name).rpartition("/")[2].casefold().removesuffix("_pixelmaps")):
-            problems.append(Problem(name, f"It belongs to {owner}, which is not used."))
+    owners = {
+        name: owner
+        for name in tree.files
+        if (owner := extras.get(folder_of(name).rpartition("/")[2].casefold().removesuffix("_pixelmaps")))
+    }
+    # Where the PNG files have no such folder, only the panoptic file itself tells them from masks.
+    for owner in {name for stem, name in extras.items() if stem.startswith("panoptic")} - {*owners.values()}:
+        with contextlib.suppress(InputError):
+            file = link_segment_files(read_annotations(tree.file(owner)), tree.files, tree.file)
+            owners |= dict.fromkeys(file.companions, owner)
+    problems += [Problem(name, f"It belongs to {owner}, which is unused.") for name, owner in owners.items()]
     layout.problems += problems
     return {problem.name for problem in problems}
 
