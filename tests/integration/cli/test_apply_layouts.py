@@ -55,7 +55,9 @@ def assert_same(found, wanted):
         ours, theirs = getattr(found, field.name), getattr(wanted, field.name)
         if field.name == "name":
             continue
-        if field.name == "extras":
+        if field.name == "crowd" and theirs is None:  # COCO has this flag for every object
+            assert ours is None or not ours.any()
+        elif field.name == "extras":
             assert {name: extra.kind for name, extra in ours.items()} == {
                 n: e.kind for n, e in theirs.items()
             }

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from vizaug.cli.apply.progress import checksum
 from vizaug.core.errors import InputError
 from vizaug.io.annotations import ImageAnnotations
 from vizaug.io.datasets import Dataset
-from vizaug.io.source import open_file
+from vizaug.io.datasets.path_hints import extension_of
+from vizaug.io.pairing import stem_of
+from vizaug.io.source import File, open_file
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.nesting import walk
 
@@ -20,9 +23,15 @@ class InputChecksums:
     def __init__(self, data: Dataset, pipe: Compose) -> None:
         self._data = data
         self._files: dict[str, str] = {}
-        # These were parsed on opening, so hash them now, before they can be edited.
+        # The further files that a shared annotation file reads: for all its images, and by their stem.
+        self._companions: dict[tuple[str, str], list[str]] = defaultdict(list)
         for file in data._reader.layout.shared_files:
-            self._file_checksum(file.name)
+            for name in file.companions:
+                stem = stem_of(name) if extension_of(name) == "png" else ""
+                self._companions[file.name, stem].append(name)
+            # These were parsed on opening, so hash them now, before they can be edited.
+            for name in (file.name, *self._companions[file.name, ""]):
+                self._file_checksum(name)
         self._shared = checksum(ascii([data._annotation_table, _plugin_code(pipe)]).encode())
 
     def picture(self, index: int) -> str:
@@ -33,22 +42,30 @@ class InputChecksums:
         parts = [self._shared, settings]
         for index in indices:
             entry = self._data._entries[index]
-            annotation = entry.annotation
-            if isinstance(annotation, ImageAnnotations):
-                annotation = annotation.source
-            names = filter(None, (*entry.pixel_files, annotation))
+            names = (*entry.pixel_files, *self._annotation_files(entry.annotation))
             files = [(name, self._file_checksum(name)) for name in names]
             parts.append([files, entry.split, entry.folder, entry.extras, entry.mask_parts])
         return checksum(ascii(parts).encode())
 
+    def _annotation_files(self, annotation: str | ImageAnnotations | None) -> list[str]:
+        if not isinstance(annotation, ImageAnnotations):
+            return [annotation] if annotation else []
+        stems = dict.fromkeys(["", stem_of(annotation.segment_file)])
+        companions = (name for stem in stems for name in self._companions.get((annotation.source, stem), ()))
+        return [annotation.source, *companions]
+
     def _file_checksum(self, name: str) -> str:
         if name not in self._files:
             try:
-                with open_file(self._data._reader.tree.file(name)) as stream:
-                    self._files[name] = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+                self._files[name] = " ".join(map(_digest, self._data._reader.tree.members(name)))
             except (InputError, OSError):  # reading the sample reports it
                 self._files[name] = ""
         return self._files[name]
+
+
+def _digest(file: File) -> str:
+    with open_file(file) as stream:
+        return str(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[call-overload]
 
 
 def _plugin_code(pipe: Compose) -> list[bytes]:

@@ -145,7 +145,11 @@ def _encode_coco(job: ApplyJob, outputs: list[OutputEntry]) -> bytes:
 
 def _categories(job: ApplyJob) -> list[dict[str, Any]]:
     labels, table = job.data.labels, job.data._annotation_table
-    joints = {"keypoints": list(table.keypoint_names)} if table is not None and table.keypoint_names else {}
+    joints: dict[str, Any] = (
+        {"keypoints": list(table.keypoint_names)} if table is not None and table.keypoint_names else {}
+    )
+    if table is not None and table.skeleton:
+        joints["skeleton"] = [[start + 1, end + 1] for start, end in table.skeleton]  # COCO counts from 1
     details, unused = {}, {}
     for category in reversed(job.data._categories):
         if category.key in labels.names:

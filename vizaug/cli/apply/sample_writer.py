@@ -12,6 +12,7 @@ from torch import Tensor
 from vizaug.cli.apply import encoding, object_encoding
 from vizaug.cli.apply.progress import OutputEntry
 from vizaug.core.errors import InputError
+from vizaug.core.nodata import nodata_to_nan
 from vizaug.core.sample import OBJECT_FIELDS, Sample
 from vizaug.core.text import format_list
 from vizaug.io.datasets import Dataset
@@ -21,7 +22,7 @@ ObjectFormat = Literal["yolo", "dota", "coco"]
 
 # The manifest, the labels file or the annotation file's header holds these, for all samples at once.
 _SHARED_FIELDS = {"name", "classes", "ignore", "value_range", "flip_idx", "skeleton"}
-_PIXEL_FIELDS = {"image", "alpha", "mask", "extras"}
+_PIXEL_FIELDS = {"image", "alpha", "nodata", "mask", "extras"}
 _FORMAT_FIELDS: dict[ObjectFormat, set[str]] = {
     "yolo": {"boxes", "oriented_boxes", "box_labels", "keypoints", "instances"},
     "dota": {"boxes", "oriented_boxes", "box_labels", "instances", "difficult"},
@@ -66,6 +67,7 @@ class SampleWriter:
     ) -> tuple[OutputEntry, dict[str, bytes]]:
         """The sample's entry, and its files by path. `original` is the suffix and contents of its image."""
         self.check(sample)
+        sample = nodata_to_nan(sample)
         output = OutputEntry(source=source, split=split, image="", ignore=sample.ignore)
         files: dict[str, bytes] = {}
 
