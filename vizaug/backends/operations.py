@@ -18,13 +18,18 @@ from vizaug.ops.resizing.taps import TapTable
 
 
 def resample_images(
-    images: Tensor, chains: Sequence[Sequence[Move]], interpolation: Interpolation = "nearest"
+    images: Tensor,
+    chains: Sequence[Sequence[Move]],
+    interpolation: Interpolation = "nearest",
+    *,
+    antialias: bool = True,
+    fill: float = 0,
 ) -> Tensor:
-    """Resamples (B, C, *size) images, antialiased, by chains with equal `AlignedMoves.batch_key`s."""
+    """Resamples (B, C, *size) images by chains with equal `AlignedMoves.batch_key`s."""
 
     def plan(rows: Sequence[Sequence[Move]]) -> Plan:
         warp = plan_warp([align_moves(moves) for moves in rows])
-        return Plan(Resample(warp, interpolation, True), (), images.dtype, images.dtype)
+        return Plan(Resample(warp, interpolation, antialias, (fill,)), (), images.dtype, images.dtype)
 
     run = compiled_runner(images, None, None if interpolation == "nearest" else images.dtype)
     if run is None:

@@ -1,6 +1,7 @@
 """`Extra`: a further array on a sample's pixel grid, such as a second image, a depth map or optical flow."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self, get_args
 
@@ -94,6 +95,23 @@ def checked_extras(extras: object, image: Tensor) -> dict[str, Extra]:
                 "Move one of them."
             )
     return dict(extras)
+
+
+def refuse_extras(names: Iterable[str]) -> None:
+    """Raises if there are any, for a step that moves pixels in a way that no `Move` describes."""
+    if listed := ", ".join(map(repr, names)):
+        raise InputError(
+            f"Extras cannot follow this step, since it may move pixels in unknown ways. Remove {listed} first."
+        )
+
+
+@contextlib.contextmanager
+def naming_extra(name: str) -> Iterator[None]:
+    """Tells in an error that it is about an extra, and not about the image."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In the extra {name!r}: {error}") from None
 
 
 def _checked_data(data: Tensor, kind: ExtraKind) -> Tensor:

@@ -356,7 +356,11 @@ class _StackedExtras:
                 raise InputError(
                     f"The samples ignore different ids in {name!r}. Give each the same `ignore`."
                 )
-            extras[name] = self.rows[0][name]._replace_unchecked(data=data, ignore=next(iter(ids), None))
+            extras[name] = self.rows[0][name]._replace_unchecked(
+                data=data,
+                ignore=next(iter(ids), None),
+                value_range=None,  # each sample has its own range
+            )
         return extras
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:

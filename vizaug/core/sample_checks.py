@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -64,6 +65,7 @@ def validate_fields(sample: SimpleNamespace) -> dict[str, Any]:
         "image": image,
         "mask": mask,
         "extras": checked_extras(sample.extras, image),
+        "label": _checked_label(sample.label),
         "nodata": None if sample.nodata is None else _checked_nodata(sample.nodata, image),
         "classes": _checked_classes(sample.classes),
         "ignore": None if ignore is None else require_int(ignore, "`ignore` must be an integer"),
@@ -82,6 +84,11 @@ def _checked_nodata(nodata: object, image: Tensor) -> Tensor:
             "`nodata` needs a float image. Convert it with .float(), and give its `value_range`."
         )
     return flags.to(image.device)
+
+
+def _checked_label(label: object) -> object:
+    is_vector = isinstance(label, (list, tuple)) or (isinstance(label, np.ndarray) and label.ndim)
+    return as_table(label, "label", ("classes",)) if is_vector else label
 
 
 def _checked_classes(classes: object) -> Mapping[int, str]:

@@ -122,6 +122,7 @@ def as_steps(stored: Sequence[object]) -> Sequence[Transform]:
 
 def set_value_range(states: Sequence[SampleState], black: float, white: float) -> None:
     """Sets the range of images that only have their dtype's default. Any other range is kept."""
+    states = [*states, *(image for state in states for image in state.extra_images.values())]
     for group in group_by(states, lambda state: id(state.batch)):
         batch = group[0].batch
         # uint8 images ignore 0..1 and ranges beyond 0..255, which are meant for other dtypes in the data.

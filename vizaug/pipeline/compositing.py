@@ -6,20 +6,66 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.extra import Extra, naming_extra
+from vizaug.core.tensors import dtype_name
 from vizaug.ops.cutout import select
 from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.grouping import gather_in_order
-from vizaug.pipeline.state import SampleState, map_batches, run_pending
+from vizaug.pipeline.state import SampleState, extra_images_by_name, map_batches, resample_extras, run_pending
+
+Cover = Callable[[Batch, list[SampleState]], Tensor]
 
 
-def overlay(
-    layers: Mapping[SampleState, SampleState], cover: Callable[[Batch, list[SampleState]], Tensor]
-) -> None:
+def overlay(layers: Mapping[SampleState, SampleState], cover: Cover) -> None:
     """Composites `layers[state]`, a cloned state of the same size, over each `state`.
 
     `cover(batch, its states)` returns the layer's opacity, which broadcasts against the images. A bool one
-    replaces pixels and masks. A float one blends images and one-hot planes, and leaves class ids alone.
+    replaces pixels, masks and extras. A float one blends images, extra images and one-hot planes, and leaves
+    ids, values and flow alone.
     """
+    for state, layer in layers.items():
+        if (own := _describe_extras(state)) != (other := _describe_extras(layer)):
+            raise InputError(
+                f"Samples can be mixed only if their extras agree, but one has {own or 'none'} and another "
+                f"{other or 'none'}. Batch like with like."
+            )
+    _overlay_images(layers, cover)
+    for name, owners in extra_images_by_name(layers).items():
+        with naming_extra(name):
+            tops = {image: layers[state].extra_images[name] for image, state in owners.items()}
+            _overlay_images(tops, _cover_of_owners(cover, owners))
+    if states := [state for state in layers if state.extras]:
+        resample_extras([*states, *(layers[state] for state in states)])
+        for state in states:
+            if (region := cover(state.batch.row(state.row), [state])).dtype == torch.bool:
+                top = layers[state].extras
+                state.extras = {
+                    name: _paste(name, top[name], own, region[0, 0]) for name, own in state.extras.items()
+                }
+
+
+def _cover_of_owners(cover: Cover, owners: Mapping[SampleState, SampleState]) -> Cover:
+    return lambda batch, images: cover(batch, [owners[image] for image in images])
+
+
+def _describe_extras(state: SampleState) -> str:
+    rank = len(state.size)
+    parts = [f"{name!r} (image)" for name in state.extra_images]
+    for name, extra in state.extras.items():
+        channels = "".join(f", {count} channels" for count in extra.data.shape[:-rank])
+        parts.append(f"{name!r} ({extra.kind}, {dtype_name(extra.data.dtype)}{channels})")
+    return ", ".join(sorted(parts))
+
+
+def _paste(name: str, top: Extra, own: Extra, region: Tensor) -> Extra:
+    if len(ignored := {own.ignore, top.ignore} - {None}) > 1:
+        raise InputError(
+            f"The samples ignore different ids in the extra {name!r}. Give each the same `ignore`."
+        )
+    return own._replace_unchecked(data=select(region, top.data, own.data), ignore=next(iter(ignored), None))
+
+
+def _overlay_images(layers: Mapping[SampleState, SampleState], cover: Cover) -> None:
     run_pending(layers.values())
     for state, layer in layers.items():
         if _mixing_key(state.batch) != _mixing_key(layer.batch):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
+from vizaug.core.extra import Extra
 from vizaug.core.nodata import nodata_to_nan
 from vizaug.core.sample import Sample
 from vizaug.core.sample_checks import check_image_and_mask
@@ -41,10 +42,38 @@ def states_from_samples(samples: Sequence[Sample], seed: Seed, index: int) -> li
             black=black, white=white, planes=sample.planes, alpha=sample.alpha, range_checks=checks
         )
         states.append(SampleState(batch, 0, sample, seed_value, first + position))
+        if sample.extras:
+            _add_extras(states[-1], sample)
     if has_nodata:  # for all, since a mixing step can pass it on
         for state in states:
             state.has_nodata = True
     return states
+
+
+def _add_extras(state: SampleState, sample: Sample) -> None:
+    images, others = {}, {}
+    for name, extra in sample.extras.items():
+        if extra.kind == "image":
+            (images[name],) = states_from_samples([extra_as_sample(extra, sample)], state.seed, state.index)
+        elif extra.kind == "ids" or extra.data.is_floating_point():
+            others[name] = extra
+        else:  # only floats have NaN, and the dtype must not depend on whether a draw happens to pad
+            others[name] = extra._replace_unchecked(data=extra.data.to(torch.float32))
+    state.extra_images, state.extras = images, others
+
+
+def extra_as_sample(extra: Extra, sample: Sample) -> Sample:
+    """An extra image of `sample` as a Sample of its own, with the range and alpha that apply to it."""
+    has_same_channels = len(extra.data) == len(sample.image)
+    value_range = extra.value_range
+    is_per_channel = isinstance(sample.value_range[0], Tensor)
+    if (
+        value_range is None
+        and extra.data.dtype == sample.image.dtype
+        and (has_same_channels or not is_per_channel)
+    ):
+        value_range = sample.value_range
+    return Sample(extra.data, value_range=value_range, alpha=sample.alpha and has_same_channels)  # type: ignore[arg-type]
 
 
 def state_from_tensor(image: Tensor, mask: Tensor | None, seed: Seed, index: int) -> SampleState:

@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.extra import refuse_extras
 from vizaug.core.sample_checks import check_image_and_mask
 from vizaug.core.tensors import as_tensor
 from vizaug.core.value_range import DefaultRange, finite_min_max
 from vizaug.pipeline.batch import Batch
+from vizaug.pipeline.clips import save_global_generators
 from vizaug.pipeline.state import SampleState, map_batches
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Transform
@@ -22,15 +24,22 @@ from vizaug.pipeline.transform import Transform
 class Lambda(Transform):
     """Calls `function(x)` or `function(x, y)` for each sample. The pipeline's seed does not reach it.
 
-    It may move pixels in unknown ways, so boxes, keypoints and outlines cannot follow it.
+    It may move pixels in unknown ways, so boxes, keypoints, outlines and extras cannot follow it. For each
+    frame of a clip it finds the global random generators in the same state.
     """
 
     function: Callable[..., Any]
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
-        map_batches(
-            list(drawn), lambda batch, _: self._call(batch), batch_key=lambda state: state, moves_pixels=True
-        )
+        for state in drawn:
+            refuse_extras([*state.extra_images, *state.extras])
+        rewind = save_global_generators() if any(state.first_frame for state in drawn) else lambda: None
+
+        def call(batch: Batch, _: list[SampleState]) -> Batch:
+            rewind()
+            return self._call(batch)
+
+        map_batches(list(drawn), call, batch_key=lambda state: state, moves_pixels=True)
 
     def _call(self, batch: Batch) -> Batch:
         # Copies, since the function may work in place.

@@ -4,9 +4,10 @@ import re
 from collections.abc import Container, Mapping
 
 import torch
+from torch import Tensor
 
 from vizaug.core.errors import InputError
-from vizaug.core.tensors import can_hold_id, default_range, dtype_name
+from vizaug.core.tensors import can_hold_id, default_range, dtype_name, view_as_dtype, view_as_signed
 
 _BACKGROUND = re.compile(r"back[ _-]?ground|^[\W_]*(bg|void|unlabell?ed)[\W_]*$", re.IGNORECASE)
 
@@ -29,3 +30,12 @@ def find_unused_id(classes: Container[int], dtype: torch.dtype) -> int:
         f"Padding needs an id that is no class, and a {dtype_name(dtype)} mask has none left. Give the mask "
         "a wider dtype, or name the class that padding takes with `mask_fill`."
     )
+
+
+def rewrite_ignore_ids(mask: Tensor, ignore_ids: list[int]) -> tuple[Tensor, int | None]:
+    """The mask with its earlier ignore ids turned into the last one that it can hold, and that id."""
+    ignore_ids = [ignore_id for ignore_id in ignore_ids if can_hold_id(mask.dtype, ignore_id)]
+    for ignore_id in set(ignore_ids) - set(ignore_ids[-1:]):
+        old, new = view_as_signed(torch.tensor([ignore_id, ignore_ids[-1]], dtype=mask.dtype)).tolist()
+        mask = view_as_dtype(view_as_signed(mask).masked_fill(view_as_signed(mask) == old, new), mask.dtype)
+    return mask, ignore_ids[-1] if ignore_ids else None

@@ -44,6 +44,10 @@ class FusedStage(NamedTuple):
     filter: tuple[Interpolation, bool] | None = None  # interpolation and antialiasing
     padding: PaddingSpec | None = None
 
+    @property
+    def interpolates(self) -> bool:
+        return any(move.interpolation not in (None, "nearest") for move in self.moves)
+
     def try_append(self, move: Move, padding: PaddingSpec | None) -> "FusedStage | None":
         """The stage with one more move, or None if that move cannot be fused with it."""
         if move.convention:
@@ -78,9 +82,9 @@ class FusedStage(NamedTuple):
 
         return resample
 
-    def resample_masks(self, masks: Tensor, chains: Sequence[Sequence[Move]]) -> Tensor:
+    def resample_masks(self, masks: Tensor, chains: Sequence[Sequence[Move]], fill: float = 0) -> Tensor:
         """Resamples (B, N, *size) masks, from exactly the pixels that the class mask reads."""
-        return resample_images(masks, chains)
+        return resample_images(masks, chains, fill=fill)
 
 
 class LibraryResizeStage(FusedStage):
@@ -107,11 +111,11 @@ class LibraryResizeStage(FusedStage):
 
         return resample
 
-    def resample_masks(self, masks: Tensor, chains: Sequence[Sequence[Move]]) -> Tensor:
+    def resample_masks(self, masks: Tensor, chains: Sequence[Sequence[Move]], fill: float = 0) -> Tensor:
         method, size = self._method_and_size()
         if method.rule:  # nearest: read the same pixels as the image, however the library breaks ties
             return resize_with_method(masks, size, method)
-        return super().resample_masks(masks, chains)
+        return super().resample_masks(masks, chains, fill)
 
     def _method_and_size(self) -> tuple[ResizeMethod, tuple[int, ...]]:
         (move,) = self.moves

@@ -3,12 +3,16 @@
 Steps call `queue_moves` and `queue_ops`, and `run_pending` hands what is queued to a backend. A step that
 works in torch calls `map_batches`, and `to_samples` makes the results. Those first group their states into as
 few batches as their shapes allow, so skipped steps and mixed sizes need no special code.
+
+An extra image has a state of its own, which shares its sample's stages and draws. Other extras only move, so
+they go through the finished stages when `resample_extras` asks for them.
 """
 
 import copy
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Protocol
 
 import torch
@@ -18,17 +22,18 @@ from vizaug.backends.plan import PixelOp, Plan
 from vizaug.backends.select import compiled_runner
 from vizaug.backends.warp_plan import align_moves
 from vizaug.core.errors import InputError
+from vizaug.core.extra import Extra, naming_extra, refuse_extras
 from vizaug.core.move import Move
 from vizaug.core.nodata import nan_to_nodata
 from vizaug.core.sample import Sample
-from vizaug.core.tensors import can_hold_id, view_as_dtype, view_as_signed
 from vizaug.core.transfer import TransferBuffers
 from vizaug.core.warp import Warp
 from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.grouping import gather_batches, prepare_batches
-from vizaug.pipeline.padding_ids import find_unused_id, zero_is_a_real_class
+from vizaug.pipeline.padding_ids import find_unused_id, rewrite_ignore_ids, zero_is_a_real_class
 from vizaug.pipeline.stage import EMPTY_STAGE, FusedStage, PaddingSpec, check_move, warp_of_stages
 from vizaug.pipeline.trace import Tracer
+from vizaug.pipeline.warp_extras import ExtraWarp, padding_value, warp_extras
 from vizaug.pipeline.warp_objects import transform_objects
 
 _LOOKS_CHANNELS_LAST = "Shape ({}, {}, {}) is read as (C, H, W). If it is (H, W, C), use permute(2, 0, 1)."
@@ -71,6 +76,11 @@ class Scene(Protocol):
 class SampleState:
     """One sample in a running pipeline: its pixels, as a `row` of a `batch`, and what is queued for them."""
 
+    # Defaults of the class, so that a sample without extras pays nothing for them. Replace, never modify.
+    extra_images: Mapping[str, "SampleState"] = MappingProxyType({})
+    extras: Mapping[str, Extra] = MappingProxyType({})  # values, flow and ids
+    _extra_stages: tuple[FusedStage, ...] = ()  # which the image has gone through, and `extras` have not
+    first_frame: "SampleState | None" = None  # in a clip, the state whose draws this one takes
     has_nodata = False  # NaN in its pixels is missing data, and becomes `Sample.nodata` at the end
 
     def __init__(self, batch: Batch, row: int, base_sample: Sample | None, seed: int, index: int) -> None:
@@ -146,6 +156,8 @@ class SampleState:
         """An independent copy that is not traced."""
         state = copy.copy(self)
         state.tracer, state._ops = None, list(self._ops)
+        if self.extra_images:
+            state.extra_images = {name: image.clone() for name, image in self.extra_images.items()}
         return state
 
     def replace_labels(self, labels: Sample) -> None:
@@ -174,6 +186,12 @@ class SampleState:
         self.mask_fills += (find_unused_id(self.base_sample.classes, dtype),)
         return self.mask_fills[-1]
 
+    def extra_fill(self, extra: Extra, padding_id: int) -> float:
+        """An extra's value where the mask takes `padding_id`."""
+        # One-hot planes take 0, which says nothing about ids.
+        ignored = self.ignore_ids() if self.batch.has_unnamed_planes else ()
+        return padding_value(extra, ignored[-1] if ignored else padding_id)
+
     def ignore_ids(self) -> list[int]:
         """The sample's ignore id, then each mask fill that is not a class. The output ignores the last."""
         ids = [] if self.ignore is None else [self.ignore]
@@ -192,10 +210,17 @@ class SampleState:
     def _finish_stage(self, batch: Batch, row: int) -> None:
         self.batch, self.row, self._ops = batch, row, []
         if self._pending.moves:
+            if self.extras:
+                self._extra_stages += (self._pending,)
             self._applied, self._pending = (*self._applied, self._pending), EMPTY_STAGE
+
+    def _images_keep_pace(self) -> bool:
+        """Whether the extra images have the same moves queued as the image, and nothing after them."""
+        return all(image._pending is self._pending and not image._ops for image in self.extra_images.values())
 
     def _forget_geometry(self) -> None:
         """Call this when pixels have moved in a way that no `Move` describes."""
+        refuse_extras(self.extras)
         if self.base_sample is not None:
             if self.base_sample.object_count:
                 raise InputError("Boxes, keypoints and outlines cannot follow this step. Remove them first.")
@@ -207,7 +232,10 @@ class SampleState:
 
 def to_samples(states: Sequence[SampleState]) -> list[Sample]:
     """Each state as a Sample. The number of GPU kernels does not grow with the number of states."""
-    states = [state.clone() if state._pending.moves or state._ops else state for state in states]
+    states = [
+        state.clone() if state._pending.moves or state._ops or state.extra_images else state
+        for state in states
+    ]
     run_pending(states)
     bases: dict[SampleState, Sample] = {}
     pixels: dict[SampleState, dict[str, Any]] = {}
@@ -229,6 +257,9 @@ def to_samples(states: Sequence[SampleState]) -> list[Sample]:
             }
             if ignore is not None:
                 pixels[state]["ignore"] = ignore
+    if with_extras := [state for state in states if state.extras or state.extra_images]:
+        for state, extras in zip(with_extras, _finish_extras(with_extras), strict=True):
+            pixels[state]["extras"] = extras
     objects = transform_objects(
         [bases[state] for state in states],
         [state._applied for state in states],
@@ -239,6 +270,57 @@ def to_samples(states: Sequence[SampleState]) -> list[Sample]:
         sample = bases[state]._replace_unchecked(**pixels[state], **fields)
         samples.append(nan_to_nodata(sample._replace_unchecked(nodata=None)) if state.has_nodata else sample)
     return samples
+
+
+def _finish_extras(states: Sequence[SampleState]) -> list[dict[str, Extra]]:
+    """Each state's extras of all kinds, in the order in which its Sample had them."""
+    resample_extras(states)
+    images = iter(to_samples([image for state in states for image in state.extra_images.values()]))
+    results = []
+    for state in states:
+        assert state.base_sample is not None
+        extras = dict(state.base_sample.extras)
+        for name, image in zip(state.extra_images, images, strict=False):
+            extras[name] = extras[name]._replace_unchecked(data=image.image, value_range=image.value_range)
+        for name, extra in state.extras.items():
+            extras[name] = extra
+            if extra.kind == "ids" and extra.ignore is None and extra.data.dtype != torch.bool:
+                ignore_ids = [int(padding_value(extra, ignore_id)) for ignore_id in state.ignore_ids()]
+                ids, ignore = rewrite_ignore_ids(extra.data, ignore_ids)
+                extras[name] = extra._replace_unchecked(data=ids, ignore=ignore)
+        results.append(extras)
+    return results
+
+
+def resample_extras(states: Sequence[SampleState]) -> None:
+    """Runs what is queued, and brings each state's `extras` onto its image's grid and device."""
+    run_pending(states)
+    for state in states:
+        if any(extra.data.device != state.batch.device for extra in state.extras.values()):
+            state.extras = {
+                name: extra._replace_unchecked(data=extra.data.to(state.batch.device))
+                for name, extra in state.extras.items()
+            }
+    while states := [state for state in states if state._extra_stages]:
+        warps = []
+        for state in states:
+            stage, state._extra_stages = state._extra_stages[0], state._extra_stages[1:]
+            mask_fill = stage.padding.mask_fill if stage.padding else 0
+            warps += [
+                ExtraWarp(extra, stage, state.extra_fill(extra, mask_fill)) for extra in state.extras.values()
+            ]
+        warped = iter(warp_extras(warps, together=batches_resampling(states[0].batch.stored)))
+        for state in states:
+            state.extras = dict(zip(state.extras, warped, strict=False))
+
+
+def extra_images_by_name(states: Iterable[SampleState]) -> dict[str, dict[SampleState, SampleState]]:
+    """For each name: the states of the extra images, each with that of its sample."""
+    groups: dict[str, dict[SampleState, SampleState]] = {}
+    for state in states:
+        for name, image in state.extra_images.items():
+            groups.setdefault(name, {})[image] = state
+    return groups
 
 
 def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
@@ -256,9 +338,14 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
                 )
             check_move(move, padding, state.batch, state.size)
             stage = None if state._ops else state._pending.try_append(move, padding)
-            if stage is None:
+            if stage is None or (state.extra_images and not state._images_keep_pace()):
                 blocked[state] = new_moves[position:]
                 break
+            if state.extra_images:
+                for name, image in state.extra_images.items():
+                    with naming_extra(name):
+                        check_move(move, padding, image.batch, image.size)
+                    image._pending, image.size = stage, move.size
             state._pending, state.size = stage, move.size
             if state.tracer is not None:
                 state.tracer.moves.append(move)
@@ -280,8 +367,10 @@ def queue_ops(state: SampleState, change: PlannedChange) -> None:
 
 def run_pending(states: Iterable[SampleState]) -> None:
     """Applies all that is queued to the pixels. The torch backend takes like samples at once."""
-    aligned = {}
-    for state in states:
+    aligned, queue = {}, list(states)
+    for state in queue:
+        if state.extra_images:
+            queue += state.extra_images.values()
         if state._ops or (state._pending.moves and state.uses_cpu_backend(only_moves=True)):
             _run_compiled(state)
         elif state._pending.moves:
@@ -349,16 +438,13 @@ def _merge_ignore_ids(batch: Batch, ignore_ids: list[int]) -> tuple[Batch, int |
         return batch, None
     if batch.planes is not None or batch.has_unnamed_planes:
         return batch, ignore_ids[-1]
-    ignore_ids = [ignore_id for ignore_id in ignore_ids if can_hold_id(mask.dtype, ignore_id)]
-    for ignore_id in set(ignore_ids) - set(ignore_ids[-1:]):
-        old, new = view_as_signed(torch.tensor([ignore_id, ignore_ids[-1]], dtype=mask.dtype)).tolist()
-        mask = view_as_dtype(view_as_signed(mask).masked_fill(view_as_signed(mask) == old, new), mask.dtype)
-    return batch._replace(mask=mask), ignore_ids[-1] if ignore_ids else None
+    mask, ignore = rewrite_ignore_ids(mask, ignore_ids)
+    return batch._replace(mask=mask), ignore
 
 
 def _labels_on(sample: Sample, device: torch.device) -> Sample:
-    """`sample` with its labels on `device`. Its image and mask will be replaced, so are not copied."""
+    """`sample` with its labels on `device`. Its pixels will be replaced, so are not copied."""
     if sample.image.device == device:
         return sample
     stand_in = torch.empty((0, *sample.size))
-    return sample._replace_unchecked(image=stand_in, mask=None).to(device)
+    return sample._replace_unchecked(image=stand_in, mask=None, extras={}).to(device)

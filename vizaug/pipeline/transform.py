@@ -16,6 +16,7 @@ from vizaug.backends.select import COMPILED_DTYPES
 from vizaug.core.devices import check_working_dtype
 from vizaug.core.eager import runs_eagerly
 from vizaug.core.errors import InputError, StepError
+from vizaug.core.extra import naming_extra
 from vizaug.core.memory import explains_out_of_memory
 from vizaug.core.move import Move
 from vizaug.core.mps_lock import locked_on_mps
@@ -25,12 +26,14 @@ from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor
 from vizaug.pipeline import inputs, late_imports
 from vizaug.pipeline.batch import Batch, PlannedChange
+from vizaug.pipeline.clips import states_from_clip
 from vizaug.pipeline.controls import StepKey
 from vizaug.pipeline.keypoint_flip import swap_mirrored_keypoints
 from vizaug.pipeline.soft_labels import soften_remaining_labels
 from vizaug.pipeline.state import (
     SampleState,
     Scene,
+    extra_images_by_name,
     map_batches,
     queue_moves,
     queue_ops,
@@ -45,7 +48,8 @@ from vizaug.pipeline.trace import Drawn, Run, Tracer
 class Transform:
     """The base of every transform: an immutable step that takes an image, a pair or a `Sample`.
 
-    Inputs are never modified. `batch` transforms many samples, and `run` also reports what each step did.
+    Inputs are never modified. `batch` transforms many samples, `clip` the frames of a video, and `run` also
+    reports what each step did.
 
     Args:
         key: Names the step in messages and traces, and seeds its random values. By default its class name
@@ -147,6 +151,39 @@ class Transform:
         images, masks = inputs.stack_states(self._run_to_end(states)).to_user_layout()
         return images if masks is None else (images, masks)
 
+    @overload
+    def clip(self, frames: Array, masks: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
+    @overload
+    def clip(
+        self, frames: Array, masks: Array, *, seed: Seed = None, index: int = 0
+    ) -> tuple[Tensor, Tensor]: ...
+    @runs_eagerly
+    @explains_out_of_memory
+    @locked_on_mps
+    def clip(
+        self, frames: Array, masks: Array | None = None, *, seed: Seed = None, index: int = 0
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """Transforms the frames of a video, all with the random values that the first would get alone.
+
+        Args:
+            frames: A (T, C, H, W) tensor, or (T, C, D1, D2, D3) for a series of volumes.
+            masks: A mask for each frame, as (T, H, W) ids or (T, K, H, W) planes.
+            seed: As in a single call.
+            index: As in a single call.
+
+        Returns:
+            The frames, or `(frames, masks)`.
+
+        Example:
+            >>> frames = va.RandomCrop(4).clip(torch.rand(3, 8, 8).expand(5, 3, 8, 8), seed=7)
+            >>> frames.shape, torch.equal(frames[0], frames[4])
+            (torch.Size([5, 3, 4, 4]), True)
+        """
+        ids = None if masks is None else as_tensor(masks, "masks")
+        states = states_from_clip(as_tensor(frames, "clip"), ids, seed, index)
+        images, ids = inputs.stack_states(self._run_to_end(states)).to_user_layout()
+        return images if ids is None else (images, ids)
+
     @runs_eagerly
     @explains_out_of_memory
     @locked_on_mps
@@ -223,12 +260,12 @@ class Transform:
         """Runs this step: decides by `p` which samples it applies to, draws for those, and applies."""
         probability = self._probability()
         try:
-            drawn = {}
+            drawn: dict[SampleState, Drawn] = {}
             for state in states:
                 dice = Dice(state.seed, state.index, key)
                 if probability == 1 or dice.chance("p", probability):
                     check_working_dtype(state.batch.stored, state.batch.dtype)
-                    drawn[state] = self.draw(dice, state)
+                    drawn[state] = drawn[state.first_frame] if state.first_frame else self.draw(dice, state)
             self._apply_with_skipped(states, drawn, key)
             for state in states:
                 if state.tracer is not None:
@@ -299,6 +336,8 @@ class Pixelwise(Transform):
     # Without this, `_plan_change` may get pixels that earlier steps have not changed yet.
     _plan_reads_pixels: ClassVar[bool] = False
     _is_planned: ClassVar[bool] = False
+    # The draw names channels, so an extra image with another number of them needs a draw of its own.
+    _draws_channels: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -321,6 +360,24 @@ class Pixelwise(Transform):
         return None
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        self._change_images(drawn)
+        for state in drawn:
+            if state.extra_images:
+                self._change_extra_images(drawn, key)
+                break
+
+    def _change_extra_images(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        for name, owners in extra_images_by_name(drawn).items():
+            with naming_extra(name):
+                shared = {}
+                for image, state in owners.items():
+                    check_working_dtype(image.batch.stored, image.batch.dtype)
+                    shared[image] = drawn[state]
+                    if self._draws_channels and image.channels != state.channels:
+                        shared[image] = self.draw(Dice(state.seed, state.index, key), image)
+                self._change_images(shared)
+
+    def _change_images(self, drawn: dict[SampleState, Drawn]) -> None:
         if self._plan_reads_pixels:
             run_pending(drawn)
         others = []
@@ -354,5 +411,10 @@ class MixingTransform(Transform):
     def _apply_with_skipped(
         self, states: Sequence[SampleState], drawn: dict[SampleState, Drawn], key: str
     ) -> None:
-        if self._probability() > 0:
+        if self._probability() == 0:
+            return
+        if not states or states[-1].first_frame is None:
             self._mix(states, drawn)
+            return
+        for state, params in drawn.items():  # a clip is one sample, so each frame is mixed with itself
+            self._mix([state], {state: params})

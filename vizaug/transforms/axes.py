@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.extra import Extra, refuse_extras
 from vizaug.core.move import Move
 from vizaug.core.seeds import Dice
 from vizaug.core.tensors import upload, view_as_dtype, view_as_signed
@@ -15,7 +16,7 @@ from vizaug.pipeline.batch import Batch
 from vizaug.pipeline.controls import Chance, Choice, Flag, Number
 from vizaug.pipeline.keypoint_flip import swap_mirrored_keypoints
 from vizaug.pipeline.registry import transform
-from vizaug.pipeline.state import SampleState, Scene, map_batches, queue_moves
+from vizaug.pipeline.state import SampleState, Scene, map_batches, queue_moves, resample_extras
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise, Transform
 
@@ -91,6 +92,8 @@ class Transpose(Transform):
                 "Swapping the channel axis would part a Sample's image from its mask. "
                 "Swap two spatial axes, such as -2 and -1."
             )
+        for state in states:
+            refuse_extras([*state.extra_images, *state.extras])
         axes = self._negative_axes(batch.stored.ndim - 1)
         masks = None if batch.mask is None else batch.mask.transpose(*axes)
         return batch.from_user_layout(batch.images().transpose(*axes), masks)
@@ -134,11 +137,31 @@ class Slice2D(Pixelwise):
         return {"index": candidates[dice.integer("index", 0, len(candidates) - 1)]}
 
     def _apply_batch(self, drawn: dict[SampleState, Drawn], key: str) -> None:
+        resample_extras(list(drawn))
+        sliced = {state: self._slice_extras(state, drawn[state]["index"]) for state in drawn if state.extras}
+        for state in sliced:
+            state.extras = {}  # or they would be refused, as by any step that changes the size without a Move
+        super()._apply_batch(drawn, key)
+        for state, extras in sliced.items():
+            state.extras = extras
+
+    def _change_images(self, drawn: dict[SampleState, Drawn]) -> None:
         map_batches(
             list(drawn),
             lambda batch, states: self.apply(batch, [drawn[state] for state in states]),
             moves_pixels=True,
         )
+
+    def _slice_extras(self, state: SampleState, index: int) -> dict[str, Extra]:
+        sliced = {}
+        for name, extra in state.extras.items():
+            if extra.kind == "flow":
+                raise InputError(
+                    f"The flow {name!r} cannot follow this step, since its vectors lead to other slices. "
+                    'Remove it first, or give it the kind "values".'
+                )
+            sliced[name] = extra._replace_unchecked(data=extra.data.select(self.axis - 3, index).clone())
+        return sliced
 
     def apply(self, batch: Batch, drawn: Sequence[Drawn]) -> Batch:
         images, masks = batch.to_user_layout()

@@ -76,7 +76,7 @@ class ToFile(Transform):
 
     N starts at 0 and skips numbers that are taken, so loader workers and later runs overwrite nothing. PNG
     keeps 8 and 16-bit images exactly; otherwise PNG and JPEG hold the value range in 8 bits. Masks are
-    lossless: PNG beside a PNG or JPEG if they fit, and `.npy` otherwise.
+    lossless: PNG beside a PNG or JPEG if they fit, and `.npy` otherwise. Objects and extras are not saved.
 
     Args:
         root: The folder to write to. It is created if needed.

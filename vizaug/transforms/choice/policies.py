@@ -135,7 +135,8 @@ class AutoAugment(AutoAugmentBase):
 class AugMix(Pixelwise):
     """Blends the image with several copies, each changed by a short chain of operations.
 
-    No mask or box fits copies that have moved apart, so a sample that has either gets only colour operations.
+    No mask, box, depth or flow fits copies that have moved apart, so a sample with any gets only colour
+    operations.
 
     Args:
         severity: The highest magnitude, of 10.
@@ -164,7 +165,7 @@ class AugMix(Pixelwise):
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         assert isinstance(scene, SampleState)
         has_objects = scene.base_sample is not None and scene.base_sample.object_count > 0
-        may_move = self.geometry and scene.batch.mask is None and not has_objects
+        may_move = self.geometry and scene.batch.mask is None and not has_objects and not scene.extras
         names = GEOMETRIC_OPS * may_move + _TONE_OPS + ENHANCE_OPS * self.all_ops
         chains = []
         for copy in range(self.mixture_width):

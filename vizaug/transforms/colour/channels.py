@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 import torch
@@ -30,6 +30,7 @@ class RandomChannelPermutation(Pixelwise):
         tensor([20, 10, 30])
     """
 
+    _draws_channels: ClassVar[bool] = True
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -65,6 +66,7 @@ class ChannelDropout(Pixelwise):
         tensor([0., 1., 1.])
     """
 
+    _draws_channels: ClassVar[bool] = True
     channel_drop_range: Annotated[Ints, Span(low=0, whole=True, slider=(0, 8))] = 1
     fill: Annotated[Floats, Numbers(advanced=True)] = 0
     _: KW_ONLY

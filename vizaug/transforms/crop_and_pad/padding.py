@@ -124,6 +124,8 @@ class Pad(PadBase):
             state for state in drawn if len(wanted) > len(state.size) and state.batch.channels < wanted[0]
         ]
         if lacking:
+            images = (image for state in lacking for image in state.extra_images.values())
+            lacking += [image for image in images if image.channels < wanted[0]]
             map_batches(lacking, lambda batch, _: _pad_channels(batch, wanted[0]))
 
 

@@ -152,4 +152,5 @@ def _remap_label(label: int | Tensor | None, mapping: Mapping[int, int]) -> int 
             f"The label has weights for the classes 0 to {len(label) - 1}, and a new id is not among them. "
             "Change the ids before the labels are mixed."
         )
-    return torch.zeros_like(label).index_add_(0, cached_constant(new_ids, label.device, torch.int64), label)
+    merged = torch.zeros_like(label).index_add_(0, cached_constant(new_ids, label.device, torch.int64), label)
+    return merged.clamp(max=1)  # of several labels, two that merge are still one

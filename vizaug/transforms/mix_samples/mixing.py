@@ -58,8 +58,8 @@ Region = tuple[int, int, int, int]
 class MixUp(MixingTransform):
     """Blends each image with the batch's next one, and likewise their labels and one-hot planes.
 
-    A sample keeps a weight of at least a half, so its mask of ids, which cannot be blended, stays. It gains
-    the other's objects.
+    A sample keeps a weight of at least a half, so what cannot be blended stays: its ids, depth and flow. It
+    gains the other's objects.
 
     Example:
         >>> images, labels = va.MixUp(num_classes=2).batch(torch.rand(2, 3, 8, 8), torch.arange(2), seed=0)
@@ -128,7 +128,8 @@ class CutMix(MixingTransform):
 class Mosaic(MixingTransform):
     """Lays four images of the batch around a random point, as in YOLO, with their masks and objects.
 
-    Each is resized to fit a quarter of the canvas, and what overhangs is cut off. The sample keeps its label.
+    Each is resized to fit a quarter of the canvas, and what overhangs is cut off. The sample keeps its label,
+    unless that is a vector of 0 or 1 for each class: then it gains the classes of the other three.
 
     Args:
         size: The canvas's (height, width), in pixels. YOLO's is twice the training size.
@@ -171,6 +172,7 @@ class Mosaic(MixingTransform):
             queue_moves({layers[state]: moves for state, (moves, _) in placed.items()})
             _paste(layers, {state: region for state, (_, region) in placed.items()}, occlude=False)
             _add_objects(layers)
+            _add_labels(layers)
 
     def _place_in_quarter(
         self, size: tuple[int, ...], drawn: Drawn, quarter: int
@@ -221,6 +223,20 @@ def resized_partners(
 def _add_objects(layers: dict[SampleState, SampleState]) -> None:
     for state, sample, partner in _as_samples(layers):
         state.replace_labels(concat_objects(sample, partner))
+
+
+def _add_labels(layers: dict[SampleState, SampleState]) -> None:
+    """Gives a picture with several labels those of its partner too. Class ids and weights stay."""
+    for state, layer in layers.items():
+        own, other = state.label, layer.label
+        if not isinstance(own, Tensor) or not own.ndim or state.soft_label_size:
+            continue
+        if not isinstance(other, Tensor) or other.shape != own.shape:
+            raise InputError(
+                "The samples' labels are not all vectors of one length, so they cannot be joined."
+            )
+        is_multi_label = ((own == 0) | (own == 1)).all()
+        state.label = own.masked_fill(is_multi_label & (other.to(own.device) == 1), 1)
 
 
 def _as_samples(layers: dict[SampleState, SampleState]) -> list[tuple[SampleState, Sample, Sample]]:

@@ -11,13 +11,14 @@ from pydantic_core import CoreSchema, core_schema
 
 from vizaug.backends.plan import Clamp, FillHoles, FromUnit, NormalNoise, PixelOp
 from vizaug.core.seeds import Dice
+from vizaug.core.tensors import upload
 from vizaug.core.transfer import cached_constant
 from vizaug.ops.cutout import Hole, fill_holes, in_holes
 from vizaug.pipeline.batch import Batch, PlannedChange
 from vizaug.pipeline.controls import Chance, Flag, Number, Numbers, Span
 from vizaug.pipeline.registry import transform
 from vizaug.pipeline.stage import check_mask_fill
-from vizaug.pipeline.state import SampleState, Scene, map_batches
+from vizaug.pipeline.state import SampleState, Scene, map_batches, resample_extras
 from vizaug.pipeline.trace import Drawn
 from vizaug.pipeline.transform import Pixelwise
 from vizaug.transforms.arguments import Floats, Ints, as_tuple
@@ -48,7 +49,7 @@ IgnoreMask = Annotated[
     bool,
     Flag(
         "Also hide the labels: the mask takes the id that padding would, "
-        "one-hot planes take 0, and keypoints become invisible."
+        "one-hot planes take 0, extras other than images are as in padding, and keypoints become invisible."
     ),
 ]
 
@@ -89,8 +90,10 @@ class DropoutBase(Pixelwise):
             return batch._replace(mask=fill_holes(batch.mask, [holes[state] for state in states], fill))
 
         map_batches(list(drawn), cut_masks, SampleState.padding_id)
+        resample_extras([state for state in drawn if state.extras])
         for state in drawn:
             _hide_keypoints(state, holes[state])
+            _hide_extras(state, holes[state])
 
 
 @transform("Occlusion", example={"p": 1.0, "scale": (0.08, 0.25)})
@@ -252,6 +255,14 @@ def _draw_start(dice: Dice, name: str, size: Sequence[int], canvas: Sequence[int
     return tuple(
         dice.integer(f"start {name} {axis}", 0, canvas[axis] - size[axis]) for axis in range(len(size))
     )
+
+
+def _hide_extras(state: SampleState, holes: Sequence[Hole]) -> None:
+    for name, extra in state.extras.items():
+        data = extra.data
+        fill = upload([state.extra_fill(extra, state.padding_id())], data.device, data.dtype)
+        hidden = fill_holes(data.reshape(1, -1, *state.size), [holes], fill).reshape(data.shape)
+        state.extras = {**state.extras, name: extra._replace_unchecked(data=hidden)}
 
 
 def _hide_keypoints(state: SampleState, holes: Sequence[Hole]) -> None:
