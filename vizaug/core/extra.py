@@ -101,7 +101,7 @@ def refuse_extras(names: Iterable[str]) -> None:
     """Raises if there are any, for a step that moves pixels in a way that no `Move` describes."""
     if listed := ", ".join(map(repr, names)):
         raise InputError(
-            f"Extras cannot follow this step, since it may move pixels in unknown ways. Remove {listed} first."
+            f"Extras cannot follow this step, which may move pixels in unknown ways. Remove {listed} first."
         )
 
 

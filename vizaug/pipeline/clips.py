@@ -18,7 +18,7 @@ def states_from_clip(frames: Tensor, masks: Tensor | None, seed: Seed, index: in
         raise InputError(f"A clip must be (T, C, H, W) and not empty, but is {tuple(frames.shape)}.")
     if masks is not None and (masks.ndim < 3 or len(masks) != len(frames)):
         raise InputError(
-            f"There are {len(frames)} frames, but the masks are {tuple(masks.shape)}. Give one for each frame."
+            f"There are {len(frames)} frames, but the masks are {tuple(masks.shape)}. Give one per frame."
         )
     first, *others = states = states_from_batch(frames, masks, seed, index)
     for state in others:

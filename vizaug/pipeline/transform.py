@@ -165,6 +165,8 @@ class Transform:
     ) -> Tensor | tuple[Tensor, Tensor]:
         """Transforms the frames of a video, all with the random values that the first would get alone.
 
+        A step that has an argument called `clip`, such as `GaussianNoise`, must be inside a `Compose`.
+
         Args:
             frames: A (T, C, H, W) tensor, or (T, C, D1, D2, D3) for a series of volumes.
             masks: A mask for each frame, as (T, H, W) ids or (T, K, H, W) planes.

@@ -1,4 +1,4 @@
-"""Changes optical flow's vectors under a warp, so that each still leads from its pixel to that pixel's partner."""
+"""Turns and scales optical flow under a warp, so that it still leads from each pixel to its partner."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _MAX_ERROR = 0.05
 
 
 def warp_vectors(flows: Tensor, chains: Sequence[Sequence[Move]]) -> Tensor:
-    """Takes (B, rank, *size) flow that is already on the output's grid, but whose vectors are the source's."""
+    """Takes (B, rank, *size) flow that lies on the output's grid, but still has the source's vectors."""
     if all(_is_affine(move) for chain in chains for move in chain):
         return _multiply(flows, chains)
     # One by one, so that a sample's result does not depend on the others in its batch.

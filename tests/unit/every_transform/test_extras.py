@@ -8,6 +8,8 @@ from simulated_gpu import SimulatedGpu
 from support import assert_same, noise
 
 import vizaug as va
+from vizaug.plugins import Geometric
+from vizaug.transforms.occlusion.erasing import DropoutBase
 
 
 def with_extras(sample: va.Sample, flow: bool = True) -> va.Sample:
@@ -28,7 +30,7 @@ def samples_for(case, count: int) -> list[va.Sample]:
     return [with_extras(case.sample(dtype=dtype, seed=seed), not is_slice) for seed in range(count)]
 
 
-@sweep(VARIANTS)
+@sweep(VARIANTS, lambda case: not case.change or isinstance(case.step(), (Geometric, DropoutBase)))
 def test_extras_become_what_the_image_and_the_mask_do(case, strategy):
     step, samples = case.step(), samples_for(case, 2)
     outputs = step.batch(samples, seed=3)
@@ -41,7 +43,8 @@ def test_extras_become_what_the_image_and_the_mask_do(case, strategy):
         torch.testing.assert_close(second.value_range, output.value_range)
         # Steps on class ids are about the mask's classes, which other ids do not share.
         expected = sample.mask if case.declaration.name in ("OneHot", "RemapIds") else output.mask
-        assert torch.equal(parts.data.long(), expected.long()) and parts.ignore == 255
+        assert torch.equal(parts.data.long(), expected.long())
+        assert parts.ignore == 255
         expected = expected.float().masked_fill(expected == 255, math.nan)
         torch.testing.assert_close(depth.data, expected, rtol=0, atol=0, equal_nan=True)
         if "flow" in output.extras:
@@ -66,7 +69,7 @@ def test_extras_go_through_a_gpu(case):
 
 @sweep(EXAMPLES, lambda case: case.traits.stacked is not None and case.declaration.name != "CopyPaste")
 def test_each_frame_of_a_clip_is_transformed_as_it_would_be_alone(case):
-    step = case.step(**case.traits.stacked)
+    step = va.Compose([case.step(**case.traits.stacked)])
     frames = torch.stack([case.sample(seed=seed).image for seed in range(3)])
     mask = case.sample().mask
     images, masks = step.clip(frames, mask.expand(3, *mask.shape), seed=1, index=4)

@@ -107,7 +107,8 @@ def test_padding_of_each_kind(dtype, own, sample_ignore, mask_fill, padding, str
         output = va.Compose([step], mask_fill)(sample).extras
         assert (output["image"].data[0, 0, 0], output["ids"].data[0, 0, 0].item()) == (0.25, padding)
         assert (output["ids"].data.dtype, output["ids"].ignore) == (dtype, padding or None)
-        assert output["values"].data[0, 0, 0].isnan() and output["values"].data.dtype == torch.float16
+        assert output["values"].data[0, 0, 0].isnan()
+        assert output["values"].data.dtype == torch.float16
 
 
 def test_an_unlike_extra_image_gets_what_it_would_alone(strategy):
@@ -158,7 +159,8 @@ def test_a_loader_stacks_extras_and_gives_them_back():
     ]
     batch = pickle.loads(pickle.dumps(next(iter(DataLoader(samples, batch_size=2)))))
     depths = torch.stack([sample.extras["d"].data for sample in samples])
-    assert torch.equal(batch.extras["d"].data, depths) and batch.label.tolist() == [[0, 1], [1, 1]]
+    assert torch.equal(batch.extras["d"].data, depths)
+    assert batch.label.tolist() == [[0, 1], [1, 1]]
     assert torch.equal(va.RandomHorizontalFlip(p=1).batch(batch).extras["d"].data, depths.flip(-1))
     assert batch.to("meta")[1].extras["d"].data.is_meta
     mixed = va.SampleBatch([samples[0], samples[1].replace(extras={})])
@@ -181,7 +183,7 @@ def test_a_loader_stacks_extras_and_gives_them_back():
         (lambda: va.RandomInvert(p=1)(flow_sample().replace(image=noise(3, *SIZE))), "In the extra 'after'"),
         (lambda: va.MixUp().batch([flow_sample(), flow_sample().replace(extras={})]), "extras agree"),
         (lambda: va.RandomFlip().clip(noise(3, 4, 4)), "A clip must be"),
-        (lambda: va.RandomFlip().clip(noise(2, 3, 4, 4), noise(4, 4)), "one for each frame"),
+        (lambda: va.RandomFlip().clip(noise(2, 3, 4, 4), noise(4, 4)), "one per frame"),
     ],
 )
 def test_what_cannot_work_says_why(call, message):
@@ -193,14 +195,16 @@ def test_a_clip_takes_the_first_frames_draw_where_that_reads_the_mask():
     masks = torch.zeros(3, *SIZE, dtype=torch.uint8)
     masks[0, 5, 5] = masks[1, 40, 50] = masks[2, 20, 30] = 1
     frames = counting(1, *SIZE).expand(3, 1, *SIZE)
-    images, moved = va.RandomClassCrop((8, 8), weights={1: 1}).clip(frames, masks, seed=0)
-    assert (images == images[0]).all() and moved.sum((1, 2)).tolist() == [1, 0, 0]
+    images, moved = va.RandomClassCrop((8, 8), classes=[1]).clip(frames, masks, seed=0)
+    assert (images == images[0]).all()
+    assert moved.sum((1, 2)).tolist() == [1, 0, 0]
 
 
 def test_a_function_draws_alike_for_each_frame_and_anew_for_each_clip():
     pipe = va.Compose([lambda x: x + torch.rand(()) + random.random()])
     first, second = (pipe.clip(torch.zeros(3, 1, 2, 2)) for _ in range(2))
-    assert len(first.unique()) == 1 and not torch.equal(first, second)
+    assert len(first.unique()) == 1
+    assert not torch.equal(first, second)
 
 
 def test_several_labels_are_mixed_by_what_is_shown():
