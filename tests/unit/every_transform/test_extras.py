@@ -8,8 +8,10 @@ from simulated_gpu import SimulatedGpu
 from support import assert_same, noise
 
 import vizaug as va
-from vizaug.plugins import Geometric
-from vizaug.transforms.occlusion.erasing import DropoutBase
+from vizaug.plugins import Pixelwise
+
+# Of the steps on pixel values, which all treat extras alike, these few go through the simulated GPU.
+ON_PIXELS = ("ColorJitter", "Normalize", "RandomErasing", "Slice2D")
 
 
 def with_extras(sample: va.Sample, flow: bool = True) -> va.Sample:
@@ -30,7 +32,7 @@ def samples_for(case, count: int) -> list[va.Sample]:
     return [with_extras(case.sample(dtype=dtype, seed=seed), not is_slice) for seed in range(count)]
 
 
-@sweep(VARIANTS, lambda case: not case.change or isinstance(case.step(), (Geometric, DropoutBase)))
+@sweep(VARIANTS, lambda case: not case.change or {"border", "ignore_mask", "convention"} & case.change.keys())
 def test_extras_become_what_the_image_and_the_mask_do(case, strategy):
     step, samples = case.step(), samples_for(case, 2)
     outputs = step.batch(samples, seed=3)
@@ -52,7 +54,7 @@ def test_extras_become_what_the_image_and_the_mask_do(case, strategy):
         output.replace()  # checks their sizes
 
 
-@sweep(EXAMPLES, lambda case: not case.traits.cuda)
+@sweep(EXAMPLES, lambda case: not isinstance(case.step(), Pixelwise) or case.declaration.name in ON_PIXELS)
 def test_extras_go_through_a_gpu(case):
     step, samples = case.step(), samples_for(case, 2)
     gpu = SimulatedGpu("cuda" if torch.__version__ < "2.11" else "mps")
