@@ -31,6 +31,7 @@ from vizaug.io.annotations.parsing import (
     parse_json,
     parse_size,
 )
+from vizaug.io.notes import ReadWarning
 from vizaug.io.pairing import IMAGE_EXTENSIONS
 from vizaug.io.source import prefix_errors
 from vizaug.labels.coco_segmentation import read_points
@@ -93,7 +94,9 @@ def read_label_studio(source: str, data: bytes) -> AnnotationFile:
     if not pictures:
         raise InputError("None of its tasks has a submitted annotation. Predictions and drafts are not read.")
     labels = [str(label) for picture in pictures for label in picture.labels or ()]
-    notes = [f"Results of the type {format_list(sorted(unread))} are not used."] if unread else []
+    notes: list[str] = []
+    if unread:
+        notes.append(ReadWarning(f"Results of the type {format_list(map(repr, sorted(unread)))} are unused."))
     if repeated:
         notes.append(f"{repeated:,} tasks have several annotations. The ground truth is used, else the last.")
     return AnnotationFile(

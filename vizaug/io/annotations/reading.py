@@ -60,7 +60,9 @@ def read_annotations(file: File) -> AnnotationFile:
             return read_table(name, data)
         if _is_empty(data):
             if detect_annotation_format(file) != "yolo":
-                raise InputError("The file is empty, as only YOLO's .txt files may be. Export it again.")
+                raise InputError(
+                    "The file is empty, as only YOLO's and DOTA's text files may be. Export it again."
+                )
             return read_yolo(name, data)
         format_ = _sniff_format(data[:_SNIFF_BYTES]) or _sniff_format(data)
         if format_ is None:
