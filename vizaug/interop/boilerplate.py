@@ -1,12 +1,13 @@
 """The code around the exported steps: the imports, the outermost call, and an example of its use."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from vizaug.interop.export_context import ExportContext
 from vizaug.interop.libraries import ALBU, MONAI, TV
 from vizaug.interop.syntax_tree import BlockEntry, Call, CodeName, StepBlock
+from vizaug.interop.targets import ExportTargets
 from vizaug.interop.value_ranges import InputRange, get_input_range
 from vizaug.pipeline.compose import Compose
 from vizaug.pipeline.controls import Size
@@ -36,6 +37,7 @@ _USAGE = {
     MONAI: "It takes a (C, D1, D2, D3) volume of {values}, and a mask of one channel. Boxes do not follow. "
     "Load with monai.data.DataLoader: under torch's own, workers and epochs repeat each other's draws.",
 }
+Statement = str | tuple[str, Any]  # a line of code, or a pair such as ("image = ", call)
 _MIN_EXAMPLE_SIZE = {2: (480, 640), 3: (32, 64, 64)}  # by number of spatial axes
 
 
@@ -64,6 +66,8 @@ def build_top_level_call(pipe: Compose, value_range: InputRange | None, ctx: Exp
     block.entries = [*scaling, *block.entries]
     if scaled_from := ctx.scaled_from:
         block.entries.append(BlockEntry(f"Back to values from {scaled_from}, as floats.", ctx.undo_scaling()))
+    if ctx.library == MONAI:
+        ctx.targets.add_monai_keys(block)
     if ctx.library != ALBU:
         return ctx.call("Compose", block)
     if not ctx.has_geometry:
@@ -73,7 +77,10 @@ def build_top_level_call(pipe: Compose, value_range: InputRange | None, ctx: Exp
     boxes = ctx.call("BboxParams", format="pascal_voc", label_fields=["labels"], **ctx.box_limits)
     # Removing a keypoint would renumber those after it.
     keypoints = ctx.call("KeypointParams", format="xy", remove_invisible=False)
-    return ctx.call_helper("AnyLabels", block, bbox_params=boxes, keypoint_params=keypoints, strict=True)
+    options: dict[str, Any] = {"bbox_params": boxes, "keypoint_params": keypoints}
+    if additional := ctx.targets.additional_targets():
+        options["additional_targets"] = additional
+    return ctx.call_helper("AnyLabels", block, **options, strict=True)
 
 
 def _scale_to_unit(value_range: InputRange | None, ctx: ExportContext) -> list[BlockEntry]:
@@ -112,47 +119,82 @@ def infer_input_spec(pipe: Compose, target: str, dtype: torch.dtype | None) -> E
 
 
 def example_statements(
-    target: str, spec: ExampleInputSpec, label_kinds: set[str]
-) -> list[str | tuple[str, Call]]:
-    """The body of the example. A statement is a line of code, or a pair such as ("image = ", call)."""
+    target: str, spec: ExampleInputSpec, label_kinds: set[str], targets: ExportTargets
+) -> list[Statement]:
+    """The body of the example."""
     size, pixels = spec.size, _random_image_call(target, spec)
     mask = Call("torch.randint", 2, size)
     box = [side // 4 for side in size[::-1]] + [3 * side // 4 for side in size[::-1]]
+    is_oriented = targets.has_oriented_boxes and "oriented boxes" in label_kinds
+    corners = [[box[0] + x, box[1] + y] for x, y in ((0, 0), (16, 12), (10, 20), (-6, 8))]
+    extras = _example_extras(target, spec, targets)
+    define_extras: list[Statement] = [("extras = ", extras)] if extras else []
+    more = ", **extras" if extras else ""
     if target == TV:
-        image = ("image = ", Call("tv_tensors.Image", pixels))
+        statements: list[Statement] = [("image = ", Call("tv_tensors.Image", pixels))]
         if "mask" not in label_kinds:
-            return [image, "image = transform(image)"]
+            return [*statements, "image = transform(image)"]
+        statements += [("mask = ", Call("tv_tensors.Mask", mask)), *define_extras]
         if "boxes" not in label_kinds:
-            return [image, ("mask = ", Call("tv_tensors.Mask", mask)), "image, mask = transform(image, mask)"]
+            names = "image, mask, extras" if extras else "image, mask"
+            return [*statements, f"{names} = transform({names})"]
+        boxes = Call("tv_tensors.BoundingBoxes", [box], format="XYXY", canvas_size=size)
+        if is_oriented:
+            boxes.args = ([[float(value) for corner in corners for value in corner]],)
+            boxes.kwargs |= {"format": "XYXYXYXY", "clamping_mode": None}
         return [
-            image,
-            ("mask = ", Call("tv_tensors.Mask", mask)),
-            ("boxes = ", Call("tv_tensors.BoundingBoxes", [box], format="XYXY", canvas_size=size)),
-            'target = {"mask": mask, "boxes": boxes, "labels": torch.tensor([1])}',
+            *statements,
+            ("boxes = ", boxes),
+            f'target = {{"mask": mask, "boxes": boxes, "labels": torch.tensor([1]){more}}}',
             "image, target = transform(image, target)",
         ]
     if target == ALBU:
         return [
             ("image = ", pixels),
             f"mask = np.random.randint(2, size={size}, dtype=np.int32)",
-            f"result = transform(image=image, mask=mask, bboxes=[{box}], labels=[1])",
+            *define_extras,
+            f"result = transform(image=image, mask=mask, bboxes=[{box}], labels=[1]{more})",
             'image, mask, boxes = result["image"], result["mask"], result["bboxes"]',
         ]
     if target == MONAI:
         return [
             ("image = ", pixels),
             ("mask = ", Call("torch.randint", 2, (1, *size))),
-            'result = transform({"image": image, "mask": mask})',
+            *define_extras,
+            f'result = transform({{"image": image, "mask": mask{more}}})',
         ]
-    objects = {"boxes": [box], "box_labels": [1]} if len(size) == 2 else {}
+    fields: dict[str, Any] = {"extras": CodeName("extras")} if extras else {}
+    if len(size) == 2:
+        fields |= {"oriented_boxes": [corners]} if is_oriented else {"boxes": [box]}
+        fields["box_labels"] = [1]
     classes = {0: "background", 1: "object"}
     return [
         ("image = ", pixels),
         ("mask = ", mask),
-        ("sample = ", Call("va.Sample", CodeName("image"), CodeName("mask"), **objects, classes=classes)),
+        *define_extras,
+        ("sample = ", Call("va.Sample", CodeName("image"), CodeName("mask"), **fields, classes=classes)),
         "result = transform(sample, seed=7)  # without a seed, every call draws anew",
         "image, mask, boxes = result.image, result.mask, result.boxes",
     ]
+
+
+def _example_extras(target: str, spec: ExampleInputSpec, targets: ExportTargets) -> dict[str, Call]:
+    """Random data for each extra that the code carries, as the library takes it."""
+    size = (1, *spec.size) if target == MONAI else spec.size
+    data = {
+        "image": _random_image_call(target, spec),
+        "values": Call("torch.rand", size),
+        "flow": Call("torch.randn", (len(size), *size)),
+        "ids": Call("torch.randint", 2, size),
+    }
+    if target == "vizaug":
+        return {extra.name: Call("va.Extra", data[extra.kind], extra.kind) for extra in targets.extras}
+    if target == ALBU:
+        data["values"] = Call("np.float32", Call("np.random.random", size))
+        data["ids"] = Call("np.random.randint", 2, size=size, dtype=CodeName("np.int32"))
+    if target == TV:
+        data = {kind: Call(f"tv_tensors.{'Image' if kind == 'image' else 'Mask'}", data[kind]) for kind in data}
+    return {key: data[extra.kind] for key, extra in targets.by_key().items()}
 
 
 def _random_image_call(target: str, spec: ExampleInputSpec) -> Call:

@@ -9,6 +9,7 @@ from vizaug.interop.helper_classes import HELPER_CLASSES
 from vizaug.interop.libraries import ALBU, CV_BORDERS, CV_INTERPOLATIONS, MONAI, TV, tv_interpolation
 from vizaug.interop.notes import SINGLE_FILL_NOTE, NoEquivalentError
 from vizaug.interop.syntax_tree import BlockEntry, Call, Calls, CodeName, StepBlock
+from vizaug.interop.targets import ExportTargets
 from vizaug.interop.value_ranges import InputRange
 from vizaug.pipeline.compose import as_steps
 from vizaug.pipeline.lambda_step import Lambda
@@ -60,8 +61,10 @@ class StepStatus(NamedTuple):
 class ExportContext:
     """The state of one export: what the steps so far did to the sample, and the notes for the user."""
 
-    def __init__(self, library: str, exporters: Mapping[tuple[str, type[Transform]], Exporter]) -> None:
-        self.library, self._exporters = library, exporters
+    def __init__(
+        self, library: str, exporters: Mapping[tuple[str, type[Transform]], Exporter], targets: ExportTargets
+    ) -> None:
+        self.library, self._exporters, self.targets = library, exporters, targets
         self.statuses: list[StepStatus] = []
         self.pipeline_warnings: dict[str, None] = {}  # an ordered set
         self.helpers: dict[str, None] = {}  # an ordered set of class definitions that the code needs
@@ -70,7 +73,7 @@ class ExportContext:
         self.values: Literal["bytes", "unit", "other"] = "unit" if library == MONAI else "bytes"
         # The image's range in vizaug, for as long as the exported code holds it scaled to 0..1 instead.
         self.scaled_from: InputRange | None = None
-        self.label_kinds = {"mask", "boxes"}  # those that every step so far accepts
+        self.label_kinds = {"mask", "boxes", "oriented boxes"}  # those that every step so far accepts
         self.box_limits: dict[str, float] = {}  # arguments for Albumentations' BboxParams
         self.has_geometry = False  # whether a step so far moves pixels, and so accepts boxes and keypoints
         self.is_one_hot = False  # whether the mask is one-hot by now

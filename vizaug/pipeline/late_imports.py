@@ -15,5 +15,5 @@ def _import_on_call(name: str) -> Callable[..., Any]:
 
 
 save_recipe = _import_on_call("vizaug.recipes.json_format:save_recipe")
-export_code = _import_on_call("vizaug.interop.exporting:export_code")
+export_code = _import_on_call("vizaug.interop.exporting:export_for_sample")
 run_mimebundle = _import_on_call("vizaug.render.notebook:run_mimebundle")

@@ -220,13 +220,14 @@ class Transform:
         """Writes a JSON recipe for `load_recipe` and the app. On failure, a file at `path` is unchanged."""
         late_imports.save_recipe(self, path)
 
-    def to_code(self, target: str = "vizaug") -> str:
+    def to_code(self, target: str = "vizaug", sample: Sample | None = None) -> str:
         """Python source that defines `transform`. Comments mark steps as exact, approximate or unsupported.
 
         Args:
             target: The library to write for: "vizaug", "torchvision", "albumentations" or "monai".
+            sample: One like your data. The code then carries its extras and oriented boxes, or says why not.
         """
-        return str(late_imports.export_code(self, target).source)
+        return str(late_imports.export_code(self, target, sample).source)
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
         """Samples this step's random parameters for one sample, as a dict of plain Python values.

@@ -10,6 +10,7 @@ from vizaug.transforms.choice.policies import AugMix, AutoAugment, RandAugment, 
 
 
 def _tv_policy_args(step: Any, ctx: ExportContext) -> dict[str, Any]:
+    ctx.differs("It takes one image, and so no extras.", when=ctx.targets.extras)
     ctx.label_kinds = set()
     ctx.differs("It refuses masks and boxes.")
     if hasattr(step, "policy"):

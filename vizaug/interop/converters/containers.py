@@ -61,10 +61,10 @@ def _import_compose(source: Any, ctx: ImportContext) -> ImportedSteps:
 @importer(ALBU, "Compose", "ReplayCompose", "AnyLabels")
 def _import_albu_compose(source: Any, ctx: ImportContext) -> ImportedSteps:
     source.mark_used("is_check_shapes", "strict", "seed", "save_applied_params", "save_key")
-    if source.additional_targets:
-        ctx.note_loss(
-            "`additional_targets` is not carried over. Stack them as channels, or call with one seed."
-        )
+    # Further images and masks need no setting: any pipeline moves a Sample's extras.
+    for name, kind in source.additional_targets.items():
+        if kind not in ("image", "mask"):
+            ctx.note_loss(f"The additional target {name!r} is not carried over. Join it to the {kind}.")
     boxes = getattr(source.processors.get("bboxes"), "params", None)
     ctx.has_boxes |= boxes is not None
     steps = ctx.steps(source.transforms)

@@ -172,12 +172,18 @@ def _import_albu_crop(source: Any, ctx: ImportContext) -> ImportedSteps:
     return [*corner, SpecialCrop(size, 3)] if source.x_min or source.y_min else corner
 
 
+def _tv_iou_crop_args(step: Any, ctx: ExportContext) -> dict[str, Any]:
+    ctx.differs("It refuses oriented boxes.", when=ctx.targets.has_oriented_boxes)
+    ctx.label_kinds -= {"oriented boxes"}
+    return {"sampler_options": list(step.sampler_options)}
+
+
 register_pair(
     TV,
     RandomIoUCrop,
     "min_scale max_scale min_aspect_ratio max_aspect_ratio sampler_options trials",
     differs="It needs boxes, and tries for ever where no window will do.",
-    extra_args=lambda step, ctx: {"sampler_options": list(step.sampler_options)},
+    extra_args=_tv_iou_crop_args,
 )
 
 

@@ -245,6 +245,8 @@ def _tv_dtype_calls(step: Any, ctx: ExportContext) -> list[Call]:
         return [ctx.call("ToDtype", dtype, scale=True)]
     if mask_dtype is None:
         return [ctx.call("ToDtype", dtype)]
+    has_values = any(extra.kind == "values" for extra in ctx.targets.extras)
+    ctx.differs("It also casts the extras that count as masks, such as depth.", when=has_values)
     by_type = {
         CodeName("tv_tensors.Image"): dtype,
         CodeName("tv_tensors.Mask"): CodeName(f"torch.{mask_dtype}"),

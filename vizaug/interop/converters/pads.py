@@ -1,6 +1,7 @@
 """Converters for pads, and helpers for the other steps that pad."""
 
 import math
+import math
 from typing import Any
 
 from vizaug.interop.converter_registry import exporter, importer, register_pair
@@ -33,6 +34,11 @@ def monai_pad(name: str, step: Any, ctx: ExportContext, border: str, **options: 
 def monai_constant_pad(name: str, fill: float, ctx: ExportContext, **options: Any) -> list[Call]:
     ctx.differs("In padding, all of the mask's one-hot planes are 0.", when=ctx.is_one_hot)
     fills = {IMAGE_KEY: fill, MASK_KEY: 0 if ctx.is_one_hot else ctx.mask_padding()}
+    for key, extra in ctx.targets.by_key().items():
+        if extra.kind == "values":
+            fills[key] = math.nan
+        elif extra.kind == "ids":
+            fills[key] = ctx.mask_padding() if extra.ignore is None else extra.ignore
     return [ctx.call(name, key, **options, value=value) for key, value in fills.items()]
 
 

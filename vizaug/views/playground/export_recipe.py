@@ -6,6 +6,7 @@ from collections.abc import Callable
 from vizaug.core.errors import InputError
 from vizaug.interop.export_context import StepStatus
 from vizaug.interop.exporting import export_code
+from vizaug.interop.targets import ExportTargets
 from vizaug.interop.ultralytics import from_ultralytics_yaml, to_ultralytics_yaml
 from vizaug.interop.ultralytics_export import pipeline_to_settings
 from vizaug.io.source import MemoryFile
@@ -28,7 +29,8 @@ def code_view(workspace: Workspace, target: str) -> Widgets:
     sample = workspace.store.sample()
     recipe = workspace.playground.recipe.for_download(sample)
     is_sample_range = recipe.value_range == sample.value_range  # and not one from an uploaded recipe
-    inputs = (recipe.pipeline(), target, sample.image.dtype if is_sample_range else None)
+    dtype = sample.image.dtype if is_sample_range else None
+    inputs = (recipe.pipeline(), target, dtype, ExportTargets.of(sample))
     code = workspace.cached("exported code", inputs, lambda: export_code(*inputs))
     notes = Column(
         _text_download(f"transform_{target}.py", code.source),
