@@ -193,7 +193,9 @@ def _example_extras(target: str, spec: ExampleInputSpec, targets: ExportTargets)
         data["values"] = Call("np.float32", Call("np.random.random", size))
         data["ids"] = Call("np.random.randint", 2, size=size, dtype=CodeName("np.int32"))
     if target == TV:
-        data = {kind: Call(f"tv_tensors.{'Image' if kind == 'image' else 'Mask'}", data[kind]) for kind in data}
+        data = {
+            kind: Call(f"tv_tensors.{'Image' if kind == 'image' else 'Mask'}", data[kind]) for kind in data
+        }
     return {key: data[extra.kind] for key, extra in targets.by_key().items()}
 
 

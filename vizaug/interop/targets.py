@@ -55,7 +55,7 @@ class ExportTargets(NamedTuple):
         """How each is passed, and what differs from vizaug."""
         for extra in self.extras:
             if extra.kind == "flow":
-                yield f"{quote(extra.name)} is left out: the library cannot flip, rotate or scale flow vectors."
+                yield f"{quote(extra.name)} is left out: the library cannot turn or scale flow vectors."
         for key, extra in self.by_key().items():
             name = quote(extra.name) + (f", under the key {quote(key)}," if key != extra.name else "")
             if extra.kind == "image":
@@ -74,7 +74,7 @@ class ExportTargets(NamedTuple):
         return {key: "image" if extra.kind == "image" else "mask" for key, extra in self.by_key().items()}
 
     def add_monai_keys(self, code: Any) -> None:
-        """Gives the extras to each MONAI call in `code` that takes the image, with the modes of their kind."""
+        """Gives the extras to each MONAI call in `code` that takes the image, in their kind's mode."""
         extras = self.by_key()
         images = tuple(key for key, extra in extras.items() if extra.kind == "image")
         for call in _calls_in(code):

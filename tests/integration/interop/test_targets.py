@@ -54,11 +54,15 @@ def test_extras_come_out_as_ours(target):
     data |= {name: sample.extras[name].data for name in ("after", "depth")}
     rank = len(sample.size)
     if target == "albumentations":
-        theirs = transform(**{key: (x.permute(1, 2, 0) if x.ndim > 2 else x).numpy() for key, x in data.items()})
+        theirs = transform(
+            **{key: (x.permute(1, 2, 0) if x.ndim > 2 else x).numpy() for key, x in data.items()}
+        )
     elif target == "monai":
         theirs = transform({key: x if x.ndim > rank else x[None] for key, x in data.items()})
     else:
-        theirs = transform({key: (tv_tensors.Image if x.ndim > 2 else tv_tensors.Mask)(x) for key, x in data.items()})
+        theirs = transform(
+            {key: (tv_tensors.Image if x.ndim > 2 else tv_tensors.Mask)(x) for key, x in data.items()}
+        )
     ours = {name: extra.data for name, extra in PIPE(sample).extras.items()}
     if target != "monai":
         assert '"depth" counts as a mask: its padding is 99' in source
@@ -83,7 +87,11 @@ def test_torchvision_moves_the_same_corners():
 @pytest.mark.parametrize(
     "steps",
     [
-        [va.RandomApply([va.RandomAffine(10), va.GaussianNoise()]), va.RandomResizedCrop(16), va.RandomFlip()],
+        [
+            va.RandomApply([va.RandomAffine(10), va.GaussianNoise()]),
+            va.RandomResizedCrop(16),
+            va.RandomFlip(),
+        ],
         [va.RandomCrop(20, 2, padding_mode="reflect"), va.RandomGamma(), va.Resize((30, 30))],
         [va.RandomIoUCrop(), va.SanitizeBoundingBoxes()],
         [va.RandAugment()],

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from catalogue import EXAMPLES, sweep
 from support import OneDevice, assert_alike, centres, noise
 
 import vizaug as va
@@ -141,3 +142,18 @@ def test_a_covered_box_is_a_point():
     cover = va.Sample(noise(3, *SIZE), boxes=[[0, 0, 80, 60]], instances=[torch.ones(SIZE, dtype=torch.bool)])
     output = va.CopyPaste(1).batch([sample_of(CENTRAL[0]), cover])[0]
     assert output.oriented_boxes.tolist() == [[[0, 0]] * 4, [[0, 0], [80, 0], [80, 60], [0, 60]]]
+
+
+@sweep(
+    EXAMPLES,
+    lambda case: case.traits.objects and 2 in case.traits.ranks and case.declaration.name != "ToFile",
+)
+def test_in_every_step_corners_go_where_keypoints_go(case):
+    points = torch.nn.functional.pad(torch.stack(CENTRAL), (0, 1), value=1)
+    sample = case.sample().replace(
+        oriented_boxes=torch.stack(CENTRAL), keypoints=points, box_labels=[7, 50], instances=None
+    )
+    output = case.step()(sample, seed=1)
+    has_area = (output.boxes[:, 2:] > output.boxes[:, :2]).all(1)
+    torch.testing.assert_close(output.oriented_boxes[has_area], output.keypoints[has_area, :, :2])
+    assert has_area[output.keypoints[..., 2].bool().all(1)].all()

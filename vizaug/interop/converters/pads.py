@@ -1,7 +1,6 @@
 """Converters for pads, and helpers for the other steps that pad."""
 
 import math
-import math
 from typing import Any
 
 from vizaug.interop.converter_registry import exporter, importer, register_pair
