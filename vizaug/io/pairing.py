@@ -20,9 +20,16 @@ IMAGE_WORDS = re.compile(
 
 _ROLE_WORDS = re.compile(f"{MASK_WORDS.pattern}|{IMAGE_WORDS.pattern}|ground|colou?r")
 _EXTENSIONS = re.compile(rf"(\.({IMAGE_EXTENSIONS}|ome|gz|txt|json|xml))+$")
+_LAST_EXTENSION = re.compile(r"(\.ome)?\.[a-z]\w{1,4}(\.gz)?$", re.IGNORECASE)
 _WORDS = re.compile(r"\d+|[^\W\d_]+")
 # CamVid's trainannot, and nnU-Net's imagesTr and labelsTr.
 _COMPOUND_WORDS = re.compile(r"(train|val|test)(annot)|(images|labels)(t[rs])\b")
+
+SPLIT_WORDS = {
+    "train": "train", "training": "train", "tr": "train",
+    "val": "val", "valid": "val", "validation": "val",
+    "test": "test", "testing": "test", "ts": "test",
+}  # fmt: skip
 
 Words = tuple[str, ...]
 
@@ -61,6 +68,18 @@ def stem_of(path: str) -> str:
     return _folded_stem(*_split_path(path))
 
 
+@functools.lru_cache(maxsize=1 << 8)
+def _extension_length(ending: str) -> int:
+    return len(match[0]) if (match := _LAST_EXTENSION.search(ending)) else 0
+
+
+def split_extension(path: str) -> tuple[str, str]:
+    """Splits off an extension such as .png or .nii.gz, and keeps the letter case."""
+    if (dot := path.find(".", max(len(path) - 12, 0))) < 0 or not (length := _extension_length(path[dot:])):
+        return path, ""
+    return path[:-length], path[-length:]
+
+
 def stem_words(path: str) -> Words:
     """The words that identify a file's sample: "cat" for cat_mask.png, and none for seg.nii.gz."""
     return _id_words(*_split_path(path))
@@ -95,6 +114,8 @@ def _key_functions(
     for key in (_stem, _located_stem, _folded_stem, *((_name,) if exact else (_id_words, _located_id_words))):
         yield key, key
     if not exact:
+        yield _case_without_split, _located_id_words  # ground_truth/crack/1.png is for test/crack/1.png
+        yield _split_and_id_words, _split_and_id_words  # train/semantic/1.png is for train/image_2/1.png
         suffixes = _common_suffix(image_paths), _common_suffix(mask_paths)
         # cat_2_mask and dog_2_mask belong to other frames than cat_1 and dog_1.
         if suffixes[0] == suffixes[1] or not all("".join(suffix).isdigit() for suffix in suffixes):
@@ -130,11 +151,21 @@ def _folded_stem(_: str, name: str) -> str:
 
 
 def _id_words(folder: str, name: str) -> Words:
-    return tuple(word for word in split_words(_folded_stem(folder, name)) if not _is_role(word))
+    return tuple(word for word in split_words(_folded_stem(folder, name)) if not is_role_word(word))
 
 
 def _located_id_words(folder: str, name: str) -> Hashable:
     return _location(folder), _id_words(folder, name)
+
+
+def _case_without_split(folder: str, name: str) -> Hashable:
+    return tuple(word for word in _location(folder) if word not in SPLIT_WORDS), _id_words(folder, name)
+
+
+def _split_and_id_words(folder: str, name: str) -> Hashable:
+    return tuple(SPLIT_WORDS[word] for word in _location(folder) if word in SPLIT_WORDS), _id_words(
+        folder, name
+    )
 
 
 def _common_suffix(paths: list[tuple[str, str]]) -> Words:
@@ -150,9 +181,9 @@ def _key_without_last(count: int) -> Key:
 @functools.lru_cache(maxsize=1 << 16)
 def _location(folder: str) -> Words:
     """The words that distinguish train/images from val/images, but not from train/masks."""
-    return tuple(word for word in folder_words(folder) if not _is_role(word))
+    return tuple(word for word in folder_words(folder) if not is_role_word(word))
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _is_role(word: str) -> bool:
+def is_role_word(word: str) -> bool:
     return bool(_ROLE_WORDS.fullmatch(word))

@@ -63,8 +63,21 @@ def read_any_mask(file: File, image: File | None = None) -> RawMask:
     return read_mask(file)
 
 
+def add_mask(raw: RawSample, image: File, file: File) -> RawSample:
+    """Adds the mask in `file` to what was read from `image`, and checks that they line up."""
+    return (_add_volume_mask if raw.image.ndim == 4 else _add_image_mask)(raw, image, file)
+
+
+def read_aligned(raw: RawSample, image: File, file: File) -> RawSample:
+    """Reads a further picture, or a further volume in the orientation of `raw`, which came from `image`."""
+    if raw.image.ndim == 3:
+        return _read_image(file)
+    other = _read_volume(file, image)
+    warnings = _check_alignment(raw.affine, other.affine, tuple(raw.image.shape[1:]), image, file)
+    return replace(other, notes=(*warnings, *other.notes))
+
+
 def _read_as(channels: Sequence[File], mask: File | None, is_volume: bool) -> RawSample:
-    add_mask = _add_volume_mask if is_volume else _add_image_mask
     raw = _read_volume(channels[0]) if is_volume else _read_image(channels[0])
     if channels[1:]:
         check_allocation(len(channels) * raw.image.nbytes, f"{file_path(channels[0])} with its channels")

@@ -20,8 +20,9 @@ def test_a_folder_a_case_is_not_a_folder_a_class(folder):
 
 
 def test_folders_that_pass_for_classes_beside_unpaired_masks_get_a_note(folder):
-    data = open_dataset(folder({"A/1.png": picture(1), "B/1.png": picture(2), "label/1.png": mask(1)}))
-    assert "label/1.png fit no one picture" in data.notes[-1]
+    files = {f"{name}/1.png": picture(1) for name in ("cat", "dog")}
+    data = open_dataset(folder(files | {"label/7.png": mask(1), "label/8.png": mask(1)}))
+    assert "label/7.png fit no one picture" in data.notes[-1]
 
 
 @pytest.mark.parametrize("planes", [[0, 1, 2], [1, 2, 3]])

@@ -25,9 +25,10 @@ from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.label_inference import ProgressCallback, infer_labels
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
+from vizaug.io.datasets.layout import with_roles
 from vizaug.io.datasets.rare_classes import ClassScanner, FileLister, read_entry_mask
 from vizaug.io.datasets.reader import SampleReader, complete_labels
-from vizaug.io.datasets.roles import GroupRole
+from vizaug.io.datasets.roles import MASK_ROLES, GroupRole
 from vizaug.io.downscale import downscale_mask, downscale_sample
 from vizaug.io.loading import LoadResult
 from vizaug.io.masks import RawMask
@@ -69,6 +70,9 @@ class Dataset(Sequence[Sample]):
         progress: ProgressCallback | None = None,
         list_files: FileLister | None = None,
     ) -> None:
+        if labels is not None:
+            layout = with_roles(layout, labels.roles)
+            labels = None if _lack_classes(labels, layout) else labels
         inferred = infer_labels(tree, layout, infer=labels is None, read_all=read_all, progress=progress)
         self._entries = [entry for entry in layout.entries if entry.name not in inferred.unreadable]
         if not self._entries:
@@ -79,10 +83,21 @@ class Dataset(Sequence[Sample]):
         scanner = None
         if labels is None and inferred.may_miss_classes:
             scanner = ClassScanner(final_labels, list_files or partial(_return_listing, tree, layout))
-        self._reader = SampleReader(tree, layout, final_labels, inferred.table, inferred.expect_2d, scanner)
+        self._reader = SampleReader(
+            tree,
+            layout,
+            final_labels,
+            inferred.table,
+            inferred.expect_2d,
+            scanner,
+            has_pictures=inferred.has_pictures,
+        )
         self._problems = frozenset([*layout.problems, *inferred.problems])
         self._read_problems: set[Problem] = set()  # met while reading samples, so they depend on the labels
-        self._notes = (*layout.notes, *inferred.notes)
+        doubts = [
+            f"Check the role of {g.pattern} ({g.role}). {g.reason}" for g in layout.groups if not g.is_settled
+        ]
+        self._notes = (*layout.notes, *doubts, *inferred.notes)
         self._warning_count = 0
         self._max_pixels = 0  # larger images are shrunk to this, unless it is 0
 
@@ -152,7 +167,7 @@ class Dataset(Sequence[Sample]):
     @property
     def roles(self) -> tuple[GroupRole, ...]:
         """What each group of files is read as, and why. To correct one, set it in `Labels.roles`."""
-        return tuple(self._reader.layout.roles)
+        return tuple(group.row for group in self._reader.layout.groups)
 
     @property
     def problems(self) -> list[Problem]:
@@ -249,8 +264,14 @@ class Dataset(Sequence[Sample]):
         return self._with_entries([entry for entry in self._entries if entry.is_labelled or is_yolo])
 
     def with_labels(self, labels: Labels | File) -> Self:
-        """Returns the same samples read with `labels`: a `Labels`, or a file from `Labels.save`."""
+        """Returns the same samples read with `labels`: a `Labels`, or a file from `Labels.save`.
+
+        With other `roles` the files form samples anew. If that changes the masks, so do the classes.
+        """
         labels = labels if isinstance(labels, Labels) else read_labels(labels)
+        layout = self._reader.layout
+        if labels.roles != layout.corrections or _lack_classes(labels, layout):
+            return self._with_roles(labels)
         other = self._with_entries(self._entries)
         other._user_labels = labels
         reader = self._reader
@@ -261,6 +282,19 @@ class Dataset(Sequence[Sample]):
         other._reader = replace(reader, labels=labels, scanner=scanner)
         other._read_problems = set()
         return other
+
+    def _with_roles(self, labels: Labels) -> Self:
+        reader = self._reader
+        layout = with_roles(reader.layout, labels.roles)
+        if len(self._entries) < len(reader.layout.entries):
+            files = {file for entry in self._entries for file in entry.pixel_files}
+            entries = [entry for entry in layout.entries if not files.isdisjoint(entry.pixel_files)]
+            layout = replace(layout, entries=entries or layout.entries)
+        is_unchanged = (
+            self._user_labels is None and replace(labels, roles=reader.labels.roles) == reader.labels
+        )
+        other = type(self)(reader.tree, layout, None if is_unchanged else labels)
+        return other._for_preview(self._max_pixels) if reader.is_preview else other
 
     def labels_as(self, kind: MaskKind) -> Labels:
         """Infers the labels again, reading the masks as `kind` (see `Labels`). Pass them to `with_labels`."""
@@ -320,6 +354,20 @@ class Dataset(Sequence[Sample]):
         except InputError as error:
             self._read_problems.add(self._reader.tree.problem(entry.name, error))
             raise
+
+
+def _lack_classes(labels: Labels, layout: Layout) -> bool:
+    """Whether the labels hold only roles, or the classes of masks or folders that now have another role."""
+    if labels.roles and labels.kind == "none" and not labels.classes:
+        return any(entry.is_labelled for entry in layout.entries)
+    if labels._former_roles is None or labels._former_roles == labels.roles:
+        return False
+    return _label_sources(with_roles(layout, labels._former_roles)) != _label_sources(layout)
+
+
+def _label_sources(layout: Layout) -> set[object]:
+    masks = {(group.pattern, group.role) for group in layout.groups if group.role in MASK_ROLES}
+    return {*masks, *(entry.folder for entry in layout.entries)}
 
 
 def _return_listing(tree: FileTree, layout: Layout) -> tuple[FileTree, Layout]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vizaug.io.annotations import AnnotationFile, AnnotationFormat, ImageAnnotations
-from vizaug.io.datasets.roles import GroupRole, Role
+from vizaug.io.datasets.roles import FileGroup, Role
 
 
 class Problem(NamedTuple):
@@ -24,11 +24,15 @@ class Problem(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A further file of a sample. `name` is its key in `Sample.extras`, or the class of a "class_mask"."""
+    """A further file of a sample.
+
+    `name` is its key in `Sample.extras`, or the class of a "class_mask", which is painted as `number`.
+    """
 
     file: str
     role: Role
     name: str = ""
+    number: int = 0
 
 
 @dataclass(slots=True)
@@ -84,7 +88,10 @@ class Layout:
         title: The kind of layout, such as "COCO".
         shared_files: The annotation files that each describe many images, such as COCO's.
         first_mask: A file that is named like a mask, whether or not it has a picture.
-        roles: The groups of files that form the samples.
+        groups: The groups of files that form the samples.
+        cases: For a sample of several files, its path without the group's name.
+        corrections: The roles that the user has set.
+        uncorrected: The layout without them.
     """
 
     entries: list[SampleFiles]
@@ -95,4 +102,7 @@ class Layout:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     first_mask: str = ""
-    roles: list[GroupRole] = field(default_factory=list)
+    groups: list[FileGroup] = field(default_factory=list)
+    cases: Mapping[str, str] = field(default_factory=dict)
+    corrections: Mapping[str, Role] = field(default_factory=dict)
+    uncorrected: "Layout | None" = None

@@ -15,6 +15,7 @@ from vizaug.core.errors import InputError
 from vizaug.core.limits import UPLOAD_BYTES
 from vizaug.io.archives import Archive, entry_name, is_zip
 from vizaug.io.datasets.entries import Problem, SampleFiles
+from vizaug.io.datasets.part_reading import add_mask_parts
 from vizaug.io.datasets.path_hints import split_of
 from vizaug.io.file_groups import real_files
 from vizaug.io.grouping import find_groups
@@ -49,8 +50,11 @@ class FileTree:
         return real_files(self.file(name)) if isinstance(self.files[name], LazyFile) else [self.file(name)]
 
     def read_sample(self, entry: SampleFiles, expect_2d: bool) -> RawSample:
-        mask = self.file(entry.mask) if entry.mask else None
-        return read_raw_sample([self.file(name) for name in entry.channels], mask, expect_2d=expect_2d)
+        channels = [self.file(name) for name in entry.channels]
+        if entry.mask_parts:
+            raw = read_raw_sample(channels, expect_2d=expect_2d)
+            return add_mask_parts(raw, channels[0], entry.mask_parts, self.file)
+        return read_raw_sample(channels, self.file(entry.mask) if entry.mask else None, expect_2d=expect_2d)
 
     def problem(self, name: str, error: InputError) -> Problem:
         """Attributes the error to the file that its message starts with, else to `name`."""

@@ -19,6 +19,7 @@ from vizaug.io.annotations import (
 from vizaug.io.annotations.model import SELF_DESCRIBING_FORMATS, SHARED_FORMATS
 from vizaug.io.annotations.parsing import read_bytes
 from vizaug.io.annotations.voc import may_be_zero_based
+from vizaug.io.datasets.assembly import class_numbers
 from vizaug.io.datasets.class_maps import ClassMap, read_class_map
 from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree
@@ -39,6 +40,9 @@ _MAX_ANNOTATION_FILES = 2000
 _VOC_NAME = re.compile(r"VOC20\d\d|(^|/)20(0[7-9]|1[0-2])_\d{6}\.")
 # Appended to the error of an unreadable label file.
 SKIPPED_SUFFIX = " {} is left out with it."
+STACK_AMONG_PICTURES = (
+    "It is a stack of slices among pictures, and is read as a volume. Move it out, or save one slice."
+)
 
 
 @dataclass
@@ -46,13 +50,14 @@ class InferredLabels:
     """The result of `infer_labels`. `table` is set for annotations, and `unreadable` holds entry names.
 
     With `expect_2d`, the pages of a TIFF are channels and not slices. `may_miss_classes` means that there is
-    no class list and some label files were not read.
+    no class list and some label files were not read. `has_pictures` means that most samples are 2D.
     """
 
     labels: Labels
     table: ClassTable | None = None
     expect_2d: bool = False
     may_miss_classes: bool = False
+    has_pictures: bool = False
     unreadable: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -72,7 +77,10 @@ def infer_labels(
     result = scanner.result
     files = scanner.read_annotation_files()
     scheme = scanner.infer_mask_scheme(infer, kind)
-    if scheme is not None:
+    if scheme is not None and (numbers := class_numbers(layout.groups)):
+        classes = {0: "background"} | {number: name for name, number in numbers.items()}
+        result.labels = Labels("ids", classes, names=numbers)
+    elif scheme is not None:
         result.labels = Labels(**vars(scanner.name_classes(scheme, files)))
     elif folders := sorted({entry.folder for entry in layout.entries if entry.folder}):
         names = {name: id_ for id_, name in enumerate(folders)}
@@ -92,7 +100,9 @@ def infer_labels(
             )
         else:
             scanner.link_objects(files)
-    result.labels = replace(result.labels, value_ranges=scanner.ranges)
+    roles = layout.corrections
+    result.labels = replace(result.labels, value_ranges=scanner.ranges, roles=roles, _former_roles=roles)
+    scanner.report_stacks()
     return result
 
 
@@ -111,6 +121,7 @@ class _DatasetScanner:
         self.ranges: dict[str, tuple[float, float]] = {}
         self.current = layout.entries[0]
         self.good_masks = 0
+        self.is_volume: dict[str, bool] = {}
         self.unread_masks = sum(bool(entry.mask) for entry in layout.entries)
         self.skips_annotations = not read_all and len(layout.entries) > _MAX_ANNOTATION_FILES
 
@@ -204,6 +215,13 @@ class _DatasetScanner:
                 "classes. Add a class_names.txt."
             )
 
+    def report_stacks(self) -> None:
+        """Names the volumes in a data set of pictures, which no batch can hold together."""
+        stacks = [name for name, is_volume in self.is_volume.items() if is_volume]
+        if 2 * len(stacks) <= len(self.is_volume):
+            self.result.has_pictures = True
+            self.result.problems += [Problem(name, STACK_AMONG_PICTURES) for name in stacks]
+
     def _find_class_map(self, files: list[AnnotationFile]) -> ClassMap | None:
         for kind in ("map", "list", "yaml"):
             if name := self.layout.class_files.get(kind):
@@ -234,6 +252,7 @@ class _DatasetScanner:
             except InputError as error:
                 self._skip_entry(entry, error)
                 continue
+            self.is_volume[entry.name] = raw.image.ndim == 4
             dtype = dtype_name(raw.image.dtype)
             low, high = raw.infer_value_range()
             lowest, highest = self.ranges.get(dtype, (low, high))
@@ -257,7 +276,7 @@ class _DatasetScanner:
     def _skip_entry(self, entry: SampleFiles, error: InputError) -> None:
         self.result.unreadable.add(entry.name)
         name, reason = self.tree.problem(entry.name, error)
-        is_label = name in (entry.mask, entry.annotation)
+        is_label = name == entry.annotation or name in entry.mask_files
         suffix = SKIPPED_SUFFIX.format(entry.name) if is_label else ""
         self.result.problems.append(Problem(name, reason + suffix))
 

@@ -44,6 +44,8 @@ class Labels(LabelScheme):
 
     value_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     roles: Mapping[str, Role] = field(default_factory=dict)
+    # The `roles` under which a Dataset gave these labels. Under others, the classes may be another mask's.
+    _former_roles: Mapping[str, Role] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,28 +1,42 @@
 """Infers from file names which files are images, and where their labels are."""
 
+import contextlib
 import re
-from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
+from vizaug.core.errors import InputError
+from vizaug.core.text import format_list
 from vizaug.io.annotations.model import FORMAT_NAMES, SHARED_FORMATS
 from vizaug.io.datasets.annotation_pairing import pair_annotations
+from vizaug.io.datasets.assembly import assemble_samples, correct_roles, merge_groups
 from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree
-from vizaug.io.datasets.mask_pairing import pair_masks, separate_images_and_masks
+from vizaug.io.datasets.labels_file import read_labels
+from vizaug.io.datasets.mask_pairing import check_for_lone_masks, pair_masks, separate_images_and_masks
 from vizaug.io.datasets.path_hints import folder_of, is_image_folder, split_of
 from vizaug.io.datasets.patterns import match_glob
+from vizaug.io.datasets.picture_roles import group_nnunet_channels, group_pictures, plain_pictures
+from vizaug.io.datasets.roles import Role
 from vizaug.io.datasets.shared_files import read_shared_files
 from vizaug.io.datasets.splits import add_splits
 from vizaug.io.pairing import common_prefix_length, stem_of
 
-_CHANNEL = re.compile(r"(.*)_(\d{4})(\.[\w.]+)")
+_NO_ANNOTATIONS = re.compile(r"readme|licen[cs]e|notes?|citation")
 
 
 def pair_files(
-    tree: FileTree, class_files: Mapping[str, str], images: str | None = None, masks: str | None = None
+    tree: FileTree,
+    class_files: Mapping[str, str],
+    images: str | None = None,
+    masks: str | None = None,
+    roles: Mapping[str, Role] | None = None,
 ) -> Layout:
-    """Pairs each image with its mask and annotation file. Call `complete_layout` on the result."""
+    """Pairs each image with its mask and annotation file. Call `complete_layout` on the result.
+
+    `roles` are those of the user's labels. Here they only show which groups belong together.
+    """
     layout = Layout([], problems=list(tree.problems), class_files=class_files)
     pictures, texts = separate_images_and_texts(tree, layout)
     label_matches = {} if masks is None else match_glob(masks, [*pictures, *texts], "masks")
@@ -33,12 +47,16 @@ def pair_files(
     pictures, texts = ([name for name in names if name not in taken] for names in (pictures, texts))
     pictures, mask_names = separate_images_and_masks(tree, pictures, image_matches, label_matches)
 
-    layout.entries = [SampleFiles((name,)) for name in pictures]
-    # In the Medical Segmentation Decathlon, masks are named like their volumes, and _0001 is a case.
-    if _is_nnunet(layout) and set(map(stem_of, pictures)).isdisjoint(map(stem_of, mask_names)):
-        _stack_channels(layout)
-    names = [entry.case or entry.name for entry in layout.entries]
-    pair_masks(tree, layout, names, mask_names, image_matches, label_matches)
+    grouped = group_nnunet_channels(pictures, mask_names)
+    if grouped is None and not image_matches:
+        is_annotated = bool(layout.shared_files) or not all(_NO_ANNOTATIONS.match(stem_of(t)) for t in texts)
+        roles = _read_stored_roles(tree, class_files) if roles is None else roles
+        grouped = group_pictures(tree, pictures, mask_names, roles, is_annotated)
+    layout.groups, layout.cases = grouped or (plain_pictures(pictures), {})
+    pair_masks(tree, layout, mask_names, image_matches, label_matches)
+    layout.groups = merge_groups(layout.groups)
+    layout.entries, problems = assemble_samples(layout.groups, layout.cases)
+    layout.problems += problems
     pair_annotations(tree, layout, texts)
     layout.first_mask = next(iter(mask_names), "")
     return layout
@@ -50,6 +68,55 @@ def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -
     `only_listed` leaves out the images that no shared annotation file of the layout lists.
     """
     add_splits(tree, layout)
+    _add_title(layout)
+    if not layout.annotation_format and not any(entry.is_labelled for entry in layout.entries):
+        layout.groups = check_for_lone_masks(tree, layout.groups)
+    if only_listed and layout.shared_files:  # the other images belong to files that were not chosen
+        layout.entries = [entry for entry in layout.entries if entry.annotation]
+    layout.problems += _find_unlabelled(layout)
+
+
+def with_roles(layout: Layout, roles: Mapping[str, Role]) -> Layout:
+    """Returns a completed layout with the user's roles in place of the inferred ones."""
+    if roles == layout.corrections:
+        return layout
+    inferred = layout.uncorrected or layout
+    groups = correct_roles(inferred.groups, roles)
+    notes = list(inferred.notes)
+    if unknown := roles.keys() - {group.pattern for group in groups}:
+        known = format_list(group.pattern for group in groups)
+        notes.append(f"The labels give a role to {format_list(sorted(unknown))}, but the groups are {known}.")
+    corrected = replace(inferred, groups=groups, notes=notes, corrections=dict(roles), uncorrected=inferred)
+    if all(new.role == old.role for new, old in zip(groups, inferred.groups, strict=True)):
+        return corrected
+    entries, problems = assemble_samples(groups, inferred.cases)
+    if not entries:
+        raise InputError("With these roles no sample has a picture. Make one group the picture first.")
+    sample_of = {file: sample for group in groups for file, sample in group.files.items()}
+    before = {entry.name: entry for entry in inferred.entries}
+    for entry in entries:
+        old = before.get(entry.name) or before.get(sample_of[entry.name])
+        entry.annotation = old.annotation if old else None
+        entry.split = old.split if old else split_of(folder_of(entry.name))
+    outdated = {*assemble_samples(inferred.groups, inferred.cases)[1], *_find_unlabelled(inferred)}
+    now_used = [next(iter(group.files)) for group in groups if group.role != "unused"]
+    corrected.notes = [note for note in notes if not any(f"such as {name} " in note for name in now_used)]
+    corrected.entries = entries
+    _add_title(corrected)
+    kept = [problem for problem in inferred.problems if problem not in outdated]
+    corrected.problems = [*kept, *problems, *_find_unlabelled(corrected)]
+    return corrected
+
+
+def _read_stored_roles(tree: FileTree, class_files: Mapping[str, str]) -> Mapping[str, Role]:
+    if name := class_files.get("labels"):
+        with contextlib.suppress(InputError):  # reported where the labels are read
+            return read_labels(tree.file(name)).roles
+    return {}
+
+
+def _add_title(layout: Layout) -> None:
+    """Also gives each entry its folder's class, if there are no other labels."""
     has_masks = any(entry.mask for entry in layout.entries)
     if has_masks:
         layout.title = "nnU-Net" if _is_nnunet(layout) else _mask_title(layout)
@@ -62,9 +129,6 @@ def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -
                 f"The folders are taken for classes, as files such as {layout.first_mask} fit no one "
                 "picture. If those are masks, give patterns for the images and the masks."
             )
-    if only_listed and layout.shared_files:  # the other images belong to files that were not chosen
-        layout.entries = [entry for entry in layout.entries if entry.annotation]
-    _report_unlabelled(layout, has_masks)
 
 
 def _is_nnunet(layout: Layout) -> bool:
@@ -72,31 +136,10 @@ def _is_nnunet(layout: Layout) -> bool:
     return any("imagesTr" in folder.split("/") for folder in folders)
 
 
-def _stack_channels(layout: Layout) -> None:
-    """Groups nnU-Net's channel files (case_0000, case_0001, ...) into one entry per case."""
-    names = [entry.name for entry in layout.entries]
-    cases: dict[str, dict[int, str]] = defaultdict(dict)
-    for name in names:
-        if match := _CHANNEL.fullmatch(name):
-            cases[match[1] + match[3]][int(match[2])] = name
-    if not any(0 in channels for channels in cases.values()):
-        return
-    count = 1 + max(max(channels) for channels in cases.values())
-    stacked = {name for channels in cases.values() for name in channels.values()}
-    entries = {name: SampleFiles((name,)) for name in names if name not in stacked}
-    for case, channels in cases.items():
-        if missing := [f"{number:04}" for number in range(count) if number not in channels]:
-            reason = f"Its case lacks the channel {missing[0]}, so it is left out. Add that file."
-            layout.problems.append(Problem(channels[min(channels)], reason))
-        else:
-            entries[case] = SampleFiles(tuple(channels[number] for number in range(count)), case=case)
-    layout.entries = list(entries.values())
-
-
 def _mask_title(layout: Layout) -> str:
     entry = next(entry for entry in layout.entries if entry.mask)
     mask = entry.mask or ""
-    if re.search(r"_gt(fine|coarse)_label(train)?ids$", stem_of(mask)):
+    if re.search(r"_gt(fine|coarse)_(label(train)?|instance)ids$", stem_of(mask)):
         return "Cityscapes"
     if layout.annotation_format == "voc" or "SegmentationClass" in mask:
         return "Pascal VOC"
@@ -127,8 +170,9 @@ def _class_path(folder: str, has_splits: bool) -> list[str]:
     return [part for index, part in enumerate(parts) if index != split]
 
 
-def _report_unlabelled(layout: Layout, has_masks: bool) -> None:
-    """Adds a problem for each unlabelled image, except in a test split that has no labels at all."""
+def _find_unlabelled(layout: Layout) -> list[Problem]:
+    """A problem for each unlabelled image, except in a test split that has no labels at all."""
+    has_masks = any(entry.mask for entry in layout.entries)
     if has_masks:
         reason = "It has no mask with a matching name."
     elif layout.annotation_format in SHARED_FORMATS:
@@ -141,6 +185,8 @@ def _report_unlabelled(layout: Layout, has_masks: bool) -> None:
         reason = "It lies in no class's folder."
     labelled = [bool(entry.mask) if has_masks else entry.is_labelled for entry in layout.entries]
     splits = {entry.split for entry, has_labels in zip(layout.entries, labelled, strict=True) if has_labels}
-    for entry, has_labels in zip(layout.entries, labelled, strict=True):
-        if splits and not has_labels and (entry.split != "test" or "test" in splits):
-            layout.problems.append(Problem(entry.name, reason))
+    return [
+        Problem(entry.name, reason)
+        for entry, has_labels in zip(layout.entries, labelled, strict=True)
+        if splits and not has_labels and (entry.split != "test" or "test" in splits)
+    ]

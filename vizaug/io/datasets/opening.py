@@ -6,7 +6,7 @@ import functools
 import gc
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from vizaug.core.errors import InputError
@@ -17,6 +17,7 @@ from vizaug.io.datasets.file_tree import FileTree, tree_from_files, tree_from_fo
 from vizaug.io.datasets.labels import Labels
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import complete_layout, pair_files
+from vizaug.io.datasets.roles import Role
 from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM, is_unfinished
 from vizaug.io.source import File, MemoryFile, absolute_path, file_path
 
@@ -31,7 +32,9 @@ def open_dataset(
     """Opens a folder, a zip or a list of files as a lazy sequence of samples.
 
     The layout is detected from the file names: parallel folders, suffixes such as _mask, Pascal VOC, COCO,
-    YOLO, LabelMe, Cityscapes, nnU-Net, or one folder per class. Up to 256 evenly spaced samples and 2,000
+    YOLO, LabelMe, Cityscapes, nnU-Net, or one folder per class. Files that pair by name form one sample, and
+    `.roles` says which are read as bands, masks, depth or a second picture.
+    Up to 256 evenly spaced samples and 2,000
     annotation files are read at once, to infer the labels. Unpaired and unreadable files are in `.problems`.
 
     Args:
@@ -57,7 +60,7 @@ def open_dataset(
     title = file_path(files[0]) if len(files) == 1 else f"The {len(files)} files"
     if labels is not None and not isinstance(labels, Labels):
         labels = read_labels(labels)
-    tree, layout = _list_files(files, images, masks)
+    tree, layout = _list_files(files, images, masks, None if labels is None else labels.roles)
     if is_unfinished(tree):
         layout.problems.insert(0, UNFINISHED_PROBLEM)
         warnings.warn(f"{title}: {UNFINISHED_PROBLEM.reason}", stacklevel=2)
@@ -74,11 +77,13 @@ def open_dataset(
     return Dataset(tree, layout, labels, list_files=functools.partial(_list_files, files, images, masks))
 
 
-def _list_files(files: list[File], images: str | None, masks: str | None) -> tuple[FileTree, Layout]:
+def _list_files(
+    files: list[File], images: str | None, masks: str | None, roles: Mapping[str, Role] | None = None
+) -> tuple[FileTree, Layout]:
     with pause_gc():
         tree, named_file = _build_tree(files)
         masks = masks or named_file
-        layout = pair_files(tree, find_class_files(tree), images, masks)
+        layout = pair_files(tree, find_class_files(tree), images, masks, roles)
         complete_layout(tree, layout, only_listed=masks is not None)
     return tree, layout
 

@@ -4,13 +4,8 @@ import functools
 import re
 from collections.abc import Iterable
 
-from vizaug.io.pairing import IMAGE_WORDS, MASK_WORDS, folder_words, stem_of
+from vizaug.io.pairing import IMAGE_WORDS, MASK_WORDS, SPLIT_WORDS, folder_words, stem_of
 
-_SPLITS = {
-    "train": "train", "training": "train", "tr": "train",
-    "val": "val", "valid": "val", "validation": "val",
-    "test": "test", "testing": "test", "ts": "test",
-}  # fmt: skip
 _WORDS_BESIDE_SPLIT = re.compile(
     rf"\d+|set|data|extra|dir|obj|split|{MASK_WORDS.pattern}|{IMAGE_WORDS.pattern}"
 )
@@ -54,6 +49,13 @@ def mask_set_name(name: str) -> str:
     return " ".join([_folder_set_name(folder_of(name)), *_SET_WORDS.findall(stem_of(name))]).strip()
 
 
+def mask_set_pattern(name: str) -> str:
+    """What `Dataset.roles` calls a mask's set: by its folders and suffix, as in "masks" or "*_gt"."""
+    parts = [part for part in folder_of(name).split("/") if _folder_set_name(part)]
+    words = _SET_WORDS.findall(stem_of(name))
+    return "/".join([*parts, *(["*_" + "_".join(words)] if words else [])]) or f"*.{extension_of(name)}"
+
+
 def is_visualisation(set_name: str) -> bool:
     """Whether a set of masks is an overlay on the images, which labelling tools also export."""
     return bool(_VISUALISATION.search(set_name))
@@ -70,14 +72,14 @@ def split_of(folder: str) -> str:
     """Returns "train", "val" or "test" if a folder in the path names just a split (not test_tubes), or ""."""
     for part in folder.split("/"):
         words = [word for word in folder_words(part) if not _WORDS_BESIDE_SPLIT.fullmatch(word)]
-        if len(words) == 1 and words[0] in _SPLITS:
-            return _SPLITS[words[0]]
+        if len(words) == 1 and words[0] in SPLIT_WORDS:
+            return SPLIT_WORDS[words[0]]
     return ""
 
 
 def split_in_name(name: str) -> str:
     """The split in a name such as instances_val2017.json."""
-    splits = {_SPLITS[word] for word in folder_words(stem_of(name)) if word in _SPLITS}
+    splits = {SPLIT_WORDS[word] for word in folder_words(stem_of(name)) if word in SPLIT_WORDS}
     return splits.pop() if len(splits) == 1 else ""
 
 

@@ -58,7 +58,8 @@ class ClassScanner:
         path = folder / f"{self._name}.json"
         with FileLock(path.with_suffix(".lock")):
             if path.exists():
-                return replace(read_labels(path), doubt=self._initial_labels.doubt)
+                initial = self._initial_labels
+                return replace(read_labels(path), doubt=initial.doubt, _former_roles=initial._former_roles)
             labels = self._scan()
             with contextlib.suppress(InputError):  # on a full disk, other processes scan again
                 labels.save(path)
@@ -75,6 +76,8 @@ def read_entry_mask(tree: FileTree, entry: SampleFiles) -> RawMask | None:
     """Reads an entry's mask, without decoding its image where possible."""
     if entry.mask is None:
         return None
+    if entry.mask_parts:
+        return tree.read_sample(entry, expect_2d=False).mask
     image, mask = tree.file(entry.name), tree.file(entry.mask)
     try:
         return read_any_mask(mask, image)

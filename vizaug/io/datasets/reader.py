@@ -9,9 +9,12 @@ from vizaug.core.errors import InputError
 from vizaug.core.tensors import dtype_name
 from vizaug.io.annotations import ClassTable, ImageAnnotations, apply_annotations, read_annotations
 from vizaug.io.annotations.model import ClassKey
+from vizaug.io.datasets.assembly import class_numbers
 from vizaug.io.datasets.entries import Layout, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree
+from vizaug.io.datasets.label_inference import STACK_AMONG_PICTURES
 from vizaug.io.datasets.labels import Labels
+from vizaug.io.datasets.part_reading import ObjectsMask, add_objects, read_extras
 from vizaug.io.datasets.rare_classes import ClassScanner
 from vizaug.io.images import finite_min_max
 from vizaug.io.loading import LoadResult, build_load_result
@@ -35,6 +38,7 @@ class SampleReader:
     expect_2d: bool = False
     scanner: ClassScanner | None = None
     is_preview: bool = False
+    has_pictures: bool = False
 
     @cached_property
     def table(self) -> ClassTable | None:
@@ -71,8 +75,12 @@ class SampleReader:
     def _read(self, entry: SampleFiles) -> LoadResult:
         raw = self.tree.read_sample(entry, self.expect_2d)
         value_range, warnings = self._choose_value_range(raw, entry.name)
+        if self.has_pictures and raw.image.ndim == 4:
+            warnings.append(f"{entry.name}: {STACK_AMONG_PICTURES}")
         ids, labels = self.class_ids(raw.mask) if raw.mask else (None, self.labels)
         loaded = build_load_result(raw, entry.name, ids, labels, value_range, warnings)
+        if entry.extras or entry.mask_parts:
+            loaded = self._add_parts(loaded, raw, entry)
         if entry.folder is not None:
             if entry.folder not in self.labels.names:
                 raise InputError(
@@ -91,6 +99,13 @@ class SampleReader:
         if self.labels.kind != "none":
             sample = sample.replace(mask=ids, classes=loaded.sample.classes, ignore=labels.ignore)
         return replace(loaded, sample=sample).with_notes(*file_notes, *notes)
+
+    def _add_parts(self, loaded: LoadResult, raw: RawSample, entry: SampleFiles) -> LoadResult:
+        sample, image = loaded.sample, self.tree.file(entry.name)
+        extras, notes = read_extras(raw, image, entry.extras, self.tree.file, self.labels.value_ranges)
+        if isinstance(raw.mask, ObjectsMask) and self.table is None:
+            sample = add_objects(sample, raw.mask.objects)
+        return replace(loaded, sample=sample.replace(extras=extras)).with_notes(*notes)
 
     def _read_annotations(
         self, entry: SampleFiles, table: ClassTable
@@ -123,12 +138,22 @@ class SampleReader:
 
 def complete_labels(labels: Labels, inferred: Labels, layout: Layout) -> Labels:
     """Checks the user's labels against the data set, and fills in what they omit from the inferred ones."""
-    labels = replace(labels, value_ranges={**inferred.value_ranges, **labels.value_ranges})
+    labels = replace(
+        labels, value_ranges={**inferred.value_ranges, **labels.value_ranges}, _former_roles=labels.roles
+    )
     has_masks = any(entry.mask for entry in layout.entries)
     if has_masks and labels.kind == "none":
         raise InputError(
             "The labels are of kind 'none', but this data set has mask files. Choose their kind."
         )
+    if labels.names and (numbers := class_numbers(layout.groups)):
+        # A new class's files shift the numbers that the others are painted with, so go by name.
+        if missing := numbers.keys() - labels.names.keys():
+            raise InputError(f"The labels lack the masks' class {min(missing)!r}. Add it to `names`.")
+        background = {0: labels.remap[0]} if 0 in labels.remap else {}
+        if any(labels._value_to_id().get(number) != labels.names[name] for name, number in numbers.items()):
+            remap = background | {number: labels.names[name] for name, number in numbers.items()}
+            return replace(labels, remap=remap)
     if has_masks or not inferred.classes:
         return labels
     if labels.kind != "none":

@@ -1,6 +1,6 @@
 """The roles that a group of files can have in a sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Role = Literal[
@@ -22,6 +22,7 @@ ROLE_NAMES: dict[Role, str] = {
     "extra_mask": "A second mask",
     "unused": "Not used",
 }
+MASK_ROLES = ("mask", "instance_ids", "class_mask", "object_mask")
 # The roles that become a `Sample.extras`, with their kind.
 EXTRA_KINDS: dict[Role, Literal["image", "values", "flow", "ids"]] = {
     "extra_image": "image",
@@ -36,7 +37,8 @@ class GroupRole:
     """A row of `Dataset.roles`: files that play the same part, each in its own sample.
 
     Attributes:
-        group: A pattern for the files, such as "depth/*.png". It is the key in `Labels.roles`.
+        group: The files' folder or a pattern for their names, such as "depth" or "*_mask".
+            It is the key in `Labels.roles`.
         role: What they are read as.
         count: How many files there are.
         reason: Why they have this role, as a sentence.
@@ -48,3 +50,24 @@ class GroupRole:
     count: int
     reason: str
     is_settled: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class FileGroup:
+    """A `GroupRole` with its files.
+
+    Attributes:
+        name: Its key in `Sample.extras`, or the name of its class or channel.
+        files: Each file's sample, which is known by the file that was inferred to be its picture.
+    """
+
+    pattern: str
+    name: str
+    role: Role
+    reason: str
+    is_settled: bool
+    files: dict[str, str] = field(repr=False)
+
+    @property
+    def row(self) -> GroupRole:
+        return GroupRole(self.pattern, self.role, len(self.files), self.reason, self.is_settled)

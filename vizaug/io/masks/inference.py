@@ -34,6 +34,7 @@ def infer_scheme(
     needs_colours, has_greys, non_colour_file = False, False, ""
     segments: set[tuple[int, str]] = set()
     declared_ignore_ids: set[int] = set()
+    is_one_white = True  # every 1 is in a file of one bit a pixel
     for mask in masks:
         try:
             with prefix_errors(mask.name):
@@ -51,6 +52,7 @@ def infer_scheme(
         palette |= mask.palette_entries
         segments |= mask.names.items()
         declared_ignore_ids |= set() if mask.ignore is None else {mask.ignore}
+        is_one_white &= mask.is_one_bit or 1 not in mask.distinct
     if not by_number and not by_colour:
         raise InputError("There are no masks to work out the classes from. Give at least one.")
 
@@ -81,6 +83,8 @@ def infer_scheme(
         if kind == "binary":
             remap = {value: int(value != 0) for value in sorted({0, *merged.classes})}
             scheme = LabelScheme(kind, {0: "background", 1: "foreground"}, remap=remap)
+        elif merged.classes == {0, 1, 255} and is_one_white and kind is None:
+            scheme = LabelScheme("binary", {0: "background", 255: "foreground"}, remap={1: 255, 255: 255})
         elif merged.classes == {0, 1, 255} and not any({1, 255} <= ids.classes for ids in by_number):
             merged = replace(merged, doubt="No mask has both 1 and 255: if both mean the object, merge them.")
     if kind == "hisdb" != scheme.kind:

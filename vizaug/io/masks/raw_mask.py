@@ -34,6 +34,7 @@ class RawMask:
         lossy: The compression has changed the values.
         ignore: The value that the file itself declares to be no class.
         names: The file's own name for each value. Another file may number the same names differently.
+        is_one_bit: The file has one bit a pixel, so its 1 is white.
     """
 
     name: str
@@ -45,6 +46,7 @@ class RawMask:
     ignore: int | None = None
     names: Mapping[int, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    is_one_bit: bool = False
 
     @cached_property
     def runs(self) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
@@ -174,6 +176,8 @@ def _from_raster(raster: Raster, name: str) -> RawMask:
         ignore=ignore,
         notes=raster.notes,
     )
+    if raster.palette is not None and raster.palette.tolist() == [[0], [255]]:
+        mask = replace(mask, is_one_bit=True)
     if raster.palette is not None and raster.palette.shape[1] > 1:
         palette = pack_colour(_premultiply(raster.palette))
         mask = replace(mask, values=np.ascontiguousarray(mask.values), palette=palette)

@@ -20,7 +20,7 @@ from vizaug.io.annotations.reading import is_empty_file
 from vizaug.io.archives import is_zip
 from vizaug.io.datasets.class_files import find_class_files
 from vizaug.io.datasets.class_maps import read_class_map
-from vizaug.io.datasets.entries import Layout, Problem
+from vizaug.io.datasets.entries import Layout, Part, Problem
 from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree, tree_from_zip
 from vizaug.io.datasets.labels_file import LABELS_FILE_NAME, read_labels
@@ -60,6 +60,7 @@ class LabelFile:
         origin: The uploaded file or zip that holds it. None if it was uploaded with its images.
         listing: The image's entry in `shared_file`, an annotation file that describes many images.
         paired_by: How it was paired with its image: by name, by a guess, or by the user.
+        parts: All files of a mask that has several, of which this is the first.
     """
 
     name: str
@@ -69,6 +70,7 @@ class LabelFile:
     shared_file: AnnotationFile | None = field(default=None, repr=False)
     listing: ImageAnnotations | None = field(default=None, repr=False)
     paired_by: Literal["name", "guess", "user"] = "name"
+    parts: tuple[Part, ...] = field(default=(), repr=False)
 
     @property
     def role(self) -> str:

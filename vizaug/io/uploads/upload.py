@@ -10,13 +10,15 @@ from vizaug.core.errors import InputError
 from vizaug.core.limits import DOWNSCALE_PIXELS
 from vizaug.io.annotations import SHARED_FORMATS, ImageAnnotations
 from vizaug.io.datasets import Dataset, Labels
-from vizaug.io.datasets.entries import Layout, Problem
+from vizaug.io.datasets.assembly import merge_groups
+from vizaug.io.datasets.entries import Layout, Part, Problem, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree, tree_from_files
 from vizaug.io.datasets.label_inference import SKIPPED_SUFFIX, ProgressCallback, infer_labels
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import complete_layout, pair_files
 from vizaug.io.datasets.opening import pause_gc
-from vizaug.io.datasets.path_hints import with_extension
+from vizaug.io.datasets.path_hints import mask_set_pattern, with_extension
+from vizaug.io.datasets.roles import MASK_ROLES, FileGroup
 from vizaug.io.datasets.splits import is_split_list
 from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM, is_unfinished
 from vizaug.io.loading import LoadResult
@@ -59,7 +61,7 @@ class Upload:
         labels = _collect_labels(tree, layout)
         used = {label.name for label in labels.values()} | {file.name for file in layout.shared_files}
         known = {name for file in layout.shared_files for name in file.companions}
-        known |= used | {name for entry in layout.entries for name in entry.channels}
+        known |= used | {name for entry in layout.entries for name in entry.pixel_files}
         known |= {problem.name for problem in layout.problems}
         unused = [Problem(name, _UNUSED) for name in _expected_label_names(tree, files) if name not in known]
         unused += [UNFINISHED_PROBLEM] if is_unfinished(tree) else []
@@ -91,7 +93,7 @@ class Upload:
     def corrected(self) -> Dataset | None:
         """`data` with the user's corrections, or None if there are none or they do not fit."""
         labels, data = self.corrections, self.data
-        if labels is not None and (labels.kind == "none") == (data.labels.kind == "none"):
+        if labels is not None and (labels.roles or (labels.kind == "none") == (data.labels.kind == "none")):
             with contextlib.suppress(InputError):
                 return data.with_labels(labels)
         return None
@@ -169,7 +171,7 @@ class Upload:
         tree = FileTree(files=dict(self.tree.files))
         entries = {entry.name: entry.without_labels() for entry in self.pictures.entries}
         layout = Layout(list(entries.values()), notes=list(self.pictures.notes))
-        layout.first_mask = self.pictures.first_mask
+        layout.first_mask, layout.cases = self.pictures.first_mask, self.pictures.cases
         names: dict[LabelKey, str] = {}
         labels = {key: label for key, label in self.labels.items() if key not in broken}
         for (role, picture), label in labels.items():
@@ -182,7 +184,7 @@ class Upload:
                 name = f"labels/{name}"
             tree.files[name], names[role, picture] = label.file, name
             if role == "mask":
-                entries[picture].mask = name
+                entries[picture].mask, entries[picture].mask_parts = name, label.parts
             elif role == "annotation":
                 entries[picture].annotation = label.listing or name
                 entries[picture].split = entries[picture].split or label.split
@@ -195,6 +197,7 @@ class Upload:
         layout.class_files = {kind: names[kind, ""] for kind in _CLASS_FILE_KINDS if (kind, "") in names}
         if labels_name := layout.class_files.get("labels"):
             layout.notes.append(f"The labels come from {labels_name}.")
+        layout.groups = _update_mask_groups(self.pictures.groups, entries)
         complete_layout(tree, layout)
         explained = {picture for _, picture in broken}
         unlabelled = [problem for problem in layout.problems if problem.name not in explained]
@@ -204,6 +207,27 @@ class Upload:
         unreadable = [describe_broken_label(key, problem) for key, problem in broken.items()]
         layout.problems = [*earlier, *unlabelled, *unreadable]
         return tree, layout, names
+
+
+def _update_mask_groups(groups: list[FileGroup], entries: Mapping[str, SampleFiles]) -> list[FileGroup]:
+    """Drops the masks that were replaced. Those that came later join the others, and take their role."""
+    used = {file for entry in entries.values() for file in entry.mask_files}
+    known = {file for group in groups if group.role in MASK_ROLES for file in group.files}
+    later = {entry.mask: name for name, entry in entries.items() if entry.mask and entry.mask not in known}
+    updated = []
+    for group in groups:
+        files = group.files
+        if group.role in MASK_ROLES:
+            files = {file: sample for file, sample in files.items() if file in used}
+        if group.role in ("mask", "instance_ids"):
+            for file, name in later.items() if group.role == "instance_ids" else ():
+                entries[name].mask_parts = (Part(file, group.role),)
+            files, later = files | later, {}
+        updated += [replace(group, files=files)] if files else []
+    if later:
+        pattern = mask_set_pattern(next(iter(later)))
+        updated.append(FileGroup(pattern, "mask", "mask", "They were uploaded as labels.", True, later))
+    return merge_groups(updated)
 
 
 def describe_broken_label(key: LabelKey, problem: Problem) -> Problem:
@@ -265,6 +289,9 @@ def _collect_labels(tree: FileTree, layout: Layout) -> dict[LabelKey, LabelFile]
         for label_name, kind in ((entry.mask, "mask"), (entry.annotation, layout.annotation_format)):
             if isinstance(label_name, str) and kind:
                 label = LabelFile(label_name, tree.file(label_name), kind)  # type: ignore[arg-type]
+                label = (
+                    replace(label, parts=entry.mask_parts) if kind == "mask" and entry.mask_parts else label
+                )
                 # One image and one label file pair whatever their names.
                 if len(layout.entries) == 1 and not (
                     stem_words(label_name) and pair_names([entry.name], [label_name])
