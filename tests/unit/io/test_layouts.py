@@ -167,7 +167,8 @@ def test_cityscapes(source):
     data = open_dataset(source(files))
     assert data[0].mask[::4, 0].tolist() == [0, 13, 255, 255]
     assert (data[0].ignore, data[0].classes[13], len(data[0].classes)) == (255, "car", 19)
-    assert (data.layout, data.problems) == ("Cityscapes: 1 sample (val 1)", [])
+    assert data.layout == "Cityscapes: 1 sample (val 1)"
+    assert [row.role for row in data.roles] == ["image", "mask", "unused", "unused"]
 
 
 def test_nnunet(source):

@@ -133,6 +133,11 @@ class _GroupJudge:
         if not self.is_stored and ((is_series and not is_hinted) or self.named_by_masks > 1):
             return False
         largest = max(self.found.files.values(), key=len)
+        # Any few files in one folder differ in their names only, so these must say what they are.
+        is_loose = len(largest) == 1 and all(stem_of(*own.values()) in names for own in self.found.files.values())
+        is_named = is_hinted or any(_VALUES.search(name) or _FLOW.search(name) for name in names)
+        if is_loose and not (is_named or self.is_stored):
+            return False
         for name, files in self.found.files.items():
             shared = [file for case, file in sorted(files.items()) if case in largest] or list(files.values())
             if content := read_content(self.tree, shared):
@@ -243,8 +248,8 @@ class _GroupJudge:
         return are_grey and len(names) > 1 and 2 * sum(bool(_BAND.fullmatch(n)) for n in names) > len(names)
 
     def _is_pair(self, names: list[str]) -> bool:
-        """As suffixes, left and right are more often two eyes than a stereo pair."""
-        if len(names) != 2 or (self.found.pattern != "{}" and "left" in names):
+        """Outside folders, left and right are more often two eyes, and a and b any two pictures."""
+        if len(names) != 2 or (self.found.pattern != "{}" and {"left", "a"} & set(names)):
             return False
         return any(_FIRST.search(one) and _SECOND.search(two) for one, two in (names, names[::-1]))
 
