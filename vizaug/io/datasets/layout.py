@@ -155,7 +155,9 @@ def _add_folder_classes(entries: list[SampleFiles]) -> bool:
     paths = {folder: _class_path(folder, has_splits) for folder in folders}
     depth = common_prefix_length([path for path in paths.values() if path])
     classes = {folder: path[depth] for folder, path in paths.items() if len(path) > depth}
-    if len(set(classes.values())) < 2:
+    count = len(set(classes.values()))
+    is_folder_per_sample = count == len(entries) and len(entries[0].pixel_files) > 1
+    if count < 2 or is_folder_per_sample:
         return False
     for entry in entries:
         entry.folder = classes.get(folder_of(entry.name))

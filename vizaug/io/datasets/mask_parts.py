@@ -10,7 +10,7 @@ from vizaug.io.datasets.name_groups import natural_key
 from vizaug.io.datasets.path_hints import folder_of, mask_set_pattern, split_of
 from vizaug.io.datasets.roles import FileGroup, Role
 from vizaug.io.masks.binary import foreground, is_binary
-from vizaug.io.pairing import folder_words, is_role_word, split_extension
+from vizaug.io.pairing import folder_words, is_role_word, split_extension, stem_of
 
 _TOKENS = re.compile(r"[^\W_]+")
 _DIGITS = re.compile(r"\d+")
@@ -28,7 +28,9 @@ def group_mask_parts(
 
     `pictures` maps each sample to the path that its masks are named after.
     """
-    owners = _find_by_folder(pictures, masks, has_pairs) or _find_by_name(pictures, masks)
+    owners = _find_by_folder(pictures, masks, has_pairs) or max(
+        _find_by_name(pictures, masks), _find_by_folder_name(pictures, masks), key=len
+    )
     repeats = Counter(owners.values())
     owners = {mask: owner for mask, owner in owners.items() if repeats[owner] == 1}
     counts = Counter(sample for sample, _ in owners.values())
@@ -143,6 +145,18 @@ def _find_by_name(pictures: Mapping[str, str], masks: list[str]) -> dict[str, tu
             further = [token for token in folders if token not in places[samples[0]] and not split_of(token)]
             owners[mask] = samples[0], "_".join(label or further)
     return owners
+
+
+def _find_by_folder_name(pictures: Mapping[str, str], masks: list[str]) -> dict[str, tuple[str, str]]:
+    """Each mask's sample and label, where it lies in a folder that is named after the picture."""
+    stems = Counter(map(stem_of, pictures.values()))
+    samples = {stem: sample for sample, path in pictures.items() if stems[stem := stem_of(path)] == 1}
+    folders = {mask: folder_of(mask).rpartition("/")[2].casefold() for mask in masks}
+    return {
+        mask: (samples[folder], "_".join(_stem_tokens(mask)))
+        for mask, folder in folders.items()
+        if folder in samples
+    }
 
 
 def _tokens(path: str) -> Tokens:

@@ -61,9 +61,12 @@ def group_pictures(
             continue
         if verdicts := judge.as_one_sample(has_annotations):
             return _build_groups(found, verdicts, names)
-        if not masks and not has_annotations:
-            separate = separate or ((verdicts := judge.as_separate_samples()) and (found, verdicts))
-    return _build_groups(*separate, names) if separate else (plain_pictures(names), {})
+        verdicts = {} if masks or has_annotations else judge.as_separate_samples()
+        if judge.is_stored and (verdicts := verdicts or judge.as_one_sample(has_annotations, is_known=True)):
+            return _build_groups(found, verdicts, names)
+        if verdicts and separate is None:
+            separate = _build_groups(found, verdicts, names)
+    return separate or (plain_pictures(names), {})
 
 
 def group_nnunet_channels(
@@ -134,7 +137,9 @@ class _GroupJudge:
             return False
         largest = max(self.found.files.values(), key=len)
         # Any few files in one folder differ in their names only, so these must say what they are.
-        is_loose = len(largest) == 1 and all(stem_of(*own.values()) in names for own in self.found.files.values())
+        is_loose = len(largest) == 1 and all(
+            stem_of(*own.values()) in names for own in self.found.files.values()
+        )
         is_named = is_hinted or any(_VALUES.search(name) or _FLOW.search(name) for name in names)
         if is_loose and not (is_named or self.is_stored):
             return False
@@ -144,20 +149,20 @@ class _GroupJudge:
                 self.contents[name] = content
         return bool(self.contents)
 
-    def as_one_sample(self, has_annotations: bool) -> dict[str, Verdict]:
+    def as_one_sample(self, has_annotations: bool, is_known: bool = False) -> dict[str, Verdict]:
         """Each group's role, the picture's first. Empty if nothing shows that they form one sample."""
         masks = [name for name in self.contents if self._is_mask(name)]
         pictures = sorted((name for name in self.contents if name not in masks), key=self._rank)
         if not pictures:
             pictures, masks = sorted(masks, key=self._rank)[:1], sorted(masks, key=self._rank)[1:]
-            if not self.is_stored:
+            if not is_known:
                 return {}
         first, *others = pictures
         main = self.contents[first]
         names = [self.folded[name] for name in pictures]
         masks_fit = [name for name in masks if self._has_size_of(name, first)]
         alike = [name for name in others if self._is_like(name, first)]
-        is_shown = self.is_stored or bool(masks_fit) or self._shares_masks()
+        is_shown = is_known or bool(masks_fit) or self._shares_masks()
         is_named = self._are_bands(names) or (self._is_pair(names) and not has_annotations)
         has_main = bool(_MAIN.search(names[0])) and self.found.pattern != "*.{}" and bool(alike)
         differs = any(self._is_other_data(name, first) for name in others)
