@@ -47,13 +47,13 @@ def pair_files(
     pictures, texts = ([name for name in names if name not in taken] for names in (pictures, texts))
     pictures, mask_names = separate_images_and_masks(tree, pictures, image_matches, label_matches)
 
+    roles = _read_stored_roles(tree, class_files) if roles is None else roles
     grouped = group_nnunet_channels(pictures, mask_names)
     if grouped is None and not image_matches:
         is_annotated = bool(layout.shared_files) or not all(_NO_ANNOTATIONS.match(stem_of(t)) for t in texts)
-        roles = _read_stored_roles(tree, class_files) if roles is None else roles
         grouped = group_pictures(tree, pictures, mask_names, roles, is_annotated)
     layout.groups, layout.cases = grouped or (plain_pictures(pictures), {})
-    pair_masks(tree, layout, mask_names, image_matches, label_matches)
+    pair_masks(tree, layout, mask_names, image_matches, label_matches, roles)
     layout.groups = merge_groups(layout.groups)
     layout.entries, problems = assemble_samples(layout.groups, layout.cases)
     layout.problems += problems
@@ -69,7 +69,7 @@ def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -
     """
     add_splits(tree, layout)
     _add_title(layout)
-    if not layout.annotation_format and not any(entry.is_labelled for entry in layout.entries):
+    if not layout.annotation_format and not any(entry.mask for entry in layout.entries):
         layout.groups = check_for_lone_masks(tree, layout.groups)
     if only_listed and layout.shared_files:  # the other images belong to files that were not chosen
         layout.entries = [entry for entry in layout.entries if entry.annotation]

@@ -25,7 +25,7 @@ from vizaug.io.datasets.path_hints import (
 )
 from vizaug.io.datasets.patterns import GlobMatches
 from vizaug.io.datasets.picture_roles import UNNAMED_MASKS, plain_pictures, role_beside
-from vizaug.io.datasets.roles import MASK_ROLES, FileGroup
+from vizaug.io.datasets.roles import EXTRA_KINDS, MASK_ROLES, FileGroup, Role
 from vizaug.io.masks import infer_scheme
 from vizaug.io.masks.analysis import PHOTO_WARNING
 from vizaug.io.masks.binary import is_binary
@@ -65,14 +65,24 @@ def separate_images_and_masks(
 
 
 def pair_masks(
-    tree: FileTree, layout: Layout, masks: list[str], image_matches: GlobMatches, label_matches: GlobMatches
+    tree: FileTree,
+    layout: Layout,
+    masks: list[str],
+    image_matches: GlobMatches,
+    label_matches: GlobMatches,
+    stored: Mapping[str, Role],
 ) -> None:
     """Adds the masks to the layout's groups. Different sets of masks are never mixed."""
     pictured = (group for group in layout.groups if group.role in ("image", "channel"))
     samples = sorted({sample for group in pictured for sample in group.files.values()})
     mask_sets = defaultdict(list)
+    # By their words, masks_2/ and masks/ are one set, unless the labels tell them apart.
+    extras = {
+        pattern for pattern, role in stored.items() if role in EXTRA_KINDS and "mask" in stored.values()
+    }
     for mask in masks:
-        mask_sets["" if label_matches else mask_set_name(mask)].append(mask)
+        own = pattern if extras and (pattern := mask_set_pattern(mask)) in extras else ""
+        mask_sets["" if label_matches else own or mask_set_name(mask)].append(mask)
     unnamed = [group for group in layout.groups if group.role == "mask"]
     found: list[FileGroup] = []
     for set_name in sorted(mask_sets, key=lambda name: (mask_set_rank(name), -len(mask_sets[name]), name)):
