@@ -80,8 +80,12 @@ def assert_same(found, wanted):
 @pytest.mark.parametrize("case", CASES)
 def test_a_flipped_layout_reopens_field_by_field(case, tmp_path):
     data = open_or_skip(LAYOUTS / case / "data")
+    status = apply(LAYOUTS / case / "data", tmp_path)
+    data = data.surveyed()
     unread = {problem.name for problem in data.problems} - set(data.names)
-    assert apply(LAYOUTS / case / "data", tmp_path) == bool(unread)
+    assert status == bool(unread)
+    if not len(data):
+        return
     with warnings.catch_warnings(action="ignore"):
         for found, wanted in written_pairs(data, tmp_path / "out", FLIP):
             assert_same(found, wanted)

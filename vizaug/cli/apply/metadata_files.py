@@ -161,4 +161,14 @@ def _categories(job: ApplyJob) -> list[dict[str, Any]]:
         for id_, number in job.category_ids.items()
         if id_ in labels.classes
     }
+    if table is not None and table.keypoint_count:
+        _name_all_keypoints(list(classes.values()))
     return list((unused | classes).values())
+
+
+def _name_all_keypoints(categories: list[dict[str, Any]]) -> None:
+    """Every object is written with all keypoints, so each category must name as many as the longest list."""
+    lists = [names if isinstance(names := category.get("keypoints"), list) else [] for category in categories]
+    if longest := max(lists, key=len, default=[]):
+        for category, names in zip(categories, lists, strict=True):
+            category["keypoints"] = [*names, *longest[len(names) :]]
