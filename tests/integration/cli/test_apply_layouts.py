@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import gzip
+import json
 import shutil
 import warnings
 from pathlib import Path
@@ -183,3 +184,10 @@ def test_no_patient_is_named_in_the_copy_of_a_validation_scan(case, tmp_path):
     assert any((tmp_path / "out" / "val" / "images").iterdir())
     for path in filter(Path.is_file, (tmp_path / "out").rglob("*")):
         assert b"Lovelace" not in (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes())
+
+
+def test_mixed_labels_reopen_as_the_heaviest_class_and_keep_their_weights_in_the_manifest(tmp_path):
+    assert apply(LAYOUTS / "csv_one_label" / "data", tmp_path, va.Compose([va.MixUp()])) == 0
+    copy = va.open_dataset(tmp_path / "out")
+    for row in csv.DictReader((tmp_path / "out" / "manifest.csv").read_text().splitlines()):
+        assert copy[copy.names.index(row["image"])].label == np.argmax(json.loads(row["label"]))

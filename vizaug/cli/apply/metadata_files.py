@@ -26,7 +26,7 @@ def build_metadata_files(job: ApplyJob, outputs: list[OutputEntry]) -> Iterator[
     if job.data.labels.classes or any("extras" in output for output in outputs):
         yield LABELS_FILE_NAME, encode_labels(_output_labels(job, outputs))
     if not job.writer.has_class_folders and (labelled := [output for output in outputs if "label" in output]):
-        yield LABEL_TABLE, _encode_label_table(job.data.labels, labelled)
+        yield LABEL_TABLE, _encode_label_table(job, labelled)
     splits = dict.fromkeys(output["split"] for output in outputs)
     if job.writer.object_format == "yolo":
         yield "data.yaml", _encode_data_yaml(job, outputs, list(splits))
@@ -55,19 +55,19 @@ def _encode_manifest(outputs: list[OutputEntry]) -> bytes:
     return text.getvalue().encode(errors="backslashreplace")
 
 
-def _encode_label_table(labels: Labels, outputs: list[OutputEntry]) -> bytes:
-    """Each picture's class by name; or, if any has several, a column of weights for each class."""
-    rows: list[list[object]] = []
-    is_single = all(isinstance(output["label"], int) for output in outputs)
+def _encode_label_table(job: ApplyJob, outputs: list[OutputEntry]) -> bytes:
+    """Each picture's class by name, or a column of 0 and 1 for each class. The manifest has mixed weights."""
+    classes, table = job.data.labels.classes, job.data._annotation_table
+    has_several = table is not None and table.has_several_labels
+    rows: list[list[object]] = [["image", *(classes.values() if has_several else ["label"])]]
     for output in outputs:
-        if isinstance(label := output["label"], list):
-            cells = [f"{label[id_] if id_ < len(label) else 0:.7g}" for id_ in labels.classes]
+        if isinstance(label := output["label"], int):
+            rows.append([output["image"], classes[label]])
+        elif has_several:
+            rows.append([output["image"], *(int(label[id_] >= 0.5) for id_ in classes)])
         else:
-            cells = (
-                [labels.classes[label]] if is_single else [str(int(id_ == label)) for id_ in labels.classes]
-            )
-        rows.append([output["image"], *cells])
-    return encode_csv([["image", *(["label"] if is_single else labels.classes.values())], *rows])
+            rows.append([output["image"], classes[label.index(max(label))]])
+    return encode_csv(rows)
 
 
 def _output_labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
