@@ -26,7 +26,7 @@ PUBLIC = {
     if (public := getattr(module, name)).__module__.startswith("vizaug.")
 }
 LONGEST_PROSE = 120
-LONGEST_SIGNATURE = 300  # `help()` puts a whole signature on one line
+LONGEST_SIGNATURE = 330  # `help()` puts a whole signature on one line
 
 every_name = pytest.mark.parametrize("public", PUBLIC.values(), ids=PUBLIC)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from vizaug.core.errors import format_size
+from vizaug.core.extra import Extra
 from vizaug.core.instance_mask import InstanceMask, MaskCrop
 from vizaug.core.instances import StoredOutline
 from vizaug.core.nodata import nan_to_nodata, nodata_to_nan
@@ -39,6 +40,8 @@ def downscale_sample(loaded: LoadResult, max_pixels: int) -> LoadResult:
         image=_resize_bilinear(sample.image, size),
         mask=None if sample.mask is None else _resize_nearest(sample.mask, size),
         boxes=None if sample.boxes is None else sample.boxes * scale.repeat(2),
+        oriented_boxes=None if sample.oriented_boxes is None else sample.oriented_boxes * scale,
+        extras={name: _resize_extra(extra, size, scale) for name, extra in sample.extras.items()},
         keypoints=None if sample.keypoints is None else sample.keypoints * torch.cat([scale, torch.ones(1)]),
         instances=None
         if sample.instances is None
@@ -78,6 +81,14 @@ def _resize_nearest(plane: Plane, size: tuple[int, ...]) -> Plane:
     rows, columns = _nearest_indices(plane.shape, size)
     resized: np.ndarray = plane.take(rows, 0).take(columns, 1)
     return resized
+
+
+def _resize_extra(extra: Extra, size: tuple[int, ...], scale: Tensor) -> Extra:
+    if extra.kind == "image":
+        return replace(extra, data=_resize_bilinear(extra.data, size))
+    rows, columns = _nearest_indices(extra.data.shape[-2:], size)
+    data = torch.from_numpy(extra.data.numpy().take(rows, -2).take(columns, -1))
+    return replace(extra, data=data * scale[:, None, None] if extra.kind == "flow" else data)
 
 
 def _resize_crop(crop: MaskCrop, kept: Sequence[np.ndarray]) -> MaskCrop:

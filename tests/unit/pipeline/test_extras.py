@@ -11,6 +11,8 @@ from support import centres, counting, noise, shrunk
 from torch.utils.data import DataLoader
 
 import vizaug as va
+from vizaug.io.downscale import downscale_sample
+from vizaug.io.loading import LoadResult
 
 SIZE = (48, 60)
 
@@ -218,3 +220,12 @@ def test_several_labels_are_mixed_by_what_is_shown():
     assert va.RemapIds({0: 1})(samples[0]).label.tolist() == [0, 1, 0, 0, 0]
     weights = [sample.replace(label=sample.label * 0.4 + 0.04) for sample in samples]
     assert torch.equal(va.Mosaic((16, 16)).batch(weights)[0].label, weights[0].label)
+
+
+def test_shrinking_a_large_picture_takes_its_extras_and_oriented_boxes_along():
+    sample = flow_sample().replace(oriented_boxes=[[[10, 4], [20, 8], [18, 14], [8, 10]]])
+    small = downscale_sample(LoadResult(sample, None, ()), 24 * 30).sample
+    assert torch.equal(small.oriented_boxes, sample.oriented_boxes / 2)
+    assert torch.equal(small.extras["flow"].data, sample.extras["flow"].data[:, 1::2, 1::2] / 2)
+    inner = (centres((24, 30)) * 2).movedim(-1, 0)[:, 1:-1, 1:-1]
+    torch.testing.assert_close(small.extras["after"].data[:, 1:-1, 1:-1], inner)
