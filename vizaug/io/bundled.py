@@ -1,9 +1,9 @@
 """The samples that ship with the app.
 
 `sample_data/index.json` lists them, the default first. An entry has an `id`, a `title`, a one-line `note` and
-an `image` file. It may have `mask` and `objects` files, `classes` (names in order of id) and `is_volume`. An
-objects file lists rows with a `label`, a `box`, and optionally `polygons` and `keypoints`, in the coordinates
-of `Sample`.
+an `image` file. It may have `mask` and `objects` files, `classes` (names in order of id), `extras` (each as
+its name, kind and file), `flip_idx`, `skeleton` and `is_volume`. An objects file lists rows with a `label`, a
+`box` or four `corners`, and optionally `polygons` and `keypoints`, in the coordinates of `Sample`.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from vizaug.core.errors import InputError
+from vizaug.core.extra import Extra
 from vizaug.core.paths import APP_DIR
 from vizaug.core.sample import Sample
 from vizaug.io.loading import LoadResult, load_with_notes
@@ -30,6 +31,8 @@ class BundledSample:
     mask: str | None = None
     objects: str | None = None
     flip_idx: tuple[int, ...] = ()
+    skeleton: tuple[tuple[int, int], ...] = ()
+    extras: tuple[tuple[str, Any, str], ...] = ()
     classes: tuple[str, ...] = ()
     is_volume: bool = False
 
@@ -46,10 +49,14 @@ class BundledSample:
         return self.load_with_notes().sample
 
     def load_with_notes(self) -> LoadResult:
-        """Reads the files like any user's, then adds the class names and objects from the index."""
+        """Reads the files like any user's, then adds the class names, objects and extras from the index."""
         loaded = load_with_notes(self.image_path, self.mask_path)
         fields = _read_objects(SAMPLE_DIR / self.objects) if self.objects else {}
-        fields["flip_idx"] = self.flip_idx or None
+        fields |= {"flip_idx": self.flip_idx or None, "skeleton": self.skeleton or None}
+        fields["extras"] = {
+            name: Extra(load_with_notes(SAMPLE_DIR / file).sample.image, kind)
+            for name, kind, file in self.extras
+        }
         scheme = loaded.scheme
         if self.classes:
             fields["classes"] = dict(enumerate(self.classes))
@@ -62,13 +69,15 @@ def bundled_samples() -> dict[str, BundledSample]:
     entries = _read_json(SAMPLE_DIR / "index.json")
     for entry in entries:
         entry |= {name: tuple(entry.get(name, ())) for name in ("flip_idx", "classes")}
+        entry |= {name: tuple(map(tuple, entry.get(name, ()))) for name in ("skeleton", "extras")}
     return {entry["id"]: BundledSample(**entry) for entry in entries}
 
 
 def _read_objects(path: Path) -> dict[str, Any]:
     """Reads an objects file as keyword arguments for `Sample`."""
     rows = _read_json(path)
-    fields = {"boxes": [row["box"] for row in rows], "box_labels": [row["label"] for row in rows]}
+    field, key = ("oriented_boxes", "corners") if "corners" in rows[0] else ("boxes", "box")
+    fields = {field: [row[key] for row in rows], "box_labels": [row["label"] for row in rows]}
     if any("polygons" in row for row in rows):
         fields["instances"] = [row.get("polygons") for row in rows]
     if count := max((len(row.get("keypoints", ())) for row in rows), default=0):

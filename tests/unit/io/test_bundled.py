@@ -18,7 +18,9 @@ FILES = {path.name for path in SAMPLE_DIR.iterdir() if not path.name.startswith(
 each_entry = pytest.mark.parametrize("entry", ENTRIES.values(), ids=ENTRIES)
 
 
-@pytest.fixture(scope="module", params=[name for name, entry in ENTRIES.items() if entry.objects])
+@pytest.fixture(
+    scope="module", params=[name for name, entry in ENTRIES.items() if entry.objects and name != "toys"]
+)
 def labelled(request):
     """A sample, and the (row, column) of the pixels inside each object's outline by matplotlib's rule."""
     sample = ENTRIES[request.param].load()
@@ -149,12 +151,39 @@ def test_the_ramp_of_the_chart_holds_every_level():
     assert chart.image[:, chart.mask == ramp].unique().tolist() == list(range(256))
 
 
+def test_the_flow_of_the_toys_leads_to_the_next_frame():
+    toys = ENTRIES["toys"].load()
+    flow, second = (toys.extras[name].data.numpy() for name in ("flow", "next frame"))
+
+    def errors(offset):
+        partners = np.indices(toys.size) + flow[::-1] + np.reshape(offset, (2, 1, 1))
+        rows, columns = partners.round().astype(int).clip(0, toys.size[0] - 1)
+        difference = abs(second[:, rows, columns].astype(int) - toys.image.numpy()).sum(0)
+        return np.bincount(toys.mask.ravel(), difference.ravel())[[0, 2]]
+
+    # Only the floor and the cars are compared, since shading slides over a round toy as it turns.
+    assert all((errors((0, 0)) < errors(offset)).all() for offset in [(0, 1), (0, -1), (1, 0), (-1, 0)])
+
+
+def test_the_floor_under_the_toys_is_a_plane_and_their_boxes_enclose_them():
+    toys = ENTRIES["toys"].load()
+    floor = toys.mask == 0
+    # The inverse depth of a plane is linear in the pixel's position.
+    rows, inverse = floor.nonzero()[:, 0], 1 / toys.extras["depth"].data[0][floor]
+    assert np.polyfit(rows, inverse, 1, full=True)[1] / len(rows) < 1e-7
+    centres = (~floor).nonzero().flip(1) + 0.5
+    assert np.any([Polygon(box).contains_points(centres) for box in toys.oriented_boxes], axis=0).all()
+    x, y, _ = toys.keypoints[0].long().T
+    assert (toys.mask[y, x] == 1).all()
+
+
 def test_the_samples_stay_under_8_mb():
     assert sum(path.stat().st_size for path in SAMPLE_DIR.rglob("*")) < 8_000_000
 
 
 def test_every_file_is_listed_and_credited():
     listed = {name for entry in ENTRIES.values() for name in (entry.image, entry.mask, entry.objects) if name}
+    listed |= {file for entry in ENTRIES.values() for _, _, file in entry.extras}
     assert FILES - {"CREDITS.md", "index.json"} == listed
     assert listed <= set(re.findall(r"`(.+?)`", (SAMPLE_DIR / "CREDITS.md").read_text("utf-8")))
 
