@@ -4,6 +4,8 @@ import contextlib
 import io
 import os
 import uuid
+import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +90,15 @@ def encode_npy(tensor: Tensor) -> bytes:
     """Encodes any tensor losslessly. bfloat16, which NumPy lacks, becomes float32."""
     stream = io.BytesIO()
     np.save(stream, np.asarray(_to_numpy(tensor), order="C"), allow_pickle=False)
+    return stream.getvalue()
+
+
+def encode_npz(tensors: Mapping[str, Tensor]) -> bytes:
+    """Encodes named tensors for `numpy.load`. Unlike `numpy.savez`, it takes any name, such as "file"."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, tensor in tensors.items():
+            archive.writestr(f"{name}.npy", encode_npy(tensor))
     return stream.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""A sample's boxes, keypoints and outlines as lines and points to draw."""
+"""A sample's boxes, keypoints, skeletons and outlines as lines and points to draw."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -27,6 +27,8 @@ def annotation_shapes(sample: Sample) -> Iterator[OverlayShape]:
     """The shapes of a 2D sample's objects. Empty boxes and invisible keypoints are left out."""
     labels = None if sample.box_labels is None else sample.box_labels.tolist()
     boxes = None if sample.boxes is None else to_numpy(sample.boxes)
+    turned = None if sample.oriented_boxes is None else to_numpy(sample.oriented_boxes)
+    limbs = np.array(sample.skeleton or (), np.int64).reshape(-1, 2)
     keypoints = None if sample.keypoints is None else to_numpy(sample.keypoints)
     for row, outline in enumerate(sample._outlines or [None] * sample.object_count):
         class_id = labels[row] if labels else row + 1
@@ -40,10 +42,13 @@ def annotation_shapes(sample: Sample) -> Iterator[OverlayShape]:
         elif outline is not None:
             yield from (OverlayShape(to_numpy(polygon), "polygon", "", colour, row) for polygon in outline)
         if boxes is not None and (boxes[row, 2:] > boxes[row, :2]).all():
-            corners = boxes[row][[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
+            corners = boxes[row][[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2) if turned is None else turned[row]
             yield OverlayShape(corners, "polygon", class_name(sample, class_id) if labels else "", colour)
         if keypoints is not None:
-            yield OverlayShape(keypoints[row, keypoints[row, :, 2] > 0, :2], "points", "", colour)
+            points, visible = keypoints[row, :, :2], keypoints[row, :, 2] > 0
+            if len(ends := limbs[visible[limbs].all(1)].ravel()):
+                yield OverlayShape(points[ends], "segments", "", colour)
+            yield OverlayShape(points[visible], "points", "", colour)
 
 
 def mask_edges(inside: NDArray[np.bool_]) -> NDArray[Any]:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from vizaug.core.errors import InputError
 from vizaug.core.sample import Sample
@@ -24,6 +25,26 @@ class MaskClassShare(NamedTuple):
 
 def class_name(sample: Sample, class_id: int) -> str:
     return str(sample.classes.get(class_id, f"class {class_id}"))
+
+
+def label_weights(sample: Sample) -> dict[int, float]:
+    """The weight of each class that the picture's own label has."""
+    label = sample.label
+    if isinstance(label, Tensor) and label.ndim:
+        return {id_: weight for id_, weight in enumerate(label.flatten().tolist()) if weight > 0}
+    return {} if label is None else {int(label): 1}
+
+
+def describe_label(sample: Sample) -> str:
+    """The picture's class; or its several classes; or its class weights, from the largest."""
+    if sample.label is None:
+        return ""
+    weights = label_weights(sample)
+    ids = sorted(weights, key=lambda id_: -weights[id_])
+    if all(weights[id_] == 1 for id_ in ids):
+        names = ", ".join(class_name(sample, id_) for id_ in ids)
+        return f"label: {names}" if len(ids) == 1 else f"labels: {names or 'none'}"
+    return "label: " + " · ".join(f"{class_name(sample, id_)} {weights[id_]:.2f}" for id_ in ids)
 
 
 def class_id_map(sample: Sample) -> tuple[NDArray[Any], int | None]:

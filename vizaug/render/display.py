@@ -1,7 +1,7 @@
 """Converts any image to uint8 RGB for display, and describes its real shape, dtype and range."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,11 @@ from torch.nn import functional
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.sample import RangeBound, Sample
 from vizaug.core.tensors import dtype_name, view_as_dtype, view_as_signed, working_dtype
+from vizaug.core.text import percent
 from vizaug.core.value_range import DefaultRange, RangeCheck, finite_min_max
 
 _STRIP_PIXELS = 1 << 21
+_MISSING_GREYS = np.array([150, 205], np.uint8)
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,12 @@ class DisplaySettings:
         window: The values shown as black and white, as fractions of a sample's `value_range`, so that one
             window suits both a source and its normalised output.
         bands: As in `to_rgb`. A picture that lacks one of them is shown with its default bands.
+        colour_map: Gives the colours in place of the bands, for data that is no picture.
     """
 
     window: tuple[float, float] = (0.0, 1.0)
     bands: tuple[int, ...] | None = None
+    colour_map: Callable[[Sample], NDArray[np.uint8]] | None = None
 
     def apply_window(self, sample: Sample) -> Sample:
         """The same tensors, with the window as their `value_range`."""
@@ -45,7 +49,12 @@ class DisplaySettings:
         return self.bands if self.bands and max(self.bands) < len(sample.image) else None
 
     def to_rgb(self, sample: Sample, max_side: int | None = None) -> NDArray[np.uint8]:
-        return to_rgb(self.apply_window(sample), bands=self.valid_bands(sample), max_side=max_side)
+        if self.colour_map is None:
+            return to_rgb(self.apply_window(sample), bands=self.valid_bands(sample), max_side=max_side)
+        sample = middle_slice(sample)
+        # Not averaged, which would give ids and depths that no pixel has.
+        small = resize_nearest(to_numpy(sample.image.permute(1, 2, 0)), preview_size(sample.size, max_side))
+        return self.colour_map(sample._replace_unchecked(image=torch.from_numpy(small).permute(2, 0, 1)))
 
 
 def to_numpy(tensor: Tensor) -> NDArray[Any]:
@@ -68,6 +77,7 @@ def middle_slice(sample: Sample) -> Sample:
         value_range=sample.value_range,
         alpha=sample.alpha,
         planes=sample.planes,
+        nodata=None if sample.nodata is None else sample.nodata[middle],
     )
 
 
@@ -100,7 +110,8 @@ def to_rgb(
 ) -> NDArray[np.uint8]:
     """The image as (H, W, 3), which may share the sample's memory.
 
-    `value_range` is mapped to 0..255 and rounded, which undoes a normalising step exactly. NaN is black.
+    `value_range` is mapped to 0..255 and rounded, which undoes a normalising step exactly. Missing data
+    (`nodata`, or NaN) is a grey checkerboard.
 
     Args:
         bands: One channel to show as grey, or up to three as red, green and blue. By default, the first
@@ -121,9 +132,23 @@ def to_rgb(
     if size != sample.size:
         levels = functional.interpolate(levels[None], size, mode="bilinear", antialias=True)[0]
     if len(levels) == 3 and levels.permute(1, 2, 0).is_contiguous():
-        return levels.permute(1, 2, 0).numpy()
-    planes = list(levels.numpy())
-    return np.stack(planes * 3 if len(planes) == 1 else [*planes, np.zeros_like(planes[0])][:3], axis=-1)
+        rgb = levels.permute(1, 2, 0).numpy()
+    else:
+        planes = list(levels.numpy())
+        rgb = np.stack(planes * 3 if len(planes) == 1 else [*planes, np.zeros_like(planes[0])][:3], axis=-1)
+    if sample.nodata is not None:
+        return mark_missing(rgb.copy(), resize_nearest(to_numpy(sample.nodata), size))
+    if image.is_floating_point() and image.sum().isnan():  # a sum is far quicker than a test of each value
+        return mark_missing(rgb, resize_nearest(to_numpy(image.isnan().any(0)), size))
+    return rgb
+
+
+def mark_missing(rgb: NDArray[np.uint8], missing: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Paints a checkerboard into the (H, W, 3) image, in place, where the (H, W) `missing` is true."""
+    rows, columns = np.nonzero(missing)
+    square = max(1, max(missing.shape) // 48)
+    rgb[rows, columns] = _MISSING_GREYS[(rows // square + columns // square) % 2, None]
+    return rgb
 
 
 def _display_range(sample: Sample) -> tuple[RangeBound, RangeBound]:
@@ -141,9 +166,13 @@ def describe_image(sample: Sample) -> str:
     notes = []
     if not (np.isfinite(low) and np.isfinite(high)):
         finite = values[np.isfinite(values)]
-        notes.append(f"{values.size - finite.size:,} not finite")
+        missing = int(np.isnan(values).sum())
+        counts = {"NaN": missing, "infinite": values.size - finite.size - missing}
+        notes = [f"{count:,} {name}" for name, count in counts.items() if count]
         low, high = (finite.min(), finite.max()) if finite.size else (None, None)
-    span = [] if low is None else [f"{_format_number(low)} to {_format_number(high)}"]
+    if sample.nodata is not None:
+        notes.append(f"{percent(float(sample.nodata.float().mean()))} without data")
+    span = [] if low is None else [f"{format_number(low)} to {format_number(high)}"]
     return " · ".join([_describe_tensor(sample.image), *span, *notes])
 
 
@@ -156,8 +185,8 @@ def _describe_tensor(tensor: Tensor) -> str:
     return f"{format_size(tuple(tensor.shape))} · {dtype_name(tensor.dtype)}"
 
 
-def _format_number(value: np.generic) -> str:
-    number = value.item()
+def format_number(value: np.generic | float) -> str:
+    number = value.item() if isinstance(value, np.generic) else value
     if isinstance(number, float):
         return (f"{number:.0f}" if 1000 <= abs(number) < 1e7 else f"{number + 0:.3g}").replace("-", "−")
     return f"{number:d}".replace("-", "−")

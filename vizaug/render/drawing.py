@@ -61,7 +61,7 @@ def draw_annotations(axes: Axes, sample: Sample, *, labels: bool = True) -> None
         draw_shape(axes, points, kind, colour, 1.2 if object_index is None else 0.8)
         name = shorten_name(label) if labels else ""
         if name and np.ptp(points[:, 0]) * _MAX_LABEL_OVERHANG >= len(name) * letter_width:
-            x, y = points[0]
+            x, y = points[points[:, 1].argmin()].clip(0)  # an oriented box may overhang the picture
             is_light = hex_to_rgb([colour])[0] @ (0.3, 0.59, 0.11) > 0.45 * 255
             text = axes.text(x, y, name, fontsize=7, va="top", clip_on=True, parse_math=False)
             text.set_color("black" if is_light else "white")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vizaug.core.nodata import nodata_to_nan
 from vizaug.core.sample import Sample
 from vizaug.render.display import to_numpy
 from vizaug.render.palette import class_colour
@@ -31,7 +32,9 @@ def compute_histogram(sample: Sample) -> ChannelHistogram:
     of a uint8 image always span 0 to 255, so that histograms are easy to compare.
     """
     step = math.ceil((math.prod(sample.size) / _MAX_PIXELS) ** (1 / len(sample.size)))
-    image = to_numpy(sample.image[(slice(None), *[slice(None, None, step)] * len(sample.size))])
+    image = to_numpy(
+        nodata_to_nan(sample).image[(slice(None), *[slice(None, None, step)] * len(sample.size))]
+    )
     values = image.reshape(len(image), -1).astype(np.float64)
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size and image.dtype != np.uint8 else (0, 255)

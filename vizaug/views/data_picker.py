@@ -53,6 +53,9 @@ def _picker(workspace: Workspace, volumes: bool) -> Widgets:
         yield Button(
             "open-files", label, lambda: open_dialog(workspace, "Files"), icon="warning", style="link"
         )
+    if unsettled := [row.group for row in store.data.roles if not row.is_settled]:
+        label = f"Check the role of {format_list(unsettled, 1)}"
+        yield Button("open-roles", label, lambda: open_dialog(workspace, "Roles"), icon="help", style="link")
     yield from _notices(store)
     if store.lacks_mask() and not volumes:
         switch = functools.partial(setattr, store, "stand_in")

@@ -51,7 +51,9 @@ class DataSource:
         if self.bundled is None:
             prefetched = self.prefetched.get(index) if self.corrected is None else None
             self.prefetched.clear()
-            loaded = load_with_fallback(self.data, self.original, index) if prefetched is None else prefetched
+            # Other roles make other samples, so the original's index would not be this one's.
+            original = self.original if self.data.labels.roles == self.original.labels.roles else self.data
+            loaded = load_with_fallback(self.data, original, index) if prefetched is None else prefetched
             if (len(loaded.sample.size) == 3) != self.is_volume:
                 mismatch = "a picture among volumes" if self.is_volume else "a volume among pictures"
                 raise InputError(f"{loaded.sample.name}: It is {mismatch}. Open it on its own.")
@@ -62,16 +64,16 @@ class DataSource:
 
     def at(self, name: str) -> "DataSource":
         """A copy that is opened on the sample of that name, if there is one."""
-        names = self.original.names
+        names = self.data.names
         return replace(self, index=names.index(name) if name in names else min(self.index, len(names) - 1))
 
     def matches(self) -> Sequence[int]:
         """The indices that match `query`, in ascending order."""
         words = tuple(self.query.casefold().split())
         if not words:
-            return range(len(self.original))
-        if self._search[:2] != (self.original, words):
-            self._search = (self.original, words, _matching_indices(self.original.names, words))
+            return range(len(self.data))
+        if self._search[:2] != (self.data, words):
+            self._search = (self.data, words, _matching_indices(self.data.names, words))
         return self._search[2]
 
 
@@ -93,7 +95,7 @@ def upload_source(upload: Upload, earlier: DataSource | None) -> DataSource:
     source = replace(dataset_source(title, upload.data), upload=upload, corrected=upload.corrected)
     if earlier is None:
         return source
-    return replace(source, title=earlier.title, query=earlier.query).at(earlier.original.names[earlier.index])
+    return replace(source, title=earlier.title, query=earlier.query).at(earlier.data.names[earlier.index])
 
 
 def dataset_source(title: str, data: Dataset) -> DataSource:
@@ -132,11 +134,12 @@ def _read_bundled(entry: BundledSample) -> LoadResult:
 
 
 def _with_objects(data: Dataset, original: Sample) -> LoadResult:
-    """Adds a bundled sample's objects, which are not in its files, and remaps their labels like its mask."""
+    """Adds a bundled sample's objects and extras, which `data` lacks. Labels are remapped like its mask."""
     loaded, labels = data.explained(0), original.box_labels
     if labels is not None:
         labels = torch.tensor([data.labels.remap.get(old, old) for old in labels.tolist()])
-    objects = {name: getattr(original, name) for name in ("boxes", "keypoints", "instances")}
+    names = ("boxes", "oriented_boxes", "keypoints", "flip_idx", "skeleton", "instances", "extras")
+    objects = {name: getattr(original, name) for name in names}
     return replace(loaded, sample=loaded.sample.replace(box_labels=labels, **objects))
 
 

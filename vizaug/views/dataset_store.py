@@ -129,11 +129,13 @@ class DatasetStore:
 
     def describe_labels(self) -> str:
         """One line on what kind of labels the open data has."""
-        data, label = self.data, self.loaded().sample.label
-        if isinstance(label, int):
+        data, sample = self.data, self.loaded().sample
+        if isinstance(label := sample.label, int) and data.annotation_format is None:
             return f"A folder a class. This one is {data.labels.classes.get(label, 'ignored')}."
         if data.labels.classes and data.notes:
             return quote_backticks(data.notes[0])
+        if sample.extras:
+            return f"No classes. Each picture comes with: {format_list(sample.extras, 4)}."
         return "No labels. Upload masks or annotation files."
 
     def decoded(self) -> object:
@@ -216,8 +218,9 @@ class DatasetStore:
             InputError: They do not fit the open sample. Nothing changes.
         """
         source = self.source
-        corrected = None if labels is None else source.original.with_labels(labels)
-        self._select(self.open_id, replace(source, corrected=corrected), [source.index])
+        corrected = None if labels is None else source.data.with_labels(labels)
+        source = replace(source, corrected=corrected).at(source.data.names[source.index])
+        self._select(self.open_id, source, [source.index])
 
     def scan_all(self, progress: ProgressCallback) -> None:
         """Reads every file of the open data. Opening it read only a subset."""
@@ -267,7 +270,7 @@ class DatasetStore:
             uploads = UploadStore(dict(before), dict(self.waiting))
             if (id_ := self._label_target_id(files)) in before:
                 source = self._sources[id_]
-                uploads.open_id, uploads.open_picture = id_, source.original.names[source.index]
+                uploads.open_id, uploads.open_picture = id_, source.data.names[source.index]
             yield uploads
             changed = {
                 id_: upload_source(upload, self._sources.get(id_))

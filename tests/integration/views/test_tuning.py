@@ -178,7 +178,7 @@ def test_mixed_labels_are_shown_as_weights_and_grey_planes():
     own = run.steps[1].drawn["own_share"]
     _, output, _, planes = run_panels(run)
     assert output.caption.endswith(f"label: cat {own:.2f} · dog {1 - own:.2f}")
-    [mask] = read_header(FrameWriter().write({"panels": Viewer("planes", [planes])}, {}, False))["assets"]
+    [mask] = read_header(FrameWriter().write({"panels": Viewer("planes", [planes])}, {}, False, {}))["assets"]
     assert mask["blend"]["shares"] == pytest.approx([own, 1 - own], abs=1e-5)
     greys = [float(axes.images[0].get_array().mean()) for axes in run_figure(run).axes[3:]]
     assert greys == pytest.approx([own, 1 - own], abs=1e-5)

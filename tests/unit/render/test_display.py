@@ -42,7 +42,7 @@ def test_normalising_is_undone_for_every_level(dtype):
         ([-32768, 32767], torch.int16, None, [0, 255]),
         ([-1000, -100, 0, 155, 3000], torch.int16, (-100, 155), [0, 0, 100, 255, 255]),
         ([0, 10, 200], torch.uint8, (0, 51), [0, 50, 255]),
-        ([NAN, -INF, INF, 0.2], torch.float32, None, [0, 0, 255, 51]),
+        ([NAN, -INF, INF, 0.2], torch.float32, None, [150, 0, 255, 51]),
         ([0, 1], torch.bfloat16, None, [0, 255]),
         ([False, True], torch.bool, None, [0, 255]),
     ],
@@ -78,8 +78,8 @@ def test_a_volume_shows_its_middle_slice():
     [
         ([3, 60000], torch.uint16, "1 × 1 × 2 · uint16 · 3 to 60000"),
         ([-2.118, 2.64], torch.float32, "1 × 1 × 2 · float32 · −2.12 to 2.64"),
-        ([NAN, 0.5, INF], torch.float32, "1 × 1 × 3 · float32 · 0.5 to 0.5 · 2 not finite"),
-        ([NAN], torch.float32, "1 × 1 × 1 · float32 · 1 not finite"),
+        ([NAN, 0.5, INF], torch.float32, "1 × 1 × 3 · float32 · 0.5 to 0.5 · 1 NaN · 1 infinite"),
+        ([NAN], torch.float32, "1 × 1 × 1 · float32 · 1 NaN"),
     ],
 )
 def test_the_caption_tells_real_values(values, dtype, expected):

@@ -24,6 +24,8 @@ export class Stage {
   constructor(viewer, parent, { thumbnail = false } = {}) {
     Object.assign(this, { viewer, thumbnail });
     this.root = element("div", "panel", parent);
+    this.scale = element("div", "scale", this.root);
+    this.scaleParts = ["caption", "ramp", "caption"].map((name) => element("span", name, this.scale));
     this.title = element("div", "title", this.root);
     this.area = element("div", "stage", this.root);
     [this.pixels, this.paint, this.marks] = ["pixels", "paint", "marks"].map((name) =>
@@ -53,6 +55,10 @@ export class Stage {
     setText(this.title, panel.title);
     setText(this.caption, caption);
     setText(this.headline, panel.headline);
+    const [low, high, ...colours] = panel.scale ?? [];
+    this.scale.hidden = !low;
+    [low, "", high].forEach((text, at) => setText(this.scaleParts[at], text ?? ""));
+    this.scaleParts[1].style.background = low ? `linear-gradient(to right, ${colours})` : "";
     this.root.style.setProperty("--accent", panel.accent);
     this.root.classList.toggle("accented", Boolean(panel.accent));
     setText(this.message, panel.assets ? "" : panel.message);

@@ -16,7 +16,7 @@ from vizaug.io.datasets import Dataset
 from vizaug.io.datasets.label_inference import ProgressCallback
 from vizaug.labels.class_list import all_classes
 from vizaug.render import background_id, class_colour
-from vizaug.render.class_stats import class_name, count_ids
+from vizaug.render.class_stats import class_name, count_ids, label_weights
 from vizaug.render.display import to_numpy
 from vizaug.views.progress import progress_callback
 from vizaug.views.viewer import Plot, Plots, Series
@@ -41,7 +41,7 @@ class ClassCounts:
 
     def add(self, sample: Sample) -> "ClassCounts":
         objects = [] if sample.box_labels is None else sample.box_labels.tolist()
-        self._add(sample.mask, objects, [sample.label] if isinstance(sample.label, int) else [])
+        self._add(sample.mask, objects, list(label_weights(sample)))
         return self
 
     def count(self, data: Dataset, progress: ProgressCallback) -> None:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import torch
 
 from vizaug.core.sample import Sample
+from vizaug.core.text import format_list
 from vizaug.interop.exporting import EXPORT_TARGETS
-from vizaug.io.writing import encode_npy, encode_png
+from vizaug.io.writing import encode_npy, encode_npz, encode_png
 from vizaug.render import DisplaySettings, class_id_map, describe_image, describe_mask, middle_slice
 from vizaug.render.drawing import encode_figure
 from vizaug.render.figures import run_figure
@@ -77,6 +78,8 @@ def _download_groups(workspace: Workspace) -> Iterator[DownloadGroup]:
     yield _image_group(run.output, display)
     if run.output.mask is not None:
         yield _mask_group(run.output, run.output.mask, note)
+    if run.output.extras:
+        yield _extras_group(run.output)
     figures = {suffix: functools.partial(figure, suffix) for suffix in ("png", "pdf", "svg")}
     yield DownloadGroup("Figure", "The panels, drawn by matplotlib, for a paper or a slide.", figures)
 
@@ -94,6 +97,12 @@ def _image_group(output: Sample, display: DisplaySettings) -> DownloadGroup:
     return DownloadGroup(
         "Output", f"{describe_image(output)}. {note}", {"png": png, "npy": lambda: encode_npy(image)}
     )
+
+
+def _extras_group(output: Sample) -> DownloadGroup:
+    arrays = {name: extra.data for name, extra in output.extras.items()}
+    note = f"The exact values of {format_list(arrays, 4)}."
+    return DownloadGroup("Extras", note, {"npz": lambda: encode_npz(arrays)})
 
 
 def _mask_group(output: Sample, mask: torch.Tensor, caption: str) -> DownloadGroup:

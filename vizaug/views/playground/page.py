@@ -9,12 +9,11 @@ from vizaug.views.display import current_display, display_controls
 from vizaug.views.editor.badges import step_badges
 from vizaug.views.editor.previews import StepPreview, build_previews
 from vizaug.views.editor.widget import Editor, editor_data
-from vizaug.views.playground.panels import main_panels
+from vizaug.views.playground.panels import main_viewer
 from vizaug.views.playground.partners import attach_partners
 from vizaug.views.playground.presets import open_preset
 from vizaug.views.playground.tabs import playground_tabs
 from vizaug.views.run_result import RunResult
-from vizaug.views.viewer import Viewer
 from vizaug.views.widgets import Column, Regions, Text, Widgets
 from vizaug.views.workspace import Workspace
 
@@ -26,7 +25,7 @@ def view(workspace: Workspace) -> Regions:
         nonlocal run_result
         workspace.playground.recipe = attach_partners(workspace.playground.recipe, workspace)
         run_result = workspace.run_result()
-        yield Viewer("panels", main_panels(workspace))
+        yield main_viewer(workspace)
 
     shown = Column(panels())  # first, since the editor must show even if the run raises
     tabs = playground_tabs(workspace) if run_result else None

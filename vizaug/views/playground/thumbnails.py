@@ -57,11 +57,15 @@ def _with_labels(sample: Sample, display: DisplaySettings, side: int) -> Sample:
     """A thumbnail with the mask as class ids, and with the boxes and keypoints, at its own scale."""
     small = thumbnail(sample := middle_slice(sample), display, side)
     y, x = (new / old for new, old in zip(small.size, sample.size, strict=True))
-    fields: dict[str, object] = {"classes": sample.classes, "box_labels": sample.box_labels}
+    fields: dict[str, object] = {
+        "classes": sample.classes,
+        "box_labels": sample.box_labels,
+        "skeleton": sample.skeleton,
+    }
     if sample.mask is not None:
         ids, fields["ignore"] = class_id_map(sample)
         fields["mask"] = torch.tensor(resize_nearest(ids, small.size))
-    for name, scale in (("boxes", (x, y, x, y)), ("keypoints", (x, y, 1))):
+    for name, scale in (("boxes", (x, y, x, y)), ("oriented_boxes", (x, y)), ("keypoints", (x, y, 1))):
         if (points := getattr(sample, name)) is not None:
             fields[name] = points.cpu() * torch.tensor(scale)
     return small._replace_unchecked(**fields)

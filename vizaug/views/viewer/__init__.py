@@ -10,7 +10,8 @@ at high zoom, a click in the legend isolates a class, and "By object" recolours 
 Tensors are cached by identity: one that the previous frame showed is not encoded or sent again. So cache a
 source's Sample, and never change a displayed tensor in place. During a drag, new pictures go as JPEG.
 
-A page's CSS may set `--height` for the pictures, `--plot-height`, and `--type`, a factor on all their text.
+A page's CSS may set `--height` for the pictures, `--plane-height`, `--plot-height`, and `--type`, a factor
+on all their text.
 
 For browser tests (Playwright's selectors reach into the shadow root):
 
@@ -26,10 +27,11 @@ For browser tests (Playwright's selectors reach into the shadow root):
 
 from vizaug.views.viewer.panels import THUMBNAIL_SIDE, CoordinateLink, HeatMap, Panel, PanelShape
 from vizaug.views.viewer.plots import Plot, PlotClick, Plots, Series
-from vizaug.views.viewer.runs import run_panels, source_panel, thumbnail
+from vizaug.views.viewer.runs import extra_panel, run_panels, source_panel, thumbnail
 from vizaug.views.viewer.widget import Gallery, PanelClick, ScrollEvent, Viewer
 
 __all__ = [
     "THUMBNAIL_SIDE", "CoordinateLink", "Gallery", "HeatMap", "Panel", "PanelClick", "PanelShape", "Plot",
-    "PlotClick", "Plots", "ScrollEvent", "Series", "Viewer", "run_panels", "source_panel", "thumbnail",
+    "PlotClick", "Plots", "ScrollEvent", "Series", "Viewer", "extra_panel", "run_panels", "source_panel",
+    "thumbnail",
 ]  # fmt: skip

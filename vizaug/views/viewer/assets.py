@@ -14,11 +14,9 @@ from vizaug.core.sample import Sample
 from vizaug.core.tensors import Array, as_tensor
 from vizaug.render.annotations import OverlayShape, annotation_shapes
 from vizaug.render.class_stats import class_id_map, class_shares_from_ids, run_lengths
-from vizaug.render.display import describe_image, preview_size, resize_nearest, to_numpy, to_rgb
+from vizaug.render.display import DisplaySettings, describe_image, preview_size, resize_nearest, to_numpy
 from vizaug.render.palette import HATCH_COLOURS, HEATMAP_COLOURS, class_colour
 from vizaug.views.viewer.panels import HeatMap, PanelShape, Points
-
-Bands = Sequence[int] | None
 
 _JPEG_QUALITY = 85
 _HEAT_SIDE = 512
@@ -36,10 +34,10 @@ class EncodedAsset(NamedTuple):
 
 
 def picture_asset(
-    sample: Sample, bands: Bands, max_side: int, lossless: bool, original: Sample
+    sample: Sample, display: DisplaySettings, max_side: int, lossless: bool, original: Sample
 ) -> EncodedAsset:
     """The image of `sample` as a PNG or JPEG, with a caption that describes the `original` it came from."""
-    rgb = to_rgb(sample, bands=bands, max_side=max_side)
+    rgb = display.to_rgb(sample, max_side)
     meta = {"lossless": lossless, "caption": describe_image(original)}
     return EncodedAsset(meta, {"image": _encode_png(rgb) if lossless else encode_jpeg(rgb)})
 
@@ -112,7 +110,7 @@ def objects_asset(sample: Sample) -> EncodedAsset:
     return EncodedAsset({"shapes": shapes, "boxed": sample.boxes is not None}, {})
 
 
-def detail_asset(sample: Sample, bands: Bands, max_side: int, x: int, y: int) -> EncodedAsset:
+def detail_asset(sample: Sample, display: DisplaySettings, max_side: int, x: int, y: int) -> EncodedAsset:
     """The stored values in a tile around pixel (x, y), for the hover text. A small image is sent whole."""
     height, width = sample.size
     is_reduced = max(height, width) > max_side
@@ -120,15 +118,14 @@ def detail_asset(sample: Sample, bands: Bands, max_side: int, x: int, y: int) ->
     side = max(height, width) if height * width <= pixels else max(1, min(_DETAIL_SIDE, math.isqrt(pixels)))
     top, left = (max(0, min(centre - side // 2, end - side)) for centre, end in ((y, height), (x, width)))
     area = (..., slice(top, top + side), slice(left, left + side))
-    tile = sample._replace_unchecked(
-        image=sample.image[area], mask=None if sample.mask is None else sample.mask[area]
-    )
+    arrays = {name: getattr(sample, name) for name in ("image", "mask", "nodata")}
+    tile = sample._replace_unchecked(**{name: it[area] for name, it in arrays.items() if it is not None})
     values = to_numpy(tile.image.to(torch.uint8) if tile.image.dtype == torch.bool else tile.image)
     rows, columns = tile.size
     meta = {"left": left, "top": top, "height": rows, "width": columns, "dtype": values.dtype.name}
     blobs = {"values": _deflate(values, level=0 if values.dtype.kind == "f" else 1)}
     if is_reduced:
-        blobs["image"] = _encode_png(to_rgb(tile, bands=bands))
+        blobs["image"] = _encode_png(display.to_rgb(tile))
         if tile.mask is not None:
             blobs["ids"] = _deflate(class_id_map(tile)[0].astype("<f8"))
     return EncodedAsset(meta, blobs)

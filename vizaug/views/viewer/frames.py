@@ -25,7 +25,7 @@ from vizaug.views.widgets import Alert, Json, Widget
 # The attributes of a Panel that go into the header unchanged.
 _COPIED_ATTRIBUTES = (
     "title", "show", "caption", "message", "clickable", "group",
-    "marked_name", "edge_labels", "steps", "tells", "headline", "accent",
+    "marked_name", "edge_labels", "steps", "tells", "headline", "accent", "scale",
 )  # fmt: skip
 _Encoder = Callable[[], assets.EncodedAsset]
 # By viewer, the (panel, x, y) around which the browser wants the stored values, for its hover text.
@@ -88,10 +88,12 @@ class _Frame:
             return entry
         display = panel.display or DisplaySettings()
         sample = display.apply_window(middle_slice(original))
-        bands = display.valid_bands(sample)
+        colours = DisplaySettings(bands=display.valid_bands(sample), colour_map=display.colour_map)
         height, width = sample.size
         reduced = max(height, width) > panel.max_side
-        shown_as_stored = is_full_range_uint8(sample) and bands is None and len(sample.image) in (1, 3)
+        shown_as_stored = (
+            is_full_range_uint8(sample) and colours == DisplaySettings() and len(sample.image) in (1, 3)
+        )
         entry.update(
             name=original.name,
             height=height,
@@ -107,7 +109,7 @@ class _Frame:
             margin=float(panel.margin),
             aspect=float(panel.aspect),
             heat_name=panel.heat and panel.heat.name,
-            assets=self._add_assets(panel, original, sample, bands, probe, hover),
+            assets=self._add_assets(panel, original, sample, colours, probe, hover),
         )
         if panel.caption is None and panel.show in ("overlay", "mask"):
             entry["caption"] = describe_mask(original)
@@ -126,7 +128,7 @@ class _Frame:
         panel: Panel,
         original: Sample,
         sample: Sample,
-        bands: assets.Bands,
+        colours: DisplaySettings,
         probe: tuple[int, int] | None,
         hover: bool,
     ) -> dict[str, str]:
@@ -138,13 +140,13 @@ class _Frame:
 
         side = panel.max_side
         levels = tuple(tuple(end.tolist()) if isinstance(end, Tensor) else end for end in sample.value_range)
-        display = (levels, bands and tuple(bands), side)
+        display = (levels, colours.bands and tuple(colours.bands), colours.colour_map, side)
         labels = (tuple(original.classes.items()), original.ignore, original.planes)
         if panel.show in ("picture", "overlay"):
             # If the browser has a lossless copy, no JPEG is needed while a control moves.
             is_cached = self._find(original.image, ("picture", (display, True))) is not None
             lossless = panel.exact or not self.moving or is_cached
-            encode = partial(assets.picture_asset, sample, bands, side, lossless, original)
+            encode = partial(assets.picture_asset, sample, colours, side, lossless, original)
             add("picture", original.image, (display, lossless), encode)
         if original.mask is not None and (panel.show != "picture" or hover):
             add("mask", original.mask, (labels, side), lambda: assets.mask_asset(sample, side))
@@ -160,7 +162,7 @@ class _Frame:
             self.cached.pop((id(original.image), ("detail", detail)), None)
         if probe is not None or self._find(original.image, ("detail", detail)) is not None:
             x, y = probe or (0, 0)
-            add("detail", original.image, detail, lambda: assets.detail_asset(sample, bands, side, x, y))
+            add("detail", original.image, detail, lambda: assets.detail_asset(sample, colours, side, x, y))
         return tokens
 
     def _find(self, owner: object, variant: Hashable) -> _SentAsset | None:

@@ -125,6 +125,7 @@ class Panel:
         tells: More lines of hover text: the "colour" as shown, and the "one-hot" vector of the mask.
         headline: A few characters in large type, between the picture and its caption.
         accent: A CSS colour for the headline, and for a frame around the picture.
+        scale: A colour bar beside the title: the text at its two ends, and then its CSS colours.
         exact: Sent as PNG even while a control moves, for small pictures whose exact pixels matter.
     """
 
@@ -154,4 +155,5 @@ class Panel:
     tells: Sequence[Literal["colour", "one-hot"]] = ()
     headline: str = ""
     accent: str = ""
+    scale: Sequence[str] = ()
     exact: bool = False

@@ -4,13 +4,14 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from torch import Tensor
 
 from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 from vizaug.pipeline.trace import Run
-from vizaug.render.class_stats import class_name
-from vizaug.render.display import DisplaySettings, describe_image
+from vizaug.render.class_stats import describe_label
+from vizaug.render.display import DisplaySettings, describe_image, format_number
+from vizaug.render.extras import ARROW_COLOUR, ExtraPicture
+from vizaug.render.palette import HEATMAP_COLOURS
 from vizaug.views.viewer.panels import THUMBNAIL_SIDE, CoordinateLink, Panel, PanelShape
 
 _SOURCE_SIDE = 1536
@@ -28,13 +29,14 @@ def run_panels(run: Run, *, mask_note: str = "", display: DisplaySettings | None
     """The panels "Source", "Output", "Mask" and "One-hot". `mask_note` is the mask's caption."""
     output = run.output
     link = None if run.warp is None or len(output.size) != 2 else CoordinateLink.from_warp(run.warp, "source")
+    caption = None if output.label is None else f"{describe_image(output)}\n{describe_label(output)}"
     no_mask = "This picture has no mask. Upload one, or make a stand-in."
     output_panel = partial(Panel, sample=output, space="output", display=display)
     # The link has the warp's outline already, and computing it is a tenth of a frame's time.
     shapes = [] if link is None or link.region is None else [PanelShape(link.region, "spotlight")]
     panels = [
         replace(source_panel(run.source, display=display), shapes=shapes),
-        output_panel("Output", caption=_caption_with_label(output), link=link),
+        output_panel("Output", caption=caption, link=link),
         output_panel("Mask", show="overlay", objects=False, caption=mask_note or None, message=no_mask),
     ]
     if output.mask is not None:
@@ -42,17 +44,17 @@ def run_panels(run: Run, *, mask_note: str = "", display: DisplaySettings | None
     return panels
 
 
-def _caption_with_label(sample: Sample) -> str | None:
-    """The usual caption, and under it the picture's class, or its class weights from the largest."""
-    label = sample.label
-    if label is None:
-        return None
-    if isinstance(label, Tensor) and label.ndim:
-        weights = sorted(enumerate(label.flatten().tolist()), key=lambda entry: -entry[1])
-        text = " · ".join(f"{class_name(sample, id_)} {weight:.2f}" for id_, weight in weights if weight > 0)
-    else:
-        text = class_name(sample, int(label))
-    return f"{describe_image(sample)}\nlabel: {text}"
+def extra_panel(extra: ExtraPicture) -> Panel:
+    """One of the output's extras, which zooms and hovers with it."""
+    return Panel(
+        extra.name,
+        extra.sample,
+        caption=extra.caption,
+        shapes=[] if extra.arrows is None else [PanelShape(extra.arrows, "segments", colour=ARROW_COLOUR)],
+        space="output",
+        display=extra.display,
+        scale=(*map(format_number, extra.scale), *HEATMAP_COLOURS) if extra.scale else (),
+    )
 
 
 def thumbnail(sample: Sample, display: DisplaySettings, side: int = THUMBNAIL_SIDE) -> Sample:

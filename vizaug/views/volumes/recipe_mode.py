@@ -7,8 +7,10 @@ from vizaug.core.move import Move
 from vizaug.core.sample import Sample
 from vizaug.core.warp import Warp
 from vizaug.pipeline.trace import Run
+from vizaug.render.extras import ExtraPicture, extra_pictures
 from vizaug.render.orthogonal_views import VisibleRegion
 from vizaug.transforms.axes import Slice2D
+from vizaug.views.choices import select
 from vizaug.views.viewer import Panel
 from vizaug.views.volumes.editor import VolumeEditor
 from vizaug.views.volumes.slice_mode import slice_as_crop
@@ -31,10 +33,27 @@ def recipe_mode(volume: VolumeViews, controls: list[Widget]) -> Widgets:
         warp = Warp(source.size, (Move.resize(source.size, output.size),))
     name = "Output" if result.failure is None else f"Output before {state.recipe.title(result.failure.key)}"
     if len(output.size) == 3:
-        yield from linked_views(volume, "volume-views", warp, shapes, lambda at: volume.row(name, output, at))
+        row = functools.partial(volume.row, name, output)
+        if extra := _chosen_extra(volume, result.run, controls):
+            row = functools.partial(volume.row, extra.name, extra.sample, display=extra.display)
+        yield from linked_views(volume, "volume-views", warp, shapes, row)
     else:
         panels = _flat_panels(name, output, volume.window)
         yield from linked_views(volume, "volume-flat-views", warp, shapes, lambda _: panels)
+
+
+def _chosen_extra(volume: VolumeViews, run: Run, controls: list[Widget]) -> ExtraPicture | None:
+    """The extra that the user wants to see in the output's place."""
+    display = volume.window.display
+    extras = volume.cache.cached(
+        "extras", (run, display), lambda: extra_pictures(run.output, run.source, display)
+    )
+    if not extras:
+        return None
+    titles = dict(enumerate(["The output", *(extra.name for extra in extras)]))
+    choice = select(volume.workspace, "volume-extra", "The lower row shows", titles)
+    controls.insert(0, choice)
+    return extras[choice.value - 1] if choice.value else None
 
 
 def volume_warp(run: Run) -> Warp | None:

@@ -71,9 +71,14 @@ class VolumeViews:
         return Panel(title, picture, **defaults | options)
 
     def row(
-        self, name: str, volume: Sample, position: CrosshairPosition, shapes: ShapesInSlice | None = None
+        self,
+        name: str,
+        volume: Sample,
+        position: CrosshairPosition,
+        shapes: ShapesInSlice | None = None,
+        **options: Any,
     ) -> list[Panel]:
-        """The three views through a voxel."""
+        """The three views through a voxel. The `options` are a `Panel`'s."""
         orientation, role = self.orientation(volume), "source" if volume is self.source else "made"
         captions = (
             self.cache.cached(f"{role} range", volume, lambda: describe_image(volume)),
@@ -93,6 +98,7 @@ class VolumeViews:
                 crosshair=tuple(view.to_screen(centre, volume.size)) if position.is_inside else None,
                 steps=True,
                 clickable=True,
+                **options,
             )
             for view, caption in zip(self.views, captions, strict=True)
         ]
