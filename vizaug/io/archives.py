@@ -13,11 +13,13 @@ from vizaug.io.decoding import catch_decode_errors
 from vizaug.io.source import File, file_path, open_file, prefix_errors
 
 _MAX_TAIL_BYTES = 65535 + 22 + 76  # a comment, the end record, and zip64's records before it
+# Formats that are zips inside, but no archives of a user's files.
+_ZIP_BASED = (".npz", ".xlsx", ".xlsm", ".ods", ".numbers", ".docx", ".kra", ".ora", ".pt", ".pth")
 
 
 def is_zip(file: File) -> bool:
-    with prefix_errors(file_path(file)), open_file(file) as stream:
-        return stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+    with prefix_errors(name := file_path(file)), open_file(file) as stream:
+        return stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06") and not name.lower().endswith(_ZIP_BASED)
 
 
 class Archive:

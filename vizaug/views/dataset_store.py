@@ -136,6 +136,8 @@ class DatasetStore:
             return quote_backticks(data.notes[0])
         if sample.extras:
             return f"No classes. Each picture comes with: {format_list(sample.extras, 4)}."
+        if unread := data._reader.layout.unread_labels:
+            return f"No labels were read. See the files left out, such as {quote_backticks(unread[0])}."
         return "No labels. Upload masks or annotation files."
 
     def decoded(self) -> object:

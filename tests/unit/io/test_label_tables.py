@@ -42,7 +42,7 @@ def box_names(sample):
     [
         ("id,breed\na,fox terrier\nb,terrier\nc,pug", [["fox terrier"], ["terrier"], ["pug"]]),
         ("a.png,cat\nb.png,dog\nc.png,cat", [["cat"], ["dog"], ["cat"]]),
-        ("a,cat\nb,dog\nc,cat", [["cat"], ["dog"], ["cat"]]),
+        ("a,mask\nb,tile\nc,mask", [["mask"], ["tile"], ["mask"]]),
         (",Label,File Name\n0,2,a.png\n1,0,b.png\n2,2.0,c.png", [["class 2"], ["class 0"], ["class 2"]]),
         ("id,has_cactus\na.png,1\nb.png,0\nc.png,1", [["class 1"], ["class 0"], ["class 1"]]),
         ("image,tags\na,haze road\nb,road\nc,haze lake", [["haze", "road"], ["road"], ["haze", "lake"]]),
@@ -194,7 +194,7 @@ def test_a_table_labels_one_picture_and_an_earlier_upload():
         ("categories.json", json.dumps(["road", "car"])),
         ("classes.txt", "1 road\n2 car"),
         ("Class List.txt", "road\ncar"),
-        ("classes.csv", "car,2\nroad,1"),
+        ("classes.csv", "Classes\ncar;2;\nroad;1;"),
         ("legend.tsv", "Idx\tShare\tName\n1\t0.5\troad\n2\t0.1\tcar"),
         ("label_map.pbtxt", "item {\n id: 1\n name: 'road'\n}\nitem { name: \"car\" id: 2 }"),
     ],

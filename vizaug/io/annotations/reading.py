@@ -11,6 +11,7 @@ from vizaug.io.annotations.dota import is_dota_line, read_dota
 from vizaug.io.annotations.label_studio import read_label_studio
 from vizaug.io.annotations.labelme import read_labelme
 from vizaug.io.annotations.model import AnnotationFile, AnnotationFormat
+from vizaug.io.annotations.other_formats import describe_other_format
 from vizaug.io.annotations.parsing import decode_text, read_bytes, to_utf8
 from vizaug.io.annotations.tables.reading import is_table_name, read_table
 from vizaug.io.annotations.voc import read_voc
@@ -67,7 +68,8 @@ def read_annotations(file: File) -> AnnotationFile:
         format_ = _sniff_format(data[:_SNIFF_BYTES]) or _sniff_format(data)
         if format_ is None:
             raise InputError(
-                f"This is {_describe_content(data)}, and not an annotation file that vizaug reads. Export "
+                describe_other_format(decode_text(data[:_SNIFF_BYTES], "replace"))
+                or f"This is {_describe_content(data)}, and not an annotation file that vizaug reads. Export "
                 f"the labels as {_KNOWN}."
             )
         return _READERS[format_](name, data)
@@ -139,4 +141,5 @@ def _sniff_format(data: bytes) -> AnnotationFormat | None:
     rows = [row for row in start.splitlines() if row.strip() and not row.lstrip().startswith("#")]
     if any(map(is_dota_line, rows[:2])):
         return "dota"
-    return "yolo" if any(_YOLO_ROW.match(row) for row in rows[:2]) else None
+    is_yolo = any(_YOLO_ROW.match(row) for row in rows[:2])
+    return "yolo" if is_yolo and not describe_other_format(start) else None

@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from vizaug.io.annotations import SHARED_FORMATS, AnnotationFile, ImageAnnotations
 from vizaug.io.annotations.model import FORMAT_NAMES, upload_stem
-from vizaug.io.annotations.reading import NOT_ANNOTATIONS
 from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.path_hints import folder_of, split_in_name, split_of
@@ -18,7 +17,7 @@ def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
     shared, layout.shared_files = choose_tables(layout, layout.shared_files), []
     # Each format that was found, with one of its files.
     examples: dict[str, str] = {file.format: file.name for file in reversed(shared)}
-    own_files, unused = {}, []
+    own_files = {}
     for extension, names in group_by_extension(texts).items():
         # Pairing 100,000 images takes seconds, so do not start it for a few unrelated files.
         is_few = extension != "txt" and len(names) <= MAX_SHARED_FILES
@@ -30,8 +29,6 @@ def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
         format_ = sniff_format(tree, paired)
         if format_ and format_ not in SHARED_FORMATS:
             examples[format_], own_files[format_] = paired[0], (names, pairs)
-        else:
-            unused += paired if extension == "txt" else names
     has_masks = any(entry.mask for entry in layout.entries)
     for kind in filter(examples.__contains__, FORMAT_NAMES):
         is_linked = kind == "voc" or (kind in SHARED_FORMATS and "labels" in layout.class_files)
@@ -46,8 +43,6 @@ def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
             _add_own_files(layout, *own_files[kind])
         else:
             _add_shared_files(layout, [file for file in shared if file.format == kind])
-    if not has_masks and not layout.annotation_format:
-        layout.problems += [Problem(name, NOT_ANNOTATIONS) for name in unused]
 
 
 def _add_own_files(layout: Layout, names: list[str], pairs: dict[int, int]) -> None:

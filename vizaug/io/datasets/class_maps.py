@@ -1,6 +1,5 @@
 """Reads the file in which a data set lists the names, ids or colours of its classes."""
 
-import csv
 import json
 import re
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from vizaug.core.errors import InputError
 from vizaug.io.annotations import ClassList, read_class_list
 from vizaug.io.annotations.class_lists import find_listed_classes, number_lines
 from vizaug.io.annotations.parsing import parse_class_name, parse_int, read_text
+from vizaug.io.annotations.tables.cells import split_csv
 from vizaug.io.annotations.tables.titles import plain_title
 from vizaug.io.datasets.path_hints import extension_of
 from vizaug.io.masks.raw_mask import Colour
@@ -17,6 +17,8 @@ from vizaug.io.source import File, file_path, prefix_errors
 
 _CVAT_ROW = re.compile(r"(?P<name>[^:]+):(?P<r>\d+),(?P<g>\d+),(?P<b>\d+):.*")
 _CAMVID_ROW = re.compile(r"(?P<r>\d+)\s+(?P<g>\d+)\s+(?P<b>\d+)\s+(?P<name>.+)")
+# Such as Open Images' /m/01yrx and ImageNet's n01440764.
+_CODE = re.compile(r"/\S+|[a-zA-Z]\S*\d\S*")
 _PBTXT_ITEM = re.compile(r"item\s*\{([^{}]*)\}")
 _PBTXT_FIELD = re.compile(r"""(\w+)\s*:\s*(?:"([^"]*)"|'([^']*)'|(\d+))""")
 # A column's meaning to its titles, as `plain_title` gives them. The likeliest is first.
@@ -103,7 +105,7 @@ def _parse_rows(source: str, text: str) -> ClassMap:
     if items := _PBTXT_ITEM.findall(text):
         rows = list(map(_parse_pbtxt_item, items))
     elif extension_of(source) in ("csv", "tsv") or "name" in "".join(lines[:1]).lower().split("\t")[1:]:
-        rows = _parse_csv_rows(lines)
+        rows = _parse_csv_rows(text)
     elif counted := number_lines(lines, start=0) or number_lines(lines, start=1):
         return ClassMap(source, counted, is_numbered=True)
     else:
@@ -118,7 +120,7 @@ def _parse_rows(source: str, text: str) -> ClassMap:
             raise InputError(f"{name!r} has the id or colour of an earlier class. Give it its own.")
         names[id_] = name
         colours |= {colour: id_} if colour else {}
-    codes = {row["code"].strip(): id_ for row, id_ in zip(rows, names, strict=True) if "code" in row}
+    codes = {row["code"]: id_ for row, id_ in zip(rows, names, strict=True) if "code" in row}
     return ClassMap(source, names, colours, is_numbered=any("id" in row for row in rows), codes=codes)
 
 
@@ -134,16 +136,17 @@ def _parse_text_row(line: str) -> dict[str, str]:
     return {"name": line}
 
 
-def _parse_csv_rows(lines: list[str]) -> list[dict[str, str]]:
-    try:
-        header, *rows = csv.reader(lines or [""], delimiter=max(",;\t", key="".join(lines[:1]).count))
-    except csv.Error as error:
-        raise InputError(f"It is not valid CSV ({error}). Mend it.") from None
+def _parse_csv_rows(text: str) -> list[dict[str, str]]:
+    table = split_csv(text)
+    rows = list(zip(*(table.columns[column] for column in table.unused), strict=True))
+    if not rows:
+        return []
+    header = tuple(table.titles[column] for column in table.unused) if table.has_header else rows.pop(0)
     titles = list(map(plain_title, header))
     found = {key: next(filter(titles.__contains__, known), None) for key, known in _COLUMNS.items()}
     columns = {key: titles.index(title) for key, title in found.items() if title}
     if "name" not in columns:
-        if not 0 < len(header) <= 2:
+        if len(header) > 2:
             raise InputError("Its first row names no column `name`, so it is not used. Write `name,r,g,b`.")
         rows = [header, *rows]
         # Without a header: a name, then an id, as in keras-retinanet; or an id or a code, then a name.
@@ -151,7 +154,7 @@ def _parse_csv_rows(lines: list[str]) -> list[dict[str, str]]:
         columns = {"name": 0, "id": 1} if len(header) == 2 and titles[1].isdecimal() else columns
     elif found["name"] == "displayname" and "labelname" in titles:
         columns["id"] = titles.index("labelname")
-    parsed = [{key: "".join(row[at : at + 1]) for key, at in columns.items()} for row in rows]
-    if all(re.search(r"[^\W\d_]", row.get("id", "")) for row in parsed):
+    parsed = [{key: row[at] for key, at in columns.items()} for row in rows]
+    if all(_CODE.fullmatch(row.get("id", "")) for row in parsed):
         return [{"code" if key == "id" else key: cell for key, cell in row.items()} for row in parsed]
     return parsed

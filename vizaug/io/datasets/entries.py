@@ -88,6 +88,7 @@ class Layout:
         title: The kind of layout, such as "COCO".
         shared_files: The annotation files that each describe many images, such as COCO's.
         first_mask: A file that is named like a mask, whether or not it has a picture.
+        unread_labels: The files among the problems that may hold labels.
         groups: The groups of files that form the samples.
         cases: For a sample of several files, its path without the group's name.
         corrections: The roles that the user has set.
@@ -102,6 +103,7 @@ class Layout:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     first_mask: str = ""
+    unread_labels: list[str] = field(default_factory=list)
     groups: list[FileGroup] = field(default_factory=list)
     cases: Mapping[str, str] = field(default_factory=dict)
     corrections: Mapping[str, Role] = field(default_factory=dict)

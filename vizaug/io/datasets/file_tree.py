@@ -87,7 +87,7 @@ def tree_from_files(files: Sequence[File]) -> FileTree:
             UPLOAD_BYTES.check(len(file.data), f"{file.name}: The upload")
         name = file_path(file).replace("\\", "/")
         try:
-            is_archive = is_zip(file) and not name.lower().endswith((".npz", ".xlsx", ".docx", ".pt", ".pth"))
+            is_archive = is_zip(file)
             if isinstance(file, str | os.PathLike):  # a worker may have another working folder
                 file = absolute_path(file)
                 name = file.relative_to(common).as_posix()

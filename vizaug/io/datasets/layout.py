@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from vizaug.core.errors import InputError
 from vizaug.core.text import format_list
-from vizaug.io.annotations.model import FORMAT_NAMES, SHARED_FORMATS
+from vizaug.io.annotations.model import FORMAT_NAMES
 from vizaug.io.datasets.annotation_pairing import pair_annotations
 from vizaug.io.datasets.assembly import assemble_samples, correct_roles, merge_groups
-from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
+from vizaug.io.datasets.entries import Layout, SampleFiles
 from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.labels_file import read_labels
@@ -21,6 +21,8 @@ from vizaug.io.datasets.picture_roles import group_nnunet_channels, group_pictur
 from vizaug.io.datasets.roles import Role
 from vizaug.io.datasets.shared_files import read_shared_files
 from vizaug.io.datasets.splits import add_splits
+from vizaug.io.datasets.unlabelled import find_unlabelled
+from vizaug.io.datasets.unused_files import report_unused_files
 from vizaug.io.pairing import common_prefix_length, stem_of
 
 _NO_ANNOTATIONS = re.compile(r"readme|licen[cs]e|notes?|citation")
@@ -59,6 +61,8 @@ def pair_files(
     layout.problems += problems
     pair_annotations(tree, layout, texts)
     layout.first_mask = next(iter(mask_names), "")
+    # Patterns leave the other files out on purpose.
+    report_unused_files(tree, layout, label_matches if image_matches or label_matches else tree.files)
     return layout
 
 
@@ -73,7 +77,7 @@ def complete_layout(tree: FileTree, layout: Layout, only_listed: bool = False) -
         layout.groups = check_for_lone_masks(tree, layout.groups)
     if only_listed and layout.shared_files:  # the other images belong to files that were not chosen
         layout.entries = [entry for entry in layout.entries if entry.annotation]
-    layout.problems += _find_unlabelled(layout)
+    layout.problems += find_unlabelled(layout)
 
 
 def with_roles(layout: Layout, roles: Mapping[str, Role]) -> Layout:
@@ -98,13 +102,13 @@ def with_roles(layout: Layout, roles: Mapping[str, Role]) -> Layout:
         old = before.get(entry.name) or before.get(sample_of[entry.name])
         entry.annotation = old.annotation if old else None
         entry.split = old.split if old else split_of(folder_of(entry.name))
-    outdated = {*assemble_samples(inferred.groups, inferred.cases)[1], *_find_unlabelled(inferred)}
+    outdated = {*assemble_samples(inferred.groups, inferred.cases)[1], *find_unlabelled(inferred)}
     now_used = [next(iter(group.files)) for group in groups if group.role != "unused"]
     corrected.notes = [note for note in notes if not any(f"such as {name} " in note for name in now_used)]
     corrected.entries = entries
     _add_title(corrected)
     kept = [problem for problem in inferred.problems if problem not in outdated]
-    corrected.problems = [*kept, *problems, *_find_unlabelled(corrected)]
+    corrected.problems = [*kept, *problems, *find_unlabelled(corrected)]
     return corrected
 
 
@@ -123,7 +127,8 @@ def _add_title(layout: Layout) -> None:
     elif layout.annotation_format:
         layout.title = FORMAT_NAMES[layout.annotation_format]
     else:
-        layout.title = "A folder a class" if _add_folder_classes(layout.entries) else "No labels"
+        unlabelled = "No labels read" if layout.unread_labels else "No labels"
+        layout.title = "A folder a class" if _add_folder_classes(layout.entries) else unlabelled
         if any(entry.folder for entry in layout.entries) and layout.first_mask:
             layout.notes.append(
                 f"The folders are taken for classes, as files such as {layout.first_mask} fit no one "
@@ -156,7 +161,7 @@ def _add_folder_classes(entries: list[SampleFiles]) -> bool:
     depth = common_prefix_length([path for path in paths.values() if path])
     classes = {folder: path[depth] for folder, path in paths.items() if len(path) > depth}
     count = len(set(classes.values()))
-    is_folder_per_sample = count == len(entries) and len(entries[0].pixel_files) > 1
+    is_folder_per_sample = 0 < count == len(entries) and len(entries[0].pixel_files) > 1
     if count < 2 or is_folder_per_sample:
         return False
     for entry in entries:
@@ -170,25 +175,3 @@ def _class_path(folder: str, has_splits: bool) -> list[str]:
     parts = [part for part in folder.split("/") if part and not is_image_folder(part)]
     split = next((index for index, part in enumerate(parts) if has_splits and split_of(part)), None)
     return [part for index, part in enumerate(parts) if index != split]
-
-
-def _find_unlabelled(layout: Layout) -> list[Problem]:
-    """A problem for each unlabelled image, except in a test split that has no labels at all."""
-    has_masks = any(entry.mask for entry in layout.entries)
-    if has_masks:
-        reason = "It has no mask with a matching name."
-    elif layout.annotation_format in SHARED_FORMATS:
-        reason = f"No {FORMAT_NAMES[layout.annotation_format]} file lists it, so it has no labels."
-    elif layout.annotation_format == "yolo":
-        reason = "It has no label file, which YOLO takes to mean no objects."
-    elif layout.annotation_format:
-        reason = "It has no annotation file with a matching name."
-    else:
-        reason = "It lies in no class's folder."
-    labelled = [bool(entry.mask) if has_masks else entry.is_labelled for entry in layout.entries]
-    splits = {entry.split for entry, has_labels in zip(layout.entries, labelled, strict=True) if has_labels}
-    return [
-        Problem(entry.name, reason)
-        for entry, has_labels in zip(layout.entries, labelled, strict=True)
-        if splits and not has_labels and (entry.split != "test" or "test" in splits)
-    ]

@@ -205,7 +205,7 @@ def _check_for_objects(tree: FileTree, layout: Layout, group: FileGroup) -> File
     names = list(group.files)
     if has_cityscapes_instances(names[0]):
         return replace(group, role="instance_ids", reason="They are Cityscapes' instance ids.")
-    if layout.class_files.keys() & {"table", "labels"}:
+    if layout.class_files.keys() & {"map", "labels"}:
         return group
     masks = read_few_masks(tree, names)
     is_named = bool(_INSTANCE_WORD.search(group.pattern))

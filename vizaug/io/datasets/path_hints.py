@@ -87,6 +87,12 @@ def is_image_folder(part: str) -> bool:
     return all(IMAGE_WORDS.fullmatch(word) for word in folder_words(part) or ("",))
 
 
+def lie_in_class_folders(names: Iterable[str]) -> bool:
+    """Whether the files lie in several folders that are named neither for a split nor like "images"."""
+    last_folders = {folder.rpartition("/")[2] for folder in set(map(folder_of, names))}
+    return sum(not is_image_folder(folder) and not split_of(folder) for folder in last_folders) > 1
+
+
 @functools.lru_cache(maxsize=1 << 16)
 def _holds_masks(folder: str) -> bool:
     """The deepest folder with a mask word or an image word decides."""

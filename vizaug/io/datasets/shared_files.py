@@ -9,6 +9,7 @@ from vizaug.io.annotations import SHARED_FORMATS, AnnotationFile, AnnotationForm
 from vizaug.io.annotations.coco_keypoints import adds_keypoints, join_keypoints
 from vizaug.io.annotations.coco_panoptic import link_segment_files
 from vizaug.io.annotations.reading import detect_annotation_format, is_empty_file
+from vizaug.io.annotations.tables.reading import is_table_name
 from vizaug.io.datasets.entries import Layout, Problem
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.path_hints import extension_of, folder_of, split_in_name
@@ -44,7 +45,7 @@ def group_by_extension(texts: list[str]) -> dict[str, list[str]]:
     """Groups the files that may be annotations, which a README is not."""
     groups = defaultdict(list)
     for name in texts:
-        if not _NOT_LABELS.match(stem_of(name)):
+        if not _NOT_LABELS.match(stem_of(name)) or is_table_name(name):
             groups[extension_of(name)].append(name)
     return groups
 

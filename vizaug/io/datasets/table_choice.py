@@ -2,7 +2,7 @@
 
 from vizaug.io.annotations import AnnotationFile
 from vizaug.io.datasets.entries import Layout, Problem
-from vizaug.io.datasets.path_hints import folder_of, is_image_folder, split_of
+from vizaug.io.datasets.path_hints import lie_in_class_folders
 from vizaug.io.pairing import stem_of
 
 
@@ -30,7 +30,7 @@ def choose_tables(layout: Layout, files: list[AnnotationFile]) -> list[Annotatio
                 )
         labelled = set().union(*(listed[table] for table in usable))
         rest = [entry.name for entry, stem in zip(layout.entries, stems, strict=True) if stem not in labelled]
-        if not best.has_objects and 2 * len(rest) > len(stems) and _lie_in_class_folders(rest):
+        if not best.has_objects and 2 * len(rest) > len(stems) and lie_in_class_folders(rest):
             reason = "It labels few of the pictures, so the folders are used as classes instead."
             reasons = dict.fromkeys(usable, reason) | reasons
     layout.problems += [Problem(table.name, reason) for table, reason in reasons.items()]
@@ -39,8 +39,3 @@ def choose_tables(layout: Layout, files: list[AnnotationFile]) -> list[Annotatio
 
 def _detail(table: AnnotationFile) -> tuple[bool, bool]:
     return table.has_outlines, table.has_objects
-
-
-def _lie_in_class_folders(names: list[str]) -> bool:
-    last_folders = {folder.rpartition("/")[2] for folder in set(map(folder_of, names))}
-    return sum(not is_image_folder(folder) and not split_of(folder) for folder in last_folders) > 1

@@ -12,14 +12,14 @@ from vizaug.io.annotations import SHARED_FORMATS, ImageAnnotations
 from vizaug.io.datasets import Dataset, Labels
 from vizaug.io.datasets.assembly import merge_groups
 from vizaug.io.datasets.entries import Layout, Part, Problem, SampleFiles
+from vizaug.io.datasets.file_kinds import is_companion
 from vizaug.io.datasets.file_tree import FileTree, tree_from_files
 from vizaug.io.datasets.label_inference import SKIPPED_SUFFIX, ProgressCallback, infer_labels
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import complete_layout, pair_files
 from vizaug.io.datasets.opening import pause_gc
-from vizaug.io.datasets.path_hints import mask_set_pattern, with_extension
+from vizaug.io.datasets.path_hints import mask_set_pattern
 from vizaug.io.datasets.roles import MASK_ROLES, FileGroup
-from vizaug.io.datasets.splits import is_split_list
 from vizaug.io.datasets.unfinished import UNFINISHED_PROBLEM, is_unfinished
 from vizaug.io.loading import LoadResult
 from vizaug.io.notes import ReadWarning
@@ -31,7 +31,6 @@ from vizaug.io.uploads.label_files import LabelFile, find_dataset_files, strip_c
 LabelKey = tuple[str, str]
 _CLASS_FILE_KINDS = ("labels", "yaml", "list", "map")
 _UNUSED = "It is not used: it is no picture, and gives none of them its labels."
-_MAX_DOCUMENTS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +59,11 @@ class Upload:
         layout = pair_files(tree, find_dataset_files(tree))
         labels = _collect_labels(tree, layout)
         used = {label.name for label in labels.values()} | {file.name for file in layout.shared_files}
-        known = {name for file in layout.shared_files for name in file.companions}
-        known |= used | {name for entry in layout.entries for name in entry.pixel_files}
-        known |= {problem.name for problem in layout.problems}
-        unused = [Problem(name, _UNUSED) for name in _expected_label_names(tree, files) if name not in known]
+        # A README is passed over within a folder, but a file that was picked by hand was meant to be used.
+        known = used | {problem.name for problem in layout.problems}
+        known |= {name for entry in layout.entries for name in entry.pixel_files}
+        picked = {file.name for file in files if "/" not in file.name} & tree.files.keys()
+        unused = [Problem(name, _UNUSED) for name in picked - known if is_companion(name)]
         unused += [UNFINISHED_PROBLEM] if is_unfinished(tree) else []
         pictures = replace(
             layout,
@@ -172,6 +172,7 @@ class Upload:
         entries = {entry.name: entry.without_labels() for entry in self.pictures.entries}
         layout = Layout(list(entries.values()), notes=list(self.pictures.notes))
         layout.first_mask, layout.cases = self.pictures.first_mask, self.pictures.cases
+        layout.unread_labels = self.pictures.unread_labels
         names: dict[LabelKey, str] = {}
         labels = {key: label for key, label in self.labels.items() if key not in broken}
         for (role, picture), label in labels.items():
@@ -265,14 +266,6 @@ def stored_bytes(uploads: Iterable[Upload], labels: Iterable[LabelFile]) -> int:
     labels = [*labels, *(label for upload in uploads for label in upload.labels.values())]
     files += [label.origin for label in labels if label.origin]
     return sum({id(file): file.size for file in files}.values())
-
-
-def _expected_label_names(tree: FileTree, files: Sequence[SpooledFile]) -> list[str]:
-    """Files to report if unused: all loose files, and a zip's JSON and XML files if there are few."""
-    documents = with_extension(tree.files, "json", "xml")
-    names = {file.name for file in files} & tree.files.keys()
-    names.update(documents if len(documents) <= _MAX_DOCUMENTS else ())
-    return [name for name in names if not is_split_list(name)]
 
 
 def _collect_labels(tree: FileTree, layout: Layout) -> dict[LabelKey, LabelFile]:

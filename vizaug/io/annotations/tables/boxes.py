@@ -126,7 +126,7 @@ def _split_cells(table: TextTable, column: int) -> NumpyArray:
     """Parses cells such as "[2, 1, 12, 11]"."""
     cells, what = [], table.describe(column)
     for cell, line in zip(table.take(column), table.lines, strict=True):
-        parts = [] if cell in EMPTY_CELLS else re.findall(r"[^][(),;\s]+", cell)
+        parts = [] if cell in EMPTY_CELLS else re.findall(r"[^][(),;'\s]+", cell)
         if len(parts) not in (0, 4):
             raise InputError(
                 f"Line {line}: {what} must have four numbers, not {len(parts)}. Write a row a box."
@@ -140,7 +140,8 @@ def _take_untitled(table: TextTable) -> tuple[BoxForm, NumpyArray] | None:
     columns = table.unused
     if len(columns) not in (4, 5):
         return None
-    is_class_first = len(columns) == 5 and re.search(r"[^\d\s.,+-]", "".join(table.columns[columns[0]]))
+    first, last = (len(re.findall(r"[^\d.,+-]", "".join(table.columns[columns[at]]))) for at in (0, -1))
+    is_class_first = len(columns) == 5 and first > last
     box = columns[1:] if is_class_first else columns[:4]
     check_commas([table.columns[column] for column in box], table.lines)
     values = np.stack([parse_numbers(table.columns[at], table.lines, table.describe(at)) for at in box], 1)

@@ -1,9 +1,8 @@
-"""Splits a CSV, TSV or JSON Lines file into columns of text, as spreadsheets and scripts save them."""
+"""Splits a CSV or TSV file into columns of text, as spreadsheets and scripts save them."""
 
 import csv
 import io
 import itertools
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +19,7 @@ EMPTY_CELLS = frozenset({"", "nan", "NaN", "NA", "N/A", "null", "NULL"})
 
 _SEPARATORS = "\t;,|"
 _SNIFFED_ROWS = 50
-_BYTES_PER_CELL = 64  # a short str and the reference to it
+BYTES_PER_CELL = 64  # a short str and the reference to it
 _MAX_CELL_LENGTH = 2**31 - 1
 
 
@@ -60,13 +59,11 @@ class TextTable:
         return f"`{self.titles[column]}`" if self.titles[column] else f"column {column + 1}"
 
 
-def split_table(text: str, max_rows: int | None = None) -> TextTable:
+def split_csv(text: str, max_rows: int | None = None) -> TextTable:
     """Finds the separator and the header, and skips empty rows and any title above the header."""
-    if text.lstrip().startswith("{"):
-        return _split_json_lines(text, max_rows)
     separator = max(_SEPARATORS, key=lambda separator: _score_separator(text, separator))
     if max_rows is None:
-        check_allocation((text.count(separator) + text.count("\n")) * _BYTES_PER_CELL, "The table")
+        check_allocation((text.count(separator) + text.count("\n")) * BYTES_PER_CELL, "The table")
     numbered = list(itertools.islice(_read_rows(text, separator), max_rows))
     start, has_header = _find_start([row for _, row in numbered[:_SNIFFED_ROWS]])
     titles = [title.strip() for title in numbered[start][1]] if has_header else []
@@ -79,7 +76,7 @@ def split_table(text: str, max_rows: int | None = None) -> TextTable:
                 f"hold {separator!r}."
             )
     if max_rows is None:
-        check_allocation(len(rows) * width * _BYTES_PER_CELL, "The table")
+        check_allocation(len(rows) * width * BYTES_PER_CELL, "The table")
     padded = (row[:width] if len(row) >= width else [*row, *[""] * (width - len(row))] for row in rows)
     columns = [list(map(str.strip, cells)) for cells in zip(*padded, strict=True)] or [[]] * width
     if "'" in text:
@@ -117,58 +114,9 @@ def _find_start(rows: Sequence[Sequence[str]]) -> tuple[int, bool]:
             if above
             else (first_image, False)
         )
-    # Further down, a cell such as "picture" is more likely a class than a title.
-    header = next((index for index in wide[:1] if any(map(is_known_title, filled[index]))), None)
-    if header is None:
-        header = next((index for index in wide if sum(map(is_known_title, filled[index])) > 1), None)
-    return (wide[0] if wide else 0, False) if header is None else (header, True)
-
-
-def _split_json_lines(text: str, max_rows: int | None) -> TextTable:
-    rows, lines = [], []
-    numbered = (
-        (number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()
-    )
-    for number, line in itertools.islice(numbered, max_rows):
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", "it is nested too deeply")
-            raise InputError(
-                f"Line {number} is not valid JSON ({reason}). Write one object a line."
-            ) from None
-        if not isinstance(record, dict):
-            raise InputError(f"Line {number} is no JSON object. Write one object a line.")
-        for row in _split_objects(record, number):
-            rows.append(row)
-            lines.append(number)
-    titles = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
-    check_allocation(len(rows) * len(titles) * _BYTES_PER_CELL, "The table")
-    return TextTable(titles, [[_to_cell(row.get(title)) for row in rows] for title in titles], lines)
-
-
-def _split_objects(record: dict[str, Any], line: int) -> list[dict[str, Any]]:
-    """A row for each object of a record, which has them as a list of records or as parallel lists."""
-    for key, value in record.items():
-        if isinstance(value, dict) and value and all(isinstance(part, list) for part in value.values()):
-            lists, rest = value, {other: record[other] for other in record if other != key}
-        elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            rest = {other: record[other] for other in record if other != key}
-            return [item | rest for item in value]
-        elif isinstance(value, list) and value and all(isinstance(item, list) for item in value):
-            lists = {other: items for other, items in record.items() if isinstance(items, list)}
-            rest = {other: record[other] for other in record if other not in lists}
-        else:
-            continue
-        if len(set(map(len, lists.values()))) > 1:
-            raise InputError(
-                f"The lists of line {line} differ in length. Give each a value for every object."
-            )
-        objects = [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]
-        return [item | rest for item in objects or [dict.fromkeys(lists)]]
-    return [record]
-
-
-def _to_cell(value: object) -> str:
-    """A list becomes text as pandas writes it into a CSV file, so that both are parsed alike."""
-    return "" if value is None else str(value).strip()
+    # A class may be called "mask" or "tile" too, but then it recurs, or is the only such word below the top.
+    counts = Counter(itertools.chain.from_iterable(filled))
+    for index in wide:
+        if sum(is_known_title(cell) and counts[cell] == 1 for cell in filled[index]) > (index > wide[0]):
+            return index, True
+    return wide[0] if wide and 2 * len(wide) > len(filled) - wide[0] else 0, False

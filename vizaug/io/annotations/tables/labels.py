@@ -17,9 +17,7 @@ from vizaug.io.annotations.tables.values import group_rows, is_whole_number, lis
 _YES = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes"}
 _NO = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no"}
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
-_NOT_CLASS_TITLES = re.compile(
-    "text|captions?|prompt|descriptions?|comments?|notes?|age|count|score|date|url"
-)
+_NOT_CLASS_TITLES = re.compile("text|prompt|(caption|description|comment|note|remark)s?|age|count|score|url")
 
 # Each row's classes, or None if it has none; the classes; and notes.
 RowLabels = tuple[Sequence[tuple[ClassKey, ...] | None], list[Category], list[str]]
@@ -35,7 +33,8 @@ def read_image_labels(name: str, table: TextTable, images: Sequence[str]) -> Ann
     if column is not None:
         rows, categories, notes = _read_column(table, column)
     else:
-        rows, categories, notes = _read_one_hot(table, [at for at in table.matching([".+"]) if at in others])
+        titled = set(table.matching([".+"])) - set(table.matching([_NOT_CLASS_TITLES.pattern]))
+        rows, categories, notes = _read_one_hot(table, [at for at in others if at in titled])
     labels: dict[str, tuple[ClassKey, ...] | None] = {}
     for image, members in group_rows(images).items():
         given = [keys for row in members if (keys := rows[row]) is not None]

@@ -9,7 +9,8 @@ from vizaug.core.text import format_list
 from vizaug.io.annotations.model import AnnotationFile
 from vizaug.io.annotations.parsing import decode_text
 from vizaug.io.annotations.tables.boxes import read_boxes
-from vizaug.io.annotations.tables.cells import TextTable, split_table
+from vizaug.io.annotations.tables.cells import TextTable, split_csv
+from vizaug.io.annotations.tables.json_lines import split_json_lines
 from vizaug.io.annotations.tables.labels import read_image_labels
 from vizaug.io.annotations.tables.runs import read_runs
 from vizaug.io.annotations.tables.titles import IMAGE_TITLES, SPLIT_TITLES, is_image_name
@@ -31,8 +32,9 @@ def is_table_name(name: str) -> bool:
 
 def read_table(name: str, data: bytes) -> AnnotationFile:
     text = decode_text(data)
-    _find_image_column(split_table(text, _SNIFFED_ROWS))  # refuses a large table of something else quickly
-    table = split_table(text)
+    split = split_json_lines if name.lower().endswith((".jsonl", ".ndjson")) else split_csv
+    _find_image_column(split(text, _SNIFFED_ROWS))  # refuses a large table of something else quickly
+    table = split(text)
     images = _take_images(table)
     splits = _take_splits(table, images)
     file = read_runs(name, table, images) or read_boxes(name, table, images)
