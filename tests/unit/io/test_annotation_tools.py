@@ -258,6 +258,12 @@ def test_keypoints_join_their_objects_whatever_their_ids(ids):
     assert (data[0].keypoints[:, 0, 0].tolist(), data[0].skeleton, data.problems) == ([1, 20], ((1, 0),), [])
 
 
+def test_zeros_for_a_class_without_keypoints_add_no_columns():
+    categories = [{"id": 1, "name": "cat", "keypoints": ["left_eye", "right_eye"]}, {"id": 2, "name": "car"}]
+    rows = {"keypoints": [1, 2, 2, 3, 4, 2]}, {"category_id": 2, "bbox": [1, 1, 2, 2], "keypoints": [0] * 6}
+    assert opened(text("x.json", coco(*rows, categories=categories)))[0].keypoints.shape == (2, 2, 3)
+
+
 def panoptic(*ids):
     categories = [{"id": 1, "name": "cat", "isthing": 1}, {"id": 9, "name": "sky", "isthing": 0}]
     segments = [{"id": 70000, "category_id": 1}, {"id": 300, "category_id": 1, "iscrowd": 1}]

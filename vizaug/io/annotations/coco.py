@@ -89,11 +89,16 @@ def read_coco(source: str, data: bytes) -> AnnotationFile:
     categories = _parse_categories(entries, set(map(parse_id, used)))
     keys = {id_: category.key for id_, category in categories.items()}
     counts: dict[Id | None, int] = {}
+    posed = set()
     for row in annotations:
         if row.keypoints is not _ABSENT:
             id_ = parse_id(row.category_id)
+            if id_ not in posed and bytes(row.keypoints).strip(b"[]0., \t\r\n"):
+                posed.add(id_)
             counts[id_] = max(counts.get(id_, 0), (bytes(row.keypoints).count(b",") + 1) // 3)
     keypoint_count = max(counts.values(), default=0)
+    # Classes without keypoints may be padded with zeros, which need no columns of their own.
+    counts = {id_: counts[id_] for id_ in posed}
     keypoint_names = {id_: _keypoint_names(categories[id_], counts.get(id_, 0)) for id_ in categories}
 
     rows: defaultdict[Id | None, list[_CocoAnnotation]] = defaultdict(list)
@@ -215,7 +220,8 @@ def _decode_shapes(
             is_difficult = parse_bool(row.difficult, "`difficult`")
         id_ = parse_id(row.category_id)
         if keypoints is not None:
-            keypoints = place_keypoints(keypoints, keypoint_names[id_], context.keypoint_names)
+            names = keypoint_names[id_]
+            keypoints = place_keypoints(keypoints[: len(names)], names, context.keypoint_names)
         yield AnnotationShape(
             keys[id_],
             box=box,
