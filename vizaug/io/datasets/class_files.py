@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from vizaug.core.errors import InputError
-from vizaug.io.annotations import CLASS_LIST_NAMES
+from vizaug.io.annotations import CLASS_LIST_NAMES, detect_annotation_format
 from vizaug.io.annotations.parsing import decode_text
 from vizaug.io.annotations.tables.titles import is_image_name
 from vizaug.io.datasets.class_maps import read_class_map
@@ -69,6 +69,8 @@ def _lists_classes(tree: FileTree, name: str) -> bool:
             data = stream.read(_MAX_BYTES)
         if _kind_of(name) == "yaml" and re.search(r"^names\s*:", decode_text(data, "replace"), re.MULTILINE):
             return True  # even if it is damaged, so that the damage is reported
+        if extension_of(name) == "json" and detect_annotation_format(tree.file(name)):
+            return False  # COCO lists classes too, and is often called labels.json
         if len(data) < _MAX_BYTES:
             names = list(read_class_map(tree.file(name), _kind_of(name) == "map").names.values())
             is_table = extension_of(name) not in ("yaml", "yml", "json")
