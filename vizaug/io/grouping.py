@@ -137,7 +137,8 @@ def _find_series(
         misses += 1
         if not any(_is_dicom(get_file(name)) for name in probes):
             continue
-        from vizaug.io.formats.dicom_series import read_planes, split_into_series  # imports pydicom
+        from vizaug.io.formats.dicom_geometry import split_into_series  # these import pydicom
+        from vizaug.io.formats.dicom_series import read_planes
 
         if not is_small:
             planes, _ = read_planes([get_file(name) for name in probes])

@@ -4,7 +4,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, apply_modality_lut
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation, check_picture_size
@@ -78,7 +78,8 @@ def decode_frames(dataset: pydicom.Dataset) -> DicomFrames:
     what = f"A volume of {format_size(shape[:3])} voxels"
     check_allocation(shape[0] * shape[1] * shape[2] * pixel_bytes, what)
     syntax = dataset.file_meta.TransferSyntaxUID
-    pixels, _ = find_decoder(syntax).as_array(dataset, as_rgb=True, allow_excess_frames=False)
+    options: dict[str, Any] = {"as_rgb": True, "allow_excess_frames": False}
+    pixels, _ = find_decoder(syntax).as_array(dataset, **options)
     pixels, lossy = pixels.reshape(shape), syntax in LOSSY_SYNTAXES
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         check_allocation(pixels.size * 6, what)

@@ -9,8 +9,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 from pydicom import uid
-from pydicom.pixels import get_decoder
-from pydicom.pixels.decoders.base import Decoder
+from pydicom.pixels.decoders.base import Decoder, get_decoder
 
 from vizaug.core.errors import InputError
 
@@ -39,6 +38,7 @@ def find_decoder(syntax: uid.UID) -> Decoder:
 
 def decode_frame(encoded: bytes, runner: Any) -> bytes:
     syntax, options = runner.transfer_syntax, {}
+    decode: Any
     is_signed = False
     if syntax in uid.JPEG2000TransferSyntaxes:
         decode, is_signed = imagecodecs.jpeg2k_decode, runner.get_option("j2k_is_signed", False)

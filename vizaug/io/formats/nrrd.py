@@ -31,6 +31,7 @@ _ENCODINGS = {
 }  # fmt: skip
 # The format has many spellings of each type, such as "unsigned short int", "ushort" and "uint16_t".
 _TYPE_WORDS = {"char": "i1", "short": "i2", "longlong": "i8", "float": "f4", "double": "f8", "int": "i4"}
+_SYNONYMS = {"data file": "datafile", "line skip": "lineskip", "byte skip": "byteskip"}
 _TO_RAS = {"ras": (1, 1, 1), "las": (-1, 1, 1), "lps": (-1, -1, 1)}
 _MILLIMETRES = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001, "nm": 1e-6}
 
@@ -44,10 +45,10 @@ def read_nrrd_volume(stream: BinaryIO) -> Volume:
     header = _read_header(stream)
     if (encoding := _ENCODINGS.get(header["encoding"].lower())) is None:
         raise InputError("Its encoding is none of raw, gzip, bzip2 and text. Save it with one of them.")
-    with open_data_file(stream, header.get("data file", header.get("datafile"))) as data:
-        for _ in zip(range(header.get("line skip", header.get("lineskip", 0))), data, strict=False):
+    with open_data_file(stream, header.get("datafile")) as data:
+        for _ in zip(range(header.get("lineskip", 0)), data, strict=False):
             pass
-        skip = header.get("byte skip", header.get("byteskip", 0))
+        skip = header.get("byteskip", 0)
         array = read_voxels(data, tuple(header["sizes"].tolist()), _dtype(header), encoding, skip)
     axes, grid = _spatial_axes(header), _grid(header)
     voxels = np.moveaxis(array, axes, range(-len(axes), 0)).reshape(-1, *grid.size)
@@ -67,8 +68,7 @@ def nrrd_holds_volume(stream: BinaryIO) -> bool:
 
 
 def read_nrrd_data_name(stream: BinaryIO) -> str | None:
-    header = _read_header(stream)
-    name: str | None = header.get("data file", header.get("datafile"))
+    name: str | None = _read_header(stream).get("datafile")
     return name
 
 
@@ -83,9 +83,10 @@ def _read_header(stream: BinaryIO) -> Header:
         if re.match(r"data ?file: *LIST", lines[-1]):
             break
     try:
-        return dict(nrrd.read_header(io.StringIO("".join(lines))))
+        header = nrrd.read_header(io.StringIO("".join(lines)))
     except Exception:  # its message would quote the header, which can hold a patient's details
         raise ValueError("its header is not valid") from None
+    return {_SYNONYMS.get(key, key): value for key, value in header.items()}
 
 
 def _dtype(header: Header) -> np.dtype[Any]:
