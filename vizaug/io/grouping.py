@@ -1,6 +1,7 @@
 """Finds the files that are read as one: DICOM series, their masks, and headers with data files."""
 
 import contextlib
+import functools
 import os
 import posixpath
 import re
@@ -45,7 +46,7 @@ class Grouping:
 
 def find_groups(names: Collection[str], get_file: Callable[[str], File]) -> Grouping:
     """`names` are relative paths, and `get_file` gives the file of one."""
-    result = Grouping()
+    result, get_file = Grouping(), functools.cache(get_file)
     folders = defaultdict(list)
     for name in names:
         extension = name[name.rfind(".") + 1 :].lower()
@@ -54,7 +55,7 @@ def find_groups(names: Collection[str], get_file: Callable[[str], File]) -> Grou
         elif name.endswith("DICOMDIR"):
             result.leave_out(name, "It only lists the DICOM files, and is not needed.")
         elif extension not in ("jpg", "png", "txt") and _DICOM_NAME.search(name):  # the first test is faster
-            folders[posixpath.dirname(name)].append(name)
+            folders[name.rpartition("/")[0]].append(name)
     series: dict[str, list[str]] = {}
     for folder, found in _find_series(folders, get_file, result):
         for number, slices in enumerate(found, 1):
@@ -176,14 +177,14 @@ def _join_slice_masks(
     folders = defaultdict(list)
     for name in names:
         if name.lower().endswith(_MASK_EXTENSIONS):
-            folders[posixpath.dirname(name)].append(name)
+            folders[name.rpartition("/")[0]].append(name)
     if not folders:
         return
     slices: dict[Words, dict[str, str]] = defaultdict(dict)  # a slice's name, to its series, to its path
-    by_part = defaultdict(list)
+    by_part, words_of = defaultdict(list), functools.cache(stem_words)  # names repeat from case to case
     for owner, members in series.items():
         for name in members:
-            slices[stem_words(name)][owner] = name
+            slices[words_of(name.rpartition("/")[2])][owner] = name
         for part in set(posixpath.dirname(members[0]).split("/")):
             by_part[part].append(owner)
     stacks: dict[str, dict[tuple[str, Words], dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
@@ -193,9 +194,10 @@ def _join_slice_masks(
         most = max(shared.values(), default=0)
         nearest = {owner for owner, count in shared.items() if count == most} or series.keys()
         for name in pictures:
-            candidates = slices.get(stem_words(name), {})
+            base = name.rpartition("/")[2]
+            candidates = slices.get(words_of(base), {})
             if len(owners := list(candidates.keys() & nearest)) == 1:
-                words = tuple(filter(MASK_WORDS.fullmatch, split_words(posixpath.basename(name))))
+                words = tuple(filter(MASK_WORDS.fullmatch, split_words(base)))
                 stacks[owners[0]][folder, words][candidates[owners[0]]] = name
     are_masks: dict[str, bool] = {}
     for owner, sets in stacks.items():
@@ -206,8 +208,7 @@ def _join_slice_masks(
                 are_masks[shape] = _holds_ids([get_file(name) for name in sorted(masks.values())])
             name = owner.removesuffix(".dcm") + (f"_{kind}_mask.dcm" if len(sets) > 1 else "_mask.dcm")
             if are_masks[shape] and name not in names and name not in result.groups:
-                files = {one: get_file(one) for one in (*series[owner], *masks.values())}
-                pairs = [files[part] for one in series[owner] for part in (one, masks.get(one, one))]
+                pairs = [get_file(part) for one in series[owner] for part in (one, masks.get(one, one))]
                 result.groups[name] = group_files(name, SLICE_MASKS_SIGNATURE, pairs)
                 result.members.update(masks.values())
 

@@ -101,10 +101,16 @@ def test_an_oblique_series_is_sorted_scaled_and_placed(tmp_path, pattern):
         tmp_path / "a", pattern=pattern, orientation=OBLIQUE, RescaleSlope=2, RescaleIntercept=-1024
     )
     # In LPS: 7 columns of 0.75 mm, 5 rows of 0.5 mm, and 4 slices of 2.5 mm along the normal.
-    corner = np.array([7 * 0.75, 5 * 0.5, 4 * 2.5]) @ [OBLIQUE[:3], OBLIQUE[3:], (-0.6, 0.8, 0)] + (10, -20, 30)
+    corner = np.array([7 * 0.75, 5 * 0.5, 4 * 2.5]) @ [OBLIQUE[:3], OBLIQUE[3:], (-0.6, 0.8, 0)] + (
+        10,
+        -20,
+        30,
+    )
     for sample in (va.load(folder), pickle.loads(pickle.dumps(va.open_dataset(tmp_path)))[0]):
         np.testing.assert_array_equal(sample.image[0], VOXELS.T * 2.0 - 1024)
-        np.testing.assert_allclose((sample.affine.numpy() @ (7, 5, 4, 1))[:3], corner * (-1, -1, 1), atol=1e-3)
+        np.testing.assert_allclose(
+            (sample.affine.numpy() @ (7, 5, 4, 1))[:3], corner * (-1, -1, 1), atol=1e-3
+        )
 
 
 def test_enhanced_frames_are_sorted_and_scaled_one_by_one():

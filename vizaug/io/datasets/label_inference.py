@@ -36,6 +36,7 @@ ProgressCallback = Callable[[int, int], None]
 _MAX_ENTRIES = 256
 _MAX_PIXELS = 48_000_000
 _MIN_ENTRIES = 2
+_PIXELS_PER_FILE = 40_000  # what opening a slice of a DICOM series costs, however small it is
 _MAX_ANNOTATION_FILES = 2000
 _VOC_NAME = re.compile(r"VOC20\d\d|(^|/)20(0[7-9]|1[0-2])_\d{6}\.")
 # Appended to the error of an unreadable label file.
@@ -259,7 +260,8 @@ class _DatasetScanner:
             self.ranges[dtype] = min(low, lowest), max(high, highest)
             for warning in filter_warnings(raw.notes):
                 self.result.problems.append(Problem.from_warning(entry.name, warning))
-            pixels, read_count = pixels + raw.image[0].numel(), read_count + 1
+            cost = max(raw.image[0].numel(), _PIXELS_PER_FILE * len(self.tree.members(entry.name)))
+            pixels, read_count = pixels + cost, read_count + 1
             if raw.mask is not None:
                 self.current = entry
                 self.good_masks += 1

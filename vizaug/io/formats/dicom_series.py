@@ -51,7 +51,7 @@ def read_slice_masks_volume(stream: BinaryIO) -> Volume:
     check_allocation(4 * size[0] * size[1] * size[2], f"A mask of {format_size(size)} voxels")
     ids, is_labelled = np.zeros(size[::-1], np.int32), np.zeros(size[2], bool)
     for depth, indices in enumerate(order.indices.T):
-        for file in [masks[index] for index in indices if masks[index] is not files[index]][:1]:
+        for file in [masks[index] for index in indices if masks[index] != files[index]][:1]:
             mask = read_mask(file)
             if mask.is_colour or mask.lossy:
                 raise InputError(f"{file_path(file)}: Save a slice's mask as grey or palette ids, in PNG.")
