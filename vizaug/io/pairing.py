@@ -114,8 +114,9 @@ def _key_functions(
     for key in (_stem, _located_stem, _folded_stem, *((_name,) if exact else (_id_words, _located_id_words))):
         yield key, key
     if not exact:
-        yield _case_without_split, _located_id_words  # ground_truth/crack/1.png is for test/crack/1.png
-        yield _split_and_id_words, _split_and_id_words  # train/semantic/1.png is for train/image_2/1.png
+        if any(word in SPLIT_WORDS for folder in dict(image_paths) for word in _location(folder)):
+            yield _case_without_split, _located_id_words  # ground_truth/crack/1.png for test/crack/1.png
+            yield _split_and_id_words, _split_and_id_words  # train/semantic/1.png for train/image_2/1.png
         suffixes = _common_suffix(image_paths), _common_suffix(mask_paths)
         # cat_2_mask and dog_2_mask belong to other frames than cat_1 and dog_1.
         if suffixes[0] == suffixes[1] or not all("".join(suffix).isdigit() for suffix in suffixes):

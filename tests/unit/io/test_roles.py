@@ -150,6 +150,8 @@ def test_a_case_that_lacks_a_modality_is_left_out(folder):
         ("x{}.png", "x{0}_{1}_mask.png"),
         ("img/{}.png", "{1}/{0}.png"),
         ("case{}/scan.png", "case{0}/labels/{1}.png"),
+        ("case{}/scan.png", "case{0}/organs/{1}.png"),
+        ("photos/{}.png", "parts/{0} {1}.png"),
     ],
 )
 def test_a_mask_for_each_class(folder, image, label):
@@ -178,6 +180,18 @@ def test_a_mask_for_each_object(folder, label):
     assert data[0].boxes.tolist() == [[0, 0, 20, 4], [0, 4, 20, 8], [0, 8, 20, 12]]
     assert [sample.box_labels.tolist() for sample in data] == [[1, 1, 1], [1]]
     assert data[1].instances[0].tolist() == (ids(0, 0, 0, 1) > 0).tolist()
+
+
+def test_folders_of_masks_that_never_overlap_may_be_classes(folder):
+    data = open_dataset(
+        folder(two(("img/{}.png", photo)) | {"gt/rust/1.png": band(0), "gt/moss/2.png": band(0)})
+    )
+    assert [(row.group, row.is_settled) for row in data.roles[1:]] == [
+        ("gt: moss", False),
+        ("gt: rust", False),
+    ]
+    data = data.with_labels(corrected(data, dict.fromkeys(["gt: moss", "gt: rust"], "class_mask")))
+    assert [sample.classes[int(sample.mask[0, 0])] for sample in data] == ["rust", "moss"]
 
 
 def test_annotators_are_not_objects(folder):
@@ -214,6 +228,8 @@ def test_as_many_numbers_in_every_mask_may_be_classes(folder):
         ("{}_left.png", "{}_right.png"),
         ("wine{}.png", "wine{}_label.png"),
         ("A/{}.png", "B/{}.png", "C/{}.png"),
+        ("fast_flow/{}.png", "slow_flow/{}.png"),
+        ("raw/{}.png", "fried/{}.png", "boiled/{}.png", "baked/{}.png"),
     ],
 )
 def test_equal_names_alone_join_nothing(folder, paths):

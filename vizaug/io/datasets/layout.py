@@ -14,7 +14,13 @@ from vizaug.io.datasets.entries import Layout, SampleFiles
 from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.labels_file import read_labels
-from vizaug.io.datasets.mask_pairing import check_for_lone_masks, pair_masks, separate_images_and_masks
+from vizaug.io.datasets.mask_pairing import (
+    check_for_lone_masks,
+    find_unnamed_masks,
+    pair_masks,
+    separate_images_and_masks,
+)
+from vizaug.io.datasets.mask_roles import check_for_lone_masks
 from vizaug.io.datasets.path_hints import folder_of, is_image_folder, split_of
 from vizaug.io.datasets.patterns import match_glob
 from vizaug.io.datasets.picture_roles import group_nnunet_channels, group_pictures, plain_pictures
@@ -54,6 +60,10 @@ def pair_files(
     if grouped is None and not image_matches:
         is_annotated = bool(layout.shared_files) or not all(_NO_ANNOTATIONS.match(stem_of(t)) for t in texts)
         grouped = group_pictures(tree, pictures, mask_names, roles, is_annotated)
+        has_only_pictures = not mask_names and all(group.role == "image" for group in grouped[0])
+        if has_only_pictures and (mask_names := find_unnamed_masks(tree, pictures)):
+            pictures = sorted(set(pictures) - set(mask_names))
+            grouped = group_pictures(tree, pictures, mask_names, roles, is_annotated)
     layout.groups, layout.cases = grouped or (plain_pictures(pictures), {})
     pair_masks(tree, layout, mask_names, image_matches, label_matches, roles)
     layout.groups = merge_groups(layout.groups)

@@ -24,7 +24,7 @@ Tokens = tuple[str, ...]
 def group_mask_parts(
     tree: FileTree, pictures: Mapping[str, str], masks: list[str], has_pairs: bool
 ) -> list[FileGroup]:
-    """Returns nothing unless pictures have several of the `masks`, or none has one of its own name.
+    """Returns nothing if the `masks` are a plain set, or do not belong to the pictures.
 
     `pictures` maps each sample to the path that its masks are named after.
     """
@@ -34,7 +34,8 @@ def group_mask_parts(
     repeats = Counter(owners.values())
     owners = {mask: owner for mask, owner in owners.items() if repeats[owner] == 1}
     counts = Counter(sample for sample, _ in owners.values())
-    if not counts or (max(counts.values()) == 1 and (has_pairs or len(owners) < len(masks))):
+    is_one_each = max(counts.values(), default=0) == 1
+    if not counts or (is_one_each and len(owners) < len(masks)):
         return []
     by_label: dict[str, dict[str, str]] = defaultdict(dict)
     for mask, (sample, label) in owners.items():
@@ -55,6 +56,10 @@ def group_mask_parts(
         return FileGroup(pattern, name, role, reason, is_settled, by_label[label])
 
     are_binary = all(map(is_binary, read_few_masks(tree, list(owners))))
+    if is_one_each and has_pairs:
+        reason = "Each picture has a binary mask in one of several folders, which may be classes."
+        may_be_classes = are_binary and recurs and not is_numbered and "" not in labels and len(labels) > 1
+        return [group(label, "mask", reason, False) for label in labels] if may_be_classes else []
     are_versions = ("" in by_label and not is_numbered) or any(map(_ANNOTATOR_WORD.search, kinds))
     if not are_binary or are_versions or (is_numbered and _cover_each_other(tree, together)):
         if len(labels) > 8:

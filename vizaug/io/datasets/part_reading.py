@@ -96,7 +96,8 @@ def read_extras(
     value_ranges: Mapping[str, tuple[float, float]],
 ) -> tuple[dict[str, Extra], list[str]]:
     """Returns `Sample.extras`, and notes on how they were read."""
-    extras, notes = {}, []
+    extras: dict[str, Extra] = {}
+    notes: list[str] = []
     for part in parts:
         kind, file, value_range = EXTRA_KINDS[part.role], open_file(part.file), None
         if kind == "ids":
@@ -157,7 +158,7 @@ def _paint_classes(
     overlap = 0
     for crop, number in sorted(regions, key=lambda region: -int(region[0].pixels.sum())):
         window, pixels = values[crop.slices], crop.pixels.numpy()
-        overlap += np.count_nonzero(window[pixels])
+        overlap += int(np.count_nonzero(window[pixels]))
         window[pixels] = number
     if overlap:
         notes.append(f"The masks of its classes overlap in {overlap:,} pixels, which go to the smaller one.")

@@ -53,7 +53,8 @@ def mask_set_pattern(name: str) -> str:
     """What `Dataset.roles` calls a mask's set: by its folders and suffix, as in "masks" or "*_gt"."""
     parts = [part for part in folder_of(name).split("/") if _folder_set_name(part)]
     words = _SET_WORDS.findall(stem_of(name))
-    return "/".join([*parts, *(["*_" + "_".join(words)] if words else [])]) or f"*.{extension_of(name)}"
+    pattern = "/".join([*parts, *(["*_" + "_".join(words)] if words else [])])
+    return pattern or folder_of(name).rpartition("/")[2] or f"*.{extension_of(name)}"
 
 
 def is_visualisation(set_name: str) -> bool:

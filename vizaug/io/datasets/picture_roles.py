@@ -103,7 +103,7 @@ def role_beside(name: str, content: Content, picture: Content) -> Verdict:
     if is_flow and (_FLOW.search(name) or content.channels != picture.channels):
         return "flow", "They have a float channel for each axis.", bool(_FLOW.search(name))
     if _VALUES.search(name):
-        return "values", "They are named as measurements, and their values vary smoothly.", True
+        return "values", "They are named as measurements.", True
     if (content.channels, content.dtype) == (picture.channels, picture.dtype) or content.channels >= 3:
         return "extra_image", "They are pictures with the names and size of the first.", True
     if _BAND.fullmatch(name):
@@ -160,15 +160,17 @@ class _GroupJudge:
         first, *others = pictures
         main = self.contents[first]
         names = [self.folded[name] for name in pictures]
-        masks_fit = [name for name in masks if self._has_size_of(name, first)]
         alike = [name for name in others if self._is_like(name, first)]
-        is_shown = is_known or bool(masks_fit) or self._shares_masks()
-        is_named = self._are_bands(names) or (self._is_pair(names) and not has_annotations)
-        has_main = bool(_MAIN.search(names[0])) and self.found.pattern != "*.{}" and bool(alike)
-        differs = any(self._is_other_data(name, first) for name in others)
-        if not (is_shown or is_named or differs or has_main):
-            return {}
-        if len(alike) > 2 and main.channels > 1 and not (is_shown or is_named):  # classes, one of them "raw"
+        has_main = bool(_MAIN.search(names[0])) and self.found.pattern != "*.{}"
+        # Among many class folders, some may hold drawings that look like masks.
+        has_masks = any(self._has_size_of(name, first) for name in masks) and (
+            has_main or (len(alike) < 2 and len(masks) < 3)
+        )
+        is_shown = is_known or has_masks or self._shares_masks()
+        is_pair = (self._is_pair(names) and not has_annotations) or (has_main and 0 < len(others) < 3)
+        is_pair = is_pair and all(self._may_be_partner(name, first) for name in others)
+        differs = any(self._is_other_data(name, first, has_main) for name in others)
+        if not (is_shown or is_pair or differs or self._are_bands(names)):
             return {}
         verdicts: dict[str, Verdict] = {first: ("image", "The other files pair with these by name.", True)}
         if bands := self._find_bands(pictures):
@@ -178,7 +180,7 @@ class _GroupJudge:
             first = bands[0]
         for name in self.found.files:
             if name not in verdicts:
-                verdicts[name] = self._judge(name, first, is_shown or is_named)
+                verdicts[name] = self._judge(name, first, is_shown)
         return verdicts
 
     def as_separate_samples(self) -> dict[str, Verdict]:
@@ -200,7 +202,9 @@ class _GroupJudge:
         if self._is_mask(name) and self._has_size_of(name, first):
             return "mask", UNNAMED_MASKS, content.channels == 1
         role, reason, is_settled = role_beside(name, content, self.contents[first])
-        return role, reason, is_settled and (is_shown or role != "extra_image")
+        if role == "extra_image" and not is_shown:
+            return role, "Only their names suggest that they are second pictures, and not samples.", False
+        return role, reason, is_settled
 
     def _find_bands(self, pictures: list[str]) -> list[str]:
         """The groups that are the channels of one picture. Bands of a coarser grid are left out."""
@@ -240,11 +244,20 @@ class _GroupJudge:
         one, two = self.contents[name], self.contents[other]
         return (one.channels, one.size, one.dtype) == (two.channels, two.size, two.dtype)
 
-    def _is_other_data(self, name: str, first: str) -> bool:
-        """Whether it is depth or flow, say. A grey photo among colour photos is not."""
-        is_named = bool(_VALUES.search(self.folded[name]) or _FLOW.search(self.folded[name]))
+    def _may_be_partner(self, name: str, first: str) -> bool:
+        """Whether nearly all names pair up, and the size is the same or, for super-resolution, scaled."""
+        cases, others = self.found.files[first].keys(), self.found.files[name].keys()
+        sizes = self.contents[name].size, self.contents[first].size
+        factors = {max(sides) / min(sides) for sides in zip(*sizes, strict=False)}
+        is_scaled = self._is_pair([self.folded[name], self.folded[first]]) and factors in ({2}, {3}, {4}, {8})
+        return len(cases & others) >= 0.9 * len(cases | others) and (sizes[0] == sizes[1] or is_scaled)
+
+    def _is_other_data(self, name: str, first: str, has_main: bool) -> bool:
+        """Whether it is depth or flow, say. A grey photo is not, nor is a class named "high_flow"."""
         one, two = self.contents[name], self.contents[first]
-        return is_named or (self._has_size_of(name, first) and one.dtype != two.dtype and one.channels < 3)
+        if _VALUES.search(self.folded[name]) or _FLOW.search(self.folded[name]):
+            return has_main or (one.channels, one.dtype) != (two.channels, two.dtype)
+        return one.size == two.size and one.dtype != two.dtype and one.channels < 3
 
     def _are_bands(self, names: list[str]) -> bool:
         are_grey = all(
