@@ -14,12 +14,7 @@ from vizaug.io.datasets.entries import Layout, SampleFiles
 from vizaug.io.datasets.file_kinds import separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.labels_file import read_labels
-from vizaug.io.datasets.mask_pairing import (
-    check_for_lone_masks,
-    find_unnamed_masks,
-    pair_masks,
-    separate_images_and_masks,
-)
+from vizaug.io.datasets.mask_pairing import find_unnamed_masks, pair_masks, separate_images_and_masks
 from vizaug.io.datasets.mask_roles import check_for_lone_masks
 from vizaug.io.datasets.path_hints import folder_of, is_image_folder, split_of
 from vizaug.io.datasets.patterns import match_glob
@@ -171,8 +166,8 @@ def _add_folder_classes(entries: list[SampleFiles]) -> bool:
     depth = common_prefix_length([path for path in paths.values() if path])
     classes = {folder: path[depth] for folder, path in paths.items() if len(path) > depth}
     count = len(set(classes.values()))
-    is_folder_per_sample = 0 < count == len(entries) and len(entries[0].pixel_files) > 1
-    if count < 2 or is_folder_per_sample:
+    # A folder that holds the files of one sample is no class.
+    if count < 2 or (count == len(entries) and len(entries[0].pixel_files) > 1):
         return False
     for entry in entries:
         entry.folder = classes.get(folder_of(entry.name))

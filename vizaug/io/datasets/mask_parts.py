@@ -105,23 +105,20 @@ def _find_by_folder(
         alone = {home: sample for home, sample in alone.items() if home and not split_of(home.split("/")[-1])}
     if len(alone) < 0.8 * len(pictures):
         return {}
-    owners = {}
+    found = {}
     for mask in masks:
         home = folder_of(mask)
         while home and home not in alone:
             home = folder_of(home)
         if home in alone:
-            own = set(map(_fold, _tokens(pictures[alone[home]])))
-            inner = _tokens(mask.removeprefix(home))
-            rest = [token for token in inner if _fold(token) not in own or token.isdigit()]
-            stem = _stem_tokens(pictures[alone[home]])
-            is_prefixed = stem and _stem_tokens(mask)[: len(stem)] == stem
-            label = _stem_tokens(mask)[len(stem) :] if is_prefixed else ()
-            owners[mask] = (
-                alone[home],
-                "_".join(label or [t for t in rest if not is_prefixed or t not in stem]),
-            )
-    return owners
+            own, tokens = _stem_tokens(pictures[alone[home]]), _stem_tokens(mask)
+            label = tokens[len(own) :] if tokens[: len(own)] == own else tokens
+            found[mask] = alone[home], _tokens(f"{folder_of(mask).removeprefix(home)}/"), label
+    is_sorted = len({folders for _, folders, _ in found.values()}) > 1
+    return {
+        mask: (sample, "_".join((*folders, *label) if is_sorted else label))
+        for mask, (sample, folders, label) in found.items()
+    }
 
 
 def _find_by_name(pictures: Mapping[str, str], masks: list[str]) -> dict[str, tuple[str, str]]:
