@@ -162,6 +162,8 @@ def _display_range(sample: Sample) -> tuple[RangeBound, RangeBound]:
 def describe_image(sample: Sample) -> str:
     """The image's real shape, dtype and range, such as "3 × 224 × 224 · float32 · −2.12 to 2.64"."""
     values = to_numpy(sample.image)
+    if sample.nodata is not None and not sample.nodata.all():  # the value that fills the gaps is no data
+        values = values[:, ~to_numpy(sample.nodata)]
     low, high = values.min(), values.max()
     notes = []
     if not (np.isfinite(low) and np.isfinite(high)):
@@ -170,7 +172,7 @@ def describe_image(sample: Sample) -> str:
         counts = {"NaN": missing, "infinite": values.size - finite.size - missing}
         notes = [f"{count:,} {name}" for name, count in counts.items() if count]
         low, high = (finite.min(), finite.max()) if finite.size else (None, None)
-    if sample.nodata is not None:
+    if sample.nodata is not None and sample.nodata.any():
         notes.append(f"{percent(float(sample.nodata.float().mean()))} without data")
     span = [] if low is None else [f"{format_number(low)} to {format_number(high)}"]
     return " · ".join([_describe_tensor(sample.image), *span, *notes])

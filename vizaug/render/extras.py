@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from vizaug.core.extra import Extra
 from vizaug.core.sample import Sample
+from vizaug.pipeline.inputs import extra_as_sample
 from vizaug.render.colour_maps import colourise_flow, colourise_ids, colourise_values
 from vizaug.render.display import DisplaySettings, describe_image, format_number, to_numpy
 
@@ -44,13 +44,11 @@ def extra_pictures(output: Sample, source: Sample, display: DisplaySettings) -> 
 
 def _picture(name: str, extra: Extra, source: Extra, owner: Sample, display: DisplaySettings) -> ExtraPicture:
     data = extra.data.reshape(-1, *owner.size)
-    inherits_range = extra.kind == "image" and data.dtype == owner.image.dtype
-    fits_range = len(data) == len(owner.image) or not isinstance(owner.value_range[0], Tensor)
-    value_range = extra.value_range or (owner.value_range if inherits_range and fits_range else None)
-    sample = Sample(data, name=owner.name, value_range=value_range, affine=owner.affine)  # type: ignore[arg-type]
+    sample = extra_as_sample(extra, owner) if extra.kind == "image" else Sample(data)
+    nodata = owner.nodata if extra.kind == "image" and data.is_floating_point() else None
+    sample = sample._replace_unchecked(name=owner.name, affine=owner.affine, nodata=nodata)
     caption = describe_image(sample)
     if extra.kind == "image":  # the user's window and bands were chosen for the main image
-        sample = sample._replace_unchecked(nodata=owner.nodata if data.is_floating_point() else None)
         is_alike = (len(data), data.dtype) == (len(owner.image), owner.image.dtype)
         return ExtraPicture(name, sample, display if is_alike else DisplaySettings(), caption)
     if extra.kind == "flow" and len(owner.size) == 2:
