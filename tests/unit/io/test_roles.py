@@ -212,6 +212,22 @@ def test_instance_ids(folder):
     assert data.with_labels(replace(as_classes.labels, roles={}))[1].object_count == 30
 
 
+def test_labels_from_before_there_were_roles_keep_their_meaning(folder, tmp_path):
+    files = two(("{}.png", photo), ("{}_lbl.png", lambda n: saved(cells(10 + 10 * n))))
+    data = open_dataset(folder(files), Labels("ids", {id_: f"class {id_}" for id_ in range(31)}))
+    assert data[1].mask.tolist() == cells(30).tolist()
+    today = encoded(open_dataset(folder(files)).labels, tmp_path)
+    assert open_dataset(folder(files | {"vizaug-labels.json": today}))[1].object_count == 30
+
+    files = two(("{}.png", photo), ("{}_mask.png", lambda n: band(0))) | {"1_mask_1.png": band(2)}
+    data = open_dataset(folder(files), Labels("binary", {0: "background", 255: "lesion"}))
+    assert data[0].mask[::4, 0].tolist() == [255, 0, 255, 0]
+
+    files = two(("high/{}.png", photo), ("low/{}.png", photo))
+    data = open_dataset(folder(files), Labels("none", {0: "high", 1: "low"}, names={"high": 0, "low": 1}))
+    assert [sample.label for sample in data] == [0, 0, 1, 1]
+
+
 def test_as_many_numbers_in_every_mask_may_be_classes(folder):
     data = open_dataset(folder(two(("{}.png", photo), ("{}_mask.png", lambda n: saved(cells(20))))))
     assert (len(data.labels.classes), data.roles[1].is_settled) == (21, False)

@@ -28,7 +28,8 @@ from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.layout import with_roles
 from vizaug.io.datasets.rare_classes import ClassScanner, FileLister, read_entry_mask
 from vizaug.io.datasets.reader import SampleReader, complete_labels
-from vizaug.io.datasets.roles import MASK_ROLES, GroupRole
+from vizaug.io.datasets.role_changes import add_implied_roles, lack_classes
+from vizaug.io.datasets.roles import GroupRole
 from vizaug.io.downscale import downscale_mask, downscale_sample
 from vizaug.io.loading import LoadResult
 from vizaug.io.masks import RawMask
@@ -71,8 +72,9 @@ class Dataset(Sequence[Sample]):
         list_files: FileLister | None = None,
     ) -> None:
         if labels is not None:
+            labels = add_implied_roles(labels, layout)
             layout = with_roles(layout, labels.roles)
-            labels = None if _lack_classes(labels, layout) else labels
+            labels = None if lack_classes(labels, layout) else labels
         inferred = infer_labels(tree, layout, infer=labels is None, read_all=read_all, progress=progress)
         self._entries = [entry for entry in layout.entries if entry.name not in inferred.unreadable]
         if not self._entries:
@@ -270,7 +272,8 @@ class Dataset(Sequence[Sample]):
         """
         labels = labels if isinstance(labels, Labels) else read_labels(labels)
         layout = self._reader.layout
-        if labels.roles != layout.corrections or _lack_classes(labels, layout):
+        labels = add_implied_roles(labels, layout)
+        if labels.roles != layout.corrections or lack_classes(labels, layout):
             return self._with_roles(labels)
         other = self._with_entries(self._entries)
         other._user_labels = labels
@@ -354,20 +357,6 @@ class Dataset(Sequence[Sample]):
         except InputError as error:
             self._read_problems.add(self._reader.tree.problem(entry.name, error))
             raise
-
-
-def _lack_classes(labels: Labels, layout: Layout) -> bool:
-    """Whether the labels hold only roles, or the classes of masks or folders that now have another role."""
-    if labels.roles and labels.kind == "none" and not labels.classes:
-        return any(entry.is_labelled for entry in layout.entries)
-    if labels._former_roles is None or labels._former_roles == labels.roles:
-        return False
-    return _label_sources(with_roles(layout, labels._former_roles)) != _label_sources(layout)
-
-
-def _label_sources(layout: Layout) -> set[object]:
-    masks = {(group.pattern, group.role) for group in layout.groups if group.role in MASK_ROLES}
-    return {*masks, *(entry.folder for entry in layout.entries)}
 
 
 def _return_listing(tree: FileTree, layout: Layout) -> tuple[FileTree, Layout]:

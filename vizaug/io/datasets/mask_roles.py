@@ -100,7 +100,8 @@ def _check_for_objects(tree: FileTree, layout: Layout, group: FileGroup) -> File
     names = list(group.files)
     if has_cityscapes_instances(names[0]):
         return replace(group, role="instance_ids", reason="They are Cityscapes' instance ids.")
-    if layout.class_files.keys() & {"map", "labels"}:
+    class_lists = layout.class_files.keys() - {"labels"}
+    if "map" in class_lists:
         return group
     masks = read_few_masks(tree, names)
     is_named = bool(_INSTANCE_WORD.search(group.pattern))
@@ -111,11 +112,9 @@ def _check_for_objects(tree: FileTree, layout: Layout, group: FileGroup) -> File
         reason = "Their numbers count up from 1, and each is in one piece, as with instance ids."
         # Organs and parts of a face are in one piece too, but every picture has about as many.
         is_varied = max(counts) > 1.2 * min(counts) and masks[0].values.ndim == 2
-        if is_named or (is_varied and not layout.class_files):
+        if is_named or (is_varied and not class_lists):
             return replace(group, role="instance_ids", reason=reason)
-        return replace(
-            group, reason=f"{reason} They are read as classes.", is_settled=bool(layout.class_files)
-        )
+        return replace(group, reason=f"{reason} They are read as classes.", is_settled=bool(class_lists))
     if is_named:
         return replace(group, reason="They are named as instance ids, but read as classes.", is_settled=False)
     return group
