@@ -61,6 +61,15 @@ _RESTED = """async (quietMs) => {
         stillMs = isBusy() ? 0 : stillMs + 100;
     }
 }"""
+# One move for each frame of the display, as a browser delivers them. Playwright's mouse would wait for the
+# page after each move, and so set the pace itself.
+_DRAG = """async (slider, { x, width }) => {
+    for (let move = 1; move <= 200; move++) {
+        await new Promise(requestAnimationFrame);
+        const clientX = x + width * (1 - 0.4 * Math.abs((move % 100) / 50 - 1));
+        slider.dispatchEvent(new PointerEvent("pointermove", { clientX, bubbles: true }));
+    }
+}"""
 _QUIET_MS = 300  # the values under the pointer are fetched in this time
 
 
@@ -170,8 +179,7 @@ def _drag(page: Page, slider: Locator) -> tuple[list[float], int]:
     page.evaluate("painted.length = 0")
     page.mouse.move(rail["x"] + 0.6 * rail["width"], level)
     page.mouse.down()
-    for share in (1.0, 0.6, 1.0, 0.6):
-        page.mouse.move(rail["x"] + share * rail["width"], level, steps=50)
+    slider.evaluate(_DRAG, rail)
     page.mouse.up()
     page.evaluate(_RESTED, _QUIET_MS)
     painted, released = page.evaluate("[painted, acted]")

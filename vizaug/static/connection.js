@@ -149,7 +149,8 @@ export class Connection {
     const restsInMs = this.#needsRest ? this.#movedAt + REST_MS - performance.now() : 0;
     if (this.#waiting.length) {
       const onlyMoves = this.#waiting.every(({ event }) => event.moving);
-      if (this.#inFlight.length < (onlyMoves ? MOVES_IN_FLIGHT : MOST_IN_FLIGHT)) this.#sendMessage(this.#waiting);
+      // Moves wait until frames are drawn, or a slow browser would fall ever further behind.
+      if (onlyMoves ? this.#serial - this.#shown < MOVES_IN_FLIGHT : this.#inFlight.length < MOST_IN_FLIGHT) this.#sendMessage(this.#waiting);
     } else if (isIdle && restsInMs > 0) this.#restTimer = setTimeout(() => this.#flush(), restsInMs);
     else if (isIdle && (this.#needsRest || Object.keys(this.#probes).length)) this.#sendMessage([]);
     const isUnanswered = !this.caughtUp || this.#inFlight.length > 0 || this.#shown < this.#serial;
