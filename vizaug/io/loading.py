@@ -69,7 +69,7 @@ def load(path: File, labels: File | None = None) -> Sample:
 
     Args:
         path: Any file that `read_image` or `read_volume` reads.
-        labels: A mask of the same size, or an annotation file, such as COCO's, YOLO's or CVAT's.
+        labels: A mask of the same size, a CSV table, or an annotation file such as COCO's, YOLO's or CVAT's.
             For a DICOM series, also a folder with a mask for each slice.
 
     Returns:

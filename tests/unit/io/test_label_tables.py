@@ -171,6 +171,18 @@ def test_a_form_for_predictions_gives_no_labels():
     assert "predictions" in dict(data.problems)["sample_submission.csv"]
 
 
+@pytest.mark.parametrize("name", ["trainLabels.csv", "image_class.csv"])
+def test_numbered_pictures_are_not_taken_for_numbered_classes(name):
+    data = va.open_dataset([photo("1.png"), photo("2.png"), text(name, "id,class\n1,cat\n2,dog")])
+    assert [label_names(sample) for sample in data] == [["cat"], ["dog"]]
+
+
+def test_a_table_opens_its_folder(tmp_path):
+    for file in [photo("a.png"), photo("b.png"), text("some.csv", "image,label\nb.png,cat")]:
+        (tmp_path / file.name).write_bytes(file.data)
+    assert va.open_dataset(tmp_path / "some.csv").names == ("b.png",)
+
+
 def test_a_table_labels_one_picture_and_an_earlier_upload():
     table = text("labels.csv", "id,label\n1.2.3,dog\nb,cat")
     assert label_names(va.load(photo("1.2.3.png"), labels=table)) == ["dog"]
@@ -179,6 +191,7 @@ def test_a_table_labels_one_picture_and_an_earlier_upload():
     store = DatasetStore()
     store.add_pictures([photo("1.2.3.png"), photo("b.png")])
     store.add_labels([table])
+    store.add_labels([text("labels.csv", "image,label\n1.2.3,dog\nb,cat")])
     assert ([label_names(sample) for sample in store.data], store.problems) == ([["dog"], ["cat"]], [])
 
 

@@ -16,13 +16,14 @@ from vizaug.cli.apply.locks import Shard
 from vizaug.cli.apply.output_folder import OutputFolder
 from vizaug.core.errors import InputError
 from vizaug.core.text import format_list, pluralise
+from vizaug.io.annotations.tables.reading import is_table_name
 
 
 def run_job(job: ApplyJob, source: Path, out: Path, workers: int, shard: tuple[int, int]) -> int:
     """Returns the exit status: 1 if any file was skipped."""
     source, resolved = source.resolve(), out.resolve()
-    is_index = source.suffix.lower() in (".yaml", ".yml", ".json") and source.is_file()
-    if resolved.is_relative_to(source.parent if is_index else source):
+    is_index = source.suffix.lower() in (".yaml", ".yml", ".json") or is_table_name(source.name)
+    if resolved.is_relative_to(source.parent if is_index and source.is_file() else source):
         raise InputError(f"{out}: It lies inside DATA, which is never changed. Name a folder elsewhere.")
     opened = set(job.data.names)
     skipped = [str(problem) for problem in job.data.problems if problem.name not in opened]

@@ -6,12 +6,11 @@ import re
 from vizaug.core.errors import InputError
 from vizaug.io.annotations import CLASS_LIST_NAMES, detect_annotation_format
 from vizaug.io.annotations.parsing import decode_text
-from vizaug.io.annotations.tables.titles import is_image_name
+from vizaug.io.annotations.tables.titles import IMAGE_TITLES, is_image_name, plain_title
 from vizaug.io.datasets.class_maps import read_class_map
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.labels_file import LABELS_FILE_NAME
 from vizaug.io.datasets.path_hints import extension_of
-from vizaug.io.pairing import stem_of
 from vizaug.io.source import open_file
 
 _TABLE_NAMES = (
@@ -21,6 +20,7 @@ _TABLE_NAMES = (
 _USUAL_NAMES = {name: rank for rank, name in enumerate((*CLASS_LIST_NAMES, *_TABLE_NAMES, LABELS_FILE_NAME))}
 _ENDINGS = (".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".names", ".labels", ".pbtxt")
 _LIKELY_NAME = re.compile(r"class|categor|label|names|legend|object.?info|^(config|meta|metadata|info)\.json")
+_LABELS_OF_IMAGES = re.compile(r"labels?\.|(?<![a-z])(images?|train|val|valid|test)(?![a-z])")
 _MAX_TRIED = 20
 _MAX_BYTES = 2**21
 _SNIFFED_BYTES = 4096
@@ -94,10 +94,16 @@ def _labels_pictures(tree: FileTree, name: str) -> bool:
         rows = [[cell.strip("\" '") for cell in re.split("[,;\t|]", line)] for line in lines if line.strip()]
         if any(is_image_name(cell) for row in rows for cell in row):
             return True
-        keys = [row[0] for row in rows[1:]]
+        titles = set(map(plain_title, rows[0] if rows else ()))
+        if any(re.fullmatch(pattern, title) for pattern in IMAGE_TITLES[:3] for title in titles):
+            return True
         # Classes are numbered 0, 1, 2, and so may the images be. Only the table's name can tell then.
-        if not all(map(str.isdecimal, keys)) or stem_of(name).removesuffix(".csv").endswith("labels"):
-            return _are_file_stems(tree, keys)
+        if _LABELS_OF_IMAGES.search(name.rpartition("/")[2].lower()) and titles.isdisjoint(
+            ("name", "r", "red")
+        ):
+            return True
+        keys = [row[0] for row in rows[1:]]
+        return not all(map(str.isdecimal, keys)) and _are_file_stems(tree, keys)
     return False
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from vizaug.core.errors import InputError
+from vizaug.io.annotations.tables.reading import is_table_name
 from vizaug.io.datasets.class_files import find_class_files
 from vizaug.io.datasets.dataset import Dataset
 from vizaug.io.datasets.entries import Layout
@@ -38,7 +39,7 @@ def open_dataset(
     annotation files are read at once, to infer the labels. Unpaired and unreadable files are in `.problems`.
 
     Args:
-        source: A folder, a zip, or a list of files and zips. A data.yaml or a COCO file opens its folder.
+        source: A folder, a zip, or a list of files and zips. A data.yaml, COCO or CSV file opens its folder.
         labels: A `Labels`, or a file from `Labels.save`, to use in place of the inferred labels.
         images: A glob pattern for the images, such as "scans/*_raw.tif", if the layout is not detected.
             It takes `*`, `?`, `[a-z]` and `**`, matches at any depth, and may name a folder.
@@ -101,7 +102,7 @@ def pause_gc() -> Iterator[None]:
 
 
 def _build_tree(files: list[File]) -> tuple[FileTree, str | None]:
-    """Lists the files. If the source is one COCO file, also returns its name in the tree."""
+    """Lists the files. If the source is one COCO file or table, also returns its name in the tree."""
     if len(files) != 1 or not isinstance(files[0], str | os.PathLike):
         return tree_from_files(files), None
     path = absolute_path(files[0])
@@ -115,7 +116,7 @@ def _build_tree(files: list[File]) -> tuple[FileTree, str | None]:
         for name in others:
             del tree.files[name]
         return tree, None
-    if path.suffix.lower() == ".json":
+    if path.suffix.lower() == ".json" or is_table_name(path.name):
         root = path.parent.parent if path.parent.name.lower() == "annotations" else path.parent
         return tree_from_folder(root), path.relative_to(root).as_posix()
     return tree_from_files(files), None

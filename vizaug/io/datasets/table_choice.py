@@ -15,9 +15,7 @@ def choose_tables(layout: Layout, files: list[AnnotationFile]) -> list[Annotatio
     listed = {table: {stem_of(picture.name) for picture in table.pictures} & known for table in tables}
     reasons = {}
     for table in tables:
-        if "submission" in stem_of(table.name):
-            reasons[table] = "It is a contest's form for predictions, so it is not used as labels."
-        elif not listed[table]:
+        if not listed[table]:
             example = f", such as {table.pictures[0].name}" if table.pictures else ""
             reasons[table] = f"None of the pictures that it labels is here{example}, so it is not used."
     if usable := [table for table in tables if table not in reasons]:

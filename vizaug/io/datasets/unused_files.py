@@ -39,6 +39,9 @@ def report_unused_files(tree: FileTree, layout: Layout, names: Iterable[str]) ->
     explained = {problem.name for problem in layout.problems}
     has_labels = bool(layout.annotation_format) or any(entry.mask for entry in layout.entries)
     companions, by_extension = [], defaultdict(list)
+    # A file that only looked like a class list may be the labels themselves.
+    if not has_labels and (guess := layout.class_files.get("map")) and not is_class_file(tree, guess):
+        layout.notes.append(f"{guess} is taken for a list of classes, but no masks or annotations use them.")
     for name in names:
         if name in used or name in explained or is_class_file(tree, name):
             continue

@@ -68,17 +68,18 @@ def read_boxes(name: str, table: TextTable, images: Sequence[str]) -> Annotation
     form, values = found
     is_empty = np.isnan(values)
     if (partial := is_empty.any(1) & ~is_empty.all(1)).any():
-        raise InputError(f"Line {table.lines[partial.argmax()]} has only part of a box. Fill in the rest.")
-    has_box = ~is_empty.any(1) & values.any(1)
+        line = table.lines[int(partial.argmax())]
+        raise InputError(f"Line {line} has only part of a box. Fill in the rest.")
+    has_box = np.asarray(~is_empty.any(1) & values.any(1))
     _refuse_angles(table)
     boxes = values[has_box]
     are_fractions = bool(len(boxes) and np.abs(boxes).max() <= 1.5)
     form, notes = _settle_form(form, boxes, are_fractions, table.has_header)
     points = _to_points(form, values)
     if form != "oriented" and (backwards := (points[:, 1] < points[:, 0]).any(1)).any():
+        line = table.lines[int(backwards.argmax())]
         raise InputError(
-            f"The box in line {table.lines[backwards.argmax()]} has a negative width or height. Correct it, "
-            "or the titles of its columns."
+            f"The box in line {line} has a negative width or height. Correct it, or its columns' titles."
         )
     is_object = has_box.tolist()
     keys = read_object_classes(table, is_object)
@@ -168,7 +169,8 @@ def _settle_form(
         corners: dict[BoxForm, str] = {"corners": "xmin, ymin, xmax, ymax"}
         # keras-retinanet, whose tables have no header, gives corners.
         fits = corners if len(boxes) >= _MANY_BOXES or not has_header else fits | corners
-    (chosen, titles), *others = fits.items() or [("corner_size", "xmin, ymin, width, height")]
+    fits = fits or {"corner_size": "xmin, ymin, width, height"}
+    (chosen, titles), *others = fits.items()
     note = f"Its boxes are read as {titles}."
     if others:
         return chosen, (

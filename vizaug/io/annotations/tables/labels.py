@@ -78,7 +78,11 @@ def _read_column(table: TextTable, column: int) -> RowLabels:
     cells, title = table.take(column), table.describe(column)
     distinct = set(cells) - EMPTY_CELLS
     for cell in sorted(distinct):
-        if is_image_name(cell) or (_FRACTION.fullmatch(cell) and not is_whole_number(cell)):
+        if is_image_name(cell):
+            raise InputError(
+                f"It lists files such as {cell}, and no classes. Files are paired by their names."
+            )
+        if _FRACTION.fullmatch(cell) and not is_whole_number(cell):
             line = table.lines[cells.index(cell)]
             raise InputError(f"Line {line} has {cell!r} in {title}, which is no class name or whole number.")
     is_plural = bool(re.search("(?<!s|i)s$", plain_title(table.titles[column]).replace("species", "")))

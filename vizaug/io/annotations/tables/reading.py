@@ -14,7 +14,7 @@ from vizaug.io.annotations.tables.json_lines import split_json_lines
 from vizaug.io.annotations.tables.labels import read_image_labels
 from vizaug.io.annotations.tables.runs import read_runs
 from vizaug.io.annotations.tables.titles import IMAGE_TITLES, SPLIT_TITLES, is_image_name
-from vizaug.io.pairing import IMAGE_EXTENSIONS
+from vizaug.io.pairing import IMAGE_EXTENSIONS, stem_of
 
 _SNIFFED_ROWS = 100
 _SPLITS = {
@@ -31,6 +31,8 @@ def is_table_name(name: str) -> bool:
 
 
 def read_table(name: str, data: bytes) -> AnnotationFile:
+    if "submission" in stem_of(name):
+        raise InputError("It is named as a contest's predictions are. To use it as labels, rename it.")
     text = decode_text(data)
     split = split_json_lines if name.lower().endswith((".jsonl", ".ndjson")) else split_csv
     _find_image_column(split(text, _SNIFFED_ROWS))  # refuses a large table of something else quickly
