@@ -52,7 +52,10 @@ class LoadResult:
 
     def with_nodata_ignored(self) -> LoadResult:
         """Extends `Sample.nodata` to the mask and the further images that were added after the image."""
-        return self if self.sample.nodata is None else replace(self, sample=nan_to_nodata(self.sample))
+        images = (extra.data for extra in self.sample.extras.values() if extra.kind == "image")
+        if self.sample.nodata is None and not any(image.isnan().any() for image in images):
+            return self
+        return replace(self, sample=nan_to_nodata(self.sample))
 
     def with_notes(self, *notes: str) -> LoadResult:
         """Returns a copy with more notes. Any `ReadWarning` is also added to `warnings`."""

@@ -111,3 +111,19 @@ def test_a_masks_own_missing_data_is_its_ignore_id(fill, nodata, dtype):
 
 def test_a_single_class_keeps_its_background():
     assert va.load(geotiff(IDS), geotiff(HOLE.astype(np.uint8), "0")).ignore is None
+
+
+def test_a_second_image_shares_the_missing_pixels():
+    sample = va.load(tile())
+    out = va.Resize((37, 45))(sample.replace(extras={"after": va.Extra(sample.image, "image")}))
+    np.testing.assert_allclose(out.extras["after"].data[0], np.where(out.nodata, 0, 1000), atol=1)
+
+
+def test_a_pair_of_tiles_opens_with_the_missing_pixels_of_both():
+    before, after = np.random.default_rng(0).random((2, *HOLE.shape, 3), np.float32)
+    after[HOLE] = -9999
+    tiles = {"A": geotiff(before), "B": geotiff(after, "-9999"), "label": geotiff(IDS)}
+    files = [MemoryFile(f"{folder}/{name}.tif", file.data) for folder, file in tiles.items() for name in "xy"]
+    sample = va.open_dataset(files)[0]
+    assert [bool(extra.data.isfinite().all()) for extra in sample.extras.values()] == [True]
+    np.testing.assert_array_equal(sample.mask == sample.ignore, HOLE)
