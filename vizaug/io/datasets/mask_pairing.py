@@ -84,6 +84,7 @@ def pair_masks(
     """Adds the masks to the layout's groups. Different sets of masks are never mixed."""
     pictured = (group for group in layout.groups if group.role in ("image", "channel"))
     samples = sorted({sample for group in pictured for sample in group.files.values()})
+    paths = {sample: layout.cases.get(sample, sample) for sample in samples}
     mask_sets = defaultdict(list)
     # By their words, masks_2/ and masks/ are one set, unless the labels tell them apart.
     extras = {
@@ -96,6 +97,12 @@ def pair_masks(
     found: list[FileGroup] = []
     for set_name in sorted(mask_sets, key=lambda name: (mask_set_rank(name), -len(mask_sets[name]), name)):
         members = mask_sets[set_name]
+        # With several masks for each of many pictures, pairing them one to one takes seconds and fails.
+        if len(members) > 2 * len(samples) > 1000 and not is_visualisation(set_name):
+            parts = group_mask_parts(tree, paths, members, has_pairs=True)
+            if sum(len(part.files) for part in parts if part.role != "mask") == len(members):
+                found += parts
+                continue
         files = _pair_set(samples, layout.cases, members, image_matches, label_matches)
         if len(samples) == len(masks) == 1 and (label_matches or look_like_masks(tree, masks)):
             files = {masks[0]: samples[0]}
@@ -118,7 +125,6 @@ def pair_masks(
             groups = check_content(tree, group, len(samples))
         is_spread = len(files) < len(members) or _lie_in_further_folders(files)
         if is_spread and (not files or (groups and groups[0].role == "mask")):
-            paths = {sample: layout.cases.get(sample, sample) for sample in samples}
             groups = group_mask_parts(tree, paths, members, bool(files)) or groups
         if groups or label_matches or image_matches or (not files and look_like_masks(tree, members)):
             found += groups
