@@ -95,7 +95,7 @@ def number_lines(lines: Sequence[str], start: int) -> dict[int, str]:
 
 def find_listed_classes(source: str, settings: object) -> ClassList | None:
     """Looks for a key such as `classes` in parsed YAML or JSON, also within sections such as `data`."""
-    sections = [settings]
+    sections: Sequence[object] = [settings]
     for _ in range(_MAX_DEPTH):
         items = [item for section in sections if isinstance(section, dict) for item in section.items()]
         for wanted in _CLASS_KEYS:

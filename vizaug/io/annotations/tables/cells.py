@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
@@ -67,7 +66,8 @@ def split_csv(text: str, max_rows: int | None = None) -> TextTable:
     numbered = list(itertools.islice(_read_rows(text, separator), max_rows))
     start, has_header = _find_start([row for _, row in numbered[:_SNIFFED_ROWS]])
     titles = [title.strip() for title in numbered[start][1]] if has_header else []
-    lines, rows = ([pair[side] for pair in numbered[start + has_header :]] for side in (0, 1))
+    lines = [line for line, _ in numbered[start + has_header :]]
+    rows = [row for _, row in numbered[start + has_header :]]
     width = len(titles) or max(map(len, rows), default=0)
     for line, row in numbered[start:]:
         if len(row) > width and "".join(row[width:]).strip():
@@ -84,7 +84,7 @@ def split_csv(text: str, max_rows: int | None = None) -> TextTable:
     return TextTable(titles or [""] * width, columns, lines, has_header)
 
 
-def _read_rows(text: str, separator: str) -> Iterator[tuple[int, Any]]:
+def _read_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yields each row that is not empty, with its line number."""
     csv.field_size_limit(_MAX_CELL_LENGTH)  # one mask's run lengths can exceed the default
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
