@@ -14,6 +14,7 @@ from vizaug.core.sample import Sample
 from vizaug.labels.rasterise import paint
 
 PROBE_IDS = (20, 120)  # every integer dtype holds them, and padding seldom lies between them
+MISALIGNED_BELOW, ALIGNED_ABOVE = 0.6, 0.85  # limits on the agreement; in between, it is unclear
 _FLOAT_LEVELS = (0.3, 0.6)
 _FLOW_LENGTHS = (1.0, 2.0)
 _FLOW_DIRECTION = (2.0, 1.0, -1.5)  # every flip and every swap of axes changes it
@@ -32,6 +33,7 @@ class ProbePattern(NamedTuple):
 
     bright: Array
     clear: Array  # False in padding, in erased parts, and on blurred edges
+    is_sharp: bool = True  # blur swallows small shapes, so only a sharp pattern can prove a fault
 
     @classmethod
     def between(cls, first: Array, second: Array) -> "ProbePattern | None":
@@ -39,12 +41,15 @@ class ProbePattern(NamedTuple):
         if first.shape != second.shape:
             return None
         difference = np.nan_to_num(first - second, False, 0, 0, 0)
-        strength = np.abs(difference) / (np.quantile(np.abs(difference), 0.9) or np.inf)
-        clear, bright = strength > 0.5, difference > 0
-        # Strong blur swallows small shapes, and unseeded noise makes a pattern of its own.
-        is_sharp = np.sum(strength > 0.8) >= 0.5 * np.sum(strength > 0.1)
+        bright, strength = difference > 0, np.abs(difference)
+        for side in (bright, difference < 0):  # normalising can make one side the stronger
+            if side.any():
+                strength[side] /= np.quantile(strength[side], 0.9)
+        clear = strength > 0.5
+        # Unseeded noise differs between the runs too, but not in solid patches.
         is_solid = np.mean((bright[..., 1:] != bright[..., :-1]) & clear[..., 1:]) < 0.3 * clear.mean()
-        return cls(bright, clear) if is_sharp and is_solid and clear.sum() >= _MIN_CLEAR_PIXELS else None
+        is_sharp = bool(np.sum(strength > 0.8) >= 0.5 * np.sum(strength > 0.1))
+        return cls(bright, clear, is_sharp) if is_solid and clear.sum() >= _MIN_CLEAR_PIXELS else None
 
     @classmethod
     def in_image(cls, first: Sample, second: Sample) -> "ProbePattern | None":
@@ -58,7 +63,8 @@ class ProbePattern(NamedTuple):
         first, second = self.bright[clear], other.bright[clear]
         if len(first) < _MIN_CLEAR_PIXELS or not all(0.1 < side.mean() < 0.9 for side in (first, second)):
             return None
-        return abs(float(np.corrcoef(first, second)[0, 1]))
+        agreement = abs(float(np.corrcoef(first, second)[0, 1]))
+        return agreement if agreement > ALIGNED_ABOVE or (self.is_sharp and other.is_sharp) else None
 
 
 def extra_levels(extra: Extra, size: tuple[int, ...]) -> Array:

@@ -1,7 +1,7 @@
 """Finds extras that do not follow the image, using a probe with the same blobs in it and in each extra.
 
 It also finds flow whose vectors do not turn or scale, ids that are blended, and values that change at random.
-Not found: an offset under about half a pixel, and vectors that are off by under a tenth.
+Not found: an offset under about 1 px, and vectors that are off by under a tenth.
 """
 
 from collections import defaultdict
@@ -23,12 +23,18 @@ from vizaug.auditing.checks.base import (
 from vizaug.auditing.draws import Draw, InputKind
 from vizaug.auditing.findings import Evidence, Finding
 from vizaug.auditing.sample_stats import as_array, tensors_equal
-from vizaug.auditing.target_probes import PROBE_IDS, ProbePattern, extra_levels, flow_vectors
+from vizaug.auditing.target_probes import (
+    ALIGNED_ABOVE,
+    MISALIGNED_BELOW,
+    PROBE_IDS,
+    ProbePattern,
+    extra_levels,
+    flow_vectors,
+)
 from vizaug.auditing.value_stats import finite_min_max, for_display
 from vizaug.core.sample import Sample
 from vizaug.core.text import percent
 
-_MISALIGNED_BELOW, _ALIGNED_ABOVE = 0.6, 0.85  # limits on the agreement; in between, it is unclear
 _SOUND_FLOW, _WRONG_FLOW = 0.1, 0.35  # limits on a vector's error, as a share of its length
 _ONE_DRAW_IN = 5  # a misalignment must show this often, since heavy erasing can imitate it in a few draws
 _RANDOM_CHANGE = 0.02  # by how much a step's gain on the values must vary between draws
@@ -56,9 +62,9 @@ class _ExtraScores:
 
     def is_misaligned(self, sample: Sample) -> bool | None:
         agreement = self.agreement(sample)
-        if agreement is None or _MISALIGNED_BELOW <= agreement <= _ALIGNED_ABOVE:
+        if agreement is None or MISALIGNED_BELOW <= agreement <= ALIGNED_ABOVE:
             return None
-        return agreement < _MISALIGNED_BELOW
+        return agreement < MISALIGNED_BELOW
 
     def flow_errors(self, sample: Sample) -> tuple[float, float] | None:
         """How far the vectors are from what they should be, and from what they were in the source."""
@@ -68,7 +74,7 @@ class _ExtraScores:
         shown = source_map.flat_index >= 0
         bright = self._draw.probe_params.bright.numpy().ravel()[source_map.flat_index]
         # The mask tells how the image moved only if it moved with it.
-        if (image.agreement(ProbePattern(bright, shown)) or 0) < _MISALIGNED_BELOW:
+        if (image.agreement(ProbePattern(bright, shown)) or 0) < MISALIGNED_BELOW:
             return None
         assert source_map.jacobians is not None
         jacobian = source_map.jacobians.mean(-1)[::-1, ::-1]  # its axes run from first to last; flow's x, y

@@ -82,4 +82,5 @@ def _measure_coverage(sample: Sample, inverted: Sample) -> float | None:
     if min(len(boxed), len(around)) < _MIN_BOX_PIXELS:
         return None
     is_inverted = around.mean() > 0.5  # the bars cover under a fifth of the probe
-    return float(1 - boxed.mean() if is_inverted else boxed.mean())
+    share = float(1 - boxed.mean() if is_inverted else boxed.mean())
+    return share if share > _PLACED_ABOVE or pattern.is_sharp else None

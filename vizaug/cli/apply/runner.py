@@ -17,6 +17,7 @@ from vizaug.cli.apply.output_folder import OutputFolder
 from vizaug.core.errors import InputError
 from vizaug.core.text import format_list, pluralise
 from vizaug.io.annotations.tables.reading import is_table_name
+from vizaug.io.datasets.roles import ROLE_NAMES
 
 
 def run_job(job: ApplyJob, source: Path, out: Path, workers: int, shard: tuple[int, int]) -> int:
@@ -30,7 +31,13 @@ def run_job(job: ApplyJob, source: Path, out: Path, workers: int, shard: tuple[i
     job.check_writable()
     for reason in skipped:
         print(f"Skipped {reason}", file=sys.stderr)
-    for warning in job.recipe_warnings():
+    unsettled = [row for row in job.data.roles if not row.is_settled and row.role != "unused"]
+    doubts = [
+        f"{row.group} is read as {ROLE_NAMES[row.role].lower()}. {row.reason} If that is wrong, set `roles` "
+        "in a labels file, and pass --labels."
+        for row in unsettled
+    ]
+    for warning in (*doubts, *job.recipe_warnings()):
         print(f"Warning: {warning}", file=sys.stderr)
     try:
         with OutputFolder(out, job, Shard(*shard)) as folder:
