@@ -1,7 +1,7 @@
 """Finds extras that do not follow the image, using a probe with the same blobs in it and in each extra.
 
 It also finds flow whose vectors do not turn or scale, ids that are blended, and values that change at random.
-Not found: an offset under about 1 px, and vectors that are off by under a tenth.
+An offset of 1 px passes, as do vectors that are off by under a tenth. One of 2 or 3 px is left unclear.
 """
 
 from collections import defaultdict
@@ -152,7 +152,9 @@ class ExtrasCheck(Check):
         if kind == "ids":
             judge("blended", scores.blended_share, lambda sample: scores.blended_share(sample) or 0)
         if not judge("apart", scores.is_misaligned, lambda sample: -(scores.agreement(sample) or 0)):
-            return _UNREADABLE
+            if scores.agreement(draw.last) is None:
+                return _UNREADABLE
+            return f"The extra {name!r} agrees with the image only in part, so it may be off by a few pixels."
         if scores.is_misaligned(draw.last):
             return None
         if kind in ("values", "ids"):

@@ -1,6 +1,6 @@
 """Finds oriented boxes that leave their objects, using a probe with a slanted bar in each box.
 
-It measures the share of the boxes' area that shows a bar. An error under about 15 degrees is not found.
+It measures the share of the boxes' area that shows a bar. A slightly wrong angle is not found.
 """
 
 from collections.abc import Iterable, Iterator
