@@ -11,6 +11,7 @@ import pytest
 from upload_files import mask, photo
 
 import vizaug as va
+from vizaug.cli import main
 from vizaug.io.source import MemoryFile
 from vizaug.views.dataset_store import DatasetStore
 
@@ -150,6 +151,7 @@ def test_run_lengths_give_back_their_mask(seed, order):
         ("image,x,y\na,1,0\nb,-1,1", "only 0 and 1"),
         ("file_name,text\na.png,A dog", "no column of labels"),
         ("image,label\nz.png,cat", "None of the pictures that it labels is here"),
+        ("id_code\na\nb", "only one column"),
         ("", "no rows"),
     ],
 )
@@ -175,6 +177,40 @@ def test_a_form_for_predictions_gives_no_labels():
 def test_numbered_pictures_are_not_taken_for_numbered_classes(name):
     data = va.open_dataset([photo("1.png"), photo("2.png"), text(name, "id,class\n1,cat\n2,dog")])
     assert [label_names(sample) for sample in data] == [["cat"], ["dog"]]
+
+
+def test_class_folders_come_before_a_table_that_is_not_named():
+    table = text("attribution.csv", "filename,license\na.png,CC0\nb.png,CC-BY")
+    files = [photo("cat/a.png"), photo("dog/b.png"), table]
+    data = va.open_dataset(files)
+    assert (label_names(data[0]), [name for name, _ in data.problems]) == (["cat"], [table.name])
+    assert label_names(va.open_dataset(files, masks=table.name)[0]) == ["CC0"]
+    store = DatasetStore()
+    store.add_pictures(files)
+    store.add_labels([table])
+    assert (label_names(store.data[0]), store.data.problems) == (["CC0"], [])
+    assert label_names(va.open_dataset([photo("part_1/a.png"), photo("part_2/b.png"), table])[0]) == ["CC0"]
+
+
+def test_a_sign_is_no_matter_of_spelling():
+    assert "spelling" not in opened("image,label\na,-1\nb,1\nc,1").notes[0]
+
+
+def test_apply_fails_for_an_unused_table_only_if_labels_are_missing(tmp_path):
+    va.Compose([va.RandomHorizontalFlip()]).save(recipe := tmp_path / "recipe.json")
+    (tmp_path / "data").mkdir()
+    for file in [photo("a.png"), text("sample_submission.csv", "id,label\nz,0")]:
+        (tmp_path / "data" / file.name).write_bytes(file.data)
+
+    def status(table, out):
+        (tmp_path / "data/train.csv").write_text(table)
+        try:
+            main(["apply", str(tmp_path / "data"), str(tmp_path / out), "--recipe", str(recipe)])
+        except SystemExit as stop:
+            return stop.code
+        return 0
+
+    assert (status("id,label\na,cat", "good"), status("id,label\na,0.5", "bad")) == (0, 1)
 
 
 def test_a_table_opens_its_folder(tmp_path):

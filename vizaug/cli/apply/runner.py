@@ -27,8 +27,18 @@ def run_job(job: ApplyJob, source: Path, out: Path, workers: int, shard: tuple[i
     if resolved.is_relative_to(source.parent if is_index and source.is_file() else source):
         raise InputError(f"{out}: It lies inside DATA, which is never changed. Name a folder elsewhere.")
     opened = set(job.data.names)
-    skipped = [str(problem) for problem in job.data.problems if problem.name not in opened]
+    left_out = [problem for problem in job.data.problems if problem.name not in opened]
+    # A table such as sample_submission.csv is no loss if the samples have their labels from elsewhere.
+    has_labels = [entry.is_labelled for entry in job.data._entries if entry.split != "test"]
+    spare = (
+        {problem for problem in left_out if is_table_name(problem.name)}
+        if has_labels and all(has_labels)
+        else set()
+    )
+    skipped = [str(problem) for problem in left_out if problem not in spare]
     job.check_writable()
+    for problem in sorted(spare):
+        print(f"Warning: {problem}", file=sys.stderr)
     for reason in skipped:
         print(f"Skipped {reason}", file=sys.stderr)
     unsettled = [row for row in job.data.roles if not row.is_settled and row.role != "unused"]

@@ -213,7 +213,7 @@ def _describe_similar_names(names: Iterable[str]) -> str:
     """A note on names such as "Cat" and "cat.", which may be typos. They are never merged."""
     spellings = defaultdict(set)
     for name in names:
-        spellings[re.sub(r"[\s._-]", "", normalize("NFKC", name).casefold())].add(name)
+        spellings[re.sub(r"[\s._]|-(?!\d)|(?<=\w)-", "", normalize("NFKC", name).casefold())].add(name)
     similar = [" and ".join(map(repr, sorted(group))) for group in spellings.values() if len(group) > 1]
     note = f" Some classes differ only in spelling, and are kept apart: {format_list(similar)}."
     return note if similar else ""

@@ -8,13 +8,12 @@ from vizaug.io.datasets.entries import Layout, Problem, SampleFiles
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.path_hints import folder_of, split_in_name, split_of
 from vizaug.io.datasets.shared_files import MAX_SHARED_FILES, group_by_extension, sniff_format
-from vizaug.io.datasets.table_choice import choose_tables
 from vizaug.io.pairing import common_prefix_length, pair_names, stem_of
 
 
 def pair_annotations(tree: FileTree, layout: Layout, texts: list[str]) -> None:
     """Pairs annotations of one format. Beside masks, only Pascal VOC is used without a labels file."""
-    shared, layout.shared_files = choose_tables(layout, layout.shared_files), []
+    shared, layout.shared_files = layout.shared_files, []
     # Each format that was found, with one of its files.
     examples: dict[str, str] = {file.format: file.name for file in reversed(shared)}
     own_files = {}

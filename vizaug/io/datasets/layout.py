@@ -11,7 +11,7 @@ from vizaug.io.annotations.model import FORMAT_NAMES
 from vizaug.io.datasets.annotation_pairing import pair_annotations
 from vizaug.io.datasets.assembly import assemble_samples, correct_roles, merge_groups
 from vizaug.io.datasets.entries import Layout, SampleFiles
-from vizaug.io.datasets.file_kinds import separate_images_and_texts
+from vizaug.io.datasets.file_kinds import is_apply_manifest, separate_images_and_texts
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.labels_file import read_labels
 from vizaug.io.datasets.mask_pairing import find_unnamed_masks, pair_masks, separate_images_and_masks
@@ -22,11 +22,14 @@ from vizaug.io.datasets.picture_roles import group_nnunet_channels, group_pictur
 from vizaug.io.datasets.roles import Role
 from vizaug.io.datasets.shared_files import read_shared_files
 from vizaug.io.datasets.splits import add_splits
+from vizaug.io.datasets.table_choice import choose_tables
 from vizaug.io.datasets.unlabelled import find_unlabelled
 from vizaug.io.datasets.unused_files import report_unused_files
 from vizaug.io.pairing import common_prefix_length, stem_of
 
 _NO_ANNOTATIONS = re.compile(r"readme|licen[cs]e|notes?|citation")
+# Large downloads come in folders such as images_001 and HAM10000_images_part_1, which are no classes.
+_DOWNLOAD_PART = re.compile(r"(.*[\W_])?(part|batch|shard|fold|images?)[\W_]?\d+", re.IGNORECASE)
 
 
 def pair_files(
@@ -64,6 +67,7 @@ def pair_files(
     layout.groups = merge_groups(layout.groups)
     layout.entries, problems = assemble_samples(layout.groups, layout.cases)
     layout.problems += problems
+    layout.shared_files = choose_tables(layout, not label_matches and _folders_outrank_tables(tree, layout))
     pair_annotations(tree, layout, texts)
     layout.first_mask = next(iter(mask_names), "")
     # Patterns leave the other files out on purpose.
@@ -115,6 +119,18 @@ def with_roles(layout: Layout, roles: Mapping[str, Role]) -> Layout:
     kept = [problem for problem in inferred.problems if problem not in outdated]
     corrected.problems = [*kept, *problems, *find_unlabelled(corrected)]
     return corrected
+
+
+def _folders_outrank_tables(tree: FileTree, layout: Layout) -> bool:
+    """Beside class folders, a table of labels is more often about something else, such as licences."""
+    if all(file.has_objects for file in layout.shared_files) or any(entry.mask for entry in layout.entries):
+        return False
+    if "manifest.csv" in tree.files and is_apply_manifest(tree, "manifest.csv"):
+        return False
+    entries = [entry.without_labels() for entry in layout.entries]
+    return _add_folder_classes(entries) and not all(
+        _DOWNLOAD_PART.fullmatch(folder) for folder in {entry.folder for entry in entries} if folder
+    )
 
 
 def _read_stored_roles(tree: FileTree, class_files: Mapping[str, str]) -> Mapping[str, Role]:

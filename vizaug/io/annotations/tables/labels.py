@@ -131,6 +131,8 @@ def _read_one_hot(table: TextTable, columns: Sequence[int]) -> RowLabels:
     # CelebA writes -1 for no. Beside 0, as in CheXpert, it means uncertain.
     if len(columns) < 2 or not (spellings <= _NO or spellings in ({"-1"}, {""})):
         titles = format_list(map(table.describe, table.unused))
+        if len(table.columns) == 1:
+            raise InputError("It has only one column, so it gives no labels.")
         if not table.has_header:
             raise InputError("It has no header to say what its columns hold. Add one, such as `image,label`.")
         raise InputError(
