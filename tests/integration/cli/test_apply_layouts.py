@@ -166,6 +166,14 @@ def test_turned_boxes_keep_four_corners_where_the_edge_cuts_them(case, tmp_path)
             assert_close(found.oriented_boxes, corners, rtol=0, atol=0.002)
 
 
+def test_missing_data_and_its_value_range_survive_a_rotation(tmp_path):
+    folder, pipe = LAYOUTS / "geotiff_nodata_lowest_float" / "data", va.Compose([va.RandomRotation((20, 40))])
+    assert apply(folder, tmp_path, pipe) == 0
+    for found, wanted in written_pairs(va.open_dataset(folder), tmp_path / "out", pipe):
+        assert found.value_range == wanted.value_range
+        assert torch.equal(found.nodata, wanted.nodata)
+
+
 def test_a_cut_yolo_box_is_shortened_along_its_own_sides():
     corners = [[[-30, 10], [-20, 0], [20, 40], [10, 50]]]
     sample = va.Sample(torch.zeros(1, 100, 100), oriented_boxes=corners, box_labels=[1])

@@ -23,7 +23,11 @@ LABEL_TABLE = "labels.csv"
 def build_metadata_files(job: ApplyJob, outputs: list[OutputEntry]) -> Iterator[tuple[str, bytes]]:
     """Each file's path and contents."""
     yield "manifest.csv", _encode_manifest(outputs)
-    if job.data.labels.classes or any("extras" in output for output in outputs):
+    if (
+        job.data.labels.classes
+        or _keeps_float_range(outputs)
+        or any("extras" in output for output in outputs)
+    ):
         yield LABELS_FILE_NAME, encode_labels(_output_labels(job, outputs))
     if not job.writer.has_class_folders and (labelled := [output for output in outputs if "label" in output]):
         yield LABEL_TABLE, _encode_label_table(job, labelled)
@@ -72,8 +76,9 @@ def _encode_label_table(job: ApplyJob, outputs: list[OutputEntry]) -> bytes:
 
 def _output_labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
     original = job.data.labels
-    # A recipe may have rescaled floats, so their range is found anew when the copy is opened.
-    ranges = {dtype: ends for dtype, ends in original.value_ranges.items() if "int" in dtype}
+    # The range of floats that a recipe rescaled is found anew when the copy is opened.
+    keeps_floats = _keeps_float_range(outputs)
+    ranges = {dtype: ends for dtype, ends in original.value_ranges.items() if "int" in dtype or keeps_floats}
     names = original.names
     if job.writer.object_format == "dota":
         names = {dota_class_name(name): id_ for id_, name in original.classes.items() if id_}
@@ -99,6 +104,10 @@ def _output_labels(job: ApplyJob, outputs: list[OutputEntry]) -> Labels:
     return Labels(
         "ids", classes, ignore=ignore, names=names, value_ranges=ranges, roles=_folder_roles(outputs)
     )
+
+
+def _keeps_float_range(outputs: list[OutputEntry]) -> bool:
+    return {output["rescaled"] for output in outputs if "rescaled" in output} == {False}
 
 
 def _folder_roles(outputs: list[OutputEntry]) -> dict[str, Role]:

@@ -24,6 +24,7 @@ class OutputEntry(TypedDict):
     image: str
     ignore: int | None
     channels: NotRequired[int]
+    rescaled: NotRequired[bool]  # set for floats: whether the recipe changed their value range
     task: NotRequired[str]  # as in a YOLO set's data.yaml
     extras: NotRequired[dict[str, ExtraKind]]  # by folder
     seed: NotRequired[int]

@@ -14,6 +14,7 @@ from vizaug.cli.apply.progress import OutputEntry
 from vizaug.core.errors import InputError
 from vizaug.core.nodata import nodata_to_nan
 from vizaug.core.sample import OBJECT_FIELDS, Sample
+from vizaug.core.tensors import dtype_name
 from vizaug.core.text import format_list
 from vizaug.io.datasets import Dataset
 from vizaug.io.datasets.path_hints import split_of
@@ -77,6 +78,10 @@ class SampleWriter:
 
         if (label := sample.label) is not None:
             output["label"] = label.tolist() if isinstance(label, Tensor) and label.ndim else int(label)
+        if sample.image.is_floating_point():
+            known = self._data.labels.value_ranges.get(dtype_name(sample.image.dtype))
+            is_per_channel = isinstance(sample.value_range[0], Tensor)
+            output["rescaled"] = is_per_channel or tuple(sample.value_range) != known
         image = original or encoding.encode_image_file(sample, self.object_format == "yolo")
         output["image"] = add(self._image_folder(sample), *image)
         # The rows of a YOLO or DOTA set paint its mask again, unless that came from a file.
