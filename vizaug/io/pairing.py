@@ -24,6 +24,7 @@ _LAST_EXTENSION = re.compile(r"(\.ome)?\.[a-z]\w{1,4}(\.gz)?$", re.IGNORECASE)
 _WORDS = re.compile(r"\d+|[^\W\d_]+")
 # CamVid's trainannot, and nnU-Net's imagesTr and labelsTr.
 _COMPOUND_WORDS = re.compile(r"(train|val|test)(annot)|(images|labels)(t[rs])\b")
+_JOINED_MASK = re.compile(r"(?<=[a-z])(?=Masks?(?![a-z]))")  # leftMask
 
 SPLIT_WORDS = {
     "train": "train", "training": "train", "tr": "train",
@@ -101,6 +102,7 @@ def split_words(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=1 << 16)
 def folder_words(folder: str) -> Words:
+    folder = _JOINED_MASK.sub(" ", folder)
     return tuple(split_words(_COMPOUND_WORDS.sub(r"\1\3 \2\4", folder.casefold())))
 
 
@@ -169,14 +171,20 @@ def _split_and_id_words(folder: str, name: str) -> Hashable:
     )
 
 
+def _unsplit_words(folder: str, name: str) -> Words:
+    """The id words without a last one that repeats the folder's split, as in DRIVE's test/01_test.tif."""
+    words = _id_words(folder, name)
+    return words[:-1] if words[1:] and words[-1] in SPLIT_WORDS and words[-1] in _location(folder) else words
+
+
 def _common_suffix(paths: list[tuple[str, str]]) -> Words:
     """The last words common to all names, reversed, such as CamVid's _L and DRIVE's _manual1."""
-    backwards = [_id_words(*path)[::-1] for path in paths]
+    backwards = [_unsplit_words(*path)[::-1] for path in paths]
     return backwards[0][: common_prefix_length(backwards)] if len(set(backwards)) > 1 else ()
 
 
 def _key_without_last(count: int) -> Key:
-    return lambda folder, name: _id_words(folder, name)[: -count or None]
+    return lambda folder, name: _unsplit_words(folder, name)[: -count or None]
 
 
 @functools.lru_cache(maxsize=1 << 16)

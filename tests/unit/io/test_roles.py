@@ -67,6 +67,7 @@ def corrected(data, changes):
         ("shot-{}-RGB.png", "shot-{}-Range.png", "Range"),
         ("{}.png", "{}_depth.png", "depth"),
         ("rgb_{}.png", "dist_{}.png", "dist"),
+        ("k/rgb_{}.png", "k/sync_depth_{}.png", "sync_depth"),
         ("val/rgb/rgb_{}.png", "val/depth/depth_{}.png", "depth"),
         ("images/{}.png", "gt_depth/{}.png", "gt_depth"),
         ("room{}/photo.png", "room{}/lidar.png", "lidar"),
@@ -97,11 +98,13 @@ def test_depth(folder, image, values, name):
     ],
 )
 def test_a_second_picture(folder, first, second, label):
-    files = two((first, photo), (second, lambda n: photo(n + 5)), *([(label, mask)] if label else []))
+    files = two(
+        (first, photo), (second, lambda n: saved(pixels(n) // 2)), *([(label, mask)] if label else [])
+    )
     data = pickle.loads(pickle.dumps(open_dataset(folder(files))))
     assert (data.names, data.problems) == ((first.format(1), first.format(2)), [])
     (extra,) = data[1].extras.values()
-    assert (extra.kind, extra.data.permute(1, 2, 0).tolist()) == ("image", pixels(7).tolist())
+    assert (extra.kind, extra.data.permute(1, 2, 0).tolist()) == ("image", (pixels(2) // 2).tolist())
     assert data[1].mask is None if label is None else data[1].mask.tolist() == ids(2).tolist()
 
 
@@ -254,6 +257,71 @@ def test_equal_names_alone_join_nothing(folder, paths):
     assert not any(sample.extras or sample.mask is not None for sample in data)
 
 
+def grey(seed):
+    return saved(pixels(seed)[..., 0])
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        {"invoice": band, "passport": photo, "receipt": photo},
+        {"drawings": band, "paintings": photo},
+        {"photo": photo, "xray": grey},
+        {"cooked": photo, "raw": photo},
+        {"left": photo, "right": photo},
+        {"trainA": photo, "trainB": photo},
+        dict.fromkeys(["T1", "T2", "T3"], grey),
+        dict.fromkeys(["c0", "c1", "c2", "c3"], grey),
+        dict.fromkeys(["green", "red", "yellow"], grey),
+    ],
+)
+def test_class_folders_of_unrelated_pictures_stay_classes(folder, classes):
+    files = {
+        f"{name}/{n}.png": make(n if make is band else n + 9 * at)
+        for at, (name, make) in enumerate(classes.items())
+        for n in range(4)
+    }
+    data = open_dataset(folder(files))
+    assert list(data.labels.classes.values()) == list(classes)
+    assert [sample.label for sample in data] == [at for at in range(len(classes)) for _ in range(4)]
+
+
+def test_band_folders_of_one_scene_are_stacked(folder):
+    files = two(*((f"B{at}/{{}}.png", lambda n, at=at: saved(depth(n) // at)) for at in (1, 2, 3)))
+    assert open_dataset(folder(files))[0].image.shape == (3, *SIZE)
+
+
+def test_drives_vessels_come_before_its_field_of_view(folder):
+    files = {}
+    for split, n in [("training", 21), ("training", 22), ("test", 1), ("test", 2)]:
+        files[f"{split}/images/{n}_{split}.png"] = photo(n)
+        files[f"{split}/1st_manual/{n}_manual1.png"] = band(0)
+        files[f"{split}/mask/{n}_{split}_mask.png"] = band(1)
+    assert [int(sample.mask[0, 0]) for sample in open_dataset(folder(files))] == [255] * 4
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (("Image_{}L.png", "Image_{}L_1stHO.png", "Image_{}L_2ndHO.png"), ["mask", "unused"]),
+        (("CXR/{}.png", "ManualMask/leftMask/{}.png", "ManualMask/rightMask/{}.png"), ["class_mask"] * 2),
+    ],
+)
+def test_masks_under_unusual_names(folder, paths, expected):
+    data = open_dataset(folder(two(*zip(paths, (photo, band, lambda n: band(0)), strict=True))))
+    assert [row.role for row in data.roles] == ["image", *expected]
+
+
+def test_a_grey_png_beside_each_jpeg_may_be_depth(folder):
+    data = open_dataset(folder(two(("{}.jpg", lambda n: saved(pixels(n), "JPEG")), ("{}.png", grey))))
+    assert [(row.role, row.is_settled) for row in data.roles] == [("image", True), ("values", False)]
+
+
+def test_pairs_that_are_read_as_classes_get_a_note(folder):
+    data = open_dataset(folder(two(("set_HR/{}.png", photo), ("set_LR/X2/{}x2.png", photo))))
+    assert "If they hold pairs" in data.notes[-1]
+
+
 def test_the_user_joins_what_the_files_leave_open(folder, tmp_path):
     root = folder(two(("summer/{}.png", photo), ("winter/{}.png", photo)))
     data = open_dataset(root)
@@ -305,8 +373,10 @@ def test_an_upload_keeps_corrected_roles(zipped):
 
 
 def test_a_pair_of_two_sizes_is_named(folder):
-    large = saved(noise((32, 40, 3)))
-    data = open_dataset(folder(two(("LR/{}.png", photo), ("HR/{}.png", lambda n: large))))
+    def large(seed):
+        return saved(pixels(seed).repeat(2, 0).repeat(2, 1))
+
+    data = open_dataset(folder(two(("LR/{}.png", photo), ("HR/{}.png", large))))
     assert [problem.name for problem in data.problems] == ["HR/1.png", "HR/2.png"]
     assert "32 × 40" in data.problems[0].reason
 

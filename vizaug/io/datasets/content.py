@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import torch
+from torch.nn import functional
 
 from vizaug.core.errors import InputError
 from vizaug.io.datasets.file_tree import FileTree
@@ -17,6 +19,7 @@ Texture = Literal["continuous", "regions", "binary", "blank"]
 _TEXTURES: tuple[Texture, ...] = ("regions", "binary", "continuous", "blank")
 
 _MAX_SAMPLED = 3
+_MAX_COMPARED = 8
 _MAX_EXAMINED_PIXELS = 1 << 16
 # A file with no more values than this is a mask, however thin its regions are.
 _FEW_VALUES = 16
@@ -67,6 +70,35 @@ def read_few_masks(tree: FileTree, names: list[str]) -> list[RawMask]:
         with contextlib.suppress(InputError):
             masks.append(read_any_mask(tree.file(name)))
     return masks
+
+
+def show_same_scenes(tree: FileTree, pairs: list[tuple[str, str]]) -> bool:
+    """Whether the edges of paired files correlate, and more than those of unpaired ones, as all faces' do."""
+    edges = []
+    for pair in pairs[:: max(len(pairs) // _MAX_COMPARED, 1)][:_MAX_COMPARED]:
+        with contextlib.suppress(InputError):
+            edges.append([_read_edges(tree, name) for name in pair])
+    if not edges:
+        return False
+    first, second = (torch.stack(side) for side in zip(*edges, strict=True))
+    correlations = first @ second.T
+    paired = float(correlations.diagonal().mean())
+    others = correlations[~torch.eye(len(edges), dtype=torch.bool)]
+    unpaired = float(others.mean()) if len(edges) > 1 else 0.0
+    standard_error = float(others.std()) / len(edges) ** 0.5 if len(edges) > 2 else 0.0
+    # Pictures that are all alike, such as a fixed camera's, leave little room above the unpaired ones.
+    return paired > 0.25 and paired - unpaired >= max(0.25 * (1 - unpaired), 3.5 * standard_error)
+
+
+def _read_edges(tree: FileTree, name: str) -> torch.Tensor:
+    """The gradient's strength in a small grey copy, as a vector of mean 0 and length 1."""
+    image = read_raw_sample([tree.file(name)]).image.numpy()
+    plane = image[..., image.shape[-1] // 2] if image.ndim == 4 else image
+    step = max(min(plane.shape[1:]) // 512, 1)
+    grey = torch.from_numpy(np.nan_to_num(plane[:3, ::step, ::step].astype(np.float32))).mean(0)
+    small = functional.interpolate(grey[None, None], (32, 32), mode="bilinear", antialias=True)[0, 0]
+    strength = torch.hypot(*torch.gradient(small)).flatten()
+    return functional.normalize(strength - strength.mean(), dim=0)
 
 
 def count_objects(mask: RawMask) -> int:

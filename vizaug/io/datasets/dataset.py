@@ -29,7 +29,7 @@ from vizaug.io.datasets.layout import with_roles
 from vizaug.io.datasets.rare_classes import ClassScanner, FileLister, read_entry_mask
 from vizaug.io.datasets.reader import SampleReader, complete_labels
 from vizaug.io.datasets.role_changes import add_implied_roles, lack_classes
-from vizaug.io.datasets.roles import GroupRole
+from vizaug.io.datasets.roles import GroupRole, describe_doubts
 from vizaug.io.downscale import downscale_mask, downscale_sample
 from vizaug.io.loading import LoadResult
 from vizaug.io.masks import RawMask
@@ -96,10 +96,7 @@ class Dataset(Sequence[Sample]):
         )
         self._problems = frozenset([*layout.problems, *inferred.problems])
         self._read_problems: set[Problem] = set()  # met while reading samples, so they depend on the labels
-        doubts = [
-            f"Check the role of {g.pattern} ({g.role}). {g.reason}" for g in layout.groups if not g.is_settled
-        ]
-        self._notes = (*layout.notes, *doubts, *inferred.notes)
+        self._notes = (*layout.notes, *describe_doubts(layout.groups), *inferred.notes)
         self._warning_count = 0
         self._max_pixels = 0  # larger images are shrunk to this, unless it is 0
 

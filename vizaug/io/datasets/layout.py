@@ -18,7 +18,12 @@ from vizaug.io.datasets.mask_pairing import find_unnamed_masks, pair_masks, sepa
 from vizaug.io.datasets.mask_roles import check_for_lone_masks
 from vizaug.io.datasets.path_hints import folder_of, is_image_folder, split_of
 from vizaug.io.datasets.patterns import match_glob
-from vizaug.io.datasets.picture_roles import group_nnunet_channels, group_pictures, plain_pictures
+from vizaug.io.datasets.picture_roles import (
+    group_nnunet_channels,
+    group_pictures,
+    plain_pictures,
+    suggest_pairs,
+)
 from vizaug.io.datasets.roles import Role
 from vizaug.io.datasets.shared_files import read_shared_files
 from vizaug.io.datasets.splits import add_splits
@@ -30,6 +35,7 @@ from vizaug.io.pairing import common_prefix_length, stem_of
 _NO_ANNOTATIONS = re.compile(r"readme|licen[cs]e|notes?|citation")
 # Large downloads come in folders such as images_001 and HAM10000_images_part_1, which are no classes.
 _DOWNLOAD_PART = re.compile(r"(.*[\W_])?(part|batch|shard|fold|images?)[\W_]?\d+", re.IGNORECASE)
+_MAY_BE_CLASS = re.compile(r"photos?|pictures?|raw|frames", re.IGNORECASE)
 
 
 def pair_files(
@@ -150,7 +156,13 @@ def _add_title(layout: Layout) -> None:
     else:
         unlabelled = "No labels read" if layout.unread_labels else "No labels"
         layout.title = "A folder a class" if _add_folder_classes(layout.entries) else unlabelled
-        if any(entry.folder for entry in layout.entries) and layout.first_mask:
+        classes = sorted({entry.folder for entry in layout.entries if entry.folder})
+        if len(layout.groups) == 1 and suggest_pairs(classes):
+            layout.notes.append(
+                f"The folders {format_list(classes)} are taken for classes. If they hold pairs, give the two "
+                "files of each pair the same name and size."
+            )
+        if classes and layout.first_mask:
             layout.notes.append(
                 f"The folders are taken for classes, as files such as {layout.first_mask} fit no one "
                 "picture. If those are masks, give patterns for the images and the masks."
@@ -178,7 +190,15 @@ def _add_folder_classes(entries: list[SampleFiles]) -> bool:
     # Beside bus/ and car/, train/ is a class.
     has_splits = all(map(split_of, folders)) or len({*map(split_of, folders)} - {""}) > 1
     has_splits = has_splits or any("/" in folder and split_of(folder.partition("/")[0]) for folder in folders)
+    # Beside xray/, photo/ is a class, and not just where the pictures are.
+    leaves = [folder.rpartition("/") for folder in folders]
+    parents = {
+        parent for parent, _, leaf in leaves if leaf and not is_image_folder(leaf) and not split_of(leaf)
+    }
     paths = {folder: _class_path(folder, has_splits) for folder in folders}
+    for parent, slash, leaf in leaves:
+        if parent in parents and _MAY_BE_CLASS.fullmatch(leaf):
+            paths[parent + slash + leaf].append(leaf)
     depth = common_prefix_length([path for path in paths.values() if path])
     classes = {folder: path[depth] for folder, path in paths.items() if len(path) > depth}
     count = len(set(classes.values()))

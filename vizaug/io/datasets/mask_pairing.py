@@ -26,7 +26,7 @@ from vizaug.io.datasets.patterns import GlobMatches
 from vizaug.io.datasets.picture_roles import plain_pictures
 from vizaug.io.datasets.roles import EXTRA_KINDS, FileGroup, Role
 from vizaug.io.masks.colour_distance import find_uniform_blocks
-from vizaug.io.pairing import location_words, pair_names
+from vizaug.io.pairing import location_words, pair_names, stem_of
 from vizaug.io.raw_samples import read_any_mask, read_raw_sample
 
 
@@ -68,7 +68,9 @@ def find_unnamed_masks(tree: FileTree, names: list[str]) -> list[str]:
                 continue
             paired = len(pair_names(rest, members))
             parts = group_mask_parts(tree, dict(zip(rest, rest, strict=True)), members, paired > 0)
-            if parts or (2 * paired > len(members) and content.size == picture.size):
+            # Files of the very same names may be two classes, and `group_pictures` has judged those.
+            is_renamed = set(map(stem_of, members)).isdisjoint(map(stem_of, rest))
+            if parts or (is_renamed and 2 * paired > len(members) and content.size == picture.size):
                 return members
     return []
 

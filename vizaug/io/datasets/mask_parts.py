@@ -15,7 +15,7 @@ from vizaug.io.pairing import folder_words, is_role_word, split_extension, stem_
 _TOKENS = re.compile(r"[^\W_]+")
 _DIGITS = re.compile(r"\d+")
 _CLASS_WORD = re.compile(r"class|categor|^c$")
-_ANNOTATOR_WORD = re.compile(r"rater|annotator|expert|observer|reader|grader")
+ANNOTATOR_WORD = re.compile(r"1st|2nd|rater|annotator|expert|observer|reader|grader")
 _MAX_CLASSES = 1000
 
 Tokens = tuple[str, ...]
@@ -60,7 +60,9 @@ def group_mask_parts(
         reason = "Each picture has a binary mask in one of several folders, which may be classes."
         may_be_classes = are_binary and recurs and not is_numbered and "" not in labels and len(labels) > 1
         return [group(label, "mask", reason, False) for label in labels] if may_be_classes else []
-    are_versions = ("" in by_label and not is_numbered) or any(map(_ANNOTATOR_WORD.search, kinds))
+    are_versions = ("" in by_label and not is_numbered) or any(
+        ANNOTATOR_WORD.search(label.casefold()) for label in labels
+    )
     if not are_binary or are_versions or (is_numbered and _cover_each_other(tree, together)):
         if len(labels) > 8:
             return []

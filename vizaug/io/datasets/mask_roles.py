@@ -8,6 +8,7 @@ from vizaug.core.errors import InputError
 from vizaug.io.datasets.content import count_objects, read_content, read_few_masks, sample_few
 from vizaug.io.datasets.entries import Layout
 from vizaug.io.datasets.file_tree import FileTree
+from vizaug.io.datasets.mask_parts import ANNOTATOR_WORD
 from vizaug.io.datasets.part_reading import has_cityscapes_instances
 from vizaug.io.datasets.path_hints import folder_of, is_image_folder, is_in_mask_folder, mask_set_rank
 from vizaug.io.datasets.picture_roles import UNNAMED_MASKS, role_beside
@@ -69,7 +70,10 @@ def choose_masks(tree: FileTree, layout: Layout, groups: list[FileGroup]) -> lis
     sets = [group for group in groups if group.role == "mask"]
     if len(sets) > 1:
         masks = {group: read_few_masks(tree, list(group.files)) for group in sets}
-        if all(group.reason == UNNAMED_MASKS and all(map(is_binary, masks[group])) for group in sets):
+        are_unnamed = all(
+            g.reason == UNNAMED_MASKS and not ANNOTATOR_WORD.search(g.name.casefold()) for g in sets
+        )
+        if are_unnamed and all(is_binary(mask) for few in masks.values() for mask in few):
             reason = "They are binary, and a picture has one under each of several names."
             is_all = len(sets) == len([group for group in groups if group.role in MASK_ROLES])
             changes = {group: replace(group, role="class_mask", reason=reason) for group in sets if is_all}

@@ -19,6 +19,7 @@ _PROBED_NAMES = 256
 _AFTER_NUMBER = re.compile(r"(.*(?<![^\W_])\d+\)?)[-_. ]+([^\W\d_].*)")
 _LAST_WORD = re.compile(r"(?:(.*)[-_. ])?([^\W_]+)")
 _FIRST_WORD = re.compile(r"([^\W\d_][^\W_]*)[-_. ]+(.+)")
+_BEFORE_NUMBER = re.compile(r"([^\W\d_]\D*?)[-_. ]+(\d.*)")
 _CHANNEL_NUMBER = re.compile(r"(.*)_(\d{4})")
 _SPLIT_PREFIX = re.compile(r"(?i:(train|val|valid|test))(?:[-_ ]+|(?=[A-Z]$))(.+)")
 
@@ -43,7 +44,7 @@ def find_name_groups(names: list[str]) -> Iterator[NameGroups]:
         ("*_{}", _split_after_number),
         ("*_{}", _split_last_word),
         *(("{}", functools.partial(_split_folder, depth)) for depth in range(1, _MAX_FOLDER_DEPTH + 1)),
-        ("{}_*", _split_first_word),
+        *(("{}_*", functools.partial(_split_prefix, prefix)) for prefix in (_BEFORE_NUMBER, _FIRST_WORD)),
         ("*.{}", _split_extension),
     ]
     for pattern, splitter in splitters:
@@ -67,7 +68,7 @@ def _group(names: list[str], splitter: Splitter) -> dict[str, dict[str, str]]:
     split = {name: splitter(name) for name in names}
     cases = Counter(case for _, case in split.values())
     for name, (group, case) in split.items():  # room.png has no suffix if there is a room_depth.png
-        if group and cases[case] == 1 and (whole := split_extension(name)[0]) in cases:
+        if group and (whole := split_extension(name)[0]) != case and whole in cases:
             split[name] = "", whole
     cases = Counter(case for _, case in split.values())
     paired = {group for group, case in split.values() if cases[case] > 1}
@@ -100,10 +101,10 @@ def _split_last_word(name: str) -> tuple[str, str]:
     return match[2], folder + slash + match[1] if match[1] else folder
 
 
-def _split_first_word(name: str) -> tuple[str, str]:
+def _split_prefix(prefix: re.Pattern[str], name: str) -> tuple[str, str]:
     path = split_extension(name)[0]
     folder, slash, stem = path.rpartition("/")
-    match = _FIRST_WORD.fullmatch(stem)
+    match = prefix.fullmatch(stem)
     return (match[1], folder + slash + match[2]) if match and not split_of(match[1]) else ("", path)
 
 

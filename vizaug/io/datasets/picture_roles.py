@@ -1,14 +1,15 @@
 """Gives roles to the files that are not named as masks: the picture, its bands, depth, a second picture.
 
 Equal names prove little, since cat/1.jpg and dog/1.jpg are two samples. So files form one sample only if they
-hold different kinds of data, share a mask, or have names that the field uses for such pairs.
+hold different kinds of data, share a mask, or have names that the field uses for such pairs. Folders that
+may be classes must also show the same scenes.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from vizaug.core.errors import format_size
-from vizaug.io.datasets.content import Content, read_content
+from vizaug.io.datasets.content import Content, read_content, show_same_scenes
 from vizaug.io.datasets.file_tree import FileTree
 from vizaug.io.datasets.name_groups import NameGroups, find_name_groups, find_numbered_channels
 from vizaug.io.datasets.path_hints import folder_of, is_image_folder, is_visualisation
@@ -38,6 +39,10 @@ _MAIN = _any_word(r"images?|imgs?|rgb|rgbleft|colou?r|inputs?|raw|leftimg")
 _FIRST = _any_word(r"a|before|pre|t0|t1|time_?1|im_?1|left|noisy|low|lq|lr|blur\w*|haz[ey]|rainy?|moving|src")
 _SECOND = _any_word(
     r"b|after|post|t1|t2|time_?2|im_?2|right|clean|high|hq|hr|sharp|clear|norain|fixed|ref|reference|output"
+)
+# Words that no class is named by.
+_NO_CLASS = re.compile(
+    r"(?<![a-z])(images?|imgs?|rgb|inputs?|leftimg|gt|roi|depth|disp|disparity)(?![a-z])|^(rgb|gt)|mask|label"
 )
 _NUMBER = re.compile(r"\d+")
 
@@ -91,6 +96,15 @@ def plain_pictures(names: list[str]) -> list[FileGroup]:
     return [FileGroup(folders[-1] if folders else "*", "image", "image", "Each is a sample.", True, files)]
 
 
+def suggest_pairs(folders: Collection[str]) -> bool:
+    """Whether folders are named as a pair's are, such as LR and HR, or as depth or flow beside pictures."""
+    names = [folder.casefold() for folder in folders]
+    is_pair = any(map(_FIRST.search, names)) and any(map(_SECOND.search, names))
+    return len(names) == 2 and (
+        is_pair or sum(bool(_VALUES.search(n) or _FLOW.search(n)) for n in names) == 1
+    )
+
+
 def role_beside(name: str, content: Content, picture: Content) -> Verdict:
     """The role of files that are no masks and no bands, and that pair with pictures."""
     name = name.casefold()
@@ -120,6 +134,7 @@ class _GroupJudge:
         self.folded = {name: name.casefold() for name in found.files}
         self.is_stored = any(found.pattern.format(name) in stored for name in found.files if name)
         self.contents: dict[str, Content] = {}
+        self.is_doubtful = False  # names or content suggest one sample, but the scenes differ
         mask_words = {
             word
             for mask in masks[:: len(masks) // 200 + 1]
@@ -137,11 +152,11 @@ class _GroupJudge:
             return False
         largest = max(self.found.files.values(), key=len)
         # Any few files in one folder differ in their names only, so these must say what they are.
-        is_loose = len(largest) == 1 and all(
+        is_single_case = len(largest) == 1 and all(
             stem_of(*own.values()) in names for own in self.found.files.values()
         )
         is_named = is_hinted or any(_VALUES.search(name) or _FLOW.search(name) for name in names)
-        if is_loose and not (is_named or self.is_stored):
+        if is_single_case and not (is_named or self.is_stored):
             return False
         for name, files in self.found.files.items():
             shared = [file for case, file in sorted(files.items()) if case in largest] or list(files.values())
@@ -166,11 +181,24 @@ class _GroupJudge:
         has_masks = any(self._has_size_of(name, first) for name in masks) and (
             has_main or (len(alike) < 2 and len(masks) < 3)
         )
-        is_shown = is_known or has_masks or self._shares_masks()
+        has_pairing_evidence = is_known or has_masks or self._shares_masks()
         is_pair = (self._is_pair(names) and not has_annotations) or (has_main and 0 < len(others) < 3)
         is_pair = is_pair and all(self._may_be_partner(name, first) for name in others)
         differs = any(self._is_other_data(name, first, has_main) for name in others)
-        if not (is_shown or is_pair or differs or self._are_bands(names)):
+        if not (has_pairing_evidence or is_pair or differs or self._are_bands(names)):
+            return {}
+        # Names and content agree if, say, float files are called flow, or 16-bit ones lie beside color/.
+        has_measurements = any(
+            self.contents[name].dtype != main.dtype
+            and (has_main or _VALUES.search(name.lower()) or _FLOW.search(name.lower()))
+            for name in others
+        )
+        if (
+            not (is_known or has_measurements)
+            and self._may_be_classes()
+            and not self._match_scenes(first, [*others, *masks])
+        ):
+            self.is_doubtful = True
             return {}
         verdicts: dict[str, Verdict] = {first: ("image", "The other files pair with these by name.", True)}
         if bands := self._find_bands(pictures):
@@ -180,21 +208,37 @@ class _GroupJudge:
             first = bands[0]
         for name in self.found.files:
             if name not in verdicts:
-                verdicts[name] = self._judge(name, first, is_shown)
+                verdicts[name] = self._judge(name, first, has_pairing_evidence)
         return verdicts
 
     def as_separate_samples(self) -> dict[str, Verdict]:
         """Lists a few groups with the same names and size as pictures, so that the user can join them."""
+        reason = "Other files have the same names, but nothing shows that they form one sample."
+        if self.is_doubtful:
+            return dict.fromkeys(self.found.files, ("image", reason, False))
         first, *others = self.found.files
         cases = self.found.files[first].keys()
         if len(others) > 2 or len(cases) < 2 or len(self.contents) <= len(others):
             return {}
         if not all(self.found.files[name].keys() == cases and self._is_like(name, first) for name in others):
             return {}
-        reason = "Other files have the same names and size, but nothing shows that they form one sample."
         return dict.fromkeys(self.found.files, ("image", reason, False))
 
-    def _judge(self, name: str, first: str, is_shown: bool) -> Verdict:
+    def _may_be_classes(self) -> bool:
+        is_named = any(map(_NO_CLASS.search, self.folded.values()))
+        return self.found.pattern == "{}" and not is_named and not self._shares_masks()
+
+    def _match_scenes(self, first: str, others: list[str]) -> bool:
+        """Whether most of the first few groups show what the pictures do. Far bands may look unlike them."""
+        pictures, votes = self.found.files[first], []
+        for name in others[:3]:
+            pairs = [
+                (pictures[case], file) for case, file in self.found.files[name].items() if case in pictures
+            ]
+            votes.append(show_same_scenes(self.tree, pairs))
+        return 2 * sum(votes) > len(votes)
+
+    def _judge(self, name: str, first: str, has_pairing_evidence: bool) -> Verdict:
         if (content := self.contents.get(name)) is None:
             return "unused", "They cannot be read.", False
         if is_visualisation(self.folded[name]):
@@ -202,7 +246,7 @@ class _GroupJudge:
         if self._is_mask(name) and self._has_size_of(name, first):
             return "mask", UNNAMED_MASKS, content.channels == 1
         role, reason, is_settled = role_beside(name, content, self.contents[first])
-        if role == "extra_image" and not is_shown:
+        if role == "extra_image" and not has_pairing_evidence:
             return role, "Only their names suggest that they are second pictures, and not samples.", False
         return role, reason, is_settled
 
@@ -257,7 +301,8 @@ class _GroupJudge:
         one, two = self.contents[name], self.contents[first]
         if _VALUES.search(self.folded[name]) or _FLOW.search(self.folded[name]):
             return has_main or (one.channels, one.dtype) != (two.channels, two.dtype)
-        return one.size == two.size and one.dtype != two.dtype and one.channels < 3
+        is_grey_twin = self.found.pattern == "*.{}" and one.channels < two.channels  # 1.png beside 1.jpg
+        return one.size == two.size and one.channels < 3 and (one.dtype != two.dtype or is_grey_twin)
 
     def _are_bands(self, names: list[str]) -> bool:
         are_grey = all(

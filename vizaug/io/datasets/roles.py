@@ -1,7 +1,10 @@
 """The roles that a group of files can have in a sample."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
+
+from vizaug.core.text import format_list
 
 Role = Literal[
     "image", "channel", "extra_image", "values", "flow",
@@ -71,3 +74,14 @@ class FileGroup:
     @property
     def row(self) -> GroupRole:
         return GroupRole(self.pattern, self.role, len(self.files), self.reason, self.is_settled)
+
+
+def describe_doubts(groups: list[FileGroup]) -> list[str]:
+    """A note for each reason for which roles are not settled."""
+    patterns = defaultdict(list)
+    for group in groups:
+        if not group.is_settled:
+            patterns[group.role, group.reason].append(group.pattern)
+    return [
+        f"Check the role of {format_list(names)} ({role}). {why}" for (role, why), names in patterns.items()
+    ]
