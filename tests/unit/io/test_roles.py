@@ -267,6 +267,7 @@ def grey(seed):
         {"invoice": band, "passport": photo, "receipt": photo},
         {"drawings": band, "paintings": photo},
         {"photo": photo, "xray": grey},
+        {"painting": photo, "photo": photo, "sketch": band},
         {"cooked": photo, "raw": photo},
         {"left": photo, "right": photo},
         {"trainA": photo, "trainB": photo},

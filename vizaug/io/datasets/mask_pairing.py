@@ -63,14 +63,14 @@ def find_unnamed_masks(tree: FileTree, names: list[str]) -> list[str]:
             continue
         if (content := read_content(tree, members)) and content.is_mask:
             rest = _without(names, members)
-            picture = read_content(tree, rest)
+            # Files of the very same names may be two classes, and `group_pictures` has judged those.
+            is_renamed = set(map(stem_of, members)).isdisjoint(map(stem_of, rest))
+            picture = read_content(tree, rest) if is_renamed else None
             if not picture or picture.texture != "continuous":
                 continue
             paired = len(pair_names(rest, members))
             parts = group_mask_parts(tree, dict(zip(rest, rest, strict=True)), members, paired > 0)
-            # Files of the very same names may be two classes, and `group_pictures` has judged those.
-            is_renamed = set(map(stem_of, members)).isdisjoint(map(stem_of, rest))
-            if parts or (is_renamed and 2 * paired > len(members) and content.size == picture.size):
+            if parts or (2 * paired > len(members) and content.size == picture.size):
                 return members
     return []
 

@@ -187,14 +187,14 @@ class _GroupJudge:
         differs = any(self._is_other_data(name, first, has_main) for name in others)
         if not (has_pairing_evidence or is_pair or differs or self._are_bands(names)):
             return {}
-        # Names and content agree if, say, float files are called flow, or 16-bit ones lie beside color/.
+        # Names and content agree if float files are called flow, say, or masks lie beside A/ and B/.
         has_measurements = any(
             self.contents[name].dtype != main.dtype
             and (has_main or _VALUES.search(name.lower()) or _FLOW.search(name.lower()))
             for name in others
         )
         if (
-            not (is_known or has_measurements)
+            not (is_known or has_measurements or (has_masks and self._is_pair(names)))
             and self._may_be_classes()
             and not self._match_scenes(first, [*others, *masks])
         ):
