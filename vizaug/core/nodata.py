@@ -29,9 +29,14 @@ def nodata_to_nan(sample: Sample) -> Sample:
 
 
 def nan_to_nodata(sample: Sample) -> Sample:
-    """Adds the pixels with NaN in any image to `nodata`, makes them finite, and ignores them in the mask."""
+    """Adds the pixels with NaN in any image to `nodata`, makes them finite, and ignores them in the mask.
+
+    An integer image beside a float one becomes float, since they share `nodata`.
+    """
     if not sample.image.is_floating_point():
-        return sample._replace_unchecked(nodata=None)
+        if not _float_images(sample):
+            return sample._replace_unchecked(nodata=None)
+        sample = _with_float_image(sample)
     nodata = sample.image.isnan().any(0)
     if sample.nodata is not None:
         nodata |= sample.nodata
@@ -49,6 +54,12 @@ def nan_to_nodata(sample: Sample) -> Sample:
         nodata=nodata,
         **_ignore_in_mask(sample, nodata),
     )
+
+
+def _with_float_image(sample: Sample) -> Sample:
+    image = sample.image.to(torch.float32 if sample.image.dtype.itemsize <= 2 else torch.float64)
+    black, white = sample.value_range  # unpacked, or a dtype's default range would pass for that of floats
+    return sample._replace_unchecked(image=image, value_range=(black, white))
 
 
 def _float_images(sample: Sample) -> dict[str, Extra]:

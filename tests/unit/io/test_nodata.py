@@ -127,3 +127,25 @@ def test_a_pair_of_tiles_opens_with_the_missing_pixels_of_both():
     sample = va.open_dataset(files)[0]
     assert [bool(extra.data.isfinite().all()) for extra in sample.extras.values()] == [True]
     np.testing.assert_array_equal(sample.mask == sample.ignore, HOLE)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_integer_tiles_take_the_missing_pixels_that_only_the_second_marks(dtype):
+    before = np.random.default_rng(0).integers(1, 250, (*HOLE.shape, 3)).astype(dtype)
+    holes = {"x": HOLE, "y": np.zeros_like(HOLE)}
+    files = []
+    for name, hole in holes.items():
+        tiles = {
+            "before": geotiff(before),
+            "after": geotiff(before * ~hole[..., None], "0"),
+            "label": geotiff(IDS),
+        }
+        files += [MemoryFile(f"{folder}/{name}.tif", file.data) for folder, file in tiles.items()]
+    for sample, hole in zip(va.open_dataset(files), holes.values(), strict=True):
+        for out, flip in ((sample, np.asarray), (va.RandomHorizontalFlip(p=1)(sample), np.fliplr)):
+            np.testing.assert_array_equal(out.nodata, flip(hole))
+            np.testing.assert_array_equal(out.mask == out.ignore, flip(hole))
+            for image in (out.image, out.extras["after"].data):
+                assert image.dtype == torch.float32
+                np.testing.assert_array_equal(image[0], flip(before[..., 0] * ~hole))
+            assert out.value_range == out.extras["after"].value_range

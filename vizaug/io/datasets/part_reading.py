@@ -94,8 +94,9 @@ def read_extras(
     parts: Sequence[Part],
     open_file: Callable[[str], File],
     value_ranges: Mapping[str, tuple[float, float]],
-) -> tuple[dict[str, Extra], list[str]]:
-    """Returns `Sample.extras`, and notes on how they were read."""
+) -> tuple[dict[str, Extra], list[str], bool]:
+    """Returns `Sample.extras`, notes on how they were read, and whether an image marks missing data."""
+    marks_missing = False
     extras: dict[str, Extra] = {}
     notes: list[str] = []
     for part in parts:
@@ -107,6 +108,7 @@ def read_extras(
         else:
             read = read_aligned(raw, image, file)
             data = read.image
+            marks_missing |= kind == "image" and read.raster.missing is not None
             if kind == "image" and data.dtype != raw.image.dtype:
                 value_range = value_ranges.get(dtype_name(data.dtype)) or read.infer_value_range()
         notes += read.notes
@@ -115,7 +117,7 @@ def read_extras(
                 sizes = format_size(tuple(data.shape[1:])), format_size(tuple(raw.image.shape[1:]))
                 raise InputError(f"It is {sizes[0]}, but {file_path(image)} is {sizes[1]}. Resize it.")
             extras[part.name] = Extra(data, kind, value_range=value_range)
-    return extras, notes
+    return extras, notes, marks_missing
 
 
 def has_cityscapes_instances(name: str) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property
 from torch import Tensor
 
 from vizaug.core.errors import InputError
+from vizaug.core.nodata import nan_to_nodata
 from vizaug.core.tensors import dtype_name
 from vizaug.io.annotations import ClassTable, ImageAnnotations, apply_annotations, read_annotations
 from vizaug.io.annotations.model import ClassKey
@@ -102,10 +103,15 @@ class SampleReader:
 
     def _add_parts(self, loaded: LoadResult, raw: RawSample, entry: SampleFiles) -> LoadResult:
         sample, image = loaded.sample, self.tree.file(entry.name)
-        extras, notes = read_extras(raw, image, entry.extras, self.tree.file, self.labels.value_ranges)
+        extras, notes, marks_missing = read_extras(
+            raw, image, entry.extras, self.tree.file, self.labels.value_ranges
+        )
         if isinstance(raw.mask, ObjectsMask) and self.table is None:
             sample = add_objects(sample, raw.mask.objects)
-        return replace(loaded, sample=sample.replace(extras=extras)).with_notes(*notes)
+        sample = sample.replace(extras=extras)
+        if marks_missing:  # even if no pixel is missing, so that all tiles have the same dtype
+            sample = nan_to_nodata(sample)
+        return replace(loaded, sample=sample).with_notes(*notes)
 
     def _read_annotations(
         self, entry: SampleFiles, table: ClassTable
