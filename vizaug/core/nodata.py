@@ -56,6 +56,15 @@ def nan_to_nodata(sample: Sample) -> Sample:
     )
 
 
+def ignore_nodata_in_mask(sample: Sample) -> Sample:
+    """Gives the mask its ignore id where `nodata` is set."""
+    return (
+        sample
+        if sample.nodata is None
+        else sample._replace_unchecked(**_ignore_in_mask(sample, sample.nodata))
+    )
+
+
 def _with_float_image(sample: Sample) -> Sample:
     image = sample.image.to(torch.float32 if sample.image.dtype.itemsize <= 2 else torch.float64)
     black, white = sample.value_range  # unpacked, or a dtype's default range would pass for that of floats

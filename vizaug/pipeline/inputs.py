@@ -7,7 +7,7 @@ from torch import Tensor
 
 from vizaug.core.errors import InputError, format_size
 from vizaug.core.extra import Extra
-from vizaug.core.nodata import nodata_to_nan
+from vizaug.core.nodata import ignore_nodata_in_mask, nodata_to_nan
 from vizaug.core.sample import Sample
 from vizaug.core.sample_checks import check_image_and_mask
 from vizaug.core.seeds import Seed, require_int, resolve_seed
@@ -29,7 +29,8 @@ def states_from_samples(samples: Sequence[Sample], seed: Seed, index: int) -> li
             )
         _check_dtype(sample.image)
         if sample.nodata is not None:
-            sample, has_nodata = nodata_to_nan(sample), True
+            # The mask is marked now, since JPEG and conversion to integers erase the NaN.
+            sample, has_nodata = nodata_to_nan(ignore_nodata_in_mask(sample)), True
         batch = Batch.of(
             sample.image[None], None if sample.mask is None else sample.mask[None], plain_tensors=False
         )

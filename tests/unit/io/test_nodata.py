@@ -149,3 +149,10 @@ def test_integer_tiles_take_the_missing_pixels_that_only_the_second_marks(dtype)
                 assert image.dtype == torch.float32
                 np.testing.assert_array_equal(image[0], flip(before[..., 0] * ~hole))
             assert out.value_range == out.extras["after"].value_range
+
+
+@pytest.mark.parametrize("step", [va.JPEG(50), va.ToDtype("uint8", scale=True)], ids=repr)
+def test_the_mask_ignores_missing_pixels_after_a_step_that_erases_them(step):
+    out = step(va.Sample(torch.full((3, *HOLE.shape), 0.5), IDS, nodata=HOLE))
+    assert out.ignore == 255
+    np.testing.assert_array_equal(out.mask, np.where(HOLE, 255, IDS))
