@@ -111,6 +111,7 @@ class Sample:
         """A validated copy with some fields changed. An image of a new dtype resets `value_range`.
 
         When `boxes` are filtered, reordered or appended to, their `crowd` and `difficult` flags follow them.
+        `oriented_boxes` follow filtered or reordered `boxes`, and must be given with any other change.
         New `oriented_boxes` bring their enclosing `boxes`, unless those are given too.
         """
         if "image" in changes:
@@ -124,11 +125,13 @@ class Sample:
         if "mask" in changes:
             changes.setdefault("planes", None)
         if "boxes" in changes:
-            changes = self._flags_for(changes["boxes"]) | changes
-            if changes["boxes"] is None:
-                changes.setdefault("oriented_boxes", None)
-        elif changes.get("oriented_boxes") is not None:
-            changes["boxes"] = None
+            changes = self._flags_for(changes["boxes"], self.boxes, "boxes") | changes
+            if "oriented_boxes" not in changes:
+                changes["oriented_boxes"] = self._corners_for(changes["boxes"])
+        elif (corners := changes.get("oriented_boxes")) is not None:
+            changes = (
+                self._flags_for(corners, self.oriented_boxes, "oriented_boxes") | changes | {"boxes": None}
+            )
         return dataclasses.replace(self, **changes)
 
     @locked_on_mps
@@ -148,15 +151,37 @@ class Sample:
         """`instances` without making full-size masks. Empty if it is None."""
         return Instances(self.instances).stored if self.instances else ()
 
-    def _flags_for(self, boxes: object) -> dict[str, Tensor | None]:
-        """`crowd` and `difficult` for new boxes, matched to the old ones by their coordinates."""
+    def _corners_for(self, boxes: object) -> Tensor | None:
+        """`oriented_boxes` for new boxes, matched to the old ones by their coordinates."""
+        if boxes is None or self.boxes is None or self.oriented_boxes is None:
+            return None
+        new, old = as_table(boxes, "boxes", ("N", 4)).tolist(), self.boxes.tolist()
+        if new == old:
+            return self.oriented_boxes
+        rows: dict[tuple[float, ...], int | None] = {}
+        corners = self.oriented_boxes.tolist()
+        for row, box in enumerate(map(tuple, old)):
+            first = rows.setdefault(box, row)
+            if first is not None and corners[first] != corners[row]:
+                rows[box] = None  # two oriented boxes can have the same enclosing box
+        kept = [match for box in new if (match := rows.get(tuple(box))) is not None]
+        if len(kept) < len(new):
+            raise InputError(
+                "The new `boxes` do not tell which of the `oriented_boxes` they belong to. Pass "
+                "`oriented_boxes` too, or oriented_boxes=None to drop them."
+            )
+        return self.oriented_boxes[kept]
+
+    def _flags_for(self, boxes: object, previous: Tensor | None, field: str) -> dict[str, Tensor | None]:
+        """`crowd` and `difficult` for new boxes of either kind, matched to `previous` by their coordinates."""
         flags = {name: flag for name in ("crowd", "difficult") if (flag := getattr(self, name)) is not None}
-        if boxes is None or self.boxes is None or not flags:
+        if boxes is None or previous is None or not flags:
             return dict.fromkeys(flags) if boxes is None else {}
-        new = as_table(boxes, "boxes", ("N", self.boxes.shape[1])).tolist()
-        old = {tuple(box): row for row, box in enumerate(self.boxes.tolist())}
-        has_moved = len(new) == len(self.boxes) and any(tuple(box) not in old for box in new)
-        if has_moved or new == self.boxes.tolist():
+        new = as_table(boxes, field, ("N", *previous.shape[1:])).flatten(1).tolist()
+        before = previous.flatten(1).tolist()
+        old = {tuple(box): row for row, box in enumerate(before)}
+        has_moved = len(new) == len(before) and any(tuple(box) not in old for box in new)
+        if has_moved or new == before:
             return {}  # still the same objects
         rows = [old.get(tuple(box), -1) for box in new]  # a new box takes the False that is appended
         return {name: torch.cat([flag, flag.new_zeros(1)])[rows] for name, flag in flags.items()}

@@ -157,3 +157,21 @@ def test_in_every_step_corners_go_where_keypoints_go(case):
     has_area = (output.boxes[:, 2:] > output.boxes[:, :2]).all(1)
     torch.testing.assert_close(output.oriented_boxes[has_area], output.keypoints[has_area, :, :2])
     assert has_area[output.keypoints[..., 2].bool().all(1)].all()
+
+
+@pytest.mark.parametrize("field", ["boxes", "oriented_boxes"])
+@pytest.mark.parametrize("rows", [[1, 0], [1], [], [0, 1, 0]])
+def test_reordering_or_filtering_either_kind_of_box_takes_the_other_along(field, rows):
+    sample = sample_of(rectangle(20, 20, 16, 6, 30), rectangle(50, 30, 10, 8, 70), difficult=[True, False])
+    changed = sample.replace(**{field: getattr(sample, field)[rows]})
+    for name in ("boxes", "oriented_boxes", "difficult"):
+        assert torch.equal(getattr(changed, name), getattr(sample, name)[rows])
+
+
+def test_boxes_that_do_not_identify_their_corners_are_refused():
+    corners = rectangle(20, 20, 16, 6, 30)
+    sample = sample_of(corners, corners.flip(0))
+    for boxes in (sample.boxes + 1, sample.boxes[:1]):
+        with pytest.raises(va.InputError, match="Pass `oriented_boxes` too"):
+            sample.replace(boxes=boxes)
+        assert torch.equal(sample.replace(boxes=boxes, oriented_boxes=None).boxes, boxes)
