@@ -5,7 +5,7 @@ import functools
 import os
 import posixpath
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -181,22 +181,24 @@ def _join_slice_masks(
     if not folders:
         return
     slices: dict[Words, dict[str, str]] = defaultdict(dict)  # a slice's name, to its series, to its path
-    by_part, words_of = defaultdict(list), functools.cache(stem_words)  # names repeat from case to case
+    words_of = functools.cache(stem_words)  # names repeat from case to case
     for owner, members in series.items():
         for name in members:
             slices[words_of(name.rpartition("/")[2])][owner] = name
-        for part in set(posixpath.dirname(members[0]).split("/")):
-            by_part[part].append(owner)
+    index = _SeriesByFolderName(series)
+
+    @functools.cache
+    def owners_of(parts: frozenset[str], words: Words) -> list[str]:
+        # Slices have the same names in every case, so the series must also share the most folder names.
+        return list(slices[words].keys() & index.nearest(parts))
+
     stacks: dict[str, dict[tuple[str, Words], dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     for folder, pictures in sorted(folders.items()):
-        # Slices have the same names in every case, so the series must also share the most folder names.
-        shared = Counter(owner for part in set(folder.split("/")) for owner in by_part.get(part, ()))
-        most = max(shared.values(), default=0)
-        nearest = {owner for owner, count in shared.items() if count == most} or series.keys()
+        parts = index.known_parts(folder)
         for name in pictures:
             base = name.rpartition("/")[2]
-            candidates = slices.get(words_of(base), {})
-            if len(owners := list(candidates.keys() & nearest)) == 1:
+            candidates = slices.get(words_of(base))
+            if candidates and len(owners := owners_of(parts, words_of(base))) == 1:
                 words = tuple(filter(MASK_WORDS.fullmatch, split_words(base)))
                 stacks[owners[0]][folder, words][candidates[owners[0]]] = name
     are_masks: dict[str, bool] = {}
@@ -211,6 +213,33 @@ def _join_slice_masks(
                 pairs = [get_file(part) for one in series[owner] for part in (one, masks.get(one, one))]
                 result.groups[name] = group_files(name, SLICE_MASKS_SIGNATURE, pairs)
                 result.members.update(masks.values())
+
+
+class _SeriesByFolderName:
+    """Finds the series whose paths share the most folder names with a path, without comparing all of them."""
+
+    def __init__(self, series: dict[str, list[str]]) -> None:
+        self._parts = {name: set(posixpath.dirname(files[0]).split("/")) for name, files in series.items()}
+        self._by_part: dict[str, list[str]] = defaultdict(list)
+        for name, parts in self._parts.items():
+            for part in parts:
+                self._by_part[part].append(name)
+        self._nearest: dict[frozenset[str], set[str]] = {frozenset(): set(series)}
+
+    def known_parts(self, folder: str) -> frozenset[str]:
+        return frozenset(part for part in folder.split("/") if part in self._by_part)
+
+    def nearest(self, parts: frozenset[str]) -> set[str]:
+        if parts not in self._nearest:
+            shared: dict[str, int] = {}
+            most = 0
+            for done, part in enumerate(sorted(parts, key=lambda part: len(self._by_part[part])), 1):
+                shared |= {name: len(parts & self._parts[name]) for name in self._by_part[part]}
+                most = max(shared.values())
+                if most > len(parts) - done:
+                    break  # the other series lack the rarest names, so they share fewer
+            self._nearest[parts] = {name for name, count in shared.items() if count == most}
+        return self._nearest[parts]
 
 
 def _holds_ids(files: Sequence[File]) -> bool:

@@ -4,6 +4,7 @@ import io
 import logging
 import pickle
 import random
+import time
 import warnings
 from pathlib import Path
 
@@ -223,3 +224,19 @@ def test_files_that_hold_no_picture_say_what_they_are():
     ]:
         with pytest.raises(va.InputError, match=what):
             va.load(SCANNER_FILES / f"{name}.dcm")
+
+
+@pytest.mark.parametrize("masks", ["data/{split}/c{case}/labels", "data/labels/{split}/c{case}"])
+def test_thousands_of_series_under_one_folder_find_their_masks_quickly(masks, monkeypatch):
+    monkeypatch.setattr(grouping, "_holds_ids", lambda files: True)
+    monkeypatch.setattr(grouping, "group_files", lambda name, signature, files: files)
+    series, expected = {}, {}
+    for case in range(8000):
+        split = ("train", "test")[case % 2]
+        folder = f"data/{split}/c{case}/ct"
+        series[f"{folder}.dcm"] = [f"{folder}/0.dcm"]
+        expected[f"{folder}_mask.dcm"] = [f"{folder}/0.dcm", masks.format(split=split, case=case) + "/0.png"]
+    result, start = grouping.Grouping(), time.process_time()
+    grouping._join_slice_masks(series, {name for pair in expected.values() for name in pair}, str, result)
+    assert time.process_time() - start < 4
+    assert result.groups == expected
