@@ -106,7 +106,13 @@ def _read_axis(planes: Tensor, dim: int, positions: Tensor) -> Tensor:
         return read(positions.floor())
     dtype = working_dtype(planes.dtype)
     weights = indices.frac().to(dtype).to(planes.device).view(-1, *(1,) * (planes.ndim - 1 - dim))
-    return read(indices.floor()).to(dtype).lerp(read(indices.ceil()).to(dtype), weights)
+    blended = read(indices.floor()).to(dtype).lerp(read(indices.ceil()).to(dtype), weights)
+    return _finite_or(blended, read(positions.floor()))
+
+
+def _finite_or(blended: Tensor, nearest: Tensor) -> Tensor:
+    """Infinite logits cannot be blended: they give NaN, or spread until a pixel has no class left."""
+    return torch.where(blended.isfinite(), blended, nearest)
 
 
 def _read_by_point(warp: Warp, planes: Tensor) -> tuple[Tensor, Tensor]:
@@ -121,10 +127,10 @@ def _read_by_point(warp: Warp, planes: Tensor) -> tuple[Tensor, Tensor]:
         positions, inside = warp.to_output(centres)
         # Clamped to the outermost centres here, since Apple's GPUs lack the "border" padding in older torch.
         positions = (positions * (cells / extent)).nan_to_num().clamp(min=0.5).minimum(cells - 0.5)
+        part = values[:, *positions.long().unbind(-1)[::-1]]
         if values.is_floating_point():
             grid = (positions * (2 / cells) - 1).to(values.dtype)
-            parts.append(F.grid_sample(values[None], grid[None], align_corners=False)[0])
-        else:
-            parts.append(values[:, *positions.long().unbind(-1)[::-1]])
+            part = _finite_or(F.grid_sample(values[None], grid[None], align_corners=False)[0], part)
+        parts.append(part)
         seen.append(inside)
     return torch.cat(parts, dim=1), torch.cat(seen)

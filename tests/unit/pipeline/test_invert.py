@@ -94,3 +94,12 @@ def test_what_has_no_inverse_is_refused(step, shape, message):
     sample = va.Sample(noise(3, *PICTURE))
     with pytest.raises(va.InputError, match=message):
         va.Compose([step]).run(sample, partners=[sample]).invert(torch.zeros(shape))
+
+
+@pytest.mark.parametrize("step", [va.Resize((17, 23)), va.RandomRotation((20, 20))], ids=repr)
+def test_infinite_logits_stay_infinite_and_keep_their_class(step):
+    run = step.run(coordinates(PICTURE), seed=0)
+    ids = (noise(*run.output.size) * 2).long().clamp(max=1)
+    logits = F.one_hot(ids, 3).movedim(-1, 0).float().log()
+    (restored, seen), (expected, _) = run.invert(logits), run.invert(ids)
+    assert torch.equal(restored.exp()[:, seen], F.one_hot(expected[seen], 3).T.float())
