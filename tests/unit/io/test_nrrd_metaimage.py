@@ -1,6 +1,7 @@
 """NRRD and MetaImage, checked against what SimpleITK and pynrrd write."""
 
 import gzip
+import traceback
 from pathlib import Path
 
 import nrrd
@@ -118,3 +119,32 @@ def test_layers_in_a_flipped_part_of_the_scan_are_merged(tmp_path):
     expected[4, 1:3, 3:], expected[2:4, 1:3, 3:] = 1, 2
     np.testing.assert_array_equal(sample.mask, expected)
     assert sample.classes == {0: "background", 1: "liver", 2: "tumour"}
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "DimSize",
+        "Offset",
+        "ElementSpacing",
+        "TransformMatrix",
+        "HeaderSize",
+        "ElementNumberOfChannels",
+        "Segment0_Layer",
+        "Segment0_LabelValue",
+    ],
+)
+def test_a_bad_field_is_named_but_not_quoted(field, tmp_path):
+    text = "PatientName=Doe"
+    if field.startswith("Segment"):
+        path = tmp_path / "a.nrrd"
+        header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 4 4 4\nencoding: raw\n"
+        header += f"Segment0_ID:=a\n{field}:={text}\n\n"
+    else:
+        path = tmp_path / "a.mha"
+        header = "NDims = 3\nDimSize = 4 4 4\nElementType = MET_UCHAR\n"
+        header += f"{field} = {text}\nElementDataFile = LOCAL\n"
+    path.write_bytes(header.encode() + bytes(64))
+    with pytest.raises(va.InputError, match=f"its field {field} is not valid") as caught:
+        va.load(path)
+    assert text not in "".join(traceback.format_exception(caught.value))

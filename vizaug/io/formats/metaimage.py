@@ -11,6 +11,7 @@ from vizaug.io.formats.raw_voxels import (
     build_affine,
     check_is_picture,
     flat_volume_to_raster,
+    parse_field,
     read_voxels,
 )
 from vizaug.io.raster import NumpyArray, Raster, Volume, VoxelGrid
@@ -34,10 +35,8 @@ def read_metaimage_volume(stream: BinaryIO) -> Volume:
     is_big_endian = _is_true(header, "BinaryDataByteOrderMSB") or _is_true(header, "ElementByteOrderMSB")
     dtype = np.dtype((">" if is_big_endian and not is_text else "<") + code)
     encoding = "text" if is_text else "zlib" if _is_true(header, "CompressedData") else "raw"
-    shape, skip = (
-        (int(header.get("ElementNumberOfChannels", 1)), *_size(header)),
-        int(header.get("HeaderSize", 0)),
-    )
+    channels = parse_field(int, header.get("ElementNumberOfChannels", "1"), "ElementNumberOfChannels")
+    shape, skip = (channels, *_size(header)), parse_field(int, header.get("HeaderSize", "0"), "HeaderSize")
     with open_data_file(stream, _data_name(header)) as data:
         if skip > 0:
             data.seek(skip)
@@ -81,7 +80,7 @@ def _is_true(header: dict[str, str], key: str) -> bool:
 
 
 def _size(header: dict[str, str]) -> tuple[int, ...]:
-    size = tuple(map(int, header["DimSize"].split()))
+    size = tuple(parse_field(int, word, "DimSize") for word in header["DimSize"].split())
     if len(size) < 2:
         raise InputError("It has fewer than two axes, so it is no picture or volume.")
     return size
@@ -89,8 +88,11 @@ def _size(header: dict[str, str]) -> tuple[int, ...]:
 
 def _grid(header: dict[str, str]) -> VoxelGrid:
     def numbers(default: NumpyArray, *synonyms: str) -> NumpyArray:
-        text = next((header[key] for key in synonyms if key in header), None)
-        return default if text is None else np.array(text.split(), float).reshape(default.shape)
+        if (key := next((key for key in synonyms if key in header), None)) is None:
+            return default
+        return parse_field(
+            lambda text: np.array(text.split(), float).reshape(default.shape), header[key], key
+        )
 
     size = _size(header)
     spacing = numbers(np.ones(len(size)), "ElementSpacing", "ElementSize")

@@ -4,7 +4,8 @@ import bz2
 import io
 import math
 import zlib
-from typing import Any, BinaryIO
+from collections.abc import Callable
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -12,8 +13,18 @@ from vizaug.core.errors import InputError, format_size
 from vizaug.core.limits import check_allocation, check_picture_size
 from vizaug.io.raster import NumpyArray, Raster, Volume
 
+T = TypeVar("T")
+
 MAX_HEADER_BYTES = 4 * 2**20
 _BLOCK_BYTES = 2**20
+
+
+def parse_field(parse: Callable[[str], T], text: str, field: str) -> T:
+    """Python's own error would quote the header's text, which can hold a patient's details."""
+    try:
+        return parse(text)
+    except ValueError:
+        raise ValueError(f"its field {field} is not valid") from None
 
 
 def read_voxels(

@@ -9,6 +9,7 @@ import numpy as np
 
 from vizaug.core.errors import InputError
 from vizaug.core.limits import check_allocation
+from vizaug.io.formats.raw_voxels import parse_field
 from vizaug.io.notes import ReadWarning
 from vizaug.io.raster import Volume
 
@@ -19,8 +20,8 @@ def merge_segments(volume: Volume, header: Mapping[str, Any]) -> Volume:
         raise InputError("It holds fractions of segments. In Slicer, save it as a binary labelmap.")
     numbers = sorted(int(match[1]) for key in header if (match := re.fullmatch(r"Segment(\d+)_ID", key)))
     # Before Slicer 4.11, each segment had a layer of its own, with the value 1.
-    layers = [int(header.get(f"Segment{number}_Layer", index)) for index, number in enumerate(numbers)]
-    values = [int(header.get(f"Segment{number}_LabelValue", 1)) for number in numbers]
+    layers = [_integer(header, f"Segment{number}_Layer", index) for index, number in enumerate(numbers)]
+    values = [_integer(header, f"Segment{number}_LabelValue", 1) for number in numbers]
     names = [header.get(f"Segment{number}_Name") or header[f"Segment{number}_ID"] for number in numbers]
     if len(volume.voxels) == 1 and not any(layers):
         return replace(volume, segments=dict(zip(values, names, strict=True)))
@@ -38,3 +39,7 @@ def merge_segments(volume: Volume, header: Mapping[str, Any]) -> Volume:
         warning = f"Its segments overlap in {overlap:,} voxels, which go to the segment that is listed later."
         notes += (ReadWarning(warning),)
     return replace(volume, voxels=merged[None], segments=dict(zip(ids, names, strict=True)), notes=notes)
+
+
+def _integer(header: Mapping[str, Any], field: str, default: int) -> int:
+    return parse_field(int, header[field], field) if field in header else default
