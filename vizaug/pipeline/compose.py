@@ -5,15 +5,22 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, cast, overload
 
 import torch
+from torch import Tensor
 
+from vizaug.core.eager import runs_eagerly
+from vizaug.core.memory import explains_out_of_memory
+from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample import Sample
-from vizaug.core.tensors import default_range
+from vizaug.core.seeds import Seed
+from vizaug.core.tensors import Array, as_tensor, default_range
 from vizaug.core.value_range import DefaultRange, RangeCheck
+from vizaug.pipeline.clips import states_from_clip
 from vizaug.pipeline.controls import Chance, Control, Number, Numbers
 from vizaug.pipeline.grouping import group_by
+from vizaug.pipeline.inputs import stack_states
 from vizaug.pipeline.lambda_step import Lambda
 from vizaug.pipeline.padding_ids import find_unused_id, zero_is_a_real_class
 from vizaug.pipeline.registry import transform
@@ -68,6 +75,40 @@ class Compose(Transform):
     def __post_init__(self) -> None:
         if self.value_range is not None and self.value_range[0] == self.value_range[1]:
             raise ValueError("`value_range` must hold two different numbers.")
+
+    @overload
+    def clip(self, frames: Array, masks: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
+    @overload
+    def clip(
+        self, frames: Array, masks: Array, *, seed: Seed = None, index: int = 0
+    ) -> tuple[Tensor, Tensor]: ...
+    @runs_eagerly
+    @explains_out_of_memory
+    @locked_on_mps
+    def clip(
+        self, frames: Array, masks: Array | None = None, *, seed: Seed = None, index: int = 0
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """Transforms the frames of a video, all with the random values that the first would get alone.
+
+        Args:
+            frames: A (T, C, H, W) tensor, or (T, C, D1, D2, D3) for a series of volumes.
+            masks: A mask for each frame, as (T, H, W) ids or (T, K, H, W) planes.
+            seed: As in a single call.
+            index: As in a single call.
+
+        Returns:
+            The frames, or `(frames, masks)`.
+
+        Example:
+            >>> pipe = va.Compose([va.RandomCrop(4)])
+            >>> frames = pipe.clip(torch.rand(3, 8, 8).expand(5, 3, 8, 8), seed=7)
+            >>> frames.shape, torch.equal(frames[0], frames[4])
+            (torch.Size([5, 3, 4, 4]), True)
+        """
+        ids = None if masks is None else as_tensor(masks, "masks")
+        states = states_from_clip(as_tensor(frames, "clip"), ids, seed, index)
+        images, ids = stack_states(self._run_to_end(states)).to_user_layout()
+        return images if ids is None else (images, ids)
 
     def _run_as_root(self, states: list[SampleState]) -> None:
         self._draw_and_apply(states, "")  # the outermost Compose adds no prefix to its steps' keys

@@ -26,7 +26,6 @@ from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import Array, as_tensor
 from vizaug.pipeline import inputs, late_imports
 from vizaug.pipeline.batch import Batch, PlannedChange
-from vizaug.pipeline.clips import states_from_clip
 from vizaug.pipeline.controls import StepKey
 from vizaug.pipeline.keypoint_flip import swap_mirrored_keypoints
 from vizaug.pipeline.soft_labels import soften_remaining_labels
@@ -48,8 +47,7 @@ from vizaug.pipeline.trace import Drawn, Run, Tracer
 class Transform:
     """The base of every transform: an immutable step that takes an image, a pair or a `Sample`.
 
-    Inputs are never modified. `batch` transforms many samples, `clip` the frames of a video, and `run` also
-    reports what each step did.
+    Inputs are never modified. `batch` transforms many samples, and `run` also reports what each step did.
 
     Args:
         key: Names the step in messages and traces, and seeds its random values. By default its class name
@@ -150,41 +148,6 @@ class Transform:
         states = inputs.states_from_batch(images, masks, seed, index)
         images, masks = inputs.stack_states(self._run_to_end(states)).to_user_layout()
         return images if masks is None else (images, masks)
-
-    @overload
-    def clip(self, frames: Array, masks: None = None, *, seed: Seed = None, index: int = 0) -> Tensor: ...
-    @overload
-    def clip(
-        self, frames: Array, masks: Array, *, seed: Seed = None, index: int = 0
-    ) -> tuple[Tensor, Tensor]: ...
-    @runs_eagerly
-    @explains_out_of_memory
-    @locked_on_mps
-    def clip(
-        self, frames: Array, masks: Array | None = None, *, seed: Seed = None, index: int = 0
-    ) -> Tensor | tuple[Tensor, Tensor]:
-        """Transforms the frames of a video, all with the random values that the first would get alone.
-
-        A step that has an argument called `clip`, such as `GaussianNoise`, must be inside a `Compose`.
-
-        Args:
-            frames: A (T, C, H, W) tensor, or (T, C, D1, D2, D3) for a series of volumes.
-            masks: A mask for each frame, as (T, H, W) ids or (T, K, H, W) planes.
-            seed: As in a single call.
-            index: As in a single call.
-
-        Returns:
-            The frames, or `(frames, masks)`.
-
-        Example:
-            >>> frames = va.RandomCrop(4).clip(torch.rand(3, 8, 8).expand(5, 3, 8, 8), seed=7)
-            >>> frames.shape, torch.equal(frames[0], frames[4])
-            (torch.Size([5, 3, 4, 4]), True)
-        """
-        ids = None if masks is None else as_tensor(masks, "masks")
-        states = states_from_clip(as_tensor(frames, "clip"), ids, seed, index)
-        images, ids = inputs.stack_states(self._run_to_end(states)).to_user_layout()
-        return images if ids is None else (images, ids)
 
     @runs_eagerly
     @explains_out_of_memory

@@ -48,7 +48,7 @@ class RandomBrightnessContrast(Pixelwise):
     brightness_limit: Annotated[Floats, Span(low=-1, high=1, neutral=0)] = 0.2
     contrast_limit: Annotated[Floats, Span(low=-1, neutral=0, slider=(-1, 1))] = 0.2
     _: KW_ONLY
-    clip: Clip = True  # type: ignore[assignment]  # hides the method, which Compose still has
+    clip: Clip = True
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
@@ -169,7 +169,7 @@ class RandomBiasField(Pixelwise):
     coefficients: Annotated[Floats, Span(low=-2, high=2, neutral=0, slider=(-1, 1))] = 0.5
     order: Annotated[int, Number(low=0, high=_MAX_ORDER, whole=True)] = 3
     _: KW_ONLY
-    clip: Clip = False  # type: ignore[assignment]  # hides the method, which Compose still has
+    clip: Clip = False
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:

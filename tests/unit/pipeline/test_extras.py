@@ -184,8 +184,8 @@ def test_a_loader_stacks_extras_and_gives_them_back():
         (lambda: va.Slice2D()(flow_sample((4, 5, 6))), "lead to other slices"),
         (lambda: va.RandomInvert(p=1)(flow_sample().replace(image=noise(3, *SIZE))), "In the extra 'after'"),
         (lambda: va.MixUp().batch([flow_sample(), flow_sample().replace(extras={})]), "extras agree"),
-        (lambda: va.RandomFlip().clip(noise(3, 4, 4)), "A clip must be"),
-        (lambda: va.RandomFlip().clip(noise(2, 3, 4, 4), noise(4, 4)), "one per frame"),
+        (lambda: va.Compose([]).clip(noise(3, 4, 4)), "A clip must be"),
+        (lambda: va.Compose([]).clip(noise(2, 3, 4, 4), noise(4, 4)), "one per frame"),
     ],
 )
 def test_what_cannot_work_says_why(call, message):
@@ -197,7 +197,7 @@ def test_a_clip_takes_the_first_frames_draw_where_that_reads_the_mask():
     masks = torch.zeros(3, *SIZE, dtype=torch.uint8)
     masks[0, 5, 5] = masks[1, 40, 50] = masks[2, 20, 30] = 1
     frames = counting(1, *SIZE).expand(3, 1, *SIZE)
-    images, moved = va.RandomClassCrop((8, 8), classes=[1]).clip(frames, masks, seed=0)
+    images, moved = va.Compose([va.RandomClassCrop((8, 8), classes=[1])]).clip(frames, masks, seed=0)
     assert (images == images[0]).all()
     assert moved.sum((1, 2)).tolist() == [1, 0, 0]
 
@@ -229,3 +229,10 @@ def test_shrinking_a_large_picture_takes_its_extras_and_oriented_boxes_along():
     assert torch.equal(small.extras["flow"].data, sample.extras["flow"].data[:, 1::2, 1::2] / 2)
     inner = (centres((24, 30)) * 2).movedim(-1, 0)[:, 1:-1, 1:-1]
     torch.testing.assert_close(small.extras["after"].data[:, 1:-1, 1:-1], inner)
+
+
+def test_only_compose_has_the_clip_method_so_no_argument_hides_it():
+    assert not hasattr(va.Transform, "clip")
+    frames = va.Compose([va.GaussianNoise(clip=False)]).clip(torch.zeros(2, 1, 4, 4), seed=0)
+    assert frames.min() < 0
+    assert torch.equal(*frames)

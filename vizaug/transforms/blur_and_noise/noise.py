@@ -44,7 +44,7 @@ class GaussianNoise(Pixelwise):
 
     mean: Annotated[Floats, Span(slider=(-0.5, 0.5))] = 0.0
     sigma: Annotated[Floats, Span(low=0, slider=(0, 0.5), step=0.005)] = 0.1
-    clip: Clip = True  # type: ignore[assignment]  # hides the method, which Compose still has
+    clip: Clip = True
     _: KW_ONLY
     p: Chance = 1.0
 
@@ -77,7 +77,7 @@ class ShotNoise(Pixelwise):
 
     photons: Annotated[Floats, Span(low=1, high=1e6, slider=(1, 1000), step=1)] = (50, 500)
     _: KW_ONLY
-    clip: Clip = True  # type: ignore[assignment]  # hides the method, which Compose still has
+    clip: Clip = True
     p: Chance = 1.0
 
     def draw(self, dice: Dice, scene: Scene) -> Drawn:
