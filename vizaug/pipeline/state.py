@@ -214,7 +214,7 @@ class SampleState:
                 self._extra_stages += (self._pending,)
             self._applied, self._pending = (*self._applied, self._pending), EMPTY_STAGE
 
-    def _images_keep_pace(self) -> bool:
+    def _extra_images_have_same_queue(self) -> bool:
         """Whether the extra images have the same moves queued as the image, and nothing after them."""
         return all(image._pending is self._pending and not image._ops for image in self.extra_images.values())
 
@@ -338,7 +338,7 @@ def queue_moves(moves: Mapping[SampleState, Sequence[Move]]) -> None:
                 )
             check_move(move, padding, state.batch, state.size)
             stage = None if state._ops else state._pending.try_append(move, padding)
-            if stage is None or (state.extra_images and not state._images_keep_pace()):
+            if stage is None or (state.extra_images and not state._extra_images_have_same_queue()):
                 blocked[state] = new_moves[position:]
                 break
             if state.extra_images:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pycocotools.mask
-from torch import Tensor
 
 from vizaug.core.instance_mask import InstanceMask
 from vizaug.core.instances import StoredOutline
@@ -67,7 +66,7 @@ def to_coco_annotations(sample: Sample, category_ids: dict[int, int]) -> list[di
             area = sum(counts[1::2])
         elif outline:
             row["segmentation"] = [_round_coordinates(polygon.flatten()) for polygon in outline]
-            area = sum(_polygon_area(polygon.double()) for polygon in outline)
+            area = Polygons.of([polygon.numpy() for polygon in outline]).areas(len(outline)).sum()
         if sample.oriented_boxes is not None:
             row["oriented_box"] = _round_coordinates(sample.oriented_boxes[index].flatten())
         if points is not None:
@@ -132,11 +131,6 @@ def _run_lengths(mask: InstanceMask) -> list[int]:
     places = places[(repeats == 1) & (places < height * width)]
     counts: list[int] = np.diff(places, prepend=0, append=height * width).tolist()
     return counts
-
-
-def _polygon_area(polygon: Tensor) -> float:
-    following = polygon.roll(-1, 0)
-    return abs(float((polygon[:, 0] * following[:, 1] - polygon[:, 1] * following[:, 0]).sum())) / 2
 
 
 def _round_coordinates(values: Any) -> list[float]:
