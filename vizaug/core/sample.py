@@ -173,7 +173,7 @@ class Sample:
         return self.oriented_boxes[kept]
 
     def _flags_for(self, boxes: object, previous: Tensor | None, field: str) -> dict[str, Tensor | None]:
-        """`crowd` and `difficult` for new boxes of either kind, matched to `previous` by their coordinates."""
+        """`crowd` and `difficult` for new boxes of either kind, matched to `previous` by coordinates."""
         flags = {name: flag for name in ("crowd", "difficult") if (flag := getattr(self, name)) is not None}
         if boxes is None or previous is None or not flags:
             return dict.fromkeys(flags) if boxes is None else {}
