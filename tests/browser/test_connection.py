@@ -60,9 +60,9 @@ def test_a_move_sends_only_what_is_new_and_nothing_through_streamlit(app, blank)
     wait_until_drawn(blank)
     frames = [json.loads(it[4 : 4 + struct.unpack_from("<I", it)[0]]) for it in ours if isinstance(it, bytes)]
     moving, resting = frames
-    # The output as JPEG, its mask and its objects; then the output without loss, and later steps' pictures.
+    # The output as JPEG, its mask and its objects; then the output and four steps' pictures, without loss.
     assert [each.get("lossless") for each in moving["assets"]] == [False, None, None]
-    assert 1 < [each.get("lossless") for each in resting["assets"]].count(True) <= 4
+    assert [each.get("lossless") for each in resting["assets"]] == [True] * 5
     assert theirs == []
 
 

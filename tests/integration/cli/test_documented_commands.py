@@ -67,7 +67,7 @@ def test_a_command_works(line, project, launched, capsys, monkeypatch):
             assert Path("audit.html").exists()
         case ["vizaug", *arguments]:
             main(arguments)
-            assert launched[0] == "run"
+            assert "server.address" in launched
         case ["python", "examples/train_segmentation.py", *arguments]:
             options = train_segmentation.parse([*arguments, "--epochs=1", "--workers=0", "--device=cpu"])
             assert len(train_segmentation.train(options)) == 1

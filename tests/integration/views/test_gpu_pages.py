@@ -64,7 +64,7 @@ class Machine:
 
         async def visit():
             asyncio.get_running_loop().set_default_executor(GpuThreads(self.gpu))
-            async with visitors.Visitors().connect(Hello()) as visitor:
+            async with visitors.Visitors().connect(Hello()) as (visitor, _):
                 await visitor.run(lambda: use(visitor.screen.workspace))
 
         asyncio.run(visit())

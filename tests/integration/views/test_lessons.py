@@ -328,7 +328,7 @@ def test_every_lesson_takes_any_picture_at_both_ends_of_its_controls(kind):
             told = " ".join(f"{panel.headline} {panel.caption}" for panel in demo.panels)
             assert not re.search(r"\b(nan|inf)\b", told), name
             assert b"could not" not in FrameWriter().write(
-                {"panels": Viewer("", demo.panels)}, {}, moving=True
+                {"panels": Viewer("", demo.panels)}, {}, moving=True, probes={}
             )
             assert plot_to_json(demo.plot)["series"]
             assert lesson.setup(picture, **values).page
