@@ -152,10 +152,11 @@ def test_a_draw_opens_in_the_playground_whose_badge_mends_it(page, folder):
     expect(badge).to_have_count(1)
 
 
-def test_a_report_waits_for_the_audit_that_a_typed_value_starts(app):
-    with visit(app[0], f"{app[1]}/audit") as page:
-        wait_until_drawn(page, "After")
-        page.get_by_role("spinbutton", name="Draws").fill("7")
-        with page.expect_download() as started:
-            widget(page, "download-audit-json").click(delay=300)
-        assert json.loads(started.value.path().read_text())["draws"] == 7
+def test_a_report_waits_for_the_audit_that_a_typed_value_starts(page):
+    page.get_by_role("link", name="Audit").click()
+    widget(page, "download-audit-json").wait_for()
+    wait_for_python(page)
+    page.get_by_role("spinbutton", name="Draws").fill("7")
+    with page.expect_download() as started:
+        widget(page, "download-audit-json").click(delay=300)
+    assert json.loads(started.value.path().read_text())["draws"] == 7

@@ -69,7 +69,7 @@ def test_a_move_sends_only_what_is_new_and_nothing_through_streamlit(app, blank)
 def test_a_reload_keeps_the_work_and_a_copied_tab_gets_its_own(page):
     open_second_upload(page)
     widget(page, "open-labels").click()
-    page.get_by_label("Name of row 2").fill("typed, without Enter")
+    page.get_by_label("Name: class 1").fill("typed, without Enter")
     assert b"typed, without Enter" in download(page, "labels-download")[1]
     widget(page, "labels-apply").click()
     page.get_by_role("button", name="Next seed").click()

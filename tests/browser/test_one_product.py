@@ -44,7 +44,7 @@ def rest(page):
 
 def turn_to(page, target):
     page.get_by_test_id("stHeader").get_by_role("link", name=target.title()).press("Enter")
-    page.locator(f'html[data-page="{target}"]').wait_for()
+    page.locator(f'html[data-page="{target}"]').wait_for(state="attached")
     rest(page)
 
 
