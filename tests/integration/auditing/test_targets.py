@@ -5,6 +5,7 @@ import json
 import pytest
 import torch
 from audit_samples import three_squares
+from support import ROOT
 from torch.nn.functional import interpolate
 
 import vizaug as va
@@ -152,3 +153,11 @@ def test_a_target_that_the_pipeline_is_not_given_is_not_checked(targets, build, 
 def test_the_evidence_shows_the_extra_beside_the_image():
     report = va.audit(flip_all_as_pictures, scene("flow"), draws=2)
     assert "Its flow, after the pipeline" in report._repr_html_()
+
+
+@pytest.mark.parametrize("degrees", [(-5, 33), (20, 60)])
+def test_enlarging_a_tiny_tile_does_not_pass_for_misplaced_oriented_boxes(degrees):
+    steps = [va.RandomResizedCrop(384, scale=(0.25, 1)), va.RandomRotation(degrees), va.RandomFlip()]
+    pipe = va.Compose([*steps, va.ColorJitter(0.3, 0.3, 0.3)], mask_fill=255)
+    report = va.audit(pipe, va.open_dataset(ROOT / "tests/data/layouts/dota/data"), draws=50)
+    assert "oriented-boxes" not in [finding.check for finding in report.findings]

@@ -15,7 +15,7 @@ from vizaug.core.sample import Sample
 from vizaug.core.text import percent
 
 _MISPLACED_BELOW, _PLACED_ABOVE = 0.65, 0.8  # limits on that share; in between, it is unclear
-_MIN_BOX_PIXELS = 30
+_MIN_BOX_PIXELS, _MIN_CLEAR_SHARE = 30, 0.6
 _UNREADABLE = "Too little of the probe's objects is left in the output to compare."
 
 
@@ -83,4 +83,6 @@ def _measure_coverage(sample: Sample, inverted: Sample) -> float | None:
         return None
     is_inverted = around.mean() > 0.5  # the bars cover under a fifth of the probe
     share = float(1 - boxed.mean() if is_inverted else boxed.mean())
-    return share if share > _PLACED_ABOVE or pattern.is_sharp else None
+    # Enlarging blurs thin bars away, and then mostly the corners of their boxes are left to judge.
+    is_sharp = pattern.is_sharp and len(boxed) >= _MIN_CLEAR_SHARE * inside.sum()
+    return share if share > _PLACED_ABOVE or is_sharp else None
