@@ -17,6 +17,7 @@ from vizaug.core.extra import Extra
 from vizaug.core.instances import Instances, Outline, StoredOutline
 from vizaug.core.mps_lock import locked_on_mps
 from vizaug.core.sample_checks import as_table, validate_fields
+from vizaug.core.sample_fields import StackedExtras, can_stack, map_tensors
 from vizaug.core.signatures import plain_signature
 from vizaug.core.tensors import as_tensor, dtype_name
 from vizaug.core.value_range import RangeBound as RangeBound
@@ -139,7 +140,7 @@ class Sample:
         """A copy with its tensors on `device`. The affine and polygons always stay on the CPU."""
         fields = {name: value for name, value in vars(self).items() if name != "affine"}
         return self._replace_unchecked(
-            **{name: _map_tensors(value, lambda tensor: tensor.to(device)) for name, value in fields.items()}
+            **{name: map_tensors(value, lambda tensor: tensor.to(device)) for name, value in fields.items()}
         )
 
     @property
@@ -239,10 +240,10 @@ class SampleBatch:
         self._columns: dict[str, Any] = {}
         for name in vars(samples[0]):
             values = [getattr(sample, name) for sample in samples]
-            is_stacked = name in _STACKED_FIELDS and _can_stack(values)
+            is_stacked = name in _STACKED_FIELDS and can_stack(values)
             self._columns[name] = torch.stack(values) if is_stacked else values
         if any(self._columns["extras"]):
-            self._columns["extras"] = _StackedExtras.of(self._columns["extras"]) or self._columns["extras"]
+            self._columns["extras"] = StackedExtras.of(self._columns["extras"]) or self._columns["extras"]
 
     @property
     def image(self) -> Tensor:
@@ -258,7 +259,7 @@ class SampleBatch:
     def extras(self) -> Mapping[str, Extra]:
         """For each name, an `Extra` whose `data` is stacked, as in `batch.extras["depth"].data`."""
         column = self._columns["extras"]
-        if isinstance(column, _StackedExtras):
+        if isinstance(column, StackedExtras):
             return column.stacked()
         if not any(column):
             return {}
@@ -330,10 +331,10 @@ class SampleBatch:
         for name, column in self._columns.items():
             if isinstance(column, Tensor):
                 copy._columns[name] = change(column)
-            elif isinstance(column, _StackedExtras):
+            elif isinstance(column, StackedExtras):
                 copy._columns[name] = column.map(change)
             elif name != "affine":
-                copy._columns[name] = [_map_tensors(value, change) for value in column]
+                copy._columns[name] = [map_tensors(value, change) for value in column]
         return copy
 
     def _is_missing(self, name: str) -> bool:
@@ -351,70 +352,8 @@ class SampleBatch:
         )
 
 
-@dataclass(frozen=True)
-class _StackedExtras:
-    """The `extras` of a batch's samples, with one tensor for each name. Indexing gives one sample's."""
-
-    data: dict[str, Tensor]
-    rows: list[dict[str, Extra]]  # each sample's own, without their data
-
-    @classmethod
-    def of(cls, rows: Sequence[Mapping[str, Extra]]) -> Self | None:
-        """None if the samples' extras differ in their names, kinds or shapes."""
-        if len({frozenset((name, extra.kind) for name, extra in row.items()) for row in rows}) > 1:
-            return None
-        columns = {name: [row[name].data for row in rows] for name in rows[0]}
-        if not all(map(_can_stack, columns.values())):
-            return None
-        bare = [{name: extra._replace_unchecked(data=None) for name, extra in row.items()} for row in rows]
-        return cls({name: torch.stack(column) for name, column in columns.items()}, bare)
-
-    def __getitem__(self, index: int) -> dict[str, Extra]:
-        extras = self.rows[index].items()
-        return {name: extra._replace_unchecked(data=self.data[name][index]) for name, extra in extras}
-
-    def stacked(self) -> dict[str, Extra]:
-        extras = {}
-        for name, data in self.data.items():
-            ids = {row[name].ignore for row in self.rows} - {None}
-            if len(ids) > 1:
-                raise InputError(
-                    f"The samples ignore different ids in {name!r}. Give each the same `ignore`."
-                )
-            extras[name] = self.rows[0][name]._replace_unchecked(
-                data=data,
-                ignore=next(iter(ids), None),
-                value_range=None,  # each sample has its own range
-            )
-        return extras
-
-    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
-        rows = [_map_tensors(row, change) for row in self.rows]
-        return type(self)({name: change(data) for name, data in self.data.items()}, rows)
-
-
 # `default_collate` documents this table as the way to teach it a type.
 default_collate_fn_map[Sample] = lambda samples, *, collate_fn_map=None: SampleBatch(samples)
-
-
-def _map_tensors(value: object, change: Callable[[Tensor], Tensor]) -> Any:
-    """Applies `change` to one field of a Sample: a tensor, instance masks, extras or a tuple's tensors."""
-    if isinstance(value, Tensor):
-        return change(value)
-    if isinstance(value, Instances):
-        return value.map_masks(change)
-    if isinstance(value, Extra):
-        return value._replace_unchecked(**{name: _map_tensors(v, change) for name, v in vars(value).items()})
-    if isinstance(value, dict) and isinstance(next(iter(value.values()), None), Extra):
-        return {name: _map_tensors(extra, change) for name, extra in value.items()}
-    if isinstance(value, tuple) and any(isinstance(part, Tensor) for part in value):
-        return tuple(change(part) if isinstance(part, Tensor) else part for part in value)
-    return value
-
-
-def _can_stack(values: Sequence[object]) -> bool:
-    kinds = {(v.shape, v.dtype, v.device) if isinstance(v, Tensor) else None for v in values}
-    return len(kinds) == 1 and None not in kinds
 
 
 def _describe(value: object) -> str:
