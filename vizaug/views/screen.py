@@ -11,7 +11,7 @@ from vizaug.core.errors import InputError
 from vizaug.core.memory import exhausted_memory
 from vizaug.views.address import build_query
 from vizaug.views.header import header
-from vizaug.views.progress import Interrupted, reporting_to
+from vizaug.views.progress import Interrupted, Reporter, reporting_to
 from vizaug.views.text import error_message
 from vizaug.views.viewer.frames import FrameWriter, Probes
 from vizaug.views.widgets import Alert, Column, Download, Input, Regions, Task
@@ -97,9 +97,9 @@ class Screen:
         """A download's file name and content, after all events so far."""
         widget = self.find(key, Download)
         content = widget.make()
-        return widget.file_name, content.encode(errors="backslashreplace") if isinstance(
-            content, str
-        ) else content
+        if isinstance(content, str):
+            content = content.encode(errors="backslashreplace")
+        return widget.file_name, content
 
     def pending_task(self) -> Task | None:
         tasks = (widget for widget in self._inputs.values() if isinstance(widget, Task))
@@ -141,7 +141,7 @@ class Screen:
         return True
 
 
-def _interrupt_after(seconds: float) -> Callable[[float | None, str], None]:
+def _interrupt_after(seconds: float) -> Reporter:
     deadline = time.monotonic() + seconds
 
     def check(fraction: float | None, _: str) -> None:
